@@ -1,0 +1,10 @@
+import { defineConfig } from "vitest/config";
+
+// Generous, since these only catch a hang: no test measures time.
+const limits = { testTimeout: 30_000, hookTimeout: 30_000, expect: { poll: { timeout: 15_000, interval: 20 } } };
+
+export default defineConfig({
+  test: {
+    projects: [{ test: { name: "core", include: ["test/**/*.test.ts"], exclude: ["test/python/**"], ...limits } }],
+  },
+});
