@@ -1,0 +1,13 @@
+export type LogFields = Readonly<Record<string, unknown>>;
+
+/** Routine trouble with a server is `warn`; `error` is for upkeep's own faults. Callers redact what they pass. */
+export interface Logger {
+  debug(message: string, fields?: LogFields): void;
+  info(message: string, fields?: LogFields): void;
+  warn(message: string, fields?: LogFields): void;
+  error(message: string, fields?: LogFields): void;
+}
+
+const ignore = () => {};
+
+export const silentLogger: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };

@@ -1,0 +1,66 @@
+/** The config keys whose time can run out. */
+export type Budget = "startTimeout" | "callTimeout" | "maxCallTime" | "waitTimeout" | "probeTimeout" | "drainTimeout";
+
+type Details =
+  | { kind: "exited"; exitCode: number | null; signal: string | null; stderr: string }
+  | { kind: "spawn-failed" | "unreachable" | "tls"; code: string }
+  | { kind: "stream-closed"; code?: string; stderr?: string }
+  | { kind: "unresponsive"; misses: number; stderr?: string }
+  | { kind: "http"; status: number; retryAfterMs?: number }
+  | { kind: "unauthorized"; challenge?: string }
+  | { kind: "session-expired"; status: number }
+  | { kind: "timeout"; budget: Budget; budgetMs: number; stderr?: string }
+  | { kind: "protocol" | "too-large" | "overloaded" | "config" | "internal" }
+  /** Only ever the reason for a call's failure: a stop is no fault of the server. */
+  | { kind: "stopped" };
+
+export type Phase = "spawn" | "discover" | "initialize" | "initialized" | "catalog" | "ready" | "close";
+
+/** What went wrong, as whoever saw it reports it. The supervisor turns it into a `Cause`. */
+export type Fault = Details & {
+  message: string;
+  /** Given where the reporter knows better than the usual advice for the kind. */
+  hint?: string;
+  /** The foreign error behind it. It reaches library callers as `Error.cause`, and no status or log. */
+  error?: unknown;
+};
+
+/** A fault with its place in the server's life: plain data, with secrets masked. */
+export type Cause = Details & {
+  phase: Phase;
+  /** ISO 8601. */
+  at: string;
+  epoch: number;
+  message: string;
+  hint: string;
+  /** What led here, such as the failure that a fallback tried to get around. */
+  previous?: Cause;
+};
+
+/** How far a failed call got: never written, turned away unrun, or possibly run. */
+export type Delivery = "not-sent" | "rejected" | "unknown";
+
+/** The account of a call that upkeep could not complete. */
+export interface Failure {
+  server: string;
+  delivery: Delivery;
+  cause: Cause;
+  /** ISO 8601: the next attempt, or the end of a Retry-After. */
+  retryAt?: string;
+}
+
+/** Carries a fault through a promise. */
+export class FaultError extends Error {
+  readonly fault: Fault;
+
+  constructor(fault: Fault) {
+    super(fault.message);
+    this.fault = fault;
+  }
+}
+
+/** The fault in anything thrown. What was not thrown as a fault is a bug in upkeep. */
+export function faultOf(error: unknown): Fault {
+  if (error instanceof FaultError) return error.fault;
+  return { kind: "internal", message: `upkeep failed: ${String(error)}`, error };
+}

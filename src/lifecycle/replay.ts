@@ -1,0 +1,64 @@
+import type { Delivery } from "./cause.ts";
+
+export type ReplayPolicy = "never" | "safe" | "idempotent" | "always";
+
+/** What a tool says of itself. Only a literal `true` counts. */
+export interface ToolHints {
+  readonly readOnly: boolean;
+  readonly idempotent: boolean;
+}
+
+const READS = new Set([
+  "tools/list",
+  "prompts/list",
+  "prompts/get",
+  "resources/list",
+  "resources/templates/list",
+  "resources/read",
+  "completion/complete",
+]);
+
+/** Whether a call that may have run can be sent again. */
+export function isRepeatable(policy: ReplayPolicy, method: string, hints: ToolHints | undefined): boolean {
+  if (policy === "never" || policy === "always") return policy === "always";
+  if (method !== "tools/call") return READS.has(method);
+  return hints !== undefined && (hints.readOnly || (policy === "idempotent" && hints.idempotent));
+}
+
+/** Why one send of a call brought no answer. */
+export interface Loss {
+  readonly delivery: Delivery;
+  /** The connection or its session is gone, so a second send would meet a new one. */
+  readonly connectionLost: boolean;
+}
+
+/** What a call has been through. Each kind of second chance is given once. */
+export interface SendHistory {
+  /** The worst over all sends and rounds. */
+  readonly delivery: Delivery;
+  readonly used: readonly Delivery[];
+}
+
+export const NEVER_SENT: SendHistory = { delivery: "not-sent", used: [] };
+
+const FROM_BEST_TO_WORST: readonly Delivery[] = ["not-sent", "rejected", "unknown"];
+
+export function worst(a: Delivery, b: Delivery): Delivery {
+  return FROM_BEST_TO_WORST.indexOf(a) > FROM_BEST_TO_WORST.indexOf(b) ? a : b;
+}
+
+/** The one place that decides whether a call is sent again. */
+export function afterLoss(
+  history: SendHistory,
+  { delivery, connectionLost }: Loss,
+  repeatable: boolean,
+): { history: SendHistory; resend: boolean } {
+  const worstSoFar = worst(history.delivery, delivery);
+  // Backoff and `waitTimeout` bound this one, so it needs no count.
+  if (delivery === "not-sent" && connectionLost) return { history: { ...history, delivery: worstSoFar }, resend: true };
+  const harmless = delivery === "not-sent" || (connectionLost && (delivery === "rejected" || repeatable));
+  return {
+    history: { delivery: worstSoFar, used: [...history.used, delivery] },
+    resend: harmless && !history.used.includes(delivery),
+  };
+}
