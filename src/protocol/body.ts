@@ -1,0 +1,82 @@
+import { decodeString, encode, type Json, joinMembers, type Members } from "./json.ts";
+import { Scanner } from "./scanner.ts";
+
+type Entries = ReadonlyMap<string, Json>;
+/** New values by key; undefined removes the key. */
+export type Changes = Readonly<Record<string, Json | undefined>>;
+
+const NONE: Entries = new Map();
+
+/**
+ * The `params` or `result` of a message, taken apart one level deep, and its `_meta` one level more. That is all that
+ * upkeep ever rewrites: the values stay bytes. A body never changes; an edit makes a new one.
+ */
+export class Body {
+  static readonly EMPTY = new Body(NONE, NONE);
+
+  /** Every member but `_meta`. */
+  readonly fields: Entries;
+  readonly meta: Entries;
+  #json: Json | undefined;
+
+  private constructor(fields: Entries, meta: Entries, json?: Json) {
+    this.fields = fields;
+    this.meta = meta;
+    this.#json = json;
+  }
+
+  /** Reads the scanner's next value. One that is not an object has no fields, and passes on as it is. */
+  static scan(scanner: Scanner): Body {
+    if (!scanner.atObject()) return new Body(NONE, NONE, scanner.value());
+    const start = scanner.position;
+    let meta = NONE;
+    const fields = scanner.collect((key) => {
+      if (key !== "_meta" || !scanner.atObject()) return scanner.value();
+      meta = scanner.collect();
+      return "" as Json;
+    });
+    fields.delete("_meta");
+    return new Body(fields, meta, scanner.since(start));
+  }
+
+  static parse(json: Json): Body {
+    return Body.scan(new Scanner(json));
+  }
+
+  static of(value: object): Body {
+    return Body.parse(encode(value));
+  }
+
+  get json(): Json {
+    this.#json ??= joinMembers(
+      this.meta.size === 0 ? this.fields : [...this.fields, ["_meta", joinMembers(this.meta)] as const],
+    );
+    return this.#json;
+  }
+
+  string(key: string): string | undefined {
+    return decodeString(this.fields.get(key));
+  }
+
+  with(changes: Changes): Body {
+    const fields = changed(this.fields, changes);
+    return fields === this.fields ? this : new Body(fields, this.meta);
+  }
+
+  withMeta(changes: Changes): Body {
+    const meta = changed(this.meta, changes);
+    return meta === this.meta ? this : new Body(this.fields, meta);
+  }
+}
+
+function changed(entries: Entries, changes: Changes): Entries {
+  let copy: Members | undefined;
+  for (const key in changes) {
+    const value = changes[key];
+    if (entries.get(key) === value) continue;
+    copy ??= new Map(entries);
+    if (value === undefined) copy.delete(key);
+    else copy.set(key, value);
+  }
+  return copy ?? entries;
+}

@@ -1,0 +1,87 @@
+const LF = 0x0a;
+/** How much of each end of an oversized line is kept, to tell whose answer it was. */
+const EDGE_SIZE = 512;
+/** Many small chunks cost far more memory than their bytes, so a run of them is joined into one. */
+const MAX_LOOSE_CHUNKS = 1_024;
+
+export interface LineEvents {
+  /** A line without its LF. */
+  line(line: Buffer): void;
+  /** A line has just passed the limit; its end may never come. */
+  overflow(head: Buffer): void;
+  /** The line that passed the limit has ended. */
+  overflowEnd?(tail: Buffer): void;
+}
+
+/** Splits a byte stream at LF, in linear time however it is chunked, and never holds more than `maxSize` of a line. */
+export class LineSplitter {
+  readonly #maxSize: number;
+  readonly #events: LineEvents;
+  #joined: Buffer[] = [];
+  #loose: Buffer[] = [];
+  #size = 0;
+  /** Set while the rest of an oversized line is being dropped. */
+  #tail: Buffer | undefined;
+
+  constructor(maxSize: number, events: LineEvents) {
+    this.#maxSize = maxSize;
+    this.#events = events;
+  }
+
+  push(chunk: Buffer): void {
+    let start = 0;
+    while (start < chunk.length) {
+      const end = chunk.indexOf(LF, start);
+      if (end === -1) {
+        this.#hold(chunk.subarray(start));
+        return;
+      }
+      const piece = chunk.subarray(start, end);
+      start = end + 1;
+      if (this.#size === 0 && !this.#tail && piece.length <= this.#maxSize) {
+        this.#events.line(piece);
+      } else {
+        this.#hold(piece);
+        this.flush();
+      }
+    }
+  }
+
+  /** Ends the line under way, as when the stream ends without a last LF. */
+  flush(): void {
+    const tail = this.#tail;
+    this.#tail = undefined;
+    if (tail) this.#events.overflowEnd?.(tail);
+    else if (this.#size > 0) this.#events.line(Buffer.concat(this.#take()));
+  }
+
+  #hold(piece: Buffer): void {
+    if (this.#tail) {
+      this.#tail = lastBytes([this.#tail, piece]);
+      return;
+    }
+    this.#loose.push(piece);
+    this.#size += piece.length;
+    if (this.#size > this.#maxSize) {
+      const headSize = Math.min(this.#size, EDGE_SIZE);
+      const pieces = this.#take();
+      this.#tail = lastBytes(pieces.slice(-EDGE_SIZE));
+      this.#events.overflow(Buffer.concat(pieces, headSize));
+    } else if (this.#loose.length >= MAX_LOOSE_CHUNKS) {
+      this.#joined.push(Buffer.concat(this.#loose));
+      this.#loose = [];
+    }
+  }
+
+  #take(): Buffer[] {
+    const pieces = this.#joined.concat(this.#loose);
+    this.#joined = [];
+    this.#loose = [];
+    this.#size = 0;
+    return pieces;
+  }
+}
+
+function lastBytes(pieces: readonly Buffer[]): Buffer {
+  return Buffer.concat(pieces.map((piece) => piece.subarray(-EDGE_SIZE))).subarray(-EDGE_SIZE);
+}

@@ -1,0 +1,153 @@
+// JSON-RPC envelopes: reading them from bytes, and writing them around payloads that stay as they came.
+import { Body } from "./body.ts";
+import { decodeObject, decodeString, encode, type Json, textOf } from "./json.ts";
+import { JsonError, Scanner } from "./scanner.ts";
+
+export interface Request {
+  readonly kind: "request";
+  readonly id: Json;
+  readonly method: string;
+  readonly params: Body;
+}
+
+export interface Notification {
+  readonly kind: "notification";
+  readonly method: string;
+  readonly params: Body;
+}
+
+/** How a request ended, apart from its id. */
+export type Answer =
+  { readonly result: Body; readonly error?: undefined } | { readonly result?: undefined; readonly error: Json };
+
+/** `id` is `null` where the peer could not tell which request it refuses. */
+export type Response = Answer & { readonly kind: "response"; readonly id: Json };
+
+export type Message = Request | Notification | Response;
+
+/** Well-formed JSON that is not a JSON-RPC message. */
+export interface Invalid {
+  readonly kind: "invalid";
+  readonly reason: string;
+  readonly id: Json;
+}
+
+export const ErrorCode = {
+  parse: -32700,
+  invalidRequest: -32600,
+  methodNotFound: -32601,
+  invalidParams: -32602,
+  internal: -32603,
+  /** Legacy only; the modern era says `invalidParams`. */
+  resourceNotFound: -32002,
+  headerMismatch: -32020,
+  missingCapability: -32021,
+  unsupportedVersion: -32022,
+} as const;
+
+export const NULL_ID = "null" as Json;
+export const MAX_BATCH = 1_000;
+
+const ID = /^["\d-]/;
+
+/** Reads one value from the scanner. Throws `JsonError` unless it is JSON. */
+export function scanMessage(scanner: Scanner): Message | Invalid {
+  if (!scanner.atObject()) {
+    scanner.value();
+    return invalid("a message must be a JSON object");
+  }
+  let params: Body | undefined;
+  let result: Body | undefined;
+  const members = scanner.collect((key) => {
+    if (key !== "params" && key !== "result") return scanner.value();
+    const body = Body.scan(scanner);
+    if (key === "params") params = body;
+    else result = body;
+    return body.json;
+  });
+  const id = members.get("id");
+  const hasId = id !== undefined && ID.test(id);
+  const knownId = hasId ? id : NULL_ID;
+  if (decodeString(members.get("jsonrpc")) !== "2.0") return invalid('"jsonrpc" must be "2.0"', knownId);
+  if (!members.has("method")) {
+    // Some libraries write both members, and make the unused one null.
+    const error = members.get("error");
+    if (error !== undefined && error !== "null") return { kind: "response", id: knownId, error };
+    if (result !== undefined && hasId) return { kind: "response", id, result };
+    return invalid('a message needs a "method", or an "id" and a "result" or "error"', knownId);
+  }
+  const method = decodeString(members.get("method"));
+  if (method === undefined) return invalid('"method" must be a string', knownId);
+  if (params === undefined || params.json === "null") params = Body.EMPTY;
+  else if (params.json[0] !== "{") return invalid('"params" must be an object', knownId);
+  if (id === undefined) return { kind: "notification", method, params };
+  return hasId ? { kind: "request", id, method, params } : invalid('"id" must be a string or a number');
+}
+
+function invalid(reason: string, id = NULL_ID): Invalid {
+  return { kind: "invalid", reason, id };
+}
+
+/** Reads a message or a batch of them. Throws `JsonError` unless it is JSON. */
+export function scanMessages(scanner: Scanner): (Message | Invalid)[] {
+  return scanner.atArray() ? scanner.list(MAX_BATCH, () => scanMessage(scanner)) : [scanMessage(scanner)];
+}
+
+export type ClientInput =
+  | { readonly messages: readonly Message[]; readonly batch: boolean; readonly refusal?: undefined }
+  | { readonly refusal: Json };
+
+/** What a client sent, checked whole, since one client's garbage must not reach a server that others share. */
+export function readClientInput(bytes: string): ClientInput {
+  const refuse = (code: number, why: string, id = NULL_ID) => ({ refusal: writeResponse(id, errorAnswer(code, why)) });
+  const scanner = new Scanner(bytes);
+  try {
+    const batch = scanner.atArray();
+    const messages = scanMessages(scanner);
+    scanner.expectEnd();
+    // Parsers disagree on which of two equal keys wins, so a server might run another tool than the one routed.
+    if (scanner.duplicateKey !== undefined) {
+      return refuse(ErrorCode.invalidRequest, `The key "${textOf(scanner.duplicateKey.slice(0, 80))}" appears twice`);
+    }
+    if (messages.length === 0) return refuse(ErrorCode.invalidRequest, "A batch must hold at least one message");
+    const bad = messages.find((message) => message.kind === "invalid");
+    if (bad) return refuse(ErrorCode.invalidRequest, `Not a JSON-RPC message: ${bad.reason}`, batch ? NULL_ID : bad.id);
+    return { messages: messages as Message[], batch };
+  } catch (error) {
+    if (error instanceof JsonError) return refuse(ErrorCode.parse, `Malformed JSON: ${error.message}`);
+    throw error;
+  }
+}
+
+const paramsMember = (params: Body) => (params === Body.EMPTY ? "" : `,"params":${params.json}`);
+
+export function writeRequest(id: Json | number, method: string, params: Body): Json {
+  return `{"jsonrpc":"2.0","id":${id},"method":${encode(method)}${paramsMember(params)}}` as Json;
+}
+
+export function writeNotification(method: string, params = Body.EMPTY): Json {
+  return `{"jsonrpc":"2.0","method":${encode(method)}${paramsMember(params)}}` as Json;
+}
+
+export function writeResponse(id: Json, { result, error }: Answer): Json {
+  return `{"jsonrpc":"2.0","id":${id},${result ? `"result":${result.json}` : `"error":${error}`}}` as Json;
+}
+
+export function errorAnswer(code: number, message: string, data?: unknown): Answer {
+  return { error: encode({ code, message, data }) };
+}
+
+export interface RpcError {
+  readonly code: number | undefined;
+  readonly message: string;
+  readonly data: unknown;
+}
+
+export function readError(error: Json): RpcError {
+  const { code, message, data } = decodeObject(error);
+  return {
+    code: typeof code === "number" ? code : undefined,
+    message: typeof message === "string" ? message : "",
+    data,
+  };
+}

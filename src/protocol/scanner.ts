@@ -1,0 +1,207 @@
+import { decode, encode, type Json, type Members } from "./json.ts";
+
+/** Bounds the scanner's own recursion, and spares servers whose parsers recurse. */
+export const MAX_DEPTH = 1_000;
+/** Applies only to the objects that upkeep takes apart: an envelope, its params or result, and their `_meta`. */
+const MAX_MEMBERS = 10_000;
+
+export class JsonError extends Error {}
+
+const [TAB, LF, CR, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x0a, 0x0d, 0x20, 0x22, 0x2c, 0x3a, 0x5c];
+const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+
+// biome-ignore lint/suspicious/noControlCharactersInRegex: JSON forbids them in strings
+const PLAIN_RUN = /[^"\\\x00-\x1f]*/y;
+const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
+const SCALAR = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
+/** A loop wins on short strings, the regular expression engine on long ones. */
+const SHORT_RUN = 48;
+
+/** Checks JSON as strictly as `JSON.parse`, in one pass, and hands out slices of it rather than values. */
+export class Scanner {
+  readonly #text: string;
+  #at: number;
+  #depth = 0;
+  #sawLineBreak = false;
+  /** The first key that `collect` met twice in one object. */
+  duplicateKey: string | undefined;
+
+  constructor(bytes: string, start = 0) {
+    this.#text = bytes;
+    this.#at = start;
+  }
+
+  get position(): number {
+    return this.#at;
+  }
+
+  atObject(): boolean {
+    return this.#peek() === OPEN_OBJECT;
+  }
+
+  atArray(): boolean {
+    return this.#peek() === OPEN_ARRAY;
+  }
+
+  atEnd(): boolean {
+    this.#peek();
+    return this.#at >= this.#text.length;
+  }
+
+  expectEnd(): void {
+    if (!this.atEnd()) this.#fail();
+  }
+
+  /** Reads any value. */
+  value(): Json {
+    this.#peek();
+    const start = this.#at;
+    this.#skipValue();
+    return this.since(start);
+  }
+
+  /** What was read from `start` on. Line breaks between tokens become spaces, so that it fits on one line. */
+  since(start: number): Json {
+    const slice = this.#text.slice(start, this.#at);
+    return (this.#sawLineBreak ? slice.replace(/[\r\n]/g, " ") : slice) as Json;
+  }
+
+  /** Reads an object into its members. `read` consumes one member's value. */
+  collect(read: (key: string) => Json = () => this.value()): Members {
+    const members: Members = new Map();
+    for (let more = this.#open(OPEN_OBJECT, CLOSE_OBJECT); more; more = this.#next(CLOSE_OBJECT)) {
+      const key = this.#key();
+      if (members.has(key)) this.duplicateKey ??= key;
+      if (members.size >= MAX_MEMBERS) throw new JsonError(`an envelope object has over ${MAX_MEMBERS} keys`);
+      members.set(key, read(key));
+    }
+    return members;
+  }
+
+  /** Reads an array of at most `maxItems`. `read` consumes one item. */
+  list<T>(maxItems: number, read: () => T): T[] {
+    const items: T[] = [];
+    for (let more = this.#open(OPEN_ARRAY, CLOSE_ARRAY); more; more = this.#next(CLOSE_ARRAY)) {
+      if (items.length >= maxItems) throw new JsonError(`a list has over ${maxItems} items`);
+      items.push(read());
+    }
+    return items;
+  }
+
+  #key(): string {
+    this.#peek();
+    const start = this.#at;
+    const escaped = this.#skipString();
+    const end = this.#at;
+    this.#expect(COLON);
+    // "n\u0061me" is "name" to a server, so it must be to upkeep too.
+    if (escaped) return encode(decode(this.#text.slice(start, end) as Json)).slice(1, -1);
+    return this.#text.slice(start + 1, end - 1);
+  }
+
+  #skipValue(): void {
+    const first = this.#peek();
+    if (first === QUOTE) {
+      this.#skipString();
+    } else if (first === OPEN_OBJECT) {
+      for (let more = this.#open(OPEN_OBJECT, CLOSE_OBJECT); more; more = this.#next(CLOSE_OBJECT)) {
+        this.#skipString();
+        this.#expect(COLON);
+        this.#skipValue();
+      }
+    } else if (first === OPEN_ARRAY) {
+      for (let more = this.#open(OPEN_ARRAY, CLOSE_ARRAY); more; more = this.#next(CLOSE_ARRAY)) this.#skipValue();
+    } else {
+      this.#skip(SCALAR);
+    }
+  }
+
+  /** Returns whether the string has an escape. */
+  #skipString(): boolean {
+    this.#expect(QUOTE);
+    for (let escaped = false; ; escaped = true) {
+      const code = this.#skipPlainRun();
+      if (code === QUOTE) {
+        this.#at++;
+        return escaped;
+      }
+      this.#skip(ESCAPE);
+    }
+  }
+
+  /** Moves to the next byte that is special in a string, and returns it. */
+  #skipPlainRun(): number {
+    const text = this.#text;
+    const limit = Math.min(this.#at + SHORT_RUN, text.length);
+    for (let at = this.#at; at < limit; at++) {
+      const code = text.charCodeAt(at);
+      if (code === QUOTE || code === BACKSLASH || code < SPACE) {
+        this.#at = at;
+        return code;
+      }
+    }
+    this.#at = limit;
+    this.#skip(PLAIN_RUN);
+    return text.charCodeAt(this.#at);
+  }
+
+  /** Enters a container, and returns whether it has content. */
+  #open(opener: number, closer: number): boolean {
+    this.#expect(opener);
+    if (this.#peek() === closer) {
+      this.#at++;
+      return false;
+    }
+    if (++this.#depth > MAX_DEPTH) throw new JsonError(`it is nested over ${MAX_DEPTH} levels deep`);
+    return true;
+  }
+
+  /** Passes a comma and returns true, or leaves the container. */
+  #next(closer: number): boolean {
+    if (this.#peek() === COMMA) {
+      this.#at++;
+      return true;
+    }
+    this.#expect(closer);
+    this.#depth--;
+    return false;
+  }
+
+  /** Skips white space, and returns the next byte, or -1 at the end. */
+  #peek(): number {
+    const text = this.#text;
+    for (; this.#at < text.length; this.#at++) {
+      const code = text.charCodeAt(this.#at);
+      if (code === LF || code === CR) this.#sawLineBreak = true;
+      else if (code !== SPACE && code !== TAB) return code;
+    }
+    return -1;
+  }
+
+  #expect(code: number): void {
+    if (this.#peek() !== code) this.#fail();
+    this.#at++;
+  }
+
+  #skip(pattern: RegExp): void {
+    pattern.lastIndex = this.#at;
+    if (!pattern.test(this.#text)) this.#fail();
+    this.#at = pattern.lastIndex;
+  }
+
+  #fail(): never {
+    throw new JsonError(this.#at < this.#text.length ? `unexpected character at byte ${this.#at}` : "it ends too soon");
+  }
+}
+
+/** The members of an object, and none for any other value. */
+export function membersOf(json: Json | undefined): Members {
+  return json?.[0] === "{" ? new Scanner(json).collect() : new Map();
+}
+
+/** The items of an array, or undefined for any other value. */
+export function itemsOf(json: Json | undefined, maxItems: number): Json[] | undefined {
+  if (json?.[0] !== "[") return undefined;
+  const scanner = new Scanner(json);
+  return scanner.list(maxItems, () => scanner.value());
+}

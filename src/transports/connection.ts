@@ -1,0 +1,84 @@
+import type { Clock } from "../base/clock.ts";
+import type { Redact } from "../base/redact.ts";
+import type { Delivery, Fault } from "../lifecycle/cause.ts";
+import type { Json } from "../protocol/json.ts";
+import type { Message, Response } from "../protocol/message.ts";
+
+export type TransportName = "stdio" | "http" | "sse";
+
+/** Header names are in lower case. Transports without headers ignore them. */
+export type Headers = Readonly<Record<string, string>>;
+
+/**
+ * One way to one server, for one epoch. A connection moves messages and reports what it sees, by type. It decides
+ * nothing: what a fault means for the server, and whether a call is sent again, is for the lifecycle's rules.
+ * No method throws, and none calls back into `ConnectionEvents` before it has returned.
+ */
+export interface Connection {
+  readonly transport: TransportName;
+  readonly pid: number | undefined;
+  /** Whether the server has given this connection an `Mcp-Session-Id`. */
+  readonly hasSession: boolean;
+
+  /** Sends a request. Unless it is abandoned, its answer, `failed` or `ended` follows if the server ever reacts. */
+  request(id: number, json: Json, headers?: Headers): void;
+
+  /**
+   * Sends a notification or a response. Resolves once it is accepted, or to the fault if it is not; never rejects.
+   * On stdio, accepted means queued. How many may be pending is capped, and over HTTP so is how long.
+   */
+  post(json: Json, headers?: Headers): Promise<Fault | undefined>;
+
+  /**
+   * Gives up a request: drops it if it is still unwritten, and closes its response stream if it has one.
+   * Returns false only if it is certain that the server has not been sent it, and now never will be.
+   */
+  abandon(id: number): boolean;
+
+  /** The legacy handshake has agreed on a version, which every later HTTP request names. */
+  agree(protocolVersion: string): void;
+
+  /** Opens, and keeps reopening, legacy Streamable HTTP's GET stream. Elsewhere it does nothing. */
+  listen(): void;
+
+  /** The redacted end of what the process has written to stderr; empty for a URL. */
+  stderrTail(): string;
+  clearStderrTail(): void;
+
+  /**
+   * Ends the connection and all that it owns within `closeTimeout`; never rejects, and may be called again.
+   * `graceful` first gives a process time to leave on the end of stdin, and DELETEs a session.
+   * From this call on, only `output` is reported.
+   */
+  close(graceful: boolean): Promise<void>;
+}
+
+export interface RequestFailure {
+  readonly fault: Fault;
+  /** `rejected` is for 401, 403, 404 and 429 on the request's own POST, never on a resuming GET. */
+  readonly delivery: Delivery;
+  /** The HTTP status of the request's own POST, where that refused it. */
+  readonly status?: number;
+  /** The JSON-RPC error in that refusal's body, whatever its id. */
+  readonly response?: Response;
+}
+
+export interface ConnectionEvents {
+  /** `stream` is the id of the request on whose own HTTP response stream the message came. */
+  message(message: Message, stream?: number): void;
+  /** One request will get no answer. The connection itself goes on. */
+  failed(id: number, failure: RequestFailure): void;
+  /** The connection is over: reported once, after every message that had arrived. `unsent` never reached the server. */
+  ended(fault: Fault, unsent: readonly number[]): void;
+  /** Something beside any request hints that the server is gone, such as a GET stream that can't be reopened. */
+  doubt(): void;
+  /** A redacted line of stderr, or of whatever else the server wrote that is not JSON-RPC. */
+  output(source: "stderr" | "noise", line: string): void;
+}
+
+export interface ConnectionOptions {
+  readonly clock: Clock;
+  readonly redact: Redact;
+  readonly maxMessageSize: number;
+  readonly closeTimeout: number;
+}
