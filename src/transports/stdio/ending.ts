@@ -1,0 +1,90 @@
+import { Alarm } from "../../base/alarm.ts";
+import type { Clock } from "../../base/clock.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import { codeOf, type ServerProcess } from "./spawn.ts";
+
+/** A pipe that ends is nearly always a process that is dying, and its exit status is the better cause. */
+const EXIT_WAIT_MS = 250;
+/** After the exit, the pipes stay open only if some other process holds them. It may be relaying the last words. */
+const PIPES_WAIT_MS = 50;
+
+export interface EndingEvents {
+  /** The first sign of the end. */
+  began(): void;
+  /** All that can be known is known, and all that the process wrote has been read. */
+  settled(fault: (stderr: string) => Fault): void;
+}
+
+/** A process's exit and the ends of its pipes arrive in any order, or only some of them. This makes one end of them. */
+export class Ending {
+  readonly #child: ServerProcess;
+  readonly #clock: Clock;
+  readonly #events: EndingEvents;
+  readonly #alarm: Alarm;
+  #lastLook: NodeJS.Immediate | undefined;
+  #brokenPipe: { readonly name: "stdin" | "stdout"; readonly error: unknown } | undefined;
+  #openOutputs = 2;
+  #exited = false;
+  #over = false;
+
+  constructor(child: ServerProcess, clock: Clock, events: EndingEvents) {
+    this.#child = child;
+    this.#clock = clock;
+    this.#events = events;
+    // A busy event loop runs late timers before it reads, so it is given one more read.
+    this.#alarm = new Alarm(clock, () => {
+      this.#lastLook ??= setImmediate(() => this.#settle());
+    });
+    child.stdin.on("error", (error) => this.#pipeBroke("stdin", error));
+    child.stdout.on("end", () => this.#outputEnded("stdout"));
+    child.stdout.on("error", (error) => this.#outputEnded("stdout", error));
+    child.stderr.on("end", () => this.#outputEnded("stderr"));
+    child.stderr.on("error", () => this.#outputEnded("stderr"));
+    child.on("exit", () => {
+      this.#exited = true;
+      this.#advance(PIPES_WAIT_MS);
+    });
+  }
+
+  cancel(): void {
+    this.#over = true;
+    this.#alarm.clear();
+    clearImmediate(this.#lastLook);
+    this.#lastLook = undefined;
+  }
+
+  #outputEnded(name: "stdout" | "stderr", error?: unknown): void {
+    this.#openOutputs--;
+    if (name === "stdout") this.#pipeBroke(name, error);
+    // A server may well live without its stderr.
+    else if (this.#exited) this.#advance(PIPES_WAIT_MS);
+  }
+
+  #pipeBroke(name: "stdin" | "stdout", error: unknown): void {
+    this.#brokenPipe ??= { name, error };
+    this.#advance(EXIT_WAIT_MS);
+  }
+
+  #advance(waitMs: number): void {
+    if (this.#over) return;
+    this.#events.began();
+    if (this.#exited && this.#openOutputs === 0) this.#settle();
+    else this.#alarm.ringBy(this.#clock.now() + waitMs);
+  }
+
+  #settle(): void {
+    this.cancel();
+    this.#events.settled((stderr) => this.#fault(stderr));
+  }
+
+  #fault(stderr: string): Fault {
+    if (this.#exited || !this.#brokenPipe) {
+      const { exitCode, signalCode: signal } = this.#child;
+      const message = signal ? `The process was killed by ${signal}` : `The process exited with code ${exitCode}`;
+      return { kind: "exited", exitCode, signal, stderr, message };
+    }
+    const { name, error } = this.#brokenPipe;
+    const code = codeOf(error) ?? "EOF";
+    return { kind: "stream-closed", code, stderr, error, message: `The process closed its ${name} without exiting` };
+  }
+}

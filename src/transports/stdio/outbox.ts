@@ -1,0 +1,105 @@
+import type { Writable } from "node:stream";
+import { BYTES, type Json } from "../../protocol/json.ts";
+
+/** A batch takes no more messages past this size, so that those a stalled server never got stay known as unsent. */
+const BATCH_SIZE = 256 * 1024;
+/** Requests need no cap here: admission bounds them. Posts do, since a server can provoke one with every ping. */
+export const MAX_POSTS = 10_000;
+export const MAX_POSTS_SIZE = 16 * 2 ** 20;
+
+/**
+ * Messages on their way to a process's stdin. Those of one turn of the event loop go out in one write, and the stream
+ * is handed nothing while it still holds an earlier write. So whatever is in the queue has certainly not been sent.
+ */
+export class Outbox {
+  /** In order of sending. A request is filed under its id, a post under a negative number. */
+  readonly #queue = new Map<number, Json>();
+  /** Undefined once nothing more may be written. */
+  #stdin: Writable | undefined;
+  #flushing: NodeJS.Immediate | undefined;
+  #lastPostKey = 0;
+  #posts = 0;
+  #postsSize = 0;
+
+  constructor(stdin: Writable | undefined) {
+    this.#stdin = stdin;
+  }
+
+  request(id: number, json: Json): void {
+    this.#queue.set(id, json);
+    this.#flushSoon();
+  }
+
+  /** Returns false if too many posts are waiting already. */
+  post(json: Json): boolean {
+    if (this.#posts >= MAX_POSTS || this.#postsSize >= MAX_POSTS_SIZE) return false;
+    this.#posts++;
+    this.#postsSize += json.length;
+    // A copy, because an id sliced from a server's line would keep that whole line in memory, uncounted.
+    this.#queue.set(--this.#lastPostKey, Buffer.from(json, BYTES).toString(BYTES) as Json);
+    this.#flushSoon();
+    return true;
+  }
+
+  /** Returns whether the request was still unwritten. */
+  withdraw(id: number): boolean {
+    return this.#queue.delete(id);
+  }
+
+  unsent(): number[] {
+    return [...this.#queue.keys()].filter((key) => key >= 0);
+  }
+
+  /** Writes nothing from now on. Requests still gather, as unsent. */
+  halt(): void {
+    this.#stdin = undefined;
+    clearImmediate(this.#flushing);
+    this.#flushing = undefined;
+  }
+
+  /** Halts, but first hands over the waiting posts: they may cancel calls that are running. */
+  finish(): void {
+    const stdin = this.#stdin;
+    this.halt();
+    if (!stdin?.writable) return;
+    for (const [key, json] of this.#queue) if (key < 0) stdin.write(`${json}\n`, BYTES);
+  }
+
+  readonly #flushSoon = (): void => {
+    if (this.#stdin && this.#queue.size > 0) this.#flushing ??= setImmediate(this.#flush);
+  };
+
+  readonly #flush = (): void => {
+    this.#flushing = undefined;
+    const stdin = this.#stdin;
+    if (!stdin?.writable || stdin.writableLength > 0 || this.#queue.size === 0) return;
+    let batch = "";
+    let count = 0;
+    for (const json of this.#queue.values()) {
+      batch += `${json}\n`;
+      count++;
+      if (batch.length >= BATCH_SIZE) break;
+    }
+    stdin.write(batch, BYTES, this.#flushSoon);
+    // An idle stream writes at once, so an error that is known already means that the system took no byte.
+    if (stdin.errored) this.halt();
+    else this.#forget(count);
+  };
+
+  #forget(count: number): void {
+    if (count === this.#queue.size) {
+      this.#queue.clear();
+      this.#posts = 0;
+      this.#postsSize = 0;
+      return;
+    }
+    let left = count;
+    for (const [key, json] of this.#queue) {
+      if (left-- === 0) return;
+      this.#queue.delete(key);
+      if (key >= 0) continue;
+      this.#posts--;
+      this.#postsSize -= json.length;
+    }
+  }
+}

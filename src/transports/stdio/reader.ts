@@ -1,0 +1,95 @@
+import { formatSize } from "../../base/text.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import { BYTES, bytesOf, textOf } from "../../protocol/json.ts";
+import { LineSplitter } from "../../protocol/lines.ts";
+import type { Message } from "../../protocol/message.ts";
+import { readServerOutput, unreadableAnswerId } from "../../protocol/server-output.ts";
+import type { ConnectionOptions } from "../connection.ts";
+import { masked, maskedStart, shortened, WINDOW } from "./excerpt.ts";
+
+/** How much of each end of a malformed line is searched for its id. */
+const EDGE_SIZE = 512;
+
+const MALFORMED: Fault = {
+  kind: "protocol",
+  message: "The server's answer is not well-formed JSON-RPC",
+  hint: "The server's log shows the line. Look for other output mixed into its stdout, or a value such as NaN.",
+};
+
+export interface ReaderEvents {
+  message(message: Message): void;
+  /** The answer to a request has come, and can't be used. */
+  unreadable(id: number, fault: Fault): void;
+  noise(line: string): void;
+}
+
+/** Turns a process's stdout into messages, whatever else is mixed into it. */
+export class StdoutReader {
+  readonly #options: ConnectionOptions;
+  readonly #events: ReaderEvents;
+  readonly #lines: LineSplitter;
+  /** The start of the oversized line under way, while it is not known whose answer that is. */
+  #unclaimedHead: string | undefined;
+  #ended = false;
+
+  constructor(options: ConnectionOptions, events: ReaderEvents) {
+    this.#options = options;
+    this.#events = events;
+    this.#lines = new LineSplitter(options.maxMessageSize, {
+      line: (line) => this.#read(line),
+      overflow: (head) => this.#overflow(head.toString(BYTES)),
+      overflowEnd: (tail) => {
+        if (this.#unclaimedHead !== undefined) this.#failOversized(this.#unclaimedHead, tail.toString(BYTES));
+      },
+    });
+  }
+
+  push(chunk: Buffer): void {
+    this.#lines.push(chunk);
+  }
+
+  /** Reads a last line that has no line break. */
+  end(): void {
+    this.#ended = true;
+    this.#lines.flush();
+  }
+
+  #read(line: Buffer): void {
+    if (line.length === 0) return;
+    const { messages, noise } = readServerOutput(bytesOf(line));
+    if (noise !== "") this.#reportNoise(noise);
+    for (const message of messages) this.#events.message(message);
+    // An answer that the process's death cut short is not malformed: the death is its call's cause.
+    if (noise === "" || this.#ended) return;
+    const id = unreadableAnswerId(noise.slice(0, EDGE_SIZE), noise.slice(-EDGE_SIZE));
+    if (id !== undefined) this.#events.unreadable(id, MALFORMED);
+  }
+
+  #reportNoise(bytes: string): void {
+    const { redact } = this.#options;
+    const text = textOf(bytes.slice(0, WINDOW));
+    this.#events.noise(bytes.length > WINDOW ? maskedStart(text, redact) : shortened(masked(text, redact)));
+  }
+
+  #overflow(head: string): void {
+    // Too little of the line is kept to redact it, so none of it is shown.
+    this.#events.noise(`[a line over ${this.#limit()} was dropped]`);
+    this.#unclaimedHead = this.#failOversized(head) ? undefined : head;
+  }
+
+  /** Returns whether the line could be told to be some call's answer. */
+  #failOversized(head: string, tail?: string): boolean {
+    const id = unreadableAnswerId(head, tail);
+    if (id === undefined) return false;
+    this.#events.unreadable(id, {
+      kind: "too-large",
+      message: `The server's answer is larger than ${this.#limit()}`,
+      hint: `Ask for less at a time, or raise the server's "maxMessageSize".`,
+    });
+    return true;
+  }
+
+  #limit(): string {
+    return `maxMessageSize (${formatSize(this.#options.maxMessageSize)})`;
+  }
+}

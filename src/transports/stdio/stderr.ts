@@ -1,0 +1,71 @@
+import { StringDecoder } from "node:string_decoder";
+import type { Redact } from "../../base/redact.ts";
+import { masked, maskedEnd, maskedStart, shortened, WINDOW } from "./excerpt.ts";
+
+export const TAIL_LENGTH = 4_096;
+
+/** Turns a process's stderr into redacted lines, and remembers the end of it. */
+export class StderrLog {
+  readonly #redact: Redact;
+  readonly #onLine: (line: string) => void;
+  readonly #decoder = new StringDecoder();
+  /** The end of the finished lines, masked. */
+  #tail = "";
+  /** The line under way. It is masked only once whole, since a secret may arrive in pieces. */
+  #open = "";
+  /** Whether the line under way was too long to hold: its start has been reported, and `#open` is only its end. */
+  #overlong = false;
+
+  constructor(redact: Redact, onLine: (line: string) => void) {
+    this.#redact = redact;
+    this.#onLine = onLine;
+  }
+
+  push(chunk: Buffer): void {
+    const text = this.#decoder.write(chunk);
+    const linesEnd = text.lastIndexOf("\n") + 1;
+    if (linesEnd > 0) this.#finishLines(text.slice(0, linesEnd));
+    this.#open += text.slice(linesEnd);
+    if (this.#open.length > 2 * WINDOW) this.#cutOpenLine();
+  }
+
+  /** Reports a last line that has no line break. */
+  flush(): void {
+    if (this.#open !== "") this.#finishLines("\n");
+  }
+
+  tail(): string {
+    const open = (this.#overlong ? maskedEnd : masked)(this.#open, this.#redact);
+    return (this.#tail + open).trimEnd().slice(-TAIL_LENGTH);
+  }
+
+  clearTail(): void {
+    this.#tail = "";
+  }
+
+  /** `text` ends the line under way, and may hold more lines. They are masked in one go, which keeps a flood cheap. */
+  #finishLines(text: string): void {
+    let lines = this.#open + text;
+    this.#open = "";
+    if (this.#overlong) {
+      this.#overlong = false;
+      const end = lines.indexOf("\n");
+      this.#remember(`${maskedEnd(lines.slice(0, end), this.#redact)}\n`);
+      lines = lines.slice(end + 1);
+    }
+    const shown = masked(lines, this.#redact);
+    this.#remember(shown);
+    for (const line of shown.split("\n")) if (line !== "") this.#onLine(shortened(line));
+  }
+
+  #cutOpenLine(): void {
+    const start = this.#overlong ? undefined : this.#open.slice(0, WINDOW);
+    this.#overlong = true;
+    this.#open = this.#open.slice(-WINDOW);
+    if (start !== undefined) this.#onLine(maskedStart(start, this.#redact));
+  }
+
+  #remember(shown: string): void {
+    this.#tail = (this.#tail + shown.slice(-TAIL_LENGTH)).slice(-TAIL_LENGTH);
+  }
+}
