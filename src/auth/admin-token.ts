@@ -1,0 +1,71 @@
+import { randomBytes, timingSafeEqual } from "node:crypto";
+import { link, mkdir, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import type { Environment } from "../config/environment.ts";
+import { ConfigError } from "../config/error.ts";
+import { readIfPresent } from "../store/files.ts";
+import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../store/home.ts";
+
+export interface AdminToken {
+  readonly value: string;
+  /** Where it is stored; undefined if it came from UPKEEP_TOKEN. */
+  readonly file: string | undefined;
+}
+
+/** The file holds the bare token, so that a shell can read it; the prefix is its format's version. */
+const PREFIX = "upk1_";
+
+const tokenFile = (home: string) => join(home, "token");
+
+export async function findAdminToken(home: string, env: Environment): Promise<AdminToken | undefined> {
+  if (env.UPKEEP_TOKEN) return checked(env.UPKEEP_TOKEN, undefined);
+  const stored = await readIfPresent(tokenFile(home));
+  return stored === undefined ? undefined : checked(stored, tokenFile(home));
+}
+
+/** Makes the token on first run. Processes that start at once all end up with the same one. */
+export async function ensureAdminToken(home: string, env: Environment): Promise<AdminToken> {
+  try {
+    const found = await findAdminToken(home, env);
+    if (found) return found;
+    await createToken(home);
+    return checked((await readIfPresent(tokenFile(home))) ?? "", tokenFile(home));
+  } catch (error) {
+    if (error instanceof ConfigError) throw error;
+    const hint = "Point UPKEEP_HOME at a folder that you can write to, or set UPKEEP_TOKEN.";
+    throw new ConfigError(`The admin token can't be kept in ${tokenFile(home)} (${errorCode(error)})`, hint);
+  }
+}
+
+async function createToken(home: string): Promise<void> {
+  const draft = `${tokenFile(home)}.${randomBytes(6).toString("hex")}`;
+  await mkdir(home, { recursive: true, mode: PRIVATE_FOLDER });
+  try {
+    await writeFile(draft, `${PREFIX}${randomBytes(32).toString("base64url")}\n`, { mode: PRIVATE_FILE, flush: true });
+    // A link appears whole, and unlike a rename it never replaces the token of a process that was quicker.
+    await link(draft, tokenFile(home));
+  } catch (error) {
+    if (errorCode(error) !== "EEXIST") throw error;
+  } finally {
+    await rm(draft, { force: true });
+  }
+}
+
+function checked(text: string, file: string | undefined): AdminToken {
+  const value = text.trim();
+  if (/^[\x21-\x7e]+$/.test(value)) return { value, file };
+  const hint = file ? "Delete the file, and upkeep makes a new token." : "Use printable ASCII with no spaces.";
+  throw new ConfigError(`${file ?? "UPKEEP_TOKEN"} does not hold a usable token`, hint);
+}
+
+/** Tests an Authorization header, in a time that says nothing of how much of the token was right. */
+export function bearerCheck(token: string): (authorization: string | undefined) => boolean {
+  const expected = Buffer.from(token, "latin1");
+  const given = Buffer.alloc(expected.length);
+  return (authorization = "") => {
+    if (!/^bearer /i.test(authorization)) return false;
+    const offered = authorization.slice("bearer ".length).trimStart();
+    given.write(offered, "latin1");
+    return timingSafeEqual(given, expected) && offered.length === expected.length;
+  };
+}

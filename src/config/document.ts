@@ -1,0 +1,93 @@
+import {
+  findNodeAtLocation,
+  getLocation,
+  getNodeValue,
+  type Node,
+  type ParseError,
+  parseTree,
+  printParseErrorCode,
+} from "jsonc-parser";
+import { ConfigError, formatPath, type KeyPath, type Locate } from "./error.ts";
+
+export interface Document {
+  /** Its objects have no prototype, so `__proto__` is a key like any other. */
+  readonly value: unknown;
+  readonly locate: Locate;
+  readonly warnings: readonly string[];
+}
+
+type Advice = readonly [problem: string, hint: string];
+
+const QUOTE_IT = 'Put keys and text in straight double quotes ("), and remove anything else.';
+const SYNTAX: Partial<Record<ReturnType<typeof printParseErrorCode>, Advice>> = {
+  PropertyNameExpected: ["a key is missing", QUOTE_IT],
+  ValueExpected: ["a value is missing", "Add one, or remove the comma or key before this place."],
+  ColonExpected: ["a colon is missing", "Put one after the key."],
+  CommaExpected: ["a comma is missing", "Put one after the value before this place."],
+  CloseBraceExpected: ["a } is missing", "Close the object; the file may have been cut short."],
+  CloseBracketExpected: ["a ] is missing", "Close the list; the file may have been cut short."],
+  EndOfFileExpected: ["there is text after the end", "Put everything in one { … }, and look for a } too many."],
+  UnexpectedEndOfComment: ["a comment never ends", "Close it with */."],
+  UnexpectedEndOfString: ["a text never ends", "Close it with a double quote on the same line."],
+  InvalidEscapeCharacter: ["a backslash stands alone", "Write each \\ as \\\\, or use / in paths."],
+  InvalidUnicode: ["a \\u has no four hex digits", "Write each \\ as \\\\, or use / in paths."],
+  InvalidCharacter: ["a text holds a control character", "Write a tab as \\t."],
+};
+
+/** Parses JSON with comments and trailing commas. No message quotes the text, which may hold secrets. */
+export function parseDocument(file: string, text: string): Document {
+  try {
+    return parse(file, text);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    throw new ConfigError(`${file} is nested too deeply`, "Check that it is the right file.");
+  }
+}
+
+function parse(file: string, text: string): Document {
+  const errors: ParseError[] = [];
+  const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
+  const lineAt = lineFinder(text);
+  const [first] = errors;
+  if (first) {
+    const [problem, hint] = SYNTAX[printParseErrorCode(first.error)] ?? ["this is not JSON", QUOTE_IT];
+    const near = formatPath(getLocation(text, first.offset).path.filter((key) => key !== ""));
+    throw new ConfigError(`${file}:${lineAt(first.offset)}: ${problem}${near && ` near ${near}`}`, hint);
+  }
+  if (!root) throw new ConfigError(`${file} is empty`, 'The smallest config is { "mcpServers": {} }.');
+
+  const place = (node: Node, path: KeyPath) => `${file}:${lineAt(node.offset)}: ${formatPath(path) || "the config"}`;
+  const warnings: string[] = [];
+  dropDuplicates(root, [], (dropped, kept, path) => {
+    warnings.push(
+      `${place(dropped, path)} is ignored: line ${lineAt(kept.offset)} gives it again. Rename or remove one.`,
+    );
+  });
+  return { value: getNodeValue(root), locate: (path) => place(nearestNode(root, path), path), warnings };
+}
+
+/** The last of two equal keys counts, as it does in the clients that share the file. */
+function dropDuplicates(node: Node, path: KeyPath, report: (dropped: Node, kept: Node, path: KeyPath) => void): void {
+  const { type, children = [] } = node;
+  if (type !== "object") return;
+  const keyOf = (property: Node) => String(property.children?.[0]?.value);
+  const last = new Map(children.map((property) => [keyOf(property), property]));
+  for (const property of children.splice(0)) {
+    const key = keyOf(property);
+    const kept = last.get(key) ?? property;
+    if (kept === property) {
+      children.push(property);
+      dropDuplicates(property.children?.[1] ?? property, [...path, key], report);
+    } else report(property, kept, [...path, key]);
+  }
+}
+
+function nearestNode(root: Node, path: KeyPath): Node {
+  const node = findNodeAtLocation(root, [...path]) ?? nearestNode(root, path.slice(0, -1));
+  return node.parent?.type === "property" ? node.parent : node;
+}
+
+function lineFinder(text: string): (offset: number) => number {
+  const starts = [0, ...Array.from(text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length)];
+  return (offset) => starts.findLastIndex((start) => start <= offset) + 1;
+}

@@ -1,0 +1,30 @@
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** What a program needs to find its tools, its home, the desktop and the network. */
+const BASE_VARIABLES = new Set(
+  [
+    "PATH HOME USER LOGNAME SHELL TERM TZ LANG LANGUAGE TMPDIR TMP TEMP",
+    "DISPLAY WAYLAND_DISPLAY XAUTHORITY DBUS_SESSION_BUS_ADDRESS",
+    "APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES PROGRAMFILES(X86) PROGRAMW6432 SYSTEMDRIVE SYSTEMROOT WINDIR",
+    "COMSPEC PATHEXT HOMEDRIVE HOMEPATH USERNAME USERPROFILE USERDOMAIN OS PROCESSOR_ARCHITECTURE NUMBER_OF_PROCESSORS",
+    "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY NODE_USE_ENV_PROXY",
+    "NODE_EXTRA_CA_CERTS NODE_USE_SYSTEM_CA SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE",
+  ].flatMap((names) => names.split(" ")),
+);
+
+/** What a configured server inherits, so that one server's key never reaches another. */
+export function baseEnvironment(env: Environment): Record<string, string> {
+  return select(env, (name) => BASE_VARIABLES.has(name) || /^(LC|XDG)_/.test(name));
+}
+
+/** What a wrapped server inherits: the client made this environment for it. */
+export function wholeEnvironment(env: Environment): Record<string, string> {
+  return select(env, (name) => name !== "UPKEEP_TOKEN");
+}
+
+/** Names are compared in upper case, for Windows and for `https_proxy`. */
+function select(env: Environment, wanted: (name: string) => boolean): Record<string, string> {
+  const isKept = (entry: [string, string | undefined]): entry is [string, string] =>
+    entry[1] !== undefined && wanted(entry[0].toUpperCase());
+  return Object.fromEntries(Object.entries(env).filter(isKept));
+}

@@ -1,0 +1,96 @@
+// A config as people write it.
+
+/** `"500ms"`, `"30s"`, `"5m"`, `"1h"`, or milliseconds. */
+export type Duration = string | number;
+
+/** `"64MB"`, or bytes. */
+export type Size = string | number;
+
+/** Which calls that may have run are sent again after a lost connection. */
+export type Replay = "never" | "safe" | "idempotent" | "always";
+
+/** The keys that go on a server or under `defaults`. */
+export interface SettingsConfig {
+  /** For the spawn, handshake and first listing together. Default: 2m, or 30s for a URL. */
+  startTimeout?: Duration;
+  /** The silence that a call tolerates; progress renews it. Default: 5m. */
+  callTimeout?: Duration;
+  /** The longest that a call may run, progress or not. Default: 1h. */
+  maxCallTime?: Duration;
+  /** How long a call waits for a connection or a slot. Default: 1m. */
+  waitTimeout?: Duration;
+  /** How long running calls may take to finish before a stop. Default: 10s. */
+  drainTimeout?: Duration;
+  /** How long a process may take to end. Default: 5s. */
+  closeTimeout?: Duration;
+  /** The silence after which a probe goes out. Default: 15s. */
+  probeInterval?: Duration;
+  /** Default: 5s. */
+  probeTimeout?: Duration;
+  /** Unanswered probes in a row that make a server `unresponsive`. Default: 3. */
+  probeMisses?: number;
+  /** Calls in flight at once. Default: 256. */
+  maxConcurrent?: number;
+  /** Calls that may wait. Default: 1024. */
+  maxQueue?: number;
+  /** At most 256MB. Default: 64MB. */
+  maxMessageSize?: Size;
+  /** The delay between attempts doubles from `initial` (250ms) to `max` (30s). */
+  backoff?: { initial?: Duration; max?: Duration };
+  /** Failures in a row that park a server. Default: 10. */
+  maxFailures?: number;
+  /** How often a parked server is tried again. Default: 2m. */
+  parkedInterval?: Duration;
+  /** How long a connection must last to clear the count of failures. Default: 10s. */
+  stableAfter?: Duration;
+  /** Default: `"safe"`. */
+  replay?: Replay;
+  /** The server's protocol era. Default: `"auto"`. */
+  era?: "auto" | "modern" | "legacy";
+  /** Default: true. */
+  enabled?: boolean;
+  /** Start on the first call. Default: false. */
+  lazy?: boolean;
+  /** Stop after this long without a call. Default: `"off"`. */
+  idleTimeout?: Duration | false;
+  /** Default: 1. */
+  instances?: number;
+  /** `"client"` gives each client an instance of its own. Default: `"shared"`. */
+  isolation?: "shared" | "client";
+  /** With `isolation: "client"`, how many clients may have an instance at once. Default: 16. */
+  maxClients?: number;
+  /** Folders that the server is told of. */
+  roots?: readonly string[];
+  tools?: {
+    /** Globs. */
+    include?: readonly string[];
+    exclude?: readonly string[];
+    overrides?: Readonly<Record<string, { callTimeout?: Duration; replay?: Replay }>>;
+  };
+}
+
+interface EntryConfig extends SettingsConfig {
+  /** Inferred where absent. */
+  transport?: "stdio" | "http" | "streamable-http" | "sse";
+  /** Other clients' name for `transport`. */
+  type?: "stdio" | "http" | "streamable-http" | "sse";
+  /** Other clients' spelling of `enabled: false`. */
+  disabled?: boolean;
+}
+
+/** A process that speaks MCP on its stdin and stdout. */
+export interface CommandConfig extends EntryConfig {
+  command: string;
+  args?: readonly string[];
+  env?: Readonly<Record<string, string>>;
+  cwd?: string;
+}
+
+/** A server reached over HTTP. */
+export interface UrlConfig extends EntryConfig {
+  url: string;
+  headers?: Readonly<Record<string, string>>;
+}
+
+/** One entry of `mcpServers`. */
+export type ServerConfig = CommandConfig | UrlConfig;

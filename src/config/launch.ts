@@ -1,0 +1,68 @@
+// Checks what will be spawned or fetched, for config entries and `wrap` alike. It loads no parser.
+import { KeyError, type KeyPath } from "./error.ts";
+import { percentDecoded, secretsOfArguments, secretsOfHeaders, secretsOfUrl, secretsOfVariables } from "./secrets.ts";
+import { type CommandLaunch, DEFAULT_SETTINGS, type Settings, URL_START_TIMEOUT, type UrlLaunch } from "./settings.ts";
+
+export interface CheckedLaunch {
+  readonly launch: CommandLaunch | UrlLaunch;
+  readonly secrets: readonly string[];
+  /** The default settings for this kind of launch. */
+  readonly defaults: Settings;
+}
+
+const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
+const HEADER_VALUE = /^[\t\x20-\x7e\xa0-\xff]*$/;
+
+export function commandLaunch(parts: Omit<CommandLaunch, "kind">): CheckedLaunch {
+  const { command, args, env, baseEnv, cwd } = parts;
+  if (command.trim() === "") throw new KeyError(["command"], "is empty", "Name the program to run.");
+  refuseNul(command, ["command"]);
+  refuseNul(cwd ?? "", ["cwd"]);
+  for (const [index, arg] of args.entries()) refuseNul(arg, ["args", index]);
+  for (const [name, value] of Object.entries(env)) {
+    if (!/^[^=]+$/.test(name)) {
+      throw new KeyError(["env"], 'has a name that is empty or holds "="', 'Write each variable as "NAME": "value".');
+    }
+    refuseNul(name + value, ["env", name]);
+  }
+  return {
+    launch: { kind: "command", ...parts },
+    secrets: [...secretsOfVariables(baseEnv), ...secretsOfVariables(env), ...secretsOfArguments([command, ...args])],
+    defaults: DEFAULT_SETTINGS,
+  };
+}
+
+export function urlLaunch(parts: Omit<UrlLaunch, "kind">): CheckedLaunch {
+  const url = URL.canParse(parts.url) ? new URL(parts.url) : undefined;
+  if (url?.protocol !== "http:" && url?.protocol !== "https:") {
+    throw new KeyError(["url"], "is not an http or https URL", "Write it in full, as in https://example.com/mcp.");
+  }
+  const secrets = [...secretsOfUrl(parts.url), ...secretsOfUrl(url.href)];
+  const headers = Object.fromEntries(Object.entries(parts.headers).map(checkedHeader));
+  if (url.username || url.password) {
+    const credentials = `${percentDecoded(url.username)}:${percentDecoded(url.password)}`;
+    headers.authorization ??= `Basic ${Buffer.from(credentials).toString("base64")}`;
+  }
+  url.username = url.password = url.hash = "";
+  return {
+    launch: { kind: "url", url: url.href, headers, transport: parts.transport },
+    secrets: [...secrets, ...secretsOfHeaders(headers)],
+    defaults: { ...DEFAULT_SETTINGS, startTimeout: URL_START_TIMEOUT },
+  };
+}
+
+function checkedHeader([name, text]: [string, string]): [string, string] {
+  // The name is not quoted: a bad one is often the whole header, token included.
+  if (!HEADER_NAME.test(name)) {
+    throw new KeyError(["headers"], "has an invalid header name", "A name has no spaces or colons, as in X-Api-Key.");
+  }
+  const value = text.trim();
+  if (!HEADER_VALUE.test(value)) {
+    throw new KeyError(["headers", name], "holds a character that HTTP forbids", "Keep it to one line of ASCII.");
+  }
+  return [name.toLowerCase(), value];
+}
+
+function refuseNul(text: string, path: KeyPath): void {
+  if (text.includes("\0")) throw new KeyError(path, "holds a NUL character", "Remove it: no process can be given one.");
+}

@@ -1,0 +1,80 @@
+// Finds the values that must appear in no output. A wrong guess only masks a harmless word, so doubt counts as secret.
+
+const SECRET_WORD =
+  /(?:token|secrets?|password|passwd|passphrase|credentials?|apikey|accesskey|privatekey|cookie)(?:_|$)|(?:^|_)(?:keys?|pat|pass|auth|authorization|bearer|jwt|dsn|signature|webhook)(?:_|$)|_pwd$/;
+/** Names such as SSH_AUTH_SOCK and TOKEN_FILE say where a secret is, or what kind it is. */
+const ABOUT_A_SECRET = /_(?:path|file|dir|sock|type|mode|method|enabled|limit)$/;
+/** The prefixes that well-known issuers put on their tokens, and a JWT's. */
+const ISSUED_TOKEN = /\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{16,}/g;
+const EMBEDDED_URL = /:\/\/[^\s"']+/g;
+/** A name and its value. It consumes nothing, so that it finds the inner pair of `--env=TOKEN=VALUE` too. */
+const NAMED_VALUE =
+  /(?<![\w-])(?=([\w-]{1,64})["']?(?:=|: ?|(?<=--[\w-]{1,64}) )["']?((?:Bearer |Basic )?[^\s"']{1,4096}))/gi;
+const PLAIN_HEADERS = new Set(["accept", "accept-language", "content-type", "user-agent", "mcp-protocol-version"]);
+
+export function looksSecret(name: string): boolean {
+  const words = name
+    .replace(/([a-z\d])([A-Z])/g, "$1_$2")
+    .replace(/[^A-Za-z\d]+/g, "_")
+    .toLowerCase();
+  return SECRET_WORD.test(words) && !ABOUT_A_SECRET.test(words);
+}
+
+export function secretsOfVariables(variables: Readonly<Record<string, string>>): string[] {
+  return Object.entries(variables).flatMap(([name, value]) => secretsOfNamed(name, value));
+}
+
+export function secretsOfHeaders(headers: Readonly<Record<string, string>>): string[] {
+  return Object.entries(headers).flatMap(([name, value]) => {
+    if (PLAIN_HEADERS.has(name)) return [];
+    const cookies = name === "cookie" ? value.split(";").map(valueOfPair) : [];
+    return [...secretAndParts(value), ...cookies];
+  });
+}
+
+/** Understands `--token VALUE`, `--token=VALUE`, `TOKEN=VALUE` and `Authorization: VALUE`, in a shell line too. */
+export function secretsOfArguments(args: readonly string[]): string[] {
+  return args.flatMap((arg, index) => {
+    const flag = args[index - 1] ?? "";
+    const isFlagValue = /^-[\w-]+$/.test(flag) && !arg.startsWith("--");
+    const pairs = arg.matchAll(NAMED_VALUE);
+    return [
+      ...secretsOfNamed(isFlagValue ? flag : "", arg),
+      ...[...pairs].flatMap(([, name = "", value = ""]) => (looksSecret(name) ? secretAndParts(value) : [])),
+    ];
+  });
+}
+
+/** Credentials, query values and long opaque path segments. It works on text, as a database URL may not parse. */
+export function secretsOfUrl(url: string): string[] {
+  const [, user = "", password, path = "", query = ""] =
+    /:\/\/(?:([^/?#:]*)(?::([^/?#]*))?@)?[^/?#]*([^?#]*)(?:\?([^#]*))?/.exec(url) ?? [];
+  const opaqueSegments = path.split("/").filter((segment) => /^(?=.*\d)[\w=%-]{24,}$/.test(segment));
+  return [password || user, ...query.split("&").map(valueOfPair), ...opaqueSegments]
+    .filter(isWorthMasking)
+    .flatMap((secret) => [secret, percentDecoded(secret)]);
+}
+
+export function secretsOfNamed(name: string, value: string): string[] {
+  return [
+    ...(looksSecret(name) ? secretAndParts(value) : []),
+    ...(value.match(ISSUED_TOKEN) ?? []),
+    ...(value.match(EMBEDDED_URL) ?? []).flatMap(secretsOfUrl),
+  ];
+}
+
+export function percentDecoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+/** A server that complains of a token quotes it without the "Bearer" before it. */
+function secretAndParts(value: string): string[] {
+  return [value, value.replace(/^(?:Bearer|Basic|Token|ApiKey)\s+/i, "")].filter(isWorthMasking);
+}
+
+const valueOfPair = (pair: string) => pair.slice(pair.indexOf("=") + 1).trim();
+const isWorthMasking = (value: string) => !/^(?:|true|false|none|null)$/i.test(value);

@@ -1,0 +1,90 @@
+import type { KeyPath } from "./error.ts";
+import {
+  backoffSchema,
+  fleetSchema,
+  isObject,
+  launchSchema,
+  overrideSchema,
+  settingsSchema,
+  toolsSchema,
+} from "./schema.ts";
+
+export interface StrayKey {
+  readonly path: KeyPath;
+  readonly advice: string;
+}
+
+const SETTINGS_KEYS = Object.keys(settingsSchema.shape);
+const ENTRY_KEYS = [...Object.keys(launchSchema.shape), ...SETTINGS_KEYS];
+const FLEET_KEYS = Object.keys(fleetSchema.shape);
+
+/** Other clients' keys that are close enough to ours to pass for slips. */
+const FOREIGN_KEYS = new Set(["dev", "oauth", "auth", "root", "tags", "name", "note", "notes", "comment", "comments"]);
+
+/** Keys at the top of a file that were probably meant for upkeep. Any other unknown key is some other client's. */
+export function strayTopKeys(config: Record<string, unknown>): StrayKey[] {
+  return [
+    ...misspelt(config, [...FLEET_KEYS, "mcpServers", "defaults"], []),
+    ...misplaced(
+      config,
+      SETTINGS_KEYS.filter((key) => key !== "tools"),
+      [],
+      'under "defaults" or on a server',
+    ),
+    ...misplaced(config.defaults, Object.keys(launchSchema.shape), ["defaults"], "on a server"),
+    ...straySettings(config.defaults, SETTINGS_KEYS, ["defaults"]),
+  ];
+}
+
+export function strayEntryKeys(entry: unknown): StrayKey[] {
+  return straySettings(entry, ENTRY_KEYS, []);
+}
+
+function straySettings(value: unknown, known: readonly string[], path: KeyPath): StrayKey[] {
+  if (!isObject(value)) return [];
+  const overrides = isObject(value.tools) && isObject(value.tools.overrides) ? value.tools.overrides : {};
+  return [
+    ...misspelt(value, known, path),
+    ...misplaced(value, FLEET_KEYS, path, "at the top level"),
+    ...misspelt(value.backoff, Object.keys(backoffSchema.shape), [...path, "backoff"]),
+    ...misspelt(value.tools, Object.keys(toolsSchema.shape), [...path, "tools"]),
+    ...Object.entries(overrides).flatMap(([tool, override]) =>
+      misspelt(override, Object.keys(overrideSchema.shape), [...path, "tools", "overrides", tool]),
+    ),
+  ];
+}
+
+function misspelt(value: unknown, known: readonly string[], path: KeyPath): StrayKey[] {
+  return keysOf(value)
+    .filter((key) => !known.includes(key) && !FOREIGN_KEYS.has(key))
+    .flatMap((key) => {
+      const meant = closest(key, known);
+      return meant === undefined ? [] : [{ path: [...path, key], advice: `Did you mean "${meant}"?` }];
+    });
+}
+
+function misplaced(value: unknown, keys: readonly string[], path: KeyPath, where: string): StrayKey[] {
+  return keysOf(value)
+    .filter((key) => keys.includes(key))
+    .map((key) => ({ path: [...path, key], advice: `It belongs ${where}.` }));
+}
+
+const keysOf = (value: unknown) => (isObject(value) ? Object.keys(value) : []);
+const folded = (key: string) => key.toLowerCase().replace(/[\s_-]/g, "");
+
+function closest(key: string, known: readonly string[]): string | undefined {
+  const written = folded(key);
+  for (let slips = 0; slips <= (written.length > 5 ? 2 : 1); slips++) {
+    const match = known.find((candidate) => isWithin(slips, written, folded(candidate)));
+    if (match !== undefined) return match;
+  }
+  return undefined;
+}
+
+/** Whether so many dropped, added, changed or swapped letters turn `a` into `b`. */
+function isWithin(slips: number, a: string, b: string): boolean {
+  if (a === b || slips === 0) return a === b;
+  if (a[0] === b[0]) return isWithin(slips, a.slice(1), b.slice(1));
+  const rest = (skipA: number, skipB: number) => isWithin(slips - 1, a.slice(skipA), b.slice(skipB));
+  return rest(1, 0) || rest(0, 1) || rest(1, 1) || (a[0] === b[1] && a[1] === b[0] && rest(2, 2));
+}

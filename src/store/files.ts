@@ -1,0 +1,50 @@
+import { mkdir, readFile, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "./home.ts";
+import type { Store } from "./store.ts";
+
+/** The version of the layout: a folder a space, a file a key. */
+const LAYOUT = "v1";
+
+/** A store in `home`. A write is atomic, and the operations on one key take effect in the order they were asked for. */
+export function fileStore(home: string): Store {
+  const latest = new Map<string, Promise<unknown>>();
+
+  function inTurn<T>(space: string, key: string, operate: (file: string) => Promise<T>): Promise<T> {
+    const id = JSON.stringify([space, key]);
+    const run = async () => operate(join(home, "store", LAYOUT, await fileName(space), await fileName(key)));
+    const turn = (latest.get(id) ?? Promise.resolve()).then(run, run).finally(() => {
+      if (latest.get(id) === turn) latest.delete(id);
+    });
+    latest.set(id, turn);
+    return turn;
+  }
+
+  return {
+    get: (space, key) => inTurn(space, key, readIfPresent),
+    set: (space, key, value) => inTurn(space, key, (file) => write(file, value)),
+    delete: (space, key) => inTurn(space, key, (file) => rm(file, { force: true })),
+  };
+}
+
+export async function readIfPresent(file: string): Promise<string | undefined> {
+  try {
+    return await readFile(file, "utf8");
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
+
+async function write(file: string, value: string): Promise<void> {
+  const { default: writeFileAtomic } = await import("write-file-atomic");
+  await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER });
+  await writeFileAtomic(file, value, { mode: PRIVATE_FILE });
+}
+
+/** A readable stem and a digest: short, legal on every file system, and distinct even where case is folded. */
+async function fileName(text: string): Promise<string> {
+  const { createHash } = await import("node:crypto");
+  const digest = createHash("sha256").update(text, "utf16le").digest("hex").slice(0, 24);
+  return `${text.slice(0, 40).replace(/[^\w-]/g, "_")}-${digest}`;
+}
