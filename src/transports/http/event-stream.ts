@@ -1,0 +1,124 @@
+import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
+import { BYTES, bytesOf } from "../../protocol/json.ts";
+import { LineSplitter } from "../../protocol/lines.ts";
+
+const [LF, CR] = [0x0a, 0x0d];
+const LINE_END = Buffer.of(LF);
+const BOM = "\xef\xbb\xbf";
+const DATA_FIELD = /^data(?:: ?|$)/;
+const LONGEST_PREFIX = `${BOM}data: `.length;
+/** A line costs memory even when it is empty. */
+const MAX_DATA_LINES = 2 ** 20;
+/** How much of each end of an oversized event is kept, to tell whose answer it was. */
+const EDGE_SIZE = 512;
+/** An id goes back to the server in a header, so it must fit in one. */
+const USABLE_ID = /^[\t\x20-\x7e\x80-\xff]{1,4096}$/;
+
+/** How far a stream has got. It outlives the responses that carry the stream. */
+export interface Cursor {
+  lastEventId?: string;
+  /** How long the server asks its clients to wait before they reconnect. */
+  retryMs?: number;
+}
+
+export interface EventListener {
+  /** `data` is valid UTF-8, one byte to a character, and never empty. */
+  event(type: string, data: string): void;
+  /** An event is being dropped: said as it passes the limit, and again with its `tail` if it ever ends. */
+  oversized(head: string, tail?: string): void;
+}
+
+/**
+ * Reads one response's server-sent events. The parser is fed whole lines, because by itself it can't skip an oversized
+ * event and go on, and it forgets the id of an event that has no data.
+ */
+export class EventStream {
+  readonly #maxSize: number;
+  readonly #cursor: Cursor;
+  readonly #listener: EventListener;
+  readonly #lines: LineSplitter;
+  readonly #parser: EventSourceParser;
+  #atStart = true;
+  #afterCr = false;
+  #dataLines = 0;
+  #dataSize = 0;
+  #head = "";
+  /** Set while the rest of an oversized event is being dropped. */
+  #tail: string | undefined;
+
+  constructor(maxSize: number, cursor: Cursor, listener: EventListener) {
+    this.#maxSize = maxSize;
+    this.#cursor = cursor;
+    this.#listener = listener;
+    this.#parser = createParser({
+      onEvent: (event) => this.#dispatch(event),
+      onRetry: (retryMs) => {
+        cursor.retryMs = retryMs;
+      },
+    });
+    this.#lines = new LineSplitter(maxSize + LONGEST_PREFIX, {
+      line: (line) => this.#readLine(bytesOf(line)),
+      overflow: (head) => this.#drop(head.toString(BYTES).replace(DATA_FIELD, "")),
+      overflowEnd: (tail) => this.#drop(tail.toString(BYTES)),
+    });
+  }
+
+  /** A line may end in CR, LF or both, and a chunk may end between the two. */
+  push(chunk: Buffer): void {
+    if (chunk.length === 0) return;
+    let start = this.#afterCr && chunk[0] === LF ? 1 : 0;
+    for (let end = chunk.indexOf(CR); end !== -1; end = chunk.indexOf(CR, start)) {
+      this.#lines.push(chunk.subarray(start, end));
+      this.#lines.push(LINE_END);
+      start = end + (chunk[end + 1] === LF ? 2 : 1);
+    }
+    this.#afterCr = chunk[chunk.length - 1] === CR;
+    this.#lines.push(start === 0 ? chunk : chunk.subarray(start));
+  }
+
+  #readLine(bytes: string): void {
+    const line = this.#atStart && bytes.startsWith(BOM) ? bytes.slice(BOM.length) : bytes;
+    this.#atStart = false;
+    if (line === "") {
+      this.#parser.feed(this.#dataLines === 0 ? "data:\n\n" : "\n");
+      return;
+    }
+    const prefix = DATA_FIELD.exec(line)?.[0];
+    if (prefix === undefined || this.#admit(line.slice(prefix.length))) this.#parser.feed(`${line}\n`);
+  }
+
+  #admit(data: string): boolean {
+    this.#dataSize += data.length + (this.#dataLines === 0 ? 0 : 1);
+    if (this.#tail !== undefined || this.#dataSize > this.#maxSize || this.#dataLines >= MAX_DATA_LINES) {
+      this.#drop(data);
+      return false;
+    }
+    this.#dataLines++;
+    this.#keepHead(data);
+    return true;
+  }
+
+  #keepHead(data: string): void {
+    if (this.#head.length < EDGE_SIZE) this.#head += data.slice(0, EDGE_SIZE);
+  }
+
+  #drop(data: string): void {
+    const tail = this.#tail;
+    this.#tail = ((tail ?? "") + data.slice(-EDGE_SIZE)).slice(-EDGE_SIZE);
+    if (tail !== undefined) return;
+    this.#keepHead(data);
+    this.#listener.oversized(this.#head);
+  }
+
+  #dispatch({ id, event = "message", data }: EventSourceMessage): void {
+    const head = this.#head;
+    const tail = this.#tail;
+    this.#dataLines = 0;
+    this.#dataSize = 0;
+    this.#head = "";
+    this.#tail = undefined;
+    if (id !== undefined) this.#cursor.lastEventId = USABLE_ID.test(id) ? id : undefined;
+    if (tail !== undefined) this.#listener.oversized(head, tail);
+    else if (data !== "") this.#listener.event(event, data);
+  }
+}

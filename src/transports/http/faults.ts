@@ -1,0 +1,97 @@
+// What HTTP's failures mean, and their wording. A server is named by its origin: a path or query may hold a key.
+import type { Redact } from "../../base/redact.ts";
+import { formatSize, oneLine } from "../../base/text.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import { classifyError } from "../../lifecycle/foreign-error.ts";
+import { parseRetryAfter } from "../../lifecycle/retry-after.ts";
+import { textOf } from "../../protocol/json.ts";
+import { type Response, readError } from "../../protocol/message.ts";
+import { readServerOutput } from "../../protocol/server-output.ts";
+import type { ConnectionOptions, RequestFailure } from "../connection.ts";
+import { type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
+
+/** The statuses with which a server turns a request away before running it. */
+const REJECTIONS = new Set([401, 403, 404, 429]);
+const MAX_QUOTE_LENGTH = 200;
+/** Far more than is shown, so that a secret is masked whole before the text is cut. */
+const MAX_SCANNED_LENGTH = 65_536;
+
+/** Foreign text, fit for a message. Error pages like to repeat the URL, so queries and credentials are cut out. */
+export function quote(text: string, redact: Redact): string {
+  const masked = redact(text.slice(0, MAX_SCANNED_LENGTH));
+  return oneLine(masked.replace(/\?[^\s"']+/g, "").replace(/\/\/[^\s/@]+@/g, "//"), MAX_QUOTE_LENGTH);
+}
+
+/** An exchange that broke, before or after its request was written. */
+export function breakdown(error: Error, sent: boolean, url: URL, redact: Redact): RequestFailure {
+  return { fault: networkFault(error, sent, url, redact), delivery: sent ? "unknown" : "not-sent" };
+}
+
+function networkFault(error: Error, sent: boolean, { origin }: URL, redact: Redact): Fault {
+  const fault = classifyError(error);
+  if (fault?.kind === "tls") return { ...fault, message: `TLS with ${origin} failed (${fault.code})` };
+  if (fault?.kind === "unreachable" && !sent) return { ...fault, message: `Can't reach ${origin} (${fault.code})` };
+  // On a socket that was open, even ETIMEDOUT or EHOSTUNREACH says only that this one socket is lost.
+  if (fault?.kind === "unreachable" || fault?.kind === "stream-closed") {
+    const { code } = fault;
+    return { kind: "stream-closed", code, message: `The connection to ${origin} was cut (${code})`, error };
+  }
+  return { kind: "protocol", message: `HTTP with ${origin} failed: ${quote(String(error), redact)}`, error };
+}
+
+/** A response other than 2xx. `body` is as much of it as came in time. */
+export function refusal(head: Head, body: string, url: URL, options: ConnectionOptions): RequestFailure {
+  const { status } = head;
+  const response = readServerOutput(body).messages.find(
+    (message): message is Response => message.kind === "response" && message.error !== undefined,
+  );
+  const pageText = mediaTypeOf(head) === "text/html" ? "" : textOf(body);
+  const reason = quote(response?.error ? readError(response.error).message : pageText, options.redact);
+  const message = `${url.origin} answered HTTP ${status}${reason && `: ${reason}`}`;
+  return {
+    fault: status === 401 ? unauthorized(head, message) : httpFault(head, message, url, options),
+    delivery: REJECTIONS.has(status) ? "rejected" : "unknown",
+    status,
+    ...(response && { response }),
+  };
+}
+
+function unauthorized({ headers }: Head, message: string): Fault {
+  const challenge = [headers["www-authenticate"] ?? []].flat().join(", ");
+  return { kind: "unauthorized", message, ...(challenge && { challenge }) };
+}
+
+function httpFault(head: Head, message: string, url: URL, { clock, redact }: ConnectionOptions): Fault {
+  const { status } = head;
+  const retryAfterMs = parseRetryAfter(headerOf(head, "retry-after"), clock.date());
+  const target = status < 400 ? resolveUrl(headerOf(head, "location"), url) : undefined;
+  return {
+    kind: "http",
+    status,
+    message,
+    ...(retryAfterMs !== undefined && { retryAfterMs }),
+    ...(target && { hint: redirectHint(quote(target.origin + target.pathname, redact)) }),
+  };
+}
+
+function redirectHint(target: string): string {
+  return `It redirects to ${target}. If that is the server, set "url" to it: upkeep follows only a few 307 or 308 redirects, within one origin.`;
+}
+
+/** A 2xx that is not what the transport calls for, such as a web page. `wanted` completes "instead of". */
+export function unexpectedContent(head: Head, url: URL, wanted: string, redact: Redact): Fault {
+  const type = quote(mediaTypeOf(head), redact) || "no content type";
+  return {
+    kind: "protocol",
+    message: `${url.origin} sent HTTP ${head.status} (${type}) instead of ${wanted}`,
+    hint: 'Check that "url" is the server\'s MCP endpoint, and that no login page or proxy answers in its place.',
+  };
+}
+
+export function tooLarge(maxMessageSize: number): Fault {
+  return {
+    kind: "too-large",
+    message: `The server sent a message larger than maxMessageSize (${formatSize(maxMessageSize)})`,
+    hint: 'Ask for less at once, or raise "maxMessageSize" for this server.',
+  };
+}

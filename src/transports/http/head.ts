@@ -1,0 +1,27 @@
+export type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
+
+/** A response's status line and headers. */
+export interface Head {
+  readonly status: number;
+  readonly headers: ResponseHeaders;
+}
+
+export const EVENT_STREAM = "text/event-stream";
+
+/** The first value of a header that should have only one. */
+export function headerOf({ headers }: Head, name: string): string | undefined {
+  const value = headers[name];
+  return Array.isArray(value) ? value[0] : value;
+}
+
+/** The content type without its parameters, in lower case; empty if there is none. */
+export function mediaTypeOf(head: Head): string {
+  const [type = ""] = (headerOf(head, "content-type") ?? "").split(";", 1);
+  return type.trim().toLowerCase();
+}
+
+export const isSuccess = ({ status }: Head): boolean => status >= 200 && status < 300;
+
+export function resolveUrl(reference: string | undefined, base: URL): URL | undefined {
+  return reference && URL.canParse(reference, base.href) ? new URL(reference, base) : undefined;
+}

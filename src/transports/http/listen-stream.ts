@@ -1,0 +1,90 @@
+import type { Timer } from "../../base/clock.ts";
+import type { RequestFailure } from "../connection.ts";
+import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
+import type { Exchange, Receiver } from "./exchange.ts";
+import { tooLarge } from "./faults.ts";
+import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
+import type { Link } from "./link.ts";
+import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
+
+/** Messages are lost while no stream is open, so one that the server does grant is soon asked for again. */
+const MAX_DELAY_AFTER_CLOSE_MS = 2_000;
+const MAX_DELAY_AFTER_FAILURE_MS = 30_000;
+
+/** Legacy Streamable HTTP's GET stream, for what a server says outside any request. Its end is no fault. */
+export class ListenStream implements Receiver, EventListener {
+  readonly #link: Link;
+  readonly #cursor: Cursor = {};
+  #exchange: Exchange | undefined;
+  #timer: Timer | undefined;
+  /** Set while a stream is open. */
+  #open: { readonly events: EventStream; readonly since: number } | undefined;
+  #hasWorked = false;
+  #fruitlessTries = 0;
+
+  constructor(link: Link) {
+    this.#link = link;
+    this.#connect();
+  }
+
+  stop(): void {
+    this.#timer?.cancel();
+    this.#exchange?.cancel();
+  }
+
+  accepted(head: Head): void {
+    if (mediaTypeOf(head) !== EVENT_STREAM) {
+      this.#exchange?.cancel();
+      if (this.#hasWorked) this.#retry();
+      return;
+    }
+    const { clock, maxMessageSize } = this.#link.options;
+    this.#hasWorked = true;
+    this.#open = { events: new EventStream(maxMessageSize, this.#cursor, this), since: clock.now() };
+  }
+
+  data(chunk: Buffer): void {
+    this.#open?.events.push(chunk);
+  }
+
+  event(type: string, data: string): void {
+    if (type !== "message") return;
+    for (const message of this.#link.read(data)) {
+      this.#fruitlessTries = 0;
+      this.#link.message(message);
+    }
+  }
+
+  oversized(_head: string, tail?: string): void {
+    if (tail === undefined) this.#link.noise(tooLarge(this.#link.options.maxMessageSize).message);
+  }
+
+  ended(): void {
+    if (this.#open && this.#link.options.clock.now() - this.#open.since >= STEADY_AFTER_MS) this.#fruitlessTries = 0;
+    this.#open = undefined;
+    this.#connectLater(MAX_DELAY_AFTER_CLOSE_MS);
+  }
+
+  failed(failure: RequestFailure): void {
+    const offersNone = !this.#hasWorked && failure.status !== undefined && failure.status < 500;
+    if (this.#open) this.ended();
+    else if (!offersNone) this.#retry(failure);
+  }
+
+  #retry(failure?: RequestFailure): void {
+    // The server may have forgotten the event, which some say with a 500. A stream with a gap is better than none.
+    if (failure && (!mayPass(failure) || failure.status === 500)) this.#cursor.lastEventId = undefined;
+    this.#connectLater(MAX_DELAY_AFTER_FAILURE_MS, failure);
+    if (this.#hasWorked) this.#link.doubt();
+  }
+
+  #connectLater(maxMs: number, failure?: RequestFailure): void {
+    const delayMs = reconnectDelay(this.#fruitlessTries++, maxMs, this.#cursor, failure);
+    this.#timer = this.#link.options.clock.after(delayMs, () => this.#connect());
+  }
+
+  #connect(): void {
+    this.#exchange = this.#link.get(this.#cursor.lastEventId, this);
+    this.#exchange.start();
+  }
+}

@@ -1,0 +1,186 @@
+import type { UrlLaunch } from "../../config/settings.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import { type Json, textOf } from "../../protocol/json.ts";
+import { unreadableAnswerId } from "../../protocol/server-output.ts";
+import type { Connection, ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../connection.ts";
+import { EventStream } from "./event-stream.ts";
+import type { Exchange } from "./exchange.ts";
+import { tooLarge, unexpectedContent } from "./faults.ts";
+import { EVENT_STREAM, type Head, mediaTypeOf, resolveUrl } from "./head.ts";
+import { Link } from "./link.ts";
+import { Posts } from "./posts.ts";
+
+const EDGE_SIZE = 512;
+const MALFORMED: Fault = { kind: "protocol", message: "The server's answer is not valid JSON-RPC" };
+
+/**
+ * The HTTP+SSE transport of 2024-11-05: one event stream carries all that the server says, and first names the
+ * endpoint to post to. That stream is the session, so it is never reopened: a new one would need a new handshake.
+ */
+export function openSse(launch: UrlLaunch, options: ConnectionOptions, events: ConnectionEvents): Connection {
+  return new SseConnection(new Link(launch, options, events), events);
+}
+
+class SseConnection implements Connection {
+  readonly transport = "sse";
+  readonly pid = undefined;
+  readonly hasSession = true;
+  readonly #link: Link;
+  readonly #events: ConnectionEvents;
+  readonly #posts: Posts;
+  readonly #stream: Exchange;
+  /** The POST of each unanswered request. Kept through a close, so that `abandon` can still tell what was sent. */
+  readonly #requests = new Map<number, Exchange>();
+  /** What waits for the endpoint. */
+  readonly #waiting = new Set<Exchange>();
+  #reader: EventStream | undefined;
+  #endpoint: URL | undefined;
+  #closed: Promise<void> | undefined;
+
+  constructor(link: Link, events: ConnectionEvents) {
+    this.#link = link;
+    this.#events = events;
+    this.#posts = new Posts(link, (exchange) => this.#start(exchange));
+    this.#stream = link.get(undefined, {
+      accepted: (head, url) => this.#opened(head, url),
+      data: (chunk) => this.#reader?.push(chunk),
+      ended: () => this.#end({ kind: "stream-closed", message: `${link.url.origin} ended its event stream` }),
+      failed: ({ fault }) => this.#end(fault),
+    });
+    this.#stream.start();
+  }
+
+  request(id: number, json: Json, headers?: Headers): void {
+    let accepted = false;
+    const exchange = this.#link.post(json, headers, {
+      accepted: () => {
+        accepted = true;
+        exchange.finishSoon();
+      },
+      failed: (failure) => {
+        // Once the POST is accepted, the answer depends on the event stream alone.
+        if (!accepted) this.#fail(id, failure);
+      },
+    });
+    this.#requests.set(id, exchange);
+    if (!this.#link.muted) this.#start(exchange);
+  }
+
+  post(json: Json, headers?: Headers): Promise<Fault | undefined> {
+    return this.#posts.send(json, headers);
+  }
+
+  abandon(id: number): boolean {
+    const exchange = this.#take(id);
+    exchange?.cancel();
+    return exchange?.sent ?? true;
+  }
+
+  agree(protocolVersion: string): void {
+    this.#link.setHeader("mcp-protocol-version", protocolVersion);
+  }
+
+  listen(): void {}
+
+  stderrTail(): string {
+    return "";
+  }
+
+  clearStderrTail(): void {}
+
+  close(graceful: boolean): Promise<void> {
+    this.#closed ??= this.#close(graceful);
+    return this.#closed;
+  }
+
+  #start(exchange: Exchange): void {
+    if (this.#endpoint) exchange.start(this.#endpoint);
+    else this.#waiting.add(exchange);
+  }
+
+  #opened(head: Head, url: URL): void {
+    const { maxMessageSize, redact } = this.#link.options;
+    if (mediaTypeOf(head) !== EVENT_STREAM) {
+      this.#end(unexpectedContent(head, url, "an event stream", redact));
+      return;
+    }
+    const event = (type: string, data: string) => {
+      if (type === "endpoint") this.#setEndpoint(resolveUrl(textOf(data), url));
+      else if (type === "message") this.#deliver(data);
+    };
+    const oversized = (start: string, tail?: string) => {
+      const fault = tooLarge(maxMessageSize);
+      if (tail === undefined) this.#link.noise(fault.message);
+      this.#failUnreadable(start, tail, fault);
+    };
+    this.#reader = new EventStream(maxMessageSize, {}, { event, oversized });
+  }
+
+  #setEndpoint(endpoint: URL | undefined): void {
+    const { origin } = this.#link.url;
+    if (endpoint?.origin !== origin) {
+      this.#end({
+        kind: "protocol",
+        message: `${origin} named an endpoint outside its own origin`,
+        hint: 'upkeep sends messages and credentials only to the origin in "url". Use the address that the server calls itself by.',
+      });
+    } else if (this.#endpoint && this.#endpoint.href !== endpoint.href) {
+      this.#end({ kind: "stream-closed", message: `${origin} began a new session on its event stream` });
+    } else {
+      this.#endpoint = endpoint;
+      for (const exchange of this.#waiting) exchange.start(endpoint);
+      this.#waiting.clear();
+    }
+  }
+
+  #deliver(data: string): void {
+    const messages = this.#link.read(data);
+    if (messages.length === 0) this.#failUnreadable(data.slice(0, EDGE_SIZE), data.slice(-EDGE_SIZE), MALFORMED);
+    for (const message of messages) {
+      if (message.kind === "response" && !this.#link.muted) this.#take(Number(message.id))?.finishSoon();
+      this.#link.message(message);
+    }
+  }
+
+  #failUnreadable(head: string, tail: string | undefined, fault: Fault): void {
+    const id = unreadableAnswerId(head, tail);
+    if (id !== undefined) this.#fail(id, { fault, delivery: "unknown" });
+  }
+
+  #fail(id: number, failure: RequestFailure): void {
+    const exchange = this.#take(id);
+    if (!exchange) return;
+    exchange.cancel();
+    this.#link.failed(id, failure);
+  }
+
+  #take(id: number): Exchange | undefined {
+    const exchange = this.#requests.get(id);
+    this.#requests.delete(id);
+    if (exchange) this.#waiting.delete(exchange);
+    return exchange;
+  }
+
+  #end(fault: Fault): void {
+    const unsent = [...this.#requests].filter(([, exchange]) => !exchange.sent).map(([id]) => id);
+    const wasMuted = this.#link.muted;
+    this.#stopRequests();
+    this.#stream.cancel();
+    this.#posts.failAll(fault);
+    if (!wasMuted) this.#events.ended(fault, unsent);
+  }
+
+  #stopRequests(): void {
+    this.#link.mute();
+    for (const exchange of this.#requests.values()) exchange.cancel();
+  }
+
+  async #close(graceful: boolean): Promise<void> {
+    this.#stopRequests();
+    // The stream stays open meanwhile, since the server forgets the session when it ends.
+    if (graceful) await this.#posts.flush();
+    this.#stream.cancel();
+    this.#posts.failAll();
+    await this.#link.destroy();
+  }
+}

@@ -1,0 +1,105 @@
+import { within } from "../../base/clock.ts";
+import type { UrlLaunch } from "../../config/settings.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import type { Json } from "../../protocol/json.ts";
+import type { Connection, ConnectionEvents, ConnectionOptions, Headers } from "../connection.ts";
+import { Call, type CallOwner } from "./call.ts";
+import { type Head, headerOf } from "./head.ts";
+import { Link } from "./link.ts";
+import { ListenStream } from "./listen-stream.ts";
+import { Posts } from "./posts.ts";
+
+/** Streamable HTTP, in either era. No one socket is the connection, so it never reports `ended`. */
+export function openStreamable(launch: UrlLaunch, options: ConnectionOptions, events: ConnectionEvents): Connection {
+  return new StreamableConnection(new Link(launch, options, events));
+}
+
+class StreamableConnection implements Connection, CallOwner {
+  readonly transport = "http";
+  readonly pid = undefined;
+  readonly link: Link;
+  readonly #posts: Posts;
+  /** Kept through a close, so that `abandon` can still tell what was sent. */
+  readonly #calls = new Map<number, Call>();
+  #listenStream: ListenStream | undefined;
+  #hasSession = false;
+  #agreed = false;
+  #closed: Promise<void> | undefined;
+
+  constructor(link: Link) {
+    this.link = link;
+    this.#posts = new Posts(link, (exchange) => exchange.start());
+  }
+
+  get hasSession(): boolean {
+    return this.#hasSession;
+  }
+
+  request(id: number, json: Json, headers?: Headers): void {
+    if (this.link.muted) return;
+    // Every modern request names its method in a header, and a legacy connection begins with `initialize`.
+    const isInitialize = !this.#agreed && headers?.["mcp-method"] === undefined;
+    const onAccepted = isInitialize ? (head: Head) => this.#joinSession(head) : undefined;
+    this.#calls.set(id, new Call(this, id, json, { headers, resumable: this.#agreed, onAccepted }));
+  }
+
+  settled(id: number): void {
+    this.#calls.delete(id);
+  }
+
+  post(json: Json, headers?: Headers): Promise<Fault | undefined> {
+    return this.#posts.send(json, headers);
+  }
+
+  abandon(id: number): boolean {
+    const call = this.#calls.get(id);
+    this.#calls.delete(id);
+    return call?.cancel() ?? true;
+  }
+
+  agree(protocolVersion: string): void {
+    this.#agreed = true;
+    this.link.setHeader("mcp-protocol-version", protocolVersion);
+  }
+
+  listen(): void {
+    if (!this.link.muted) this.#listenStream ??= new ListenStream(this.link);
+  }
+
+  stderrTail(): string {
+    return "";
+  }
+
+  clearStderrTail(): void {}
+
+  close(graceful: boolean): Promise<void> {
+    this.#closed ??= this.#close(graceful);
+    return this.#closed;
+  }
+
+  #joinSession(head: Head): void {
+    const session = headerOf(head, "mcp-session-id");
+    if (!session) return;
+    this.#hasSession = true;
+    this.link.setHeader("mcp-session-id", session);
+  }
+
+  async #close(graceful: boolean): Promise<void> {
+    this.link.mute();
+    this.#listenStream?.stop();
+    for (const call of this.#calls.values()) call.cancel();
+    if (graceful) {
+      await this.#posts.flush();
+      if (this.#hasSession) await this.#leaveSession();
+    }
+    this.#posts.failAll();
+    await this.link.destroy();
+  }
+
+  /** A courtesy: whatever the server says to it, the session is over. */
+  async #leaveSession(): Promise<void> {
+    const { clock, closeTimeout } = this.link.options;
+    const answered = new Promise((resolve) => this.link.delete({ accepted: resolve, failed: resolve }).start());
+    await within(clock, closeTimeout / 2, answered);
+  }
+}
