@@ -1,0 +1,65 @@
+// Installs the official suite, runs it, and reads its verdicts.
+import { execFileSync, execSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { start } from "./processes.mjs";
+import { pathOf } from "./runs.mjs";
+
+const packageName = "@modelcontextprotocol/conformance";
+const root = pathOf(`node_modules/${packageName}`);
+const deadlineMs = 300_000;
+
+const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
+
+function findNode22() {
+  if (Number.parseInt(process.versions.node, 10) >= 22) return process.execPath;
+  const node = process.env.UPKEEP_NODE22;
+  const mend = "Run this on Node 22 or later, or set UPKEEP_NODE22 to the path of such a node binary.";
+  if (!node) throw new Error(`The conformance suite can't run on Node ${process.versions.node}. ${mend}`);
+  if (!existsSync(node)) throw new Error(`UPKEEP_NODE22 is ${node}, which doesn't exist. ${mend}`);
+  const version = execFileSync(node, ["-p", "process.versions.node"], { encoding: "utf8", timeout: 30_000 }).trim();
+  if (Number.parseInt(version, 10) >= 22) return node;
+  throw new Error(`UPKEEP_NODE22 is Node ${version}. ${mend}`);
+}
+
+function install() {
+  const manifest = join(root, "package.json");
+  const pinned = readJson(pathOf("package.json")).dependencies[packageName];
+  if (existsSync(manifest) && readJson(manifest).version === pinned) return;
+  execSync("npm ci --ignore-scripts --no-audit --no-fund --loglevel error", {
+    cwd: pathOf("."),
+    stdio: "inherit",
+    timeout: deadlineMs,
+  });
+}
+
+export async function openSuite() {
+  const node = findNode22();
+  install();
+  const { parse } = await import("yaml");
+  return {
+    /** The scenarios that the suite's frozen list requires of a role, less those about OAuth. */
+    required(revision, role) {
+      const requirements = parse(readFileSync(join(root, "requirements", `${revision}.yaml`), "utf8"));
+      return requirements[role].filter((scenario) => !scenario.startsWith("auth/"));
+    },
+
+    async run(args, env) {
+      const loopback = new URL("loopback.mjs", import.meta.url).href;
+      const suite = start(node, ["--import", loopback, join(root, "dist/index.js"), ...args], env);
+      const exitCode = await suite.endsWithin(deadlineMs);
+      await suite.stop();
+      return { exitCode, output: suite.output() };
+    },
+  };
+}
+
+/** The checks that a scenario left in `folder`; none if the suite didn't finish it. */
+export function readChecks(folder, scenario) {
+  const pattern = new RegExp(`^(server-)?${scenario}-\\d{4}-\\d\\d-\\d\\dT`);
+  const path = readdirSync(folder)
+    .filter((entry) => pattern.test(entry))
+    .map((entry) => join(folder, entry, "checks.json"))
+    .find(existsSync);
+  return path ? readJson(path) : [];
+}
