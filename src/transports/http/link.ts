@@ -93,7 +93,7 @@ export class Link implements ExchangeContext {
 
   destroy(): Promise<void> {
     this.mute();
-    this.stragglers.clear();
+    this.stragglers.close();
     return this.#sockets.destroy();
   }
 }

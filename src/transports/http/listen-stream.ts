@@ -20,7 +20,9 @@ export class ListenStream implements Receiver, EventListener {
   /** Set while a stream is open. */
   #open: { readonly events: EventStream; readonly since: number } | undefined;
   #hasWorked = false;
-  #fruitlessTries = 0;
+  /** Both count what has happened in a row. */
+  #briefStreams = 0;
+  #failures = 0;
 
   constructor(link: Link) {
     this.#link = link;
@@ -40,6 +42,7 @@ export class ListenStream implements Receiver, EventListener {
     }
     const { clock, maxMessageSize } = this.#link.options;
     this.#hasWorked = true;
+    this.#failures = 0;
     this.#open = { events: new EventStream(maxMessageSize, this.#cursor, this), since: clock.now() };
   }
 
@@ -50,7 +53,7 @@ export class ListenStream implements Receiver, EventListener {
   event(type: string, data: string): void {
     if (type !== "message") return;
     for (const message of this.#link.read(data)) {
-      this.#fruitlessTries = 0;
+      this.#briefStreams = 0;
       this.#link.message(message);
     }
   }
@@ -60,9 +63,9 @@ export class ListenStream implements Receiver, EventListener {
   }
 
   ended(): void {
-    if (this.#open && this.#link.options.clock.now() - this.#open.since >= STEADY_AFTER_MS) this.#fruitlessTries = 0;
+    if (this.#open && this.#link.options.clock.now() - this.#open.since >= STEADY_AFTER_MS) this.#briefStreams = 0;
     this.#open = undefined;
-    this.#connectLater(MAX_DELAY_AFTER_CLOSE_MS);
+    this.#connectAfter(reconnectDelay(this.#briefStreams++, MAX_DELAY_AFTER_CLOSE_MS, this.#cursor));
   }
 
   failed(failure: RequestFailure): void {
@@ -74,12 +77,11 @@ export class ListenStream implements Receiver, EventListener {
   #retry(failure?: RequestFailure): void {
     // The server may have forgotten the event, which some say with a 500. A stream with a gap is better than none.
     if (failure && (!mayPass(failure) || failure.status === 500)) this.#cursor.lastEventId = undefined;
-    this.#connectLater(MAX_DELAY_AFTER_FAILURE_MS, failure);
+    this.#connectAfter(reconnectDelay(this.#failures++, MAX_DELAY_AFTER_FAILURE_MS, this.#cursor, failure));
     if (this.#hasWorked) this.#link.doubt();
   }
 
-  #connectLater(maxMs: number, failure?: RequestFailure): void {
-    const delayMs = reconnectDelay(this.#fruitlessTries++, maxMs, this.#cursor, failure);
+  #connectAfter(delayMs: number): void {
     this.#timer = this.#link.options.clock.after(delayMs, () => this.#connect());
   }
 

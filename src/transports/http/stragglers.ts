@@ -18,6 +18,7 @@ export class Stragglers {
   readonly #alarm: Alarm;
   /** In order of deadline, since all get the same time. */
   readonly #deadlines = new Map<Straggler, number>();
+  #closed = false;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -25,7 +26,7 @@ export class Stragglers {
   }
 
   add(straggler: Straggler): void {
-    if (this.#deadlines.has(straggler)) return;
+    if (this.#closed || this.#deadlines.has(straggler)) return;
     const now = this.#clock.now();
     this.#deadlines.set(straggler, now + GRACE_MS);
     this.#alarm.ringBy(this.#deadlines.size > MAX_STRAGGLERS ? now : now + GRACE_MS);
@@ -35,7 +36,8 @@ export class Stragglers {
     this.#deadlines.delete(straggler);
   }
 
-  clear(): void {
+  close(): void {
+    this.#closed = true;
     this.#deadlines.clear();
     this.#alarm.clear();
   }
