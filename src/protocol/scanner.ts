@@ -1,9 +1,12 @@
-import { decode, encode, type Json, type Members } from "./json.ts";
+import { BYTES, decode, encode, type Json, type Members } from "./json.ts";
 
 /** Bounds the scanner's own recursion, and spares servers whose parsers recurse. */
 export const MAX_DEPTH = 1_000;
-/** Applies only to the objects that upkeep takes apart: an envelope, its params or result, and their `_meta`. */
-const MAX_MEMBERS = 10_000;
+/**
+ * Over all the objects that one scanner takes apart: envelopes, their params or result, and their `_meta`.
+ * A member costs far more memory than its bytes, so a limit on size alone would not do.
+ */
+export const MAX_MEMBERS = 100_000;
 
 export class JsonError extends Error {}
 
@@ -22,6 +25,7 @@ export class Scanner {
   readonly #text: string;
   #at: number;
   #depth = 0;
+  #members = 0;
   #sawLineBreak = false;
   /** The first key that `collect` met twice in one object. */
   duplicateKey: string | undefined;
@@ -63,7 +67,7 @@ export class Scanner {
   /** What was read from `start` on. Line breaks between tokens become spaces, so that it fits on one line. */
   since(start: number): Json {
     const slice = this.#text.slice(start, this.#at);
-    return (this.#sawLineBreak ? slice.replace(/[\r\n]/g, " ") : slice) as Json;
+    return (this.#sawLineBreak ? onOneLine(slice) : slice) as Json;
   }
 
   /** Reads an object into its members. `read` consumes one member's value. */
@@ -72,7 +76,7 @@ export class Scanner {
     for (let more = this.#open(OPEN_OBJECT, CLOSE_OBJECT); more; more = this.#next(CLOSE_OBJECT)) {
       const key = this.#key();
       if (members.has(key)) this.duplicateKey ??= key;
-      if (members.size >= MAX_MEMBERS) throw new JsonError(`an envelope object has over ${MAX_MEMBERS} keys`);
+      if (++this.#members > MAX_MEMBERS) throw new JsonError(`its envelopes have over ${MAX_MEMBERS} keys`);
       members.set(key, read(key));
     }
     return members;
@@ -192,6 +196,14 @@ export class Scanner {
   #fail(): never {
     throw new JsonError(this.#at < this.#text.length ? `unexpected character at byte ${this.#at}` : "it ends too soon");
   }
+}
+
+/** Not `replace`, which takes over a hundred bytes of memory for each match. */
+function onOneLine(bytes: string): string {
+  if (!bytes.includes("\n") && !bytes.includes("\r")) return bytes;
+  const copy = Buffer.from(bytes, BYTES);
+  for (let at = 0; at < copy.length; at++) if (copy[at] === LF || copy[at] === CR) copy[at] = SPACE;
+  return copy.toString(BYTES);
 }
 
 /** The members of an object, and none for any other value. */

@@ -12,6 +12,8 @@ const BOM = "\xef\xbb\xbf";
 const ENVELOPE_START = /\{\s*"(?:jsonrpc|id|result|error|method|params)"/g;
 /** Each try can scan the whole line, so their number is fixed to keep the cost linear. */
 const MAX_TRIES = 8;
+/** Of values run together on one line. Millions of tiny ones would cost far more memory than their bytes. */
+const MAX_VALUES = 1_000;
 const SERVER_REQUESTS = /^(?:ping|roots\/list|sampling\/createMessage|elicitation\/create)$/;
 
 /** Reads one line of stdout, one SSE event or one HTTP body. */
@@ -19,7 +21,10 @@ export function readServerOutput(bytes: string): ServerOutput {
   const messages: Message[] = [];
   let at = bytes.startsWith(BOM) ? BOM.length : 0;
   let noise = "";
-  for (let value = scanAt(bytes, at); value; value = scanAt(bytes, at)) {
+  const scanner = new Scanner(bytes, at);
+  for (let count = 0; count < MAX_VALUES; count++) {
+    const value = scanNext(scanner);
+    if (!value) break;
     if (value.messages.length > 0) messages.push(...value.messages);
     else noise += bytes.slice(at, value.end);
     if (value.last) return { messages, noise };
@@ -31,8 +36,7 @@ export function readServerOutput(bytes: string): ServerOutput {
   return { messages: messages.concat(found?.messages ?? []), noise: noise.trim() === "" ? "" : noise };
 }
 
-function scanAt(bytes: string, start: number): { messages: Message[]; end: number; last: boolean } | undefined {
-  const scanner = new Scanner(bytes, start);
+function scanNext(scanner: Scanner): { messages: Message[]; end: number; last: boolean } | undefined {
   if (!scanner.atObject() && !scanner.atArray()) return undefined;
   try {
     const messages = scanMessages(scanner).filter((message) => message.kind !== "invalid");
@@ -48,7 +52,7 @@ function afterText(bytes: string): { messages: Message[]; start: number } | unde
   let tries = 0;
   for (const { index } of bytes.matchAll(ENVELOPE_START)) {
     if (++tries > MAX_TRIES) break;
-    const value = scanAt(bytes, index);
+    const value = scanNext(new Scanner(bytes, index));
     if (value?.last && value.messages.some(isFromServer)) return { messages: value.messages, start: index };
   }
   return undefined;
