@@ -1,0 +1,66 @@
+import { expect, onTestFinished, test } from "vitest";
+import { writeNotification } from "../../src/protocol/message.ts";
+import { found, frozenClock, isAlive, open, shell, stateOf } from "./stdio-harness.ts";
+
+test("a graceful close delivers waiting posts but no requests, and needs no timer", async () => {
+  const server = open({}, { clock: frozenClock });
+  const id = server.send("write", { stderr: "ran\n" });
+  void server.connection.post(writeNotification("cancelled"));
+  const closing = server.connection.close(true);
+  expect(server.connection.close(false)).toBe(closing);
+  await closing;
+  expect(server.stderr).toEqual(["notified cancelled", "EOF"]);
+  expect(server.connection.abandon(id)).toBe(false);
+  expect(stateOf(server.pid)).toBe("");
+  expect(server.endings).toEqual([]);
+});
+
+test("after a fault, TERM comes without a wait", async () => {
+  const server = open({}, { clock: frozenClock });
+  await server.call("linger");
+  await server.connection.close(false);
+  expect(server.stderr).toContain("TERM");
+});
+
+test("a process and a helper that ignore everything are killed", async () => {
+  const server = open({}, { closeTimeout: 500 });
+  const helper = await server.call("helper", { stubborn: true });
+  await server.call("linger", { stubborn: true });
+  await found(() => server.stderr[0]);
+  await server.connection.close(true);
+  await expect.poll(() => [server.pid, Number(helper.pid)].filter(isAlive)).toEqual([]);
+});
+
+test("a helper is ended as soon as its server has left", async () => {
+  const server = open();
+  const helper = await server.call("helper");
+  await server.connection.close(true);
+  expect(isAlive(Number(helper.pid))).toBe(false);
+});
+
+test.for([true, false])("a stopped process is not waited out (graceful: %s)", async (graceful) => {
+  const server = open({}, { clock: frozenClock });
+  await server.call(graceful ? "echo" : "linger");
+  process.kill(server.pid, "SIGSTOP");
+  await expect.poll(() => stateOf(server.pid)).toBe("T");
+  await server.connection.close(graceful);
+  expect(stateOf(server.pid)).toBe("");
+});
+
+test("a helper that left the group and holds the pipes does not hold up the close", async () => {
+  const server = open({}, { clock: frozenClock });
+  const helper = await server.call("helper", { detached: true });
+  onTestFinished(() => void process.kill(Number(helper.pid), "SIGKILL"));
+  await server.connection.close(true);
+  expect(server.stderr).toContain("EOF");
+});
+
+test.runIf(process.platform === "linux")("a zombie that nobody reaps is not waited for", async () => {
+  // The zombie stays in the group, while its parent leaves it and never reaps.
+  const server = open(shell(`(sleep 60 & exec setsid sh -c "echo \\$\\$ $! >&2; exec sleep 60") & exec sleep 60`));
+  const [parent, zombie] = (await found(() => server.stderr[0])).split(" ");
+  onTestFinished(() => void process.kill(Number(parent), "SIGKILL"));
+  await expect.poll(() => stateOf(Number(parent))).toBe("S");
+  await server.connection.close(false);
+  expect(stateOf(Number(zombie))).toBe("Z");
+});
