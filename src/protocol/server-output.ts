@@ -14,12 +14,15 @@ const ENVELOPE_START = /\{\s*"(?:jsonrpc|id|result|error|method|params)"/g;
 const MAX_TRIES = 8;
 /** Of values run together on one line. Millions of tiny ones would cost far more memory than their bytes. */
 const MAX_VALUES = 1_000;
+/** A failed scan costs an exception, which a flood of shorter lines would pay for every other byte. */
+const SHORTEST_MESSAGE = '{"jsonrpc":"2.0","error":0}'.length;
 const SERVER_REQUESTS = /^(?:ping|roots\/list|sampling\/createMessage|elicitation\/create)$/;
 
 /** Reads one line of stdout, one SSE event or one HTTP body. */
 export function readServerOutput(bytes: string): ServerOutput {
-  const messages: Message[] = [];
   let at = bytes.startsWith(BOM) ? BOM.length : 0;
+  if (bytes.length < SHORTEST_MESSAGE) return { messages: [], noise: unlessBlank(bytes.slice(at)) };
+  const messages: Message[] = [];
   let noise = "";
   const scanner = new Scanner(bytes, at);
   for (let count = 0; count < MAX_VALUES; count++) {
@@ -33,8 +36,10 @@ export function readServerOutput(bytes: string): ServerOutput {
   const rest = bytes.slice(at);
   const found = afterText(rest);
   noise += rest.slice(0, found?.start);
-  return { messages: messages.concat(found?.messages ?? []), noise: noise.trim() === "" ? "" : noise };
+  return { messages: messages.concat(found?.messages ?? []), noise: unlessBlank(noise) };
 }
+
+const unlessBlank = (bytes: string) => (bytes.trim() === "" ? "" : bytes);
 
 function scanNext(scanner: Scanner): { messages: Message[]; end: number; last: boolean } | undefined {
   if (!scanner.atObject() && !scanner.atArray()) return undefined;

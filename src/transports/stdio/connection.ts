@@ -5,6 +5,7 @@ import type { Json } from "../../protocol/json.ts";
 import type { Connection, ConnectionEvents, ConnectionOptions } from "../connection.ts";
 import { Ending } from "./ending.ts";
 import { Outbox } from "./outbox.ts";
+import { readPaced } from "./pace.ts";
 import { ProcessGroup } from "./process-group.ts";
 import { StdoutReader } from "./reader.ts";
 import { ON_WINDOWS, type ServerProcess, spawnServer } from "./spawn.ts";
@@ -105,8 +106,10 @@ class StdioConnection implements Connection {
       },
       noise: (line) => this.#events.output("noise", line),
     });
-    child.stdout.on("data", (chunk: Buffer) => reader.push(chunk));
-    child.stderr.on("data", (chunk: Buffer) => this.#stderr.push(chunk));
+    const unpaceStdout = readPaced(child.stdout, clock, (chunk) => reader.push(chunk));
+    const unpaceStderr = readPaced(child.stderr, clock, (chunk) => this.#stderr.push(chunk));
+    // What a dead process left in its pipes is bounded, and must all be read before its end is reported.
+    child.once("exit", unpaceStdout).once("exit", unpaceStderr);
     child.stderr.on("end", () => this.#stderr.flush());
     const ending = new Ending(child, clock, {
       began: () => this.#outbox.halt(),
