@@ -116,5 +116,5 @@ export function check<T extends z.ZodTypeAny>(schema: T, value: unknown): z.outp
   const result = schema.safeParse(given);
   if (result.success) return result.data;
   const { path = [], message } = result.error.issues[0] ?? {};
-  throw new KeyError(path, `must be ${message}`, `Change it to ${message}.`);
+  throw new KeyError(path, `must be ${message}`, "Correct the value, or remove the key.");
 }
