@@ -1,0 +1,52 @@
+import { isDown, type State, type StateName } from "./state.ts";
+
+/** An attempt this near is worth waiting for. */
+const NEAR_MS = 2_000;
+
+/** What a call does in each state. `waitLeft` is what remains of its `waitTimeout`. */
+export function admission({ stage, notBefore }: State, now: number, waitLeft: number): "send" | "wait" | "fail" {
+  switch (stage.name) {
+    case "ready":
+      if (now >= notBefore) return "send";
+      return notBefore - now <= waitLeft ? "wait" : "fail";
+    case "idle":
+    case "starting":
+      return "wait";
+    case "backoff":
+      return stage.retryAt - now < NEAR_MS ? "wait" : "fail";
+    case "stopping":
+      return stage.next === "stopped" ? "fail" : "wait";
+    case "parked":
+    case "unauthorized":
+    case "stopped":
+      return "fail";
+  }
+}
+
+/** When it is worth calling again, if that is known. */
+export function retryAt({ stage, notBefore }: State, now: number): number | undefined {
+  if (isDown(stage)) return stage.retryAt;
+  return stage.name === "ready" && notBefore > now ? notBefore : undefined;
+}
+
+/** Whether the retained cause is why a call can't be sent now, rather than a fault long since mended. */
+export function isExplainedByCause({ stage, failures, notBefore }: State, now: number): boolean {
+  if (stage.name === "ready") return notBefore > now;
+  return isDown(stage) || (stage.name === "starting" && failures > 0);
+}
+
+/** A server with several instances has the state of its best one. */
+const FROM_BEST_TO_WORST: readonly StateName[] = [
+  "ready",
+  "starting",
+  "backoff",
+  "unauthorized",
+  "parked",
+  "stopping",
+  "idle",
+  "stopped",
+];
+
+export function isBetter(a: State, b: State): boolean {
+  return FROM_BEST_TO_WORST.indexOf(a.stage.name) < FROM_BEST_TO_WORST.indexOf(b.stage.name);
+}

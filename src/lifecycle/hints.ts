@@ -1,0 +1,62 @@
+import type { Budget, Fault } from "./cause.ts";
+
+const TIMEOUTS: Record<Budget, string> = {
+  startTimeout:
+    "Check that this is an MCP server and that it waits for no input. If it is just slow, raise startTimeout.",
+  callTimeout: "If the tool needs longer, raise callTimeout, for the server or under tools.overrides.",
+  maxCallTime: "If the tool needs longer, raise maxCallTime.",
+  waitTimeout: "The server was starting or busy. Try again, or raise waitTimeout or maxConcurrent.",
+  probeTimeout: "If the server is just slow to answer, raise probeTimeout.",
+  drainTimeout: "The server was being stopped. To give running calls longer, raise drainTimeout.",
+};
+
+/** What to do about a fault, where its reporter did not know better. */
+export function hintFor(fault: Fault, server: string): string {
+  switch (fault.kind) {
+    case "exited":
+      if (fault.signal === "SIGKILL")
+        return "Something killed the process. If nobody did, check whether memory ran out.";
+      return fault.stderr
+        ? "Read the server's stderr: it usually names the problem."
+        : "Run the server's command in a terminal to see why it ends.";
+    case "spawn-failed":
+      return "Check command and cwd. An absolute path to the program always works.";
+    case "stream-closed":
+      return "If this repeats, check the server's logs and any proxy on the way to it.";
+    case "unreachable":
+      return "Check that the server is running and that url is right.";
+    case "tls":
+      return "Check the server's certificate. To trust a private CA, set NODE_EXTRA_CA_CERTS.";
+    case "unresponsive":
+      return "The server froze. If it is only busy for long stretches between calls, raise probeTimeout or probeMisses.";
+    case "http":
+      return httpHint(fault.status);
+    case "unauthorized":
+      return "The server wants credentials. Check the Authorization entry in its headers.";
+    case "session-expired":
+      return "The server keeps losing its sessions. If it runs as several replicas, they need sticky routing.";
+    case "timeout":
+      return TIMEOUTS[fault.budget];
+    case "protocol":
+      return "Check that this is an MCP server and that it is up to date.";
+    case "too-large":
+      return "Ask for less data, or raise maxMessageSize.";
+    case "overloaded":
+      return "Send fewer calls at once, or raise the limit named.";
+    case "config":
+      return "Mend the server's entry in the config.";
+    case "stopped":
+      return `Start it with: upkeep start ${server}`;
+    case "internal":
+      return "This is a bug in upkeep. Please report it.";
+  }
+}
+
+function httpHint(status: number): string {
+  if (status === 429) return "The server limits the rate of requests. Wait for the time that it asks for.";
+  if (status === 403) return "The credentials are not allowed to do this. Check their scopes.";
+  if (status === 404 || status === 405) return "Check the path in url: MCP endpoints often end in /mcp or /sse.";
+  return status >= 500
+    ? "The server, or a proxy in front of it, is failing. Check its logs."
+    : "Check url and headers.";
+}

@@ -1,0 +1,163 @@
+/**
+ * The life of one instance, as a pure function: `step(state, event) -> { state, effects }`.
+ *
+ * Every attempt to connect has a new *epoch*, and whatever happens to that attempt is reported with it. A report from
+ * any other epoch is dropped first, and each kind of report counts only in the stages that wait for it. That is why
+ * fifty failures on one dead connection cost one restart, and one that races a requested stop costs none.
+ *
+ * Only this file starts attempts and changes stages. It does no I/O and reads no clock: time and randomness come in
+ * with the event, and the only timer is the one that `dueAt` asks for. The diagram in docs/lifecycle.md is drawn by
+ * running it.
+ */
+import { failuresAt, floorOf, hasLasted, penalty } from "./backoff.ts";
+import type { Cause } from "./cause.ts";
+import {
+  type Circumstances,
+  type Down,
+  type Effect,
+  type Event,
+  isDown,
+  type Rules,
+  type Stage,
+  type State,
+  type Stopping,
+} from "./state.ts";
+
+export interface Step {
+  readonly state: State;
+  readonly effects: readonly Effect[];
+}
+
+type Mishap = Circumstances & { readonly cause: Cause; readonly now: number };
+
+/** After this long, a call may bring the next attempt forward, so that a mended server is not kept down. */
+const DEMAND_AFTER_MS = 5_000;
+
+export function step(state: State, event: Event, rules: Rules): Step {
+  if ("epoch" in event ? event.epoch !== state.epoch : state.closed) return stay(state);
+  const { stage } = state;
+  const { now } = event;
+  switch (event.type) {
+    case "start":
+      return start(state, now);
+    case "restart":
+      return restart(state, now, rules);
+    case "stop":
+      return stop(state, "stopped", now, rules);
+    case "close":
+      return stop({ ...state, closed: true }, "stopped", now, rules);
+    case "rest":
+      return stage.name === "ready" ? stop(state, "idle", now, rules) : stay(state);
+    case "demand":
+      return demand(state, now);
+    case "credentials":
+      return stage.name === "unauthorized" ? hurry(state, stage, now) : stay(state);
+    case "connected":
+      return stage.name === "starting" ? enter(state, { ...stage, name: "ready", readyAt: now }) : stay(state);
+    case "troubled":
+      return stay(stage.name === "ready" ? troubled(state, event.cause, now) : state);
+    case "expired":
+      return expired(state, event, rules);
+    case "failed":
+      return failed(state, event, rules);
+    case "drained":
+      return stage.name === "stopping" ? endDrain(state, stage) : stay(state);
+    case "swept":
+      if (stage.name === "stopping") return stage.drainBy === undefined ? afterStop(state, stage) : stay(state);
+      return isDown(stage) ? retryIfDue(state, { ...stage, swept: true }, now) : stay(state);
+    case "due":
+      if (now < dueAt(state)) return stay(state);
+      if (stage.name === "stopping") return endDrain(state, stage);
+      return isDown(stage) ? retryIfDue(state, stage, now) : stay(state);
+  }
+}
+
+/** When the machine wants a `due` event. */
+export function dueAt({ stage }: State): number {
+  if (stage.name === "stopping") return stage.drainBy ?? Infinity;
+  return isDown(stage) && stage.swept ? stage.retryAt : Infinity;
+}
+
+const stay = (state: State): Step => ({ state, effects: [] });
+const enter = (state: State, stage: Stage, ...effects: Effect[]): Step => ({ state: { ...state, stage }, effects });
+
+function attempt(state: State, renewal = false): Step {
+  return enter({ ...state, epoch: state.epoch + 1 }, { name: "starting", renewal }, "connect");
+}
+
+function retryIfDue(state: State, stage: Down, now: number): Step {
+  return stage.swept && now >= stage.retryAt
+    ? attempt({ ...state, restarts: state.restarts + 1 })
+    : enter(state, stage);
+}
+
+/** Brings the next attempt forward. If the sweep holds it up, the stage is `backoff`, in which calls wait for it. */
+function hurry(state: State, stage: Down, now: number): Step {
+  return retryIfDue(state, { ...stage, name: "backoff", retryAt: now }, now);
+}
+
+function start(state: State, now: number): Step {
+  const { stage } = state;
+  if (stage.name === "idle" || stage.name === "stopped") return attempt(state);
+  if (stage.name === "stopping") return enter(state, { ...stage, next: "starting" });
+  // A person's order outranks Retry-After.
+  return isDown(stage) ? hurry({ ...state, notBefore: -Infinity }, stage, now) : stay(state);
+}
+
+function restart(state: State, now: number, rules: Rules): Step {
+  const forgiven = { ...state, failures: 0, notBefore: -Infinity };
+  const running = state.stage.name === "ready" || state.stage.name === "starting";
+  return running ? stop({ ...forgiven, restarts: state.restarts + 1 }, "starting", now, rules) : start(forgiven, now);
+}
+
+function demand(state: State, now: number): Step {
+  const { stage } = state;
+  if (stage.name === "idle" || (stage.name === "stopping" && stage.next === "idle")) return start(state, now);
+  if (stage.name !== "backoff" && stage.name !== "parked") return stay(state);
+  return now - stage.failedAt >= DEMAND_AFTER_MS && now >= state.notBefore ? hurry(state, stage, now) : stay(state);
+}
+
+function stop(state: State, next: Stopping["next"], now: number, rules: Rules): Step {
+  const { stage } = state;
+  if (stage.name === "idle" || stage.name === "stopped") return enter(state, { name: "stopped" });
+  if (stage.name === "stopping") return enter(state, { ...stage, next });
+  const failures = failuresAt(state, now, rules);
+  return enter({ ...state, failures }, { name: "stopping", next, drainBy: now + rules.drainTimeout }, "drain");
+}
+
+function endDrain(state: State, stage: Stopping): Step {
+  return stage.drainBy === undefined ? stay(state) : enter(state, { ...stage, drainBy: undefined }, "close");
+}
+
+function afterStop(state: State, { next }: Stopping): Step {
+  return next === "starting" ? attempt(state) : enter(state, { name: next });
+}
+
+function troubled(state: State, cause: Cause, now: number): State {
+  const throttled = cause.kind === "http" && cause.status === 429;
+  return { ...state, cause, notBefore: throttled ? Math.max(state.notBefore, floorOf(cause, now)) : state.notBefore };
+}
+
+/** A new session costs nothing, unless the last new one was no good either: then the server is failing. */
+function expired(state: State, mishap: Mishap, rules: Rules): Step {
+  const { stage } = state;
+  const free = stage.name === "ready" && (!stage.renewal || mishap.served || hasLasted(stage, mishap.now, rules));
+  if (!free || mishap.now < state.notBefore) return failed(state, mishap, rules);
+  const renewed = attempt({ ...state, failures: failuresAt(state, mishap.now, rules) }, true);
+  return { ...renewed, effects: ["discard", ...renewed.effects] };
+}
+
+function failed(state: State, mishap: Mishap, rules: Rules): Step {
+  const { stage } = state;
+  const { cause, now, aliveUntil } = mishap;
+  if (stage.name !== "starting" && stage.name !== "ready") return stay(state);
+  if (cause.kind === "exited" && cause.exitCode === 0 && !mishap.busy && hasLasted(stage, aliveUntil, rules)) {
+    const next = rules.lazy ? "idle" : "starting";
+    return enter({ ...state, failures: 0 }, { name: "stopping", next, drainBy: undefined }, "close");
+  }
+  const failures = failuresAt(state, aliveUntil, rules) + 1;
+  const notBefore = Math.max(state.notBefore, floorOf(cause, now));
+  const [name, delay] = penalty(cause, failures, mishap.random, rules);
+  const retryAt = Math.max(now + delay, notBefore);
+  return enter({ ...state, failures, cause, notBefore }, { name, failedAt: now, retryAt, swept: false }, "discard");
+}

@@ -1,0 +1,85 @@
+// When to ask a silent server whether it is alive, and what its silence means.
+
+export interface ProbeRules {
+  readonly probeInterval: number;
+  readonly probeTimeout: number;
+  readonly probeMisses: number;
+}
+
+/** How to ask. `native` is `ping` in the legacy era and `server/discover` in the modern one. */
+export interface ProbeStyle {
+  readonly method: "native" | "listing";
+  /** The server has answered a probe of this method. */
+  readonly proven: boolean;
+}
+
+export const FIRST_STYLE: ProbeStyle = { method: "native", proven: false };
+
+/** A timer this late means that the machine slept, which is not the server's fault. */
+const OVERSLEPT_MS = 2_000;
+/** A stream of soft faults asks for no more probes than this allows. */
+const MIN_SPACING_MS = 1_000;
+
+export interface Pulse {
+  readonly lastHeardAt: number;
+  readonly lastProbeAt: number;
+  /** Since the last message. */
+  readonly misses: number;
+  /** A soft fault has asked for a probe since the last message. */
+  readonly wanted: boolean;
+}
+
+export function probeDueAt({ lastHeardAt, lastProbeAt, misses, wanted }: Pulse, rules: ProbeRules): number {
+  if (misses > 0) return lastProbeAt + rules.probeTimeout;
+  if (wanted) return lastProbeAt + Math.min(MIN_SPACING_MS, rules.probeInterval);
+  return Math.max(lastHeardAt, lastProbeAt) + rules.probeInterval;
+}
+
+export interface UnansweredProbe {
+  /** How long after its deadline the probe's timer fired. */
+  readonly lateBy: number;
+  /** Some other message arrived meanwhile. */
+  readonly heard: boolean;
+  /** A call that defers probes was sent meanwhile. */
+  readonly deferred: boolean;
+}
+
+export function isMiss({ lateBy, heard, deferred }: UnansweredProbe): boolean {
+  return lateBy <= OVERSLEPT_MS && !heard && !deferred;
+}
+
+/** Some servers ignore or refuse `ping`. Until one method has worked, the two take turns. */
+export function styleAfterMiss(style: ProbeStyle): ProbeStyle {
+  return style.proven ? style : { method: style.method === "native" ? "listing" : "native", proven: false };
+}
+
+/** No server is given up before both methods have been tried, unless one is known to work. */
+export function isUnresponsive(misses: number, style: ProbeStyle, rules: ProbeRules): boolean {
+  return misses >= Math.max(rules.probeMisses, style.proven ? 1 : 2);
+}
+
+/** A call that the server has not answered. Ids grow, so a smaller one is older. */
+export interface Unanswered {
+  readonly id: number;
+  /** Set once it was cancelled: how many messages the server had sent by then. */
+  readonly heardAtCancel?: number;
+}
+
+/** The oldest call that has run out its deadline with no message at all from the server, then or since. */
+export interface Silence {
+  readonly id: number;
+  readonly heard: number;
+}
+
+/**
+ * A single-threaded server can't answer a probe while it works on a call, even a cancelled one. But a frozen server
+ * must not hide behind a stream of new calls. `heard` is how many messages the server has sent.
+ */
+export function defersProbes(call: Unanswered, silence: Silence | undefined, heard: number): boolean {
+  if (call.heardAtCancel !== undefined && call.heardAtCancel !== heard) return false;
+  return silence?.heard !== heard || call.id < silence.id;
+}
+
+export function silenceAfter(silence: Silence | undefined, id: number, heard: number): Silence {
+  return silence?.heard === heard && silence.id < id ? silence : { id, heard };
+}

@@ -1,0 +1,103 @@
+import type { Cause } from "./cause.ts";
+
+/** The settings that the machine reads. Durations are in milliseconds. */
+export interface Rules {
+  readonly backoff: { readonly initial: number; readonly max: number };
+  readonly maxFailures: number;
+  readonly parkedInterval: number;
+  readonly stableAfter: number;
+  readonly drainTimeout: number;
+  /** Whether a server that leaves by itself may stay away until it is called. */
+  readonly lazy: boolean;
+}
+
+/** Where an instance is in its life. Each variant holds only its own data. */
+export type Stage =
+  | { readonly name: "idle" | "stopped" }
+  /** `renewal`: this attempt replaces an expired session, and was made at no charge. */
+  | { readonly name: "starting"; readonly renewal: boolean }
+  | { readonly name: "ready"; readonly renewal: boolean; readonly readyAt: number }
+  | Down
+  | Stopping;
+
+export interface Down {
+  readonly name: "backoff" | "parked" | "unauthorized";
+  readonly failedAt: number;
+  readonly retryAt: number;
+  /** The failed connection's processes are gone. No attempt starts before that. */
+  readonly swept: boolean;
+}
+
+export interface Stopping {
+  readonly name: "stopping";
+  readonly next: "starting" | "idle" | "stopped";
+  /** Until when running calls may finish; undefined once the connection is being closed. */
+  readonly drainBy: number | undefined;
+}
+
+export type StateName = Stage["name"];
+
+export interface State {
+  readonly stage: Stage;
+  /** The number of the latest attempt; 0 before the first. */
+  readonly epoch: number;
+  /** Failures in a row. In `ready` this is the count from before the connection: see `failuresAt`. */
+  readonly failures: number;
+  /** Attempts that followed a fault or a requested restart. */
+  readonly restarts: number;
+  /** The last fault. Only another fault replaces it. */
+  readonly cause: Cause | undefined;
+  /** The end of the server's Retry-After. */
+  readonly notBefore: number;
+  /** Closed for good: nothing starts it again. */
+  readonly closed: boolean;
+}
+
+/** What people and calls want. These hold for whichever epoch is current. */
+export type Wish =
+  | { readonly type: "start" | "stop" | "restart" | "close" }
+  /** A call has arrived. */
+  | { readonly type: "demand" }
+  /** Nothing has used the server for `idleTimeout`. */
+  | { readonly type: "rest" }
+  | { readonly type: "credentials" };
+
+/** What happened to one attempt. */
+export type Report = { readonly epoch: number } & (
+  | { readonly type: "connected" | "drained" | "swept" | "due" }
+  /** A fault that cost one call, on a connection that goes on. */
+  | { readonly type: "troubled"; readonly cause: Cause }
+  | ({ readonly type: "failed" | "expired"; readonly cause: Cause } & Circumstances)
+);
+
+export interface Circumstances {
+  /** When the server last counted as alive: time spent frozen is not uptime. */
+  readonly aliveUntil: number;
+  /** Calls were running. */
+  readonly busy: boolean;
+  /** The connection has answered a caller. */
+  readonly served: boolean;
+  /** From 0 up to 1, for jitter. */
+  readonly random: number;
+}
+
+export type Event = (Wish | Report) & { readonly now: number };
+
+export type Effect =
+  /** Make the attempt that `state.epoch` names. Answered by `connected` or `failed`. */
+  | "connect"
+  /** Let running calls finish. Answered by `drained`. */
+  | "drain"
+  /** Give up the connection, which is broken. Answered by `swept`. */
+  | "discard"
+  /** End every connection in good order. Answered by `swept`. */
+  | "close";
+
+export function initialState(enabled: boolean): State {
+  const stage: Stage = { name: enabled ? "idle" : "stopped" };
+  return { stage, epoch: 0, failures: 0, restarts: 0, cause: undefined, notBefore: -Infinity, closed: false };
+}
+
+export function isDown(stage: Stage): stage is Down {
+  return stage.name === "backoff" || stage.name === "parked" || stage.name === "unauthorized";
+}

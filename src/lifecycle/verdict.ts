@@ -1,0 +1,36 @@
+// What one failed request says about its connection. Only types and statuses count, never the text of an error.
+import type { Fault } from "./cause.ts";
+
+export interface Evidence {
+  readonly fault: Fault;
+  /** The HTTP status of the request's own POST, where that refused it. */
+  readonly status?: number;
+}
+
+export type Verdict =
+  /** The connection is gone. */
+  | "hard"
+  | "expired"
+  /** It may be a lost session. It is one if a probe is refused too. */
+  | "refused"
+  /** The request fails, and a probe is asked for. */
+  | "soft"
+  /** The request fails; the server is plainly there. */
+  | "isolated";
+
+export function verdictOn({ fault, status }: Evidence, hasSession: boolean): Verdict {
+  if (fault.kind === "unreachable" || fault.kind === "tls") return "hard";
+  if (fault.kind === "too-large" || status === 403 || status === 413 || status === 429) return "isolated";
+  if (status === 404 && hasSession) return "expired";
+  return status !== undefined && status >= 400 && status < 500 && status !== 408 ? "refused" : "soft";
+}
+
+/** Whether a refusal of the handshake's POST means that the URL may speak the older HTTP+SSE. */
+export function isTransportMismatch(status: number | undefined): boolean {
+  return status === 400 || status === 404 || status === 405;
+}
+
+/** Of a failed try and its failed fallback, the fault to report comes first. A 401 is never demoted. */
+export function rank<T extends { readonly kind: Fault["kind"] }>(first: T, fallback: T): [T, T] {
+  return first.kind === "unauthorized" ? [first, fallback] : [fallback, first];
+}
