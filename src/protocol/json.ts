@@ -66,3 +66,6 @@ export function joinMembers(members: Iterable<readonly [string, Json]>): Json {
 }
 
 export const joinItems = (items: readonly Json[]): Json => `[${items.join(",")}]` as Json;
+
+/** The key under which `Members` holds a name. */
+export const keyOf = (name: string): string => encode(name).slice(1, -1);

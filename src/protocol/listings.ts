@@ -1,0 +1,108 @@
+// The four things that a server lists, and what makes an entry fit to hand to a client.
+import { asObject, decode, encode, isObject, type Json, type JsonObject, joinMembers } from "./json.ts";
+import { type Mirror, mirrorsOf } from "./mirror.ts";
+import { membersOf } from "./scanner.ts";
+
+export const LISTINGS = {
+  tools: { method: "tools/list", field: "tools", key: "name", capability: "tools" },
+  prompts: { method: "prompts/list", field: "prompts", key: "name", capability: "prompts" },
+  resources: { method: "resources/list", field: "resources", key: "uri", capability: "resources" },
+  templates: {
+    method: "resources/templates/list",
+    field: "resourceTemplates",
+    key: "uriTemplate",
+    capability: "resources",
+  },
+} as const;
+
+export type Kind = keyof typeof LISTINGS;
+export const KINDS = Object.keys(LISTINGS) as readonly Kind[];
+
+export const changeNotice = (kind: Kind): string => `notifications/${LISTINGS[kind].capability}/list_changed`;
+
+export interface Entry {
+  /** The name, URI or URI template. */
+  readonly key: string;
+  readonly json: Json;
+  readonly readOnly: boolean;
+  readonly idempotent: boolean;
+  readonly mirrors: readonly Mirror[];
+}
+
+type Check = (value: unknown) => boolean;
+
+const isString: Check = (value) => typeof value === "string";
+const optional = (value: unknown, check: Check) => value === undefined || check(value);
+const listOf = (check: Check) => (value: unknown) => Array.isArray(value) && value.every(check);
+const isBoolean: Check = (value) => typeof value === "boolean";
+const HINTS = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+
+/** The official clients reject a whole listing for one member of the wrong type. */
+const OPTIONAL_MEMBERS: Readonly<Record<string, Check>> = {
+  title: isString,
+  description: isString,
+  mimeType: isString,
+  size: (value) => typeof value === "number",
+  annotations: (value) =>
+    isObject(value) && optional(value.title, isString) && HINTS.every((hint) => optional(value[hint], isBoolean)),
+  outputSchema: isObject,
+  execution: isObject,
+  _meta: isObject,
+  icons: listOf((icon) => isString(asObject(icon).src)),
+  arguments: listOf((argument) => isString(asObject(argument).name)),
+};
+
+const NO_MIRRORS: readonly Mirror[] = [];
+
+/** An entry, or why it is set aside. `mirrored`: the server is reached over modern HTTP, which needs sound mirrors. */
+export function readEntry(kind: Kind, raw: Json, mirrored: boolean): Entry | string {
+  const json = mended(raw);
+  const entry = decode(json);
+  if (!isObject(entry)) return "an entry is not an object";
+  const key = entry[LISTINGS[kind].key];
+  if (typeof key !== "string" || key === "") return `an entry has no ${LISTINGS[kind].key}`;
+  const mirrors = kind === "tools" && json.includes("x-mcp-header") ? mirrorsOf(entry.inputSchema) : NO_MIRRORS;
+  const flaw = flawOf(kind, entry) ?? (mirrored && typeof mirrors === "string" ? mirrors : undefined);
+  if (flaw) return `"${key}" is set aside: ${flaw}`;
+  const { readOnlyHint, idempotentHint } = asObject(entry.annotations);
+  return {
+    key,
+    json,
+    readOnly: readOnlyHint === true,
+    idempotent: idempotentHint === true,
+    mirrors: typeof mirrors === "string" ? NO_MIRRORS : mirrors,
+  };
+}
+
+function flawOf(kind: Kind, entry: JsonObject): string | undefined {
+  if (!isString(entry.name)) return "it has no name";
+  if (kind === "tools" && !isObjectSchema(entry.inputSchema)) return 'its inputSchema is not a schema of type "object"';
+  const wrong = Object.entries(OPTIONAL_MEMBERS).find(([member, check]) => !optional(entry[member], check));
+  return wrong && `its ${wrong[0]} is malformed`;
+}
+
+function isObjectSchema(schema: unknown): boolean {
+  const { type, properties, required } = asObject(schema);
+  return type === "object" && optional(properties, isObject) && optional(required, listOf(isString));
+}
+
+/** Two slips whose meaning is plain: null for an absent member, and an input schema that leaves out its type. */
+function mended(json: Json): Json {
+  const members = membersOf(json);
+  const nulls = Object.keys(OPTIONAL_MEMBERS).filter((member) => members.get(member) === "null");
+  for (const member of nulls) members.delete(member);
+  const schema = members.get("inputSchema");
+  const keywords = membersOf(schema);
+  const untyped = schema?.[0] === "{" && !keywords.has("type");
+  if (untyped) members.set("inputSchema", joinMembers([["type", encode("object")], ...keywords]));
+  return untyped || nulls.length > 0 ? joinMembers(members) : json;
+}
+
+/** The legacy era knows only output schemas of type "object", and its clients reject a listing that has another. */
+export function forLegacyClient(tool: Json): Json {
+  if (!tool.includes('"outputSchema"')) return tool;
+  const members = membersOf(tool);
+  if (!members.has("outputSchema") || isObjectSchema(decode(members.get("outputSchema")))) return tool;
+  members.delete("outputSchema");
+  return joinMembers(members);
+}
