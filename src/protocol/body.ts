@@ -54,6 +54,15 @@ export class Body {
     return this.#json;
   }
 
+  /** Roughly its length in bytes, without joining it. */
+  get size(): number {
+    if (this.#json !== undefined) return this.#json.length;
+    let size = 0;
+    for (const value of this.fields.values()) size += value.length;
+    for (const value of this.meta.values()) size += value.length;
+    return size;
+  }
+
   string(key: string): string | undefined {
     return decodeString(this.fields.get(key));
   }

@@ -69,3 +69,6 @@ export const joinItems = (items: readonly Json[]): Json => `[${items.join(",")}]
 
 /** The key under which `Members` holds a name. */
 export const keyOf = (name: string): string => encode(name).slice(1, -1);
+
+/** A copy to keep. A slice would keep the whole message that it was cut from in memory. */
+export const detached = <T extends string>(slice: T): T => structuredClone(slice);

@@ -1,0 +1,77 @@
+import type { Cause, Fault } from "../lifecycle/cause.ts";
+import { NEVER_SENT, type SendHistory } from "../lifecycle/replay.ts";
+import type { Body } from "../protocol/body.ts";
+import type { Answer } from "../protocol/message.ts";
+import type { Caller } from "./parties.ts";
+
+export interface CallRequest {
+  readonly method: string;
+  readonly params: Body;
+  readonly caller: Caller;
+  /** Stands in for `callTimeout`, and covers the wait for a connection too. */
+  readonly timeout?: number;
+  /** The bytes that it keeps in memory, where its params are slices of more. */
+  readonly size?: number;
+  /** Only the instance with this index knows what the call is about. */
+  readonly instance?: number;
+  /** A modern server may ask this caller for its own roots, even if it is shared. */
+  readonly ownRoots?: boolean;
+}
+
+/** Where a call is just now: in the queue, in flight, or waiting for a person. */
+export interface Place {
+  withdraw(call: Call, reason: string): void;
+}
+
+/** Where a call goes once a connection is done with it. */
+export interface CallOutcomes {
+  answered(call: Call, answer: Answer): void;
+  /** Back to the queue, to be sent again. */
+  returned(call: Call): void;
+  failed(call: Call, cause: Cause, fault?: Fault): void;
+  /** It is over, one way or another. Its caller has been told, or has cancelled. */
+  settled(call: Call): void;
+}
+
+/** One caller's request, over all its waits, sends and rounds. */
+export class Call {
+  readonly request: CallRequest;
+  readonly outcomes: CallOutcomes;
+  readonly arrivedAt: number;
+  /** Changes with each round of `input_required`. */
+  params: Body;
+  history: SendHistory = NEVER_SENT;
+  /** What remains of its `waitTimeout`. */
+  waitLeft: number;
+  /** The end of its `maxCallTime`, counted from its first send. */
+  endsAt = Infinity;
+  rounds = 0;
+  /** The instance that it must go to, if any. */
+  pinnedTo: number | undefined;
+  /** The instance that it last went to. */
+  sentTo: number | undefined;
+  place: Place | undefined;
+  done = false;
+
+  constructor(request: CallRequest, outcomes: CallOutcomes, now: number, waitTimeout: number) {
+    this.request = request;
+    this.outcomes = outcomes;
+    this.arrivedAt = now;
+    this.params = request.params;
+    this.pinnedTo = request.instance;
+    this.waitLeft = Math.min(waitTimeout, request.timeout ?? Infinity);
+  }
+
+  /** The tool that it calls, if it calls one. */
+  get tool(): string | undefined {
+    return this.request.method === "tools/call" ? this.params.string("name") : undefined;
+  }
+
+  /** The caller hears nothing more. */
+  cancel(reason: string): void {
+    if (this.done) return;
+    this.done = true;
+    this.place?.withdraw(this, reason);
+    this.outcomes.settled(this);
+  }
+}

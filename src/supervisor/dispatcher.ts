@@ -1,0 +1,237 @@
+import { setCapped } from "../base/capped.ts";
+import type { Quota } from "../base/quota.ts";
+import { formatSize } from "../base/text.ts";
+import { admission, isBetter, isExplainedByCause } from "../lifecycle/admission.ts";
+import type { Cause, Failure, Fault } from "../lifecycle/cause.ts";
+import { isInputRequired } from "../protocol/eras.ts";
+import type { Json } from "../protocol/json.ts";
+import type { Answer } from "../protocol/message.ts";
+import { Call, type CallOutcomes, type CallRequest } from "./call.ts";
+import { stamp, timeoutFault } from "./causes.ts";
+import type { Instance } from "./instance.ts";
+import { Queue } from "./queue.ts";
+import { needsGathering, Round } from "./rounds.ts";
+import type { Site } from "./site.ts";
+
+export const STOPPED: Fault = { kind: "stopped", message: "The server is stopped" };
+
+/** How many open rounds of `input_required` are remembered, to send their sequels to the same instance. */
+const MAX_SEQUELS = 4_096;
+/** A state may be long, and its two ends tell it from others. */
+const sequelKey = (state: Json) => JSON.stringify([state.slice(0, 64), state.slice(-64)]);
+
+export function bestOf(instances: readonly Instance[]): Instance {
+  return instances.reduce((best, each) => (isBetter(each.state, best.state) ? each : best));
+}
+
+/** Sees each call of one pool through: admits it, picks its instance, and settles it exactly once. */
+export class Dispatcher implements CallOutcomes {
+  /** When the last call ended. */
+  lastUsedAt = -Infinity;
+  readonly #site: Site;
+  readonly #instances: readonly Instance[];
+  readonly #quota: Quota;
+  readonly #queue: Queue;
+  /** Every unsettled call, with the bytes that it holds of the quota. */
+  readonly #calls = new Map<Call, number>();
+  readonly #sequels = new Map<string, number>();
+
+  constructor(site: Site, instances: readonly Instance[], quota: Quota) {
+    this.#site = site;
+    this.#instances = instances;
+    this.#quota = quota;
+    this.#queue = new Queue(site.clock, { review: (call, waitLeft, now) => this.#review(call, waitLeft, now) });
+  }
+
+  get unsettled(): number {
+    return this.#calls.size;
+  }
+
+  get queued(): number {
+    return this.#queue.size;
+  }
+
+  submit(request: CallRequest): Call {
+    const { clock, settings } = this.#site;
+    const now = clock.now();
+    const call = new Call(request, this, now, settings.waitTimeout);
+    const size = request.size ?? request.params.size;
+    if (!this.#quota.take(size)) {
+      this.#refuse(call, {
+        kind: "overloaded",
+        message: `Calls already hold maxBufferedSize (${formatSize(this.#quota.limit)})`,
+      });
+      return call;
+    }
+    this.#calls.set(call, size);
+    if (size > settings.maxMessageSize) {
+      this.#refuse(call, {
+        kind: "too-large",
+        message: `The request is over maxMessageSize (${formatSize(settings.maxMessageSize)})`,
+        hint: "Send less data, or raise maxMessageSize.",
+      });
+      return call;
+    }
+    const state = this.#sequels.size > 0 ? call.params.fields.get("requestState") : undefined;
+    if (state) call.pinnedTo ??= this.#sequels.get(sequelKey(state));
+    for (const instance of this.#instances) if (!instance.ready) instance.handle({ type: "demand" });
+    this.#admit(call, now, true);
+    return call;
+  }
+
+  /** The failure for something that is turned away unsent: for `fault`, or else for the state that the pool is in. */
+  explain(fault?: Fault): Failure {
+    const { name: server, clock, settings } = this.#site;
+    const instance = bestOf(this.#instances);
+    const { retryAt } = instance;
+    const cause = fault
+      ? this.#stamp(fault, instance)
+      : this.#whyUnavailable(instance, clock.now(), settings.waitTimeout);
+    return { server, delivery: "not-sent", cause, ...(retryAt && { retryAt }) };
+  }
+
+  /** An instance has changed its state. */
+  changed(): void {
+    this.#queue.reviewAll();
+    if (!this.#instances.every(({ state }) => state.stage.name === "stopped")) return;
+    // What is left waits for a person, and has no connection that could fail it.
+    for (const call of [...this.#calls.keys()]) {
+      call.place?.withdraw(call, STOPPED.message);
+      this.#refuse(call, STOPPED);
+    }
+  }
+
+  freed(): void {
+    this.#queue.reviewFirst();
+  }
+
+  answered(call: Call, answer: Answer): void {
+    if (isInputRequired(answer.result)) {
+      if (needsGathering(call, answer.result, this.#site)) {
+        call.history = { ...call.history, delivery: "unknown" };
+        call.pinnedTo = call.sentTo;
+        new Round(call, {
+          gathered: (next) => this.#nextRound(next),
+          failed: (over, fault) => this.#refuse(over, fault),
+        }).start(answer.result, this.#site);
+        return;
+      }
+      this.#rememberSequel(answer.result.fields.get("requestState"), call.sentTo);
+    }
+    if (this.#finish(call)) call.request.caller.answered(answer);
+  }
+
+  returned(call: Call): void {
+    this.#admit(call, this.#site.clock.now(), false);
+  }
+
+  failed(call: Call, cause: Cause, fault?: Fault): void {
+    const { retryAt } = bestOf(this.#candidates(call));
+    const failure = { server: this.#site.name, delivery: call.history.delivery, cause, ...(retryAt && { retryAt }) };
+    if (this.#finish(call)) call.request.caller.failed(failure, fault?.error);
+  }
+
+  settled(call: Call): void {
+    this.#quota.release(this.#calls.get(call) ?? 0);
+    this.#calls.delete(call);
+    this.lastUsedAt = this.#site.clock.now();
+  }
+
+  #finish(call: Call): boolean {
+    if (call.done) return false;
+    call.done = true;
+    this.settled(call);
+    return true;
+  }
+
+  #nextRound(call: Call): void {
+    for (const instance of this.#candidates(call)) instance.handle({ type: "demand" });
+    this.returned(call);
+  }
+
+  #admit(call: Call, now: number, isNew: boolean): void {
+    if (call.done) return;
+    const { maxQueue } = this.#site.settings;
+    const choice = this.#choose(call, call.waitLeft, now);
+    if (typeof choice === "object") {
+      this.#send(call, choice);
+    } else if (choice === "fail" || call.waitLeft <= 0) {
+      this.#turnAway(call, now);
+    } else if (isNew && this.#queue.size >= maxQueue) {
+      this.#refuse(call, { kind: "overloaded", message: `${maxQueue} calls are waiting already (maxQueue)` });
+    } else {
+      this.#queue.add(call, now);
+      this.#watchHolds(now);
+    }
+  }
+
+  #review(call: Call, waitLeft: number, now: number): (() => void) | undefined {
+    const choice = this.#choose(call, waitLeft, now);
+    if (typeof choice === "object") return () => this.#send(call, choice);
+    if (choice === "fail" || waitLeft <= 0) return () => this.#turnAway(call, now);
+    this.#watchHolds(now);
+    return undefined;
+  }
+
+  /** The end of a Retry-After is no event of the machine's. */
+  #watchHolds(now: number): void {
+    for (const { state } of this.#instances) if (state.notBefore > now) this.#queue.reviewBy(state.notBefore);
+  }
+
+  #candidates({ pinnedTo }: Call): readonly Instance[] {
+    const pinned = pinnedTo === undefined ? undefined : this.#instances[pinnedTo];
+    return pinned ? [pinned] : this.#instances;
+  }
+
+  /** The least busy instance that can take the call; otherwise whether any is worth waiting for. */
+  #choose(call: Call, waitLeft: number, now: number): Instance | "wait" | "fail" {
+    let choice: Instance | "wait" | "fail" = "fail";
+    let lightest = this.#site.settings.maxConcurrent;
+    for (const instance of this.#candidates(call)) {
+      const verdict = admission(instance.state, now, waitLeft);
+      const load = instance.inFlight;
+      if (verdict === "send" && load < lightest) {
+        choice = instance;
+        lightest = load;
+      } else if (verdict !== "fail" && choice === "fail") {
+        choice = "wait";
+      }
+    }
+    return choice;
+  }
+
+  /** Only here does a call take an epoch, so one that waited through a reconnect is charged to the new connection. */
+  #send(call: Call, instance: Instance): void {
+    call.sentTo = instance.index;
+    instance.ready?.flights.send(call);
+  }
+
+  #turnAway(call: Call, now: number): void {
+    const limit = Math.min(this.#site.settings.waitTimeout, call.request.timeout ?? Infinity);
+    const instance = bestOf(this.#candidates(call));
+    const cause = this.#whyUnavailable(instance, now, limit);
+    this.failed(call, cause, cause === instance.state.cause ? instance.fault : undefined);
+  }
+
+  #whyUnavailable(instance: Instance, now: number, waitedMs: number): Cause {
+    const { state } = instance;
+    if (state.cause && isExplainedByCause(state, now)) return state.cause;
+    if (admission(state, now, Infinity) === "fail") return this.#stamp(STOPPED, instance);
+    const what = state.stage.name === "ready" ? "No slot came free" : "The server was not ready";
+    return this.#stamp(timeoutFault(what, "waitTimeout", waitedMs), instance);
+  }
+
+  /** Fails a call for a reason that is not the server's fault, and so is not kept in its status. */
+  #refuse(call: Call, fault: Fault): void {
+    this.failed(call, this.#stamp(fault, bestOf(this.#candidates(call))), fault);
+  }
+
+  #stamp(fault: Fault, { phase, state }: Instance): Cause {
+    return stamp(this.#site, fault, fault === STOPPED ? "close" : phase, state.epoch);
+  }
+
+  #rememberSequel(state: Json | undefined, instance: number | undefined): void {
+    if (this.#instances.length === 1 || state === undefined || instance === undefined) return;
+    setCapped(this.#sequels, sequelKey(state), instance, MAX_SEQUELS);
+  }
+}

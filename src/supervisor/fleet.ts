@@ -1,0 +1,79 @@
+import { Listeners } from "../base/listeners.ts";
+import { Quota } from "../base/quota.ts";
+import type { FleetSettings, ServerSpec } from "../config/settings.ts";
+import { KINDS, type Kind } from "../protocol/listings.ts";
+import type { Notice } from "./parties.ts";
+import type { Pool } from "./pool.ts";
+import type { Runtime } from "./runtime.ts";
+import { type Commons, Server } from "./server.ts";
+import { StartGate } from "./start-gate.ts";
+
+/** Many servers, which share only a start gate and a memory quota. */
+export class Fleet {
+  readonly settings: FleetSettings;
+  readonly runtime: Runtime;
+  /** `maxBufferedSize`, over all calls. */
+  readonly quota: Quota;
+  /** What a pool's clients see of a kind has changed. */
+  readonly relistings = new Listeners<[Pool, Kind]>();
+  /** Notifications that belong to no call and no subscription. */
+  readonly notices = new Listeners<[Pool, Notice]>();
+  readonly #commons: Commons;
+  readonly #servers = new Map<string, Server>();
+  readonly #leaving = new Set<Promise<unknown>>();
+  #sorted: readonly Server[] | undefined;
+  #closed = false;
+
+  constructor(settings: FleetSettings, runtime: Runtime) {
+    this.settings = settings;
+    this.runtime = runtime;
+    this.quota = new Quota(settings.maxBufferedSize);
+    this.#commons = {
+      runtime,
+      quota: this.quota,
+      gate: new StartGate(runtime.clock, settings.maxStarting),
+      relisted: (pool, kind) => this.relistings.emit(pool, kind),
+      announced: (pool, notice) => this.notices.emit(pool, notice),
+    };
+  }
+
+  /** By name. */
+  get servers(): readonly Server[] {
+    this.#sorted ??= [...this.#servers.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+    return this.#sorted;
+  }
+
+  get(name: string): Server | undefined {
+    return this.#servers.get(name);
+  }
+
+  /** Starts it, unless it is lazy, disabled, or `dedicated` to a client that has yet to be introduced. */
+  add(spec: ServerSpec, { dedicated = false } = {}): Server {
+    if (this.#closed) throw new Error(`Can't add "${spec.name}": the fleet is closed`);
+    if (this.#servers.has(spec.name))
+      throw new Error(`There is a server named "${spec.name}" already. Remove it first, or use another name.`);
+    const server = new Server(spec, this.#commons, dedicated);
+    this.#servers.set(spec.name, server);
+    this.#sorted = undefined;
+    return server;
+  }
+
+  /** Takes a server out at once, and resolves when it is closed. */
+  async remove(server: Server): Promise<void> {
+    if (this.#servers.get(server.name) === server) {
+      this.#servers.delete(server.name);
+      this.#sorted = undefined;
+      for (const kind of KINDS)
+        if (server.pool.catalog.listing(kind)?.entries.size) this.relistings.emit(server.pool, kind);
+    }
+    const leaving = server.close();
+    this.#leaving.add(leaving);
+    await leaving;
+    this.#leaving.delete(leaving);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.servers.map((server) => server.close()), ...this.#leaving]);
+  }
+}

@@ -1,0 +1,43 @@
+// Whom the supervisor works for. The gateway and the library implement these.
+import type { Failure } from "../lifecycle/cause.ts";
+import type { Body } from "../protocol/body.ts";
+import type { Profile } from "../protocol/eras.ts";
+import type { Answer } from "../protocol/message.ts";
+
+/** A notification from a server. */
+export interface Notice {
+  readonly server: string;
+  readonly method: string;
+  readonly params: Body;
+}
+
+/** A request from a server: for elicitation, sampling or roots. */
+export interface Question extends Notice {
+  /** Only the first answer counts. */
+  answer(answer: Answer): void;
+  /** Set by whoever takes the question; called if it no longer needs an answer. */
+  onWithdrawn?: () => void;
+}
+
+export interface Recipient {
+  notified(notice: Notice): void;
+  asked(question: Question): void;
+}
+
+/** A stdio connection, a legacy session, or else a token. It receives what belongs to none of its calls. */
+export interface Client extends Recipient {
+  /** Calls with the same id are one client's, even if they come with different objects. */
+  readonly id: string;
+  readonly profile: Profile;
+}
+
+/** The exchange that a call is made for. Unless it cancels, it hears `answered` or `failed`, exactly once. */
+export interface Caller extends Recipient {
+  readonly client: Client;
+  /** It handles a modern server's `input_required` itself. Otherwise that is turned into questions. */
+  readonly takesInputRequired: boolean;
+  /** The least severe log messages that it wants; undefined for none. */
+  readonly logLevel: string | undefined;
+  answered(answer: Answer): void;
+  failed(failure: Failure, error: unknown): void;
+}

@@ -1,0 +1,71 @@
+import { Alarm } from "../base/alarm.ts";
+import type { Clock } from "../base/clock.ts";
+import type { Call, Place } from "./call.ts";
+
+export interface QueueEvents {
+  /** Looks at a waiting call again. Returns what to do with it once it is out of the queue, or undefined to keep it. */
+  review(call: Call, waitLeft: number, now: number): (() => void) | undefined;
+}
+
+/** The calls that wait for a connection or a slot, and how long each may still wait. */
+export class Queue implements Place {
+  readonly #clock: Clock;
+  readonly #events: QueueEvents;
+  readonly #alarm: Alarm;
+  /** Each call's deadline. Those that have been sent before go first. */
+  readonly #lines = [new Map<Call, number>(), new Map<Call, number>()] as const;
+
+  constructor(clock: Clock, events: QueueEvents) {
+    this.#clock = clock;
+    this.#events = events;
+    this.#alarm = new Alarm(clock, () => this.reviewAll());
+  }
+
+  get size(): number {
+    return this.#lines[0].size + this.#lines[1].size;
+  }
+
+  add(call: Call, now: number): void {
+    call.place = this;
+    this.#lines[call.sentTo === undefined ? 1 : 0].set(call, now + call.waitLeft);
+    this.#alarm.ringBy(now + call.waitLeft);
+  }
+
+  withdraw(call: Call): void {
+    for (const line of this.#lines) line.delete(call);
+    call.place = undefined;
+    if (this.size === 0) this.#alarm.clear();
+  }
+
+  /** Something will change by then that no event announces. */
+  reviewBy(at: number): void {
+    if (this.size > 0) this.#alarm.ringBy(at);
+  }
+
+  reviewAll(): void {
+    this.#review(false);
+  }
+
+  /** For when a slot is free: once one call finds none, those behind it won't either. */
+  reviewFirst(): void {
+    if (this.size > 0) this.#review(true);
+  }
+
+  #review(stopAtFirst: boolean): void {
+    for (const line of this.#lines) {
+      for (const [call, deadline] of line) {
+        const now = this.#clock.now();
+        const proceed = this.#events.review(call, deadline - now, now);
+        if (proceed) {
+          this.withdraw(call);
+          call.waitLeft = deadline - now;
+          proceed();
+        } else if (stopAtFirst && call.pinnedTo === undefined) {
+          return;
+        } else {
+          this.#alarm.ringBy(deadline);
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,30 @@
+import type { Clock } from "../base/clock.ts";
+import type { Logger } from "../base/logger.ts";
+import type { CommandLaunch, UrlLaunch } from "../config/settings.ts";
+import type { Store } from "../store/store.ts";
+import type { Connection, ConnectionEvents, ConnectionOptions, TransportName } from "../transports/connection.ts";
+
+export type Open = (transport: TransportName, options: ConnectionOptions, events: ConnectionEvents) => Connection;
+
+/** Everything that the supervisor takes from the world outside it. A simulation replaces it all. */
+export interface Runtime {
+  readonly clock: Clock;
+  readonly random: () => number;
+  readonly logger: Logger;
+  /** Without one, catalogs are not cached. */
+  readonly store?: Store;
+  /** Masked in the output of every server, beside its own secrets. */
+  readonly secrets?: readonly string[];
+  readonly load?: typeof loadTransports;
+}
+
+/** Imports only the transports that a server needs: the HTTP client alone is 20 MB. */
+export async function loadTransports(launch: CommandLaunch | UrlLaunch): Promise<Open> {
+  if (launch.kind === "command") {
+    const { openStdio } = await import("../transports/stdio/connection.ts");
+    return (_, options, events) => openStdio(launch, options, events);
+  }
+  const { openStreamable } = await import("../transports/http/streamable.ts");
+  const { openSse } = await import("../transports/http/sse.ts");
+  return (transport, options, events) => (transport === "sse" ? openSse : openStreamable)(launch, options, events);
+}

@@ -1,0 +1,204 @@
+import { Listeners } from "../base/listeners.ts";
+import type { Quota } from "../base/quota.ts";
+import { redactor } from "../base/redact.ts";
+import { oneLine } from "../base/text.ts";
+import type { ServerSpec, Settings } from "../config/settings.ts";
+import type { Failure } from "../lifecycle/cause.ts";
+import { FIRST_STYLE } from "../lifecycle/probes.ts";
+import { KINDS } from "../protocol/listings.ts";
+import { transportOf } from "./attempt.ts";
+import { bestOf, STOPPED } from "./dispatcher.ts";
+import { Journal, type LogLine } from "./journal.ts";
+import type { Client } from "./parties.ts";
+import { Pool, type PoolEvents } from "./pool.ts";
+import type { Runtime } from "./runtime.ts";
+import type { ServerSite } from "./site.ts";
+import type { StartGate } from "./start-gate.ts";
+import type { CatalogStatus, ServerStatus } from "./status.ts";
+
+/** What the servers of one fleet share. */
+export interface Commons extends Omit<PoolEvents, "changed"> {
+  readonly runtime: Runtime;
+  readonly gate: StartGate;
+  readonly quota: Quota;
+}
+
+/** For a client's own instance, where the config has no `idleTimeout`. */
+const CLIENT_IDLE_TIMEOUT_MS = 600_000;
+
+/** One entry of the config: a shared pool of instances and, with `isolation: "client"`, one more for each client. */
+export class Server {
+  readonly name: string;
+  readonly settings: Settings;
+  /** Where clients have their own, this one only lists the catalog for those who don't have one yet. */
+  readonly pool: Pool;
+  readonly isolated: boolean;
+  readonly #site: ServerSite;
+  readonly #commons: Commons;
+  readonly #statusListeners = new Listeners<[ServerStatus]>();
+  readonly #clientPools = new Map<string, Pool>();
+  readonly #closing = new Set<Promise<void>>();
+  #awaitsOwner: boolean;
+
+  /** `dedicated`: it serves one client, and starts when it has been introduced. */
+  constructor(spec: ServerSpec, commons: Commons, dedicated: boolean) {
+    const { name, launch, settings } = spec;
+    const { runtime, gate } = commons;
+    const { clock, logger } = runtime;
+    const redact = redactor([...spec.secrets, ...(runtime.secrets ?? [])]);
+    this.name = name;
+    this.settings = settings;
+    this.isolated = settings.isolation === "client" && !dedicated;
+    this.#commons = commons;
+    this.#site = {
+      name,
+      launch,
+      settings,
+      runtime,
+      clock,
+      gate,
+      redact,
+      journal: new Journal(name, clock, logger),
+      memory: { probe: FIRST_STYLE },
+    };
+    this.#awaitsOwner = dedicated;
+    this.pool = this.#newPool(
+      this.isolated ? { lazy: true, instances: 1, idleTimeout: settings.idleTimeout ?? CLIENT_IDLE_TIMEOUT_MS } : {},
+    );
+    if (!dedicated) this.pool.open();
+  }
+
+  get status(): ServerStatus {
+    const pools = this.#pools;
+    const instances = pools.flatMap((pool) => pool.instances);
+    const { journal } = this.#site;
+    const { state, since, epoch, ...details } = bestOf(instances).status;
+    const transport = transportOf(this.#site);
+    return {
+      name: this.name,
+      state,
+      since,
+      epoch,
+      ...(transport && { transport }),
+      ...details,
+      restarts: journal.restarts,
+      inFlight: instances.reduce((sum, { inFlight }) => sum + inFlight, 0),
+      queued: pools.reduce((sum, { queued }) => sum + queued, 0),
+      noise: journal.noise,
+      instances: (this.#clientPools.size > 0 ? instances.slice(1) : instances).map(({ status }) => status),
+      catalog: this.#catalogStatus(),
+      ...(journal.cause && { cause: journal.cause }),
+    };
+  }
+
+  onStatus(listener: (status: ServerStatus) => void): () => void {
+    return this.#statusListeners.add(listener);
+  }
+
+  /** Each line that `logs` gains. */
+  onOutput(listener: (source: LogLine["source"], text: string) => void): () => void {
+    return this.#site.journal.output.add(listener);
+  }
+
+  logs(): LogLine[] {
+    return this.#site.journal.lines;
+  }
+
+  /** Gives a dedicated server its client, whose own capabilities it is told. */
+  introduce(client: Client): void {
+    if (!this.#awaitsOwner) return;
+    this.#awaitsOwner = false;
+    this.pool.owner = client;
+    this.pool.open();
+  }
+
+  /** The pool whose catalog a client sees. */
+  seenBy(client: Pick<Client, "id">): Pool {
+    return (this.isolated && this.#clientPools.get(client.id)) || this.pool;
+  }
+
+  /** The pool that serves a client's calls, or why there is none. */
+  poolFor(client: Client): Pool | Failure {
+    if (!this.isolated) return this.pool;
+    const own = this.#clientPools.get(client.id);
+    if (own) return own;
+    if (this.pool.best.state.closed || this.pool.best.state.stage.name === "stopped") return this.pool.explain(STOPPED);
+    const { maxClients, idleTimeout = CLIENT_IDLE_TIMEOUT_MS } = this.settings;
+    for (const [id, pool] of this.#clientPools) {
+      if (this.#clientPools.size >= maxClients && pool.isUnused && pool.best.state.stage.name === "idle")
+        this.release(id);
+    }
+    if (this.#clientPools.size >= maxClients) {
+      return this.pool.explain({
+        kind: "overloaded",
+        message: `${maxClients} clients have an instance already (maxClients)`,
+        hint: "Close a client, or raise maxClients.",
+      });
+    }
+    const pool = this.#newPool({ lazy: true, enabled: true, instances: 1, idleTimeout });
+    pool.owner = client;
+    pool.catalog.inherit(this.pool.catalog);
+    this.#clientPools.set(client.id, pool);
+    return pool;
+  }
+
+  /** A client has left, and its own instance goes with it. */
+  release(clientId: string): void {
+    const pool = this.#clientPools.get(clientId);
+    if (!pool) return;
+    this.#clientPools.delete(clientId);
+    const closing = pool.close().then(() => void this.#closing.delete(closing));
+    this.#closing.add(closing);
+  }
+
+  start(): Promise<ServerStatus> {
+    return this.#order("start");
+  }
+
+  stop(): Promise<ServerStatus> {
+    return this.#order("stop");
+  }
+
+  async restart(): Promise<ServerStatus> {
+    await Promise.all(this.#pools.map((pool) => pool.restart()));
+    return this.status;
+  }
+
+  async close(): Promise<ServerStatus> {
+    await Promise.all([...this.#pools.map((pool) => pool.close()), ...this.#closing]);
+    return this.status;
+  }
+
+  get #pools(): Pool[] {
+    return [this.pool, ...this.#clientPools.values()];
+  }
+
+  async #order(type: "start" | "stop"): Promise<ServerStatus> {
+    const pools = this.#pools;
+    for (const pool of pools) pool.tell(type);
+    await Promise.all(pools.map((pool) => pool.settled()));
+    return this.status;
+  }
+
+  #newPool(overrides: Partial<Settings>): Pool {
+    const { quota, relisted, announced } = this.#commons;
+    const changed = () => this.#statusListeners.size > 0 && this.#statusListeners.emit(this.status);
+    return new Pool({ ...this.#site, settings: { ...this.settings, ...overrides } }, quota, {
+      changed,
+      relisted,
+      announced,
+    });
+  }
+
+  #catalogStatus(): CatalogStatus {
+    const { catalog } = this.pool;
+    const counts = KINDS.flatMap((kind) => {
+      const listing = catalog.listing(kind);
+      return listing ? [[kind, listing.entries.size] as const] : [];
+    });
+    return {
+      ...Object.fromEntries(counts),
+      problems: catalog.problems.map((problem) => oneLine(this.#site.redact(problem))),
+    };
+  }
+}

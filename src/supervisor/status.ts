@@ -1,0 +1,44 @@
+import type { Cause } from "../lifecycle/cause.ts";
+import type { StateName } from "../lifecycle/state.ts";
+import type { TransportName } from "../transports/connection.ts";
+
+/** Times are ISO 8601 strings. */
+export interface InstanceStatus {
+  state: StateName;
+  since: string;
+  epoch: number;
+  /** While it is ready. */
+  protocolVersion?: string;
+  pid?: number;
+  /** In a row. */
+  failures: number;
+  /** The next attempt, or the end of a Retry-After. */
+  retryAt?: string;
+  inFlight: number;
+}
+
+/** How many of each kind clients can see. A kind that has never been listed is absent. */
+export interface CatalogStatus {
+  tools?: number;
+  prompts?: number;
+  resources?: number;
+  templates?: number;
+  /** Entries that were set aside, and listings that failed or ended early. */
+  problems: string[];
+}
+
+/** A server has the state of its best instance; `inFlight` and `restarts` count them all. */
+export interface ServerStatus extends InstanceStatus {
+  name: string;
+  /** Absent for an entry that can't be read. */
+  transport?: TransportName;
+  restarts: number;
+  /** Calls that wait for a connection or a slot. */
+  queued: number;
+  /** Lines of output that were skipped for not being JSON-RPC. */
+  noise: number;
+  instances: InstanceStatus[];
+  catalog: CatalogStatus;
+  /** The last fault, kept after recovery; absent if there was none. */
+  cause?: Cause;
+}
