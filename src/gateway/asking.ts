@@ -1,0 +1,58 @@
+import { Body } from "../protocol/body.ts";
+import { Meta } from "../protocol/eras.ts";
+import { encode, type Json } from "../protocol/json.ts";
+import { ErrorCode, errorAnswer, type Response, writeNotification, writeRequest } from "../protocol/message.ts";
+import { ownId } from "../supervisor/link.ts";
+import type { Question } from "../supervisor/parties.ts";
+import { missingCapabilities } from "./translate.ts";
+import type { View } from "./views/view.ts";
+
+/** The questions that a legacy client has been asked, under ids of upkeep's own. */
+export class Asking {
+  readonly #open = new Map<number, Question>();
+  #lastId = 0;
+  #refusal: string | undefined;
+
+  ask(question: Question, capabilities: Json, view: View, send: (json: Json) => boolean): void {
+    const { method } = question;
+    if (missingCapabilities(question, capabilities)) {
+      question.answer(
+        errorAnswer(ErrorCode.methodNotFound, `The client has not declared the capability for ${method}`),
+      );
+      return;
+    }
+    const id = ++this.#lastId;
+    this.#open.set(id, question);
+    question.onWithdrawn = () => {
+      if (this.#open.delete(id)) send(writeNotification("notifications/cancelled", Body.of({ requestId: id })));
+    };
+    let { params } = view.outward(question);
+    // The modern era has dropped this id, which legacy clients insist on.
+    if (params.string("mode") === "url" && !params.fields.has("elicitationId"))
+      params = params.with({ elicitationId: encode(crypto.randomUUID()) });
+    if (this.#refusal !== undefined || !send(writeRequest(id, method, params)))
+      this.#refuse(id, this.#refusal ?? "The client can't be reached");
+  }
+
+  answered(response: Response): void {
+    const id = ownId(response.id);
+    const question = this.#open.get(id);
+    this.#open.delete(id);
+    const { result } = response;
+    // The client knows a task by upkeep's name for it.
+    const task = question?.params.meta.get(Meta.relatedTask);
+    question?.answer(result && task ? { result: result.withMeta({ [Meta.relatedTask]: task }) } : response);
+  }
+
+  /** The client will answer nothing more. */
+  end(why: string): void {
+    this.#refusal = why;
+    for (const id of [...this.#open.keys()]) this.#refuse(id, why);
+  }
+
+  #refuse(id: number, why: string): void {
+    const question = this.#open.get(id);
+    this.#open.delete(id);
+    question?.answer(errorAnswer(ErrorCode.internal, why));
+  }
+}

@@ -1,0 +1,64 @@
+import { Alarm } from "../base/alarm.ts";
+import type { Clock } from "../base/clock.ts";
+import { changeNotice, type Kind } from "../protocol/listings.ts";
+import type { Notice } from "../supervisor/parties.ts";
+import type { Pool } from "../supervisor/pool.ts";
+import type { View, Viewer } from "./views/view.ts";
+
+/** A legacy session, or a modern listen stream. */
+export interface Listener {
+  readonly view: View;
+  readonly viewer: Viewer;
+  /** Whether it wants this change notice. */
+  wants(notice: string): boolean;
+  changed(notice: string): void;
+  /** A notification that belongs to no call. `shared`: other clients get it too. */
+  announced(notice: Notice, shared: boolean): void;
+  /** The gateway is closing. */
+  dismiss(): void;
+}
+
+/** Changes that come together, as when a fleet starts, make one notice. */
+const GATHER_MS = 20;
+
+/** The clients that hear what servers say unasked. */
+export class Audience {
+  readonly listeners = new Set<Listener>();
+  readonly #clock: Clock;
+  readonly #alarm: Alarm;
+  readonly #due = new Map<string, Set<Listener>>();
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+    this.#alarm = new Alarm(clock, () => this.#flush());
+  }
+
+  relisted(pool: Pool, kind: Kind): void {
+    const notice = changeNotice(kind);
+    for (const listener of this.listeners) {
+      if (!listener.wants(notice) || !hears(listener, pool)) continue;
+      this.#due.set(notice, (this.#due.get(notice) ?? new Set()).add(listener));
+      this.#alarm.ringBy(this.#clock.now() + GATHER_MS);
+    }
+  }
+
+  announce(pool: Pool, notice: Notice): void {
+    for (const listener of this.listeners) if (hears(listener, pool)) listener.announced(notice, !pool.owner);
+  }
+
+  close(): void {
+    this.#alarm.clear();
+    for (const listener of [...this.listeners]) listener.dismiss();
+  }
+
+  #flush(): void {
+    for (const [notice, listeners] of this.#due) {
+      for (const listener of listeners) if (this.listeners.has(listener)) listener.changed(notice);
+    }
+    this.#due.clear();
+  }
+}
+
+function hears({ view, viewer }: Listener, pool: Pool): boolean {
+  return (view.name ?? pool.name) === pool.name && (pool.owner?.id ?? viewer.id) === viewer.id;
+}

@@ -1,0 +1,105 @@
+import type { Failure } from "../lifecycle/cause.ts";
+import type { Era } from "../protocol/eras.ts";
+import type { Json } from "../protocol/json.ts";
+import { type Answer, ErrorCode, errorAnswer, type Request, readError, writeResponse } from "../protocol/message.ts";
+import type { ReceivedHeaders } from "../protocol/mirror.ts";
+import type { Client, Question } from "../supervisor/parties.ts";
+import { failureAnswer } from "./failure-answer.ts";
+import { answerFor } from "./translate.ts";
+import type { View } from "./views/view.ts";
+
+/** A way to a client for messages other than answers. */
+export interface Channel {
+  /** Returns false if the message can't go this way: the client has left, doesn't read, or takes no stream. */
+  send(json: Json): boolean;
+}
+
+/** Where one request's answer goes, after any messages about it. */
+export interface Outlet extends Channel {
+  /** Without an answer, the request was cancelled. `status` matters only over HTTP. */
+  end(json?: Json, status?: number): void;
+}
+
+/** A client as the gateway knows it. */
+export interface Visitor extends Client {
+  /** Whose handles and tasks it may use. Anonymous callers share one key, but no two have the same `id`. */
+  readonly key: string;
+  readonly anonymous: boolean;
+}
+
+export interface Terms {
+  readonly era: Era;
+  readonly client: Visitor;
+  readonly view: View;
+  /** The least severe log messages that the client has asked for. */
+  readonly logLevel: string | undefined;
+  /** How a legacy client is asked a question. */
+  readonly ask?: (question: Question, channel: Channel) => void;
+}
+
+/** How a request came. */
+export interface Arrival {
+  readonly outlet: Outlet;
+  /** The bytes that it keeps in memory. */
+  readonly size: number;
+  readonly headers?: ReceivedHeaders;
+}
+
+/** Over modern HTTP, these errors have a status of their own. */
+const STATUS = new Map<number | undefined, number>([
+  [ErrorCode.methodNotFound, 404],
+  [ErrorCode.headerMismatch, 400],
+  [ErrorCode.missingCapability, 400],
+  [ErrorCode.unsupportedVersion, 400],
+]);
+
+/** One request from a client. Its answer is bound to this object, never looked up by id, so it can't go astray. */
+export class Exchange {
+  readonly request: Request;
+  readonly terms: Terms;
+  readonly arrival: Arrival;
+  done = false;
+  /** Set by whoever is working on it. */
+  onCancel: ((reason: string) => void) | undefined;
+  onEnd: ((exchange: Exchange) => void) | undefined;
+
+  constructor(request: Request, terms: Terms, arrival: Arrival) {
+    this.request = request;
+    this.terms = terms;
+    this.arrival = arrival;
+  }
+
+  send(json: Json): boolean {
+    return !this.done && this.arrival.outlet.send(json);
+  }
+
+  /** `from` is the era that the answer was written in. */
+  reply(answer: Answer, from = this.terms.era): void {
+    if (this.done) return;
+    const { era, view } = this.terms;
+    const { id, method } = this.request;
+    const shaped = answerFor(era, from, method, answer, view.info);
+    const status = era === "modern" && shaped.error ? STATUS.get(readError(shaped.error).code) : undefined;
+    this.#end(writeResponse(id, shaped), status);
+  }
+
+  refuse(code: number, message: string, data?: unknown): void {
+    this.reply(errorAnswer(code, message, data));
+  }
+
+  fail(failure: Failure): void {
+    this.reply(failureAnswer(this.request.method, failure));
+  }
+
+  cancel(reason: string): void {
+    if (this.done) return;
+    this.#end();
+    this.onCancel?.(reason);
+  }
+
+  #end(json?: Json, status?: number): void {
+    this.done = true;
+    this.arrival.outlet.end(json, status);
+    this.onEnd?.(this);
+  }
+}

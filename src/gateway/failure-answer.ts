@@ -1,0 +1,13 @@
+import type { Failure } from "../lifecycle/cause.ts";
+import { describeFailure } from "../lifecycle/describe.ts";
+import { Body } from "../protocol/body.ts";
+import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
+
+/** A tool's failure is a result, since that is what clients show to the model. */
+export function failureAnswer(method: string, failure: Failure): Answer {
+  const text = describeFailure(failure);
+  if (method !== "tools/call") return errorAnswer(ErrorCode.internal, text, failure);
+  return {
+    result: Body.of({ content: [{ type: "text", text }], isError: true, _meta: { "upkeep/failure": failure } }),
+  };
+}

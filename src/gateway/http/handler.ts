@@ -1,0 +1,188 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/eras.ts";
+import type { Json } from "../../protocol/json.ts";
+import { ErrorCode, errorAnswer, NULL_ID, type Request, writeResponse } from "../../protocol/message.ts";
+import { deliver, type Input } from "../batch.ts";
+import type { Gateway } from "../gateway.ts";
+import { readInput } from "../input.ts";
+import { statesModernTerms } from "../modern.ts";
+import type { View } from "../views/view.ts";
+import { readBody } from "./body.ts";
+import { type HttpOutlet, Responses, writeJson } from "./responses.ts";
+import { type HttpSession, MAX_SESSIONS, Sessions } from "./sessions.ts";
+
+export interface Target {
+  /** The NAME of `/mcp/NAME`. */
+  readonly server?: string;
+  /** The name of the request's token; undefined for an anonymous one. */
+  readonly principal: string | undefined;
+}
+
+interface Visit {
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  readonly view: View;
+  readonly principal: string | undefined;
+}
+
+const JSON_TYPE = /^application\/json\s*(?:;|$)/i;
+
+function refuse(
+  response: ServerResponse,
+  status: number,
+  why: string,
+  id = NULL_ID,
+  code: number = ErrorCode.invalidRequest,
+): undefined {
+  writeJson(response, status, writeResponse(id, errorAnswer(code, why)));
+}
+
+/** Streamable HTTP for clients of both eras, on one endpoint. */
+export class McpHttpHandler {
+  readonly #gateway: Gateway;
+  readonly #sessions: Sessions;
+  readonly #responses: Responses;
+
+  constructor(gateway: Gateway) {
+    const { runtime, settings } = gateway.fleet;
+    this.#gateway = gateway;
+    this.#sessions = new Sessions(runtime.clock);
+    this.#responses = new Responses(runtime.clock, settings.maxBufferedSize / 2);
+    gateway.closing.add(() => {
+      this.#sessions.close();
+      this.#responses.close();
+    });
+  }
+
+  handle(request: IncomingMessage, response: ServerResponse, { server, principal }: Target): void {
+    const view = this.#gateway.view(server);
+    if (!view) {
+      refuse(response, 404, `There is no server named "${server?.slice(0, 200)}". GET /api/servers lists them.`);
+      return;
+    }
+    const visit = { request, response, view, principal };
+    const hasSession = request.headers["mcp-session-id"] !== undefined;
+    if (request.method === "POST") this.#post(visit);
+    else if (request.method === "GET" && hasSession) this.#get(visit);
+    else if (request.method === "DELETE" && hasSession) this.#delete(visit);
+    else
+      refuse(
+        response.setHeader("allow", hasSession ? "GET, POST, DELETE" : "POST"),
+        405,
+        "This is an MCP endpoint: POST JSON-RPC to it",
+      );
+  }
+
+  #post(visit: Visit): void {
+    const { request, response } = visit;
+    const { settings, quota } = this.#gateway.fleet;
+    // A web page can send any other type without asking the browser's leave.
+    if (!JSON_TYPE.test(request.headers["content-type"] ?? "")) {
+      refuse(response, 415, "The Content-Type must be application/json");
+      return;
+    }
+    readBody(request, settings.maxMessageSize, quota, {
+      read: (body) => this.#receive(visit, body),
+      refused: (status, why) => refuse(response, status, why),
+    });
+  }
+
+  #receive(visit: Visit, body: Buffer): void {
+    const input = readInput(body);
+    if (!input) refuse(visit.response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
+    else if (input.refusal !== undefined) writeJson(visit.response, 400, input.refusal);
+    else this.#dispatch(visit, input, body.length);
+  }
+
+  #dispatch(visit: Visit, input: Input, size: number): void {
+    const { "mcp-protocol-version": version, "mcp-session-id": sessionId } = visit.request.headers;
+    const lone = input.batch ? undefined : input.messages[0];
+    const request = lone?.kind === "request" ? lone : undefined;
+    const claimsModern = version === MODERN_VERSION && sessionId === undefined;
+    if (request && (statesModernTerms(request) || (claimsModern && request.method !== "initialize"))) {
+      this.#serveModern(visit, request, size);
+    } else if (request?.method === "initialize") {
+      this.#initialize(visit, request, size);
+    } else if (claimsModern && lone?.kind === "notification") {
+      visit.response.writeHead(202).end();
+    } else {
+      const found = this.#sessionOf(visit, request?.id);
+      if (found) deliver(found.session, input, this.#outletOf(visit), size);
+    }
+  }
+
+  #serveModern(visit: Visit, message: Request, size: number): void {
+    const { request, response, view, principal } = visit;
+    const exchange = this.#gateway.serveAlone(message, view, principal, {
+      outlet: this.#outletOf(visit),
+      size,
+      headers: request.headers,
+    });
+    if (exchange?.done === false) response.on("close", () => exchange.cancel("The client closed the stream"));
+  }
+
+  #initialize(visit: Visit, message: Request, size: number): void {
+    const { response, view, principal } = visit;
+    if (!this.#sessions.makeRoom()) {
+      refuse(response, 503, `${MAX_SESSIONS} sessions are in use`, message.id, ErrorCode.internal);
+      return;
+    }
+    const session = this.#gateway.openSession(view);
+    this.#sessions.add(session, principal);
+    response.setHeader("mcp-session-id", session.id);
+    session.receive(message, { outlet: this.#outletOf(visit), size });
+  }
+
+  #get(visit: Visit): void {
+    const found = this.#sessionOf(visit);
+    if (!found) return;
+    if (!acceptsStream(visit.request)) {
+      refuse(visit.response, 406, "A GET needs the header Accept: text/event-stream");
+      return;
+    }
+    // The older stream is most likely dead without our knowing, as after a laptop's sleep.
+    found.stream?.end();
+    const stream = this.#outletOf(visit);
+    found.stream = stream;
+    visit.response.on("close", () => {
+      stream.end();
+      if (found.stream === stream) found.stream = undefined;
+    });
+    stream.write(": open\n\n");
+    found.session.connect(stream);
+  }
+
+  #delete(visit: Visit): void {
+    const found = this.#sessionOf(visit);
+    if (!found) return;
+    this.#sessions.end(found);
+    visit.response.writeHead(200).end();
+  }
+
+  /** Refuses the request if it has no good session. */
+  #sessionOf({ request, response, view, principal }: Visit, id?: Json): HttpSession | undefined {
+    const { "mcp-session-id": sessionId, "mcp-protocol-version": version } = request.headers;
+    if (typeof version === "string" && !LEGACY_VERSIONS.includes(version)) {
+      return refuse(
+        response,
+        400,
+        `Within a session, MCP-Protocol-Version must be one of: ${LEGACY_VERSIONS.join(", ")}`,
+        id,
+      );
+    }
+    if (typeof sessionId !== "string")
+      return refuse(response, 400, "The request has no Mcp-Session-Id. Send initialize first.", id);
+    return (
+      this.#sessions.use(sessionId, view, principal) ??
+      refuse(response, 404, "The session is unknown or has expired. Send initialize again.", id)
+    );
+  }
+
+  #outletOf({ request, response }: Visit): HttpOutlet {
+    return this.#responses.open(response, acceptsStream(request));
+  }
+}
+
+function acceptsStream({ headers: { accept } }: IncomingMessage): boolean {
+  return accept === undefined || accept.includes("text/event-stream") || accept.includes("*/*");
+}

@@ -1,0 +1,83 @@
+import { setCapped } from "../base/capped.ts";
+import { Body } from "../protocol/body.ts";
+import { detached, encode, joinItems } from "../protocol/json.ts";
+import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
+import { createdTask, renameTasks } from "../protocol/tasks.ts";
+import type { Caller } from "../supervisor/parties.ts";
+import type { Server } from "../supervisor/server.ts";
+import type { Exchange, Terms } from "./exchange.ts";
+import type { Route } from "./views/view.ts";
+
+const MAX_TASKS = 10_000;
+/** `tasks/list` shows a client's newest tasks. */
+const MAX_LISTED = 100;
+
+export interface Task {
+  readonly clientKey: string;
+  readonly server: Server;
+  readonly instance: number | undefined;
+  /** The server's own id for it. */
+  readonly id: string;
+}
+
+const keyOf = ({ client, view }: Terms, shownId: string) => JSON.stringify([client.key, view.name, shownId]);
+
+/** Which client owns which task, and where it lives. A shared server takes all clients for one, so it can't know. */
+export class Tasks {
+  readonly #tasks = new Map<string, Task>();
+
+  find(terms: Terms, shownId: string): Task | undefined {
+    return this.#tasks.get(keyOf(terms, shownId));
+  }
+
+  /** Notes the task that a result hands out, and gives the tasks in it the ids that the client knows. */
+  resulted({ terms, request }: Exchange, { server }: Route, result: Body, instance: number | undefined): Body {
+    const id = createdTask(result);
+    if (id === undefined && !request.method.startsWith("tasks/")) return result;
+    const shown = (taskId: string) => terms.view.taskId(server.name, taskId);
+    if (id !== undefined)
+      setCapped(
+        this.#tasks,
+        keyOf(terms, shown(id)),
+        { clientKey: terms.client.key, server, instance, id: detached(id) },
+        MAX_TASKS,
+      );
+    return renameTasks(result, shown);
+  }
+
+  route({ terms, request }: Exchange): Route | Answer {
+    const shownId = request.params.string("taskId") ?? "";
+    const task = this.find(terms, shownId);
+    if (task)
+      return { server: task.server, instance: task.instance, params: request.params.with({ taskId: encode(task.id) }) };
+    return errorAnswer(ErrorCode.invalidParams, `Task not found: ${shownId.slice(0, 200)}`);
+  }
+
+  /** Asks after each of the client's own tasks, since the server's list would show everyone's. */
+  async list(terms: Terms): Promise<Answer> {
+    const { client, view } = terms;
+    const own = [...this.#tasks.values()].filter(({ clientKey }) => clientKey === client.key).slice(-MAX_LISTED);
+    const states = await Promise.all(
+      own.map(async (task) => {
+        const state = await stateOf(task, terms);
+        return state ? [renameTasks(state, (id) => view.taskId(task.server.name, id)).json] : [];
+      }),
+    );
+    return { result: Body.EMPTY.with({ tasks: joinItems(states.flat()) }) };
+  }
+}
+
+function stateOf({ server, instance, id }: Task, { client }: Terms): Promise<Body | undefined> {
+  return new Promise((resolve) => {
+    const caller: Caller = {
+      client,
+      takesInputRequired: false,
+      logLevel: undefined,
+      notified: (notice) => client.notified(notice),
+      asked: (question) => client.asked(question),
+      answered: ({ result }) => resolve(result),
+      failed: () => resolve(undefined),
+    };
+    server.seenBy(client).submit({ method: "tasks/get", params: Body.of({ taskId: id }), caller, instance });
+  });
+}

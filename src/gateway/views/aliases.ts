@@ -1,0 +1,52 @@
+// The names and URIs under which many servers' entries can stand side by side.
+import { createHash } from "node:crypto";
+
+/** Model APIs take 64 characters, and clients put a prefix of their own before ours. */
+const MAX_NAME = 48;
+const HASH_SIZE = 8;
+const ILLEGAL = /[^A-Za-z0-9_-]/g;
+
+export const namePrefix = (server: string): string => `${server}__`;
+
+/** `SERVER__NAME` where that is legal and free; otherwise a likeness of it with a hash of the real names. */
+export function shownName(server: string, name: string, isTaken: (shown: string) => boolean): string {
+  const plain = namePrefix(server) + name;
+  if (plain.length <= MAX_NAME && plain.search(ILLEGAL) === -1 && !isTaken(plain)) return plain;
+  const room = MAX_NAME - HASH_SIZE - 1;
+  // The tool's own name says more to a model, so the server's is cut first.
+  const head = server.slice(0, Math.max(room - name.length - 2, 12));
+  const likeness = (namePrefix(head) + name).replace(ILLEGAL, "_").slice(0, room);
+  for (let salt = 0; ; salt++) {
+    const hash = createHash("sha256")
+      .update(JSON.stringify([server, name, salt]))
+      .digest("hex");
+    const alias = `${likeness}_${hash.slice(0, HASH_SIZE)}`;
+    if (!isTaken(alias)) return alias;
+  }
+}
+
+const SCHEME = /^[A-Za-z][A-Za-z0-9+.-]*(?=:)/;
+const URI_PREFIX = /^[A-Za-z][A-Za-z0-9+.-]*:\/\/upkeep--([^/]+)\//;
+
+export const schemeOf = (uri: string): string | undefined => SCHEME.exec(uri)?.[0];
+
+/** Being a prefix, it works for templates too. It keeps the scheme, by which hosts know an MCP App. */
+export function uriPrefix(server: string, uri: string): string {
+  return `${schemeOf(uri) ?? "mcp"}://upkeep--${encodeURIComponent(server)}/`;
+}
+
+/** The prefix that a URI begins with, if it is an alias. */
+export const uriPrefixOf = (uri: string): string | undefined => URI_PREFIX.exec(uri)?.[0];
+
+/** Whether a URI could have come from a template: the template's fixed parts appear in it, in order. */
+export function fitsTemplate(uri: string, template: string): boolean {
+  const [first = "", ...rest] = template.split(/\{[^{}]*\}/);
+  if (!uri.startsWith(first)) return false;
+  let at = first.length;
+  for (const part of rest) {
+    const found = uri.indexOf(part, at);
+    if (found === -1) return false;
+    at = found + part.length;
+  }
+  return uri.endsWith(rest.at(-1) ?? uri);
+}

@@ -1,0 +1,185 @@
+import { within } from "../../base/clock.ts";
+import { Body } from "../../protocol/body.ts";
+import type { Era } from "../../protocol/eras.ts";
+import { EMPTY_OBJECT, encode } from "../../protocol/json.ts";
+import { KINDS, type Kind } from "../../protocol/listings.ts";
+import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { relatedTask, renameTasks } from "../../protocol/tasks.ts";
+import type { Catalog } from "../../supervisor/catalog.ts";
+import type { Fleet } from "../../supervisor/fleet.ts";
+import type { Notice } from "../../supervisor/parties.ts";
+import type { Pool } from "../../supervisor/pool.ts";
+import { UPKEEP_INFO } from "../../supervisor/profile.ts";
+import type { Server } from "../../supervisor/server.ts";
+import { namePrefix } from "./aliases.ts";
+import { mergedCapabilities } from "./capabilities.ts";
+import { unknownName } from "./single.ts";
+import { Table } from "./table.ts";
+import { UriRouter, withUriPrefix } from "./uris.ts";
+import { type Description, FRESHEN_MS, type Route, type View, type Viewer } from "./view.ts";
+
+/** A handshake waits only this long for the instructions of servers that are starting for the first time. */
+const DESCRIBE_WAIT_MS = 1_500;
+/** A server that announces no changes is listed again for a client, but not more often than this. */
+const MAX_AGE_MS = 30_000;
+/** A change that a server has announced is in the catalog within a second and one listing. */
+const CATCH_UP_MS = 2_000;
+
+interface Tables {
+  readonly servers: readonly Server[];
+  readonly isolated: readonly Server[];
+  readonly shared: Table;
+  /** For clients whose own instance lists something else, by that instance's pool. */
+  readonly own: WeakMap<Pool, Table>;
+}
+
+/** Every server of a fleet behind one endpoint, with tools and prompts named `SERVER__NAME`. */
+export class MergedView implements View {
+  readonly name = undefined;
+  readonly direct = false;
+  readonly info = UPKEEP_INFO;
+  readonly #fleet: Fleet;
+  readonly #uris = new UriRouter();
+  #tables: Tables | undefined;
+
+  constructor(fleet: Fleet) {
+    this.#fleet = fleet;
+  }
+
+  get servers(): readonly Server[] {
+    return this.#fleet.servers;
+  }
+
+  /** A catalog has changed. */
+  invalidate(): void {
+    this.#tables = undefined;
+  }
+
+  async describe(viewer: Viewer, era: Era): Promise<Description> {
+    await this.#awaitCatalogs(viewer, ({ identity }) => identity !== undefined, DESCRIBE_WAIT_MS);
+    const { sources } = this.#table(viewer);
+    const sections = sources.flatMap(({ server, catalog }) => {
+      const text = catalog.identity?.instructions;
+      return text
+        ? [`# ${server.name}\nIts tools and prompts have the prefix ${namePrefix(server.name)}\n\n${text}`]
+        : [];
+    });
+    return {
+      capabilities: mergedCapabilities(
+        sources.map(({ catalog }) => catalog),
+        era,
+      ),
+      instructions: sections.join("\n\n") || undefined,
+    };
+  }
+
+  async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+    await this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined);
+    const refreshing = this.servers.flatMap((server) => server.seenBy(viewer).freshen(kind, MAX_AGE_MS) ?? []);
+    if (refreshing.length > 0) await within(this.#fleet.runtime.clock, FRESHEN_MS, Promise.all(refreshing));
+    return { result: this.#table(viewer).result(kind, era) };
+  }
+
+  route(method: string, params: Body, viewer: Viewer, era: Era): Route | Answer {
+    switch (method) {
+      case "tools/call":
+        return this.#byName("tools", params, viewer);
+      case "prompts/get":
+        return this.#byName("prompts", params, viewer);
+      case "resources/read":
+      case "resources/subscribe":
+        return this.#byUri(params, viewer, era);
+      case "completion/complete": {
+        const ref = Body.parse(params.fields.get("ref") ?? EMPTY_OBJECT);
+        const route =
+          ref.string("type") === "ref/prompt" ? this.#byName("prompts", ref, viewer) : this.#byUri(ref, viewer, era);
+        return "server" in route ? { server: route.server, params: params.with({ ref: route.params.json }) } : route;
+      }
+      default:
+        return errorAnswer(
+          ErrorCode.methodNotFound,
+          `Method not found: ${method.slice(0, 200)}. A server's own methods are on /mcp/NAME.`,
+        );
+    }
+  }
+
+  catchUp(method: string, viewer: Viewer): Promise<unknown> | undefined {
+    const kind = KINDS.find((each) => method.startsWith(`${each}/`));
+    if (!kind) return undefined;
+    const behind = this.servers.map((server) => server.seenBy(viewer)).filter((pool) => pool.isBehind(kind));
+    const waits: Promise<unknown>[] = behind.map((pool) =>
+      pool.changes.until(() => !pool.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
+    );
+    // A name tells its server even before that is listed; a URI doesn't.
+    if (kind === "resources") waits.push(this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined));
+    return waits.length > 0 ? Promise.all(waits) : undefined;
+  }
+
+  resulted(method: string, route: Route, result: Body, viewer: Viewer): Body {
+    if (method === "tools/call") this.#uris.noteLinks(result, route.server, viewer);
+    return method === "resources/read" && route.uriPrefix ? withUriPrefix(result, route.uriPrefix) : result;
+  }
+
+  outward(notice: Notice): Notice {
+    const { server, method, params } = notice;
+    if (relatedTask(method, params) === undefined) return notice;
+    return { server, method, params: renameTasks(params, (id) => this.taskId(server, id)) };
+  }
+
+  taskId(server: string, id: string): string {
+    return namePrefix(server) + id;
+  }
+
+  /** A server that has failed already is not waited for, or it would slow down every listing. */
+  #awaitCatalogs(viewer: Viewer, has: (catalog: Catalog) => boolean, limitMs = Infinity): Promise<unknown> {
+    const limit = Math.min(limitMs, this.#fleet.settings.listWait);
+    const lacking = this.servers.map((server) => server.seenBy(viewer)).filter(({ catalog }) => !has(catalog));
+    return Promise.all(lacking.map((pool) => pool.awaitCatalog(has, limit, true)));
+  }
+
+  #table(viewer: Viewer): Table {
+    const { servers } = this;
+    const tableOf = (pool: (server: Server) => Pool) =>
+      new Table(servers.map((server) => ({ server, catalog: pool(server).catalog })));
+    if (this.#tables?.servers !== servers) {
+      this.#tables = {
+        servers,
+        isolated: servers.filter(({ isolated }) => isolated),
+        shared: tableOf(({ pool }) => pool),
+        own: new WeakMap(),
+      };
+    }
+    const { isolated, shared, own } = this.#tables;
+    const pool = isolated.find((server) => !server.seenBy(viewer).catalog.matches(server.pool.catalog))?.seenBy(viewer);
+    if (!pool) return shared;
+    const table = own.get(pool) ?? tableOf((server) => server.seenBy(viewer));
+    own.set(pool, table);
+    return table;
+  }
+
+  #byName(kind: "tools" | "prompts", params: Body, viewer: Viewer): Route | Answer {
+    const shown = params.string("name");
+    const table = this.#table(viewer);
+    const row = table.rows(kind).get(shown ?? "");
+    if (row) return { server: row.server, params: params.with({ name: encode(row.entry.key) }) };
+    // A server that has never been listed takes the call, and so waits for its start or gives its failure.
+    for (const { server, catalog } of table.sources) {
+      if (catalog.listing(kind) || !shown?.startsWith(namePrefix(server.name))) continue;
+      const name = shown.slice(namePrefix(server.name).length);
+      if (kind === "prompts" || catalog.allowsTool(name))
+        return { server, params: params.with({ name: encode(name) }) };
+    }
+    return unknownName(kind === "tools" ? "tool" : "prompt", shown);
+  }
+
+  #byUri(params: Body, viewer: Viewer, era: Era): Route | Answer {
+    const uri = params.string("uri");
+    if (uri === undefined) return errorAnswer(ErrorCode.invalidParams, "The request names no resource");
+    const found = this.#uris.find(uri, this.#table(viewer), viewer);
+    if (found)
+      return { server: found.server, uriPrefix: found.uriPrefix, params: params.with({ uri: encode(found.uri) }) };
+    return errorAnswer(era === "legacy" ? ErrorCode.resourceNotFound : ErrorCode.invalidParams, "Resource not found", {
+      uri,
+    });
+  }
+}

@@ -1,0 +1,101 @@
+import { type Clock, within } from "../../base/clock.ts";
+import { VERSION } from "../../base/version.ts";
+import type { Body } from "../../protocol/body.ts";
+import type { Era } from "../../protocol/eras.ts";
+import { encode, type Json } from "../../protocol/json.ts";
+import { type Kind, LISTINGS } from "../../protocol/listings.ts";
+import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import type { Notice } from "../../supervisor/parties.ts";
+import type { Server } from "../../supervisor/server.ts";
+import { failureAnswer } from "../failure-answer.ts";
+import { ownCapabilities } from "./capabilities.ts";
+import { listingResult } from "./listing-result.ts";
+import { type Description, FRESHEN_MS, type Route, type View, type Viewer } from "./view.ts";
+
+/** A server that announces no changes is listed again for a client, but not more often than this. */
+const MAX_AGE_MS = 1_000;
+
+/** One server under its own names, as on `/mcp/NAME` and behind `wrap`. */
+export class SingleView implements View {
+  readonly name: string;
+  readonly direct = true;
+  readonly servers: readonly Server[];
+  readonly #server: Server;
+  readonly #clock: Clock;
+  readonly #standIn: Json;
+
+  constructor(server: Server, clock: Clock) {
+    this.name = server.name;
+    this.servers = [server];
+    this.#server = server;
+    this.#clock = clock;
+    this.#standIn = encode({ name: server.name, version: VERSION });
+  }
+
+  get info(): Json {
+    return this.#server.pool.catalog.identity?.info ?? this.#standIn;
+  }
+
+  async describe(viewer: Viewer, era: Era): Promise<Description> {
+    const pool = this.#server.seenBy(viewer);
+    await pool.awaitCatalog(({ identity }) => identity !== undefined, this.#server.settings.startTimeout);
+    return { capabilities: ownCapabilities(pool.catalog, era), instructions: pool.catalog.identity?.instructions };
+  }
+
+  async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+    const pool = this.#server.seenBy(viewer);
+    await pool.awaitCatalog((catalog) => catalog.listing(kind) !== undefined, this.#server.settings.startTimeout);
+    const refreshing = pool.freshen(kind, MAX_AGE_MS);
+    if (refreshing)
+      await within(
+        this.#clock,
+        pool.catalog.listing(kind) ? FRESHEN_MS : this.#server.settings.waitTimeout,
+        refreshing,
+      );
+    const listing = pool.catalog.listing(kind);
+    // A listing that failed must not read as an empty one.
+    if (!listing) return failureAnswer(LISTINGS[kind].method, pool.whyUnlisted(kind));
+    const result = listingResult(
+      kind,
+      [...listing.entries.values()].map(({ json }) => json),
+      era,
+    );
+    const { ttlMs = 0, isPublic } = listing.raw;
+    return {
+      result:
+        era === "legacy"
+          ? result
+          : result.with({ ttlMs: encode(ttlMs), cacheScope: encode(isPublic ? "public" : "private") }),
+    };
+  }
+
+  route(method: string, params: Body): Route | Answer {
+    const server = this.#server;
+    if (method !== "tools/call") return { server, params };
+    const name = params.string("name");
+    return name !== undefined && server.pool.catalog.allowsTool(name) ? { server, params } : unknownName("tool", name);
+  }
+
+  catchUp(): undefined {
+    return undefined;
+  }
+
+  resulted(_method: string, _route: Route, result: Body): Body {
+    return result;
+  }
+
+  outward(notice: Notice): Notice {
+    return notice;
+  }
+
+  taskId(_server: string, id: string): string {
+    return id;
+  }
+}
+
+export function unknownName(what: "tool" | "prompt", name: string | undefined): Answer {
+  return errorAnswer(
+    ErrorCode.invalidParams,
+    name === undefined ? `The request names no ${what}` : `Unknown ${what}: ${name.slice(0, 200)}`,
+  );
+}

@@ -1,0 +1,93 @@
+import type { Body } from "../../protocol/body.ts";
+import type { Era } from "../../protocol/eras.ts";
+import { decodeString, encode, type Json, joinMembers } from "../../protocol/json.ts";
+import { type Entry, type Kind, LISTINGS } from "../../protocol/listings.ts";
+import { membersOf } from "../../protocol/scanner.ts";
+import type { Catalog } from "../../supervisor/catalog.ts";
+import type { Server } from "../../supervisor/server.ts";
+import { shownName, uriPrefix } from "./aliases.ts";
+import { listingResult } from "./listing-result.ts";
+
+export interface Row {
+  readonly server: Server;
+  readonly entry: Entry;
+}
+
+export interface Source {
+  readonly server: Server;
+  readonly catalog: Catalog;
+}
+
+/** The catalogs of many servers as one, by the names that clients see. Each part is made when first needed. */
+export class Table {
+  readonly sources: readonly Source[];
+  readonly #rows = new Map<Kind, ReadonlyMap<string, Row>>();
+  readonly #results = new Map<string, Body>();
+
+  constructor(sources: readonly Source[]) {
+    this.sources = sources;
+  }
+
+  rows(kind: Kind): ReadonlyMap<string, Row> {
+    let rows = this.#rows.get(kind);
+    if (!rows) {
+      const all = this.sources.flatMap(({ server, catalog }) =>
+        [...(catalog.listing(kind)?.entries.values() ?? [])].map((entry) => ({ server, entry })),
+      );
+      rows = kind === "tools" || kind === "prompts" ? byName(all) : byUri(all);
+      this.#rows.set(kind, rows);
+    }
+    return rows;
+  }
+
+  result(kind: Kind, era: Era): Body {
+    const key = kind === "tools" ? era : kind;
+    let result = this.#results.get(key);
+    if (!result) {
+      const sorted = [...this.rows(kind)].sort(([a], [b]) => (a < b ? -1 : 1));
+      result = listingResult(
+        kind,
+        sorted.map(([shown, row]) => this.#shown(kind, shown, row)),
+        era,
+      );
+      this.#results.set(key, result);
+    }
+    return result;
+  }
+
+  #shown(kind: Kind, shown: string, { server, entry }: Row): Json {
+    if (shown === entry.key) return entry.json;
+    const members = membersOf(entry.json).set(LISTINGS[kind].key, encode(shown));
+    const meta = members.get("_meta");
+    if (kind === "tools" && meta?.includes("resourceUri")) members.set("_meta", this.#withAppAliases(server, meta));
+    return joinMembers(members);
+  }
+
+  /** A tool names its MCP App by URI, in one of two spellings, and must go on naming its own. */
+  #withAppAliases(server: Server, json: Json): Json {
+    const realias = (members: Map<string, Json>, key: string) => {
+      const uri = decodeString(members.get(key));
+      if (uri === undefined || this.rows("resources").get(uri)?.server === server) return members;
+      return members.set(key, encode(uriPrefix(server.name, uri) + uri));
+    };
+    const meta = realias(membersOf(json), "ui/resourceUri");
+    const ui = meta.get("ui");
+    if (ui?.[0] === "{") meta.set("ui", joinMembers(realias(membersOf(ui), "resourceUri")));
+    return joinMembers(meta);
+  }
+}
+
+function byName(all: readonly Row[]): Map<string, Row> {
+  const rows = new Map<string, Row>();
+  const isTaken = (shown: string) => rows.has(shown);
+  for (const row of all) rows.set(shownName(row.server.name, row.entry.key, isTaken), row);
+  return rows;
+}
+
+/** A URI stays as it is, since results link to it, unless several servers have it: then each gets an alias. */
+function byUri(all: readonly Row[]): Map<string, Row> {
+  const claims = new Map<string, number>();
+  for (const { entry } of all) claims.set(entry.key, (claims.get(entry.key) ?? 0) + 1);
+  const shown = ({ server, entry: { key } }: Row) => (claims.get(key) === 1 ? key : uriPrefix(server.name, key) + key);
+  return new Map(all.map((row) => [shown(row), row]));
+}

@@ -1,0 +1,52 @@
+import type { Body } from "../../protocol/body.ts";
+import type { Era } from "../../protocol/eras.ts";
+import type { Json } from "../../protocol/json.ts";
+import type { Kind } from "../../protocol/listings.ts";
+import type { Answer } from "../../protocol/message.ts";
+import type { Notice } from "../../supervisor/parties.ts";
+import type { Server } from "../../supervisor/server.ts";
+
+/** Whom a view answers: the part of `Visitor` that it needs. */
+export interface Viewer {
+  readonly id: string;
+  readonly key: string;
+}
+
+/** A request on its way to a server, in that server's own names. */
+export interface Route {
+  readonly server: Server;
+  readonly params: Body;
+  readonly instance?: number;
+  /** What the client puts before this server's URIs, where it used an alias. */
+  readonly uriPrefix?: string;
+}
+
+export interface Description {
+  readonly capabilities: Json;
+  readonly instructions: string | undefined;
+}
+
+/** What one endpoint serves: one server under its own names, or all of them merged. */
+export interface View {
+  /** The one server's name; undefined for the merged view. */
+  readonly name: string | undefined;
+  /** It shows one server as it is, so whatever upkeep doesn't know can pass through. */
+  readonly direct: boolean;
+  readonly servers: readonly Server[];
+  /** The `serverInfo` that clients see. */
+  readonly info: Json;
+  describe(viewer: Viewer, era: Era): Promise<Description>;
+  list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer>;
+  /** A route, or the error that the client gets. */
+  route(method: string, params: Body, viewer: Viewer, era: Era): Route | Answer;
+  /** For a request that found no route: a promise if one may turn up shortly. */
+  catchUp(method: string, viewer: Viewer): Promise<unknown> | undefined;
+  /** A server's result, in the client's names. */
+  resulted(method: string, route: Route, result: Body, viewer: Viewer): Body;
+  /** A server's notification or question, in the client's names. */
+  outward(notice: Notice): Notice;
+  taskId(server: string, id: string): string;
+}
+
+/** How long a client's listing waits for a newer one that is under way. */
+export const FRESHEN_MS = 1_000;
