@@ -1,0 +1,89 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type Command, Option } from "commander";
+import { ensureAdminToken } from "../../auth/admin-token.ts";
+import { ConfigError } from "../../config/error.ts";
+import { loadConfig } from "../../config/load.ts";
+import { count } from "../../config/units.ts";
+import { listen } from "../../host/listen.ts";
+import { type LogOptions, openLog } from "../../host/log.ts";
+import { isLoopback } from "../../host/loopback.ts";
+import { fileStore } from "../../store/files.ts";
+import { upkeepHome } from "../../store/home.ts";
+import { Fleet } from "../../supervisor/fleet.ts";
+import { amountFlag, withLogFlags } from "../flags.ts";
+import { examples } from "../help.ts";
+import { runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
+import { welcome } from "../welcome.ts";
+
+interface Flags extends LogOptions {
+  readonly config?: string;
+  readonly port: number;
+  readonly host: string;
+  readonly stdio?: boolean;
+  readonly auth: boolean;
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command("serve")
+    .description("supervise the servers of a config file, behind one MCP endpoint")
+    .option("--config <file>", "an mcpServers file (default: config.json in UPKEEP_HOME)")
+    .addOption(amountFlag("--port <number>", "0 picks a free one", count(0, 65_535)).default(8737))
+    .option("--host <address>", "the address to listen on", "127.0.0.1")
+    .addOption(new Option("--stdio", "serve one client on stdin and stdout, with no port").conflicts(["port", "host"]))
+    .option("--no-auth", "open /mcp to local callers without a token")
+    .addHelpText("after", examples("serve --config mcp.json", "serve --port 0 --log-format json", "serve --stdio"));
+  withLogFlags(command).action(serve);
+}
+
+async function serve(flags: Flags): Promise<void> {
+  const home = upkeepHome(process.env);
+  const logger = await openLog(process.stderr, flags);
+  const { servers, settings, warnings } = await loadConfig(flags.config ?? defaultConfig(home), process.env);
+  for (const warning of warnings) logger.warn(warning);
+  if (servers.length === 0) logger.warn('The config lists no servers under "mcpServers"');
+
+  const token = flags.stdio ? undefined : await ensureAdminToken(home, process.env);
+  const secrets = [token?.value ?? process.env.UPKEEP_TOKEN ?? ""];
+  const fleet = new Fleet(settings, { ...SYSTEM, logger, store: fileStore(home), secrets });
+  const startServers = () => {
+    for (const spec of servers) fleet.add(spec);
+  };
+
+  if (token === undefined) {
+    return runUntilStopped("serve --stdio", fleet, logger, () => {
+      startServers();
+      return stdioDoor(fleet);
+    });
+  }
+  return runUntilStopped("serve", fleet, logger, async () => {
+    const { port, auth } = flags;
+    // An empty host, as an unset shell variable gives, would mean every address to Node.
+    const host = flags.host || "127.0.0.1";
+    const listener = await listen(fleet, {
+      ...settings,
+      ...SYSTEM,
+      logger,
+      host,
+      port,
+      token: token.value,
+      anonymous: !auth,
+    });
+    // Only now, so that a port in use has started nothing.
+    startServers();
+    if (flags.logFormat === "json") logger.info("Listening", { url: `${listener.url}/mcp` });
+    else process.stdout.write(welcome(listener.url, auth ? token : undefined));
+    if (!isLoopback(host)) logger.warn(`Listening on ${host} without TLS: put a proxy that has it in front`);
+    return listener;
+  });
+}
+
+function defaultConfig(home: string): string {
+  const file = join(home, "config.json");
+  if (existsSync(file)) return file;
+  const sample =
+    '{ "mcpServers": { "memory": { "command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory"] } } }';
+  const hint = `Pass a client's mcpServers file with --config FILE, or create that one with, for example:\n  ${sample}`;
+  throw new ConfigError(`There is no config at ${file}`, hint);
+}

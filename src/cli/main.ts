@@ -1,0 +1,49 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { printable } from "../base/text.ts";
+import { VERSION } from "../base/version.ts";
+import { ConfigError } from "../config/error.ts";
+import { CommandError, EXIT } from "./exit.ts";
+import { examples } from "./help.ts";
+
+type Module = { register(program: Command): void };
+
+/** Only the command that runs is loaded. */
+const COMMANDS = new Map<string, () => Promise<Module>>([
+  ["serve", () => import("./commands/serve.ts")],
+  ["wrap", () => import("./commands/wrap.ts")],
+  ["status", () => import("./commands/status.ts")],
+  ["why", () => import("./commands/why.ts")],
+  ["logs", () => import("./commands/logs.ts")],
+  ["start", () => import("./commands/start.ts")],
+  ["stop", () => import("./commands/stop.ts")],
+  ["restart", () => import("./commands/restart.ts")],
+]);
+
+const program = new Command("upkeep")
+  .description("Keeps MCP servers up, and says why when it can't.")
+  .version(VERSION)
+  .enablePositionalOptions()
+  .exitOverride()
+  .showHelpAfterError("Add --help to see the options and examples.")
+  // An unknown --flag=value may be a server's own, with a secret for a value.
+  .configureOutput({ outputError: (text, write) => write(printable(text.replace(/('--[\w-]+)=.*'/s, "$1'"))) })
+  .addHelpText("after", examples("serve --config mcp.json", "wrap -- npx -y some-mcp-server", "status", "why NAME"));
+
+function report(error: unknown): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  if (!(error instanceof CommandError || error instanceof ConfigError)) throw error;
+  process.stderr.write(printable(`upkeep: ${error.message}.\n${error.hint}\n`));
+  return error instanceof CommandError ? error.exitCode : EXIT.usage;
+}
+
+// A reader that has left, as `head` does, is no fault.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+
+try {
+  const named = COMMANDS.get(process.argv[2] ?? "");
+  for (const load of named ? [named] : COMMANDS.values()) (await load()).register(program);
+  await program.parseAsync();
+} catch (error) {
+  process.exitCode = report(error);
+}

@@ -1,0 +1,42 @@
+import type { Command } from "commander";
+import { oneLine } from "../../base/text.ts";
+import type { ServerStatus } from "../../supervisor/status.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { examples } from "../help.ts";
+import { explain, headline } from "../view/explain.ts";
+import { print, printJson } from "../view/print.ts";
+import { ask } from "./client.ts";
+import { type AskFlags, asJson, findNamed, pathOf, withAskFlags } from "./find.ts";
+
+type Action = "start" | "stop" | "restart";
+
+interface Flags extends AskFlags {
+  readonly all?: boolean;
+}
+
+export function registerAction(program: Command, action: Action, description: string): void {
+  withAskFlags(program.command(action).description(description).argument("<name>", "the server"))
+    .option("--all", "act in every upkeep that runs a server of this name")
+    .addHelpText("after", examples(`${action} memory`, `${action} memory --pid 4242`))
+    .action((name: string, flags: Flags) => act(action, name, flags));
+}
+
+async function act(action: Action, name: string, flags: Flags): Promise<void> {
+  const named = await findNamed(name, flags);
+  if (named.length > 1 && !flags.all) {
+    const places = named.map(({ upkeep }) => upkeep.label).join(", ");
+    throw new CommandError(EXIT.usage, `"${oneLine(name)}" runs in ${places}`, "Choose one with --pid, or add --all.");
+  }
+  await Promise.all(
+    named.map(async (before) => {
+      const after = {
+        ...before,
+        status: await ask<ServerStatus>(before.upkeep, "POST", `${pathOf(before)}/${action}`),
+      };
+      const succeeded = (action === "stop" ? ["stopped"] : ["ready", "idle"]).includes(after.status.state);
+      if (!succeeded) process.exitCode = EXIT.failed;
+      if (flags.json) printJson(asJson(after));
+      else print(succeeded ? headline(after) : explain(after));
+    }),
+  );
+}

@@ -1,0 +1,95 @@
+import { urlToHttpOptions } from "node:url";
+import type { Command } from "commander";
+import { findAdminToken } from "../../auth/admin-token.ts";
+import { oneLine, printable } from "../../base/text.ts";
+import { count } from "../../config/units.ts";
+import { isNobodyThere, liveRecords } from "../../host/control/records.ts";
+import { isLoopback } from "../../host/loopback.ts";
+import { upkeepHome } from "../../store/home.ts";
+import type { ServerStatus } from "../../supervisor/status.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { amountFlag } from "../flags.ts";
+import { ask, type Upkeep } from "./client.ts";
+
+export interface AskFlags {
+  readonly url?: string;
+  readonly pid?: number;
+  readonly json?: boolean;
+}
+
+/** A server, and the upkeep that runs it. */
+export interface Found {
+  readonly upkeep: Upkeep;
+  readonly status: ServerStatus;
+}
+
+export function withAskFlags(command: Command): Command {
+  return command
+    .option("--json", "print JSON")
+    .addOption(amountFlag("--pid <pid>", "ask only the local upkeep with this process id", count(1)).conflicts("url"))
+    .option("--url <url>", "ask the upkeep at this address, with UPKEEP_TOKEN (default: every local one)");
+}
+
+export const pathOf = ({ status }: Found): string => `/servers/${encodeURIComponent(status.name)}`;
+export const asJson = ({ status, upkeep }: Found): object => ({ ...status, upkeep: upkeep.identity });
+
+/** Every server of every upkeep that answers. One that doesn't is reported, and hides none of the others. */
+export async function findServers({ url, pid }: AskFlags): Promise<Found[]> {
+  const home = upkeepHome(process.env);
+  if (url !== undefined) return serversOf(await upkeepAt(url, home));
+  const upkeeps = (await liveRecords(home))
+    .filter((record) => pid === undefined || record.pid === pid)
+    .map(({ command, pid, socket }) => ({
+      label: `${command} ${pid}`,
+      identity: { command, pid },
+      address: { socketPath: socket },
+      prefix: "",
+    }));
+  const answers = await Promise.allSettled(upkeeps.map(serversOf));
+  const failures: Error[] = answers.flatMap((answer) =>
+    answer.status === "rejected" && !isNobodyThere(answer.reason.cause) ? [answer.reason] : [],
+  );
+  const lists = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
+  if (lists.length === 0) throw failures[0] ?? noneRunning(home, pid);
+  for (const { message } of failures) process.stderr.write(printable(`upkeep: ${message}, and is left out.\n`));
+  return lists.flat();
+}
+
+/** The servers of that name: several, where more than one upkeep runs one. */
+export async function findNamed(name: string, flags: AskFlags): Promise<Found[]> {
+  const all = await findServers(flags);
+  const named = all.filter(({ status }) => status.name === name);
+  if (named.length > 0) return named;
+  const names = [...new Set(all.map(({ status }) => status.name))].join(", ");
+  const hint = all.length > 0 ? `There are: ${oneLine(names)}` : "No servers are configured.";
+  throw new CommandError(EXIT.noServer, `No server is named "${oneLine(name)}"`, hint);
+}
+
+async function serversOf(upkeep: Upkeep): Promise<Found[]> {
+  const { servers } = await ask<{ servers?: ServerStatus[] }>(upkeep, "GET", "/servers");
+  if (Array.isArray(servers)) return servers.map((status) => ({ upkeep, status }));
+  throw new CommandError(EXIT.failed, `${upkeep.label} listed no servers`, "Check that this address is upkeep's.");
+}
+
+async function upkeepAt(text: string, home: string): Promise<Upkeep> {
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) {
+    throw new CommandError(EXIT.usage, "--url is not an http or https URL", "Write it as http://127.0.0.1:8737.");
+  }
+  const url = new URL(text);
+  const { protocol, hostname, port } = urlToHttpOptions(url);
+  // The stored token is this machine's: another host has no use for it, and must not learn it.
+  const token =
+    process.env.UPKEEP_TOKEN || isLoopback(url.hostname) ? await findAdminToken(home, process.env) : undefined;
+  return {
+    label: url.origin,
+    identity: { url: url.origin },
+    address: { protocol, hostname, port, headers: token ? { authorization: `Bearer ${token.value}` } : {} },
+    prefix: url.pathname.replace(/\/(?:mcp(?:\/[^/]*)?)?$/, ""),
+  };
+}
+
+function noneRunning(home: string, pid: number | undefined): CommandError {
+  const which = pid === undefined ? "No upkeep" : `No upkeep with pid ${pid}`;
+  const hint = "Start one with `upkeep serve`, or name one elsewhere with --url.";
+  return new CommandError(EXIT.noUpkeep, `${which} is running under ${home}`, hint);
+}

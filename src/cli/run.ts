@@ -1,0 +1,74 @@
+// The life of a long-running command, from its first server to its exit.
+import { systemClock } from "../base/clock.ts";
+import type { Logger } from "../base/logger.ts";
+import { Gateway } from "../gateway/gateway.ts";
+import { serveStream } from "../gateway/stream.ts";
+import { openControlSocket } from "../host/control/socket.ts";
+import { upkeepHome } from "../store/home.ts";
+import type { Fleet } from "../supervisor/fleet.ts";
+
+/** The way in for clients. */
+export interface Door {
+  /** Resolves when the only client has left. */
+  readonly abandoned?: Promise<void>;
+  unready?(): void;
+  close(): Promise<void> | void;
+}
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/** One Ctrl-C arrives twice under npm or npx: from the terminal, and passed on by the launcher. */
+const SIGNAL_ECHO_MS = 100;
+/** How long a reader that has stopped reading may hold up the exit. */
+const LAST_OUTPUT_MS = 2_000;
+
+export function stdioDoor(fleet: Fleet, server?: string): Door {
+  const gateway = new Gateway(fleet);
+  return {
+    abandoned: serveStream(gateway, process.stdin, process.stdout, { server }),
+    close() {
+      gateway.close();
+      process.stdin.destroy();
+    },
+  };
+}
+
+/** Calls `open`, serves until a signal comes or the client leaves, then stops in order: unready, drain, close. */
+export async function runUntilStopped(
+  command: string,
+  fleet: Fleet,
+  logger: Logger,
+  open: () => Door | Promise<Door>,
+): Promise<void> {
+  const signalled = firstSignal(logger);
+  const control = await openControlSocket(fleet, { home: upkeepHome(process.env), command, logger });
+  let door: Door | undefined;
+  try {
+    door = await open();
+    await Promise.race([signalled, door.abandoned ?? signalled]);
+  } finally {
+    door?.unready?.();
+    await fleet.close();
+    await Promise.all([door?.close(), control.close()]);
+    setTimeout(() => process.exit(), LAST_OUTPUT_MS).unref();
+  }
+}
+
+/** A second signal exits at once, and leaves the servers to the guardian. */
+function firstSignal(logger: Logger): Promise<void> {
+  let firstAt: number | undefined;
+  return new Promise((resolve) => {
+    for (const signal of STOP_SIGNALS) {
+      process.on(signal, () => {
+        if (firstAt !== undefined) {
+          if (systemClock.now() - firstAt > SIGNAL_ECHO_MS) process.exit(0);
+          return;
+        }
+        firstAt = systemClock.now();
+        logger.info(`Stopping on ${signal}, once running calls finish; a second signal stops at once`);
+        resolve();
+      });
+    }
+  });
+}
+
+export const SYSTEM = { clock: systemClock, random: Math.random } as const;

@@ -1,0 +1,79 @@
+// Every running upkeep keeps a record in UPKEEP_HOME/run that says where its control socket is.
+import { readdir, readFile, rm, rmdir, writeFile } from "node:fs/promises";
+import { connect } from "node:net";
+import { basename, dirname, join } from "node:path";
+import { errorCode, PRIVATE_FILE } from "../../store/home.ts";
+
+const FORMAT = 1;
+
+export interface ControlRecord {
+  /** Unique where pids are not, as between containers that share a home. */
+  readonly id: string;
+  readonly pid: number;
+  /** What it was started as, such as "wrap". */
+  readonly command: string;
+  readonly socket: string;
+}
+
+export const runFolder = (home: string): string => join(home, "run");
+const recordFile = (home: string, id: string) => join(runFolder(home), `${id}.json`);
+
+export function writeRecord(home: string, record: ControlRecord): Promise<void> {
+  return writeFile(recordFile(home, record.id), JSON.stringify({ version: FORMAT, ...record }), { mode: PRIVATE_FILE });
+}
+
+/** Removes what it can: what stays is tried again by the next reader. */
+export async function removeRecord(home: string, { id, socket }: ControlRecord): Promise<void> {
+  try {
+    if (basename(socket) === `${id}.sock`) await rm(socket, { force: true });
+    await rm(recordFile(home, id), { force: true });
+    if (basename(dirname(socket)).startsWith("upkeep-")) await rmdir(dirname(socket));
+  } catch {}
+}
+
+/** Lists the running upkeeps by pid, and clears away what killed ones left. */
+export async function liveRecords(home: string): Promise<ControlRecord[]> {
+  const names = await readdir(runFolder(home)).catch(() => []);
+  const live: ControlRecord[] = [];
+  for (const name of names.filter((name) => name.endsWith(".json"))) {
+    const record = await readRecord(home, basename(name, ".json"));
+    if (!record) continue;
+    if (exists(record.pid) || (await accepts(record.socket))) live.push(record);
+    else await removeRecord(home, record);
+  }
+  return live.sort((a, b) => a.pid - b.pid);
+}
+
+/** Undefined for a record that is half written, just removed, or of another release's format. */
+async function readRecord(home: string, id: string): Promise<ControlRecord | undefined> {
+  try {
+    const { version, pid, command, socket } = JSON.parse(await readFile(recordFile(home, id), "utf8"));
+    const isSound = version === FORMAT && pid > 0 && typeof command === "string" && typeof socket === "string";
+    return isSound ? { id, pid, command, socket } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function exists(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return errorCode(error) === "EPERM";
+  }
+}
+
+/** A local connect is accepted or refused at once, so it needs no deadline. */
+function accepts(path: string): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = connect(path, () => {
+      socket.destroy();
+      resolve(true);
+    });
+    socket.on("error", (error) => resolve(!isNobodyThere(error)));
+  });
+}
+
+export function isNobodyThere(error: unknown): boolean {
+  return errorCode(error) === "ECONNREFUSED" || errorCode(error) === "ENOENT";
+}

@@ -1,0 +1,88 @@
+import { once } from "node:events";
+import { chmod, mkdir, mkdtemp } from "node:fs/promises";
+import type { Server as HttpServer } from "node:http";
+import { createServer, type Server, type Socket } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Logger } from "../../base/logger.ts";
+import { errorCode, PRIVATE_FOLDER } from "../../store/home.ts";
+import type { Fleet } from "../../supervisor/fleet.ts";
+import { lazyAdminApi } from "../lazy-api.ts";
+import { type ControlRecord, liveRecords, removeRecord, runFolder, writeRecord } from "./records.ts";
+
+export interface ControlOptions {
+  readonly home: string;
+  readonly command: string;
+  readonly logger: Logger;
+}
+
+export interface ControlSocket {
+  close(): Promise<void>;
+}
+
+/** macOS has room for 104 bytes, and a longer path is cut short without a word. */
+const MAX_SOCKET_PATH_BYTES = 100;
+const MAX_CONNECTIONS = 128;
+
+/**
+ * Serves /api to this user's commands. The socket is in a folder that only its owner can enter, so it asks for no
+ * token. upkeep serves its clients without one, so a failure to open it is only a warning.
+ */
+export async function openControlSocket(
+  fleet: Fleet,
+  { home, command, logger }: ControlOptions,
+): Promise<ControlSocket> {
+  const connections = new Set<Socket>();
+  const server = httpOnDemand(fleet, logger, connections);
+  let record: ControlRecord | undefined;
+
+  async function close(): Promise<void> {
+    server.close();
+    for (const connection of connections) connection.destroy();
+    if (record) await removeRecord(home, record);
+  }
+
+  try {
+    await mkdir(runFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
+    await chmod(runFolder(home), PRIVATE_FOLDER);
+    const id = `${process.pid}-${Math.random().toString(36).slice(2, 10)}`;
+    record = { id, pid: process.pid, command, socket: await socketPath(home, id) };
+    await once(server.listen(record.socket), "listening");
+    server.on("error", (error) => logger.warn(`A command could not be accepted (${errorCode(error)})`));
+    await liveRecords(home);
+    await writeRecord(home, record);
+  } catch (error) {
+    logger.warn(`No control socket could be made in ${runFolder(home)} (${errorCode(error)})`, {
+      hint: "`upkeep status` won't see this process. Point UPKEEP_HOME at a folder that you can write to.",
+    });
+    await close();
+  }
+  return { close };
+}
+
+async function socketPath(home: string, id: string): Promise<string> {
+  if (process.platform === "win32") return `\\\\.\\pipe\\upkeep-${id}`;
+  const fits = (folder: string) => Buffer.byteLength(join(folder, `${id}.sock`)) <= MAX_SOCKET_PATH_BYTES;
+  if (fits(runFolder(home))) return join(runFolder(home), `${id}.sock`);
+  const parent = fits(join(tmpdir(), "upkeep-XXXXXX")) ? tmpdir() : "/tmp";
+  return join(await mkdtemp(join(parent, "upkeep-")), `${id}.sock`);
+}
+
+/** Loads node:http at the first connection, which keeps an idle `wrap` small. */
+function httpOnDemand(fleet: Fleet, logger: Logger, connections: Set<Socket>): Server {
+  let http: Promise<HttpServer> | undefined;
+  const server = createServer({ pauseOnConnect: true, allowHalfOpen: true }, (socket) => {
+    connections.add(socket);
+    socket.on("close", () => connections.delete(socket)).on("error", () => socket.destroy());
+    http ??= import("node:http").then((module) => module.createServer(lazyAdminApi(fleet, logger)));
+    http
+      .then((handler) => {
+        if (socket.destroyed) return;
+        handler.emit("connection", socket);
+        socket.resume();
+      })
+      .catch(() => socket.destroy());
+  });
+  server.maxConnections = MAX_CONNECTIONS;
+  return server;
+}

@@ -1,0 +1,100 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { scratchFolder } from "../support/scratch.ts";
+import { runUpkeep, spawnUpkeep, startUpkeep, type UpkeepProcess } from "../support/upkeep.ts";
+
+const MEMORY = "node_modules/@modelcontextprotocol/server-memory/dist/index.js";
+const COMPLAIN = String.raw`console.error("\x1b[2Jbad key", process.env.API_KEY, process.env.UPKEEP_TOKEN); process.exit(3)`;
+const INITIALIZE = {
+  jsonrpc: "2.0",
+  id: 1,
+  method: "initialize",
+  params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "test", version: "1" } },
+};
+
+async function greet(wrap: UpkeepProcess): Promise<UpkeepProcess> {
+  wrap.child.stdin.write(`${JSON.stringify(INITIALIZE)}\n`);
+  await expect.poll(() => wrap.output.stdout).toContain('"id":1');
+  return wrap;
+}
+
+test("status, why and logs tell the cause as plain text, without secrets", async () => {
+  const dying = { command: "node", args: ["-e", COMPLAIN], env: { API_KEY: "hunter2" }, maxFailures: 1 };
+  const upkeep = await startUpkeep({ mcpServers: { dying, "\x1b[31mbroken": {} } });
+  await upkeep.reaches("dying", "parked");
+  const [status, why, logs, start] = [
+    await upkeep.cli("status"),
+    await upkeep.cli("why", "dying"),
+    await upkeep.cli("logs", "dying"),
+    await upkeep.cli("start", "dying"),
+  ];
+  const [heading = "", ...rows] = status.stdout.trimEnd().split("\n");
+  expect(rows.map((row) => row.indexOf("parked"))).toEqual([heading.indexOf("STATE"), heading.indexOf("STATE")]);
+  expect(why.stdout).toMatch(/Cause .*code 3.*Hint .*Stderr +bad key \[redacted\] undefined.*Next attempt +in /s);
+  expect(logs.stdout).toMatch(/stderr bad key \[redacted\]/);
+  expect([status.code, why.code, logs.code, start.code]).toEqual([0, 0, 0, 1]);
+  const printed = status.stdout + why.stdout + logs.stdout + start.stdout + upkeep.output.stderr;
+  expect(printed).not.toContain("\x1b");
+  expect(printed).not.toContain("hunter2");
+});
+
+test("stop, start and restart wait for the outcome", async () => {
+  const upkeep = await startUpkeep({ mcpServers: { memory: { command: "node", args: [MEMORY] } } });
+  const act = async (action: string) => JSON.parse((await upkeep.cli(action, "memory", "--json")).stdout);
+  expect(await act("stop")).toMatchObject({ state: "stopped", upkeep: { pid: upkeep.child.pid } });
+  const [started, restarted] = [await act("start"), await act("restart")];
+  expect([started.state, restarted.state]).toEqual(["ready", "ready"]);
+  expect(restarted.pid).not.toBe(started.pid);
+  expect(await upkeep.cli("why", "nope")).toMatchObject({ code: 4, stderr: expect.stringContaining("memory") });
+  const refused = await runUpkeep(["status", "--url", upkeep.url], { env: { UPKEEP_TOKEN: "wrong" } });
+  expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("refused the token") });
+});
+
+test("commands see every wrap, and don't guess between two of one name", async () => {
+  const home = scratchFolder();
+  const start = () => greet(spawnUpkeep(["wrap", "--", "node", MEMORY], { home }));
+  const [first, second] = await Promise.all([start(), start()]);
+  expect((await first.cli("status")).stdout.match(/^memory +ready .* wrap \d+/gm)).toHaveLength(2);
+  expect(await first.cli("stop", "memory")).toMatchObject({ code: 2, stderr: expect.stringContaining("--pid") });
+  const stopped = await first.cli("stop", "memory", "--pid", String(second.child.pid));
+  expect(stopped.stdout).toBe(`memory is stopped (wrap ${second.child.pid})\n`);
+
+  first.child.stdin.end();
+  second.child.kill("SIGTERM");
+  for (const { code, stdout } of await Promise.all([first.exited, second.exited])) {
+    expect(code).toBe(0);
+    for (const line of stdout.trimEnd().split("\n")) expect(JSON.parse(line)).toHaveProperty("jsonrpc");
+  }
+  expect((await first.cli("status")).code).toBe(3);
+});
+
+test("a long home still gets a socket, and a killed upkeep's is cleared away", async () => {
+  const home = join(scratchFolder(), "long".repeat(30));
+  const upkeep = await startUpkeep({ mcpServers: {} }, { home });
+  expect(await upkeep.cli("status", "--json")).toMatchObject({ code: 0, stdout: '{"servers":[]}\n' });
+  const [record = ""] = readdirSync(join(home, "run"));
+  const { socket } = JSON.parse(readFileSync(join(home, "run", record), "utf8"));
+  upkeep.child.kill("SIGKILL");
+  await upkeep.exited;
+  expect((await upkeep.cli("status")).code).toBe(3);
+  expect(readdirSync(join(home, "run"))).toEqual([]);
+  expect(existsSync(dirname(socket))).toBe(false);
+});
+
+test("wrap passes on its environment, bar upkeep's token, and masks the secrets in it", async () => {
+  const args = ["wrap", "--name", "s", "--max-failures", "1", "--", "node", "-e", COMPLAIN];
+  const wrap = await greet(spawnUpkeep(args, { env: { API_KEY: "hunter2" } }));
+  expect((await wrap.cli("logs", "s")).stdout).toContain("bad key [redacted] undefined");
+  expect(wrap.output.stdout + wrap.output.stderr).not.toContain("hunter2");
+});
+
+test.each([
+  [["npx", "--token=hunter2"], "goes after --"],
+  [["http://127.0.0.1:1/mcp", "--header", "hunter2"], "has no colon"],
+  [["--call-timeout", "soon", "--", "node"], "must be a duration"],
+])("wrap %j is refused without quoting secrets", async (args, message) => {
+  const outcome = await runUpkeep(["wrap", ...args]);
+  expect(outcome).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
+  expect(outcome.stderr).not.toContain("hunter2");
+});
