@@ -39,6 +39,8 @@ function note(status: ServerStatus): string {
   const { cause, state } = status;
   if (cause === undefined) return oneLine(status.catalog.problems[0] ?? "", NOTE_LENGTH);
   if (["ready", "idle", "stopped"].includes(state)) return paint("dim", `${oneLine(cause.kind)} ${age(cause.at)} ago`);
+  // The file's path would crowd out the mistake, and a retry won't mend it.
+  if (cause.kind === "config") return oneLine(cause.message.replace(/^.*?:\d+: mcpServers\.?/, ""), NOTE_LENGTH);
   const next = nextAttempt(status);
   return `${oneLine(cause.message, NOTE_LENGTH)}${next ? ` (retry ${next})` : ""}`;
 }

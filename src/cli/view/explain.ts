@@ -25,7 +25,8 @@ export function nextAttempt({ retryAt }: ServerStatus): string | undefined {
 
 export function headline({ status, upkeep }: Found): string {
   const pid = status.pid === undefined ? "" : ` as pid ${status.pid}`;
-  return `${paint("bold", oneLine(status.name))} is ${paintState(status.state)}${pid} (${oneLine(upkeep.label)})`;
+  const is = status.state === "backoff" ? "is in" : "is";
+  return `${paint("bold", oneLine(status.name))} ${is} ${paintState(status.state)}${pid} (${oneLine(upkeep.label)})`;
 }
 
 /** A server's state, its last fault and what happens next, for a person. */
