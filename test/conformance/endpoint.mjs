@@ -6,6 +6,8 @@ import { join } from "node:path";
 import { start } from "./processes.mjs";
 import { pathOf, upkeepMain } from "./runs.mjs";
 
+export const TOKEN = "conformance-0123456789abcdef";
+
 async function freePort() {
   const listener = createServer().listen(0, "127.0.0.1");
   await once(listener, "listening");
@@ -15,9 +17,10 @@ async function freePort() {
 }
 
 async function isReady(origin) {
-  const response = await fetch(`${origin}/api/servers/fixture`, { signal: AbortSignal.timeout(5_000) }).catch(
-    () => undefined,
-  );
+  const response = await fetch(`${origin}/api/servers/fixture`, {
+    headers: { authorization: `Bearer ${TOKEN}` },
+    signal: AbortSignal.timeout(5_000),
+  }).catch(() => undefined);
   return response?.ok && (await response.json()).state === "ready";
 }
 
@@ -35,7 +38,7 @@ async function startUpkeep(entry, folder, processes) {
   await writeFile(config, JSON.stringify({ mcpServers: { fixture: entry } }));
   const port = await freePort();
   const args = [upkeepMain, "serve", "--config", config, "--port", String(port), "--no-auth"];
-  const upkeep = start(process.execPath, args, { UPKEEP_HOME: join(folder, "home") });
+  const upkeep = start(process.execPath, args, { UPKEEP_HOME: join(folder, "home"), UPKEEP_TOKEN: TOKEN });
   processes.push(upkeep);
   const origin = `http://127.0.0.1:${port}`;
   await upkeep.waitFor("upkeep to report the fixture ready", () => isReady(origin));

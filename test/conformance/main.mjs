@@ -3,7 +3,7 @@ import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { withEndpoint } from "./endpoint.mjs";
+import { TOKEN, withEndpoint } from "./endpoint.mjs";
 import { stopAll } from "./processes.mjs";
 import { pathOf, revisions, runs, upkeepMain, worksWithoutUpkeep } from "./runs.mjs";
 import { openSuite, readChecks } from "./suite.mjs";
@@ -23,8 +23,14 @@ async function runServerSet(suite, run) {
     scenarios.length === 1
       ? ["--scenario", scenarios[0], "--spec-version", revision, "--force"]
       : ["--requirements", revision];
+  // On stdio, a legacy server's question reaches a client only if all open calls are that client's. The suite leaves
+  // calls open, and without a token each of its requests would be a client of its own.
+  const needsToken = era === "modern" && fixture.era === "legacy" && fixture.transport === "stdio";
+  const env = needsToken
+    ? { UPKEEP_TOKEN: TOKEN, NODE_OPTIONS: `--import=${new URL("with-token.mjs", import.meta.url)}` }
+    : {};
   await withEndpoint(run, (url) =>
-    suite.run(["server", "--url", url, ...selection, "--timeout", "15000", "-o", folder]),
+    suite.run(["server", "--url", url, ...selection, "--timeout", "15000", "-o", folder], env),
   );
   return scenarios.map((scenario) => {
     const excuse = fixture.era === era ? undefined : unbridgeable[era][scenario];

@@ -7,10 +7,6 @@ export const unbridgeable = {
       checks: ["sep-2322-elicitation-incomplete"],
       reason: "It expects the question under the key `user_name`, and a legacy server's request has no key to pass on.",
     },
-    "input-required-result-ignore-extra-params": {
-      checks: ["sep-2322-ignore-unexpected-params"],
-      reason: "It answers under the key `user_name` before it is asked, and no legacy request can be matched to a key.",
-    },
     "input-required-result-basic-list-roots": {
       checks: ["sep-2322-list-roots-incomplete"],
       reason: "A legacy server holds one set of roots for its connection, so a shared one is never given a client's.",
