@@ -70,7 +70,10 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
   const settings = { ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize };
   const fleet = new Fleet(settings, { ...SYSTEM, logger, secrets: [process.env.UPKEEP_TOKEN ?? ""] });
   await runUntilStopped("wrap", fleet, logger, () => {
-    fleet.add(spec, { dedicated: true });
+    // Clients keep a server's stderr in their own logs, which is where people look for it.
+    fleet
+      .add(spec, { dedicated: true })
+      .onOutput((source, text) => source === "stderr" && logger.info(text, { server: spec.name, source }));
     return stdioDoor(fleet, spec.name);
   });
 }
