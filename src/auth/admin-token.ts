@@ -15,6 +15,8 @@ export interface AdminToken {
 /** The file holds the bare token, so that a shell can read it; the prefix is its format's version. */
 const PREFIX = "upk1_";
 
+export const newToken = (): string => PREFIX + randomBytes(32).toString("base64url");
+
 const tokenFile = (home: string) => join(home, "token");
 
 export async function findAdminToken(home: string, env: Environment): Promise<AdminToken | undefined> {
@@ -41,7 +43,7 @@ async function createToken(home: string): Promise<void> {
   const draft = `${tokenFile(home)}.${randomBytes(6).toString("hex")}`;
   await mkdir(home, { recursive: true, mode: PRIVATE_FOLDER });
   try {
-    await writeFile(draft, `${PREFIX}${randomBytes(32).toString("base64url")}\n`, { mode: PRIVATE_FILE, flush: true });
+    await writeFile(draft, `${newToken()}\n`, { mode: PRIVATE_FILE, flush: true });
     // A link appears whole, and unlike a rename it never replaces the token of a process that was quicker.
     await link(draft, tokenFile(home));
   } catch (error) {

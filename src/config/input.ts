@@ -94,3 +94,18 @@ export interface UrlConfig extends EntryConfig {
 
 /** One entry of `mcpServers`. */
 export type ServerConfig = CommandConfig | UrlConfig;
+
+/** A whole config. */
+export interface FleetConfig {
+  mcpServers?: Readonly<Record<string, ServerConfig>>;
+  defaults?: SettingsConfig;
+  /** How long a merged listing waits for servers that are starting. Default: 5s. */
+  listWait?: Duration;
+  /** Processes that may start at once. Default: 4. */
+  maxStarting?: number;
+  /** Over all calls. Default: 512MB. */
+  maxBufferedSize?: Size;
+  /** For the gateway: `Host` and `Origin` values to accept beside the local ones. */
+  allowedHosts?: readonly string[];
+  allowedOrigins?: readonly string[];
+}

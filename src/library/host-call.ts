@@ -1,0 +1,82 @@
+import type { Progress } from "@modelcontextprotocol/client";
+import type { Failure } from "../lifecycle/cause.ts";
+import type { Body } from "../protocol/body.ts";
+import { decodeObject, encode } from "../protocol/json.ts";
+import { type Answer, ErrorCode, readError } from "../protocol/message.ts";
+import type { Call } from "../supervisor/call.ts";
+import type { Caller, Notice, Question } from "../supervisor/parties.ts";
+import type { Pool } from "../supervisor/pool.ts";
+import { onAbort } from "./abort.ts";
+import { ServerError, UpkeepError } from "./errors.ts";
+import type { HostClient } from "./host-client.ts";
+import type { CallOptions } from "./options.ts";
+
+/** The supervisor puts a token of its own in this one's place. */
+const WANTS_PROGRESS = { progressToken: encode(0) };
+
+/** A result, or its error thrown. */
+export function resultOf({ result, error }: Answer): Body {
+  if (result) return result;
+  const { code = ErrorCode.internal, message, data } = readError(error);
+  throw new ServerError(code, message, data);
+}
+
+/** One call of the host's, as a promise of its answer. */
+export class HostCall implements Caller {
+  readonly client: HostClient;
+  readonly takesInputRequired = false;
+  readonly logLevel: string | undefined;
+  readonly answer: Promise<Answer>;
+  readonly #onProgress: ((progress: Progress) => void) | undefined;
+  #resolve: (answer: Answer) => void = () => {};
+  #reject: (error: unknown) => void = () => {};
+  #forgetSignal: (() => void) | undefined;
+  #call: Call | undefined;
+
+  constructor(client: HostClient, logLevel: string | undefined, onProgress: CallOptions["onProgress"]) {
+    this.client = client;
+    this.logLevel = logLevel;
+    this.#onProgress = onProgress && client.guard(onProgress);
+    this.answer = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+  }
+
+  submit(pool: Pool, method: string, params: Body, { signal, timeout }: CallOptions): void {
+    this.#forgetSignal =
+      signal &&
+      onAbort(signal, () => {
+        this.#call?.cancel("The caller cancelled it");
+        this.#reject(signal.reason);
+      });
+    this.#call = pool.submit({
+      method,
+      params: this.#onProgress ? params.withMeta(WANTS_PROGRESS) : params,
+      caller: this,
+      timeout,
+    });
+    // A status listener can abort it while it is being admitted.
+    if (signal?.aborted) this.#call.cancel("The caller cancelled it");
+  }
+
+  answered(answer: Answer): void {
+    this.#forgetSignal?.();
+    this.#resolve(answer);
+  }
+
+  failed(failure: Failure, error: unknown): void {
+    this.#forgetSignal?.();
+    this.#reject(new UpkeepError(failure, error));
+  }
+
+  notified(notice: Notice): void {
+    if (notice.method === "notifications/progress")
+      this.#onProgress?.(decodeObject(notice.params.with({ progressToken: undefined }).json) as Progress);
+    else this.client.notified(notice);
+  }
+
+  asked(question: Question): void {
+    this.client.asked(question);
+  }
+}

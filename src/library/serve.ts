@@ -1,0 +1,49 @@
+import { newToken } from "../auth/admin-token.ts";
+import { listen } from "../host/listen.ts";
+import type { Fleet } from "./fleet.ts";
+
+export interface ServeOptions {
+  /** 0 picks a free one. Default: 8737. */
+  port?: number;
+  /** Default: 127.0.0.1. */
+  host?: string;
+  /** The admin token. Default: `UPKEEP_TOKEN`, or else a new one that is stored nowhere. */
+  token?: string;
+  /** With false, `/mcp` takes callers without the token, on loopback only. Default: true. */
+  auth?: boolean;
+}
+
+export interface RunningGateway extends AsyncDisposable {
+  /** The MCP endpoint, such as `http://127.0.0.1:8737/mcp`. */
+  readonly url: string;
+  /** Clients send it as `Authorization: Bearer`. */
+  readonly token: string;
+  /** Ends its sessions and stops listening. The fleet runs on; close that first to let running calls finish. */
+  close(): Promise<void>;
+}
+
+/** Serves a fleet as `upkeep serve` does, with no signal handlers, files or output. */
+export async function serve(fleet: Fleet, options: ServeOptions = {}): Promise<RunningGateway> {
+  if (fleet.dedicated) {
+    throw new TypeError(
+      'A fleet with a roots handler can\'t be shared with other clients. Give its servers "roots" in their config instead.',
+    );
+  }
+  const { port = 8737, host, token = process.env.UPKEEP_TOKEN || newToken(), auth = true } = options;
+  if (!/^[!-~]+$/.test(token)) throw new TypeError("The token must be printable ASCII with no spaces");
+  const core = fleet.embedding.fleet;
+  const listener = await listen(core, {
+    ...core.settings,
+    ...core.runtime,
+    host: host || "127.0.0.1",
+    port,
+    token,
+    anonymous: !auth,
+  });
+  let closed: Promise<void> | undefined;
+  const close = () => {
+    closed ??= listener.close();
+    return closed;
+  };
+  return { url: `${listener.url}/mcp`, token, close, [Symbol.asyncDispose]: close };
+}

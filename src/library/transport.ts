@@ -1,0 +1,97 @@
+import { deliver } from "../gateway/batch.ts";
+import type { Outlet } from "../gateway/exchange.ts";
+import { Gateway } from "../gateway/gateway.ts";
+import type { Session } from "../gateway/session.ts";
+import { SingleView } from "../gateway/views/single.ts";
+import { decode, encode, type Json } from "../protocol/json.ts";
+import { readClientInput } from "../protocol/message.ts";
+import { runGuarded } from "./guarded.ts";
+import type { Options } from "./options.ts";
+import { SupervisedServer } from "./server.ts";
+import { embedAlone, type NamedServerConfig } from "./supervise.ts";
+
+/** Fits the `Transport` of the official SDK, v1 and v2, and of `@ai-sdk/mcp`. */
+export interface SupervisedTransport {
+  /** The server's status and cause, for when the SDK's own timeout fires first. */
+  readonly server: SupervisedServer;
+  start(): Promise<void>;
+  send(message: unknown): Promise<void>;
+  /** Closes the server too. */
+  close(): Promise<void>;
+  onmessage?: (message: unknown) => void;
+  onerror?: (error: Error) => void;
+  /** Called only when the transport or its server is closed: no failure of the server ends the transport. */
+  onclose?: () => void;
+}
+
+/** A transport with a supervised server behind it. The server starts at the client's first message. */
+export function supervisedTransport(
+  config: NamedServerConfig,
+  { logger }: Pick<Options, "logger"> = {},
+): SupervisedTransport {
+  return new InProcessTransport(config, logger);
+}
+
+class InProcessTransport implements SupervisedTransport {
+  readonly server: SupervisedServer;
+  onmessage?: (message: unknown) => void;
+  onerror?: (error: Error) => void;
+  onclose?: () => void;
+  readonly #gateway: Gateway;
+  readonly #session: Session;
+  #ended = false;
+
+  readonly #outlet: Outlet = {
+    send: (json) => this.#hand(json),
+    end: (json) => json && this.#hand(json),
+  };
+
+  constructor(config: NamedServerConfig, logger: Options["logger"]) {
+    const { embedding, server } = embedAlone(config, { logger });
+    this.server = new SupervisedServer(embedding, server);
+    this.#gateway = new Gateway(embedding.fleet);
+    this.#session = this.#gateway.openSession(new SingleView(server, embedding.fleet.runtime.clock));
+    this.#session.connect(this.#outlet);
+    server.onStatus(({ state }) => state === "stopped" && server.pool.best.state.closed && this.#end());
+  }
+
+  async start(): Promise<void> {}
+
+  async send(message: unknown): Promise<void> {
+    if (this.#ended) throw new Error("The transport is closed");
+    const json = encode(message);
+    const input = readClientInput(json);
+    if (input.refusal === undefined) deliver(this.#session, input, this.#outlet, json.length);
+    else this.#hand(input.refusal);
+  }
+
+  async close(): Promise<void> {
+    this.#session.hangUp();
+    await this.server.close();
+    this.#end();
+    await new Promise(setImmediate);
+  }
+
+  #end(): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    this.#session.close();
+    this.#gateway.close();
+    this.#later(() => this.onclose?.());
+  }
+
+  #hand(json: Json): boolean {
+    this.#later(() => this.onmessage?.(decode(json)));
+    return true;
+  }
+
+  /** The SDK handles notifications a microtask later than answers, so each message gets a turn of its own. */
+  #later(action: () => unknown): void {
+    const report = (error: unknown) =>
+      runGuarded(
+        () => this.onerror?.(error instanceof Error ? error : new Error("A handler threw", { cause: error })),
+        () => {},
+      );
+    setImmediate(() => runGuarded(action, report));
+  }
+}

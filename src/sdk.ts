@@ -1,0 +1,2 @@
+// mcp-upkeep/sdk
+export { type SupervisedTransport, supervisedTransport } from "./library/transport.ts";
