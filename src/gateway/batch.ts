@@ -21,29 +21,51 @@ export function deliver(session: Session, { messages, batch }: Input, outlet: Ou
   }
   let requests = 0;
   for (const { kind } of messages) if (kind === "request") requests++;
-  const arrival = { outlet: batch ? gathering(outlet, requests) : outlet, size: size / Math.max(requests, 1) };
-  for (const message of messages) session.receive(message, arrival);
+  const gathering = batch ? new Gathering(outlet, requests) : undefined;
+  for (const message of messages) {
+    const own = message.kind === "request" ? gathering?.outletFor(message.id) : undefined;
+    session.receive(message, { outlet: own ?? outlet, size: size / Math.max(requests, 1) });
+  }
   if (requests === 0) outlet.end(undefined, 202);
 }
 
 /** Past this, a batch's answers are sent as they come, so that they don't pile up in memory. */
 const MAX_GATHERED_SIZE = 16 * 2 ** 20;
+const NO_ROOM = errorAnswer(
+  ErrorCode.internal,
+  "The request may have run, but its answer was dropped: the batch's other answers are over 16MB, and unread",
+);
 
-function gathering(outlet: Outlet, requests: number): Outlet {
-  let answers: Json[] = [];
-  let size = 0;
-  let open = requests;
-  return {
-    send: (json) => outlet.send(json),
-    end(json) {
-      if (json) answers.push(json);
-      size += json?.length ?? 0;
-      if (--open === 0) {
-        outlet.end(answers.length > 0 ? joinItems(answers) : undefined);
-      } else if (size > MAX_GATHERED_SIZE && outlet.send(joinItems(answers))) {
-        answers = [];
-        size = 0;
-      }
-    },
-  };
+/** Collects the answers to one batch. */
+class Gathering {
+  readonly #outlet: Outlet;
+  #answers: Json[] = [];
+  #size = 0;
+  #open: number;
+
+  constructor(outlet: Outlet, requests: number) {
+    this.#outlet = outlet;
+    this.#open = requests;
+  }
+
+  outletFor(id: Json): Outlet {
+    return { send: (json) => this.#outlet.send(json), end: (json) => this.#take(id, json) };
+  }
+
+  #take(id: Json, json: Json | undefined): void {
+    if (json) {
+      const answer = this.#makeRoom() ? json : writeResponse(id, NO_ROOM);
+      this.#answers.push(answer);
+      this.#size += answer.length;
+    }
+    if (--this.#open === 0) this.#outlet.end(this.#answers.length > 0 ? joinItems(this.#answers) : undefined);
+  }
+
+  #makeRoom(): boolean {
+    if (this.#size <= MAX_GATHERED_SIZE) return true;
+    if (!this.#outlet.send(joinItems(this.#answers))) return false;
+    this.#answers = [];
+    this.#size = 0;
+    return true;
+  }
 }

@@ -61,12 +61,17 @@ export class Exchange {
   done = false;
   /** Set by whoever is working on it. */
   onCancel: ((reason: string) => void) | undefined;
-  onEnd: ((exchange: Exchange) => void) | undefined;
+  readonly #endings: ((exchange: Exchange) => void)[] = [];
 
   constructor(request: Request, terms: Terms, arrival: Arrival) {
     this.request = request;
     this.terms = terms;
     this.arrival = arrival;
+  }
+
+  /** However it ends. */
+  whenDone(action: (exchange: Exchange) => void): void {
+    this.#endings.push(action);
   }
 
   send(json: Json): boolean {
@@ -100,6 +105,6 @@ export class Exchange {
   #end(json?: Json, status?: number): void {
     this.done = true;
     this.arrival.outlet.end(json, status);
-    this.onEnd?.(this);
+    for (const action of this.#endings) action(this);
   }
 }

@@ -3,6 +3,11 @@ import { describeFailure } from "../lifecycle/describe.ts";
 import { Body } from "../protocol/body.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
 
+export const OVERLOADED = errorAnswer(
+  ErrorCode.internal,
+  "upkeep is overloaded: requests already hold maxBufferedSize. Try again shortly.",
+);
+
 /** A tool's failure is a result, since that is what clients show to the model. */
 export function failureAnswer(method: string, failure: Failure): Answer {
   const text = describeFailure(failure);

@@ -5,7 +5,7 @@ import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
 import type { Notice } from "../supervisor/parties.ts";
 import type { Topic } from "../supervisor/watch.ts";
 import type { Exchange, Terms } from "./exchange.ts";
-import { failureAnswer } from "./failure-answer.ts";
+import { failureAnswer, OVERLOADED } from "./failure-answer.ts";
 import type { Router } from "./router.ts";
 import type { Route } from "./views/view.ts";
 
@@ -44,9 +44,11 @@ export class Following {
   }
 
   async addTask({ terms }: Exchange, shownId: unknown): Promise<Answer | undefined> {
-    const task = this.#router.tasks.find(terms, String(shownId));
+    const { tasks } = this.#router;
+    const task = typeof shownId === "string" ? tasks.find(terms, shownId) : undefined;
     if (!task) return errorAnswer(ErrorCode.invalidParams, "Task not found");
-    return this.#add(terms, `task ${String(shownId)}`, { kind: "task", id: task.id }, task);
+    const isOwn = () => tasks.find(terms, `${shownId}`) !== undefined;
+    return this.#add(terms, `task ${shownId}`, { kind: "task", id: task.id }, task, isOwn);
   }
 
   removeResource(uri: string): void {
@@ -62,19 +64,25 @@ export class Following {
     key: string,
     topic: Topic,
     { server, instance, uriPrefix }: Omit<Route, "params">,
+    isOwn = () => true,
   ): Promise<Answer | undefined> {
     if (this.#topics.has(key)) return undefined;
     if (this.#topics.size >= MAX_TOPICS)
       return errorAnswer(ErrorCode.invalidRequest, `A client may have ${MAX_TOPICS} subscriptions. End some first.`);
     const pool = this.#router.poolFor(server, terms.client);
     if ("cause" in pool) return failureAnswer("resources/subscribe", pool);
+    const { quota } = this.#router;
+    const size = key.length + topic.id.length;
+    if (!quota.take(size)) return OVERLOADED;
     const subscriber = (notice: Notice) => {
+      if (!isOwn()) return;
       const uri = uriPrefix && encode(uriPrefix + notice.params.string("uri"));
       const params = notice.params.with(uri ? { uri } : {}).withMeta({ [Meta.subscriptionId]: undefined });
       this.#deliver({ ...notice, params });
     };
     const remove = () => {
       this.#topics.delete(key);
+      quota.release(size);
       pool.subscriptions.remove(topic, subscriber);
     };
     this.#topics.set(key, remove);

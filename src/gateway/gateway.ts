@@ -1,23 +1,18 @@
 import { Listeners } from "../base/listeners.ts";
-import type { Request } from "../protocol/message.ts";
-import { ErrorCode, errorAnswer, writeResponse } from "../protocol/message.ts";
+import { type Request, writeResponse } from "../protocol/message.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server.ts";
 import { Audience } from "./audience.ts";
-import { type Arrival, Exchange, type Visitor } from "./exchange.ts";
-import { readTerms, serveModern } from "./modern.ts";
+import { type Arrival, Exchange } from "./exchange.ts";
+import { BETWEEN_CALLS, readTerms, serveModern } from "./modern.ts";
 import { Router } from "./router.ts";
 import { Session } from "./session.ts";
 import { MergedView } from "./views/merged.ts";
 import { SingleView } from "./views/single.ts";
 import type { View } from "./views/view.ts";
 
-/** Between its requests, a modern HTTP client can't be reached. */
-const UNREACHABLE: Pick<Visitor, "notified" | "asked"> = {
-  notified: () => {},
-  asked: (question) =>
-    question.answer(errorAnswer(ErrorCode.methodNotFound, "A modern client can be asked only during one of its calls")),
-};
+/** Counted over all gateways, since several may share a fleet. */
+let lastClient = 0;
 
 /** MCP towards clients, for one fleet, whatever they come by. */
 export class Gateway {
@@ -28,19 +23,13 @@ export class Gateway {
   readonly #audience: Audience;
   readonly #merged: MergedView;
   readonly #singles = new WeakMap<Server, SingleView>();
-  #lastClient = 0;
 
   constructor(fleet: Fleet) {
     this.fleet = fleet;
     this.#router = new Router(fleet);
     this.#audience = new Audience(fleet.runtime.clock);
     this.#merged = new MergedView(fleet);
-    this.closing.add(
-      fleet.relistings.add((pool, kind) => {
-        this.#merged.invalidate();
-        this.#audience.relisted(pool, kind);
-      }),
-    );
+    this.closing.add(fleet.relistings.add((pool, kind) => this.#audience.relisted(pool, kind)));
     this.closing.add(fleet.notices.add((pool, notice) => this.#audience.announce(pool, notice)));
   }
 
@@ -54,8 +43,9 @@ export class Gateway {
     return view;
   }
 
-  openSession(view: View): Session {
-    return new Session(crypto.randomUUID(), view, this.#router, this.#audience);
+  /** Where knowing the id is enough to use the session, as over HTTP, give one that can't be guessed. */
+  openSession(view: View, id = `session ${++lastClient}`): Session {
+    return new Session(id, view, this.#router, this.#audience);
   }
 
   /** Serves a modern request that comes with no session. `principal` names its token. */
@@ -67,15 +57,8 @@ export class Gateway {
     }
     const anonymous = principal === undefined;
     const key = anonymous ? "anonymous" : `token ${principal}`;
-    const { notified, asked } = UNREACHABLE;
-    const client = {
-      id: anonymous ? `${key} ${++this.#lastClient}` : key,
-      key,
-      anonymous,
-      profile: stated.profile,
-      notified,
-      asked,
-    };
+    const id = anonymous ? `${key} ${++lastClient}` : key;
+    const client = { id, key, anonymous, profile: stated.profile, ...BETWEEN_CALLS };
     const exchange = new Exchange(request, { era: "modern", client, view, logLevel: stated.logLevel }, arrival);
     try {
       serveModern(exchange, this.#router, this.#audience);

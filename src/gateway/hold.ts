@@ -132,10 +132,10 @@ export class Hold {
 
   conclude(answer: Answer, from?: Era): void {
     if (this.#away) {
-      const size = answer.result?.size ?? 0;
-      const fits = this.#table.quota.take(size);
-      const lost = errorAnswer(ErrorCode.internal, "The call has run, but its result did not fit in maxBufferedSize");
-      this.#outcome = fits ? { answer, from, size } : { answer: lost, from, size: 0 };
+      // The call no longer accounts for its request, which the hold still keeps.
+      const size = (answer.result?.size ?? answer.error?.length ?? 0) + this.held.exchange.arrival.size;
+      if (this.#table.quota.take(size)) this.#outcome = { answer, from, size };
+      else this.end();
       return;
     }
     this.end();

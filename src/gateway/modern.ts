@@ -4,8 +4,10 @@ import { LOG_LEVELS, Meta, MODERN_VERSION, type Profile } from "../protocol/eras
 import { asObject, decodeObject, decodeString, encode, type JsonObject } from "../protocol/json.ts";
 import { type Answer, ErrorCode, errorAnswer, type Request, writeNotification } from "../protocol/message.ts";
 import { type ReceivedHeaders, standardMismatch } from "../protocol/mirror.ts";
+import type { Recipient } from "../supervisor/parties.ts";
 import type { Audience, Listener } from "./audience.ts";
 import type { Exchange } from "./exchange.ts";
+import { OVERLOADED } from "./failure-answer.ts";
 import { Following, MAX_TOPICS } from "./following.ts";
 import type { Router } from "./router.ts";
 
@@ -22,6 +24,13 @@ const LISTED = ["tools", "prompts", "resources"];
 const MAX_LISTENERS = 30_000;
 /** A stream keeps its request in memory for as long as it is open. */
 const MAX_LISTEN_SIZE = 2 ** 20;
+
+/** Outside its own requests, a modern client can't be reached. */
+export const BETWEEN_CALLS: Recipient = {
+  notified: () => {},
+  asked: (question) =>
+    question.answer(errorAnswer(ErrorCode.methodNotFound, "A modern client can be asked only during one of its calls")),
+};
 
 export const statesModernTerms = ({ params }: Request): boolean => params.meta.has(Meta.version);
 
@@ -84,6 +93,7 @@ async function listen(exchange: Exchange, router: Router, audience: Audience): P
     return errorAnswer(ErrorCode.invalidParams, "params.notifications must be an object of at most 1MB");
   if (audience.listeners.size >= MAX_LISTENERS)
     return errorAnswer(ErrorCode.internal, `${MAX_LISTENERS} clients are listening already`);
+  if (!router.quota.take(arrival.size)) return OVERLOADED;
   const wanted = decodeObject(filter);
   const tagged = (params: Body) => params.withMeta({ [Meta.subscriptionId]: request.id });
   let acknowledged = false;
@@ -97,23 +107,19 @@ async function listen(exchange: Exchange, router: Router, audience: Audience): P
       LISTED.some((kind) => wanted[`${kind}ListChanged`] === true && notice === `notifications/${kind}/list_changed`),
     changed: send,
     announced: () => {},
-    dismiss: () => {
-      leave();
-      exchange.reply({ result: tagged(Body.EMPTY) });
-    },
+    dismiss: () => exchange.reply({ result: tagged(Body.EMPTY) }),
   };
-  const leave = () => {
+  exchange.whenDone(() => {
     audience.listeners.delete(listener);
     following.clear();
-  };
-  exchange.onCancel = leave;
+    router.quota.release(arrival.size);
+  });
   audience.listeners.add(listener);
 
   const notifications = await grant(exchange, wanted, following);
   acknowledged = true;
   if (send("notifications/subscriptions/acknowledged", Body.EMPTY.with({ notifications: encode(notifications) })))
     return undefined;
-  leave();
   return errorAnswer(ErrorCode.invalidRequest, "subscriptions/listen needs the header Accept: text/event-stream");
 }
 

@@ -1,3 +1,4 @@
+import type { Quota } from "../base/quota.ts";
 import { type Failure, faultOf } from "../lifecycle/cause.ts";
 import type { Body } from "../protocol/body.ts";
 import { KINDS, type Kind, LISTINGS } from "../protocol/listings.ts";
@@ -7,6 +8,7 @@ import type { Fleet } from "../supervisor/fleet.ts";
 import type { Pool } from "../supervisor/pool.ts";
 import type { Server } from "../supervisor/server.ts";
 import type { Exchange, Terms, Visitor } from "./exchange.ts";
+import { OVERLOADED } from "./failure-answer.ts";
 import { HoldTable } from "./hold.ts";
 import { Relay, type RelayServices } from "./relay.ts";
 import { Tasks } from "./tasks.ts";
@@ -20,10 +22,12 @@ const WAITING_WEIGHT = 16_384;
 export class Router implements RelayServices {
   readonly holds: HoldTable;
   readonly tasks = new Tasks();
+  readonly quota: Quota;
   readonly #fleet: Fleet;
 
   constructor(fleet: Fleet) {
     this.#fleet = fleet;
+    this.quota = fleet.quota;
     this.holds = new HoldTable(fleet.runtime.clock, fleet.quota);
   }
 
@@ -36,6 +40,8 @@ export class Router implements RelayServices {
       if (params.string("cursor"))
         exchange.refuse(ErrorCode.invalidParams, "Unknown cursor: upkeep lists everything on the first page");
       else this.later(exchange, () => view.list(kind, client, era));
+    } else if (method === "tools/call" && hasSecondName(params)) {
+      exchange.refuse(ErrorCode.invalidParams, 'params may spell "name" only in lower case');
     } else if (method.startsWith("tasks/") && !(view.direct && isOwnInstance(view.servers[0], client))) {
       if (method === "tasks/list" && era === "legacy") this.later(exchange, () => this.tasks.list(terms));
       else this.#follow(exchange, this.tasks.route(exchange));
@@ -56,13 +62,10 @@ export class Router implements RelayServices {
 
   /** Runs work that has to wait, within the memory quota, and replies with its answer if it has one. */
   later(exchange: Exchange, work: () => Promise<Answer | undefined>): void {
-    const { quota } = this.#fleet;
+    const { quota } = this;
     const weight = Math.min(exchange.arrival.size + WAITING_WEIGHT, Math.max(exchange.arrival.size, quota.limit / 64));
     if (!quota.take(weight)) {
-      exchange.refuse(
-        ErrorCode.internal,
-        "upkeep is overloaded: requests already hold maxBufferedSize. Try again shortly.",
-      );
+      exchange.reply(OVERLOADED);
       return;
     }
     work()
@@ -74,7 +77,8 @@ export class Router implements RelayServices {
   /** A bug in upkeep costs one request, not the process. */
   crashed(exchange: Exchange, error: unknown): void {
     const { message } = faultOf(error);
-    this.#fleet.runtime.logger.error(message, { method: exchange.request.method.slice(0, 100) });
+    const stack = error instanceof Error ? error.stack : undefined;
+    this.#fleet.runtime.logger.error(message, { method: exchange.request.method.slice(0, 100), error: stack });
     exchange.refuse(ErrorCode.internal, message);
   }
 
@@ -124,6 +128,12 @@ export class Router implements RelayServices {
     if (mismatch) exchange.refuse(ErrorCode.headerMismatch, mismatch);
     return Boolean(mismatch);
   }
+}
+
+/** Go's JSON parser ignores the case of keys, so a server might run another tool than the one that was allowed. */
+function hasSecondName({ fields }: Body): boolean {
+  for (const key of fields.keys()) if (key !== "name" && key.toLowerCase() === "name") return true;
+  return false;
 }
 
 /** A server that has only this client, and only one instance, knows itself whose its tasks are. */

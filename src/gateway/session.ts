@@ -1,22 +1,15 @@
 import { Listeners } from "../base/listeners.ts";
 import { oneLine } from "../base/text.ts";
 import { Body } from "../protocol/body.ts";
-import {
-  type Era,
-  LATEST_LEGACY_VERSION,
-  LEGACY_VERSIONS,
-  LOG_LEVELS,
-  type Profile,
-  reaches,
-} from "../protocol/eras.ts";
-import { decode, detached, EMPTY_OBJECT, encode, type Json } from "../protocol/json.ts";
+import { type Era, LATEST_LEGACY_VERSION, LOG_LEVELS, type Profile, reaches } from "../protocol/eras.ts";
+import { detached, EMPTY_OBJECT, type Json } from "../protocol/json.ts";
 import {
   type Answer,
   ErrorCode,
-  errorAnswer,
   type Message,
   type Notification,
   type Request,
+  sameId,
   writeNotification,
   writeResponse,
 } from "../protocol/message.ts";
@@ -25,14 +18,13 @@ import { Asking } from "./asking.ts";
 import type { Audience, Listener } from "./audience.ts";
 import { type Arrival, type Channel, Exchange, type Terms, type Visitor } from "./exchange.ts";
 import { Following } from "./following.ts";
-import { readTerms, serveModern, statesModernTerms, UNKNOWN_LOG_LEVEL } from "./modern.ts";
+import { greeting, readProfile } from "./legacy.ts";
+import { Mailbox } from "./mailbox.ts";
+import { BETWEEN_CALLS, readTerms, serveModern, statesModernTerms, UNKNOWN_LOG_LEVEL } from "./modern.ts";
+import { overhears, tellServers } from "./notifications.ts";
 import type { Router } from "./router.ts";
 import type { View } from "./views/view.ts";
 
-/** A session keeps what `initialize` said for as long as it lives. */
-const MAX_PROFILE_SIZE = 16_384;
-/** What is kept for a client that can't be reached just now, in bytes. */
-const MAX_MAIL_SIZE = 16_384;
 const DONE: Answer = { result: Body.EMPTY };
 
 /** A client that stays: a legacy HTTP session, or a stdio connection of either era. */
@@ -46,19 +38,15 @@ export class Session implements Visitor, Listener {
   /** An exchange has ended. */
   readonly endings = new Listeners();
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };
-  /** For what belongs to no request: stdout, or the GET stream. */
-  #channel: Channel | undefined;
+  readonly #mailbox = new Mailbox();
   readonly #router: Router;
   readonly #audience: Audience;
   readonly #asking = new Asking();
   readonly #following: Following;
   #terms: Terms;
   #era: Era | undefined;
-  /** The client has finished its handshake, and may be sent anything. */
-  #initialized = false;
   /** It has been told something that a change could outdate. */
   #informed = false;
-  #mail: Json[] = [];
 
   constructor(id: string, view: View, router: Router, audience: Audience) {
     this.id = this.key = id;
@@ -82,11 +70,12 @@ export class Session implements Visitor, Listener {
   }
 
   connect(channel: Channel): void {
-    this.#channel = channel;
-    this.#deliverMail();
+    this.#mailbox.connect(channel);
   }
 
   receive(message: Message, arrival: Arrival): void {
+    // A client that had stopped reading may be back.
+    this.#mailbox.flush();
     if (message.kind === "request") this.#request(message, arrival);
     else if (message.kind === "notification") this.#notification(message);
     else this.#asking.answered(message);
@@ -105,6 +94,7 @@ export class Session implements Visitor, Listener {
     this.hangUp();
     for (const exchange of this.exchanges) exchange.cancel("The client has left");
     this.#following.clear();
+    this.#router.tasks.forget(this.key);
     for (const server of this.view.servers) server.release(this.id);
   }
 
@@ -113,22 +103,17 @@ export class Session implements Visitor, Listener {
   }
 
   notified(notice: Notice): void {
+    if (this.#era !== "legacy") return;
     const { method, params } = this.view.outward(notice);
     const { logLevel } = this.#terms;
-    if (
-      this.#era !== "legacy" ||
-      (method === "notifications/message" && logLevel && !reaches(params.string("level"), logLevel))
-    )
-      return;
-    this.#push(writeNotification(method, params));
+    if (method === "notifications/message" && logLevel && !reaches(params.string("level"), logLevel)) return;
+    const json = writeNotification(method, params);
+    if (!this.#mailbox.send(json)) this.#mailbox.keep(json);
   }
 
   asked(question: Question): void {
     if (this.#era === "legacy") this.#ask(question, undefined);
-    else
-      question.answer(
-        errorAnswer(ErrorCode.methodNotFound, "A modern client can be asked only during one of its calls"),
-      );
+    else BETWEEN_CALLS.asked(question);
   }
 
   wants(): boolean {
@@ -136,17 +121,12 @@ export class Session implements Visitor, Listener {
   }
 
   changed(notice: string): void {
-    this.#push(writeNotification(notice));
+    const json = writeNotification(notice);
+    if (!this.#mailbox.send(json)) this.#mailbox.keep(json, true);
   }
 
   announced(notice: Notice, shared: boolean): void {
-    // A shared server's logs may be about other clients' calls, so they go only to those who have asked for logs.
-    if (
-      notice.method === "notifications/message"
-        ? !shared || this.#terms.logLevel
-        : !shared || this.view.direct || notice.method === "notifications/elicitation/complete"
-    )
-      this.notified(notice);
+    if (!shared || overhears(this.#terms, notice.method)) this.notified(notice);
   }
 
   #request(request: Request, arrival: Arrival): void {
@@ -159,7 +139,7 @@ export class Session implements Visitor, Listener {
       ? { era: "modern", client: this.#modernClient(stated.profile), view: this.view, logLevel: stated.logLevel }
       : this.#terms;
     const exchange = new Exchange(request, terms, arrival);
-    exchange.onEnd = this.#ended;
+    exchange.whenDone(this.#ended);
     this.exchanges.add(exchange);
     try {
       if (!stated) {
@@ -180,15 +160,7 @@ export class Session implements Visitor, Listener {
   };
 
   #modernClient(profile: Profile): Visitor {
-    const { id, key } = this;
-    return {
-      id,
-      key,
-      anonymous: false,
-      profile,
-      notified: (notice) => this.notified(notice),
-      asked: (question) => this.asked(question),
-    };
+    return { id: this.id, key: this.key, anonymous: false, profile, ...BETWEEN_CALLS };
   }
 
   #introduce(era: Era, profile: Profile): void {
@@ -213,7 +185,8 @@ export class Session implements Visitor, Listener {
       return;
     }
     if (!this.#era) this.#introduce("legacy", this.profile);
-    if (!this.#initialized) this.#finishHandshake();
+    // Some clients never send `notifications/initialized`.
+    this.#mailbox.open();
     if (method === "logging/setLevel") {
       router.later(exchange, () => this.#setLogLevel(params.string("level")));
     } else if (method === "resources/subscribe") {
@@ -229,27 +202,10 @@ export class Session implements Visitor, Listener {
   }
 
   async #initialize(params: Body): Promise<Answer> {
-    const wanted = params.string("protocolVersion");
-    if (wanted === undefined || params.size > MAX_PROFILE_SIZE) {
-      return errorAnswer(
-        ErrorCode.invalidParams,
-        `initialize needs a protocolVersion, and params of at most ${MAX_PROFILE_SIZE} bytes`,
-      );
-    }
-    const protocolVersion = LEGACY_VERSIONS.find((version) => version === wanted) ?? LATEST_LEGACY_VERSION;
-    const declared = params.fields.get("capabilities");
-    this.#introduce("legacy", {
-      protocolVersion,
-      info: params.fields.get("clientInfo"),
-      capabilities: declared?.[0] === "{" ? declared : EMPTY_OBJECT,
-    });
-    const { capabilities, instructions } = await this.view.describe(this, "legacy");
-    const result = Body.EMPTY.with({
-      protocolVersion: encode(protocolVersion),
-      capabilities,
-      serverInfo: this.view.info,
-    });
-    return { result: instructions === undefined ? result : result.with({ instructions: encode(instructions) }) };
+    const profile = readProfile(params);
+    if (!("protocolVersion" in profile)) return profile;
+    this.#introduce("legacy", profile);
+    return greeting(this.view, this);
   }
 
   async #setLogLevel(wanted: string | undefined): Promise<Answer> {
@@ -260,56 +216,28 @@ export class Session implements Visitor, Listener {
     return DONE;
   }
 
-  #notification({ method, params }: Notification): void {
-    if (method === "notifications/initialized") {
-      this.#finishHandshake();
-    } else if (method === "notifications/cancelled") {
-      const requestId = decode(params.fields.get("requestId"));
-      const [exchange, twin] = [...this.exchanges].filter(({ request }) => decode(request.id) === requestId);
-      // Where a client has used one id twice, nobody can tell which call it means.
-      if (!twin) exchange?.cancel(oneLine(params.string("reason") ?? "The client cancelled it"));
-    } else {
-      // What a client says of its own roots or progress means nothing to a server that others share.
-      const personal =
-        method === "notifications/roots/list_changed" ||
-        method === "notifications/progress" ||
-        method.startsWith("notifications/tasks");
-      for (const server of this.view.servers) {
-        const pool = server.seenBy(this);
-        if (method.startsWith("notifications/") && (personal ? pool.owner?.id === this.id : this.view.direct))
-          pool.notify(method, params);
-      }
-    }
+  #notification(notification: Notification): void {
+    if (notification.method === "notifications/initialized") this.#mailbox.open();
+    else if (notification.method === "notifications/cancelled") this.#cancel(notification.params);
+    else tellServers(this.#terms, notification);
   }
 
-  #finishHandshake(): void {
-    this.#initialized = true;
-    this.#deliverMail();
-  }
-
-  #ask(question: Question, preferred: Channel | undefined): void {
-    const send = (json: Json) => preferred?.send(json) || this.#sendAnyhow(json) || this.#keep(json);
-    this.#asking.ask(question, this.profile.capabilities, this.view, send);
-  }
-
-  #sendAnyhow(json: Json): boolean {
-    return (
-      this.#initialized && (this.#channel?.send(json) || [...this.exchanges].some((exchange) => exchange.send(json)))
+  #cancel(params: Body): void {
+    const [exchange, twin] = [...this.exchanges].filter(({ request }) =>
+      sameId(request.id, params.fields.get("requestId")),
     );
+    // Where a client has used one id twice, nobody can tell which call it means.
+    if (!twin) exchange?.cancel(oneLine(params.string("reason") ?? "The client cancelled it"));
   }
 
-  #push(json: Json): void {
-    if (!(this.#initialized && this.#channel?.send(json))) this.#keep(json);
-  }
-
-  #keep(json: Json): boolean {
-    if (this.#mail.includes(json)) return true;
-    const fits = this.#mail.reduce((size, each) => size + each.length, json.length) <= MAX_MAIL_SIZE;
-    if (fits) this.#mail.push(detached(json));
-    return fits;
-  }
-
-  #deliverMail(): void {
-    if (this.#initialized) this.#mail = this.#mail.filter((json) => !this.#channel?.send(json));
+  /** A question takes any way that is open: many clients have no GET stream. */
+  #ask(question: Question, preferred: Channel | undefined): void {
+    const mailbox = this.#mailbox;
+    const send = (json: Json) =>
+      preferred?.send(json) ||
+      mailbox.send(json) ||
+      (mailbox.isOpen && [...this.exchanges].some((exchange) => exchange.send(json))) ||
+      mailbox.keep(json);
+    this.#asking.ask(question, this.profile.capabilities, this.view, send);
   }
 }

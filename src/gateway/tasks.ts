@@ -35,14 +35,18 @@ export class Tasks {
     const id = createdTask(result);
     if (id === undefined && !request.method.startsWith("tasks/")) return result;
     const shown = (taskId: string) => terms.view.taskId(server.name, taskId);
-    if (id !== undefined)
-      setCapped(
-        this.#tasks,
-        keyOf(terms, shown(id)),
-        { clientKey: terms.client.key, server, instance, id: detached(id) },
-        MAX_TASKS,
-      );
+    if (id !== undefined) {
+      // A server that counts its tasks starts over when it restarts, and the old owner must not see the new task.
+      if (!server.isolated) this.#drop((old) => old.id === id && old.server === server && old.instance === instance);
+      const task = { clientKey: terms.client.key, server, instance, id: detached(id) };
+      setCapped(this.#tasks, keyOf(terms, shown(id)), task, MAX_TASKS);
+    }
     return renameTasks(result, shown);
+  }
+
+  /** The client has left for good. */
+  forget(clientKey: string): void {
+    this.#drop((task) => task.clientKey === clientKey);
   }
 
   route({ terms, request }: Exchange): Route | Answer {
@@ -64,6 +68,10 @@ export class Tasks {
       }),
     );
     return { result: Body.EMPTY.with({ tasks: joinItems(states.flat()) }) };
+  }
+
+  #drop(matches: (task: Task) => boolean): void {
+    for (const [key, task] of this.#tasks) if (matches(task)) this.#tasks.delete(key);
   }
 }
 

@@ -1,5 +1,5 @@
 import { decodeString, encode, type Json, joinMembers, type Members } from "./json.ts";
-import { Scanner } from "./scanner.ts";
+import { CrowdedError, Scanner } from "./scanner.ts";
 
 type Entries = ReadonlyMap<string, Json>;
 /** New values by key; undefined removes the key. */
@@ -39,12 +39,18 @@ export class Body {
     return new Body(fields, meta, scanner.since(start));
   }
 
+  /** An object with too many members to take apart has no fields either. */
   static parse(json: Json): Body {
-    return Body.scan(new Scanner(json));
+    try {
+      return Body.scan(new Scanner(json));
+    } catch (error) {
+      if (error instanceof CrowdedError) return new Body(NONE, NONE, json);
+      throw error;
+    }
   }
 
   static of(value: object): Body {
-    return Body.parse(encode(value));
+    return Body.scan(new Scanner(encode(value)));
   }
 
   get json(): Json {

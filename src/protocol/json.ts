@@ -65,7 +65,12 @@ export function joinMembers(members: Iterable<readonly [string, Json]>): Json {
   return `{${text}}` as Json;
 }
 
-export const joinItems = (items: readonly Json[]): Json => `[${items.join(",")}]` as Json;
+/** Not `join`, which copies: a result that is never written then costs nothing. */
+export function joinItems(items: readonly Json[]): Json {
+  let text = "";
+  for (const item of items) text += text ? `,${item}` : item;
+  return `[${text}]` as Json;
+}
 
 /** The key under which `Members` holds a name. */
 export const keyOf = (name: string): string => encode(name).slice(1, -1);

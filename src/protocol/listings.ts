@@ -1,7 +1,7 @@
 // The four things that a server lists, and what makes an entry fit to hand to a client.
 import { asObject, decode, encode, isObject, type Json, type JsonObject, joinMembers } from "./json.ts";
 import { type Mirror, mirrorsOf } from "./mirror.ts";
-import { membersOf } from "./scanner.ts";
+import { MAX_MEMBERS, membersOf } from "./scanner.ts";
 
 export const LISTINGS = {
   tools: { method: "tools/list", field: "tools", key: "name", capability: "tools" },
@@ -76,6 +76,7 @@ export function readEntry(kind: Kind, raw: Json, mirrored: boolean): Entry | str
 
 function flawOf(kind: Kind, entry: JsonObject): string | undefined {
   if (!isString(entry.name)) return "it has no name";
+  if (Object.keys(entry).length > MAX_MEMBERS) return `it has over ${MAX_MEMBERS} members`;
   if (kind === "tools" && !isObjectSchema(entry.inputSchema)) return 'its inputSchema is not a schema of type "object"';
   const wrong = Object.entries(OPTIONAL_MEMBERS).find(([member, check]) => !optional(entry[member], check));
   return wrong && `its ${wrong[0]} is malformed`;
@@ -93,7 +94,7 @@ function mended(json: Json): Json {
   for (const member of nulls) members.delete(member);
   const schema = members.get("inputSchema");
   const keywords = membersOf(schema);
-  const untyped = schema?.[0] === "{" && !keywords.has("type");
+  const untyped = (keywords.size > 0 || /^\{\s*\}$/.test(schema ?? "")) && !keywords.has("type");
   if (untyped) members.set("inputSchema", joinMembers([["type", encode("object")], ...keywords]));
   return untyped || nulls.length > 0 ? joinMembers(members) : json;
 }

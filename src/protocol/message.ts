@@ -84,6 +84,11 @@ export function scanMessage(scanner: Scanner): Message | Invalid {
   return hasId ? { kind: "request", id, method, params } : invalid('"id" must be a string or a number');
 }
 
+/** Numbers are compared as written, since decoding would round two 64-bit ids to one. */
+export function sameId(a: Json, b: Json | undefined): boolean {
+  return a === b || (a[0] === '"' && decodeString(a) === decodeString(b));
+}
+
 function invalid(reason: string, id = NULL_ID): Invalid {
   return { kind: "invalid", reason, id };
 }

@@ -9,6 +9,8 @@ export const MAX_DEPTH = 1_000;
 export const MAX_MEMBERS = 100_000;
 
 export class JsonError extends Error {}
+/** It may be JSON, but has too many members to take apart. */
+export class CrowdedError extends JsonError {}
 
 const [TAB, LF, CR, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x0a, 0x0d, 0x20, 0x22, 0x2c, 0x3a, 0x5c];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
@@ -76,7 +78,7 @@ export class Scanner {
     for (let more = this.#open(OPEN_OBJECT, CLOSE_OBJECT); more; more = this.#next(CLOSE_OBJECT)) {
       const key = this.#key();
       if (members.has(key)) this.duplicateKey ??= key;
-      if (++this.#members > MAX_MEMBERS) throw new JsonError(`its envelopes have over ${MAX_MEMBERS} keys`);
+      if (++this.#members > MAX_MEMBERS) throw new CrowdedError(`its envelopes have over ${MAX_MEMBERS} keys`);
       members.set(key, read(key));
     }
     return members;
@@ -206,9 +208,14 @@ function onOneLine(bytes: string): string {
   return copy.toString(BYTES);
 }
 
-/** The members of an object, and none for any other value. */
+/** The members of an object; none for any other value, or for a payload with more than `MAX_MEMBERS`. */
 export function membersOf(json: Json | undefined): Members {
-  return json?.[0] === "{" ? new Scanner(json).collect() : new Map();
+  try {
+    return json?.[0] === "{" ? new Scanner(json).collect() : new Map();
+  } catch (error) {
+    if (error instanceof CrowdedError) return new Map();
+    throw error;
+  }
 }
 
 /** The items of an array, or undefined for any other value. */

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { asObject, bytesOf, type Json, joinItems, textOf } from "../protocol/json.ts";
 import { KINDS } from "../protocol/listings.ts";
 import { itemsOf, Scanner } from "../protocol/scanner.ts";
@@ -28,6 +27,8 @@ export class CatalogCache {
     const origin =
       launch.kind === "command" ? [launch.command, launch.args, launch.env, launch.cwd ?? process.cwd()] : launch;
     const facts = JSON.stringify([site.name, origin, connectionProfile(site).capabilities]);
+    // Loaded only here, since it costs 3 MB that `wrap` never needs.
+    const { createHash } = process.getBuiltinModule("node:crypto");
     this.#key = createHash("sha256").update(facts).digest("hex").slice(0, 32);
   }
 

@@ -53,13 +53,11 @@ export class Inbox {
 
   /** Notes the task that a result hands out, if it does. */
   noteTask({ id, call }: Flight, result: Body): void {
-    const taskId = createdTask(result);
+    // A modern task is polled or subscribed to, so nothing about it comes unasked.
+    const taskId = this.#link.era === "legacy" ? createdTask(result) : undefined;
     if (taskId === undefined) return;
-    const task = {
-      client: call.request.caller.client,
-      callId: id,
-      progressToken: call.params.meta.get("progressToken"),
-    };
+    const token = call.params.meta.get("progressToken");
+    const task = { client: call.request.caller.client, callId: id, progressToken: token && detached(token) };
     setCapped(this.#tasks, detached(taskId), task, MAX_TASKS);
   }
 
@@ -81,6 +79,8 @@ export class Inbox {
   }
 
   asked({ id, method, params }: Request, stream: number | undefined): void {
+    // A closing server may still write, and a question opened now would never be closed.
+    if (this.#stopped) return;
     this.#askedForRoots ||= method === "roots/list";
     const answer = ownAnswer(this.#site, method);
     if (answer) {

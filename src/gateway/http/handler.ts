@@ -5,6 +5,7 @@ import { ErrorCode, errorAnswer, NULL_ID, type Request, writeResponse } from "..
 import { deliver, type Input } from "../batch.ts";
 import type { Gateway } from "../gateway.ts";
 import { readInput } from "../input.ts";
+import { readProfile } from "../legacy.ts";
 import { statesModernTerms } from "../modern.ts";
 import type { View } from "../views/view.ts";
 import { readBody } from "./body.ts";
@@ -42,6 +43,7 @@ export class McpHttpHandler {
   readonly #gateway: Gateway;
   readonly #sessions: Sessions;
   readonly #responses: Responses;
+  #closed = false;
 
   constructor(gateway: Gateway) {
     const { runtime, settings } = gateway.fleet;
@@ -49,6 +51,7 @@ export class McpHttpHandler {
     this.#sessions = new Sessions(runtime.clock);
     this.#responses = new Responses(runtime.clock, settings.maxBufferedSize / 2);
     gateway.closing.add(() => {
+      this.#closed = true;
       this.#sessions.close();
       this.#responses.close();
     });
@@ -89,7 +92,8 @@ export class McpHttpHandler {
 
   #receive(visit: Visit, body: Buffer): void {
     const input = readInput(body);
-    if (!input) refuse(visit.response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
+    if (this.#closed) refuse(visit.response, 503, "upkeep is stopping", NULL_ID, ErrorCode.internal);
+    else if (!input) refuse(visit.response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
     else if (input.refusal !== undefined) writeJson(visit.response, 400, input.refusal);
     else this.#dispatch(visit, input, body.length);
   }
@@ -123,11 +127,16 @@ export class McpHttpHandler {
 
   #initialize(visit: Visit, message: Request, size: number): void {
     const { response, view, principal } = visit;
+    const profile = readProfile(message.params);
+    if (!("protocolVersion" in profile)) {
+      writeJson(response, 400, writeResponse(message.id, profile));
+      return;
+    }
     if (!this.#sessions.makeRoom()) {
       refuse(response, 503, `${MAX_SESSIONS} sessions are in use`, message.id, ErrorCode.internal);
       return;
     }
-    const session = this.#gateway.openSession(view);
+    const session = this.#gateway.openSession(view, crypto.randomUUID());
     this.#sessions.add(session, principal);
     response.setHeader("mcp-session-id", session.id);
     session.receive(message, { outlet: this.#outletOf(visit), size });

@@ -1,5 +1,4 @@
 // The names and URIs under which many servers' entries can stand side by side.
-import { createHash } from "node:crypto";
 
 /** Model APIs take 64 characters, and clients put a prefix of their own before ours. */
 const MAX_NAME = 48;
@@ -16,6 +15,8 @@ export function shownName(server: string, name: string, isTaken: (shown: string)
   // The tool's own name says more to a model, so the server's is cut first.
   const head = server.slice(0, Math.max(room - name.length - 2, 12));
   const likeness = (namePrefix(head) + name).replace(ILLEGAL, "_").slice(0, room);
+  // Loaded only here, since it costs 3 MB that `wrap` never needs.
+  const { createHash } = process.getBuiltinModule("node:crypto");
   for (let salt = 0; ; salt++) {
     const hash = createHash("sha256")
       .update(JSON.stringify([server, name, salt]))

@@ -44,15 +44,13 @@ export class MergedView implements View {
 
   constructor(fleet: Fleet) {
     this.#fleet = fleet;
+    fleet.relistings.add(() => {
+      this.#tables = undefined;
+    });
   }
 
   get servers(): readonly Server[] {
     return this.#fleet.servers;
-  }
-
-  /** A catalog has changed. */
-  invalidate(): void {
-    this.#tables = undefined;
   }
 
   async describe(viewer: Viewer, era: Era): Promise<Description> {
