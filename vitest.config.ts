@@ -5,6 +5,9 @@ const limits = { testTimeout: 30_000, hookTimeout: 30_000, expect: { poll: { tim
 
 export default defineConfig({
   test: {
-    projects: [{ test: { name: "core", include: ["test/**/*.test.ts"], exclude: ["test/python/**"], ...limits } }],
+    projects: [
+      { test: { name: "core", include: ["test/**/*.test.ts"], exclude: ["test/python/**"], ...limits } },
+      { test: { name: "python", include: ["test/python/*.test.ts"], ...limits } },
+    ],
   },
 });

@@ -1,0 +1,54 @@
+"""A server on Python's official SDK: python server.py stdio | python server.py streamable-http PORT | sse PORT"""
+
+import os
+import sys
+import time
+
+from mcp.server.fastmcp import Context, FastMCP
+from mcp.types import ToolAnnotations
+from pydantic import BaseModel
+
+transport, *rest = sys.argv[1:]
+server = FastMCP("snake", instructions="Mind the tail.", host="127.0.0.1", port=int(rest[0]) if rest else 0)
+
+
+class Person(BaseModel):
+    name: str
+
+
+@server.tool(annotations=ToolAnnotations(readOnlyHint=True))
+def pid() -> str:
+    return str(os.getpid())
+
+
+@server.tool()
+def successor(number: int) -> int:
+    return number + 1
+
+
+@server.tool()
+def nap(seconds: float) -> str:
+    """Blocks the event loop, as a plain function does in this SDK."""
+    time.sleep(seconds)
+    return "awake"
+
+
+@server.tool()
+def crash() -> str:
+    print("fatal: out of mice", file=sys.stderr, flush=True)
+    os._exit(7)
+
+
+@server.tool()
+async def greet(context: Context) -> str:
+    await context.report_progress(1, 2)
+    answer = await context.elicit("Who is there?", Person)
+    return f"Grüß dich, {answer.data.name}"
+
+
+@server.resource("snake://skin/{colour}")
+def skin(colour: str) -> str:
+    return f"A {colour} skin"
+
+
+server.run(transport)
