@@ -1,8 +1,15 @@
-import { stripVTControlCharacters } from "node:util";
+// Node's `stripVTControlCharacters` can take everything from a colour code to a later BEL for one sequence.
+/** Colours and cursor moves. */
+const CSI = String.raw`(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]`;
+/** Titles and links. One that does not end on its own line loses only its introducer. */
+const OSC = String.raw`(?:\x1b\]|\x9d)\P{Cc}{0,4096}(?:\x07|\x1b\\|\x9c)`;
+const SHORT_ESCAPE = String.raw`\x1b[(-/]?[0-~]`;
+const CONTROL = String.raw`(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]`;
+const UNPRINTABLE = new RegExp([CSI, OSC, SHORT_ESCAPE, CONTROL].join("|"), "gu");
 
 /** Text that can't move a terminal's cursor, retitle its window or reverse what follows. Keeps tabs and newlines. */
 export function printable(text: string): string {
-  return stripVTControlCharacters(text).replace(/(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "");
+  return text.replace(UNPRINTABLE, "");
 }
 
 export function oneLine(text: string, maxLength = 400): string {
