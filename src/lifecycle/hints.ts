@@ -46,7 +46,7 @@ export function hintFor(fault: Fault, server: string): string {
     case "config":
       return "Mend the server's entry in the config.";
     case "stopped":
-      return `Start it with: upkeep start ${server}`;
+      return `If it is still wanted, start it again. On the command line: upkeep start ${server}`;
     case "internal":
       return "This is a bug in upkeep. Please report it.";
   }

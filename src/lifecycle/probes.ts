@@ -7,8 +7,11 @@ export interface ProbeRules {
 }
 
 /** How to ask. `native` is `ping` in the legacy era and `server/discover` in the modern one. */
+export type ProbeMethod = "native" | "listing";
+
+/** What is remembered of a server. */
 export interface ProbeStyle {
-  readonly method: "native" | "listing";
+  readonly method: ProbeMethod;
   /** The server has answered a probe of this method. */
   readonly proven: boolean;
 }
@@ -48,10 +51,12 @@ export function isMiss({ lateBy, heard, deferred }: UnansweredProbe): boolean {
   return lateBy <= OVERSLEPT_MS && !heard && !deferred;
 }
 
-/** Some servers ignore or refuse `ping`. Until one method has worked, the two take turns. */
-export function styleAfterMiss(style: ProbeStyle): ProbeStyle {
-  return style.proven ? style : { method: style.method === "native" ? "listing" : "native", proven: false };
+/** Some servers ignore or refuse `ping`, or begin to. So the two methods take turns, the remembered one first. */
+export function probeMethod({ method }: ProbeStyle, misses: number): ProbeMethod {
+  return misses % 2 === 0 ? method : otherMethod(method);
 }
+
+export const otherMethod = (method: ProbeMethod): ProbeMethod => (method === "native" ? "listing" : "native");
 
 /** No server is given up before both methods have been tried, unless one is known to work. */
 export function isUnresponsive(misses: number, style: ProbeStyle, rules: ProbeRules): boolean {

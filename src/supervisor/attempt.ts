@@ -101,6 +101,8 @@ export class Attempt {
       true,
     );
     if (this.#over) return undefined;
+    // An end that came with the handshake's last answer was left to the handshake, which had no more to ask.
+    if (this.#link.ending) throw new FaultError(this.#link.ending);
     this.phase = "catalog";
     this.#passedOver = undefined;
     const trouble = await this.#events.greeted(identity);

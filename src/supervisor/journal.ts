@@ -62,7 +62,7 @@ export class Journal {
     } else if (stage.name !== before.stage.name) {
       const message = `Now ${stage.name}`;
       this.#keep("upkeep", message);
-      const notable = stage.name === "ready" || stage.name === "stopped";
+      const notable = stage.name === "ready" || (stage.name === "stopped" && !after.closed);
       this.#logger[notable ? "info" : "debug"](message, {
         server: this.#server,
         state: stage.name,

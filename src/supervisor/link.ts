@@ -70,6 +70,11 @@ export class Link {
     return this.#connection;
   }
 
+  /** Why the connection is over, if it is. */
+  get ending(): Fault | undefined {
+    return this.#ending;
+  }
+
   /** A handshake's fallback opens it a second time, after `close`. */
   open(connect: (events: ConnectionEvents) => Connection): void {
     this.#ending = undefined;

@@ -48,8 +48,9 @@ export class Lister {
     // Some servers have tools, and forget to declare anything.
     const kinds: readonly Kind[] = declared.length > 0 ? declared : ["tools"];
     for (const kind of KINDS) if (!kinds.includes(kind)) catalog.update(kind, { items: [] });
-    const runs = new Map(kinds.map((kind) => [kind, this.#run(kind)]));
-    const fault = declared.includes("tools") ? await runs.get("tools") : undefined;
+    const awaited = declared.find((kind) => kind === "tools");
+    const runs = new Map(kinds.map((kind) => [kind, this.#run(kind, kind === awaited)]));
+    const fault = awaited && (await runs.get(awaited));
     if (fault && fault.kind !== "protocol" && fault.kind !== "too-large") throw new FaultError(fault);
     await within(clock, SIDE_LISTING_MS, Promise.all(runs.values()));
     return fault;
@@ -98,7 +99,8 @@ export class Lister {
     }
   }
 
-  #run(kind: Kind): Promise<Fault | undefined> {
+  /** `awaited`: the caller makes a cause of the fault, which is logged as that. */
+  #run(kind: Kind, awaited = false): Promise<Fault | undefined> {
     const progress = this.#progress.get(kind) ?? {
       stale: false,
       notBefore: -Infinity,
@@ -107,12 +109,12 @@ export class Lister {
     };
     this.#progress.set(kind, progress);
     progress.stale = false;
-    const running = this.#list(kind, progress);
+    const running = this.#list(kind, progress, awaited);
     progress.running = running;
     return running;
   }
 
-  async #list(kind: Kind, progress: Progress): Promise<Fault | undefined> {
+  async #list(kind: Kind, progress: Progress, awaited: boolean): Promise<Fault | undefined> {
     const { catalog, clock, settings, journal, redact } = this.#site;
     const limit = timeoutFault(`No answer to ${LISTINGS[kind].method}`, "startTimeout", settings.startTimeout);
     const { listing, fault } = await fetchListing(this.#link, kind, settings.maxMessageSize, limit);
@@ -122,7 +124,8 @@ export class Lister {
     // Part of a listing is better than none, but not better than the whole of the last one.
     if (listing && !(fault && catalog.listing(kind))) catalog.update(kind, listing);
     else if (fault) catalog.fail(kind, `${kind}: ${fault.message}`);
-    for (const problem of catalog.problems) if (!known.includes(problem)) journal.trouble(oneLine(redact(problem)));
+    const news = fault && awaited ? [] : catalog.problems.filter((problem) => !known.includes(problem));
+    for (const problem of news) journal.trouble(oneLine(redact(problem)));
     progress.listedAt = clock.now();
     progress.failures = fault ? progress.failures + 1 : 0;
     if (fault) {

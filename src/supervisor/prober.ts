@@ -1,6 +1,14 @@
 import { Alarm } from "../base/alarm.ts";
 import type { Fault } from "../lifecycle/cause.ts";
-import { isMiss, isUnresponsive, type ProbeStyle, probeDueAt, styleAfterMiss } from "../lifecycle/probes.ts";
+import {
+  FIRST_STYLE,
+  isMiss,
+  isUnresponsive,
+  otherMethod,
+  type ProbeMethod,
+  probeDueAt,
+  probeMethod,
+} from "../lifecycle/probes.ts";
 import { type Verdict, verdictOn } from "../lifecycle/verdict.ts";
 import { Body } from "../protocol/body.ts";
 import { KINDS, LISTINGS } from "../protocol/listings.ts";
@@ -95,10 +103,13 @@ export class Prober {
     const { memory, clock } = this.#site;
     const { heard } = this.#link;
     this.#lastProbeAt = clock.now();
-    this.#currentDoubts().wanted = false;
-    let finding = await this.#ask(memory.probe);
+    const doubts = this.#currentDoubts();
+    doubts.wanted = false;
+    const method = probeMethod(memory.probe, doubts.misses);
+    const proven = memory.probe.proven && memory.probe.method === method;
+    let finding = await this.#ask(method);
     // A server that turns away `ping` alone has not lost the session.
-    if (finding.kind === "expired" && !memory.probe.proven) finding = await this.#ask(styleAfterMiss(memory.probe));
+    if (finding.kind === "expired" && !proven) finding = await this.#ask(otherMethod(method));
     this.#sounding = undefined;
     if (this.#running) this.#weigh(finding, heard);
     this.#tick();
@@ -111,16 +122,17 @@ export class Prober {
     if (finding.kind !== "silent") {
       this.#events.found(finding);
       doubts.misses = 0;
-    } else if (
-      isMiss({ lateBy: finding.lateBy, heard: doubts.heard !== heardBefore, deferred: this.#events.deferred() })
-    ) {
-      memory.probe = styleAfterMiss(memory.probe);
-      if (isUnresponsive(++doubts.misses, memory.probe, settings))
-        this.#events.unresponsive(doubts.misses, finding.fault);
+      return;
     }
+    const heard = doubts.heard !== heardBefore;
+    if (!isMiss({ lateBy: finding.lateBy, heard, deferred: this.#events.deferred() })) return;
+    if (!isUnresponsive(++doubts.misses, memory.probe, settings)) return;
+    // What comes back may be another version of the server.
+    memory.probe = FIRST_STYLE;
+    this.#events.unresponsive(doubts.misses, finding.fault);
   }
 
-  async #ask({ method }: ProbeStyle): Promise<Finding> {
+  async #ask(method: ProbeMethod): Promise<Finding> {
     const { clock, settings, memory, catalog } = this.#site;
     const link = this.#link;
     const native = link.era === "modern" ? "server/discover" : "ping";
