@@ -1,0 +1,63 @@
+import { expect, test } from "vitest";
+import {
+  defersProbes,
+  FIRST_STYLE,
+  isMiss,
+  isUnresponsive,
+  probeDueAt,
+  probeMethod,
+  silenceAfter,
+} from "../../src/lifecycle/probes.ts";
+import { RULES } from "./scenario.ts";
+
+test.each([
+  ["probeInterval after the last message", { lastHeardAt: 3_000 }, 18_000],
+  ["probeInterval after a probe that was discarded", {}, 16_000],
+  ["probeTimeout after one that was missed", { misses: 1 }, 6_000],
+  ["a second after the last one, when a soft fault asks", { wanted: true }, 2_000],
+])("a probe is due %s", (_, pulse, dueAt) => {
+  expect(probeDueAt({ lastHeardAt: 0, lastProbeAt: 1_000, misses: 0, wanted: false, ...pulse }, RULES)).toBe(dueAt);
+});
+
+test.each([
+  [{ lateBy: 2_000 }, true],
+  [{ lateBy: 2_001 }, false],
+  [{ heard: true }, false],
+  [{ deferred: true }, false],
+])("an unanswered probe with %j is a miss: %s", (probe, miss) => {
+  expect(isMiss({ lateBy: 0, heard: false, deferred: false, ...probe })).toBe(miss);
+});
+
+test.each([
+  [FIRST_STYLE, ["native", "listing", "native"]],
+  [{ method: "native", proven: true }, ["native", "listing", "native"]],
+  [{ method: "listing", proven: true }, ["listing", "native", "listing"]],
+])("with %j, misses are followed by %j", (style, methods) => {
+  expect([0, 1, 2].map((misses) => probeMethod(style, misses))).toEqual(methods);
+});
+
+test.each([
+  [2, 3, true, false],
+  [3, 3, false, true],
+  [1, 1, true, true],
+  [1, 1, false, false],
+])("%i of %i misses, with a proven method: %s, mean unresponsive: %s", (misses, probeMisses, proven, verdict) => {
+  expect(isUnresponsive(misses, { method: "native", proven }, { ...RULES, probeMisses })).toBe(verdict);
+});
+
+test.each([
+  ["a running call", { id: 5 }, undefined, true],
+  ["a cancelled call", { id: 5, heardAtCancel: 9 }, undefined, true],
+  ["a cancelled call, once the server has spoken", { id: 5, heardAtCancel: 8 }, undefined, false],
+  ["a call older than one that ran out in silence", { id: 5 }, { id: 6, heard: 9 }, true],
+  ["a call newer than that", { id: 7 }, { id: 6, heard: 9 }, false],
+  ["a newer call, once the server has spoken", { id: 7 }, { id: 6, heard: 8 }, true],
+])("%s", (_, call, silence, defers) => {
+  expect(defersProbes(call, silence, 9)).toBe(defers);
+});
+
+test("a silence keeps its oldest call until the server speaks", () => {
+  expect(silenceAfter({ id: 3, heard: 9 }, 4, 9)).toEqual({ id: 3, heard: 9 });
+  expect(silenceAfter({ id: 3, heard: 9 }, 2, 9)).toEqual({ id: 2, heard: 9 });
+  expect(silenceAfter({ id: 3, heard: 9 }, 4, 10)).toEqual({ id: 4, heard: 10 });
+});
