@@ -1,33 +1,46 @@
 import type { RequestListener } from "node:http";
 import { getRequestListener } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import type { Logger } from "../base/logger.ts";
+import { textOf } from "../protocol/json.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server.ts";
+import { answerCall, type Exchange } from "./call-route.ts";
+import { listTools } from "./tools.ts";
+
+type Env = { Bindings: Exchange };
+type Method = "GET" | "POST";
+type Answer = Response | Promise<Response>;
 
 /** The routes under /api. Whoever mounts them has already checked the caller. */
 export function adminApi(fleet: Fleet, logger: Logger): RequestListener {
-  const api = new Hono().basePath("/api");
+  const api = new Hono<Env>().basePath("/api");
 
-  function route(method: "GET" | "POST", path: string, answer: (context: Context) => Response | Promise<Response>) {
+  function route(method: Method, path: string, answer: (context: Context<Env>) => Answer) {
     api.on(method, path, answer);
     api.all(path, (context) => context.json({ error: `This route takes ${method}.` }, 405, { allow: method }));
   }
 
-  function serverRoute(method: "GET" | "POST", suffix: string, read: (server: Server) => object | Promise<object>) {
-    route(method, `/servers/:name${suffix}`, async (context) => {
+  function serverRoute(method: Method, suffix: string, answer: (server: Server, context: Context<Env>) => Answer) {
+    route(method, `/servers/:name${suffix}`, (context) => {
       const server = fleet.get(context.req.param("name") ?? "");
-      if (server) return context.json(await read(server));
+      if (server) return answer(server, context);
       return context.json({ error: "No server has that name. GET /api/servers lists them." }, 404);
     });
   }
 
   route("GET", "/servers", (context) => context.json({ servers: fleet.servers.map((server) => server.status) }));
-  serverRoute("GET", "", (server) => server.status);
-  serverRoute("GET", "/logs", (server) => ({ logs: server.logs() }));
-  serverRoute("POST", "/start", (server) => server.start());
-  serverRoute("POST", "/stop", (server) => server.stop());
-  serverRoute("POST", "/restart", (server) => server.restart());
+  serverRoute("GET", "", (server, context) => context.json(server.status));
+  serverRoute("GET", "/logs", (server, context) => context.json({ logs: server.logs() }));
+  serverRoute("GET", "/tools", async (server, context) => {
+    const { status, json } = await listTools(server, fleet.runtime.clock);
+    return context.body(textOf(json), status, { "content-type": "application/json" });
+  });
+  serverRoute("POST", "/call", (server, { env }) => answerCall(fleet, server, env).then(() => RESPONSE_ALREADY_SENT));
+  for (const action of ["start", "stop", "restart"] as const) {
+    serverRoute("POST", `/${action}`, async (server, context) => context.json(await server[action]()));
+  }
 
   api.notFound((context) => context.json({ error: "No such route. The API begins at /api/servers." }, 404));
   api.onError((error, context) => {

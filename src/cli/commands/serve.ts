@@ -7,6 +7,7 @@ import { loadConfig } from "../../config/load.ts";
 import { count } from "../../config/units.ts";
 import { listen } from "../../host/listen.ts";
 import { type LogOptions, openLog } from "../../host/log.ts";
+import { keepLogs } from "../../host/log-files.ts";
 import { isLoopback } from "../../host/loopback.ts";
 import { fileStore } from "../../store/files.ts";
 import { upkeepHome } from "../../store/home.ts";
@@ -48,7 +49,7 @@ async function serve(flags: Flags): Promise<void> {
   const secrets = [token?.value ?? process.env.UPKEEP_TOKEN ?? ""];
   const fleet = new Fleet(settings, { ...SYSTEM, logger, store: fileStore(home), secrets });
   const startServers = () => {
-    for (const spec of servers) fleet.add(spec);
+    for (const spec of servers) keepLogs(fleet.add(spec), home);
   };
 
   if (token === undefined) {

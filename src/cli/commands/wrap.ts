@@ -7,6 +7,8 @@ import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.t
 import { count, DURATION, MESSAGE_SIZE, PERIOD } from "../../config/units.ts";
 import { Variables } from "../../config/variables.ts";
 import { type LogOptions, openLog } from "../../host/log.ts";
+import { keepLogs } from "../../host/log-files.ts";
+import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import { defaultName } from "../default-name.ts";
 import { amountFlag, collect, withLogFlags } from "../flags.ts";
@@ -70,10 +72,10 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
   const settings = { ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize };
   const fleet = new Fleet(settings, { ...SYSTEM, logger, secrets: [process.env.UPKEEP_TOKEN ?? ""] });
   await runUntilStopped("wrap", fleet, logger, () => {
+    const server = fleet.add(spec, { dedicated: true });
+    keepLogs(server, upkeepHome(process.env));
     // Clients keep a server's stderr in their own logs, which is where people look for it.
-    fleet
-      .add(spec, { dedicated: true })
-      .onOutput((source, text) => source === "stderr" && logger.info(text, { server: spec.name, source }));
+    server.onOutput((source, text) => source === "stderr" && logger.info(text, { server: spec.name, source }));
     return stdioDoor(fleet, spec.name);
   });
 }

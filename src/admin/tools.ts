@@ -1,0 +1,84 @@
+// Lists and calls a server's tools for a person, who has no MCP session. Payloads stay bytes, as in the gateway.
+import type { Clock } from "../base/clock.ts";
+import { failureAnswer } from "../gateway/failure-answer.ts";
+import { SingleView } from "../gateway/views/single.ts";
+import type { Viewer } from "../gateway/views/view.ts";
+import type { Body } from "../protocol/body.ts";
+import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
+import { EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
+import { type Answer, ErrorCode, errorAnswer, readError } from "../protocol/message.ts";
+import type { Caller, Client } from "../supervisor/parties.ts";
+import { UPKEEP_INFO } from "../supervisor/profile.ts";
+import type { Server } from "../supervisor/server.ts";
+
+/** An HTTP status, and the JSON object that goes with it. */
+export interface Reply {
+  readonly status: 200 | 404 | 502;
+  readonly json: Json;
+}
+
+export interface CallWatcher {
+  /** Cancels the call. */
+  readonly signal: AbortSignal;
+  /** With the params of a progress notification. */
+  onProgress(progress: Json): void;
+}
+
+/** One client for all such calls, so that an isolated server keeps its state from one to the next. */
+const ADMIN: Client & Viewer = {
+  id: "admin-api",
+  key: "admin-api",
+  profile: { protocolVersion: LATEST_LEGACY_VERSION, info: UPKEEP_INFO, capabilities: EMPTY_OBJECT },
+  notified() {},
+  asked(question) {
+    const why = `A call from upkeep's command line or API can't answer ${question.method}`;
+    question.answer(errorAnswer(ErrorCode.methodNotFound, why));
+  },
+};
+
+export async function listTools(server: Server, clock: Clock): Promise<Reply> {
+  const { result, error } = await new SingleView(server, clock).list("tools", ADMIN, "modern");
+  if (error !== undefined) return refusal(error);
+  return { status: 200, json: joinMembers([["tools", result.fields.get("tools") ?? encode([])]]) };
+}
+
+/** `params` holds the tool's `name` and its `arguments`. Resolves to undefined if the call is cancelled. */
+export async function callTool(server: Server, params: Body, watcher: CallWatcher): Promise<Reply | undefined> {
+  if (!server.pool.catalog.allowsTool(params.string("name") ?? "")) {
+    return { status: 404, json: encode({ error: "The config's tools.include or tools.exclude hides that tool." }) };
+  }
+  const answer = await submit(server, params, watcher);
+  if (answer === undefined) return undefined;
+  return answer.result ? { status: 200, json: joinMembers([["result", answer.result.json]]) } : refusal(answer.error);
+}
+
+function submit(server: Server, params: Body, { signal, onProgress }: CallWatcher): Promise<Answer | undefined> {
+  const method = "tools/call";
+  return new Promise((resolve) => {
+    if (signal.aborted) return resolve(undefined);
+    const pool = server.poolFor(ADMIN);
+    if ("cause" in pool) return resolve(failureAnswer(method, pool));
+    const caller: Caller = {
+      client: ADMIN,
+      takesInputRequired: false,
+      logLevel: undefined,
+      answered: resolve,
+      failed: (failure) => resolve(failureAnswer(method, failure)),
+      asked: ADMIN.asked,
+      notified(notice) {
+        if (notice.method === "notifications/progress")
+          onProgress(notice.params.with({ progressToken: undefined }).json);
+      },
+    };
+    const call = pool.submit({ method, params: params.withMeta({ progressToken: encode(0) }), caller });
+    signal.addEventListener("abort", () => {
+      call.cancel("The caller has left");
+      resolve(undefined);
+    });
+  });
+}
+
+function refusal(error: Json): Reply {
+  const members = { error: encode(readError(error).message), rpcError: error };
+  return { status: 502, json: joinMembers(Object.entries(members)) };
+}
