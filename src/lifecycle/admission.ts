@@ -29,10 +29,26 @@ export function retryAt({ stage, notBefore }: State, now: number): number | unde
   return stage.name === "ready" && notBefore > now ? notBefore : undefined;
 }
 
+/** Whether a step shows in the status. The end of a drain or of a sweep does not. */
+export function looksDifferent(before: State, after: State, now: number): boolean {
+  return (
+    before.stage.name !== after.stage.name ||
+    before.epoch !== after.epoch ||
+    before.failures !== after.failures ||
+    before.cause !== after.cause ||
+    retryAt(before, now) !== retryAt(after, now)
+  );
+}
+
 /** Whether the retained cause is why a call can't be sent now, rather than a fault long since mended. */
 export function isExplainedByCause({ stage, failures, notBefore }: State, now: number): boolean {
   if (stage.name === "ready") return notBefore > now;
   return isDown(stage) || (stage.name === "starting" && failures > 0);
+}
+
+/** Whether it is stopped, or about to be, so that nothing may start on its behalf. */
+export function isOrderedOff({ stage }: State): boolean {
+  return stage.name === "stopped" || (stage.name === "stopping" && stage.next === "stopped");
 }
 
 /** A server with several instances has the state of its best one. */

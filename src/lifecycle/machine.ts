@@ -16,6 +16,7 @@ import {
   type Down,
   type Effect,
   type Event,
+  type Hold,
   isDown,
   type Rules,
   type Stage,
@@ -52,6 +53,8 @@ export function step(state: State, event: Event, rules: Rules): Step {
       return demand(state, now);
     case "credentials":
       return stage.name === "unauthorized" ? hurry(state, stage, now) : stay(state);
+    case "hold":
+      return hold(state, event);
     case "connected":
       return stage.name === "starting" ? enter(state, { ...stage, name: "ready", readyAt: now }) : stay(state);
     case "troubled":
@@ -63,7 +66,7 @@ export function step(state: State, event: Event, rules: Rules): Step {
     case "drained":
       return stage.name === "stopping" ? endDrain(state, stage) : stay(state);
     case "swept":
-      if (stage.name === "stopping") return stage.drainBy === undefined ? afterStop(state, stage) : stay(state);
+      if (stage.name === "stopping") return stage.drainBy === undefined ? afterStop(state, stage, now) : stay(state);
       return isDown(stage) ? retryIfDue(state, { ...stage, swept: true }, now) : stay(state);
     case "due":
       if (now < dueAt(state)) return stay(state);
@@ -91,17 +94,24 @@ function retryIfDue(state: State, stage: Down, now: number): Step {
     : enter(state, stage);
 }
 
-/** Brings the next attempt forward. If the sweep holds it up, the stage is `backoff`, in which calls wait for it. */
+/** Brings the next attempt forward. If something holds it up, the stage is `backoff`, in which calls wait for it. */
 function hurry(state: State, stage: Down, now: number): Step {
-  return retryIfDue(state, { ...stage, name: "backoff", retryAt: now }, now);
+  return retryIfDue(state, { ...stage, name: "backoff", retryAt: Math.max(now, state.notBefore) }, now);
+}
+
+/** Starts an instance that is at rest, as soon as Retry-After allows. */
+function wake(state: State, now: number): Step {
+  if (now >= state.notBefore) return attempt(state);
+  return enter(state, { name: "backoff", failedAt: now, retryAt: state.notBefore, swept: true });
 }
 
 function start(state: State, now: number): Step {
   const { stage } = state;
-  if (stage.name === "idle" || stage.name === "stopped") return attempt(state);
-  if (stage.name === "stopping") return enter(state, { ...stage, next: "starting" });
+  if (stage.name === "starting" || stage.name === "ready") return stay(state);
   // A person's order outranks Retry-After.
-  return isDown(stage) ? hurry({ ...state, notBefore: -Infinity }, stage, now) : stay(state);
+  const released = { ...state, notBefore: -Infinity };
+  if (stage.name === "stopping") return enter(released, { ...stage, next: "starting" });
+  return isDown(stage) ? hurry(released, stage, now) : attempt(released);
 }
 
 function restart(state: State, now: number, rules: Rules): Step {
@@ -112,7 +122,8 @@ function restart(state: State, now: number, rules: Rules): Step {
 
 function demand(state: State, now: number): Step {
   const { stage } = state;
-  if (stage.name === "idle" || (stage.name === "stopping" && stage.next === "idle")) return start(state, now);
+  if (stage.name === "idle") return wake(state, now);
+  if (stage.name === "stopping" && stage.next === "idle") return enter(state, { ...stage, next: "starting" });
   if (stage.name !== "backoff" && stage.name !== "parked") return stay(state);
   return now - stage.failedAt >= DEMAND_AFTER_MS && now >= state.notBefore ? hurry(state, stage, now) : stay(state);
 }
@@ -129,13 +140,20 @@ function endDrain(state: State, stage: Stopping): Step {
   return stage.drainBy === undefined ? stay(state) : enter(state, { ...stage, drainBy: undefined }, "close");
 }
 
-function afterStop(state: State, { next }: Stopping): Step {
-  return next === "starting" ? attempt(state) : enter(state, { name: next });
+function afterStop(state: State, { next }: Stopping, now: number): Step {
+  return next === "starting" ? wake(state, now) : enter(state, { name: next });
 }
 
 function troubled(state: State, cause: Cause, now: number): State {
   const throttled = cause.kind === "http" && cause.status === 429;
   return { ...state, cause, notBefore: throttled ? Math.max(state.notBefore, floorOf(cause, now)) : state.notBefore };
+}
+
+function hold(state: State, { until, cause }: Hold): Step {
+  const { stage } = state;
+  if (until <= state.notBefore) return stay(state);
+  const held = { ...state, cause, notBefore: until };
+  return isDown(stage) ? enter(held, { ...stage, retryAt: Math.max(stage.retryAt, until) }) : stay(held);
 }
 
 /** A new session costs nothing, unless the last new one was no good either: then the server is failing. */

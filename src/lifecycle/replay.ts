@@ -28,8 +28,8 @@ export function isRepeatable(policy: ReplayPolicy, method: string, hints: ToolHi
 /** Why one send of a call brought no answer. */
 export interface Loss {
   readonly delivery: Delivery;
-  /** The connection or its session is gone, so a second send would meet a new one. */
-  readonly connectionLost: boolean;
+  /** With the `connection` or its session gone, a second send would meet a new one. */
+  readonly of: "connection" | "request" | "time";
 }
 
 /** What a call has been through. Each kind of second chance is given once. */
@@ -49,16 +49,21 @@ export function worst(a: Delivery, b: Delivery): Delivery {
 
 /** The one place that decides whether a call is sent again. */
 export function afterLoss(
-  history: SendHistory,
-  { delivery, connectionLost }: Loss,
+  { delivery: before, used }: SendHistory,
+  loss: Loss,
   repeatable: boolean,
 ): { history: SendHistory; resend: boolean } {
-  const worstSoFar = worst(history.delivery, delivery);
+  const delivery = worst(before, loss.delivery);
   // Backoff and `waitTimeout` bound this one, so it needs no count.
-  if (delivery === "not-sent" && connectionLost) return { history: { ...history, delivery: worstSoFar }, resend: true };
-  const harmless = delivery === "not-sent" || (connectionLost && (delivery === "rejected" || repeatable));
+  if (loss.delivery === "not-sent" && loss.of === "connection") return { history: { delivery, used }, resend: true };
   return {
-    history: { delivery: worstSoFar, used: [...history.used, delivery] },
-    resend: harmless && !history.used.includes(delivery),
+    history: { delivery, used: [...used, loss.delivery] },
+    resend: deservesSecondChance(loss, repeatable) && !used.includes(loss.delivery),
   };
+}
+
+function deservesSecondChance(loss: Loss, repeatable: boolean): boolean {
+  if (loss.of === "time") return false;
+  if (loss.of === "request") return loss.delivery === "not-sent";
+  return loss.delivery === "rejected" || repeatable;
 }

@@ -62,6 +62,13 @@ export type Wish =
   | { readonly type: "rest" }
   | { readonly type: "credentials" };
 
+/** Another instance of the same server was told Retry-After. */
+export interface Hold {
+  readonly type: "hold";
+  readonly until: number;
+  readonly cause: Cause;
+}
+
 /** What happened to one attempt. */
 export type Report = { readonly epoch: number } & (
   | { readonly type: "connected" | "drained" | "swept" | "due" }
@@ -81,7 +88,7 @@ export interface Circumstances {
   readonly random: number;
 }
 
-export type Event = (Wish | Report) & { readonly now: number };
+export type Event = (Wish | Hold | Report) & { readonly now: number };
 
 export type Effect =
   /** Make the attempt that `state.epoch` names. Answered by `connected` or `failed`. */

@@ -37,7 +37,6 @@ export interface CallOutcomes {
 export class Call {
   readonly request: CallRequest;
   readonly outcomes: CallOutcomes;
-  readonly arrivedAt: number;
   /** Changes with each round of `input_required`. */
   params: Body;
   history: SendHistory = NEVER_SENT;
@@ -45,6 +44,8 @@ export class Call {
   waitLeft: number;
   /** The end of its `maxCallTime`, counted from its first send. */
   endsAt = Infinity;
+  /** When its own `timeout`, if it has one, began. Progress and a person's answers renew it. */
+  renewedAt: number;
   rounds = 0;
   /** The instance that it must go to, if any. */
   pinnedTo: number | undefined;
@@ -56,15 +57,25 @@ export class Call {
   constructor(request: CallRequest, outcomes: CallOutcomes, now: number, waitTimeout: number) {
     this.request = request;
     this.outcomes = outcomes;
-    this.arrivedAt = now;
+    this.renewedAt = now;
     this.params = request.params;
     this.pinnedTo = request.instance;
-    this.waitLeft = Math.min(waitTimeout, request.timeout ?? Infinity);
+    this.waitLeft = waitTimeout;
+  }
+
+  /** When it runs out of time, wherever it is. */
+  get dueAt(): number {
+    return Math.min(this.renewedAt + (this.request.timeout ?? Infinity), this.endsAt);
   }
 
   /** The tool that it calls, if it calls one. */
   get tool(): string | undefined {
     return this.request.method === "tools/call" ? this.params.string("name") : undefined;
+  }
+
+  /** How much longer it may wait for a connection or a slot. */
+  waitAllowed(now: number): number {
+    return Math.min(this.waitLeft, this.dueAt - now);
   }
 
   /** The caller hears nothing more. */

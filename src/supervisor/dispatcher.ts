@@ -1,7 +1,7 @@
 import { setCapped } from "../base/capped.ts";
 import type { Quota } from "../base/quota.ts";
 import { formatSize } from "../base/text.ts";
-import { admission, isBetter, isExplainedByCause } from "../lifecycle/admission.ts";
+import { admission, isBetter, isExplainedByCause, isOrderedOff } from "../lifecycle/admission.ts";
 import type { Cause, Failure, Fault } from "../lifecycle/cause.ts";
 import { isInputRequired } from "../protocol/eras.ts";
 import type { Json } from "../protocol/json.ts";
@@ -75,6 +75,8 @@ export class Dispatcher implements CallOutcomes {
     const state = this.#sequels.size > 0 ? call.params.fields.get("requestState") : undefined;
     if (state) call.pinnedTo ??= this.#sequels.get(sequelKey(state));
     for (const instance of this.#instances) if (!instance.ready) instance.handle({ type: "demand" });
+    // A caller that makes its next call from inside an answer must not take the slot that others have waited for.
+    if (this.#queue.size > 0 && typeof this.#choose(call, Infinity, now) === "object") this.#queue.reviewFirst();
     this.#admit(call, now, true);
     return call;
   }
@@ -94,9 +96,10 @@ export class Dispatcher implements CallOutcomes {
   changed(): void {
     this.#queue.reviewAll();
     if (!this.#instances.every(({ state }) => state.stage.name === "stopped")) return;
-    // What is left waits for a person, and has no connection that could fail it.
+    // A call that waits for a person has no connection that could fail it.
     for (const call of [...this.#calls.keys()]) {
-      call.place?.withdraw(call, STOPPED.message);
+      if (!(call.place instanceof Round)) continue;
+      call.place.withdraw();
       this.#refuse(call, STOPPED);
     }
   }
@@ -145,6 +148,7 @@ export class Dispatcher implements CallOutcomes {
   }
 
   #nextRound(call: Call): void {
+    call.renewedAt = this.#site.clock.now();
     for (const instance of this.#candidates(call)) instance.handle({ type: "demand" });
     this.returned(call);
   }
@@ -152,11 +156,9 @@ export class Dispatcher implements CallOutcomes {
   #admit(call: Call, now: number, isNew: boolean): void {
     if (call.done) return;
     const { maxQueue } = this.#site.settings;
-    const choice = this.#choose(call, call.waitLeft, now);
-    if (typeof choice === "object") {
-      this.#send(call, choice);
-    } else if (choice === "fail" || call.waitLeft <= 0) {
-      this.#turnAway(call, now);
+    const proceed = this.#review(call, call.waitAllowed(now), now);
+    if (proceed) {
+      proceed();
     } else if (isNew && this.#queue.size >= maxQueue) {
       this.#refuse(call, { kind: "overloaded", message: `${maxQueue} calls are waiting already (maxQueue)` });
     } else {
@@ -166,7 +168,8 @@ export class Dispatcher implements CallOutcomes {
   }
 
   #review(call: Call, waitLeft: number, now: number): (() => void) | undefined {
-    const choice = this.#choose(call, waitLeft, now);
+    // What is sent with no time left would be cancelled at once, and might run all the same.
+    const choice = call.dueAt > now ? this.#choose(call, waitLeft, now) : "fail";
     if (typeof choice === "object") return () => this.#send(call, choice);
     if (choice === "fail" || waitLeft <= 0) return () => this.#turnAway(call, now);
     this.#watchHolds(now);
@@ -207,7 +210,12 @@ export class Dispatcher implements CallOutcomes {
   }
 
   #turnAway(call: Call, now: number): void {
-    const limit = Math.min(this.#site.settings.waitTimeout, call.request.timeout ?? Infinity);
+    const { waitTimeout, maxCallTime } = this.#site.settings;
+    if (call.endsAt <= now) {
+      this.#refuse(call, timeoutFault("The call did not end", "maxCallTime", maxCallTime));
+      return;
+    }
+    const limit = Math.min(waitTimeout, call.request.timeout ?? Infinity);
     const instance = bestOf(this.#candidates(call));
     const cause = this.#whyUnavailable(instance, now, limit);
     this.failed(call, cause, cause === instance.state.cause ? instance.fault : undefined);
@@ -216,7 +224,7 @@ export class Dispatcher implements CallOutcomes {
   #whyUnavailable(instance: Instance, now: number, waitedMs: number): Cause {
     const { state } = instance;
     if (state.cause && isExplainedByCause(state, now)) return state.cause;
-    if (admission(state, now, Infinity) === "fail") return this.#stamp(STOPPED, instance);
+    if (isOrderedOff(state)) return this.#stamp(STOPPED, instance);
     const what = state.stage.name === "ready" ? "No slot came free" : "The server was not ready";
     return this.#stamp(timeoutFault(what, "waitTimeout", waitedMs), instance);
   }

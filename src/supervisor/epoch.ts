@@ -1,5 +1,6 @@
 import type { Cause, Fault, Phase } from "../lifecycle/cause.ts";
 import { afterLoss, type Loss } from "../lifecycle/replay.ts";
+import { isAnswer, rulingAfterProbe, rulingOn, type Setback } from "../lifecycle/setback.ts";
 import type { Report } from "../lifecycle/state.ts";
 import { verdictOn } from "../lifecycle/verdict.ts";
 import { type Answer, ErrorCode, readError } from "../protocol/message.ts";
@@ -42,7 +43,7 @@ export class Epoch {
   readonly #inbox: Inbox;
   #connected = false;
   #served = false;
-  #closed: Promise<void> | undefined;
+  #closed = false;
 
   constructor(number: number, site: Site, events: EpochEvents) {
     this.number = number;
@@ -64,7 +65,7 @@ export class Epoch {
       failed: (flight, failure) => this.#failed(flight, failure),
       timedOut: (flight, fault, delivery, impatient) => {
         const cause = impatient ? this.#causeOf(fault) : this.#troubled(fault);
-        this.#lose(flight, { delivery, connectionLost: false }, cause, fault, false);
+        this.#lose(flight, { delivery, of: "time" }, cause, fault);
         doubt();
       },
       cancelled: events.freed,
@@ -113,26 +114,16 @@ export class Epoch {
     this.watch.stop();
   }
 
-  close(graceful: boolean): Promise<void> {
-    if (!this.#closed) {
-      this.quiesce();
-      this.flights.stop();
-      const fault =
-        this.ending?.fault ??
-        timeoutFault(
-          "The server was stopped, and the call did not end",
-          "drainTimeout",
-          this.#site.settings.drainTimeout,
-        );
-      // Closing fails calls, whose callers may ask for another close at once.
-      let closing: (done: Promise<void>) => void = () => {};
-      this.#closed = new Promise((resolve) => {
-        closing = resolve;
-      });
-      closing(this.link.close(graceful && !this.ending, fault));
-      this.#inbox.stop();
-    }
-    return this.#closed;
+  /** Called once. `requested`: the calls that are left have had their time to drain. */
+  close(requested: boolean): Promise<void> {
+    this.#closed = true;
+    this.quiesce();
+    this.flights.stop();
+    const { drainTimeout } = this.#site.settings;
+    const cutShort = timeoutFault("The server was stopped, and the call did not end", "drainTimeout", drainTimeout);
+    const closed = this.link.close(requested && !this.ending, requested ? cutShort : (this.ending?.fault ?? cutShort));
+    this.#inbox.stop();
+    return closed;
   }
 
   async #greeted(identity: Identity): Promise<Fault | undefined> {
@@ -211,46 +202,62 @@ export class Epoch {
   }
 
   #failed(flight: Flight, failure: LinkFailure): void {
-    const { fault, delivery, status, response } = failure;
-    const verdict = verdictOn(failure, this.link.connection?.hasSession ?? false);
-    const lose = (cause: Cause, connectionLost: boolean, how = delivery) => {
-      if (this.flights.land(flight))
-        this.#lose(flight, { delivery: how, connectionLost }, cause, fault, flight.repeatable);
-    };
-    // An error that the server wrote for this very request is its answer, whatever status came with it.
-    const ownError =
-      response?.error && ownId(response.id) === flight.id && verdict !== "isolated" && status !== 401
-        ? response
-        : undefined;
-    const unknownMethod = ownError && readError(ownError.error).code === ErrorCode.methodNotFound;
-    const settleAlone = () =>
-      ownError ? flight.answered(ownError) : flight.call.place === flight && lose(this.#troubled(fault), false);
-
-    if (failure.final) {
-      lose(this.#causeOf(fault), true);
-    } else if (verdict === "hard") {
-      lose(this.#end("failed", fault), true);
-    } else if (verdict === "isolated" || unknownMethod || (ownError && this.link.era === "modern")) {
-      settleAlone();
-    } else if (verdict === "expired") {
-      lose(this.#expire(failure), true);
-    } else if (verdict === "refused" || (fault.kind === "stream-closed" && flight.repeatable)) {
-      // Whether the call may go again depends on whether the connection is gone, which only a probe can tell.
-      void this.#prober.sound().then((finding) => {
-        if (finding.kind === "expired" && verdict === "refused") lose(this.#expire(finding.failure), true, "rejected");
-        else if (finding.kind === "expired" || finding.kind === "gone") lose(this.#causeOf(fault), true);
-        else settleAlone();
-      });
+    const setback = this.#setbackOf(flight, failure);
+    const ruling = failure.final ? "lose" : rulingOn(setback);
+    if (ruling === "lose") {
+      this.#loseWithConnection(flight, failure, this.#causeOf(failure.fault));
+    } else if (ruling === "fail-connection") {
+      this.#loseWithConnection(flight, failure, this.#end("failed", failure.fault));
+    } else if (ruling === "expire-session") {
+      this.#loseWithConnection(flight, failure, this.#expire(failure));
+    } else if (ruling === "probe-first") {
+      void this.#prober.sound().then((finding) => this.#sounded(flight, failure, setback, finding));
     } else {
-      settleAlone();
-      this.#prober.want();
+      this.#settle(flight, failure, setback);
+      if (ruling === "settle-and-probe") this.#prober.want();
     }
   }
 
-  #lose({ call }: Flight, loss: Loss, cause: Cause, fault: Fault, repeatable: boolean): void {
+  #setbackOf({ id, repeatable }: Flight, failure: LinkFailure): Setback {
+    const { fault, status, response } = failure;
+    const error = response && ownId(response.id) === id ? response.error : undefined;
+    return {
+      verdict: verdictOn(failure, this.link.connection?.hasSession ?? false),
+      status,
+      ownError: error && (readError(error).code === ErrorCode.methodNotFound ? "unknown-method" : "other"),
+      cutOff: fault.kind === "stream-closed",
+      repeatable,
+      modern: this.link.era === "modern",
+      lingering: this.ending !== undefined,
+    };
+  }
+
+  #sounded(flight: Flight, failure: LinkFailure, setback: Setback, finding: Finding): void {
+    const refusal = finding.kind === "expired" || finding.kind === "gone" ? finding.failure : undefined;
+    const ruling = rulingAfterProbe(setback, { lost: refusal !== undefined, status: refusal?.status });
+    if (ruling === "settle") this.#settle(flight, failure, setback);
+    else if (ruling === "lose") this.#loseWithConnection(flight, failure, this.#causeOf(failure.fault));
+    else this.#loseWithConnection(flight, { ...failure, delivery: "rejected" }, this.#expire(failure));
+  }
+
+  /** Ends one call, on a connection that goes on. */
+  #settle(flight: Flight, { fault, delivery, response }: LinkFailure, setback: Setback): void {
+    if (response && isAnswer(setback)) {
+      flight.answered(response);
+    } else if (flight.isFlying) {
+      const cause = this.#troubled(fault);
+      if (this.flights.land(flight)) this.#lose(flight, { delivery, of: "request" }, cause, fault);
+    }
+  }
+
+  #loseWithConnection(flight: Flight, { fault, delivery }: LinkFailure, cause: Cause): void {
+    if (this.flights.land(flight)) this.#lose(flight, { delivery, of: "connection" }, cause, fault);
+  }
+
+  #lose({ call, repeatable }: Flight, loss: Loss, cause: Cause, fault: Fault): void {
     const { history, resend } = afterLoss(call.history, loss, repeatable);
     call.history = history;
-    if (resend && (loss.connectionLost || fault.kind !== "timeout")) call.outcomes.returned(call);
+    if (resend) call.outcomes.returned(call);
     else call.outcomes.failed(call, cause, fault);
     this.#events.freed();
   }

@@ -49,12 +49,17 @@ export class Flight implements Receiver, Place {
     return this.pauses > 0 ? this.call.endsAt : Math.min(this.deadline, this.call.endsAt);
   }
 
+  /** False once it has been answered, lost or given up. */
+  get isFlying(): boolean {
+    return this.call.place === this;
+  }
+
   answered(answer: Answer): void {
     if (this.#flights.land(this)) this.#flights.events.answered(this, answer);
   }
 
   failed(failure: LinkFailure): void {
-    if (this.call.place === this) this.#flights.events.failed(this, failure);
+    if (this.isFlying) this.#flights.events.failed(this, failure);
   }
 
   withdraw(_: Call, reason: string): void {
@@ -88,6 +93,7 @@ export class Flights {
   /** Ghosts were dropped for want of room, so until then nobody can be sure whose a question is. */
   #hauntedUntil = -Infinity;
   #silence: Silence | undefined;
+  #stopped = false;
 
   constructor(link: Link, site: Site, events: FlightEvents) {
     this.#link = link;
@@ -122,7 +128,7 @@ export class Flights {
     call.place = flight;
     call.endsAt = Math.min(call.endsAt, now + settings.maxCallTime);
     this.#flying.set(flight.id, flight);
-    this.renew(flight, timeout !== undefined && call.rounds === 0 ? call.arrivedAt : now);
+    this.renew(flight, timeout === undefined ? now : call.renewedAt);
 
     const profile = link.era === "modern" ? callProfile(this.#site, caller.client.profile, ownRoots) : link.profile;
     let params = paramsFor(link.era, call.params, profile, caller.logLevel);
@@ -133,10 +139,10 @@ export class Flights {
   }
 
   renew(flight: Flight, from = this.#site.clock.now()): void {
-    flight.renewedAt = from;
+    flight.renewedAt = flight.call.renewedAt = from;
     flight.heard = this.#link.heard;
     flight.deadline = from + (flight.call.request.timeout ?? flight.callTimeout);
-    this.#alarm.ringBy(flight.dueAt);
+    if (!this.#stopped) this.#alarm.ringBy(flight.dueAt);
   }
 
   /** Takes a flight out of the table. Returns false if it was cancelled or has timed out meanwhile. */
@@ -149,23 +155,9 @@ export class Flights {
   /** Cancels it upstream. Returns whether the server may have been sent it. */
   giveUp(flight: Flight, reason: string): boolean {
     this.land(flight);
-    if (!this.#link.cancel(flight.id, reason)) return false;
-    const { id, heard, renewedAt, callTimeout, call } = flight;
-    const deadline = Math.max(flight.deadline, renewedAt + callTimeout);
-    const now = this.#site.clock.now();
-    const until = deadline > now ? deadline : now + callTimeout;
-    if (this.#ghosts.size >= MAX_GHOSTS) this.#hauntedUntil = Math.max(this.#hauntedUntil, until);
-    else
-      this.#ghosts.set(id, {
-        id,
-        clientId: call.request.caller.client.id,
-        heard,
-        heardAtCancel: this.#link.heard,
-        deadline,
-        until,
-      });
-    this.#alarm.ringBy(deadline);
-    return true;
+    const sent = this.#link.cancel(flight.id, reason);
+    if (sent && !this.#stopped) this.#haunt(flight);
+    return sent;
   }
 
   /** The server has answered a call that was given up. */
@@ -188,15 +180,30 @@ export class Flights {
     return working.some((call) => defersProbes(call, this.#silence, this.#link.heard));
   }
 
+  /** The callers of the flights that fail with the connection may still cancel the others, which sets no timer. */
   stop(): void {
+    this.#stopped = true;
     this.#alarm.clear();
     this.#ghosts.clear();
+  }
+
+  #haunt(flight: Flight): void {
+    const { id, heard, renewedAt, callTimeout, call } = flight;
+    const deadline = Math.max(flight.deadline, renewedAt + callTimeout);
+    const until = Math.max(deadline, this.#site.clock.now() + callTimeout);
+    if (this.#ghosts.size >= MAX_GHOSTS) {
+      this.#hauntedUntil = Math.max(this.#hauntedUntil, until);
+      return;
+    }
+    const clientId = call.request.caller.client.id;
+    this.#ghosts.set(id, { id, clientId, heard, heardAtCancel: this.#link.heard, deadline, until });
+    this.#alarm.ringBy(deadline);
   }
 
   #expire(): void {
     const now = this.#site.clock.now();
     for (const flight of [...this.#flying.values()]) {
-      if (flight.call.place !== flight) continue;
+      if (!flight.isFlying) continue;
       if (flight.dueAt > now) this.#alarm.ringBy(flight.dueAt);
       else this.#timeOut(flight, now);
     }

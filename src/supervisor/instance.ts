@@ -1,19 +1,22 @@
 import { Alarm } from "../base/alarm.ts";
 import { isoTime } from "../base/clock.ts";
-import { retryAt } from "../lifecycle/admission.ts";
+import { looksDifferent, retryAt } from "../lifecycle/admission.ts";
 import { failuresAt } from "../lifecycle/backoff.ts";
 import type { Fault, Phase } from "../lifecycle/cause.ts";
 import { dueAt, step } from "../lifecycle/machine.ts";
-import { type Effect, initialState, type Report, type State, type Wish } from "../lifecycle/state.ts";
+import { type Effect, type Hold, initialState, type Report, type State, type Wish } from "../lifecycle/state.ts";
+import type { Agenda } from "./agenda.ts";
 import { Epoch } from "./epoch.ts";
 import type { Site } from "./site.ts";
 import type { InstanceStatus } from "./status.ts";
 
 export interface InstanceEvents {
-  /** The state has changed, and is stored. */
-  changed(): void;
+  /** The state has changed, and is stored. `visibly`: so has the status. */
+  changed(visibly: boolean): void;
   /** There may be room for another call. */
   freed(): void;
+  /** The server has asked for a pause. Reported before any callback runs. */
+  held(hold: Hold): void;
 }
 
 /** Runs one lifecycle machine: feeds it events, and carries out its effects. */
@@ -21,20 +24,23 @@ export class Instance {
   readonly index: number;
   state: State;
   readonly #site: Site;
+  readonly #agenda: Agenda;
   readonly #events: InstanceEvents;
   readonly #alarm: Alarm;
   /** The current epoch, and earlier ones whose HTTP responses are still open. */
   readonly #epochs = new Set<Epoch>();
-  #current: Epoch | undefined;
+  /** The last one to be started. While effects are pending, the machine may be ahead of it. */
+  #latest: Epoch | undefined;
   #ending: Epoch["ending"];
   #sweeps = 0;
   #since: string;
   /** Converted once, so that it reads the same every time. */
   #retryAt: string | undefined;
 
-  constructor(index: number, site: Site, enabled: boolean, events: InstanceEvents) {
+  constructor(index: number, site: Site, agenda: Agenda, events: InstanceEvents) {
     this.index = index;
-    this.state = initialState(enabled);
+    this.state = initialState(site.settings.enabled);
+    this.#agenda = agenda;
     this.#site = site;
     this.#events = events;
     this.#alarm = new Alarm(site.clock, () => this.handle({ type: "due", epoch: this.state.epoch }));
@@ -83,36 +89,50 @@ export class Instance {
     };
   }
 
-  handle(event: Wish | Report): void {
+  handle(event: Wish | Hold | Report): void {
     const { clock, settings, journal } = this.#site;
     const now = clock.now();
     const before = this.state;
     const { state, effects } = step(before, { ...event, now }, settings);
     if (state === before) return;
+    this.#store(state, now);
+    this.#agenda.atomically(() => {
+      this.#agenda.add(() => journal.stepped(before, state));
+      for (const effect of effects) this.#agenda.add(() => this.#perform(effect, state));
+      this.#agenda.add(() => this.#events.changed(looksDifferent(before, state, now)));
+      if (event.type !== "hold" && state.cause && state.notBefore > Math.max(before.notBefore, now))
+        this.#events.held({ type: "hold", until: state.notBefore, cause: state.cause });
+    });
+  }
+
+  get #current(): Epoch | undefined {
+    return this.#latest?.number === this.state.epoch ? this.#latest : undefined;
+  }
+
+  #store(state: State, now: number): void {
+    const { clock } = this.#site;
+    const before = this.state;
     this.state = state;
     if (state.stage.name !== before.stage.name) this.#since = isoTime(clock, now);
     const next = retryAt(state, now);
     if (next !== undefined && next !== retryAt(before, now)) this.#retryAt = isoTime(clock, next);
     this.#alarm.clear();
     this.#alarm.ringBy(dueAt(state));
-    journal.stepped(before, state);
-    for (const effect of effects) this.#perform(effect, state);
-    this.#events.changed();
   }
 
-  /** An effect can fail calls, and their callers can send the next event before the next effect has run. */
   #perform(effect: Effect, { epoch, failures }: State): void {
+    const latest = this.#latest;
     switch (effect) {
       case "connect":
-        if (this.state.epoch === epoch && this.state.stage.name === "starting") this.#connect(epoch, failures > 1);
+        this.#connect(epoch, failures > 1);
         return;
       case "drain":
-        this.#current?.quiesce();
+        latest?.quiesce();
         this.#noteIfDrained();
         return;
       case "discard":
-        this.#current?.quiesce();
-        this.#sweep(this.#current && !this.#current.mayLinger ? [this.#current] : [], false);
+        latest?.quiesce();
+        this.#sweep(latest && !latest.mayLinger ? [latest] : [], false);
         return;
       case "close":
         this.#sweep([...this.#epochs], true);
@@ -129,16 +149,13 @@ export class Instance {
       freed: () => this.#freed(epoch),
     });
     this.#epochs.add(epoch);
-    this.#current = epoch;
+    this.#latest = epoch;
     epoch.start(failing);
   }
 
   #freed(epoch: Epoch): void {
-    if (epoch !== this.ready) {
-      this.#noteIfDrained();
-      if (epoch.flights.size === 0 && this.#epochs.has(epoch) && this.state.stage.name !== "stopping")
-        this.#sweep([epoch], false);
-    }
+    if (this.state.stage.name === "stopping") this.#noteIfDrained();
+    else if (epoch.ending && epoch.flights.size === 0 && this.#epochs.has(epoch)) this.#sweep([epoch], false);
     this.#events.freed();
   }
 
@@ -149,8 +166,8 @@ export class Instance {
   /** `swept` is reported only when no connection at all is still closing. */
   #sweep(epochs: readonly Epoch[], graceful: boolean): void {
     this.#sweeps++;
-    for (const epoch of epochs) this.#epochs.delete(epoch);
-    void Promise.all(epochs.map((epoch) => epoch.close(graceful))).then(() => {
+    const open = epochs.filter((epoch) => this.#epochs.delete(epoch));
+    void Promise.all(open.map((epoch) => epoch.close(graceful))).then(() => {
       if (--this.#sweeps === 0) this.handle({ type: "swept", epoch: this.state.epoch });
     });
   }

@@ -2,13 +2,14 @@ import { Alarm } from "../base/alarm.ts";
 import { within } from "../base/clock.ts";
 import { Listeners } from "../base/listeners.ts";
 import type { Quota } from "../base/quota.ts";
-import { admission } from "../lifecycle/admission.ts";
+import { admission, isOrderedOff } from "../lifecycle/admission.ts";
 import type { Failure, Fault } from "../lifecycle/cause.ts";
-import type { Wish } from "../lifecycle/state.ts";
+import type { Hold, Wish } from "../lifecycle/state.ts";
 import type { Body } from "../protocol/body.ts";
 import { reaches } from "../protocol/eras.ts";
 import type { Kind } from "../protocol/listings.ts";
 import type { Answer } from "../protocol/message.ts";
+import type { Agenda } from "./agenda.ts";
 import type { Call, CallRequest } from "./call.ts";
 import { Catalog } from "./catalog.ts";
 import { CatalogCache } from "./catalog-cache.ts";
@@ -22,6 +23,7 @@ import type { Topic } from "./watch.ts";
 
 export interface PoolEvents {
   changed(): void;
+  held(hold: Hold): void;
   /** What clients see of a kind has changed. */
   relisted(pool: Pool, kind: Kind): void;
   /** A notification that belongs to no call and no subscription. */
@@ -38,6 +40,7 @@ export class Pool {
   /** The one client that it serves; undefined where it is shared. */
   owner: Client | undefined;
   readonly #site: Site;
+  readonly #agenda: Agenda;
   readonly #dispatcher: Dispatcher;
   readonly #idleAlarm: Alarm;
   /** The connections that have been told what clients had asked of their forerunners. */
@@ -47,23 +50,25 @@ export class Pool {
   #logLevel: string | undefined;
   /** It is lazy, and runs only because there was no catalog. */
   #onlyToList = false;
+  /** Counts the orders that call off a rolling restart. */
+  #countermands = 0;
 
-  constructor(server: ServerSite, quota: Quota, events: PoolEvents) {
+  constructor(server: ServerSite, quota: Quota, agenda: Agenda, events: PoolEvents) {
     const { settings, launch, clock } = server;
     this.catalog = new Catalog(settings.tools, launch.kind === "url");
     const announce = (notice: Notice) => this.subscriptions.deliver(notice) || events.announced(this, notice);
     const site: Site = { ...server, catalog: this.catalog, owner: () => this.owner, announce };
     this.#site = site;
+    this.#agenda = agenda;
     this.#dispatcher = new Dispatcher(site, this.instances, quota);
     this.#idleAlarm = new Alarm(clock, () => this.#restIfIdle());
-    const changed = () => {
+    const changed = (visibly: boolean) => {
       this.#changed();
-      events.changed();
+      if (visibly) events.changed();
     };
+    const freed = () => this.#dispatcher.freed();
     for (let index = 0; index < settings.instances; index++) {
-      this.instances.push(
-        new Instance(index, site, settings.enabled, { changed, freed: () => this.#dispatcher.freed() }),
-      );
+      this.instances.push(new Instance(index, site, agenda, { changed, freed, held: events.held }));
     }
     this.catalog.changes.add((kind) => {
       if (kind) events.relisted(this, kind);
@@ -88,6 +93,10 @@ export class Pool {
     return this.#dispatcher.unsettled === 0 && this.subscriptions.size === 0;
   }
 
+  get isOrderedOff(): boolean {
+    return this.instances.every(({ state }) => isOrderedOff(state));
+  }
+
   /** Reads the cached catalog, and starts the instances unless they are lazy and it is there. */
   open(): void {
     const { runtime, settings, launch } = this.#site;
@@ -106,9 +115,12 @@ export class Pool {
     return this.#dispatcher.submit(request);
   }
 
-  tell(type: Wish["type"]): void {
+  tell(type: Wish["type"], instances: readonly Instance[] = this.instances): void {
     this.#onlyToList = false;
-    for (const instance of this.instances) instance.handle({ type });
+    if (type === "stop" || type === "close") this.#countermands++;
+    this.#agenda.atomically(() => {
+      for (const instance of instances) instance.handle({ type });
+    });
   }
 
   /** Resolves once the instances are no longer on their way up or down, which their own deadlines see to. */
@@ -125,22 +137,27 @@ export class Pool {
     );
   }
 
-  /** One instance at a time, so that the others go on serving. It stops at one that does not come back. */
+  /** One instance at a time, so that the others go on serving. It ends at a stop, or at one that does not come back. */
   async restart(): Promise<void> {
     const serving = this.instances.filter(({ ready }) => ready);
     const others = this.instances.filter(({ ready }) => !ready);
-    this.#onlyToList = false;
+    const countermands = this.#countermands;
     for (const group of [...(others.length > 0 ? [others] : []), ...serving.map((instance) => [instance])]) {
-      for (const instance of group) instance.handle({ type: "restart" });
+      this.tell("restart", group);
       await this.settled(group);
-      if (!group.every(({ ready }) => ready)) return;
+      if (countermands !== this.#countermands || !group.every(({ ready }) => ready)) return;
     }
   }
 
   async close(): Promise<void> {
     const { clock, settings } = this.#site;
     this.tell("close");
-    await this.settled();
+    // `drainTimeout` and `closeTimeout` bound this. A limit of its own could fire first once the machine has slept.
+    await this.changes.until(
+      () => this.instances.every(({ state }) => state.stage.name === "stopped"),
+      clock,
+      Infinity,
+    );
     await within(
       clock,
       settings.closeTimeout,

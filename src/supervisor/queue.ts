@@ -12,7 +12,7 @@ export class Queue implements Place {
   readonly #clock: Clock;
   readonly #events: QueueEvents;
   readonly #alarm: Alarm;
-  /** Each call's deadline. Those that have been sent before go first. */
+  /** Since when each call has waited here. Those that have been sent before go first. */
   readonly #lines = [new Map<Call, number>(), new Map<Call, number>()] as const;
 
   constructor(clock: Clock, events: QueueEvents) {
@@ -27,8 +27,8 @@ export class Queue implements Place {
 
   add(call: Call, now: number): void {
     call.place = this;
-    this.#lines[call.sentTo === undefined ? 1 : 0].set(call, now + call.waitLeft);
-    this.#alarm.ringBy(now + call.waitLeft);
+    this.#lines[call.sentTo === undefined ? 1 : 0].set(call, now);
+    this.#alarm.ringBy(now + call.waitAllowed(now));
   }
 
   withdraw(call: Call): void {
@@ -53,12 +53,13 @@ export class Queue implements Place {
 
   #review(stopAtFirst: boolean): void {
     for (const line of this.#lines) {
-      for (const [call, deadline] of line) {
+      for (const [call, since] of line) {
+        const deadline = since + call.waitAllowed(since);
         const now = this.#clock.now();
         const proceed = this.#events.review(call, deadline - now, now);
         if (proceed) {
           this.withdraw(call);
-          call.waitLeft = deadline - now;
+          call.waitLeft -= now - since;
           proceed();
         } else if (stopAtFirst && call.pinnedTo === undefined) {
           return;

@@ -5,7 +5,9 @@ import { oneLine } from "../base/text.ts";
 import type { ServerSpec, Settings } from "../config/settings.ts";
 import type { Failure } from "../lifecycle/cause.ts";
 import { FIRST_STYLE } from "../lifecycle/probes.ts";
+import type { Hold } from "../lifecycle/state.ts";
 import { KINDS } from "../protocol/listings.ts";
+import { Agenda } from "./agenda.ts";
 import { transportOf } from "./attempt.ts";
 import { bestOf, STOPPED } from "./dispatcher.ts";
 import { Journal, type LogLine } from "./journal.ts";
@@ -17,7 +19,7 @@ import type { StartGate } from "./start-gate.ts";
 import type { CatalogStatus, ServerStatus } from "./status.ts";
 
 /** What the servers of one fleet share. */
-export interface Commons extends Omit<PoolEvents, "changed"> {
+export interface Commons extends Pick<PoolEvents, "relisted" | "announced"> {
   readonly runtime: Runtime;
   readonly gate: StartGate;
   readonly quota: Quota;
@@ -35,10 +37,13 @@ export class Server {
   readonly isolated: boolean;
   readonly #site: ServerSite;
   readonly #commons: Commons;
+  readonly #agenda = new Agenda();
   readonly #statusListeners = new Listeners<[ServerStatus]>();
   readonly #clientPools = new Map<string, Pool>();
   readonly #closing = new Set<Promise<void>>();
   #awaitsOwner: boolean;
+  /** The last Retry-After. It is the server's, so it holds every instance, and those yet to be made. */
+  #hold: Hold | undefined;
 
   /** `dedicated`: it serves one client, and starts when it has been introduced. */
   constructor(spec: ServerSpec, commons: Commons, dedicated: boolean) {
@@ -122,7 +127,7 @@ export class Server {
     if (!this.isolated) return this.pool;
     const own = this.#clientPools.get(client.id);
     if (own) return own;
-    if (this.pool.best.state.closed || this.pool.best.state.stage.name === "stopped") return this.pool.explain(STOPPED);
+    if (this.pool.isOrderedOff) return this.pool.explain(STOPPED);
     const { maxClients, idleTimeout = CLIENT_IDLE_TIMEOUT_MS } = this.settings;
     for (const [id, pool] of this.#clientPools) {
       if (this.#clientPools.size >= maxClients && pool.isUnused && pool.best.state.stage.name === "idle")
@@ -139,6 +144,7 @@ export class Server {
     pool.owner = client;
     pool.catalog.inherit(this.pool.catalog);
     this.#clientPools.set(client.id, pool);
+    if (this.#hold) this.#spread(this.#hold, [pool]);
     return pool;
   }
 
@@ -160,12 +166,13 @@ export class Server {
   }
 
   async restart(): Promise<ServerStatus> {
-    await Promise.all(this.#pools.map((pool) => pool.restart()));
+    this.#hold = undefined;
+    await this.#withEachPool((pool) => pool.restart());
     return this.status;
   }
 
   async close(): Promise<ServerStatus> {
-    await Promise.all([...this.#pools.map((pool) => pool.close()), ...this.#closing]);
+    await Promise.all([this.#withEachPool((pool) => pool.close()), ...this.#closing]);
     return this.status;
   }
 
@@ -174,31 +181,44 @@ export class Server {
   }
 
   async #order(type: "start" | "stop"): Promise<ServerStatus> {
-    const pools = this.#pools;
-    for (const pool of pools) pool.tell(type);
-    await Promise.all(pools.map((pool) => pool.settled()));
+    if (type === "start") this.#hold = undefined;
+    await this.#withEachPool((pool) => {
+      pool.tell(type);
+      return pool.settled();
+    });
     return this.status;
+  }
+
+  /** Every pool has its order before any callback can give another. */
+  #withEachPool(order: (pool: Pool) => Promise<void>): Promise<unknown> {
+    const done: Promise<void>[] = [];
+    this.#agenda.atomically(() => done.push(...this.#pools.map(order)));
+    return Promise.all(done);
+  }
+
+  #spread(hold: Hold, pools: readonly Pool[]): void {
+    if (hold.until <= this.#site.clock.now()) return;
+    for (const instance of pools.flatMap(({ instances }) => instances)) instance.handle(hold);
   }
 
   #newPool(overrides: Partial<Settings>): Pool {
     const { quota, relisted, announced } = this.#commons;
     const changed = () => this.#statusListeners.size > 0 && this.#statusListeners.emit(this.status);
-    return new Pool({ ...this.#site, settings: { ...this.settings, ...overrides } }, quota, {
-      changed,
-      relisted,
-      announced,
-    });
+    const held = (hold: Hold) => {
+      this.#hold = hold;
+      this.#spread(hold, this.#pools);
+    };
+    const site = { ...this.#site, settings: { ...this.settings, ...overrides } };
+    return new Pool(site, quota, this.#agenda, { changed, held, relisted, announced });
   }
 
   #catalogStatus(): CatalogStatus {
     const { catalog } = this.pool;
-    const counts = KINDS.flatMap((kind) => {
+    const status: CatalogStatus = { problems: catalog.problems.map((problem) => oneLine(this.#site.redact(problem))) };
+    for (const kind of KINDS) {
       const listing = catalog.listing(kind);
-      return listing ? [[kind, listing.entries.size] as const] : [];
-    });
-    return {
-      ...Object.fromEntries(counts),
-      problems: catalog.problems.map((problem) => oneLine(this.#site.redact(problem))),
-    };
+      if (listing) status[kind] = listing.entries.size;
+    }
+    return status;
   }
 }
