@@ -41,7 +41,7 @@ type Discovery =
 
 /** Finds out a server's era and greets it, on one connection. It throws `FaultError`, and has no deadline of its own. */
 export class Handshake {
-  /** The connection has been sent `server/discover`, and has not yet got through `initialize`. */
+  /** A server not known to be modern has been sent `server/discover`, and has not yet got through `initialize`. */
   exposedToDiscover = false;
   /** The URL refused the handshake as one that speaks the older HTTP+SSE would. */
   mismatched = false;
@@ -70,9 +70,11 @@ export class Handshake {
 
   async #detect(): Promise<Identity> {
     const { memory, clock } = this.#site;
-    const patient = memory.era === "modern" || this.#link.connection?.transport !== "stdio";
+    const wasModern = memory.era === "modern";
+    const patient = wasModern || this.#link.connection?.transport !== "stdio";
     // It is remembered again when the answer comes. A server that has stopped giving one is not waited for twice.
     memory.era = undefined;
+    this.exposedToDiscover = !wasModern;
     const discovering = this.#discover();
     const early = await (patient ? discovering : within(clock, DISCOVER_PATIENCE_MS, discovering));
     if (early?.kind === "modern" || early?.kind === "failed") return this.#conclude(early);
@@ -91,7 +93,7 @@ export class Handshake {
 
   async #discover(): Promise<Discovery> {
     this.#events.entered("discover");
-    this.discovered = this.exposedToDiscover = true;
+    this.discovered = true;
     this.#link.era = "modern";
     let outcome = await this.#link.request("server/discover");
     // A server that refuses a version and offers it in the same breath, as in mid-deployment, is asked once more.

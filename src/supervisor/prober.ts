@@ -47,6 +47,8 @@ export class Prober {
   #lastProbeAt = -Infinity;
   /** What has gone wrong since the server's message number `heard`. The next message wipes it. */
   #doubts = { heard: -1, misses: 0, wanted: false };
+  /** Held through a run of misses, since other instances rewrite the server's memory meanwhile. */
+  #style = FIRST_STYLE;
 
   constructor(link: Link, site: Site, events: ProberEvents) {
     this.#link = link;
@@ -105,8 +107,9 @@ export class Prober {
     this.#lastProbeAt = clock.now();
     const doubts = this.#currentDoubts();
     doubts.wanted = false;
-    const method = probeMethod(memory.probe, doubts.misses);
-    const proven = memory.probe.proven && memory.probe.method === method;
+    if (doubts.misses === 0) this.#style = memory.probe;
+    const method = probeMethod(this.#style, doubts.misses);
+    const proven = this.#style.proven && this.#style.method === method;
     let finding = await this.#ask(method);
     // A server that turns away `ping` alone has not lost the session.
     if (finding.kind === "expired" && !proven) finding = await this.#ask(otherMethod(method));
@@ -126,7 +129,7 @@ export class Prober {
     }
     const heard = doubts.heard !== heardBefore;
     if (!isMiss({ lateBy: finding.lateBy, heard, deferred: this.#events.deferred() })) return;
-    if (!isUnresponsive(++doubts.misses, memory.probe, settings)) return;
+    if (!isUnresponsive(++doubts.misses, this.#style, settings)) return;
     // What comes back may be another version of the server.
     memory.probe = FIRST_STYLE;
     this.#events.unresponsive(doubts.misses, finding.fault);

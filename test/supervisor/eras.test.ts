@@ -96,6 +96,13 @@ describe("remembering the era", () => {
     expect(await server.restart()).toMatchObject({ state: "ready", protocolVersion: LEGACY, failures: 0 });
   });
 
+  test("the crash of a server known to be modern is its cause, and is not put down to discover", async () => {
+    const { peer, server } = await readyStdio({ era: "modern" }, { maxFailures: 1 });
+    peer.rescript({ era: "modern", exitOn: [DISCOVER] });
+    expect(await server.restart()).toMatchObject({ state: "parked", cause: { kind: "exited", exitCode: 1 } });
+    expect(peer.received("initialize")).toEqual([]);
+  });
+
   test("a late modern answer counts, and the next start waits for it", async () => {
     const peer = scriptedStdio({ era: "both", holdUntil: { [DISCOVER]: "tools/call" } });
     const { server, clock, call, signal, reaches, receives } = await supervise(peer);

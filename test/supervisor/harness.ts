@@ -51,7 +51,7 @@ function handleOf(server) {
     return server.status;
   };
   /** Resolves to `{ text }`, `{ error }`, or `{ failure }` with the `status` at the moment its caller was told. */
-  const call = (name, args = {}, { timeout, progressToken } = {}) => {
+  const call = (name, args = {}, { progressToken, ...options } = {}) => {
     const notices = [];
     let settle = (_outcome) => {};
     const outcome = new Promise((resolve) => {
@@ -68,7 +68,7 @@ function handleOf(server) {
       failed: (failure) => settle({ failure, status: server.status }),
     };
     const params = Body.of({ name, arguments: args, ...(progressToken && { _meta: { progressToken } }) });
-    const submitted = server.pool.submit({ method: "tools/call", params, caller, timeout });
+    const submitted = server.pool.submit({ method: "tools/call", params, caller, ...options });
     return Object.assign(outcome, { notices, cancel: () => submitted.cancel("Changed my mind") });
   };
   return { server, reaches, call, signal: (name) => process.kill(server.status.pid, name) };

@@ -71,6 +71,23 @@ describe("probes", () => {
     expect(server.status).toMatchObject({ state: "ready", epoch: 2 });
   });
 
+  test("are not judged by what another instance has learnt meanwhile", async () => {
+    const { server, clock, call, reaches, receives } = await readyStdio(
+      { ignore: ["ping"] },
+      { instances: 2, probeMisses: 1 },
+    );
+    await reaches({ instances: [{ state: "ready" }, { state: "ready" }] });
+    // The first instance is spoken to later, so its probes run a second behind the other's.
+    await clock.advance(SECOND);
+    await call("pid", {}, { instance: 0 });
+    await clock.advance(INTERVAL + TIMEOUT - SECOND);
+    await receives("tools/list", 3);
+    await call("pid", {}, { instance: 1 });
+    await clock.advance(SECOND);
+    expect(server.status).toMatchObject({ instances: [{ state: "ready" }, { state: "ready" }] });
+    await receives("tools/list", 4);
+  });
+
   test("take no line on stderr for a sign of life", async () => {
     const stderrOn = { ping: "still here" };
     const { server, clock } = await readyStdio({ stderrOn, ignore: ["ping"] }, { probeMisses: 2 });
