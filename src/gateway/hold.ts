@@ -69,6 +69,8 @@ export class Hold {
   readonly #patience: number;
   readonly #questions = new Map<string, Question>();
   #asked = 0;
+  /** A question has come since the client was last shown them. */
+  #unshown = false;
   #missing: JsonObject | undefined;
   /** Set while the client is away. Each handle works once. */
   #away: { readonly handle: string; readonly timer: Timer } | undefined;
@@ -92,6 +94,7 @@ export class Hold {
     } else {
       const key = `input-${++this.#asked}`;
       this.#questions.set(key, question);
+      this.#unshown = true;
       question.onWithdrawn = () => this.#questions.delete(key);
       // Questions that arrive together go out together.
       queueMicrotask(() => this.#offer());
@@ -130,7 +133,10 @@ export class Hold {
     else this.#offer();
   }
 
+  /** `from` is the era of the server that has answered; a failure has none. */
   conclude(answer: Answer, from?: Era): void {
+    // Over stdio a question names no call, so this one may be carrying it for another of its client's.
+    if (from && this.#unshown) this.#offer();
     if (this.#away) {
       // The call no longer accounts for its request, which the hold still keeps.
       const size = (answer.result?.size ?? answer.error?.length ?? 0) + this.held.exchange.arrival.size;
@@ -166,6 +172,7 @@ export class Hold {
   #offer(): void {
     const { exchange } = this.held;
     if (exchange.done || this.#questions.size === 0) return;
+    this.#unshown = false;
     const handle = PREFIX + crypto.randomUUID();
     this.#away = {
       handle,
