@@ -14,11 +14,10 @@ export function onAbort(signal: AbortSignal, action: () => void): () => void {
   return listeners.add(action);
 }
 
-/** `work`, unless the signal is aborted first. The work itself goes on to its own deadline. */
-export async function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+/** `work`, unless the signal is aborted meanwhile. The work itself goes on to its own deadline. */
+export function abortable<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
   if (!signal) return work;
   return new Promise((resolve, reject) => {
-    if (signal.aborted) reject(signal.reason);
     work.finally(onAbort(signal, () => reject(signal.reason))).then(resolve, reject);
   });
 }

@@ -1,42 +1,106 @@
 import { systemClock } from "../base/clock.ts";
-import { type EntryContext, readEntry } from "../config/entry.ts";
-import type { FleetSettings, ServerSpec } from "../config/settings.ts";
+import { Listeners } from "../base/listeners.ts";
+import { type Logger, silentLogger } from "../base/logger.ts";
+import { readEntry } from "../config/entry.ts";
+import type { LoadedConfig } from "../config/read.ts";
+import { DEFAULT_FLEET_SETTINGS, type FleetSettings, type ServerSpec } from "../config/settings.ts";
 import { Body } from "../protocol/body.ts";
+import { asObject } from "../protocol/json.ts";
 import { changeNotice } from "../protocol/listings.ts";
 import { Fleet } from "../supervisor/fleet.ts";
+import type { Notice } from "../supervisor/parties.ts";
+import type { Pool } from "../supervisor/pool.ts";
 import type { Server } from "../supervisor/server.ts";
-import type { HostClient } from "./host-client.ts";
+import { UpkeepError } from "./errors.ts";
+import { Emitter, emitStatuses } from "./events.ts";
+import { guardedLogger } from "./guarded.ts";
+import { HOST, HostClient } from "./host-client.ts";
+import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
+
+/** What is behind each public `Fleet`, for `serve`. */
+export const embeddings = new WeakMap<object, Embedding>();
 
 /** The supervisor inside a host program: one fleet, and the host as its client. It stores nothing on disk. */
 export class Embedding {
-  readonly client: HostClient;
   readonly fleet: Fleet;
-  /** What the host has asked each server to log. */
-  readonly logLevels = new WeakMap<Server, string>();
+  readonly logger: Logger;
+  /** Of all its servers. */
+  readonly events: Emitter;
+  /** A server has been closed. One that was stopped already has no change of status to show for it. */
+  readonly removals = new Listeners();
+  readonly #options: UpkeepOptions;
+  /** Until each server is closed, which may be after it has left the fleet. */
+  readonly #open = new Set<Server>();
+  readonly #clients = new WeakMap<Server, HostClient>();
 
-  constructor(settings: FleetSettings, client: HostClient) {
-    this.client = client;
-    this.fleet = new Fleet(settings, { clock: systemClock, random: Math.random, logger: client.logger });
-    this.fleet.notices.add((pool, notice) => {
-      if ((pool.owner?.id ?? client.id) === client.id || !this.fleet.get(pool.name)?.isolated) client.notified(notice);
-    });
+  constructor(settings: FleetSettings, options: UpkeepOptions) {
+    this.logger = loggerOf(options);
+    this.events = new Emitter(this.logger);
+    this.#options = options;
+    this.fleet = new Fleet(settings, { clock: systemClock, random: Math.random, logger: this.logger });
+    this.fleet.notices.add((pool, notice) => this.#notify(pool, notice));
     this.fleet.relistings.add((pool, kind) =>
-      client.notified({ server: pool.name, method: changeNotice(kind), params: Body.EMPTY }),
+      this.#notify(pool, { server: pool.name, method: changeNotice(kind), params: Body.EMPTY }),
     );
   }
+
+  /** A server that takes the host's roots keeps them for all its clients, and so can't be shared. */
+  get givesRoots(): boolean {
+    return this.#options.handlers?.roots !== undefined;
+  }
+
+  /** A `dedicated` server starts when it is introduced to its one client. */
+  add(spec: ServerSpec, dedicated: boolean): Server {
+    const server = this.fleet.add(spec, { dedicated });
+    this.#open.add(server);
+    emitStatuses(server, this.clientOf(server).events);
+    return server;
+  }
+
+  async remove(server: Server): Promise<void> {
+    await this.fleet.remove(server);
+    if (this.#open.delete(server)) this.removals.emit();
+  }
+
+  clientOf(server: Server): HostClient {
+    const client =
+      this.#clients.get(server) ?? new HostClient(this.#options, this.logger, new Emitter(this.logger, this.events));
+    this.#clients.set(server, client);
+    return client;
+  }
+
+  /** The pool that serves the host's calls. */
+  poolOf(server: Server): Pool {
+    const pool = server.poolFor(this.clientOf(server));
+    if ("cause" in pool) throw new UpkeepError(pool);
+    return pool;
+  }
+
+  /** What another client's own instance says is none of the host's business. */
+  #notify(pool: Pool, notice: Notice): void {
+    for (const server of this.#open) if (server.seenBy(HOST) === pool) this.clientOf(server).notified(notice);
+  }
+}
+
+/** A fleet of one, whose server starts when it is introduced to its client. */
+export function embedAlone(
+  config: NamedServerConfig,
+  options: UpkeepOptions,
+): { embedding: Embedding; server: Server } {
+  const { name = "server", ...entry } = asObject(config);
+  const spec = readGivenEntry(String(name), entry, { folder: process.cwd() }, loggerOf(options));
+  const embedding = new Embedding({ ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize }, options);
+  return { embedding, server: embedding.add(spec, true) };
 }
 
 /** An entry that the host gives as an object. */
 export function readGivenEntry(
   name: string,
-  config: unknown,
-  client: HostClient,
-  context?: Partial<EntryContext>,
+  entry: unknown,
+  context: LoadedConfig["context"],
+  logger: Logger,
 ): ServerSpec {
-  return readEntry(name, config, {
-    env: process.env,
-    folder: process.cwd(),
-    warn: (message) => client.logger.warn(message),
-    ...context,
-  });
+  return readEntry(name, entry, { ...context, env: process.env, warn: (message) => logger.warn(message) });
 }
+
+const loggerOf = ({ logger }: UpkeepOptions): Logger => (logger ? guardedLogger(logger) : silentLogger);

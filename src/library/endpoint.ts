@@ -16,22 +16,24 @@ import { type Kind, LISTINGS } from "../protocol/listings.ts";
 import type { Answer } from "../protocol/message.ts";
 import { abortable } from "./abort.ts";
 import type { Embedding } from "./embedding.ts";
-import { UpkeepError } from "./errors.ts";
-import { HostCall, resultOf } from "./host-call.ts";
-import type { CallOptions } from "./options.ts";
+import type { Emitter } from "./events.ts";
+import { HostCall, resultOf, unsentError } from "./host-call.ts";
+import { HOST } from "./host-client.ts";
+import type { CallOptions, Events, WaitOptions } from "./types.ts";
 
 type Arguments = Readonly<Record<string, unknown>>;
-type ListOptions = Pick<CallOptions, "signal">;
 
 /** What can be asked of one server, and of a fleet under its merged names. */
-export abstract class Endpoint {
+export abstract class Endpoint implements AsyncDisposable {
   readonly #embedding: Embedding;
   readonly #view: View;
+  readonly #events: Emitter;
 
   /** @internal */
-  constructor(embedding: Embedding, view: View) {
+  constructor(embedding: Embedding, view: View, events: Emitter) {
     this.#embedding = embedding;
     this.#view = view;
+    this.#events = events;
   }
 
   /** A tool's own `isError` result is returned like any other. */
@@ -65,50 +67,60 @@ export abstract class Endpoint {
   }
 
   /** Listings are whole and sorted, and stay as they are while a server is down. */
-  listTools(options?: ListOptions): Promise<Tool[]> {
+  listTools(options?: WaitOptions): Promise<Tool[]> {
     return this.#list("tools", options);
   }
 
-  listPrompts(options?: ListOptions): Promise<Prompt[]> {
+  listPrompts(options?: WaitOptions): Promise<Prompt[]> {
     return this.#list("prompts", options);
   }
 
-  listResources(options?: ListOptions): Promise<Resource[]> {
+  listResources(options?: WaitOptions): Promise<Resource[]> {
     return this.#list("resources", options);
   }
 
-  listResourceTemplates(options?: ListOptions): Promise<ResourceTemplateType[]> {
+  listResourceTemplates(options?: WaitOptions): Promise<ResourceTemplateType[]> {
     return this.#list("templates", options);
   }
 
-  async #list<Item>(kind: Kind, { signal }: ListOptions = {}): Promise<Item[]> {
-    const { client } = this.#embedding;
-    const answer = await abortable(this.#view.list(kind, client, "modern"), signal);
-    const [server] = this.#view.servers;
-    if (answer.error && server) throw new UpkeepError(server.seenBy(client).whyUnlisted(kind));
+  /** Returns the function that removes the listener. What a listener throws is logged, and harms nothing. */
+  on<Event extends keyof Events>(event: Event, listener: (value: Events[Event]) => unknown): () => void {
+    return this.#events.on(event, listener);
+  }
+
+  abstract close(): Promise<unknown>;
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.close();
+  }
+
+  async #list<Item>(kind: Kind, { signal }: WaitOptions = {}): Promise<Item[]> {
+    signal?.throwIfAborted();
+    const answer = await abortable(this.#view.list(kind, HOST, "legacy"), signal);
+    // Only the view of a single server fails to list.
+    const pool = answer.error && this.#view.servers[0]?.seenBy(HOST);
+    if (pool) throw unsentError(pool, pool.whyUnlisted(kind));
     return decode(resultOf(answer).fields.get(LISTINGS[kind].field)) as Item[];
   }
 
   async #send<Result>(method: string, params: Body, options: CallOptions): Promise<Result> {
     const { signal, timeout, onProgress } = options;
-    if (timeout !== undefined && !(timeout > 0))
+    if (timeout !== undefined && !(typeof timeout === "number" && timeout > 0))
       throw new RangeError("timeout must be a number of milliseconds above 0");
-    const { client, logLevels } = this.#embedding;
+    signal?.throwIfAborted();
     let route = this.#route(method, params);
     if (!("server" in route)) {
-      await abortable(Promise.resolve(this.#view.catchUp(method, client)), signal);
+      await abortable(Promise.resolve(this.#view.catchUp(method, HOST)), signal);
+      signal?.throwIfAborted();
       route = this.#route(method, params);
     }
     if (!("server" in route)) return decode(resultOf(route).json) as Result;
-    signal?.throwIfAborted();
-    const pool = route.server.poolFor(client);
-    if ("cause" in pool) throw new UpkeepError(pool);
-    const call = new HostCall(client, logLevels.get(route.server), onProgress);
-    call.submit(pool, method, route.params, options);
-    return decode(this.#view.resulted(method, route, resultOf(await call.answer), client).json) as Result;
+    const call = new HostCall(this.#embedding.clientOf(route.server), onProgress);
+    call.submit(this.#embedding.poolOf(route.server), method, route.params, options);
+    return decode(this.#view.resulted(method, route, resultOf(await call.answer), HOST).json) as Result;
   }
 
   #route(method: string, params: Body): Route | Answer {
-    return this.#view.route(method, params, this.#embedding.client, "legacy");
+    return this.#view.route(method, params, HOST, "legacy");
   }
 }

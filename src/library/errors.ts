@@ -12,6 +12,7 @@ export class UpkeepError extends Error {
   /** ISO 8601: the next attempt, or the end of a Retry-After. */
   readonly retryAt: string | undefined;
 
+  /** @internal */
   constructor(failure: Failure, cause?: unknown) {
     super(describeFailure(failure), cause === undefined ? undefined : { cause });
     this.server = failure.server;
@@ -21,7 +22,7 @@ export class UpkeepError extends Error {
   }
 }
 
-/** A JSON-RPC error, as the server wrote it. */
+/** A JSON-RPC error, as the server wrote it. A name that no server lists gets one too, as it would from a server. */
 export class ServerError extends Error {
   override readonly name = "ServerError";
   readonly code: number;

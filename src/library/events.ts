@@ -1,24 +1,51 @@
+import { Listeners } from "../base/listeners.ts";
+import type { Logger } from "../base/logger.ts";
 import type { Server } from "../supervisor/server.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
-import type { ServerNotification } from "./options.ts";
+import { guard } from "./guarded.ts";
+import type { Events } from "./types.ts";
 
-export interface Events {
-  /** A state has changed, or there is a new cause. */
-  status: ServerStatus;
-  /** A log message, a change to a listing, or whatever else a server says unasked. */
-  notification: ServerNotification;
+/** The host's listeners on one server, or on a fleet, which hears all that its servers emit. */
+export class Emitter {
+  readonly #logger: Logger;
+  readonly #parent: Emitter | undefined;
+  readonly #listeners: { [Event in keyof Events]: Listeners<[Events[Event]]> } = {
+    status: new Listeners(),
+    notification: new Listeners(),
+  };
+
+  constructor(logger: Logger, parent?: Emitter) {
+    this.#logger = logger;
+    this.#parent = parent;
+  }
+
+  on<Event extends keyof Events>(event: Event, listener: (value: Events[Event]) => unknown): () => void {
+    if (!Object.hasOwn(this.#listeners, event))
+      throw new TypeError(`There is no "${event}" event. Use "status" or "notification".`);
+    return this.#listeners[event].add(guard(listener, this.#logger));
+  }
+
+  /**
+   * Listeners run a microtask later. So none re-enters the supervisor in the middle of a step, and one that is added
+   * right after `supervise` misses nothing.
+   */
+  emit<Event extends keyof Events>(event: Event, copy: () => Events[Event]): void {
+    const listeners = this.#listeners[event];
+    queueMicrotask(() => listeners.size > 0 && listeners.emit(copy()));
+    this.#parent?.emit(event, copy);
+  }
 }
 
-export const unknownEvent = (event: string) =>
-  new TypeError(`There is no "${event}" event. Use "status" or "notification".`);
-
-/** The machine also takes steps that nobody outside can see. Those are left out. */
-export function watchStatus(server: Server, listener: (status: ServerStatus) => void): () => void {
+/** Emits each status from now on. The machine also takes steps that nobody outside can see: those are left out. */
+export function emitStatuses(server: Server, events: Emitter): void {
   const outline = ({ instances }: ServerStatus) => instances.map(({ state, epoch }) => `${state} ${epoch}`).join();
-  let last = server.status;
-  return server.onStatus((status) => {
-    if (status.cause === last.cause && outline(status) === outline(last)) return;
+  let last: ServerStatus | undefined;
+  const emit = (status: ServerStatus) => {
+    if (last && status.cause === last.cause && outline(status) === outline(last)) return;
     last = status;
-    listener(structuredClone(status));
-  });
+    events.emit("status", () => structuredClone(status));
+  };
+  server.onStatus(emit);
+  // A server that is not lazy may have begun to start already.
+  if (server.status.state !== "idle") emit(server.status);
 }

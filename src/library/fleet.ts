@@ -1,55 +1,47 @@
-import { Listeners } from "../base/listeners.ts";
-import type { EntryContext } from "../config/entry.ts";
-import { ConfigError, formatPath } from "../config/error.ts";
 import type { FleetConfig, ServerConfig } from "../config/input.ts";
-import { type LoadedConfig, readConfig } from "../config/read.ts";
+import type { LoadedConfig } from "../config/read.ts";
 import type { ServerSpec } from "../config/settings.ts";
 import { MergedView } from "../gateway/views/merged.ts";
+import type { Server } from "../supervisor/server.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
-import { Embedding, readGivenEntry } from "./embedding.ts";
+import { abortable } from "./abort.ts";
+import { Embedding, embeddings, readGivenEntry } from "./embedding.ts";
 import { Endpoint } from "./endpoint.ts";
-import { type Events, unknownEvent } from "./events.ts";
-import { HostClient } from "./host-client.ts";
-import type { Options, ServerNotification } from "./options.ts";
+import { UpkeepError } from "./errors.ts";
+import { CheckedConfig } from "./fleet-config.ts";
 import { SupervisedServer } from "./server.ts";
-
-/** Marks a config that `fromFile` has read already. */
-const LOADED = Symbol("loaded");
+import type { UpkeepOptions, WaitOptions } from "./types.ts";
 
 /** Many supervised servers. Their tools and prompts are named `SERVER__NAME`, as on the gateway's `/mcp`. */
-export class Fleet extends Endpoint implements AsyncDisposable {
-  /** @internal */
-  readonly embedding: Embedding;
-  /** @internal Its servers know the host alone, since one that takes roots keeps them for all its clients. */
-  readonly dedicated: boolean;
-  readonly #context: Pick<EntryContext, "folder" | "defaults">;
-  readonly #servers = new WeakMap<object, SupervisedServer>();
-  readonly #statusListeners = new Listeners<[ServerStatus]>();
+export class Fleet extends Endpoint {
+  readonly #embedding: Embedding;
+  readonly #context: LoadedConfig["context"];
+  readonly #handles = new WeakMap<Server, SupervisedServer>();
+  #closed = false;
 
   /** Starts the servers. It throws if the config as a whole is bad; a bad entry shows as that server's `config` cause. */
-  constructor(config: FleetConfig = {}, options: Options = {}) {
-    const client = new HostClient(options);
-    const { servers, settings, warnings, context } =
-      (config as { [LOADED]?: LoadedConfig })[LOADED] ?? readGiven(config);
-    const embedding = new Embedding(settings, client);
-    super(embedding, new MergedView(embedding.fleet));
-    this.embedding = embedding;
-    this.dedicated = options.handlers?.roots !== undefined;
+  constructor(config?: FleetConfig, options?: UpkeepOptions);
+  /** @internal */
+  constructor(config: CheckedConfig, options?: UpkeepOptions);
+  constructor(config: FleetConfig | CheckedConfig = {}, options: UpkeepOptions = {}) {
+    const { servers, settings, warnings, context } = CheckedConfig.of(config).loaded;
+    const embedding = new Embedding(settings, options);
+    super(embedding, new MergedView(embedding.fleet), embedding.events);
+    embeddings.set(this, embedding);
+    this.#embedding = embedding;
     this.#context = context;
-    for (const warning of warnings) client.logger.warn(warning);
+    for (const warning of warnings) embedding.logger.warn(warning);
     for (const spec of servers) this.#start(spec);
   }
 
-  /** Reads the same file as `upkeep serve --config`. */
-  static async fromFile(path: string, options?: Options): Promise<Fleet> {
-    const { loadConfig } = await import("../config/load.ts");
-    const loaded = await loadConfig(path, process.env).catch(withHint);
-    return new Fleet({ [LOADED]: loaded } as FleetConfig, options);
+  /** Reads the same file as `upkeep serve --config`, once. */
+  static async fromFile(file: string | URL, options?: UpkeepOptions): Promise<Fleet> {
+    return new Fleet(await CheckedConfig.load(file), options);
   }
 
   /** By name. */
   get servers(): SupervisedServer[] {
-    return this.embedding.fleet.servers.flatMap((server) => this.#servers.get(server) ?? []);
+    return this.#embedding.fleet.servers.flatMap((server) => this.#handles.get(server) ?? []);
   }
 
   get status(): ServerStatus[] {
@@ -57,13 +49,13 @@ export class Fleet extends Endpoint implements AsyncDisposable {
   }
 
   get(name: string): SupervisedServer | undefined {
-    const server = this.embedding.fleet.get(name);
-    return server && this.#servers.get(server);
+    const server = this.#embedding.fleet.get(name);
+    return server && this.#handles.get(server);
   }
 
-  /** Starts a server, under the fleet's `defaults`. It throws if the name is taken. */
+  /** Starts a server, under the fleet's `defaults`. It throws if the name is taken or the fleet is closed. */
   add(name: string, config: ServerConfig): SupervisedServer {
-    return this.#start(readGivenEntry(name, config, this.embedding.client, this.#context));
+    return this.#start(readGivenEntry(name, config, this.#context, this.#embedding.logger));
   }
 
   /** Closes a server, and resolves to its final status; to undefined if there is none of that name. */
@@ -71,51 +63,37 @@ export class Fleet extends Endpoint implements AsyncDisposable {
     return this.get(name)?.close();
   }
 
-  /** For all its servers, present and future. Returns the function that removes the listener. */
-  on<Event extends keyof Events>(event: Event, listener: (value: Events[Event]) => unknown): () => void {
-    const { client } = this.embedding;
-    const guarded = client.guard(listener as (value: ServerStatus | ServerNotification) => unknown);
-    if (event === "status") return this.#statusListeners.add(guarded);
-    if (event !== "notification") throw unknownEvent(event);
-    return client.notifications.add(guarded);
-  }
-
-  /** Resolves once every enabled server is ready, and rejects with the cause of the first that is not going to be. */
-  async ready(): Promise<ServerStatus[]> {
-    await Promise.all(this.servers.filter(({ status }) => status.state !== "stopped").map((server) => server.ready()));
+  /**
+   * Waits until every server is ready or has failed, and then rejects with the cause of the first by name that has
+   * failed. The others run on. A lazy server need only be listed, and a stopped one is passed over.
+   */
+  async ready({ signal }: WaitOptions = {}): Promise<ServerStatus[]> {
+    signal?.throwIfAborted();
+    const waits = this.#embedding.fleet.servers.map((server) => {
+      const handle = this.#handles.get(server);
+      return server.settings.lazy ? handle?.listTools() : handle?.ready();
+    });
+    for (const outcome of await abortable(Promise.allSettled(waits), signal)) {
+      if (outcome.status === "rejected" && (this.#closed || !isStop(outcome.reason))) throw outcome.reason;
+    }
     return this.status;
   }
 
+  /** Closes all its servers at once, and resolves to their final statuses. */
   async close(): Promise<ServerStatus[]> {
-    await this.embedding.fleet.close();
+    this.#closed = true;
+    await this.#embedding.fleet.close();
     return this.status;
-  }
-
-  async [Symbol.asyncDispose](): Promise<void> {
-    await this.close();
   }
 
   #start(spec: ServerSpec): SupervisedServer {
-    const { embedding, dedicated } = this;
-    const server = embedding.fleet.add(spec, { dedicated });
-    if (dedicated) server.introduce(embedding.client);
+    const embedding = this.#embedding;
+    const server = embedding.add(spec, embedding.givesRoots);
+    if (embedding.givesRoots) server.introduce(embedding.clientOf(server));
     const handle = new SupervisedServer(embedding, server);
-    this.#servers.set(server, handle);
-    handle.on("status", (status) => this.#statusListeners.emit(status));
+    this.#handles.set(server, handle);
     return handle;
   }
 }
 
-function readGiven(config: FleetConfig): LoadedConfig {
-  try {
-    const locate = (path: Parameters<typeof formatPath>[0]) => formatPath(["config", ...path]);
-    return readConfig({ mcpServers: {}, ...config }, { env: process.env, folder: process.cwd(), locate });
-  } catch (error) {
-    return withHint(error);
-  }
-}
-
-/** An uncaught error shows only its message. */
-function withHint(error: unknown): never {
-  throw error instanceof ConfigError ? new ConfigError(`${error.message}. ${error.hint}`, error.hint) : error;
-}
+const isStop = (error: unknown) => error instanceof UpkeepError && error.fault.kind === "stopped";

@@ -8,8 +8,9 @@ import type { Caller, Notice, Question } from "../supervisor/parties.ts";
 import type { Pool } from "../supervisor/pool.ts";
 import { onAbort } from "./abort.ts";
 import { ServerError, UpkeepError } from "./errors.ts";
+import { guard } from "./guarded.ts";
 import type { HostClient } from "./host-client.ts";
-import type { CallOptions } from "./options.ts";
+import type { CallOptions } from "./types.ts";
 
 /** The supervisor puts a token of its own in this one's place. */
 const WANTS_PROGRESS = { progressToken: encode(0) };
@@ -19,6 +20,12 @@ export function resultOf({ result, error }: Answer): Body {
   if (result) return result;
   const { code = ErrorCode.internal, message, data } = readError(error);
   throw new ServerError(code, message, data);
+}
+
+/** For what was never sent. The original error goes along where the failure is the retained cause. */
+export function unsentError(pool: Pool, failure: Failure = pool.explain()): UpkeepError {
+  const { state, fault } = pool.best;
+  return new UpkeepError(failure, failure.cause === state.cause ? fault?.error : undefined);
 }
 
 /** One call of the host's, as a promise of its answer. */
@@ -33,10 +40,10 @@ export class HostCall implements Caller {
   #forgetSignal: (() => void) | undefined;
   #call: Call | undefined;
 
-  constructor(client: HostClient, logLevel: string | undefined, onProgress: CallOptions["onProgress"]) {
+  constructor(client: HostClient, onProgress: CallOptions["onProgress"]) {
     this.client = client;
-    this.logLevel = logLevel;
-    this.#onProgress = onProgress && client.guard(onProgress);
+    this.logLevel = client.logLevel;
+    this.#onProgress = onProgress && guard(onProgress, client.logger);
     this.answer = new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
@@ -56,8 +63,6 @@ export class HostCall implements Caller {
       caller: this,
       timeout,
     });
-    // A status listener can abort it while it is being admitted.
-    if (signal?.aborted) this.#call.cancel("The caller cancelled it");
   }
 
   answered(answer: Answer): void {

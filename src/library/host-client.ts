@@ -1,25 +1,29 @@
 import type { CreateMessageRequestParams, ElicitRequestParams } from "@modelcontextprotocol/client";
-import { Listeners } from "../base/listeners.ts";
-import { type Logger, silentLogger } from "../base/logger.ts";
+import type { Logger } from "../base/logger.ts";
 import { Body } from "../protocol/body.ts";
 import { LATEST_LEGACY_VERSION, type Profile } from "../protocol/eras.ts";
 import { decodeObject, encode, isObject } from "../protocol/json.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
 import type { Client, Notice, Question } from "../supervisor/parties.ts";
 import { UPKEEP_INFO } from "../supervisor/profile.ts";
-import { guardedLogger, runGuarded } from "./guarded.ts";
-import type { HandlerContext, Handlers, Options, ServerNotification } from "./options.ts";
+import type { Emitter } from "./events.ts";
+import { messageOf } from "./guarded.ts";
+import type { HandlerContext, Handlers, UpkeepOptions } from "./types.ts";
 
-/** The program that has imported upkeep, as the client of its servers. */
+/** To views and pools, the host is one client, whichever server it speaks to. */
+export const HOST = { id: "host", key: "host" } as const;
+
+/** The program that has imported upkeep, as the client of one server. */
 export class HostClient implements Client {
-  readonly id = "host";
-  readonly key = this.id;
+  readonly id = HOST.id;
   readonly profile: Profile;
   readonly logger: Logger;
-  readonly notifications = new Listeners<[ServerNotification]>();
+  readonly events: Emitter;
+  /** What the host has asked the server to log. */
+  logLevel: string | undefined;
   readonly #handlers: Handlers;
 
-  constructor({ handlers = {}, clientInfo, logger }: Options) {
+  constructor({ handlers = {}, clientInfo }: UpkeepOptions, logger: Logger, events: Emitter) {
     const { elicitation, sampling, roots } = handlers;
     const capabilities = encode({
       elicitation: elicitation && { form: {}, url: {} },
@@ -31,21 +35,13 @@ export class HostClient implements Client {
       info: clientInfo ? encode(clientInfo) : UPKEEP_INFO,
       capabilities,
     };
-    this.logger = logger ? guardedLogger(logger) : silentLogger;
+    this.logger = logger;
+    this.events = events;
     this.#handlers = handlers;
   }
 
-  /** A listener of the host's, made harmless. */
-  guard<T>(listener: (value: T) => unknown): (value: T) => void {
-    return (value) =>
-      runGuarded(
-        () => listener(value),
-        (error) => this.logger.warn("A listener threw", { error: messageOf(error) }),
-      );
-  }
-
   notified({ server, method, params }: Notice): void {
-    if (this.notifications.size > 0) this.notifications.emit({ server, method, params: decodeObject(params.json) });
+    this.events.emit("notification", () => ({ server, method, params: decodeObject(params.json) }));
   }
 
   asked(question: Question): void {
@@ -71,6 +67,3 @@ export class HostClient implements Client {
     return { result: Body.of(result) };
   }
 }
-
-const messageOf = (error: unknown): string =>
-  error instanceof Error ? error.message : "Something other than an Error was thrown";

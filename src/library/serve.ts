@@ -1,5 +1,7 @@
 import { newToken } from "../auth/admin-token.ts";
 import { listen } from "../host/listen.ts";
+import { isLoopback } from "../host/loopback.ts";
+import { embeddings } from "./embedding.ts";
 import type { Fleet } from "./fleet.ts";
 
 export interface ServeOptions {
@@ -24,18 +26,23 @@ export interface RunningGateway extends AsyncDisposable {
 
 /** Serves a fleet as `upkeep serve` does, with no signal handlers, files or output. */
 export async function serve(fleet: Fleet, options: ServeOptions = {}): Promise<RunningGateway> {
-  if (fleet.dedicated) {
+  const embedding = embeddings.get(fleet);
+  if (!embedding) throw new TypeError("serve() takes a Fleet. For one server, make a Fleet of one.");
+  if (embedding.givesRoots) {
     throw new TypeError(
       'A fleet with a roots handler can\'t be shared with other clients. Give its servers "roots" in their config instead.',
     );
   }
-  const { port = 8737, host, token = process.env.UPKEEP_TOKEN || newToken(), auth = true } = options;
+  const { port = 8737, token = process.env.UPKEEP_TOKEN || newToken(), auth = true } = options;
   if (!/^[!-~]+$/.test(token)) throw new TypeError("The token must be printable ASCII with no spaces");
-  const core = fleet.embedding.fleet;
+  const host = options.host || "127.0.0.1";
+  if (!auth && !isLoopback(host))
+    throw new TypeError(`auth: false works only on loopback: on ${host} it would open every tool to the network`);
+  const core = embedding.fleet;
   const listener = await listen(core, {
     ...core.settings,
     ...core.runtime,
-    host: host || "127.0.0.1",
+    host,
     port,
     token,
     anonymous: !auth,

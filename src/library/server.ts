@@ -3,7 +3,6 @@ import { SingleView } from "../gateway/views/single.ts";
 import { admission } from "../lifecycle/admission.ts";
 import { LOG_LEVELS } from "../protocol/eras.ts";
 import { decode } from "../protocol/json.ts";
-import type { LogLine } from "../supervisor/journal.ts";
 import type { Notice } from "../supervisor/parties.ts";
 import type { Pool } from "../supervisor/pool.ts";
 import type { Server } from "../supervisor/server.ts";
@@ -11,28 +10,20 @@ import type { ServerStatus } from "../supervisor/status.ts";
 import { abortable } from "./abort.ts";
 import type { Embedding } from "./embedding.ts";
 import { Endpoint } from "./endpoint.ts";
-import { UpkeepError } from "./errors.ts";
-import { type Events, unknownEvent, watchStatus } from "./events.ts";
-import { resultOf } from "./host-call.ts";
-import type { CallOptions, ServerNotification } from "./options.ts";
+import { guard } from "./guarded.ts";
+import { resultOf, unsentError } from "./host-call.ts";
+import { HOST } from "./host-client.ts";
+import type { LogLine, ServerInfo, WaitOptions } from "./types.ts";
 
-/** What a server has said of itself. */
-export interface ServerInfo {
-  serverInfo: Implementation | undefined;
-  capabilities: ServerCapabilities;
-  instructions: string | undefined;
-}
-
-/** One supervised server. It keeps the process alive until it is closed. */
-export class SupervisedServer extends Endpoint implements AsyncDisposable {
+/** One supervised server. While it runs or waits to retry, it keeps the process alive. */
+export class SupervisedServer extends Endpoint {
   readonly name: string;
   readonly #embedding: Embedding;
   readonly #server: Server;
-  #closed: Promise<ServerStatus> | undefined;
 
   /** @internal */
   constructor(embedding: Embedding, server: Server) {
-    super(embedding, new SingleView(server, embedding.fleet.runtime.clock));
+    super(embedding, new SingleView(server, embedding.fleet.runtime.clock), embedding.clientOf(server).events);
     this.name = server.name;
     this.#embedding = embedding;
     this.#server = server;
@@ -45,7 +36,7 @@ export class SupervisedServer extends Endpoint implements AsyncDisposable {
 
   /** Undefined until the first handshake; kept through outages. */
   get info(): ServerInfo | undefined {
-    const { identity } = this.#server.seenBy(this.#embedding.client).catalog;
+    const { identity } = this.#server.seenBy(HOST).catalog;
     if (!identity) return undefined;
     const { info, capabilities, instructions } = identity;
     return {
@@ -60,34 +51,26 @@ export class SupervisedServer extends Endpoint implements AsyncDisposable {
     return this.#server.logs();
   }
 
-  /** Returns the function that removes the listener. */
-  on<Event extends keyof Events>(event: Event, listener: (value: Events[Event]) => unknown): () => void {
-    const { client } = this.#embedding;
-    const guarded = client.guard(listener as (value: ServerStatus | ServerNotification) => unknown);
-    if (event === "status") return watchStatus(this.#server, guarded);
-    if (event !== "notification") throw unknownEvent(event);
-    return client.notifications.add((notification) => notification.server === this.name && guarded(notification));
-  }
-
   /** Waits as a call would, through quick retries, and then rejects with the retained cause. Starts a lazy server. */
-  async ready({ signal }: Pick<CallOptions, "signal"> = {}): Promise<ServerStatus> {
+  async ready({ signal }: WaitOptions = {}): Promise<ServerStatus> {
+    signal?.throwIfAborted();
     const { clock } = this.#embedding.fleet.runtime;
     const { startTimeout, waitTimeout } = this.#server.settings;
-    const pool = this.#pool();
+    const pool = this.#openPool();
     pool.tell("demand");
     const decided = () => pool.best.ready !== undefined || admission(pool.best.state, clock.now(), 0) === "fail";
     // A start that runs out its time must be seen to fail, so the wait outlasts it.
     await abortable(pool.changes.until(decided, clock, startTimeout + waitTimeout), signal);
-    if (!pool.best.ready) throw new UpkeepError(pool.explain(), pool.best.fault?.error);
+    if (!pool.best.ready) throw unsentError(pool);
     return this.status;
   }
 
   /** Calls `listener` at each update of the resource, across restarts, until the returned function is called. */
   async subscribe(uri: string, listener: (update: { uri: string }) => unknown): Promise<() => void> {
-    const pool = this.#pool();
-    const topic = { kind: "resource", id: uri } as const;
-    const guarded = this.#embedding.client.guard(listener);
+    const guarded = guard(listener, this.#embedding.logger);
     const subscriber = ({ params }: Notice) => guarded({ uri: params.string("uri") ?? uri });
+    const topic = { kind: "resource", id: uri } as const;
+    const pool = this.#openPool();
     const refusal = await pool.subscribe(topic, subscriber);
     if (refusal) resultOf(refusal);
     return () => pool.subscriptions.remove(topic, subscriber);
@@ -96,36 +79,45 @@ export class SupervisedServer extends Endpoint implements AsyncDisposable {
   /** Log messages arrive as `notification` events. The level is restored after a restart. */
   async setLogLevel(level: LoggingLevel): Promise<void> {
     if (!LOG_LEVELS.includes(level)) throw new RangeError(`The log level must be one of: ${LOG_LEVELS.join(", ")}`);
-    this.#embedding.logLevels.set(this.#server, level);
-    await this.#pool().wantLogs(level);
+    const pool = this.#openPool();
+    this.#embedding.clientOf(this.#server).logLevel = level;
+    await pool.wantLogs(level);
   }
 
-  /** `start`, `stop` and `restart` resolve to the status that they lead to, whatever it is. */
-  start(): Promise<ServerStatus> {
-    return this.#server.start().then(() => this.status);
+  /** Resolves to the status that the attempt leads to, whatever it is. */
+  async start(): Promise<ServerStatus> {
+    this.#assertOpen();
+    await this.#server.start();
+    return this.status;
   }
 
-  stop(): Promise<ServerStatus> {
-    return this.#server.stop().then(() => this.status);
+  /** Calls fail until `start` or `restart`. */
+  async stop(): Promise<ServerStatus> {
+    await this.#server.stop();
+    return this.status;
   }
 
-  restart(): Promise<ServerStatus> {
-    return this.#server.restart().then(() => this.status);
+  /** Lets running calls finish, and resolves to the status that the new attempt leads to, whatever it is. */
+  async restart(): Promise<ServerStatus> {
+    this.#assertOpen();
+    await this.#server.restart();
+    return this.status;
   }
 
   /** Lets running calls finish within `drainTimeout`, and ends the server for good within `closeTimeout`. */
-  close(): Promise<ServerStatus> {
-    this.#closed ??= this.#embedding.fleet.remove(this.#server).then(() => this.status);
-    return this.#closed;
+  async close(): Promise<ServerStatus> {
+    await this.#embedding.remove(this.#server);
+    return this.status;
   }
 
-  async [Symbol.asyncDispose](): Promise<void> {
-    await this.close();
+  #openPool(): Pool {
+    this.#assertOpen();
+    return this.#embedding.poolOf(this.#server);
   }
 
-  #pool(): Pool {
-    const pool = this.#server.poolFor(this.#embedding.client);
-    if ("cause" in pool) throw new UpkeepError(pool);
-    return pool;
+  /** The supervisor ignores wishes once it is closed, and a caller should hear of that. */
+  #assertOpen(): void {
+    const { pool } = this.#server;
+    if (pool.best.state.closed) throw unsentError(pool);
   }
 }

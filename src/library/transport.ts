@@ -5,10 +5,10 @@ import type { Session } from "../gateway/session.ts";
 import { SingleView } from "../gateway/views/single.ts";
 import { decode, encode, type Json } from "../protocol/json.ts";
 import { readClientInput } from "../protocol/message.ts";
+import { embedAlone } from "./embedding.ts";
 import { runGuarded } from "./guarded.ts";
-import type { Options } from "./options.ts";
 import { SupervisedServer } from "./server.ts";
-import { embedAlone, type NamedServerConfig } from "./supervise.ts";
+import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
 
 /** Fits the `Transport` of the official SDK, v1 and v2, and of `@ai-sdk/mcp`. */
 export interface SupervisedTransport {
@@ -27,7 +27,7 @@ export interface SupervisedTransport {
 /** A transport with a supervised server behind it. The server starts at the client's first message. */
 export function supervisedTransport(
   config: NamedServerConfig,
-  { logger }: Pick<Options, "logger"> = {},
+  { logger }: Pick<UpkeepOptions, "logger"> = {},
 ): SupervisedTransport {
   return new InProcessTransport(config, logger);
 }
@@ -46,19 +46,21 @@ class InProcessTransport implements SupervisedTransport {
     end: (json) => json && this.#hand(json),
   };
 
-  constructor(config: NamedServerConfig, logger: Options["logger"]) {
+  constructor(config: NamedServerConfig, logger: UpkeepOptions["logger"]) {
     const { embedding, server } = embedAlone(config, { logger });
     this.server = new SupervisedServer(embedding, server);
     this.#gateway = new Gateway(embedding.fleet);
     this.#session = this.#gateway.openSession(new SingleView(server, embedding.fleet.runtime.clock));
     this.#session.connect(this.#outlet);
-    server.onStatus(({ state }) => state === "stopped" && server.pool.best.state.closed && this.#end());
+    embedding.removals.add(() => this.#end());
   }
 
-  async start(): Promise<void> {}
+  async start(): Promise<void> {
+    this.#assertOpen();
+  }
 
   async send(message: unknown): Promise<void> {
-    if (this.#ended) throw new Error("The transport is closed");
+    this.#assertOpen();
     const json = encode(message);
     const input = readClientInput(json);
     if (input.refusal === undefined) deliver(this.#session, input, this.#outlet, json.length);
@@ -68,12 +70,15 @@ class InProcessTransport implements SupervisedTransport {
   async close(): Promise<void> {
     this.#session.hangUp();
     await this.server.close();
-    this.#end();
+    // Callers expect `onclose` to have run.
     await new Promise(setImmediate);
   }
 
+  #assertOpen(): void {
+    if (this.#ended) throw new Error("The transport is closed. Make a new one with supervisedTransport().");
+  }
+
   #end(): void {
-    if (this.#ended) return;
     this.#ended = true;
     this.#session.close();
     this.#gateway.close();

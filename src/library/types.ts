@@ -1,3 +1,4 @@
+// The shapes that the library promises to its users.
 import type {
   CreateMessageRequestParams,
   CreateMessageResult,
@@ -7,8 +8,14 @@ import type {
   Implementation,
   Progress,
   Root,
+  ServerCapabilities,
 } from "@modelcontextprotocol/client";
 import type { Logger } from "../base/logger.ts";
+import type { ServerConfig } from "../config/input.ts";
+import type { ServerStatus } from "../supervisor/status.ts";
+
+/** One entry of `mcpServers`, and optionally its name in status and errors. Default: `"server"`. */
+export type NamedServerConfig = ServerConfig & { name?: string };
 
 export interface HandlerContext {
   /** The name of the server that asks. */
@@ -26,7 +33,7 @@ export interface Handlers {
   roots?: (context: HandlerContext) => readonly Root[] | Promise<readonly Root[]>;
 }
 
-export interface Options {
+export interface UpkeepOptions {
   handlers?: Handlers;
   /** How servers see this program. Default: upkeep's own name and version. */
   clientInfo?: Implementation;
@@ -39,11 +46,35 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** Milliseconds, in place of `callTimeout`: progress renews it. It covers the wait for the server too. */
   timeout?: number;
-  onProgress?: (progress: Progress) => void;
+  onProgress?: (progress: Progress) => unknown;
 }
+
+export type WaitOptions = Pick<CallOptions, "signal">;
 
 export interface ServerNotification {
   readonly server: string;
   readonly method: string;
   readonly params: Readonly<Record<string, unknown>>;
+}
+
+export interface Events {
+  /** A state has changed, or there is a new cause. */
+  status: ServerStatus;
+  /** A log message, a change to a listing, or whatever else a server says unasked. */
+  notification: ServerNotification;
+}
+
+/** What a server has said of itself. */
+export interface ServerInfo {
+  serverInfo: Implementation | undefined;
+  capabilities: ServerCapabilities;
+  instructions: string | undefined;
+}
+
+export interface LogLine {
+  /** ISO 8601. */
+  at: string;
+  /** `"noise"` is output that was skipped for not being JSON-RPC. */
+  source: "stderr" | "noise" | "upkeep";
+  text: string;
 }
