@@ -1,50 +1,62 @@
-import { homedir } from "node:os";
 import { resolve } from "node:path";
+import { parseEnv } from "node:util";
 import { baseEnvironment, type Environment } from "./environment.ts";
-import { formatPath, KeyError, type KeyPath, type Locate } from "./error.ts";
+import { formatPath, KeyError, type Locate } from "./error.ts";
 import { type CheckedLaunch, commandLaunch, urlLaunch } from "./launch.ts";
 import { applyLayer } from "./layers.ts";
 import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, settingsSchema } from "./schema.ts";
-import { DEFAULT_SETTINGS, type ServerSpec } from "./settings.ts";
-import { strayEntryKeys } from "./spelling.ts";
-import { Variables } from "./variables.ts";
+import { type ClientPlace, DEFAULT_SETTINGS, type ServerSpec } from "./settings.ts";
+import { strayEntryKeys, strayWarning } from "./spelling.ts";
+import { expandHome, Variables, variablesOf } from "./variables.ts";
 
 export interface EntryContext {
   readonly env: Environment;
-  /** What a relative `cwd` or root is resolved against. */
+  /** What a relative `cwd`, `envFile` or root is resolved against. */
   readonly folder: string;
+  /** The project that the entry belongs to: its default `cwd`, and its workspace folder. */
+  readonly project?: string;
   readonly defaults?: GivenSettings;
   /** Takes paths within the entry. */
   readonly locate?: Locate;
   readonly warn?: (message: string) => void;
 }
 
+type Reading = Pick<ServerSpec, "launch" | "settings" | "secrets">;
+
 /** Reads a `ServerConfig`. A mistake in it yields a broken launch rather than an error. */
 export function readEntry(name: string, entry: unknown, context: EntryContext): ServerSpec {
   const { locate = (path) => formatPath([name, ...path]), warn } = context;
-  for (const { path, advice } of strayEntryKeys(entry)) warn?.(`${locate(path)} is ignored. ${advice}`);
+  for (const stray of strayEntryKeys(entry)) warn?.(strayWarning(stray, locate));
+
+  let reading: Reading;
   try {
-    return readSoundEntry(name, entry, context);
+    reading = readSoundEntry(name, entry, context);
   } catch (error) {
     if (!(error instanceof KeyError)) throw error;
-    const enabled = isEnabled(entry, context.defaults);
     const launch = { kind: "broken", message: `${locate(error.path)} ${error.message}`, hint: error.hint } as const;
-    return { name, launch, settings: { ...DEFAULT_SETTINGS, enabled }, secrets: [] };
+    reading = { launch, settings: settingsOfBroken(entry, context.defaults), secrets: [] };
   }
+  const adapt = ({ folder, env }: ClientPlace) =>
+    readEntry(name, entry, {
+      ...context,
+      env: { ...context.env, ...env },
+      project: reading.settings.isolation === "project" ? folder : context.project,
+      warn: undefined,
+    });
+  return { name, ...reading, variables: variablesOf(entry), adapt };
 }
 
-function readSoundEntry(name: string, entry: unknown, context: EntryContext): ServerSpec {
+function readSoundEntry(name: string, entry: unknown, context: EntryContext): Reading {
   // A URL can't hold these as a path segment.
   if (/^\.{0,2}$/.test(name))
     throw new KeyError([], "has no usable name", "Give the server a name with a letter in it.");
   const given = check(launchSchema, entry);
   const { transport = given.type, ...own } = check(settingsSchema, entry);
   const { transport: usualTransport, ...shared } = context.defaults ?? {};
-  const variables = new Variables(context.env);
-  const folderAt = (text: string, path: KeyPath) => resolveFolder(variables.expand(text, path), context.folder);
+  const variables = new Variables(context.env, context);
+  const inFolder = (path: string) => resolve(context.folder, expandHome(path));
 
-  const env = variables.expandValues(given.env ?? {}, "env");
-  variables.define(env);
+  const env = readEnv(given, variables);
   const isCommand = (transport ?? inferTransport(given)) === "stdio";
   const { launch, secrets, defaults } = isCommand
     ? commandLaunch({
@@ -52,18 +64,33 @@ function readSoundEntry(name: string, entry: unknown, context: EntryContext): Se
         args: (given.args ?? []).map((arg, index) => variables.expand(arg, ["args", index])),
         env,
         baseEnv: baseEnvironment(context.env),
-        cwd: given.cwd ? folderAt(given.cwd, ["cwd"]) : undefined,
+        cwd: given.cwd ? inFolder(variables.expand(given.cwd, ["cwd"])) : context.project,
       })
     : readUrl(given, transport ?? usualTransport, variables);
 
   const settings = applyLayer(applyLayer(defaults, shared), own);
-  const roots = settings.roots?.map((root, index) => folderAt(root, ["roots", index]));
+  const roots = settings.roots?.map((root, index) => inFolder(variables.expand(root, ["roots", index])));
   return {
-    name,
     launch,
     settings: { ...settings, roots, enabled: isEnabled(entry, shared) },
     secrets: [...new Set([...secrets, ...variables.secrets])],
   };
+}
+
+/** The settings that can be read still count: a client's variables may yet mend the entry. */
+function settingsOfBroken(entry: unknown, defaults: GivenSettings = {}): Reading["settings"] {
+  const layers = [defaults, settingsSchema.safeParse(entry).data ?? {}].map(({ transport, roots, ...layer }) => layer);
+  return { ...layers.reduce(applyLayer, DEFAULT_SETTINGS), enabled: isEnabled(entry, defaults) };
+}
+
+/** `env` on top of `envFile`. Each is visible to what is read after it. */
+function readEnv({ env = {}, envFile }: GivenLaunch, variables: Variables): Record<string, string> {
+  const text = envFile ? variables.readFile(variables.expand(envFile, ["envFile"]), ["envFile"]) : "";
+  const fromFile = parseEnv(text.replace(/\r\n?/g, "\n")) as Record<string, string>;
+  variables.define(fromFile);
+  const own = variables.expandValues(env, "env");
+  variables.define(own);
+  return { ...fromFile, ...own };
 }
 
 function readUrl(given: GivenLaunch, transport: GivenSettings["transport"], variables: Variables): CheckedLaunch {
@@ -102,6 +129,3 @@ function isEnabled(entry: unknown, defaults: GivenSettings | undefined): boolean
   if (enabled === false || disabled === true) return false;
   return enabled === true || disabled === false || (defaults?.enabled ?? true);
 }
-
-const expandHome = (path: string) => path.replace(/^~(?=$|[\\/])/, () => homedir());
-const resolveFolder = (path: string, base: string) => resolve(base, expandHome(path));

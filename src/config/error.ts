@@ -24,6 +24,10 @@ export class KeyError extends ConfigError {
 /** Names a key for a person, with its file and line where it has them. */
 export type Locate = (path: KeyPath) => string;
 
+export function within(locate: Locate, prefix: KeyPath): Locate {
+  return (path) => locate([...prefix, ...path]);
+}
+
 export function formatPath(path: KeyPath): string {
   const steps = path.map((key) => (/^[A-Za-z_$][\w$-]*$/.test(String(key)) ? `.${key}` : `[${JSON.stringify(key)}]`));
   return steps.join("").replace(/^\./, "");

@@ -1,11 +1,19 @@
-import { createReadStream } from "node:fs";
+import { createReadStream, readFileSync, statSync } from "node:fs";
 import { formatSize } from "../base/text.ts";
 import { ConfigError } from "./error.ts";
 
 const MAX_FILE_BYTES = 16 * 2 ** 20;
 
-/** Reads a config file's text, as any editor or shell may have saved it. */
-export async function readText(file: string): Promise<string> {
+/** A file's text, and what it takes to save it in the same way. */
+export interface TextFile {
+  /** Without the byte-order mark, and with the line ends as they are. */
+  readonly text: string;
+  readonly encoding: "utf-8" | "utf-16le" | "utf-16be";
+  readonly bom: boolean;
+}
+
+/** Reads a config file, as any editor or shell may have saved it. It may be a pipe. */
+export async function readTextFile(file: string): Promise<TextFile> {
   const chunks: Buffer[] = [];
   try {
     for await (const chunk of createReadStream(file, { end: MAX_FILE_BYTES })) chunks.push(chunk);
@@ -13,10 +21,30 @@ export async function readText(file: string): Promise<string> {
     throw unreadable(file, error as NodeJS.ErrnoException);
   }
   const bytes = Buffer.concat(chunks);
-  if (bytes.length > MAX_FILE_BYTES) {
-    throw new ConfigError(`${file} is larger than ${formatSize(MAX_FILE_BYTES)}`, "Check that it is the right file.");
+  if (bytes.length > MAX_FILE_BYTES) throw tooLarge(file);
+  return decodeText(file, bytes);
+}
+
+/** Reads a file that an entry names. It refuses a pipe, which could block the process for ever. */
+export function readNamedFile(file: string): string {
+  try {
+    const stats = statSync(file);
+    if (!stats.isFile()) throw new ConfigError(`${file} is not a regular file`, "Check the path.");
+    if (stats.size > MAX_FILE_BYTES) throw tooLarge(file);
+    return decodeText(file, readFileSync(file)).text;
+  } catch (error) {
+    throw error instanceof ConfigError ? error : unreadable(file, error as NodeJS.ErrnoException);
   }
-  return decode(file, bytes);
+}
+
+/** The inverse of `decodeText`. */
+export function encodeText({ text, encoding, bom }: TextFile): Buffer {
+  const bytes = Buffer.from(bom ? `\ufeff${text}` : text, encoding === "utf-8" ? "utf8" : "utf16le");
+  return encoding === "utf-16be" ? bytes.swap16() : bytes;
+}
+
+function tooLarge(file: string): ConfigError {
+  return new ConfigError(`${file} is larger than ${formatSize(MAX_FILE_BYTES)}`, "Check that it is the right file.");
 }
 
 function unreadable(file: string, { code }: NodeJS.ErrnoException): ConfigError {
@@ -25,10 +53,12 @@ function unreadable(file: string, { code }: NodeJS.ErrnoException): ConfigError 
   return new ConfigError(`${file} can't be read (${code})`, "Check the path and its permissions.");
 }
 
-function decode(file: string, bytes: Buffer): string {
+export function decodeText(file: string, bytes: Buffer): TextFile {
   const encoding = encodingOf(bytes);
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    const text = new TextDecoder(encoding, { fatal: true, ignoreBOM: true }).decode(bytes);
+    const bom = text.startsWith("\ufeff");
+    return { text: bom ? text.slice(1) : text, encoding, bom };
   } catch {
     // Guessing a code page would silently change a path or a password.
     const [before = ""] = new TextDecoder(encoding).decode(bytes).split("\ufffd", 1);
@@ -41,7 +71,7 @@ function decode(file: string, bytes: Buffer): string {
 }
 
 /** A config begins with an ASCII character, so a zero byte gives away UTF-16 that has no byte-order mark. */
-function encodingOf([first, second]: Buffer): string {
+function encodingOf([first, second]: Buffer): TextFile["encoding"] {
   if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";
   if ((first === 0xfe && second === 0xff) || first === 0) return "utf-16be";
   return "utf-8";

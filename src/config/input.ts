@@ -55,8 +55,8 @@ export interface SettingsConfig {
   idleTimeout?: Duration | false;
   /** Default: 1. */
   instances?: number;
-  /** `"client"` gives each client an instance of its own. Default: `"shared"`. */
-  isolation?: "shared" | "client";
+  /** `"project"` gives each project an instance of its own, and `"client"` each client. Default: `"shared"`. */
+  isolation?: "shared" | "project" | "client";
   /** With `isolation: "client"`, how many clients may have an instance at once. Default: 16. */
   maxClients?: number;
   /** Folders that the server is told of. */
@@ -76,6 +76,8 @@ interface EntryConfig extends SettingsConfig {
   type?: "stdio" | "http" | "streamable-http" | "sse";
   /** Other clients' spelling of `enabled: false`. */
   disabled?: boolean;
+  /** A file of `NAME=value` lines, beneath `env`. */
+  envFile?: string;
 }
 
 /** A process that speaks MCP on its stdin and stdout. */
@@ -97,6 +99,8 @@ export type ServerConfig = CommandConfig | UrlConfig;
 
 /** A whole config. */
 export interface FleetConfig {
+  /** For editors. */
+  $schema?: string;
   mcpServers?: Readonly<Record<string, ServerConfig>>;
   defaults?: SettingsConfig;
   /** How long a merged listing waits for servers that are starting. Default: 5s. */

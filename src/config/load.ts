@@ -1,12 +1,17 @@
 import { dirname, resolve } from "node:path";
-import { parseDocument } from "./document.ts";
+import { detectDialect } from "./dialects/detect.ts";
 import type { Environment } from "./environment.ts";
-import { readText } from "./file.ts";
+import { readTextFile } from "./file.ts";
 import { type LoadedConfig, readConfig } from "./read.ts";
+import { parseFile } from "./syntax/parse.ts";
 
-/** Reads a config file: see `readConfig`. */
+/** Reads a config file, upkeep's own or any known client's: see `readConfig`. */
 export async function loadConfig(file: string, env: Environment): Promise<LoadedConfig> {
-  const { value, locate, warnings } = parseDocument(file, await readText(file));
-  const config = readConfig(value, { env, folder: dirname(resolve(file)), locate });
-  return { ...config, warnings: [...warnings, ...config.warnings] };
+  const parsed = await parseFile(file, (await readTextFile(file)).text);
+  const source = { env, folder: dirname(resolve(file)), locate: parsed.locate };
+  const config =
+    detectDialect(parsed).id === "upkeep"
+      ? readConfig(parsed.value, source)
+      : (await import("./dialects/fleet.ts")).readClientFleet(parsed, source);
+  return { ...config, warnings: [...parsed.warnings, ...config.warnings] };
 }

@@ -1,10 +1,10 @@
 import { type EntryContext, readEntry } from "./entry.ts";
 import type { Environment } from "./environment.ts";
-import { ConfigError, KeyError, type KeyPath, type Locate } from "./error.ts";
+import { ConfigError, KeyError, type Locate, within } from "./error.ts";
 import { overlay } from "./layers.ts";
 import { check, fleetSchema, isObject, settingsSchema } from "./schema.ts";
-import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type FleetSpec } from "./settings.ts";
-import { strayTopKeys } from "./spelling.ts";
+import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type FleetSpec, type ServerSpec } from "./settings.ts";
+import { strayTopKeys, strayWarning } from "./spelling.ts";
 
 export interface LoadedConfig extends FleetSpec {
   readonly warnings: readonly string[];
@@ -22,25 +22,36 @@ export interface ConfigSource {
 const SHAPE_HINT = 'List the servers as { "mcpServers": { "NAME": { "command": "…" } } }.';
 
 /** Throws a `ConfigError` if the config as a whole is bad. A bad entry becomes a broken launch. */
-export function readConfig(config: unknown, { env, folder, locate }: ConfigSource): LoadedConfig {
+export function readConfig(config: unknown, source: ConfigSource): LoadedConfig {
+  const { locate } = source;
   if (!isObject(config)) throw new ConfigError(`${locate([])} must be an object`, SHAPE_HINT);
-  const strays = strayTopKeys(config).map(({ path, advice }) => `${locate(path)} is ignored. ${advice}`);
+  const strays = strayTopKeys(config).map((stray) => strayWarning(stray, locate));
   if (config.mcpServers === undefined) {
     throw new ConfigError(`${locate([])} has no "mcpServers"`, [...strays, SHAPE_HINT].join(" "));
   }
   if (!isObject(config.mcpServers)) throw new ConfigError(`${locate(["mcpServers"])} must be an object`, SHAPE_HINT);
 
-  const within =
-    (...prefix: KeyPath): Locate =>
-    (path) =>
-      locate([...prefix, ...path]);
-  const top = located(locate, () => check(fleetSchema, config));
-  const defaults = located(within("defaults"), () => check(settingsSchema, config.defaults ?? {}));
+  const entries = Object.entries(config.mcpServers);
   const warnings = [...strays];
-  const context = { env, folder, defaults, warn: (text: string) => warnings.push(text) };
-  const servers = Object.entries(config.mcpServers).map(([name, entry]) =>
-    readEntry(name, entry, { ...context, locate: within("mcpServers", name) }),
+  const warn = (text: string) => warnings.push(text);
+  const fleet = readFleet(config, source, (context) =>
+    entries.map(([name, entry]) =>
+      readEntry(name, entry, { ...context, warn, locate: within(locate, ["mcpServers", name]) }),
+    ),
   );
+  return { ...fleet, warnings };
+}
+
+/** Reads the top-level settings and `defaults`, which any client's file may hold too. */
+export function readFleet(
+  config: unknown,
+  { env, folder, locate }: ConfigSource,
+  readServers: (context: EntryContext) => ServerSpec[],
+): Omit<LoadedConfig, "warnings"> {
+  const top = located(locate, () => check(fleetSchema, config));
+  const given = (isObject(config) ? config.defaults : undefined) ?? {};
+  const defaults = located(within(locate, ["defaults"]), () => check(settingsSchema, given));
+  const servers = readServers({ env, folder, defaults });
   const maxMessageSize = servers
     .filter(({ launch }) => launch.kind !== "broken")
     .reduce(
@@ -50,7 +61,6 @@ export function readConfig(config: unknown, { env, folder, locate }: ConfigSourc
   return {
     servers,
     settings: overlay(DEFAULT_FLEET_SETTINGS, { ...top, maxMessageSize }),
-    warnings,
     context: { folder, defaults },
   };
 }

@@ -28,6 +28,7 @@ const scalar = z.preprocess(
   (value) => (typeof value === "boolean" || Number.isSafeInteger(value) ? String(value) : value),
   text,
 );
+const scalars = z.preprocess(withoutNulls, record(scalar));
 const flag = z.boolean(expecting("true or false, without quotes"));
 const period = amount(PERIOD);
 const duration = amount(DURATION);
@@ -75,7 +76,7 @@ export const settingsSchema = object({
   lazy: flag,
   idleTimeout: periodOrOff,
   instances: amount(count(1, 64)),
-  isolation: choice("shared", "client"),
+  isolation: choice("shared", "project", "client"),
   maxClients: amount(count(1)),
   roots: list(text),
   tools: toolsSchema,
@@ -85,10 +86,11 @@ export const settingsSchema = object({
 export const launchSchema = object({
   command: text,
   args: list(scalar),
-  env: record(scalar),
+  env: scalars,
+  envFile: text,
   cwd: text,
   url: text,
-  headers: record(scalar),
+  headers: scalars,
   type: transport,
   disabled: flag,
 });
@@ -110,10 +112,13 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+function withoutNulls(value: unknown): unknown {
+  return isObject(value) ? Object.fromEntries(Object.entries(value).filter(([, item]) => item !== null)) : value;
+}
+
 /** Throws a `KeyError` for the first mistake. A key whose value is null counts as absent. */
 export function check<T extends z.ZodTypeAny>(schema: T, value: unknown): z.output<T> {
-  const given = isObject(value) ? Object.fromEntries(Object.entries(value).filter(([, item]) => item !== null)) : value;
-  const result = schema.safeParse(given);
+  const result = schema.safeParse(withoutNulls(value));
   if (result.success) return result.data;
   const { path = [], message } = result.error.issues[0] ?? {};
   throw new KeyError(path, `must be ${message}`, "Correct the value, or remove the key.");

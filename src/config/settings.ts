@@ -37,7 +37,7 @@ export interface Settings {
   readonly lazy: boolean;
   readonly idleTimeout: number | undefined;
   readonly instances: number;
-  readonly isolation: "shared" | "client";
+  readonly isolation: "shared" | "project" | "client";
   /** With `isolation: "client"`, how many clients may have an instance at once. */
   readonly maxClients: number;
   /** Absolute paths of folders. */
@@ -81,6 +81,15 @@ export interface ServerSpec {
   readonly settings: Settings;
   /** Values that must appear in no output. */
   readonly secrets: readonly string[];
+  /** The environment variables that the entry refers to. */
+  readonly variables: readonly string[];
+  /** Reads the entry again with a client's variables and, with `isolation: "project"`, in its folder. */
+  adapt?(place: ClientPlace): ServerSpec;
+}
+
+export interface ClientPlace {
+  readonly folder: string;
+  readonly env: Readonly<Record<string, string>>;
 }
 
 export interface FleetSettings {

@@ -1,4 +1,4 @@
-import type { KeyPath } from "./error.ts";
+import type { KeyPath, Locate } from "./error.ts";
 import {
   backoffSchema,
   fleetSchema,
@@ -15,11 +15,11 @@ export interface StrayKey {
 }
 
 const SETTINGS_KEYS = Object.keys(settingsSchema.shape);
-const ENTRY_KEYS = [...Object.keys(launchSchema.shape), ...SETTINGS_KEYS];
+export const ENTRY_KEYS = [...Object.keys(launchSchema.shape), ...SETTINGS_KEYS];
 const FLEET_KEYS = Object.keys(fleetSchema.shape);
 
 /** Other clients' keys that are close enough to ours to pass for slips. */
-const FOREIGN_KEYS = new Set(["dev", "oauth", "auth", "root", "tags", "name", "note", "notes", "comment", "comments"]);
+const FOREIGN_KEYS = new Set("dev oauth auth root tags name note notes comment comments".split(" "));
 
 /** Keys at the top of a file that were probably meant for upkeep. Any other unknown key is some other client's. */
 export function strayTopKeys(config: Record<string, unknown>): StrayKey[] {
@@ -31,13 +31,21 @@ export function strayTopKeys(config: Record<string, unknown>): StrayKey[] {
       [],
       'under "defaults" or on a server',
     ),
-    ...misplaced(config.defaults, Object.keys(launchSchema.shape), ["defaults"], "on a server"),
-    ...straySettings(config.defaults, SETTINGS_KEYS, ["defaults"]),
+    ...strayDefaults(config),
   ];
 }
 
-export function strayEntryKeys(entry: unknown): StrayKey[] {
-  return straySettings(entry, ENTRY_KEYS, []);
+export function strayDefaults(config: unknown): StrayKey[] {
+  const defaults = isObject(config) ? config.defaults : undefined;
+  return [
+    ...misplaced(defaults, Object.keys(launchSchema.shape), ["defaults"], "on a server"),
+    ...straySettings(defaults, SETTINGS_KEYS, ["defaults"]),
+  ];
+}
+
+/** `dialectKeys` are the keys that the file's own client adds. */
+export function strayEntryKeys(entry: unknown, dialectKeys: readonly string[] = []): StrayKey[] {
+  return straySettings(entry, [...dialectKeys, ...ENTRY_KEYS], []);
 }
 
 function straySettings(value: unknown, known: readonly string[], path: KeyPath): StrayKey[] {
@@ -54,7 +62,7 @@ function straySettings(value: unknown, known: readonly string[], path: KeyPath):
   ];
 }
 
-function misspelt(value: unknown, known: readonly string[], path: KeyPath): StrayKey[] {
+export function misspelt(value: unknown, known: readonly string[], path: KeyPath): StrayKey[] {
   return keysOf(value)
     .filter((key) => !known.includes(key) && !FOREIGN_KEYS.has(key))
     .flatMap((key) => {
@@ -68,6 +76,8 @@ function misplaced(value: unknown, keys: readonly string[], path: KeyPath, where
     .filter((key) => keys.includes(key))
     .map((key) => ({ path: [...path, key], advice: `It belongs ${where}.` }));
 }
+
+export const strayWarning = ({ path, advice }: StrayKey, locate: Locate) => `${locate(path)} is ignored. ${advice}`;
 
 const keysOf = (value: unknown) => (isObject(value) ? Object.keys(value) : []);
 const folded = (key: string) => key.toLowerCase().replace(/[\s_-]/g, "");

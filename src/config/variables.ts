@@ -1,18 +1,52 @@
+import { homedir } from "node:os";
+import { basename, resolve, sep } from "node:path";
 import type { Environment } from "./environment.ts";
-import { KeyError, type KeyPath } from "./error.ts";
+import { ConfigError, KeyError, type KeyPath } from "./error.ts";
+import { readNamedFile } from "./file.ts";
+import { type Placeholder, placeholdersIn, replacePlaceholders } from "./placeholders.ts";
 import { secretsOfNamed } from "./secrets.ts";
 
-/** `${NAME}` or `${NAME:-default}`, perhaps with a source such as `env:`, perhaps escaped by a second `$`. */
-const PLACEHOLDER = /(\$?)\$\{(?:(env|input|config|command):(?!-))?([A-Za-z_][\w.-]*)(?::-([^}]*))?\}/g;
+export interface Folders {
+  /** What a relative path is resolved against. */
+  readonly folder?: string;
+  /** The workspace folder. Like `folder`, it defaults to the working folder. */
+  readonly project?: string;
+}
+
+/** The environment variable that stands in for an editor's prompt. */
+export function inputVariable(id: string): string {
+  return `UPKEEP_INPUT_${id.toUpperCase().replace(/[^A-Z\d]/gu, "_")}`;
+}
+
+/** The environment variables that an entry refers to, sorted. It takes unchecked input. */
+export function variablesOf(entry: unknown): string[] {
+  const { command, args, env, envFile, cwd, url, headers, roots }: Record<string, unknown> = Object(entry);
+  const namesIn = (value: unknown) =>
+    (typeof value === "object" ? Object.values(value ?? {}) : [value])
+      .flatMap((text) => (typeof text === "string" ? placeholdersIn(text) : []))
+      .flatMap((placeholder) => variableBehind(placeholder) ?? []);
+  const later = [command, args, cwd, url, headers, roots].flatMap(namesIn);
+  const inherited = later.filter((name) => !Object.hasOwn(Object(env), name));
+  return [...new Set([...namesIn(envFile), ...namesIn(env), ...inherited])].sort();
+}
+
+function variableBehind({ source, name }: Placeholder): string | undefined {
+  if (source === "input") return inputVariable(name);
+  return source === "env" || source === "optional" ? name : undefined;
+}
+
+export const expandHome = (path: string) => path.replace(/^~(?=$|[\\/])/, () => homedir());
 
 /** Fills in placeholders, and remembers the secrets that it put in. */
 export class Variables {
   readonly secrets: string[] = [];
   readonly #env: Environment;
+  readonly #folders: Folders;
   readonly #own = new Map<string, string>();
 
-  constructor(env: Environment) {
+  constructor(env: Environment, folders: Folders = {}) {
     this.#env = env;
+    this.#folders = folders;
   }
 
   /** Makes an entry's own variables visible to the rest of it. */
@@ -21,28 +55,72 @@ export class Variables {
   }
 
   expand(text: string, path: KeyPath): string {
-    return text.replace(PLACEHOLDER, (whole, escaped: string, source = "env", name: string, fallback?: string) => {
-      if (escaped) return whole.slice(1);
-      if (source !== "env") {
-        const hint = `Put the value in an environment variable and write \${NAME}.`;
-        throw new KeyError(path, `uses \${${source}:${name}}, which only an editor can fill in`, hint);
-      }
-      const found = this.#lookUp(name);
-      const value = fallback === undefined ? found : found || fallback;
-      if (value === undefined) {
-        const hint = `Set ${name} in upkeep's environment, or give a default: \${${name}:-value}.`;
-        throw new KeyError(path, `needs the variable ${name}, which is not set`, hint);
-      }
-      this.secrets.push(...secretsOfNamed(name, value));
-      return value;
-    });
+    return replacePlaceholders(text, (placeholder) => this.#valueOf(placeholder, path));
   }
 
+  /** Leaves out a value that is nothing but an optional variable, if that is unset or empty. */
   expandValues(record: Readonly<Record<string, string>>, key: string): Record<string, string> {
-    return Object.fromEntries(Object.entries(record).map(([name, text]) => [name, this.expand(text, [key, name])]));
+    const entries = Object.entries(record).flatMap(([name, text]) => {
+      const value = this.expand(text, [key, name]);
+      return value === "" && text.startsWith("${optional:") ? [] : [[name, value]];
+    });
+    return Object.fromEntries(entries);
   }
 
-  #lookUp(name: string): string | undefined {
-    return this.#own.get(name) ?? (Object.hasOwn(this.#env, name) ? this.#env[name] : undefined);
+  readFile(file: string, path: KeyPath): string {
+    try {
+      return readNamedFile(resolve(this.#folders.folder ?? "", expandHome(file)));
+    } catch (error) {
+      throw error instanceof ConfigError ? new KeyError(path, `needs a file, but ${error.message}`, error.hint) : error;
+    }
   }
+
+  #valueOf({ source, name, fallback }: Placeholder, path: KeyPath): string {
+    switch (source) {
+      case "predefined":
+        return this.#predefined(name);
+      case "env":
+        return this.#variable(name, fallback) ?? refuseUnset(name, path);
+      case "optional":
+        return this.#variable(name, fallback) ?? "";
+      case "input":
+        // Editors prompt for what should not be written down.
+        return this.#keepSecret(this.#variable(inputVariable(name), fallback) ?? refuseInput(name, path));
+      case "file":
+        return this.#keepSecret(this.readFile(name, path).trim());
+      default: {
+        const hint = `Put the value in an environment variable and write \${NAME}. For literal text, write $\${.`;
+        throw new KeyError(path, `uses \${${source}:…}, which only its own client can fill in`, hint);
+      }
+    }
+  }
+
+  #predefined(name: string): string {
+    if (name === "userHome") return homedir();
+    if (name === "pathSeparator" || name === "/") return sep;
+    const project = this.#folders.project ?? process.cwd();
+    return name === "workspaceFolderBasename" ? basename(project) : project;
+  }
+
+  #variable(name: string, fallback: string | undefined): string | undefined {
+    const found = this.#own.get(name) ?? (Object.hasOwn(this.#env, name) ? this.#env[name] : undefined);
+    const value = fallback === undefined ? found : found || fallback;
+    if (value !== undefined) this.secrets.push(...secretsOfNamed(name, value));
+    return value;
+  }
+
+  #keepSecret(value: string): string {
+    this.secrets.push(value);
+    return value;
+  }
+}
+
+function refuseUnset(name: string, path: KeyPath): never {
+  const hint = `Set ${name} in upkeep's environment, or give a default: \${${name}:-value}.`;
+  throw new KeyError(path, `needs the variable ${name}, which is not set`, hint);
+}
+
+function refuseInput(id: string, path: KeyPath): never {
+  const hint = `upkeep can't prompt for it as an editor does. Set ${inputVariable(id)} in upkeep's environment.`;
+  throw new KeyError(path, `needs the input ${id}, and ${inputVariable(id)} is not set`, hint);
 }

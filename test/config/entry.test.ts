@@ -43,7 +43,8 @@ test.each([
   [{ url, headers: { a: "hunter2\r\nb: c" } }, "s.headers.a holds a character"],
   [{ url, headers: { a: "hunter2 ${NOPE}" } }, "s.headers.a needs the variable NOPE"],
   [{ command: "${constructor}" }, "needs the variable constructor"],
-  [{ command: "${input:key}" }, "only an editor can fill in"],
+  [{ command: "${input:key}" }, "UPKEEP_INPUT_KEY is not set"],
+  [{ command: "${keyring:hunter2}" }, "only its own client can fill in"],
 ])("refuses %j without quoting it", (entry, message) => {
   const { launch } = read(entry);
   expect(launch).toMatchObject({ kind: "broken", message: expect.stringContaining(message) });

@@ -7,16 +7,8 @@ import {
   parseTree,
   printParseErrorCode,
 } from "jsonc-parser";
-import { ConfigError, formatPath, type KeyPath, type Locate } from "./error.ts";
-
-export interface Document {
-  /** Its objects have no prototype, so `__proto__` is a key like any other. */
-  readonly value: unknown;
-  readonly locate: Locate;
-  readonly warnings: readonly string[];
-}
-
-type Advice = readonly [problem: string, hint: string];
+import { ConfigError, formatPath, type KeyPath } from "../error.ts";
+import { type Advice, type Document, givenAgain, lineFinder, placeOf } from "./document.ts";
 
 const QUOTE_IT = 'Put keys and text in straight double quotes ("), and remove anything else.';
 const SYNTAX: Partial<Record<ReturnType<typeof printParseErrorCode>, Advice>> = {
@@ -34,17 +26,8 @@ const SYNTAX: Partial<Record<ReturnType<typeof printParseErrorCode>, Advice>> = 
   InvalidCharacter: ["a text holds a control character", "Write a tab as \\t."],
 };
 
-/** Parses JSON with comments and trailing commas. No message quotes the text, which may hold secrets. */
-export function parseDocument(file: string, text: string): Document {
-  try {
-    return parse(file, text);
-  } catch (error) {
-    if (!(error instanceof RangeError)) throw error;
-    throw new ConfigError(`${file} is nested too deeply`, "Check that it is the right file.");
-  }
-}
-
-function parse(file: string, text: string): Document {
+/** Parses JSON with comments and trailing commas. */
+export function parseJsonc(file: string, text: string): Document {
   const errors: ParseError[] = [];
   const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   const lineAt = lineFinder(text);
@@ -56,13 +39,11 @@ function parse(file: string, text: string): Document {
   }
   if (!root) throw new ConfigError(`${file} is empty`, 'The smallest config is { "mcpServers": {} }.');
 
-  const place = (node: Node, path: KeyPath) => `${file}:${lineAt(node.offset)}: ${formatPath(path) || "the config"}`;
+  const place = (node: Node, path: KeyPath) => placeOf(file, lineAt(node.offset), path);
   const warnings: string[] = [];
-  dropDuplicates(root, [], (dropped, kept, path) => {
-    warnings.push(
-      `${place(dropped, path)} is ignored: line ${lineAt(kept.offset)} gives it again. Rename or remove one.`,
-    );
-  });
+  dropDuplicates(root, [], (dropped, kept, path) =>
+    warnings.push(givenAgain(place(dropped, path), lineAt(kept.offset))),
+  );
   return { value: getNodeValue(root), locate: (path) => place(nearestNode(root, path), path), warnings };
 }
 
@@ -85,9 +66,4 @@ function dropDuplicates(node: Node, path: KeyPath, report: (dropped: Node, kept:
 function nearestNode(root: Node, path: KeyPath): Node {
   const node = findNodeAtLocation(root, [...path]) ?? nearestNode(root, path.slice(0, -1));
   return node.parent?.type === "property" ? node.parent : node;
-}
-
-function lineFinder(text: string): (offset: number) => number {
-  const starts = [0, ...Array.from(text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length)];
-  return (offset) => starts.findLastIndex((start) => start <= offset) + 1;
 }

@@ -1,0 +1,28 @@
+import type { KeyPath } from "../error.ts";
+import type { Syntax } from "../syntax/document.ts";
+import type { DialectId } from "./detect.ts";
+import type { Draft } from "./draft.ts";
+import type { Respell } from "./respell.ts";
+
+export interface DialectInfo {
+  readonly id: DialectId;
+  /** The client's name, for a person. */
+  readonly label: string;
+  readonly syntax: Syntax;
+}
+
+/** How one client writes its servers. */
+export interface Dialect extends DialectInfo {
+  readonly respell: Respell;
+  /** Rewrites the client's own keys as upkeep's. `config` is the whole file. */
+  translate?(draft: Draft, config: Readonly<Record<string, unknown>>): void;
+}
+
+/** An entry, as it was found in a file. */
+export interface WrittenEntry {
+  readonly name: string;
+  readonly path: KeyPath;
+  readonly raw: unknown;
+  /** The project's folder, for an entry of a project's config. */
+  readonly project?: string;
+}

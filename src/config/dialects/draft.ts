@@ -1,0 +1,79 @@
+import { KeyError, type KeyPath } from "../error.ts";
+import { isObject } from "../schema.ts";
+import type { WrittenEntry } from "./dialect.ts";
+
+/** Turns a client's value into upkeep's, or into undefined to drop it. `refuse` completes "it must be …". */
+export type Convert = (value: unknown, refuse: (expected: string) => undefined) => unknown;
+
+/** An entry on its way into upkeep's format. It remembers where each key came from, so that errors can point there. */
+export class Draft {
+  readonly written: WrittenEntry;
+  /** The keys of the entry, which begin as they were written. */
+  readonly keys: Record<string, unknown>;
+  /** The client's own keys that the dialect has asked for, whether or not this entry has them. */
+  readonly asked = new Set<string>();
+  /** Values for `env` and `headers` that are already spelt as upkeep's. */
+  readonly references: { key: "env" | "headers"; name: string; text: string; from: KeyPath }[] = [];
+  /** The first mistake. Its path is within the entry as it was written. */
+  mistake: KeyError | undefined;
+  readonly #origins: (readonly [to: KeyPath, from: KeyPath])[] = [];
+
+  constructor(written: WrittenEntry) {
+    this.written = written;
+    this.keys = Object.assign(Object.create(null), written.raw);
+  }
+
+  /** Removes a key, and gives its value. Null counts as absent. */
+  take(key: string, convert?: Convert): unknown {
+    const value = this.keys[key] ?? undefined;
+    this.asked.add(key);
+    delete this.keys[key];
+    if (value === undefined || !convert) return value;
+    return convert(value, (expected) =>
+      this.refuse([key], `must be ${expected}`, "Correct the value, or remove the key."),
+    );
+  }
+
+  /** Sets a key, or a key of a key, unless it has a value: upkeep's own keys win over a client's. */
+  put(to: readonly [string] | readonly [string, string], value: unknown, from: KeyPath = []): void {
+    const [key, inner] = to;
+    const present = this.keys[key] ?? undefined;
+    if (value === undefined) return;
+    if (inner === undefined) {
+      if (present !== undefined) return;
+      this.keys[key] = value;
+    } else {
+      if (present !== undefined && (!isObject(present) || Object.hasOwn(present, inner))) return;
+      this.keys[key] = { ...present, [inner]: value };
+    }
+    this.#origins.unshift([to, from]);
+  }
+
+  move(from: string, to: string | readonly [string, string], convert?: Convert): void {
+    this.put(typeof to === "string" ? [to] : to, this.take(from, convert), [from]);
+  }
+
+  /** Moves the keys of a nested object up into the entry. */
+  lift(from: string, names: Readonly<Record<string, string>>): void {
+    const nested = this.keys[from];
+    if (!isObject(nested)) return;
+    this.take(from);
+    for (const [inner, to] of Object.entries(names)) this.put([to], nested[inner] ?? undefined, [from, inner]);
+  }
+
+  switchOff(): void {
+    this.keys.enabled = false;
+  }
+
+  refuse(path: KeyPath, message: string, hint: string): undefined {
+    this.mistake ??= new KeyError(path, message, hint);
+    return undefined;
+  }
+
+  /** Where a key of the translated entry was written. */
+  origin(path: KeyPath): KeyPath {
+    const [to = [], from = []] =
+      this.#origins.find(([moved]) => moved.every((key, depth) => path[depth] === key)) ?? [];
+    return [...from, ...path.slice(to.length)];
+  }
+}

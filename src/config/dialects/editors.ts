@@ -1,0 +1,62 @@
+// The dialects of editors and desktop apps.
+import { isObject } from "../schema.ts";
+import { seconds } from "./convert.ts";
+import type { Dialect } from "./dialect.ts";
+import { braces } from "./respell.ts";
+
+export const CLAUDE_DESKTOP: Dialect = {
+  id: "claude-desktop",
+  label: "Claude Desktop",
+  syntax: "jsonc",
+  respell: braces(),
+};
+
+export const CURSOR: Dialect = { id: "cursor", label: "Cursor", syntax: "jsonc", respell: braces("env", "predefined") };
+
+export const VSCODE: Dialect = {
+  id: "vscode",
+  label: "VS Code",
+  syntax: "jsonc",
+  respell: braces("env", "predefined", "input", "config", "command"),
+};
+
+export const WINDSURF: Dialect = {
+  id: "windsurf",
+  label: "Windsurf",
+  syntax: "jsonc",
+  respell: braces("env", "file"),
+  translate(draft) {
+    draft.move("serverUrl", "url");
+    draft.move("disabledTools", ["tools", "exclude"]);
+  },
+};
+
+export const ZED: Dialect = {
+  id: "zed",
+  label: "Zed",
+  syntax: "jsonc",
+  respell: braces(),
+  translate(draft) {
+    draft.lift("command", { path: "command", args: "args", env: "env", timeout: "timeout" });
+    draft.move("timeout", "callTimeout", seconds);
+    const { command, url, source, settings } = draft.keys;
+    if (!command && !url && (source === "extension" || isObject(settings))) {
+      const hint = 'Only Zed can start it. To supervise it, give it the "command" that the extension runs.';
+      draft.refuse([], "is provided by a Zed extension", hint);
+    }
+  },
+};
+
+export const CLINE: Dialect = {
+  id: "cline",
+  label: "Cline",
+  syntax: "jsonc",
+  respell: braces("env"),
+  translate(draft) {
+    const launchKeys = ["type", "command", "args", "env", "cwd", "url", "headers"];
+    draft.lift("transport", Object.fromEntries(launchKeys.map((key) => [key, key])));
+    draft.move("transportType", "type");
+    draft.move("timeout", "callTimeout", seconds);
+    if (draft.keys.url && !draft.keys.command) draft.put(["type"], "sse");
+  },
+};

@@ -1,0 +1,62 @@
+// Finds the entries in a client's file, and the project that each belongs to.
+import { realpathSync } from "node:fs";
+import { basename, dirname, resolve } from "node:path";
+import { ConfigError, type KeyPath } from "../error.ts";
+import { isObject } from "../schema.ts";
+import type { ParsedFile } from "../syntax/parse.ts";
+import { type DialectId, ROOT_KEYS } from "./detect.ts";
+import type { WrittenEntry } from "./dialect.ts";
+
+const SETTINGS_FOLDER = /^\.(?:cursor|vscode|zed|gemini|codex|opencode)$/i;
+
+/** Undefined if the file has no place for servers at all. */
+export function findEntries(parsed: ParsedFile, id: DialectId, home: string): WrittenEntry[] | undefined {
+  const { file, value: config, locate } = parsed;
+  if (!isObject(config)) throw new ConfigError(`${locate([])} must be an object`, "Check that it is the right file.");
+  const rootKey = ROOT_KEYS[id];
+  const lists: { list: unknown; path: KeyPath; project?: string }[] = [
+    { list: config[rootKey], path: [rootKey], project: projectOf(resolve(file), home) },
+  ];
+  if (id === "vscode" && isObject(config.mcp)) {
+    lists.push({ list: config.mcp.servers, path: ["mcp", rootKey], project: lists[0]?.project });
+  }
+  if (id === "claude-code" && isObject(config.projects)) {
+    for (const [project, settings] of Object.entries(config.projects)) {
+      if (isObject(settings)) lists.push({ list: settings[rootKey], path: ["projects", project, rootKey], project });
+    }
+  }
+  const present = lists.filter(({ list }) => list !== undefined);
+  if (present.length === 0) return undefined;
+
+  return present.flatMap(({ list, path, project }): WrittenEntry[] => {
+    const at = (key: string | number): KeyPath => [...path, key];
+    if (list === null) return [];
+    if (isObject(list)) return Object.entries(list).map(([name, raw]) => ({ name, path: at(name), raw, project }));
+    if (id !== "mcpproxy" || !Array.isArray(list)) {
+      throw new ConfigError(`${locate(path)} must be an object`, "List each server under its name.");
+    }
+    return list.map((raw: unknown, index) => {
+      const name = isObject(raw) && typeof raw.name === "string" ? raw.name : "";
+      return { name, path: at(index), raw, project };
+    });
+  });
+}
+
+/** The same names in the home folder are the user's own config, which belongs to no project. */
+function projectOf(file: string, home: string): string | undefined {
+  const folder = dirname(file);
+  if (SETTINGS_FOLDER.test(basename(folder))) {
+    return realFolder(dirname(folder)) === realFolder(home) ? undefined : dirname(folder);
+  }
+  if (/^\.mcp\.json$/i.test(basename(file))) return folder;
+  const isOpenCode = /^opencode\.jsonc?$/i.test(basename(file));
+  return isOpenCode && basename(folder) !== "opencode" ? folder : undefined;
+}
+
+function realFolder(folder: string): string {
+  try {
+    return realpathSync.native(folder);
+  } catch {
+    return resolve(folder);
+  }
+}

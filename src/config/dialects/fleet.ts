@@ -1,0 +1,66 @@
+// Runs a client's file as it is.
+import { homedir } from "node:os";
+import { basename, isAbsolute, relative } from "node:path";
+import { type EntryContext, readEntry } from "../entry.ts";
+import { ConfigError } from "../error.ts";
+import { type ConfigSource, type LoadedConfig, readFleet } from "../read.ts";
+import type { ServerSpec } from "../settings.ts";
+import { misspelt, strayDefaults, strayWarning } from "../spelling.ts";
+import type { ParsedFile } from "../syntax/parse.ts";
+import { detectDialect, ROOT_KEYS } from "./detect.ts";
+import { findEntries } from "./entries.ts";
+import { dialectOf } from "./table.ts";
+import { type ClientEntry, translateEntry } from "./translate.ts";
+
+export function readClientFleet(parsed: ParsedFile, source: ConfigSource): LoadedConfig {
+  const { value, locate } = parsed;
+  const dialect = dialectOf(detectDialect(parsed));
+  const written = findEntries(parsed, dialect.id, homedir());
+  if (!written) {
+    const rootKey = ROOT_KEYS[dialect.id];
+    const slips = misspelt(value, [rootKey], []).map((stray) => strayWarning(stray, locate));
+    const hint = [...slips, `That is where ${dialect.label} lists its servers.`].join(" ");
+    throw new ConfigError(`${locate([])} has no "${rootKey}"`, hint);
+  }
+  const entries = written.map((entry) => translateEntry(entry, dialect, parsed));
+  const names = distinctNames(entries, process.cwd());
+  const renamed = [...names]
+    .filter(([entry, name]) => entry.name !== name)
+    .map(([entry, name]) => `${entry.locate([])} is served as ${JSON.stringify(name)}: another entry has its name.`);
+  const fleet = readFleet(value, source, (context) =>
+    entries.map((entry) => readClientEntry(names.get(entry) ?? entry.name, entry, context)),
+  );
+  const strays = strayDefaults(value).map((stray) => strayWarning(stray, locate));
+  return { ...fleet, warnings: [...strays, ...entries.flatMap(({ warnings }) => warnings), ...renamed] };
+}
+
+function readClientEntry(
+  name: string,
+  { entry, project, locate, problem }: ClientEntry,
+  context: EntryContext,
+): ServerSpec {
+  const spec = readEntry(name, entry, { ...context, folder: project ?? context.folder, project, locate });
+  return problem ? { ...spec, launch: { kind: "broken", ...problem }, adapt: undefined } : spec;
+}
+
+/** As in Claude Code, the project that we are in has the first claim to a name, and then the user's own entry. */
+function distinctNames(entries: readonly ClientEntry[], cwd: string): Map<ClientEntry, string> {
+  const claim = ({ project }: ClientEntry) => {
+    if (project === undefined) return 0;
+    const route = relative(project, cwd);
+    return /^\.\.(?:[\\/]|$)/.test(route) || isAbsolute(route) ? -1 : project.length;
+  };
+  const written = new Set(entries.map(({ name }) => name));
+  const taken = new Set<string>();
+  const names = new Map<ClientEntry, string>();
+  for (const entry of entries.toSorted((a, b) => claim(b) - claim(a))) {
+    const stem = entry.project === undefined ? entry.name : `${entry.name}-${basename(entry.project)}`;
+    let name = entry.name;
+    for (let count = 1; taken.has(name) || (name !== entry.name && written.has(name)); count++) {
+      name = count === 1 ? stem : `${stem}-${count}`;
+    }
+    taken.add(name);
+    names.set(entry, name);
+  }
+  return names;
+}

@@ -1,0 +1,60 @@
+import { posix, win32 } from "node:path";
+import type { Environment } from "../environment.ts";
+import type { DialectId } from "./detect.ts";
+import type { DialectInfo } from "./dialect.ts";
+import { DIALECTS } from "./table.ts";
+
+export interface Whereabouts {
+  readonly home: string;
+  readonly cwd: string;
+  readonly platform: NodeJS.Platform;
+  readonly env: Environment;
+}
+
+export interface Candidate {
+  readonly path: string;
+  readonly dialect: DialectInfo;
+}
+
+const CLINE_SETTINGS = "User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json";
+
+/** Where clients keep their servers: the user's files, then those of the project in `cwd`. It looks at no file. */
+export function clientFileCandidates({ home, cwd, platform, env }: Whereabouts): Candidate[] {
+  const { join } = platform === "win32" ? win32 : posix;
+  const xdg = env.XDG_CONFIG_HOME || join(home, ".config");
+  const appFolders: Partial<Record<NodeJS.Platform, string>> = {
+    win32: env.APPDATA || join(home, "AppData/Roaming"),
+    darwin: join(home, "Library/Application Support"),
+  };
+  const apps = appFolders[platform] ?? xdg;
+  const zedFolders: typeof appFolders = { win32: join(apps, "Zed"), darwin: join(home, ".config/zed") };
+
+  const places: readonly (readonly [DialectId, folder: string, ...files: string[]])[] = [
+    ["claude-desktop", apps, "Claude/claude_desktop_config.json"],
+    ["claude-code", env.CLAUDE_CONFIG_DIR || home, ".claude.json"],
+    ["cursor", home, ".cursor/mcp.json"],
+    ["vscode", apps, "Code/User/mcp.json", "Code - Insiders/User/mcp.json", "VSCodium/User/mcp.json"],
+    ["windsurf", home, ".codeium/windsurf/mcp_config.json"],
+    ["zed", zedFolders[platform] ?? join(xdg, "zed"), "settings.json"],
+    ["gemini", home, ".gemini/settings.json"],
+    ["codex", env.CODEX_HOME || join(home, ".codex"), "config.toml"],
+    ["opencode", xdg, "opencode/opencode.json", "opencode/opencode.jsonc"],
+    ["cline", apps, `Code/${CLINE_SETTINGS}`, `Cursor/${CLINE_SETTINGS}`],
+    ["cline", home, ".cline/data/settings/cline_mcp_settings.json"],
+    ["hermes", env.HERMES_HOME || join(home, ".hermes"), "config.yaml"],
+    ["mcpproxy", home, ".mcpproxy/mcp_config.json"],
+    ["claude-code", cwd, ".mcp.json"],
+    ["cursor", cwd, ".cursor/mcp.json"],
+    ["vscode", cwd, ".vscode/mcp.json"],
+    ["zed", cwd, ".zed/settings.json"],
+    ["gemini", cwd, ".gemini/settings.json"],
+    ["codex", cwd, ".codex/config.toml"],
+    ["opencode", cwd, "opencode.json", "opencode.jsonc"],
+  ];
+  const candidates = places.flatMap(([id, folder, ...files]) => {
+    const { label, syntax } = DIALECTS[id];
+    return files.map((file) => ({ path: join(folder, file), dialect: { id, label, syntax } }));
+  });
+  // In the home folder, a project's file is the user's.
+  return [...new Map(candidates.map((candidate) => [candidate.path, candidate])).values()];
+}

@@ -1,0 +1,24 @@
+import { isObject } from "../schema.ts";
+import { filterList, goDuration } from "./convert.ts";
+import type { Dialect } from "./dialect.ts";
+import { braces } from "./respell.ts";
+
+export const MCPPROXY: Dialect = {
+  id: "mcpproxy",
+  label: "mcpproxy",
+  syntax: "jsonc",
+  respell: braces("env", "keyring"),
+  translate(draft, config) {
+    draft.move("protocol", "type", (protocol) => (protocol === "auto" || protocol === "" ? undefined : protocol));
+    draft.move("working_dir", "cwd");
+    draft.move("enabled_tools", ["tools", "include"], filterList);
+    draft.move("disabled_tools", ["tools", "exclude"], filterList);
+    for (const [from, to] of Object.entries({ init_timeout: "startTimeout", call_tool_timeout: "callTimeout" })) {
+      draft.keys[from] ??= config[from];
+      draft.move(from, to, goDuration);
+    }
+    if (draft.take("quarantined")) draft.switchOff();
+    // mcpproxy's key of this name is about containers.
+    if (isObject(draft.keys.isolation)) draft.take("isolation");
+  },
+};

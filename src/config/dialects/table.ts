@@ -1,0 +1,35 @@
+import { CLAUDE_CODE, CODEX, GEMINI, HERMES, OPENCODE } from "./agents.ts";
+import { type Detection, type DialectId, ROOT_KEYS } from "./detect.ts";
+import type { Dialect } from "./dialect.ts";
+import { CLAUDE_DESKTOP, CLINE, CURSOR, VSCODE, WINDSURF, ZED } from "./editors.ts";
+import { MCPPROXY } from "./mcpproxy.ts";
+import { unchanged } from "./respell.ts";
+
+export const DIALECTS: Readonly<Record<DialectId, Dialect>> = {
+  upkeep: { id: "upkeep", label: "upkeep", syntax: "jsonc", respell: unchanged },
+  "claude-desktop": CLAUDE_DESKTOP,
+  "claude-code": CLAUDE_CODE,
+  cursor: CURSOR,
+  vscode: VSCODE,
+  windsurf: WINDSURF,
+  zed: ZED,
+  gemini: GEMINI,
+  codex: CODEX,
+  opencode: OPENCODE,
+  cline: CLINE,
+  hermes: HERMES,
+  mcpproxy: MCPPROXY,
+};
+
+/** An `mcpServers` file of no known name may be upkeep's own, with entries pasted in: its placeholders must still count. */
+export function dialectOf({ id, guessed }: Detection): Dialect {
+  const dialect = DIALECTS[id];
+  if (!guessed || ROOT_KEYS[id] !== ROOT_KEYS.upkeep) return dialect;
+  if (id !== "gemini") return { ...dialect, respell: unchanged };
+  return {
+    ...dialect,
+    translate(draft, config) {
+      for (const { translate } of [GEMINI, WINDSURF]) translate?.(draft, config);
+    },
+  };
+}

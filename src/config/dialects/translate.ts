@@ -1,0 +1,64 @@
+import { dirname, join, resolve } from "node:path";
+import { type Locate, within } from "../error.ts";
+import { literal } from "../placeholders.ts";
+import { isObject } from "../schema.ts";
+import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
+import type { ParsedFile } from "../syntax/parse.ts";
+import type { Dialect, WrittenEntry } from "./dialect.ts";
+import { Draft } from "./draft.ts";
+
+export interface ClientEntry extends WrittenEntry {
+  /** In upkeep's own format, unchecked, with its variables not expanded. The client's other keys are left out. */
+  readonly entry: Readonly<Record<string, unknown>>;
+  /** Why it could not be translated in full. */
+  readonly problem?: { readonly message: string; readonly hint: string };
+  /** Takes a path within `entry`, and names the key as it was written. */
+  readonly locate: Locate;
+  readonly warnings: readonly string[];
+}
+
+const TEXT_KEYS = ["command", "args", "env", "envFile", "cwd", "url", "headers", "roots"];
+
+export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: ParsedFile): ClientEntry {
+  const locateWritten = within(parsed.locate, written.path);
+  const draft = new Draft(isObject(written.raw) ? written : { ...written, raw: {} });
+  if (!isObject(written.raw)) draft.refuse([], "must be an object", 'Give it a "command" or a "url".');
+  dialect.translate?.(draft, isObject(parsed.value) ? parsed.value : {});
+
+  const { keys } = draft;
+  const folder = dirname(resolve(parsed.file));
+  for (const key of TEXT_KEYS) keys[key] = mapTexts(keys[key], (text) => dialect.respell(text, folder));
+  for (const { key, name, text, from } of draft.references) draft.put([key, name], text, from);
+  // The entry may be copied to another file, where a relative path would mean something else.
+  for (const key of ["cwd", "envFile"]) {
+    keys[key] = mapTexts(keys[key], (path) => anchored(path, written.project === undefined ? folder : undefined));
+  }
+  draft.move("type", "transport");
+  if (typeof keys.transport === "string") keys.transport = keys.transport.replace(/^streamable[-_]?http$/i, "http");
+  if (keys.disabled === true) draft.switchOff();
+  if (typeof keys.disabled === "boolean") draft.take("disabled");
+
+  const { mistake } = draft;
+  const locate: Locate = (path) => locateWritten(draft.origin(path));
+  return {
+    ...written,
+    entry: Object.fromEntries(Object.entries(keys).filter(([key, value]) => ENTRY_KEYS.includes(key) && value != null)),
+    problem: mistake && { message: `${locateWritten(mistake.path)} ${mistake.message}`, hint: mistake.hint },
+    locate,
+    warnings: strayEntryKeys(keys, [...draft.asked]).map((stray) => strayWarning(stray, locate)),
+  };
+}
+
+function mapTexts(value: unknown, change: (text: string) => string): unknown {
+  const one = (item: unknown) => (typeof item === "string" ? change(item) : item);
+  if (Array.isArray(value)) return value.map(one);
+  if (!isObject(value)) return one(value);
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, one(item)]));
+}
+
+/** Puts a relative path under a folder or, with none, under the project. */
+function anchored(path: string, folder: string | undefined): string {
+  if (/^(?:$|[~/\\]|\$\{|[A-Za-z]:)/.test(path)) return path;
+  if (folder !== undefined) return join(literal(folder), path);
+  return `\${workspaceFolder}/${path}`.replace(/\/\.(?=\/|$)/, "");
+}

@@ -1,0 +1,67 @@
+// The syntax of placeholders in upkeep's own format. Before a brace, each pair of dollars stands for one dollar, and a
+// dollar that is left over opens a placeholder. So any text can be written, and other clients' text can be translated.
+
+export interface Placeholder {
+  /** `env` for a bare name, `predefined` for such names as `userHome`, or else what stands before the colon. */
+  readonly source: string;
+  readonly name: string;
+  readonly fallback?: string;
+}
+
+const DOLLARS_AND_BRACE = /(?<!\$)(\$+)\{(?:([^{}]*)\})?/g;
+/** A shell's own forms, such as `${1}`, `${a[0]}` and `${NAME:0:2}`, do not match. */
+const BODY = /^(?:([a-z]+):(?![-=+?]|\d+(?::\d+)?$)(.+?)|([A-Za-z_][\w.-]*|\/))(?::-(.*))?$/s;
+const PREDEFINED = new Set(["userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/"]);
+
+/** Reads what stands between the braces. */
+export function parsePlaceholder(body: string): Placeholder | undefined {
+  const [, source, sourced, bare, fallback] = BODY.exec(body) ?? [];
+  if (source && sourced) return { source, name: sourced, fallback };
+  return bare ? { source: PREDEFINED.has(bare) ? "predefined" : "env", name: bare, fallback } : undefined;
+}
+
+/** The shortest spelling, so that equal entries from different clients compare equal. */
+export function formatPlaceholder({ source, name, fallback }: Placeholder): string {
+  const bare = parsePlaceholder(name);
+  const prefix = bare?.source === source && bare.name === name ? "" : `${source}:`;
+  return `\${${prefix}${name}${fallback === undefined ? "" : `:-${fallback}`}}`;
+}
+
+export function replacePlaceholders(text: string, fill: (placeholder: Placeholder) => string): string {
+  return text.replace(DOLLARS_AND_BRACE, (whole, dollars: string, body = "") => {
+    const kept = "$".repeat(Math.floor(dollars.length / 2));
+    const rest = whole.slice(dollars.length);
+    if (dollars.length % 2 === 0) return kept + rest;
+    const placeholder = parsePlaceholder(body);
+    return kept + (placeholder ? fill(placeholder) : `$${rest}`);
+  });
+}
+
+export function placeholdersIn(text: string): Placeholder[] {
+  const found: Placeholder[] = [];
+  replacePlaceholders(text, (placeholder) => {
+    found.push(placeholder);
+    return "";
+  });
+  return found;
+}
+
+/** Spells text so that it expands to itself. */
+export function literal(text: string): string {
+  return text.replace(/(?<!\$)\$+(?=\{)/g, (dollars) => dollars + dollars);
+}
+
+/** Spells a row of literal text and placeholders. */
+export function spell(parts: readonly (string | Placeholder)[]): string {
+  let spelt = "";
+  let pending = "";
+  for (const part of parts) {
+    if (typeof part === "string") pending += part;
+    else {
+      // The brace makes `literal` double any dollars that stand right before the placeholder.
+      spelt += literal(`${pending}{`).slice(0, -1) + formatPlaceholder(part);
+      pending = "";
+    }
+  }
+  return spelt + literal(pending);
+}

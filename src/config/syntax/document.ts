@@ -1,0 +1,26 @@
+// What every syntax is parsed into. No parser's message quotes the text, which may hold secrets.
+import { formatPath, type KeyPath, type Locate } from "../error.ts";
+
+export type Syntax = "jsonc" | "toml" | "yaml";
+
+export interface Document {
+  /** In its objects, `__proto__` is a key like any other. */
+  readonly value: unknown;
+  readonly locate: Locate;
+  readonly warnings: readonly string[];
+}
+
+export type Advice = readonly [problem: string, hint: string];
+
+export function placeOf(file: string, line: number, path: KeyPath): string {
+  return `${file}:${line}: ${formatPath(path) || "the config"}`;
+}
+
+export function givenAgain(place: string, line: number): string {
+  return `${place} is ignored: line ${line} gives it again. Rename or remove one.`;
+}
+
+export function lineFinder(text: string): (offset: number) => number {
+  const starts = [0, ...Array.from(text.matchAll(/\r\n?|\n/g), (end) => end.index + end[0].length)];
+  return (offset) => starts.findLastIndex((start) => start <= offset) + 1;
+}
