@@ -1,4 +1,4 @@
-export const EXIT = { ok: 0, failed: 1, usage: 2, noUpkeep: 3, noServer: 4 } as const;
+export const EXIT = { ok: 0, failed: 1, usage: 2, noUpkeep: 3, noServer: 4, noTool: 5 } as const;
 
 /** A failure that the person can mend: it is printed with its hint, and no stack. */
 export class CommandError extends Error {
@@ -9,5 +9,15 @@ export class CommandError extends Error {
     super(message, options);
     this.exitCode = exitCode;
     this.hint = hint;
+  }
+}
+
+/** A signal ended the command. The person knows why, so nothing is printed. */
+export class Interrupted extends Error {
+  readonly exitCode: number;
+
+  constructor(signalNumber: number) {
+    super("Interrupted");
+    this.exitCode = 128 + signalNumber;
   }
 }

@@ -3,7 +3,7 @@ import { Command, CommanderError } from "commander";
 import { printable } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import { ConfigError } from "../config/error.ts";
-import { CommandError, EXIT } from "./exit.ts";
+import { CommandError, EXIT, Interrupted } from "./exit.ts";
 import { examples } from "./help.ts";
 
 type Module = { register(program: Command): void };
@@ -18,6 +18,9 @@ const COMMANDS = new Map<string, () => Promise<Module>>([
   ["start", () => import("./commands/start.ts")],
   ["stop", () => import("./commands/stop.ts")],
   ["restart", () => import("./commands/restart.ts")],
+  ["doctor", () => import("./commands/doctor.ts")],
+  ["tools", () => import("./commands/tools.ts")],
+  ["call", () => import("./commands/call.ts")],
 ]);
 
 const program = new Command("upkeep")
@@ -28,22 +31,31 @@ const program = new Command("upkeep")
   .showHelpAfterError("Add --help to see the options and examples.")
   // An unknown --flag=value may be a server's own, with a secret for a value.
   .configureOutput({ outputError: (text, write) => write(printable(text.replace(/('--[\w-]+)=.*'/s, "$1'"))) })
-  .addHelpText("after", examples("serve --config mcp.json", "wrap -- npx -y some-mcp-server", "status", "why NAME"));
+  .addHelpText(
+    "after",
+    examples("serve --config mcp.json", "wrap -- npx -y some-mcp-server", "doctor", "status", "why NAME"),
+  );
 
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
+  if (error instanceof Interrupted) return error.exitCode;
   if (!(error instanceof CommandError || error instanceof ConfigError)) throw error;
   process.stderr.write(printable(`upkeep: ${error.message}.\n${error.hint}\n`));
   return error instanceof CommandError ? error.exitCode : EXIT.usage;
+}
+
+async function run(first: string | undefined): Promise<void> {
+  if (first === undefined) return (await import("./overview.ts")).overview();
+  const named = COMMANDS.get(first);
+  for (const load of named ? [named] : COMMANDS.values()) (await load()).register(program);
+  await program.parseAsync();
 }
 
 // A reader that has left, as `head` does, is no fault.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
 try {
-  const named = COMMANDS.get(process.argv[2] ?? "");
-  for (const load of named ? [named] : COMMANDS.values()) (await load()).register(program);
-  await program.parseAsync();
+  await run(process.argv[2]);
 } catch (error) {
   process.exitCode = report(error);
 }

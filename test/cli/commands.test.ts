@@ -33,6 +33,7 @@ test("status, why and logs tell the cause as plain text, without secrets", async
   expect(rows.map((row) => row.indexOf("parked"))).toEqual([heading.indexOf("STATE"), heading.indexOf("STATE")]);
   expect(rows[0]).toContain('has neither "command" nor "url"');
   expect(why.stdout).toMatch(/Cause .*code 3.*Hint .*Stderr +bad key \[redacted\] undefined.*Next attempt +in /s);
+  expect((await upkeep.cli("why", "\x1b[31mbroken")).stdout).not.toContain("Next attempt");
   expect(logs.stdout).toMatch(/stderr bad key \[redacted\]/);
   expect([status.code, why.code, logs.code, start.code]).toEqual([0, 0, 0, 1]);
   const printed = status.stdout + why.stdout + logs.stdout + start.stdout + upkeep.output.stderr;

@@ -1,26 +1,78 @@
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
+import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type AskFlags, asJson, type Found, findServers, withAskFlags } from "../remote/find.ts";
 import { age, nextAttempt, paintState } from "../view/explain.ts";
-import { paint, print, printJson } from "../view/print.ts";
+import { paint, print, printJson, readerWantsMore } from "../view/print.ts";
+import { openScreen } from "../view/screen.ts";
+import { canRedraw } from "../view/spinner.ts";
 import { table } from "../view/table.ts";
+import { columnsOf, fitted } from "../view/width.ts";
+
+interface Flags extends AskFlags {
+  readonly watch?: boolean;
+}
 
 const HEADINGS = ["NAME", "STATE", "FOR", "PID", "TOOLS", "RESTARTS", "UPKEEP", "NOTE"];
 const NOTE_LENGTH = 70;
+const WATCH_MS = 500;
 
 export function register(program: Command): void {
   withAskFlags(program.command("status").description("list the servers of every running upkeep"))
-    .addHelpText("after", examples("status", "status --json", "status --url http://127.0.0.1:8737"))
+    .option("-w, --watch", "keep the list up to date, until Ctrl-C")
+    .addHelpText("after", examples("status", "status --watch", "status --json", "status --url http://127.0.0.1:8737"))
     .action(status);
 }
 
-async function status(flags: AskFlags): Promise<void> {
+async function status(flags: Flags): Promise<void> {
+  if (flags.watch) return watch(flags);
   const servers = await findServers(flags);
   if (flags.json) printJson({ servers: servers.map(asJson) });
-  else if (servers.length === 0) print("upkeep is running, with no servers.");
-  else print(table([HEADINGS.map((heading) => paint("dim", heading)), ...servers.map(row)]));
+  else print(listText(servers));
+}
+
+/** Redraws a terminal. Anywhere else it prints the list again only when a server has changed. */
+async function watch(flags: Flags): Promise<void> {
+  const screen = canRedraw(process.stdout) && !flags.json ? openScreen() : undefined;
+  let shown: string | undefined;
+  do {
+    const { servers, notes } = await look(flags);
+    const text = [...(servers ? [listText(servers)] : []), ...notes].join("\n");
+    const gist = JSON.stringify([notes, servers?.map(gistOf)]);
+    if (screen) screen.draw(`${text}\n\n${paint("dim", "Watching. Ctrl-C leaves.")}`);
+    else if (gist !== shown && flags.json) printJson({ servers: servers?.map(asJson) ?? [], notes });
+    else if (gist !== shown) print(`${text}\n`);
+    shown = gist;
+  } while (await readerWantsMore(WATCH_MS));
+}
+
+/** An upkeep that is away may come back, so that is something to show and no reason to leave. */
+async function look(flags: Flags): Promise<{ servers?: Found[]; notes: string[] }> {
+  const notes: string[] = [];
+  const note = ({ message }: Error) => void notes.push(`${oneLine(message)}.`);
+  try {
+    return { servers: await findServers(flags, note), notes };
+  } catch (error) {
+    if (!(error instanceof CommandError) || error.exitCode !== EXIT.noUpkeep) throw error;
+    note(error);
+    return { notes };
+  }
+}
+
+const gistOf = ({ status: { name, state, epoch, catalog }, upkeep }: Found) => [
+  name,
+  state,
+  epoch,
+  catalog,
+  upkeep.label,
+];
+
+function listText(servers: readonly Found[]): string {
+  if (servers.length === 0) return "upkeep is running, with no servers.";
+  const lines = table([HEADINGS.map((heading) => paint("dim", heading)), ...servers.map(row)]).split("\n");
+  return lines.map((line) => fitted(line, columnsOf(process.stdout))).join("\n");
 }
 
 function row({ status, upkeep }: Found): string[] {

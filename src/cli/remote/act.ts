@@ -5,10 +5,13 @@ import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { explain, headline } from "../view/explain.ts";
 import { print, printJson } from "../view/print.ts";
+import { spinning } from "../view/spinner.ts";
 import { ask } from "./client.ts";
 import { type AskFlags, asJson, findNamed, pathOf, withAskFlags } from "./find.ts";
 
 type Action = "start" | "stop" | "restart";
+
+const DOING: Record<Action, string> = { start: "Starting", stop: "Stopping", restart: "Restarting" };
 
 interface Flags extends AskFlags {
   readonly all?: boolean;
@@ -27,7 +30,7 @@ async function act(action: Action, name: string, flags: Flags): Promise<void> {
     const places = named.map(({ upkeep }) => upkeep.label).join(", ");
     throw new CommandError(EXIT.usage, `"${oneLine(name)}" runs in ${places}`, "Choose one with --pid, or add --all.");
   }
-  await Promise.all(
+  const outcomes = Promise.all(
     named.map(async (before) => {
       const after = {
         ...before,
@@ -39,4 +42,5 @@ async function act(action: Action, name: string, flags: Flags): Promise<void> {
       else print(succeeded ? headline(after) : explain(after));
     }),
   );
+  await spinning(() => `${DOING[action]} ${oneLine(name)}`, outcomes);
 }

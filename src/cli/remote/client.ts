@@ -1,5 +1,8 @@
 import { request as httpRequest, type IncomingMessage, type RequestOptions } from "node:http";
 import { formatDuration, oneLine } from "../../base/text.ts";
+import { asObject, BYTES, bytesOf, decode, decodeString, type Json } from "../../protocol/json.ts";
+import { LineSplitter } from "../../protocol/lines.ts";
+import { membersOf, Scanner } from "../../protocol/scanner.ts";
 import { errorCode } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 
@@ -14,46 +17,74 @@ export interface Upkeep {
   readonly prefix: string;
 }
 
-/** An action's answer waits for a drain and a start, which upkeep bounds; this catches an upkeep that has frozen. */
-const LIMITS_MS = { GET: 5_000, POST: 15 * 60_000 };
-const MAX_ANSWER_BYTES = 64 * 2 ** 20;
+interface Query {
+  readonly method: "GET" | "POST";
+  readonly path: string;
+  readonly silenceMs: number;
+  readonly body?: Json;
+  /** Asks for an answer in JSON lines, of which the last is the outcome. */
+  readonly onProgress?: (progress: Json) => void;
+}
+
+/** upkeep bounds its own waits; these catch an upkeep that has frozen. A stream has a heartbeat, and a start has none. */
+export const SILENCE_MS = { read: 5_000, stream: 60_000, start: 15 * 60_000 };
+/** The largest `maxMessageSize`, and its wrapping. */
+const MAX_LINE_BYTES = 257 * 2 ** 20;
 
 export async function ask<T>(upkeep: Upkeep, method: "GET" | "POST", path: string): Promise<T> {
-  const signal = AbortSignal.timeout(LIMITS_MS[method]);
-  const options = { ...upkeep.address, method, path: `${upkeep.prefix}/api${path}`, agent: false, signal };
-  const { status, body } = await exchange(options).catch((cause) => {
-    const reason = signal.aborted ? `within ${formatDuration(LIMITS_MS[method])}` : `(${errorCode(cause) ?? cause})`;
-    throw new CommandError(EXIT.noUpkeep, `${upkeep.label} did not answer ${reason}`, "Check that it is running.", {
-      cause,
-    });
+  const silenceMs = method === "GET" ? SILENCE_MS.read : SILENCE_MS.start;
+  return asObject(decode(await askBytes(upkeep, { method, path, silenceMs }))) as T;
+}
+
+/** The answer as it came. A 502 counts as one: it is a server's refusal, in upkeep's words. */
+export async function askBytes(upkeep: Upkeep, query: Query): Promise<Json> {
+  const { status, json } = await exchange(upkeep, query).catch((cause) => {
+    const message = `${upkeep.label} did not answer (${errorCode(cause) ?? cause.message})`;
+    throw new CommandError(EXIT.noUpkeep, message, "Check that it is running.", { cause });
   });
-  if (status === 200 && body) return body as T;
+  if (json && (status === 200 || (status === 502 && membersOf(json).has("rpcError")))) return json;
   if (status === 401) {
     throw new CommandError(EXIT.failed, `${upkeep.label} refused the token`, "Set UPKEEP_TOKEN to its admin token.");
   }
-  const hint = body && "error" in body ? oneLine(String(body.error)) : "Check that this address is upkeep's.";
+  const hint = oneLine(decodeString(membersOf(json).get("error")) ?? "Check that this address is upkeep's.");
   throw new CommandError(EXIT.failed, `${upkeep.label} gave an unexpected answer (HTTP ${status})`, hint);
 }
 
-async function exchange(options: RequestOptions): Promise<{ status: number | undefined; body: object | undefined }> {
-  const request = options.protocol === "https:" ? (await import("node:https")).request : httpRequest;
-  const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(options, resolve).on("error", reject).end();
+async function exchange(upkeep: Upkeep, query: Query): Promise<{ status?: number; json?: Json }> {
+  const response = await send(upkeep, query);
+  let json: Json | undefined;
+  const lines = new LineSplitter(MAX_LINE_BYTES, {
+    line(line) {
+      if (line.length === 0) return;
+      const object = objectIn(line);
+      const progress = query.onProgress && membersOf(object).get("progress");
+      if (progress) query.onProgress?.(progress);
+      else json = object;
+    },
+    overflow: () => response.destroy(new Error("the answer is too large")),
   });
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response) {
-    size += chunk.length;
-    if (size > MAX_ANSWER_BYTES) throw new Error("the answer is too large");
-    chunks.push(chunk);
-  }
-  return { status: response.statusCode, body: parseObject(Buffer.concat(chunks).toString()) };
+  for await (const chunk of response) lines.push(chunk);
+  lines.flush();
+  return { status: response.statusCode, json };
 }
 
-function parseObject(text: string): object | undefined {
+async function send({ address, prefix }: Upkeep, query: Query): Promise<IncomingMessage> {
+  const { method, path, silenceMs, body, onProgress } = query;
+  const open = address.protocol === "https:" ? (await import("node:https")).request : httpRequest;
+  const request = open({ ...address, method, path: `${prefix}/api${path}`, agent: false, timeout: silenceMs });
+  if (body) request.setHeader("content-type", "application/json");
+  if (onProgress) request.setHeader("accept", "application/x-ndjson");
+  request.on("timeout", () => request.destroy(new Error(`silent for ${formatDuration(silenceMs)}`)));
+  return new Promise((resolve, reject) => {
+    request.on("response", resolve).on("error", reject);
+    request.end(body && Buffer.from(body, BYTES));
+  });
+}
+
+function objectIn(line: Buffer): Json | undefined {
   try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === "object" && value !== null ? value : undefined;
+    const scanner = new Scanner(bytesOf(line));
+    return scanner.atObject() ? scanner.value() : undefined;
   } catch {
     return undefined;
   }

@@ -1,14 +1,15 @@
 import { urlToHttpOptions } from "node:url";
 import type { Command } from "commander";
 import { findAdminToken } from "../../auth/admin-token.ts";
-import { oneLine, printable } from "../../base/text.ts";
 import { count } from "../../config/units.ts";
-import { isNobodyThere, liveRecords } from "../../host/control/records.ts";
+import { type ControlRecord, isNobodyThere, liveRecords } from "../../host/control/records.ts";
 import { isLoopback } from "../../host/loopback.ts";
 import { upkeepHome } from "../../store/home.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
+import { noSuchServer } from "../suggest.ts";
+import { warn } from "../view/print.ts";
 import { ask, type Upkeep } from "./client.ts";
 
 export interface AskFlags {
@@ -34,25 +35,36 @@ export const pathOf = ({ status }: Found): string => `/servers/${encodeURICompon
 export const asJson = ({ status, upkeep }: Found): object => ({ ...status, upkeep: upkeep.identity });
 
 /** Every server of every upkeep that answers. One that doesn't is reported, and hides none of the others. */
-export async function findServers({ url, pid }: AskFlags): Promise<Found[]> {
+export async function findServers({ url, pid }: AskFlags, onSilent = leftOut): Promise<Found[]> {
   const home = upkeepHome(process.env);
   if (url !== undefined) return serversOf(await upkeepAt(url, home));
   const upkeeps = (await liveRecords(home))
     .filter((record) => pid === undefined || record.pid === pid)
-    .map(({ command, pid, socket }) => ({
-      label: `${command} ${pid}`,
-      identity: { command, pid },
-      address: { socketPath: socket },
-      prefix: "",
-    }));
+    .map(localUpkeep);
   const answers = await Promise.allSettled(upkeeps.map(serversOf));
   const failures: Error[] = answers.flatMap((answer) =>
     answer.status === "rejected" && !isNobodyThere(answer.reason.cause) ? [answer.reason] : [],
   );
   const lists = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
   if (lists.length === 0) throw failures[0] ?? noneRunning(home, pid);
-  for (const { message } of failures) process.stderr.write(printable(`upkeep: ${message}, and is left out.\n`));
+  failures.forEach(onSilent);
   return lists.flat();
+}
+
+const leftOut = ({ message }: Error) => warn(`${message}, and is left out.`);
+
+/** For commands that can do without a running upkeep, unless the flags name one. */
+export function findServersIfAny(flags: AskFlags): Promise<Found[]> {
+  return findServers(flags).catch((error) => {
+    const isNamed = flags.url !== undefined || flags.pid !== undefined;
+    if (isNamed || !(error instanceof CommandError)) throw error;
+    if (error.cause !== undefined) leftOut(error);
+    return [];
+  });
+}
+
+export function localUpkeep({ command, pid, socket }: ControlRecord): Upkeep {
+  return { label: `${command} ${pid}`, identity: { command, pid }, address: { socketPath: socket }, prefix: "" };
 }
 
 /** The servers of that name: several, where more than one upkeep runs one. */
@@ -60,12 +72,13 @@ export async function findNamed(name: string, flags: AskFlags): Promise<Found[]>
   const all = await findServers(flags);
   const named = all.filter(({ status }) => status.name === name);
   if (named.length > 0) return named;
-  const names = [...new Set(all.map(({ status }) => status.name))].join(", ");
-  const hint = all.length > 0 ? `There are: ${oneLine(names)}` : "No servers are configured.";
-  throw new CommandError(EXIT.noServer, `No server is named "${oneLine(name)}"`, hint);
+  throw noSuchServer(
+    name,
+    all.map(({ status }) => status.name),
+  );
 }
 
-async function serversOf(upkeep: Upkeep): Promise<Found[]> {
+export async function serversOf(upkeep: Upkeep): Promise<Found[]> {
   const { servers } = await ask<{ servers?: ServerStatus[] }>(upkeep, "GET", "/servers");
   if (Array.isArray(servers)) return servers.map((status) => ({ upkeep, status }));
   throw new CommandError(EXIT.failed, `${upkeep.label} listed no servers`, "Check that this address is upkeep's.");

@@ -4,8 +4,12 @@ import type { Cause } from "../../lifecycle/cause.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import type { Found } from "../remote/find.ts";
 import { paint } from "./print.ts";
+import { columnsOf, wrapped } from "./width.ts";
+
+type Field = readonly [label: string, text: string | undefined];
 
 const LABEL_WIDTH = 14;
+const TELLING_LINES = 10;
 const STATE_COLOURS = new Map<string, Colour>([
   ["ready", "green"],
   ["idle", "dim"],
@@ -33,24 +37,54 @@ export function headline({ status, upkeep }: Found): string {
 export function explain(found: Found): string {
   const { status } = found;
   const { cause, catalog } = status;
+  const isWell = status.state === "ready";
   const next = nextAttempt(status);
-  const fields: [string, string | undefined][] = [
+  const awaitsEdit = status.state === "parked" && cause?.kind === "config";
+  const details = fields([
     ["Since", `${status.since} (${age(status.since)} ago)`],
-    [status.state === "ready" ? "Last fault" : "Cause", cause ? describe(cause) : "none recorded"],
+    [isWell ? "Last fault" : "Cause", cause ? describe(cause) : "none recorded"],
     ["Before that", cause?.previous && describe(cause.previous)],
     ["Hint", cause?.hint],
-    ["Stderr", cause && "stderr" in cause ? cause.stderr?.trimEnd() : undefined],
-    ["Failures", status.failures > 0 ? `${status.failures} in a row` : undefined],
-    ["Next attempt", next && `${next} (${status.retryAt})`],
+    ["Stderr", stderrOf(cause)],
+    ["Failures", status.failures > 0 && !awaitsEdit ? `${status.failures} in a row` : undefined],
+    ["Next attempt", awaitsEdit ? undefined : next && `${next} (${status.retryAt})`],
+    ["Next", awaitsEdit ? "Retrying can't mend this. It stays parked until its entry is mended." : undefined],
     ["Catalog", catalog.problems.join("\n")],
+  ]);
+  return `${headline(found)}\n${details}`;
+}
+
+/** The short account of a failed start. */
+export function causeFields(cause: Cause): Field[] {
+  return [
+    ["Cause", cause.message],
+    ["Before that", cause.previous?.message === cause.message ? undefined : cause.previous?.message],
+    ["Stderr", telling(stderrOf(cause) ?? "")],
+    ["Hint", cause.hint],
   ];
-  return [headline(found), ...fields.flatMap(([label, text]) => (text ? [field(label, text)] : []))].join("\n");
+}
+
+const stderrOf = (cause: Cause | undefined) => (cause && "stderr" in cause ? cause.stderr?.trimEnd() : undefined);
+
+/** The last lines, without the stack frames that would crowd out the error itself. */
+function telling(stderr: string): string {
+  const lines = stderr.split("\n").filter((line) => line.trim() !== "" && !/^\s+at .*:\d+\)?(?: \{)?$/.test(line));
+  return lines.slice(-TELLING_LINES).join("\n");
 }
 
 function describe({ message, kind, phase, at }: Cause): string {
   return `${message}\n(${kind}, in phase ${phase}, ${age(at)} ago)`;
 }
 
-function field(label: string, text: string): string {
-  return `  ${paint("dim", label.padEnd(LABEL_WIDTH))}${printable(text).replaceAll("\n", `\n  ${" ".repeat(LABEL_WIDTH)}`)}`;
+/** Labelled texts, indented so that no line from a server can pass for one of ours. Empty ones are left out. */
+export function fields(list: readonly Field[]): string {
+  const indent = " ".repeat(2 + LABEL_WIDTH);
+  const field = ([label, text = ""]: Field) => {
+    const lines = wrapped(printable(text), columnsOf(process.stdout) - indent.length);
+    return `  ${paint("dim", label.padEnd(LABEL_WIDTH))}${lines.join(`\n${indent}`)}`;
+  };
+  return list
+    .filter(([, text]) => text)
+    .map(field)
+    .join("\n");
 }

@@ -1,13 +1,56 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { printable } from "../../base/text.ts";
 import { painter } from "../../host/colour.ts";
+import { errorCode } from "../../store/home.ts";
+import { EXIT } from "../exit.ts";
+import { eraseSpinner } from "./spinner.ts";
 
 export const paint = painter(process.stdout);
 
+let isClosed = false;
+let written: Promise<void> = Promise.resolve();
+
 export function print(text: string): void {
-  process.stdout.write(`${text}\n`);
+  eraseSpinner();
+  if (isClosed) return;
+  written = new Promise((resolve) => {
+    process.stdout.write(`${text}\n`, (error) => {
+      if (error) close(errorCode(error));
+      resolve();
+    });
+  });
 }
 
-/** One line. JSON leaves some characters bare that a terminal obeys, so those are escaped too. */
-export function printJson(value: object): void {
-  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  print(JSON.stringify(value).replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, escaped));
+/** A reader that has left, as `head` does, is no fault. A full disk is. */
+function close(code: string | undefined): void {
+  if (!isClosed && code !== "EPIPE" && code !== "EOF") {
+    warn(`The output could not be written (${code}).`);
+    process.exitCode = EXIT.failed;
+  }
+  isClosed = true;
 }
+
+/** For a command that prints on and on: waits for its reader and then for `pauseMs`. False once the reader has left. */
+export async function readerWantsMore(pauseMs: number): Promise<boolean> {
+  await written;
+  if (!isClosed) await delay(pauseMs);
+  return !isClosed;
+}
+
+/** On stderr, for a person. */
+export function remark(text: string): void {
+  eraseSpinner();
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+export const warn = (text: string): void => remark(`upkeep: ${text}`);
+
+export const printJson = (value: object): void => printJsonText(JSON.stringify(value));
+
+/** One line. JSON leaves some characters bare that a terminal obeys, so those are escaped too. */
+export function printJsonText(json: string): void {
+  const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  print(json.replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escaped));
+}
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

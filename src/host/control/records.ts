@@ -31,15 +31,15 @@ export async function removeRecord(home: string, { id, socket }: ControlRecord):
   } catch {}
 }
 
-/** Lists the running upkeeps by pid, and clears away what killed ones left. */
-export async function liveRecords(home: string): Promise<ControlRecord[]> {
+/** Lists the running upkeeps by pid, and with `tidy` clears away what killed ones left. */
+export async function liveRecords(home: string, { tidy = true } = {}): Promise<ControlRecord[]> {
   const names = await readdir(runFolder(home)).catch(() => []);
   const live: ControlRecord[] = [];
   for (const name of names.filter((name) => name.endsWith(".json"))) {
     const record = await readRecord(home, basename(name, ".json"));
     if (!record) continue;
     if (exists(record.pid) || (await accepts(record.socket))) live.push(record);
-    else await removeRecord(home, record);
+    else if (tidy) await removeRecord(home, record);
   }
   return live.sort((a, b) => a.pid - b.pid);
 }

@@ -1,0 +1,110 @@
+import type { Command } from "commander";
+import { oneLine } from "../../base/text.ts";
+import type { ServerSpec } from "../../config/settings.ts";
+import { PERIOD } from "../../config/units.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { amountFlag } from "../flags.ts";
+import { examples } from "../help.ts";
+import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
+import { type Diagnosis, examine } from "../local/examine.ts";
+import { followStderr, OwnFleet } from "../local/fleet.ts";
+import { noSuchServer } from "../suggest.ts";
+import { diagnosisText } from "../view/diagnosis.ts";
+import { fields } from "../view/explain.ts";
+import { counted, paint, print, printJson } from "../view/print.ts";
+import { spinning } from "../view/spinner.ts";
+import { widthOf } from "../view/width.ts";
+
+interface Flags extends ConfigFlags {
+  readonly json?: boolean;
+  readonly timeout?: number;
+}
+
+export function register(program: Command): void {
+  withConfigFlag(
+    program.command("doctor").description("try each server once, and say what is wrong and how to mend it"),
+  )
+    .argument("[name]", "only this server, even if it is switched off")
+    .addOption(amountFlag("--timeout <time>", "for each start (default: the server's startTimeout)", PERIOD))
+    .option("--json", "print JSON")
+    .addHelpText("after", examples("doctor", "doctor memory", "doctor --config .vscode/mcp.json --timeout 20s"))
+    .action(doctor);
+}
+
+async function doctor(name: string | undefined, flags: Flags): Promise<void> {
+  const file = configPath(flags);
+  const config = await findConfig(flags);
+  if (!config) {
+    const hint =
+      "`upkeep import` makes one from your clients' configs. To try one of those as it is, add --config FILE.";
+    throw new CommandError(EXIT.usage, `There is no config at ${file}`, hint);
+  }
+  const specs = config.servers.filter((spec) => spec.name === (name ?? spec.name));
+  if (name !== undefined && specs.length === 0)
+    throw noSuchServer(
+      name,
+      config.servers.map((spec) => spec.name),
+    );
+
+  const say = flags.json ? () => {} : print;
+  const nameWidth = Math.max(0, ...specs.map((spec) => widthOf(oneLine(spec.name))));
+  say(`Trying ${counted(specs.length, "server")} from ${oneLine(file)}`);
+  for (const warning of config.warnings) say(fields([["Warning", warning]]));
+  say("");
+
+  const fleet = new OwnFleet(config.settings);
+  try {
+    const servers = await examineAll(fleet, specs, { ...flags, evenIfOff: name !== undefined }, (diagnosis) =>
+      say(diagnosisText(diagnosis, nameWidth)),
+    );
+    const ok = servers.every(({ verdict }) => verdict !== "broken");
+    if (!ok) process.exitCode = EXIT.failed;
+    if (flags.json) printJson({ ok, config: file, warnings: config.warnings, servers });
+    else print(servers.length > 0 ? `\n${tally(servers)}` : "Add some with `upkeep import` or `upkeep add`.");
+  } finally {
+    await spinning(() => "Stopping the servers", fleet.close());
+  }
+}
+
+function examineAll(
+  fleet: OwnFleet,
+  specs: readonly ServerSpec[],
+  { timeout, evenIfOff }: { timeout?: number; evenIfOff: boolean },
+  onDiagnosis: (diagnosis: Diagnosis) => void,
+): Promise<Diagnosis[]> {
+  const waiting = new Map<string, () => string>();
+  async function tryOnce(spec: ServerSpec): Promise<Diagnosis> {
+    const { name, settings } = spec;
+    if (!settings.enabled && !evenIfOff) return { name, verdict: "disabled", warnings: [] };
+    const startTimeout = timeout ?? settings.startTimeout;
+    const server = fleet.add(spec, { enabled: true, lazy: false, maxFailures: 1, startTimeout });
+    waiting.set(name, followStderr(server));
+    const diagnosis = await fleet.unlessInterrupted(examine(server));
+    waiting.delete(name);
+    void server.close();
+    return diagnosis;
+  }
+  const diagnoses = specs.map(async (spec) => {
+    const diagnosis = await tryOnce(spec);
+    onDiagnosis(diagnosis);
+    return diagnosis;
+  });
+  const label = () => {
+    const [activity] = waiting.values();
+    const done = `${specs.length - waiting.size}/${specs.length}`;
+    return `${done} Waiting for ${oneLine([...waiting.keys()].join(", "))}  ${activity?.() ?? ""}`;
+  };
+  return spinning(label, Promise.all(diagnoses));
+}
+
+function tally(diagnoses: readonly Diagnosis[]): string {
+  const named = (wanted: Diagnosis["verdict"]) =>
+    diagnoses.filter(({ verdict }) => verdict === wanted).map(({ name }) => name);
+  const [ok, broken, disabled] = [named("ok"), named("broken"), named("disabled")];
+  const parts = [
+    `${ok.length} working`,
+    disabled.length > 0 && `${disabled.length} switched off`,
+    broken.length > 0 && paint("red", `${broken.length} broken: ${oneLine(broken.join(", "))}`),
+  ];
+  return parts.filter(Boolean).join(", ");
+}

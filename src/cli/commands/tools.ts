@@ -1,0 +1,85 @@
+import type { Command } from "commander";
+import { oneLine } from "../../base/text.ts";
+import { encode, type Json, joinItems, joinMembers, textOf } from "../../protocol/json.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { examples } from "../help.ts";
+import { pickTool, type Tool, toolsOf } from "../tools/listing.ts";
+import { manual, summary } from "../tools/signature.ts";
+import { type Toolbox, type ToolFlags, withToolboxes, withToolFlags } from "../tools/toolbox.ts";
+import { counted, paint, print, printJsonText, warn } from "../view/print.ts";
+import { spinning } from "../view/spinner.ts";
+import { columnsOf } from "../view/width.ts";
+
+interface Listed {
+  readonly toolbox: Toolbox;
+  readonly outcome: readonly Tool[] | CommandError;
+}
+
+export function register(program: Command): void {
+  withToolFlags(program.command("tools").description("list tools with their signatures, or describe one"))
+    .argument("[server]", "only this server's")
+    .argument("[tool]", "only this tool, in full")
+    .addHelpText(
+      "after",
+      examples("tools", "tools memory", "tools memory search_nodes", "tools --config mcp.json --json"),
+    )
+    .action(tools);
+}
+
+function tools(name: string | undefined, toolName: string | undefined, flags: ToolFlags): Promise<void> {
+  return withToolboxes({ name, toCall: false }, flags, async (toolboxes) => {
+    const listed = await listAll(toolboxes.sort((a, b) => a.name.localeCompare(b.name)));
+    const shown = listed.map(({ toolbox, outcome }) => ({
+      toolbox,
+      outcome:
+        toolName === undefined || outcome instanceof Error ? outcome : [pickTool(outcome, toolName, toolbox.name)],
+    }));
+    if (flags.json) printJsonText(textOf(joinMembers([["servers", joinItems(shown.map(asJson))]])));
+    else if (shown.length === 0) print("There are no servers. `upkeep import` finds those of your clients.");
+    else printAll(shown, toolName === undefined ? summary : manual);
+    for (const { outcome } of shown) {
+      if (!(outcome instanceof Error)) continue;
+      warn(`${outcome.message}.\n${outcome.hint}`);
+      process.exitCode = EXIT.failed;
+    }
+  });
+}
+
+/** One server's trouble hides no other's tools. */
+function listAll(toolboxes: readonly Toolbox[]): Promise<Listed[]> {
+  const waiting = new Set(toolboxes);
+  const listings = toolboxes.map(async (toolbox) => {
+    const outcome = await toolsOf(toolbox).catch((error) => {
+      if (error instanceof CommandError) return error;
+      throw error;
+    });
+    waiting.delete(toolbox);
+    return { toolbox, outcome };
+  });
+  const label = () => {
+    const [first] = waiting;
+    return `Listing ${oneLine([...waiting].map(({ name }) => name).join(", "))}  ${first?.activity() ?? ""}`;
+  };
+  return spinning(label, Promise.all(listings));
+}
+
+function printAll(listed: readonly Listed[], show: (tool: Tool, columns: number) => string[]): void {
+  const columns = columnsOf(process.stdout) - 2;
+  const sections = listed.flatMap(({ toolbox: { name, host }, outcome }) => {
+    if (outcome instanceof Error) return [];
+    const facts = [show === summary && counted(outcome.length, "tool"), host && `in ${oneLine(host)}`].filter(Boolean);
+    const lines = outcome.flatMap((tool) => show(tool, columns)).map((line) => `  ${line}`.trimEnd());
+    const heading = [paint("bold", oneLine(name)), ...(facts.length > 0 ? [paint("dim", facts.join(", "))] : [])];
+    return [[heading.join("  "), ...lines].join("\n")];
+  });
+  if (sections.length > 0) print(sections.join("\n\n"));
+}
+
+function asJson({ toolbox, outcome }: Listed): Json {
+  return joinMembers([
+    ["name", encode(toolbox.name)],
+    outcome instanceof Error
+      ? ["error", encode(outcome.message)]
+      : ["tools", joinItems(outcome.map(({ json }) => json))],
+  ]);
+}

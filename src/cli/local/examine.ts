@@ -1,0 +1,47 @@
+import { systemClock } from "../../base/clock.ts";
+import type { Cause } from "../../lifecycle/cause.ts";
+import type { Server } from "../../supervisor/server.ts";
+import type { CatalogStatus } from "../../supervisor/status.ts";
+
+/** What one try of a server has shown. */
+export interface Diagnosis {
+  readonly name: string;
+  readonly verdict: "ok" | "broken" | "disabled";
+  readonly startMs?: number;
+  readonly transport?: string;
+  readonly protocolVersion?: string;
+  readonly catalog?: CatalogStatus;
+  readonly cause?: Cause;
+  /** What is amiss with a server that works. */
+  readonly warnings: readonly string[];
+}
+
+/** Some servers answer the handshake and then die. */
+const LINGER_MS = 300;
+
+/** Watches the first start of a server, which must have been added to park at its first failure. */
+export async function examine(server: Server): Promise<Diagnosis> {
+  const { name, pool } = server;
+  const start = systemClock.now();
+  const isStarting = () => ["idle", "starting", "backoff"].includes(server.status.state);
+  // `startTimeout` bounds this, and its clock runs only once the server has had its turn to start.
+  await pool.changes.until(() => !isStarting(), systemClock, Infinity);
+  const startMs = Math.round(systemClock.now() - start);
+  await pool.changes.until(() => server.status.state !== "ready", systemClock, LINGER_MS);
+
+  const { state, transport, protocolVersion, catalog, cause, noise } = server.status;
+  if (state !== "ready") return { name, verdict: "broken", transport, cause, warnings: [] };
+  const facts = { name, startMs, transport, protocolVersion, catalog };
+  if (catalog.tools === undefined && pool.catalog.failure("tools") !== undefined) {
+    return { ...facts, verdict: "broken", cause: pool.whyUnlisted("tools").cause, warnings: [] };
+  }
+  const noisy = `It prints text on stdout, which is for JSON-RPC. upkeep skips it, but a direct client may fail.`;
+  const warnings = [...catalog.problems, ...(noise > 0 ? [noisy] : []), ...idleFilters(server)];
+  return { ...facts, verdict: "ok", warnings };
+}
+
+function idleFilters({ pool }: Server): string[] {
+  const listing = pool.catalog.listing("tools");
+  const hidesAll = listing?.entries.size === 0 && listing.raw.items.length > 0 && listing.problems.length === 0;
+  return hidesAll ? ["tools.include and tools.exclude hide every one of its tools."] : [];
+}

@@ -1,0 +1,75 @@
+import { constants } from "node:os";
+import { systemClock } from "../../base/clock.ts";
+import { silentLogger } from "../../base/logger.ts";
+import { oneLine } from "../../base/text.ts";
+import { wholeEnvironment } from "../../config/environment.ts";
+import type { FleetSettings, ServerSpec, Settings } from "../../config/settings.ts";
+import { keepLogs } from "../../host/log-files.ts";
+import { upkeepHome } from "../../store/home.ts";
+import type { Store } from "../../store/store.ts";
+import { Fleet } from "../../supervisor/fleet.ts";
+import type { Server } from "../../supervisor/server.ts";
+import { Interrupted } from "../exit.ts";
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+/** The servers that a command starts for itself. They end with it, also when it is interrupted. */
+export class OwnFleet {
+  readonly #fleet: Fleet;
+  readonly #interruption = new AbortController();
+  readonly #interrupted: Promise<never>;
+  readonly #interrupt = (signal: (typeof STOP_SIGNALS)[number]) =>
+    this.#interruption.abort(new Interrupted(constants.signals[signal]));
+
+  constructor(settings: FleetSettings, store?: Store) {
+    const secrets = [process.env.UPKEEP_TOKEN ?? ""];
+    this.#fleet = new Fleet(settings, {
+      clock: systemClock,
+      random: Math.random,
+      logger: silentLogger,
+      store,
+      secrets,
+    });
+    this.#interrupted = new Promise((_, reject) => {
+      this.signal.addEventListener("abort", () => reject(this.signal.reason));
+    });
+    this.#interrupted.catch(() => {});
+    // Once only: a second signal ends the command at once, and leaves the servers to the guardian.
+    for (const signal of STOP_SIGNALS) process.once(signal, this.#interrupt);
+  }
+
+  get signal(): AbortSignal {
+    return this.#interruption.signal;
+  }
+
+  /** As one instance for one client, who works in the current folder. */
+  add(spec: ServerSpec, overrides: Partial<Settings>): Server {
+    const forProject = spec.settings.isolation === "project";
+    const folder = process.cwd();
+    const env = wholeEnvironment(process.env);
+    const { settings, ...here } = (forProject && spec.adapt?.({ folder, env })) || spec;
+    const roots = settings.roots ?? (forProject ? [folder] : undefined);
+    const single = { isolation: "shared", instances: 1, idleTimeout: undefined, roots } as const;
+    const server = this.#fleet.add({ ...here, settings: { ...settings, ...single, ...overrides } });
+    keepLogs(server, upkeepHome(process.env));
+    return server;
+  }
+
+  unlessInterrupted<T>(work: Promise<T>): Promise<T> {
+    return Promise.race([this.#interrupted, work]);
+  }
+
+  async close(): Promise<void> {
+    await this.#fleet.close();
+    for (const signal of STOP_SIGNALS) process.off(signal, this.#interrupt);
+  }
+}
+
+/** Its latest line on stderr, which is where a slow install says what it is doing. */
+export function followStderr(server: Server): () => string {
+  let latest = "";
+  server.onOutput((source, text) => {
+    if (source === "stderr") latest = text;
+  });
+  return () => oneLine(latest, 200);
+}

@@ -1,0 +1,50 @@
+import { createReadStream } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { FULL_FILE_BYTES, logFile, logFolder, logNumbers, parseLine, type StoredLine } from "../../host/log-files.ts";
+
+/** More than upkeep ever puts in one file. */
+const MAX_READ_BYTES = 8 * FULL_FILE_BYTES;
+
+/** Reads a server's log files, and then what they gain, across any number of rotations. */
+export class LogReader {
+  readonly #folder: string;
+  /** How far each file has been read. A slow writer may still add to one that is no longer the newest. */
+  #offsets = new Map<number, number>();
+
+  constructor(home: string, name: string) {
+    this.#folder = logFolder(home, name);
+  }
+
+  async exists(): Promise<boolean> {
+    return (await logNumbers(this.#folder)).length > 0;
+  }
+
+  /** The whole lines that have been written since the last call. */
+  async read(): Promise<StoredLine[]> {
+    const offsets = new Map<number, number>();
+    let text = "";
+    for (const number of await logNumbers(this.#folder)) {
+      const start = this.#offsets.get(number) ?? 0;
+      const stream = createReadStream(logFile(this.#folder, number), { start, end: start + MAX_READ_BYTES });
+      // It may have been rotated away just now.
+      const bytes = await buffer(stream).catch(() => Buffer.alloc(0));
+      const end = bytes.lastIndexOf("\n") + 1;
+      offsets.set(number, start + end);
+      text += bytes.toString("utf8", 0, end);
+    }
+    this.#offsets = offsets;
+    return text.split("\n").flatMap((line) => parseLine(line) ?? []);
+  }
+}
+
+/** The servers that have a log, bar those whose names can't be told from their folders. */
+export async function loggedNames(home: string): Promise<string[]> {
+  const parent = join(home, "logs");
+  const folders = await readdir(parent).catch(() => []);
+  return folders.flatMap((folder) => {
+    const name = folder.replace(/-\w+$/, "");
+    return logFolder(home, name) === join(parent, folder) ? [name] : [];
+  });
+}

@@ -1,0 +1,107 @@
+// What `upkeep` alone prints. It reads, and changes and starts nothing.
+import { homedir } from "node:os";
+import { join, sep } from "node:path";
+import { type FoundConfigs, findClientConfigs } from "../adopt/find.ts";
+import { oneLine } from "../base/text.ts";
+import { VERSION } from "../base/version.ts";
+import { ConfigError } from "../config/error.ts";
+import type { LoadedConfig } from "../config/read.ts";
+import { liveRecords } from "../host/control/records.ts";
+import { upkeepHome } from "../store/home.ts";
+import { configPath, findConfig } from "./local/config.ts";
+import { type Found, localUpkeep, serversOf } from "./remote/find.ts";
+import { paintState } from "./view/explain.ts";
+import { counted, paint, print } from "./view/print.ts";
+import { table } from "./view/table.ts";
+import { columnsOf, fitted } from "./view/width.ts";
+
+type Row = readonly string[];
+type OwnConfig = LoadedConfig | ConfigError | undefined;
+
+interface Running {
+  readonly label: string;
+  /** Undefined if it doesn't answer. */
+  readonly servers: readonly Found[] | undefined;
+}
+
+export async function overview(): Promise<void> {
+  const [running, config, clients] = await Promise.all([findRunning(), ownConfig(), findClientConfigs()]);
+  const sections = [
+    `${paint("bold", `upkeep ${VERSION}`)} keeps MCP servers up, and says why when it can't.`,
+    section("Running", running.map(runningRow), "No upkeep is running."),
+    section("upkeep's config", [configRow(config)]),
+    section("Your clients' configs", clientRows(clients), "None that lists a server was found."),
+    section("Next", [...nextSteps(running, config, clients), ["upkeep --help", "every command"]]),
+  ];
+  print(sections.join("\n\n"));
+}
+
+async function findRunning(): Promise<Running[]> {
+  const upkeeps = (await liveRecords(upkeepHome(process.env), { tidy: false })).map(localUpkeep);
+  return Promise.all(
+    upkeeps.map(async (upkeep) => ({ label: upkeep.label, servers: await serversOf(upkeep).catch(() => undefined) })),
+  );
+}
+
+function ownConfig(): Promise<OwnConfig> {
+  return findConfig({}).catch((error) => {
+    if (error instanceof ConfigError) return error;
+    throw error;
+  });
+}
+
+function section(title: string, rows: readonly Row[], otherwise = ""): string {
+  const lines = rows.length > 0 ? table(rows).split("\n") : [paint("dim", otherwise)];
+  return [paint("bold", title), ...lines.map((line) => fitted(`  ${line}`, columnsOf(process.stdout)))].join("\n");
+}
+
+const shortPath = (path: string) =>
+  oneLine(path.startsWith(homedir() + sep) ? join("~", path.slice(homedir().length)) : path);
+
+function namesText(servers: readonly { readonly name: string }[]): string {
+  const names = oneLine(servers.map(({ name }) => name).join(", "));
+  return `${counted(servers.length, "server")}${names && `: ${paint("dim", names)}`}`;
+}
+
+function runningRow({ label, servers }: Running): Row {
+  if (!servers) return [oneLine(label), paint("red", "doesn't answer")];
+  const states = servers.map(({ status }) => status.state);
+  const counts = [...new Set(states)].map(
+    (state) => `${states.filter((each) => each === state).length} ${paintState(state)}`,
+  );
+  return [oneLine(label), counts.join(", "), namesText(servers.map(({ status }) => status))];
+}
+
+function configRow(config: OwnConfig): Row {
+  const path = shortPath(configPath({}));
+  if (config === undefined) return [path, paint("dim", "not made yet")];
+  return [path, config instanceof ConfigError ? paint("red", "can't be read") : namesText(config.servers)];
+}
+
+function clientRows({ files, problems }: FoundConfigs): Row[] {
+  return [
+    ...files.map(({ dialect, path, entries }) => [dialect.label, shortPath(path), namesText(entries)]),
+    ...problems.map(({ path }) => ["", shortPath(path), paint("red", "can't be read")]),
+  ];
+}
+
+function nextSteps(running: readonly Running[], config: OwnConfig, { files, problems }: FoundConfigs): Row[] {
+  const statuses = running.flatMap(({ servers = [] }) => servers.map(({ status }) => status));
+  const ailing = statuses.find(({ state }) => ["backoff", "parked", "unauthorized"].includes(state));
+  const own = config === undefined || config instanceof ConfigError ? [] : config.servers.map(({ name }) => name);
+  const canImport = files.some(({ entries }) => entries.some(({ name }) => !own.includes(name)));
+  const isEmpty = own.length === 0 && !canImport && !(config instanceof ConfigError);
+  const steps: (Row | false | undefined)[] = [
+    ailing && [`upkeep why ${oneLine(ailing.name)}`, "see why it is down"],
+    running.length > 0 && ["upkeep status", "see each running server"],
+    config instanceof ConfigError && ["upkeep doctor", "see what is wrong with upkeep's config"],
+    (canImport || problems.length > 0) && [
+      "upkeep import --dry-run",
+      "see what adopting your clients' servers would do",
+    ],
+    own.length > 0 && ["upkeep doctor", "try each server once"],
+    own.length > 0 && running.length === 0 && ["upkeep serve", "serve them all at one endpoint"],
+    isEmpty && ["upkeep add NAME -- COMMAND...", "add a server"],
+  ];
+  return steps.flatMap((step) => (step ? [step] : []));
+}

@@ -1,0 +1,33 @@
+import { formatSize, oneLine, printable } from "../../base/text.ts";
+import { asObject, decode, type Json, textOf } from "../../protocol/json.ts";
+import { membersOf } from "../../protocol/scanner.ts";
+
+/** A tool's result for a person: its text, a line for each block that is not text, or else its structured content. */
+export function resultText(result: Json): string | undefined {
+  const members = membersOf(result);
+  const content = decode(members.get("content"));
+  const structured = members.get("structuredContent");
+  const blocks = Array.isArray(content) ? content.map(blockText) : [];
+  if (blocks.length === 0 && structured !== undefined) blocks.push(textOf(structured));
+  return blocks.length > 0 ? blocks.map(harmless).join("\n") : undefined;
+}
+
+/** A file's CRLFs are kept, but a lone CR could overwrite what a terminal shows. The last LF is `print`'s to add. */
+const harmless = (text: string) => text.split("\r\n").map(printable).join("\r\n").replace(/\n$/, "");
+
+function blockText(block: unknown): string {
+  const { type, resource } = asObject(block);
+  const { text, uri, mimeType, data, blob } = asObject(type === "resource" ? resource : block);
+  if (typeof text === "string") return text;
+  const encoded = data ?? blob;
+  const size =
+    typeof encoded === "string" ? `${formatSize(Buffer.byteLength(encoded, "base64"))}, in --json` : undefined;
+  const facts = [uri, mimeType, size].filter((fact) => typeof fact === "string");
+  return `[${oneLine(`${typeof type === "string" ? type : "content"}: ${facts.join(", ")}`, 2_000)}]`;
+}
+
+export function progressText(json: Json): string {
+  const { progress, total, message } = asObject(decode(json));
+  const amount = [progress, total].filter((each) => typeof each === "number").join("/");
+  return oneLine(`${amount} ${typeof message === "string" ? message : ""}`);
+}

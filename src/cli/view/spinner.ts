@@ -1,0 +1,39 @@
+import { formatDuration } from "../../base/text.ts";
+import { painter } from "../../host/colour.ts";
+import { fitted } from "./width.ts";
+
+const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const FRAME_MS = 100;
+const ERASE_LINE = "\r\x1b[K";
+const paint = painter(process.stderr);
+
+export const canRedraw = (stream: NodeJS.WriteStream): boolean => Boolean(stream.isTTY) && process.env.TERM !== "dumb";
+
+let isDrawn = false;
+
+/** Makes room for other output. The next frame draws the line again. */
+export function eraseSpinner(): void {
+  if (isDrawn) process.stderr.write(ERASE_LINE);
+  isDrawn = false;
+}
+
+/** Shows one live line on a terminal's stderr until `work` settles. `label` is asked at every frame. */
+export async function spinning<T>(label: () => string, work: Promise<T>): Promise<T> {
+  if (!canRedraw(process.stderr)) return work;
+  const start = performance.now();
+  let frame = 0;
+  const timer = setInterval(() => {
+    const seconds = Math.floor((performance.now() - start) / 1_000);
+    const elapsed = seconds > 0 ? paint("dim", ` ${formatDuration(seconds * 1_000)}`) : "";
+    const line = `${paint("yellow", FRAMES.charAt(frame++ % FRAMES.length))}${elapsed} ${label()}`;
+    // A line that wrapped could not be erased.
+    process.stderr.write(ERASE_LINE + fitted(line, (process.stderr.columns || 80) - 1));
+    isDrawn = true;
+  }, FRAME_MS);
+  try {
+    return await work;
+  } finally {
+    clearInterval(timer);
+    eraseSpinner();
+  }
+}
