@@ -18,6 +18,7 @@ const COMMANDS = new Map<string, () => Promise<Module>>([
   ["start", () => import("./commands/start.ts")],
   ["stop", () => import("./commands/stop.ts")],
   ["restart", () => import("./commands/restart.ts")],
+  ["config", () => import("./commands/config.ts")],
   ["doctor", () => import("./commands/doctor.ts")],
   ["tools", () => import("./commands/tools.ts")],
   ["call", () => import("./commands/call.ts")],

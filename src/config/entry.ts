@@ -84,11 +84,16 @@ function settingsOfBroken(entry: unknown, defaults: GivenSettings = {}): Reading
 }
 
 /** `env` on top of `envFile`. Each is visible to what is read after it. */
-function readEnv({ env = {}, envFile }: GivenLaunch, variables: Variables): Record<string, string> {
-  const text = envFile ? variables.readFile(variables.expand(envFile, ["envFile"]), ["envFile"]) : "";
-  const fromFile = parseEnv(text.replace(/\r\n?/g, "\n")) as Record<string, string>;
-  variables.define(fromFile);
-  const own = variables.expandValues(env, "env");
+function readEnv(given: GivenLaunch, variables: Variables): Record<string, string> {
+  const defineFrom = (key: "variablesFile" | "envFile") => {
+    const text = given[key] ? variables.readFile(variables.expand(given[key], [key]), [key]) : "";
+    const parsed = parseEnv(text.replace(/\r\n?/g, "\n")) as Record<string, string>;
+    variables.define(parsed);
+    return parsed;
+  };
+  defineFrom("variablesFile");
+  const fromFile = defineFrom("envFile");
+  const own = variables.expandValues(given.env ?? {}, "env");
   variables.define(own);
   return { ...fromFile, ...own };
 }

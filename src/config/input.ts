@@ -78,6 +78,8 @@ interface EntryConfig extends SettingsConfig {
   disabled?: boolean;
   /** A file of `NAME=value` lines, beneath `env`. */
   envFile?: string;
+  /** Like `envFile`, but only for placeholders: the server is not given the rest. */
+  variablesFile?: string;
 }
 
 /** A process that speaks MCP on its stdin and stdout. */

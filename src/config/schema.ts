@@ -88,6 +88,7 @@ export const launchSchema = object({
   args: list(scalar),
   env: scalars,
   envFile: text,
+  variablesFile: text,
   cwd: text,
   url: text,
   headers: scalars,

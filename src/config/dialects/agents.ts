@@ -1,7 +1,7 @@
 // The dialects of command-line agents.
 import { formatPlaceholder } from "../placeholders.ts";
 import { isObject } from "../schema.ts";
-import { filterList, isListed, milliseconds, seconds, yesOrNo } from "./convert.ts";
+import { isListed, milliseconds, seconds, yesOrNo } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Draft } from "./draft.ts";
 import { bareBraces, braces, dollarsAndBraces } from "./respell.ts";
@@ -119,15 +119,17 @@ export const HERMES: Dialect = {
     draft.move("connect_timeout", "startTimeout", seconds);
     draft.move("keepalive_interval", "probeInterval", seconds);
     draft.move("protocol", "era", eraOf);
-    draft.move("tools", "tools", (tools, refuse) => {
+    draft.move("idle_timeout_seconds", "idleTimeout", seconds);
+    draft.move("tools", "tools", (tools) => {
       if (!isObject(tools)) return tools;
       const { include, exclude, resources, prompts, ...rest } = tools;
-      const [included, excluded] = [include, exclude].map((names) => filterList(names ?? [], refuse));
-      // Here the list of what is included wins.
-      if (included) return { ...rest, include: included };
-      return excluded ? { ...rest, exclude: excluded } : rest;
+      const listOf = (names: unknown) => (typeof names === "string" ? [names] : names);
+      // Here the list of what is included wins, even an empty one.
+      if (include != null) return { ...rest, include: listOf(include) };
+      return exclude == null ? rest : { ...rest, exclude: listOf(exclude) };
     });
   },
+  variablesFile: ".env",
 };
 
 function eraOf(protocol: unknown): unknown {

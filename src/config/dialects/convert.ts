@@ -26,10 +26,7 @@ export const yesOrNo: Convert = (value) => {
   return /^(?:false|no|off|0)$/i.test(String(value)) ? false : value;
 };
 
-/** For clients to which an empty filter is no filter, and one name is a list. */
-export const filterList: Convert = (value) => {
-  const list = typeof value === "string" ? [value].filter(Boolean) : value;
-  return Array.isArray(list) && list.length === 0 ? undefined : list;
-};
+/** For a client to which an empty filter is no filter. */
+export const unlessEmpty: Convert = (value) => (Array.isArray(value) && value.length === 0 ? undefined : value);
 
 export const isListed = (list: unknown, name: string): boolean => Array.isArray(list) && list.includes(name);

@@ -14,6 +14,8 @@ export interface DialectInfo {
 /** How one client writes its servers. */
 export interface Dialect extends DialectInfo {
   readonly respell: Respell;
+  /** A file beside the config, from which the client takes the values of placeholders. */
+  readonly variablesFile?: string;
   /** Rewrites the client's own keys as upkeep's. `config` is the whole file. */
   translate?(draft: Draft, config: Readonly<Record<string, unknown>>): void;
 }

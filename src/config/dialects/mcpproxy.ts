@@ -1,5 +1,5 @@
 import { isObject } from "../schema.ts";
-import { filterList, goDuration } from "./convert.ts";
+import { goDuration, unlessEmpty } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
 import { braces } from "./respell.ts";
 
@@ -11,8 +11,8 @@ export const MCPPROXY: Dialect = {
   translate(draft, config) {
     draft.move("protocol", "type", (protocol) => (protocol === "auto" || protocol === "" ? undefined : protocol));
     draft.move("working_dir", "cwd");
-    draft.move("enabled_tools", ["tools", "include"], filterList);
-    draft.move("disabled_tools", ["tools", "exclude"], filterList);
+    draft.move("enabled_tools", ["tools", "include"], unlessEmpty);
+    draft.move("disabled_tools", ["tools", "exclude"], unlessEmpty);
     for (const [from, to] of Object.entries({ init_timeout: "startTimeout", call_tool_timeout: "callTimeout" })) {
       draft.keys[from] ??= config[from];
       draft.move(from, to, goDuration);

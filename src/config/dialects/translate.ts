@@ -1,9 +1,11 @@
+import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { type Locate, within } from "../error.ts";
 import { literal } from "../placeholders.ts";
 import { isObject } from "../schema.ts";
 import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
+import { variablesOf } from "../variables.ts";
 import type { Dialect, WrittenEntry } from "./dialect.ts";
 import { Draft } from "./draft.ts";
 
@@ -17,7 +19,7 @@ export interface ClientEntry extends WrittenEntry {
   readonly warnings: readonly string[];
 }
 
-const TEXT_KEYS = ["command", "args", "env", "envFile", "cwd", "url", "headers", "roots"];
+const TEXT_KEYS = ["command", "args", "env", "envFile", "variablesFile", "cwd", "url", "headers", "roots"];
 
 export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: ParsedFile): ClientEntry {
   const locateWritten = within(parsed.locate, written.path);
@@ -29,8 +31,12 @@ export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: 
   const folder = dirname(resolve(parsed.file));
   for (const key of TEXT_KEYS) keys[key] = mapTexts(keys[key], (text) => dialect.respell(text, folder));
   for (const { key, name, text, from } of draft.references) draft.put([key, name], text, from);
+  const { variablesFile } = dialect;
+  if (variablesFile && variablesOf(keys).length > 0 && existsSync(join(folder, variablesFile))) {
+    draft.put(["variablesFile"], literal(join(folder, variablesFile)));
+  }
   // The entry may be copied to another file, where a relative path would mean something else.
-  for (const key of ["cwd", "envFile"]) {
+  for (const key of ["cwd", "envFile", "variablesFile"]) {
     keys[key] = mapTexts(keys[key], (path) => anchored(path, written.project === undefined ? folder : undefined));
   }
   draft.move("type", "transport");

@@ -1,0 +1,59 @@
+// A config as upkeep has understood it, with secrets masked, written back in upkeep's own format.
+import { MASK, type Redact, redactor } from "../base/redact.ts";
+import { literal } from "./placeholders.ts";
+import type { FleetSpec, Launch, ServerSpec, Settings } from "./settings.ts";
+
+/** A secret this long is masked in other servers' entries too. A shorter one may be an everyday word there. */
+const DISTINCTIVE_LENGTH = 12;
+
+export function effectiveConfig(
+  { servers, settings: { maxMessageSize, ...top } }: FleetSpec,
+  secrets: readonly string[],
+) {
+  const shared = [
+    ...secrets,
+    ...servers.flatMap((spec) => spec.secrets.filter(({ length }) => length >= DISTINCTIVE_LENGTH)),
+  ];
+  return { ...top, mcpServers: Object.fromEntries(servers.map((spec) => [spec.name, effectiveEntry(spec, shared)])) };
+}
+
+function effectiveEntry({ launch, settings, secrets }: ServerSpec, shared: readonly string[]): Record<string, unknown> {
+  const redact = redactor([...secrets, ...shared]);
+  if (launch.kind === "broken") {
+    return { enabled: settings.enabled, cause: { kind: "config", message: redact(launch.message), hint: launch.hint } };
+  }
+  // Redaction passes over a very short secret, which is still plain to see where it is a whole value.
+  const show: Redact = (text) => (text !== "" && secrets.includes(text) ? MASK : literal(redact(text)));
+  return { ...launchKeys(launch, show), ...settingKeys(settings, show) };
+}
+
+function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Redact) {
+  const showValues = (record: Readonly<Record<string, string>>) =>
+    Object.fromEntries(Object.entries(record).map(([name, value]) => [name, show(value)]));
+  if (launch.kind === "url") {
+    const { transport, url, headers } = launch;
+    return {
+      transport: transport ?? "http",
+      fallback: transport ? undefined : "sse",
+      url: show(url),
+      headers: showValues(headers),
+    };
+  }
+  const { command, args, env, cwd } = launch;
+  return {
+    transport: "stdio",
+    command: show(command),
+    args: args.map(show),
+    env: showValues(env),
+    cwd: cwd && show(cwd),
+  };
+}
+
+export function settingKeys({ idleTimeout, roots, tools, ...rest }: Settings, show: Redact = literal) {
+  return {
+    ...rest,
+    idleTimeout: idleTimeout ?? "off",
+    roots: roots?.map(show),
+    tools: { ...tools, overrides: Object.fromEntries(tools.overrides) },
+  };
+}
