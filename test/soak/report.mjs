@@ -23,7 +23,7 @@ function checksOf({ counts, faults, traffic, leaked, memory, exitCode }, { calls
     zero("leaked processes", leaked.processes),
     zero("leaked descriptors", leaked.descriptors),
     atMost("live memory, end over warm, MB", memory.end.liveMb - memory.warm.liveMb, LIMITS.growthMb),
-    atMost("live memory, peak over end, MB", peak(memory.samples, "liveMb") - memory.end.liveMb, LIMITS.bufferedMb),
+    atMost("live memory, peak over warm, MB", peak(memory.samples, "liveMb") - memory.warm.liveMb, LIMITS.bufferedMb),
     zero("exit code on SIGTERM", exitCode),
   ];
 }
