@@ -79,8 +79,6 @@ export class Inbox {
   }
 
   asked({ id, method, params }: Request, stream: number | undefined): void {
-    // A closing server may still write, and a question opened now would never be closed.
-    if (this.#stopped) return;
     this.#askedForRoots ||= method === "roots/list";
     const answer = ownAnswer(this.#site, method);
     if (answer) {

@@ -73,21 +73,21 @@ describe("legacy clients", () => {
     expect((await send("subscribe", "b")).result).toEqual({});
   });
 
-  test("a change notice waits for the GET stream however many logs do, and a new stream replaces the old", async () => {
+  test("a change notice waits for the GET stream however many others do, and a new stream replaces the old", async () => {
     const server = puppet();
-    const client = await session((await start({ s: server })).http("s"));
-    const logs = Array.from({ length: 400 }, (_, data) => ["notifications/message", { level: "info", data }]);
-    await client.send(request(1, "tools/list"));
+    const door = (await start({ s: server })).http("s");
+    const [client, witness] = [await session(door), await session(door)];
+    const witnessed = await witness.get();
+    const chatter = Array.from({ length: 1_000 }, (_, index) => [`acme/${index}`]);
+    for (const each of [client, witness]) await each.send(request(1, "tools/list"));
     server.rescript({ tools: [tool("do"), tool("new")] });
-    await client.send(call(2, { notify: [...logs, ["notifications/tools/list_changed"]] }), {
-      accept: "application/json",
-    });
-    await expect.poll(async () => (await client.send(request(3, "tools/list"))).result.tools).toHaveLength(2);
+    const changed = "notifications/tools/list_changed";
+    await client.send(call(2, { notify: [...chatter, [changed]] }), { accept: "application/json" });
+    await expect.poll(() => witnessed.messages).toMatchObject([{ method: changed }]);
     const stream = await client.get();
-    await expect.poll(() => stream.messages.at(-1)?.method).toBe("notifications/tools/list_changed");
     await client.get();
-    await stream.ended;
-    expect(stream.messages.length).toBeLessThan(logs.length);
+    expect((await stream.ended).method).toBe(changed);
+    expect(stream.messages.length).toBeLessThan(chatter.length);
   });
 });
 

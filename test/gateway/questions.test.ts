@@ -143,10 +143,10 @@ describe("a held call", () => {
     const raw = [
       `${JSON.stringify(request("q", method, params))}\n{"jsonrpc":"2.0","id":$ID,"result":{"a":"${"a".repeat(60_000)}"}}\n`,
     ];
-    await modern(upkeep.http("s"), "tools/call", { name: "do", arguments: { raw } });
+    const { result } = await modern(upkeep.http("s"), "tools/call", { name: "do", arguments: { raw } });
+    const sequel = { name: "do", requestState: result.requestState };
+    expect(await modern(upkeep.http("s"), "tools/call", sequel)).toMatchObject(UNKNOWN);
     await expect.poll(() => server.received(undefined)).toMatchObject([{ id: "q", error: { code: -32603 } }]);
-    expect(upkeep.fleet.quota.take(100_000)).toBe(true);
-    upkeep.fleet.quota.release(100_000);
   });
 
   test("shows a question that comes together with its result, since it may be another call's", async () => {
