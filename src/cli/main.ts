@@ -22,6 +22,10 @@ const COMMANDS = new Map<string, () => Promise<Module>>([
   ["doctor", () => import("./commands/doctor.ts")],
   ["tools", () => import("./commands/tools.ts")],
   ["call", () => import("./commands/call.ts")],
+  ["import", () => import("./commands/import.ts")],
+  ["eject", () => import("./commands/eject.ts")],
+  ["add", () => import("./commands/add.ts")],
+  ["remove", () => import("./commands/remove.ts")],
 ]);
 
 const program = new Command("upkeep")
@@ -29,6 +33,7 @@ const program = new Command("upkeep")
   .version(VERSION)
   .enablePositionalOptions()
   .exitOverride()
+  .configureHelp({ subcommandTerm: (command) => command.name() })
   .showHelpAfterError("Add --help to see the options and examples.")
   // An unknown --flag=value may be a server's own, with a secret for a value.
   .configureOutput({ outputError: (text, write) => write(printable(text.replace(/('--[\w-]+)=.*'/s, "$1'"))) })

@@ -85,7 +85,13 @@ function readSpec(target: string[], flags: Flags): ServerSpec {
   try {
     const checked = readLaunch(target, header, transport);
     const settings = applyLayer(checked.defaults, { ...layer, tools: { include, exclude } });
-    return { name: name || defaultName(checked), launch: checked.launch, settings, secrets: checked.secrets };
+    return {
+      name: name || defaultName(checked),
+      launch: checked.launch,
+      settings,
+      secrets: checked.secrets,
+      variables: [],
+    };
   } catch (error) {
     throw error instanceof KeyError ? new ConfigError(`${formatPath(error.path)} ${error.message}`, error.hint) : error;
   }

@@ -34,8 +34,8 @@ export class OwnFleet {
       this.signal.addEventListener("abort", () => reject(this.signal.reason));
     });
     this.#interrupted.catch(() => {});
-    // Once only: a second signal ends the command at once, and leaves the servers to the guardian.
-    for (const signal of STOP_SIGNALS) process.once(signal, this.#interrupt);
+    // Not `once`: during an atomic write, signal-exit kills the process if it finds no other listener.
+    for (const signal of STOP_SIGNALS) process.on(signal, this.#interrupt);
   }
 
   get signal(): AbortSignal {

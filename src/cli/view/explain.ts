@@ -48,7 +48,7 @@ export function explain(found: Found): string {
     ["Stderr", stderrOf(cause)],
     ["Failures", status.failures > 0 && !awaitsEdit ? `${status.failures} in a row` : undefined],
     ["Next attempt", awaitsEdit ? undefined : next && `${next} (${status.retryAt})`],
-    ["Next", awaitsEdit ? "Retrying can't mend this. It stays parked until its entry is mended." : undefined],
+    ["Next", awaitsEdit ? "A retry can't mend this: it stays parked until you follow the hint." : undefined],
     ["Catalog", catalog.problems.join("\n")],
   ]);
   return `${headline(found)}\n${details}`;

@@ -1,0 +1,52 @@
+// What `import` and `eject` print.
+import { dirname } from "node:path";
+import type { EntryReport, ImportReport } from "../../adopt/adopt.ts";
+import type { FileProblem } from "../../adopt/find.ts";
+import type { Plan } from "../../adopt/plan.ts";
+import { oneLine } from "../../base/text.ts";
+import { EXIT } from "../exit.ts";
+import { paint, warn } from "./print.ts";
+import { table } from "./table.ts";
+
+const WORDS = {
+  planned: { installed: "install", imported: "import", left: "leave alone", attached: "runs upkeep already" },
+  done: { installed: "installed", imported: "imported", left: "left alone", attached: "runs upkeep already" },
+};
+
+export function entriesByFile(entries: readonly EntryReport[], tense: keyof typeof WORDS): string {
+  const row = ({ name, outcome, isolation, notes }: EntryReport) => [
+    `  ${oneLine(name)}`,
+    outcome === "left" ? paint("yellow", WORDS[tense].left) : WORDS[tense][outcome],
+    paint("dim", oneLine([...(isolation === "project" ? ["one for each project"] : []), ...notes].join("; "))),
+  ];
+  const clients = new Map(entries.map(({ file, client }) => [file, client]));
+  const sections = [...clients].map(([file, client]) => {
+    const rows = entries.filter((entry) => entry.file === file).map(row);
+    return `${paint("bold", client)} ${oneLine(file)}\n${table(rows)}`;
+  });
+  return sections.join("\n");
+}
+
+export function adviceAfter({ entries, backups }: ImportReport, { servers }: Plan, config: string): string {
+  if (entries.every(({ server }) => server === undefined)) return "Nothing was imported.";
+  const written = `upkeep's config is ${oneLine(config)}.`;
+  const [first] = backups;
+  if (!first) return `${written} Your clients' files are as they were.`;
+  const ofProject = (file: string) =>
+    servers.some(({ sources }) =>
+      sources.some(({ project, file: { path } }) => path === file && project && file.startsWith(project)),
+    );
+  return [
+    `${written} Backups are in ${oneLine(dirname(first.backup))}.`,
+    ...backups
+      .filter(({ file }) => ofProject(file))
+      .map(({ file }) => `${oneLine(file)} now names paths on this machine: don't commit it so.`),
+    "Restart your clients to use upkeep. `upkeep eject` gives them their own entries back.",
+  ].join("\n");
+}
+
+/** The command goes on with the other files, and fails in the end. */
+export function warnOf(problems: readonly FileProblem[]): void {
+  for (const { message, hint } of problems) warn(`${message}.\n${hint}`);
+  if (problems.length > 0) process.exitCode = EXIT.failed;
+}
