@@ -1,8 +1,9 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { spawnSync } from "node:child_process";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../support/scratch.ts";
-import { runUpkeep, spawnUpkeep, startUpkeep, type UpkeepProcess } from "../support/upkeep.ts";
+import { configFile, runUpkeep, spawnUpkeep, startUpkeep, UPKEEP_BIN, type UpkeepProcess } from "../support/upkeep.ts";
 
 const MEMORY = "node_modules/@modelcontextprotocol/server-memory/dist/index.js";
 const COMPLAIN = String.raw`console.error("\x1b[2Jbad key", process.env.API_KEY, process.env.UPKEEP_TOKEN); process.exit(3)`;
@@ -89,6 +90,17 @@ test("wrap passes on its environment, bar upkeep's token, and masks the secrets 
   const wrap = await greet(spawnUpkeep(args, { env: { API_KEY: "hunter2" } }));
   expect((await wrap.cli("logs", "s")).stdout).toContain("bad key [redacted] undefined");
   expect(wrap.output.stdout + wrap.output.stderr).not.toContain("hunter2");
+});
+
+test("output that can't be written is a failure", () => {
+  const config = configFile({ mcpServers: {} });
+  const readOnly = openSync(config, "r");
+  const { status, stderr } = spawnSync(process.execPath, [UPKEEP_BIN, "doctor", "--config", config], {
+    env: { UPKEEP_HOME: scratchFolder() },
+    stdio: ["ignore", readOnly, "pipe"],
+  });
+  closeSync(readOnly);
+  expect([status, String(stderr)]).toEqual([1, expect.stringContaining("could not be written")]);
 });
 
 test.each([
