@@ -1,7 +1,7 @@
 // Checks the package as users get it: by the README's install lines, from a tarball and from a git URL.
 // It works on a copy of the work tree in a scratch folder, and leaves the checkout as it is.
 import assert from "node:assert/strict";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
@@ -13,7 +13,7 @@ const { name, version, devDependencies } = JSON.parse(read(root, "package.json")
 const scratch = mkdtempSync(join(tmpdir(), "upkeep-package-"));
 const [checkout, prefix] = [join(scratch, "checkout"), join(scratch, "global")];
 const tarball = join(checkout, `${name}-${version}.tgz`);
-const tool = (command) => join(checkout, "node_modules", ".bin", command);
+const tool = (command) => join(root, "node_modules", ".bin", command);
 
 /** What consumer.mts imports beside upkeep and its dependencies. */
 const PEERS = ["@ai-sdk/mcp", "@modelcontextprotocol/sdk", "@types/node"];
@@ -50,7 +50,8 @@ async function copyCheckout() {
   await git("init");
   await git("add", "--all");
   await git("-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "--no-gpg-sign", "-m", "Copy");
-  await run(["npm", "ci", "--ignore-scripts"], { cwd: checkout, env });
+  // In place of `npm ci`, which the install from the git URL goes through anyway.
+  symlinkSync(join(root, "node_modules"), join(checkout, "node_modules"));
 }
 
 async function followReadme() {
