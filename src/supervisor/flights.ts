@@ -77,7 +77,7 @@ interface Ghost {
   /** Until when it defers probes. */
   deadline: number;
   /** Until when a question might be its. */
-  readonly until: number;
+  until: number;
 }
 
 const MAX_GHOSTS = 4_096;
@@ -212,6 +212,9 @@ export class Flights {
         if (ghost.heard === this.#link.heard) this.#silence = silenceAfter(this.#silence, ghost.id, ghost.heard);
         ghost.deadline = Infinity;
       }
+      // A server that has said nothing since may not even have read the cancellation.
+      if (ghost.until <= now && ghost.heardAtCancel === this.#link.heard)
+        ghost.until = now + this.#site.settings.callTimeout;
       if (ghost.until <= now) this.#ghosts.delete(ghost.id);
       else this.#alarm.ringBy(Math.min(ghost.deadline, ghost.until));
     }

@@ -77,16 +77,18 @@ export class Instance {
     const connection =
       name === "starting" || name === "ready" || name === "stopping" ? this.#current?.link.connection : undefined;
     const protocolVersion = this.ready?.identity?.protocolVersion;
-    return {
+    const failures = failuresAt(state, this.ready?.aliveUntil ?? -Infinity, this.#site.settings);
+    const status: InstanceStatus = {
       state: name,
       since: this.#since,
       epoch: state.epoch,
-      ...(protocolVersion && { protocolVersion }),
-      ...(connection?.pid !== undefined && { pid: connection.pid }),
-      failures: failuresAt(state, this.ready?.aliveUntil ?? -Infinity, this.#site.settings),
-      ...(next && { retryAt: next }),
+      failures,
       inFlight: this.inFlight,
     };
+    if (protocolVersion) status.protocolVersion = protocolVersion;
+    if (connection?.pid !== undefined) status.pid = connection.pid;
+    if (next) status.retryAt = next;
+    return status;
   }
 
   handle(event: Wish | Hold | Report): void {

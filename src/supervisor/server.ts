@@ -77,23 +77,21 @@ export class Server {
     const pools = this.#pools;
     const instances = pools.flatMap((pool) => pool.instances);
     const { journal } = this.#site;
-    const { state, since, epoch, ...details } = bestOf(instances).status;
-    const transport = transportOf(this.#site);
-    return {
+    const statuses = instances.map(({ status }) => status);
+    const status: ServerStatus = {
       name: this.name,
-      state,
-      since,
-      epoch,
-      ...(transport && { transport }),
-      ...details,
+      ...bestOf(instances).status,
       restarts: journal.restarts,
-      inFlight: instances.reduce((sum, { inFlight }) => sum + inFlight, 0),
+      inFlight: statuses.reduce((sum, { inFlight }) => sum + inFlight, 0),
       queued: pools.reduce((sum, { queued }) => sum + queued, 0),
       noise: journal.noise,
-      instances: (this.#clientPools.size > 0 ? instances.slice(1) : instances).map(({ status }) => status),
+      instances: this.#clientPools.size > 0 ? statuses.slice(1) : statuses,
       catalog: this.#catalogStatus(),
-      ...(journal.cause && { cause: journal.cause }),
     };
+    const transport = transportOf(this.#site);
+    if (transport) status.transport = transport;
+    if (journal.cause) status.cause = journal.cause;
+    return status;
   }
 
   onStatus(listener: (status: ServerStatus) => void): () => void {

@@ -1,0 +1,129 @@
+import { Body } from "../../dist/protocol/body.js";
+
+/** Timers round up to whole milliseconds. */
+const ROUNDING_MS = 10;
+const REPEATABLE = { never: [], safe: ["read"], idempotent: ["read", "put"], always: ["read", "put", "write"] };
+const PROFILE = { protocolVersion: "2025-11-25", capabilities: '{"elicitation":{}}' };
+
+export const CLIENTS = ["a", "b"].map((id) => ({ id, profile: PROFILE, notified() {}, asked() {} }));
+
+/** One call: its caller, what the server really did with it, and the invariants that compare the two. */
+export class SimulatedCall {
+  takesInputRequired = false;
+  /** "answered", "cancelled", or the delivery of its failure. */
+  outcome;
+  runs = 0;
+  /** How often a transport was given it, and whether it ever left the machine. */
+  handovers = 0;
+  #left = false;
+  #firstHandoverAt = Infinity;
+  #renewedAt;
+  #monitor;
+  #world;
+  #handle;
+
+  /** `plan` has its tag, tool, client, style, workMs and timeout, and `onSettled`. */
+  constructor(monitor, plan) {
+    Object.assign(this, plan);
+    this.#monitor = monitor;
+    this.#world = monitor.world;
+    this.#renewedAt = this.#world.awake;
+    this.submittedAt = this.#world.now;
+  }
+
+  submit() {
+    const { tag, tool, style, workMs, timeout, client } = this;
+    const { backend, server } = this.#monitor;
+    this.#world.log(`${tag}: ${client.id} calls ${backend.name}.${tool} (${style}, ${workMs} ms, timeout ${timeout})`);
+    backend.calls.set(tag, this);
+    this.#monitor.unsettled.add(this);
+    const params = Body.of({ name: tool, arguments: { tag } });
+    this.#handle = server.pool.submit({ method: "tools/call", params, caller: this, timeout });
+  }
+
+  cancel() {
+    if (!this.#handle) return;
+    this.#settle("cancelled");
+    this.#handle.cancel("No longer wanted");
+  }
+
+  // What the transports and the server see.
+
+  handedOver() {
+    this.#check(!this.outcome, "settles-once", `was sent after it was ${this.outcome}`);
+    this.handovers++;
+    this.#firstHandoverAt = Math.min(this.#firstHandoverAt, this.#world.awake);
+  }
+
+  sent() {
+    this.#left = true;
+    this.#checkDelivery();
+  }
+
+  ran(connection) {
+    connection.log(`runs ${this.tag}`);
+    this.connection = connection;
+    const allowed = REPEATABLE[this.#monitor.settings.replay].includes(this.tool) ? 2 : 1;
+    this.#check(++this.runs <= allowed, "at-most-once", `ran ${this.runs} times`);
+    this.#checkDelivery();
+  }
+
+  renew() {
+    this.#renewedAt = this.#world.awake;
+  }
+
+  // What the supervisor tells its caller.
+
+  notified() {}
+
+  asked(question) {
+    this.#monitor.asked(this.client);
+    const owner = this.#monitor.backend.calls.get(question.params.string("message"));
+    // A cancelled call is remembered only for a while, which a freeze or a sleep can outlast.
+    const forgotten = owner.outcome && owner.connection?.disturbed;
+    this.#check(owner.client === this.client || forgotten, "right-client", `was asked a question of ${owner.tag}`);
+    this.#world.after(this.#world.random.between(0, 2_000), () => {
+      for (const call of this.#monitor.unsettled) if (call.client === this.client) call.renew();
+      question.answer({ result: Body.of({ action: "decline" }) });
+    });
+  }
+
+  answered({ result }) {
+    this.#check(result?.string("tag") === this.tag, "right-client", "got another answer than its own");
+    this.#settle("answered");
+    this.onSettled();
+  }
+
+  failed({ delivery, cause }) {
+    this.#settle(delivery, `: ${cause.message}`);
+    this.#checkDelivery();
+    this.#monitor.checkCause(cause, this);
+    this.onSettled();
+  }
+
+  checkInTime() {
+    const { waitTimeout, callTimeout, maxCallTime } = this.#monitor.settings;
+    const patience = this.timeout ?? waitTimeout + this.handovers * callTimeout;
+    // While a person is asked, its client's calls stand still.
+    const paused = this.#monitor.wasAskedLately(this.client);
+    const deadline = Math.min(paused ? Infinity : this.#renewedAt + patience, this.#firstHandoverAt + maxCallTime);
+    this.#check(this.#world.awake <= deadline + ROUNDING_MS, "in-time", "is overdue");
+  }
+
+  #settle(outcome, why = "") {
+    this.#world.log(`${this.tag}: ${outcome}${why}`);
+    this.#check(!this.outcome, "settles-once", `was ${this.outcome}, and then ${outcome}`);
+    this.checkInTime();
+    this.outcome = outcome;
+    this.#monitor.unsettled.delete(this);
+  }
+
+  #checkDelivery() {
+    this.#check(this.outcome !== "not-sent" || !this.#left, "true-delivery", "is not-sent, but was sent");
+    this.#check(this.outcome !== "rejected" || this.runs === 0, "true-delivery", "is rejected, but ran");
+  }
+
+  #check(holds, invariant, detail) {
+    if (!holds) this.#world.check(false, invariant, `${this.tag} ${detail}`);
+  }
+}

@@ -1,0 +1,86 @@
+import { readClientInput } from "../../dist/protocol/message.js";
+import { Peer } from "./peer.mjs";
+
+export const toMessage = (message) => readClientInput(JSON.stringify({ jsonrpc: "2.0", ...message })).messages[0];
+
+/** What the two fake transports share. They keep the contract in src/transports/connection.ts. */
+export class FakeConnection {
+  hasSession = false;
+  /** It has been asked to close, and `gone` once it has. */
+  closed = false;
+  gone = false;
+  graceful = false;
+  /** Something has happened to it for which the supervisor may give it up. */
+  disturbed = false;
+  /** When it froze, in waking time. */
+  frozenAt;
+  #jobs = 0;
+  #held = [];
+  #closing;
+
+  /** Even an HTTP connection has a `pid`, by which the status shows whether it is in use. */
+  constructor(backend, pid, events) {
+    Object.assign(this, { backend, pid, events, world: backend.world });
+    this.peer = new Peer(backend, this);
+    this.log("opens");
+  }
+
+  get isWorking() {
+    return this.#jobs > 0;
+  }
+
+  log(text) {
+    this.world.log(`${this.backend.name}/${this.pid} ${text}`);
+  }
+
+  /** Something that the server does, and so does not do while it is frozen. */
+  act(delayMs, action) {
+    this.#jobs++;
+    const due = () => {
+      this.#jobs--;
+      if (this.frozenAt === undefined) action();
+      else this.#held.push(action);
+    };
+    this.world.after(delayMs, due, this);
+  }
+
+  freeze() {
+    this.disturbed = true;
+    this.frozenAt ??= this.world.awake;
+  }
+
+  thaw() {
+    this.frozenAt = undefined;
+    for (const action of this.#held.splice(0)) this.act(0, action);
+  }
+
+  /** Reads a request that the supervisor has handed over. */
+  take(json) {
+    const message = JSON.parse(json);
+    const call = this.backend.calls.get(message.params?.arguments?.tag);
+    if (call) this.backend.observer?.called(call);
+    return { message, call };
+  }
+
+  agree() {}
+  listen() {}
+  clearStderrTail() {}
+
+  stderrTail() {
+    return "";
+  }
+
+  close(graceful) {
+    if (this.closed) return this.#closing;
+    this.log(graceful ? "is closed" : "is discarded");
+    Object.assign(this, { closed: true, graceful });
+    const { random } = this.world;
+    this.#closing = new Promise((resolve) => {
+      this.world.after(random.pick([0, 5, this.backend.settings.closeTimeout]), () => {
+        this.gone = true;
+        resolve();
+      });
+    });
+    return this.#closing;
+  }
+}

@@ -1,0 +1,105 @@
+import { FakeConnection, toMessage } from "./connection.mjs";
+
+const TURNED_AWAY = [401, 403, 404, 429];
+
+/** Streamable HTTP: each request is an exchange of its own, and the connection never ends. */
+export class HttpConnection extends FakeConnection {
+  transport = "http";
+  #exchanges = new Map();
+
+  get isSound() {
+    return this.frozenAt === undefined && !this.isWorking && (!this.hasSession || this.backend.sessions.has(this));
+  }
+
+  request(id, json) {
+    const exchange = { id, sent: false, ...this.take(json) };
+    this.#exchanges.set(id, exchange);
+    this.world.after(this.world.random.pick([1, 5, 40]), () => this.#isOpen(exchange) && this.#send(exchange), this);
+  }
+
+  post(json) {
+    this.act(1, () => this.peer.posted(JSON.parse(json)));
+    return new Promise((accepted) => this.world.after(2, () => accepted(undefined)));
+  }
+
+  abandon(id) {
+    const sent = this.#exchanges.get(id)?.sent ?? true;
+    this.#exchanges.delete(id);
+    return sent;
+  }
+
+  /** Cuts every open response, some of them late. */
+  reset() {
+    for (const exchange of this.#exchanges.values())
+      if (exchange.sent) this.#cut(exchange, this.world.random.pick([0, 5, 1_500]));
+  }
+
+  #isOpen({ id }) {
+    return !this.closed && this.#exchanges.has(id);
+  }
+
+  #send(exchange) {
+    const trouble = this.backend.drawTrouble();
+    if (trouble === "down") {
+      this.#fail(exchange, { kind: "unreachable", code: "ECONNREFUSED" }, "not-sent");
+      return;
+    }
+    exchange.sent = true;
+    exchange.call?.sent();
+    const delayMs = trouble ? this.world.random.pick(this.backend.troubleDelays) : 1;
+    this.disturbed ||= delayMs >= this.backend.settings.probeTimeout;
+    this.act(delayMs, () => this.#serve(exchange, trouble));
+  }
+
+  #serve(exchange, trouble) {
+    const { habits, sessions } = this.backend;
+    const { message, call } = exchange;
+    const opensSession = habits.era === "legacy" && message.method === "initialize";
+    if (TURNED_AWAY.includes(trouble)) {
+      this.#refuse(exchange, trouble);
+    } else if (habits.era === "legacy" && !opensSession && !sessions.has(this)) {
+      this.#refuse(exchange, this.hasSession ? habits.lostSessionStatus : 400);
+    } else if (trouble) {
+      // A proxy's error or a cut says nothing of whether the call has run.
+      if (this.world.random.chance(0.5)) this.peer.request(message, call, () => {});
+      if (trouble === "reset") this.#cut(exchange, 5);
+      else this.#refuse(exchange, trouble);
+    } else {
+      if (opensSession) sessions.add(this);
+      this.hasSession ||= opensSession;
+      this.peer.request(message, call, (reply) => this.#deliver(exchange, reply));
+    }
+  }
+
+  #deliver(exchange, reply) {
+    if (!this.#isOpen(exchange) || exchange.cut) return;
+    if (!reply.method) this.#exchanges.delete(exchange.id);
+    this.backend.observer?.spoke(reply, exchange.call);
+    this.events.message(toMessage(reply), exchange.id);
+  }
+
+  #cut(exchange, delayMs) {
+    exchange.cut = this.disturbed = true;
+    const fault = { kind: "stream-closed", code: "ECONNRESET" };
+    this.world.after(delayMs, () => this.#fail(exchange, fault, "unknown"), this);
+  }
+
+  #refuse(exchange, status) {
+    const { backend, world } = this;
+    const retryAfterMs = status === 429 ? world.random.pick(backend.retryAfters) : undefined;
+    const details = status === 401 ? { kind: "unauthorized" } : { kind: "http", status, retryAfterMs };
+    backend.throttledUntil = Math.max(backend.throttledUntil, world.now + (retryAfterMs ?? 0));
+    this.#fail(exchange, details, TURNED_AWAY.includes(status) ? "rejected" : "unknown", status);
+  }
+
+  #fail(exchange, details, delivery, status) {
+    if (!this.#isOpen(exchange)) return;
+    this.#exchanges.delete(exchange.id);
+    // A 403 or a 429 proves life, and the 400 to `server/discover` is only how a legacy server tells its era.
+    this.disturbed ||= status !== 403 && status !== 429 && (status !== 400 || this.hasSession);
+    const fault = this.backend.fault(details);
+    this.log(`fails ${exchange.call?.tag ?? exchange.message.method}: ${fault.message}`);
+    this.backend.observer?.faulted(this, fault, exchange.call);
+    this.events.failed(exchange.id, { fault, delivery, status });
+  }
+}

@@ -1,0 +1,205 @@
+import { Pace } from "./pace.mjs";
+
+/** How long a person may take to answer a question, and a little more. */
+const ANSWER_MS = 2_010;
+
+const summaryOf = ({ instances }) => instances.map(({ state, epoch }) => `${state}@${epoch}`).join(" ");
+
+/** Holds what the supervisor says of one server against what its backend knows. */
+export class Monitor {
+  unsettled = new Set();
+  /** Orders that have not resolved yet. */
+  orders = new Set();
+  /** The last order was to stop or to close. */
+  orderedOff = false;
+  closed = false;
+  status;
+  #everOrderedOff = false;
+  #paces;
+  #states = [];
+  #deeds = 0;
+  /** The connections that the status has shown as ready, until they are closed. */
+  #served = new Set();
+  /** The exit that this step has reported, of a process that was ready. */
+  #exit;
+  #heldUntil = 0;
+  #wokeAt = 0;
+  #askedAt = new Map();
+
+  constructor(backend) {
+    const { world, settings } = backend;
+    Object.assign(this, { backend, world, settings });
+    this.#paces = Array.from({ length: settings.instances }, () => new Pace(world, settings));
+    backend.observer = this;
+  }
+
+  /** The longest that a frozen server can pass for ready: calls defer probes, and then the probes have to miss. */
+  get detectionMs() {
+    const { callTimeout, probeInterval, probeTimeout, probeMisses } = this.settings;
+    return 2 * callTimeout + ANSWER_MS + probeInterval + (probeMisses + 2) * (probeTimeout + 1_000);
+  }
+
+  get isRecovered() {
+    const { lazy, idleTimeout } = this.settings;
+    const isWell = ({ state, pid }) =>
+      state === "ready" ? this.#connection(pid).isSound : state === "idle" && (lazy || idleTimeout !== undefined);
+    const quiet = this.unsettled.size === 0 && this.orders.size === 0 && this.world.now >= this.backend.throttledUntil;
+    return quiet && this.status.instances.every(isWell);
+  }
+
+  /** A rolling restart is a person's order that has yet to reach every instance. */
+  get #isRestarting() {
+    return [...this.orders].some(({ type }) => type === "restart");
+  }
+
+  watch(server) {
+    this.server = server;
+    this.status = server.status;
+    server.onStatus((status) => {
+      this.world.log(`${server.name} is ${summaryOf(status)}`);
+      for (const [index, pace] of this.#paces.entries()) {
+        if (this.#isRestarting) pace.forgive();
+        pace.see(status.instances[index]);
+      }
+    });
+  }
+
+  ordered(type) {
+    this.orderedOff = type === "stop" || type === "close";
+    this.#everOrderedOff ||= this.orderedOff;
+    this.closed ||= type === "close";
+    if (this.orderedOff) return;
+    this.#heldUntil = 0;
+    for (const pace of this.#paces) pace.forgive();
+  }
+
+  slept() {
+    this.#wokeAt = this.world.awake;
+    // What a server was working on has outlasted its deadline.
+    for (const connection of this.backend.open) connection.disturbed ||= connection.isWorking;
+  }
+
+  asked(client) {
+    this.#askedAt.set(client, this.world.awake);
+  }
+
+  wasAskedLately(client) {
+    return this.world.awake - this.#askedAt.get(client) <= ANSWER_MS;
+  }
+
+  // What the backend sees.
+
+  connected() {
+    this.#check(!this.orderedOff, "stop-wins", "was connected to after a stop");
+  }
+
+  called(call) {
+    call.handedOver();
+    this.#check(this.world.now >= this.#heldUntil, "retry-after", `was sent ${call.tag} during a Retry-After`);
+  }
+
+  spoke({ method }, call) {
+    if (method === "notifications/progress") call.renew();
+  }
+
+  faulted(connection, fault, call) {
+    if (this.#shown(connection)?.state !== "ready") return;
+    if (fault.kind === "exited" && fault.exitCode !== 0) this.#exit = fault;
+    if (call && fault.retryAfterMs && !this.#isRestarting)
+      this.#heldUntil = Math.max(this.#heldUntil, this.world.now + fault.retryAfterMs);
+  }
+
+  // The checks.
+
+  afterStep(source) {
+    const before = this.status;
+    const wasStale = this.#served.has(source) && !this.#shown(source);
+    const status = this.#freshStatus();
+    this.status = status;
+    if (wasStale && this.#deeds === this.world.deeds) {
+      const unchanged = summaryOf(status) === summaryOf(before) && status.cause === before.cause;
+      this.#check(unchanged, "stale-event", `was changed by an event of its old connection ${source.pid}`);
+    }
+    this.#deeds = this.world.deeds;
+    if (status.cause !== before.cause) {
+      const current = before.instances.some(({ epoch }) => epoch <= status.cause?.epoch);
+      this.#check(current, "stale-event", `took a cause from its old epoch ${status.cause?.epoch}`);
+      this.checkCause(status.cause);
+    }
+    if (this.#exit) this.#check(status.cause?.message === this.#exit.message, "real-cause", "lost its exit");
+    this.#exit = undefined;
+    for (const { state, pid } of status.instances) if (state === "ready") this.#checkReady(this.#connection(pid));
+    this.#checkEvictions();
+    for (const call of this.unsettled) call.checkInTime();
+  }
+
+  /** `call` is the call that failed with it, if it is not the status's. */
+  checkCause(cause, call) {
+    this.#check(this.#isReal(cause, call), "real-cause", `gave a cause that nothing explains: ${cause?.message}`);
+  }
+
+  /** Reading the status at every step would take most of the run's time. */
+  #freshStatus() {
+    const states = this.server.pool.instances.map(({ state }) => state);
+    const same = states.every((state, index) => state === this.#states[index]);
+    this.#states = states;
+    return same ? this.status : this.server.status;
+  }
+
+  #isReal(cause, call) {
+    const { faults, connections } = this.backend;
+    switch (cause?.kind) {
+      case "stopped":
+        return call && this.#everOrderedOff;
+      case "overloaded":
+        return call?.handovers === 0;
+      case "timeout":
+        return !call || cause.budget === "startTimeout" || this.#mayHaveRunOut(cause, call);
+      case "unresponsive":
+        return connections.some(({ disturbed }) => disturbed);
+      case "session-expired":
+        return [...faults.values()].some(({ status }) => status === cause.status);
+      case "protocol":
+        // A modern server that fails `server/discover` is tried as a legacy one, which it refuses.
+        return cause.phase === "initialize" && this.#isReal(cause.previous);
+      default:
+        return cause && faults.get(cause.message)?.kind === cause.kind;
+    }
+  }
+
+  #mayHaveRunOut({ budgetMs, at }, call) {
+    const retained = this.server.pool.instances.some(({ state }) => state.cause?.at === at);
+    return retained || this.world.now - call.submittedAt >= budgetMs;
+  }
+
+  #checkReady(connection) {
+    this.#served.add(connection);
+    this.#check(!this.orderedOff, "stop-wins", "is ready after a stop");
+    this.#check(!connection.closed, "dead-not-ready", `is ready on the closed connection ${connection.pid}`);
+    if (connection.frozenAt === undefined) return;
+    const { awake, now } = this.world;
+    const silentMs = Math.min(awake - Math.max(connection.frozenAt, this.#wokeAt), now - this.backend.throttledUntil);
+    this.#check(silentMs <= this.detectionMs, "dead-not-ready", `is ready after ${silentMs} ms frozen`);
+  }
+
+  #checkEvictions() {
+    for (const connection of this.#served) {
+      if (!connection.closed) continue;
+      this.#served.delete(connection);
+      const { graceful, disturbed, pid } = connection;
+      this.#check(graceful || disturbed, "live-not-evicted", `had its sound connection ${pid} discarded`);
+    }
+  }
+
+  #shown({ pid }) {
+    return this.status.instances.find((instance) => instance.pid === pid);
+  }
+
+  #connection(pid) {
+    return this.backend.connections[pid - 1];
+  }
+
+  #check(holds, invariant, detail) {
+    if (!holds) this.world.check(false, invariant, `${this.backend.name} ${detail}`);
+  }
+}

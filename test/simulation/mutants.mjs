@@ -1,0 +1,59 @@
+// Shows that the simulation can fail: each rule is taken out of a scratch copy of dist/, and an invariant must break.
+import { spawnSync } from "node:child_process";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const ROOT = fileURLToPath(new URL("../..", import.meta.url));
+const SEEDS = 2_000;
+
+const MUTANTS = [
+  {
+    rule: "the epoch check",
+    file: "dist/lifecycle/machine.js",
+    from: "event.epoch !== state.epoch",
+    to: "false",
+    breaks: "stale-event",
+  },
+  {
+    rule: "the stable-uptime rule",
+    file: "dist/lifecycle/backoff.js",
+    from: "aliveUntil - stage.readyAt >= rules.stableAfter",
+    to: "true",
+    breaks: "backoff-rate",
+  },
+  {
+    rule: "the replay guard",
+    file: "dist/lifecycle/replay.js",
+    from: 'loss.delivery === "rejected" || repeatable',
+    to: "true",
+    breaks: "at-most-once",
+  },
+];
+
+/** Returns the simulation's report of the broken invariant. */
+function tryWithout({ rule, file, from, to, breaks }, scratch) {
+  const original = readFileSync(join(scratch, file), "utf8");
+  if (original.split(from).length !== 2)
+    throw new Error(`Can't take out ${rule}: ${file} must hold \`${from}\` exactly once. Update mutants.mjs.`);
+  writeFileSync(join(scratch, file), original.replace(from, to));
+  const args = [join(scratch, "test/simulation/main.mjs"), "--count", String(SEEDS), "--bail"];
+  const { stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8", timeout: 120_000 });
+  writeFileSync(join(scratch, file), original);
+  const report = stdout.split("\n").find((line) => line.includes(` breaks ${breaks}: `));
+  if (!report) throw new Error(`Without ${rule}, the simulation should break ${breaks}, but said:\n${stdout}${stderr}`);
+  return report;
+}
+
+const scratch = mkdtempSync(join(tmpdir(), "upkeep-mutants-"));
+try {
+  for (const path of ["package.json", "dist", "test/simulation"])
+    cpSync(join(ROOT, path), join(scratch, path), { recursive: true });
+  for (const mutant of MUTANTS) console.log(`Without ${mutant.rule}: ${tryWithout(mutant, scratch)}`);
+} catch (error) {
+  console.error(error.message);
+  process.exitCode = 1;
+} finally {
+  rmSync(scratch, { recursive: true, force: true });
+}

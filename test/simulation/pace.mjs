@@ -1,0 +1,49 @@
+const DOWN = ["backoff", "parked", "unauthorized"];
+/** A call may bring an attempt forward, but to no less than this after the last. */
+const DEMAND_MS = 5_000;
+const LEAST_JITTER = 0.8;
+
+/** Keeps its own count of one instance's failures in a row, and holds its attempts to the backoff rate. */
+export class Pace {
+  #world;
+  #settings;
+  #last = { state: "idle", epoch: 0 };
+  #readyAt;
+  #failures = 0;
+  #earliestAttempt = 0;
+
+  constructor(world, settings) {
+    this.#world = world;
+    this.#settings = settings;
+  }
+
+  /** A person has asked for a start. */
+  forgive() {
+    this.#failures = this.#earliestAttempt = 0;
+  }
+
+  see(status) {
+    const { now } = this.#world;
+    const last = this.#last;
+    this.#last = status;
+    if (status.state === last.state && status.epoch === last.epoch) return;
+    if (status.state === "stopping" || (last.state === "ready" && now - this.#readyAt >= this.#settings.stableAfter))
+      this.forgive();
+    if (status.epoch > last.epoch) {
+      const early = this.#earliestAttempt - now;
+      this.#world.check(
+        early <= 0,
+        "backoff-rate",
+        `an attempt came ${early} ms early, after ${this.#failures} failures`,
+      );
+    }
+    if (status.state === "ready") this.#readyAt = now;
+    if (DOWN.includes(status.state) && (last.state === "starting" || last.state === "ready"))
+      this.#earliestAttempt = now + this.#leastDelay(++this.#failures);
+  }
+
+  #leastDelay(failures) {
+    const { initial, max } = this.#settings.backoff;
+    return failures === 1 ? 0 : Math.min(LEAST_JITTER * Math.min(initial * 2 ** (failures - 2), max), DEMAND_MS);
+  }
+}

@@ -1,0 +1,84 @@
+const TOOLS = [
+  { name: "read", annotations: { readOnlyHint: true } },
+  { name: "put", annotations: { idempotentHint: true } },
+  { name: "write" },
+].map((tool) => ({ ...tool, inputSchema: { type: "object" } }));
+
+const CAPABILITIES = { tools: { listChanged: true } };
+const UNKNOWN_METHOD = { error: { code: -32601, message: "Method not found" } };
+
+/** The MCP that a fake server speaks on one connection. */
+export class Peer {
+  /** When a single-threaded server is next free, in waking time. */
+  #busyUntil = 0;
+  #backend;
+  #connection;
+  #awaited = new Map();
+
+  constructor(backend, connection) {
+    this.#backend = backend;
+    this.#connection = connection;
+  }
+
+  /** `send` takes the messages that belong to this request. */
+  request({ id, method, params }, call, send) {
+    const reply = (answer) => answer && send({ id, ...answer });
+    if (call) this.#callTool(call, params, send, reply);
+    else this.#work(0, () => reply(this.#answerTo(method)));
+  }
+
+  /** A notification, or the answer to a question. Like many real servers, it works on when a call is cancelled. */
+  posted({ id, method }) {
+    if (method !== undefined) return;
+    this.#awaited.get(id)?.();
+    this.#awaited.delete(id);
+  }
+
+  #answerTo(method) {
+    const { era, onDiscover, onPing } = this.#backend.habits;
+    if (method === "tools/list") return { result: { tools: TOOLS } };
+    if (era === "modern") {
+      if (method === "subscriptions/listen") return undefined;
+      const discovery = { supportedVersions: ["2026-07-28"], capabilities: CAPABILITIES };
+      return method === "server/discover" ? { result: discovery } : UNKNOWN_METHOD;
+    }
+    if (method === "initialize") return { result: { protocolVersion: "2025-11-25", capabilities: CAPABILITIES } };
+    const habit = method === "ping" ? onPing : onDiscover;
+    if (habit === "exit") this.#connection.exit(1);
+    return { answer: { result: {} }, refuse: UNKNOWN_METHOD }[habit];
+  }
+
+  #callTool(call, params, send, reply) {
+    const { tag, workMs, style } = call;
+    const { era, singleThreaded } = this.#backend.habits;
+    const question = { method: "elicitation/create", params: { message: tag } };
+    if (style === "asks" && era === "modern" && !params.inputResponses) {
+      this.#work(0, () => reply({ result: { resultType: "input_required", inputRequests: { question } } }));
+      return;
+    }
+    call.ran(this.#connection);
+    const finish = () => reply({ result: { content: [], tag } });
+    if (singleThreaded) {
+      this.#work(workMs, finish);
+    } else if (style === "asks" && era === "legacy") {
+      const id = `${tag}.${call.runs}`;
+      this.#awaited.set(id, finish);
+      this.#work(Math.min(workMs, 1_000), () => send({ id, ...question }));
+    } else {
+      const progress = { method: "notifications/progress", params: { ...params._meta, progress: 1 } };
+      if (style === "reports") for (let at = 1_500; at < workMs; at += 1_500) this.#work(at, () => send(progress));
+      this.#work(workMs, finish);
+    }
+  }
+
+  #work(workMs, done) {
+    const { world, habits, settings } = this.#backend;
+    const backlog = habits.singleThreaded ? Math.max(this.#busyUntil - world.awake, 0) : 0;
+    if (habits.singleThreaded) {
+      this.#busyUntil = world.awake + backlog + workMs;
+      // No more silence is tolerated than one call's `callTimeout`.
+      if (workMs > 0 && (backlog > 0 || workMs > settings.callTimeout - 100)) this.#connection.disturbed = true;
+    }
+    this.#connection.act(backlog + workMs + world.random.between(1, 10), done);
+  }
+}

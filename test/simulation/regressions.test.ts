@@ -1,0 +1,209 @@
+import { describe, expect, test } from "vitest";
+import { CLIENTS } from "./call.mjs";
+import { stage } from "./stage.mjs";
+
+const HTTP = { transport: "http" };
+
+describe("from inside a callback", () => {
+  test("a stop wins over the start that is still reaching the instances", async () => {
+    const { server, pass, states } = await stage({ instances: 3, enabled: false });
+    const leave = server.onStatus(() => {
+      leave();
+      void server.stop();
+    });
+    void server.start();
+    await pass(10_000);
+    expect(states()).toEqual(["stopped", "stopped", "stopped"]);
+  });
+
+  test("an order does not make later listeners hear the statuses out of order", async () => {
+    const { server, backend, pass } = await stage();
+    const heard = [];
+    server.onStatus(({ state }) => state === "backoff" && void server.stop());
+    server.onStatus(({ state }) => heard.push(state));
+    backend.open[0].exit(1);
+    await pass(10_000);
+    expect(heard).toEqual(["backoff", "stopping", "stopped"]);
+  });
+
+  test("a cancel during a close leaves no timer", async () => {
+    const { world, fleet, call, pass } = await stage();
+    call({ workMs: 60_000, onSettled: () => second.cancel() });
+    const second = call({ workMs: 60_000 });
+    void fleet.close();
+    await pass(20_000);
+    expect(world.supervisorTimers).toBe(0);
+  });
+
+  test("a new call does not take the slot that another has waited for", async () => {
+    const { call, pass } = await stage({ maxConcurrent: 1 });
+    let next = { sentAt: 0 };
+    const onSettled = () => {
+      next = call();
+    };
+    call({ onSettled });
+    const waiting = call();
+    await pass(1_000);
+    expect(waiting.sentAt).toBeLessThan(next.sentAt);
+  });
+
+  test("a listener that throws does not keep the server from stopping", async () => {
+    const { server, pass, states } = await stage({ instances: 2 });
+    const leave = server.onStatus(() => {
+      leave();
+      throw new Error("A listener's own bug");
+    });
+    await expect(server.stop()).rejects.toThrow("A listener's own bug");
+    await pass(10_000);
+    expect(states()).toEqual(["stopped", "stopped"]);
+  });
+});
+
+describe("orders", () => {
+  test("a stop ends a rolling restart, even if a start follows", async () => {
+    const { server, pass } = await stage({ instances: 2 });
+    void server.restart();
+    void server.stop();
+    void server.start();
+    await pass(60_000);
+    expect(server.status.instances).toMatchObject([
+      { state: "ready", epoch: 2 },
+      { state: "ready", epoch: 2 },
+    ]);
+  });
+
+  test("a client gets no instance of its own while the server is stopping", async () => {
+    const { server, pass } = await stage({ isolation: "client" });
+    void server.start();
+    await pass(1_000);
+    void server.stop();
+    expect(server.poolFor(CLIENTS[0])).toMatchObject({ delivery: "not-sent", cause: { kind: "stopped" } });
+  });
+
+  test("a close that the machine sleeps through still waits for the process", async () => {
+    const { world, fleet, backend, call, pass } = await stage();
+    const [connection] = backend.open;
+    const close = connection.close.bind(connection);
+    connection.close = (graceful) => new Promise((gone) => world.after(100, () => gone(close(graceful))));
+    call({ workMs: 60_000 });
+    const goneAtClose = fleet.close().then(() => connection.gone);
+    world.sleep(3_600_000);
+    await pass(20_000);
+    expect(await goneAtClose).toBe(true);
+  });
+});
+
+describe("Retry-After", () => {
+  async function throttled(settings) {
+    const staged = await stage(settings, HTTP);
+    const { world, backend, call, pass } = staged;
+    call();
+    await pass(200);
+    backend.suffer(429, 100, 1);
+    Object.assign(backend, { retryAfters: [3_000], troubleDelays: [1] });
+    const refused = call();
+    await pass(200);
+    expect(refused.failure).toMatchObject({ delivery: "rejected", cause: { retryAfterMs: 3_000 } });
+    expect(world.now).toBeLessThan(backend.throttledUntil);
+    return staged;
+  }
+
+  test.each([
+    ["every instance", { instances: 2 }],
+    ["a new client's own instance", { isolation: "client" }],
+  ])("holds %s", async (_, settings) => {
+    const { backend, call, pass } = await throttled(settings);
+    const held = call({ client: CLIENTS[1] });
+    await pass(3_000);
+    expect(held.sentAt ?? Infinity).toBeGreaterThanOrEqual(backend.throttledUntil);
+    expect(held.answer ?? held.failure?.cause.retryAfterMs).toBeTruthy();
+  });
+
+  test("holds the start of a server that has gone idle meanwhile", async () => {
+    const { backend, call, pass, states } = await throttled({ idleTimeout: 1_500, closeTimeout: 10 });
+    await pass(1_500);
+    expect(states()).toEqual(["idle"]);
+    const held = call();
+    await pass(500);
+    expect(backend.open).toEqual([]);
+    await pass(2_000);
+    expect(held.answer).toBeDefined();
+  });
+});
+
+describe("a call", () => {
+  test("keeps to its own timeout while it waits to be replayed", async () => {
+    const { world, backend, call, pass } = await stage();
+    const deadline = world.now + 300;
+    const read = call({ tool: "read", workMs: 60_000, timeout: 300 });
+    await pass(50);
+    backend.suffer("slow-start", 60_000, 1);
+    backend.open[0].exit(1);
+    await pass(20_000);
+    expect(read).toMatchObject({ settledAt: deadline, failure: { delivery: "unknown" } });
+  });
+
+  test("that progress has kept alive gets a real second try", async () => {
+    const { backend, call, pass } = await stage({ closeTimeout: 10 });
+    const read = call({ tool: "read", style: "reports", workMs: 9_000, timeout: 4_000 });
+    await pass(6_100);
+    backend.open[0].exit(1);
+    await pass(20_000);
+    expect(read).toMatchObject({ runs: 2, answer: {} });
+  });
+
+  test("is replayed when its response is cut after the epoch has ended", async () => {
+    const { backend, call, pass } = await stage({}, { ...HTTP, era: "modern" });
+    const [first] = backend.open;
+    const read = call({ tool: "read", workMs: 5_000 });
+    await pass(100);
+    backend.suffer("down", 50, 1);
+    call();
+    await pass(2_000);
+    first.reset();
+    await pass(20_000);
+    expect(read).toMatchObject({ runs: 2, answer: {} });
+  });
+
+  test("that a stop cuts short on an old session is told of the stop, not of the session", async () => {
+    const { server, backend, call, pass } = await stage({}, HTTP);
+    const slow = call({ workMs: 60_000 });
+    await pass(100);
+    backend.sessions.clear();
+    call();
+    await pass(1_000);
+    void server.stop();
+    await pass(20_000);
+    expect(slow.failure).toMatchObject({ delivery: "unknown", cause: { budget: "drainTimeout" } });
+  });
+
+  test("that is cancelled just before its deadline still keeps its question from other clients", async () => {
+    const { backend, call, pass } = await stage({ callTimeout: 900 });
+    const asking = call({ style: "asks", workMs: 1_000 });
+    await pass(850);
+    asking.cancel();
+    const other = call({ client: CLIENTS[1], workMs: 500 });
+    await pass(1_000);
+    expect(backend.connections).toHaveLength(1);
+    expect(other).toMatchObject({ questions: [], answer: {} });
+  });
+});
+
+test("a timed-out call's question reaches no other client when a frozen server thaws", async () => {
+  const { backend, call, pass } = await stage({ callTimeout: 1_000, probeTimeout: 60_000 });
+  const [connection] = backend.open;
+  call({ style: "asks", workMs: 500 });
+  await pass(100);
+  connection.freeze();
+  await pass(5_500);
+  const other = call({ client: CLIENTS[1], workMs: 500 });
+  connection.thaw();
+  await pass(1_000);
+  expect(other).toMatchObject({ questions: [], answer: {} });
+});
+
+test("one instance's missed ping does not evict it because another has since proven the listing", async () => {
+  const { backend, pass } = await stage({ instances: 3, probeMisses: 1 }, { onPing: "ignore" });
+  await pass(120_000);
+  expect(backend.connections).toHaveLength(3);
+});

@@ -1,0 +1,52 @@
+// What a seed decides before the run: the servers, their habits and their settings.
+import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS } from "../../dist/config/settings.js";
+
+export function drawFleetSettings(random) {
+  return { ...DEFAULT_FLEET_SETTINGS, maxStarting: random.pick([1, 4]), maxBufferedSize: random.pick([300, 1e6, 1e6]) };
+}
+
+export function drawHabits(random) {
+  const transport = random.pick(["stdio", "http"]);
+  return {
+    transport,
+    era: random.pick(["legacy", "modern"]),
+    singleThreaded: transport === "stdio" && random.chance(0.3),
+    onDiscover: transport === "stdio" ? random.pick(["refuse", "refuse", "ignore", "exit"]) : "refuse",
+    onPing: random.pick(["answer", "answer", "refuse", "ignore"]),
+    lostSessionStatus: random.pick([404, 404, 400]),
+  };
+}
+
+export function drawSettings(random, { era }) {
+  return {
+    ...DEFAULT_SETTINGS,
+    startTimeout: random.pick([3_000, 10_000]),
+    callTimeout: random.pick([2_000, 5_000, 15_000]),
+    maxCallTime: random.pick([8_000, 40_000]),
+    waitTimeout: random.pick([5_000, 20_000]),
+    drainTimeout: random.pick([200, 3_000]),
+    closeTimeout: random.pick([200, 1_000]),
+    probeInterval: random.pick([2_000, 6_000, 15_000]),
+    probeTimeout: random.pick([500, 2_000]),
+    probeMisses: random.between(1, 3),
+    maxConcurrent: random.pick([1, 3, 256]),
+    maxQueue: random.pick([2, 1_024]),
+    backoff: { initial: random.pick([100, 250, 1_000]), max: random.pick([2_000, 30_000]) },
+    maxFailures: random.pick([3, 10]),
+    parkedInterval: random.pick([8_000, 30_000]),
+    stableAfter: random.pick([2_000, 10_000]),
+    replay: random.pick(["safe", "safe", "idempotent", "always", "never"]),
+    era: random.pick(["auto", "auto", era]),
+    lazy: random.chance(0.25),
+    idleTimeout: random.pick([undefined, undefined, 500, 5_000]),
+    instances: random.pick([1, 1, 2, 3]),
+  };
+}
+
+export function specOf({ name, habits, settings }) {
+  const launch =
+    habits.transport === "stdio"
+      ? { kind: "command", command: name, args: [], env: {}, baseEnv: {} }
+      : { kind: "url", url: name, headers: {}, transport: "http" };
+  return { name, launch, settings, secrets: [], variables: [] };
+}

@@ -1,0 +1,34 @@
+import { spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+
+function run(script, ...args) {
+  const path = fileURLToPath(new URL(script, import.meta.url));
+  return spawnSync(process.execPath, [path, ...args], { encoding: "utf8", timeout: 120_000 });
+}
+
+test("every invariant holds for 300 seeds", () => {
+  const { status, stdout } = run("main.mjs", "--count", "300");
+  expect(stdout).toMatch(/^300 seeds, .*\nEvery invariant held/);
+  expect(status).toBe(0);
+});
+
+test("a seed gives the same trace every time", () => {
+  const trace = () => run("main.mjs", "--seed", "7").stdout.replace(/ in [\d.]+ s/, "");
+  const first = trace();
+  expect(first).toContain("the fleet is closed");
+  expect(trace()).toBe(first);
+});
+
+test("a count that is no number is refused", () => {
+  const { status, stderr } = run("main.mjs", "--count", "many");
+  expect(stderr).toContain('--count must be a whole number from 1 to 999999999, not "many"');
+  expect(status).toBe(2);
+});
+
+test("it goes red without the epoch check, the stable-uptime rule or the replay guard", () => {
+  const { status, stdout, stderr } = run("mutants.mjs");
+  expect(stderr).toBe("");
+  expect(stdout.match(/(?<=breaks )[\w-]+/g)).toEqual(["stale-event", "backoff-rate", "at-most-once"]);
+  expect(status).toBe(0);
+});

@@ -1,0 +1,80 @@
+import { FakeConnection, toMessage } from "./connection.mjs";
+
+/** A process and its pipes. */
+export class StdioConnection extends FakeConnection {
+  transport = "stdio";
+  /** The process is dead, which the supervisor learns a little later. */
+  dead = false;
+  #bootedAt;
+  #doomed;
+  /** Requests that found the pipe full or broken. */
+  #unwritten = new Map();
+
+  constructor(backend, pid, events) {
+    super(backend, pid, events);
+    const { random, awake } = this.world;
+    const trouble = backend.drawTrouble();
+    this.#bootedAt = awake + (trouble === "slow-start" ? random.between(500, 12_000) : random.between(1, 100));
+    this.#doomed = trouble === "crash-loop";
+    if (this.#doomed) this.world.after(random.pick([0, 50, 300, 1_500]), () => this.exit(1));
+    if (trouble === "no-spawn") this.#end({ kind: "spawn-failed", code: random.pick(["ENOENT", "EAGAIN"]) });
+  }
+
+  get isSound() {
+    return !this.dead && this.frozenAt === undefined && !this.isWorking && !this.#doomed;
+  }
+
+  request(id, json) {
+    const request = this.take(json);
+    const full = this.frozenAt !== undefined && (this.#unwritten.size > 0 || this.world.random.chance(0.3));
+    if (this.dead || this.closed || full) this.#unwritten.set(id, request);
+    else this.#write(request);
+  }
+
+  async post(json) {
+    this.#whenRead(() => this.peer.posted(JSON.parse(json)));
+  }
+
+  abandon(id) {
+    return !this.#unwritten.delete(id);
+  }
+
+  thaw() {
+    super.thaw();
+    if (this.dead || this.closed) return;
+    for (const request of this.#unwritten.values()) this.#write(request);
+    this.#unwritten.clear();
+  }
+
+  exit(exitCode) {
+    this.#end({ kind: "exited", exitCode, signal: exitCode === null ? "SIGKILL" : null, stderr: "" });
+  }
+
+  #write({ message, call }) {
+    call?.sent();
+    this.#whenRead(() =>
+      this.peer.request(message, call, (reply) => {
+        if (this.dead || this.closed) return;
+        this.backend.observer?.spoke(reply, call);
+        this.events.message(toMessage(reply));
+      }),
+    );
+  }
+
+  #whenRead(action) {
+    this.act(Math.max(this.#bootedAt - this.world.awake, 1), () => this.dead || this.gone || action());
+  }
+
+  #end(details) {
+    if (this.dead || this.closed) return;
+    this.dead = this.disturbed = true;
+    const fault = this.backend.fault(details);
+    this.log(`dies: ${fault.message}`);
+    const report = () => {
+      if (this.closed) return;
+      this.backend.observer?.faulted(this, fault);
+      this.events.ended(fault, [...this.#unwritten.keys()]);
+    };
+    this.world.after(this.world.random.pick([0, 5, 200]), report, this);
+  }
+}
