@@ -1,0 +1,100 @@
+// Carries a plan out, and says what became of each entry.
+
+import { ConfigError } from "../config/error.ts";
+import type { Launcher } from "./attach-entry.ts";
+import type { FileProblem } from "./find.ts";
+import { type InstallReport, install } from "./install.ts";
+import { exclusively } from "./lock.ts";
+import { editOwnConfig, type OwnConfig, ownConfigFile, readOwnConfig } from "./own-config.ts";
+import { isOn, type Plan, type PlannedServer, plainName, type Source } from "./plan.ts";
+import { readInstallations } from "./record.ts";
+import { isSame, valueAt } from "./values.ts";
+import type { Verdict } from "./warm-up.ts";
+
+/** It holds no command line, URL or variable, so it holds no secret. */
+export interface EntryReport {
+  readonly client: string;
+  readonly file: string;
+  readonly name: string;
+  /** Its name in our config. */
+  readonly server?: string;
+  readonly isolation?: string;
+  /** `imported`: it is in our config, and its client's file is as it was. `attached`: it runs upkeep already. */
+  readonly outcome: "installed" | "imported" | "left" | "attached";
+  readonly tools?: number;
+  readonly notes: readonly string[];
+}
+
+export interface ImportReport {
+  readonly entries: readonly EntryReport[];
+  readonly backups: InstallReport["backups"];
+  readonly problems: readonly FileProblem[];
+}
+
+export interface AdoptOptions {
+  readonly home: string;
+  /** With one, the clients' entries are replaced too. */
+  readonly launcher?: Launcher;
+}
+
+/** What the plan comes to, if every server works. */
+export function foresee(plan: Plan, installs: boolean): EntryReport[] {
+  const verdicts = plan.servers.map((server) => ({ ...server, ruling: "install", note: "" }) as const);
+  return reportEntries(plan, verdicts, (source) => installs && isOn(source));
+}
+
+/** `own` is our config as the plan saw it. Ours is written first, so that no entry ever points at nothing. */
+export function adopt(
+  plan: Plan,
+  verdicts: readonly Verdict[],
+  own: OwnConfig,
+  options: AdoptOptions,
+): Promise<ImportReport> {
+  const { home, launcher } = options;
+  return exclusively(home, async () => {
+    if (launcher) await readInstallations(home);
+    const kept = verdicts.filter(({ ruling }) => ruling !== "leave");
+    await refuseIfChanged(home, own, kept);
+    const changed = kept.filter(({ name, entry }) => !isSame(entry, valueAt(own.servers, [name])));
+    if (changed.length > 0) await editOwnConfig(home, new Map(changed.map(({ name, entry }) => [name, entry])));
+    const working = verdicts.filter(({ ruling }) => ruling === "install");
+    const { installed = [], backups = [], problems = [] } = launcher ? await install(working, { home, launcher }) : {};
+    return { entries: reportEntries(plan, verdicts, (source) => installed.includes(source)), backups, problems };
+  });
+}
+
+/** The warm-up may have taken minutes. */
+async function refuseIfChanged(home: string, own: OwnConfig, servers: readonly PlannedServer[]): Promise<void> {
+  const now = await readOwnConfig(home, own.context.env);
+  if (servers.every(({ name }) => isSame(valueAt(now.servers, [name]), valueAt(own.servers, [name])))) return;
+  throw new ConfigError(`${ownConfigFile(home)} changed during the import`, "Nothing was written. Run it again.");
+}
+
+function reportEntries(
+  plan: Plan,
+  verdicts: readonly Verdict[],
+  isInstalled: (source: Source) => boolean,
+): EntryReport[] {
+  const origin = ({ file, name }: Source) => ({ client: file.dialect.label, file: file.path, name });
+  const judged = verdicts.flatMap((verdict) =>
+    verdict.sources.map((source): EntryReport => {
+      const { name: server, entry, ruling, note, tools } = verdict;
+      if (ruling === "leave") return { ...origin(source), outcome: "left", notes: [note] };
+      const notes = [
+        server !== source.name && `kept as "${server}": ${whyRenamed(source.name)}`,
+        verdict.sources[0] !== source && `the same as ${verdict.sources[0]?.file.dialect.label}'s`,
+        isOn(source) ? note : "switched off",
+      ].filter((text): text is string => Boolean(text));
+      const outcome = isInstalled(source) ? "installed" : "imported";
+      return { ...origin(source), server, isolation: String(entry.isolation ?? "shared"), outcome, tools, notes };
+    }),
+  );
+  return [
+    ...judged,
+    ...plan.left.map(({ source, reason }) => ({ ...origin(source), outcome: "left", notes: [reason] }) as const),
+    ...plan.attached.map((source) => ({ ...origin(source), outcome: "attached", notes: [] }) as const),
+  ];
+}
+
+const whyRenamed = (name: string) =>
+  plainName(name) === name ? "a different server has its name" : "its name is not safe as an argument";

@@ -1,0 +1,82 @@
+// The entry that runs `upkeep attach NAME`, as each client wants it written.
+import type { DialectId } from "../config/dialects/detect.ts";
+import type { ClientEntry } from "../config/dialects/read.ts";
+import { formatPlaceholder } from "../config/placeholders.ts";
+import { isObject } from "../config/schema.ts";
+import { inputVariable, variablesOf } from "../config/variables.ts";
+import { usesWorkspaceFolder } from "./project.ts";
+import { type Fields, fieldsOf, placeholdersOf, textsOf, without } from "./values.ts";
+
+/** How a client starts this upkeep, whatever its PATH. */
+export interface Launcher {
+  readonly node: string;
+  readonly script: string;
+  /** UPKEEP_HOME, where it is not the default. */
+  readonly home?: string;
+}
+
+export interface Attachment {
+  /** Its name in our config. */
+  readonly server: string;
+  readonly perProject: boolean;
+  readonly launcher: Launcher;
+}
+
+/** The keys that say how a server is reached, in any dialect. All others are the client's own, and stay. */
+const LAUNCH_KEYS = [
+  ...["command", "args", "env", "environment", "env_vars", "envFile", "cwd", "working_dir"],
+  ...["url", "serverUrl", "httpUrl", "headers", "http_headers", "env_http_headers", "bearer_token_env_var", "oauth"],
+];
+
+const WORKSPACE_FOLDER = formatPlaceholder({ source: "predefined", name: "workspaceFolder" });
+
+export function attachEntry(dialect: DialectId, source: ClientEntry, attachment: Attachment): Fields {
+  const { server, perProject, launcher } = attachment;
+  const raw = fieldsOf(source.raw);
+  const command = launcher.node;
+  const folder = perProject && namesFolder(dialect, source) ? ["--folder", WORKSPACE_FOLDER] : [];
+  const args = [launcher.script, "attach", server, ...folder];
+  const home = launcher.home && { UPKEEP_HOME: launcher.home };
+  const env = unlessEmpty({ ...(dialect !== "codex" && handedOn(dialect, source)), ...home });
+  const own = without(raw, LAUNCH_KEYS);
+
+  if (dialect === "opencode") return { ...own, type: "local", command: [command, ...args], environment: env };
+  if (dialect === "codex") return { ...own, command, args, env, env_vars: unlessEmpty(variablesOf(source.entry)) };
+  if (dialect === "zed" && isObject(raw.command))
+    return { ...own, command: { ...raw.command, path: command, args, env } };
+  if (isObject(raw.transport)) {
+    return { ...own, transport: { ...without(raw.transport, LAUNCH_KEYS), type: "stdio", command, args, env } };
+  }
+  // Hermes calls the era "protocol", and knows a command by its having no "transport".
+  const kinds = ["type", "transportType", dialect === "mcpproxy" ? "protocol" : "transport"];
+  const stdio = kinds.filter((key) => raw[key] && raw[key] !== "local");
+  const kind = stdio.map((key) => [key, dialect === "hermes" ? undefined : "stdio"]);
+  return { ...own, ...Object.fromEntries(kind), command, args, env };
+}
+
+/**
+ * VS Code refuses to start an entry with a workspace folder in a window that has none, so a user's entry that did
+ * without is not given one. It starts its servers in that folder anyway.
+ */
+function namesFolder(dialect: DialectId, { entry, raw, project }: ClientEntry): boolean {
+  if (dialect === "cursor" || (dialect === "vscode" && project !== undefined)) return true;
+  return usesWorkspaceFolder(entry) && textsOf(raw).some((text) => /\$\{workspace(?:Folder|Root)/.test(text));
+}
+
+/** Has the client put the entry's variables into the environment of `attach`, which sends them on. */
+function handedOn(dialect: DialectId, { entry, raw }: ClientEntry): Record<string, string> {
+  const placeholders = placeholdersOf(entry);
+  const inputs = placeholders.filter(({ source }) => source === "input");
+  const spell = (variable: string) => {
+    const input = inputs.find(({ name }) => inputVariable(name) === variable);
+    if (input) return formatPlaceholder(input);
+    if (dialect === "opencode") return `{env:${variable}}`;
+    const prefix = textsOf(raw).some((text) => text.includes(`\${env:${variable}`)) ? "env:" : "";
+    // The default stays in our entry. An empty one here tells the client that the variable may be unset.
+    const hasDefault = placeholders.some(({ name, fallback }) => name === variable && fallback !== undefined);
+    return `\${${prefix}${variable}${hasDefault ? ":-" : ""}}`;
+  };
+  return Object.fromEntries(variablesOf(entry).map((variable) => [variable, spell(variable)]));
+}
+
+const unlessEmpty = <T extends object>(value: T) => (Object.keys(value).length > 0 ? value : undefined);

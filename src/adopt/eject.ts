@@ -1,0 +1,95 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { KeyPath } from "../config/error.ts";
+import { isObject } from "../config/schema.ts";
+import { type FileProblem, problemOf, realPath } from "./find.ts";
+import { type Installation, readInstallations, writeInstallations } from "./record.ts";
+import { backUp, rewrite } from "./rewrite.ts";
+import { ConfigText } from "./text/config-text.ts";
+import { changesBetween, type Fields, fieldsOf, isSame, textsOf, valueAt } from "./values.ts";
+
+/** Where the dialects keep an entry's command line. */
+const COMMAND_KEYS = ["command", "args", "transport"];
+
+export interface Ejection {
+  readonly file: string;
+  readonly name: string;
+  /** `gone`: it has been removed, or made to run something else, and is left so. */
+  readonly outcome: "restored" | "gone";
+}
+
+export interface EjectReport {
+  readonly entries: readonly Ejection[];
+  readonly problems: readonly FileProblem[];
+}
+
+export interface EjectOptions {
+  readonly home: string;
+  /** Default: every file that was installed into. */
+  readonly files?: readonly string[];
+  readonly dryRun?: boolean;
+}
+
+/** Gives clients back the entries that `install` replaced. A file that can't be written stays on record. */
+export async function eject({ home, files, dryRun }: EjectOptions): Promise<EjectReport> {
+  let recorded = await readInstallations(home);
+  const entries: Ejection[] = [];
+  const problems: FileProblem[] = [];
+  for (const file of new Set(recorded.map((installation) => installation.file))) {
+    if (files && !files.some((wanted) => realPath(resolve(wanted)) === realPath(file))) continue;
+    const own = recorded.filter((installation) => installation.file === file);
+    try {
+      entries.push(...(await ejectFile(file, own, { home, dryRun })));
+      recorded = recorded.filter((installation) => !own.includes(installation));
+      if (!dryRun) await writeInstallations(home, recorded);
+    } catch (error) {
+      problems.push(problemOf(file, error));
+    }
+  }
+  return { entries, problems };
+}
+
+async function ejectFile(file: string, own: Installation[], { home, dryRun }: EjectOptions): Promise<Ejection[]> {
+  let restored: Installation[] = [];
+  const edit = async (text: string, bytes: Buffer) => {
+    const config = new ConfigText(file, own[0]?.syntax ?? "jsonc", text);
+    // Newest first, so that each finds the text as it left it.
+    restored = own.toReversed().filter((installation) => restore(config, installation));
+    if (dryRun || restored.length === 0) return text;
+    await backUp(home, file, bytes);
+    return config.text;
+  };
+  if (existsSync(file)) await rewrite(file, edit);
+  return own.map((one) => ({ file, name: one.name, outcome: restored.includes(one) ? "restored" : "gone" }));
+}
+
+function restore(config: ConfigText, installation: Installation): boolean {
+  const path = locate(config, installation);
+  if (path) config.restore(path, reverted(installation, fieldsOf(config.at(path))), installation.undo);
+  return path !== undefined;
+}
+
+/** Where the entry is now: it may have been renamed, or have moved in a list. */
+function locate(config: ConfigText, { path, server }: Installation): KeyPath | undefined {
+  const parent = path.slice(0, -1);
+  const siblings = config.at(parent);
+  const keys = Array.isArray(siblings) ? [...siblings.keys()] : Object.keys(fieldsOf(siblings));
+  return [path, ...keys.map((key) => [...parent, key])].find((candidate) => {
+    const launch = COMMAND_KEYS.map((key) => config.at([...candidate, key]));
+    return textsOf(launch).some((word, index, words) => word === "attach" && words[index + 1] === server);
+  });
+}
+
+/** The original entry, with what has been changed since. Changes to the `attach` command go with it. */
+function reverted({ original, installed }: Installation, current: Fields): Fields {
+  const edits = [...changesBetween(installed, current)].filter(([key]) => !COMMAND_KEYS.includes(key));
+  const kept = edits.map(([key, now]) => [key, rebased(valueAt(original, [key]), valueAt(installed, [key]), now)]);
+  return { ...original, ...Object.fromEntries(kept) };
+}
+
+/** A variable that was added to the installed entry joins the original's own. */
+function rebased(original: unknown, installed: unknown, current: unknown): unknown {
+  if (isSame(original, installed) || !isObject(original)) return current;
+  const edits = [...changesBetween(fieldsOf(installed), fieldsOf(current))].filter(([, now]) => now !== undefined);
+  return { ...original, ...Object.fromEntries(edits) };
+}

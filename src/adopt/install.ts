@@ -1,0 +1,99 @@
+// Points clients' entries at upkeep.
+import { type ClientFile, parseClientFile } from "../config/dialects/read.ts";
+import { ConfigError } from "../config/error.ts";
+import { attachEntry, type Launcher } from "./attach-entry.ts";
+import { type FileProblem, problemOf } from "./find.ts";
+import { isOn, type PlannedServer, type Source } from "./plan.ts";
+import { type Installation, readInstallations, writeInstallations } from "./record.ts";
+import { backUp, rewrite } from "./rewrite.ts";
+import { ConfigText } from "./text/config-text.ts";
+import { fieldsOf, isSame } from "./values.ts";
+
+export interface InstallReport {
+  readonly installed: readonly Source[];
+  readonly backups: readonly { readonly file: string; readonly backup: string }[];
+  readonly problems: readonly FileProblem[];
+}
+
+export interface InstallOptions {
+  readonly home: string;
+  readonly launcher: Launcher;
+}
+
+interface Job {
+  readonly source: Source;
+  readonly server: PlannedServer;
+}
+
+const NOTHING: InstallReport = { installed: [], backups: [], problems: [] };
+
+/** An entry that is switched off stays as it is, so that its switch works and upkeep never starts it. */
+export async function install(servers: readonly PlannedServer[], options: InstallOptions): Promise<InstallReport> {
+  const jobs = servers.flatMap((server) => server.sources.filter(isOn).map((source) => ({ source, server })));
+  const reports: InstallReport[] = [];
+  for (const file of new Set(jobs.map(({ source }) => source.file))) {
+    const own = jobs.filter(({ source }) => source.file === file);
+    const failed = (error: unknown) => ({ ...NOTHING, problems: [problemOf(file.path, error)] });
+    reports.push(await installInto(file, own, options).catch(failed));
+  }
+  return {
+    installed: reports.flatMap(({ installed }) => installed),
+    backups: reports.flatMap(({ backups }) => backups),
+    problems: reports.flatMap(({ problems }) => problems),
+  };
+}
+
+async function installInto(file: ClientFile, jobs: readonly Job[], options: InstallOptions): Promise<InstallReport> {
+  const { home, launcher } = options;
+  const earlier = await readInstallations(home);
+  let report = NOTHING;
+  await rewrite(file.path, async (text, bytes) => {
+    const { entries } = await parseClientFile(file.path, text);
+    const config = new ConfigText(file.path, file.dialect.syntax, text);
+    const made = new Map<Source, Installation>();
+    const problems: FileProblem[] = [];
+    for (const job of jobs) {
+      const { name, path, entry, raw } = job.source;
+      const now = entries.find((candidate) => isSame(candidate.path, path));
+      try {
+        if (!isSame([now?.entry, now?.raw], [entry, raw])) throw changedSince(file, name);
+        made.set(job.source, replaceEntry(config, job, launcher));
+      } catch (error) {
+        problems.push(problemOf(file.path, error));
+      }
+    }
+    report = { ...NOTHING, problems };
+    if (made.size === 0) return text;
+    // The way back is on disk before the file changes. A record of an edit that was never made does no harm.
+    const backup = await backUp(home, file.path, bytes);
+    const fresh = [...made.values()];
+    const isReplaced = (old: Installation) => fresh.some((one) => isSame(identity(one), identity(old)));
+    await writeInstallations(home, [...earlier.filter((old) => !isReplaced(old)), ...fresh]);
+    report = { installed: [...made.keys()], backups: [{ file: file.path, backup }], problems };
+    return config.text;
+  });
+  return report;
+}
+
+function replaceEntry(config: ConfigText, { source, server }: Job, launcher: Launcher): Installation {
+  const { name, path, raw, file } = source;
+  const perProject = server.entry.isolation === "project" || server.entry.isolation === "client";
+  const installed = attachEntry(file.dialect.id, source, { server: server.name, perProject, launcher });
+  const undo = config.set(path, installed);
+  const { syntax } = file.dialect;
+  return {
+    file: file.path,
+    syntax,
+    name,
+    path: [...path],
+    server: server.name,
+    original: fieldsOf(raw),
+    installed,
+    undo,
+  };
+}
+
+const identity = ({ file, path, server }: Installation) => [file, path, server];
+
+const changedSince = ({ path }: ClientFile, name: string) =>
+  new ConfigError(`${path}: ${JSON.stringify(name)} has changed since it was read`, "Run the import again.");

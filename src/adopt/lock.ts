@@ -1,0 +1,31 @@
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { lock } from "proper-lockfile";
+import { ConfigError } from "../config/error.ts";
+import { errorCode, PRIVATE_FOLDER } from "../store/home.ts";
+import { unwritable } from "./rewrite.ts";
+
+/** Longer than the 10 s after which a killed holder's lock is taken over. */
+const RETRIES = { retries: 150, factor: 1, minTimeout: 100 };
+
+/** Runs `work` while no other command edits our config or the record of installs. */
+export async function exclusively<T>(home: string, work: () => Promise<T>): Promise<T> {
+  const release = await acquire(home);
+  try {
+    return await work();
+  } finally {
+    // A lock that was taken over is no longer ours to release.
+    await release().catch(() => {});
+  }
+}
+
+async function acquire(home: string): Promise<() => Promise<void>> {
+  try {
+    await mkdir(home, { recursive: true, mode: PRIVATE_FOLDER });
+    // Without the lock, each file is still reread just before it is written.
+    return await lock(join(home, "edit"), { realpath: false, retries: RETRIES, onCompromised() {} });
+  } catch (error) {
+    if (errorCode(error) !== "ELOCKED") throw unwritable(home, error);
+    throw new ConfigError(`Another upkeep command is editing ${home}`, "Try again once it has finished.");
+  }
+}

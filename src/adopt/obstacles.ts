@@ -1,0 +1,60 @@
+// Why an entry stays with its client, as far as that can be told without starting it.
+import type { ClientEntry } from "../config/dialects/read.ts";
+import { type EntryContext, readEntry } from "../config/entry.ts";
+import type { BrokenLaunch } from "../config/settings.ts";
+import { variablesOf } from "../config/variables.ts";
+import { ROOTED } from "./project.ts";
+import { type Fields, fieldsOf, textsOf, valueAt } from "./values.ts";
+
+const UPKEEP_COMMAND =
+  /(?:(?:^|[\s\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)"? (?:attach|wrap|serve)(?: |$)/;
+const UPKEEP_URL = /^http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):8737\/mcp/;
+
+export const CLIENT_LOGS_IN = "its client logs in to it, and upkeep can't use that login";
+
+/** Clients' keys that change how a server is run or reached, in ways that upkeep has no part in. */
+const CLIENT_FEATURES: readonly (readonly [reason: string, ...paths: string[]])[] = [
+  [CLIENT_LOGS_IN, "oauth", "auth", "authProviderType", "scopes", "oauth_resource", "headersHelper"],
+  ["its client has TLS settings for it", "client_cert", "client_key", "ssl_verify"],
+  ["its client runs it in a sandbox", "sandboxEnabled", "isolation.enabled"],
+  ["its client runs it on another machine", "remote", "experimental_environment"],
+  ["its client watches or debugs it", "dev"],
+];
+
+/** What an unset variable may stand for. They are only read, never used. */
+const STAND_INS = ["1", "https://unset.invalid"];
+
+export function runsUpkeep({ command, args, url, ...rest }: Fields): boolean {
+  if (typeof url === "string") return UPKEEP_URL.test(url) || variablesOf(rest).includes("UPKEEP_TOKEN");
+  return UPKEEP_COMMAND.test(textsOf([command, args]).join(" "));
+}
+
+export function obstacleTo(source: ClientEntry, context: EntryContext): string | undefined {
+  if (source.problem) return source.problem.message;
+  const raw = fieldsOf(source.raw);
+  for (const [reason, ...paths] of CLIENT_FEATURES) {
+    const used = paths.find((path) => isSwitchedOn(path, valueAt(raw, path.split("."))));
+    if (used) return `${reason} ("${used}")`;
+  }
+  const cwd = raw.cwd ?? raw.working_dir;
+  if (source.project === undefined && typeof cwd === "string" && /^[\w.]/.test(cwd) && !ROOTED.test(cwd)) {
+    return "its working folder is relative, and only its client knows to what";
+  }
+  const { entry, project, locate } = source;
+  return mistakeIn("server", entry, { ...context, project, locate })?.message;
+}
+
+function isSwitchedOn(path: string, value: unknown): boolean {
+  if (path === "ssl_verify") return value !== undefined && value !== true;
+  return Boolean(value) && value !== "local" && fieldsOf(value).enabled !== false;
+}
+
+/** A variable that is unset here is no mistake: the client may have it. */
+export function mistakeIn(name: string, entry: Fields, context: EntryContext): BrokenLaunch | undefined {
+  const launches = STAND_INS.map((standIn) => {
+    const env = { ...Object.fromEntries(variablesOf(entry).map((variable) => [variable, standIn])), ...context.env };
+    return readEntry(name, entry, { ...context, env }).launch;
+  });
+  const [first] = launches;
+  return first?.kind === "broken" && launches.every(({ kind }) => kind === "broken") ? first : undefined;
+}

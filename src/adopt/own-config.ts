@@ -1,0 +1,51 @@
+// Edits to upkeep's own config.
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import type { EntryContext } from "../config/entry.ts";
+import type { Environment } from "../config/environment.ts";
+import { readTextFile } from "../config/file.ts";
+import { readConfig } from "../config/read.ts";
+import { isObject } from "../config/schema.ts";
+import { parseJsonc } from "../config/syntax/jsonc.ts";
+import { PRIVATE_FILE } from "../store/home.ts";
+import { rewrite, writePrivate } from "./rewrite.ts";
+import { ConfigText } from "./text/config-text.ts";
+import { type Fields, fieldsOf, valueAt } from "./values.ts";
+
+const SERVERS = ["mcpServers"];
+const EMPTY_CONFIG = '{\n  "mcpServers": {}\n}\n';
+
+export const ownConfigFile = (home: string): string => join(home, "config.json");
+
+export interface OwnConfig {
+  /** As written. */
+  readonly servers: Fields;
+  /** For reading an entry as it will be read there. */
+  readonly context: EntryContext;
+}
+
+/** A config that does not exist yet has no servers. Throws a `ConfigError` if it is bad as a whole. */
+export async function readOwnConfig(home: string, env: Environment): Promise<OwnConfig> {
+  const file = ownConfigFile(home);
+  const { value, locate } = parseJsonc(file, existsSync(file) ? (await readTextFile(file)).text : EMPTY_CONFIG);
+  const servers = valueAt(value, SERVERS) ?? {};
+  const config = isObject(value) ? { ...value, mcpServers: servers } : value;
+  const { context } = readConfig(config, { env, folder: dirname(file), locate });
+  return { servers: fieldsOf(servers), context: { ...context, env } };
+}
+
+/** Adds, changes or, for `undefined`, removes servers. The file is private afterwards, as entries hold secrets. */
+export async function editOwnConfig(home: string, changes: ReadonlyMap<string, Fields | undefined>): Promise<void> {
+  const file = ownConfigFile(home);
+  const edit = (text: string) => {
+    const config = new ConfigText(file, "jsonc", text);
+    if (!config.at(SERVERS)) config.set([], { ...fieldsOf(config.at([])), mcpServers: {} });
+    for (const [name, entry] of changes) {
+      if (entry && config.at([...SERVERS, name])) config.set([...SERVERS, name], entry);
+      else config.set(SERVERS, { ...fieldsOf(config.at(SERVERS)), [name]: entry });
+    }
+    return config.text;
+  };
+  if (existsSync(file)) await rewrite(file, edit, PRIVATE_FILE);
+  else await writePrivate(file, edit(EMPTY_CONFIG));
+}

@@ -1,0 +1,96 @@
+// Decides which server of our config each client's entry becomes. It starts and writes nothing.
+import { basename } from "node:path";
+import type { DialectId } from "../config/dialects/detect.ts";
+import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
+import { obstacleTo, runsUpkeep } from "./obstacles.ts";
+import type { OwnConfig } from "./own-config.ts";
+import { dependsOnFolder } from "./project.ts";
+import { type Fields, fieldsOf, isSame, valueAt, without } from "./values.ts";
+
+export interface Source extends ClientEntry {
+  readonly file: ClientFile;
+}
+
+export interface PlannedServer {
+  readonly name: string;
+  /** As our config will have it. */
+  readonly entry: Fields;
+  readonly sources: readonly Source[];
+}
+
+export interface Plan {
+  readonly servers: readonly PlannedServer[];
+  /** Entries that upkeep can't run as their client does. */
+  readonly left: readonly { readonly source: Source; readonly reason: string }[];
+  readonly attached: readonly Source[];
+}
+
+export interface PlanOptions {
+  readonly install: boolean;
+  readonly cwd: string;
+}
+
+/** They go on filtering what `attach` lists, so a second filter here would only defeat their switches. */
+const FILTERING_CLIENTS: readonly DialectId[] = ["windsurf", "gemini", "codex", "hermes", "mcpproxy"];
+
+export const isOn = ({ entry }: { readonly entry: Fields }): boolean =>
+  entry.enabled !== false && entry.disabled !== true;
+
+export function planImport(files: readonly ClientFile[], own: OwnConfig, options: PlanOptions): Plan {
+  const servers = new Map<string, PlannedServer>();
+  const left: Plan["left"][number][] = [];
+  const attached: Source[] = [];
+  const entryOf = (name: string) => servers.get(name)?.entry ?? valueAt(own.servers, [name]);
+  const sources = files.flatMap((file) => file.entries.map((entry) => ({ ...entry, file })));
+
+  const place = (source: Source) => {
+    const clientFilters = options.install && isOn(source) && FILTERING_CLIENTS.includes(source.file.dialect.id);
+    const wanted = clientFilters ? without(source.entry, ["tools"]) : source.entry;
+    const isAlike = (entry: unknown) =>
+      [wanted, source.entry].some((one) => isSame(definition(one), definition(entry)));
+    const isFree = (name: string) => name === source.name || !sources.some((other) => other.name === name);
+    const name = nameFor(source, (candidate) =>
+      entryOf(candidate) === undefined ? isFree(candidate) : isAlike(entryOf(candidate)),
+    );
+    const present = entryOf(name);
+    let entry = present === undefined ? { ...wanted, lazy: wanted.lazy ?? true } : fieldsOf(present);
+    if (clientFilters) entry = without(entry, ["tools"]);
+    if (isOn(source) && !isOn({ entry })) entry = without(entry, ["enabled", "disabled"]);
+    if (source.project !== undefined || dependsOnFolder(source.entry, options.cwd)) entry = perProject(entry);
+    servers.set(name, { name, entry, sources: [...(servers.get(name)?.sources ?? []), source] });
+  };
+
+  for (const source of sources) {
+    if (runsUpkeep(source.entry)) {
+      attached.push(source);
+      continue;
+    }
+    const reason = obstacleTo(source, own.context);
+    if (reason === undefined) place(source);
+    else left.push({ source, reason });
+  }
+  return { servers: [...servers.values()], left, attached };
+}
+
+/** An instance for each client is an instance for each project already. */
+export const perProject = (entry: Fields): Fields =>
+  entry.isolation === "client" ? entry : { ...entry, isolation: "project" };
+
+/** What makes two entries one server: all but what import itself sets, and what goes without saying. */
+function definition(entry: unknown): Fields {
+  const { type, transport = type, ...keys } = without(fieldsOf(entry), ["lazy", "isolation", "enabled", "disabled"]);
+  const said = Object.entries(keys).filter(([, value]) => !isSame(value, []) && !isSame(value, {}));
+  return { ...Object.fromEntries(said), transport: transport === "stdio" ? undefined : transport };
+}
+
+/** Its own name, or else that with its project's or client's after it. */
+function nameFor({ name, project, file }: Source, fits: (name: string) => boolean): string {
+  const stem = plainName(`${name}-${project === undefined ? file.dialect.id : basename(project)}`);
+  let candidate = plainName(name);
+  for (let count = 1; !fits(candidate); count++) candidate = count === 1 ? stem : `${stem}-${count}`;
+  return candidate;
+}
+
+/** No client expands it, and `attach` does not take it for a flag. */
+export const plainName = (text: string): string =>
+  text.replace(/[^\p{L}\p{N}_. /@:-]+/gu, "-").replace(/^[-. ]+/, "") || "server";

@@ -1,0 +1,30 @@
+// Whether a server works on the folder that its client runs in. A wrong yes costs a process; a wrong no mixes projects up.
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Fields, placeholdersOf, textsOf } from "./values.ts";
+
+export const ROOTED = /^(?:[\\/~]|[A-Za-z]:[\\/]|\$\{(?:userHome|HOME|USERPROFILE)\})/;
+const DOTTED = /(?:^|[\s=:,])\.\.?(?:$|[\\/\s:,])|\$\{?PWD\b|\$\(pwd\)/;
+const FILE_NAME = /^[\w.][\w./\\-]*\.(?:[cm]?[jt]s|py|rb|php|sh|jar|dll|jsonl?|ya?ml|toml|env|txt|db|sqlite3?|duckdb)$/;
+/** Launchers that look for the project's own manifest or packages. */
+const PROJECT_RUNNER =
+  /(?:^|[\\/])(?:npm|pnpm|yarn|bun|uv|poetry|pipenv|cargo|go|dotnet|bundle)(?:\.\w+)? (?:run|exec|start)\b/;
+
+export const usesWorkspaceFolder = (entry: Fields): boolean =>
+  placeholdersOf(entry).some(({ name }) => name.startsWith("workspaceFolder"));
+
+/** `entry` is in our own format. A word that names something in `folder` counts as a relative path. */
+export function dependsOnFolder(entry: Fields, folder: string): boolean {
+  if (usesWorkspaceFolder(entry)) return true;
+  if (typeof entry.command !== "string") return false;
+  if (typeof entry.cwd === "string" && entry.cwd !== "") return !ROOTED.test(entry.cwd);
+  const args = textsOf(entry.args);
+  const isRelative = (word: string) =>
+    DOTTED.test(word) ||
+    (/^[\w.]/.test(word) && !ROOTED.test(word) && (FILE_NAME.test(word) || existsSync(resolve(folder, word))));
+  return (
+    (/[\\/]/.test(entry.command) && !ROOTED.test(entry.command)) ||
+    PROJECT_RUNNER.test([entry.command, ...args].join(" ")) ||
+    [...args.map((arg) => arg.replace(/^--?[\w-]+=/, "")), ...textsOf(entry.env)].some(isRelative)
+  );
+}

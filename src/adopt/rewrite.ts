@@ -1,0 +1,67 @@
+// Writing files that another program owns, and may be writing too.
+import { createHash } from "node:crypto";
+import { access, constants, mkdir, realpath, stat } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import writeFileAtomic from "write-file-atomic";
+import { ConfigError } from "../config/error.ts";
+import { encodeText, readTextFile } from "../config/file.ts";
+import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../store/home.ts";
+
+const MAX_ROUNDS = 3;
+
+/**
+ * Replaces a file's text atomically, in its own encoding and behind any symlink, and keeps its mode unless one is
+ * given. If the file changes while `edit` runs, `edit` runs again on the new text.
+ */
+export async function rewrite(
+  file: string,
+  edit: (text: string, bytes: Buffer) => string | Promise<string>,
+  mode?: number,
+): Promise<void> {
+  const target = await writableTarget(file);
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const before = await readTextFile(file);
+    const text = await edit(before.text, encodeText(before));
+    if (text === before.text) return;
+    if ((await readTextFile(file)).text !== before.text) continue;
+    return writeFileAtomic(target, encodeText({ ...before, text }), { mode }).catch((error) => {
+      throw unwritable(file, error);
+    });
+  }
+  throw new ConfigError(`${file} keeps changing`, "Close the program that writes it, and try again.");
+}
+
+/** A rename would replace even a read-only file, or a pipe. */
+async function writableTarget(file: string): Promise<string> {
+  try {
+    await access(file, constants.W_OK);
+    if ((await stat(file)).isFile()) return await realpath(file);
+  } catch (error) {
+    throw unwritable(file, error);
+  }
+  throw new ConfigError(`${file} is not a regular file`, "Name the client's own config file.");
+}
+
+/** Keeps a copy under `home`, out of any repository, since it may hold secrets. Returns its path. */
+export async function backUp(home: string, file: string, bytes: Buffer): Promise<string> {
+  const digest = createHash("sha256").update(file).update(bytes).digest("hex").slice(0, 12);
+  const backup = join(home, "backups", `${basename(dirname(file))}-${digest}-${basename(file)}`.replace(/^\.+/, ""));
+  await writePrivate(backup, bytes);
+  return backup;
+}
+
+export async function writePrivate(file: string, content: string | Buffer): Promise<void> {
+  try {
+    await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER });
+    await writeFileAtomic(file, content, { mode: PRIVATE_FILE });
+  } catch (error) {
+    throw unwritable(file, error);
+  }
+}
+
+export function unwritable(file: string, error: unknown): ConfigError {
+  return new ConfigError(
+    `${file} can't be written (${errorCode(error)})`,
+    "Check its permissions, and the free space.",
+  );
+}

@@ -1,0 +1,83 @@
+import { ConfigError, formatPath, type KeyPath } from "../../config/error.ts";
+import type { Syntax } from "../../config/syntax/document.ts";
+import { parseJsonc } from "../../config/syntax/jsonc.ts";
+import { parseToml } from "../../config/syntax/toml.ts";
+import { parseYaml } from "../../config/syntax/yaml.ts";
+import { changesBetween, type Fields, fieldsOf, isSame, valueAt, withValueAt } from "../values.ts";
+import { findJsoncTable } from "./jsonc.ts";
+import { spliceMembers } from "./members.ts";
+import { applySplices } from "./splice.ts";
+import type { Table } from "./table.ts";
+import { findTomlTable } from "./toml.ts";
+import { applyUndo, type Undo, undoOf } from "./undo.ts";
+import { findYamlTable } from "./yaml.ts";
+
+const SYNTAXES = {
+  jsonc: { parse: parseJsonc, findTable: findJsoncTable },
+  toml: { parse: parseToml, findTable: findTomlTable },
+  yaml: { parse: parseYaml, findTable: findYamlTable },
+};
+
+/** A config's text while it is being edited. An edit is kept only if the whole text then parses to what was meant. */
+export class ConfigText {
+  readonly #file: string;
+  readonly #syntax: Syntax;
+  #text: string;
+  #value: unknown;
+
+  /** Throws a `ConfigError` if the text does not parse. */
+  constructor(file: string, syntax: Syntax, text: string) {
+    this.#file = file;
+    this.#syntax = syntax;
+    this.#text = text;
+    this.#value = this.#parse(text);
+  }
+
+  get text(): string {
+    return this.#text;
+  }
+
+  at(path: KeyPath): unknown {
+    return valueAt(this.#value, path);
+  }
+
+  /** Gives the object at `path` these fields, rewriting only those that differ. */
+  set(path: KeyPath, fields: Fields): Undo {
+    const table = this.#table(this.#text, path);
+    const changes = changesBetween(fieldsOf(this.at(path)), fields);
+    const spliced = table && applySplices(this.#text, spliceMembers(this.#text, table, changes));
+    const edited = spliced && this.#accept(spliced.text, path, fields) && this.#table(spliced.text, path);
+    if (edited) return undoOf(spliced, edited);
+    throw new ConfigError(
+      `${this.#file}: ${formatPath(path) || "the config"} can't be edited without changing something else`,
+      "Write it out in full, with no anchors or aliases.",
+    );
+  }
+
+  /** As `set`, but with the very text that an earlier `set` replaced, if that yields these fields. */
+  restore(path: KeyPath, fields: Fields, undo: Undo): void {
+    const table = this.#table(this.#text, path);
+    const text = table && applyUndo(this.#text, table, undo);
+    if (text === undefined || !this.#accept(text, path, fields)) this.set(path, fields);
+  }
+
+  #accept(text: string, path: KeyPath, fields: Fields): boolean {
+    try {
+      const value = this.#parse(text);
+      if (!isSame(value, withValueAt(this.#value, path, fields))) return false;
+      [this.#text, this.#value] = [text, value];
+      return true;
+    } catch (error) {
+      if (error instanceof ConfigError) return false;
+      throw error;
+    }
+  }
+
+  #table(text: string, path: KeyPath): Table | undefined {
+    return SYNTAXES[this.#syntax].findTable(text, path);
+  }
+
+  #parse(text: string): unknown {
+    return SYNTAXES[this.#syntax].parse(this.#file, text).value;
+  }
+}

@@ -1,0 +1,27 @@
+import { type Node, parseTree, visit } from "jsonc-parser";
+import { isObject } from "../../config/schema.ts";
+import { definedEntries, type FindTable, inline, jsonPair, type Span } from "./table.ts";
+
+const spanOf = ({ offset, length }: Node): Span => ({ start: offset, end: offset + length });
+const keyOf = (property: Node) => String(property.children?.[0]?.value);
+
+export const findJsoncTable: FindTable = (text, path) => {
+  const node = path.reduce(child, parseTree(text, [], { allowTrailingComma: true }));
+  if (node?.type !== "object") return undefined;
+  const comments: Span[] = [];
+  visit(text, { onComment: (start, length) => void comments.push({ start, end: start + length }) });
+  const members = (node.children ?? []).map((property) => ({ key: keyOf(property), ...spanOf(property) }));
+  return { ...spanOf(node), braced: true, members, comments, write };
+};
+
+/** The last of two equal keys counts. */
+function child(node: Node | undefined, key: string | number): Node | undefined {
+  if (node?.type === "array") return node.children?.[Number(key)];
+  return node?.children?.findLast((property) => keyOf(property) === key)?.children?.[1];
+}
+
+function write(key: string, value: unknown, step?: string): string {
+  if (step === undefined || !isObject(value) || definedEntries(value).length === 0) return jsonPair(key, inline(value));
+  const members = definedEntries(value).map(([name, item]) => write(name, item, step));
+  return jsonPair(key, `{\n${members.join(",\n").replace(/^/gm, step)}\n}`);
+}

@@ -1,0 +1,56 @@
+import { type AST, getStaticTOMLValue, ParseError, parseTOML } from "toml-eslint-parser";
+import type { KeyPath } from "../../config/error.ts";
+import { bareKey, type FindTable, inline, type Member, type Span, type Table } from "./table.ts";
+
+type Shape = Omit<Table, "comments">;
+
+const spanOf = ({ range: [start, end] }: { range: readonly [number, number] }): Span => ({ start, end });
+const pair = (key: string, value: string) => `${bareKey(key)} = ${value}`;
+const begins = (path: KeyPath, prefix: KeyPath) => prefix.every((key, index) => path[index] === key);
+
+export const findTomlTable: FindTable = (text, path) => {
+  try {
+    const { body, comments } = parseTOML(text, { tomlVersion: "1.1" });
+    const shape = find(body[0], [], path);
+    return shape && { ...shape, comments: comments.map(spanOf) };
+  } catch (error) {
+    // The reader has accepted this text, but its parser keeps no positions.
+    if (error instanceof ParseError) return undefined;
+    throw error;
+  }
+};
+
+/** A table may be written under a header, with dotted keys or in braces, and its subtables anywhere in the file. */
+function find(scope: AST.TOMLTopLevelTable | AST.TOMLInlineTable, base: KeyPath, path: KeyPath): Shape | undefined {
+  const members: Member[] = [];
+  const headers: Span[] = [];
+  let dotted: KeyPath = [];
+  for (const node of scope.body) {
+    const section = node.type === "TOMLTable" ? node.resolvedKey : base;
+    if (node.type === "TOMLTable" && begins(section, path)) {
+      if (section.length > path.length) {
+        members.push({ key: String(section[path.length]), detached: true, ...spanOf(node) });
+        continue;
+      }
+      headers.push(spanOf(node));
+    }
+    for (const member of node.type === "TOMLTable" ? node.body : [node]) {
+      const full = [...section, ...getStaticTOMLValue(member.key)];
+      if (begins(path, full) && member.value.type === "TOMLInlineTable") return find(member.value, full, path);
+      if (!begins(full, path) || full.length === path.length) continue;
+      members.push({ key: String(full[path.length]), ...spanOf(member) });
+      dotted = path.slice(section.length);
+    }
+  }
+  if (members.length === 0) return undefined;
+  const braced = scope.type === "TOMLInlineTable";
+  const spans = braced ? [spanOf(scope)] : [...headers, ...members];
+  const prefix = dotted.map((key) => `${bareKey(String(key))}.`).join("");
+  return {
+    start: Math.min(...spans.map(({ start }) => start)),
+    end: Math.max(...spans.map(({ end }) => end)),
+    braced,
+    members,
+    write: (key, value) => prefix + pair(key, inline(value, pair)),
+  };
+}

@@ -1,0 +1,42 @@
+import { CST, isMap, isNode, isScalar, isSeq, Lexer, type Pair, parseDocument } from "yaml";
+import { bareKey, type FindTable, inline, type Member, type Span } from "./table.ts";
+
+export const findYamlTable: FindTable = (text, path) => {
+  const node = parseDocument(text, { uniqueKeys: false }).getIn(path, true);
+  if (!isMap(node) || !node.range) return undefined;
+  return {
+    start: node.range[0],
+    end: node.range[1],
+    braced: node.flow === true,
+    members: node.items.flatMap((pair) => memberOf(text, pair)),
+    comments: commentsOf(text),
+    write: (key, value) => `${bareKey(key)}: ${inline(value)}`,
+  };
+};
+
+function memberOf(text: string, pair: Pair): Member[] {
+  if (!isScalar(pair.key) || !pair.key.range) return [];
+  const [start] = pair.key.range;
+  return [{ key: String(pair.key.value), start, end: start + text.slice(start, endOf(pair)).trimEnd().length }];
+}
+
+/** The range of a block runs on over the comments after it, so this asks its last item. */
+function endOf({ key, value }: Pick<Pair, "key" | "value">): number {
+  if (isMap(value) && !value.flow) return Math.max(...value.items.map(endOf));
+  if (isSeq(value) && !value.flow) return endOf({ key, value: value.items.at(-1) });
+  const node = value ?? key;
+  return (isNode(node) && node.range?.[1]) || 0;
+}
+
+function commentsOf(text: string): Span[] {
+  const markers = [CST.DOCUMENT, CST.FLOW_END, CST.SCALAR];
+  const comments: Span[] = [];
+  let start = 0;
+  let previous = "";
+  for (const token of new Lexer().lex(text)) {
+    const end = markers.includes(token) ? start : start + token.length;
+    if (token.startsWith("#") && previous !== CST.SCALAR) comments.push({ start, end });
+    [start, previous] = [end, token];
+  }
+  return comments;
+}

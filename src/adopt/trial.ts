@@ -1,0 +1,78 @@
+// Starts a server once, to learn whether upkeep can run it and whether it asks for roots, and caches its catalog.
+import { Listeners } from "../base/listeners.ts";
+import { VERSION } from "../base/version.ts";
+import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../config/settings.ts";
+import type { Cause } from "../lifecycle/cause.ts";
+import { Body } from "../protocol/body.ts";
+import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
+import { encode } from "../protocol/json.ts";
+import { ErrorCode, errorAnswer } from "../protocol/message.ts";
+import { Fleet } from "../supervisor/fleet.ts";
+import type { Client } from "../supervisor/parties.ts";
+import type { Runtime } from "../supervisor/runtime.ts";
+import type { Server } from "../supervisor/server.ts";
+
+/** How long after its first listing a server may still ask for roots. */
+const ROOTS_WAIT_MS = 200;
+
+export type Trial =
+  | { readonly outcome: "works"; readonly tools: number; readonly asksForRoots: boolean }
+  | { readonly outcome: "failed"; readonly cause: Pick<Cause, "kind" | "message"> };
+
+/** Each start is bounded by the server's `startTimeout`, and no process is left when this resolves. */
+export async function tryServer(spec: ServerSpec, runtime: Runtime): Promise<Trial> {
+  const trial = await withFleet({ ...runtime, store: undefined }, (fleet) => observe(fleet, spec));
+  // What a server lists depends on what its client can do, so the cache needs a start of its own, without roots.
+  if (trial.outcome === "works") await withFleet(runtime, (fleet) => firstListing(fleet.add(spec)));
+  return trial;
+}
+
+async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
+  const questions = new Listeners();
+  let asksForRoots = false;
+  const server = fleet.add({ ...spec, settings: { ...spec.settings, lazy: false, instances: 1 } }, { dedicated: true });
+  server.introduce(
+    clientWithRoots(() => {
+      asksForRoots = true;
+      questions.emit();
+    }),
+  );
+  await firstListing(server);
+  const { catalog, cause } = server.status;
+  if (catalog.tools === undefined) {
+    return { outcome: "failed", cause: cause ?? server.pool.whyUnlisted("tools").cause };
+  }
+  await questions.until(() => asksForRoots, fleet.runtime.clock, ROOTS_WAIT_MS);
+  return { outcome: "works", tools: catalog.tools, asksForRoots };
+}
+
+function firstListing({ pool, settings }: Server): Promise<void> {
+  const limit = settings.startTimeout + settings.closeTimeout;
+  return pool.awaitCatalog((catalog) => catalog.listing("tools") !== undefined, limit, true);
+}
+
+function clientWithRoots(onAsked: () => void): Client {
+  return {
+    id: "import",
+    profile: {
+      protocolVersion: LATEST_LEGACY_VERSION,
+      info: encode({ name: "upkeep", version: VERSION }),
+      capabilities: encode({ roots: { listChanged: true } }),
+    },
+    notified() {},
+    asked({ method, answer }) {
+      if (method !== "roots/list") return answer(errorAnswer(ErrorCode.methodNotFound, "This client has only roots"));
+      onAsked();
+      answer({ result: Body.of({ roots: [] }) });
+    },
+  };
+}
+
+async function withFleet<T>(runtime: Runtime, use: (fleet: Fleet) => Promise<T>): Promise<T> {
+  const fleet = new Fleet(DEFAULT_FLEET_SETTINGS, runtime);
+  try {
+    return await use(fleet);
+  } finally {
+    await fleet.close();
+  }
+}

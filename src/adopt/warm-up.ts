@@ -1,0 +1,72 @@
+// Tries the planned servers, and rules on what may be handed to upkeep.
+import { readEntry } from "../config/entry.ts";
+import { DEFAULT_FLEET_SETTINGS } from "../config/settings.ts";
+import { variablesOf } from "../config/variables.ts";
+import type { Runtime } from "../supervisor/runtime.ts";
+import { CLIENT_LOGS_IN } from "./obstacles.ts";
+import type { OwnConfig } from "./own-config.ts";
+import { isOn, type PlannedServer, perProject } from "./plan.ts";
+import { tryServer } from "./trial.ts";
+import { fieldsOf } from "./values.ts";
+
+export interface Verdict extends PlannedServer {
+  /** `install`: clients may be pointed at it. `copy`: it goes into our config only. `leave`: not even that. */
+  readonly ruling: "install" | "copy" | "leave";
+  readonly note: string;
+  readonly tools?: number;
+}
+
+export interface WarmUpOptions {
+  readonly cwd: string;
+  /** Without one, nothing is started. */
+  readonly runtime?: Runtime;
+  readonly onStart?: (name: string) => void;
+  readonly onVerdict?: (verdict: Verdict) => void;
+}
+
+export async function warmUp(
+  servers: readonly PlannedServer[],
+  own: OwnConfig,
+  options: WarmUpOptions,
+): Promise<Verdict[]> {
+  const verdicts: Verdict[] = [];
+  const waiting = servers.entries();
+  const work = async () => {
+    for (const [index, server] of waiting) {
+      options.onStart?.(server.name);
+      const verdict = await judge(server, own, options);
+      verdicts[index] = verdict;
+      options.onVerdict?.(verdict);
+    }
+  };
+  await Promise.all(Array.from({ length: DEFAULT_FLEET_SETTINGS.maxStarting }, work));
+  return verdicts;
+}
+
+async function judge(server: PlannedServer, { context }: OwnConfig, { cwd, runtime }: WarmUpOptions): Promise<Verdict> {
+  const { name, entry, sources } = server;
+  const project = entry.isolation === "project" ? (sources.find(isOn)?.project ?? cwd) : undefined;
+  const spec = readEntry(name, entry, { ...context, project });
+  if (!spec.settings.enabled || !sources.some(isOn)) return { ...server, ruling: "copy", note: "switched off" };
+  if (!runtime) return untried(server, "not tried");
+  if (spec.launch.kind === "broken") return untried(server, `not tried: ${spec.launch.message}`);
+
+  const trial = await tryServer({ ...spec, settings: { ...spec.settings, isolation: "shared" } }, runtime);
+  if (trial.outcome === "works") {
+    const { tools, asksForRoots } = trial;
+    const note = asksForRoots ? "asks for roots" : "";
+    return { ...server, entry: asksForRoots ? perProject(entry) : entry, ruling: "install", note, tools };
+  }
+  const { kind, message } = trial.cause;
+  if (kind === "unauthorized")
+    return { ...server, ruling: "leave", note: `${message}: it may be that ${CLIENT_LOGS_IN}` };
+  return { ...server, ruling: "copy", note: `it failed under upkeep: ${message}` };
+}
+
+/** Assumes the worst: that it asks for roots and, if it is remote and names no credentials, that it needs a login. */
+function untried(server: PlannedServer, note: string): Verdict {
+  const entry = perProject(server.entry);
+  const hasCredentials = Object.keys(fieldsOf(entry.headers)).length + variablesOf(entry).length > 0;
+  if (entry.command || hasCredentials) return { ...server, entry, ruling: "install", note };
+  return { ...server, entry, ruling: "copy", note: `${note}, and it may need its client's login` };
+}

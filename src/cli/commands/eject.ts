@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import { type Ejection, eject } from "../../adopt/eject.ts";
+import { exclusively } from "../../adopt/lock.ts";
+import { readInstallations } from "../../adopt/record.ts";
+import { oneLine } from "../../base/text.ts";
+import { upkeepHome } from "../../store/home.ts";
+import { examples } from "../help.ts";
+import { warnOf } from "../view/adoption.ts";
+import { print, printJson } from "../view/print.ts";
+import { table } from "../view/table.ts";
+
+interface Flags {
+  readonly dryRun?: boolean;
+  readonly json?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command("eject")
+    .description("give clients back the entries that `import --install` replaced")
+    .argument("[files...]", "only in these files (default: all)")
+    .option("--dry-run", "show what would be done; write nothing")
+    .option("--json", "print the outcome as JSON")
+    .addHelpText("after", examples("eject", "eject --dry-run", "eject .vscode/mcp.json"))
+    .action(ejectEntries);
+}
+
+async function ejectEntries(paths: string[], { dryRun = false, json }: Flags): Promise<void> {
+  const home = upkeepHome(process.env);
+  const run = () => eject({ home, dryRun, files: paths.length > 0 ? paths : undefined });
+  const writes = !dryRun && (await readInstallations(home)).length > 0;
+  const { entries, problems } = await (writes ? exclusively(home, run) : run());
+  const words = { restored: dryRun ? "would be restored" : "restored", gone: "no longer runs upkeep" };
+  const row = ({ file, name, outcome }: Ejection) => [oneLine(file), oneLine(name), words[outcome]];
+
+  if (json) printJson({ dryRun, entries, problems });
+  else if (entries.length > 0) print(table(entries.map(row)));
+  else if (problems.length === 0) print(`Nothing to eject: ${oneLine(home)} has no record of such an install.`);
+  warnOf(problems);
+}

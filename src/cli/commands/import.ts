@@ -1,0 +1,108 @@
+import { realpathSync } from "node:fs";
+import { resolve } from "node:path";
+import { createInterface } from "node:readline/promises";
+import { fileURLToPath } from "node:url";
+import type { Command } from "commander";
+import { adopt, foresee, type ImportReport } from "../../adopt/adopt.ts";
+import type { Launcher } from "../../adopt/attach-entry.ts";
+import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } from "../../adopt/find.ts";
+import { type OwnConfig, ownConfigFile, readOwnConfig } from "../../adopt/own-config.ts";
+import { type Plan, planImport } from "../../adopt/plan.ts";
+import { type Verdict, warmUp } from "../../adopt/warm-up.ts";
+import { systemClock } from "../../base/clock.ts";
+import { silentLogger } from "../../base/logger.ts";
+import { oneLine } from "../../base/text.ts";
+import { fileStore } from "../../store/files.ts";
+import { upkeepHome } from "../../store/home.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { examples } from "../help.ts";
+import { adviceAfter, entriesByFile, warnOf } from "../view/adoption.ts";
+import { counted, print, printJson, remark } from "../view/print.ts";
+import { spinning } from "../view/spinner.ts";
+
+interface Flags {
+  readonly install?: boolean;
+  readonly dryRun?: boolean;
+  readonly warm: boolean;
+  readonly yes?: boolean;
+  readonly json?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command("import")
+    .description("copy your clients' servers into upkeep's config")
+    .argument("[files...]", "clients' config files (default: those found for you and this folder)")
+    .option("--install", "also make each client's entry run `upkeep attach NAME`; `upkeep eject` undoes it")
+    .option("--dry-run", "show what would be done; start and write nothing")
+    .option("--no-warm", "don't start each server once to try it and cache its catalog")
+    .option("-y, --yes", "don't ask first")
+    .option("--json", "print the outcome as JSON")
+    .addHelpText("after", examples("import --dry-run", "import --install", "import ~/.cursor/mcp.json"))
+    .action(importServers);
+}
+
+async function importServers(paths: string[], flags: Flags): Promise<void> {
+  const { install = false, dryRun = false } = flags;
+  const home = upkeepHome(process.env);
+  const config = ownConfigFile(home);
+  const own = await readOwnConfig(home, process.env);
+  const found = await find(paths, config);
+  const plan = planImport(found.files, own, { install, cwd: process.cwd() });
+  let report: ImportReport = { entries: foresee(plan, install), backups: [], problems: [] };
+
+  if (!flags.json) print(entriesByFile(report.entries, "planned") || "No client's config with a server was found.");
+  warnOf(found.problems);
+  if (!dryRun && plan.servers.length > 0) {
+    if (!flags.yes) await confirm(plan, flags);
+    const verdicts = await warmWithProgress(plan, own, home, flags);
+    report = await adopt(plan, verdicts, own, { home, launcher: install ? launcher(home) : undefined });
+    if (!flags.json) print(`\n${entriesByFile(report.entries, "done")}\n\n${adviceAfter(report, plan, config)}`);
+    warnOf(report.problems);
+  } else if (!flags.json)
+    print(dryRun ? "\nThis was a dry run: nothing was started or written." : "\nNothing to import.");
+  if (flags.json) printJson({ dryRun, config, ...report, problems: [...found.problems, ...report.problems] });
+}
+
+function find(paths: string[], config: string): Promise<FoundConfigs> {
+  if (paths.some((path) => realPath(resolve(path)) === realPath(config))) {
+    throw new CommandError(EXIT.usage, `${config} is upkeep's own config`, "Name a client's file, or none.");
+  }
+  return paths.length > 0 ? readClientConfigs(paths) : findClientConfigs();
+}
+
+/** Asks only where a person is there to answer. */
+async function confirm({ servers }: Plan, { warm, install }: Flags): Promise<void> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return;
+  const files = install ? "upkeep's config and your clients' files" : "upkeep's config";
+  const question = warm ? `Try ${counted(servers.length, "server")}, then write ${files}?` : `Write ${files}?`;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-C and Ctrl-D reject the question.
+  const answer = await terminal.question(`\n${question} [y/N] `).catch(() => "");
+  terminal.close();
+  if (!/^y(?:es)?$/i.test(answer.trim())) throw new CommandError(EXIT.failed, "Cancelled", "Nothing was changed.");
+}
+
+function warmWithProgress({ servers }: Plan, own: OwnConfig, home: string, { warm, json }: Flags): Promise<Verdict[]> {
+  const cwd = process.cwd();
+  if (!warm) return warmUp(servers, own, { cwd });
+  const secrets = [process.env.UPKEEP_TOKEN ?? ""];
+  const runtime = { clock: systemClock, random: Math.random, logger: silentLogger, store: fileStore(home), secrets };
+  const running = new Set<string>();
+  let done = 0;
+  const onVerdict = ({ name, tools, note }: Verdict) => {
+    running.delete(name);
+    const outcome = tools === undefined ? note : counted(tools, "tool");
+    if (!json) remark(oneLine(`[${++done}/${servers.length}] ${name}: ${outcome}`));
+  };
+  const verdicts = warmUp(servers, own, { cwd, runtime, onStart: (name) => running.add(name), onVerdict });
+  return spinning(() => oneLine(`Trying ${[...running].join(", ")}`), verdicts);
+}
+
+function launcher(home: string): Launcher {
+  const script = realpathSync(fileURLToPath(new URL("../main.js", import.meta.url)));
+  if (/[\\/](?:_npx|dlx)[\\/]/.test(script)) {
+    remark("This upkeep runs from a package cache, which may be cleared. Install it, then eject and import again.");
+  }
+  return { node: process.execPath, script, home: home === upkeepHome({}) ? undefined : home };
+}

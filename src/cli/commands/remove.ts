@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { exclusively } from "../../adopt/lock.ts";
+import { editOwnConfig, ownConfigFile, readOwnConfig } from "../../adopt/own-config.ts";
+import { readInstallations } from "../../adopt/record.ts";
+import { oneLine } from "../../base/text.ts";
+import { upkeepHome } from "../../store/home.ts";
+import { examples } from "../help.ts";
+import { noSuchServer } from "../suggest.ts";
+import { print, warn } from "../view/print.ts";
+
+export function register(program: Command): void {
+  program
+    .command("remove")
+    .description("remove a server from upkeep's config")
+    .argument("<name>", "its exact name")
+    .addHelpText("after", examples("remove memory"))
+    .action(remove);
+}
+
+async function remove(name: string): Promise<void> {
+  const home = upkeepHome(process.env);
+  const installations = await readInstallations(home);
+  await exclusively(home, async () => {
+    const { servers } = await readOwnConfig(home, process.env);
+    if (!Object.hasOwn(servers, name)) throw noSuchServer(name, Object.keys(servers));
+    await editOwnConfig(home, new Map([[name, undefined]]));
+  });
+  print(`Removed "${oneLine(name)}" from ${oneLine(ownConfigFile(home))}.`);
+  for (const { file, name: key } of installations.filter(({ server }) => server === name)) {
+    warn(`"${oneLine(key)}" in ${file} still attaches to it. Delete that entry, or run \`upkeep eject\`.`);
+  }
+}
