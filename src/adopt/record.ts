@@ -18,7 +18,7 @@ const installation = z.object({
   server: z.string(),
   original: z.record(z.unknown()),
   installed: z.record(z.unknown()),
-  undo: z.object({ excerpt: z.string(), lead: z.number(), splices: z.array(splice).readonly() }),
+  undo: z.object({ excerpt: z.string(), lead: z.number(), trail: z.number(), splices: z.array(splice).readonly() }),
 });
 const record = z.object({ version: z.literal(FORMAT_VERSION), installations: z.array(installation) });
 

@@ -9,8 +9,9 @@ const MAX_CHANGED_WORDS = 2_000;
 export interface Undo {
   /** The edited table, and whatever else the edit touched, as the edit left it. */
   readonly excerpt: string;
-  /** Where the table begins in the excerpt. */
+  /** How much of the excerpt lies before the table, and how much after it. */
   readonly lead: number;
+  readonly trail: number;
   /** Within the excerpt. */
   readonly splices: readonly Splice[];
 }
@@ -19,13 +20,13 @@ export function undoOf({ text, inverse }: Spliced, table: Span): Undo {
   const start = Math.min(table.start, ...inverse.map((splice) => splice.start));
   const end = Math.max(table.end, ...inverse.map((splice) => splice.end));
   const splices = inverse.map((splice) => shifted(splice, -start));
-  return { excerpt: text.slice(start, end), lead: table.start - start, splices };
+  return { excerpt: text.slice(start, end), lead: table.start - start, trail: end - table.end, splices };
 }
 
 /** Returns undefined if what the edit wrote has been changed itself. The caller checks what the result means. */
-export function applyUndo(text: string, table: Span, { excerpt, lead, splices }: Undo): string | undefined {
+export function applyUndo(text: string, table: Span, { excerpt, lead, trail, splices }: Undo): string | undefined {
   const start = Math.max(table.start - lead, 0);
-  const runs = unchangedRuns(excerpt, text.slice(start, Math.max(table.end, start + excerpt.length)));
+  const runs = unchangedRuns(excerpt, text.slice(start, table.end + trail));
   const moved = splices.flatMap((splice) => {
     const run = runs.find((span) => span.start <= splice.start && splice.end <= span.end);
     return run ? [shifted(splice, start + run.movedBy)] : [];

@@ -1,0 +1,91 @@
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { expect, test } from "vitest";
+import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
+import { startUpkeep, UPKEEP_BIN } from "../support/upkeep.ts";
+import { desk } from "./desk.ts";
+
+const CURSOR = "home/.cursor/mcp.json";
+const FILESYSTEM = fileURLToPath(
+  new URL("../../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js", import.meta.url),
+);
+
+test("import installs what works under upkeep, leaves the rest, and caches catalogs", async () => {
+  const { home, write, read, servers, cli } = desk();
+  const [works, fails, off] = [
+    scriptedStdio(),
+    scriptedStdio({ exitCode: 3, stderr: "bad hunter2-key" }),
+    scriptedStdio(),
+  ];
+  const login = await scriptedHttp({ intercept: (_, response) => response.writeHead(401).end() });
+  const mcpServers = {
+    works: works.entry,
+    roots: { command: process.execPath, args: [FILESYSTEM] },
+    remote: (await scriptedHttp()).entry,
+    fails: { ...fails.entry, env: { API_KEY: "hunter2-key" } },
+    off: { ...off.entry, disabled: true },
+    login: login.entry,
+  };
+  const file = write(CURSOR, { mcpServers });
+  const before = read(CURSOR);
+
+  const { code, stdout, stderr } = await cli("import", "--install", "--json", file);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+  expect(stdout).not.toContain("hunter2");
+  expect(JSON.parse(stdout).entries).toMatchObject([
+    { name: "works", outcome: "installed", isolation: "shared" },
+    { name: "roots", outcome: "installed", isolation: "project" },
+    { name: "remote", outcome: "installed" },
+    { name: "fails", outcome: "imported", notes: [expect.stringContaining("code 3")] },
+    { name: "off", outcome: "imported" },
+    { name: "login", outcome: "left" },
+  ]);
+  expect(JSON.parse(read(CURSOR)).mcpServers).toMatchObject({
+    works: { command: process.execPath, args: [UPKEEP_BIN, "attach", "works"], env: { UPKEEP_HOME: home } },
+    fails: mcpServers.fails,
+    login: login.entry,
+  });
+  expect(servers().login).toBeUndefined();
+  expect(off.pids()).toEqual([]);
+  const pids = works.pids();
+  for (const pid of pids) expect(() => process.kill(pid, 0)).toThrow();
+
+  const upkeep = await startUpkeep(join(home, "config.json"), { home });
+  await expect.poll(async () => (await upkeep.status("works")).catalog.tools).toBeGreaterThan(0);
+  expect(works.pids()).toEqual(pids);
+
+  expect((await cli("eject")).code).toBe(0);
+  expect(read(CURSOR)).toBe(before);
+});
+
+test("a dry run starts and writes nothing, and a file that can't be parsed fails the command", async () => {
+  const { write, listing, cli } = desk();
+  const server = scriptedStdio();
+  const files = [write(CURSOR, { mcpServers: { a: server.entry } }), write("bad.json", "{")];
+  const before = listing();
+  const { code, stdout, stderr } = await cli("import", "--install", "--dry-run", ...files);
+  expect(code).toBe(1);
+  expect(stdout).toMatch(/a +install/);
+  expect(stderr).toContain("bad.json:1");
+  expect(listing()).toEqual(before);
+  expect(server.pids()).toEqual([]);
+});
+
+test("add and remove keep comments, take exact names and lose no edit when run at once", async () => {
+  const { write, read, cli } = desk();
+  write("state/config.json", '// Mine\n{ "defaults": {} }\n');
+  await Promise.all([
+    cli("add", "local", "--env", "K=a=b", "--", "npx", "-y", "x"),
+    cli("add", "remote", "https://a.example/mcp", "--header", "X-Key: k"),
+  ]);
+  const servers = () => JSON.parse(read("state/config.json").replace("// Mine", "")).mcpServers;
+  expect(servers()).toEqual({
+    local: { command: "npx", args: ["-y", "x"], env: { K: "a=b" } },
+    remote: { url: "https://a.example/mcp", headers: { "X-Key": "k" } },
+  });
+  const refusals = await Promise.all([cli("add", "local", "x"), cli("add", "b", "ftp://a"), cli("remove", "Local")]);
+  expect(refusals.map(({ code }) => code)).toEqual([2, 2, 4]);
+  await cli("remove", "local");
+  expect(Object.keys(servers())).toEqual(["remote"]);
+  expect(read("state/config.json")).toMatch(/^\/\/ Mine\n/);
+});

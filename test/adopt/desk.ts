@@ -1,0 +1,48 @@
+// A scratch home and project, with clients' files in them.
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { adopt } from "../../src/adopt/adopt.ts";
+import { findClientConfigs } from "../../src/adopt/find.ts";
+import { readOwnConfig } from "../../src/adopt/own-config.ts";
+import { planImport } from "../../src/adopt/plan.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { runUpkeep } from "../support/upkeep.ts";
+
+const SAMPLES = fileURLToPath(new URL("../config/samples", import.meta.url));
+
+export function desk({ samples = false } = {}) {
+  const root = scratchFolder();
+  const home = join(root, "state");
+  if (samples) cpSync(SAMPLES, root, { recursive: true });
+  const at = (path: string) => join(root, path);
+  const read = (path: string) => readFileSync(at(path), "utf8");
+  const find = () => findClientConfigs({ home: at("home"), cwd: at("project"), platform: "linux", env: {} });
+
+  function write(path: string, content: string | object): string {
+    mkdirSync(dirname(at(path)), { recursive: true });
+    writeFileSync(at(path), typeof content === "string" ? content : JSON.stringify(content, null, 2));
+    return at(path);
+  }
+
+  /** Installs as if every server had worked, and so starts and reaches none. `meanwhile` runs after the planning. */
+  async function install(meanwhile?: () => void) {
+    const own = await readOwnConfig(home, {});
+    const plan = planImport((await find()).files, own, { install: true, cwd: at("project") });
+    meanwhile?.();
+    const verdicts = plan.servers.map((server) => ({ ...server, ruling: "install", note: "" }) as const);
+    return adopt(plan, verdicts, own, { home, launcher: { node: "/node", script: "/upkeep/cli/main.js", home } });
+  }
+
+  return {
+    home,
+    at,
+    read,
+    write,
+    find,
+    install,
+    servers: () => JSON.parse(read("state/config.json")).mcpServers,
+    listing: () => readdirSync(root, { recursive: true }).sort(),
+    cli: (...args: string[]) => runUpkeep(args, { home, env: { HOME: at("home"), USERPROFILE: at("home") } }),
+  };
+}

@@ -1,0 +1,109 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are clients' placeholders
+import { expect, test } from "vitest";
+import { runsUpkeep } from "../../src/adopt/obstacles.ts";
+import { dependsOnFolder } from "../../src/adopt/project.ts";
+import { desk } from "./desk.ts";
+
+const CURSOR = "home/.cursor/mcp.json";
+const DESKTOP = "home/.config/Claude/claude_desktop_config.json";
+
+test("each installed entry has its dialect's shape, hands on its variables and keeps its client's keys", async () => {
+  const { home, find, install, servers } = desk({ samples: true });
+  await install();
+  const raws = (await find()).files.flatMap(({ entries }) => entries.map(({ name, raw }) => [name, raw]));
+  const entry = Object.fromEntries(raws);
+  const args = (...words: string[]) => ["/upkeep/cli/main.js", "attach", ...words];
+  const stdio = (name: string, env = {}) => ({
+    command: "/node",
+    args: args(name),
+    env: { ...env, UPKEEP_HOME: home },
+  });
+
+  expect(entry.web).toEqual({
+    type: "stdio",
+    ...stdio("web", { UPKEEP_INPUT_SEARCH_KEY: "${input:search-key}" }),
+    args: args("web", "--folder", "${workspaceFolder}"),
+  });
+  expect(entry.tracker).toEqual({
+    type: "stdio",
+    timeout: 90_000,
+    ...stdio("tracker", { API_TOKEN: "${API_TOKEN}", TRACKER_URL: "${TRACKER_URL:-}" }),
+  });
+  expect(entry.docs).toMatchObject({ ...stdio("docs"), env_vars: ["API_TOKEN", "DOCS_REGION"] });
+  expect(entry.everything).toEqual({
+    type: "local",
+    command: ["/node", ...args("everything")],
+    environment: { API_TOKEN: "{env:API_TOKEN}", UPKEEP_HOME: home },
+    timeout: 20_000,
+  });
+  expect(entry.fetch.command).toEqual({ path: "/node", args: args("fetch"), env: { UPKEEP_HOME: home } });
+  expect(entry.design).toEqual({
+    ...stdio("design", { API_TOKEN: "${env:API_TOKEN}" }),
+    disabledTools: ["delete_file"],
+  });
+  expect(servers().design.tools).toBeUndefined();
+  expect(entry.time).toEqual({ command: "uvx", args: ["mcp-server-time"], disabled: true });
+  expect(servers().time.enabled).toBe(false);
+});
+
+test("only identical definitions are merged", async () => {
+  const { write, install, servers } = desk();
+  write(DESKTOP, { mcpServers: { same: { command: "x" }, db: { command: "x", env: { K: "1" } } } });
+  write(CURSOR, {
+    mcpServers: { same: { type: "stdio", command: "x", args: [] }, db: { command: "x", env: { K: "2" } } },
+  });
+  const { entries } = await install();
+  expect(servers()).toEqual({
+    same: { command: "x", lazy: true },
+    db: { command: "x", env: { K: "1" }, lazy: true },
+    "db-cursor": { command: "x", env: { K: "2" }, lazy: true },
+  });
+  expect(entries.at(-1)?.notes).toEqual(['kept as "db-cursor": a different server has its name']);
+});
+
+test("a server that is switched on later is switched on in our config by the next import", async () => {
+  const { write, install, servers } = desk();
+  write(CURSOR, { mcpServers: { a: { command: "x", disabled: true } } });
+  expect((await install()).entries).toMatchObject([{ outcome: "imported" }]);
+  write(CURSOR, { mcpServers: { a: { command: "x", disabled: false } } });
+  expect((await install()).entries).toMatchObject([{ outcome: "installed" }]);
+  expect(servers()).toEqual({ a: { command: "x", lazy: true } });
+});
+
+test.each([
+  [{ url: "https://a.example/mcp", oauth: { clientId: "id" } }, /logs in/],
+  [{ command: "x", args: ["${command:pick}"] }, /only its own client/],
+  [{ command: "x", sandboxEnabled: true }, /sandbox/],
+  [{ command: "x", cwd: "tools" }, /relative/],
+  [{ args: ["x"] }, /neither/],
+])("%j is left to its client", async (entry, reason) => {
+  const { write, install } = desk();
+  write("home/.config/Code/User/mcp.json", { servers: { a: entry } });
+  expect(await install()).toMatchObject({
+    entries: [{ outcome: "left", notes: [expect.stringMatching(reason)] }],
+    backups: [],
+  });
+});
+
+test.each([
+  [true, "npx -y fs ."],
+  [true, "node --db=data.sqlite"],
+  [true, "bin/server"],
+  [true, "uv run server"],
+  [true, "node ${workspaceFolder}"],
+  [false, "npx -y @scope/server /srv/data ${userHome}/a.js"],
+  [false, "docker run -i ghcr.io/acme/server"],
+  [false, "C:\\bin\\server.exe https://a.example/b.json"],
+])("depends on the folder is %s for %s", (expected, line) => {
+  const [command, ...args] = line.split(" ");
+  expect(dependsOnFolder({ command, args }, desk().at("."))).toBe(expected);
+});
+
+test.each([
+  [true, "npx -y mcp-upkeep@1 wrap -- x"],
+  [true, "upkeep.cmd attach"],
+  [false, "npx building-upkeep serve"],
+])("runs upkeep is %s for %s", (expected, line) => {
+  const [command, ...args] = line.split(" ");
+  expect(runsUpkeep({ command, args })).toBe(expected);
+});
