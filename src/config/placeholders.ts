@@ -8,7 +8,8 @@ export interface Placeholder {
   readonly fallback?: string;
 }
 
-const DOLLARS_AND_BRACE = /(?<!\$)(\$+)\{(?:([^{}]*)\})?/g;
+/** The body may hold braces one level deep, as in `${A:-${B}}`. */
+const DOLLARS_AND_BRACE = /(?<!\$)(\$+)\{(?:((?:[^{}]|\{[^{}]*\}){0,4096})\})?/g;
 /** A shell's own forms, such as `${1}`, `${a[0]}` and `${NAME:0:2}`, do not match. */
 const BODY = /^(?:([a-z]+):(?![-=+?]|\d+(?::\d+)?$)(.+?)|([A-Za-z_][\w.-]*|\/))(?::-(.*))?$/s;
 const PREDEFINED = new Set(["userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/"]);
@@ -30,17 +31,17 @@ export function formatPlaceholder({ source, name, fallback }: Placeholder): stri
 export function replacePlaceholders(text: string, fill: (placeholder: Placeholder) => string): string {
   return text.replace(DOLLARS_AND_BRACE, (whole, dollars: string, body = "") => {
     const kept = "$".repeat(Math.floor(dollars.length / 2));
-    const rest = whole.slice(dollars.length);
-    if (dollars.length % 2 === 0) return kept + rest;
-    const placeholder = parsePlaceholder(body);
-    return kept + (placeholder ? fill(placeholder) : `$${rest}`);
+    const isOpened = dollars.length % 2 === 1;
+    const placeholder = isOpened ? parsePlaceholder(body) : undefined;
+    if (placeholder) return kept + fill(placeholder);
+    return kept + (isOpened ? "$" : "") + replacePlaceholders(whole.slice(dollars.length), fill);
   });
 }
 
 export function placeholdersIn(text: string): Placeholder[] {
   const found: Placeholder[] = [];
   replacePlaceholders(text, (placeholder) => {
-    found.push(placeholder);
+    found.push(placeholder, ...placeholdersIn(placeholder.fallback ?? ""));
     return "";
   });
   return found;

@@ -81,12 +81,12 @@ export class Variables {
       case "predefined":
         return this.#predefined(name);
       case "env":
-        return this.#variable(name, fallback) ?? refuseUnset(name, path);
+        return this.#variable(name, path, fallback) ?? refuseUnset(name, path);
       case "optional":
-        return this.#variable(name, fallback) ?? "";
+        return this.#variable(name, path, fallback) ?? "";
       case "input":
         // Editors prompt for what should not be written down.
-        return this.#keepSecret(this.#variable(inputVariable(name), fallback) ?? refuseInput(name, path));
+        return this.#keepSecret(this.#variable(inputVariable(name), path, fallback) ?? refuseInput(name, path));
       case "file":
         return this.#keepSecret(this.readFile(name, path).trim());
       default: {
@@ -103,9 +103,9 @@ export class Variables {
     return name === "workspaceFolderBasename" ? basename(project) : project;
   }
 
-  #variable(name: string, fallback: string | undefined): string | undefined {
+  #variable(name: string, path: KeyPath, fallback: string | undefined): string | undefined {
     const found = this.#own.get(name) ?? (Object.hasOwn(this.#env, name) ? this.#env[name] : undefined);
-    const value = fallback === undefined ? found : found || fallback;
+    const value = fallback === undefined ? found : found || this.expand(fallback, path);
     if (value !== undefined) this.secrets.push(...secretsOfNamed(name, value));
     return value;
   }

@@ -2,12 +2,11 @@ import { isDeepStrictEqual } from "node:util";
 import type { Command } from "commander";
 import { formatDuration, formatSize, oneLine } from "../../base/text.ts";
 import { effectiveConfig, settingKeys } from "../../config/effective.ts";
-import { formatPath, type KeyPath } from "../../config/error.ts";
-import { loadConfig } from "../../config/load.ts";
+import { ConfigError, formatPath, type KeyPath } from "../../config/error.ts";
 import { isObject } from "../../config/schema.ts";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, URL_START_TIMEOUT } from "../../config/settings.ts";
 import { examples } from "../help.ts";
-import { type ConfigFlags, configPath, withConfigFlag } from "../local/config.ts";
+import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
 import { counted, paint, print, printJson, warn } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
@@ -24,7 +23,13 @@ export function register(program: Command): void {
 
 async function showConfig(flags: ConfigFlags & { readonly json?: boolean }): Promise<void> {
   const file = configPath(flags);
-  const loaded = await loadConfig(file, process.env);
+  const loaded = await findConfig(flags);
+  if (!loaded) {
+    throw new ConfigError(
+      `There is no config at ${file}`,
+      "Make one with `upkeep import`, or name a file with --config.",
+    );
+  }
   for (const warning of loaded.warnings) warn(warning);
   const config = effectiveConfig(loaded, [process.env.UPKEEP_TOKEN ?? ""]);
   if (flags.json) return printJson(config);

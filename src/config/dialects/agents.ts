@@ -100,6 +100,7 @@ export const OPENCODE: Dialect = {
       draft.take("command");
       draft.put(["command"], command[0] ?? "", ["command"]);
       draft.put(["args"], command.length > 1 ? command.slice(1) : undefined, ["command"]);
+      for (let index = 1; index < command.length; index++) draft.trace(["args", index - 1], ["command", index]);
     }
     draft.move("environment", "env");
     if (isObject(timeout)) draft.lift("timeout", { startup: "startTimeout", request: "callTimeout" });

@@ -46,6 +46,11 @@ export class Draft {
       if (present !== undefined && (!isObject(present) || Object.hasOwn(present, inner))) return;
       this.keys[key] = { ...present, [inner]: value };
     }
+    this.trace(to, this.origin(from));
+  }
+
+  /** Records where a key was written. */
+  trace(to: KeyPath, from: KeyPath): void {
     this.#origins.unshift([to, from]);
   }
 

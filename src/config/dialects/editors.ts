@@ -36,8 +36,9 @@ export const ZED: Dialect = {
   label: "Zed",
   syntax: "jsonc",
   respell: braces(),
-  translate(draft) {
+  translate(draft, config) {
     draft.lift("command", { path: "command", args: "args", env: "env", timeout: "timeout" });
+    draft.keys.timeout ??= config.context_server_timeout;
     draft.move("timeout", "callTimeout", seconds);
     const { command, url, source, settings } = draft.keys;
     if (!command && !url && (source === "extension" || isObject(settings))) {

@@ -44,6 +44,13 @@ export const dollarsAndBraces = respelling(
   },
 );
 
+/** upkeep's own spelling, and Gemini CLI's bare dollars as well. */
+export const withBareDollars: Respell = (text) =>
+  text.replace(
+    new RegExp(`(?<![$])(?:${BARE_DOLLAR.source})`, "g"),
+    (_, capitals, whole) => `\${${capitals ?? whole}}`,
+  );
+
 /** OpenCode's `{env:NAME}` and `{file:path}`. */
 export const bareBraces = respelling(/\{(env|file):([^{}]+)\}/g, ([, source, name = ""], folder) => {
   if (source === "env") return variable(name);

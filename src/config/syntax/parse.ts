@@ -1,5 +1,5 @@
 import { ConfigError } from "../error.ts";
-import type { Document, Syntax } from "./document.ts";
+import { type Advice, type Document, lineFinder, type Syntax } from "./document.ts";
 import { parseJsonc } from "./jsonc.ts";
 
 export interface ParsedFile extends Document {
@@ -7,15 +7,36 @@ export interface ParsedFile extends Document {
   readonly syntax: Syntax;
 }
 
+type Traces = readonly (readonly [RegExp, Advice])[];
+
+const NO_BREAK_SPACE: Advice = ["there is a no-break space, as web pages use", "Type plain spaces in its place."];
+/** What copying from a web page or a chat leaves behind. A parser's own message would not give it away. */
+const PASTED: Traces = [
+  [/^```/m, ["there is a Markdown code fence", "Remove the lines that begin with ```."]],
+  [/^[ \t]*(?:[\w.-]+ ?[=:]? ?|"[\w.-]+":? ?)?\u00a0/m, NO_BREAK_SPACE],
+];
+
 /** Loads the TOML or YAML parser only for a file that needs it. */
 export async function parseFile(file: string, text: string): Promise<ParsedFile> {
   const syntax = syntaxOf(file, text);
   const parse = await parserFor(syntax);
   try {
-    return { file, syntax, ...parse(file, text) };
+    // Neither TOML's parser nor YAML's ends a line at a lone CR.
+    const document = parse(file, text.replace(/\r(?!\n)/g, "\n"));
+    // YAML would take such an indent for a part of the key, and read on.
+    if (syntax === "yaml") refusePasted(file, text, [[/^ *\u00a0/m, NO_BREAK_SPACE]]);
+    return { file, syntax, ...document };
   } catch (error) {
+    if (error instanceof ConfigError) refusePasted(file, text, PASTED);
     if (!(error instanceof RangeError)) throw error;
     throw new ConfigError(`${file} is nested too deeply`, "Check that it is the right file.");
+  }
+}
+
+function refusePasted(file: string, text: string, traces: Traces): void {
+  for (const [pattern, [problem, hint]] of traces) {
+    const offset = text.search(pattern);
+    if (offset >= 0) throw new ConfigError(`${file}:${lineFinder(text)(offset)}: ${problem}`, hint);
   }
 }
 

@@ -1,0 +1,158 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the configs' own placeholders
+import { readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { clientFileCandidates } from "../../src/config/dialects/locations.ts";
+import { readClientFile } from "../../src/config/dialects/read.ts";
+import { decodeText, encodeText } from "../../src/config/file.ts";
+import { loadConfig } from "../../src/config/load.ts";
+import { CLIENT_SAMPLES, HOME, loadSaved, PROJECT, SAMPLE_ENV, saveAs, serversOf } from "./support.ts";
+
+const bearer = { authorization: "Bearer sample-api-token" };
+const off = { enabled: false };
+
+const EXPECTED: Record<keyof typeof CLIENT_SAMPLES, object> = {
+  "claude-desktop": { notes: { args: ["-c", 'exec notes-mcp --dir "${HOME}/notes"'] } },
+  "claude-code": {
+    tracker: { url: "https://tracker.example.com/mcp", transport: "http", headers: bearer, callTimeout: 90_000 },
+    db: { cwd: "/srv/shop", enabled: true },
+    browser: off,
+  },
+  cursor: { search: { transport: undefined, headers: { "x-api-key": "sample-api-token" } } },
+  vscode: {
+    web: { headers: { authorization: "Bearer sample-input" } },
+    app: { args: [`${PROJECT}/tools/mcp.js`], cwd: PROJECT, env: { MODE: "dev", DB_PASSWORD: "sample db password" } },
+  },
+  windsurf: { design: { headers: bearer, tools: { exclude: ["delete_file"] } }, time: off },
+  zed: { git: { callTimeout: 120_000 }, fetch: { command: "uvx", args: ["mcp-server-fetch"] }, wiki: off },
+  gemini: {
+    maps: { transport: "http", headers: bearer, callTimeout: 15_000, tools: { exclude: ["route"] } },
+    events: { transport: "sse", ...off },
+  },
+  codex: {
+    docs: { env: { API_TOKEN: "sample-api-token", LOG_FORMAT: "${level} ${message}" }, callTimeout: 45_500 },
+    "issue.tracker": { headers: { ...bearer, "x-region": "eu-west" }, tools: { include: ["search", "close"] }, ...off },
+  },
+  opencode: {
+    everything: { command: "npx", env: { TOKEN: "sample-api-token" }, startTimeout: 20_000 },
+    metrics: { headers: { authorization: "Bearer sample-metrics-token" }, ...off },
+  },
+  cline: { weather: { callTimeout: 60_000 }, feed: { transport: "sse", ...off }, crm: { transport: "http" } },
+  hermes: {
+    github: { env: { API_VERSION: "1.10" }, startTimeout: 30_000, callTimeout: 120_000, tools: { exclude: [] } },
+    archive: { transport: "sse", era: "legacy", probeInterval: 45_000, headers: bearer, ...off },
+  },
+  mcpproxy: { lint: { cwd: "/srv/shop", startTimeout: 90_000, callTimeout: 120_000, enabled: true }, unvetted: off },
+};
+
+describe.each(Object.entries(CLIENT_SAMPLES))("%s", (id, file) => {
+  test("is read as its client reads it, in silence", async () => {
+    const config = await loadConfig(file, SAMPLE_ENV);
+    expect(config.warnings).toEqual([]);
+    expect(config.servers.filter(({ launch }) => launch.kind === "broken")).toEqual([]);
+    expect(serversOf(config)).toMatchObject(EXPECTED[id as keyof typeof EXPECTED]);
+  });
+
+  test("is known by its path, and looked for there", async () => {
+    expect((await readClientFile(file, HOME)).dialect.id).toBe(id);
+    expect(clientFileCandidates({ home: HOME, cwd: PROJECT, platform: "linux", env: {} })).toContainEqual({
+      path: file,
+      dialect: expect.objectContaining({ id }),
+    });
+  });
+});
+
+test.each([
+  ["darwin", "/Users/u", {}, "/Users/u/Library/Application Support/Claude/claude_desktop_config.json"],
+  ["win32", "C:\\Users\\u", { APPDATA: "D:\\Roaming" }, "D:\\Roaming\\Code\\User\\mcp.json"],
+  ["linux", "/home/u", { CODEX_HOME: "/opt/codex" }, "/opt/codex/config.toml"],
+] as const)("files are looked for once each on %s", (platform, home, env, expected) => {
+  const paths = clientFileCandidates({ home, cwd: home, platform, env }).map(({ path }) => path);
+  expect(paths).toContain(expected);
+  expect(new Set(paths).size).toBe(paths.length);
+});
+
+test.each([
+  ["vscode", '{"servers": {"a": {"command": "${env:V}"}}}'],
+  ["vscode", '{"mcp": {"servers": {"a": {"command": "${env:V}"}}}}'],
+  ["zed", '{"context_servers": {"a": {"command": "x"}}}'],
+  ["opencode", '{"mcp": {"a": {"type": "local", "command": ["{env:V}"]}}}'],
+  ["mcpproxy", '{"mcpServers": [{"name": "a", "command": "${env:V}"}]}'],
+  ["gemini", '{"mcpServers": {"a": {"command": "$V", "excludeTools": []}}}'],
+  ["windsurf", '{"mcpServers": {"a": {"command": "${V}"}, "b": {"serverUrl": "https://example.com"}}}'],
+  ["codex", '# A copy\n[mcp_servers.a]\ncommand = "x"'],
+  ["hermes", "# A copy\nmcp_servers:\n  a:\n    command: ${V}"],
+  ["upkeep", "mcpServers:\n  a: { command: x }"],
+])("a file of any name is known by its shape: %s", async (id, text) => {
+  const file = saveAs("copy.bak", text);
+  expect((await readClientFile(file)).dialect.id).toBe(id);
+  expect(serversOf(await loadConfig(file, { V: "x" }))).toMatchObject({ a: { command: "x" } });
+});
+
+test.each([
+  ["claude_desktop_config.json", "${V} $${V} $$${V} ${a:-${V}} ${", "${V} $${V} $$${V} ${a:-${V}} ${"],
+  [".cursor/mcp.json", "${V} $${env:V} {env:V} $V", "${V} $x {env:V} $V"],
+  [".gemini/settings.json", "$V ${V} $$V pa$word $1", "x x $x pa$word $1"],
+  ["opencode.json", "${V} ${env:V} {env:V}", "${V} $x x"],
+])("what is no variable in %s stays literal", async (name, written, expected) => {
+  const servers = { a: { command: written } };
+  const text = JSON.stringify(name === "opencode.json" ? { mcp: servers } : { mcpServers: servers });
+  expect(await loadSaved(name, text, { V: "x" })).toMatchObject({ a: { command: expected } });
+});
+
+describe.each([CLIENT_SAMPLES.codex, CLIENT_SAMPLES.hermes, CLIENT_SAMPLES.zed])("saved another way: %#", (file) => {
+  test.each([
+    ["CRLF", "utf16le", "\r\n"],
+    ["CR", "utf8", "\r"],
+  ] as const)("with a byte-order mark and %s, in %s", async (_, encoding, lineEnd) => {
+    const bytes = Buffer.from(`\ufeff${readFileSync(file, "utf8").replace(/\r?\n/g, lineEnd)}`, encoding);
+    expect(await loadSaved(basename(file), bytes, SAMPLE_ENV)).toEqual(serversOf(await loadConfig(file, SAMPLE_ENV)));
+  });
+});
+
+test("Codex leaves out optional variables that are unset", async () => {
+  const servers = serversOf(await loadConfig(CLIENT_SAMPLES.codex, SAMPLE_ENV));
+  expect(servers.docs).not.toHaveProperty("env.DOCS_REGION");
+  expect(servers).not.toHaveProperty(["issue.tracker", "headers", "x-team"]);
+});
+
+test("Hermes fills placeholders from its .env and passes on nothing else, and an empty include means no tools", async () => {
+  const text = "mcp_servers:\n  a:\n    command: x\n    env:\n      KEY: ${MINE}\n    tools: { include: [] }";
+  const file = saveAs(".hermes/config.yaml", text, { ".env": "MINE=1\nOTHER=2" });
+  const { a } = serversOf(await loadConfig(file, {}));
+  expect(a).toHaveProperty("env", { KEY: "1" });
+  expect(a).toHaveProperty("tools.include", []);
+});
+
+test("only a project's file has a project, and its entries can be moved elsewhere", async () => {
+  const file = saveAs(".cursor/mcp.json", '{"mcpServers": {"a": {"command": "x", "cwd": "./api", "autoApprove": []}}}');
+  const folder = join(file, "../..");
+  const [ofProject] = (await readClientFile(file)).entries;
+  expect(ofProject?.project).toBe(folder);
+  expect(ofProject?.entry).toEqual({ command: "x", cwd: "${workspaceFolder}/api" });
+  expect((await readClientFile(file, folder)).entries).toMatchObject([{ project: undefined }]);
+});
+
+test("of Claude Code's entries of one name, the current project's keeps it", async () => {
+  const listing = (command: string) => ({ mcpServers: { db: { command } } });
+  const projects = { "/srv/shop": listing("shop"), "/old/shop": listing("old"), [process.cwd()]: listing("here") };
+  const config = await loadConfig(saveAs(".claude.json", JSON.stringify({ ...listing("user"), projects })), {});
+  expect(serversOf(config)).toMatchObject({
+    db: { command: "here" },
+    "db-2": { command: "user" },
+    "db-shop": { command: "shop" },
+    "db-shop-2": { command: "old" },
+  });
+  expect(config.warnings).toHaveLength(3);
+});
+
+test.each([
+  Buffer.from("é\r\n"),
+  Buffer.from("\ufeffé\r\n"),
+  Buffer.from("\ufeffé\r\n", "utf16le"),
+  Buffer.from("é\r\n", "utf16le").swap16(),
+])("text is encoded back as it was saved: %#", (bytes) => {
+  const file = decodeText("file", bytes);
+  expect(file.text).toBe("é\r\n");
+  expect(encodeText(file)).toEqual(bytes);
+});
