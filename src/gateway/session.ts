@@ -1,5 +1,6 @@
 import { Listeners } from "../base/listeners.ts";
 import { oneLine } from "../base/text.ts";
+import { TurnoverSet } from "../base/turnover.ts";
 import { Body } from "../protocol/body.ts";
 import { type Era, LATEST_LEGACY_VERSION, LOG_LEVELS, type Profile, reaches } from "../protocol/eras.ts";
 import { detached, EMPTY_OBJECT, type Json } from "../protocol/json.ts";
@@ -34,7 +35,7 @@ export class Session implements Visitor, Listener {
   readonly anonymous = false;
   readonly viewer = this;
   readonly view: View;
-  readonly exchanges = new Set<Exchange>();
+  readonly exchanges = new TurnoverSet<Exchange>();
   /** An exchange has ended. */
   readonly endings = new Listeners();
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };

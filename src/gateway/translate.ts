@@ -22,14 +22,15 @@ export function answerFor(era: Era, from: Era, method: string, answer: Answer, s
 }
 
 function modernResult(method: string, result: Body, serverInfo: Json): Body {
-  const { fields, meta } = result;
-  const resultType = fields.get("resultType") ?? COMPLETE;
-  const hints = resultType === COMPLETE &&
-    CACHEABLE.has(method) && {
-      ttlMs: fields.get("ttlMs") ?? STALE_AT_ONCE,
-      cacheScope: fields.get("cacheScope") ?? PRIVATE,
-    };
-  return result.with({ resultType, ...hints }).withMeta({ [Meta.serverInfo]: meta.get(Meta.serverInfo) ?? serverInfo });
+  const resultType = result.fields.get("resultType") ?? COMPLETE;
+  const typed = result.with({ resultType });
+  const shaped = resultType === COMPLETE && CACHEABLE.has(method) ? withCacheHints(typed) : typed;
+  return result.meta.has(Meta.serverInfo) ? shaped : shaped.replaceMeta(result.meta.with(Meta.serverInfo, serverInfo));
+}
+
+function withCacheHints(result: Body): Body {
+  const { fields } = result;
+  return result.with({ ttlMs: fields.get("ttlMs") ?? STALE_AT_ONCE, cacheScope: fields.get("cacheScope") ?? PRIVATE });
 }
 
 function legacyResult(result: Body): Body {

@@ -1,11 +1,11 @@
-import { decodeString, encode, type Json, joinMembers, type Members } from "./json.ts";
+import { Fields } from "./fields.ts";
+import { decodeString, encode, type Json } from "./json.ts";
 import { CrowdedError, Scanner } from "./scanner.ts";
 
-type Entries = ReadonlyMap<string, Json>;
 /** New values by key; undefined removes the key. */
 export type Changes = Readonly<Record<string, Json | undefined>>;
 
-const NONE: Entries = new Map();
+const { NONE } = Fields;
 
 /**
  * The `params` or `result` of a message, taken apart one level deep, and its `_meta` one level more. That is all that
@@ -15,11 +15,11 @@ export class Body {
   static readonly EMPTY = new Body(NONE, NONE);
 
   /** Every member but `_meta`. */
-  readonly fields: Entries;
-  readonly meta: Entries;
+  readonly fields: Fields;
+  readonly meta: Fields;
   #json: Json | undefined;
 
-  private constructor(fields: Entries, meta: Entries, json?: Json) {
+  private constructor(fields: Fields, meta: Fields, json?: Json) {
     this.fields = fields;
     this.meta = meta;
     this.#json = json;
@@ -35,8 +35,7 @@ export class Body {
       meta = scanner.collect();
       return "" as Json;
     });
-    fields.delete("_meta");
-    return new Body(fields, meta, scanner.since(start));
+    return new Body(fields.with("_meta", undefined), meta, scanner.since(start));
   }
 
   /** An object with too many members to take apart has no fields either. */
@@ -54,9 +53,10 @@ export class Body {
   }
 
   get json(): Json {
-    this.#json ??= joinMembers(
-      this.meta.size === 0 ? this.fields : [...this.fields, ["_meta", joinMembers(this.meta)] as const],
-    );
+    if (this.#json === undefined) {
+      const meta = this.meta.size === 0 ? "" : `${this.fields.size === 0 ? "" : ","}"_meta":{${this.meta.text}}`;
+      this.#json = `{${this.fields.text}${meta}}` as Json;
+    }
     return this.#json;
   }
 
@@ -79,19 +79,16 @@ export class Body {
   }
 
   withMeta(changes: Changes): Body {
-    const meta = changed(this.meta, changes);
+    return this.replaceMeta(changed(this.meta, changes));
+  }
+
+  replaceMeta(meta: Fields): Body {
     return meta === this.meta ? this : new Body(this.fields, meta);
   }
 }
 
-function changed(entries: Entries, changes: Changes): Entries {
-  let copy: Members | undefined;
-  for (const key in changes) {
-    const value = changes[key];
-    if (entries.get(key) === value) continue;
-    copy ??= new Map(entries);
-    if (value === undefined) copy.delete(key);
-    else copy.set(key, value);
-  }
-  return copy ?? entries;
+function changed(fields: Fields, changes: Changes): Fields {
+  let result = fields;
+  for (const key in changes) result = result.with(key, changes[key]);
+  return result;
 }

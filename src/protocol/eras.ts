@@ -9,20 +9,18 @@ export const MODERN_VERSION = "2026-07-28";
 export const LATEST_LEGACY_VERSION = "2025-11-25";
 export const LEGACY_VERSIONS: readonly string[] = [LATEST_LEGACY_VERSION, "2025-06-18", "2025-03-26", "2024-11-05"];
 
-const RESERVED = "io.modelcontextprotocol/";
-
 export const Meta = {
-  version: `${RESERVED}protocolVersion`,
-  clientInfo: `${RESERVED}clientInfo`,
-  capabilities: `${RESERVED}clientCapabilities`,
-  logLevel: `${RESERVED}logLevel`,
-  serverInfo: `${RESERVED}serverInfo`,
-  subscriptionId: `${RESERVED}subscriptionId`,
-  relatedTask: `${RESERVED}related-task`,
+  version: "io.modelcontextprotocol/protocolVersion",
+  clientInfo: "io.modelcontextprotocol/clientInfo",
+  capabilities: "io.modelcontextprotocol/clientCapabilities",
+  logLevel: "io.modelcontextprotocol/logLevel",
+  serverInfo: "io.modelcontextprotocol/serverInfo",
+  subscriptionId: "io.modelcontextprotocol/subscriptionId",
+  relatedTask: "io.modelcontextprotocol/related-task",
 } as const;
 
-export const TASKS_EXTENSION = `${RESERVED}tasks`;
-export const APPS_EXTENSION = `${RESERVED}ui`;
+export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
+export const APPS_EXTENSION = "io.modelcontextprotocol/ui";
 
 /** What a client says of itself. */
 export interface Profile {
@@ -31,23 +29,19 @@ export interface Profile {
   readonly capabilities: Json;
 }
 
+const TERMS = [Meta.version, Meta.clientInfo, Meta.capabilities, Meta.logLevel];
 const MODERN_VERSION_JSON = encode(MODERN_VERSION);
-const NO_TERMS = {
-  [Meta.version]: undefined,
-  [Meta.clientInfo]: undefined,
-  [Meta.capabilities]: undefined,
-  [Meta.logLevel]: undefined,
-};
 
 /** A request's params as a server of that era expects them. */
 export function paramsFor(era: Era, params: Body, profile: Profile, logLevel?: string): Body {
-  if (era === "legacy") return params.meta.size === 0 ? params : params.withMeta(NO_TERMS);
-  return params.withMeta({
-    [Meta.version]: MODERN_VERSION_JSON,
-    [Meta.clientInfo]: profile.info,
-    [Meta.capabilities]: profile.capabilities,
-    [Meta.logLevel]: logLevel === undefined ? undefined : encode(logLevel),
-  });
+  if (era === "legacy") return params.replaceMeta(params.meta.without(TERMS));
+  return params.replaceMeta(
+    params.meta
+      .with(Meta.version, MODERN_VERSION_JSON)
+      .with(Meta.clientInfo, profile.info)
+      .with(Meta.capabilities, profile.capabilities)
+      .with(Meta.logLevel, logLevel === undefined ? undefined : encode(logLevel)),
+  );
 }
 
 /** Only a modern server sends these. */

@@ -26,7 +26,10 @@ export function textOf(bytes: string): string {
   return BEYOND_ASCII.test(bytes) ? Buffer.from(bytes, BYTES).toString() : bytes;
 }
 
+const PLAIN_NAME = /^[\w./-]{0,128}$/;
+
 export function encode(value: unknown): Json {
+  if (typeof value === "string" && PLAIN_NAME.test(value)) return `"${value}"` as Json;
   const text = JSON.stringify(value) ?? "null";
   return (BEYOND_ASCII.test(text) ? Buffer.from(text).toString(BYTES) : text) as Json;
 }

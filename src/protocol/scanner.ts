@@ -1,4 +1,6 @@
+import { Fields } from "./fields.ts";
 import { BYTES, decode, encode, type Json, type Members } from "./json.ts";
+import { keyBetween } from "./known-keys.ts";
 
 /** Bounds the scanner's own recursion, and spares servers whose parsers recurse. */
 export const MAX_DEPTH = 1_000;
@@ -21,6 +23,8 @@ const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
 const SCALAR = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
 /** A loop wins on short strings, the regular expression engine on long ones. */
 const SHORT_RUN = 48;
+/** Past this many keys, searching for a duplicate among them would no longer be cheap. */
+const FEW_KEYS = 16;
 
 /** Checks JSON as strictly as `JSON.parse`, in one pass, and hands out slices of it rather than values. */
 export class Scanner {
@@ -72,16 +76,27 @@ export class Scanner {
     return (this.#sawLineBreak ? onOneLine(slice) : slice) as Json;
   }
 
-  /** Reads an object into its members. `read` consumes one member's value. */
-  collect(read: (key: string) => Json = () => this.value()): Members {
-    const members: Members = new Map();
+  /** Reads an object into its members. `read` consumes one member's value. Of two equal keys, the last one's counts. */
+  collect(read?: (key: string) => Json): Fields {
+    const keys: string[] = [];
+    const values: Json[] = [];
+    let places: Map<string, number> | undefined;
     for (let more = this.#open(OPEN_OBJECT, CLOSE_OBJECT); more; more = this.#next(CLOSE_OBJECT)) {
       const key = this.#key();
-      if (members.has(key)) this.duplicateKey ??= key;
       if (++this.#members > MAX_MEMBERS) throw new CrowdedError(`its envelopes have over ${MAX_MEMBERS} keys`);
-      members.set(key, read(key));
+      if (keys.length === FEW_KEYS) places ??= new Map(keys.map((each, place) => [each, place]));
+      const place = places ? (places.get(key) ?? -1) : keys.indexOf(key);
+      const value = read ? read(key) : this.value();
+      if (place === -1) {
+        places?.set(key, keys.length);
+        keys.push(key);
+        values.push(value);
+      } else {
+        this.duplicateKey ??= key;
+        values[place] = value;
+      }
     }
-    return members;
+    return new Fields(keys, values);
   }
 
   /** Reads an array of at most `maxItems`. `read` consumes one item. */
@@ -102,7 +117,7 @@ export class Scanner {
     this.#expect(COLON);
     // "n\u0061me" is "name" to a server, so it must be to upkeep too.
     if (escaped) return encode(decode(this.#text.slice(start, end) as Json)).slice(1, -1);
-    return this.#text.slice(start + 1, end - 1);
+    return keyBetween(this.#text, start + 1, end - 1);
   }
 
   #skipValue(): void {
@@ -211,7 +226,7 @@ function onOneLine(bytes: string): string {
 /** The members of an object; none for any other value, or for a payload with more than `MAX_MEMBERS`. */
 export function membersOf(json: Json | undefined): Members {
   try {
-    return json?.[0] === "{" ? new Scanner(json).collect() : new Map();
+    return new Map(json?.[0] === "{" ? new Scanner(json).collect() : []);
   } catch (error) {
     if (error instanceof CrowdedError) return new Map();
     throw error;

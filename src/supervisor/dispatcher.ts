@@ -1,6 +1,7 @@
 import { setCapped } from "../base/capped.ts";
 import type { Quota } from "../base/quota.ts";
 import { formatSize } from "../base/text.ts";
+import { TurnoverMap } from "../base/turnover.ts";
 import { admission, isBetter, isExplainedByCause, isOrderedOff } from "../lifecycle/admission.ts";
 import type { Cause, Failure, Fault } from "../lifecycle/cause.ts";
 import { isInputRequired } from "../protocol/eras.ts";
@@ -33,7 +34,7 @@ export class Dispatcher implements CallOutcomes {
   readonly #quota: Quota;
   readonly #queue: Queue;
   /** Every unsettled call, with the bytes that it holds of the quota. */
-  readonly #calls = new Map<Call, number>();
+  readonly #calls = new TurnoverMap<Call, number>();
   readonly #sequels = new Map<string, number>();
 
   constructor(site: Site, instances: readonly Instance[], quota: Quota) {
@@ -97,7 +98,7 @@ export class Dispatcher implements CallOutcomes {
     this.#queue.reviewAll();
     if (!this.#instances.every(({ state }) => state.stage.name === "stopped")) return;
     // A call that waits for a person has no connection that could fail it.
-    for (const call of [...this.#calls.keys()]) {
+    for (const call of this.#calls.keys()) {
       if (!(call.place instanceof Round)) continue;
       call.place.withdraw();
       this.#refuse(call, STOPPED);

@@ -1,4 +1,5 @@
 import { Alarm } from "../base/alarm.ts";
+import { TurnoverMap } from "../base/turnover.ts";
 import type { Delivery, Fault } from "../lifecycle/cause.ts";
 import { defersProbes, type Silence, silenceAfter } from "../lifecycle/probes.ts";
 import { isRepeatable } from "../lifecycle/replay.ts";
@@ -88,7 +89,7 @@ export class Flights {
   readonly #link: Link;
   readonly #site: Site;
   readonly #alarm: Alarm;
-  readonly #flying = new Map<number, Flight>();
+  readonly #flying = new TurnoverMap<number, Flight>();
   readonly #ghosts = new Map<number, Ghost>();
   /** Ghosts were dropped for want of room, so until then nobody can be sure whose a question is. */
   #hauntedUntil = -Infinity;
@@ -112,7 +113,7 @@ export class Flights {
 
   /** Oldest first. */
   of(clientId: string): Flight[] {
-    return [...this.#flying.values()].filter(({ call }) => call.request.caller.client.id === clientId);
+    return this.#flying.values().filter(({ call }) => call.request.caller.client.id === clientId);
   }
 
   send(call: Call): void {
@@ -202,7 +203,7 @@ export class Flights {
 
   #expire(): void {
     const now = this.#site.clock.now();
-    for (const flight of [...this.#flying.values()]) {
+    for (const flight of this.#flying.values()) {
       if (!flight.isFlying) continue;
       if (flight.dueAt > now) this.#alarm.ringBy(flight.dueAt);
       else this.#timeOut(flight, now);

@@ -1,4 +1,5 @@
 import type { Clock } from "../base/clock.ts";
+import { TurnoverMap } from "../base/turnover.ts";
 import type { Fault } from "../lifecycle/cause.ts";
 import { Body } from "../protocol/body.ts";
 import { type Era, type Profile, paramsFor } from "../protocol/eras.ts";
@@ -55,7 +56,7 @@ export class Link {
   readonly profile: Profile;
   readonly #clock: Clock;
   readonly #events: LinkEvents;
-  readonly #receivers = new Map<number, Receiver>();
+  readonly #receivers = new TurnoverMap<number, Receiver>();
   #connection: Connection | undefined;
   #ending: Fault | undefined = NOT_OPEN;
   #lastId = 0;
@@ -177,7 +178,7 @@ export class Link {
 
   /** Takes every receiver at once, and returns the function that fails them. */
   #takeAll(wasSent: (id: number) => boolean): (fault: Fault) => void {
-    const taken = [...this.#receivers].map(([id, receiver]) => ({ receiver, sent: wasSent(id) }));
+    const taken = this.#receivers.entries().map(([id, receiver]) => ({ receiver, sent: wasSent(id) }));
     this.#receivers.clear();
     return (fault) => {
       for (const { receiver, sent } of taken)

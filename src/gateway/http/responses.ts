@@ -1,6 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { Alarm } from "../../base/alarm.ts";
 import type { Clock } from "../../base/clock.ts";
+import { TurnoverSet } from "../../base/turnover.ts";
 import { BYTES, type Json } from "../../protocol/json.ts";
 import { Backlog } from "../backlog.ts";
 import type { Outlet } from "../exchange.ts";
@@ -19,7 +20,7 @@ export class Responses {
   readonly #clock: Clock;
   readonly #maxUnread: number;
   readonly #alarm: Alarm;
-  readonly #open = new Set<HttpOutlet>();
+  readonly #open = new TurnoverSet<HttpOutlet>();
   /** Answers that their clients have not read yet, oldest first. */
   readonly #unread = new Map<ServerResponse, { size: number; since: number }>();
   #unreadSize = 0;

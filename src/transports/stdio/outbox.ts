@@ -13,7 +13,7 @@ export const MAX_POSTS_SIZE = 16 * 2 ** 20;
  */
 export class Outbox {
   /** In order of sending. A request is filed under its id, a post under a negative number. */
-  readonly #queue = new Map<number, Json>();
+  #queue = new Map<number, Json>();
   /** Undefined once nothing more may be written. */
   #stdin: Writable | undefined;
   #flushing: NodeJS.Immediate | undefined;
@@ -88,7 +88,8 @@ export class Outbox {
 
   #forget(count: number): void {
     if (count === this.#queue.size) {
-      this.#queue.clear();
+      // Not `clear`, which would chain the tables together: see TurnoverMap.
+      this.#queue = new Map();
       this.#posts = 0;
       this.#postsSize = 0;
       return;
