@@ -1,7 +1,9 @@
 // A config as upkeep has understood it, with secrets masked, written back in upkeep's own format.
-import { MASK, type Redact, redactor } from "../base/redact.ts";
+import { MASK, redactor } from "../base/redact.ts";
 import { literal } from "./placeholders.ts";
 import type { FleetSpec, Launch, ServerSpec, Settings } from "./settings.ts";
+
+type Show = (text: string) => string;
 
 /** A secret this long is masked in other servers' entries too. A shorter one may be an everyday word there. */
 const DISTINCTIVE_LENGTH = 12;
@@ -23,11 +25,11 @@ function effectiveEntry({ launch, settings, secrets }: ServerSpec, shared: reado
     return { enabled: settings.enabled, cause: { kind: "config", message: redact(launch.message), hint: launch.hint } };
   }
   // Redaction passes over a very short secret, which is still plain to see where it is a whole value.
-  const show: Redact = (text) => (text !== "" && secrets.includes(text) ? MASK : literal(redact(text)));
+  const show: Show = (text) => (text !== "" && secrets.includes(text) ? MASK : literal(redact(text)));
   return { ...launchKeys(launch, show), ...settingKeys(settings, show) };
 }
 
-function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Redact) {
+function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Show) {
   const showValues = (record: Readonly<Record<string, string>>) =>
     Object.fromEntries(Object.entries(record).map(([name, value]) => [name, show(value)]));
   if (launch.kind === "url") {
@@ -49,7 +51,7 @@ function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Redact) {
   };
 }
 
-export function settingKeys({ idleTimeout, roots, tools, ...rest }: Settings, show: Redact = literal) {
+export function settingKeys({ idleTimeout, roots, tools, ...rest }: Settings, show: Show = literal) {
   return {
     ...rest,
     idleTimeout: idleTimeout ?? "off",

@@ -33,10 +33,7 @@ const flag = z.boolean(expecting("true or false, without quotes"));
 const period = amount(PERIOD);
 const duration = amount(DURATION);
 const replay = choice("never", "safe", "idempotent", "always");
-const transport = z.preprocess(
-  (value) => (typeof value === "string" && /^streamable[-_]?http$/i.test(value) ? "http" : value),
-  choice("stdio", "http", "sse"),
-);
+const transport = z.preprocess(transportName, choice("stdio", "http", "sse"));
 const periodOrOff = amount({
   expected: `"off" or ${PERIOD.expected}`,
   parse: (value) => (value === false || value === "off" ? 0 : DURATION.parse(value)),
@@ -111,6 +108,13 @@ export type GivenLaunch = z.output<typeof launchSchema>;
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Clients and their users spell these in several ways. */
+export function transportName(value: unknown): unknown {
+  if (typeof value !== "string") return value;
+  const name = value.trim().toLowerCase();
+  return /^streamable[-_ ]?http$/.test(name) ? "http" : name;
 }
 
 function withoutNulls(value: unknown): unknown {

@@ -105,8 +105,9 @@ describe.each([CLIENT_SAMPLES.codex, CLIENT_SAMPLES.hermes, CLIENT_SAMPLES.zed])
     ["CRLF", "utf16le", "\r\n"],
     ["CR", "utf8", "\r"],
   ] as const)("with a byte-order mark and %s, in %s", async (_, encoding, lineEnd) => {
+    const plain = await loadSaved(basename(file), readFileSync(file), SAMPLE_ENV);
     const bytes = Buffer.from(`\ufeff${readFileSync(file, "utf8").replace(/\r?\n/g, lineEnd)}`, encoding);
-    expect(await loadSaved(basename(file), bytes, SAMPLE_ENV)).toEqual(serversOf(await loadConfig(file, SAMPLE_ENV)));
+    expect(await loadSaved(basename(file), bytes, SAMPLE_ENV)).toEqual(plain);
   });
 });
 

@@ -14,6 +14,7 @@ test.each<[ServerConfig, object]>([
   [{ url, type: "streamable-http" }, { launch: { transport: "http" } }],
   [{ url, transport: "sse", headers: { "X-A": " b " } }, { launch: { transport: "sse", headers: { "x-a": "b" } } }],
   [{ url: "https://me:p%40ss@example.com/mcp" }, { launch: { url, headers: { authorization: "Basic bWU6cEBzcw==" } } }],
+  [{ url, type: "SSE " as "sse" }, { launch: { transport: "sse" } }],
   [{ command: "x", disabled: true }, { settings: { enabled: false } }],
   [
     { command: "${UNSET}", disabled: true },

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { type Locate, within } from "../error.ts";
 import { literal } from "../placeholders.ts";
-import { isObject } from "../schema.ts";
+import { isObject, transportName } from "../schema.ts";
 import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
 import { variablesOf } from "../variables.ts";
@@ -40,7 +40,7 @@ export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: 
     keys[key] = mapTexts(keys[key], (path) => anchored(path, written.project === undefined ? folder : undefined));
   }
   draft.move("type", "transport");
-  if (typeof keys.transport === "string") keys.transport = keys.transport.replace(/^streamable[-_]?http$/i, "http");
+  keys.transport = transportName(keys.transport);
   if (keys.disabled === true) draft.switchOff();
   if (typeof keys.disabled === "boolean") draft.take("disabled");
 
