@@ -1,24 +1,56 @@
-export type Redact = (text: string) => string;
+/** Text that is `"unfinished"` may stop in the middle of a secret. */
+export type Redact = (text: string, state?: "unfinished") => string;
 
 export const MASK = "[redacted]";
 
 /** Anything shorter, such as "1" or "yes", would mask half of every message and protect nothing. */
 const SHORTEST_SECRET = 4;
 
-/** Masks secrets by value: as they are, line by line, and as a URL or a JSON string would spell them. */
+type Span = readonly [start: number, end: number];
+
+/** Masks secrets by value: as they are, line by line, and as a URL, a form or a JSON string would spell them. */
 export function redactor(secrets: Iterable<string>): Redact {
-  const spellings = [...new Set([...secrets].flatMap(spellingsOf))]
-    .filter((spelling) => spelling.length >= SHORTEST_SECRET)
-    .sort((a, b) => b.length - a.length);
+  const spellings = [...new Set([...secrets].flatMap(spellingsOf))].filter(({ length }) => length >= SHORTEST_SECRET);
   if (spellings.length === 0) return (text) => text;
-  const pattern = new RegExp(spellings.map(escapeRegExp).join("|"), "g");
-  return (text) => text.replace(pattern, MASK);
+  // Not one regular expression: that misses a secret which overlaps another, and V8 refuses a very long one.
+  return (text, state) => {
+    const spans: Span[] = [];
+    for (const spelling of spellings) {
+      for (let at = text.indexOf(spelling); at >= 0; at = text.indexOf(spelling, at + spelling.length)) {
+        spans.push([at, at + spelling.length]);
+      }
+      const start = state === "unfinished" ? startOfUnfinished(text, spelling) : undefined;
+      if (start !== undefined) spans.push([start, text.length]);
+    }
+    return spans.length === 0 ? text : mask(text, spans);
+  };
 }
 
 function spellingsOf(secret: string): string[] {
   const wellFormed = Buffer.from(secret).toString();
   const lines = secret.split("\n").map((line) => line.trim());
-  return [secret, ...lines, encodeURIComponent(wellFormed), JSON.stringify(secret).slice(1, -1)];
+  const inForm = new URLSearchParams({ "": secret }).toString().slice("=".length);
+  return [secret, ...lines, encodeURIComponent(wellFormed), inForm, JSON.stringify(secret).slice(1, -1)];
+}
+
+/** Where the text's end begins to spell the secret, if it does. */
+function startOfUnfinished(text: string, secret: string): number | undefined {
+  const opening = secret.slice(0, SHORTEST_SECRET);
+  for (let at = text.indexOf(opening, text.length - secret.length); at >= 0; at = text.indexOf(opening, at + 1)) {
+    if (secret.startsWith(text.slice(at))) return at;
+  }
+  return undefined;
+}
+
+/** Spans that overlap get one mask. */
+function mask(text: string, spans: Span[]): string {
+  let shown = "";
+  let done = 0;
+  for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
+    if (start >= done) shown += text.slice(done, start) + MASK;
+    done = Math.max(done, end);
+  }
+  return shown + text.slice(done);
 }
 
 export function escapeRegExp(text: string): string {

@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { writeNotification } from "../../src/protocol/message.ts";
 import { found, frozenClock, isAlive, open, shell, stateOf } from "./stdio-harness.ts";
 
@@ -63,4 +63,13 @@ test.runIf(process.platform === "linux")("a zombie that nobody reaps is not wait
   await expect.poll(() => stateOf(Number(parent))).toBe("S");
   await server.connection.close(false);
   expect(stateOf(Number(zombie))).toBe("Z");
+});
+
+test("once a group has gone, its id is not signalled, since it may be a stranger's by now", async () => {
+  const server = open(shell("exit 1"));
+  await server.ended();
+  const kill = vi.spyOn(process, "kill");
+  onTestFinished(() => kill.mockRestore());
+  await server.connection.close(true);
+  expect(kill).not.toHaveBeenCalled();
 });

@@ -1,4 +1,6 @@
 import { spawnSync } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
 import { type Clock, systemClock } from "../../src/base/clock.ts";
@@ -18,6 +20,13 @@ export const frozenClock: Clock = { now: () => 0, date: () => 0, after: () => ({
 export const ENDLESS = 3_600_000;
 
 export const shell = (script: string) => ({ command: "sh", args: ["-c", script] });
+
+/** Writes an executable script, and returns its path. */
+export function program(path: string, script: string, interpreter = "/bin/sh"): string {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, `#!${interpreter}\n${script}\n`, { mode: 0o755 });
+  return path;
+}
 
 /** A connection to raw-server.mjs or another command, with a record of all that it reports. */
 export function open(launch: Partial<CommandLaunch> = {}, options: Partial<ConnectionOptions> = {}) {

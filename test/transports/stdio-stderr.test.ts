@@ -32,3 +32,7 @@ test.for([7, 333, 9_001])("no cut shows a part of a secret of %i characters", (l
   expect(lines).toHaveLength(1);
   expect(lines[0] + tail).not.toMatch(/[<Q>]/);
 });
+
+test.for(["key hunte", "key hun\x1b[0mte"])("a half-written secret is masked: %j", (text) => {
+  expect(read(text, 2)).toEqual({ lines: ["key [redacted]"], tail: "key [redacted]" });
+});

@@ -31,6 +31,7 @@ describe("starting", () => {
   test.for([
     [{ command: "absent", env: { PATH: "/here:/there" } }, "ENOENT", /"absent" was not found.*\/here:\/there/],
     [{ command: "./absent", cwd: folder }, "ENOENT", /looked for .*upkeep-stdio-.*absent/],
+    [{ command: "npx.cmd" }, "ENOENT", /written for Windows/],
     [{ command: "npx -y server" }, "ENOENT", /arguments in "args"/],
     [{ command: file("orphan", "#!/absent/python\n", 0o755) }, "ENOENT", /interpreter was not found/],
     [{ command: file("plain", "", 0o644) }, "EACCES", /chmod/],
@@ -39,7 +40,7 @@ describe("starting", () => {
     [{ env: { KEY: "a\0b" } }, "ERR_INVALID_ARG_VALUE", /NUL/],
     [{ command: "/hunter2/server" }, "ENOENT", /^(?!.*hunter2).*redacted/],
   ] as const)("%j is explained, later, with every request unsent", async ([launch, code, explanation]) => {
-    const server = open(launch, { redact: redactor(["hunter2"]) });
+    const server = open({ baseEnv: { SHELL: "/absent" }, ...launch }, { redact: redactor(["hunter2"]) });
     const ids = [server.send("echo"), server.send("echo")];
     expect(server.endings).toEqual([]);
     const { fault, unsent } = await server.ended();

@@ -3,27 +3,38 @@ import type { CommandLaunch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Connection, ConnectionEvents, ConnectionOptions } from "../connection.ts";
+import type { Container } from "./container.ts";
+import { CLOSED, DeferredConnection } from "./deferred.ts";
 import { Ending } from "./ending.ts";
 import { Outbox } from "./outbox.ts";
 import { readPaced } from "./pace.ts";
+import type { Plan } from "./prepare.ts";
 import { ProcessGroup } from "./process-group.ts";
+import { isContainerEngine, missingProgram } from "./program.ts";
 import { StdoutReader } from "./reader.ts";
-import { ON_WINDOWS, type ServerProcess, spawnServer } from "./spawn.ts";
+import { notFound, ON_WINDOWS, type ServerProcess, spawnServer } from "./spawn.ts";
 import { spawnFault } from "./spawn-fault.ts";
 import { StderrLog } from "./stderr.ts";
 import { graceOf, Sweep } from "./sweep.ts";
+import { THIS_SYSTEM } from "./system.ts";
 import { WindowsTree } from "./windows-tree.ts";
 
 const ACCEPTED = Promise.resolve(undefined);
-const CLOSED: Fault = { kind: "stream-closed", message: "The connection has been closed" };
 const BACKED_UP: Fault = {
   kind: "overloaded",
   message: "The process is not reading its stdin, and too many messages are waiting for it",
 };
 
-/** Starts the process at once. If it can't be started, `ended` follows. The caller must `close` it in either case. */
+/** Starts the process. If it can't be started, `ended` follows. The caller must `close` it in either case. */
 export function openStdio(launch: CommandLaunch, options: ConnectionOptions, events: ConnectionEvents): Connection {
-  return new StdioConnection(launch, options, events);
+  if (!isContainerEngine(launch.command, THIS_SYSTEM) && missingProgram(launch, THIS_SYSTEM) === undefined) {
+    return new StdioConnection({ launch }, options, events);
+  }
+  return new DeferredConnection(async (signal) => {
+    const { findProgram, withContainer } = await import("./prepare.ts");
+    const plan = await findProgram(launch, options, signal);
+    return () => new StdioConnection(withContainer(plan, options), options, events);
+  }, events);
 }
 
 interface Running {
@@ -41,17 +52,24 @@ class StdioConnection implements Connection {
   readonly #events: ConnectionEvents;
   readonly #outbox: Outbox;
   readonly #stderr: StderrLog;
+  readonly #container: Container | undefined;
+  /** How long the process may take to end. */
+  readonly #processTimeout: number;
   /** Undefined if the process could not be started. */
   readonly #running: Running | undefined;
   /** Why the connection is over, once it has ended or been closed. */
   #over: Fault | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(launch: CommandLaunch, options: ConnectionOptions, events: ConnectionEvents) {
+  constructor({ launch, looked, container }: Plan, options: ConnectionOptions, events: ConnectionEvents) {
     this.#options = options;
     this.#events = events;
     this.#stderr = new StderrLog(options.redact, (line) => events.output("stderr", line));
-    const child = spawnServer(launch, (error) => this.#end(spawnFault(launch, error, options.redact)));
+    this.#container = container;
+    this.#processTimeout = container?.processTimeout ?? options.closeTimeout;
+    const fail = (error: unknown) => this.#end(spawnFault(launch, error, options.redact, looked));
+    if (looked) setImmediate(fail, notFound());
+    const child = looked ? undefined : spawnServer(launch, fail);
     this.pid = child?.pid;
     this.#outbox = new Outbox(child?.stdin);
     this.#running = child && this.#attach(child);
@@ -85,13 +103,13 @@ class StdioConnection implements Connection {
 
   close(graceful: boolean): Promise<void> {
     this.#over ??= CLOSED;
-    this.#closing ??= this.#running ? this.#stop(this.#running, graceful) : Promise.resolve();
+    this.#closing ??= this.#stop(graceful);
     return this.#closing;
   }
 
   #attach(child: ServerProcess): Running {
-    const { clock, closeTimeout } = this.#options;
-    const grace = graceOf(closeTimeout);
+    const { clock } = this.#options;
+    const grace = graceOf(this.#processTimeout);
     const sweep = new Sweep(
       child,
       ON_WINDOWS ? new WindowsTree(child, grace) : new ProcessGroup(child.pid, grace),
@@ -135,7 +153,15 @@ class StdioConnection implements Connection {
     });
   }
 
-  async #stop({ child, ending, sweep }: Running, graceful: boolean): Promise<void> {
+  async #stop(graceful: boolean): Promise<void> {
+    const { clock } = this.#options;
+    const since = clock.now();
+    if (this.#running) await this.#stopProcess(this.#running, graceful);
+    const left = await this.#container?.stop(clock, since);
+    if (left) this.#events.output("stderr", `[the engine took longer than closeTimeout to end container ${left}]`);
+  }
+
+  async #stopProcess({ child, ending, sweep }: Running, graceful: boolean): Promise<void> {
     ending.cancel();
     if (graceful) {
       this.#outbox.finish();
@@ -144,7 +170,7 @@ class StdioConnection implements Connection {
       this.#outbox.halt();
       child.stdin.destroy();
     }
-    await sweep.run(graceful, this.#options.closeTimeout);
+    await sweep.run(graceful, this.#processTimeout);
     // The last words may still be in the pipe. Its end can't be awaited, since a process outside the group may hold
     // it, but two turns of the event loop have a read between them.
     for (let turns = 0; turns < 2 && child.stderr.readable; turns++) await nextTurn();

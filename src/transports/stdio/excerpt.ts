@@ -10,11 +10,11 @@ const MARGIN = 16 * 1024;
 export const MAX_LINE_LENGTH = 4_096;
 
 /** Redacted and printable. */
-export function masked(text: string, redact: Redact): string {
-  const redacted = redact(text);
+export function masked(text: string, redact: Redact, state?: "unfinished"): string {
+  const redacted = redact(text, state);
   const shown = printable(redacted);
   // Dropping a colour code can join the halves of a secret.
-  return shown.length === redacted.length ? shown : redact(shown);
+  return shown.length === redacted.length ? shown : redact(shown, state);
 }
 
 /** What may be shown of a line's first `WINDOW`. */
@@ -24,8 +24,8 @@ export function maskedStart(window: string, redact: Redact): string {
 }
 
 /** What may be shown of a line's last `WINDOW`. */
-export function maskedEnd(window: string, redact: Redact): string {
-  return `…${masked(window, redact).slice(MARGIN)}`;
+export function maskedEnd(window: string, redact: Redact, state?: "unfinished"): string {
+  return `…${masked(window, redact, state).slice(MARGIN)}`;
 }
 
 /** For a line that is masked already. */

@@ -1,18 +1,13 @@
 // No handler runs in a process that is killed outright, so another process has to end the servers then.
-import { type ChildProcess, spawn } from "node:child_process";
-import type { Socket } from "node:net";
-import { codeOf } from "./spawn.ts";
+import { Watchdog } from "./watchdog.ts";
 
 const TICK_MS = 100;
-/** A guardian that keeps dying is replaced at most this often. */
-const RESPAWN_INTERVAL_MS = 1_000;
 
 /**
  * Each line of input lists every group, as ID:TICKS. The input ends when upkeep does, however that happens. Then each
  * group gets TERM, and KILL if it outlasts its ticks. One that has gone is dropped at once, since its id may be reused.
  */
-const SCRIPT = `trap '' HUP INT TERM
-groups= tick=0
+const SCRIPT = `groups= tick=0
 while read -r line; do groups=$line; done
 for group in $groups; do kill -TERM "-\${group%:*}" && kill -CONT "-\${group%:*}"; done
 while [ -n "$groups" ]; do
@@ -30,9 +25,13 @@ done`;
 class Guardian {
   /** Ticks between TERM and KILL, by group. */
   readonly #groups = new Map<number, number>();
-  #shell: ChildProcess | undefined;
-  /** Runs after each respawn. It is Node's own timer, because it must not keep the host alive. */
-  #pause: NodeJS.Timeout | undefined;
+  readonly #watchdog = new Watchdog({
+    name: "upkeep-guardian",
+    script: SCRIPT,
+    args: [],
+    env: { PATH: ["/usr/bin", "/bin", process.env.PATH].filter(Boolean).join(":") },
+    cwd: "/",
+  });
 
   watch(group: number, graceMs: number): void {
     this.#groups.set(group, Math.ceil(graceMs / TICK_MS));
@@ -44,66 +43,8 @@ class Guardian {
   }
 
   #update(): void {
-    if (this.#groups.size === 0) {
-      this.#dismiss();
-      clearTimeout(this.#pause);
-      this.#pause = undefined;
-      return;
-    }
-    // A shell that has stopped reading holds a stale list.
-    if (this.#shell?.stdin?.writableLength) this.#dismiss();
-    this.#shell ??= this.#start();
-    this.#shell?.stdin?.write(`${[...this.#groups].map(([group, ticks]) => `${group}:${ticks}`).join(" ")}\n`);
-  }
-
-  #start(): ChildProcess | undefined {
-    try {
-      // In a session of its own, it survives a signal to upkeep's whole group.
-      const shell = spawn("/bin/sh", ["-c", SCRIPT, "upkeep-guardian"], {
-        cwd: "/",
-        env: { PATH: ["/usr/bin", "/bin", process.env.PATH].filter(Boolean).join(":") },
-        detached: true,
-        stdio: ["pipe", "ignore", "ignore"],
-      });
-      shell.on("exit", () => this.#lost(shell));
-      shell.on("error", (error) => {
-        // Where there is no shell, trying again is futile.
-        if (codeOf(error) !== "ENOENT") this.#lost(shell);
-      });
-      shell.unref();
-      // A failed write means that the shell has died, which `exit` reports.
-      (shell.stdin as Socket | null)?.on("error", () => {}).unref();
-      return shell;
-    } catch {
-      this.#pauseRespawns();
-      return undefined;
-    }
-  }
-
-  /** KILL comes first, or the shell would take the end of its input for upkeep's death. */
-  #dismiss(): void {
-    const shell = this.#shell;
-    this.#shell = undefined;
-    if (shell?.pid !== undefined) shell.kill("SIGKILL");
-    shell?.stdin?.destroy();
-  }
-
-  #lost(shell: ChildProcess): void {
-    if (shell !== this.#shell) return;
-    this.#shell = undefined;
-    if (!this.#pause) this.#respawn();
-  }
-
-  #respawn(): void {
-    this.#pauseRespawns();
-    this.#update();
-  }
-
-  #pauseRespawns(): void {
-    this.#pause ??= setTimeout(() => {
-      this.#pause = undefined;
-      if (!this.#shell) this.#respawn();
-    }, RESPAWN_INTERVAL_MS).unref();
+    if (this.#groups.size === 0) this.#watchdog.dismiss();
+    else this.#watchdog.tell([...this.#groups].map(([group, ticks]) => `${group}:${ticks}`).join(" "));
   }
 }
 

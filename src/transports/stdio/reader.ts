@@ -68,7 +68,8 @@ export class StdoutReader {
   #reportNoise(bytes: string): void {
     const { redact } = this.#options;
     const text = textOf(bytes.slice(0, WINDOW));
-    this.#events.noise(bytes.length > WINDOW ? maskedStart(text, redact) : shortened(masked(text, redact)));
+    const state = this.#ended ? "unfinished" : undefined;
+    this.#events.noise(bytes.length > WINDOW ? maskedStart(text, redact) : shortened(masked(text, redact, state)));
   }
 
   #overflow(head: string): void {

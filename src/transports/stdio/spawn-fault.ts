@@ -1,21 +1,21 @@
 // One code, ENOENT, stands for a missing folder, a missing program and a missing interpreter. This tells them apart.
-import { type Stats, statSync } from "node:fs";
-import { basename, delimiter, resolve } from "node:path";
 import type { Redact } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
 import type { CommandLaunch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
-import { codeOf, environmentOf, ON_WINDOWS } from "./spawn.ts";
+import type { ShellAnswer } from "./login-shell.ts";
+import { environmentOf, foldersOnPath, isBareName, locate, pathsOf } from "./program.ts";
+import type { Looked } from "./search.ts";
+import { codeOf } from "./spawn.ts";
+import { statOf, THIS_SYSTEM } from "./system.ts";
 
 const MAX_HINT_LENGTH = 2_000;
-/** Where Node looks when the environment has no PATH. */
-const FALLBACK_PATH = "/usr/bin:/bin";
 
 type Explanation = readonly [message: string, hint: string];
 
-export function spawnFault(launch: CommandLaunch, error: unknown, redact: Redact): Fault {
+export function spawnFault(launch: CommandLaunch, error: unknown, redact: Redact, looked?: Looked): Fault {
   const code = codeOf(error) ?? "UNKNOWN";
-  const [message, hint] = explainFolder(launch.cwd) ?? explainProgram(launch, code);
+  const [message, hint] = explainFolder(launch.cwd) ?? explainProgram(launch, code, looked);
   return {
     kind: "spawn-failed",
     code,
@@ -35,11 +35,11 @@ function explainFolder(cwd: string | undefined): Explanation | undefined {
   ];
 }
 
-function explainProgram(launch: CommandLaunch, code: string): Explanation {
+function explainProgram(launch: CommandLaunch, code: string, looked: Looked | undefined): Explanation {
   const failed = `The program "${launch.command}" could not be started (${code})`;
   switch (code) {
     case "ENOENT":
-      return explainMissing(launch);
+      return explainMissing(launch, looked);
     case "EACCES":
       return [failed, `Check that "command" names an executable file (chmod +x), and that "cwd" may be entered.`];
     case "E2BIG":
@@ -57,35 +57,41 @@ function explainProgram(launch: CommandLaunch, code: string): Explanation {
   }
 }
 
-function explainMissing(launch: CommandLaunch): Explanation {
+function explainMissing(launch: CommandLaunch, looked: Looked | undefined): Explanation {
   const { command, cwd = "" } = launch;
-  const onPath = basename(command) === command;
-  const path = searchPath(launch);
-  const files = (onPath ? path.split(delimiter) : [""]).map((folder) => resolve(cwd, folder, command));
-  const script = files.find((file) => statOf(file)?.isFile());
+  const script = locate(command, launch, THIS_SYSTEM);
   if (script) {
     return [
       `The program "${script}" exists, but its interpreter was not found`,
       `Check the "#!" line at its top, and that its lines do not end in CRLF.`,
     ];
   }
-  const mend = /\s/.test(command)
-    ? `"command" is the program alone: put its arguments in "args".`
-    : `Install it, or set "command" to its full path.`;
-  return onPath
-    ? [`The program "${command}" was not found on PATH`, `${mend} PATH was ${path}`]
-    : [`The program "${command}" was not found`, `${mend} upkeep looked for ${resolve(cwd, command)}`];
-}
-
-function searchPath(launch: CommandLaunch): string {
-  const variables = Object.entries(environmentOf(launch));
-  return variables.findLast(([name]) => (ON_WINDOWS ? name.toUpperCase() : name) === "PATH")?.[1] ?? FALLBACK_PATH;
-}
-
-function statOf(path: string): Stats | undefined {
-  try {
-    return statSync(path);
-  } catch {
-    return undefined;
+  const { delimiter, resolve } = pathsOf(THIS_SYSTEM);
+  const mend = mendFor(command);
+  if (!isBareName(command, THIS_SYSTEM)) {
+    return [`The program "${command}" was not found`, `${mend} upkeep looked for ${resolve(cwd, command)}`];
   }
+  const path = foldersOnPath(environmentOf(launch, THIS_SYSTEM), THIS_SYSTEM);
+  const further = [...new Set([...(looked?.folders ?? []), ...(looked?.shell?.folders ?? [])])];
+  const others = further.filter((folder) => !path.includes(folder));
+  const hint = [
+    mend,
+    looked?.shell && accountOf(looked.shell),
+    `PATH was ${path.join(delimiter)}`,
+    others.length > 0 && `and upkeep also looked in ${others.join(delimiter)}`,
+  ];
+  return [`The program "${command}" was not found on PATH`, hint.filter(Boolean).join(" ")];
+}
+
+function mendFor(command: string): string {
+  if (THIS_SYSTEM.platform !== "win32" && /^cmd$|\.(?:cmd|bat|exe)$/i.test(command)) {
+    return `This entry was written for Windows: name the program itself, as in "npx".`;
+  }
+  if (/\s/.test(command)) return `"command" is the program alone: put its arguments in "args".`;
+  return `Install it, or set "command" to its full path.`;
+}
+
+function accountOf({ shell, folders, timedOut }: ShellAnswer): string {
+  if (folders) return `The login shell (${shell}) does not have it either.`;
+  return `The login shell (${shell}) ${timedOut ? "took too long to tell" : "did not tell"} its PATH.`;
 }

@@ -1,12 +1,12 @@
 import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { createRequire } from "node:module";
 import type { CommandLaunch } from "../../config/settings.ts";
+import { environmentOf, locate } from "./program.ts";
+import { THIS_SYSTEM } from "./system.ts";
 
 export const ON_WINDOWS = process.platform === "win32";
 
 export type ServerProcess = ChildProcessWithoutNullStreams & { readonly pid: number };
-
-export const environmentOf = (launch: CommandLaunch): Record<string, string> => ({ ...launch.baseEnv, ...launch.env });
 
 /**
  * Starts a server's process, on POSIX as the leader of a new process group.
@@ -14,11 +14,13 @@ export const environmentOf = (launch: CommandLaunch): Record<string, string> => 
  */
 export function spawnServer(launch: CommandLaunch, onError: (error: unknown) => void): ServerProcess | undefined {
   try {
+    // cross-spawn would hand a missing program to cmd.exe, and then report an error in place of its exit.
+    if (ON_WINDOWS && !locate(launch.command, launch, THIS_SYSTEM)) throw notFound();
     // Only Windows needs cross-spawn, for `npx.cmd` and its kin, so nobody else pays for loading it.
     const start: typeof spawn = ON_WINDOWS ? createRequire(import.meta.url)("cross-spawn") : spawn;
     const child: ChildProcess = start(launch.command, launch.args, {
       cwd: launch.cwd,
-      env: environmentOf(launch),
+      env: environmentOf(launch, THIS_SYSTEM),
       // On Windows this would open a console, and free the child from the job that ends it with upkeep.
       detached: !ON_WINDOWS,
       windowsHide: true,
@@ -32,6 +34,8 @@ export function spawnServer(launch: CommandLaunch, onError: (error: unknown) => 
   }
   return undefined;
 }
+
+export const notFound = () => Object.assign(new Error("The program was not found"), { code: "ENOENT" });
 
 /** The `code` of a system or Node error. */
 export function codeOf(error: unknown): string | undefined {

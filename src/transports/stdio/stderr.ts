@@ -31,16 +31,24 @@ export class StderrLog {
 
   /** Reports a last line that has no line break. */
   flush(): void {
-    if (this.#open !== "") this.#finishLines("\n");
+    if (this.#open === "") return;
+    const shown = this.#maskedOpenLine();
+    if (!this.#overlong && shown !== "") this.#onLine(shortened(shown));
+    this.#remember(`${shown}\n`);
+    this.#open = "";
+    this.#overlong = false;
   }
 
   tail(): string {
-    const open = (this.#overlong ? maskedEnd : masked)(this.#open, this.#redact);
-    return (this.#tail + open).trimEnd().slice(-TAIL_LENGTH);
+    return (this.#tail + this.#maskedOpenLine()).trimEnd().slice(-TAIL_LENGTH);
   }
 
   clearTail(): void {
     this.#tail = "";
+  }
+
+  #maskedOpenLine(): string {
+    return (this.#overlong ? maskedEnd : masked)(this.#open, this.#redact, "unfinished");
   }
 
   /** `text` ends the line under way, and may hold more lines. They are masked in one go, which keeps a flood cheap. */

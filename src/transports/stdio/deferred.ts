@@ -1,0 +1,68 @@
+import { type Fault, faultOf } from "../../lifecycle/cause.ts";
+import type { Json } from "../../protocol/json.ts";
+import type { Connection, ConnectionEvents } from "../connection.ts";
+
+export const CLOSED: Fault = { kind: "stream-closed", message: "The connection has been closed" };
+
+/** Resolves to the function that spawns the process. That is not called once the signal has been aborted. */
+export type Preparation = (signal: AbortSignal) => Promise<() => Connection>;
+
+/** A connection whose process is spawned after a preparation. Until then it holds what the handshake sends. */
+export class DeferredConnection implements Connection {
+  readonly transport = "stdio";
+  readonly hasSession = false;
+
+  readonly #abort = new AbortController();
+  readonly #requests = new Map<number, Json>();
+  readonly #prepared: Promise<void>;
+  #inner: Connection | undefined;
+
+  constructor(prepare: Preparation, events: ConnectionEvents) {
+    const { signal } = this.#abort;
+    this.#prepared = prepare(signal)
+      .then((open) => {
+        if (signal.aborted) return;
+        this.#inner = open();
+        for (const [id, json] of this.#requests) this.#inner.request(id, json);
+        this.#requests.clear();
+      })
+      .catch((error) => {
+        if (!signal.aborted) events.ended(faultOf(error), [...this.#requests.keys()]);
+      });
+  }
+
+  get pid(): number | undefined {
+    return this.#inner?.pid;
+  }
+
+  request(id: number, json: Json): void {
+    if (this.#inner) this.#inner.request(id, json);
+    else this.#requests.set(id, json);
+  }
+
+  post(json: Json): Promise<Fault | undefined> {
+    return this.#inner?.post(json) ?? this.#prepared.then(() => this.#inner?.post(json) ?? CLOSED);
+  }
+
+  abandon(id: number): boolean {
+    this.#requests.delete(id);
+    return this.#inner?.abandon(id) ?? false;
+  }
+
+  agree(): void {}
+
+  listen(): void {}
+
+  stderrTail(): string {
+    return this.#inner?.stderrTail() ?? "";
+  }
+
+  clearStderrTail(): void {
+    this.#inner?.clearStderrTail();
+  }
+
+  close(graceful: boolean): Promise<void> {
+    this.#abort.abort();
+    return this.#inner?.close(graceful) ?? this.#prepared;
+  }
+}
