@@ -15,6 +15,7 @@ import { Fleet } from "../../supervisor/fleet.ts";
 import { amountFlag, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
+import { tuneForShortLivedCalls } from "../tuning.ts";
 import { welcome } from "../welcome.ts";
 
 interface Flags extends LogOptions {
@@ -73,6 +74,7 @@ async function serve(flags: Flags): Promise<void> {
     });
     // Only now, so that a port in use has started nothing.
     startServers();
+    tuneForShortLivedCalls();
     if (flags.logFormat === "json") logger.info("Listening", { url: `${listener.url}/mcp` });
     else process.stdout.write(welcome(listener.url, auth ? token : undefined));
     if (!isLoopback(host)) logger.warn(`Listening on ${host} without TLS: put a proxy that has it in front`);

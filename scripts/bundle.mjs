@@ -1,0 +1,21 @@
+// Replaces the command that tsc has built with a bundle of it. Loading its modules one by one took a third of its
+// start time and several megabytes. Dependencies stay outside, and what is imported lazily still is.
+import { rm } from "node:fs/promises";
+import { isAbsolute } from "node:path";
+import { build } from "rolldown";
+
+await rm("dist/cli/chunks", { recursive: true, force: true });
+await build({
+  input: "src/cli/main.ts",
+  platform: "node",
+  external: (id, importer) => importer !== undefined && !id.startsWith(".") && !isAbsolute(id),
+  output: {
+    dir: "dist/cli",
+    chunkFileNames: "chunks/[name].js",
+    // V8 keeps a module's source in memory, comments included.
+    comments: false,
+    minify: "dce-only",
+    // All that `wrap` needs is one file. Resolving many makes Node's path code hot, and compiling that costs 6 MB.
+    codeSplitting: { groups: [{ name: "core", test: /commands[\\/]wrap\.ts$|stdio[\\/]connection\.ts$/ }] },
+  },
+});
