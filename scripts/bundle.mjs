@@ -1,6 +1,6 @@
 // Replaces the command that tsc has built with a bundle of it. Loading its modules one by one took a third of its
-// start time and several megabytes. Dependencies stay outside, and what is imported lazily still is.
-import { rm } from "node:fs/promises";
+// start time and several megabytes. Lazy imports stay lazy. Of the dependencies, only commander is taken in.
+import { copyFile, rm } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { build } from "rolldown";
 
@@ -8,7 +8,7 @@ await rm("dist/cli/chunks", { recursive: true, force: true });
 await build({
   input: "src/cli/main.ts",
   platform: "node",
-  external: (id, importer) => importer !== undefined && !id.startsWith(".") && !isAbsolute(id),
+  external: (id, importer) => importer !== undefined && id !== "commander" && !id.startsWith(".") && !isAbsolute(id),
   output: {
     dir: "dist/cli",
     chunkFileNames: "chunks/[name].js",
@@ -19,3 +19,4 @@ await build({
     codeSplitting: { groups: [{ name: "core", test: /commands[\\/]wrap\.ts$|stdio[\\/]connection\.ts$/ }] },
   },
 });
+await copyFile("node_modules/commander/LICENSE", "dist/cli/chunks/commander.LICENSE");
