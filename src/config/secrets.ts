@@ -10,6 +10,10 @@ const EMBEDDED_URL = /:\/\/[^\s"']+/g;
 /** A name and its value. It consumes nothing, so that it finds the inner pair of `--env=TOKEN=VALUE` too. */
 const NAMED_VALUE =
   /(?<![\w-])(?=([\w-]{1,64})["']?(?:=|: ?|(?<=--[\w-]{1,64}) )["']?((?:Bearer |Basic )?[^\s"']{1,4096}))/gi;
+const HEADER_FLAG = /^(?:-H|--header)$/;
+const USER_FLAG = /^(?:-u|--user)$/;
+/** Such as the value in `?transport=stdio`: masking it would garble every message that has the word. */
+const COMMON_WORD = /^[a-z]{1,10}$/;
 const PLAIN_HEADERS = new Set(["accept", "accept-language", "content-type", "user-agent", "mcp-protocol-version"]);
 
 export function looksSecret(name: string): boolean {
@@ -37,11 +41,12 @@ export function secretsOfArguments(args: readonly string[]): string[] {
   return args.flatMap((arg, index) => {
     const flag = args[index - 1] ?? "";
     const isFlagValue = /^-[\w-]+$/.test(flag) && !arg.startsWith("--");
-    const pairs = arg.matchAll(NAMED_VALUE);
-    return [
-      ...secretsOfNamed(isFlagValue ? flag : "", arg),
-      ...[...pairs].flatMap(([, name = "", value = ""]) => (looksSecret(name) ? secretAndParts(value) : [])),
-    ];
+    if (HEADER_FLAG.test(flag)) {
+      const [, name = "", value = ""] = /^([\w-]+):\s*(.*)$/s.exec(arg) ?? [];
+      if (name) return secretsOfHeaders({ [name.toLowerCase()]: value });
+    }
+    const password = USER_FLAG.test(flag) ? /^[^:\s]+:(.*\D.*)$/s.exec(arg)?.[1] : undefined;
+    return [...secretsOfNamed(isFlagValue ? flag : "", arg), ...(password ? [password] : [])];
   });
 }
 
@@ -50,7 +55,13 @@ export function secretsOfUrl(url: string): string[] {
   const [, user = "", password, path = "", query = ""] =
     /:\/\/(?:([^/?#:]*)(?::([^/?#]*))?@)?[^/?#]*([^?#]*)(?:\?([^#]*))?/.exec(url) ?? [];
   const opaqueSegments = path.split("/").filter((segment) => /^(?=.*\d)[\w=%-]{24,}$/.test(segment));
-  return [password || user, ...query.split("&").map(valueOfPair), ...opaqueSegments]
+  // People leave "#" and "/" unescaped in a password.
+  const rawPassword = /:\/\/[^/?#:@]*:(?!\d+[/?#])(.*)@/.exec(url)?.[1] ?? "";
+  const queryValues = query
+    .split("&")
+    .filter((pair) => looksSecret(pair.split("=")[0] ?? "") || !COMMON_WORD.test(valueOfPair(pair)))
+    .map(valueOfPair);
+  return [password || user, rawPassword, ...queryValues, ...opaqueSegments]
     .filter(isWorthMasking)
     .flatMap((secret) => [secret, percentDecoded(secret)]);
 }
@@ -58,9 +69,17 @@ export function secretsOfUrl(url: string): string[] {
 export function secretsOfNamed(name: string, value: string): string[] {
   return [
     ...(looksSecret(name) ? secretAndParts(value) : []),
+    ...secretsOfPairs(value),
     ...(value.match(ISSUED_TOKEN) ?? []),
     ...(value.match(EMBEDDED_URL) ?? []).flatMap(secretsOfUrl),
   ];
+}
+
+/** Inside a shell line, a connection string or JSON. A value may end at a separator, or hold one. */
+function secretsOfPairs(text: string): string[] {
+  return [...text.matchAll(NAMED_VALUE)].flatMap(([, name = "", value = ""]) =>
+    looksSecret(name) ? [...new Set([value, value.replace(/[;&,].*/, "")])].flatMap(secretAndParts) : [],
+  );
 }
 
 export function percentDecoded(text: string): string {
