@@ -9,8 +9,10 @@ import type { Fleet } from "../supervisor/fleet.ts";
 
 /** The way in for clients. */
 export interface Door {
-  /** Resolves when the only client has left. */
+  /** Resolves when there is nobody left to serve. */
   readonly abandoned?: Promise<void>;
+  /** Where there is one, SIGHUP calls it rather than stopping. It never rejects. */
+  readonly reload?: () => Promise<void>;
   unready?(): void;
   close(): Promise<void> | void;
 }
@@ -32,40 +34,60 @@ export function stdioDoor(fleet: Fleet, server?: string): Door {
   };
 }
 
-/** Calls `open`, serves until a signal comes or the client leaves, then stops in order: unready, drain, close. */
-export async function runUntilStopped(
+/** Serves a fleet that this user's commands can see, and stops in order: unready, drain, close. */
+export function runUntilStopped(
   command: string,
   fleet: Fleet,
   logger: Logger,
   open: () => Door | Promise<Door>,
 ): Promise<void> {
-  const signalled = firstSignal(logger);
-  const control = await openControlSocket(fleet, { home: upkeepHome(process.env), command, logger });
+  return serveUntilStopped(logger, async () => {
+    const control = await openControlSocket(fleet, { home: upkeepHome(process.env), command, logger });
+    let door: Door | undefined;
+    const close = async () => {
+      door?.unready?.();
+      await fleet.close();
+      await Promise.all([door?.close(), control.close()]);
+    };
+    try {
+      door = await open();
+      return { ...door, close };
+    } catch (error) {
+      await close();
+      throw error;
+    }
+  });
+}
+
+/** Calls `open`, and closes its door once a signal has come or the door is abandoned. */
+export async function serveUntilStopped(logger: Logger, open: () => Door | Promise<Door>): Promise<void> {
   let door: Door | undefined;
+  const signalled = firstSignal(logger, () => door);
   try {
     door = await open();
     await Promise.race([signalled, door.abandoned ?? signalled]);
   } finally {
-    door?.unready?.();
-    await fleet.close();
-    await Promise.all([door?.close(), control.close()]);
+    await door?.close();
     setTimeout(() => process.exit(), LAST_OUTPUT_MS).unref();
   }
 }
 
 /** A second signal exits at once, and leaves the servers to the guardian. */
-function firstSignal(logger: Logger): Promise<void> {
+function firstSignal(logger: Logger, door: () => Door | undefined): Promise<void> {
   let firstAt: number | undefined;
   return new Promise((resolve) => {
     for (const signal of STOP_SIGNALS) {
       process.on(signal, () => {
-        if (firstAt !== undefined) {
-          if (systemClock.now() - firstAt > SIGNAL_ECHO_MS) process.exit(0);
-          return;
+        const reload = signal === "SIGHUP" && door()?.reload;
+        if (reload) {
+          if (firstAt === undefined) void reload();
+        } else if (firstAt === undefined) {
+          firstAt = systemClock.now();
+          logger.info(`Stopping on ${signal}, once running calls finish; a second signal stops at once`);
+          resolve();
+        } else if (systemClock.now() - firstAt > SIGNAL_ECHO_MS) {
+          process.exit(0);
         }
-        firstAt = systemClock.now();
-        logger.info(`Stopping on ${signal}, once running calls finish; a second signal stops at once`);
-        resolve();
       });
     }
   });

@@ -15,6 +15,7 @@ export interface ControlRecord {
   readonly socket: string;
 }
 
+export const freshId = (): string => `${process.pid}-${Math.random().toString(36).slice(2, 10)}`;
 export const runFolder = (home: string): string => join(home, "run");
 const recordFile = (home: string, id: string) => join(runFolder(home), `${id}.json`);
 
@@ -23,10 +24,15 @@ export function writeRecord(home: string, record: ControlRecord): Promise<void> 
 }
 
 /** Removes what it can: what stays is tried again by the next reader. */
-export async function removeRecord(home: string, { id, socket }: ControlRecord): Promise<void> {
+export async function removeRecord(home: string, record: ControlRecord): Promise<void> {
+  await removeSocket(record);
+  await rm(recordFile(home, record.id), { force: true }).catch(() => {});
+}
+
+/** With the folder that was made for it, where the home's path was too long. */
+export async function removeSocket({ id, socket }: Pick<ControlRecord, "id" | "socket">): Promise<void> {
   try {
     if (basename(socket) === `${id}.sock`) await rm(socket, { force: true });
-    await rm(recordFile(home, id), { force: true });
     if (basename(dirname(socket)).startsWith("upkeep-")) await rmdir(dirname(socket));
   } catch {}
 }
@@ -64,7 +70,7 @@ function exists(pid: number): boolean {
 }
 
 /** A local connect is accepted or refused at once, so it needs no deadline. */
-function accepts(path: string): Promise<boolean> {
+export function accepts(path: string): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = connect(path, () => {
       socket.destroy();

@@ -8,7 +8,7 @@ import type { Logger } from "../../base/logger.ts";
 import { errorCode, PRIVATE_FOLDER } from "../../store/home.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import { lazyAdminApi } from "../lazy-api.ts";
-import { type ControlRecord, liveRecords, removeRecord, runFolder, writeRecord } from "./records.ts";
+import { type ControlRecord, freshId, liveRecords, removeRecord, runFolder, writeRecord } from "./records.ts";
 
 export interface ControlOptions {
   readonly home: string;
@@ -43,10 +43,8 @@ export async function openControlSocket(
   }
 
   try {
-    await mkdir(runFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
-    await chmod(runFolder(home), PRIVATE_FOLDER);
-    const id = `${process.pid}-${Math.random().toString(36).slice(2, 10)}`;
-    record = { id, pid: process.pid, command, socket: await socketPath(home, id) };
+    const id = freshId();
+    record = { id, pid: process.pid, command, socket: await privateSocketPath(home, id) };
     await once(server.listen(record.socket), "listening");
     server.on("error", (error) => logger.warn(`A command could not be accepted (${errorCode(error)})`));
     await liveRecords(home);
@@ -60,7 +58,10 @@ export async function openControlSocket(
   return { close };
 }
 
-async function socketPath(home: string, id: string): Promise<string> {
+/** Makes the run folder, and names a socket that only this user can reach. */
+export async function privateSocketPath(home: string, id: string): Promise<string> {
+  await mkdir(runFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
+  await chmod(runFolder(home), PRIVATE_FOLDER);
   if (process.platform === "win32") return `\\\\.\\pipe\\upkeep-${id}`;
   const fits = (folder: string) => Buffer.byteLength(join(folder, `${id}.sock`)) <= MAX_SOCKET_PATH_BYTES;
   if (fits(runFolder(home))) return join(runFolder(home), `${id}.sock`);
