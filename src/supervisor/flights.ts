@@ -72,6 +72,8 @@ export class Flight implements Receiver, Place {
 /** A call that was given up, and that the server may still be working on. */
 interface Ghost {
   readonly id: number;
+  /** One that never left, as when the pipe was full, only counts towards the server's silence. */
+  readonly sent: boolean;
   readonly clientId: string;
   readonly heard: number;
   readonly heardAtCancel: number;
@@ -157,7 +159,7 @@ export class Flights {
   giveUp(flight: Flight, reason: string): boolean {
     this.land(flight);
     const sent = this.#link.cancel(flight.id, reason);
-    if (sent && !this.#stopped) this.#haunt(flight);
+    if (!this.#stopped) this.#haunt(flight, sent);
     return sent;
   }
 
@@ -168,16 +170,13 @@ export class Flights {
 
   /** The client that every unanswered call belongs to, cancelled ones included. */
   soleClient(): string | undefined {
-    const clients = new Set([...this.#ghosts.values()].map(({ clientId }) => clientId));
+    const clients = new Set(this.#sentGhosts().map(({ clientId }) => clientId));
     for (const { call } of this.#flying.values()) clients.add(call.request.caller.client.id);
     return clients.size === 1 && this.#site.clock.now() >= this.#hauntedUntil ? [...clients][0] : undefined;
   }
 
   defersProbes(): boolean {
-    const working = [
-      ...this.#flying.values(),
-      ...[...this.#ghosts.values()].filter(({ deadline }) => deadline !== Infinity),
-    ];
+    const working = [...this.#flying.values(), ...this.#sentGhosts().filter(({ deadline }) => deadline !== Infinity)];
     return working.some((call) => defersProbes(call, this.#silence, this.#link.heard));
   }
 
@@ -188,16 +187,20 @@ export class Flights {
     this.#ghosts.clear();
   }
 
-  #haunt(flight: Flight): void {
+  #sentGhosts(): Ghost[] {
+    return [...this.#ghosts.values()].filter(({ sent }) => sent);
+  }
+
+  #haunt(flight: Flight, sent: boolean): void {
     const { id, heard, renewedAt, callTimeout, call } = flight;
     const deadline = Math.max(flight.deadline, renewedAt + callTimeout);
-    const until = Math.max(deadline, this.#site.clock.now() + callTimeout);
+    const until = sent ? Math.max(deadline, this.#site.clock.now() + callTimeout) : deadline;
     if (this.#ghosts.size >= MAX_GHOSTS) {
-      this.#hauntedUntil = Math.max(this.#hauntedUntil, until);
+      if (sent) this.#hauntedUntil = Math.max(this.#hauntedUntil, until);
       return;
     }
     const clientId = call.request.caller.client.id;
-    this.#ghosts.set(id, { id, clientId, heard, heardAtCancel: this.#link.heard, deadline, until });
+    this.#ghosts.set(id, { id, sent, clientId, heard, heardAtCancel: this.#link.heard, deadline, until });
     this.#alarm.ringBy(deadline);
   }
 
@@ -214,7 +217,7 @@ export class Flights {
         ghost.deadline = Infinity;
       }
       // A server that has said nothing since may not even have read the cancellation.
-      if (ghost.until <= now && ghost.heardAtCancel === this.#link.heard)
+      if (ghost.sent && ghost.until <= now && ghost.heardAtCancel === this.#link.heard)
         ghost.until = now + this.#site.settings.callTimeout;
       if (ghost.until <= now) this.#ghosts.delete(ghost.id);
       else this.#alarm.ringBy(Math.min(ghost.deadline, ghost.until));

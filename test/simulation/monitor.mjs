@@ -5,6 +5,12 @@ const ANSWER_MS = 2_010;
 
 const summaryOf = ({ instances }) => instances.map(({ state, epoch }) => `${state}@${epoch}`).join(" ");
 
+/** A drain also waits for the calls on old connections, so their events may end it. */
+const isAsIn =
+  ({ instances }) =>
+  ({ state, epoch }, index) =>
+    instances[index].state === "stopping" || (instances[index].state === state && instances[index].epoch === epoch);
+
 /** Holds what the supervisor says of one server against what its backend knows. */
 export class Monitor {
   unsettled = new Set();
@@ -117,7 +123,7 @@ export class Monitor {
     const status = this.#freshStatus();
     this.status = status;
     if (wasStale && this.#deeds === this.world.deeds) {
-      const unchanged = summaryOf(status) === summaryOf(before) && status.cause === before.cause;
+      const unchanged = status.instances.every(isAsIn(before)) && status.cause === before.cause;
       this.#check(unchanged, "stale-event", `was changed by an event of its old connection ${source.pid}`);
     }
     this.#deeds = this.world.deeds;

@@ -202,6 +202,21 @@ test("a timed-out call's question reaches no other client when a frozen server t
   expect(other).toMatchObject({ questions: [], answer: {} });
 });
 
+test.each([undefined, 600])(
+  "a frozen server can't hide behind calls that find its pipe full (timeout %s)",
+  async (timeout) => {
+    const { backend, call, pass } = await stage({ callTimeout: 1_000, probeInterval: 500, probeTimeout: 500 });
+    const [connection] = backend.open;
+    connection.freeze();
+    connection.clogged = true;
+    for (let sent = 0; sent < 30; sent++) {
+      call({ timeout });
+      await pass(400);
+    }
+    expect(connection.closed).toBe(true);
+  },
+);
+
 test("one instance's missed ping does not evict it because another has since proven the listing", async () => {
   const { backend, pass } = await stage({ instances: 3, probeMisses: 1 }, { onPing: "ignore" });
   await pass(120_000);

@@ -5,6 +5,8 @@ export class StdioConnection extends FakeConnection {
   transport = "stdio";
   /** The process is dead, which the supervisor learns a little later. */
   dead = false;
+  /** It is frozen, and its stdin is full. */
+  clogged = false;
   #bootedAt;
   #doomed;
   /** Requests that found the pipe full or broken. */
@@ -26,8 +28,8 @@ export class StdioConnection extends FakeConnection {
 
   request(id, json) {
     const request = this.take(json);
-    const full = this.frozenAt !== undefined && (this.#unwritten.size > 0 || this.world.random.chance(0.3));
-    if (this.dead || this.closed || full) this.#unwritten.set(id, request);
+    this.clogged = this.frozenAt !== undefined && (this.clogged || this.world.random.chance(0.3));
+    if (this.dead || this.closed || this.clogged) this.#unwritten.set(id, request);
     else this.#write(request);
   }
 
@@ -41,6 +43,7 @@ export class StdioConnection extends FakeConnection {
 
   thaw() {
     super.thaw();
+    this.clogged = false;
     if (this.dead || this.closed) return;
     for (const request of this.#unwritten.values()) this.#write(request);
     this.#unwritten.clear();
