@@ -64,6 +64,31 @@ export interface UrlLaunch {
   readonly headers: Readonly<Record<string, string>>;
   /** Where undefined: Streamable HTTP, and HTTP+SSE on a transport mismatch. */
   readonly transport: "http" | "sse" | undefined;
+  readonly tls?: TlsSettings;
+  /** With false, no token is sent even if one is stored. */
+  readonly oauth?: OAuthSettings | false;
+}
+
+/** The PEM text of each. */
+export interface TlsSettings {
+  /** Trusted beside the usual roots. */
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+}
+
+export interface OAuthSettings {
+  readonly grant?: "authorization_code" | "client_credentials";
+  readonly clientId?: string;
+  readonly clientSecret?: string;
+  /** PKCS #8, with the JWS algorithm to sign with. */
+  readonly privateKey?: { readonly pem: string; readonly algorithm: string };
+  readonly clientMetadataUrl?: string;
+  /** The only authorization server to use. */
+  readonly issuer?: string;
+  /** Separated by spaces. */
+  readonly scope?: string;
+  readonly redirectUri?: string;
 }
 
 /** An entry that can't be started. It shows in status with a `config` cause, while the others run. */
@@ -81,8 +106,12 @@ export interface ServerSpec {
   readonly settings: Settings;
   /** Values that must appear in no output. */
   readonly secrets: readonly string[];
+  /** The config file that the entry is in, if any. */
+  readonly file?: string;
   /** The environment variables that the entry refers to. */
   readonly variables: readonly string[];
+  /** What it launches, as written: the same wherever the entry is read. */
+  readonly definition?: string;
   /** Reads the entry again with a client's variables and, with `isolation: "project"`, in its folder. */
   adapt?(place: ClientPlace): ServerSpec;
 }

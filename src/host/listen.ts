@@ -4,13 +4,13 @@ import type { AddressInfo } from "node:net";
 import { bearerCheck } from "../auth/admin-token.ts";
 import { type Clock, within } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
+import { bracketed, isLoopback } from "../base/loopback.ts";
 import { ConfigError } from "../config/error.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { McpHttpHandler } from "../gateway/http/handler.ts";
 import { errorCode } from "../store/home.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import { lazyAdminApi } from "./lazy-api.ts";
-import { bracketed, isLoopback } from "./loopback.ts";
 import { type Routes, route } from "./router.ts";
 import { SiteGuard, type SiteRules } from "./site-guard.ts";
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from "node:http";
+import { bracketed, isLoopback } from "../base/loopback.ts";
 import { oneLine } from "../base/text.ts";
 import type { FleetSettings } from "../config/settings.ts";
-import { bracketed, isLoopback } from "./loopback.ts";
 
 export type SiteRules = Pick<FleetSettings, "allowedHosts" | "allowedOrigins">;
 

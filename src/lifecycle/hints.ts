@@ -26,7 +26,7 @@ export function hintFor(fault: Fault, server: string): string {
     case "unreachable":
       return "Check that the server is running and that url is right.";
     case "tls":
-      return "Check the server's certificate. To trust a private CA, set NODE_EXTRA_CA_CERTS.";
+      return "Check the server's certificate. To trust a private CA, set ca; if it wants yours, set cert and key.";
     case "unresponsive":
       return "The server froze. If it is only busy for long stretches between calls, raise probeTimeout or probeMisses.";
     case "http":

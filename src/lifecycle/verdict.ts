@@ -5,6 +5,8 @@ export interface Evidence {
   readonly fault: Fault;
   /** The HTTP status of the request's own POST, where that refused it. */
   readonly status?: number;
+  /** The credentials could not be renewed. */
+  readonly lockedOut?: boolean;
 }
 
 export type Verdict =
@@ -18,8 +20,8 @@ export type Verdict =
   /** The request fails; the server is plainly there. */
   | "isolated";
 
-export function verdictOn({ fault, status }: Evidence, hasSession: boolean): Verdict {
-  if (fault.kind === "unreachable" || fault.kind === "tls") return "hard";
+export function verdictOn({ fault, status, lockedOut }: Evidence, hasSession: boolean): Verdict {
+  if (lockedOut || fault.kind === "unreachable" || fault.kind === "tls") return "hard";
   if (fault.kind === "too-large" || status === 403 || status === 413 || status === 429) return "isolated";
   if (status === 404 && hasSession) return "expired";
   return status !== undefined && status >= 400 && status < 500 && status !== 408 ? "refused" : "soft";

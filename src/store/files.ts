@@ -10,9 +10,12 @@ const LAYOUT = "v1";
 export function fileStore(home: string): Store {
   const latest = new Map<string, Promise<unknown>>();
 
+  const fileOf = async (space: string, key: string) =>
+    join(home, "store", LAYOUT, await fileName(space), await fileName(key));
+
   function inTurn<T>(space: string, key: string, operate: (file: string) => Promise<T>): Promise<T> {
     const id = JSON.stringify([space, key]);
-    const run = async () => operate(join(home, "store", LAYOUT, await fileName(space), await fileName(key)));
+    const run = async () => operate(await fileOf(space, key));
     const turn = (latest.get(id) ?? Promise.resolve()).then(run, run).finally(() => {
       if (latest.get(id) === turn) latest.delete(id);
     });
@@ -24,6 +27,10 @@ export function fileStore(home: string): Store {
     get: (space, key) => inTurn(space, key, readIfPresent),
     set: (space, key, value) => inTurn(space, key, (file) => write(file, value)),
     delete: (space, key) => inTurn(space, key, (file) => rm(file, { force: true })),
+    async lock(space, key, giveUp, work) {
+      const { withFileLock } = await import("./file-lock.ts");
+      return withFileLock(await fileOf(space, key), giveUp, work);
+    },
   };
 }
 

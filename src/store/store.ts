@@ -6,4 +6,9 @@ export interface Store {
   get(space: string, key: string): Promise<string | undefined>;
   set(space: string, key: string, value: string): Promise<void>;
   delete(space: string, key: string): Promise<void>;
+  /**
+   * Runs `work` while nobody else, in any process, holds this key's lock. It binds only those who ask for it, and is
+   * not reentrant. A dead holder's lock is free within 15 s. `giveUp` ends the wait, with its reason, but not the work.
+   */
+  lock<T>(space: string, key: string, giveUp: AbortSignal, work: () => Promise<T>): Promise<T>;
 }

@@ -61,6 +61,8 @@ export interface RequestFailure {
   readonly status?: number;
   /** The JSON-RPC error in that refusal's body, whatever its id. */
   readonly response?: Response;
+  /** The credentials could not be renewed, so that no request will get through for now. */
+  readonly lockedOut?: boolean;
 }
 
 export interface ConnectionEvents {
@@ -76,7 +78,27 @@ export interface ConnectionEvents {
   output(source: "stderr" | "noise", line: string): void;
 }
 
+/** A 401 or a 403. */
+export interface Denial {
+  readonly failure: RequestFailure;
+  /** The `WWW-Authenticate` header, or empty. */
+  readonly challenge: string;
+  /** The `Authorization` header that the request had. */
+  readonly sent: string | undefined;
+  /** The request had been denied before, and was sent again. */
+  readonly repeated: boolean;
+}
+
+/** Where a connection gets an `Authorization` header that changes over time. Nothing here rejects or waits forever. */
+export interface Credentials {
+  /** For a request that is about to leave. It is a promise only where something has to be read or renewed first. */
+  header(): string | undefined | Promise<string | undefined>;
+  /** Resolves to "resend" if there is a better header by now, and otherwise to the failure to report. */
+  denied(denial: Denial): Promise<"resend" | RequestFailure>;
+}
+
 export interface ConnectionOptions {
+  readonly credentials?: Credentials;
   readonly clock: Clock;
   readonly redact: Redact;
   readonly maxMessageSize: number;

@@ -2,19 +2,20 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { ensureAdminToken } from "../../auth/admin-token.ts";
+import { isLoopback } from "../../base/loopback.ts";
 import { ConfigError } from "../../config/error.ts";
 import { loadConfig } from "../../config/load.ts";
 import { count } from "../../config/units.ts";
 import { listen } from "../../host/listen.ts";
 import { type LogOptions, openLog } from "../../host/log.ts";
 import { keepLogs } from "../../host/log-files.ts";
-import { isLoopback } from "../../host/loopback.ts";
+import { followConfig } from "../../host/reload.ts";
 import { fileStore } from "../../store/files.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import { amountFlag, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
-import { runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
+import { type Door, runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
 import { tuneForShortLivedCalls } from "../tuning.ts";
 import { welcome } from "../welcome.ts";
 
@@ -42,22 +43,23 @@ export function register(program: Command): void {
 async function serve(flags: Flags): Promise<void> {
   const home = upkeepHome(process.env);
   const logger = await openLog(process.stderr, flags);
-  const { servers, settings, warnings } = await loadConfig(flags.config ?? defaultConfig(home), process.env);
+  const file = flags.config ?? defaultConfig(home);
+  const { servers, settings, warnings } = await loadConfig(file, process.env);
   for (const warning of warnings) logger.warn(warning);
   if (servers.length === 0) logger.warn('The config lists no servers under "mcpServers"');
 
   const token = flags.stdio ? undefined : await ensureAdminToken(home, process.env);
   const secrets = [token?.value ?? process.env.UPKEEP_TOKEN ?? ""];
   const fleet = new Fleet(settings, { ...SYSTEM, logger, store: fileStore(home), secrets });
-  const startServers = () => {
+  const startServers = (open: () => Door): Door => {
     for (const spec of servers) keepLogs(fleet.add(spec), home);
+    const follower = followConfig(fleet, file, { env: process.env, logger });
+    const door = open();
+    return { ...door, reload: follower.reload, close: () => follower.close().then(() => door.close()) };
   };
 
   if (token === undefined) {
-    return runUntilStopped("serve --stdio", fleet, logger, () => {
-      startServers();
-      return stdioDoor(fleet);
-    });
+    return runUntilStopped("serve --stdio", fleet, logger, () => startServers(() => stdioDoor(fleet)));
   }
   return runUntilStopped("serve", fleet, logger, async () => {
     const { port, auth } = flags;
@@ -73,12 +75,12 @@ async function serve(flags: Flags): Promise<void> {
       anonymous: !auth,
     });
     // Only now, so that a port in use has started nothing.
-    startServers();
+    const door = startServers(() => listener);
     tuneForShortLivedCalls();
     if (flags.logFormat === "json") logger.info("Listening", { url: `${listener.url}/mcp` });
     else process.stdout.write(welcome(listener.url, auth ? token : undefined));
     if (!isLoopback(host)) logger.warn(`Listening on ${host} without TLS: put a proxy that has it in front`);
-    return listener;
+    return door;
   });
 }
 

@@ -1,9 +1,9 @@
 import { urlToHttpOptions } from "node:url";
 import type { Command } from "commander";
 import { findAdminToken } from "../../auth/admin-token.ts";
+import { isLoopback } from "../../base/loopback.ts";
 import { count } from "../../config/units.ts";
 import { type ControlRecord, isNobodyThere, liveRecords } from "../../host/control/records.ts";
-import { isLoopback } from "../../host/loopback.ts";
 import { upkeepHome } from "../../store/home.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";

@@ -1,5 +1,9 @@
 import { Socket } from "node:net";
 import { buildConnector, type Dispatcher, errors, Pool } from "undici";
+import type { TlsSettings } from "../../config/settings.ts";
+import { proxyFor } from "./proxy.ts";
+import { secureContextOf } from "./trust.ts";
+import { type Connect, tunnel } from "./tunnel.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 
@@ -9,21 +13,29 @@ export interface OwnedDispatcher {
   destroy(): Promise<void>;
 }
 
-/** The sockets of one connection. Their number is not limited, so no request ever queues behind a long one. */
-export function createDispatcher(origin: string): OwnedDispatcher {
-  const connector = buildConnector({ timeout: CONNECT_TIMEOUT_MS });
+/** The sockets to one origin. Their number is not limited, so no request ever queues behind a long one. */
+export function createDispatcher(url: URL, tls: TlsSettings | undefined): OwnedDispatcher {
   // A destroyed pool lets a socket that is still connecting run on. One AbortSignal for all would end those too, but
   // on Node 20 it keeps every socket that it was ever given.
   const sockets = new Set<Socket>();
-  const dispatcher = new Pool(origin, {
-    // How long a call may take is for the supervisor to say; undici would end it after 300 s.
-    headersTimeout: 0,
-    bodyTimeout: 0,
-    connect(options, callback) {
+
+  function connectorWith(settings: TlsSettings | undefined): Connect {
+    const connector = buildConnector({ timeout: CONNECT_TIMEOUT_MS, secureContext: secureContextOf(settings) });
+    return (options, callback) => {
       // The connector returns its socket, though its type does not say so.
       const socket: unknown = connector(options, callback);
       if (socket instanceof Socket) sockets.add(socket.once("close", () => sockets.delete(socket)));
-    },
+    };
+  }
+
+  const direct = connectorWith(tls);
+  const proxy = proxyFor(url, process.env);
+  const dispatcher = new Pool(url.origin, {
+    // How long a call may take is for the supervisor to say; undici would end it after 300 s.
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    // The client certificate is for the server, so the proxy is not shown it.
+    connect: proxy ? tunnel(proxy, url, connectorWith(tls?.ca ? { ca: tls.ca } : undefined), direct) : direct,
   });
   return {
     dispatcher,

@@ -1,9 +1,9 @@
 import type { Dispatcher } from "undici";
 import { BYTES, type Json } from "../../protocol/json.ts";
-import type { ConnectionOptions, Headers, RequestFailure } from "../connection.ts";
+import type { ConnectionOptions, Credentials, Headers, RequestFailure } from "../connection.ts";
 import { BodyBuffer } from "./body-buffer.ts";
 import { breakdown, refusal } from "./faults.ts";
-import { type Head, headerOf, isSuccess, type ResponseHeaders, resolveUrl } from "./head.ts";
+import { challengeOf, type Head, headerOf, isSuccess, type ResponseHeaders, resolveUrl } from "./head.ts";
 import type { Stragglers } from "./stragglers.ts";
 
 const MAX_REDIRECTS = 5;
@@ -35,7 +35,10 @@ export interface ExchangeContext {
 
 type Controller = Dispatcher.DispatchController;
 
-/** One HTTP request and its response, through any redirects. It never calls its receiver from `start` or `cancel`. */
+/**
+ * One HTTP request and its response, through any redirects and a renewal of its credentials, which so costs no session.
+ * It never calls its receiver from `start` or `cancel`.
+ */
 export class Exchange implements Dispatcher.DispatchHandler {
   readonly #context: ExchangeContext;
   readonly #request: HttpRequest;
@@ -45,6 +48,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #controller: Controller | undefined;
   /** Set while the body of a response other than 2xx is being read. */
   #refusal: { readonly head: Head; readonly body: BodyBuffer } | undefined;
+  #authorization: string | undefined;
+  #wasDenied = false;
   #sent = false;
   #over = false;
   /** Set during a call into undici, which may report an error before it returns. */
@@ -57,22 +62,17 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#url = context.url;
   }
 
-  /** False only while not one byte has been handed to a socket. */
+  /** False only while not one byte has been handed to a socket, a send that was denied aside. */
   get sent(): boolean {
     return this.#sent;
   }
 
   start(url = this.#url): void {
     if (this.#over) return;
-    const { method, headers, body } = this.#request;
-    const path = url.pathname + url.search;
     this.#url = url;
-    this.#calling = "dispatch";
-    this.#context.dispatcher.dispatch(
-      { origin: url.origin, path, method, headers, body: body === undefined ? null : Buffer.from(body, BYTES) },
-      this,
-    );
-    this.#calling = undefined;
+    const authorization = this.#context.options.credentials?.header();
+    if (authorization instanceof Promise) void authorization.then((header) => this.#dispatch(header));
+    else this.#dispatch(authorization);
   }
 
   /** Drops the request if it is unwritten, and otherwise closes its socket. */
@@ -133,8 +133,23 @@ export class Exchange implements Dispatcher.DispatchHandler {
     } else {
       this.#controller = undefined;
       this.cancel();
-      this.#receiver.failed(breakdown(error, this.#sent, this.#url, this.#context.options.redact));
+      const failure = breakdown(error, this.#sent, this.#url, this.#context.options.redact);
+      this.#receiver.failed(this.#wasDenied && !this.#sent ? { ...failure, delivery: "rejected" } : failure);
     }
+  }
+
+  #dispatch(authorization: string | undefined): void {
+    if (this.#over) return;
+    const { method, body } = this.#request;
+    const { origin, pathname, search } = this.#url;
+    const headers = authorization ? { ...this.#request.headers, authorization } : this.#request.headers;
+    this.#authorization = authorization;
+    this.#calling = "dispatch";
+    this.#context.dispatcher.dispatch(
+      { origin, path: pathname + search, method, headers, body: body === undefined ? null : Buffer.from(body, BYTES) },
+      this,
+    );
+    this.#calling = undefined;
   }
 
   #release(): void {
@@ -155,9 +170,29 @@ export class Exchange implements Dispatcher.DispatchHandler {
       this.start(next);
       return;
     }
+    const { options } = this.#context;
+    const failure = refused && refusal(refused.head, refused.body.bytes(), this.#url, options);
+    if (refused && options.credentials && (failure?.status === 401 || failure?.status === 403)) {
+      void this.#appeal(options.credentials, failure, challengeOf(refused.head));
+      return;
+    }
     this.#over = true;
-    if (refused) this.#receiver.failed(refusal(refused.head, refused.body.bytes(), this.#url, this.#context.options));
+    if (failure) this.#receiver.failed(failure);
     else this.#receiver.ended?.();
+  }
+
+  async #appeal(credentials: Credentials, failure: RequestFailure, challenge: string): Promise<void> {
+    const repeated = this.#wasDenied;
+    this.#wasDenied = true;
+    this.#sent = false;
+    const outcome = await credentials.denied({ failure, challenge, sent: this.#authorization, repeated });
+    if (this.#over) return;
+    if (outcome === "resend") {
+      this.start();
+    } else {
+      this.#over = true;
+      this.#receiver.failed(outcome);
+    }
   }
 
   /** Other redirects would turn a POST into a GET, and another origin would be handed the credentials. */

@@ -1,14 +1,16 @@
 // What HTTP's failures mean, and their wording. A server is named by its origin: a path or query may hold a key.
 import type { Redact } from "../../base/redact.ts";
 import { formatSize, oneLine } from "../../base/text.ts";
-import type { Fault } from "../../lifecycle/cause.ts";
+import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { classifyError } from "../../lifecycle/foreign-error.ts";
 import { parseRetryAfter } from "../../lifecycle/retry-after.ts";
 import { textOf } from "../../protocol/json.ts";
 import { type Response, readError } from "../../protocol/message.ts";
 import { readServerOutput } from "../../protocol/server-output.ts";
 import type { ConnectionOptions, RequestFailure } from "../connection.ts";
-import { type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
+import { challengeOf, type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
+
+type Wording = Pick<ConnectionOptions, "clock" | "redact">;
 
 /** The statuses with which a server turns a request away before running it. */
 const REJECTIONS = new Set([401, 403, 404, 429]);
@@ -28,6 +30,7 @@ export function breakdown(error: Error, sent: boolean, url: URL, redact: Redact)
 }
 
 function networkFault(error: Error, sent: boolean, { origin }: URL, redact: Redact): Fault {
+  if (error instanceof FaultError) return error.fault;
   const fault = classifyError(error);
   if (fault?.kind === "tls") return { ...fault, message: `TLS with ${origin} failed (${fault.code})` };
   if (fault?.kind === "unreachable" && !sent) return { ...fault, message: `Can't reach ${origin} (${fault.code})` };
@@ -40,7 +43,7 @@ function networkFault(error: Error, sent: boolean, { origin }: URL, redact: Reda
 }
 
 /** A response other than 2xx. `body` is as much of it as came in time. */
-export function refusal(head: Head, body: string, url: URL, options: ConnectionOptions): RequestFailure {
+export function refusal(head: Head, body: string, url: URL, options: Wording): RequestFailure {
   const { status } = head;
   const response = readServerOutput(body).messages.find(
     (message): message is Response => message.kind === "response" && message.error !== undefined,
@@ -56,12 +59,12 @@ export function refusal(head: Head, body: string, url: URL, options: ConnectionO
   };
 }
 
-function unauthorized({ headers }: Head, message: string): Fault {
-  const challenge = [headers["www-authenticate"] ?? []].flat().join(", ");
+function unauthorized(head: Head, message: string): Fault {
+  const challenge = challengeOf(head);
   return { kind: "unauthorized", message, ...(challenge && { challenge }) };
 }
 
-function httpFault(head: Head, message: string, url: URL, { clock, redact }: ConnectionOptions): Fault {
+function httpFault(head: Head, message: string, url: URL, { clock, redact }: Wording): Fault {
   const { status } = head;
   const retryAfterMs = parseRetryAfter(headerOf(head, "retry-after"), clock.date());
   const target = status < 400 ? resolveUrl(headerOf(head, "location"), url) : undefined;

@@ -20,6 +20,8 @@ export function mediaTypeOf(head: Head): string {
   return type.trim().toLowerCase();
 }
 
+export const challengeOf = ({ headers }: Head): string => [headers["www-authenticate"] ?? []].flat().join(", ");
+
 export const isSuccess = ({ status }: Head): boolean => status >= 200 && status < 300;
 
 export function resolveUrl(reference: string | undefined, base: URL): URL | undefined {

@@ -29,7 +29,7 @@ export class Link implements ExchangeContext {
     this.url = new URL(launch.url);
     this.options = options;
     this.stragglers = new Stragglers(options.clock);
-    this.#sockets = createDispatcher(this.url.origin);
+    this.#sockets = createDispatcher(this.url, launch.tls);
     this.#headers = { ...DEFAULT_HEADERS, ...launch.headers };
     this.#events = events;
   }

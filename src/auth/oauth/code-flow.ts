@@ -1,0 +1,77 @@
+// The authorization code flow, with PKCE and a loopback redirect.
+import { randomBytes } from "node:crypto";
+import { OAuthError, startAuthorization, validateAuthorizationResponseIssuer } from "@modelcontextprotocol/client";
+import { Callback } from "./callback.ts";
+import { denial, settingsOf } from "./context.ts";
+import type { Discovery } from "./discovery.ts";
+import type { Grant } from "./grant.ts";
+import type { Person } from "./person.ts";
+import { identify } from "./registration.ts";
+import { requestTokens } from "./tokens.ts";
+import type { Web } from "./web.ts";
+
+const GRANT_TYPE = "authorization_code";
+
+export async function codeFlow(web: Web, found: Discovery, scope: string | undefined, person: Person): Promise<Grant> {
+  const { issuer, resource, metadata } = found;
+  if (!metadata.code_challenge_methods_supported?.includes("S256")) {
+    throw denial(`${issuer} does not offer PKCE with S256, which MCP requires`, "Tell whoever runs it.");
+  }
+  web.checked(metadata.authorization_endpoint);
+  const answer = new Answer(web.signal);
+  const callback = await Callback.open(settingsOf(web.context).redirectUri, (query) => answer.take(query));
+  try {
+    const redirectUri = callback.uri;
+    const authority = await identify(web, found, { grantType: GRANT_TYPE, redirectUri, scope });
+    const { authorizationUrl, codeVerifier } = await startAuthorization(issuer, {
+      metadata,
+      clientInformation: { client_id: authority.client.id },
+      redirectUrl: redirectUri,
+      state: answer.state,
+      scope,
+      resource,
+    });
+    const takePasted = (address: string) => answer.take(new URLSearchParams(address.replace(/^[^?]*\?|#.*$/g, "")));
+    const stopListening = person.visit(authorizationUrl, takePasted, "device_authorization_endpoint" in metadata);
+    const code = codeIn(await answer.query.finally(stopListening), found);
+    web.context.learn([code, codeVerifier]);
+    const form = { grant_type: GRANT_TYPE, code, code_verifier: codeVerifier, redirect_uri: redirectUri };
+    return await requestTokens(web, authority, form, { scope });
+  } finally {
+    callback.close();
+  }
+}
+
+/** The first response with this login's `state`. Any other is ignored, so that a stray page can't end the login. */
+class Answer {
+  readonly state = randomBytes(32).toString("base64url");
+  readonly query: Promise<URLSearchParams>;
+  #resolve: ((query: URLSearchParams) => void) | undefined;
+
+  constructor(signal: AbortSignal) {
+    this.query = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      signal.addEventListener("abort", () => reject(signal.reason), { once: true });
+    });
+    // The login may have failed before anyone waits for this.
+    this.query.catch(() => {});
+  }
+
+  take(query: URLSearchParams): boolean {
+    const isOurs = query.get("state") === this.state && (query.has("code") || query.has("error"));
+    if (isOurs) this.#resolve?.(query);
+    return isOurs;
+  }
+}
+
+/** The issuer is checked first: not even an error is shown if it comes from another. */
+function codeIn(query: URLSearchParams, { issuer, metadata }: Discovery): string {
+  validateAuthorizationResponseIssuer({
+    iss: query.get("iss") ?? undefined,
+    expectedIssuer: issuer,
+    issParameterSupported: metadata.authorization_response_iss_parameter_supported === true,
+  });
+  const error = query.get("error");
+  if (error !== null) throw new OAuthError(error, query.get("error_description") ?? error);
+  return query.get("code") ?? "";
+}

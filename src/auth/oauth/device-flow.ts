@@ -1,0 +1,50 @@
+// The device flow (RFC 8628), which the SDK lacks.
+import { setTimeout as delay } from "node:timers/promises";
+import { asObject } from "../../protocol/json.ts";
+import { denial } from "./context.ts";
+import type { Discovery } from "./discovery.ts";
+import { oauthCodeOf, oauthFault } from "./faults.ts";
+import type { Grant } from "./grant.ts";
+import type { Person } from "./person.ts";
+import { identify } from "./registration.ts";
+import { postAsClient, requestTokens } from "./tokens.ts";
+import type { Web } from "./web.ts";
+
+const GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code";
+/** The RFC's default interval, and what it adds on `slow_down`. */
+const STEP_S = 5;
+const MAX_INTERVAL_S = 60;
+
+/** It polls until the server says yes or no, or `web.signal` ends the login. */
+export async function deviceFlow(
+  web: Web,
+  found: Discovery,
+  scope: string | undefined,
+  person: Person,
+): Promise<Grant> {
+  const endpoint = found.metadata.device_authorization_endpoint;
+  if (typeof endpoint !== "string") {
+    throw denial(`${found.issuer} does not offer the device flow`, "Use --no-browser, and paste the address back.");
+  }
+  const authority = await identify(web, found, { grantType: GRANT_TYPE, scope });
+  const response = await postAsClient(web, authority, endpoint, { scope, resource: found.resource });
+  const { device_code, user_code, verification_uri, interval } = asObject(await response.json());
+  if (typeof device_code !== "string" || typeof user_code !== "string" || typeof verification_uri !== "string") {
+    throw denial(`${found.issuer} sent no device code`, "Use --no-browser, and paste the address back.");
+  }
+  web.context.learn([device_code]);
+  person.enterCode(web.checked(verification_uri), user_code);
+
+  let seconds = typeof interval === "number" ? Math.min(Math.max(interval, 1), MAX_INTERVAL_S) : STEP_S;
+  for (;;) {
+    await delay(seconds * 1_000, undefined, { signal: web.signal });
+    try {
+      return await requestTokens(web, authority, { grant_type: GRANT_TYPE, device_code }, { scope });
+    } catch (error) {
+      if (oauthCodeOf(error) === "authorization_pending") continue;
+      if (oauthFault(error, web.context.redact).kind === "unauthorized") throw error;
+      // `slow_down`, or trouble that may pass.
+      seconds += STEP_S;
+    }
+  }
+}

@@ -1,0 +1,83 @@
+import {
+  type AuthorizationServerMetadata,
+  checkResourceAllowed,
+  discoverAuthorizationServerMetadata,
+  discoverOAuthProtectedResourceMetadata,
+  type OAuthProtectedResourceMetadata,
+} from "@modelcontextprotocol/client";
+import { FaultError } from "../../lifecycle/cause.ts";
+import { asObject } from "../../protocol/json.ts";
+import { quote } from "../../transports/http/faults.ts";
+import type { Challenge } from "./challenge.ts";
+import { denial, settingsOf } from "./context.ts";
+import type { Audience, Endpoints } from "./grant.ts";
+import { type Binding, isSameIssuer } from "./vault.ts";
+import type { Web } from "./web.ts";
+
+export interface Discovery extends Audience {
+  readonly metadata: AuthorizationServerMetadata & Readonly<Record<string, unknown>>;
+  readonly endpoints: Endpoints;
+  /** What the server wants of a client that has nothing particular in mind. */
+  readonly scope: string | undefined;
+}
+
+/** Finds a server's authorization server, and checks that each is who it says. */
+export async function discover(web: Web, challenge: Challenge, binding: Binding): Promise<Discovery> {
+  const { launch, redact } = web.context;
+  const { origin, pathname } = new URL(launch.url);
+  const described = await describeResource(web, challenge);
+  const resource = described?.resource ?? origin + pathname.replace(/^\/$/, "");
+  if (!checkResourceAllowed({ requestedResource: launch.url, configuredResource: resource })) {
+    const hint = 'Use the address that the server calls itself by as "url", if you trust it.';
+    throw denial(`${origin} asks for a token for ${quote(resource, redact)}, which is another server`, hint);
+  }
+  const metadata = await describeIssuer(web, chooseIssuer(web, described?.authorization_servers, binding));
+  const { issuer, token_endpoint, revocation_endpoint, token_endpoint_auth_methods_supported } = metadata;
+  const endpoints = {
+    token: token_endpoint,
+    revocation: typeof revocation_endpoint === "string" ? revocation_endpoint : undefined,
+    authMethods: token_endpoint_auth_methods_supported,
+  };
+  return { issuer, resource, metadata, endpoints, scope: challenge.scope ?? described?.scopes_supported?.join(" ") };
+}
+
+/** Undefined for a server of the 2025-03-26 revision, which has no such document. */
+async function describeResource(web: Web, challenge: Challenge): Promise<OAuthProtectedResourceMetadata | undefined> {
+  const { url } = web.context.launch;
+  const resourceMetadataUrl = challenge.metadataUrl && new URL(challenge.metadataUrl, url);
+  try {
+    return await discoverOAuthProtectedResourceMetadata(url, { resourceMetadataUrl }, web.fetch);
+  } catch (error) {
+    if (error instanceof FaultError || resourceMetadataUrl || web.signal.aborted) throw error;
+    return undefined;
+  }
+}
+
+/** A configured client's secret goes only to the issuer that is configured, or else to the one it first went to. */
+function chooseIssuer({ context }: Web, listed: readonly string[] = [], binding: Binding): string {
+  const { origin } = new URL(context.launch.url);
+  const { issuer, clientId } = settingsOf(context);
+  const wanted = issuer ?? (clientId && clientId === binding.clientId ? binding.audience?.issuer : undefined);
+  if (listed.length === 0) return wanted ?? origin;
+  const chosen = listed.find((candidate) => wanted === undefined || isSameIssuer(candidate, wanted));
+  if (chosen !== undefined) return chosen;
+  throw denial(
+    `${origin} names ${quote(listed.join(", "), context.redact)} as its authorization server, and not ${wanted}`,
+    "If that is right, register a client there, and set oauth.issuer and oauth.clientId.",
+  );
+}
+
+async function describeIssuer(web: Web, issuer: string): Promise<Discovery["metadata"]> {
+  // Of an OpenID document the SDK keeps only the keys that it knows, and the device and revocation endpoints are not.
+  let last: Response | undefined;
+  const fetchFn: typeof web.fetch = async (url, init) => {
+    last = await web.fetch(url, init);
+    return last.clone();
+  };
+  const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn });
+  if (metadata) return { ...asObject(await last?.json()), ...metadata };
+  throw denial(
+    `${quote(issuer, web.context.redact)} publishes no OAuth metadata`,
+    'The server may want a key instead of a login. If so, put it under "headers".',
+  );
+}

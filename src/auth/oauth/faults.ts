@@ -1,0 +1,39 @@
+import { IssuerMismatchError, OAuthError, RegistrationRejectedError } from "@modelcontextprotocol/client";
+import type { Redact } from "../../base/redact.ts";
+import { type Fault, FaultError } from "../../lifecycle/cause.ts";
+import { quote } from "../../transports/http/faults.ts";
+
+/** The SDK also says `server_error` of a refusal that is not OAuth's at all, such as a firewall's page. */
+const PASSING = new Set(["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"]);
+
+export const oauthCodeOf = (error: unknown): string | undefined =>
+  error instanceof OAuthError ? error.code : undefined;
+
+/** The fault in whatever a step of the flow has thrown. The SDK's errors are not passed on: they may quote a token. */
+export function oauthFault(error: unknown, redact: Redact): Fault {
+  if (error instanceof FaultError) return error.fault;
+  const text = quote(error instanceof Error ? error.message : String(error), redact);
+  if (error instanceof OAuthError && !PASSING.has(error.code)) {
+    const code = quote(error.code, redact);
+    const message = `The authorization server refused with ${code}${text === code ? "" : `: ${text}`}`;
+    return { kind: "unauthorized", message };
+  }
+  if (error instanceof IssuerMismatchError) {
+    return {
+      kind: "unauthorized",
+      message: text,
+      hint: "One server may be posing as another. Tell whoever runs them.",
+    };
+  }
+  if (error instanceof RegistrationRejectedError) {
+    const hint = "Register a client with it yourself, and give its id as oauth.clientId or --client-id.";
+    return { kind: "unauthorized", message: text, hint };
+  }
+  if (error instanceof Error && "syscall" in error) {
+    return { kind: "internal", message: text, hint: "Check that UPKEEP_HOME can be written, and has room." };
+  }
+  // A parser's message quotes the text that it met, which may be part of a token that nobody has learned yet.
+  const isMalformed = error instanceof SyntaxError || (error instanceof Error && "issues" in error);
+  const message = isMalformed ? "The authorization server's answer is not valid OAuth" : `OAuth failed: ${text}`;
+  return { kind: "protocol", message, hint: "Check the authorization server, and any proxy on the way to it." };
+}

@@ -1,0 +1,106 @@
+// What `upkeep login` and `upkeep logout` do. Both throw `FaultError`, or the reason of their signal.
+import { FaultError } from "../../lifecycle/cause.ts";
+import { challengeOf, EVENT_STREAM, headerOf, resolveUrl } from "../../transports/http/head.ts";
+import { type Challenge, joinScopes, readChallenge } from "./challenge.ts";
+import { codeFlow } from "./code-flow.ts";
+import { isUnattended, type OAuthContext, settingsOf } from "./context.ts";
+import { deviceFlow } from "./device-flow.ts";
+import { discover } from "./discovery.ts";
+import { oauthFault } from "./faults.ts";
+import type { Grant } from "./grant.ts";
+import type { Person } from "./person.ts";
+import { Renewal } from "./renewal.ts";
+import { revoke } from "./tokens.ts";
+import { Vault } from "./vault.ts";
+import { Web } from "./web.ts";
+
+export interface LoginOptions {
+  readonly person: Person;
+  readonly device: boolean;
+  readonly signal: AbortSignal;
+}
+
+export interface Logout {
+  readonly issuer: string;
+  /** Why the tokens may still work for whoever has a copy. */
+  readonly unrevoked?: string;
+}
+
+/** A listing, since some servers let anyone shake hands, and since it opens no session where it is let through. */
+const KNOCKS: readonly RequestInit[] = [
+  {
+    method: "POST",
+    headers: { "content-type": "application/json", accept: `application/json, ${EVENT_STREAM}` },
+    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/list" }),
+  },
+  { method: "GET", headers: { accept: EVENT_STREAM } },
+];
+
+/** Until it has succeeded, any earlier login stays as it is. */
+export function logIn(context: OAuthContext, { person, device, signal }: LoginOptions): Promise<Grant | undefined> {
+  return withFaults(context, signal, async (web, vault) => {
+    const challenge = await knock(web);
+    if (isUnattended(context))
+      return new Renewal(vault, context, signal, signal).replace(await vault.current(), challenge);
+
+    const { clientId, scope: configured } = settingsOf(context);
+    const binding = await vault.binding();
+    const found = await discover(web, challenge, binding);
+    const { issuer, resource, metadata } = found;
+    const earlier = (binding.audience?.issuer ?? issuer) === issuer ? binding.scope : undefined;
+    const wanted = joinScopes(earlier, configured ?? found.scope);
+    // Asked for alone, it would take the place of the server's default scopes.
+    const offline = wanted && metadata.scopes_supported?.includes("offline_access") ? "offline_access" : undefined;
+    const grant = await (device ? deviceFlow : codeFlow)(web, found, joinScopes(wanted, offline), person);
+    await vault.exclusively(grant, signal, () => vault.save(grant));
+    await vault.amend(() => ({ audience: { issuer, resource }, clientId, scope: wanted }), signal);
+    return grant;
+  });
+}
+
+/** Resolves to undefined if there was no login. The tokens are deleted whether or not their issuer can be told. */
+export function logOut(context: OAuthContext, signal: AbortSignal): Promise<Logout | undefined> {
+  return withFaults(context, signal, async (web, vault) => {
+    const { audience } = await vault.binding();
+    const grant =
+      audience &&
+      (await vault.exclusively(audience, signal, async () => {
+        const stored = await vault.grant(audience);
+        await vault.forget(audience);
+        return stored;
+      }));
+    await vault.unbind();
+    if (!grant) return undefined;
+    const { issuer, endpoints } = grant;
+    if (!endpoints.revocation) return { issuer, unrevoked: "It offers no way to revoke them" };
+    return revoke(web, grant, endpoints.revocation).then(
+      () => ({ issuer }),
+      (error) => ({ issuer, unrevoked: oauthFault(error, context.redact).message }),
+    );
+  });
+}
+
+async function withFaults<T>(
+  context: OAuthContext,
+  signal: AbortSignal,
+  work: (web: Web, vault: Vault) => Promise<T>,
+): Promise<T> {
+  try {
+    return await work(new Web(context, signal), new Vault(context));
+  } catch (error) {
+    signal.throwIfAborted();
+    throw new FaultError(oauthFault(error, context.redact));
+  }
+}
+
+/** Asks without a token, to hear what the server wants. One that lets this through may still publish it. */
+async function knock(web: Web): Promise<Challenge> {
+  const url = new URL(web.context.launch.url);
+  for (const request of KNOCKS) {
+    const first = await web.peek(url, request);
+    const moved = resolveUrl(headerOf(first, "location"), url);
+    const head = moved?.origin === url.origin ? await web.peek(moved, request) : first;
+    if (head.status === 401 || head.status === 403) return readChallenge(challengeOf(head));
+  }
+  return {};
+}

@@ -1,0 +1,51 @@
+import { registerClient } from "@modelcontextprotocol/client";
+import { VERSION } from "../../base/version.ts";
+import { denial, settingsOf } from "./context.ts";
+import type { Discovery } from "./discovery.ts";
+import type { Authority, Registration } from "./grant.ts";
+import type { Web } from "./web.ts";
+
+export interface Purpose {
+  readonly grantType: string;
+  readonly redirectUri?: string;
+  readonly scope: string | undefined;
+}
+
+/** In the specification's order: a client that was registered by hand, a metadata document, a new registration. */
+export async function identify(web: Web, discovery: Discovery, purpose: Purpose): Promise<Authority> {
+  const { issuer, resource, endpoints, metadata } = discovery;
+  const { clientId, clientSecret, clientMetadataUrl } = settingsOf(web.context);
+  const documentUrl = metadata.client_id_metadata_document_supported === true ? clientMetadataUrl : undefined;
+  const id = clientId ?? documentUrl;
+  const client = id === undefined ? await register(web, discovery, purpose) : { id, secret: clientSecret };
+  return { issuer, resource, endpoints, client };
+}
+
+/** Anew for each login: a server that has dropped an old registration, or minds the port, says so only in the browser. */
+async function register(web: Web, { issuer, metadata }: Discovery, purpose: Purpose): Promise<Registration> {
+  const { grantType, redirectUri, scope } = purpose;
+  if (!metadata.registration_endpoint) {
+    const hint = "Register a client with it yourself, and give its id as oauth.clientId or --client-id.";
+    throw denial(`${issuer} does not let clients register themselves`, hint);
+  }
+  const { token_endpoint_auth_methods_supported: methods, grant_types_supported: grants } = metadata;
+  const registered = await registerClient(issuer, {
+    metadata,
+    scope,
+    fetchFn: web.fetch,
+    clientMetadata: {
+      client_name: "upkeep",
+      software_version: VERSION,
+      application_type: "native",
+      redirect_uris: redirectUri ? [redirectUri] : [],
+      response_types: redirectUri ? ["code"] : [],
+      grant_types: grants?.includes("refresh_token") === false ? [grantType] : [grantType, "refresh_token"],
+      token_endpoint_auth_method: ["none", "client_secret_basic", "client_secret_post"].find(
+        (method) => methods?.includes(method) ?? true,
+      ),
+    },
+  });
+  const secret = registered.client_secret || undefined;
+  if (secret) web.context.learn([secret]);
+  return { id: registered.client_id, secret, authMethod: secret ? registered.token_endpoint_auth_method : "none" };
+}

@@ -1,0 +1,79 @@
+import { FaultError } from "../../lifecycle/cause.ts";
+import type { Challenge } from "./challenge.ts";
+import { isUnattended, settingsOf } from "./context.ts";
+import { discover } from "./discovery.ts";
+import { oauthCodeOf, oauthFault } from "./faults.ts";
+import { type Authority, type Grant, hasExpired, isSameGrant } from "./grant.ts";
+import { requestTokens } from "./tokens.ts";
+import type { Vault } from "./vault.ts";
+import { Web } from "./web.ts";
+
+/**
+ * Gets new tokens with nobody's help. A refresh token may be good for one use only, and a second use may end the whole
+ * login. So it is read, spent and replaced under one lock, and whoever comes next finds the work done.
+ */
+export class Renewal {
+  readonly #vault: Vault;
+  readonly #web: Web;
+  readonly #closing: AbortSignal;
+  /** Tokens that the store failed to take. They are all that is left of the login. */
+  #unsaved: { readonly spent: Grant | undefined; readonly fresh: Grant } | undefined;
+
+  /** `closing` ends a wait for the lock, and `closed` a request as well. */
+  constructor(vault: Vault, context: Web["context"], closing: AbortSignal, closed: AbortSignal) {
+    this.#vault = vault;
+    this.#web = new Web(context, closed);
+    this.#closing = closing;
+  }
+
+  /** Resolves to what is now stored in place of `stale`, if anything is. Throws `FaultError`. */
+  async replace(stale: Grant | undefined, challenge: Challenge | undefined): Promise<Grant | undefined> {
+    try {
+      const source = challenge && isUnattended(this.#web.context) ? await this.#introduce(challenge) : stale;
+      return source && (await this.#vault.exclusively(source, this.#closing, () => this.#replace(stale, source)));
+    } catch (error) {
+      throw new FaultError(oauthFault(error, this.#web.context.redact));
+    }
+  }
+
+  /** A client that acts for itself finds out anew where to ask, whenever it has been turned away. */
+  async #introduce(challenge: Challenge): Promise<Source> {
+    const { clientId = "", scope } = settingsOf(this.#web.context);
+    const found = await discover(this.#web, challenge, await this.#vault.binding());
+    const { issuer, resource, endpoints } = found;
+    await this.#vault.amend(() => ({ audience: { issuer, resource }, clientId }), this.#closing);
+    return { issuer, resource, endpoints, client: { id: clientId }, scope: scope ?? found.scope };
+  }
+
+  async #replace(stale: Grant | undefined, source: Source): Promise<Grant | undefined> {
+    const stored = await this.#vault.grant(source);
+    if (stored && !isSameGrant(stored, stale) && !hasExpired(stored, this.#web.context.clock.date())) return stored;
+    const unsaved = this.#unsaved && isSameGrant(this.#unsaved.spent, stored) ? this.#unsaved.fresh : undefined;
+    const fresh = unsaved ?? (await this.#obtain(stored, source));
+    if (!fresh) return stored;
+    this.#unsaved = { spent: stored, fresh };
+    await this.#vault.save(fresh);
+    this.#unsaved = undefined;
+    return fresh;
+  }
+
+  async #obtain(stored: Grant | undefined, source: Source): Promise<Grant | undefined> {
+    if (isUnattended(this.#web.context)) {
+      const { scope } = source;
+      return requestTokens(this.#web, source, { grant_type: "client_credentials", scope }, { scope });
+    }
+    if (!stored?.refreshToken) return undefined;
+    try {
+      const form = { grant_type: "refresh_token", refresh_token: stored.refreshToken };
+      return await requestTokens(this.#web, stored, form, stored);
+    } catch (error) {
+      // Only this says that the login is over. Even a refused client may be just a mistyped secret.
+      const isOver = oauthCodeOf(error) === "invalid_grant";
+      // It is read again in case this process was frozen for so long that its lock was taken over.
+      if (isOver && isSameGrant(await this.#vault.grant(stored), stored)) await this.#vault.forget(stored);
+      throw error;
+    }
+  }
+}
+
+type Source = Authority & Pick<Grant, "scope">;

@@ -1,0 +1,105 @@
+// Requests to an authorization server's token and revocation endpoints.
+import {
+  type AddClientAuthentication,
+  type AuthorizationServerMetadata,
+  assertSecureTokenEndpoint,
+  createPrivateKeyJwtAuth,
+  fetchToken,
+  type OAuthClientProvider,
+  parseErrorResponse,
+  selectClientAuthMethod,
+} from "@modelcontextprotocol/client";
+import { denial, settingsOf } from "./context.ts";
+import { type Authority, type Grant, secretsOf } from "./grant.ts";
+import type { Web } from "./web.ts";
+
+type Form = Readonly<Record<string, string | undefined>>;
+
+/** `before` supplies what the answer leaves out, which means that it is unchanged. */
+export async function requestTokens(
+  web: Web,
+  authority: Authority,
+  form: Form,
+  before: Pick<Grant, "refreshToken" | "scope">,
+): Promise<Grant> {
+  const { clock, learn } = web.context;
+  const { issuer, resource, endpoints, client } = authority;
+  // `fetchToken` takes any kind of grant, and reads no more of a provider or of the metadata than this.
+  const provider: Partial<OAuthClientProvider> = {
+    clientMetadata: { redirect_uris: [] },
+    clientInformation: () => ({ client_id: client.id, issuer }),
+    prepareTokenRequest: () => encodeForm(form),
+    addClientAuthentication: authentication(web, authority),
+  };
+  const metadata = { issuer, token_endpoint: endpoints.token } as AuthorizationServerMetadata;
+  const obtainedAt = clock.date();
+  const tokens = await fetchToken(provider as OAuthClientProvider, issuer, { metadata, resource, fetchFn: web.fetch });
+  const { expires_in: lifetime = 0 } = tokens;
+  const grant: Grant = {
+    issuer,
+    resource,
+    endpoints,
+    client,
+    accessToken: tokens.access_token,
+    refreshToken: tokens.refresh_token || before.refreshToken,
+    scope: tokens.scope ?? before.scope,
+    obtainedAt,
+    expiresAt: lifetime > 0 ? obtainedAt + lifetime * 1_000 : undefined,
+  };
+  learn(secretsOf(grant));
+  if (/^[!-~]+$/.test(grant.accessToken) && tokens.token_type.toLowerCase() !== "dpop") return grant;
+  throw denial(
+    "The authorization server issued something other than a bearer token",
+    "Check the client's settings there.",
+  );
+}
+
+/** Revoking the refresh token ends its access tokens too, where the server can do that (RFC 7009). */
+export async function revoke(web: Web, grant: Grant, endpoint: string): Promise<void> {
+  const { refreshToken, accessToken } = grant;
+  const form = { token: refreshToken ?? accessToken, token_type_hint: refreshToken ? "refresh_token" : "access_token" };
+  await postAsClient(web, grant, endpoint, form);
+}
+
+/** For the endpoints that the SDK has no function for. */
+export async function postAsClient(web: Web, authority: Authority, endpoint: string, form: Form): Promise<Response> {
+  const url = assertSecureTokenEndpoint(endpoint);
+  const headers = new Headers({ "content-type": "application/x-www-form-urlencoded", accept: "application/json" });
+  const body = encodeForm(form);
+  await authentication(web, authority)(headers, body, url);
+  const response = await web.fetch(url, { method: "POST", headers, body });
+  if (!response.ok) throw await parseErrorResponse(response);
+  return response;
+}
+
+/** The entry's secret or key outranks a stored one, so that it can be changed without a new login. */
+function authentication({ context }: Web, { issuer, client, endpoints }: Authority): AddClientAuthentication {
+  const settings = settingsOf(context);
+  const { clientSecret = client.secret, privateKey } = settings.clientId === client.id ? settings : {};
+  const known = { client_id: client.id, client_secret: clientSecret, token_endpoint_auth_method: client.authMethod };
+  const method = selectClientAuthMethod(known, endpoints.authMethods ?? []);
+  return async (headers, form, url) => {
+    if (!privateKey && method === "client_secret_basic") {
+      // RFC 6749 has both parts escaped first, which the SDK leaves out.
+      const pair = btoa(`${encodeURIComponent(client.id)}:${encodeURIComponent(clientSecret ?? "")}`);
+      context.learn([pair]);
+      headers.set("authorization", `Basic ${pair}`);
+      return;
+    }
+    form.set("client_id", client.id);
+    if (privateKey) {
+      const claims = { issuer: client.id, subject: client.id, audience: issuer };
+      const sign = createPrivateKeyJwtAuth({ ...claims, privateKey: privateKey.pem, alg: privateKey.algorithm });
+      await sign(headers, form, url);
+      context.learn(form.getAll("client_assertion"));
+    } else if (method === "client_secret_post" && clientSecret) {
+      form.set("client_secret", clientSecret);
+    }
+  };
+}
+
+function encodeForm(form: Form): URLSearchParams {
+  const encoded = new URLSearchParams();
+  for (const [name, value] of Object.entries(form)) if (value !== undefined) encoded.set(name, value);
+  return encoded;
+}

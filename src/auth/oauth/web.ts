@@ -1,0 +1,112 @@
+import type { Dispatcher } from "undici";
+import { isLoopback } from "../../base/loopback.ts";
+import { formatDuration, formatSize } from "../../base/text.ts";
+import { VERSION } from "../../base/version.ts";
+import { FaultError } from "../../lifecycle/cause.ts";
+import { BYTES } from "../../protocol/json.ts";
+import { BodyBuffer } from "../../transports/http/body-buffer.ts";
+import { createDispatcher } from "../../transports/http/dispatcher.ts";
+import { breakdown, quote, refusal } from "../../transports/http/faults.ts";
+import { type Head, headerOf } from "../../transports/http/head.ts";
+import { denial, type OAuthContext } from "./context.ts";
+
+const REQUEST_TIMEOUT_MS = 15_000;
+const MAX_RESPONSE_SIZE = 2 ** 20;
+const PASSING_HINT = "Any stored login is kept. Check the authorization server, and the way to it.";
+
+type Read<T> = (head: Head, body: Dispatcher.ResponseData["body"], url: URL) => Promise<T>;
+
+/**
+ * OAuth's requests: with the server's proxy and TLS settings, a deadline and a size cap. It follows no redirect; the SDK
+ * follows those within one origin. It throws `FaultError`, or the reason of `signal`.
+ */
+export class Web {
+  readonly context: OAuthContext;
+  readonly signal: AbortSignal;
+
+  constructor(context: OAuthContext, signal: AbortSignal) {
+    this.context = context;
+    this.signal = signal;
+  }
+
+  /** A 5xx or a 429 is thrown here, so that nothing in its body can pass for a refusal. */
+  readonly fetch = (url: string | URL, init: RequestInit = {}): Promise<Response> =>
+    this.#request(new URL(url), init, async (head, body, target) => {
+      const bytes = await readAll(body, target);
+      const { status } = head;
+      if (status >= 500 || status === 429) {
+        throw new FaultError({ ...refusal(head, bytes, target, this.context).fault, hint: PASSING_HINT });
+      }
+      const location = headerOf(head, "location");
+      const content = bytes === "" ? null : Buffer.from(bytes, BYTES);
+      return new Response(content, { status, headers: location ? { location } : {} });
+    });
+
+  /** Leaves the body unread, since it may be a stream without an end. */
+  peek(url: URL, init: RequestInit): Promise<Head> {
+    return this.#request(url, init, async (head) => head);
+  }
+
+  /** Plain HTTP only where the server's own URL has shown that it is meant: to its origin, or within this machine. */
+  checked(address: string | URL): URL {
+    const url = new URL(address);
+    const server = new URL(this.context.launch.url);
+    const isNear = url.origin === server.origin || (isLoopback(url.hostname) && isLoopback(server.hostname));
+    if (url.protocol === "https:" || (url.protocol === "http:" && isNear)) return url;
+    const shown = quote(`${url.protocol}//${url.host}`, this.context.redact);
+    throw denial(`The login leads to ${shown}, which is not HTTPS`, "Tell whoever runs the server.");
+  }
+
+  async #request<T>(url: URL, init: RequestInit, read: Read<T>): Promise<T> {
+    const { launch, clock, redact } = this.context;
+    this.checked(url);
+    this.signal.throwIfAborted();
+    const sockets = createDispatcher(url, launch.tls);
+    let late = false;
+    const cutOff = () => void sockets.destroy().catch(() => {});
+    const timer = clock.after(REQUEST_TIMEOUT_MS, () => {
+      late = true;
+      cutOff();
+    });
+    this.signal.addEventListener("abort", cutOff);
+    try {
+      const { statusCode, headers, body } = await sockets.dispatcher.request({
+        path: url.pathname + url.search,
+        method: init.method ?? "GET",
+        headers: {
+          "user-agent": `upkeep/${VERSION}`,
+          ...(url.origin === new URL(launch.url).origin && launch.headers),
+          ...Object.fromEntries(new Headers(init.headers)),
+        },
+        body: init.body ? String(init.body) : null,
+      });
+      // A body that is left unread fails when its socket is closed.
+      body.on("error", () => {});
+      return await read({ status: statusCode, headers }, body, url);
+    } catch (error) {
+      this.signal.throwIfAborted();
+      if (error instanceof FaultError || !(error instanceof Error)) throw error;
+      const fault = late ? silence(url) : breakdown(error, false, url, redact).fault;
+      throw new FaultError(fault.kind === "tls" ? fault : { hint: PASSING_HINT, ...fault });
+    } finally {
+      timer.cancel();
+      this.signal.removeEventListener("abort", cutOff);
+      cutOff();
+    }
+  }
+}
+
+function silence({ origin }: URL) {
+  const message = `${origin} did not answer within ${formatDuration(REQUEST_TIMEOUT_MS)}`;
+  return { kind: "unreachable", code: "ETIMEDOUT", message } as const;
+}
+
+async function readAll(body: AsyncIterable<Buffer>, { origin }: URL): Promise<string> {
+  const buffer = new BodyBuffer(MAX_RESPONSE_SIZE);
+  for await (const chunk of body) {
+    if (buffer.push(chunk)) continue;
+    const message = `${origin} sent an OAuth response larger than ${formatSize(MAX_RESPONSE_SIZE)}`;
+    throw new FaultError({ kind: "too-large", message, hint: PASSING_HINT });
+  }
+  return buffer.bytes();
+}

@@ -1,0 +1,34 @@
+import { mkdir } from "node:fs/promises";
+import { dirname } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { lock } from "proper-lockfile";
+import { errorCode, PRIVATE_FOLDER } from "./home.ts";
+
+const RETRY_MS = 25;
+/** A holder renews its lock far more often than this, so that a busy one is not taken for dead. */
+const STALE_MS = 10_000;
+const RENEW_MS = 1_000;
+
+export async function withFileLock<T>(file: string, giveUp: AbortSignal, work: () => Promise<T>): Promise<T> {
+  await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER });
+  const release = await acquire(file, giveUp);
+  try {
+    return await work();
+  } finally {
+    // A lock that was taken over is no longer ours to release.
+    await release().catch(() => {});
+  }
+}
+
+async function acquire(file: string, giveUp: AbortSignal): Promise<() => Promise<void>> {
+  for (;;) {
+    giveUp.throwIfAborted();
+    try {
+      // A holder that was frozen for too long can't undo what it has begun, so it goes on. The default would crash it.
+      return await lock(file, { realpath: false, stale: STALE_MS, update: RENEW_MS, onCompromised() {} });
+    } catch (error) {
+      if (errorCode(error) !== "ELOCKED") throw error;
+    }
+    await delay(RETRY_MS);
+  }
+}

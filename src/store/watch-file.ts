@@ -1,0 +1,43 @@
+import { type FSWatcher, unwatchFile, watch, watchFile } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { basename, dirname } from "node:path";
+import { PRIVATE_FOLDER } from "./home.ts";
+
+const POLL_MS = 1_000;
+
+/**
+ * Calls `changed` when a file may have changed, and once when the watch has begun. The folder is watched, since a write
+ * replaces the file. Polling covers for network and container mounts, which send no events, and for a replaced folder.
+ */
+export function watchStoredFile(path: Promise<string>, changed: () => void): () => void {
+  let stop: (() => void) | undefined;
+  let isStopped = false;
+  void path.then(async (file) => {
+    await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER }).catch(() => {});
+    if (isStopped) return;
+    const watcher = watchFolderOf(file, changed);
+    watchFile(file, { interval: POLL_MS, persistent: false }, changed);
+    stop = () => {
+      watcher?.close();
+      unwatchFile(file, changed);
+    };
+    changed();
+  });
+  return () => {
+    isStopped = true;
+    stop?.();
+  };
+}
+
+/** Undefined where the system has no watch to spare. */
+function watchFolderOf(file: string, changed: () => void): FSWatcher | undefined {
+  try {
+    const concernsFile = (name: string | null) => name === null || name === basename(file);
+    return watch(dirname(file), { persistent: false }, (_, name) => concernsFile(name) && changed()).on(
+      "error",
+      changed,
+    );
+  } catch {
+    return undefined;
+  }
+}
