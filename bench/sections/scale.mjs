@@ -52,7 +52,8 @@ async function startFleet(name, entries, sessions) {
 }
 
 async function idle({ pid, readyMs }, ms) {
-  await delay(ms / 10);
+  // V8 collects the garbage of start-up once the process has gone quiet.
+  await delay(ms);
   const before = cpuMicros(pid);
   await delay(ms);
   return { readyMs, idleCpu: (100 * (cpuMicros(pid) - before)) / (1000 * ms), idleMb: residentMb(pid) };

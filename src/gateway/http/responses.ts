@@ -6,8 +6,8 @@ import { BYTES, type Json } from "../../protocol/json.ts";
 import { Backlog } from "../backlog.ts";
 import type { Outlet } from "../exchange.ts";
 
-/** Clients and proxies give up on a response that stays silent, often after a minute. */
-const KEEP_ALIVE_MS = 15_000;
+/** Clients and proxies give up on a response that stays silent, often after a minute. Two ticks are less. */
+const KEEP_ALIVE_MS = 25_000;
 /** How long a client may take to read a large answer. */
 const READ_LIMIT_MS = 300_000;
 /** The kernel takes less than this off our hands at once. */
@@ -94,7 +94,7 @@ export class HttpOutlet implements Outlet {
   readonly #responses: Responses;
   /** Set once it has become an event stream. */
   #backlog: Backlog | undefined;
-  #aged = false;
+  #ticks = 0;
   #ended = false;
 
   constructor(response: ServerResponse, streams: boolean, responses: Responses) {
@@ -120,8 +120,8 @@ export class HttpOutlet implements Outlet {
 
   keepAlive(): void {
     if (this.#response.destroyed) this.end();
-    else if (this.#aged) this.write(": keep-alive\n\n");
-    this.#aged = true;
+    // Every other tick, so that a response that has just begun is not made a stream.
+    else if (++this.#ticks % 2 === 0) this.write(": keep-alive\n\n");
   }
 
   end(json?: Json, status = 200): void {
