@@ -26,6 +26,32 @@ export function redactor(secrets: Iterable<string>): Redact {
   };
 }
 
+/** A token that was replaced this many secrets ago is long dead. */
+const MAX_LEARNED = 64;
+
+/** A redactor that can be told of further secrets, such as tokens, which come and go. */
+export function learningRedactor(fixed: readonly string[]): {
+  redact: Redact;
+  learn(secrets: readonly string[]): void;
+} {
+  const learned = new Set<string>();
+  let current: Redact | undefined;
+  return {
+    redact(text) {
+      current ??= redactor([...fixed, ...learned]);
+      return current(text);
+    },
+    learn(secrets) {
+      for (const secret of secrets) {
+        // Adding it again makes it the youngest.
+        if (!learned.delete(secret)) current = undefined;
+        learned.add(secret);
+      }
+      for (const oldest of learned) if (learned.size > MAX_LEARNED) learned.delete(oldest);
+    },
+  };
+}
+
 function spellingsOf(secret: string): string[] {
   const wellFormed = Buffer.from(secret).toString();
   const lines = secret.split("\n").map((line) => line.trim());

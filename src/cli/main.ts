@@ -12,6 +12,8 @@ type Module = { register(program: Command): void };
 const COMMANDS = new Map<string, () => Promise<Module>>([
   ["serve", () => import("./commands/serve.ts")],
   ["wrap", () => import("./commands/wrap.ts")],
+  ["attach", () => import("./commands/attach.ts")],
+  ["daemon", () => import("./commands/daemon.ts")],
   ["status", () => import("./commands/status.ts")],
   ["why", () => import("./commands/why.ts")],
   ["logs", () => import("./commands/logs.ts")],
@@ -22,6 +24,8 @@ const COMMANDS = new Map<string, () => Promise<Module>>([
   ["doctor", () => import("./commands/doctor.ts")],
   ["tools", () => import("./commands/tools.ts")],
   ["call", () => import("./commands/call.ts")],
+  ["login", () => import("./commands/login.ts")],
+  ["logout", () => import("./commands/logout.ts")],
   ["import", () => import("./commands/import.ts")],
   ["eject", () => import("./commands/eject.ts")],
   ["add", () => import("./commands/add.ts")],

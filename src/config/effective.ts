@@ -1,12 +1,14 @@
 // A config as upkeep has understood it, with secrets masked, written back in upkeep's own format.
 import { MASK, redactor } from "../base/redact.ts";
 import { literal } from "./placeholders.ts";
-import type { FleetSpec, Launch, ServerSpec, Settings } from "./settings.ts";
+import type { FleetSpec, Launch, OAuthSettings, ServerSpec, Settings } from "./settings.ts";
 
 type Show = (text: string) => string;
 
 /** A secret this long is masked in other servers' entries too. A shorter one may be an everyday word there. */
 const DISTINCTIVE_LENGTH = 12;
+/** A certificate's file may hold its key too. */
+const CERTIFICATES = /-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g;
 
 export function effectiveConfig(
   { servers, settings: { maxMessageSize, ...top } }: FleetSpec,
@@ -33,12 +35,16 @@ function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Show) {
   const showValues = (record: Readonly<Record<string, string>>) =>
     Object.fromEntries(Object.entries(record).map(([name, value]) => [name, show(value)]));
   if (launch.kind === "url") {
-    const { transport, url, headers } = launch;
+    const { transport, url, headers, tls, oauth } = launch;
     return {
       transport: transport ?? "http",
       fallback: transport ? undefined : "sse",
       url: show(url),
       headers: showValues(headers),
+      ca: tls?.ca,
+      cert: tls?.cert?.match(CERTIFICATES)?.join("\n"),
+      key: tls?.key && MASK,
+      oauth: oauth && oauthKeys(oauth),
     };
   }
   const { command, args, env, cwd } = launch;
@@ -49,6 +55,11 @@ function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Show) {
     env: showValues(env),
     cwd: cwd && show(cwd),
   };
+}
+
+function oauthKeys({ clientSecret, privateKey, scope, ...rest }: OAuthSettings) {
+  const { pem, algorithm } = privateKey ?? {};
+  return { ...rest, clientSecret: clientSecret && MASK, privateKey: pem && MASK, algorithm, scopes: scope?.split(" ") };
 }
 
 export function settingKeys({ idleTimeout, roots, tools, ...rest }: Settings, show: Show = literal) {

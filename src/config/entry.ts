@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
+import { readAccess } from "./access.ts";
 import { baseEnvironment, type Environment } from "./environment.ts";
 import { formatPath, KeyError, type Locate } from "./error.ts";
 import { type CheckedLaunch, commandLaunch, urlLaunch } from "./launch.ts";
@@ -15,6 +16,8 @@ export interface EntryContext {
   readonly folder: string;
   /** The project that the entry belongs to: its default `cwd`, and its workspace folder. */
   readonly project?: string;
+  /** The config file that holds the entry. */
+  readonly file?: string;
   readonly defaults?: GivenSettings;
   /** Takes paths within the entry. */
   readonly locate?: Locate;
@@ -43,7 +46,19 @@ export function readEntry(name: string, entry: unknown, context: EntryContext): 
       project: reading.settings.isolation === "project" ? folder : context.project,
       warn: undefined,
     });
-  return { name, ...reading, variables: variablesOf(entry), adapt };
+  return {
+    name,
+    ...reading,
+    file: context.file,
+    variables: variablesOf(entry),
+    definition: definitionOf(entry),
+    adapt,
+  };
+}
+
+function definitionOf(entry: unknown): string {
+  const { command, args, env, cwd, url, headers } = isObject(entry) ? entry : {};
+  return JSON.stringify([command, args, env, cwd, url, headers]);
 }
 
 function readSoundEntry(name: string, entry: unknown, context: EntryContext): Reading {
@@ -103,6 +118,7 @@ function readUrl(given: GivenLaunch, transport: GivenSettings["transport"], vari
     url: variables.expand(required(given, "url"), ["url"]),
     headers: variables.expandValues(given.headers ?? {}, "headers"),
     transport: transport === "stdio" ? undefined : transport,
+    ...readAccess(given, variables),
   });
 }
 

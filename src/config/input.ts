@@ -90,8 +90,41 @@ export interface CommandConfig extends EntryConfig {
   cwd?: string;
 }
 
+/** Most servers need none of this: `upkeep login` registers a client by itself. */
+export interface OAuthConfig {
+  /** With `"client_credentials"`, the client acts for itself and needs no login. Default: `"authorization_code"`. */
+  grant?: "authorization_code" | "client_credentials";
+  /** A client that was registered by hand. */
+  clientId?: string;
+  clientSecret?: string;
+  /** For `private_key_jwt`: a PEM file, or PEM text. */
+  privateKey?: string;
+  /** Default: RS256, or the one for the key's curve. */
+  algorithm?: "RS256" | "RS384" | "RS512" | "PS256" | "PS384" | "PS512" | "ES256" | "ES384" | "ES512";
+  /** Your client ID metadata document, for authorization servers that take one. */
+  clientMetadataUrl?: string;
+  /** The only authorization server to use. */
+  issuer?: string;
+  /** Default: those that the server asks for. */
+  scopes?: string | readonly string[];
+  /** On loopback. Default: `http://127.0.0.1:PORT/callback`, with a free port. */
+  redirectUri?: string;
+}
+
+/** How a URL is reached. `ca`, `cert` and `key` are PEM files, or PEM text. */
+export interface AccessConfig {
+  /** With false, no OAuth token is sent. */
+  oauth?: OAuthConfig | boolean;
+  /** Trusted beside the usual roots. */
+  ca?: string;
+  /** A client certificate. */
+  cert?: string;
+  /** Its key, unless that is in `cert`. */
+  key?: string;
+}
+
 /** A server reached over HTTP. */
-export interface UrlConfig extends EntryConfig {
+export interface UrlConfig extends EntryConfig, AccessConfig {
   url: string;
   headers?: Readonly<Record<string, string>>;
 }

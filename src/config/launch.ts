@@ -43,9 +43,12 @@ export function urlLaunch(parts: Omit<UrlLaunch, "kind">): CheckedLaunch {
     const credentials = `${percentDecoded(url.username)}:${percentDecoded(url.password)}`;
     headers.authorization ??= `Basic ${Buffer.from(credentials).toString("base64")}`;
   }
+  if (parts.oauth && "authorization" in headers && parts.oauth.grant === "client_credentials") {
+    throw new KeyError(["oauth"], "can't be used beside an Authorization header", "Remove one of the two.");
+  }
   url.username = url.password = url.hash = "";
   return {
-    launch: { kind: "url", url: url.href, headers, transport: parts.transport },
+    launch: { kind: "url", ...parts, url: url.href, headers },
     secrets: [...secrets, ...secretsOfHeaders(headers)],
     defaults: { ...DEFAULT_SETTINGS, startTimeout: URL_START_TIMEOUT },
   };

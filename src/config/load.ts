@@ -8,7 +8,7 @@ import { parseFile } from "./syntax/parse.ts";
 /** Reads a config file, upkeep's own or any known client's: see `readConfig`. */
 export async function loadConfig(file: string, env: Environment): Promise<LoadedConfig> {
   const parsed = await parseFile(file, (await readTextFile(file)).text);
-  const source = { env, folder: dirname(resolve(file)), locate: parsed.locate };
+  const source = { env, folder: dirname(resolve(file)), file: resolve(file), locate: parsed.locate };
   const config =
     detectDialect(parsed).id === "upkeep"
       ? readConfig(parsed.value, source)

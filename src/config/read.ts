@@ -16,6 +16,7 @@ export interface ConfigSource {
   readonly env: Environment;
   /** What relative paths are resolved against. */
   readonly folder: string;
+  readonly file?: string;
   readonly locate: Locate;
 }
 
@@ -45,13 +46,13 @@ export function readConfig(config: unknown, source: ConfigSource): LoadedConfig 
 /** Reads the top-level settings and `defaults`, which any client's file may hold too. */
 export function readFleet(
   config: unknown,
-  { env, folder, locate }: ConfigSource,
+  { env, folder, file, locate }: ConfigSource,
   readServers: (context: EntryContext) => ServerSpec[],
 ): Omit<LoadedConfig, "warnings"> {
   const top = located(locate, () => check(fleetSchema, config));
   const given = (isObject(config) ? config.defaults : undefined) ?? {};
   const defaults = located(within(locate, ["defaults"]), () => check(settingsSchema, given));
-  const servers = readServers({ env, folder, defaults });
+  const servers = readServers({ env, folder, file, defaults });
   const maxMessageSize = servers
     .filter(({ launch }) => launch.kind !== "broken")
     .reduce(

@@ -80,6 +80,22 @@ export const settingsSchema = object({
   transport,
 });
 
+export const oauthSchema = object({
+  grant: choice("authorization_code", "client_credentials"),
+  clientId: scalar,
+  clientSecret: scalar,
+  privateKey: text,
+  algorithm: choice("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"),
+  clientMetadataUrl: text,
+  issuer: text,
+  scopes: z.preprocess((value) => (typeof value === "string" ? [value] : value), list(text)),
+  redirectUri: text,
+});
+/** A union would hide which key is wrong, so false travels through the object's check as null. */
+const oauth = z
+  .preprocess((value) => (value === false ? null : value === true ? {} : withoutNulls(value)), oauthSchema.nullable())
+  .transform((settings) => settings ?? (false as const));
+
 export const launchSchema = object({
   command: text,
   args: list(scalar),
@@ -89,6 +105,10 @@ export const launchSchema = object({
   cwd: text,
   url: text,
   headers: scalars,
+  oauth,
+  ca: text,
+  cert: text,
+  key: text,
   type: transport,
   disabled: flag,
 });

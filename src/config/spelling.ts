@@ -4,6 +4,7 @@ import {
   fleetSchema,
   isObject,
   launchSchema,
+  oauthSchema,
   overrideSchema,
   settingsSchema,
   toolsSchema,
@@ -19,7 +20,7 @@ export const ENTRY_KEYS = [...Object.keys(launchSchema.shape), ...SETTINGS_KEYS]
 const FLEET_KEYS = Object.keys(fleetSchema.shape);
 
 /** Other clients' keys that are close enough to ours to pass for slips. */
-const FOREIGN_KEYS = new Set("dev oauth auth root tags name note notes comment comments".split(" "));
+const FOREIGN_KEYS = new Set("dev auth root tags name note notes comment comments".split(" "));
 
 /** Keys at the top of a file that were probably meant for upkeep. Any other unknown key is some other client's. */
 export function strayTopKeys(config: Record<string, unknown>): StrayKey[] {
@@ -55,6 +56,7 @@ function straySettings(value: unknown, known: readonly string[], path: KeyPath):
     ...misspelt(value, known, path),
     ...misplaced(value, FLEET_KEYS, path, "at the top level"),
     ...misspelt(value.backoff, Object.keys(backoffSchema.shape), [...path, "backoff"]),
+    ...misspelt(value.oauth, Object.keys(oauthSchema.shape), [...path, "oauth"]),
     ...misspelt(value.tools, Object.keys(toolsSchema.shape), [...path, "tools"]),
     ...Object.entries(overrides).flatMap(([tool, override]) =>
       misspelt(override, Object.keys(overrideSchema.shape), [...path, "tools", "overrides", tool]),

@@ -20,13 +20,26 @@ export function inputVariable(id: string): string {
 
 /** The environment variables that an entry refers to, sorted. It takes unchecked input. */
 export function variablesOf(entry: unknown): string[] {
-  const { command, args, env, envFile, variablesFile, cwd, url, headers, roots }: Record<string, unknown> =
-    Object(entry);
+  const {
+    command,
+    args,
+    env,
+    envFile,
+    variablesFile,
+    cwd,
+    url,
+    headers,
+    roots,
+    oauth,
+    ca,
+    cert,
+    key,
+  }: Record<string, unknown> = Object(entry);
   const namesIn = (value: unknown) =>
-    (typeof value === "object" ? Object.values(value ?? {}) : [value])
+    (typeof value === "object" ? Object.values(value ?? {}).flat() : [value])
       .flatMap((text) => (typeof text === "string" ? placeholdersIn(text) : []))
       .flatMap((placeholder) => variableBehind(placeholder) ?? []);
-  const later = [command, args, cwd, url, headers, roots].flatMap(namesIn);
+  const later = [command, args, cwd, url, headers, roots, oauth, ca, cert, key].flatMap(namesIn);
   const inherited = later.filter((name) => !Object.hasOwn(Object(env), name));
   return [...new Set([...[variablesFile, envFile, env].flatMap(namesIn), ...inherited])].sort();
 }

@@ -1,4 +1,3 @@
-import { systemClock } from "../base/clock.ts";
 import { Listeners } from "../base/listeners.ts";
 import { type Logger, silentLogger } from "../base/logger.ts";
 import { readEntry } from "../config/entry.ts";
@@ -11,6 +10,7 @@ import { Fleet } from "../supervisor/fleet.ts";
 import type { Notice } from "../supervisor/parties.ts";
 import type { Pool } from "../supervisor/pool.ts";
 import type { Server } from "../supervisor/server.ts";
+import { systemRuntime } from "../supervisor/system-runtime.ts";
 import { UpkeepError } from "./errors.ts";
 import { Emitter, emitStatuses } from "./events.ts";
 import { guardedLogger } from "./guarded.ts";
@@ -20,7 +20,7 @@ import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
 /** What is behind each public `Fleet`, for `serve`. */
 export const embeddings = new WeakMap<object, Embedding>();
 
-/** The supervisor inside a host program: one fleet, and the host as its client. It stores nothing on disk. */
+/** The supervisor inside a host program: one fleet, and the host as its client. It stores nothing but logins. */
 export class Embedding {
   readonly fleet: Fleet;
   readonly logger: Logger;
@@ -37,7 +37,7 @@ export class Embedding {
     this.logger = loggerOf(options);
     this.events = new Emitter(this.logger);
     this.#options = options;
-    this.fleet = new Fleet(settings, { clock: systemClock, random: Math.random, logger: this.logger });
+    this.fleet = new Fleet(settings, systemRuntime({ logger: this.logger }));
     this.fleet.notices.add((pool, notice) => this.#notify(pool, notice));
     this.fleet.relistings.add((pool, kind) =>
       this.#notify(pool, { server: pool.name, method: changeNotice(kind), params: Body.EMPTY }),

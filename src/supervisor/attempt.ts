@@ -1,7 +1,7 @@
 import type { Timer } from "../base/clock.ts";
 import { type Cause, type Fault, FaultError, faultOf, type Phase } from "../lifecycle/cause.ts";
 import { isTransportMismatch, rank } from "../lifecycle/verdict.ts";
-import type { Era } from "../protocol/eras.ts";
+import { type Era, MODERN_VERSION } from "../protocol/eras.ts";
 import type { TransportName } from "../transports/connection.ts";
 import { stamp, timeoutFault } from "./causes.ts";
 import { Handshake, type Identity } from "./handshake.ts";
@@ -58,7 +58,7 @@ export class Attempt {
   start(failing: boolean): void {
     this.#run(failing).then(
       (trouble) => this.#end(() => this.#events.connected(trouble)),
-      (error) => this.#end(() => this.#events.failed(faultOf(error))),
+      (error) => this.#end(() => this.#events.failed(this.#site.login.explainStart(faultOf(error)))),
     );
   }
 
@@ -84,9 +84,11 @@ export class Attempt {
   }
 
   async #run(failing: boolean): Promise<Fault | undefined> {
-    const { launch, runtime, settings, clock, gate, memory } = this.#site;
+    const { launch, runtime, settings, clock, gate, memory, login } = this.#site;
     if (launch.kind === "broken") throw new FaultError({ kind: "config", message: launch.message, hint: launch.hint });
-    const open = await (runtime.load ?? loadTransports)(launch);
+    const openPlain = await (runtime.load ?? loadTransports)(launch);
+    const credentials = await login.credentials();
+    const open: Open = (transport, options, events) => openPlain(transport, { ...options, credentials }, events);
     if (launch.kind === "command" && !this.#over) {
       await new Promise<void>((enter) => {
         this.#leaveGate = gate.enter(failing, enter);
@@ -95,9 +97,10 @@ export class Attempt {
     if (this.#over) return undefined;
     this.#timer = clock.after(settings.startTimeout, () => this.#end(() => this.#events.failed(this.#timedOut())));
 
+    const clientEra = this.#link.profile.protocolVersion === MODERN_VERSION ? "modern" : "legacy";
     const { identity, discovered } = await this.#greet(
       open,
-      { transport: transportOf(this.#site) ?? "stdio", era: settings.era },
+      { transport: transportOf(this.#site) ?? "stdio", era: runtime.speaksBothEras ? clientEra : settings.era },
       true,
     );
     if (this.#over) return undefined;

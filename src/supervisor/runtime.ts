@@ -13,8 +13,12 @@ export interface Runtime {
   readonly logger: Logger;
   /** Without one, catalogs are not cached. */
   readonly store?: Store;
+  /** Where OAuth tokens are kept, and the config that `upkeep login` reads unasked. Without it, none are sent. */
+  readonly logins?: { readonly store: Store; readonly defaultConfig: string };
   /** Masked in the output of every server, beside its own secrets. */
   readonly secrets?: readonly string[];
+  /** Its dedicated servers take either era, as another upkeep does, and so are spoken to in their client's own. */
+  readonly speaksBothEras?: boolean;
   readonly load?: typeof loadTransports;
 }
 

@@ -60,7 +60,7 @@ export class Keeper implements Credentials {
       await this.#read();
       if (!hasBetter() && !lacksScope) await this.#renew(challenge);
       if (hasBetter()) return "resend";
-    } else if (!lacksScope && sent === headerOf(this.#grant)) {
+    } else if (!lacksScope && this.#isBrandNew(sent)) {
       this.#setback ??= { until: this.#context.clock.now() + LONG_PAUSE_MS };
     }
     this.#denied = sent;
@@ -117,10 +117,17 @@ export class Keeper implements Credentials {
     }
   }
 
+  /** If such a token is refused, so would the next one be. */
+  #isBrandNew(header: string | undefined): boolean {
+    const ageMs = this.#context.clock.date() - (this.#grant?.obtainedAt ?? -Infinity);
+    return header === headerOf(this.#grant) && ageMs < LONG_PAUSE_MS;
+  }
+
   #adopt(grant: Grant | undefined): void {
     if (isSameGrant(grant, this.#grant)) return;
     this.#grant = grant;
-    if (!grant) return;
+    // That the refresh token was refused is why there is none.
+    if (!grant && this.#setback?.fault?.kind === "unauthorized") return;
     this.#setback = undefined;
     this.scopeChallenge = undefined;
   }
@@ -153,7 +160,7 @@ export class Keeper implements Credentials {
   /** A 401 asks for a login only if one would help: an authorization server that is down is a fault of its own. */
   #explain(failure: RequestFailure, sent: string | undefined): RequestFailure {
     const trouble = this.#setback?.fault;
-    if (trouble && trouble.kind !== "unauthorized" && (this.#grant || isUnattended(this.#context))) {
+    if (trouble && trouble.kind !== "unauthorized") {
       const fault = { ...trouble, message: `Can't get a new access token. ${trouble.message}` };
       return { fault, delivery: failure.delivery, lockedOut: true };
     }

@@ -9,11 +9,10 @@ import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } fro
 import { type OwnConfig, ownConfigFile, readOwnConfig } from "../../adopt/own-config.ts";
 import { type Plan, planImport } from "../../adopt/plan.ts";
 import { type Verdict, warmUp } from "../../adopt/warm-up.ts";
-import { systemClock } from "../../base/clock.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
-import { fileStore } from "../../store/files.ts";
 import { upkeepHome } from "../../store/home.ts";
+import { systemRuntime } from "../../supervisor/system-runtime.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { adviceAfter, entriesByFile, warnOf } from "../view/adoption.ts";
@@ -55,7 +54,7 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
   warnOf(found.problems);
   if (!dryRun && plan.servers.length > 0) {
     if (!flags.yes) await confirm(plan, flags);
-    const verdicts = await warmWithProgress(plan, own, home, flags);
+    const verdicts = await warmWithProgress(plan, own, flags);
     report = await adopt(plan, verdicts, own, { home, launcher: install ? launcher(home) : undefined });
     if (!flags.json) print(`\n${entriesByFile(report.entries, "done")}\n\n${adviceAfter(report, plan, config)}`);
     warnOf(report.problems);
@@ -83,11 +82,10 @@ async function confirm({ servers }: Plan, { warm, install }: Flags): Promise<voi
   if (!/^y(?:es)?$/i.test(answer.trim())) throw new CommandError(EXIT.failed, "Cancelled", "Nothing was changed.");
 }
 
-function warmWithProgress({ servers }: Plan, own: OwnConfig, home: string, { warm, json }: Flags): Promise<Verdict[]> {
+function warmWithProgress({ servers }: Plan, own: OwnConfig, { warm, json }: Flags): Promise<Verdict[]> {
   const cwd = process.cwd();
   if (!warm) return warmUp(servers, own, { cwd });
-  const secrets = [process.env.UPKEEP_TOKEN ?? ""];
-  const runtime = { clock: systemClock, random: Math.random, logger: silentLogger, store: fileStore(home), secrets };
+  const runtime = systemRuntime({ logger: silentLogger, cacheCatalogs: true });
   const running = new Set<string>();
   let done = 0;
   const onVerdict = ({ name, tools, note }: Verdict) => {

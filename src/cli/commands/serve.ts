@@ -10,9 +10,9 @@ import { listen } from "../../host/listen.ts";
 import { type LogOptions, openLog } from "../../host/log.ts";
 import { keepLogs } from "../../host/log-files.ts";
 import { followConfig } from "../../host/reload.ts";
-import { fileStore } from "../../store/files.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
+import { systemRuntime } from "../../supervisor/system-runtime.ts";
 import { amountFlag, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { type Door, runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
@@ -49,8 +49,7 @@ async function serve(flags: Flags): Promise<void> {
   if (servers.length === 0) logger.warn('The config lists no servers under "mcpServers"');
 
   const token = flags.stdio ? undefined : await ensureAdminToken(home, process.env);
-  const secrets = [token?.value ?? process.env.UPKEEP_TOKEN ?? ""];
-  const fleet = new Fleet(settings, { ...SYSTEM, logger, store: fileStore(home), secrets });
+  const fleet = new Fleet(settings, systemRuntime({ logger, cacheCatalogs: true, secrets: token && [token.value] }));
   const startServers = (open: () => Door): Door => {
     for (const spec of servers) keepLogs(fleet.add(spec), home);
     const follower = followConfig(fleet, file, { env: process.env, logger });

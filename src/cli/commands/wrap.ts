@@ -1,23 +1,30 @@
 import { type Command, Option } from "commander";
 import { wholeEnvironment } from "../../config/environment.ts";
 import { ConfigError, formatPath, KeyError } from "../../config/error.ts";
-import { type CheckedLaunch, commandLaunch, urlLaunch } from "../../config/launch.ts";
+import { type CheckedLaunch, commandLaunch } from "../../config/launch.ts";
 import { applyLayer, type Layer } from "../../config/layers.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
 import { count, DURATION, MESSAGE_SIZE, PERIOD } from "../../config/units.ts";
-import { Variables } from "../../config/variables.ts";
 import { type LogOptions, openLog } from "../../host/log.ts";
 import { keepLogs } from "../../host/log-files.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
+import { systemRuntime } from "../../supervisor/system-runtime.ts";
 import { defaultName } from "../default-name.ts";
 import { amountFlag, collect, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
-import { runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
+import { runUntilStopped, stdioDoor } from "../run.ts";
+import {
+  givenUrlFlag,
+  looksLikeUrl,
+  readUrlFlags,
+  type UrlFlags,
+  withoutUrlFlags,
+  withUrlFlags,
+} from "../url-flags.ts";
 
-interface Flags extends LogOptions, Layer {
+interface Flags extends LogOptions, Layer, UrlFlags {
   readonly name?: string;
-  readonly header?: string[];
   readonly transport?: "http" | "sse";
   readonly include?: string[];
   readonly exclude?: string[];
@@ -49,7 +56,6 @@ export function register(program: Command): void {
     .usage("[options] -- COMMAND... | [options] URL")
     .argument("<target...>", "the server's command line after --, or its URL")
     .option("--name <name>", "its name in status and logs (default: from the command or host)")
-    .option("--header <line>", `for a URL: 'Name: value', with \${VAR} expanded; repeatable`, collect)
     .addOption(new Option("--transport <kind>", "for a URL (default: detected)").choices(["http", "sse"]))
     .option("--include <glob>", "serve only these tools; repeatable", collect)
     .option("--exclude <glob>", "hide these tools; repeatable", collect)
@@ -63,14 +69,14 @@ export function register(program: Command): void {
       ),
     );
   for (const flag of settingFlags()) command.addOption(flag);
-  withLogFlags(command).action(wrap);
+  withLogFlags(withUrlFlags(command)).action(wrap);
 }
 
 async function wrap(target: string[], flags: Flags): Promise<void> {
   const spec = readSpec(target, flags);
   const logger = await openLog(process.stderr, flags);
   const settings = { ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize };
-  const fleet = new Fleet(settings, { ...SYSTEM, logger, secrets: [process.env.UPKEEP_TOKEN ?? ""] });
+  const fleet = new Fleet(settings, systemRuntime({ logger }));
   await runUntilStopped("wrap", fleet, logger, () => {
     const server = fleet.add(spec, { dedicated: true });
     keepLogs(server, upkeepHome(process.env));
@@ -81,9 +87,9 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
 }
 
 function readSpec(target: string[], flags: Flags): ServerSpec {
-  const { name, header, transport, include, exclude, logFormat, logLevel, ...layer } = flags;
+  const { name, transport, include, exclude, logFormat, logLevel, ...layer } = withoutUrlFlags(flags);
   try {
-    const checked = readLaunch(target, header, transport);
+    const checked = readLaunch(target, flags);
     const settings = applyLayer(checked.defaults, { ...layer, tools: { include, exclude } });
     return {
       name: name || defaultName(checked),
@@ -97,31 +103,12 @@ function readSpec(target: string[], flags: Flags): ServerSpec {
   }
 }
 
-function readLaunch(
-  [first = "", ...rest]: string[],
-  header: Flags["header"],
-  transport: Flags["transport"],
-): CheckedLaunch {
-  if (!/^[a-z]{2,}:\/\//i.test(first)) {
-    if (header || transport)
-      throw new ConfigError("--header and --transport are for a URL", "Remove them, or give a URL.");
-    return commandLaunch({
-      command: first,
-      args: rest,
-      env: {},
-      baseEnv: wholeEnvironment(process.env),
-      cwd: undefined,
-    });
+function readLaunch([first = "", ...rest]: string[], flags: Flags): CheckedLaunch {
+  if (looksLikeUrl(first)) {
+    if (rest.length === 0) return readUrlFlags(first, flags, flags.transport);
+    throw new ConfigError("A URL takes no arguments", "Quote each header: --header 'Name: value'.");
   }
-  if (rest.length > 0) throw new ConfigError("A URL takes no arguments", "Quote each header: --header 'Name: value'.");
-  const variables = new Variables(process.env);
-  const headers = variables.expandValues(Object.fromEntries((header ?? []).map(splitHeader)), "headers");
-  const checked = urlLaunch({ url: variables.expand(first, ["url"]), headers, transport });
-  return { ...checked, secrets: [...checked.secrets, ...variables.secrets] };
-}
-
-function splitHeader(line: string): [string, string] {
-  const colon = line.indexOf(":");
-  if (colon < 0) throw new ConfigError("A --header has no colon", "Write it as --header 'Name: value'.");
-  return [line.slice(0, colon).trim(), line.slice(colon + 1)];
+  const stray = flags.transport ? "--transport" : givenUrlFlag(flags);
+  if (stray) throw new ConfigError(`${stray} is for a URL`, "Remove it, or give a URL.");
+  return commandLaunch({ command: first, args: rest, env: {}, baseEnv: wholeEnvironment(process.env), cwd: undefined });
 }

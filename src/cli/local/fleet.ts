@@ -1,14 +1,13 @@
 import { constants } from "node:os";
-import { systemClock } from "../../base/clock.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
 import { wholeEnvironment } from "../../config/environment.ts";
 import type { FleetSettings, ServerSpec, Settings } from "../../config/settings.ts";
 import { keepLogs } from "../../host/log-files.ts";
 import { upkeepHome } from "../../store/home.ts";
-import type { Store } from "../../store/store.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server.ts";
+import { systemRuntime } from "../../supervisor/system-runtime.ts";
 import { Interrupted } from "../exit.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
@@ -21,15 +20,8 @@ export class OwnFleet {
   readonly #interrupt = (signal: (typeof STOP_SIGNALS)[number]) =>
     this.#interruption.abort(new Interrupted(constants.signals[signal]));
 
-  constructor(settings: FleetSettings, store?: Store) {
-    const secrets = [process.env.UPKEEP_TOKEN ?? ""];
-    this.#fleet = new Fleet(settings, {
-      clock: systemClock,
-      random: Math.random,
-      logger: silentLogger,
-      store,
-      secrets,
-    });
+  constructor(settings: FleetSettings, { cacheCatalogs = false } = {}) {
+    this.#fleet = new Fleet(settings, systemRuntime({ logger: silentLogger, cacheCatalogs }));
     this.#interrupted = new Promise((_, reject) => {
       this.signal.addEventListener("abort", () => reject(this.signal.reason));
     });

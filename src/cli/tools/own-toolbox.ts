@@ -1,8 +1,6 @@
 import { callTool, listTools } from "../../admin/tools.ts";
 import { systemClock } from "../../base/clock.ts";
 import type { FleetSettings, ServerSpec } from "../../config/settings.ts";
-import { fileStore } from "../../store/files.ts";
-import { upkeepHome } from "../../store/home.ts";
 import { followStderr, OwnFleet } from "../local/fleet.ts";
 import type { Toolbox } from "./toolbox.ts";
 
@@ -16,7 +14,7 @@ export async function withOwnToolboxes(
   toCall: boolean,
   use: (toolboxes: Toolbox[]) => Promise<void>,
 ): Promise<void> {
-  const fleet = new OwnFleet(settings, fileStore(upkeepHome(process.env)));
+  const fleet = new OwnFleet(settings, { cacheCatalogs: true });
   try {
     await use(specs.map((spec) => ownToolbox(fleet, spec, toCall)));
   } finally {

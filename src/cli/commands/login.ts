@@ -1,0 +1,50 @@
+import type { Command } from "commander";
+import { formatDuration, oneLine } from "../../base/text.ts";
+import { ConfigError } from "../../config/error.ts";
+import { PERIOD } from "../../config/units.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { amountFlag } from "../flags.ts";
+import { examples } from "../help.ts";
+import { attend, findTarget, type Target, type TargetFlags, withTargetFlags } from "../login/target.ts";
+import { terminalPerson } from "../login/terminal.ts";
+import { print } from "../view/print.ts";
+
+interface Flags extends TargetFlags {
+  readonly browser: boolean;
+  readonly device?: boolean;
+  readonly timeout: number;
+}
+
+const TIMEOUT_MS = 600_000;
+
+export function register(program: Command): void {
+  withTargetFlags(program.command("login").description("log in to a remote server, for every upkeep that uses it"))
+    .option("--no-browser", "only print the address, and take the answer pasted back")
+    .option("--device", "enter a short code on another device")
+    .addOption(amountFlag("--timeout <time>", "for the whole login", PERIOD).default(TIMEOUT_MS, "10m"))
+    .addHelpText("after", examples("login docs", "login https://example.com/mcp", "login docs --no-browser"))
+    .action(login);
+}
+
+async function login(server: string, flags: Flags): Promise<void> {
+  const target = await findTarget(server, flags);
+  const { label, context } = target;
+  refuseIfUnused(target);
+  const { logIn } = await import("../../auth/oauth/login.ts");
+  const grant = await attend(target, (stop) => {
+    const message = `The login was not finished within ${formatDuration(flags.timeout)}`;
+    const giveUp = () => stop.abort(new CommandError(EXIT.failed, message, "Try again, or raise --timeout."));
+    const timer = context.clock.after(flags.timeout, giveUp);
+    const options = { person: terminalPerson(flags.browser), device: flags.device ?? false, signal: stop.signal };
+    return logIn(context, options).finally(() => timer.cancel());
+  });
+  const scopes = grant?.scope ? `, with the scopes: ${grant.scope}` : "";
+  print(oneLine(context.redact(`Logged in to ${label}${scopes}`), 1_000));
+}
+
+function refuseIfUnused({ label, context: { launch } }: Target): void {
+  if (launch.oauth === false) throw new ConfigError(`${label} has "oauth": false`, "Remove that to log in.");
+  if ("authorization" in launch.headers) {
+    throw new ConfigError(`${label} has an Authorization header of its own`, "Remove it to use a login instead.");
+  }
+}

@@ -1,0 +1,73 @@
+import { constants } from "node:os";
+import type { Command } from "commander";
+import type { OAuthContext } from "../../auth/oauth/context.ts";
+import { systemClock } from "../../base/clock.ts";
+import { learningRedactor } from "../../base/redact.ts";
+import { oneLine } from "../../base/text.ts";
+import { ConfigError } from "../../config/error.ts";
+import type { ServerSpec } from "../../config/settings.ts";
+import { FaultError } from "../../lifecycle/cause.ts";
+import { hintFor } from "../../lifecycle/hints.ts";
+import { systemStore } from "../../supervisor/system-runtime.ts";
+import { CommandError, EXIT, Interrupted } from "../exit.ts";
+import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
+import { noSuchServer } from "../suggest.ts";
+import { givenUrlFlag, looksLikeUrl, readUrlFlags, type UrlFlags, withUrlFlags } from "../url-flags.ts";
+
+export type TargetFlags = ConfigFlags & UrlFlags;
+
+/** The server that `login` or `logout` is about. */
+export interface Target {
+  /** Fit to print. */
+  readonly label: string;
+  readonly context: OAuthContext;
+}
+
+const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+
+export const withTargetFlags = (command: Command): Command =>
+  withUrlFlags(withConfigFlag(command.argument("<server>", "a name in the config, or a URL")));
+
+export async function findTarget(word: string, flags: TargetFlags): Promise<Target> {
+  const { launch, secrets } = looksLikeUrl(word) ? readUrlFlags(word, flags) : await findEntry(word, flags);
+  const { redact, learn } = learningRedactor(secrets);
+  const label = oneLine(redact(word));
+  if (launch.kind === "broken") throw new ConfigError(redact(launch.message), launch.hint);
+  if (launch.kind === "command") {
+    throw new ConfigError(`${label} is a command, and only a URL has a login`, 'Give it its keys under "env".');
+  }
+  return { label, context: { launch, store: systemStore(), clock: systemClock, redact, learn } };
+}
+
+async function findEntry(name: string, flags: TargetFlags): Promise<ServerSpec> {
+  const stray = givenUrlFlag(flags);
+  if (stray) throw new ConfigError(`${stray} is for a URL`, "For a named server, set it in the config.");
+  const config = await findConfig(flags);
+  if (!config) {
+    const hint = "Name the server's config with --config FILE, or give its URL.";
+    throw new CommandError(EXIT.noServer, `There is no config at ${configPath(flags)}`, hint);
+  }
+  const names = config.servers.map((spec) => spec.name);
+  const found = config.servers[names.indexOf(name)];
+  if (!found) throw noSuchServer(name, names);
+  return found;
+}
+
+/** Runs `work` until a signal comes, so that no lock is left held, and words its fault for a person. */
+export async function attend<T>({ label, context }: Target, work: (stop: AbortController) => Promise<T>): Promise<T> {
+  const stop = new AbortController();
+  const interrupt = (signal: (typeof STOP_SIGNALS)[number]) => stop.abort(new Interrupted(constants.signals[signal]));
+  for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
+  try {
+    return await work(stop);
+  } catch (error) {
+    if (!(error instanceof FaultError)) throw error;
+    const { fault } = error;
+    const usual =
+      fault.kind === "unauthorized" ? "Check the client and its scopes, and try again." : hintFor(fault, label);
+    const message = oneLine(context.redact(fault.message)).replace(/\.$/, "");
+    throw new CommandError(EXIT.failed, message, context.redact(fault.hint ?? usual));
+  } finally {
+    for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
+  }
+}

@@ -1,0 +1,39 @@
+import type { Person } from "../../auth/oauth/person.ts";
+import { oneLine } from "../../base/text.ts";
+import { LineSplitter } from "../../protocol/lines.ts";
+import { remark, warn } from "../view/print.ts";
+import { browserCommand, launchBrowser } from "./browser.ts";
+
+const MAX_ADDRESS_SIZE = 65_536;
+const NOT_THE_ANSWER = "That is not the answer to this login. Paste the whole address, with its code and state.";
+
+/** The person at this terminal. All that is said to them goes to stderr. */
+export function terminalPerson(mayOpenBrowser: boolean): Person {
+  return {
+    visit(url, take, hasDeviceFlow) {
+      const command = mayOpenBrowser ? browserCommand(url, process.env, process.platform) : undefined;
+      remark(`${command ? "Opening your browser at" : "To log in, open this in any browser"}:\n\n  ${url.href}\n`);
+      remark("On another machine the browser ends at a page that can't be loaded. Paste that page's address here.");
+      if (hasDeviceFlow && !command) remark("Or run this again with --device, to enter a short code instead.");
+      if (command) launchBrowser(command, () => warn("The browser did not open. Open the address yourself."));
+      return readLines((line) => line === "" || take(line) || remark(NOT_THE_ANSWER));
+    },
+    enterCode(url, code) {
+      remark(`To log in, open ${url.href} on any device, and enter the code ${oneLine(code)}`);
+    },
+  };
+}
+
+/** The end of stdin ends nothing: the browser may still come back by itself. Returns the function that stops it. */
+function readLines(onLine: (line: string) => void): () => void {
+  const lines = new LineSplitter(MAX_ADDRESS_SIZE, {
+    line: (line) => onLine(line.toString().trim()),
+    overflow: () => remark(NOT_THE_ANSWER),
+    overflowEnd() {},
+  });
+  process.stdin
+    .on("data", (chunk: Buffer) => lines.push(chunk))
+    .on("end", () => lines.push(Buffer.from("\n")))
+    .on("error", () => {});
+  return () => void process.stdin.destroy();
+}

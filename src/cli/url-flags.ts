@@ -1,0 +1,79 @@
+// The flags that stand in for a URL's config entry, for `wrap`, `login` and `logout`.
+import { type Command, Option } from "commander";
+import { readAccess } from "../config/access.ts";
+import { ConfigError, formatPath, KeyError } from "../config/error.ts";
+import { type CheckedLaunch, urlLaunch } from "../config/launch.ts";
+import { Variables } from "../config/variables.ts";
+import { collect } from "./flags.ts";
+
+export interface UrlFlags {
+  readonly header?: string[];
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+  readonly clientId?: string;
+  readonly clientSecret?: string;
+  readonly privateKey?: string;
+  readonly clientCredentials?: boolean;
+  readonly clientMetadataUrl?: string;
+  readonly issuer?: string;
+  readonly scope?: string[];
+  readonly redirectUri?: string;
+}
+
+const urlOptions = () => [
+  new Option("--header <line>", `'Name: value', with \${VAR} expanded; repeatable`).argParser(collect),
+  new Option("--ca <file>", "a private CA to trust as well"),
+  new Option("--cert <file>", "a client certificate"),
+  new Option("--key <file>", "that certificate's key"),
+  new Option("--client-id <id>", "an OAuth client that was registered by hand"),
+  new Option("--client-secret <secret>", `its secret; write '\${VAR}' to keep it off the command line`),
+  new Option("--private-key <file>", "its key, for private_key_jwt"),
+  new Option("--client-credentials", "the client acts for itself, with no login"),
+  new Option("--client-metadata-url <url>", "your client ID metadata document"),
+  new Option("--issuer <url>", "the only authorization server to use"),
+  new Option("--scope <scope>", "in place of those that the server asks for; repeatable").argParser(collect),
+  new Option("--redirect-uri <url>", "the loopback URL that is registered for the client"),
+];
+
+export const looksLikeUrl = (word: string): boolean => /^[a-z]{2,}:\/\//i.test(word);
+
+export function withUrlFlags(command: Command): Command {
+  for (const option of urlOptions()) command.addOption(option.helpGroup("For a URL:"));
+  return command;
+}
+
+/** The first of these flags that was given, as it is written. */
+export function givenUrlFlag(flags: UrlFlags): string | undefined {
+  return urlOptions().find((option) => option.attributeName() in flags)?.long;
+}
+
+export function withoutUrlFlags<T extends UrlFlags>(flags: T): Omit<T, keyof UrlFlags> {
+  const names = urlOptions().map((option) => option.attributeName());
+  return Object.fromEntries(Object.entries(flags).filter(([name]) => !names.includes(name))) as T;
+}
+
+export function readUrlFlags(url: string, flags: UrlFlags, transport?: "http" | "sse"): CheckedLaunch {
+  const { header = [], ca, cert, key, clientCredentials, scope: scopes } = flags;
+  const { clientId, clientSecret, privateKey, clientMetadataUrl, issuer, redirectUri } = flags;
+  const grant = clientCredentials ? "client_credentials" : undefined;
+  const oauth = { grant, clientId, clientSecret, privateKey, clientMetadataUrl, issuer, scopes, redirectUri } as const;
+  const variables = new Variables(process.env);
+  try {
+    const checked = urlLaunch({
+      url: variables.expand(url, ["url"]),
+      headers: variables.expandValues(Object.fromEntries(header.map(splitHeader)), "headers"),
+      transport,
+      ...readAccess({ ca, cert, key, oauth }, variables),
+    });
+    return { ...checked, secrets: [...checked.secrets, ...variables.secrets] };
+  } catch (error) {
+    throw error instanceof KeyError ? new ConfigError(`${formatPath(error.path)} ${error.message}`, error.hint) : error;
+  }
+}
+
+function splitHeader(line: string): [string, string] {
+  const colon = line.indexOf(":");
+  if (colon < 0) throw new ConfigError("A --header has no colon", "Write it as --header 'Name: value'.");
+  return [line.slice(0, colon).trim(), line.slice(colon + 1)];
+}

@@ -1,0 +1,112 @@
+// Checks how a URL is reached, for config entries and flags alike: its TLS files and its OAuth client.
+import { isLoopback } from "../base/loopback.ts";
+import { KeyError, type KeyPath } from "./error.ts";
+import type { AccessConfig, OAuthConfig } from "./input.ts";
+import type { OAuthSettings, TlsSettings, UrlLaunch } from "./settings.ts";
+import type { Variables } from "./variables.ts";
+
+const CURVES: Readonly<Record<string, string>> = { prime256v1: "ES256", secp384r1: "ES384", secp521r1: "ES512" };
+
+export function readAccess(given: AccessConfig, variables: Variables): Pick<UrlLaunch, "tls" | "oauth"> {
+  const { ca, cert, key, oauth } = given;
+  return {
+    ...((ca || cert || key) && { tls: readTls(given, variables) }),
+    ...(oauth !== undefined && oauth !== true && { oauth: oauth && readOAuth(oauth, variables) }),
+  };
+}
+
+function readTls(given: AccessConfig, variables: Variables): TlsSettings {
+  // Where `key` is absent, the certificate's file may hold both.
+  const [ca, cert, key = cert] = (["ca", "cert", "key"] as const).map((name) =>
+    readPem(given[name], [name], variables),
+  );
+  if (ca !== undefined) certificateIn(ca, "ca");
+  if (key === undefined) return { ca };
+  if (cert === undefined) throw new KeyError(["key"], 'has no "cert"', "Add the certificate that goes with it.");
+  if (certificateIn(cert, "cert").checkPrivateKey(privateKeyIn(key, ["key"]))) return { ca, cert, key };
+  throw new KeyError(["key"], 'does not belong to "cert"', "Give the key that the certificate was issued for.");
+}
+
+function readOAuth(given: OAuthConfig, variables: Variables): OAuthSettings {
+  const text = (name: "clientId" | "clientSecret" | "clientMetadataUrl" | "issuer" | "redirectUri") =>
+    variables.expand(given[name] ?? "", ["oauth", name]) || undefined;
+  const settings: OAuthSettings = {
+    grant: given.grant,
+    clientId: text("clientId"),
+    clientSecret: text("clientSecret"),
+    privateKey: readSigningKey(given, variables),
+    clientMetadataUrl: text("clientMetadataUrl"),
+    issuer: text("issuer"),
+    scope: variables.expand([given.scopes ?? []].flat().join(" "), ["oauth", "scopes"]) || undefined,
+    redirectUri: text("redirectUri"),
+  };
+  const { grant, clientId, clientSecret, privateKey } = settings;
+  if (clientSecret) variables.secrets.push(clientSecret);
+  if ((clientSecret || privateKey) && !clientId) {
+    throw new KeyError(["oauth"], 'has a secret or key but no "clientId"', "Add the id that goes with it.");
+  }
+  if (grant === "client_credentials" && !clientSecret && !privateKey) {
+    throw new KeyError(["oauth"], "has nothing to prove the client with", 'Add "clientSecret" or "privateKey".');
+  }
+  checkUrls(settings);
+  return settings;
+}
+
+function checkUrls(settings: OAuthSettings): void {
+  const check = (
+    name: "issuer" | "clientMetadataUrl" | "redirectUri",
+    example: string,
+    fits: (url: URL) => boolean,
+  ) => {
+    const text = settings[name];
+    if (text === undefined || (URL.canParse(text) && fits(new URL(text)))) return;
+    throw new KeyError(["oauth", name], "is not the right kind of URL", `Write it as in ${example}.`);
+  };
+  check("issuer", "https://login.example.com", ({ protocol }) => /^https?:$/.test(protocol));
+  check(
+    "clientMetadataUrl",
+    "https://example.com/client.json",
+    (url) => url.protocol === "https:" && url.pathname !== "/",
+  );
+  check(
+    "redirectUri",
+    "http://127.0.0.1:8765/callback",
+    ({ protocol, hostname, port }) => protocol === "http:" && isLoopback(hostname) && port !== "0",
+  );
+}
+
+function readSigningKey(given: OAuthConfig, variables: Variables): OAuthSettings["privateKey"] {
+  const path = ["oauth", "privateKey"];
+  const pem = readPem(given.privateKey, path, variables);
+  if (pem === undefined) return undefined;
+  const key = privateKeyIn(pem, path);
+  const usual = key.asymmetricKeyType === "rsa" ? "RS256" : CURVES[key.asymmetricKeyDetails?.namedCurve ?? ""];
+  if (!usual) throw new KeyError(path, "is neither an RSA nor a NIST EC key", "Use RSA, P-256, P-384 or P-521.");
+  return { pem: String(key.export({ type: "pkcs8", format: "pem" })), algorithm: given.algorithm ?? usual };
+}
+
+/** A file's name, or the PEM text itself, as a variable would give it. */
+function readPem(given: string | undefined, path: KeyPath, variables: Variables): string | undefined {
+  const text = variables.expand(given ?? "", path);
+  if (text === "") return undefined;
+  return text.includes("-----BEGIN ") ? text : variables.readFile(text, path);
+}
+
+/** Loaded on demand, since it costs 3 MB that most entries never need. */
+const crypto = () => process.getBuiltinModule("node:crypto");
+
+function certificateIn(pem: string, name: string) {
+  try {
+    return new (crypto().X509Certificate)(pem);
+  } catch {
+    throw new KeyError([name], "holds no certificate", "Give a PEM file, with -----BEGIN CERTIFICATE----- in it.");
+  }
+}
+
+function privateKeyIn(pem: string, path: KeyPath) {
+  try {
+    return crypto().createPrivateKey(pem);
+  } catch {
+    throw new KeyError(path, "holds no usable private key", "Give a PEM file with a key that has no passphrase.");
+  }
+}

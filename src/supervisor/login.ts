@@ -1,0 +1,88 @@
+import type { Keeper } from "../auth/oauth/keeper.ts";
+import type { Timer } from "../base/clock.ts";
+import { learningRedactor, type Redact, redactor } from "../base/redact.ts";
+import type { Launch } from "../config/settings.ts";
+import type { Fault } from "../lifecycle/cause.ts";
+import type { Credentials } from "../transports/connection.ts";
+import { loginCommand } from "./login-command.ts";
+import type { Site } from "./site.ts";
+
+/** The store is all that a login shares with every upkeep, library hosts and other machines included. */
+const WATCH_INTERVAL_MS = 500;
+
+/** One pool's OAuth login, if it can have one. It loads no OAuth code until a URL is connected to. */
+export class Login {
+  readonly #site: () => Site;
+  readonly #onNews: () => void;
+  readonly #tokens = learningRedactor([]);
+  #current: { readonly launch: Launch; readonly keeper: Keeper } | undefined;
+  /** Those of earlier readings of the entry, which may have been in the middle of a refresh. */
+  #retired: Promise<unknown> = Promise.resolve();
+  #timer: Timer | undefined;
+
+  constructor(site: () => Site, onNews: () => void) {
+    this.#site = site;
+    this.#onNews = onNews;
+  }
+
+  /** Masks the tokens as they change, and these secrets. */
+  redactor(secrets: readonly string[]): Redact {
+    const redact = redactor(secrets);
+    return (text) => redact(this.#tokens.redact(text));
+  }
+
+  /** For a new connection. An entry with an `Authorization` header of its own is left alone. */
+  async credentials(): Promise<Credentials | undefined> {
+    const site = this.#site();
+    const { launch, clock, redact, runtime } = site;
+    if (this.#current?.launch !== launch) this.#retire();
+    if (!runtime.logins || launch.kind !== "url") return undefined;
+    if (launch.oauth === false || "authorization" in launch.headers) return undefined;
+    const { Keeper } = await import("../auth/oauth/keeper.ts");
+    const { store, defaultConfig } = runtime.logins;
+    const context = { launch, store, clock, redact, learn: this.#tokens.learn };
+    const keeper =
+      this.#current?.launch === launch
+        ? this.#current.keeper
+        : new Keeper(context, loginCommand(site, launch, defaultConfig));
+    if (site.launch === launch) this.#current = { launch, keeper };
+    return keeper;
+  }
+
+  /** A server that refuses even the handshake for want of a scope needs a login, as after a 401. */
+  explainStart(fault: Fault): Fault {
+    const challenge = this.#current?.keeper.scopeChallenge;
+    if (fault.kind !== "http" || fault.status !== 403 || challenge === undefined) return fault;
+    return { kind: "unauthorized", challenge, message: fault.message, hint: fault.hint };
+  }
+
+  /** While a login is awaited, `onNews` is called for each new one. */
+  watch(isAwaited: boolean): void {
+    if (isAwaited && this.#current) {
+      this.#timer ??= this.#lookLater();
+    } else {
+      this.#timer?.cancel();
+      this.#timer = undefined;
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#retire();
+    await this.#retired;
+  }
+
+  #retire(): void {
+    const keeper = this.#current?.keeper;
+    this.#current = undefined;
+    if (keeper) this.#retired = Promise.all([this.#retired, keeper.close(this.#site().settings.closeTimeout)]);
+  }
+
+  #lookLater(): Timer {
+    const timer: Timer = this.#site().clock.after(WATCH_INTERVAL_MS, async () => {
+      const hasNews = await this.#current?.keeper.hasNews();
+      if (this.#timer === timer) this.#timer = this.#lookLater();
+      if (hasNews) this.#onNews();
+    });
+    return timer;
+  }
+}
