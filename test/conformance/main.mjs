@@ -6,7 +6,7 @@ import { parseArgs } from "node:util";
 import { TOKEN, withEndpoint } from "./endpoint.mjs";
 import { stopAll } from "./processes.mjs";
 import { pathOf, revisions, runs, upkeepMain, worksWithoutUpkeep } from "./runs.mjs";
-import { openSuite, readChecks } from "./suite.mjs";
+import { openSuite, readChecks, readResult } from "./suite.mjs";
 import { unbridgeable } from "./unbridgeable.mjs";
 import { findProblems } from "./verdict.mjs";
 
@@ -52,10 +52,27 @@ async function runClientSet(suite, { era, direct, folder, scenarios }) {
   return outcomes;
 }
 
+/** In one process of the suite, which is slow to load. The driver passes over the scenarios that are not asked for. */
+async function runOAuthSet(suite, { era, folder, scenarios }) {
+  const command = `"${process.execPath}" "${pathOf("oauth-driver.mjs")}"`;
+  const selection = ["--requirements", revisions[era], "--timeout", "240000"];
+  const env = { OAUTH_RUN: JSON.stringify({ folder, scenarios }) };
+  await suite.run(["client", "--command", command, ...selection, "-o", folder], env);
+  return scenarios.map((scenario) => {
+    const problems = findProblems(readChecks(folder, scenario));
+    if (!readResult(folder, scenario, "stdout.txt")?.includes("done")) {
+      problems.push(readResult(folder, scenario, "stderr.txt") || "The driver did not finish.");
+    }
+    return { scenario, problems };
+  });
+}
+
+const runners = { server: runServerSet, client: runClientSet, oauth: runOAuthSet };
+
 async function perform(suite, run) {
   await mkdir(run.folder);
   try {
-    return await (run.role === "server" ? runServerSet : runClientSet)(suite, run);
+    return await runners[run.role](suite, run);
   } catch (error) {
     console.log(`${run.name} could not run. ${error.message}`);
     return run.scenarios.map((scenario) => ({ scenario, problems: ["Not run."] }));

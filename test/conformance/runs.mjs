@@ -17,8 +17,9 @@ export const runs = eras.flatMap((era) => [
     })),
   ),
   { name: `${era}-client`, role: "client", era },
+  { name: `${era}-oauth`, role: "oauth", era },
 ]);
 
 /** The suite itself speaks only HTTP, and bridges nothing. */
-export const worksWithoutUpkeep = ({ era, fixture }) =>
-  !fixture || (fixture.era === era && fixture.transport === "http");
+export const worksWithoutUpkeep = ({ role, era, fixture }) =>
+  role === "client" || (fixture?.era === era && fixture.transport === "http");

@@ -1,13 +1,15 @@
 // Installs the official suite, runs it, and reads its verdicts.
 import { execFileSync, execSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { start } from "./processes.mjs";
 import { pathOf } from "./runs.mjs";
 
 const packageName = "@modelcontextprotocol/conformance";
 const root = pathOf(`node_modules/${packageName}`);
 const deadlineMs = 300_000;
+/** An extension, which the suite runs but does not require. */
+const CLIENT_CREDENTIALS = ["auth/client-credentials-basic", "auth/client-credentials-jwt"];
 
 const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
 
@@ -38,10 +40,12 @@ export async function openSuite() {
   install();
   const { parse } = await import("yaml");
   return {
-    /** The scenarios that the suite's frozen list requires of a role, less those about OAuth. */
+    /** The scenarios that the suite's frozen list requires of a role. Its client scenarios are split in two. */
     required(revision, role) {
       const requirements = parse(readFileSync(join(root, "requirements", `${revision}.yaml`), "utf8"));
-      return requirements[role].filter((scenario) => !scenario.startsWith("auth/"));
+      const isOAuth = (scenario) => scenario.startsWith("auth/");
+      if (role === "oauth") return [...requirements.client.filter(isOAuth), ...CLIENT_CREDENTIALS];
+      return requirements[role].filter((scenario) => !isOAuth(scenario));
     },
 
     async run(args, env) {
@@ -54,12 +58,15 @@ export async function openSuite() {
   };
 }
 
-/** The checks that a scenario left in `folder`; none if the suite didn't finish it. */
-export function readChecks(folder, scenario) {
-  const pattern = new RegExp(`^(server-)?${scenario}-\\d{4}-\\d\\d-\\d\\dT`);
-  const path = readdirSync(folder)
+/** A file that a scenario left in `folder`; undefined if the suite didn't finish it. */
+export function readResult(folder, scenario, file) {
+  const parent = join(folder, dirname(scenario));
+  const pattern = new RegExp(`^(server-)?${basename(scenario)}-\\d{4}-\\d\\d-\\d\\dT`);
+  const path = (existsSync(parent) ? readdirSync(parent) : [])
     .filter((entry) => pattern.test(entry))
-    .map((entry) => join(folder, entry, "checks.json"))
+    .map((entry) => join(parent, entry, file))
     .find(existsSync);
-  return path ? readJson(path) : [];
+  return path && readFileSync(path, "utf8");
 }
+
+export const readChecks = (folder, scenario) => JSON.parse(readResult(folder, scenario, "checks.json") ?? "[]");

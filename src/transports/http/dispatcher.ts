@@ -24,7 +24,11 @@ export function createDispatcher(url: URL, tls: TlsSettings | undefined): OwnedD
     return (options, callback) => {
       // The connector returns its socket, though its type does not say so.
       const socket: unknown = connector(options, callback);
-      if (socket instanceof Socket) sockets.add(socket.once("close", () => sockets.delete(socket)));
+      if (!(socket instanceof Socket)) return;
+      sockets.add(socket.once("close", () => sockets.delete(socket)));
+      // Node reports a late TLS alert, as for a missing client certificate, and leaves the socket open. undici would
+      // then put the socket's end in its place.
+      socket.once("error", (error) => socket.destroy(error));
     };
   }
 
