@@ -6,8 +6,16 @@ const limits = { testTimeout: 30_000, hookTimeout: 30_000, expect: { poll: { tim
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: "core", include: ["test/**/*.test.ts"], exclude: ["test/python/**"], ...limits } },
+      {
+        test: {
+          name: "core",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/python/**", "test/browser/**"],
+          ...limits,
+        },
+      },
       { test: { name: "python", include: ["test/python/*.test.ts"], ...limits } },
+      { test: { name: "browser", include: ["test/browser/*.test.ts"], ...limits } },
     ],
   },
 });

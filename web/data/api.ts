@@ -1,0 +1,67 @@
+import { asObject } from "../../src/protocol/json.ts";
+
+/** upkeep answered, and said no. */
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export interface Query {
+  readonly method?: "GET" | "POST";
+  /** JSON. */
+  readonly body?: string;
+  readonly accept?: string;
+  readonly signal?: AbortSignal;
+}
+
+/** upkeep bounds its own waits; these catch an upkeep that has frozen. */
+const LIMIT_MS = { GET: 10_000, POST: 15 * 60_000 };
+
+export const serverPath = (name: string, rest = ""): string => `/api/servers/${encodeURIComponent(name)}${rest}`;
+export const isSignedOut = (error: unknown): boolean => error instanceof Refusal && error.status === 401;
+export const messageOf = (error: unknown): string =>
+  error instanceof Refusal ? error.message : "upkeep did not answer. Check that it is running.";
+
+/** Paths are taken from the page, so the credential goes nowhere but to the upkeep that served it. */
+export class Api {
+  readonly #credential: string | undefined;
+
+  constructor(credential?: string) {
+    this.#credential = credential;
+  }
+
+  async open(path: string, { method = "GET", body, accept, signal }: Query = {}): Promise<Response> {
+    const headers = new Headers({ accept: accept ?? "application/json" });
+    if (this.#credential) headers.set("authorization", `Bearer ${this.#credential}`);
+    if (body) headers.set("content-type", "application/json");
+    signal ??= AbortSignal.timeout(LIMIT_MS[method]);
+    const response = await fetch(`.${path}`, { method, body, headers, signal, cache: "no-store", redirect: "error" });
+    if (response.ok) return response;
+    const { error } = asObject(await response.json().catch(() => undefined));
+    throw new Refusal(response.status, typeof error === "string" ? error : `The answer was HTTP ${response.status}.`);
+  }
+
+  async json<T>(path: string, query?: Query): Promise<T> {
+    return (await this.open(path, query)).json();
+  }
+}
+
+export async function* textChunks({ body }: Response): AsyncGenerator<string> {
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  for (let chunk = await reader?.read(); chunk && !chunk.done; chunk = await reader?.read()) yield chunk.value;
+}
+
+/** Leaves out the empty lines, which are heartbeats. */
+export async function* textLines(response: Response): AsyncGenerator<string> {
+  let unfinished = "";
+  for await (const chunk of textChunks(response)) {
+    const lines = chunk.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop() ?? "";
+    yield* lines.filter(Boolean);
+  }
+}

@@ -1,0 +1,85 @@
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { type Api, messageOf } from "./api.ts";
+import { Feed, type FeedState, NOTHING_YET } from "./feed.ts";
+
+const SERVER_PAGE = "#/servers/";
+
+export const serverLink = (name: string): string => SERVER_PAGE + encodeURIComponent(name);
+
+function serverInAddress(): string | undefined {
+  if (!location.hash.startsWith(SERVER_PAGE)) return undefined;
+  const name = location.hash.slice(SERVER_PAGE.length);
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
+
+function useReading<T>(read: () => T, target: EventTarget, event: string): T {
+  const [value, setValue] = useState(read);
+  useEffect(() => {
+    const update = () => setValue(read());
+    update();
+    target.addEventListener(event, update);
+    return () => target.removeEventListener(event, update);
+  }, [read, target, event]);
+  return value;
+}
+
+const isShowing = () => !document.hidden;
+
+/** The server whose page is open, if any. */
+export const useRoute = (): string | undefined => useReading(serverInAddress, window, "hashchange");
+
+/** A hidden tab gives its connection back, and its timers are too slow to notice a freeze. */
+export function useFeed(api: Api, logsOf: string | undefined, refused: () => void): FeedState {
+  const [state, changed] = useState(NOTHING_YET);
+  const isVisible = useReading(isShowing, document, "visibilitychange");
+  const feed = useMemo(() => new Feed(api, { changed, refused }), [api, refused]);
+  useEffect(() => (isVisible ? feed.follow(logsOf) : feed.pause()), [feed, logsOf, isVisible]);
+  useEffect(() => () => feed.pause(), [feed]);
+  return state;
+}
+
+export function useEverySecond(): void {
+  const [, setTicks] = useState(0);
+  useEffect(() => {
+    const timer = setInterval(() => setTicks((ticks) => ticks + 1), 1_000);
+    return () => clearInterval(timer);
+  }, []);
+}
+
+export interface Loaded<T> {
+  readonly value?: T;
+  readonly problem?: string;
+}
+
+/** Reads `path`, and again whenever `version` changes. The last value stays until the next has come. */
+export function useLoaded<T>(api: Api, path: string, version: string): Loaded<T> {
+  const [loaded, setLoaded] = useState<Loaded<T>>({});
+  useEffect(() => {
+    let isWanted = true;
+    api.json<T>(path).then(
+      (value) => isWanted && setLoaded({ value }),
+      (error) => isWanted && setLoaded(({ value }) => ({ value, problem: messageOf(error) })),
+    );
+    return () => {
+      isWanted = false;
+    };
+  }, [api, path, version]);
+  return loaded;
+}
+
+/** Runs what a button asks for, and keeps the reason if it fails. */
+export function useAction() {
+  const [{ isBusy, problem }, setProgress] = useState<{ isBusy?: boolean; problem?: string }>({});
+  function run(action: () => Promise<unknown>): void {
+    setProgress({ isBusy: true });
+    action().then(
+      () => setProgress({}),
+      (error) => setProgress({ problem: messageOf(error) }),
+    );
+  }
+  return { run, isBusy, problem };
+}

@@ -1,0 +1,78 @@
+// What the page knows of the fleet, and how each event changes it.
+import type {
+  Bucket,
+  EventName,
+  Events,
+  LogLine,
+  ServerActivity,
+  ServerOverview,
+  ServerStatus,
+  Snapshot,
+} from "../../src/admin/shapes.ts";
+
+export type FleetEvent = { [Name in EventName]: { name: Name; data: Events[Name] } }[EventName];
+
+export interface NumberedLine extends LogLine {
+  readonly number: number;
+}
+
+export interface Picture extends Snapshot {
+  readonly logs?: { readonly server: string; readonly lines: readonly NumberedLine[] };
+}
+
+const MAX_SEGMENTS = 120;
+export const MAX_BUCKETS = 180;
+const MAX_LOG_LINES = 500;
+const NO_TOTALS = { calls: 0, errors: 0, saved: 0, incidents: 0 };
+
+export function applyEvent(picture: Picture | undefined, { name, data }: FleetEvent): Picture | undefined {
+  if (name === "snapshot") return data;
+  if (!picture) return undefined;
+  const { servers } = picture;
+  const change = (server: string, revise: (overview: ServerOverview) => ServerOverview) =>
+    servers.map((overview) => (overview.status.name === server ? revise(overview) : overview));
+
+  switch (name) {
+    case "status": {
+      const isKnown = servers.some(({ status }) => status.name === data.name);
+      if (isKnown) return { ...picture, servers: change(data.name, (overview) => withStatus(overview, data)) };
+      const added = withStatus({ status: data, segments: [], buckets: [], totals: NO_TOTALS }, data);
+      return { ...picture, servers: [...servers, added] };
+    }
+    case "removed":
+      return { ...picture, servers: servers.filter(({ status }) => status.name !== data.name) };
+    case "incident":
+      return { ...picture, servers: change(data.server, (overview) => ({ ...overview, incident: data })) };
+    case "activity": {
+      const news = new Map(data.servers.map((activity) => [activity.name, activity]));
+      return { ...picture, servers: servers.map((overview) => withActivity(overview, news.get(overview.status.name))) };
+    }
+    case "logs":
+      return { ...picture, logs: withLines(data.reset ? [] : (picture.logs?.lines ?? []), data) };
+    default:
+      return picture;
+  }
+}
+
+function withStatus(overview: ServerOverview, status: ServerStatus): ServerOverview {
+  const { segments } = overview;
+  if (segments.at(-1)?.state === status.state) return { ...overview, status };
+  const segment = { state: status.state, from: status.since };
+  return { ...overview, status, segments: [...segments, segment].slice(-MAX_SEGMENTS) };
+}
+
+function withActivity(overview: ServerOverview, activity: ServerActivity | undefined): ServerOverview {
+  if (!activity) return overview;
+  const { inFlight, queued, totals } = activity;
+  const byTime = new Map<string, Bucket>([...overview.buckets, ...activity.buckets].map((each) => [each.at, each]));
+  const buckets = [...byTime.values()].slice(-MAX_BUCKETS);
+  return { ...overview, status: { ...overview.status, inFlight, queued }, totals, buckets };
+}
+
+function withLines(earlier: readonly NumberedLine[], { server, lines, skipped }: Events["logs"]): Picture["logs"] {
+  const at = lines[0]?.at ?? earlier.at(-1)?.at ?? "";
+  const gap: LogLine[] = skipped > 0 ? [{ at, source: "upkeep", text: `${skipped} lines came too fast to show` }] : [];
+  const first = (earlier.at(-1)?.number ?? 0) + 1;
+  const added = [...gap, ...lines].map((line, index) => ({ ...line, number: first + index }));
+  return { server, lines: [...earlier, ...added].slice(-MAX_LOG_LINES) };
+}

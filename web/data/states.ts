@@ -1,0 +1,34 @@
+import type { ServerOverview, StateName } from "../../src/admin/shapes.ts";
+
+export const TONES_WORST_FIRST = ["down", "retrying", "busy", "well", "resting"] as const;
+export type Tone = (typeof TONES_WORST_FIRST)[number];
+
+const STATES: Record<StateName, { label: string; tone: Tone }> = {
+  parked: { label: "Parked", tone: "down" },
+  unauthorized: { label: "Needs login", tone: "down" },
+  backoff: { label: "Backing off", tone: "retrying" },
+  starting: { label: "Starting", tone: "busy" },
+  stopping: { label: "Stopping", tone: "busy" },
+  ready: { label: "Ready", tone: "well" },
+  idle: { label: "Idle", tone: "resting" },
+  stopped: { label: "Stopped", tone: "resting" },
+};
+
+/** A state from a later release is shown under its own name. */
+export const labelOf = (state: StateName): string => STATES[state]?.label ?? state;
+export const toneOf = (state: StateName): Tone => STATES[state]?.tone ?? "busy";
+export const isTrouble = (tone: Tone): boolean => tone === "down" || tone === "retrying";
+
+/** An attempt after a failure is still part of the trouble, which keeps a crash loop from jumping around the page. */
+export function toneOfServer({ status }: ServerOverview): Tone {
+  return status.state === "starting" && status.failures > 0 ? "retrying" : toneOf(status.state);
+}
+
+export const isSick = (server: ServerOverview): boolean => isTrouble(toneOfServer(server));
+
+const NAMES = new Intl.Collator(undefined, { numeric: true });
+
+export function worstFirst(servers: readonly ServerOverview[]): ServerOverview[] {
+  const rank = (server: ServerOverview) => TONES_WORST_FIRST.indexOf(toneOfServer(server));
+  return servers.toSorted((a, b) => rank(a) - rank(b) || NAMES.compare(a.status.name, b.status.name));
+}

@@ -1,0 +1,17 @@
+// A browser may forbid storage. Then nothing outlasts the page, and all else works.
+type Area = "localStorage" | "sessionStorage";
+
+export function recall(area: Area, key: string): string | undefined {
+  try {
+    return window[area].getItem(`upkeep.${key}`) ?? undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function remember(area: Area, key: string, value: string | undefined): void {
+  try {
+    if (value === undefined) window[area].removeItem(`upkeep.${key}`);
+    else window[area].setItem(`upkeep.${key}`, value);
+  } catch {}
+}

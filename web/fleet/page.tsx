@@ -1,0 +1,111 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { ServerOverview, Totals } from "../../src/admin/shapes.ts";
+import { amount, counted, span } from "../data/format.ts";
+import type { Picture } from "../data/picture.ts";
+import type { Session } from "../data/session.ts";
+import { isSick, labelOf, worstFirst } from "../data/states.ts";
+import type { Frame } from "../data/timeline.ts";
+import { Figures, Nothing } from "../parts/basics.tsx";
+import { Icon } from "../parts/icon.tsx";
+import { ServerTable } from "./table.tsx";
+
+/** Fewer than this are taken in at a glance. */
+const FILTER_FROM = 9;
+
+export function FleetPage({ picture, frame, session }: { picture: Picture; frame: Frame; session: Session }) {
+  const [filter, setFilter] = useState("");
+  const { servers } = picture;
+  if (servers.length === 0) return <EmptyFleet />;
+
+  const total = (key: keyof Totals) => amount(servers.reduce((sum, { totals }) => sum + totals[key], 0));
+  const wanted = filter.trim().toLowerCase();
+  const shown = worstFirst(servers).filter(({ status }) =>
+    `${status.name} ${status.state} ${labelOf(status.state)}`.toLowerCase().includes(wanted),
+  );
+  const age = span(frame.now - Date.parse(picture.startedAt));
+  return (
+    <>
+      <div class="summary">
+        <div>
+          <h1 aria-live="polite">{frame.isLive ? verdict(servers) : "State unknown"}</h1>
+          <p class="muted">
+            {frame.isLive ? `${census(servers)} · watched for ${age}` : counted(servers.length, "server")}
+          </p>
+        </div>
+        <Figures
+          figures={{
+            Calls: total("calls"),
+            Errors: total("errors"),
+            "Calls saved": total("saved"),
+            Incidents: total("incidents"),
+          }}
+        />
+      </div>
+      {(servers.length >= FILTER_FROM || filter !== "") && <Filter text={filter} onChange={setFilter} />}
+      <div class="card">
+        {shown.length > 0 ? (
+          <ServerTable servers={shown} frame={frame} session={session} />
+        ) : (
+          <Nothing>No server matches “{filter}”.</Nothing>
+        )}
+      </div>
+    </>
+  );
+}
+
+function verdict(servers: readonly ServerOverview[]): string {
+  const sick = servers.filter(isSick).length;
+  if (sick > 0) return `${counted(sick, "server")} ${sick === 1 ? "needs" : "need"} attention`;
+  if (servers.some(({ status }) => status.state !== "ready")) return "Nothing needs attention";
+  return servers.length === 1 ? "The server is ready" : `All ${servers.length} servers are ready`;
+}
+
+function census(servers: readonly ServerOverview[]): string {
+  const counts = new Map<string, number>();
+  for (const server of worstFirst(servers)) {
+    const kind = isSick(server) ? "down" : labelOf(server.status.state).toLowerCase();
+    counts.set(kind, (counts.get(kind) ?? 0) + 1);
+  }
+  return [...counts].map(([kind, count]) => `${count} ${kind}`).join(" · ");
+}
+
+function Filter({ text, onChange }: { text: string; onChange(text: string): void }) {
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    const focusOnSlash = (event: KeyboardEvent) => {
+      if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+      event.preventDefault();
+      input.current?.focus();
+    };
+    addEventListener("keydown", focusOnSlash);
+    return () => removeEventListener("keydown", focusOnSlash);
+  }, []);
+  return (
+    <div class="filter">
+      <Icon name="search" />
+      <input
+        ref={input}
+        type="search"
+        aria-label="Filter by name or state"
+        aria-keyshortcuts="/"
+        placeholder="Filter by name or state"
+        value={text}
+        onInput={(event) => onChange(event.currentTarget.value)}
+      />
+      {text === "" && <kbd>/</kbd>}
+    </div>
+  );
+}
+
+function EmptyFleet() {
+  return (
+    <section class="card welcome">
+      <h1>No servers yet</h1>
+      <p>Adopt the servers that your MCP clients already have:</p>
+      <pre class="command">upkeep import</pre>
+      <p>Or add one by its command or its URL:</p>
+      <pre class="command">upkeep add NAME -- COMMAND...</pre>
+      <p class="muted small">They appear here as soon as upkeep's config lists them.</p>
+    </section>
+  );
+}

@@ -1,0 +1,95 @@
+import type { ServerOverview } from "../../src/admin/shapes.ts";
+import { printable } from "../../src/base/text.ts";
+import { amount, counted, latency, percent, span } from "../data/format.ts";
+import { serverLink } from "../data/hooks.ts";
+import type { Session } from "../data/session.ts";
+import { isSick, toneOfServer } from "../data/states.ts";
+import { availability, type Frame, recentBuckets } from "../data/timeline.ts";
+import { StateBadge } from "../parts/basics.tsx";
+import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
+import { CallBars, UptimeStrip } from "../parts/strips.tsx";
+import { Remedy } from "../server/controls.tsx";
+
+interface Context {
+  readonly frame: Frame;
+  readonly session: Session;
+}
+
+export function ServerTable({ servers, ...context }: Context & { servers: readonly ServerOverview[] }) {
+  const { uptimeMs, callsMs } = context.frame;
+  return (
+    <table class="fleet">
+      <thead>
+        <tr>
+          <th scope="col">Server</th>
+          <th scope="col">State</th>
+          <th scope="col">Uptime, last {span(uptimeMs)}</th>
+          <th scope="col" class="number">
+            Calls, last {span(callsMs)}
+          </th>
+          <th scope="col" class="number">
+            Latest p95
+          </th>
+        </tr>
+      </thead>
+      {servers.map((server) => (
+        <ServerRows key={server.status.name} server={server} {...context} />
+      ))}
+    </table>
+  );
+}
+
+function ServerRows({ server, frame, session }: Context & { server: ServerOverview }) {
+  const { status, segments } = server;
+  const buckets = recentBuckets(server.buckets, frame);
+  const cause = isSick(server) ? status.cause : undefined;
+  return (
+    <tbody class={cause && `sick ${toneOfServer(server)}`}>
+      <tr class="server">
+        <th scope="row">
+          <a href={serverLink(status.name)}>{printable(status.name)}</a>
+          <span class="muted small">{remark(server, frame)}</span>
+        </th>
+        <td>
+          <StateBadge server={server} isLive={frame.isLive} />
+        </td>
+        <td class="uptime">
+          <div class="measure">
+            <UptimeStrip segments={segments} frame={frame} count={60} />
+            <span>{percent(availability(segments, frame))}</span>
+          </div>
+        </td>
+        <td class="number" data-label="calls">
+          <div class="measure">
+            <CallBars buckets={buckets} frame={frame} />
+            <span>{amount(buckets.reduce((sum, { calls }) => sum + calls, 0))}</span>
+          </div>
+        </td>
+        <td class="number" data-label="p95">
+          {latency(buckets.at(-1)?.p95Ms)}
+        </td>
+      </tr>
+      {cause && (
+        <tr class="why">
+          <td colSpan={5}>
+            <div class="trouble">
+              <Diagnosis cause={cause} stderrLines={2} />
+              <div class="next">
+                <Countdown status={status} frame={frame} />
+                <Remedy status={status} session={session} isLive={frame.isLive} />
+              </div>
+            </div>
+          </td>
+        </tr>
+      )}
+    </tbody>
+  );
+}
+
+function remark({ status, incident }: ServerOverview, { now, uptimeMs }: Frame) {
+  const { tools, held } = status.catalog;
+  if (held?.length) return <span class="tag retrying">{counted(held.length, "tool")} to approve</span>;
+  const endedAt = incident?.outcome === "recovered" ? Date.parse(incident.endedAt ?? "") : Number.NaN;
+  if (status.state === "ready" && now - endedAt < uptimeMs) return `recovered ${span(now - endedAt)} ago`;
+  return tools === undefined ? "" : counted(tools, "tool");
+}

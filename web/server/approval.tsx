@@ -1,0 +1,75 @@
+import { diffLines } from "diff";
+import { useMemo, useState } from "preact/hooks";
+import type { ServerStatus } from "../../src/admin/shapes.ts";
+import type { Review, ToolChange } from "../../src/supervisor/pins/review.ts";
+import { type Api, serverPath } from "../data/api.ts";
+import { counted } from "../data/format.ts";
+import { useAction, useLoaded } from "../data/hooks.ts";
+import { Panel, Problem } from "../parts/basics.tsx";
+
+/** Past this many changed lines, the old text is shown whole and then the new. */
+const MAX_EDITS = 2_000;
+
+/**
+ * An approval quotes the digest of what is on the screen, and that changes only after a click. So nothing can be
+ * slipped in between the reading and the approving.
+ */
+export function Approval({ status, api, isLive }: { status: ServerStatus; api: Api; isLive: boolean }) {
+  const [attempts, setAttempts] = useState(0);
+  const { run, isBusy, problem } = useAction();
+  const loaded = useLoaded<Review>(api, serverPath(status.name, "/pending"), `${attempts}`);
+  const review = loaded.value;
+
+  function approve({ digest }: Review) {
+    const query = { method: "POST", body: JSON.stringify({ digest }) } as const;
+    run(() => api.json(serverPath(status.name, "/approve"), query).finally(() => setAttempts(attempts + 1)));
+  }
+
+  return (
+    <Panel title="Changed tools are held back">
+      <div class="approval">
+        <p class="muted">No client can see or call them until you approve. Read each as a model would.</p>
+        {review?.changes.map((change, index) => (
+          <Difference key={index} change={change} />
+        ))}
+        <Problem text={problem ?? loaded.problem} />
+        {review && (
+          <button type="button" class="primary" disabled={!isLive || isBusy} onClick={() => approve(review)}>
+            Approve {counted(review.changes.length, "tool")}
+          </button>
+        )}
+      </div>
+    </Panel>
+  );
+}
+
+function Difference({ change }: { change: ToolChange }) {
+  const lines = useMemo(() => linesOf(change), [change]);
+  return (
+    <figure>
+      <figcaption>
+        {change.before === undefined ? "New" : "Changed"}: <code>{change.tool}</code>
+      </figcaption>
+      <div class="difference mono">
+        {lines.map(({ Tag, text }, index) => (
+          <Tag key={index}>{text}</Tag>
+        ))}
+      </div>
+    </figure>
+  );
+}
+
+function linesOf({ before, after }: ToolChange) {
+  const old = before === undefined ? "" : `${before}\n`;
+  const parts = diffLines(old, `${after}\n`, { maxEditLength: MAX_EDITS }) ?? [
+    { value: old, added: false, removed: true },
+    { value: `${after}\n`, added: true, removed: false },
+  ];
+  return parts.flatMap(({ value, added, removed }) => {
+    const Tag = added ? ("ins" as const) : removed ? ("del" as const) : ("span" as const);
+    return value
+      .split("\n")
+      .slice(0, -1)
+      .map((text) => ({ Tag, text }) as const);
+  });
+}

@@ -1,0 +1,53 @@
+import type { ServerStatus } from "../../src/admin/shapes.ts";
+import { type Api, serverPath } from "../data/api.ts";
+import { useAction } from "../data/hooks.ts";
+import type { Session } from "../data/session.ts";
+import { Problem } from "../parts/basics.tsx";
+import { LogIn } from "./log-in.tsx";
+
+type Action = "start" | "stop" | "restart";
+
+const act = (api: Api, { name }: ServerStatus, action: Action) =>
+  api.json(serverPath(name, `/${action}`), { method: "POST" });
+
+/** Neither button waits for the other: a start that hangs is the very thing that someone wants to stop. */
+export function Controls({ status, api, isLive }: { status: ServerStatus; api: Api; isLive: boolean }) {
+  const { run, problem } = useAction();
+  const isOff = status.state === "stopped" || status.state === "idle";
+  return (
+    <div class="controls">
+      <div class="inline">
+        <button
+          type="button"
+          disabled={!isLive}
+          onClick={() => run(() => act(api, status, isOff ? "start" : "restart"))}
+        >
+          {isOff ? "Start" : "Restart"}
+        </button>
+        <button
+          type="button"
+          disabled={!isLive || status.state === "stopped"}
+          onClick={() => run(() => act(api, status, "stop"))}
+        >
+          Stop
+        </button>
+      </div>
+      <Problem text={problem} />
+    </div>
+  );
+}
+
+/** The one thing that a person can do from here for a sick server. */
+export function Remedy({ status, session, isLive }: { status: ServerStatus; session: Session; isLive: boolean }) {
+  const { run, problem } = useAction();
+  if (!session.isAdmin || !isLive || status.cause?.kind === "config") return null;
+  if (status.cause?.kind === "unauthorized") return <LogIn name={status.name} api={session.api} />;
+  return (
+    <>
+      <button type="button" onClick={() => run(() => act(session.api, status, "restart"))}>
+        Try now
+      </button>
+      <Problem text={problem} />
+    </>
+  );
+}

@@ -1,0 +1,81 @@
+import { useState } from "preact/hooks";
+import type { Incident, IncidentOutcome } from "../../src/admin/shapes.ts";
+import { formatDuration, printable } from "../../src/base/text.ts";
+import { counted, dayAndTime, span } from "../data/format.ts";
+import type { Tone } from "../data/states.ts";
+import type { Frame } from "../data/timeline.ts";
+import { Nothing, Panel } from "../parts/basics.tsx";
+import { Diagnosis } from "../parts/diagnosis.tsx";
+import { Icon } from "../parts/icon.tsx";
+
+const SHOWN_AT_FIRST = 5;
+
+const OUTCOMES: Record<IncidentOutcome, readonly [Tone, string]> = {
+  open: ["retrying", "Ongoing for"],
+  recovered: ["well", "Recovered after"],
+  stopped: ["resting", "Stopped after"],
+  interrupted: ["resting", "upkeep was killed after"],
+};
+
+interface Props {
+  /** Undefined until they have been read. */
+  readonly kept: readonly Incident[] | undefined;
+  /** From the stream, and so newer than its copy among those kept. */
+  readonly latest: Incident | undefined;
+  readonly frame: Frame;
+}
+
+export function Incidents({ kept, latest, frame }: Props) {
+  const [showsAll, setShowsAll] = useState(false);
+  const incidents = [...(latest ? [latest] : []), ...(kept ?? []).filter(({ id }) => id !== latest?.id)];
+  const shown = showsAll ? incidents : incidents.slice(0, SHOWN_AT_FIRST);
+  return (
+    <Panel title="Incidents">
+      {kept && incidents.length === 0 && <Nothing>None on record.</Nothing>}
+      <ol class="timeline">
+        {shown.map((incident) => (
+          <Entry key={incident.id} incident={incident} now={frame.now} />
+        ))}
+      </ol>
+      {shown.length < incidents.length && (
+        <button type="button" class="plain" onClick={() => setShowsAll(true)}>
+          Show all {incidents.length}
+        </button>
+      )}
+    </Panel>
+  );
+}
+
+function Entry({ incident, now }: { incident: Incident; now: number }) {
+  const { outcome, startedAt, durationMs, cause, lastCause } = incident;
+  const [tone, words] = OUTCOMES[outcome] ?? OUTCOMES.stopped;
+  return (
+    <li>
+      <span class={`state ${tone}`}>
+        <Icon name={tone} />
+      </span>
+      <details>
+        <summary>
+          <strong>
+            {words} {outcome === "open" ? span(now - Date.parse(startedAt)) : formatDuration(durationMs)}
+          </strong>
+          <time dateTime={startedAt}>{dayAndTime(startedAt)}</time>
+          <span class="message">{printable(cause.message)}</span>
+          <span class="muted small">{toll(incident)}</span>
+        </summary>
+        <Diagnosis cause={cause} stderrLines={20} />
+        {lastCause && lastCause.message !== cause.message && <Diagnosis cause={lastCause} stderrLines={20} />}
+      </details>
+    </li>
+  );
+}
+
+function toll({ attempts, callsFailed, callsSavedByWaiting, callsSavedByReplay }: Incident): string {
+  const parts = [
+    counted(attempts, "attempt"),
+    callsFailed > 0 ? `${counted(callsFailed, "call")} failed` : "no call failed",
+    callsSavedByWaiting > 0 && `${callsSavedByWaiting} saved by waiting`,
+    callsSavedByReplay > 0 && `${callsSavedByReplay} saved by replay`,
+  ];
+  return parts.filter(Boolean).join(" · ");
+}
