@@ -2,10 +2,11 @@
 // Every text may have come from a server or a client: show it as text. Later releases may add fields and events.
 import type { Cause } from "../lifecycle/cause.ts";
 import type { StateName } from "../lifecycle/state.ts";
+import type { Outcome as CallOutcome } from "../supervisor/call.ts";
 import type { LogLine } from "../supervisor/journal.ts";
-import type { ServerStatus } from "../supervisor/status.ts";
+import type { InstanceStatus, ServerStatus } from "../supervisor/status.ts";
 
-export type { Cause, LogLine, ServerStatus, StateName };
+export type { CallOutcome, Cause, InstanceStatus, LogLine, ServerStatus, StateName };
 
 /** `stopped`: it was stopped or removed, or upkeep shut down. `interrupted`: upkeep was killed while it was open. */
 export type IncidentOutcome = "open" | "recovered" | "stopped" | "interrupted";
@@ -36,9 +37,6 @@ export interface Incident {
   /** Calls that were answered after being sent again. */
   callsSavedByReplay: number;
 }
-
-/** `error`: the server answered with a JSON-RPC error or `isError`. `failed`: upkeep could not complete the call. */
-export type CallOutcome = "ok" | "error" | "failed" | "cancelled";
 
 /** One finished call. Its arguments and its result are never kept. */
 export interface CallRecord {
@@ -146,8 +144,8 @@ export interface Events {
    * kept so far and has `reset`; so does the first after the server was replaced. `skipped` lines came too fast.
    */
   logs: { server: string; lines: LogLine[]; reset: boolean; skipped: number };
-  /** The last event of a stream that upkeep ends in good order. */
-  end: { reason: "shutdown" | "revoked" };
+  /** The last event when upkeep stops. A stream whose token is revoked is just cut, and the next try gets a 401. */
+  end: { reason: "shutdown" };
 }
 
 export type EventName = keyof Events;

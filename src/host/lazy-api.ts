@@ -1,13 +1,14 @@
 import type { RequestListener } from "node:http";
+import type { Listeners } from "../base/listeners.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import { sendJson } from "./respond.ts";
 
-/** The admin API, loaded at its first request: many processes are never asked. */
-export function lazyAdminApi(fleet: Fleet, logger: Logger): RequestListener {
+/** The admin API, loaded at its first request: many processes are never asked. `shutdown` ends its streams. */
+export function lazyAdminApi(fleet: Fleet, logger: Logger, shutdown: Listeners): RequestListener {
   let api: Promise<RequestListener> | undefined;
   return (request, response) => {
-    api ??= import("../admin/api.ts").then(({ adminApi }) => adminApi(fleet, logger));
+    api ??= import("../admin/api.ts").then(({ adminApi }) => adminApi(fleet, logger, shutdown));
     api
       .then((handle) => handle(request, response))
       .catch((error) => {

@@ -1,7 +1,7 @@
 import type { Cause, Fault } from "../lifecycle/cause.ts";
 import { NEVER_SENT, type SendHistory } from "../lifecycle/replay.ts";
 import type { Body } from "../protocol/body.ts";
-import type { Answer } from "../protocol/message.ts";
+import type { Answer, Request } from "../protocol/message.ts";
 import type { Caller } from "./parties.ts";
 
 export interface CallRequest {
@@ -16,10 +16,14 @@ export interface CallRequest {
   readonly instance?: number;
   /** A modern server may ask this caller for its own roots, even if it is shared. */
   readonly ownRoots?: boolean;
+  /** The client's own request, where the gateway relays one. */
+  readonly received?: Request;
 }
 
 /** Where a call is just now: in the queue, in flight, or waiting for a person. */
 export interface Place {
+  /** In flight, the id that the server knows it by. */
+  readonly id?: number;
   withdraw(call: Call, reason: string): void;
 }
 
@@ -29,14 +33,23 @@ export interface CallOutcomes {
   /** Back to the queue, to be sent again. */
   returned(call: Call): void;
   failed(call: Call, cause: Cause, fault?: Fault): void;
-  /** It is over, one way or another. Its caller has been told, or has cancelled. */
-  settled(call: Call): void;
+  cancelled(call: Call): void;
+}
+
+/** `error`: the server answered with a JSON-RPC error or `isError`. `failed`: upkeep could not complete the call. */
+export type Outcome = "ok" | "error" | "failed" | "cancelled";
+
+/** A call's spans. It ends with an answer, a cause, or neither if it was cancelled. */
+export interface CallTrace {
+  sent(id: number | undefined, protocolVersion: string | undefined): void;
+  end(call: Call, answer: Answer | undefined, cause: Cause | undefined): void;
 }
 
 /** One caller's request, over all its waits, sends and rounds. */
 export class Call {
   readonly request: CallRequest;
   readonly outcomes: CallOutcomes;
+  readonly startedAt: number;
   /** Changes with each round of `input_required`. */
   params: Body;
   history: SendHistory = NEVER_SENT;
@@ -53,10 +66,16 @@ export class Call {
   sentTo: number | undefined;
   place: Place | undefined;
   done = false;
+  /** Means something only once it is done. */
+  outcome: Outcome = "cancelled";
+  /** What has kept a fault of its server from failing it so far. */
+  savedBy: "waiting" | "replay" | undefined;
+  trace: CallTrace | undefined;
 
   constructor(request: CallRequest, outcomes: CallOutcomes, now: number, waitTimeout: number) {
     this.request = request;
     this.outcomes = outcomes;
+    this.startedAt = now;
     this.renewedAt = now;
     this.params = request.params;
     this.pinnedTo = request.instance;
@@ -83,6 +102,6 @@ export class Call {
     if (this.done) return;
     this.done = true;
     this.place?.withdraw(this, reason);
-    this.outcomes.settled(this);
+    this.outcomes.cancelled(this);
   }
 }

@@ -13,6 +13,7 @@ import type { Instance } from "./instance.ts";
 import { Queue } from "./queue.ts";
 import { needsGathering, Round } from "./rounds.ts";
 import type { Site } from "./site.ts";
+import { traceCall } from "./tracing.ts";
 
 export const STOPPED: Fault = { kind: "stopped", message: "The server is stopped" };
 
@@ -56,6 +57,7 @@ export class Dispatcher implements CallOutcomes {
     const { clock, settings } = this.#site;
     const now = clock.now();
     const call = new Call(request, this, now, settings.waitTimeout);
+    call.trace = traceCall(call, this.#site);
     const size = request.size ?? request.params.size;
     if (!this.#quota.take(size)) {
       this.#refuse(call, {
@@ -122,36 +124,44 @@ export class Dispatcher implements CallOutcomes {
       }
       this.#rememberSequel(answer.result.fields.get("requestState"), call.sentTo);
     }
-    if (this.#finish(call)) call.request.caller.answered(answer);
+    if (call.done) return;
+    call.outcome = answer.result && answer.result.fields.get("isError") !== "true" ? "ok" : "error";
+    this.#settle(call, answer, undefined);
+    call.request.caller.answered(answer);
   }
 
   returned(call: Call): void {
+    call.savedBy = call.history.used.length > 0 ? "replay" : "waiting";
     this.#admit(call, this.#site.clock.now(), false);
   }
 
   failed(call: Call, cause: Cause, fault?: Fault): void {
+    if (call.done) return;
     const { retryAt } = bestOf(this.#candidates(call));
     const failure = { server: this.#site.name, delivery: call.history.delivery, cause, ...(retryAt && { retryAt }) };
-    if (this.#finish(call)) call.request.caller.failed(failure, fault?.error);
+    call.outcome = "failed";
+    this.#settle(call, undefined, cause);
+    call.request.caller.failed(failure, fault?.error);
   }
 
-  settled(call: Call): void {
+  cancelled(call: Call): void {
+    this.#settle(call, undefined, undefined);
+  }
+
+  #settle(call: Call, answer: Answer | undefined, cause: Cause | undefined): void {
+    const site = this.#site;
+    call.done = true;
     this.#quota.release(this.#calls.get(call) ?? 0);
     this.#calls.delete(call);
-    this.lastUsedAt = this.#site.clock.now();
-  }
-
-  #finish(call: Call): boolean {
-    if (call.done) return false;
-    call.done = true;
-    this.settled(call);
-    return true;
+    this.lastUsedAt = site.clock.now();
+    call.trace?.end(call, answer, cause);
+    site.journal.witness?.settled(call, site, this.lastUsedAt, cause);
   }
 
   #nextRound(call: Call): void {
     call.renewedAt = this.#site.clock.now();
     for (const instance of this.#candidates(call)) instance.handle({ type: "demand" });
-    this.returned(call);
+    this.#admit(call, call.renewedAt, false);
   }
 
   #admit(call: Call, now: number, isNew: boolean): void {
@@ -173,6 +183,7 @@ export class Dispatcher implements CallOutcomes {
     const choice = call.dueAt > now ? this.#choose(call, waitLeft, now) : "fail";
     if (typeof choice === "object") return () => this.#send(call, choice);
     if (choice === "fail" || waitLeft <= 0) return () => this.#turnAway(call, now);
+    if (isExplainedByCause(bestOf(this.#candidates(call)).state, now)) call.savedBy ??= "waiting";
     this.#watchHolds(now);
     return undefined;
   }
@@ -208,6 +219,7 @@ export class Dispatcher implements CallOutcomes {
   #send(call: Call, instance: Instance): void {
     call.sentTo = instance.index;
     instance.ready?.flights.send(call);
+    call.trace?.sent(call.place?.id, instance.ready?.identity?.protocolVersion);
   }
 
   #turnAway(call: Call, now: number): void {

@@ -1,14 +1,28 @@
 import type { Clock } from "../base/clock.ts";
 import { Listeners } from "../base/listeners.ts";
 import type { LogFields, Logger } from "../base/logger.ts";
+import type { Redact } from "../base/redact.ts";
 import type { Cause } from "../lifecycle/cause.ts";
 import type { State } from "../lifecycle/state.ts";
+import type { Call } from "./call.ts";
+import type { Catalog } from "./catalog.ts";
 
 export interface LogLine {
   /** ISO 8601. */
   at: string;
   source: "stderr" | "noise" | "upkeep";
   text: string;
+}
+
+/** What a witness may need of the pool that a call went through. */
+export interface Scene {
+  readonly catalog: Catalog;
+  readonly redact: Redact;
+}
+
+/** Hears of every call once it is done, before its caller does. It must be cheap, and must not keep the call. */
+export interface Witness {
+  settled(call: Call, scene: Scene, now: number, cause: Cause | undefined): void;
 }
 
 const MAX_LINES = 500;
@@ -24,6 +38,7 @@ export class Journal {
   restarts = 0;
   /** Lines on stdout that were not JSON-RPC. */
   noise = 0;
+  witness: Witness | undefined;
   readonly #server: string;
   readonly #clock: Clock;
   readonly #logger: Logger;

@@ -1,18 +1,57 @@
 import type { Command } from "commander";
+import { merged } from "../../admin/observe/archive.ts";
+import type { ServerHistory } from "../../admin/shapes.ts";
+import { oneLine } from "../../base/text.ts";
+import { historyFiles } from "../../host/history/files.ts";
+import { upkeepHome } from "../../store/home.ts";
+import { CommandError } from "../exit.ts";
 import { examples } from "../help.ts";
-import { type AskFlags, asJson, findNamed, withAskFlags } from "../remote/find.ts";
+import { ask } from "../remote/client.ts";
+import { type AskFlags, asJson, type Found, findNamed, pathOf, withAskFlags } from "../remote/find.ts";
 import { explain } from "../view/explain.ts";
-import { print, printJson } from "../view/print.ts";
+import { historyView } from "../view/history.ts";
+import { paint, print, printJson, warn } from "../view/print.ts";
+
+const NO_HISTORY: ServerHistory = { incidents: [], calls: [] };
 
 export function register(program: Command): void {
-  withAskFlags(program.command("why").description("show a server's last fault, how to mend it and what happens next"))
+  withAskFlags(program.command("why").description("show a server's last fault, its mend, and its incidents and calls"))
     .argument("<name>", "the server")
     .addHelpText("after", examples("why memory", "why memory --json"))
     .action(why);
 }
 
 async function why(name: string, flags: AskFlags): Promise<void> {
-  const named = await findNamed(name, flags);
-  if (flags.json) for (const found of named) printJson(asJson(found));
-  else print(named.map(explain).join("\n\n"));
+  const named = await findNamed(name, flags).catch((error) => whyFromFiles(name, flags, error));
+  if (!named) return;
+  const told = await Promise.all(named.map(async (found) => ({ found, history: await historyAt(found) })));
+  if (flags.json) {
+    for (const { found, history } of told) printJson({ ...asJson(found), ...history });
+    return;
+  }
+  const history = merged(...told.map((each) => each.history));
+  const [latest] = history.incidents;
+  const isLatestTold = named.some(({ status }) => status.cause?.at === (latest?.lastCause ?? latest?.cause)?.at);
+  print([...named.map(explain), ...historyView(history, isLatestTold)].join("\n\n"));
+}
+
+/** An upkeep of an earlier release has none, and its status is still worth showing. */
+function historyAt(found: Found): Promise<ServerHistory> {
+  return ask<ServerHistory>(found.upkeep, "GET", `${pathOf(found)}/history`).catch((error) => {
+    if (!(error instanceof CommandError)) throw error;
+    warn(`No history: ${error.message}.`);
+    return NO_HISTORY;
+  });
+}
+
+/** For a server that no upkeep answers for. Without a history of it, `error` stands. */
+async function whyFromFiles(name: string, flags: AskFlags, error: unknown): Promise<void> {
+  if (!(error instanceof CommandError) || flags.url !== undefined || flags.pid !== undefined) throw error;
+  const { incidents, calls } = historyFiles(upkeepHome(process.env));
+  const history = merged({ incidents: await incidents.list(name), calls: await calls.listOthers(name) });
+  if (history.incidents.length + history.calls.length === 0) throw error;
+  if (error.cause !== undefined) warn(`${error.message}.`);
+  const headline = `No running upkeep answers for ${paint("bold", oneLine(name))}. This is its history.`;
+  if (flags.json) printJson({ name, ...history });
+  else print([headline, ...historyView(history, false)].join("\n\n"));
 }

@@ -1,0 +1,59 @@
+import type { CallRecord, Incident, ServerHistory } from "../../admin/shapes.ts";
+import { formatDuration, oneLine } from "../../base/text.ts";
+import { age, causeFields, fields } from "./explain.ts";
+import { paint } from "./print.ts";
+import { table } from "./table.ts";
+
+const INCIDENTS_SHOWN = 5;
+const CALLS_SHOWN = 10;
+
+const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+/** A server's history for a person. The latest incident is told in full unless `isLatestTold` already. */
+export function historyView({ incidents, calls }: ServerHistory, isLatestTold: boolean): string[] {
+  const told = incidents.slice(0, INCIDENTS_SHOWN).map((each, at) => incidentView(each, at === 0 && !isLatestTold));
+  const rows = calls.slice(0, CALLS_SHOWN).map(callRow);
+  const head = ["  AGO", "CALL", "CLIENT", "TOOK", "OUTCOME"].map((cell) => paint("dim", cell));
+  return [
+    ...(told.length > 0 ? [`${heading("Incidents", told.length, incidents.length)}\n${told.join("\n\n")}`] : []),
+    ...(rows.length > 0 ? [`${heading("Recent calls", rows.length, calls.length)}\n${table([head, ...rows])}`] : []),
+  ];
+}
+
+function heading(title: string, shown: number, kept: number): string {
+  return paint("bold", title) + (kept > shown ? ` (the last ${shown} of ${kept}; --json has all)` : "");
+}
+
+function incidentView(incident: Incident, inFull: boolean): string {
+  const { startedAt, cause, lastCause, faults } = incident;
+  return fields([
+    ["Began", `${startedAt} (${age(startedAt)} ago)`],
+    ["Outcome", outcomeOf(incident)],
+    ...(inFull ? causeFields(cause) : [["Cause", cause.message] as const]),
+    [
+      "Faults",
+      lastCause && `${faults}${lastCause.message === cause.message ? "" : `; the last: ${lastCause.message}`}`,
+    ],
+    ["Calls", tollOf(incident)],
+  ]);
+}
+
+function outcomeOf({ outcome, durationMs, attempts }: Incident): string {
+  const span = formatDuration(durationMs) + (attempts > 0 ? ` and ${counted(attempts, "attempt")}` : "");
+  if (outcome === "interrupted") return `unknown: upkeep was killed while it was open, after at least ${span}`;
+  return `${outcome === "open" ? "still open" : outcome} after ${span}`;
+}
+
+function tollOf({ callsFailed, callsSavedByWaiting, callsSavedByReplay }: Incident): string {
+  const tolls = { failed: callsFailed, "saved by waiting": callsSavedByWaiting, "saved by replay": callsSavedByReplay };
+  return Object.entries(tolls)
+    .flatMap(([what, count]) => (count > 0 ? `${count} ${what}` : []))
+    .join(", ");
+}
+
+function callRow({ at, method, name, client, durationMs, outcome, kind, savedBy }: CallRecord): string[] {
+  const what = method === "tools/call" && name ? name : `${method} ${name ?? ""}`;
+  const how = `${outcome}${kind ? ` (${kind})` : ""}${savedBy ? `, saved by ${savedBy}` : ""}`;
+  const took = durationMs < 1 ? "<1ms" : formatDuration(durationMs);
+  return [`  ${age(at)}`, oneLine(what, 40), oneLine(`${client ?? "-"}`, 24), took, oneLine(how)];
+}

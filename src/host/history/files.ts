@@ -1,0 +1,69 @@
+// History in UPKEEP_HOME: for each server a file an incident, and a file of calls for each upkeep that has run it.
+import { basename, join } from "node:path";
+import { endOf, INCIDENTS_KEPT, runOf } from "../../admin/observe/incidents.ts";
+import type { HistoryStores } from "../../admin/observe/stores.ts";
+import type { CallRecord, Incident } from "../../admin/shapes.ts";
+import { asObject, type JsonObject } from "../../protocol/json.ts";
+import { accepts, liveRecords } from "../control/records.ts";
+import { logFolder } from "../log-files.ts";
+import { readRecords, writeRecord } from "./record-folder.ts";
+
+const RUNS_KEPT = 8;
+
+export const historyFolder = (home: string, server: string): string =>
+  join(home, "history", basename(logFolder(home, server)));
+
+/** `run` is the id of this upkeep's control record. Who only reads needs none. */
+export function historyFiles(home: string, run = "reader"): HistoryStores {
+  const folder = (server: string, kind: "incidents" | "calls") => join(historyFolder(home, server), kind);
+  return {
+    incidents: {
+      save: (incident) => writeRecord(folder(incident.server, "incidents"), incident.id, { incident }, INCIDENTS_KEPT),
+      async list(server) {
+        const records = await readRecords(folder(server, "incidents"));
+        const incidents = [...records.values()].map(({ incident }) => incident).filter(isIncident);
+        return Promise.all(incidents.map((incident) => asItStands(incident, home)));
+      },
+    },
+    calls: {
+      save: (server, calls) => writeRecord(folder(server, "calls"), run, { calls }, RUNS_KEPT),
+      async listOthers(server) {
+        const records = await readRecords(folder(server, "calls"));
+        records.delete(run);
+        return [...records.values()].flatMap(({ calls }) => (Array.isArray(calls) ? calls.filter(isCall) : []));
+      },
+    },
+  };
+}
+
+/** Only its socket shows that an upkeep lives: its pid may be another's by now, as after a container's restart. */
+async function asItStands(incident: Incident, home: string): Promise<Incident> {
+  if (incident.outcome !== "open") return incident;
+  const writer = (await liveRecords(home, { tidy: false })).find(({ id }) => id === runOf(incident));
+  if (writer && (await accepts(writer.socket)))
+    return { ...incident, durationMs: Math.max(Date.now() - Date.parse(incident.startedAt), incident.durationMs) };
+  return { ...incident, outcome: "interrupted", endedAt: endOf(incident) };
+}
+
+const isTime = (value: unknown) => typeof value === "string" && !Number.isNaN(Date.parse(value));
+const has = (record: JsonObject, type: "string" | "number", keys: readonly string[]) =>
+  keys.every((key) => typeof record[key] === type);
+
+const isCause = (value: unknown) => has(asObject(value), "string", ["kind", "phase", "at", "message", "hint"]);
+
+function isIncident(value: unknown): value is Incident {
+  const record = asObject(value);
+  const counts = ["durationMs", "faults", "attempts", "callsFailed", "callsSavedByWaiting", "callsSavedByReplay"];
+  return (
+    has(record, "string", ["id", "server", "outcome"]) &&
+    has(record, "number", counts) &&
+    isTime(record.startedAt) &&
+    isCause(record.cause) &&
+    isCause(record.lastCause ?? record.cause)
+  );
+}
+
+function isCall(value: unknown): value is CallRecord {
+  const record = asObject(value);
+  return has(record, "string", ["method", "outcome"]) && has(record, "number", ["durationMs"]) && isTime(record.at);
+}

@@ -1,0 +1,49 @@
+// A folder of small JSON records. Each has one writer, who replaces it by a rename, so no lock is needed and a crash
+// leaves the old record or the new. Nothing is synced: a record that a power cut has emptied is passed over.
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { asObject, type JsonObject } from "../../protocol/json.ts";
+import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
+
+const FORMAT = 1;
+const [RECORD, DRAFT] = [".json", ".tmp"];
+
+/** The files that were written longest ago go, until `kept` are left. */
+export async function writeRecord(folder: string, id: string, record: object, kept: number): Promise<void> {
+  const [file, draft] = [join(folder, id + RECORD), join(folder, id + DRAFT)];
+  const write = () => writeFile(draft, JSON.stringify({ version: FORMAT, ...record }), { mode: PRIVATE_FILE });
+  await write().catch(async (error) => {
+    if (errorCode(error) !== "ENOENT") throw error;
+    await mkdir(folder, { recursive: true, mode: PRIVATE_FOLDER });
+    await write();
+  });
+  await rename(draft, file);
+  await prune(folder, kept);
+}
+
+/** By id. What is damaged, or of another release's format, is left out. */
+export async function readRecords(folder: string): Promise<Map<string, JsonObject>> {
+  const records = new Map<string, JsonObject>();
+  for (const name of await readdir(folder).catch(() => [])) {
+    if (!name.endsWith(RECORD)) continue;
+    const record = await readFile(join(folder, name), "utf8")
+      .then((text) => asObject(JSON.parse(text)))
+      .catch(() => undefined);
+    if (record?.version === FORMAT) records.set(name.slice(0, -RECORD.length), record);
+  }
+  return records;
+}
+
+/** A draft that a crash has left counts as a record, and so goes in its turn. */
+async function prune(folder: string, kept: number): Promise<void> {
+  const names = await readdir(folder);
+  if (names.length <= kept) return;
+  const files = await Promise.all(
+    names.map(async (name) => {
+      const file = join(folder, name);
+      return { file, writtenAt: (await stat(file).catch(() => undefined))?.mtimeMs ?? 0 };
+    }),
+  );
+  files.sort((a, b) => b.writtenAt - a.writtenAt);
+  for (const { file } of files.slice(kept)) await rm(file, { force: true });
+}
