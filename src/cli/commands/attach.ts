@@ -1,0 +1,43 @@
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { Command } from "commander";
+import { frontFor } from "../../host/daemon/front.ts";
+import { type LogOptions, openLog } from "../../host/log.ts";
+import { upkeepHome } from "../../store/home.ts";
+import { systemRuntime } from "../../supervisor/system-runtime.ts";
+import { withLogFlags } from "../flags.ts";
+import { examples } from "../help.ts";
+import { serveUntilStopped, stdioDoor } from "../run.ts";
+
+interface Flags extends LogOptions {
+  readonly folder?: string;
+}
+
+const SCRIPT = fileURLToPath(new URL("../main.js", import.meta.url));
+
+export function register(program: Command): void {
+  const command = program
+    .command("attach")
+    .description("serve a configured server on stdin and stdout, from one background upkeep that all clients share")
+    .argument("[name]", "the server, under its own tool names (default: every server, as SERVER__TOOL)")
+    .option("--folder <path>", "the client's project (default: the working folder)")
+    .addHelpText("after", examples("attach memory", "attach files --folder ~/work/site", "attach"));
+  withLogFlags(command).action(attach);
+}
+
+async function attach(name: string | undefined, flags: Flags): Promise<void> {
+  const logger = await openLog(process.stderr, flags);
+  const runtime = systemRuntime({ logger });
+  const { env } = process;
+  const visitor = { server: name, folder: folderOf(flags), home: upkeepHome(env), script: SCRIPT, env };
+  const { fleet, server } = frontFor({ ...visitor, clock: runtime.clock }, runtime);
+  await serveUntilStopped(logger, () => {
+    const door = stdioDoor(fleet, server.name);
+    return { ...door, close: () => fleet.close().then(door.close) };
+  });
+}
+
+/** A window that has no folder leaves its editor's placeholder empty, or as it is. */
+function folderOf({ folder = "" }: Flags): string {
+  return resolve(/^\$\{\w+\}$/.test(folder) ? "" : folder);
+}

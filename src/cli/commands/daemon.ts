@@ -1,0 +1,108 @@
+import type { Command } from "commander";
+import { systemClock, within } from "../../base/clock.ts";
+import { formatDuration, oneLine } from "../../base/text.ts";
+import { PERIOD } from "../../config/units.ts";
+import { freshId } from "../../host/control/records.ts";
+import { type Claim, liveClaim } from "../../host/daemon/claims.ts";
+import { contact } from "../../host/daemon/contact.ts";
+import { Daemon } from "../../host/daemon/daemon.ts";
+import { daemonLogFile, daemonLogStream } from "../../host/daemon/log.ts";
+import { retire } from "../../host/daemon/retire.ts";
+import { Tenure } from "../../host/daemon/tenure.ts";
+import { hear, type Status } from "../../host/daemon/wire.ts";
+import { openLog } from "../../host/log.ts";
+import { faultOf } from "../../lifecycle/cause.ts";
+import { errorCode, upkeepHome } from "../../store/home.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { amountFlag } from "../flags.ts";
+import { examples } from "../help.ts";
+import { serveUntilStopped } from "../run.ts";
+import { print, printJson } from "../view/print.ts";
+import { table } from "../view/table.ts";
+
+const IDLE_TIMEOUT_MS = 30 * 60_000;
+const STATUS_LIMIT_MS = 5_000;
+
+export function register(program: Command): void {
+  const daemon = program
+    .command("daemon")
+    .description("show or stop the background upkeep that `attach` starts")
+    .addHelpText("after", examples("daemon status", "daemon stop"));
+  daemon
+    .command("status")
+    .description("show whether it is running, and for how many clients")
+    .option("--json", "print JSON")
+    .action(status);
+  daemon.command("stop").description("stop it and its servers, once running calls finish").action(stop);
+  daemon
+    .command("run", { hidden: true })
+    .option("--id <id>", "by which this process can be told from any other")
+    .addOption(amountFlag("--idle-timeout <time>", "how long it stays with no client", PERIOD).default(IDLE_TIMEOUT_MS))
+    .action(run);
+}
+
+async function status({ json }: { json?: boolean }): Promise<void> {
+  const home = upkeepHome(process.env);
+  const claim = await liveClaim(home).catch(unusable(home));
+  if (!claim) {
+    throw new CommandError(EXIT.noUpkeep, `No daemon is running under ${home}`, "`upkeep attach` starts one.");
+  }
+  const answer = await askStatus(claim);
+  if (json) printJson(answer);
+  else print(describe(answer));
+  if (answer.problem) process.exitCode = EXIT.failed;
+}
+
+async function askStatus(claim: Claim): Promise<Status> {
+  const { socket } = contact(claim, { ask: "status" }, systemClock);
+  const answer = await within(systemClock, STATUS_LIMIT_MS, hear<Status>(socket));
+  socket.destroy();
+  if (answer) return answer;
+  const hint = "If it has frozen, `upkeep daemon stop` ends it.";
+  throw new CommandError(EXIT.noUpkeep, `The daemon (pid ${claim.pid}) did not answer`, hint);
+}
+
+function describe({ state, pid, version, since, clients, servers, config, log, problem }: Status): string {
+  const uptime = formatDuration(Math.max(systemClock.date() - Date.parse(since), 0));
+  const facts = { state, pid, version, uptime, clients, servers, config, log, problem: problem?.message };
+  const rows = Object.entries({ ...facts, hint: problem?.hint }).filter(([, value]) => value !== undefined);
+  return table(rows.map(([name, value]) => [name, oneLine(String(value), 1_000)]));
+}
+
+async function stop(): Promise<void> {
+  const home = upkeepHome(process.env);
+  const claim = await liveClaim(home).catch(unusable(home));
+  if (!claim) return print("No daemon is running.");
+  await retire(claim, systemClock).catch((error) => {
+    const { message, hint = `Its log is ${daemonLogFile(home)}` } = faultOf(error);
+    throw new CommandError(EXIT.failed, message, hint);
+  });
+  print(`Stopped the daemon (pid ${claim.pid}). An attached client starts a new one with its next call.`);
+}
+
+/** Its one line on stdout tells the `attach` that started it that a daemon is there. */
+async function run({ id = freshId(), idleTimeout }: { id?: string; idleTimeout: number }): Promise<void> {
+  const { env } = process;
+  const home = upkeepHome(env);
+  const tenure = new Tenure(home, systemClock);
+  let claim: Claim | undefined;
+  try {
+    claim = await tenure.contend(id).catch(unusable(home));
+  } finally {
+    if (!claim) await tenure.close();
+  }
+  const won = claim;
+  if (!won) return void process.stdout.write("A daemon is running already.\n");
+  const logger = await openLog(daemonLogStream(home), { logFormat: "pretty", logLevel: "info" });
+  process.on("uncaughtExceptionMonitor", (error) => logger.error("The daemon crashed", { error: error.stack }));
+  await serveUntilStopped(logger, () => {
+    const daemon = new Daemon(tenure, won, { home, env, idleTimeout, clock: systemClock, logger });
+    process.stdout.write(`The daemon is running. Its log is ${daemonLogFile(home)}\n`);
+    return { abandoned: daemon.finished, reload: () => daemon.reload(), close: () => daemon.close() };
+  });
+}
+
+const unusable = (home: string) => (error: unknown) => {
+  const hint = "Point UPKEEP_HOME at a local folder that you can write to.";
+  throw new CommandError(EXIT.failed, `${home} can't hold the daemon's files (${errorCode(error)})`, hint);
+};
