@@ -13,6 +13,10 @@ export class Asking {
   #lastId = 0;
   #refusal: string | undefined;
 
+  nextId(): number {
+    return ++this.#lastId;
+  }
+
   ask(question: Question, capabilities: Json, view: View, send: (json: Json) => boolean): void {
     const { method } = question;
     if (missingCapabilities(question, capabilities)) {
@@ -21,7 +25,7 @@ export class Asking {
       );
       return;
     }
-    const id = ++this.#lastId;
+    const id = this.nextId();
     this.#open.set(id, question);
     question.onWithdrawn = () => {
       if (this.#open.delete(id)) send(writeNotification("notifications/cancelled", Body.of({ requestId: id })));

@@ -1,6 +1,6 @@
 import { Alarm } from "../base/alarm.ts";
-import type { Clock } from "../base/clock.ts";
 import { changeNotice, type Kind } from "../protocol/listings.ts";
+import type { Fleet } from "../supervisor/fleet.ts";
 import type { Notice } from "../supervisor/parties.ts";
 import type { Pool } from "../supervisor/pool.ts";
 import type { View, Viewer } from "./views/view.ts";
@@ -24,26 +24,27 @@ const GATHER_MS = 20;
 /** The clients that hear what servers say unasked. */
 export class Audience {
   readonly listeners = new Set<Listener>();
-  readonly #clock: Clock;
+  readonly #fleet: Fleet;
   readonly #alarm: Alarm;
   readonly #due = new Map<string, Set<Listener>>();
 
-  constructor(clock: Clock) {
-    this.#clock = clock;
-    this.#alarm = new Alarm(clock, () => this.#flush());
+  constructor(fleet: Fleet) {
+    this.#fleet = fleet;
+    this.#alarm = new Alarm(fleet.runtime.clock, () => this.#flush());
   }
 
-  relisted(pool: Pool, kind: Kind): void {
+  relisted(pool: Pool, kind: Kind, clientId?: string): void {
     const notice = changeNotice(kind);
     for (const listener of this.listeners) {
-      if (!listener.wants(notice) || !hears(listener, pool)) continue;
+      if ((clientId ?? listener.viewer.id) !== listener.viewer.id) continue;
+      if (!listener.wants(notice) || !this.#hears(listener, pool, notice)) continue;
       this.#due.set(notice, (this.#due.get(notice) ?? new Set()).add(listener));
-      this.#alarm.ringBy(this.#clock.now() + GATHER_MS);
+      this.#alarm.ringBy(this.#fleet.runtime.clock.now() + GATHER_MS);
     }
   }
 
   announce(pool: Pool, notice: Notice): void {
-    for (const listener of this.listeners) if (hears(listener, pool)) listener.announced(notice, !pool.owner);
+    for (const listener of this.listeners) if (this.#hears(listener, pool, notice.method)) listener.announced(notice, !pool.owner);
   }
 
   close(): void {
@@ -57,8 +58,10 @@ export class Audience {
     }
     this.#due.clear();
   }
-}
 
-function hears({ view, viewer }: Listener, pool: Pool): boolean {
-  return (view.name ?? pool.name) === pool.name && (pool.owner?.id ?? viewer.id) === viewer.id;
+  #hears({ view, viewer }: Listener, pool: Pool, method: string): boolean {
+    if ((view.name ?? pool.name) !== pool.name || view.carries?.(pool.name, method) === false) return false;
+    if (pool.owner) return pool.owner.id === viewer.id;
+    return (this.#fleet.get(pool.name)?.seenBy(viewer) ?? pool) === pool;
+  }
 }

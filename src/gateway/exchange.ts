@@ -5,6 +5,7 @@ import { type Answer, ErrorCode, errorAnswer, type Request, readError, writeResp
 import type { ReceivedHeaders } from "../protocol/mirror.ts";
 import type { Client, Question } from "../supervisor/parties.ts";
 import { failureAnswer } from "./failure-answer.ts";
+import type { Locator } from "./locator.ts";
 import { answerFor } from "./translate.ts";
 import type { View } from "./views/view.ts";
 
@@ -25,6 +26,7 @@ export interface Visitor extends Client {
   /** Whose handles and tasks it may use. Anonymous callers share one key, but no two have the same `id`. */
   readonly key: string;
   readonly anonymous: boolean;
+  readonly place?: Locator;
 }
 
 export interface Terms {

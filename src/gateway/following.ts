@@ -3,8 +3,11 @@ import { Meta } from "../protocol/eras.ts";
 import { detached, encode } from "../protocol/json.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
 import type { Notice } from "../supervisor/parties.ts";
+import type { Pool } from "../supervisor/pool.ts";
+import type { Server } from "../supervisor/server.ts";
+import type { Subscriber } from "../supervisor/subscriptions.ts";
 import type { Topic } from "../supervisor/watch.ts";
-import type { Exchange, Terms } from "./exchange.ts";
+import type { Exchange, Terms, Visitor } from "./exchange.ts";
 import { failureAnswer, OVERLOADED } from "./failure-answer.ts";
 import type { Router } from "./router.ts";
 import type { Route } from "./views/view.ts";
@@ -12,16 +15,49 @@ import type { Route } from "./views/view.ts";
 export const MAX_TOPICS = 1_000;
 const MAX_URI = 8_192;
 
+interface Followed {
+  readonly server: string;
+  readonly client: Visitor;
+  readonly topic: Topic;
+  readonly subscriber: Subscriber;
+  /** What it holds of the quota. */
+  readonly size: number;
+  /** Undefined while it is paused. */
+  pool: Pool | undefined;
+}
+
 /** The resources and tasks that one session or listen stream has subscribed to. */
 export class Following {
+  isPaused = false;
   readonly #router: Router;
   readonly #deliver: (notice: Notice) => void;
-  /** How to end each, by the client's name for it. */
-  readonly #topics = new Map<string, () => void>();
+  /** By the client's name for each. */
+  readonly #topics = new Map<string, Followed>();
+  #forgetMoves: (() => void) | undefined;
 
   constructor(router: Router, deliver: (notice: Notice) => void) {
     this.#router = router;
     this.#deliver = deliver;
+  }
+
+  get holdsOwnInstance(): boolean {
+    return [...this.#topics.values()].some(({ pool }) => pool?.owner);
+  }
+
+  /** Lets go of the instances that run for this client alone, so that they can stop when idle. */
+  pause(): void {
+    this.isPaused = true;
+    for (const followed of this.#topics.values()) {
+      if (!followed.pool?.owner) continue;
+      followed.pool.subscriptions.remove(followed.topic, followed.subscriber);
+      followed.pool = undefined;
+    }
+  }
+
+  resume(): void {
+    if (!this.isPaused) return;
+    this.isPaused = false;
+    for (const server of this.#router.fleet.servers) this.#move(server);
   }
 
   /** Resolves to the refusal, if there is one. */
@@ -30,8 +66,10 @@ export class Following {
       return errorAnswer(ErrorCode.invalidParams, `A URI must be a string of at most ${MAX_URI} characters`);
     const route = await this.#router.find(exchange.terms, "resources/subscribe", Body.of({ uri }));
     if (!("server" in route)) return route;
+    const { client, era } = exchange.terms;
+    if (era === "legacy" && client.place?.lacksRoots(route.server, client)) await client.place.located();
     if (exchange.done) return undefined;
-    const { catalog } = route.server.pool;
+    const { catalog } = route.server.seenBy(client);
     if (catalog.identity && !catalog.declares("resources", "subscribe")) {
       return errorAnswer(ErrorCode.methodNotFound, `The server "${route.server.name}" takes no subscriptions`);
     }
@@ -52,11 +90,11 @@ export class Following {
   }
 
   removeResource(uri: string): void {
-    this.#topics.get(`resource ${uri}`)?.();
+    this.#remove(`resource ${uri}`);
   }
 
   clear(): void {
-    for (const remove of [...this.#topics.values()]) remove();
+    for (const key of [...this.#topics.keys()]) this.#remove(key);
   }
 
   async #add(
@@ -80,14 +118,36 @@ export class Following {
       const params = notice.params.with(uri ? { uri } : {}).withMeta({ [Meta.subscriptionId]: undefined });
       this.#deliver({ ...notice, params });
     };
-    const remove = () => {
-      this.#topics.delete(key);
-      quota.release(size);
-      pool.subscriptions.remove(topic, subscriber);
-    };
-    this.#topics.set(key, remove);
+    const followed: Followed = { server: server.name, client: terms.client, topic, subscriber, size, pool };
+    this.#topics.set(key, followed);
+    this.#forgetMoves ??= this.#router.fleet.moves.add((moved) => this.#move(moved));
     const refusal = await pool.subscribe(topic, subscriber, instance);
-    if (refusal && this.#topics.get(key) === remove) remove();
+    if (refusal && this.#topics.get(key) === followed) this.#remove(key);
     return refusal;
+  }
+
+  #remove(key: string): void {
+    const followed = this.#topics.get(key);
+    if (!followed) return;
+    this.#topics.delete(key);
+    this.#router.quota.release(followed.size);
+    followed.pool?.subscriptions.remove(followed.topic, followed.subscriber);
+    if (this.#topics.size > 0) return;
+    this.#forgetMoves?.();
+    this.#forgetMoves = undefined;
+  }
+
+  /** Takes resources along to the pool that serves the client now. A task stays with the instance that knows it. */
+  #move(server: Server): void {
+    if (this.isPaused) return;
+    for (const followed of this.#topics.values()) {
+      const { topic, subscriber, client } = followed;
+      if (followed.server !== server.name || topic.kind !== "resource") continue;
+      const pool = this.#router.poolFor(server, client);
+      if ("cause" in pool || pool === followed.pool) continue;
+      followed.pool?.subscriptions.remove(topic, subscriber);
+      followed.pool = pool;
+      void pool.subscribe(topic, subscriber);
+    }
   }
 }

@@ -1,11 +1,12 @@
 import { Listeners } from "../base/listeners.ts";
+import type { ClientPlace } from "../config/settings.ts";
 import { type Request, writeResponse } from "../protocol/message.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
-import type { Server } from "../supervisor/server.ts";
 import { Audience } from "./audience.ts";
 import { type Arrival, Exchange } from "./exchange.ts";
 import { BETWEEN_CALLS, readTerms, serveModern } from "./modern.ts";
 import { Router } from "./router.ts";
+import { SearchView } from "./search/view.ts";
 import { Session } from "./session.ts";
 import { MergedView } from "./views/merged.ts";
 import { SingleView } from "./views/single.ts";
@@ -14,6 +15,8 @@ import type { View } from "./views/view.ts";
 /** Counted over all gateways, since several may share a fleet. */
 let lastClient = 0;
 
+const keyOf = (principal: string) => `token ${principal}`;
+
 /** MCP towards clients, for one fleet, whatever they come by. */
 export class Gateway {
   readonly fleet: Fleet;
@@ -21,15 +24,15 @@ export class Gateway {
   readonly closing = new Listeners();
   readonly #router: Router;
   readonly #audience: Audience;
-  readonly #merged: MergedView;
-  readonly #singles = new WeakMap<Server, SingleView>();
+  readonly #merged: View;
+  readonly #singles = new Map<string, SingleView>();
 
   constructor(fleet: Fleet) {
     this.fleet = fleet;
     this.#router = new Router(fleet);
-    this.#audience = new Audience(fleet.runtime.clock);
-    this.#merged = new MergedView(fleet);
-    this.closing.add(fleet.relistings.add((pool, kind) => this.#audience.relisted(pool, kind)));
+    this.#audience = new Audience(fleet);
+    this.#merged = this.fronted(new MergedView(fleet));
+    this.closing.add(fleet.relistings.add((pool, kind, clientId) => this.#audience.relisted(pool, kind, clientId)));
     this.closing.add(fleet.notices.add((pool, notice) => this.#audience.announce(pool, notice)));
   }
 
@@ -38,27 +41,33 @@ export class Gateway {
     if (name === undefined) return this.#merged;
     const server = this.fleet.get(name);
     if (!server) return undefined;
-    const view = this.#singles.get(server) ?? new SingleView(server, this.fleet.runtime.clock);
-    this.#singles.set(server, view);
+    const view =
+      this.#singles.get(name) ?? new SingleView(server, this.fleet.runtime.clock, () => this.fleet.get(name));
+    this.#singles.set(name, view);
     return view;
   }
 
-  /** Where knowing the id is enough to use the session, as over HTTP, give one that can't be guessed. */
-  openSession(view: View, id = `session ${++lastClient}`): Session {
-    return new Session(id, view, this.#router, this.#audience);
+  /** A merged view as clients are shown it. */
+  fronted(merged: View): View {
+    return this.fleet.settings.toolSearch ? new SearchView(merged) : merged;
   }
 
-  /** Serves a modern request that comes with no session. `principal` names its token. */
-  serveAlone(request: Request, view: View, principal: string | undefined, arrival: Arrival): Exchange | undefined {
+  /** Where knowing the id is enough to use the session, as over HTTP, give one that can't be guessed. */
+  openSession(view: View, id = `session ${++lastClient}`, place?: ClientPlace): Session {
+    return new Session(id, view, this.#router, this.#audience, place);
+  }
+
+  /** Serves a modern request that comes with no session. `principal` tells its token from every other. */
+  serveAlone(request: Request, view: View, principal: string | undefined, arrival: Arrival, tokenName?: string): Exchange | undefined {
     const stated = readTerms(request, arrival.headers);
     if (!("profile" in stated)) {
       arrival.outlet.end(writeResponse(request.id, stated), 400);
       return undefined;
     }
     const anonymous = principal === undefined;
-    const key = anonymous ? "anonymous" : `token ${principal}`;
+    const key = anonymous ? "anonymous" : keyOf(principal);
     const id = anonymous ? `${key} ${++lastClient}` : key;
-    const client = { id, key, anonymous, profile: stated.profile, ...BETWEEN_CALLS };
+    const client = { id, key, anonymous, tokenName, profile: stated.profile, ...BETWEEN_CALLS };
     const exchange = new Exchange(request, { era: "modern", client, view, logLevel: stated.logLevel }, arrival);
     try {
       serveModern(exchange, this.#router, this.#audience);
@@ -66,6 +75,14 @@ export class Gateway {
       this.#router.crashed(exchange, error);
     }
     return exchange;
+  }
+
+  /** Ends what a token's requests without a session have left behind: held calls, tasks and its own instances. */
+  release(principal: string, reason: string): void {
+    const key = keyOf(principal);
+    this.#router.holds.cancel(reason, key);
+    this.#router.tasks.forget(key);
+    for (const server of this.fleet.servers) server.release(key);
   }
 
   /** Ends every session, stream and held call. The servers are the fleet's to close. */

@@ -11,7 +11,6 @@ import type { Exchange } from "./exchange.ts";
 import { failureAnswer } from "./failure-answer.ts";
 import { missingCapabilities } from "./translate.ts";
 
-const PREFIX = "upkeep-held-";
 const MAX_HOLDS = 4_096;
 /** A person gets at least this long, within `maxCallTime`. */
 const LEAST_PATIENCE_MS = 600_000;
@@ -29,11 +28,14 @@ export interface Held {
 
 /** The calls that wait for a modern client to come back with answers, by their handles. */
 export class HoldTable {
+  /** A server may be another upkeep, whose handles must pass through this one. */
+  readonly prefix: string;
   readonly clock: Clock;
   readonly quota: Quota;
   readonly holds = new Map<string, Hold>();
 
-  constructor(clock: Clock, quota: Quota) {
+  constructor(clock: Clock, quota: Quota, random: () => number) {
+    this.prefix = `upkeep-held-${random().toString(36).slice(2)}-`;
     this.clock = clock;
     this.quota = quota;
   }
@@ -44,7 +46,7 @@ export class HoldTable {
    */
   resume(exchange: Exchange, foreignState: boolean): boolean {
     const handle = exchange.request.params.string("requestState");
-    if (handle === undefined || (foreignState && !handle.startsWith(PREFIX))) return false;
+    if (handle === undefined || (foreignState && !handle.startsWith(this.prefix))) return false;
     const hold = this.holds.get(handle);
     if (hold?.belongsTo(exchange)) hold.resume(exchange);
     else exchange.refuse(ErrorCode.invalidParams, UNKNOWN_STATE);
@@ -173,7 +175,7 @@ export class Hold {
     const { exchange } = this.held;
     if (exchange.done || this.#questions.size === 0) return;
     this.#unshown = false;
-    const handle = PREFIX + crypto.randomUUID();
+    const handle = this.#table.prefix + crypto.randomUUID();
     this.#away = {
       handle,
       timer: this.#table.clock.after(this.#patience, () => this.held.cancel("The client did not come back")),

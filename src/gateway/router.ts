@@ -23,12 +23,12 @@ export class Router implements RelayServices {
   readonly holds: HoldTable;
   readonly tasks = new Tasks();
   readonly quota: Quota;
-  readonly #fleet: Fleet;
+  readonly fleet: Fleet;
 
   constructor(fleet: Fleet) {
-    this.#fleet = fleet;
+    this.fleet = fleet;
     this.quota = fleet.quota;
-    this.holds = new HoldTable(fleet.runtime.clock, fleet.quota);
+    this.holds = new HoldTable(fleet.runtime.clock, fleet.quota, fleet.runtime.random);
   }
 
   serve(exchange: Exchange): void {
@@ -36,12 +36,15 @@ export class Router implements RelayServices {
     const { method, params } = request;
     const { view, client, era } = terms;
     const kind = LISTING_METHODS.get(method);
+    const ownWork = view.ownWork?.(method, params, client);
     if (kind) {
       if (params.string("cursor"))
         exchange.refuse(ErrorCode.invalidParams, "Unknown cursor: upkeep lists everything on the first page");
       else this.later(exchange, () => view.list(kind, client, era));
     } else if (method === "tools/call" && hasSecondName(params)) {
       exchange.refuse(ErrorCode.invalidParams, 'params may spell "name" only in lower case');
+    } else if (ownWork) {
+      this.later(exchange, ownWork);
     } else if (method.startsWith("tasks/") && !(view.direct && isOwnInstance(view.servers[0], client))) {
       if (method === "tasks/list" && era === "legacy") this.later(exchange, () => this.tasks.list(terms));
       else this.#follow(exchange, this.tasks.route(exchange));
@@ -78,7 +81,7 @@ export class Router implements RelayServices {
   crashed(exchange: Exchange, error: unknown): void {
     const { message } = faultOf(error);
     const stack = error instanceof Error ? error.stack : undefined;
-    this.#fleet.runtime.logger.error(message, { method: exchange.request.method.slice(0, 100), error: stack });
+    this.fleet.runtime.logger.error(message, { method: exchange.request.method.slice(0, 100), error: stack });
     exchange.refuse(ErrorCode.internal, message);
   }
 
@@ -104,8 +107,17 @@ export class Router implements RelayServices {
       exchange.reply(route);
       return;
     }
-    const { era, client, logLevel } = exchange.terms;
+    const { era, client } = exchange.terms;
     if (exchange.done || (era === "modern" && this.#refusedAsModern(exchange, route))) return;
+    const { place } = client;
+    if (!place?.lacksRoots(route.server, client)) this.#relay(exchange, route);
+    else if (era === "modern") place.askWithin(exchange, this.holds, (sequel) => this.#relay(sequel, route));
+    else this.later(exchange, () => place.located().then(() => void this.#relay(exchange, route)));
+  }
+
+  #relay(exchange: Exchange, route: Route): void {
+    const { client, logLevel } = exchange.terms;
+    if (exchange.done) return;
     const pool = this.poolFor(route.server, client);
     if ("cause" in pool) {
       exchange.fail(pool);
@@ -117,13 +129,13 @@ export class Router implements RelayServices {
     else relay.start();
   }
 
-  #refusedAsModern(exchange: Exchange, { server, params }: Route): boolean {
+  #refusedAsModern(exchange: Exchange, { server, params, indirect }: Route): boolean {
     const { catalog } = server.seenBy(exchange.terms.client);
     // A legacy server would ignore a `requestState`, and run the call a second time.
     if (catalog.identity?.era === "legacy" && this.holds.resume(exchange, false)) return true;
     const { headers } = exchange.arrival;
     const mirrors =
-      exchange.request.method === "tools/call" ? catalog.tool(params.string("name") ?? "")?.mirrors : undefined;
+      exchange.request.method === "tools/call" && !indirect ? catalog.tool(params.string("name") ?? "")?.mirrors : undefined;
     const mismatch = headers && mirrors && argumentMismatch(headers, params, mirrors);
     if (mismatch) exchange.refuse(ErrorCode.headerMismatch, mismatch);
     return Boolean(mismatch);

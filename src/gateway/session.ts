@@ -1,6 +1,8 @@
+import { Alarm } from "../base/alarm.ts";
 import { Listeners } from "../base/listeners.ts";
 import { oneLine } from "../base/text.ts";
 import { TurnoverSet } from "../base/turnover.ts";
+import type { ClientPlace } from "../config/settings.ts";
 import { Body } from "../protocol/body.ts";
 import { type Era, LATEST_LEGACY_VERSION, LOG_LEVELS, type Profile, reaches } from "../protocol/eras.ts";
 import { detached, EMPTY_OBJECT, type Json } from "../protocol/json.ts";
@@ -12,6 +14,7 @@ import {
   type Request,
   sameId,
   writeNotification,
+  writeRequest,
   writeResponse,
 } from "../protocol/message.ts";
 import type { Notice, Question } from "../supervisor/parties.ts";
@@ -20,6 +23,7 @@ import type { Audience, Listener } from "./audience.ts";
 import { type Arrival, type Channel, Exchange, type Terms, type Visitor } from "./exchange.ts";
 import { Following } from "./following.ts";
 import { greeting, readProfile } from "./legacy.ts";
+import { Locator } from "./locator.ts";
 import { Mailbox } from "./mailbox.ts";
 import { BETWEEN_CALLS, readTerms, serveModern, statesModernTerms, UNKNOWN_LOG_LEVEL } from "./modern.ts";
 import { overhears, tellServers } from "./notifications.ts";
@@ -27,6 +31,8 @@ import type { Router } from "./router.ts";
 import type { View } from "./views/view.ts";
 
 const DONE: Answer = { result: Body.EMPTY };
+/** How often a client is looked for while its subscriptions keep an instance running for it alone. */
+const ROLL_CALL_MS = 300_000;
 
 /** A client that stays: a legacy HTTP session, or a stdio connection of either era. */
 export class Session implements Visitor, Listener {
@@ -35,26 +41,39 @@ export class Session implements Visitor, Listener {
   readonly anonymous = false;
   readonly viewer = this;
   readonly view: View;
+  readonly place: Locator | undefined;
   readonly exchanges = new TurnoverSet<Exchange>();
   /** An exchange has ended. */
   readonly endings = new Listeners();
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };
+  tokenName: string | undefined;
   readonly #mailbox = new Mailbox();
   readonly #router: Router;
   readonly #audience: Audience;
   readonly #asking = new Asking();
   readonly #following: Following;
+  readonly #rollCall: Alarm;
   #terms: Terms;
   #era: Era | undefined;
   /** It has been told something that a change could outdate. */
   #informed = false;
 
-  constructor(id: string, view: View, router: Router, audience: Audience) {
+  constructor(id: string, view: View, router: Router, audience: Audience, place?: ClientPlace) {
     this.id = this.key = id;
     this.view = view;
     this.#router = router;
     this.#audience = audience;
     this.#following = new Following(router, (notice) => this.notified(notice));
+    const { clock } = router.fleet.runtime;
+    this.#rollCall = new Alarm(clock, () => this.#callRoll());
+    this.place =
+      place &&
+      new Locator(place, clock, {
+        ask: (question) => this.#ask(question, undefined),
+        moved: () => {
+          for (const server of view.servers) server.seenBy(this);
+        },
+      });
     this.#terms = {
       era: "legacy",
       client: this,
@@ -72,11 +91,13 @@ export class Session implements Visitor, Listener {
 
   connect(channel: Channel): void {
     this.#mailbox.connect(channel);
+    this.#heard();
   }
 
   receive(message: Message, arrival: Arrival): void {
     // A client that had stopped reading may be back.
     this.#mailbox.flush();
+    if (this.#following.isPaused) this.#heard();
     if (message.kind === "request") this.#request(message, arrival);
     else if (message.kind === "notification") this.#notification(message);
     else this.#asking.answered(message);
@@ -92,6 +113,8 @@ export class Session implements Visitor, Listener {
 
   close(): void {
     this.#audience.listeners.delete(this);
+    this.#rollCall.clear();
+    this.place?.leave();
     this.hangUp();
     for (const exchange of this.exchanges) exchange.cancel("The client has left");
     this.#following.clear();
@@ -161,7 +184,7 @@ export class Session implements Visitor, Listener {
   };
 
   #modernClient(profile: Profile): Visitor {
-    return { id: this.id, key: this.key, anonymous: false, profile, ...BETWEEN_CALLS };
+    return { id: this.id, key: this.key, anonymous: false, place: this.place, profile, ...BETWEEN_CALLS };
   }
 
   #introduce(era: Era, profile: Profile): void {
@@ -191,7 +214,7 @@ export class Session implements Visitor, Listener {
     if (method === "logging/setLevel") {
       router.later(exchange, () => this.#setLogLevel(params.string("level")));
     } else if (method === "resources/subscribe") {
-      router.later(exchange, async () => (await this.#following.addResource(exchange, params.string("uri"))) ?? DONE);
+      router.later(exchange, () => this.#subscribe(exchange));
     } else if (method === "resources/unsubscribe") {
       this.#following.removeResource(params.string("uri") ?? "");
       exchange.reply(DONE);
@@ -209,6 +232,23 @@ export class Session implements Visitor, Listener {
     return greeting(this.view, this);
   }
 
+  async #subscribe(exchange: Exchange): Promise<Answer> {
+    const refusal = await this.#following.addResource(exchange, exchange.request.params.string("uri"));
+    this.#heard();
+    return refusal ?? DONE;
+  }
+
+  #heard(): void {
+    this.#following.resume();
+    if (this.#following.holdsOwnInstance) this.#rollCall.ringBy(this.#router.fleet.runtime.clock.now() + ROLL_CALL_MS);
+  }
+
+  /** HTTP clients vanish without a word. One that no ping can reach would get no update either. */
+  #callRoll(): void {
+    if (this.#mailbox.send(writeRequest(this.#asking.nextId(), "ping", Body.EMPTY))) this.#heard();
+    else this.#following.pause();
+  }
+
   async #setLogLevel(wanted: string | undefined): Promise<Answer> {
     const logLevel = LOG_LEVELS.find((level) => level === wanted);
     if (!logLevel) return UNKNOWN_LOG_LEVEL;
@@ -218,9 +258,13 @@ export class Session implements Visitor, Listener {
   }
 
   #notification(notification: Notification): void {
-    if (notification.method === "notifications/initialized") this.#mailbox.open();
-    else if (notification.method === "notifications/cancelled") this.#cancel(notification.params);
+    const { method, params } = notification;
+    if (method === "notifications/initialized") this.#mailbox.open();
+    else if (method === "notifications/cancelled") this.#cancel(params);
     else tellServers(this.#terms, notification);
+    if (method === "notifications/roots/list_changed") this.place?.outdate();
+    if (this.#era !== "legacy" || !this.#mailbox.isOpen) return;
+    if (this.view.servers.some((server) => this.place?.lacksRoots(server, this))) void this.place?.located();
   }
 
   #cancel(params: Body): void {

@@ -1,5 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import { formatSize } from "../base/text.ts";
+import type { ClientPlace } from "../config/settings.ts";
 import { BYTES, type Json } from "../protocol/json.ts";
 import { LineSplitter } from "../protocol/lines.ts";
 import { ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../protocol/message.ts";
@@ -11,18 +12,19 @@ import { readInput, requestIdAtEdge } from "./input.ts";
 
 /**
  * Serves one client over lines of JSON, as on stdio. Resolves when the client has left: its input has ended and its
- * calls have been answered within `drainTimeout`, or its output has broken.
+ * calls have been answered within `drainTimeout`, or its output has broken. With a `place`, its calls go to the
+ * instances for its variables and its project.
  */
 export async function serveStream(
   gateway: Gateway,
   input: Readable,
   output: Writable,
-  { server }: { server?: string },
+  { server, place }: { server?: string; place?: ClientPlace },
 ): Promise<void> {
   const { settings, runtime } = gateway.fleet;
   const view = gateway.view(server);
   if (!view) throw new Error(`There is no server named "${server}"`);
-  const session = gateway.openSession(view);
+  const session = gateway.openSession(view, undefined, place);
   const backlog = new Backlog(output);
   let broken = false;
   let leave = () => {};

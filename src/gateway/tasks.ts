@@ -4,6 +4,7 @@ import { detached, encode, joinItems } from "../protocol/json.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
 import { createdTask, renameTasks } from "../protocol/tasks.ts";
 import type { Caller } from "../supervisor/parties.ts";
+import type { Pool } from "../supervisor/pool.ts";
 import type { Server } from "../supervisor/server.ts";
 import type { Exchange, Terms } from "./exchange.ts";
 import type { Route } from "./views/view.ts";
@@ -15,6 +16,7 @@ const MAX_LISTED = 100;
 export interface Task {
   readonly clientKey: string;
   readonly server: Server;
+  readonly pool: Pool;
   readonly instance: number | undefined;
   /** The server's own id for it. */
   readonly id: string;
@@ -36,9 +38,10 @@ export class Tasks {
     if (id === undefined && !request.method.startsWith("tasks/")) return result;
     const shown = (taskId: string) => terms.view.taskId(server.name, taskId);
     if (id !== undefined) {
+      const pool = server.seenBy(terms.client);
       // A server that counts its tasks starts over when it restarts, and the old owner must not see the new task.
-      if (!server.isolated) this.#drop((old) => old.id === id && old.server === server && old.instance === instance);
-      const task = { clientKey: terms.client.key, server, instance, id: detached(id) };
+      if (!server.isolated) this.#drop((old) => old.id === id && old.pool === pool && old.instance === instance);
+      const task = { clientKey: terms.client.key, server, pool, instance, id: detached(id) };
       setCapped(this.#tasks, keyOf(terms, shown(id)), task, MAX_TASKS);
     }
     return renameTasks(result, shown);
@@ -52,7 +55,8 @@ export class Tasks {
   route({ terms, request }: Exchange): Route | Answer {
     const shownId = request.params.string("taskId") ?? "";
     const task = this.find(terms, shownId);
-    if (task)
+    // Another pool, as after a change of roots, may have given the same id to another client's task.
+    if (task && task.pool === task.server.seenBy(terms.client))
       return { server: task.server, instance: task.instance, params: request.params.with({ taskId: encode(task.id) }) };
     return errorAnswer(ErrorCode.invalidParams, `Task not found: ${shownId.slice(0, 200)}`);
   }
@@ -75,7 +79,7 @@ export class Tasks {
   }
 }
 
-function stateOf({ server, instance, id }: Task, { client }: Terms): Promise<Body | undefined> {
+function stateOf({ pool, instance, id }: Task, { client }: Terms): Promise<Body | undefined> {
   return new Promise((resolve) => {
     const caller: Caller = {
       client,
@@ -86,6 +90,6 @@ function stateOf({ server, instance, id }: Task, { client }: Terms): Promise<Bod
       answered: ({ result }) => resolve(result),
       failed: () => resolve(undefined),
     };
-    server.seenBy(client).submit({ method: "tasks/get", params: Body.of({ taskId: id }), caller, instance });
+    pool.submit({ method: "tasks/get", params: Body.of({ taskId: id }), caller, instance });
   });
 }

@@ -8,13 +8,21 @@ import { connectionProfile } from "./profile.ts";
 import type { Site } from "./site.ts";
 
 const SPACE = "catalogs";
+/** For each config entry, the key of the catalog that was written last. */
+const LATEST_SPACE = "latest-catalogs";
 const FORMAT_VERSION = 1;
+
+export function cacheFor(site: Site): CatalogCache | undefined {
+  const { store } = site.runtime;
+  return store && site.launch.kind !== "broken" ? new CatalogCache(site, store) : undefined;
+}
 
 /** Keeps a catalog in the store, so that it can be served before its server has started. JSON is stored as text. */
 export class CatalogCache {
   readonly #site: Site;
   readonly #store: Store;
   readonly #key: string;
+  readonly #entryKey: string | undefined;
   #stored: string | undefined;
   #saving = Promise.resolve();
   #queued = false;
@@ -23,21 +31,20 @@ export class CatalogCache {
     this.#site = site;
     this.#store = store;
     // What a server lists depends on how it is started, as whom, and on what its client can do.
-    const { launch } = site;
-    const origin =
-      launch.kind === "command" ? [launch.command, launch.args, launch.env, launch.cwd ?? process.cwd()] : launch;
-    const facts = JSON.stringify([site.name, origin, connectionProfile(site).capabilities]);
-    // Loaded only here, since it costs 3 MB that `wrap` never needs.
-    const { createHash } = process.getBuiltinModule("node:crypto");
-    this.#key = createHash("sha256").update(facts).digest("hex").slice(0, 32);
+    const { name, launch, definition } = site;
+    const origin = launch.kind === "command" ? [launch.command, launch.args, launch.env, launch.cwd] : launch;
+    this.#key = digest([name, origin, connectionProfile(site).capabilities]);
+    this.#entryKey = definition && digest([name, definition]);
   }
 
-  /** Fills the catalog, unless the server was quicker. A cache that can't be read is as good as none. */
-  async load(): Promise<void> {
+  /** Fills the catalog, if that is still `wanted` by then. A cache that can't be read is as good as none. */
+  async load(wanted: () => boolean): Promise<void> {
     const { catalog, journal } = this.#site;
     try {
       this.#stored = await this.#store.get(SPACE, this.#key);
-      if (this.#stored !== undefined && !catalog.identity) restore(catalog, this.#stored);
+      const text = this.#stored ?? (await this.#fromAnotherProject());
+      if (catalog.pins) await catalog.pins.loaded;
+      if (text !== undefined && wanted()) restore(catalog, text);
     } catch (error) {
       journal.trouble(`Ignored the cached catalog: ${this.#site.redact(String(error))}`);
     }
@@ -50,6 +57,13 @@ export class CatalogCache {
     return this.#saving;
   }
 
+  /** Most servers list the same in every project, and the first call corrects the list of one that doesn't. */
+  async #fromAnotherProject(): Promise<string | undefined> {
+    if (this.#site.settings.isolation !== "project" || !this.#entryKey) return undefined;
+    const key = await this.#store.get(LATEST_SPACE, this.#entryKey);
+    return key && this.#store.get(SPACE, key);
+  }
+
   async #write(): Promise<void> {
     this.#queued = false;
     const text = serialise(this.#site.catalog);
@@ -57,10 +71,17 @@ export class CatalogCache {
     try {
       await this.#store.set(SPACE, this.#key, text);
       this.#stored = text;
+      if (this.#entryKey) await this.#store.set(LATEST_SPACE, this.#entryKey, this.#key);
     } catch (error) {
       this.#site.journal.trouble(`Could not cache the catalog: ${this.#site.redact(String(error))}`);
     }
   }
+}
+
+function digest(facts: unknown[]): string {
+  // Loaded only here, since it costs 3 MB that `wrap` never needs.
+  const { createHash } = process.getBuiltinModule("node:crypto");
+  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 32);
 }
 
 function serialise(catalog: Catalog): string | undefined {

@@ -1,9 +1,11 @@
+import { globPattern } from "../base/glob.ts";
 import { Listeners } from "../base/listeners.ts";
-import { escapeRegExp } from "../base/redact.ts";
 import type { ToolSettings } from "../config/settings.ts";
+import type { Fault } from "../lifecycle/cause.ts";
 import { asObject, decodeObject, type Json, type JsonObject } from "../protocol/json.ts";
 import { type Entry, KINDS, type Kind, readEntry } from "../protocol/listings.ts";
 import type { Identity } from "./handshake.ts";
+import type { Pins } from "./pins/pins.ts";
 
 /** A listing as the server gave it, over all its pages. */
 export interface RawListing {
@@ -19,6 +21,8 @@ export interface Listing {
   readonly raw: RawListing;
   /** What clients may see, sorted by key. */
   readonly entries: ReadonlyMap<string, Entry>;
+  /** The tools that their pins keep out of `entries`. */
+  readonly held: readonly Entry[];
   readonly problems: readonly string[];
 }
 
@@ -28,17 +32,32 @@ const MAX_PROBLEMS = 20;
 export class Catalog {
   /** With a kind, when what clients see of it has really changed. Without, for any other change. */
   readonly changes = new Listeners<[Kind | undefined]>();
-  readonly allowsTool: (name: string) => boolean;
+  allowsTool: (name: string) => boolean;
   identity: Identity | undefined;
   capabilities: JsonObject = {};
-  readonly #overHttp: boolean;
+  /** Its server's, with `pin: true`. Whoever changes them calls `rejudge`. */
+  pins: Pins | undefined;
+  #overHttp: boolean;
   readonly #listings = new Map<Kind, Listing>();
   readonly #failures = new Map<Kind, string>();
 
   constructor(tools: ToolSettings, overHttp: boolean) {
-    const [include, exclude] = [tools.include && globPattern(tools.include), globPattern(tools.exclude)];
-    this.allowsTool = (name) => (include?.test(name) ?? true) && !exclude.test(name);
+    this.allowsTool = toolFilter(tools);
     this.#overHttp = overHttp;
+  }
+
+  /** Reads the tools that it has again, under other settings. */
+  refilter(tools: ToolSettings, overHttp: boolean): void {
+    const mirrorsChange = overHttp !== this.#overHttp;
+    this.allowsTool = toolFilter(tools);
+    this.#overHttp = overHttp;
+    this.rejudge(mirrorsChange);
+  }
+
+  /** Decides again which of its tools are shown. */
+  rejudge(anew = false): void {
+    const raw = this.listing("tools")?.raw;
+    if (raw) this.#show("tools", this.#read("tools", raw), anew);
   }
 
   listing(kind: Kind): Listing | undefined {
@@ -49,13 +68,30 @@ export class Catalog {
     return this.#listings.get("tools")?.entries.get(name);
   }
 
+  holds(tool: string): boolean {
+    return this.listing("tools")?.held.some(({ key }) => key === tool) ?? false;
+  }
+
+  /** Why a call to a tool must not be sent as things now stand, if so. `readOnly`: its caller may only read. */
+  objection(name: string, readOnly: boolean): Fault | undefined {
+    const tool = this.tool(name);
+    if (readOnly && !tool?.readOnly) {
+      const message = "The server does not list that tool as read-only, and this call may only read";
+      return { kind: "config", message, hint: "List or search the tools again." };
+    }
+    if (tool || !this.pins) return undefined;
+    const what = this.holds(name) ? "held back, being new or changed" : "not listed";
+    return { kind: "config", message: `The server's tools are pinned, and this one is ${what}`, hint: this.pins.hint };
+  }
+
   /** Why the last try to list this kind failed, if it did. */
   failure(kind: Kind): string | undefined {
     return this.#failures.get(kind);
   }
 
   get problems(): string[] {
-    return [...this.#failures.values(), ...[...this.#listings.values()].flatMap(({ problems }) => problems)];
+    const listed = [...this.#listings.values()].flatMap(({ problems }) => problems);
+    return [...(this.pins?.problem ? [this.pins.problem] : []), ...this.#failures.values(), ...listed];
   }
 
   /** Whether the server declares a capability, or a flag within it. */
@@ -84,10 +120,12 @@ export class Catalog {
       before && raw.problem === before.raw.problem && same(before.raw.items, raw.items)
         ? { ...before, raw: { ...raw, items: before.raw.items } }
         : this.#read(kind, raw);
-    const shown = (each?: Listing) => [...(each?.entries.values() ?? [])].map(({ json }) => json);
-    const unchanged = same(shown(before), shown(listing));
-    this.#listings.set(kind, unchanged && before ? { ...listing, entries: before.entries } : listing);
-    this.changes.emit(unchanged ? undefined : kind);
+    this.#show(kind, listing);
+  }
+
+  /** The kinds of which a client would see something else in `other`. */
+  differences(other: Catalog): Kind[] {
+    return KINDS.filter((kind) => !looksSame(this.listing(kind), other.listing(kind)));
   }
 
   /** Whether it still shows just what it inherited from `other`. */
@@ -101,6 +139,13 @@ export class Catalog {
     for (const [kind, listing] of other.#listings) this.#listings.set(kind, listing);
   }
 
+  #show(kind: Kind, listing: Listing, anew = false): void {
+    const before = this.#listings.get(kind);
+    const unchanged = !anew && looksSame(before, listing);
+    this.#listings.set(kind, unchanged && before ? { ...listing, entries: before.entries } : listing);
+    this.changes.emit(unchanged ? undefined : kind);
+  }
+
   #read(kind: Kind, raw: RawListing): Listing {
     const mirrored = this.#overHttp && this.identity?.era === "modern";
     const problems = raw.problem ? [raw.problem] : [];
@@ -111,23 +156,27 @@ export class Catalog {
       else if (!entries.has(entry.key) && (kind !== "tools" || this.allowsTool(entry.key)))
         entries.set(entry.key, entry);
     }
+    const held = (kind === "tools" && this.pins?.hold([...entries.values()])) || [];
+    for (const { key } of held) entries.delete(key);
     return {
       raw,
+      held,
       entries: new Map([...entries].sort(([a], [b]) => (a < b ? -1 : 1))),
       problems: problems.slice(0, MAX_PROBLEMS),
     };
   }
 }
 
-function same(a: readonly Json[], b: readonly Json[]): boolean {
-  return a.length === b.length && a.every((json, index) => json === b[index]);
+function toolFilter(tools: ToolSettings): (name: string) => boolean {
+  const [include, exclude] = [tools.include && globPattern(tools.include), globPattern(tools.exclude)];
+  return (name) => (include?.test(name) ?? true) && !exclude.test(name);
 }
 
-/** `*` is any run of characters and `?` any one. Tool names are not paths, so nothing else is special. */
-function globPattern(globs: readonly string[]): RegExp {
-  const translate = (glob: string) =>
-    escapeRegExp(glob)
-      .replace(/(?:\\\*)+/g, ".*")
-      .replaceAll("\\?", ".");
-  return globs.length === 0 ? /(?!)/ : new RegExp(`^(?:${globs.map(translate).join("|")})$`, "s");
+function looksSame(a: Listing | undefined, b: Listing | undefined): boolean {
+  const shown = (each?: Listing) => [...(each?.entries.values() ?? [])].map(({ json }) => json);
+  return same(shown(a), shown(b));
+}
+
+function same(a: readonly Json[], b: readonly Json[]): boolean {
+  return a.length === b.length && a.every((json, index) => json === b[index]);
 }

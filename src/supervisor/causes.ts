@@ -2,10 +2,10 @@ import { isoTime } from "../base/clock.ts";
 import { formatDuration, oneLine } from "../base/text.ts";
 import type { Budget, Cause, Fault, Phase } from "../lifecycle/cause.ts";
 import { hintFor } from "../lifecycle/hints.ts";
-import type { ServerSite } from "./site.ts";
+import type { Site } from "./site.ts";
 
 /** The one way from a fault to a cause, so that no secret gets past it. */
-export function stamp(site: ServerSite, fault: Fault, phase: Phase, epoch: number, previous?: Cause): Cause {
+export function stamp(site: Site, fault: Fault, phase: Phase, epoch: number, previous?: Cause): Cause {
   const { error: _, message, hint, ...details } = fault;
   const { redact } = site;
   if (details.kind === "unauthorized" && details.challenge) details.challenge = redact(details.challenge);

@@ -14,8 +14,13 @@ export class Fleet {
   readonly runtime: Runtime;
   /** `maxBufferedSize`, over all calls. */
   readonly quota: Quota;
-  /** What a pool's clients see of a kind has changed. */
-  readonly relistings = new Listeners<[Pool, Kind]>();
+  /** What a pool's clients see of a kind has changed; or, given its id, what one client sees. */
+  readonly relistings = new Listeners<[Pool, Kind, clientId?: string]>();
+  /** Some clients of a server may have another pool than before. */
+  readonly moves = new Listeners<[Server]>();
+  /** A server has been added, or taken out. */
+  readonly arrivals = new Listeners<[Server]>();
+  readonly departures = new Listeners<[Server]>();
   /** Notifications that belong to no call and no subscription. */
   readonly notices = new Listeners<[Pool, Notice]>();
   readonly #commons: Commons;
@@ -24,15 +29,18 @@ export class Fleet {
   #sorted: readonly Server[] | undefined;
   #closed = false;
 
-  constructor(settings: FleetSettings, runtime: Runtime) {
+  /** `placed`: its clients come with places, so an entry that depends on the place is not started for upkeep's own. */
+  constructor(settings: FleetSettings, runtime: Runtime, { placed = false } = {}) {
     this.settings = settings;
     this.runtime = runtime;
     this.quota = new Quota(settings.maxBufferedSize);
     this.#commons = {
       runtime,
+      placed,
       quota: this.quota,
       gate: new StartGate(runtime.clock, settings.maxStarting),
-      relisted: (pool, kind) => this.relistings.emit(pool, kind),
+      relisted: (pool, kind, clientId) => this.relistings.emit(pool, kind, clientId),
+      moved: (server) => this.moves.emit(server),
       announced: (pool, notice) => this.notices.emit(pool, notice),
     };
   }
@@ -41,6 +49,10 @@ export class Fleet {
   get servers(): readonly Server[] {
     this.#sorted ??= [...this.#servers.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
     return this.#sorted;
+  }
+
+  get isClosed(): boolean {
+    return this.#closed;
   }
 
   get(name: string): Server | undefined {
@@ -55,6 +67,8 @@ export class Fleet {
     const server = new Server(spec, this.#commons, dedicated);
     this.#servers.set(spec.name, server);
     this.#sorted = undefined;
+    this.arrivals.emit(server);
+    this.moves.emit(server);
     return server;
   }
 
@@ -63,8 +77,9 @@ export class Fleet {
     if (this.#servers.get(server.name) === server) {
       this.#servers.delete(server.name);
       this.#sorted = undefined;
-      for (const kind of KINDS)
-        if (server.pool.catalog.listing(kind)?.entries.size) this.relistings.emit(server.pool, kind);
+      this.departures.emit(server);
+      for (const pool of server.pools)
+        for (const kind of KINDS) if (pool.catalog.listing(kind)?.entries.size) this.relistings.emit(pool, kind);
     }
     const leaving = server.close();
     this.#leaving.add(leaving);

@@ -1,7 +1,9 @@
 // Whom the supervisor works for. The gateway and the library implement these.
+import type { ClientPlace } from "../config/settings.ts";
 import type { Failure } from "../lifecycle/cause.ts";
 import type { Body } from "../protocol/body.ts";
 import type { Profile } from "../protocol/eras.ts";
+import type { Json } from "../protocol/json.ts";
 import type { Answer } from "../protocol/message.ts";
 
 /** A notification from a server. */
@@ -24,11 +26,21 @@ export interface Recipient {
   asked(question: Question): void;
 }
 
+/** Where an attached client is. It is one object for as long as the client stays. */
+export interface Whereabouts extends ClientPlace {
+  /** The array in its latest answer to `roots/list`, if it has given one. */
+  readonly roots: Json | undefined;
+  readonly hasLeft: boolean;
+}
+
 /** A stdio connection, a legacy session, or else a token. It receives what belongs to none of its calls. */
 export interface Client extends Recipient {
   /** Calls with the same id are one client's, even if they come with different objects. */
   readonly id: string;
   readonly profile: Profile;
+  /** Of its named token, if it has one. Only for showing. */
+  readonly tokenName?: string;
+  readonly place?: Whereabouts;
 }
 
 /** The exchange that a call is made for. Unless it cancels, it hears `answered` or `failed`, exactly once. */

@@ -4,6 +4,7 @@ import { Listeners } from "../base/listeners.ts";
 import type { Quota } from "../base/quota.ts";
 import { admission, isOrderedOff } from "../lifecycle/admission.ts";
 import type { Failure, Fault } from "../lifecycle/cause.ts";
+import { FIRST_STYLE } from "../lifecycle/probes.ts";
 import type { Hold, Wish } from "../lifecycle/state.ts";
 import type { Body } from "../protocol/body.ts";
 import { reaches } from "../protocol/eras.ts";
@@ -12,12 +13,14 @@ import type { Answer } from "../protocol/message.ts";
 import type { Agenda } from "./agenda.ts";
 import type { Call, CallRequest } from "./call.ts";
 import { Catalog } from "./catalog.ts";
-import { CatalogCache } from "./catalog-cache.ts";
+import { type CatalogCache, cacheFor } from "./catalog-cache.ts";
 import { bestOf, Dispatcher } from "./dispatcher.ts";
 import type { Epoch } from "./epoch.ts";
-import { Instance } from "./instance.ts";
+import { Instance, type InstanceEvents } from "./instance.ts";
+import { Login } from "./login.ts";
 import type { Client, Notice } from "./parties.ts";
-import type { ServerSite, Site } from "./site.ts";
+import { changeBetween } from "./revision.ts";
+import type { Reading, ServerSite, Site } from "./site.ts";
 import { type Subscriber, Subscriptions } from "./subscriptions.ts";
 import type { Topic } from "./watch.ts";
 
@@ -29,6 +32,8 @@ export interface PoolEvents {
   /** A notification that belongs to no call and no subscription. */
   announced(pool: Pool, notice: Notice): void;
 }
+
+const isStopped = ({ state }: Instance) => state.stage.name === "stopped";
 
 /** The instances of a server that serve the same clients, with their queue, catalog and subscriptions. */
 export class Pool {
@@ -43,6 +48,9 @@ export class Pool {
   readonly #agenda: Agenda;
   readonly #dispatcher: Dispatcher;
   readonly #idleAlarm: Alarm;
+  readonly #instanceEvents: InstanceEvents;
+  /** Instances that a reload has taken away, until they have stopped. */
+  #surplus: Instance[] = [];
   /** The connections that have been told what clients had asked of their forerunners. */
   readonly #briefed = new WeakSet<Epoch>();
   #cache: CatalogCache | undefined;
@@ -50,6 +58,8 @@ export class Pool {
   #logLevel: string | undefined;
   /** It is lazy, and runs only because there was no catalog. */
   #onlyToList = false;
+  /** The catalog is that of an earlier launch, and so is not to be cached. */
+  #outdated = false;
   /** Counts the orders that call off a rolling restart. */
   #countermands = 0;
 
@@ -57,7 +67,12 @@ export class Pool {
     const { settings, launch, clock } = server;
     this.catalog = new Catalog(settings.tools, launch.kind === "url");
     const announce = (notice: Notice) => this.subscriptions.deliver(notice) || events.announced(this, notice);
-    const site: Site = { ...server, catalog: this.catalog, owner: () => this.owner, announce };
+    const login = new Login(
+      () => this.#site,
+      () => this.tell("credentials"),
+    );
+    const redact = login.redactor([...server.secrets, ...(server.runtime.secrets ?? [])]);
+    const site: Site = { ...server, redact, login, catalog: this.catalog, owner: () => this.owner, announce };
     this.#site = site;
     this.#agenda = agenda;
     this.#dispatcher = new Dispatcher(site, this.instances, quota);
@@ -66,10 +81,8 @@ export class Pool {
       this.#changed();
       if (visibly) events.changed();
     };
-    const freed = () => this.#dispatcher.freed();
-    for (let index = 0; index < settings.instances; index++) {
-      this.instances.push(new Instance(index, site, agenda, { changed, freed, held: events.held }));
-    }
+    this.#instanceEvents = { changed, freed: () => this.#dispatcher.freed(), held: events.held };
+    this.#resize(!settings.enabled);
     this.catalog.changes.add((kind) => {
       if (kind) events.relisted(this, kind);
       if (this.best.ready) void this.#cache?.save();
@@ -79,6 +92,10 @@ export class Pool {
 
   get name(): string {
     return this.#site.name;
+  }
+
+  get site(): Site {
+    return this.#site;
   }
 
   get best(): Instance {
@@ -93,21 +110,53 @@ export class Pool {
     return this.#dispatcher.unsettled === 0 && this.subscriptions.size === 0;
   }
 
+  get isAtRest(): boolean {
+    return this.isUnused && this.instances.every(({ state }) => state.stage.name === "idle");
+  }
+
   get isOrderedOff(): boolean {
     return this.instances.every(({ state }) => isOrderedOff(state));
   }
 
-  /** Reads the cached catalog, and starts the instances unless they are lazy and it is there. */
-  open(): void {
-    const { runtime, settings, launch } = this.#site;
-    this.#cache = runtime.store && launch.kind !== "broken" ? new CatalogCache(this.#site, runtime.store) : undefined;
+  /** Reads the cached catalog, and starts the instances unless they are lazy and it is there, or not wanted `yet`. */
+  open({ listYet = true } = {}): void {
+    const { settings } = this.#site;
+    this.#cache = cacheFor(this.#site);
     if (!settings.lazy) this.tell("demand");
     if (!settings.enabled) return;
-    this.#opened = (this.#cache?.load() ?? Promise.resolve()).then(() => {
-      if (!settings.lazy || this.catalog.listing("tools") || this.best.state.stage.name !== "idle") return;
-      this.#onlyToList = true;
-      this.instances[0]?.handle({ type: "demand" });
+    const { identity } = this.catalog;
+    this.#opened = (this.#cache?.load(() => this.catalog.identity === identity) ?? Promise.resolve()).then(() => {
+      if (listYet) this.#listIfUnlisted();
     });
+  }
+
+  /** Takes another reading of its entry, and restarts only if the running instances can't follow it. */
+  revise(reading: Reading, { listYet = true } = {}): boolean {
+    const site = this.#site;
+    const change = changeBetween(site, reading);
+    if (change === "none") return false;
+    const before = site.settings;
+    const { launch, settings, secrets, definition } = reading;
+    // The process that is draining still knows the old secrets.
+    const redact = site.login.redactor([...secrets, ...site.secrets, ...(site.runtime.secrets ?? [])]);
+    Object.assign(site, { launch, settings, secrets, definition, redact });
+    // A broken entry may have lost its filter, which must not show tools that were hidden.
+    if (launch.kind !== "broken") this.catalog.refilter(settings.tools, launch.kind === "url");
+    if (change === "connection") {
+      Object.assign(site, { memory: { probe: FIRST_STYLE } });
+      if (this.#cache || !this.owner) this.#cache = cacheFor(site);
+      this.#outdated = true;
+    }
+    this.#agenda.atomically(() => {
+      const wasOff = this.isOrderedOff;
+      this.#resize(wasOff);
+      if (!settings.enabled && before.enabled) this.tell("stop");
+      else if (settings.enabled && !before.enabled) this.#relaunch(true);
+      else if (!wasOff && change === "connection") this.#relaunch(listYet);
+      if (!settings.lazy) this.tell("demand");
+    });
+    this.#changed();
+    return true;
   }
 
   submit(request: CallRequest): Call {
@@ -153,16 +202,10 @@ export class Pool {
     const { clock, settings } = this.#site;
     this.tell("close");
     // `drainTimeout` and `closeTimeout` bound this. A limit of its own could fire first once the machine has slept.
-    await this.changes.until(
-      () => this.instances.every(({ state }) => state.stage.name === "stopped"),
-      clock,
-      Infinity,
-    );
-    await within(
-      clock,
-      settings.closeTimeout,
-      this.#opened.then(() => this.#cache?.save()),
-    );
+    await this.changes.until(() => [...this.instances, ...this.#surplus].every(isStopped), clock, Infinity);
+    await this.#site.login.close();
+    const isOwn = !this.#outdated && this.instances.some(({ state }) => state.epoch > 0);
+    await within(clock, settings.closeTimeout, Promise.all([this.#opened, isOwn && this.#cache?.save()]));
   }
 
   /** Waits until the catalog has something, or is plainly not about to. `firstTry`: not for a server that has failed. */
@@ -171,6 +214,7 @@ export class Pool {
     const { clock } = this.#site;
     const deadline = clock.now() + limitMs;
     await within(clock, limitMs, this.#opened);
+    this.#listIfUnlisted();
     if (!has(this.catalog) && !firstTry) this.best.handle({ type: "demand" });
     const coming = () => {
       const { state, ready } = this.best;
@@ -230,14 +274,44 @@ export class Pool {
     for (const { ready } of this.instances) void ready?.link.notify(method, params);
   }
 
+  #listIfUnlisted(): void {
+    const { state } = this.best;
+    if (this.catalog.listing("tools") || state.stage.name !== "idle" || state.epoch > 0) return;
+    this.#onlyToList = true;
+    this.instances[0]?.handle({ type: "demand" });
+  }
+
+  /** All at once, so that no call reaches the old launch after one has reached the new. Calls wait meanwhile. */
+  #relaunch(evenAtRest: boolean): void {
+    const resting = this.isAtRest || this.isOrderedOff;
+    if (resting && !evenAtRest) return;
+    const onlyToList = this.#onlyToList || (resting && this.#site.settings.lazy);
+    this.tell("restart");
+    this.#onlyToList = onlyToList;
+  }
+
+  #resize(off: boolean): void {
+    const { instances } = this;
+    const wanted = this.#site.settings.instances;
+    this.#surplus = [...this.#surplus.filter((instance) => !isStopped(instance)), ...instances.splice(wanted)];
+    for (const instance of this.#surplus) instance.handle({ type: "close" });
+    while (instances.length < wanted) {
+      const instance = new Instance(instances.length, this.#site, this.#agenda, this.#instanceEvents);
+      instances.push(instance);
+      if (off && !isStopped(instance)) instance.handle({ type: "stop" });
+    }
+  }
+
   #changed(): void {
     for (const { ready } of this.instances) {
       if (!ready || this.#briefed.has(ready)) continue;
       this.#briefed.add(ready);
+      this.#outdated = false;
       this.#dispatcher.lastUsedAt = this.#site.clock.now();
       if (this.#logLevel !== undefined) void ready.watch.setLogLevel(this.#logLevel);
       void this.#cache?.save();
     }
+    this.#site.login.watch(this.instances.some(({ state }) => state.stage.name === "unauthorized"));
     this.subscriptions.restore();
     this.#dispatcher.changed();
     this.changes.emit();

@@ -28,11 +28,11 @@ export function connectionProfile(site: Site): Profile {
 }
 
 /**
- * Roots from the config are always announced. A shared server is told of no others, since the filesystem server would
+ * Roots from the config or the project are always announced. A shared server is told of no others, since the filesystem server would
  * take one client's roots for its allowed folders. `ownRoots` lifts that for one stateless request.
  */
 export function callProfile(site: Site, profile: Profile, ownRoots: boolean): Profile {
-  const configured = site.settings.roots !== undefined;
+  const configured = site.settings.roots !== undefined || site.project?.roots !== undefined;
   if (!configured && (ownRoots || site.owner() || !profile.capabilities.includes('"roots"'))) return profile;
   const capabilities = membersOf(profile.capabilities);
   if (configured) capabilities.set("roots", EMPTY_OBJECT);
@@ -41,9 +41,10 @@ export function callProfile(site: Site, profile: Profile, ownRoots: boolean): Pr
 }
 
 /** upkeep's own answer to a server's request, where it has one. */
-export function ownAnswer({ settings }: Site, method: string): Answer | undefined {
+export function ownAnswer({ settings, project }: Site, method: string): Answer | undefined {
   if (method === "ping") return { result: Body.EMPTY };
-  if (method !== "roots/list" || !settings.roots) return undefined;
+  if (method !== "roots/list") return undefined;
+  if (!settings.roots) return project?.roots ? { result: Body.EMPTY.with({ roots: project.roots }) } : undefined;
   const roots = settings.roots.map((folder) => ({ uri: pathToFileURL(folder).href, name: basename(folder) }));
   return { result: Body.of({ roots }) };
 }

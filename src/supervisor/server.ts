@@ -1,97 +1,100 @@
 import { Listeners } from "../base/listeners.ts";
 import type { Quota } from "../base/quota.ts";
-import { redactor } from "../base/redact.ts";
-import { oneLine } from "../base/text.ts";
 import type { ServerSpec, Settings } from "../config/settings.ts";
 import type { Failure } from "../lifecycle/cause.ts";
 import { FIRST_STYLE } from "../lifecycle/probes.ts";
 import type { Hold } from "../lifecycle/state.ts";
-import { KINDS } from "../protocol/listings.ts";
+import type { Kind } from "../protocol/listings.ts";
 import { Agenda } from "./agenda.ts";
-import { transportOf } from "./attempt.ts";
-import { bestOf, STOPPED } from "./dispatcher.ts";
+import { ClientPools } from "./client-pools.ts";
+import { STOPPED } from "./dispatcher.ts";
 import { Journal, type LogLine } from "./journal.ts";
 import type { Client } from "./parties.ts";
+import { Pins } from "./pins/pins.ts";
+import { dependsOnPlace, PlacePools, readAt, UNWANTED_MS } from "./place-pools.ts";
 import { Pool, type PoolEvents } from "./pool.ts";
 import type { Runtime } from "./runtime.ts";
-import type { ServerSite } from "./site.ts";
+import { poolsInUse, statusOf } from "./server-status.ts";
+import type { Memory, Project, Reading } from "./site.ts";
 import type { StartGate } from "./start-gate.ts";
-import type { CatalogStatus, ServerStatus } from "./status.ts";
+import type { ServerStatus } from "./status.ts";
 
 /** What the servers of one fleet share. */
-export interface Commons extends Pick<PoolEvents, "relisted" | "announced"> {
+export interface Commons extends Pick<PoolEvents, "announced"> {
   readonly runtime: Runtime;
   readonly gate: StartGate;
   readonly quota: Quota;
+  /** See `Fleet`. */
+  readonly placed: boolean;
+  relisted(pool: Pool, kind: Kind, clientId?: string): void;
+  moved(server: Server): void;
 }
 
-/** For a client's own instance, where the config has no `idleTimeout`. */
-const CLIENT_IDLE_TIMEOUT_MS = 600_000;
+const DAY_MS = 86_400_000;
 
-/** One entry of the config: a shared pool of instances and, with `isolation: "client"`, one more for each client. */
+/** One entry of the config: a shared pool of instances, and one more for each client or place that needs its own. */
 export class Server {
   readonly name: string;
-  readonly settings: Settings;
-  /** Where clients have their own, this one only lists the catalog for those who don't have one yet. */
+  /** The entry as upkeep itself reads it. Where each client has a pool, this one only lists the catalog. */
   readonly pool: Pool;
-  readonly isolated: boolean;
-  readonly #site: ServerSite;
   readonly #commons: Commons;
+  readonly #dedicated: boolean;
+  readonly #journal: Journal;
   readonly #agenda = new Agenda();
   readonly #statusListeners = new Listeners<[ServerStatus]>();
-  readonly #clientPools = new Map<string, Pool>();
-  readonly #closing = new Set<Promise<void>>();
-  #awaitsOwner: boolean;
+  readonly #clients = new ClientPools((pool) => this.#dismiss(pool));
+  readonly #places: PlacePools;
+  readonly #leaving = new Map<Pool, Promise<unknown>>();
+  #spec: ServerSpec;
+  #pins: Pins | undefined;
+  #closed = false;
   /** The last Retry-After. It is the server's, so it holds every instance, and those yet to be made. */
   #hold: Hold | undefined;
 
   /** `dedicated`: it serves one client, and starts when it has been introduced. */
   constructor(spec: ServerSpec, commons: Commons, dedicated: boolean) {
-    const { name, launch, settings } = spec;
-    const { runtime, gate } = commons;
-    const { clock, logger } = runtime;
-    const redact = redactor([...spec.secrets, ...(runtime.secrets ?? [])]);
-    this.name = name;
-    this.settings = settings;
-    this.isolated = settings.isolation === "client" && !dedicated;
+    const { clock, logger } = commons.runtime;
+    this.name = spec.name;
+    this.#spec = spec;
     this.#commons = commons;
-    this.#site = {
-      name,
-      launch,
-      settings,
-      runtime,
+    this.#dedicated = dedicated;
+    this.#journal = new Journal(spec.name, clock, logger);
+    this.pool = this.#newPool(this.#sharedReading());
+    this.#places = new PlacePools({
       clock,
-      gate,
-      redact,
-      journal: new Journal(name, clock, logger),
-      memory: { probe: FIRST_STYLE },
-    };
-    this.#awaitsOwner = dedicated;
-    this.pool = this.#newPool(
-      this.isolated ? { lazy: true, instances: 1, idleTimeout: settings.idleTimeout ?? CLIENT_IDLE_TIMEOUT_MS } : {},
-    );
-    if (!dedicated) this.pool.open();
+      shared: this.pool,
+      spec: () => this.#spec,
+      make: (reading, project) =>
+        this.#newPool(tuned(this.#placeReading(reading), { enabled: !this.pool.isOrderedOff }), project),
+      dismiss: (pool) => this.#dismiss(pool),
+      moved: (clientId, from, to) => this.#moved(clientId, from, to),
+    });
+    this.#followPin();
+    if (!dedicated) this.pool.open({ listYet: !this.#awaitsPlaces });
+  }
+
+  get spec(): ServerSpec {
+    return this.#spec;
+  }
+
+  get settings(): Settings {
+    return this.#spec.settings;
+  }
+
+  get pins(): Pins | undefined {
+    return this.#pins;
+  }
+
+  get isolated(): boolean {
+    return this.settings.isolation === "client" && !this.#dedicated;
+  }
+
+  get pools(): Pool[] {
+    return [this.pool, ...this.#otherPools];
   }
 
   get status(): ServerStatus {
-    const pools = this.#pools;
-    const instances = pools.flatMap((pool) => pool.instances);
-    const { journal } = this.#site;
-    const statuses = instances.map(({ status }) => status);
-    const status: ServerStatus = {
-      name: this.name,
-      ...bestOf(instances).status,
-      restarts: journal.restarts,
-      inFlight: statuses.reduce((sum, { inFlight }) => sum + inFlight, 0),
-      queued: pools.reduce((sum, { queued }) => sum + queued, 0),
-      noise: journal.noise,
-      instances: this.#clientPools.size > 0 ? statuses.slice(1) : statuses,
-      catalog: this.#catalogStatus(),
-    };
-    const transport = transportOf(this.#site);
-    if (transport) status.transport = transport;
-    if (journal.cause) status.cause = journal.cause;
-    return status;
+    return statusOf(this.pool, this.#otherPools);
   }
 
   onStatus(listener: (status: ServerStatus) => void): () => void {
@@ -100,59 +103,74 @@ export class Server {
 
   /** Each line that `logs` gains. */
   onOutput(listener: (source: LogLine["source"], text: string) => void): () => void {
-    return this.#site.journal.output.add(listener);
+    return this.#journal.output.add(listener);
   }
 
   logs(): LogLine[] {
-    return this.#site.journal.lines;
+    return this.#journal.lines;
   }
 
   /** Gives a dedicated server its client, whose own capabilities it is told. */
   introduce(client: Client): void {
-    if (!this.#awaitsOwner) return;
-    this.#awaitsOwner = false;
+    if (!this.#dedicated || this.pool.owner) return;
     this.pool.owner = client;
     this.pool.open();
   }
 
   /** The pool whose catalog a client sees. */
-  seenBy(client: Pick<Client, "id">): Pool {
-    return (this.isolated && this.#clientPools.get(client.id)) || this.pool;
+  seenBy({ id, place }: Pick<Client, "id" | "place">): Pool {
+    return this.#clients.get(id) ?? (place && !this.#closed ? this.#places.poolOf(id, place) : this.pool);
   }
 
   /** The pool that serves a client's calls, or why there is none. */
   poolFor(client: Client): Pool | Failure {
-    if (!this.isolated) return this.pool;
-    const own = this.#clientPools.get(client.id);
-    if (own) return own;
-    if (this.pool.isOrderedOff) return this.pool.explain(STOPPED);
-    const { maxClients, idleTimeout = CLIENT_IDLE_TIMEOUT_MS } = this.settings;
-    for (const [id, pool] of this.#clientPools) {
-      if (this.#clientPools.size >= maxClients && pool.isUnused && pool.best.state.stage.name === "idle")
-        this.release(id);
+    const seen = this.seenBy(client);
+    const { maxClients } = this.settings;
+    if (!this.isolated || seen.owner) {
+      const fault = seen !== this.pool && !seen.owner && seen.isAtRest ? this.#places.makeRoom(maxClients) : undefined;
+      return fault ? seen.explain(fault) : seen;
     }
-    if (this.#clientPools.size >= maxClients) {
-      return this.pool.explain({
-        kind: "overloaded",
-        message: `${maxClients} clients have an instance already (maxClients)`,
-        hint: "Close a client, or raise maxClients.",
-      });
-    }
-    const pool = this.#newPool({ lazy: true, enabled: true, instances: 1, idleTimeout });
+    const fault = this.pool.isOrderedOff ? STOPPED : this.#clients.makeRoom(maxClients);
+    if (fault) return this.pool.explain(fault);
+    const pool = this.#newPool(this.#clientReading(client), undefined, seen.site.memory);
     pool.owner = client;
-    pool.catalog.inherit(this.pool.catalog);
-    this.#clientPools.set(client.id, pool);
-    if (this.#hold) this.#spread(this.#hold, [pool]);
+    pool.catalog.inherit(seen.catalog);
+    this.#clients.add(client.id, pool);
     return pool;
   }
 
   /** A client has left, and its own instance goes with it. */
   release(clientId: string): void {
-    const pool = this.#clientPools.get(clientId);
-    if (!pool) return;
-    this.#clientPools.delete(clientId);
-    const closing = pool.close().then(() => void this.#closing.delete(closing));
-    this.#closing.add(closing);
+    this.#clients.release(clientId);
+    this.#places.release(clientId);
+  }
+
+  /** Follows a new reading of its entry, and returns whether that changed anything. */
+  update(spec: ServerSpec): boolean {
+    const keep = divisionOf(spec) === divisionOf(this.#spec);
+    let changed = !keep;
+    const follow = (pool: Pool, reading: Reading, listYet: boolean) => {
+      changed = pool.revise(reading, { listYet }) || changed;
+    };
+    this.#spec = spec;
+    this.#followPin();
+    follow(this.pool, this.#sharedReading(), !this.#awaitsPlaces);
+    this.#places.revise(keep, (pool, reading) => follow(pool, this.#placeReading(reading), true));
+    for (const pool of this.#clients.pools) {
+      const { owner } = pool;
+      if (!owner) continue;
+      if (keep) {
+        follow(pool, this.#clientReading(owner), false);
+      } else {
+        this.#clients.release(owner.id);
+        this.#moved(owner.id, pool, this.seenBy(owner));
+      }
+    }
+    if (changed) {
+      this.#commons.moved(this);
+      this.#changed();
+    }
+    return changed;
   }
 
   start(): Promise<ServerStatus> {
@@ -165,22 +183,58 @@ export class Server {
 
   async restart(): Promise<ServerStatus> {
     this.#hold = undefined;
-    await this.#withEachPool((pool) => pool.restart());
+    const pools = this.pool.isOrderedOff || this.isolated ? this.pools : poolsInUse(this.pool, this.#otherPools);
+    await this.#withEach(pools, (pool) => pool.restart());
     return this.status;
   }
 
   async close(): Promise<ServerStatus> {
-    await Promise.all([this.#withEachPool((pool) => pool.close()), ...this.#closing]);
+    this.#closed = true;
+    this.#places.close();
+    await this.#withEach([...this.pools, ...this.#leaving.keys()], (pool) => pool.close());
+    await Promise.all([...this.#leaving.values(), this.#pins?.close()]);
     return this.status;
   }
 
-  get #pools(): Pool[] {
-    return [this.pool, ...this.#clientPools.values()];
+  get #otherPools(): Pool[] {
+    return [...this.#places.pools, ...this.#clients.pools];
+  }
+
+  get #awaitsPlaces(): boolean {
+    return this.#commons.placed && dependsOnPlace(this.#spec);
+  }
+
+  #followPin(): void {
+    const { launch, settings } = this.#spec;
+    // A broken entry may have lost its `pin`, which must not let held tools through.
+    if (settings.pin === Boolean(this.#pins) || (this.#pins && launch.kind === "broken")) return;
+    void this.#pins?.close();
+    const catalogs = () => this.pools.map(({ catalog }) => catalog);
+    this.#pins = settings.pin ? new Pins(this.pool.site, catalogs) : undefined;
+    for (const catalog of catalogs()) catalog.pins = this.#pins;
+    for (const catalog of catalogs()) catalog.rejudge();
+  }
+
+  #sharedReading(): Reading {
+    const spec = this.#spec;
+    if (this.isolated) return onDemand(spec);
+    if (!this.#awaitsPlaces) return spec;
+    // It parks at once, which shows its cause, and only a reload can mend it.
+    if (spec.launch.kind === "broken") return tuned(spec, { lazy: false, parkedInterval: DAY_MS });
+    return spec.settings.isolation === "project" ? onDemand(spec) : tuned(spec, { lazy: true });
+  }
+
+  #placeReading(spec: ServerSpec): Reading {
+    return this.isolated ? onDemand(spec) : tuned(spec, { lazy: true });
+  }
+
+  #clientReading({ place }: Client): Reading {
+    return tuned(onDemand(place ? readAt(this.#spec, place) : this.#spec), { enabled: true });
   }
 
   async #order(type: "start" | "stop"): Promise<ServerStatus> {
     if (type === "start") this.#hold = undefined;
-    await this.#withEachPool((pool) => {
+    await this.#withEach(this.pools, (pool) => {
       pool.tell(type);
       return pool.settled();
     });
@@ -188,35 +242,59 @@ export class Server {
   }
 
   /** Every pool has its order before any callback can give another. */
-  #withEachPool(order: (pool: Pool) => Promise<void>): Promise<unknown> {
+  #withEach(pools: readonly Pool[], order: (pool: Pool) => Promise<void>): Promise<unknown> {
     const done: Promise<void>[] = [];
-    this.#agenda.atomically(() => done.push(...this.#pools.map(order)));
+    this.#agenda.atomically(() => done.push(...pools.map(order)));
     return Promise.all(done);
   }
 
+  #moved(clientId: string, from: Pool, to: Pool): void {
+    for (const kind of to.catalog.differences(from.catalog)) this.#commons.relisted(to, kind, clientId);
+    this.#commons.moved(this);
+  }
+
+  /** Calls that wait for it to start are still sent. */
+  #dismiss(pool: Pool): void {
+    const close = () => pool.close().then(() => this.#leaving.delete(pool));
+    const sent = () => pool.queued === 0;
+    const { clock } = this.#commons.runtime;
+    this.#leaving.set(pool, sent() ? close() : pool.changes.until(sent, clock, this.settings.drainTimeout).then(close));
+  }
+
+  #changed(): void {
+    if (this.#statusListeners.size > 0) this.#statusListeners.emit(this.status);
+  }
+
   #spread(hold: Hold, pools: readonly Pool[]): void {
-    if (hold.until <= this.#site.clock.now()) return;
+    if (hold.until <= this.#commons.runtime.clock.now()) return;
     for (const instance of pools.flatMap(({ instances }) => instances)) instance.handle(hold);
   }
 
-  #newPool(overrides: Partial<Settings>): Pool {
-    const { quota, relisted, announced } = this.#commons;
-    const changed = () => this.#statusListeners.size > 0 && this.#statusListeners.emit(this.status);
+  #newPool(reading: Reading, project?: Project, memory: Memory = { probe: FIRST_STYLE }): Pool {
+    const { runtime, gate, quota, relisted, announced } = this.#commons;
+    const { launch, settings, secrets, definition } = reading;
     const held = (hold: Hold) => {
       this.#hold = hold;
-      this.#spread(hold, this.#pools);
+      this.#spread(hold, this.pools);
     };
-    const site = { ...this.#site, settings: { ...this.settings, ...overrides } };
-    return new Pool(site, quota, this.#agenda, { changed, held, relisted, announced });
-  }
-
-  #catalogStatus(): CatalogStatus {
-    const { catalog } = this.pool;
-    const status: CatalogStatus = { problems: catalog.problems.map((problem) => oneLine(this.#site.redact(problem))) };
-    for (const kind of KINDS) {
-      const listing = catalog.listing(kind);
-      if (listing) status[kind] = listing.entries.size;
-    }
-    return status;
+    const own = { name: this.name, file: this.#spec.file, journal: this.#journal, runtime, clock: runtime.clock, gate };
+    const site = { ...own, launch, settings, secrets, definition, project, memory };
+    const pool = new Pool(site, quota, this.#agenda, { changed: () => this.#changed(), held, relisted, announced });
+    pool.catalog.pins = this.#pins;
+    pool.catalog.changes.add(() => this.#pins && this.#changed());
+    if (this.#hold) this.#spread(this.#hold, [pool]);
+    return pool;
   }
 }
+
+const tuned = (reading: Reading, settings: Partial<Settings>): Reading => ({
+  ...reading,
+  settings: { ...reading.settings, ...settings },
+});
+
+const onDemand = (reading: Reading): Reading =>
+  tuned(reading, { lazy: true, instances: 1, idleTimeout: reading.settings.idleTimeout ?? UNWANTED_MS });
+
+/** What decides which clients share a pool. */
+const divisionOf = ({ settings: { isolation, enabled, roots }, variables }: ServerSpec) =>
+  JSON.stringify([isolation, enabled, roots === undefined, variables]);

@@ -3,8 +3,10 @@ import type { Redact } from "../base/redact.ts";
 import type { Launch, Settings } from "../config/settings.ts";
 import type { ProbeStyle } from "../lifecycle/probes.ts";
 import type { Era } from "../protocol/eras.ts";
+import type { Json } from "../protocol/json.ts";
 import type { Catalog } from "./catalog.ts";
 import type { Journal } from "./journal.ts";
+import type { Login } from "./login.ts";
 import type { Client, Notice } from "./parties.ts";
 import type { Runtime } from "./runtime.ts";
 import type { StartGate } from "./start-gate.ts";
@@ -17,21 +19,39 @@ export interface Memory {
   probe: ProbeStyle;
 }
 
-/** What all the parts of one server share. */
-export interface ServerSite {
-  readonly name: string;
+/** A config entry, as it reads for one pool. A reload replaces these, so read them from the site at each use. */
+export interface Reading {
   readonly launch: Launch;
   readonly settings: Settings;
+  readonly secrets: readonly string[];
+  /** See `ServerSpec`. */
+  readonly definition?: string;
+}
+
+/** The project that a pool serves, under `isolation: "project"`. */
+export interface Project {
+  readonly folder: string;
+  /** Its clients' roots, as they gave them. */
+  readonly roots: Json | undefined;
+}
+
+/** What a server gives each of its pools. */
+export interface ServerSite extends Reading {
+  readonly name: string;
+  /** The config file that it is in, if any. */
+  readonly file?: string;
+  readonly project?: Project;
   readonly runtime: Runtime;
   readonly clock: Clock;
   readonly gate: StartGate;
-  readonly redact: Redact;
   readonly journal: Journal;
   readonly memory: Memory;
 }
 
 /** What the instances of one pool share. */
 export interface Site extends ServerSite {
+  readonly redact: Redact;
+  readonly login: Login;
   readonly catalog: Catalog;
   /** The one client that these instances serve; undefined where they are shared. */
   readonly owner: () => Client | undefined;

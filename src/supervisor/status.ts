@@ -15,6 +15,8 @@ export interface InstanceStatus {
   /** The next attempt, or the end of a Retry-After. */
   retryAt?: string;
   inFlight: number;
+  /** With `isolation: "project"`, the folder of the clients that it serves. */
+  project?: string;
 }
 
 /** How many of each kind clients can see. A kind that has never been listed is absent. */
@@ -23,6 +25,8 @@ export interface CatalogStatus {
   prompts?: number;
   resources?: number;
   templates?: number;
+  /** With `pin: true`, the tools that wait for `upkeep approve`. */
+  held?: string[];
   /** Entries that were set aside, and listings that failed or ended early. */
   problems: string[];
 }

@@ -99,12 +99,12 @@ function skippingClock() {
 }
 
 /** `servers` are puppets or config entries, by name. HTTP callers may send `TOKEN`, or stay anonymous. */
-export async function start(servers = {}, { store, dedicated = false, ...given } = {}) {
+export async function start(servers = {}, { store, dedicated = false, placed = false, ...given } = {}) {
   const clock = skippingClock();
   const faults = [];
   const logger = { ...silentLogger, error: (message) => faults.push(message) };
   const settings = { ...DEFAULT_FLEET_SETTINGS, ...given };
-  const fleet = new Fleet(settings, { clock, random: Math.random, logger, store });
+  const fleet = new Fleet(settings, { clock, random: Math.random, logger, store }, { placed });
   let testEnded = false;
   const listener = await listen(fleet, {
     ...settings,
@@ -142,9 +142,9 @@ export async function start(servers = {}, { store, dedicated = false, ...given }
     status: (name) => fleet.get(name).status,
     reaches: (name, state) => expect.poll(() => fleet.get(name).status.state).toBe(state),
     http: (server) => ({ url: `${listener.url}/mcp${server ? `/${server}` : ""}` }),
-    stdio(server) {
+    stdio(server, place) {
       const [input, output] = [new PassThrough(), new PassThrough()];
-      return { input, output, left: serveStream(gateway, input, output, { server }) };
+      return { input, output, left: serveStream(gateway, input, output, { server, place }) };
     },
   };
 }

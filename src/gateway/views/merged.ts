@@ -6,14 +6,14 @@ import { KINDS, type Kind } from "../../protocol/listings.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
 import { relatedTask, renameTasks } from "../../protocol/tasks.ts";
 import type { Catalog } from "../../supervisor/catalog.ts";
-import type { Fleet } from "../../supervisor/fleet.ts";
-import type { Notice } from "../../supervisor/parties.ts";
+import type { Notice, Whereabouts } from "../../supervisor/parties.ts";
 import type { Pool } from "../../supervisor/pool.ts";
 import { UPKEEP_INFO } from "../../supervisor/profile.ts";
 import type { Server } from "../../supervisor/server.ts";
 import { namePrefix } from "./aliases.ts";
 import { mergedCapabilities } from "./capabilities.ts";
 import { unknownName } from "./single.ts";
+import type { Lineup } from "./subfleet.ts";
 import { Table } from "./table.ts";
 import { UriRouter, withUriPrefix } from "./uris.ts";
 import { type Description, FRESHEN_MS, type Route, type View, type Viewer } from "./view.ts";
@@ -29,8 +29,8 @@ interface Tables {
   readonly servers: readonly Server[];
   readonly isolated: readonly Server[];
   readonly shared: Table;
-  /** For clients whose own instance lists something else, by that instance's pool. */
-  readonly own: WeakMap<Pool, Table>;
+  /** For clients that see other pools than the shared ones: by their place, or by a pool that is theirs alone. */
+  readonly own: WeakMap<Pool | Whereabouts, { readonly pools: readonly Pool[]; readonly table: Table }>;
 }
 
 /** Every server of a fleet behind one endpoint, with tools and prompts named `SERVER__NAME`. */
@@ -38,15 +38,17 @@ export class MergedView implements View {
   readonly name = undefined;
   readonly direct = false;
   readonly info = UPKEEP_INFO;
-  readonly #fleet: Fleet;
+  readonly #fleet: Lineup;
   readonly #uris = new UriRouter();
   #tables: Tables | undefined;
 
-  constructor(fleet: Fleet) {
+  constructor(fleet: Lineup) {
     this.#fleet = fleet;
-    fleet.relistings.add(() => {
+    const forget = () => {
       this.#tables = undefined;
-    });
+    };
+    fleet.relistings.add(forget);
+    fleet.moves.add(forget);
   }
 
   get servers(): readonly Server[] {
@@ -140,18 +142,20 @@ export class MergedView implements View {
     const tableOf = (pool: (server: Server) => Pool) =>
       new Table(servers.map((server) => ({ server, catalog: pool(server).catalog })));
     if (this.#tables?.servers !== servers) {
-      this.#tables = {
-        servers,
-        isolated: servers.filter(({ isolated }) => isolated),
-        shared: tableOf(({ pool }) => pool),
-        own: new WeakMap(),
-      };
+      const isolated = servers.filter((server) => server.isolated);
+      this.#tables = { servers, isolated, shared: tableOf(({ pool }) => pool), own: new WeakMap() };
     }
     const { isolated, shared, own } = this.#tables;
-    const pool = isolated.find((server) => !server.seenBy(viewer).catalog.matches(server.pool.catalog))?.seenBy(viewer);
-    if (!pool) return shared;
-    const table = own.get(pool) ?? tableOf((server) => server.seenBy(viewer));
-    own.set(pool, table);
+    const key =
+      viewer.place ??
+      isolated.find((server) => !server.seenBy(viewer).catalog.matches(server.pool.catalog))?.seenBy(viewer);
+    if (!key) return shared;
+    const pools = servers.map((server) => server.seenBy(viewer));
+    if (pools.every((pool, index) => pool === servers[index]?.pool)) return shared;
+    const known = own.get(key);
+    if (known?.pools.every((pool, index) => pool === pools[index])) return known.table;
+    const table = tableOf((server) => server.seenBy(viewer));
+    own.set(key, { pools, table });
     return table;
   }
 
@@ -161,9 +165,11 @@ export class MergedView implements View {
     const row = table.rows(kind).get(shown ?? "");
     if (row) return { server: row.server, params: params.with({ name: encode(row.entry.key) }) };
     // A server that has never been listed takes the call, and so waits for its start or gives its failure.
+    // So does one that holds the tool back, to say why.
     for (const { server, catalog } of table.sources) {
-      if (catalog.listing(kind) || !shown?.startsWith(namePrefix(server.name))) continue;
+      if (!shown?.startsWith(namePrefix(server.name))) continue;
       const name = shown.slice(namePrefix(server.name).length);
+      if (catalog.listing(kind) && !(kind === "tools" && catalog.holds(name))) continue;
       if (kind === "prompts" || catalog.allowsTool(name))
         return { server, params: params.with({ name: encode(name) }) };
     }

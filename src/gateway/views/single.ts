@@ -19,17 +19,27 @@ const MAX_AGE_MS = 1_000;
 export class SingleView implements View {
   readonly name: string;
   readonly direct = true;
-  readonly servers: readonly Server[];
-  readonly #server: Server;
   readonly #clock: Clock;
+  readonly #successor: (() => Server | undefined) | undefined;
+  #last: Server;
   readonly #standIn: Json;
 
-  constructor(server: Server, clock: Clock) {
+  /** With `successor`, its clients outlast a server that is removed and added again. */
+  constructor(server: Server, clock: Clock, successor?: () => Server | undefined) {
     this.name = server.name;
-    this.servers = [server];
-    this.#server = server;
+    this.#last = server;
     this.#clock = clock;
+    this.#successor = successor;
     this.#standIn = encode({ name: server.name, version: VERSION });
+  }
+
+  get servers(): readonly Server[] {
+    return [this.#server];
+  }
+
+  get #server(): Server {
+    this.#last = this.#successor?.() ?? this.#last;
+    return this.#last;
   }
 
   get info(): Json {

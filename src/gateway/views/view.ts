@@ -3,13 +3,14 @@ import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { Answer } from "../../protocol/message.ts";
-import type { Notice } from "../../supervisor/parties.ts";
+import type { Notice, Whereabouts } from "../../supervisor/parties.ts";
 import type { Server } from "../../supervisor/server.ts";
 
 /** Whom a view answers: the part of `Visitor` that it needs. */
 export interface Viewer {
   readonly id: string;
   readonly key: string;
+  readonly place?: Whereabouts;
 }
 
 /** A request on its way to a server, in that server's own names. */
@@ -19,6 +20,10 @@ export interface Route {
   readonly instance?: number;
   /** What the client puts before this server's URIs, where it used an alias. */
   readonly uriPrefix?: string;
+  /** See `CallRequest`. */
+  readonly readOnly?: boolean;
+  /** The client called another tool, and so sent no headers for this one's arguments. */
+  readonly indirect?: boolean;
 }
 
 export interface Description {
@@ -46,6 +51,10 @@ export interface View {
   /** A server's notification or question, in the client's names. */
   outward(notice: Notice): Notice;
   taskId(server: string, id: string): string;
+  /** Whether it passes on a server's notification that belongs to no call. If absent, it passes them all. */
+  carries?(server: string, method: string): boolean;
+  /** For a request that it answers itself, the work of doing so. */
+  ownWork?(method: string, params: Body, viewer: Viewer): (() => Promise<Answer>) | undefined;
 }
 
 /** How long a client's listing waits for a newer one that is under way. */

@@ -1,0 +1,114 @@
+import { unwatchFile, watchFile } from "node:fs";
+import { stat } from "node:fs/promises";
+import { isDeepStrictEqual } from "node:util";
+import { Alarm } from "../base/alarm.ts";
+import type { Logger } from "../base/logger.ts";
+import type { Environment } from "../config/environment.ts";
+import { ConfigError } from "../config/error.ts";
+import { loadConfig } from "../config/load.ts";
+import type { FleetSettings, ServerSpec } from "../config/settings.ts";
+import { upkeepHome } from "../store/home.ts";
+import type { Fleet } from "../supervisor/fleet.ts";
+import { keepLogs } from "./log-files.ts";
+
+/**
+ * The path is polled, off the main thread. Unlike change events, that follows a file through atomic saves, symbolic
+ * links, deletion and network mounts, and needs no library.
+ */
+const POLL_MS = 400;
+/** Time for a save that takes several writes to end. */
+const SETTLE_MS = 100;
+
+export interface ConfigFollower {
+  /** Reads the file now. Resolves once the changes have been ordered, and never rejects. */
+  reload(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** Keeps a fleet, which has been given the file's servers already, in step with the file. */
+export function followConfig(
+  fleet: Fleet,
+  file: string,
+  { env, logger }: { env: Environment; logger: Logger },
+): ConfigFollower {
+  const { clock } = fleet.runtime;
+  let closed = false;
+  let running = Promise.resolve();
+  let queued = false;
+  let complaints: readonly string[] = [];
+
+  /** What the last reading had to say too is not said again. */
+  const complain = (messages: readonly string[]) => {
+    for (const message of messages) if (!complaints.includes(message)) logger.warn(message);
+    complaints = messages;
+  };
+
+  const read = async () => {
+    queued = false;
+    try {
+      const { servers, settings, warnings } = await loadConfig(file, env);
+      if (closed || fleet.isClosed) return;
+      complain([...warnings, ...needingRestart(fleet.settings, settings)]);
+      const changes = apply(fleet, servers, upkeepHome(env));
+      if (changes) logger.info(`Reloaded ${file}: ${changes}`);
+    } catch (error) {
+      if (error instanceof ConfigError) complain([`Kept the config as it was: ${error.message}. ${error.hint}`]);
+      else logger.error(`Could not reload ${file}`, { error: error instanceof Error ? error.stack : String(error) });
+    }
+  };
+
+  const reload = () => {
+    if (!queued && !closed) running = running.then(read);
+    queued = true;
+    return running;
+  };
+
+  const alarm = new Alarm(clock, () => void reload());
+  const saved = () => {
+    if (!closed) alarm.ringBy(clock.now() + SETTLE_MS);
+  };
+  watchFile(file, { interval: POLL_MS, persistent: false }, saved);
+  // A save while upkeep was starting came too late for the first reading, and too early for the watch.
+  stat(file).then(({ ctimeMs }) => ctimeMs >= performance.timeOrigin && saved(), saved);
+
+  return {
+    reload,
+    close() {
+      closed = true;
+      unwatchFile(file, saved);
+      alarm.clear();
+      return running;
+    },
+  };
+}
+
+/** Returns what has changed, in words. */
+function apply(fleet: Fleet, specs: readonly ServerSpec[], home: string): string {
+  const changes: string[] = [];
+  const names = new Set(specs.map(({ name }) => name));
+  for (const server of fleet.servers) {
+    if (names.has(server.name)) continue;
+    void fleet.remove(server);
+    changes.push(`removed ${server.name}`);
+  }
+  for (const spec of specs) {
+    const server = fleet.get(spec.name);
+    if (!server) {
+      keepLogs(fleet.add(spec), home);
+      changes.push(`added ${spec.name}`);
+    } else if (server.update(spec)) {
+      changes.push(`changed ${spec.name}`);
+    }
+  }
+  return changes.join(", ");
+}
+
+function needingRestart(running: FleetSettings, { maxMessageSize, ...wanted }: FleetSettings): string[] {
+  const keys = (Object.keys(wanted) as (keyof typeof wanted)[]).filter(
+    (key) => !isDeepStrictEqual(running[key], wanted[key]),
+  );
+  const messages = keys.map((key) => `The change of "${key}" takes effect when upkeep is restarted`);
+  if (maxMessageSize > running.maxMessageSize)
+    messages.push('Clients can send messages of the larger "maxMessageSize" when upkeep is restarted');
+  return messages;
+}
