@@ -6,15 +6,20 @@ export const MASK = "[redacted]";
 /** Anything shorter, such as "1" or "yes", would mask half of every message and protect nothing. */
 const SHORTEST_SECRET = 4;
 
+/** Only a named token's hash is known, so it is masked by its shape, even where it has been cut short. */
+export const NAMED_TOKEN_PREFIX = "upn1_";
+const NAMED_TOKEN = new RegExp(`${NAMED_TOKEN_PREFIX}[\\w-]{1,43}`, "g");
+
 type Span = readonly [start: number, end: number];
 
 /** Masks secrets by value: as they are, line by line, and as a URL, a form or a JSON string would spell them. */
 export function redactor(secrets: Iterable<string>): Redact {
   const spellings = [...new Set([...secrets].flatMap(spellingsOf))].filter(({ length }) => length >= SHORTEST_SECRET);
-  if (spellings.length === 0) return (text) => text;
   // Not one regular expression: that misses a secret which overlaps another, and V8 refuses a very long one.
   return (text, state) => {
     const spans: Span[] = [];
+    if (text.includes(NAMED_TOKEN_PREFIX))
+      for (const { index, 0: token } of text.matchAll(NAMED_TOKEN)) spans.push([index, index + token.length]);
     for (const spelling of spellings) {
       for (let at = text.indexOf(spelling); at >= 0; at = text.indexOf(spelling, at + spelling.length)) {
         spans.push([at, at + spelling.length]);
@@ -37,9 +42,9 @@ export function learningRedactor(fixed: readonly string[]): {
   const learned = new Set<string>();
   let current: Redact | undefined;
   return {
-    redact(text) {
+    redact(text, state) {
       current ??= redactor([...fixed, ...learned]);
-      return current(text);
+      return current(text, state);
     },
     learn(secrets) {
       for (const secret of secrets) {

@@ -28,7 +28,7 @@ export class Login {
   /** Masks the tokens as they change, and these secrets. */
   redactor(secrets: readonly string[]): Redact {
     const redact = redactor(secrets);
-    return (text) => redact(this.#tokens.redact(text));
+    return (text, state) => redact(this.#tokens.redact(text, state), state);
   }
 
   /** For a new connection. An entry with an `Authorization` header of its own is left alone. */

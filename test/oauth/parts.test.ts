@@ -4,10 +4,12 @@ import { expect, test } from "vitest";
 import { readChallenge } from "../../src/auth/oauth/challenge.ts";
 import { Keeper } from "../../src/auth/oauth/keeper.ts";
 import { systemClock } from "../../src/base/clock.ts";
+import { learningRedactor } from "../../src/base/redact.ts";
 import { browserCommand } from "../../src/cli/login/browser.ts";
 import { effectiveConfig } from "../../src/config/effective.ts";
 import { readEntry } from "../../src/config/entry.ts";
 import { fileStore } from "../../src/store/files.ts";
+import { Login } from "../../src/supervisor/login.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { protectedServer } from "./provider.ts";
 import { leaveTokens, storedTokens } from "./support.ts";
@@ -101,4 +103,12 @@ test("the effective config shows no secret or key", () => {
   );
   expect(spec).toMatchObject({ launch: { kind: "url" }, variables: ["WORD"], secrets: ["hunter2"] });
   expect(JSON.stringify(effectiveConfig({ servers: [spec], settings: {} }, []))).not.toMatch(/hunter2|PRIVATE KEY/);
+});
+
+test("a secret that is cut off is masked, whether it was learned or configured", () => {
+  const { redact, learn } = learningRedactor([]);
+  learn(["a-long-token"]);
+  for (const mask of [redact, new Login().redactor(["a-long-token"])]) {
+    expect(mask("got a-long-to", "unfinished")).toBe("got [redacted]");
+  }
 });
