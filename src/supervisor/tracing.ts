@@ -5,6 +5,7 @@ import type * as OpenTelemetry from "@opentelemetry/api";
 import { oneLine } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import type { Cause } from "../lifecycle/cause.ts";
+import type { Body } from "../protocol/body.ts";
 import type { Fields } from "../protocol/fields.ts";
 import { decodeString, encode, type Json, textOf } from "../protocol/json.ts";
 import { type Answer, type Request, readError } from "../protocol/message.ts";
@@ -49,6 +50,7 @@ function loadApi({ runtime }: Site): Api | "missing" {
 class Spans implements CallTrace {
   readonly #api: Api;
   readonly #site: Site;
+  readonly #wasListed: boolean;
   readonly #client: OpenTelemetry.Span;
   readonly #server: OpenTelemetry.Span | undefined;
 
@@ -56,13 +58,13 @@ class Spans implements CallTrace {
     const { context, propagation, trace, SpanKind, ROOT_CONTEXT } = api;
     const { received, caller } = call.request;
     const tracer = trace.getTracer("mcp-upkeep", VERSION);
-    const target = listedName(call.request, site.catalog);
     this.#api = api;
     this.#site = site;
+    this.#wasListed = listedName(call.request, site.catalog) !== undefined;
     // What is ambient in the gateway is the transport's, which may carry many clients' requests.
     let parent = propagation.extract(received ? ROOT_CONTEXT : context.active(), call.params.meta, FROM_META);
     if (received) {
-      const { name, attributes } = this.#describe(call, target && received.params.string("name"));
+      const { name, attributes } = this.#describe(call, received.params);
       const transport = trace.getSpanContext(context.active());
       attributes["jsonrpc.request.id"] = this.#shown(idOf(received));
       attributes["mcp.protocol.version"] = this.#shown(caller.client.profile.protocolVersion);
@@ -70,7 +72,7 @@ class Spans implements CallTrace {
       this.#server = tracer.startSpan(name, { kind: SpanKind.SERVER, attributes, links }, parent);
       parent = trace.setSpan(parent, this.#server);
     }
-    const { name, attributes } = this.#describe(call, target);
+    const { name, attributes } = this.#describe(call, call.params);
     this.#client = tracer.startSpan(
       name,
       { kind: SpanKind.CLIENT, attributes: { ...attributes, ...this.#network() } },
@@ -95,6 +97,8 @@ class Spans implements CallTrace {
     const message = error ? this.#shown(error.message, 400) : cause?.message;
     const types = { ok: undefined, error: error ? (code ?? "_OTHER") : "tool_error", failed: cause?.kind };
     const type = call.outcome === "cancelled" ? "cancelled" : types[call.outcome];
+    // A call may arrive before the first listing.
+    if (!this.#wasListed) this.#client.updateName(this.#describe(call, call.params).name);
     for (const span of this.#server ? [this.#client, this.#server] : [this.#client]) {
       span.setAttributes({
         "error.type": type,
@@ -107,15 +111,19 @@ class Spans implements CallTrace {
     }
   }
 
-  #describe(call: Call, target: string | undefined): { name: string; attributes: OpenTelemetry.Attributes } {
+  /** Backends group spans by name, so a target that the server does not list is only an attribute. */
+  #describe(call: Call, params: Body): { name: string; attributes: OpenTelemetry.Attributes } {
     const method = knownMethod(call.request);
-    const shown = this.#shown(target);
+    const target = this.#shown(params.string("name"));
     const attributes: OpenTelemetry.Attributes = { "mcp.method.name": method, "upkeep.server": this.#site.name };
-    if (method === "tools/call") attributes["gen_ai.operation.name"] = "execute_tool";
-    if (shown) attributes[method === "tools/call" ? "gen_ai.tool.name" : "gen_ai.prompt.name"] = shown;
+    if (method === "tools/call") {
+      attributes["gen_ai.operation.name"] = "execute_tool";
+      attributes["gen_ai.tool.name"] = target;
+    }
+    if (method === "prompts/get") attributes["gen_ai.prompt.name"] = target;
     if (method === "resources/read")
       attributes["mcp.resource.uri"] = this.#shown(withoutCredentials(call.params.string("uri") ?? ""), 400);
-    return { name: shown ? `${method} ${shown}` : method, attributes };
+    return { name: listedName(call.request, this.#site.catalog) ? `${method} ${target}` : method, attributes };
   }
 
   #network(): OpenTelemetry.Attributes {

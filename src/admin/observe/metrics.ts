@@ -1,6 +1,7 @@
 // GET /metrics. Every series is read from the chronicles at the scrape, so those of a removed server go with it.
 // A label's value is a server's name or one of upkeep's own words, never anything that a client sends.
-import { AggregatorRegistry } from "prom-client";
+import { setImmediate } from "node:timers/promises";
+import { AggregatorRegistry, prometheusContentType } from "prom-client";
 import { VERSION } from "../../base/version.ts";
 import type { ServerStatus, StateName } from "../shapes.ts";
 import type { Chronicle } from "./chronicle.ts";
@@ -89,28 +90,30 @@ export async function scrape(observer: Observer): Promise<{ text: string; conten
     status: chronicle.server.status,
     traffic: chronicle.traffic ?? NO_TRAFFIC,
   }));
-  const family = <Of>([name, type, help]: Family<Of>, values: Sample[]) => ({
-    name,
-    type,
-    help,
-    values,
-    aggregator: "first",
-  });
-  const samples = <Of>([, , , read]: Family<Of>, of: Of, labels: Sample["labels"]) => {
-    const found = read(of);
-    const all: Sample[] = typeof found === "number" ? [{ value: found }] : found;
-    return all.map((sample) => ({ ...sample, labels: { ...labels, ...sample.labels } }));
-  };
-  const ofServers = (each: Family<Subject>) =>
-    subjects.flatMap((subject) => samples(each, subject, { server: subject.status.name }));
-  // This is prom-client's one way to take a histogram that was counted elsewhere.
-  const registry = AggregatorRegistry.aggregate([
-    [
-      ...PER_SERVER.map((each) => family(each, ofServers(each))),
-      ...OF_UPKEEP.map((each) => family(each, samples(each, observer, {}))),
-    ],
-  ]);
-  return { text: await registry.metrics(), contentType: registry.contentType };
+  const texts: string[] = [];
+  for (const family of PER_SERVER) {
+    texts.push(
+      await written(
+        family,
+        subjects.flatMap((each) => samplesOf(family, each, { server: each.status.name })),
+      ),
+    );
+    // A large fleet has megabytes of them, and calls should not wait for it all.
+    await setImmediate();
+  }
+  for (const family of OF_UPKEEP) texts.push(await written(family, samplesOf(family, observer, {})));
+  return { text: texts.join("\n"), contentType: prometheusContentType };
+}
+
+function samplesOf<Of>([, , , read]: Family<Of>, of: Of, labels: Sample["labels"]): Sample[] {
+  const found = read(of);
+  if (typeof found === "number") return [{ value: found, labels }];
+  return found.map((sample) => ({ ...sample, labels: { ...labels, ...sample.labels } }));
+}
+
+/** Aggregating is prom-client's one way to take a histogram that was counted elsewhere. */
+function written<Of>([name, type, help]: Family<Of>, values: readonly Sample[]): Promise<string> {
+  return AggregatorRegistry.aggregate([[{ name, type, help, values, aggregator: "first" }]]).metrics();
 }
 
 function histogramOf({ durations, totalMs }: Traffic): Sample[] {

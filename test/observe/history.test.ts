@@ -1,0 +1,104 @@
+import { cpSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { liveRecords } from "../../src/host/control/records.ts";
+import { historyFiles, historyFolder } from "../../src/host/history/files.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { scriptedStdio } from "../support/scripted.ts";
+import { runUpkeep, spawnUpkeep, startUpkeep } from "../support/upkeep.ts";
+import { follow, observed, rpc } from "./support.ts";
+
+const filesIn = (folder) =>
+  readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name));
+
+function homeWithSample() {
+  const home = scratchFolder();
+  cpSync(new URL("history-v1", import.meta.url), historyFolder(home, "memory"), { recursive: true });
+  return home;
+}
+
+test("history outlives upkeep, in private files, and an incident that a kill left open says so", async () => {
+  const [home, peer] = [scratchFolder(), scriptedStdio()];
+  const config = { mcpServers: { one: { ...peer.entry, maxFailures: 1 } } };
+  const first = await startUpkeep(config, { home });
+  await rpc(`${first.url}/mcp/one`, "tools/call", { name: "echo" }, { headers: first.headers });
+  first.child.kill("SIGTERM");
+  await first.exited;
+
+  peer.rescript({ exitCode: 3, stderr: "no database" });
+  const second = await startUpkeep(config, { home });
+  await expect.poll(() => historyFiles(home).incidents.list("one")).toMatchObject([{ outcome: "open" }]);
+  expect((await second.cli("why", "one")).stdout).toMatch(
+    /parked.*Incidents.*still open.*Recent calls.*echo +a client/s,
+  );
+  second.child.kill("SIGKILL");
+  await second.exited;
+  const why = await second.cli("why", "one");
+  expect(why.code).toBe(0);
+  expect(why.stdout).toMatch(/No running upkeep.*upkeep was killed.*code 3.*no database.*echo/s);
+
+  peer.rescript({});
+  const third = await startUpkeep(config, { home });
+  expect(await (await third.api("/servers/one/history")).json()).toMatchObject({
+    incidents: [{ outcome: "interrupted", pid: second.child.pid, cause: { exitCode: 3 } }],
+    calls: [{ name: "echo", outcome: "ok" }],
+  });
+  expect(filesIn(join(home, "history")).map((file) => statSync(file).mode & 0o777)).toEqual([0o600, 0o600]);
+});
+
+test("two wraps on one home each keep their own, and stream events over the control socket", async () => {
+  const home = scratchFolder();
+  const { command, args } = scriptedStdio({ exitCode: 3 }).entry;
+  const flags = ["--name", "one", "--max-failures", "1"];
+  const wraps = [1, 2].map(() => spawnUpkeep(["wrap", ...flags, "--", command, ...args], { home }));
+  const params = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "c", version: "1" } };
+  for (const { child } of wraps)
+    child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "initialize", params })}\n`);
+  const outcomes = async () => (await historyFiles(home).incidents.list("one")).map(({ outcome }) => outcome);
+  await expect.poll(outcomes).toEqual(["open", "open"]);
+
+  const [{ socket }] = await liveRecords(home);
+  const stream = await follow({ socketPath: socket, path: "/api/events" });
+  await stream.sees("snapshot");
+  for (const { child } of wraps) child.stdin.end();
+  await Promise.all([stream.closed, ...wraps.map(({ exited }) => exited)]);
+  expect(stream.events.at(-1)).toEqual({ event: "end", data: { reason: "shutdown" } });
+  expect(await outcomes()).toEqual(["stopped", "stopped"]);
+});
+
+test("the first format still opens, beside files that are torn, empty or from a later release", async () => {
+  const home = homeWithSample();
+  const damage = { "a.json": '{"version":1,"inci', "b.json": "", "c.json": '{"version":2}', "d.tmp": "{" };
+  const strange = '{"version":1,"incident":{"id":7},"calls":[null,{"at":"soon"}]}';
+  for (const kind of ["incidents", "calls"])
+    for (const [name, text] of Object.entries({ ...damage, "e.json": strange }))
+      writeFileSync(join(historyFolder(home, "memory"), kind, name), text);
+  expect(JSON.parse((await runUpkeep(["why", "memory", "--json"], { home })).stdout)).toMatchObject({
+    incidents: [{ outcome: "recovered", durationMs: 412, cause: { signal: "SIGKILL" } }],
+    calls: [{ name: "read_graph", savedBy: "replay" }, { kind: "exited" }],
+  });
+  expect((await runUpkeep(["why", "another"], { home })).code).toBe(3);
+});
+
+test("the files are capped", async () => {
+  const home = homeWithSample();
+  const { incidents } = historyFiles(home);
+  const [sample] = await incidents.list("memory");
+  for (let count = 0; count < 105; count++) await incidents.save({ ...sample, id: `1-${count}-run` });
+  for (let count = 0; count < 12; count++) await historyFiles(home, `run${count}`).calls.save("memory", []);
+  expect(filesIn(join(home, "history"))).toHaveLength(100 + 8);
+});
+
+test("of what a client sends, only a short, harmless name for itself is kept", async () => {
+  const upkeep = await observed({ one: scriptedStdio() });
+  const client = `\x1b]0;title\x07evil\n${"x".repeat(50_000)}`;
+  await upkeep.call("one", "echo", { text: "an argument" }, { client });
+  await upkeep.call("one", "invented-tool");
+  await rpc(`${upkeep.url}/mcp/one`, "invented/method");
+  const { calls } = await upkeep.json("/api/servers/one/history");
+  expect(calls.at(-1)).toMatchObject({ name: "echo", client: `evil ${"x".repeat(58)}…` });
+  expect(calls.at(-2)).toMatchObject({ method: "tools/call", client: "a client" });
+  expect(JSON.stringify(calls)).not.toMatch(/invented|argument/);
+});

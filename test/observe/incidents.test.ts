@@ -1,0 +1,130 @@
+import { expect, test } from "vitest";
+import { observerOf } from "../../src/admin/observe/observer.ts";
+import { BUCKET_MS, Traffic } from "../../src/admin/observe/traffic.ts";
+import { eventually, MINUTE, readyHttp, readyStdio, refusing, SECOND } from "../supervisor/harness.ts";
+
+function watched(supervised, keeping) {
+  const observer = observerOf(supervised.fleet, keeping);
+  const history = () => observer.history("one");
+  return { ...supervised, observer, history, incidents: async () => (await history()).incidents };
+}
+
+test("a crash is one incident, with the calls that it cost and those that were saved", async () => {
+  const { call, begins, signal, server, peer, reaches, clock, history } = watched(await readyStdio());
+  const { pid } = server.status;
+  const [read, write] = [call("read", { tag: "r", hangOn: pid }), call("write", { tag: "w", hangOn: pid })];
+  await Promise.all([begins("r"), begins("w")]);
+  peer.rescript({ exitCode: 4 });
+  signal("SIGKILL");
+  await reaches({ state: "backoff", failures: 2 });
+  const waiting = call("write");
+  expect((await history()).incidents).toMatchObject([{ outcome: "open", callsFailed: 1 }]);
+
+  peer.rescript({});
+  await clock.advance(250);
+  await Promise.all([read, write, waiting]);
+  const { incidents, calls } = await history();
+  expect(incidents).toMatchObject([
+    {
+      outcome: "recovered",
+      cause: { kind: "exited", signal: "SIGKILL" },
+      lastCause: { exitCode: 4 },
+      durationMs: 250,
+      faults: 2,
+      attempts: 2,
+      callsFailed: 1,
+      callsSavedByWaiting: 1,
+      callsSavedByReplay: 1,
+    },
+  ]);
+  expect(calls.map(({ name, outcome, savedBy, kind }) => [name, outcome, savedBy ?? kind]).sort()).toEqual([
+    ["read", "ok", "replay"],
+    ["write", "failed", "exited"],
+    ["write", "ok", "waiting"],
+  ]);
+});
+
+test("a relapse reopens the incident, and a fault after stableAfter begins another", async () => {
+  const { signal, reaches, clock, incidents, observer } = watched(await readyStdio({}, { backoff: { initial: 1 } }));
+  const crash = async (epoch) => {
+    signal("SIGKILL");
+    await eventually(async () => {
+      await clock.advance(1);
+      return observer.fleet.get("one").status;
+    }).toMatchObject({ state: "ready", epoch });
+  };
+  await crash(2);
+  await crash(3);
+  expect(await incidents()).toMatchObject([{ outcome: "recovered", faults: 2, attempts: 2 }]);
+  await clock.advance(11 * SECOND);
+  await crash(4);
+  expect(await incidents()).toMatchObject([{ faults: 1 }, { faults: 2 }]);
+  await reaches("ready");
+  const states = observer.chronicles[0].overview.segments.map(({ state }) => state);
+  expect(states.slice(0, 4)).toEqual(["ready", "backoff", "starting", "ready"]);
+});
+
+test("a fault that the connection outlives ends at the next answer, or else after a calm spell", async () => {
+  const { call, clock, incidents } = watched(await readyHttp({ intercept: refusing({ bad: [503] }) }));
+  await call("write", { tag: "bad" });
+  expect(await incidents()).toMatchObject([{ outcome: "open", attempts: 0, callsFailed: 1 }]);
+  await call("write");
+  expect(await incidents()).toMatchObject([{ outcome: "recovered" }]);
+  await call("write", { tag: "bad" });
+  await clock.advance(10 * SECOND);
+  expect(await incidents()).toMatchObject([{ outcome: "recovered", faults: 2, callsFailed: 2, durationMs: 0 }]);
+});
+
+test("a stop ends an incident; a restart, a tool's error and a cancelled call begin none", async () => {
+  const { call, server, peer, signal, reaches, history } = watched(await readyStdio({}, { maxFailures: 1 }));
+  await server.restart();
+  await Promise.all([call("complain"), call("refuse")]);
+  call("write", { hang: true }).cancel();
+  expect(await history()).toMatchObject({
+    incidents: [],
+    calls: [{ outcome: "cancelled" }, { outcome: "error" }, { outcome: "error" }],
+  });
+  peer.rescript({ exitCode: 1 });
+  signal("SIGKILL");
+  await reaches("parked");
+  await server.stop();
+  expect((await history()).incidents).toMatchObject([{ outcome: "stopped" }]);
+});
+
+test("calls are saved in batches, only the last 100, and nothing is written while nothing happens", async () => {
+  const saves = [];
+  const stores = { calls: { save: async (_, calls) => void saves.push(calls.length) } };
+  const { call, clock } = watched(await readyStdio({}, { probeInterval: "1h" }), { run: "run", stores });
+  const timers = () => clock.pendingTimers;
+  await Promise.all(Array.from({ length: 130 }, () => call("echo")));
+  const [before, savesBefore] = [timers(), saves.length];
+  await clock.advance(MINUTE);
+  expect([savesBefore, saves, timers()]).toEqual([0, [100], before - 1]);
+});
+
+test("a store that fails is reported once, and gets the incident later", async () => {
+  const saved = [];
+  let isFull = true;
+  const save = async (incident) => (isFull ? Promise.reject(new Error("full")) : void saved.push(incident.outcome));
+  const keeping = { run: "run", stores: { incidents: { save } } };
+  const { signal, reaches, clock, observer, logged } = watched(await readyStdio(), keeping);
+  signal("SIGKILL");
+  await reaches({ state: "ready", epoch: 2 });
+  await clock.advance(SECOND);
+  isFull = false;
+  await observer.close();
+  expect(saved).toEqual(["recovered"]);
+  expect(logged("warn").filter(({ message }) => message.startsWith("History"))).toHaveLength(1);
+});
+
+test("buckets are bounded, and their percentiles are within a tenth", () => {
+  const traffic = new Traffic();
+  for (let bucket = 0; bucket < 500; bucket++)
+    for (let ms = 1; ms <= 100; ms++) traffic.add(bucket * BUCKET_MS, ms, ms % 10 ? "ok" : "error");
+  const buckets = traffic.buckets(499 * BUCKET_MS);
+  expect(buckets).toHaveLength(180);
+  expect(buckets.at(-1)).toMatchObject({ calls: 100, errors: 10 });
+  expect(Math.abs(buckets[0].p50Ms / 50 - 1)).toBeLessThan(0.1);
+  expect(Math.abs(buckets[0].p95Ms / 95 - 1)).toBeLessThan(0.1);
+  expect(traffic.buckets(700 * BUCKET_MS)).toEqual([]);
+});

@@ -1,0 +1,79 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { Validator } from "@seriousme/openapi-schema-validator";
+import Ajv from "ajv/dist/2020.js";
+import { expect, test } from "vitest";
+import { adminRoutes } from "../../src/admin/api.ts";
+import { openApiDocument } from "../../src/admin/openapi/document.ts";
+import { Listeners } from "../../src/base/listeners.ts";
+import { silentLogger } from "../../src/base/logger.ts";
+import { fileStore } from "../../src/store/files.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { scriptedStdio } from "../support/scripted.ts";
+import { observed } from "./support.ts";
+
+const document = JSON.parse(JSON.stringify(openApiDocument()));
+const operations = Object.entries(document.paths).flatMap(([path, methods]) =>
+  Object.entries(methods).map(([method, operation]) => ({ method: method.toUpperCase(), path, ...operation })),
+);
+
+/** What is wrong with a value, where a field that the description lacks is wrong too. */
+function mistakes(schema, value) {
+  const closed = JSON.parse(JSON.stringify({ ...schema, components: document.components }), (_, part) =>
+    part?.type === "object" && part.properties ? { ...part, additionalProperties: false } : part,
+  );
+  const ajv = new Ajv({ strict: false, validateFormats: false });
+  return ajv.validate(closed, value) ? [] : ajv.errors;
+}
+
+test("the description is valid OpenAPI", async () => {
+  expect(await new Validator().validate(structuredClone(document))).toEqual({ valid: true });
+});
+
+test("the shipped copy is current; UPDATE_OPENAPI=1 rewrites it", () => {
+  const file = new URL("../../schema/openapi.json", import.meta.url);
+  if (process.env.UPDATE_OPENAPI) writeFileSync(file, `${JSON.stringify(document, null, 2)}\n`);
+  expect(JSON.parse(readFileSync(file, "utf8"))).toEqual(document);
+});
+
+test("it has exactly the routes that are served", async () => {
+  const { fleet, json } = await observed({});
+  const served = adminRoutes(fleet, silentLogger, new Listeners())
+    .routes.filter(({ method, path }) => method !== "ALL" && path.startsWith("/api/"))
+    .map(({ method, path }) => `${method} ${path.replace(/:(\w+)/g, "{$1}")}`);
+  expect(operations.map(({ method, path }) => `${method} ${path}`).sort()).toEqual(served.sort());
+  expect(await json("/api/openapi.json")).toEqual(document);
+});
+
+test("real answers and events are as it says", async () => {
+  const upkeep = await observed(
+    { one: { ...scriptedStdio().entry, pin: true } },
+    { store: fileStore(scratchFolder()) },
+  );
+  const stream = await upkeep.follow("?logs=one");
+  process.kill(upkeep.status("one").pid, "SIGKILL");
+  await stream.sees("incident", { outcome: "recovered" });
+  await upkeep.call("one", "echo");
+  upkeep.clock.skip(3_000);
+  await stream.sees("heartbeat");
+
+  const { digest } = await upkeep.json("/api/servers/one/pending");
+  const isOrder = ({ path }) => Number(/(start|stop)$/.test(path));
+  for (const { method, path, responses, requestBody } of operations.toSorted((a, b) => isOrder(a) - isOrder(b))) {
+    if (!responses[200].content["application/json"]) continue;
+    for (const name of ["one", "nope"]) {
+      const body = requestBody && JSON.stringify({ name: "echo", digest });
+      const response = await upkeep.ask(path.replace("{name}", name), { method, body });
+      expect(response.status, path).toBe(name === "nope" && path.includes("{name}") ? 404 : 200);
+      const { schema } = responses[response.status].content["application/json"];
+      expect(mistakes(schema, await response.json()), path).toEqual([]);
+    }
+  }
+
+  await upkeep.fleet.remove(upkeep.fleet.get("one"));
+  await upkeep.close();
+  await stream.closed;
+  const { Events } = document.components.schemas;
+  const latest = Object.fromEntries(stream.events.map(({ event, data }) => [event, data]));
+  expect(Object.keys(latest).sort()).toEqual(Object.keys(Events.properties).sort());
+  expect(mistakes(Events, latest)).toEqual([]);
+});
