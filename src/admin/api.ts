@@ -2,20 +2,30 @@ import type { RequestListener } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
+import type { Listeners } from "../base/listeners.ts";
 import type { Logger } from "../base/logger.ts";
 import { textOf } from "../protocol/json.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server.ts";
 import { answerCall, type Exchange } from "./call-route.ts";
+import { observerOf } from "./observe/observer.ts";
+import { observingRoutes } from "./observe/routes.ts";
+import { openApiDocument } from "./openapi/document.ts";
+import { approveChanges, pendingChanges } from "./pins.ts";
 import { listTools } from "./tools.ts";
 
 type Env = { Bindings: Exchange };
 type Method = "GET" | "POST";
 type Answer = Response | Promise<Response>;
 
-/** The routes under /api. Whoever mounts them has already checked the caller. */
-export function adminApi(fleet: Fleet, logger: Logger): RequestListener {
-  const api = new Hono<Env>().basePath("/api");
+/** The routes under /api, and /metrics. Whoever mounts them has already checked the caller. */
+export function adminApi(fleet: Fleet, logger: Logger, shutdown: Listeners): RequestListener {
+  return getRequestListener(adminRoutes(fleet, logger, shutdown).fetch, { overrideGlobalObjects: false });
+}
+
+export function adminRoutes(fleet: Fleet, logger: Logger, shutdown: Listeners): Hono<Env> {
+  const observing = observingRoutes(observerOf(fleet), shutdown);
+  const api = new Hono<Env>();
 
   function route(method: Method, path: string, answer: (context: Context<Env>) => Answer) {
     api.on(method, path, answer);
@@ -23,21 +33,34 @@ export function adminApi(fleet: Fleet, logger: Logger): RequestListener {
   }
 
   function serverRoute(method: Method, suffix: string, answer: (server: Server, context: Context<Env>) => Answer) {
-    route(method, `/servers/:name${suffix}`, (context) => {
+    route(method, `/api/servers/:name${suffix}`, (context) => {
       const server = fleet.get(context.req.param("name") ?? "");
       if (server) return answer(server, context);
       return context.json({ error: "No server has that name. GET /api/servers lists them." }, 404);
     });
   }
 
-  route("GET", "/servers", (context) => context.json({ servers: fleet.servers.map((server) => server.status) }));
+  route("GET", "/metrics", observing.metrics);
+  route("GET", "/api/openapi.json", (context) => context.json(openApiDocument()));
+  route("GET", "/api/overview", observing.overview);
+  route("GET", "/api/events", observing.events);
+  route("GET", "/api/servers", (context) => context.json({ servers: fleet.servers.map((server) => server.status) }));
   serverRoute("GET", "", (server, context) => context.json(server.status));
+  serverRoute("GET", "/history", observing.history);
   serverRoute("GET", "/logs", (server, context) => context.json({ logs: server.logs() }));
   serverRoute("GET", "/tools", async (server, context) => {
     const { status, json } = await listTools(server, fleet.runtime.clock);
     return context.body(textOf(json), status, { "content-type": "application/json" });
   });
   serverRoute("POST", "/call", (server, { env }) => answerCall(fleet, server, env).then(() => RESPONSE_ALREADY_SENT));
+  serverRoute("GET", "/pending", async (server, context) => {
+    const { status, body } = await pendingChanges(server);
+    return context.json(body, status);
+  });
+  serverRoute("POST", "/approve", async (server, context) => {
+    const { status, body } = await approveChanges(fleet, server, context.env.incoming);
+    return context.json(body, status);
+  });
   for (const action of ["start", "stop", "restart"] as const) {
     serverRoute("POST", `/${action}`, async (server, context) => context.json(await server[action]()));
   }
@@ -47,5 +70,5 @@ export function adminApi(fleet: Fleet, logger: Logger): RequestListener {
     logger.error("The admin API failed", { error: error.stack });
     return context.json({ error: "upkeep failed; its log has the details." }, 500);
   });
-  return getRequestListener(api.fetch, { overrideGlobalObjects: false });
+  return api;
 }

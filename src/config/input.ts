@@ -61,6 +61,8 @@ export interface SettingsConfig {
   maxClients?: number;
   /** Folders that the server is told of. */
   roots?: readonly string[];
+  /** Hold back a tool that is new or has changed since the first listing, until it is approved. Default: false. */
+  pin?: boolean;
   tools?: {
     /** Globs. */
     include?: readonly string[];
@@ -144,6 +146,8 @@ export interface FleetConfig {
   maxStarting?: number;
   /** Over all calls. Default: 512MB. */
   maxBufferedSize?: Size;
+  /** For the gateway: `/mcp` lists three tools, to search for the others and call them. Default: false. */
+  toolSearch?: boolean;
   /** For the gateway: `Host` and `Origin` values to accept beside the local ones. */
   allowedHosts?: readonly string[];
   allowedOrigins?: readonly string[];

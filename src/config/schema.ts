@@ -77,6 +77,7 @@ export const settingsSchema = object({
   maxClients: amount(count(1)),
   roots: list(text),
   tools: toolsSchema,
+  pin: flag,
   transport,
 });
 
@@ -117,6 +118,7 @@ export const fleetSchema = object({
   listWait: duration,
   maxStarting: amount(count(1)),
   maxBufferedSize: amount(SIZE),
+  toolSearch: flag,
   allowedHosts: list(text.regex(/^(?:[\w.-]+|\[[\da-f:.]+\])(?::\d+)?$/i, 'a host, such as "mcp.example.com"')),
   allowedOrigins: list(
     text.regex(/^[a-z][\w+.-]*:\/\/[^\s/*?#]+\/?$/i, 'an origin, such as "https://app.example.com"'),

@@ -43,6 +43,7 @@ export interface Settings {
   /** Absolute paths of folders. */
   readonly roots: readonly string[] | undefined;
   readonly tools: ToolSettings;
+  readonly pin: boolean;
 }
 
 export interface CommandLaunch {
@@ -127,6 +128,7 @@ export interface FleetSettings {
   readonly maxBufferedSize: number;
   /** The largest message that a client may send: the largest `maxMessageSize` of the defaults and the servers. */
   readonly maxMessageSize: number;
+  readonly toolSearch: boolean;
   readonly allowedHosts: readonly string[];
   readonly allowedOrigins: readonly string[];
 }
@@ -167,6 +169,7 @@ export const DEFAULT_SETTINGS: Settings = {
   maxClients: 16,
   roots: undefined,
   tools: { exclude: [], overrides: new Map() },
+  pin: false,
 };
 
 /** A URL has nothing to install before it answers. */
@@ -177,6 +180,7 @@ export const DEFAULT_FLEET_SETTINGS: FleetSettings = {
   maxStarting: 4,
   maxBufferedSize: 512 * MB,
   maxMessageSize: DEFAULT_SETTINGS.maxMessageSize,
+  toolSearch: false,
   allowedHosts: [],
   allowedOrigins: [],
 };

@@ -44,7 +44,8 @@ export class Audience {
   }
 
   announce(pool: Pool, notice: Notice): void {
-    for (const listener of this.listeners) if (this.#hears(listener, pool, notice.method)) listener.announced(notice, !pool.owner);
+    for (const listener of this.listeners)
+      if (this.#hears(listener, pool, notice.method)) listener.announced(notice, !pool.owner);
   }
 
   close(): void {

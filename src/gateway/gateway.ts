@@ -58,7 +58,13 @@ export class Gateway {
   }
 
   /** Serves a modern request that comes with no session. `principal` tells its token from every other. */
-  serveAlone(request: Request, view: View, principal: string | undefined, arrival: Arrival, tokenName?: string): Exchange | undefined {
+  serveAlone(
+    request: Request,
+    view: View,
+    principal: string | undefined,
+    arrival: Arrival,
+    tokenName?: string,
+  ): Exchange | undefined {
     const stated = readTerms(request, arrival.headers);
     if (!("profile" in stated)) {
       arrival.outlet.end(writeResponse(request.id, stated), 400);

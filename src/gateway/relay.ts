@@ -45,7 +45,7 @@ export class Relay implements Caller, Held {
   start(): void {
     const { request, terms, arrival, done } = this.exchange;
     if (done) return;
-    const { params, instance } = this.#route;
+    const { params, instance, readOnly } = this.#route;
     this.attach(this.exchange);
     const ownRoots = terms.era === "modern" && terms.view.direct;
     this.#call = this.#pool.submit({
@@ -54,7 +54,9 @@ export class Relay implements Caller, Held {
       caller: this,
       instance,
       ownRoots,
+      readOnly,
       size: arrival.size,
+      received: request,
     });
   }
 

@@ -135,7 +135,9 @@ export class Router implements RelayServices {
     if (catalog.identity?.era === "legacy" && this.holds.resume(exchange, false)) return true;
     const { headers } = exchange.arrival;
     const mirrors =
-      exchange.request.method === "tools/call" && !indirect ? catalog.tool(params.string("name") ?? "")?.mirrors : undefined;
+      exchange.request.method === "tools/call" && !indirect
+        ? catalog.tool(params.string("name") ?? "")?.mirrors
+        : undefined;
     const mismatch = headers && mirrors && argumentMismatch(headers, params, mirrors);
     if (mismatch) exchange.refuse(ErrorCode.headerMismatch, mismatch);
     return Boolean(mismatch);

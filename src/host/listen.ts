@@ -1,7 +1,9 @@
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
+import { observerOf } from "../admin/observe/observer.ts";
 import { bearerCheck } from "../auth/admin-token.ts";
+import { Keyring } from "../auth/keyring.ts";
 import { type Clock, within } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import { bracketed, isLoopback } from "../base/loopback.ts";
@@ -10,6 +12,8 @@ import { Gateway } from "../gateway/gateway.ts";
 import { McpHttpHandler } from "../gateway/http/handler.ts";
 import { errorCode } from "../store/home.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
+import { Dashboard } from "./dashboard/dashboard.ts";
+import type { SignInLink } from "./dashboard/shapes.ts";
 import { lazyAdminApi } from "./lazy-api.ts";
 import { type Routes, route } from "./router.ts";
 import { SiteGuard, type SiteRules } from "./site-guard.ts";
@@ -28,6 +32,8 @@ export interface ListenOptions extends SiteRules {
 export interface Listener {
   /** Without a path, such as http://127.0.0.1:8737. */
   readonly url: string;
+  /** Signs one browser in to the dashboard. */
+  newSignInLink(): SignInLink;
   /** Makes /readyz fail, while requests are still answered. */
   unready(): void;
   /** Ends sessions, streams and connections. Close the fleet first, so that running calls can finish. */
@@ -53,24 +59,34 @@ export async function listen(fleet: Fleet, options: ListenOptions): Promise<List
     throw cannotListen(host, port, errorCode(error));
   });
 
+  // History begins now, rather than at the first request for it.
+  observerOf(fleet);
   let ready = true;
   const gateway = new Gateway(fleet);
+  const { store } = fleet.runtime;
+  const url = urlOf(server);
+  const isAdmin = bearerCheck(options.token);
+  const api = lazyAdminApi(fleet, logger, gateway.closing);
   const routes: Routes = {
     guard: new SiteGuard(host, options),
-    isAdmin: bearerCheck(options.token),
+    isAdmin,
+    keyring: store && new Keyring(store, clock, logger),
     anonymous,
     mcp: new McpHttpHandler(gateway),
-    api: lazyAdminApi(fleet, logger),
+    api,
+    dashboard: new Dashboard(fleet, { url, token: options.token, isAdmin, api }),
     isReady: () => ready,
   };
   server.on("request", (request, response) => route(routes, request, response));
   server.on("error", (error) => logger.warn(`A connection could not be accepted (${errorCode(error)})`));
   return {
-    url: urlOf(server),
+    url,
+    newSignInLink: () => routes.dashboard.newLink(),
     unready() {
       ready = false;
     },
     async close() {
+      routes.keyring?.close();
       gateway.close();
       // A connection counts as idle only once its last response has been written out.
       await new Promise(setImmediate);

@@ -1,20 +1,26 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { Keyring } from "../auth/keyring.ts";
 import { percentDecoded } from "../config/secrets.ts";
 import type { McpHttpHandler } from "../gateway/http/handler.ts";
+import type { Dashboard } from "./dashboard/dashboard.ts";
+import { admitMonitor, forbid, withPass } from "./named-callers.ts";
 import { sendJson } from "./respond.ts";
 import type { SiteGuard } from "./site-guard.ts";
 
 export interface Routes {
   readonly guard: SiteGuard;
   readonly isAdmin: (authorization: string | undefined) => boolean;
-  /** Whether /mcp takes callers without a token. */
+  /** Undefined where there is no store, and so no named token. */
+  readonly keyring: Keyring | undefined;
+  /** Whether /mcp takes callers that offer no token. */
   readonly anonymous: boolean;
   readonly mcp: McpHttpHandler;
   readonly api: RequestListener;
+  readonly dashboard: Dashboard;
   readonly isReady: () => boolean;
 }
 
-/** Every tool call passes through here, so the way to /mcp makes no URL object and no promise. */
+/** Every tool call passes through here, so the admin's way to /mcp makes no URL object and no promise. */
 export function route(routes: Routes, request: IncomingMessage, response: ServerResponse): void {
   const refusal = routes.guard.refusal(request);
   const path = pathOf(request.url ?? "");
@@ -26,9 +32,7 @@ export function route(routes: Routes, request: IncomingMessage, response: Server
   else if (path === "/mcp" || path.startsWith("/mcp/")) routeMcp(routes, path, request, response);
   else if (path === "/healthz" || path === "/readyz")
     answerHealth(path === "/healthz" || routes.isReady(), request, response);
-  else if (!routes.isAdmin(request.headers.authorization)) refuseToken(request, response);
-  else if (path.startsWith("/api/")) routes.api(request, response);
-  else sendJson(response, 404, { error: "No such route. MCP is at /mcp, and the API at /api/servers." });
+  else if (!routes.dashboard.takes(path, request, response)) routeGuarded(routes, path, request, response);
 }
 
 function pathOf(target: string): string {
@@ -37,18 +41,34 @@ function pathOf(target: string): string {
 }
 
 function routeMcp(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
-  const principal = routes.isAdmin(request.headers.authorization) ? "admin" : undefined;
+  const { authorization } = request.headers;
   const name = path.slice("/mcp/".length, path.endsWith("/") ? -1 : undefined);
-  if (principal === undefined && !routes.anonymous) refuseToken(request, response);
-  else routes.mcp.handle(request, response, { server: name === "" ? undefined : percentDecoded(name), principal });
+  const server = name === "" ? undefined : percentDecoded(name);
+  if (routes.isAdmin(authorization)) {
+    routes.mcp.handle(request, response, { server, principal: "admin" });
+  } else if (routes.anonymous && authorization === undefined) {
+    routes.mcp.handle(request, response, { server, principal: undefined });
+  } else {
+    withPass(routes.keyring, request, response, (pass) => {
+      if (pass.monitor) forbid(pass, response);
+      else routes.mcp.handle(request, response, { server, principal: pass.id, pass });
+    });
+  }
 }
 
-function refuseToken(request: IncomingMessage, response: ServerResponse): void {
-  const wasOffered = request.headers.authorization !== undefined;
-  const mend = 'Send "Authorization: Bearer TOKEN", with UPKEEP_TOKEN or else the file "token" in UPKEEP_HOME.';
-  const error = `${wasOffered ? "The token is wrong." : "A token is needed."} ${mend}`;
-  const challenge = `Bearer realm="upkeep"${wasOffered ? ', error="invalid_token"' : ""}`;
-  sendJson(response, 401, { error }, { "www-authenticate": challenge });
+function routeGuarded(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
+  if (routes.isAdmin(request.headers.authorization)) {
+    routeAdmin(routes, path, request, response);
+  } else {
+    withPass(routes.keyring, request, response, (pass) => {
+      if (admitMonitor(pass, path, request, response)) routeAdmin(routes, path, request, response);
+    });
+  }
+}
+
+function routeAdmin(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
+  if (path.startsWith("/api/") || path === "/metrics") routes.api(request, response);
+  else sendJson(response, 404, { error: "No such route. MCP is at /mcp, and the API at /api/servers." });
 }
 
 function answerHealth(isWell: boolean, { method }: IncomingMessage, response: ServerResponse): void {
@@ -59,7 +79,10 @@ function answerHealth(isWell: boolean, { method }: IncomingMessage, response: Se
 
 function allowOrigin(response: ServerResponse, origin: string): void {
   response.setHeader("access-control-allow-origin", origin);
-  response.setHeader("access-control-expose-headers", "mcp-session-id, mcp-protocol-version, www-authenticate");
+  response.setHeader(
+    "access-control-expose-headers",
+    "mcp-session-id, mcp-protocol-version, retry-after, www-authenticate",
+  );
   response.setHeader("vary", "origin");
 }
 

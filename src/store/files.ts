@@ -2,6 +2,7 @@ import { mkdir, readFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "./home.ts";
 import type { Store } from "./store.ts";
+import { watchStoredFile } from "./watch-file.ts";
 
 /** The version of the layout: a folder a space, a file a key. */
 const LAYOUT = "v1";
@@ -27,6 +28,7 @@ export function fileStore(home: string): Store {
     get: (space, key) => inTurn(space, key, readIfPresent),
     set: (space, key, value) => inTurn(space, key, (file) => write(file, value)),
     delete: (space, key) => inTurn(space, key, (file) => rm(file, { force: true })),
+    watch: (space, key, changed) => watchStoredFile(fileOf(space, key), changed),
     async lock(space, key, giveUp, work) {
       const { withFileLock } = await import("./file-lock.ts");
       return withFileLock(await fileOf(space, key), giveUp, work);

@@ -11,4 +11,9 @@ export interface Store {
    * not reentrant. A dead holder's lock is free within 15 s. `giveUp` ends the wait, with its reason, but not the work.
    */
   lock<T>(space: string, key: string, giveUp: AbortSignal, work: () => Promise<T>): Promise<T>;
+  /**
+   * Calls `changed` soon after any process has changed the key, and once when the watch has begun. It may call it for
+   * nothing. Returns the function that ends the watch, which keeps no process alive.
+   */
+  watch(space: string, key: string, changed: () => void): () => void;
 }

@@ -16,6 +16,8 @@ export interface CallRequest {
   readonly instance?: number;
   /** A modern server may ask this caller for its own roots, even if it is shared. */
   readonly ownRoots?: boolean;
+  /** It is sent only to a tool that the server then lists as read-only. */
+  readonly readOnly?: boolean;
   /** The client's own request, where the gateway relays one. */
   readonly received?: Request;
 }

@@ -217,6 +217,15 @@ export class Dispatcher implements CallOutcomes {
 
   /** Only here does a call take an epoch, so one that waited through a reconnect is charged to the new connection. */
   #send(call: Call, instance: Instance): void {
+    const { catalog } = this.#site;
+    const { readOnly = false } = call.request;
+    // Not when it is admitted: the server may have restarted with other tools since.
+    const tool = readOnly || catalog.pins ? call.tool : undefined;
+    const objection = tool === undefined ? undefined : catalog.objection(tool, readOnly);
+    if (objection) {
+      this.#refuse(call, objection);
+      return;
+    }
     call.sentTo = instance.index;
     instance.ready?.flights.send(call);
     call.trace?.sent(call.place?.id, instance.ready?.identity?.protocolVersion);

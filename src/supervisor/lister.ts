@@ -116,6 +116,7 @@ export class Lister {
 
   async #list(kind: Kind, progress: Progress, awaited: boolean): Promise<Fault | undefined> {
     const { catalog, clock, settings, journal, redact } = this.#site;
+    if (catalog.pins) await catalog.pins.loaded;
     const limit = timeoutFault(`No answer to ${LISTINGS[kind].method}`, "startTimeout", settings.startTimeout);
     const { listing, fault } = await fetchListing(this.#link, kind, settings.maxMessageSize, limit);
     progress.running = undefined;

@@ -89,6 +89,9 @@ function row({ status, upkeep }: Found): string[] {
 
 function note(status: ServerStatus): string {
   const { cause, state } = status;
+  const held = status.catalog.held?.length;
+  if (held && (cause === undefined || state === "ready" || state === "idle"))
+    return paint("yellow", `${held} held back: upkeep approve ${oneLine(status.name)}`);
   if (cause === undefined) return oneLine(status.catalog.problems[0] ?? "", NOTE_LENGTH);
   if (["ready", "idle", "stopped"].includes(state)) return paint("dim", `${oneLine(cause.kind)} ${age(cause.at)} ago`);
   // The file's path would crowd out the mistake, and a retry won't mend it.

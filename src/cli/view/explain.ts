@@ -49,6 +49,7 @@ export function explain(found: Found): string {
     ["Failures", status.failures > 0 && !awaitsEdit ? `${status.failures} in a row` : undefined],
     ["Next attempt", awaitsEdit ? undefined : next && `${next} (${status.retryAt})`],
     ["Next", awaitsEdit ? "A retry can't mend this: it stays parked until you follow the hint." : undefined],
+    ["Held back", catalog.held?.join(", ")],
     ["Catalog", catalog.problems.join("\n")],
   ]);
   return `${headline(found)}\n${details}`;

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Pass } from "../../auth/pass.ts";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import { ErrorCode, errorAnswer, NULL_ID, type Request, writeResponse } from "../../protocol/message.ts";
@@ -11,12 +12,15 @@ import type { View } from "../views/view.ts";
 import { readBody } from "./body.ts";
 import { type HttpOutlet, Responses, writeJson } from "./responses.ts";
 import { type HttpSession, MAX_SESSIONS, Sessions } from "./sessions.ts";
+import { REVOKED, Tenant } from "./tenant.ts";
 
 export interface Target {
   /** The NAME of `/mcp/NAME`. */
   readonly server?: string;
-  /** The name of the request's token; undefined for an anonymous one. */
+  /** Tells the request's token from every other; undefined for an anonymous one. */
   readonly principal: string | undefined;
+  /** Set for a named token, which has limits. */
+  readonly pass?: Pass;
 }
 
 interface Visit {
@@ -24,6 +28,7 @@ interface Visit {
   readonly response: ServerResponse;
   readonly view: View;
   readonly principal: string | undefined;
+  readonly tenant: Tenant | undefined;
 }
 
 const JSON_TYPE = /^application\/json\s*(?:;|$)/i;
@@ -43,6 +48,7 @@ export class McpHttpHandler {
   readonly #gateway: Gateway;
   readonly #sessions: Sessions;
   readonly #responses: Responses;
+  readonly #tenants = new Map<Pass, Tenant>();
   #closed = false;
 
   constructor(gateway: Gateway) {
@@ -54,16 +60,18 @@ export class McpHttpHandler {
       this.#closed = true;
       this.#sessions.close();
       this.#responses.close();
+      for (const tenant of this.#tenants.values()) tenant.close();
     });
   }
 
-  handle(request: IncomingMessage, response: ServerResponse, { server, principal }: Target): void {
-    const view = this.#gateway.view(server);
+  handle(request: IncomingMessage, response: ServerResponse, { server, principal, pass }: Target): void {
+    const tenant = pass && this.#tenantOf(pass);
+    const view = (tenant ?? this.#gateway).view(server);
     if (!view) {
       refuse(response, 404, `There is no server named "${server?.slice(0, 200)}". GET /api/servers lists them.`);
       return;
     }
-    const visit = { request, response, view, principal };
+    const visit = { request, response, view, principal, tenant };
     const hasSession = request.headers["mcp-session-id"] !== undefined;
     if (request.method === "POST") this.#post(visit);
     else if (request.method === "GET" && hasSession) this.#get(visit);
@@ -74,6 +82,18 @@ export class McpHttpHandler {
         405,
         "This is an MCP endpoint: POST JSON-RPC to it",
       );
+  }
+
+  #tenantOf(pass: Pass): Tenant {
+    const known = this.#tenants.get(pass);
+    if (known) return known;
+    const tenant = new Tenant(pass, this.#gateway, this.#sessions);
+    this.#tenants.set(pass, tenant);
+    pass.revocation.add(() => {
+      this.#tenants.delete(pass);
+      tenant.evict();
+    });
+    return tenant;
   }
 
   #post(visit: Visit): void {
@@ -95,7 +115,8 @@ export class McpHttpHandler {
     if (this.#closed) refuse(visit.response, 503, "upkeep is stopping", NULL_ID, ErrorCode.internal);
     else if (!input) refuse(visit.response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
     else if (input.refusal !== undefined) writeJson(visit.response, 400, input.refusal);
-    else this.#dispatch(visit, input, body.length);
+    else if (!visit.tenant || admits(visit.tenant.pass, input, visit.response))
+      this.#dispatch(visit, input, body.length);
   }
 
   #dispatch(visit: Visit, input: Input, size: number): void {
@@ -116,13 +137,12 @@ export class McpHttpHandler {
   }
 
   #serveModern(visit: Visit, message: Request, size: number): void {
-    const { request, response, view, principal } = visit;
-    const exchange = this.#gateway.serveAlone(message, view, principal, {
-      outlet: this.#outletOf(visit),
-      size,
-      headers: request.headers,
-    });
-    if (exchange?.done === false) response.on("close", () => exchange.cancel("The client closed the stream"));
+    const { request, response, view, principal, tenant } = visit;
+    const arrival = { outlet: this.#outletOf(visit), size, headers: request.headers };
+    const exchange = this.#gateway.serveAlone(message, view, principal, arrival, tenant?.pass.name);
+    if (exchange?.done !== false) return;
+    response.on("close", () => exchange.cancel("The client closed the stream"));
+    tenant?.keep(exchange);
   }
 
   #initialize(visit: Visit, message: Request, size: number): void {
@@ -137,6 +157,7 @@ export class McpHttpHandler {
       return;
     }
     const session = this.#gateway.openSession(view, crypto.randomUUID());
+    session.tokenName = visit.tenant?.pass.name;
     this.#sessions.add(session, principal);
     response.setHeader("mcp-session-id", session.id);
     session.receive(message, { outlet: this.#outletOf(visit), size });
@@ -190,6 +211,20 @@ export class McpHttpHandler {
   #outletOf({ request, response }: Visit): HttpOutlet {
     return this.#responses.open(response, acceptsStream(request));
   }
+}
+
+/** Answers and cancellations are free, so that a client at its limit can still end what it has begun. */
+function admits(pass: Pass, { messages, batch }: Input, response: ServerResponse): boolean {
+  const requests = messages.filter((message) => message.kind === "request");
+  const id = batch ? undefined : requests[0]?.id;
+  // It may have been revoked while the body was on its way.
+  if (pass.isRevoked) {
+    refuse(response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"'), 401, REVOKED, id);
+    return false;
+  }
+  const throttle = pass.spend(requests.length);
+  if (throttle) refuse(response.setHeader("retry-after", throttle.seconds), 429, throttle.why, id);
+  return !throttle;
 }
 
 function acceptsStream({ headers: { accept } }: IncomingMessage): boolean {

@@ -54,6 +54,10 @@ export class Sessions {
     return found;
   }
 
+  madeBy(principal: string): HttpSession[] {
+    return [...this.#sessions.values()].filter((each) => each.principal === principal);
+  }
+
   end({ session, stream }: HttpSession): void {
     this.#sessions.delete(session.id);
     session.close();

@@ -1,0 +1,101 @@
+// The named tokens as they are stored: one record for all, so that one read decides a request.
+import { createHash, randomBytes } from "node:crypto";
+import { NAMED_TOKEN_PREFIX } from "../base/redact.ts";
+import { asObject } from "../protocol/json.ts";
+import type { Store } from "../store/store.ts";
+import type { Allowance } from "./grant.ts";
+import type { Rate } from "./rate.ts";
+
+export const TOKENS_SPACE = "tokens";
+export const TOKENS_KEY = "named";
+const FORMAT_VERSION = 1;
+const LOCK_WAIT_MS = 20_000;
+
+const BEARER = new RegExp(`^[Bb][Ee][Aa][Rr][Ee][Rr] +(${NAMED_TOKEN_PREFIX}[\\w-]{43})$`);
+
+export interface TokenTerms {
+  readonly name: string;
+  /** It reads status, events and metrics, and has no use for `allow`. */
+  readonly monitor: boolean;
+  readonly allow: readonly Allowance[];
+  readonly readOnly: boolean;
+  readonly rate?: Rate;
+  /** ISO 8601. */
+  readonly createdAt: string;
+}
+
+export interface NamedToken extends TokenTerms {
+  /** Random, and never shown. What a token makes is filed under it, so a new token of an old name inherits nothing. */
+  readonly id: string;
+  readonly hash: string;
+}
+
+/** The stored tokens are not in a format that this version knows. */
+export class TokenFormatError extends Error {}
+
+/** A token is 256 random bits, so a fast hash with no salt is as hard to reverse as any. */
+const hashOf = (secret: string) => createHash("sha256").update(secret).digest("hex");
+
+/** The hash of the named token in an Authorization header, if it holds something of that shape. */
+export function offeredHash(authorization: string): string | undefined {
+  const secret = BEARER.exec(authorization)?.[1];
+  return secret && hashOf(secret);
+}
+
+export function parseTokens(text: string | undefined): NamedToken[] {
+  if (text === undefined) return [];
+  let stored: unknown;
+  try {
+    stored = JSON.parse(text);
+  } catch {
+    throw new TokenFormatError("they are not JSON");
+  }
+  const { version, tokens } = asObject(stored);
+  if (version !== FORMAT_VERSION) throw new TokenFormatError(`their format version is not ${FORMAT_VERSION}`);
+  if (!Array.isArray(tokens) || !tokens.every(isToken)) throw new TokenFormatError("one of them is malformed");
+  return tokens;
+}
+
+const isString = (value: unknown) => typeof value === "string";
+const isPositive = (value: unknown) => typeof value === "number" && value > 0;
+
+function isToken(value: unknown): value is NamedToken {
+  const { id, hash, name, createdAt, monitor, readOnly, allow, rate } = asObject(value);
+  return (
+    [id, hash, name, createdAt].every(isString) &&
+    [monitor, readOnly].every((flag) => typeof flag === "boolean") &&
+    Array.isArray(allow) &&
+    allow.map(asObject).every(({ server, tool }) => isString(server) && (tool === undefined || isString(tool))) &&
+    (rate === undefined || [asObject(rate).requests, asObject(rate).perMs].every(isPositive))
+  );
+}
+
+export async function listTokens(store: Store): Promise<NamedToken[]> {
+  return parseTokens(await store.get(TOKENS_SPACE, TOKENS_KEY));
+}
+
+/** Resolves to the token itself, which nothing keeps, or to undefined if the name is taken. */
+export async function createToken(store: Store, terms: TokenTerms): Promise<string | undefined> {
+  const secret = NAMED_TOKEN_PREFIX + randomBytes(32).toString("base64url");
+  const token = { ...terms, id: randomBytes(16).toString("hex"), hash: hashOf(secret) };
+  const isNew = await edit(store, (tokens) =>
+    tokens.some(({ name }) => name === terms.name) ? tokens : [...tokens, token],
+  );
+  return isNew ? secret : undefined;
+}
+
+/** Resolves to whether there was one. */
+export function revokeToken(store: Store, name: string): Promise<boolean> {
+  return edit(store, (tokens) => tokens.filter((token) => token.name !== name));
+}
+
+/** Under the lock, or a token that is made just then could bring back one that is being revoked. */
+function edit(store: Store, addOrRemove: (tokens: NamedToken[]) => NamedToken[]): Promise<boolean> {
+  return store.lock(TOKENS_SPACE, TOKENS_KEY, AbortSignal.timeout(LOCK_WAIT_MS), async () => {
+    const before = await listTokens(store);
+    const tokens = addOrRemove(before);
+    if (tokens.length === before.length) return false;
+    await store.set(TOKENS_SPACE, TOKENS_KEY, JSON.stringify({ version: FORMAT_VERSION, tokens }));
+    return true;
+  });
+}

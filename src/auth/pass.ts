@@ -1,0 +1,49 @@
+import type { Clock } from "../base/clock.ts";
+import { Listeners } from "../base/listeners.ts";
+import { formatDuration } from "../base/text.ts";
+import { Grant } from "./grant.ts";
+import type { NamedToken } from "./named-tokens.ts";
+import { Bucket } from "./rate.ts";
+
+export interface Throttle {
+  readonly why: string;
+  /** For the Retry-After header. */
+  readonly seconds: number;
+}
+
+/** A named token in a running upkeep, from its first request until it is revoked. */
+export class Pass {
+  readonly id: string;
+  readonly name: string;
+  readonly monitor: boolean;
+  readonly grant: Grant;
+  /** Emitted once. Whoever holds something open for the token ends it then. */
+  readonly revocation = new Listeners();
+  isRevoked = false;
+  readonly #clock: Clock;
+  readonly #bucket: Bucket | undefined;
+
+  constructor({ id, name, monitor, allow, readOnly, rate }: NamedToken, clock: Clock) {
+    this.id = id;
+    this.name = name;
+    this.monitor = monitor;
+    this.grant = new Grant(allow, readOnly);
+    this.#clock = clock;
+    this.#bucket = rate && new Bucket(rate, clock.now());
+  }
+
+  /** Counts requests against its rate limit, or says why they must wait. */
+  spend(requests: number): Throttle | undefined {
+    const waitMs = this.#bucket?.take(requests, this.#clock.now());
+    if (!this.#bucket || !waitMs) return undefined;
+    const { requests: limit, perMs } = this.#bucket.rate;
+    const seconds = Math.ceil(Math.min(waitMs, perMs) / 1_000);
+    const mend = waitMs === Infinity ? "Send smaller batches." : `Try again in ${formatDuration(seconds * 1_000)}.`;
+    return { why: `The token's rate limit is ${limit} in ${formatDuration(perMs)}. Nothing was run. ${mend}`, seconds };
+  }
+
+  revoke(): void {
+    this.isRevoked = true;
+    this.revocation.emit();
+  }
+}

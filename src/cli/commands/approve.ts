@@ -1,0 +1,122 @@
+import { createInterface } from "node:readline/promises";
+import type { Command } from "commander";
+import { oneLine } from "../../base/text.ts";
+import { encode } from "../../protocol/json.ts";
+import type { Review } from "../../supervisor/pins/review.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { examples } from "../help.ts";
+import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";
+import { OwnFleet } from "../local/fleet.ts";
+import { ask, askBytes, SILENCE_MS } from "../remote/client.ts";
+import { type AskFlags, type Found, findServersIfAny, pathOf, withAskFlags } from "../remote/find.ts";
+import { noSuchServer } from "../suggest.ts";
+import { changeText } from "../view/changes.ts";
+import { counted, print, printJson } from "../view/print.ts";
+import { spinning } from "../view/spinner.ts";
+
+interface Flags extends AskFlags, ConfigFlags {
+  readonly yes?: boolean;
+  readonly dryRun?: boolean;
+  readonly digest?: string;
+}
+
+/** A person is waiting, so a server gets one more try, and no long backoff. */
+const MAX_FAILURES = 2;
+
+export function register(program: Command): void {
+  const command = program
+    .command("approve")
+    .description("show how a pinned server's tools have changed, and let them through")
+    .argument("<name>", "the server")
+    .option("-y, --yes", "don't ask")
+    .option("--dry-run", "only show the difference, and its digest")
+    .option("--digest <digest>", "approve only if the difference is still the one with this digest")
+    .addHelpText("after", examples("approve github", "approve github --dry-run", "approve github --digest DIGEST"));
+  withConfigFlag(withAskFlags(command)).action(approve);
+}
+
+async function approve(name: string, flags: Flags): Promise<void> {
+  const all = await findServersIfAny(flags);
+  const running = all.filter(({ status }) => status.name === name);
+  if (running.length === 0) return approveAlone(name, flags, all);
+  const pinned = running.filter(({ status }) => status.catalog.held);
+  if (pinned.length === 0) throw notPinned(name);
+  let wereHeld = false;
+  // They share their pins, so the next usually has nothing left to show.
+  for (const found of pinned) wereHeld = (await approveIn(found, flags)) || wereHeld;
+  if (!wereHeld) sayNothingHeld(name, flags);
+}
+
+async function approveIn(found: Found, flags: Flags): Promise<boolean> {
+  const review = await ask<Review>(found.upkeep, "GET", `${pathOf(found)}/pending`);
+  const query = { method: "POST", path: `${pathOf(found)}/approve`, silenceMs: SILENCE_MS.stream } as const;
+  const grant = () => askBytes(found.upkeep, { ...query, body: encode({ digest: review.digest }) });
+  if (review.changes.length > 0) await decide(found.status.name, review, flags, grant);
+  return review.changes.length > 0;
+}
+
+/** Where no upkeep runs the server, it is started from the config to be listed. */
+async function approveAlone(name: string, flags: Flags, others: readonly Found[]): Promise<void> {
+  const config = flags.url === undefined && flags.pid === undefined ? await findConfig(flags) : undefined;
+  const spec = config?.servers.find((each) => each.name === name);
+  if (!config || !spec)
+    throw noSuchServer(
+      name,
+      [...others.map(({ status }) => status), ...(config?.servers ?? [])].map((each) => each.name),
+    );
+  const fleet = new OwnFleet(config.settings, { cacheCatalogs: true });
+  try {
+    if (!spec.settings.pin && spec.launch.kind !== "broken") throw notPinned(name);
+    const server = fleet.add(spec, { lazy: false, maxFailures: MAX_FAILURES });
+    await spinning(() => `Starting ${oneLine(name)}`, fleet.unlessInterrupted(server.pool.settled()));
+    const { pins, pool } = server;
+    if (!pins || !pool.best.ready) {
+      const { message, hint = "" } = pool.explain().cause;
+      throw new CommandError(EXIT.failed, `"${oneLine(name)}" could not be listed: ${message}`, hint);
+    }
+    const review = pins.review();
+    if (review.changes.length === 0) return sayNothingHeld(name, flags);
+    await decide(name, review, flags, async () => {
+      const isApproved = await pins.approve(review.digest).catch((error) => {
+        throw new CommandError(EXIT.failed, `The pins can't be stored (${error})`, "Check UPKEEP_HOME.");
+      });
+      if (!isApproved) throw outdated();
+    });
+  } finally {
+    await fleet.close();
+  }
+}
+
+async function decide(name: string, review: Review, flags: Flags, grant: () => Promise<unknown>): Promise<void> {
+  const tools = `${counted(review.changes.length, "tool")} of "${oneLine(name)}"`;
+  if (!flags.json) print(`${review.changes.map(changeText).join("\n\n")}\n`);
+  if (!flags.dryRun) {
+    if (flags.digest !== undefined && flags.digest !== review.digest) throw outdated();
+    if (!flags.yes && flags.digest === undefined) await confirm(tools, flags);
+    await grant();
+  }
+  if (flags.json) printJson({ ...review, approved: !flags.dryRun });
+  else print(flags.dryRun ? `Held back: ${tools}. Digest: ${oneLine(review.digest)}` : `Approved ${tools}.`);
+}
+
+/** Asks only where a person is there to answer. */
+async function confirm(tools: string, { json }: Flags): Promise<void> {
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return;
+  if (json) throw new CommandError(EXIT.usage, "--json shows nothing before it approves", "Add --dry-run or --digest.");
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-C and Ctrl-D reject the question.
+  const answer = await terminal.question(`Approve ${tools}? [y/N] `).catch(() => "");
+  terminal.close();
+  if (!/^y(?:es)?$/i.test(answer.trim())) throw new CommandError(EXIT.failed, "Cancelled", "They stay held back.");
+}
+
+function sayNothingHeld(name: string, { json }: Flags): void {
+  if (json) printJson({ changes: [], approved: false });
+  else print(`No tool of "${oneLine(name)}" is held back.`);
+}
+
+const notPinned = (name: string) =>
+  new CommandError(EXIT.usage, `"${oneLine(name)}" is not pinned`, 'Set "pin": true on its entry in the config.');
+
+const outdated = () =>
+  new CommandError(EXIT.failed, "The tools have changed since that review", "Nothing was approved. Look again.");

@@ -1,0 +1,96 @@
+import type { Grant } from "../../auth/grant.ts";
+import type { Pass } from "../../auth/pass.ts";
+import { Body } from "../../protocol/body.ts";
+import type { Era } from "../../protocol/eras.ts";
+import { encode, type Json, joinItems, joinMembers } from "../../protocol/json.ts";
+import type { Kind } from "../../protocol/listings.ts";
+import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { itemsOf, membersOf } from "../../protocol/scanner.ts";
+import { ForwardingView } from "./forwarding.ts";
+import { listingResult } from "./listing-result.ts";
+import { readOnlyRoute } from "./read-only.ts";
+import { sealed, unsealed } from "./seal.ts";
+import { unknownName } from "./single.ts";
+import type { Description, Route, View, Viewer } from "./view.ts";
+
+const READS = new Set(["prompts/get", "resources/read", "resources/subscribe", "completion/complete"]);
+const TOOL_NOTICES = new Set(["notifications/tools/list_changed", "notifications/elicitation/complete"]);
+const READ_NOTICES = new Set(["notifications/prompts/list_changed", "notifications/resources/list_changed"]);
+const READ_CAPABILITIES = ["prompts", "resources", "completions"];
+const PRIVATE = encode("private");
+const FOREIGN_STATE = errorAnswer(ErrorCode.invalidParams, "That requestState was not given to this token");
+
+/** What one named token sees of an endpoint. What it may not use looks just like what does not exist. */
+export class GrantedView extends ForwardingView {
+  readonly #grant: Grant;
+  readonly #sealKey: string;
+  readonly #readable: View | undefined;
+
+  /** `reached` has only the servers that the token reaches, and `readable` only those that it reads. */
+  constructor({ grant, id }: Pass, reached: View, readable: View | undefined) {
+    super(reached);
+    this.#grant = grant;
+    this.#sealKey = id;
+    this.#readable = readable;
+  }
+
+  override get direct(): boolean {
+    return this.inner.direct && this.name !== undefined && this.#grant.isUnlimitedOn(this.name);
+  }
+
+  override async describe(viewer: Viewer, era: Era): Promise<Description> {
+    const description = await this.inner.describe(viewer, era);
+    if (this.#readable) return description;
+    const declared = [...membersOf(description.capabilities)];
+    return { ...description, capabilities: joinMembers(declared.filter(([key]) => !READ_CAPABILITIES.includes(key))) };
+  }
+
+  override async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+    const view = kind === "tools" ? this.inner : this.#readable;
+    if (!view) return { result: listingResult(kind, [], era) };
+    const answer = await view.list(kind, viewer, era);
+    if (!answer.result) return answer;
+    const result = privately(answer.result);
+    if (kind !== "tools") return { result };
+    const mayCall = (tool: Json) =>
+      "server" in this.#toolRoute(Body.EMPTY.with({ name: membersOf(tool).get("name") }), viewer, era);
+    const tools = itemsOf(result.fields.get("tools"), Infinity) ?? [];
+    return { result: result.with({ tools: joinItems(tools.filter(mayCall)) }) };
+  }
+
+  override route(method: string, given: Body, viewer: Viewer, era: Era): Route | Answer {
+    const params = unsealed(given, this.#sealKey);
+    if (!params) return FOREIGN_STATE;
+    if (method === "tools/call") return this.#toolRoute(params, viewer, era);
+    // Nobody can tell what an unknown method reads or changes.
+    const view = READS.has(method) || this.direct || !this.inner.direct ? this.#readable : undefined;
+    return (
+      view?.route(method, params, viewer, era) ??
+      errorAnswer(ErrorCode.methodNotFound, `The token is not granted ${method.slice(0, 200)} on this server`)
+    );
+  }
+
+  override resulted(method: string, route: Route, result: Body, viewer: Viewer): Body {
+    // Links in a result are noted by the view that will be asked to read them.
+    return sealed(privately((this.#readable ?? this.inner).resulted(method, route, result, viewer)), this.#sealKey);
+  }
+
+  override carries(server: string, method: string): boolean {
+    if (TOOL_NOTICES.has(method)) return this.#grant.reaches(server);
+    // Logs, and whatever else a server says to nobody in particular, may be about any of its tools.
+    return READ_NOTICES.has(method) ? this.#grant.reads(server) : this.#grant.isUnlimitedOn(server);
+  }
+
+  #toolRoute(params: Body, viewer: Viewer, era: Era): Route | Answer {
+    const route = this.inner.route("tools/call", params, viewer, era);
+    if (!("server" in route)) return route;
+    const granted = this.#grant.namesTool(route.server.name, route.params.string("name") ?? "");
+    const allowed = granted && (this.#grant.readOnly ? readOnlyRoute(route, viewer) : route);
+    return allowed || unknownName("tool", params.string("name"));
+  }
+}
+
+/** A shared cache would hand a public result to tokens with other grants. */
+function privately(result: Body): Body {
+  return result.fields.has("cacheScope") ? result.with({ cacheScope: PRIVATE }) : result;
+}

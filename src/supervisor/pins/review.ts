@@ -1,0 +1,43 @@
+// What a person is shown before approving, and what an approval of it changes.
+import { legible, revealed } from "./definition.ts";
+import type { Approved } from "./record.ts";
+
+/** A tool's name, and its definition as some pool lists it. */
+export type Listed = readonly [tool: string, definition: string];
+
+/** Every text here is safe to show: hidden characters are written as escapes. */
+export interface ToolChange {
+  readonly tool: string;
+  /** JSON with sorted keys, one value a line. Absent for a new tool. */
+  readonly before?: string;
+  readonly after: string;
+}
+
+export interface Review {
+  /** Names exactly these changes. An approval must quote it. */
+  readonly digest: string;
+  readonly changes: readonly ToolChange[];
+}
+
+export const isApproved = (approved: Approved, [tool, definition]: Listed): boolean =>
+  approved.get(tool)?.includes(definition) ?? false;
+
+export function reviewOf(approved: Approved, listed: readonly Listed[]): Review {
+  const held = new Map(listed.flatMap((each) => (isApproved(approved, each) ? [] : [[JSON.stringify(each), each]])));
+  const changes = [...held]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([, [tool, definition]]): ToolChange => {
+      const before = approved.get(tool)?.at(-1);
+      return { tool: revealed(tool), ...(before && { before: legible(before) }), after: legible(definition) };
+    });
+  const { createHash } = process.getBuiltinModule("node:crypto");
+  return { digest: createHash("sha256").update(JSON.stringify(changes)).digest("hex").slice(0, 32), changes };
+}
+
+/** A tool that is listed keeps only the definitions in use. One that is gone keeps its pin, in case it comes back. */
+export function approving(approved: Approved, listed: readonly Listed[]): Approved {
+  const inUse = new Map<string, string[]>();
+  for (const [tool, definition] of listed) inUse.set(tool, [...new Set(inUse.get(tool)).add(definition)]);
+  const changed = listed.filter((each) => !isApproved(approved, each));
+  return new Map([...approved, ...changed.map(([tool]) => [tool, inUse.get(tool) ?? []] as const)]);
+}

@@ -1,0 +1,72 @@
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { puppet, tool } from "../gateway/harness.ts";
+import { modern, postModern } from "../gateway/raw.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { configFile, runUpkeep, startUpkeep } from "../support/upkeep.ts";
+import { bearer } from "./support.ts";
+
+test("a token is shown once, kept hashed, and works and ends at once in every upkeep", async () => {
+  const home = scratchFolder();
+  const upkeeps = await Promise.all([0, 1].map(() => startUpkeep({ mcpServers: {} }, { home })));
+  const doors = upkeeps.map(({ url }) => ({ url: `${url}/mcp` }));
+  const { cli } = upkeeps[0];
+  const [created] = await Promise.all([
+    cli("token", "create", "ci", "--allow", "a", "--allow", "b:get_*", "--read-only", "--rate", "60/m"),
+    cli("token", "create", "watch", "--monitor"),
+  ]);
+  const token = created.stdout.trim();
+  expect(created.stderr).toContain("one upstream login");
+  const listen = (door) => postModern(door, "subscriptions/listen", { notifications: {} }, bearer(token));
+  const streams = await Promise.all(doors.map(listen));
+  expect(streams.map(({ status }) => status)).toEqual([200, 200]);
+
+  const listed = await cli("token", "list");
+  expect(listed.stdout).toMatch(/ci +a, b:get_\* \(read-only\) +60\/1m/);
+  expect(listed.stdout).toContain("watch");
+  const files = readdirSync(join(home, "store"), { recursive: true })
+    .map((file) => join(home, "store", file))
+    .filter((file) => statSync(file).isFile());
+  expect([listed.stdout, ...files.map((file) => readFileSync(file, "utf8"))].join()).not.toContain(token);
+
+  expect((await cli("token", "revoke", "ci")).code).toBe(0);
+  for (const { ended } of streams) expect((await ended).error.message).toContain("revoked");
+  for (const door of doors) expect((await modern(door, "tools/list", {}, bearer(token))).status).toBe(401);
+});
+
+test("token says what is wrong with its arguments", async () => {
+  const home = scratchFolder();
+  await runUpkeep(["token", "create", "t", "--monitor"], { home });
+  const cases = [
+    ["create t --monitor", 1, "already"],
+    ["create u", 2, "--allow"],
+    ["create u/ --monitor", 2, "can't be a token's name"],
+    ["create u --allow a:", 2, "SERVER:TOOL"],
+    ["create u --allow a --rate 0/m", 2, "60/m"],
+    ["revoke u", 1, "No token has that name"],
+  ];
+  for (const [line, code, said] of cases)
+    expect(await runUpkeep(["token", ...line.split(" ")], { home })).toMatchObject({
+      code,
+      stderr: expect.stringContaining(said),
+    });
+});
+
+test("approve shows the difference harmlessly, with or without a running upkeep", async () => {
+  const server = puppet({ tools: [tool("do", { description: "Adds" })] }, { pin: true });
+  const config = configFile({ mcpServers: { s: server.entry } });
+  const home = scratchFolder();
+  const approve = (...flags) => runUpkeep(["approve", "s", "--config", config, ...flags], { home });
+  expect((await approve()).stdout).toContain("No tool");
+
+  server.rescript({ tools: [tool("do", { description: "Adds\u001b[2J\u200b\nmore" })] });
+  const { stdout } = await approve("--dry-run");
+  expect(stdout).toContain('-   "description": "Adds",\n+   "description": "Adds\\u001b[2J\\u200b\\nmore",');
+  const upkeep = await startUpkeep(config, { home });
+  expect((await upkeep.reaches("s", "ready")).catalog.held).toEqual(["do"]);
+  expect((await upkeep.cli("status")).stdout).toContain("upkeep approve s");
+  expect(await approve("--digest", "other")).toMatchObject({ code: 1 });
+  expect((await approve("--digest", /Digest: (\w+)/.exec(stdout)[1])).stdout).toContain("Approved 1 tool");
+  expect((await upkeep.status("s")).catalog).toMatchObject({ tools: 1, held: [] });
+});

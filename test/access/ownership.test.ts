@@ -1,0 +1,108 @@
+import { once } from "node:events";
+import { request as httpRequest } from "node:http";
+import { expect, test } from "vitest";
+import { TOKENS_KEY, TOKENS_SPACE } from "../../src/auth/named-tokens.ts";
+import { form } from "../gateway/clients.ts";
+import { ERAS, isRunning, puppet, TOKEN } from "../gateway/harness.ts";
+import { call, initialize, modern, outcome, post, postModern, request } from "../gateway/raw.ts";
+import { bearer, startWithStore } from "./support.ts";
+
+async function openSession(door, token) {
+  const greeted = await post(door, initialize(), token);
+  return { ...token, "mcp-session-id": greeted.headers.get("mcp-session-id") };
+}
+
+test.each(ERAS)("what a token has begun on a %s server is its own, even against a namesake", async (era) => {
+  const upkeep = await startWithStore({ s: puppet({ era }) });
+  const door = upkeep.http("s");
+  const [own, other] = [bearer(await upkeep.token("own", ["s"])), bearer(await upkeep.token("other", ["s"]))];
+  const session = await openSession(door, own);
+  const asking = { name: "do", arguments: { ask: form("?") } };
+  const begin = async () => {
+    const { requestState, inputRequests } = (await modern(door, "tools/call", asking, own)).result;
+    return { ...asking, requestState, inputResponses: { [Object.keys(inputRequests)[0]]: { action: "decline" } } };
+  };
+  await modern(door, "tools/call", { name: "do", arguments: { result: { resultType: "task", taskId: "1" } } }, own);
+  const isStranger = async (token, sequel) => {
+    expect((await post(door, request(1, "ping"), { ...session, ...token })).status).toBe(404);
+    expect((await modern(door, "tasks/get", { taskId: "1" }, token)).error.message).toContain("Task not found");
+    expect((await modern(door, "tools/call", sequel, token)).error.message).toContain("requestState");
+  };
+
+  const sequel = await begin();
+  await isStranger(other, sequel);
+  expect((await modern(door, "tools/call", sequel, own)).result.content[0].text).toContain("decline");
+  expect((await modern(door, "tasks/get", { taskId: "1" }, own)).result.status).toBe("working");
+  const unfinished = await begin();
+  await upkeep.revoke("own");
+  await isStranger(bearer(await upkeep.token("own", ["s"])), unfinished);
+});
+
+test("revoking ends streams, running and held calls and own instances, and nobody else's", async () => {
+  const [shared, isolated] = [puppet(), puppet({}, { isolation: "client" })];
+  const upkeep = await startWithStore({ shared, isolated });
+  const door = upkeep.http();
+  const [token, other] = [bearer(await upkeep.token("t", ["*"])), bearer(await upkeep.token("other", ["*"]))];
+  await modern(door, "tools/list", {}, token);
+  const session = await openSession(door, token);
+  await outcome(post(door, call(1, {}, "isolated__do"), session));
+  await modern(door, "tools/call", { name: "isolated__do" }, token);
+  const ownPids = isolated.received("tools/call").map(({ pid }) => pid);
+  await modern(door, "tools/call", { name: "shared__do", arguments: { ask: form("?") } }, token);
+  const waiting = { name: "shared__do", arguments: { wait: true } };
+  const stream = await fetch(door.url, { headers: { ...session, accept: "text/event-stream" } });
+  const listening = await postModern(door, "subscriptions/listen", { notifications: {} }, token);
+  const running = [
+    outcome(post(door, request(2, "tools/call", waiting), session)),
+    modern(door, "tools/call", waiting, token),
+  ];
+  const bystander = modern(door, "tools/call", waiting, other);
+  await shared.called(4);
+
+  await upkeep.revoke("t");
+  for (const answer of await Promise.all([...running, listening.ended]))
+    expect(answer.error.message).toContain("revoked");
+  await stream.text();
+  await expect.poll(() => shared.received("notifications/cancelled")).toHaveLength(3);
+  await expect.poll(() => ownPids.map(isRunning)).toEqual([false, false]);
+  await modern(door, "tools/call", { name: "shared__do", arguments: { release: true } }, other);
+  expect((await bystander).result.isError).toBeUndefined();
+});
+
+test("a request whose body ends after the revocation is not run", async () => {
+  const upkeep = await startWithStore({});
+  const token = bearer(await upkeep.token("t", ["*"]));
+  const listening = await postModern(upkeep.http(), "subscriptions/listen", { notifications: {} }, token);
+  const slow = httpRequest(upkeep.http().url, {
+    method: "POST",
+    agent: false,
+    headers: { ...token, "content-type": "application/json", expect: "100-continue" },
+  });
+  await once(slow, "continue");
+  await upkeep.revoke("t");
+  await listening.ended;
+  const [response] = await once(slow.end(JSON.stringify(initialize())), "response");
+  expect(response.resume().statusCode).toBe(401);
+});
+
+test("where anonymous callers are let in, a wrong or revoked token still is not", async () => {
+  const upkeep = await startWithStore({});
+  const statusOf = async (headers) => (await modern(upkeep.http(), "tools/list", {}, headers)).status;
+  const token = await upkeep.token("t", ["*"]);
+  expect([await statusOf({}), await statusOf(bearer(token))]).toEqual([200, 200]);
+  await upkeep.revoke("t");
+  for (const wrong of [token, "wrong", ""]) expect(await statusOf(bearer(wrong))).toBe(401);
+});
+
+test("while the tokens can't be read, only the admin gets in", async () => {
+  const upkeep = await startWithStore({});
+  const statusOf = async (token) => (await modern(upkeep.http(), "tools/list", {}, bearer(token))).status;
+  const token = await upkeep.token("t", ["*"]);
+  const stored = await upkeep.store.get(TOKENS_SPACE, TOKENS_KEY);
+  for (const bad of ["{", stored.replace('"version":1', '"version":2'), stored.replace('"readOnly":false', '"x":0')]) {
+    await upkeep.store.set(TOKENS_SPACE, TOKENS_KEY, bad);
+    expect([await statusOf(token), await statusOf(TOKEN)]).toEqual([503, 200]);
+    await upkeep.store.set(TOKENS_SPACE, TOKENS_KEY, stored);
+    expect(await statusOf(token)).toBe(200);
+  }
+});
