@@ -26,6 +26,8 @@ const COMMANDS = new Map<string, () => Promise<Module>>([
   ["call", () => import("./commands/call.ts")],
   ["login", () => import("./commands/login.ts")],
   ["logout", () => import("./commands/logout.ts")],
+  ["token", () => import("./commands/token.ts")],
+  ["approve", () => import("./commands/approve.ts")],
   ["import", () => import("./commands/import.ts")],
   ["eject", () => import("./commands/eject.ts")],
   ["add", () => import("./commands/add.ts")],
