@@ -17,7 +17,13 @@ function membersOf(value) {
 }
 
 test("the entry points", () => {
-  expect(Object.keys(JSON.parse(read("package.json")).exports)).toEqual([".", "./sdk", "./gateway", "./package.json"]);
+  expect(Object.keys(JSON.parse(read("package.json")).exports)).toEqual([
+    ".",
+    "./sdk",
+    "./gateway",
+    "./config.schema.json",
+    "./package.json",
+  ]);
 });
 
 test.each([
