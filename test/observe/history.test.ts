@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { liveRecords } from "../../src/host/control/records.ts";
 import { historyFiles, historyFolder } from "../../src/host/history/files.ts";
+import { call, scratchUser } from "../daemon/support.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { runUpkeep, spawnUpkeep, startUpkeep } from "../support/upkeep.ts";
@@ -66,6 +67,15 @@ test("two wraps on one home each keep their own, and stream events over the cont
   await Promise.all([stream.closed, ...wraps.map(({ exited }) => exited)]);
   expect(stream.events.at(-1)).toEqual({ event: "end", data: { reason: "shutdown" } });
   expect(await outcomes()).toEqual(["stopped", "stopped"]);
+});
+
+test("the daemon keeps history too, under the name of the attached client", async () => {
+  const user = scratchUser({ one: scriptedStdio().entry });
+  const client = await user.attach("one");
+  await call(client, "echo", { text: "hi" });
+  await client.close();
+  await user.cli("daemon", "stop");
+  expect(await historyFiles(user.home).calls.listOthers("one")).toMatchObject([{ name: "echo", client: "test" }]);
 });
 
 test("the first format still opens, beside files that are torn, empty or from a later release", async () => {

@@ -6,6 +6,7 @@ import { adminRoutes } from "../../src/admin/api.ts";
 import { openApiDocument } from "../../src/admin/openapi/document.ts";
 import { Listeners } from "../../src/base/listeners.ts";
 import { silentLogger } from "../../src/base/logger.ts";
+import * as dashboardRoutes from "../../src/host/dashboard/shapes.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
@@ -40,7 +41,10 @@ test("it has exactly the routes that are served", async () => {
   const served = adminRoutes(fleet, silentLogger, new Listeners())
     .routes.filter(({ method, path }) => method !== "ALL" && path.startsWith("/api/"))
     .map(({ method, path }) => `${method} ${path.replace(/:(\w+)/g, "{$1}")}`);
-  expect(operations.map(({ method, path }) => `${method} ${path}`).sort()).toEqual(served.sort());
+  const dashboard = operations.filter(({ path }) => path.startsWith("/api/dashboard/"));
+  const rest = operations.filter((each) => !dashboard.includes(each));
+  expect(rest.map(({ method, path }) => `${method} ${path}`).sort()).toEqual(served.sort());
+  expect(dashboard.map(({ path }) => path.replace("{name}", "")).sort()).toEqual(Object.values(dashboardRoutes).sort());
   expect(await json("/api/openapi.json")).toEqual(document);
 });
 
@@ -62,7 +66,8 @@ test("real answers and events are as it says", async () => {
     if (!responses[200].content["application/json"]) continue;
     for (const name of ["one", "nope"]) {
       const body = requestBody && JSON.stringify({ name: "echo", digest });
-      const response = await upkeep.ask(path.replace("{name}", name), { method, body });
+      const token = path.endsWith("/tickets") ? upkeep.listener.newSignInLink().url.split("code=")[1] : undefined;
+      const response = await upkeep.ask(path.replace("{name}", name), { method, body, token });
       expect(response.status, path).toBe(name === "nope" && path.includes("{name}") ? 404 : 200);
       const { schema } = responses[response.status].content["application/json"];
       expect(mistakes(schema, await response.json()), path).toEqual([]);

@@ -11,7 +11,7 @@ export function object(required: Properties, optional: Properties = {}, descript
   return { type: "object", description, required: Object.keys(required), properties: { ...required, ...optional } };
 }
 
-const time: Schema = { type: "string", format: "date-time" };
+export const time: Schema = { type: "string", format: "date-time" };
 const count: Schema = { type: "integer" };
 const ms: Schema = { type: "number" };
 const oneOf = (...values: string[]): Schema => ({ type: "string", enum: values });
