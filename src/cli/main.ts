@@ -14,6 +14,7 @@ const COMMANDS = new Map<string, () => Promise<Module>>([
   ["wrap", () => import("./commands/wrap.ts")],
   ["attach", () => import("./commands/attach.ts")],
   ["daemon", () => import("./commands/daemon.ts")],
+  ["dashboard", () => import("./commands/dashboard.ts")],
   ["status", () => import("./commands/status.ts")],
   ["why", () => import("./commands/why.ts")],
   ["logs", () => import("./commands/logs.ts")],

@@ -4,6 +4,7 @@ import type { Logger } from "../base/logger.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { serveStream } from "../gateway/stream.ts";
 import { openControlSocket } from "../host/control/socket.ts";
+import type { SignInLink } from "../host/dashboard/shapes.ts";
 import { upkeepHome } from "../store/home.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 
@@ -13,6 +14,8 @@ export interface Door {
   readonly abandoned?: Promise<void>;
   /** Where there is one, SIGHUP calls it rather than stopping. It never rejects. */
   readonly reload?: () => Promise<void>;
+  /** Where it has a port, and so a dashboard. */
+  newSignInLink?(): SignInLink;
   unready?(): void;
   close(): Promise<void> | void;
 }
@@ -42,8 +45,9 @@ export function runUntilStopped(
   open: () => Door | Promise<Door>,
 ): Promise<void> {
   return serveUntilStopped(logger, async () => {
-    const control = await openControlSocket(fleet, { home: upkeepHome(process.env), command, logger });
     let door: Door | undefined;
+    const ownLink = () => door?.newSignInLink?.();
+    const control = await openControlSocket(fleet, { home: upkeepHome(process.env), command, logger, ownLink });
     const close = async () => {
       door?.unready?.();
       await fleet.close();

@@ -1,7 +1,18 @@
 import type { AdminToken } from "../auth/admin-token.ts";
+import type { ServerSpec } from "../config/settings.ts";
+import type { Listener } from "../host/listen.ts";
 
-/** What `serve` prints once it listens: the endpoint and a client's entry for it. Never the token itself. */
-export function welcome(url: string, token: AdminToken | undefined): string {
+/** The server of examples/mcp.json that is there to be crashed. */
+const PRACTICE_SERVER = "crash-me";
+
+const TOUR = `See a failure explained and healed, in under a minute:
+  1. Open that link, and choose ${PRACTICE_SERVER}.
+  2. Under Tools, choose crash, then Run.
+  3. Watch the cause appear, the attempts count down, and the server come back by itself.`;
+
+/** What `serve` prints once it listens: the endpoint, a client's entry for it and the dashboard. Never the token. */
+export function welcome(listener: Listener, token: AdminToken | undefined, servers: readonly ServerSpec[]): string {
+  const { url } = listener;
   const headers = token && { Authorization: `Bearer \${UPKEEP_TOKEN}` };
   const snippet = JSON.stringify({ mcpServers: { upkeep: { type: "http", url: `${url}/mcp`, headers } } }, null, 2);
   return [
@@ -9,6 +20,8 @@ export function welcome(url: string, token: AdminToken | undefined): string {
     `Add this to your client's config:`,
     snippet,
     ...(token ? [tokenAdvice(token)] : []),
+    `Dashboard: ${listener.newSignInLink().url}\nThe link signs one browser in, within ten minutes. \`upkeep dashboard\` makes another.`,
+    ...(servers.some(({ name }) => name === PRACTICE_SERVER) ? [TOUR] : []),
     "",
   ].join("\n\n");
 }

@@ -24,7 +24,7 @@ export class Callback {
     const server = createServer((request, response) => {
       const [, path, query] = /^([^?]*)\??(.*)$/.exec(request.url ?? "") ?? [];
       if (request.method === "GET" && path === url.pathname && take(new URLSearchParams(query))) {
-        response.writeHead(200, PLAIN_TEXT).end("upkeep has the answer. Close this tab, and see your terminal.\n");
+        response.writeHead(200, PLAIN_TEXT).end("upkeep has the answer. You can close this tab.\n");
       } else {
         response.writeHead(400, PLAIN_TEXT).end("This is not the login that upkeep is waiting for.\n");
       }

@@ -77,7 +77,7 @@ async function serve(flags: Flags): Promise<void> {
     const door = startServers(() => listener);
     tuneForShortLivedCalls();
     if (flags.logFormat === "json") logger.info("Listening", { url: `${listener.url}/mcp` });
-    else process.stdout.write(welcome(listener.url, auth ? token : undefined));
+    else process.stdout.write(welcome(listener, auth ? token : undefined, servers));
     if (!isLoopback(host)) logger.warn(`Listening on ${host} without TLS: put a proxy that has it in front`);
     return door;
   });

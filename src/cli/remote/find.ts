@@ -84,7 +84,7 @@ export async function serversOf(upkeep: Upkeep): Promise<Found[]> {
   throw new CommandError(EXIT.failed, `${upkeep.label} listed no servers`, "Check that this address is upkeep's.");
 }
 
-async function upkeepAt(text: string, home: string): Promise<Upkeep> {
+export async function upkeepAt(text: string, home: string): Promise<Upkeep> {
   if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) {
     throw new CommandError(EXIT.usage, "--url is not an http or https URL", "Write it as http://127.0.0.1:8737.");
   }
@@ -101,7 +101,7 @@ async function upkeepAt(text: string, home: string): Promise<Upkeep> {
   };
 }
 
-function noneRunning(home: string, pid: number | undefined): CommandError {
+export function noneRunning(home: string, pid: number | undefined): CommandError {
   const which = pid === undefined ? "No upkeep" : `No upkeep with pid ${pid}`;
   const hint = "Start one with `upkeep serve`, or name one elsewhere with --url.";
   return new CommandError(EXIT.noUpkeep, `${which} is running under ${home}`, hint);

@@ -1,12 +1,17 @@
 import { once } from "node:events";
 import { chmod, mkdir, mkdtemp } from "node:fs/promises";
-import type { Server as HttpServer } from "node:http";
+import type { Server as HttpServer, RequestListener } from "node:http";
 import { createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { observerOf } from "../../admin/observe/observer.ts";
+import { Listeners } from "../../base/listeners.ts";
 import type { Logger } from "../../base/logger.ts";
 import { errorCode, PRIVATE_FOLDER } from "../../store/home.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
+import { OnDemandDashboard } from "../dashboard/on-demand.ts";
+import type { SignInLink } from "../dashboard/shapes.ts";
+import { historyFiles } from "../history/files.ts";
 import { lazyAdminApi } from "../lazy-api.ts";
 import { type ControlRecord, freshId, liveRecords, removeRecord, runFolder, writeRecord } from "./records.ts";
 
@@ -14,6 +19,8 @@ export interface ControlOptions {
   readonly home: string;
   readonly command: string;
   readonly logger: Logger;
+  /** A link to the dashboard, where the process has a port. Otherwise one is opened when a link is asked for. */
+  readonly ownLink?: () => SignInLink | undefined;
 }
 
 export interface ControlSocket {
@@ -27,23 +34,29 @@ const MAX_CONNECTIONS = 128;
 /**
  * Serves /api to this user's commands. The socket is in a folder that only its owner can enter, so it asks for no
  * token. upkeep serves its clients without one, so a failure to open it is only a warning.
+ *
+ * It also keeps the fleet's history in `home`, under the socket's id: that is how a reader tells an open incident from
+ * one whose upkeep was killed. Close the fleet first.
  */
 export async function openControlSocket(
   fleet: Fleet,
-  { home, command, logger }: ControlOptions,
+  { home, command, logger, ownLink }: ControlOptions,
 ): Promise<ControlSocket> {
   const connections = new Set<Socket>();
-  const server = httpOnDemand(fleet, logger, connections);
+  const id = freshId();
+  const observer = observerOf(fleet, { run: id, stores: historyFiles(home, id) });
+  const shutdown = new Listeners();
+  const dashboard = new OnDemandDashboard(fleet, ownLink);
+  const server = httpOnDemand(dashboard.before(lazyAdminApi(fleet, logger, shutdown)), connections);
   let record: ControlRecord | undefined;
 
-  async function close(): Promise<void> {
+  async function closeSocket(): Promise<void> {
     server.close();
     for (const connection of connections) connection.destroy();
     if (record) await removeRecord(home, record);
   }
 
   try {
-    const id = freshId();
     record = { id, pid: process.pid, command, socket: await privateSocketPath(home, id) };
     await once(server.listen(record.socket), "listening");
     server.on("error", (error) => logger.warn(`A command could not be accepted (${errorCode(error)})`));
@@ -53,9 +66,16 @@ export async function openControlSocket(
     logger.warn(`No control socket could be made in ${runFolder(home)} (${errorCode(error)})`, {
       hint: "`upkeep status` won't see this process. Point UPKEEP_HOME at a folder that you can write to.",
     });
-    await close();
+    await closeSocket();
   }
-  return { close };
+  return {
+    async close() {
+      shutdown.emit();
+      await Promise.all([observer.close(), new Promise(setImmediate)]);
+      await closeSocket();
+      await dashboard.close();
+    },
+  };
 }
 
 /** Makes the run folder, and names a socket that only this user can reach. */
@@ -70,12 +90,12 @@ export async function privateSocketPath(home: string, id: string): Promise<strin
 }
 
 /** Loads node:http at the first connection, which keeps an idle `wrap` small. */
-function httpOnDemand(fleet: Fleet, logger: Logger, connections: Set<Socket>): Server {
+function httpOnDemand(api: RequestListener, connections: Set<Socket>): Server {
   let http: Promise<HttpServer> | undefined;
   const server = createServer({ pauseOnConnect: true, allowHalfOpen: true }, (socket) => {
     connections.add(socket);
     socket.on("close", () => connections.delete(socket)).on("error", () => socket.destroy());
-    http ??= import("node:http").then((module) => module.createServer(lazyAdminApi(fleet, logger)));
+    http ??= import("node:http").then((module) => module.createServer(api));
     http
       .then((handler) => {
         if (socket.destroyed) return;

@@ -1,0 +1,62 @@
+import type { Command } from "commander";
+import { oneLine } from "../../base/text.ts";
+import { type ControlRecord, liveRecords } from "../../host/control/records.ts";
+import type { SignInLink } from "../../host/dashboard/shapes.ts";
+import { decode } from "../../protocol/json.ts";
+import { upkeepHome } from "../../store/home.ts";
+import { examples } from "../help.ts";
+import { browserCommand, launchBrowser } from "../login/browser.ts";
+import { askBytes, SILENCE_MS, type Upkeep } from "../remote/client.ts";
+import { type AskFlags, localUpkeep, noneRunning, upkeepAt, withAskFlags } from "../remote/find.ts";
+import { print, printJson, remark, warn } from "../view/print.ts";
+
+interface Flags extends AskFlags {
+  readonly open: boolean;
+}
+
+/** These run a whole fleet, and any other may run only one server. */
+const PREFERRED = ["serve", "daemon"];
+
+export function register(program: Command): void {
+  withAskFlags(program.command("dashboard").description("open the dashboard, with a link that signs the browser in"))
+    .option("--no-open", "only print the link")
+    .addHelpText("after", examples("dashboard", "dashboard --no-open", "dashboard --pid 4242"))
+    .action(dashboard);
+}
+
+async function dashboard(flags: Flags): Promise<void> {
+  const upkeep = await choose(flags);
+  const query = { method: "POST", path: "/dashboard/links", silenceMs: SILENCE_MS.read } as const;
+  const link = decode(await askBytes(upkeep, query)) as SignInLink;
+  const url = addressOf(upkeep, link);
+  if (flags.json) return printJson({ url, expiresAt: link.expiresAt, upkeep: upkeep.identity });
+
+  const command = flags.open ? browserCommand(url, process.env, process.platform) : undefined;
+  remark(
+    `${command ? "Opening" : "Open"} the dashboard of ${oneLine(upkeep.label)}. The link works once, for ten minutes.`,
+  );
+  print(url.href);
+  if (command) launchBrowser(command, () => warn("The browser did not open. Open the link yourself."));
+}
+
+async function choose({ url, pid, json }: Flags): Promise<Upkeep> {
+  const home = upkeepHome(process.env);
+  if (url !== undefined) return upkeepAt(url, home);
+  const rank = ({ command }: ControlRecord) =>
+    PREFERRED.includes(command) ? PREFERRED.indexOf(command) : PREFERRED.length;
+  const [chosen, ...others] = (await liveRecords(home))
+    .filter((record) => pid === undefined || record.pid === pid)
+    .sort((a, b) => rank(a) - rank(b))
+    .map(localUpkeep);
+  if (!chosen) throw noneRunning(home, pid);
+  if (others.length > 0 && !json) {
+    remark(`Also running: ${oneLine(others.map(({ label }) => label).join(", "))}. Choose one with --pid.`);
+  }
+  return chosen;
+}
+
+/** An upkeep that was asked by URL may not know the name or the path that it is reached by. */
+function addressOf({ identity, prefix }: Upkeep, link: SignInLink): URL {
+  const own = new URL(link.url);
+  return "url" in identity ? new URL(`${identity.url}${prefix}/${own.hash}`) : own;
+}
