@@ -30,7 +30,7 @@ export class Feed {
   readonly #api: Api;
   readonly #listener: FeedListener;
   #state = NOTHING_YET;
-  #path = "/api/events";
+  #logsOf: string | undefined;
   #stream: AbortController | undefined;
   #watchdog: number | undefined;
   #retry: number | undefined;
@@ -43,7 +43,7 @@ export class Feed {
 
   /** Starts, or changes whose logs come with the events. One stream serves both: a browser allows only six. */
   follow(logsOf: string | undefined): void {
-    this.#path = logsOf === undefined ? "/api/events" : `/api/events?logs=${encodeURIComponent(logsOf)}`;
+    this.#logsOf = logsOf;
     void this.#connect();
   }
 
@@ -62,20 +62,24 @@ export class Feed {
     const parser = createParser({
       onEvent: ({ event, data }) => this.#hear({ name: event, data: JSON.parse(data) } as FleetEvent),
     });
+    const query = this.#logsOf === undefined ? "" : `?logs=${encodeURIComponent(this.#logsOf)}`;
     try {
-      const response = await this.#api.open(this.#path, { accept: "text/event-stream", signal });
+      const response = await this.#api.open(`/api/events${query}`, { accept: "text/event-stream", signal });
       for await (const chunk of textChunks(response)) parser.feed(chunk);
       if (!signal.aborted) this.#lose("unreachable");
     } catch (error) {
       if (signal.aborted) return;
+      const refusal = error instanceof Refusal ? error : undefined;
+      const isServerGone = query !== "" && refusal?.status === 404;
       if (isSignedOut(error)) this.#listener.refused();
-      else this.#lose("unreachable", error instanceof Refusal ? error.message : undefined);
+      else if (isServerGone) this.follow(undefined);
+      else this.#lose("unreachable", refusal?.message);
     }
   }
 
   #hear(event: FleetEvent): void {
     if (event.name === "end") {
-      this.#lose(event.data.reason === "shutdown" ? "shutdown" : "unreachable");
+      this.#lose(event.data.reason);
       return;
     }
     const picture = applyEvent(this.#state.picture, event);

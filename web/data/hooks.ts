@@ -1,4 +1,4 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { type Api, messageOf } from "./api.ts";
 import { Feed, type FeedState, NOTHING_YET } from "./feed.ts";
 
@@ -33,8 +33,9 @@ const isShowing = () => !document.hidden;
 export const useRoute = (): string | undefined => useReading(serverInAddress, window, "hashchange");
 
 /** A hidden tab gives its connection back, and its timers are too slow to notice a freeze. */
-export function useFeed(api: Api, logsOf: string | undefined, refused: () => void): FeedState {
+export function useFeed(api: Api, server: string | undefined, refused: () => void): FeedState {
   const [state, changed] = useState(NOTHING_YET);
+  const logsOf = state.picture?.servers.some(({ status }) => status.name === server) ? server : undefined;
   const isVisible = useReading(isShowing, document, "visibilitychange");
   const feed = useMemo(() => new Feed(api, { changed, refused }), [api, refused]);
   useEffect(() => (isVisible ? feed.follow(logsOf) : feed.pause()), [feed, logsOf, isVisible]);
@@ -55,19 +56,25 @@ export interface Loaded<T> {
   readonly problem?: string;
 }
 
-/** Reads `path`, and again whenever `version` changes. The last value stays until the next has come. */
+/** Reads `path`, and again whenever `version` has changed, one reading at a time. The last value stays meanwhile. */
 export function useLoaded<T>(api: Api, path: string, version: string): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T>>({});
+  const [settled, setSettled] = useState<string>();
+  const isReading = useRef(false);
   useEffect(() => {
-    let isWanted = true;
-    api.json<T>(path).then(
-      (value) => isWanted && setLoaded({ value }),
-      (error) => isWanted && setLoaded(({ value }) => ({ value, problem: messageOf(error) })),
-    );
-    return () => {
-      isWanted = false;
-    };
-  }, [api, path, version]);
+    if (isReading.current || settled === version) return;
+    isReading.current = true;
+    void api
+      .json<T>(path)
+      .then(
+        (value) => setLoaded({ value }),
+        (error) => setLoaded(({ value }) => ({ value, problem: messageOf(error) })),
+      )
+      .then(() => {
+        isReading.current = false;
+        setSettled(version);
+      });
+  }, [api, path, version, settled]);
   return loaded;
 }
 

@@ -26,9 +26,15 @@ export function toneOfServer({ status }: ServerOverview): Tone {
 
 export const isSick = (server: ServerOverview): boolean => isTrouble(toneOfServer(server));
 
+export const needsAttention = (server: ServerOverview): boolean =>
+  isSick(server) || Boolean(server.status.catalog.held?.length);
+
 const NAMES = new Intl.Collator(undefined, { numeric: true });
 
 export function worstFirst(servers: readonly ServerOverview[]): ServerOverview[] {
   const rank = (server: ServerOverview) => TONES_WORST_FIRST.indexOf(toneOfServer(server));
-  return servers.toSorted((a, b) => rank(a) - rank(b) || NAMES.compare(a.status.name, b.status.name));
+  const urgency = (server: ServerOverview) => Number(needsAttention(server));
+  return servers.toSorted(
+    (a, b) => urgency(b) - urgency(a) || rank(a) - rank(b) || NAMES.compare(a.status.name, b.status.name),
+  );
 }

@@ -21,7 +21,7 @@ interface Spell {
 
 const MINUTE = 60_000;
 const LONGEST_SPAN = 24 * 60 * MINUTE;
-const SPANS = [1, 5, 15, 30, 60, 180, 360, 720].map((minutes) => minutes * MINUTE);
+const SPANS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * MINUTE);
 const FEWEST_BUCKETS = 30;
 
 /** The span grows with upkeep's age, so that the first minute is as readable as the first day. */
@@ -77,6 +77,11 @@ export function availability(segments: readonly Segment[], { now, uptimeMs }: Fr
 
 export function recentBuckets(buckets: readonly Bucket[], { now, callsMs }: Frame): Bucket[] {
   return buckets.filter(({ at }) => Date.parse(at) > now - callsMs);
+}
+
+/** Calls that all failed at once would make a dead server look fast. */
+export function latestP95(buckets: readonly Bucket[]): number | undefined {
+  return buckets.findLast(({ calls, errors }) => calls > errors)?.p95Ms;
 }
 
 export function callCells(buckets: readonly Bucket[], { now, callsMs }: Frame, count: number): number[] {

@@ -3,7 +3,7 @@ import type { ServerOverview, Totals } from "../../src/admin/shapes.ts";
 import { amount, counted, span } from "../data/format.ts";
 import type { Picture } from "../data/picture.ts";
 import type { Session } from "../data/session.ts";
-import { isSick, labelOf, worstFirst } from "../data/states.ts";
+import { isSick, labelOf, needsAttention, worstFirst } from "../data/states.ts";
 import type { Frame } from "../data/timeline.ts";
 import { Figures, Nothing } from "../parts/basics.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -54,8 +54,8 @@ export function FleetPage({ picture, frame, session }: { picture: Picture; frame
 }
 
 function verdict(servers: readonly ServerOverview[]): string {
-  const sick = servers.filter(isSick).length;
-  if (sick > 0) return `${counted(sick, "server")} ${sick === 1 ? "needs" : "need"} attention`;
+  const needy = servers.filter(needsAttention).length;
+  if (needy > 0) return `${counted(needy, "server")} ${needy === 1 ? "needs" : "need"} attention`;
   if (servers.some(({ status }) => status.state !== "ready")) return "Nothing needs attention";
   return servers.length === 1 ? "The server is ready" : `All ${servers.length} servers are ready`;
 }

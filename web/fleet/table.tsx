@@ -4,7 +4,7 @@ import { amount, counted, latency, percent, span } from "../data/format.ts";
 import { serverLink } from "../data/hooks.ts";
 import type { Session } from "../data/session.ts";
 import { isSick, toneOfServer } from "../data/states.ts";
-import { availability, type Frame, recentBuckets } from "../data/timeline.ts";
+import { availability, type Frame, latestP95, recentBuckets } from "../data/timeline.ts";
 import { StateBadge } from "../parts/basics.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
 import { CallBars, UptimeStrip } from "../parts/strips.tsx";
@@ -66,7 +66,7 @@ function ServerRows({ server, frame, session }: Context & { server: ServerOvervi
           </div>
         </td>
         <td class="number" data-label="p95">
-          {latency(buckets.at(-1)?.p95Ms)}
+          {latency(latestP95(buckets))}
         </td>
       </tr>
       {cause && (

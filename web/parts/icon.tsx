@@ -10,7 +10,7 @@ const PATHS = {
   unknown: `${RING}M6.3 6.4a1.75 1.75 0 1 1 2.5 1.6c-.5.3-.8.6-.8 1.1M8 11.3v.01`,
   back: "M9.5 3.5L5 8l4.5 4.5",
   search: "M7 2.5a4.5 4.5 0 1 0 0 9a4.5 4.5 0 0 0 0-9zM10.5 10.5l3 3",
-  theme: `${RING}M8 1.75v12.5M8 5l4.3-1.3M8 8.3l6-1.9M8 11.5l6-1.9`,
+  theme: "M13.75 9.6A6 6 0 1 1 6.4 2.25a5.25 5.25 0 0 0 7.35 7.35z",
 } as const;
 
 export function Icon({ name }: { name: keyof typeof PATHS }) {

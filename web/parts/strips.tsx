@@ -39,7 +39,7 @@ export function CallBars({ buckets, frame }: { buckets: readonly Bucket[]; frame
   const cells = callCells(buckets, frame, CALL_CELLS);
   const most = Math.max(...cells, 1);
   const bar = (calls: number, index: number) =>
-    calls > 0 ? `M${(index + 0.5) * PITCH} ${HEIGHT}v${-Math.max((calls / most) * HEIGHT, 2)}` : "";
+    `M${(index + 0.5) * PITCH} ${HEIGHT}v${-Math.max((calls / most) * HEIGHT, calls > 0 ? 3 : 1)}`;
   return (
     <svg class="bars" viewBox={`0 0 ${CALL_CELLS * PITCH} ${HEIGHT}`} preserveAspectRatio="none" aria-hidden="true">
       <path d={cells.map(bar).join("")} />

@@ -14,9 +14,11 @@ const act = (api: Api, { name }: ServerStatus, action: Action) =>
 export function Controls({ status, api, isLive }: { status: ServerStatus; api: Api; isLive: boolean }) {
   const { run, problem } = useAction();
   const isOff = status.state === "stopped" || status.state === "idle";
+  const mayLackScope = status.cause?.kind === "http" && status.cause.status === 403;
   return (
     <div class="controls">
       <div class="inline">
+        {mayLackScope && isLive && <LogIn name={status.name} api={api} />}
         <button
           type="button"
           disabled={!isLive}

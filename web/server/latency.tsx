@@ -12,6 +12,7 @@ interface Props {
 }
 
 const HEIGHT = 180;
+const FEWEST_SLOTS = 6;
 
 export function LatencyPlot({ buckets, frame }: Props) {
   return (
@@ -45,10 +46,10 @@ function Canvas({ buckets, frame }: Props) {
 }
 
 /** One point for each span, so that a span without calls is a gap and not a line. */
-function seriesOf(buckets: readonly Bucket[], { now, callsMs, bucketMs }: Frame): Plot.AlignedData {
+function seriesOf(buckets: readonly Bucket[], { now, bucketMs }: Frame): Plot.AlignedData {
   const slotOf = (time: number) => Math.floor(time / bucketMs);
   const bySlot = new Map(buckets.map((bucket) => [slotOf(Date.parse(bucket.at)), bucket]));
-  const first = slotOf(now - callsMs);
+  const first = Math.min(...bySlot.keys(), slotOf(now) - FEWEST_SLOTS);
   const slots = Array.from({ length: slotOf(now) - first + 1 }, (_, index) => first + index);
   const column = (key: "p50Ms" | "p95Ms") => slots.map((slot) => bySlot.get(slot)?.[key] ?? null);
   return [slots.map((slot) => slot * bucketMs), column("p95Ms"), column("p50Ms")];
@@ -75,11 +76,11 @@ function optionsFor(element: HTMLElement): Plot.Options {
     width: element.clientWidth,
     height: HEIGHT,
     ms: 1,
-    padding: [8, 16, 0, 0],
+    padding: [8, 26, 0, 0],
     cursor: { y: false, drag: { x: false } },
     scales: { y: { range: (_, __, max) => [0, (max || 1) * 1.15] } },
     axes: [
-      { ...axis, size: 28, space: 90, grid: { show: false }, values: (_, times) => times.map(timeOfDay) },
+      { ...axis, size: 32, gap: 10, space: 64, grid: { show: false }, values: (_, times) => times.map(timeOfDay) },
       { ...axis, size: 52, grid: { stroke: colour("borderTopColor"), width: 1 }, values: (_, all) => all.map(latency) },
     ],
     series: [

@@ -5,8 +5,8 @@ import { amount, latency, percent, span } from "../data/format.ts";
 import { useLoaded } from "../data/hooks.ts";
 import type { NumberedLine } from "../data/picture.ts";
 import type { Session } from "../data/session.ts";
-import { isSick, toneOfServer } from "../data/states.ts";
-import { availability, type Frame, recentBuckets } from "../data/timeline.ts";
+import { isSick, labelOf, toneOfServer } from "../data/states.ts";
+import { availability, type Frame, latestP95, recentBuckets } from "../data/timeline.ts";
 import { Figures, Problem, StateBadge } from "../parts/basics.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -65,7 +65,7 @@ export function ServerPage({ server, lines, frame, session }: Props) {
             Calls: amount(totals.calls),
             Errors: amount(totals.errors),
             "Calls saved": amount(totals.saved),
-            "Latest p95": latency(buckets.at(-1)?.p95Ms),
+            "Latest p95": latency(latestP95(buckets)),
             Restarts: amount(status.restarts),
           }}
         />
@@ -80,24 +80,22 @@ export function ServerPage({ server, lines, frame, session }: Props) {
         <div>
           <Incidents kept={history.value?.incidents} latest={incident} frame={frame} />
           <LatencyPlot buckets={buckets} frame={frame} />
+          {isAdmin && <RecentCalls calls={history.value?.calls ?? []} />}
         </div>
-        {isAdmin && (
-          <div>
-            <Tools status={status} api={api} isLive={isLive} />
-            <RecentCalls calls={history.value?.calls ?? []} />
-          </div>
-        )}
+        {isAdmin && <Tools status={status} api={api} isLive={isLive} />}
       </div>
       {isAdmin && <Logs lines={lines} />}
     </>
   );
 }
 
-function facts({ status }: ServerOverview, { now, isLive }: Frame): string {
+function facts(server: ServerOverview, { now, isLive }: Frame): string {
+  const { status, incident } = server;
+  const downSince = isSick(server) && incident?.outcome === "open" ? incident.startedAt : undefined;
   const { transport, protocolVersion, pid, since, instances, inFlight, queued } = status;
   if (!isLive) return transport ?? "";
   const all = [
-    `For ${span(now - Date.parse(since))}`,
+    `${downSince ? "Down" : labelOf(status.state)} for ${span(now - Date.parse(downSince ?? since))}`,
     transport,
     protocolVersion && `MCP ${protocolVersion}`,
     pid && `pid ${pid}`,

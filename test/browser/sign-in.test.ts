@@ -1,0 +1,69 @@
+import type { Page } from "playwright-core";
+import { expect, test } from "vitest";
+import { scriptedStdio } from "../support/scripted.ts";
+import { startUpkeep, TOKEN } from "../support/upkeep.ts";
+import { button, openServer, printedLink, shows, useBrowser } from "./support.ts";
+
+const open = useBrowser();
+const serving = () => startUpkeep({ mcpServers: { s: scriptedStdio().entry } });
+
+async function paste(page: Page, token: string): Promise<void> {
+  await page.getByLabel("Or paste a token").fill(token);
+  await button(page, "Sign in").click();
+}
+
+test("a link signs one browser in, until it signs out", async () => {
+  const upkeep = await serving();
+  const link = await printedLink(upkeep);
+  const page = await open(link);
+  await shows(page, "The server is ready");
+  expect(page.url()).toBe(`${upkeep.url}/`);
+  const kept = await page.context().storageState();
+  expect(kept.cookies).toEqual([]);
+  expect(JSON.stringify(kept)).not.toContain(TOKEN);
+
+  await page.reload();
+  await shows(page, "The server is ready");
+  await shows(await open(link), /has been used.*upkeep dashboard/s);
+
+  await button(page, "Sign out").click();
+  await page.reload();
+  await shows(page, "upkeep dashboard");
+
+  await page.goto((await upkeep.cli("dashboard", "--no-open")).stdout.trim());
+  await shows(page, "The server is ready");
+});
+
+test("a pasted token is checked, and the admin's has the controls", async () => {
+  const page = await open((await serving()).url);
+  await paste(page, "wrong");
+  await shows(page.getByRole("alert"), "doesn't know that token");
+  await paste(page, TOKEN);
+  await openServer(page, "s");
+  await page.reload();
+  await button(page, "Restart").waitFor();
+  expect(await page.evaluate(() => localStorage.length)).toBe(0);
+});
+
+test("a monitor token sees no controls, and is signed out when it is revoked", async () => {
+  const upkeep = await serving();
+  const { token } = JSON.parse((await upkeep.cli("token", "create", "wall", "--monitor", "--json")).stdout);
+  const page = await open(upkeep.url);
+  await paste(page, token);
+  await openServer(page, "s");
+  await shows(page, /View only.*Ready.*None on record/s);
+  expect(await page.locator("main button").count()).toBe(0);
+
+  await upkeep.cli("token", "revoke", "wall");
+  await shows(page.getByRole("alert"), "revoked");
+});
+
+test("the chosen theme outlasts a reload", async () => {
+  const page = await open((await serving()).url, { colorScheme: "dark" });
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const dark = await background();
+  await button(page, "Switch between light and dark").click();
+  await page.reload();
+  await shows(page, "Sign in");
+  expect(await background()).not.toBe(dark);
+});
