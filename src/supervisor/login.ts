@@ -1,14 +1,10 @@
 import type { Keeper } from "../auth/oauth/keeper.ts";
-import type { Timer } from "../base/clock.ts";
 import { learningRedactor, type Redact, redactor } from "../base/redact.ts";
 import type { Launch } from "../config/settings.ts";
 import type { Fault } from "../lifecycle/cause.ts";
 import type { Credentials } from "../transports/connection.ts";
 import { loginCommand } from "./login-command.ts";
 import type { Site } from "./site.ts";
-
-/** The store is all that a login shares with every upkeep, library hosts and other machines included. */
-const WATCH_INTERVAL_MS = 500;
 
 /** One pool's OAuth login, if it can have one. It loads no OAuth code until a URL is connected to. */
 export class Login {
@@ -18,7 +14,6 @@ export class Login {
   #current: { readonly launch: Launch; readonly keeper: Keeper } | undefined;
   /** Those of earlier readings of the entry, which may have been in the middle of a refresh. */
   #retired: Promise<unknown> = Promise.resolve();
-  #timer: Timer | undefined;
 
   constructor(site: () => Site, onNews: () => void) {
     this.#site = site;
@@ -58,12 +53,7 @@ export class Login {
 
   /** While a login is awaited, `onNews` is called for each new one. */
   watch(isAwaited: boolean): void {
-    if (isAwaited && this.#current) {
-      this.#timer ??= this.#lookLater();
-    } else {
-      this.#timer?.cancel();
-      this.#timer = undefined;
-    }
+    this.#current?.keeper.watch(isAwaited ? this.#onNews : undefined);
   }
 
   async close(): Promise<void> {
@@ -75,14 +65,5 @@ export class Login {
     const keeper = this.#current?.keeper;
     this.#current = undefined;
     if (keeper) this.#retired = Promise.all([this.#retired, keeper.close(this.#site().settings.closeTimeout)]);
-  }
-
-  #lookLater(): Timer {
-    const timer: Timer = this.#site().clock.after(WATCH_INTERVAL_MS, async () => {
-      const hasNews = await this.#current?.keeper.hasNews();
-      if (this.#timer === timer) this.#timer = this.#lookLater();
-      if (hasNews) this.#onNews();
-    });
-    return timer;
   }
 }

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { scratchUser } from "../daemon/support.ts";
 import { failureOf, textOf } from "../library/support.ts";
 import { serve } from "../support/http-peer.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -29,6 +30,16 @@ test("a login wakes serve, wrap and a library host, and a logout locks them out 
   expect(tokenFiles(home)).toEqual([]);
   expect(server.provider.revoked).toBe(1);
   await expect.poll(() => callTool(library).catch(({ fault }) => fault.kind)).toBe("unauthorized");
+});
+
+test("a login wakes the daemon behind attach", async () => {
+  const { url } = await protectedServer();
+  const user = scratchUser({ docs: { url } });
+  const client = await user.launch(user.attachEntry("docs"));
+  const echo = () => textOf(client.callTool({ name: "echo", arguments: { text: "hi" } }));
+  expect(await echo()).toContain("`upkeep login docs`");
+  await logInWith(["docs"], { home: user.home });
+  await expect.poll(echo).toBe("hi");
 });
 
 test("a missing scope fails only its call, and the next login asks for it beside the old ones", async () => {

@@ -19,6 +19,13 @@ export const settingsOf = ({ launch }: OAuthContext): OAuthSettings => launch.oa
 /** Whether the client acts for itself, and so needs no login. */
 export const isUnattended = (context: OAuthContext): boolean => settingsOf(context).grant === "client_credentials";
 
+/** For an issuer as a person writes it. What a server says is compared exactly. */
+export const isSameIssuer = (a: string, b: string): boolean => a.replace(/\/$/, "") === b.replace(/\/$/, "");
+
+/** Whether the entry names this issuer, or none. */
+export const allowsIssuer = (context: OAuthContext, issuer: string): boolean =>
+  isSameIssuer(issuer, settingsOf(context).issuer ?? issuer);
+
 /** Something that a person has to mend, so that trying again soon is pointless. */
 export function denial(message: string, hint?: string): FaultError {
   return new FaultError({ kind: "unauthorized", message, hint });

@@ -9,9 +9,9 @@ import { FaultError } from "../../lifecycle/cause.ts";
 import { asObject } from "../../protocol/json.ts";
 import { quote } from "../../transports/http/faults.ts";
 import type { Challenge } from "./challenge.ts";
-import { denial, settingsOf } from "./context.ts";
+import { denial, isSameIssuer, settingsOf } from "./context.ts";
 import type { Audience, Endpoints } from "./grant.ts";
-import { type Binding, isSameIssuer } from "./vault.ts";
+import type { Binding } from "./vault.ts";
 import type { Web } from "./web.ts";
 
 export interface Discovery extends Audience {
@@ -54,10 +54,10 @@ async function describeResource(web: Web, challenge: Challenge): Promise<OAuthPr
 }
 
 /** A configured client's secret goes only to the issuer that is configured, or else to the one it first went to. */
-function chooseIssuer({ context }: Web, listed: readonly string[] = [], binding: Binding): string {
+function chooseIssuer({ context }: Web, listed: readonly string[] = [], { client }: Binding): string {
   const { origin } = new URL(context.launch.url);
   const { issuer, clientId } = settingsOf(context);
-  const wanted = issuer ?? (clientId && clientId === binding.clientId ? binding.audience?.issuer : undefined);
+  const wanted = issuer ?? (client?.id === clientId ? client?.issuer : undefined);
   if (listed.length === 0) return wanted ?? origin;
   const chosen = listed.find((candidate) => wanted === undefined || isSameIssuer(candidate, wanted));
   if (chosen !== undefined) return chosen;

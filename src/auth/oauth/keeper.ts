@@ -1,7 +1,8 @@
 import { within } from "../../base/clock.ts";
 import { type Fault, faultOf } from "../../lifecycle/cause.ts";
 import type { Credentials, Denial, RequestFailure } from "../../transports/connection.ts";
-import { type Challenge, joinScopes, readChallenge } from "./challenge.ts";
+import { explainRefusal, explainScope, type LoginCommand } from "./advice.ts";
+import { type Challenge, readChallenge } from "./challenge.ts";
 import { isUnattended, type OAuthContext } from "./context.ts";
 import { type Grant, hasExpired, headerOf, isDue, isSameGrant } from "./grant.ts";
 import type { Renewal } from "./renewal.ts";
@@ -9,7 +10,6 @@ import { Vault } from "./vault.ts";
 
 /** Tokens are read again when they are this old, so that a logout or a new login elsewhere takes effect. */
 const REREAD_AFTER_MS = 1_000;
-const STORE_TIMEOUT_MS = 2_000;
 /** After a failed renewal: the least pause, and the pause where another try will hardly help. */
 const PAUSE_MS = 1_000;
 const LONG_PAUSE_MS = 30_000;
@@ -25,7 +25,7 @@ export class Keeper implements Credentials {
   /** The server's last demand for a scope that the tokens lack. */
   scopeChallenge: string | undefined;
   readonly #context: OAuthContext;
-  readonly #loginCommand: string;
+  readonly #loginCommand: LoginCommand;
   readonly #vault: Vault;
   readonly #closing = new AbortController();
   readonly #closed = new AbortController();
@@ -38,10 +38,11 @@ export class Keeper implements Credentials {
   #setback: Setback | undefined;
   /** The header that was last turned away for good. */
   #denied: string | undefined;
+  #unwatch: (() => void) | undefined;
 
   constructor(context: OAuthContext, loginCommand: string) {
     this.#context = context;
-    this.#loginCommand = loginCommand;
+    this.#loginCommand = isUnattended(context) ? undefined : loginCommand;
     this.#vault = new Vault(context);
   }
 
@@ -55,31 +56,35 @@ export class Keeper implements Credentials {
     const challenge = readChallenge(header);
     const lacksScope = challenge.error === "insufficient_scope";
     if (failure.status === 403 && !lacksScope) return failure;
-    if (!repeated) {
-      const hasBetter = () => this.#grant !== undefined && headerOf(this.#grant) !== sent;
-      await this.#read();
-      if (!hasBetter() && !lacksScope) await this.#renew(challenge);
-      if (hasBetter()) return "resend";
-    } else if (!lacksScope && this.#isBrandNew(sent)) {
-      this.#setback ??= { until: this.#context.clock.now() + LONG_PAUSE_MS };
-    }
+    if (!repeated && (await this.#findBetter(sent, lacksScope ? undefined : challenge))) return "resend";
     this.#denied = sent;
-    if (!lacksScope) return this.#explain(failure, sent);
-    this.scopeChallenge = header;
-    return this.#askForScope(failure, challenge);
+    if (lacksScope) {
+      this.scopeChallenge = header;
+      const { scope } = challenge;
+      return explainScope(failure, { scope, isRemembered: await this.#remember(scope) }, this.#loginCommand);
+    }
+    if (repeated && sent === headerOf(this.#grant)) this.#afterSecondRefusal(challenge);
+    const circumstances = {
+      hadToken: sent !== undefined,
+      renewalFault: this.#setback?.fault,
+      storeTrouble: this.#storeTrouble,
+    };
+    return explainRefusal(failure, circumstances, this.#loginCommand);
   }
 
-  /** Whether tokens have been stored that the server has yet to see. It says so once for each. */
-  async hasNews(): Promise<boolean> {
-    await this.#read();
-    const header = headerOf(this.#grant);
-    if (header === undefined || header === this.#denied) return false;
-    this.#denied = header;
-    return true;
+  /** Calls `onNews`, once for each, when tokens are stored that the server has yet to see. Undefined ends that. */
+  watch(onNews: (() => void) | undefined): void {
+    if (onNews) {
+      this.#unwatch ??= this.#vault.watch(() => void this.#hasNews().then((hasNews) => hasNews && onNews()));
+    } else {
+      this.#unwatch?.();
+      this.#unwatch = undefined;
+    }
   }
 
   /** A refresh that is under way gets time to finish, since its answer may be the only token that still works. */
   async close(limitMs: number): Promise<void> {
+    this.watch(undefined);
     this.#closing.abort();
     if (this.#flight) await within(this.#context.clock, limitMs, this.#flight);
     this.#closed.abort();
@@ -107,20 +112,40 @@ export class Keeper implements Credentials {
   /** While the store fails, the tokens at hand are used. */
   async #readStore(): Promise<void> {
     const before = this.#grant;
-    const reading = this.#vault.current().then((grant) => ({ grant }));
     try {
-      const found = await within(this.#context.clock, STORE_TIMEOUT_MS, reading);
-      this.#storeTrouble = found ? undefined : "the store did not answer";
-      if (found && this.#grant === before) this.#adopt(found.grant);
+      const stored = await this.#vault.current();
+      this.#storeTrouble = undefined;
+      if (this.#grant === before) this.#adopt(stored);
     } catch (error) {
-      this.#storeTrouble = String(error);
+      this.#storeTrouble = error instanceof Error ? error.message : String(error);
     }
   }
 
-  /** If such a token is refused, so would the next one be. */
-  #isBrandNew(header: string | undefined): boolean {
-    const ageMs = this.#context.clock.date() - (this.#grant?.obtainedAt ?? -Infinity);
-    return header === headerOf(this.#grant) && ageMs < LONG_PAUSE_MS;
+  async #hasNews(): Promise<boolean> {
+    // A read that is under way may have begun before the change.
+    await this.#reading;
+    await this.#read();
+    const header = headerOf(this.#grant);
+    if (header === undefined || header === this.#denied) return false;
+    this.#denied = header;
+    return true;
+  }
+
+  /** Looks in the store first. Given a challenge, it then renews, which may give the same token a new life. */
+  async #findBetter(sent: string | undefined, challenge: Challenge | undefined): Promise<boolean> {
+    await this.#read();
+    const known = this.#grant;
+    if (known && headerOf(known) !== sent) return true;
+    if (challenge) await this.#renew(challenge);
+    return this.#grant !== undefined && !isSameGrant(this.#grant, known);
+  }
+
+  /** If a new token is refused, so would the next one be. An old one from the store is renewed, which makes news. */
+  #afterSecondRefusal(challenge: Challenge): void {
+    const { clock } = this.#context;
+    const isNew = clock.date() - (this.#grant?.obtainedAt ?? -Infinity) < LONG_PAUSE_MS;
+    if (isNew) this.#setback ??= { until: clock.now() + LONG_PAUSE_MS };
+    else void this.#renew(challenge);
   }
 
   #adopt(grant: Grant | undefined): void {
@@ -157,41 +182,14 @@ export class Keeper implements Credentials {
     }
   }
 
-  /** A 401 asks for a login only if one would help: an authorization server that is down is a fault of its own. */
-  #explain(failure: RequestFailure, sent: string | undefined): RequestFailure {
-    const trouble = this.#setback?.fault;
-    if (trouble && trouble.kind !== "unauthorized") {
-      const fault = { ...trouble, message: `Can't get a new access token. ${trouble.message}` };
-      return { fault, delivery: failure.delivery, lockedOut: true };
-    }
-    const reason = trouble?.message ?? (this.#storeTrouble && `The stored login can't be read: ${this.#storeTrouble}`);
-    const message = reason ? `${failure.fault.message.replace(/\.$/, "")}. ${reason}` : failure.fault.message;
-    return { ...failure, fault: { ...failure.fault, message, hint: trouble?.hint ?? this.#loginHint(sent) } };
-  }
-
-  #loginHint(sent: string | undefined): string {
-    if (isUnattended(this.#context)) return "Check the client's id, its secret or key, and its scopes.";
-    if (sent !== undefined) return `The login no longer works. Run \`${this.#loginCommand}\`.`;
-    return `To log in, run \`${this.#loginCommand}\`. If the server takes a key instead, put it in an Authorization header.`;
-  }
-
-  async #askForScope(failure: RequestFailure, { scope }: Challenge): Promise<RequestFailure> {
-    const needs = `This needs ${scope ? `the scope "${scope}"` : "a wider scope"}.`;
-    const withHint = (mend: string) => ({ ...failure, fault: { ...failure.fault, hint: `${needs} ${mend}` } });
-    if (isUnattended(this.#context)) return withHint("Add it to the client's scopes.");
-    const remembered = await this.#remember(scope).catch(() => false);
-    return withHint(`To grant it, run \`${this.#loginCommand}\`${remembered ? "" : " with --scope"}.`);
-  }
-
-  /** Leaves the scope where the next login looks for it. */
+  /** Leaves the scope where the next login looks for it, and says whether it could. */
   async #remember(scope: string | undefined): Promise<boolean> {
-    const { scope: known } = await this.#vault.binding();
-    if (joinScopes(known, scope) !== known) {
-      await this.#vault.amend(
-        (binding) => ({ ...binding, scope: joinScopes(binding.scope, scope) }),
-        this.#closing.signal,
-      );
+    if (scope === undefined || isUnattended(this.#context)) return false;
+    try {
+      await this.#vault.want(scope, this.#closing.signal);
+      return true;
+    } catch {
+      return false;
     }
-    return scope !== undefined;
   }
 }

@@ -43,7 +43,7 @@ export function logIn(context: OAuthContext, { person, device, signal }: LoginOp
     if (isUnattended(context))
       return new Renewal(vault, context, signal, signal).replace(await vault.current(), challenge);
 
-    const { clientId, scope: configured } = settingsOf(context);
+    const { scope: configured } = settingsOf(context);
     const binding = await vault.binding();
     const found = await discover(web, challenge, binding);
     const { issuer, resource, metadata } = found;
@@ -53,7 +53,10 @@ export function logIn(context: OAuthContext, { person, device, signal }: LoginOp
     const offline = wanted && metadata.scopes_supported?.includes("offline_access") ? "offline_access" : undefined;
     const grant = await (device ? deviceFlow : codeFlow)(web, found, joinScopes(wanted, offline), person);
     await vault.exclusively(grant, signal, () => vault.save(grant));
-    await vault.amend(() => ({ audience: { issuer, resource }, clientId, scope: wanted }), signal);
+    await vault.bind(grant, wanted, signal);
+    // The resource has moved to another issuer, so no logout would find its old tokens again.
+    const { audience: former } = binding;
+    if (former?.resource === resource && former.issuer !== issuer) await vault.take(former, signal);
     return grant;
   });
 }
@@ -62,14 +65,8 @@ export function logIn(context: OAuthContext, { person, device, signal }: LoginOp
 export function logOut(context: OAuthContext, signal: AbortSignal): Promise<Logout | undefined> {
   return withFaults(context, signal, async (web, vault) => {
     const { audience } = await vault.binding();
-    const grant =
-      audience &&
-      (await vault.exclusively(audience, signal, async () => {
-        const stored = await vault.grant(audience);
-        await vault.forget(audience);
-        return stored;
-      }));
-    await vault.unbind();
+    const grant = audience && (await vault.take(audience, signal));
+    await vault.unbind(signal);
     if (!grant) return undefined;
     const { issuer, endpoints } = grant;
     if (!endpoints.revocation) return { issuer, unrevoked: "It offers no way to revoke them" };

@@ -41,7 +41,7 @@ export class Renewal {
     const { clientId = "", scope } = settingsOf(this.#web.context);
     const found = await discover(this.#web, challenge, await this.#vault.binding());
     const { issuer, resource, endpoints } = found;
-    await this.#vault.amend(() => ({ audience: { issuer, resource }, clientId }), this.#closing);
+    await this.#vault.bind(found, undefined, this.#closing);
     return { issuer, resource, endpoints, client: { id: clientId }, scope: scope ?? found.scope };
   }
 

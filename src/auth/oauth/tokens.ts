@@ -9,7 +9,7 @@ import {
   parseErrorResponse,
   selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
-import { denial, settingsOf } from "./context.ts";
+import { allowsIssuer, denial, settingsOf } from "./context.ts";
 import { type Authority, type Grant, secretsOf } from "./grant.ts";
 import type { Web } from "./web.ts";
 
@@ -72,10 +72,14 @@ export async function postAsClient(web: Web, authority: Authority, endpoint: str
   return response;
 }
 
-/** The entry's secret or key outranks a stored one, so that it can be changed without a new login. */
+/**
+ * The entry's secret or key outranks a stored one, so that it can be changed without a new login. But once the entry
+ * names another issuer, they are that one's, even under the same client id.
+ */
 function authentication({ context }: Web, { issuer, client, endpoints }: Authority): AddClientAuthentication {
   const settings = settingsOf(context);
-  const { clientSecret = client.secret, privateKey } = settings.clientId === client.id ? settings : {};
+  const isConfigured = settings.clientId === client.id && allowsIssuer(context, issuer);
+  const { clientSecret = client.secret, privateKey } = isConfigured ? settings : {};
   const known = { client_id: client.id, client_secret: clientSecret, token_endpoint_auth_method: client.authMethod };
   const method = selectClientAuthMethod(known, endpoints.authMethods ?? []);
   return async (headers, form, url) => {

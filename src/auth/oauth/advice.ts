@@ -1,0 +1,50 @@
+// What a person is told when a server has turned a request away, and no new token could mend that.
+import type { Fault } from "../../lifecycle/cause.ts";
+import type { RequestFailure } from "../../transports/connection.ts";
+
+/** The command that logs in. Undefined for a client that acts for itself. */
+export type LoginCommand = string | undefined;
+
+export interface Circumstances {
+  readonly hadToken: boolean;
+  /** Why the last renewal failed. */
+  readonly renewalFault: Fault | undefined;
+  /** Why the last read of the store failed. */
+  readonly storeTrouble: string | undefined;
+}
+
+/** A 401 asks for a login only if one would help: an authorization server that is down is a fault of its own. */
+export function explainRefusal(
+  failure: RequestFailure,
+  { hadToken, renewalFault, storeTrouble }: Circumstances,
+  command: LoginCommand,
+): RequestFailure {
+  if (renewalFault && renewalFault.kind !== "unauthorized") {
+    const fault = { ...renewalFault, message: `Can't get a new access token. ${renewalFault.message}` };
+    return { fault, delivery: failure.delivery, lockedOut: true };
+  }
+  const reason = renewalFault?.message ?? (storeTrouble && `The stored login can't be read: ${storeTrouble}`);
+  const message = reason ? `${failure.fault.message.replace(/\.$/, "")}. ${reason}` : failure.fault.message;
+  const hint = renewalFault?.hint ?? loginHint(hadToken, command);
+  return { ...failure, fault: { ...failure.fault, message, hint } };
+}
+
+function loginHint(hadToken: boolean, command: LoginCommand): string {
+  if (command === undefined) return "Check the client's id, its secret or key, and its scopes.";
+  if (hadToken) return `The login no longer works. Run \`${command}\`.`;
+  return `To log in, run \`${command}\`. If the server takes a key instead, put it in an Authorization header.`;
+}
+
+/** A scope that `isRemembered` is asked for by the next login without being named. */
+export function explainScope(
+  failure: RequestFailure,
+  { scope, isRemembered }: { readonly scope: string | undefined; readonly isRemembered: boolean },
+  command: LoginCommand,
+): RequestFailure {
+  const needs = `This needs ${scope ? `the scope "${scope}"` : "a wider scope"}.`;
+  const mend =
+    command === undefined
+      ? "Add it to the client's scopes."
+      : `To grant it, run \`${command}\`${isRemembered ? "" : " with --scope"}.`;
+  return { ...failure, fault: { ...failure.fault, hint: `${needs} ${mend}` } };
+}
