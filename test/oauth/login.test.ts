@@ -177,3 +177,10 @@ test("a configured client's secret goes to no issuer but the configured one", as
   expect((await failureOf(callTool(host(server, { oauth })))).fault.hint).toContain("oauth.issuer");
   expect(server.provider.grants).toEqual([]);
 });
+
+test("a login to a server that hangs up does not blame the authorization server", async () => {
+  const { url } = await serve((_, response) => response.destroy());
+  const { code, stderr } = await runUpkeep(["login", url]);
+  expect({ code, stderr }).toMatchObject({ code: 1, stderr: expect.stringContaining("was cut") });
+  expect(stderr).not.toContain("authorization server");
+});

@@ -1,10 +1,12 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { parseErrorResponse } from "@modelcontextprotocol/client";
 import { expect, test } from "vitest";
 import { readChallenge } from "../../src/auth/oauth/challenge.ts";
+import { oauthFault } from "../../src/auth/oauth/faults.ts";
 import { Keeper } from "../../src/auth/oauth/keeper.ts";
 import { systemClock } from "../../src/base/clock.ts";
-import { learningRedactor } from "../../src/base/redact.ts";
+import { learningRedactor, redactor } from "../../src/base/redact.ts";
 import { browserCommand } from "../../src/cli/login/browser.ts";
 import { effectiveConfig } from "../../src/config/effective.ts";
 import { readEntry } from "../../src/config/entry.ts";
@@ -26,6 +28,15 @@ test("the Bearer challenge is found among others, and not inside a quoted value"
   const header =
     'Basic realm="scope=no", scope=nor, bearer error_description="a \\"scope=x\\", b", Scope="a  b a", error=e';
   expect(readChallenge(header)).toEqual({ scope: "a b", error: "e", metadataUrl: undefined });
+});
+
+test.each([
+  [new Response("a-long-refresh-token is unknown to us", { status: 403 }), " (HTTP 403: [redacted] is unknown to us)"],
+  [new Response('{"message":"No"}', { status: 400 }), ' (HTTP 400: {"message":"No"})'],
+  ['{"error":null,"access_token":"not yet learned"}', ""],
+])("an answer that is not OAuth shows no piece of a token (%#)", async (answer, details) => {
+  const { message } = oauthFault(await parseErrorResponse(answer), redactor(["a-long-refresh-token"]));
+  expect(message).toBe(`The authorization server's answer is not valid OAuth${details}`);
 });
 
 test("a server with no tokens reads the store once", async () => {

@@ -5,6 +5,8 @@ import { quote } from "../../transports/http/faults.ts";
 
 /** The SDK also says `server_error` of a refusal that is not OAuth's at all, such as a firewall's page. */
 const PASSING = new Set(["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"]);
+/** How the SDK words such a refusal. Only its text has the status and the body, with a parser's words between. */
+const FOREIGN_REFUSAL = /^(HTTP \d+: )?Invalid OAuth error response: .*?\. Raw body: /s;
 
 export const oauthCodeOf = (error: unknown): string | undefined =>
   error instanceof OAuthError ? error.code : undefined;
@@ -32,8 +34,16 @@ export function oauthFault(error: unknown, redact: Redact): Fault {
   if (error instanceof Error && "syscall" in error) {
     return { kind: "internal", message: text, hint: "Check that UPKEEP_HOME can be written, and has room." };
   }
-  // A parser's message quotes the text that it met, which may be part of a token that nobody has learned yet.
-  const isMalformed = error instanceof SyntaxError || (error instanceof Error && "issues" in error);
-  const message = isMalformed ? "The authorization server's answer is not valid OAuth" : `OAuth failed: ${text}`;
+  const message = describeNonsense(error, text, redact);
   return { kind: "protocol", message, hint: "Check the authorization server, and any proxy on the way to it." };
+}
+
+/** A parser's words are left out, since they quote a piece of what it met. So is a 2xx's body: it may hold new tokens. */
+function describeNonsense(error: unknown, text: string, redact: Redact): string {
+  const malformed = "The authorization server's answer is not valid OAuth";
+  if (error instanceof SyntaxError || (error instanceof Error && "issues" in error)) return malformed;
+  const message = error instanceof OAuthError ? error.message : "";
+  const [opening, status] = FOREIGN_REFUSAL.exec(message) ?? [];
+  if (opening === undefined) return `OAuth failed: ${text}`;
+  return status ? `${malformed} (${quote(status + message.slice(opening.length), redact)})` : malformed;
 }

@@ -31,7 +31,7 @@ export class Web {
 
   /** A 5xx or a 429 is thrown here, so that nothing in its body can pass for a refusal. */
   readonly fetch = (url: string | URL, init: RequestInit = {}): Promise<Response> =>
-    this.#request(new URL(url), init, async (head, body, target) => {
+    this.#request(new URL(url), init, PASSING_HINT, async (head, body, target) => {
       const bytes = await readAll(body, target);
       const { status } = head;
       if (status >= 500 || status === 429) {
@@ -42,9 +42,9 @@ export class Web {
       return new Response(content, { status, headers: location ? { location } : {} });
     });
 
-  /** Leaves the body unread, since it may be a stream without an end. */
+  /** For the MCP server itself. It leaves the body unread, since it may be a stream without an end. */
   peek(url: URL, init: RequestInit): Promise<Head> {
-    return this.#request(url, init, async (head) => head);
+    return this.#request(url, init, undefined, async (head) => head);
   }
 
   /** Plain HTTP only where the server's own URL has shown that it is meant: to its origin, or within this machine. */
@@ -57,7 +57,7 @@ export class Web {
     throw denial(`The login leads to ${shown}, which is not HTTPS`, "Tell whoever runs the server.");
   }
 
-  async #request<T>(url: URL, init: RequestInit, read: Read<T>): Promise<T> {
+  async #request<T>(url: URL, init: RequestInit, hint: string | undefined, read: Read<T>): Promise<T> {
     const { launch, clock, redact } = this.context;
     this.checked(url);
     this.signal.throwIfAborted();
@@ -87,7 +87,7 @@ export class Web {
       this.signal.throwIfAborted();
       if (error instanceof FaultError || !(error instanceof Error)) throw error;
       const fault = late ? silence(url) : breakdown(error, false, url, redact).fault;
-      throw new FaultError(fault.kind === "tls" ? fault : { hint: PASSING_HINT, ...fault });
+      throw new FaultError(fault.kind === "tls" ? fault : { hint, ...fault });
     } finally {
       timer.cancel();
       this.signal.removeEventListener("abort", cutOff);
