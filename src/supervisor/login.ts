@@ -1,3 +1,4 @@
+import { loginObstacle } from "../auth/login-obstacle.ts";
 import type { Keeper } from "../auth/oauth/keeper.ts";
 import { learningRedactor, type Redact, redactor } from "../base/redact.ts";
 import type { Launch } from "../config/settings.ts";
@@ -26,13 +27,12 @@ export class Login {
     return (text, state) => redact(this.#tokens.redact(text, state), state);
   }
 
-  /** For a new connection. An entry with an `Authorization` header of its own is left alone. */
+  /** For a new connection. */
   async credentials(): Promise<Credentials | undefined> {
     const site = this.#site();
     const { launch, clock, redact, runtime } = site;
     if (this.#current?.launch !== launch) this.#retire();
-    if (!runtime.logins || launch.kind !== "url") return undefined;
-    if (launch.oauth === false || "authorization" in launch.headers) return undefined;
+    if (!runtime.logins || launch.kind !== "url" || loginObstacle(launch)) return undefined;
     const { Keeper } = await import("../auth/oauth/keeper.ts");
     const { store, defaultConfig } = runtime.logins;
     const context = { launch, store, clock, redact, learn: this.#tokens.learn };

@@ -1,5 +1,6 @@
 // POST /api/dashboard/logins/NAME: `upkeep login`, for a person at the page. It lasts as long as its request.
 import type { ServerResponse } from "node:http";
+import { loginObstacle } from "../../auth/login-obstacle.ts";
 import type { OAuthContext } from "../../auth/oauth/context.ts";
 import { logIn } from "../../auth/oauth/login.ts";
 import type { Person } from "../../auth/oauth/person.ts";
@@ -57,10 +58,8 @@ function contextOf({ runtime }: Fleet, { spec }: Server): OAuthContext | string 
   const { launch, secrets } = spec;
   if (!runtime.logins) return "This upkeep keeps no logins.";
   if (launch.kind !== "url") return 'Only a URL has a login. Give a command its keys under "env".';
-  if (launch.oauth === false) return 'The server has "oauth": false. Remove that to log in.';
-  if ("authorization" in launch.headers) {
-    return "The server has an Authorization header of its own. Correct it, or remove it to use a login instead.";
-  }
+  const obstacle = loginObstacle(launch);
+  if (obstacle) return `The server ${obstacle.why}. ${obstacle.hint}`;
   const { redact, learn } = learningRedactor([...secrets, ...(runtime.secrets ?? [])]);
   return { launch, store: runtime.logins.store, clock: runtime.clock, redact, learn };
 }
