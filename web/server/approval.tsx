@@ -1,14 +1,13 @@
-import { diffLines } from "diff";
 import { useMemo, useState } from "preact/hooks";
 import type { ServerStatus } from "../../src/admin/shapes.ts";
+import { differenceOf } from "../../src/supervisor/pins/difference.ts";
 import type { Review, ToolChange } from "../../src/supervisor/pins/review.ts";
 import { type Api, serverPath } from "../data/api.ts";
 import { counted } from "../data/format.ts";
 import { useAction, useLoaded } from "../data/hooks.ts";
 import { Panel, Problem } from "../parts/basics.tsx";
 
-/** Past this many changed lines, the old text is shown whole and then the new. */
-const MAX_EDITS = 2_000;
+const TAGS = { added: "ins", removed: "del", kept: "span" } as const;
 
 /**
  * An approval quotes the digest of what is on the screen, and that changes only after a click. So nothing can be
@@ -44,7 +43,7 @@ export function Approval({ status, api, isLive }: { status: ServerStatus; api: A
 }
 
 function Difference({ change }: { change: ToolChange }) {
-  const lines = useMemo(() => linesOf(change), [change]);
+  const lines = useMemo(() => differenceOf(change).map(({ mark, text }) => ({ Tag: TAGS[mark], text })), [change]);
   return (
     <figure>
       <figcaption>
@@ -57,19 +56,4 @@ function Difference({ change }: { change: ToolChange }) {
       </div>
     </figure>
   );
-}
-
-function linesOf({ before, after }: ToolChange) {
-  const old = before === undefined ? "" : `${before}\n`;
-  const parts = diffLines(old, `${after}\n`, { maxEditLength: MAX_EDITS }) ?? [
-    { value: old, added: false, removed: true },
-    { value: `${after}\n`, added: true, removed: false },
-  ];
-  return parts.flatMap(({ value, added, removed }) => {
-    const Tag = added ? ("ins" as const) : removed ? ("del" as const) : ("span" as const);
-    return value
-      .split("\n")
-      .slice(0, -1)
-      .map((text) => ({ Tag, text }) as const);
-  });
 }
