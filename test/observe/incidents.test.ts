@@ -102,6 +102,20 @@ test("calls are saved in batches, only the last 100, and nothing is written whil
   expect([savesBefore, saves, timers()]).toEqual([0, [100], before - 1]);
 });
 
+test("the calls that led up to a fault are saved with its incident", async () => {
+  const saved = [];
+  const stores = {
+    incidents: { save: async () => {} },
+    calls: { save: async (_, calls) => void saved.push(...calls) },
+  };
+  const { call, signal, reaches, clock } = watched(await readyStdio(), { run: "run", stores });
+  await call("echo");
+  signal("SIGKILL");
+  await reaches({ state: "ready", epoch: 2 });
+  await clock.advance(SECOND / 2);
+  await eventually(() => saved).toMatchObject([{ name: "echo" }]);
+});
+
 test("a store that fails is reported once, and gets the incident later", async () => {
   const saved = [];
   let isFull = true;

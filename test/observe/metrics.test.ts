@@ -5,7 +5,7 @@ import { observed, rpc } from "./support.ts";
 const seriesIn = (text) => text.match(/^[^#\n].*(?= \S+$)/gm);
 
 test("metrics count calls and faults, grow with nothing that clients send, and go with their server", async () => {
-  const odd = 'a "b"\\\n';
+  const odd = 'a "b"\\\n\r\x1b[2J';
   const upkeep = await observed({ one: scriptedStdio(), [odd]: scriptedStdio() });
   process.kill(upkeep.status("one").pid, "SIGKILL");
   await expect.poll(() => upkeep.status("one")).toMatchObject({ state: "ready", epoch: 2 });
@@ -17,7 +17,7 @@ test("metrics count calls and faults, grow with nothing that clients send, and g
   expect(text.split("\n")).toEqual(
     expect.arrayContaining([
       'upkeep_server_up{server="one"} 1',
-      String.raw`upkeep_server_up{server="a \"b\"\\\n"} 1`,
+      String.raw`upkeep_server_up{server="a \"b\"\\\n\\u000d\\u001b[2J"} 1`,
       'upkeep_server_state{server="one",state="parked"} 0',
       'upkeep_server_restarts_total{server="one"} 1',
       'upkeep_server_faults_total{server="one",kind="exited"} 1',

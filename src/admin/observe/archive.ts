@@ -87,11 +87,14 @@ export class Archive {
       if (!(await this.#attempt(this.#stores.incidents.save(incident))))
         setCapped(this.#refused, id, incident, MAX_UNSAVED_INCIDENTS);
     }
+    // The calls that led up to a fault are part of its story, so they don't wait for their turn.
+    const troubled = new Set([...batch.values()].map(({ server }) => server));
+    await this.#saveCalls([...this.#called].filter(({ server }) => troubled.has(server.name)));
   }
 
-  async #saveCalls(): Promise<void> {
-    const batch = [...this.#called];
-    this.#called.clear();
+  async #saveCalls(batch = [...this.#called]): Promise<void> {
+    for (const chronicle of batch) this.#called.delete(chronicle);
+    if (this.#called.size === 0) this.#callsDue.clear();
     for (const chronicle of batch)
       await this.#attempt(this.#stores.calls.save(chronicle.server.name, chronicle.takeCalls()));
   }

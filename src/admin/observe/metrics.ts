@@ -3,6 +3,7 @@
 import { setImmediate } from "node:timers/promises";
 import { AggregatorRegistry, prometheusContentType } from "prom-client";
 import { VERSION } from "../../base/version.ts";
+import { revealed } from "../../supervisor/pins/definition.ts";
 import type { ServerStatus, StateName } from "../shapes.ts";
 import type { Chronicle } from "./chronicle.ts";
 import type { Observer } from "./observer.ts";
@@ -42,6 +43,9 @@ const NO_TRAFFIC = new Traffic();
 
 const by = (label: string, counts: object): Sample[] =>
   Object.entries(counts).map(([key, value]) => ({ labels: { [label]: key }, value }));
+
+/** The format escapes a newline and no other control character, and a scrape may be read in a terminal. */
+const labelOf = (name: string) => name.replace(/(?!\n)\p{Cc}/gu, revealed);
 
 const PER_SERVER: readonly Family<Subject>[] = [
   ["upkeep_server_up", "gauge", "1 while the server is ready.", ({ status }) => Number(status.state === "ready")],
@@ -95,7 +99,7 @@ export async function scrape(observer: Observer): Promise<{ text: string; conten
     texts.push(
       await written(
         family,
-        subjects.flatMap((each) => samplesOf(family, each, { server: each.status.name })),
+        subjects.flatMap((each) => samplesOf(family, each, { server: labelOf(each.status.name) })),
       ),
     );
     // A large fleet has megabytes of them, and calls should not wait for it all.
