@@ -49,6 +49,22 @@ test("history outlives upkeep, in private files, and an incident that a kill lef
   expect(filesIn(join(home, "history")).map((file) => statSync(file).mode & 0o777)).toEqual([0o600, 0o600]);
 });
 
+test("why gives the stderr of an incident's first fault and of its last, also for earlier incidents", async () => {
+  const [home, peer] = [homeWithSample(), scriptedStdio({ stderr: "the root of it" })];
+  const upkeep = await startUpkeep({ mcpServers: { memory: { ...peer.entry, maxFailures: 2 } } }, { home });
+  await upkeep.reaches("memory", "ready");
+  peer.rescript({ exitCode: 3, stderr: "a consequence" });
+  process.kill(peer.pids()[0], "SIGKILL");
+  await upkeep.reaches("memory", "parked");
+  const { stdout } = await upkeep.cli("why", "memory");
+  expect(stdout).toMatch(/a consequence.*Incidents.*the root of it.*out of memory/s);
+  expect(stdout.match(/a consequence/g)).toHaveLength(1);
+
+  upkeep.child.kill("SIGTERM");
+  await upkeep.exited;
+  expect((await upkeep.cli("why", "memory")).stdout).toMatch(/the root of it.*Last stderr +a consequence/s);
+});
+
 test("two wraps on one home each keep their own, and stream events over the control socket", async () => {
   const home = scratchFolder();
   const { command, args } = scriptedStdio({ exitCode: 3 }).entry;

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { merged } from "../../admin/observe/archive.ts";
-import type { ServerHistory } from "../../admin/shapes.ts";
+import type { Cause, ServerHistory } from "../../admin/shapes.ts";
 import { oneLine } from "../../base/text.ts";
 import { historyFiles } from "../../host/history/files.ts";
 import { upkeepHome } from "../../store/home.ts";
@@ -30,9 +30,9 @@ async function why(name: string, flags: AskFlags): Promise<void> {
     return;
   }
   const history = merged(...told.map((each) => each.history));
-  const [latest] = history.incidents;
-  const isLatestTold = named.some(({ status }) => status.cause?.at === (latest?.lastCause ?? latest?.cause)?.at);
-  print([...named.map(explain), ...historyView(history, isLatestTold)].join("\n\n"));
+  const isTold = ({ at, epoch }: Cause) =>
+    named.some(({ status: { cause } }) => cause?.at === at && cause.epoch === epoch);
+  print([...named.map(explain), ...historyView(history, isTold)].join("\n\n"));
 }
 
 /** An upkeep of an earlier release has none, and its status is still worth showing. */
@@ -53,5 +53,5 @@ async function whyFromFiles(name: string, flags: AskFlags, error: unknown): Prom
   if (error.cause !== undefined) warn(`${error.message}.`);
   const headline = `No running upkeep answers for ${paint("bold", oneLine(name))}. This is its history.`;
   if (flags.json) printJson({ name, ...history });
-  else print([headline, ...historyView(history, false)].join("\n\n"));
+  else print([headline, ...historyView(history, () => false)].join("\n\n"));
 }

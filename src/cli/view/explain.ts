@@ -1,3 +1,4 @@
+import { tellingStderr } from "../../admin/causes.ts";
 import { formatDuration, oneLine, printable } from "../../base/text.ts";
 import type { Colour } from "../../host/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
@@ -60,18 +61,12 @@ export function causeFields(cause: Cause): Field[] {
   return [
     ["Cause", cause.message],
     ["Before that", cause.previous?.message === cause.message ? undefined : cause.previous?.message],
-    ["Stderr", telling(stderrOf(cause) ?? "")],
+    ["Stderr", tellingStderr(cause, TELLING_LINES)],
     ["Hint", cause.hint],
   ];
 }
 
 const stderrOf = (cause: Cause | undefined) => (cause && "stderr" in cause ? cause.stderr?.trimEnd() : undefined);
-
-/** The last lines, without the stack frames that would crowd out the error itself. */
-function telling(stderr: string): string {
-  const lines = stderr.split("\n").filter((line) => line.trim() !== "" && !/^\s+at .*:\d+\)?(?: \{)?$/.test(line));
-  return lines.slice(-TELLING_LINES).join("\n");
-}
 
 function describe({ message, kind, phase, at }: Cause): string {
   return `${message}\n(${kind}, in phase ${phase}, ${age(at)} ago)`;

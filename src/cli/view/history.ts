@@ -1,17 +1,17 @@
-import type { CallRecord, Incident, ServerHistory } from "../../admin/shapes.ts";
+import { laterCause, tellingStderr } from "../../admin/causes.ts";
+import type { CallRecord, Cause, Incident, ServerHistory } from "../../admin/shapes.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { age, causeFields, fields } from "./explain.ts";
-import { paint } from "./print.ts";
+import { counted, paint } from "./print.ts";
 import { table } from "./table.ts";
 
 const INCIDENTS_SHOWN = 5;
 const CALLS_SHOWN = 10;
+const BRIEF_LINES = 2;
 
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-
-/** A server's history for a person. The latest incident is told in full unless `isLatestTold` already. */
-export function historyView({ incidents, calls }: ServerHistory, isLatestTold: boolean): string[] {
-  const told = incidents.slice(0, INCIDENTS_SHOWN).map((each, at) => incidentView(each, at === 0 && !isLatestTold));
+/** A server's history for a person. Of a cause that `isTold` already, it gives only the message. */
+export function historyView({ incidents, calls }: ServerHistory, isTold: (cause: Cause) => boolean): string[] {
+  const told = incidents.slice(0, INCIDENTS_SHOWN).map((each, at) => incidentView(each, at === 0, isTold));
   const rows = calls.slice(0, CALLS_SHOWN).map(callRow);
   const head = ["  AGO", "CALL", "CLIENT", "TOOK", "OUTCOME"].map((cell) => paint("dim", cell));
   return [
@@ -24,16 +24,20 @@ function heading(title: string, shown: number, kept: number): string {
   return paint("bold", title) + (kept > shown ? ` (the last ${shown} of ${kept}; --json has all)` : "");
 }
 
-function incidentView(incident: Incident, inFull: boolean): string {
-  const { startedAt, cause, lastCause, faults } = incident;
+function incidentView(incident: Incident, isLatest: boolean, isTold: (cause: Cause) => boolean): string {
+  const { startedAt, cause, faults } = incident;
+  const later = laterCause(incident);
+  const stderrOf = (each: Cause) => (isTold(each) ? undefined : tellingStderr(each, BRIEF_LINES));
+  const brief = [
+    ["Cause", cause.message],
+    ["Stderr", stderrOf(cause)],
+  ] as const;
   return fields([
     ["Began", `${startedAt} (${age(startedAt)} ago)`],
     ["Outcome", outcomeOf(incident)],
-    ...(inFull ? causeFields(cause) : [["Cause", cause.message] as const]),
-    [
-      "Faults",
-      lastCause && `${faults}${lastCause.message === cause.message ? "" : `; the last: ${lastCause.message}`}`,
-    ],
+    ...(isLatest && !isTold(cause) ? causeFields(cause) : brief),
+    ["Faults", faults > 1 ? `${faults}${later ? `; the last: ${later.message}` : ""}` : undefined],
+    ["Last stderr", later && stderrOf(later)],
     ["Calls", tollOf(incident)],
   ]);
 }
