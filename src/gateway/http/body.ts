@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { Batch } from "../../base/batch.ts";
 import type { Quota } from "../../base/quota.ts";
 import { formatSize } from "../../base/text.ts";
 
@@ -9,6 +10,8 @@ export interface BodyEvents {
 
 /** A small chunk costs about this much memory beside its bytes. */
 const CHUNK_OVERHEAD = 128;
+/** The requests that one turn of the event loop has brought. */
+const arrivals = new Batch(setImmediate);
 
 /** Reads a request's body within the limit and the memory quota. How long it may take is the HTTP server's to bound. */
 export function readBody(request: IncomingMessage, maxSize: number, quota: Quota, events: BodyEvents): void {
@@ -40,6 +43,6 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
   request.on("error", release).on("end", () => {
     const whole = chunks;
     release();
-    if (whole) events.read(whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size));
+    if (whole) arrivals.add(() => events.read(whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size)));
   });
 }

@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { Alarm } from "../../base/alarm.ts";
+import { Batch } from "../../base/batch.ts";
 import type { Clock } from "../../base/clock.ts";
 import { TurnoverSet } from "../../base/turnover.ts";
 import { BYTES, type Json } from "../../protocol/json.ts";
@@ -12,6 +13,9 @@ const KEEP_ALIVE_MS = 25_000;
 const READ_LIMIT_MS = 300_000;
 /** The kernel takes less than this off our hands at once. */
 const LARGE_ANSWER = 16_384;
+
+/** The answers that one read from a server has brought. */
+const departures = new Batch(process.nextTick);
 
 const STREAM_HEADERS = { "content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no" };
 
@@ -126,10 +130,14 @@ export class HttpOutlet implements Outlet {
 
   end(json?: Json, status = 200): void {
     if (this.#ended) return;
-    const response = this.#response;
     // A cancelled request still owes its POST a body of one of the two kinds.
     if (json === undefined && status === 200) this.write(": done\n\n");
     this.#ended = true;
+    departures.add(() => this.#finish(json, status));
+  }
+
+  #finish(json: Json | undefined, status: number): void {
+    const response = this.#response;
     if (this.#backlog) response.end(json === undefined ? "" : `event: message\ndata: ${json}\n\n`, BYTES);
     else if (json === undefined) response.writeHead(202).end();
     else writeJson(response, status, json);
