@@ -10,11 +10,12 @@ export default defineConfig({
         test: {
           name: "core",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/python/**", "test/browser/**"],
+          exclude: ["test/python/**", "test/browser/**", "test/replicas/**"],
           ...limits,
         },
       },
       { test: { name: "python", include: ["test/python/*.test.ts"], ...limits } },
+      { test: { name: "replicas", include: ["test/replicas/*.test.ts"], ...limits } },
       { test: { name: "browser", include: ["test/browser/*.test.ts"], ...limits } },
     ],
   },

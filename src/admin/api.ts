@@ -12,6 +12,7 @@ import { observerOf } from "./observe/observer.ts";
 import { observingRoutes } from "./observe/routes.ts";
 import { openApiDocument } from "./openapi/document.ts";
 import { approveChanges, pendingChanges } from "./pins.ts";
+import { replicationOf } from "./replicas.ts";
 import { listTools } from "./tools.ts";
 
 type Env = { Bindings: Exchange };
@@ -44,7 +45,9 @@ export function adminRoutes(fleet: Fleet, logger: Logger, shutdown: Listeners): 
   route("GET", "/api/openapi.json", (context) => context.json(openApiDocument()));
   route("GET", "/api/overview", observing.overview);
   route("GET", "/api/events", observing.events);
-  route("GET", "/api/servers", (context) => context.json({ servers: fleet.servers.map((server) => server.status) }));
+  route("GET", "/api/servers", (context) =>
+    context.json({ servers: fleet.servers.map((server) => server.status), ...replicationOf(fleet) }),
+  );
   serverRoute("GET", "", (server, context) => context.json(server.status));
   serverRoute("GET", "/history", observing.history);
   serverRoute("GET", "/logs", (server, context) => context.json({ logs: server.logs() }));

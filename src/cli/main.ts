@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { printable } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import { ConfigError } from "../config/error.ts";
+import { StoreError } from "../store/store.ts";
 import { CommandError, EXIT, Interrupted } from "./exit.ts";
 import { examples } from "./help.ts";
 
@@ -52,6 +53,8 @@ const program = new Command("upkeep")
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.ok : EXIT.usage;
   if (error instanceof Interrupted) return error.exitCode;
+  if (error instanceof StoreError)
+    return report(new CommandError(EXIT.failed, error.message, 'Check that it runs, and the config\'s "store".'));
   if (!(error instanceof CommandError || error instanceof ConfigError)) throw error;
   process.stderr.write(printable(`upkeep: ${error.message}.\n${error.hint}\n`));
   return error instanceof CommandError ? error.exitCode : EXIT.usage;

@@ -16,7 +16,8 @@ export interface Door {
   readonly reload?: () => Promise<void>;
   /** Where it has a port, and so a dashboard. */
   newSignInLink?(): SignInLink;
-  unready?(): void;
+  /** It takes requests until this has resolved. */
+  unready?(): Promise<void> | void;
   close(): Promise<void> | void;
 }
 
@@ -49,7 +50,7 @@ export function runUntilStopped(
     const ownLink = () => door?.newSignInLink?.();
     const control = await openControlSocket(fleet, { home: upkeepHome(process.env), command, logger, ownLink });
     const close = async () => {
-      door?.unready?.();
+      await door?.unready?.();
       await fleet.close();
       await Promise.all([door?.close(), control.close()]);
     };

@@ -1,7 +1,9 @@
 // A config as upkeep has understood it, with secrets masked, written back in upkeep's own format.
+
 import { MASK, redactor } from "../base/redact.ts";
 import { literal } from "./placeholders.ts";
 import type { FleetSpec, Launch, OAuthSettings, ServerSpec, Settings } from "./settings.ts";
+import { secretsOfStore } from "./store-url.ts";
 
 type Show = (text: string) => string;
 
@@ -11,14 +13,16 @@ const DISTINCTIVE_LENGTH = 12;
 const CERTIFICATES = /-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g;
 
 export function effectiveConfig(
-  { servers, settings: { maxMessageSize, ...top } }: FleetSpec,
+  { servers, settings: { maxMessageSize, store, ...top } }: FleetSpec,
   secrets: readonly string[],
 ) {
   const shared = [
     ...secrets,
+    ...secretsOfStore(store),
     ...servers.flatMap((spec) => spec.secrets.filter(({ length }) => length >= DISTINCTIVE_LENGTH)),
   ];
-  return { ...top, mcpServers: Object.fromEntries(servers.map((spec) => [spec.name, effectiveEntry(spec, shared)])) };
+  const mcpServers = Object.fromEntries(servers.map((spec) => [spec.name, effectiveEntry(spec, shared)]));
+  return { ...top, ...(store && { store: store.replace(/(\/\/[^:@]*:)[^@]+@/, `$1${MASK}@`) }), mcpServers };
 }
 
 function effectiveEntry({ launch, settings, secrets }: ServerSpec, shared: readonly string[]): Record<string, unknown> {

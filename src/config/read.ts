@@ -5,6 +5,7 @@ import { overlay } from "./layers.ts";
 import { check, fleetSchema, isObject, settingsSchema } from "./schema.ts";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type FleetSpec, type ServerSpec } from "./settings.ts";
 import { strayTopKeys, strayWarning } from "./spelling.ts";
+import { readStoreUrl } from "./store-url.ts";
 
 export interface LoadedConfig extends FleetSpec {
   readonly warnings: readonly string[];
@@ -50,6 +51,7 @@ export function readFleet(
   readServers: (context: EntryContext) => ServerSpec[],
 ): Omit<LoadedConfig, "warnings"> {
   const top = located(locate, () => check(fleetSchema, config));
+  const store = located(locate, () => (top.store === undefined ? undefined : readStoreUrl(top.store, env, folder)));
   const given = (isObject(config) ? config.defaults : undefined) ?? {};
   const defaults = located(within(locate, ["defaults"]), () => check(settingsSchema, given));
   const servers = readServers({ env, folder, file, defaults });
@@ -61,7 +63,7 @@ export function readFleet(
     );
   return {
     servers,
-    settings: overlay(DEFAULT_FLEET_SETTINGS, { ...top, maxMessageSize }),
+    settings: overlay(DEFAULT_FLEET_SETTINGS, { ...top, store, maxMessageSize }),
     context: { folder, defaults },
   };
 }

@@ -119,6 +119,7 @@ export const fleetSchema = object({
   maxStarting: amount(count(1)),
   maxBufferedSize: amount(SIZE),
   toolSearch: flag,
+  store: text,
   allowedHosts: list(text.regex(/^(?:[\w.-]+|\[[\da-f:.]+\])(?::\d+)?$/i, 'a host, such as "mcp.example.com"')),
   allowedOrigins: list(
     text.regex(/^[a-z][\w+.-]*:\/\/[^\s/*?#]+\/?$/i, 'an origin, such as "https://app.example.com"'),

@@ -131,6 +131,8 @@ export interface FleetSettings {
   readonly toolSearch: boolean;
   readonly allowedHosts: readonly string[];
   readonly allowedOrigins: readonly string[];
+  /** A Redis URL, which may hold a password. Without one, state is kept in files. */
+  readonly store?: string;
 }
 
 export interface FleetSpec {

@@ -1,20 +1,42 @@
 import { Body } from "../protocol/body.ts";
 import { Meta } from "../protocol/eras.ts";
-import { encode, type Json } from "../protocol/json.ts";
-import { ErrorCode, errorAnswer, type Response, writeNotification, writeRequest } from "../protocol/message.ts";
+import { decodeString, encode, type Json } from "../protocol/json.ts";
+import {
+  ErrorCode,
+  errorAnswer,
+  type Message,
+  type Response,
+  writeNotification,
+  writeRequest,
+} from "../protocol/message.ts";
 import { ownId } from "../supervisor/link.ts";
 import type { Question } from "../supervisor/parties.ts";
 import { missingCapabilities } from "./translate.ts";
 import type { View } from "./views/view.ts";
 
+type QuestionId = number | string;
+
+/** Whether it answers a question that another replica has asked. */
+export function isStrayAnswer(message: Message, replica: string): boolean {
+  const id = message.kind === "response" ? decodeString(message.id) : undefined;
+  return id !== undefined && !id.startsWith(`${replica}/`);
+}
+
 /** The questions that a legacy client has been asked, under ids of upkeep's own. */
 export class Asking {
-  readonly #open = new Map<number, Question>();
+  readonly #open = new Map<QuestionId, Question>();
+  readonly #replica: string | undefined;
   #lastId = 0;
   #refusal: string | undefined;
 
-  nextId(): number {
-    return ++this.#lastId;
+  /** Replicas share a session, so each puts its own id in those of its questions. */
+  constructor(replica: string | undefined) {
+    this.#replica = replica;
+  }
+
+  nextId(): QuestionId {
+    this.#lastId++;
+    return this.#replica === undefined ? this.#lastId : `${this.#replica}/${this.#lastId}`;
   }
 
   ask(question: Question, capabilities: Json, view: View, send: (json: Json) => boolean): void {
@@ -34,12 +56,12 @@ export class Asking {
     // The modern era has dropped this id, which legacy clients insist on.
     if (params.string("mode") === "url" && !params.fields.has("elicitationId"))
       params = params.with({ elicitationId: encode(crypto.randomUUID()) });
-    if (this.#refusal !== undefined || !send(writeRequest(id, method, params)))
+    if (this.#refusal !== undefined || !send(writeRequest(encode(id), method, params)))
       this.#refuse(id, this.#refusal ?? "The client can't be reached");
   }
 
   answered(response: Response): void {
-    const id = ownId(response.id);
+    const id = this.#replica === undefined ? ownId(response.id) : (decodeString(response.id) ?? "");
     const question = this.#open.get(id);
     this.#open.delete(id);
     const { result } = response;
@@ -54,7 +76,7 @@ export class Asking {
     for (const id of [...this.#open.keys()]) this.#refuse(id, why);
   }
 
-  #refuse(id: number, why: string): void {
+  #refuse(id: QuestionId, why: string): void {
     const question = this.#open.get(id);
     this.#open.delete(id);
     question?.answer(errorAnswer(ErrorCode.internal, why));

@@ -11,7 +11,12 @@ const NO_BATCHES = writeResponse(
 );
 
 /** Hands a session one message or one batch, and ends the outlet once all of its requests have been answered. */
-export function deliver(session: Session, { messages, batch }: Input, outlet: Outlet, size: number): void {
+export function deliver(
+  session: Pick<Session, "receive" | "takesBatches">,
+  { messages, batch }: Input,
+  outlet: Outlet,
+  size: number,
+): void {
   if (
     batch &&
     (!session.takesBatches || messages.some((message) => message.kind === "request" && message.method === "initialize"))

@@ -5,6 +5,7 @@ import type { Fleet } from "../supervisor/fleet.ts";
 import { Audience } from "./audience.ts";
 import { type Arrival, Exchange } from "./exchange.ts";
 import { BETWEEN_CALLS, readTerms, serveModern } from "./modern.ts";
+import type { Peers } from "./peers.ts";
 import { Router } from "./router.ts";
 import { SearchView } from "./search/view.ts";
 import { Session } from "./session.ts";
@@ -20,6 +21,7 @@ const keyOf = (principal: string) => `token ${principal}`;
 /** MCP towards clients, for one fleet, whatever they come by. */
 export class Gateway {
   readonly fleet: Fleet;
+  readonly peers: Peers | undefined;
   /** Emitted once, for those who hold connections to clients. */
   readonly closing = new Listeners();
   readonly #router: Router;
@@ -27,9 +29,10 @@ export class Gateway {
   readonly #merged: View;
   readonly #singles = new Map<string, SingleView>();
 
-  constructor(fleet: Fleet) {
+  constructor(fleet: Fleet, peers?: Peers) {
     this.fleet = fleet;
-    this.#router = new Router(fleet);
+    this.peers = peers;
+    this.#router = new Router(fleet, peers);
     this.#audience = new Audience(fleet);
     this.#merged = this.fronted(new MergedView(fleet));
     this.closing.add(fleet.relistings.add((pool, kind, clientId) => this.#audience.relisted(pool, kind, clientId)));

@@ -9,6 +9,7 @@ import { membersOf } from "../protocol/scanner.ts";
 import type { Question } from "../supervisor/parties.ts";
 import type { Exchange } from "./exchange.ts";
 import { failureAnswer } from "./failure-answer.ts";
+import { MAY_HAVE_STRAYED } from "./peers.ts";
 import { missingCapabilities } from "./translate.ts";
 
 const MAX_HOLDS = 4_096;
@@ -33,9 +34,12 @@ export class HoldTable {
   readonly clock: Clock;
   readonly quota: Quota;
   readonly holds = new Map<string, Hold>();
+  readonly #refusal: string;
 
-  constructor(clock: Clock, quota: Quota, random: () => number) {
-    this.prefix = `upkeep-held-${random().toString(36).slice(2)}-`;
+  constructor(clock: Clock, quota: Quota, random: () => number, hasPeers: boolean) {
+    // Replicas share a prefix: another's handle, if it passed through, would make the server run the call again.
+    this.prefix = `upkeep-held-${hasPeers ? "replica" : random().toString(36).slice(2)}-`;
+    this.#refusal = hasPeers ? `${UNKNOWN_STATE} ${MAY_HAVE_STRAYED}` : UNKNOWN_STATE;
     this.clock = clock;
     this.quota = quota;
   }
@@ -49,7 +53,7 @@ export class HoldTable {
     if (handle === undefined || (foreignState && !handle.startsWith(this.prefix))) return false;
     const hold = this.holds.get(handle);
     if (hold?.belongsTo(exchange)) hold.resume(exchange);
-    else exchange.refuse(ErrorCode.invalidParams, UNKNOWN_STATE);
+    else exchange.refuse(ErrorCode.invalidParams, this.#refusal);
     return true;
   }
 

@@ -10,6 +10,7 @@ import type { Server } from "../supervisor/server.ts";
 import type { Exchange, Terms, Visitor } from "./exchange.ts";
 import { OVERLOADED } from "./failure-answer.ts";
 import { HoldTable } from "./hold.ts";
+import { AFFINITY_HINT, type Peers } from "./peers.ts";
 import { Relay, type RelayServices } from "./relay.ts";
 import { Tasks } from "./tasks.ts";
 import type { Route } from "./views/view.ts";
@@ -21,14 +22,17 @@ const WAITING_WEIGHT = 16_384;
 /** Serves the requests that both eras have: answers listings from the catalog, and relays the rest. */
 export class Router implements RelayServices {
   readonly holds: HoldTable;
-  readonly tasks = new Tasks();
+  readonly tasks: Tasks;
   readonly quota: Quota;
   readonly fleet: Fleet;
+  readonly peers: Peers | undefined;
 
-  constructor(fleet: Fleet) {
+  constructor(fleet: Fleet, peers?: Peers) {
     this.fleet = fleet;
+    this.peers = peers;
+    this.tasks = new Tasks(peers !== undefined);
     this.quota = fleet.quota;
-    this.holds = new HoldTable(fleet.runtime.clock, fleet.quota, fleet.runtime.random);
+    this.holds = new HoldTable(fleet.runtime.clock, fleet.quota, fleet.runtime.random, peers !== undefined);
   }
 
   serve(exchange: Exchange): void {
@@ -86,7 +90,13 @@ export class Router implements RelayServices {
   }
 
   poolFor(server: Server, client: Visitor): Pool | Failure {
-    if (!server.isolated || !client.anonymous) return server.poolFor(client);
+    if (!server.isolated) return server.poolFor(client);
+    if (!client.anonymous) {
+      const holder = this.peers?.claim(server, client.id);
+      if (holder === undefined) return server.poolFor(client);
+      const message = `This client's own instance runs in another replica, ${holder}`;
+      return server.pool.explain({ kind: "config", message, hint: AFFINITY_HINT });
+    }
     const message =
       'The server has isolation: "client", and a caller with neither session nor token is no client in particular';
     return server.pool.explain({ kind: "config", message, hint: "Send a token with each request." });

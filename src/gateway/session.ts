@@ -5,7 +5,7 @@ import { TurnoverSet } from "../base/turnover.ts";
 import type { ClientPlace } from "../config/settings.ts";
 import { Body } from "../protocol/body.ts";
 import { type Era, LATEST_LEGACY_VERSION, LOG_LEVELS, type Profile, reaches } from "../protocol/eras.ts";
-import { detached, EMPTY_OBJECT, type Json } from "../protocol/json.ts";
+import { detached, EMPTY_OBJECT, encode, type Json } from "../protocol/json.ts";
 import {
   type Answer,
   ErrorCode,
@@ -50,7 +50,7 @@ export class Session implements Visitor, Listener {
   readonly #mailbox = new Mailbox();
   readonly #router: Router;
   readonly #audience: Audience;
-  readonly #asking = new Asking();
+  readonly #asking: Asking;
   readonly #following: Following;
   readonly #rollCall: Alarm;
   #terms: Terms;
@@ -63,6 +63,7 @@ export class Session implements Visitor, Listener {
     this.view = view;
     this.#router = router;
     this.#audience = audience;
+    this.#asking = new Asking(router.peers?.id);
     this.#following = new Following(router, (notice) => this.notified(notice));
     const { clock } = router.fleet.runtime;
     this.#rollCall = new Alarm(clock, () => this.#callRoll());
@@ -245,7 +246,7 @@ export class Session implements Visitor, Listener {
 
   /** HTTP clients vanish without a word. One that no ping can reach would get no update either. */
   #callRoll(): void {
-    if (this.#mailbox.send(writeRequest(this.#asking.nextId(), "ping", Body.EMPTY))) this.#heard();
+    if (this.#mailbox.send(writeRequest(encode(this.#asking.nextId()), "ping", Body.EMPTY))) this.#heard();
     else this.#following.pause();
   }
 

@@ -7,6 +7,7 @@ import type { Caller } from "../supervisor/parties.ts";
 import type { Pool } from "../supervisor/pool.ts";
 import type { Server } from "../supervisor/server.ts";
 import type { Exchange, Terms } from "./exchange.ts";
+import { MAY_HAVE_STRAYED } from "./peers.ts";
 import type { Route } from "./views/view.ts";
 
 const MAX_TASKS = 10_000;
@@ -27,6 +28,11 @@ const keyOf = ({ client, view }: Terms, shownId: string) => JSON.stringify([clie
 /** Which client owns which task, and where it lives. A shared server takes all clients for one, so it can't know. */
 export class Tasks {
   readonly #tasks = new Map<string, Task>();
+  readonly #advice: string;
+
+  constructor(hasPeers: boolean) {
+    this.#advice = hasPeers ? `. ${MAY_HAVE_STRAYED}` : "";
+  }
 
   find(terms: Terms, shownId: string): Task | undefined {
     return this.#tasks.get(keyOf(terms, shownId));
@@ -58,7 +64,7 @@ export class Tasks {
     // Another pool, as after a change of roots, may have given the same id to another client's task.
     if (task && task.pool === task.server.seenBy(terms.client))
       return { server: task.server, instance: task.instance, params: request.params.with({ taskId: encode(task.id) }) };
-    return errorAnswer(ErrorCode.invalidParams, `Task not found: ${shownId.slice(0, 200)}`);
+    return errorAnswer(ErrorCode.invalidParams, `Task not found: ${shownId.slice(0, 200)}${this.#advice}`);
   }
 
   /** Asks after each of the client's own tasks, since the server's list would show everyone's. */

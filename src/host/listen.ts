@@ -10,11 +10,13 @@ import { bracketed, isLoopback } from "../base/loopback.ts";
 import { ConfigError } from "../config/error.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { McpHttpHandler } from "../gateway/http/handler.ts";
+import type { Peers } from "../gateway/peers.ts";
 import { errorCode } from "../store/home.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import { Dashboard } from "./dashboard/dashboard.ts";
 import type { SignInLink } from "./dashboard/shapes.ts";
 import { lazyAdminApi } from "./lazy-api.ts";
+import { leaveBalancer } from "./replicas/leave.ts";
 import { type Routes, route } from "./router.ts";
 import { SiteGuard, type SiteRules } from "./site-guard.ts";
 
@@ -27,6 +29,8 @@ export interface ListenOptions extends SiteRules {
   readonly anonymous: boolean;
   readonly clock: Clock;
   readonly logger: Logger;
+  /** Where it is one of several. */
+  readonly replica?: Peers & { readonly isReady: boolean };
 }
 
 export interface Listener {
@@ -36,6 +40,8 @@ export interface Listener {
   newSignInLink(): SignInLink;
   /** Makes /readyz fail, while requests are still answered. */
   unready(): void;
+  /** After `unready`: serves for `delayMs` more, and then until the balancer has stopped sending. */
+  leave(delayMs: number): Promise<void>;
   /** Ends sessions, streams and connections. Close the fleet first, so that running calls can finish. */
   close(): Promise<void>;
 }
@@ -62,7 +68,7 @@ export async function listen(fleet: Fleet, options: ListenOptions): Promise<List
   // History begins now, rather than at the first request for it.
   observerOf(fleet);
   let ready = true;
-  const gateway = new Gateway(fleet);
+  const gateway = new Gateway(fleet, options.replica);
   const { store } = fleet.runtime;
   const url = urlOf(server);
   const isAdmin = bearerCheck(options.token);
@@ -75,7 +81,7 @@ export async function listen(fleet: Fleet, options: ListenOptions): Promise<List
     mcp: new McpHttpHandler(gateway),
     api,
     dashboard: new Dashboard(fleet, { url, token: options.token, isAdmin, api }),
-    isReady: () => ready,
+    isReady: () => ready && options.replica?.isReady !== false,
   };
   server.on("request", (request, response) => route(routes, request, response));
   server.on("error", (error) => logger.warn(`A connection could not be accepted (${errorCode(error)})`));
@@ -85,6 +91,7 @@ export async function listen(fleet: Fleet, options: ListenOptions): Promise<List
     unready() {
       ready = false;
     },
+    leave: (delayMs) => leaveBalancer(server, fleet, delayMs),
     async close() {
       routes.keyring?.close();
       gateway.close();

@@ -17,3 +17,6 @@ export interface Store {
    */
   watch(space: string, key: string, changed: () => void): () => void;
 }
+
+/** A store on another machine can't be reached. The message names it, without its credentials. */
+export class StoreError extends Error {}

@@ -30,6 +30,8 @@ export interface Commons extends Pick<PoolEvents, "announced"> {
   moved(server: Server): void;
 }
 
+export type Order = "start" | "stop" | "restart";
+
 const DAY_MS = 86_400_000;
 
 /** One entry of the config: a shared pool of instances, and one more for each client or place that needs its own. */
@@ -37,6 +39,9 @@ export class Server {
   readonly name: string;
   /** The entry as upkeep itself reads it. Where each client has a pool, this one only lists the catalog. */
   readonly pool: Pool;
+  /** It has been given an order, or has been asked for a pause by the server itself. */
+  readonly orders = new Listeners<[Order]>();
+  readonly holds = new Listeners<[Hold]>();
   readonly #commons: Commons;
   readonly #dedicated: boolean;
   readonly #journal: Journal;
@@ -181,7 +186,14 @@ export class Server {
     return this.#order("stop");
   }
 
+  /** Observes a Retry-After, which may have been told to another upkeep. */
+  hold(hold: Hold): void {
+    this.#hold = hold;
+    this.#spread(hold, this.pools);
+  }
+
   async restart(): Promise<ServerStatus> {
+    this.orders.emit("restart");
     this.#hold = undefined;
     const pools = this.pool.isOrderedOff || this.isolated ? this.pools : poolsInUse(this.pool, this.#otherPools);
     await this.#withEach(pools, (pool) => pool.restart());
@@ -233,6 +245,7 @@ export class Server {
   }
 
   async #order(type: "start" | "stop"): Promise<ServerStatus> {
+    this.orders.emit(type);
     if (type === "start") this.#hold = undefined;
     await this.#withEach(this.pools, (pool) => {
       pool.tell(type);
@@ -274,8 +287,8 @@ export class Server {
     const { runtime, gate, quota, relisted, announced } = this.#commons;
     const { launch, settings, secrets, definition } = reading;
     const held = (hold: Hold) => {
-      this.#hold = hold;
-      this.#spread(hold, this.pools);
+      this.hold(hold);
+      this.holds.emit(hold);
     };
     const own = { name: this.name, file: this.#spec.file, journal: this.#journal, runtime, clock: runtime.clock, gate };
     const site = { ...own, launch, settings, secrets, definition, project, memory };

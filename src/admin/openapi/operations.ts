@@ -27,7 +27,7 @@ export const OPERATIONS: readonly Operation[] = [
     path: "/api/servers",
     id: "listServers",
     summary: "Every server's status, by name",
-    gives: object({ servers: list(STATUS) }),
+    gives: object({ servers: list(STATUS) }, { replica: text, replicas: list(ref("Replica")), store: ref("Store") }),
   },
   { method: "get", path: SERVER, id: "getServer", summary: "One server's status", gives: STATUS },
   ...["start", "stop", "restart"].map(

@@ -28,6 +28,19 @@ const instanceAtTimes = { protocolVersion: text, pid: count, retryAt: time, proj
 
 export const SCHEMAS: Properties = {
   Error: object({ error: text }, { rpcError: anyObject }, "What is wrong, and the mend."),
+  Replica: object({
+    id: text,
+    host: text,
+    pid: count,
+    state: suchAs("serving leaving silent"),
+    startedAt: time,
+    seenAt: time,
+    servers: list(object({ name: text, state, restarts: count, inFlight: count }, { pid: count })),
+  }),
+  Store: object(
+    { address: text, state: suchAs("connected down"), since: time, degraded: list(text) },
+    { problem: text },
+  ),
   Cause: object(
     { kind, phase, at: time, epoch: count, message: text, hint: text },
     {

@@ -5,11 +5,12 @@ import { ensureAdminToken } from "../../auth/admin-token.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { ConfigError } from "../../config/error.ts";
 import { loadConfig } from "../../config/load.ts";
-import { count } from "../../config/units.ts";
-import { listen } from "../../host/listen.ts";
+import { count, DURATION } from "../../config/units.ts";
+import { type Listener, listen } from "../../host/listen.ts";
 import { type LogOptions, openLog } from "../../host/log.ts";
 import { keepLogs } from "../../host/log-files.ts";
 import { followConfig } from "../../host/reload.ts";
+import type { Replica } from "../../host/replicas/replica.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import { systemRuntime } from "../../supervisor/system-runtime.ts";
@@ -25,6 +26,7 @@ interface Flags extends LogOptions {
   readonly host: string;
   readonly stdio?: boolean;
   readonly auth: boolean;
+  readonly drainDelay: number;
 }
 
 export function register(program: Command): void {
@@ -36,6 +38,12 @@ export function register(program: Command): void {
     .option("--host <address>", "the address to listen on", "127.0.0.1")
     .addOption(new Option("--stdio", "serve one client on stdin and stdout, with no port").conflicts(["port", "host"]))
     .option("--no-auth", "open /mcp to local callers without a token")
+    .addOption(
+      amountFlag("--drain-delay <duration>", "how long a replica serves on, unready, after a signal", DURATION).default(
+        5_000,
+        "5s",
+      ),
+    )
     .addHelpText("after", examples("serve --config mcp.json", "serve --port 0 --log-format json", "serve --stdio"));
   withLogFlags(command).action(serve);
 }
@@ -49,7 +57,11 @@ async function serve(flags: Flags): Promise<void> {
   if (servers.length === 0) logger.warn('The config lists no servers under "mcpServers"');
 
   const token = flags.stdio ? undefined : await ensureAdminToken(home, process.env);
-  const fleet = new Fleet(settings, systemRuntime({ logger, cacheCatalogs: true, secrets: token && [token.value] }));
+  const system = { logger, cacheCatalogs: true, secrets: token && [token.value], storeUrl: settings.store };
+  const { fleet, replica } =
+    token && settings.store
+      ? await (await import("../../host/replicas/join.ts")).joinReplicas(settings.store, settings, process.env, system)
+      : { fleet: new Fleet(settings, systemRuntime(system)), replica: undefined };
   const startServers = (open: () => Door): Door => {
     for (const spec of servers) keepLogs(fleet.add(spec), home);
     const follower = followConfig(fleet, file, { env: process.env, logger });
@@ -72,15 +84,29 @@ async function serve(flags: Flags): Promise<void> {
       port,
       token: token.value,
       anonymous: !auth,
+      replica,
     });
     // Only now, so that a port in use has started nothing.
-    const door = startServers(() => listener);
+    const door = startServers(() => (replica ? replicaDoor(listener, replica, flags.drainDelay) : listener));
     tuneForShortLivedCalls();
     if (flags.logFormat === "json") logger.info("Listening", { url: `${listener.url}/mcp` });
     else process.stdout.write(welcome(listener, auth ? token : undefined, servers));
     if (!isLoopback(host)) logger.warn(`Listening on ${host} without TLS: put a proxy that has it in front`);
     return door;
   });
+}
+
+function replicaDoor(listener: Listener, replica: Replica, drainDelay: number): Door {
+  replica.announce("serving");
+  return {
+    newSignInLink: listener.newSignInLink,
+    unready() {
+      listener.unready();
+      replica.announce("leaving");
+      return listener.leave(drainDelay);
+    },
+    close: () => listener.close().then(() => replica.close()),
+  };
 }
 
 function defaultConfig(home: string): string {

@@ -6,6 +6,7 @@ import { examples } from "../help.ts";
 import { type AskFlags, asJson, type Found, findServers, withAskFlags } from "../remote/find.ts";
 import { age, nextAttempt, paintState } from "../view/explain.ts";
 import { paint, print, printJson, readerWantsMore } from "../view/print.ts";
+import { replicasText } from "../view/replicas.ts";
 import { openScreen } from "../view/screen.ts";
 import { canRedraw } from "../view/spinner.ts";
 import { table } from "../view/table.ts";
@@ -29,7 +30,7 @@ export function register(program: Command): void {
 async function status(flags: Flags): Promise<void> {
   if (flags.watch) return watch(flags);
   const servers = await findServers(flags);
-  if (flags.json) printJson({ servers: servers.map(asJson) });
+  if (flags.json) printJson({ servers: servers.map(asJson), ...replicationOf(servers) });
   else print(listText(servers));
 }
 
@@ -42,7 +43,8 @@ async function watch(flags: Flags): Promise<void> {
     const text = [...(servers ? [listText(servers)] : []), ...notes].join("\n");
     const gist = JSON.stringify([notes, servers?.map(gistOf)]);
     if (screen) screen.draw(`${text}\n\n${paint("dim", "Watching. Ctrl-C leaves.")}`);
-    else if (gist !== shown && flags.json) printJson({ servers: servers?.map(asJson) ?? [], notes });
+    else if (gist !== shown && flags.json)
+      printJson({ servers: servers?.map(asJson) ?? [], ...replicationOf(servers ?? []), notes });
     else if (gist !== shown) print(`${text}\n`);
     shown = gist;
   } while (await readerWantsMore(WATCH_MS));
@@ -61,18 +63,24 @@ async function look(flags: Flags): Promise<{ servers?: Found[]; notes: string[] 
   }
 }
 
-const gistOf = ({ status: { name, state, epoch, catalog }, upkeep }: Found) => [
+const replicationOf = (servers: readonly Found[]) => servers.find(({ replication }) => replication)?.replication;
+
+const gistOf = ({ status: { name, state, epoch, catalog }, upkeep, replication }: Found) => [
   name,
   state,
   epoch,
   catalog,
   upkeep.label,
+  replication?.store.state,
+  replication?.replicas.map((replica) => [replica.id, replica.state]),
 ];
 
 function listText(servers: readonly Found[]): string {
   if (servers.length === 0) return "upkeep is running, with no servers.";
   const lines = table([HEADINGS.map((heading) => paint("dim", heading)), ...servers.map(row)]).split("\n");
-  return lines.map((line) => fitted(line, columnsOf(process.stdout))).join("\n");
+  const list = lines.map((line) => fitted(line, columnsOf(process.stdout))).join("\n");
+  const replication = replicationOf(servers);
+  return replication ? `${list}\n\n${replicasText(replication)}` : list;
 }
 
 function row({ status, upkeep }: Found): string[] {

@@ -5,14 +5,15 @@ import type { Rate } from "../../auth/rate.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { count, PERIOD } from "../../config/units.ts";
 import { errorCode, upkeepHome } from "../../store/home.ts";
-import type { Store } from "../../store/store.ts";
+import { type Store, StoreError } from "../../store/store.ts";
 import { systemStore } from "../../supervisor/system-runtime.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
+import { type ConfigFlags, findStoreUrl, withConfigFlag } from "../local/config.ts";
 import { paint, print, printJson, remark } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
-interface Flags {
+interface Flags extends ConfigFlags {
   readonly allow?: Allowance[];
   readonly readOnly?: boolean;
   readonly rate?: Rate;
@@ -55,6 +56,7 @@ export function register(program: Command): void {
     .description("end a token at once, with its sessions, streams and calls")
     .argument("<name>", "its exact name")
     .action(revoke);
+  token.commands.forEach(withConfigFlag);
   token.addHelpText("after", examples("token create ci --allow memory", "token list", "token revoke ci"));
 }
 
@@ -74,7 +76,7 @@ function readRate(text: string): Rate {
 
 async function create(
   name: string,
-  { allow = [], readOnly = false, monitor = false, rate, json }: Flags,
+  { allow = [], readOnly = false, monitor = false, rate, json, config }: Flags,
 ): Promise<void> {
   if (!NAME.test(name)) {
     const hint = "Use up to 64 letters, digits and _ . @ -, beginning with a letter or digit.";
@@ -85,7 +87,7 @@ async function create(
     throw new CommandError(EXIT.usage, "The token would reach nothing", hint);
   }
   const terms = { name, monitor, allow, readOnly, rate, createdAt: new Date().toISOString() };
-  const token = await withStore((store) => createToken(store, terms));
+  const token = await withStore({ config }, (store) => createToken(store, terms));
   if (token === undefined)
     throw new CommandError(EXIT.failed, `There is a token named "${name}" already`, "Revoke it, or use another name.");
   if (json) printJson({ ...terms, token });
@@ -94,16 +96,16 @@ async function create(
   if (!monitor) remark(ONE_LOGIN);
 }
 
-async function list({ json }: Flags): Promise<void> {
-  const tokens = (await withStore(listTokens)).map(({ id, hash, ...terms }) => terms);
+async function list({ json, config }: Flags): Promise<void> {
+  const tokens = (await withStore({ config }, listTokens)).map(({ id, hash, ...terms }) => terms);
   if (json) printJson({ tokens });
   else if (tokens.length === 0) print("There are no named tokens. `upkeep token create` makes one.");
   else print(table([HEADINGS.map((heading) => paint("dim", heading)), ...tokens.map(row)]));
 }
 
-async function revoke(name: string): Promise<void> {
+async function revoke(name: string, flags: ConfigFlags): Promise<void> {
   // What was typed is not repeated, since it may be the token itself.
-  if (!(await withStore((store) => revokeToken(store, name))))
+  if (!(await withStore(flags, (store) => revokeToken(store, name))))
     throw new CommandError(EXIT.failed, "No token has that name", "`upkeep token list` shows the names.");
   print(`Revoked "${oneLine(name)}".`);
 }
@@ -120,11 +122,13 @@ function reachOf({ monitor, allow, readOnly }: TokenTerms): string {
   return `${granted.join(", ")}${readOnly ? " (read-only)" : ""}`;
 }
 
-async function withStore<T>(use: (store: Store) => Promise<T>): Promise<T> {
+async function withStore<T>(flags: ConfigFlags, use: (store: Store) => Promise<T>): Promise<T> {
   const home = upkeepHome(process.env);
+  const store = systemStore(await findStoreUrl(flags));
   try {
-    return await use(systemStore());
+    return await use(store);
   } catch (error) {
+    if (error instanceof StoreError) throw error;
     if (error instanceof TokenFormatError) {
       const hint = `If a newer upkeep wrote them, use that. Otherwise delete the folder "tokens-…" under store/ there, and make them again.`;
       throw new CommandError(EXIT.failed, `The tokens in ${home} can't be read: ${error.message}`, hint);

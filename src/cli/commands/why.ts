@@ -6,6 +6,7 @@ import { historyFiles } from "../../host/history/files.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { CommandError } from "../exit.ts";
 import { examples } from "../help.ts";
+import { type ConfigFlags, findStoreUrl, withConfigFlag } from "../local/config.ts";
 import { ask } from "../remote/client.ts";
 import { type AskFlags, asJson, type Found, findNamed, pathOf, withAskFlags } from "../remote/find.ts";
 import { explain } from "../view/explain.ts";
@@ -15,14 +16,17 @@ import { paint, print, printJson, warn } from "../view/print.ts";
 const NO_HISTORY: ServerHistory = { incidents: [], calls: [] };
 
 export function register(program: Command): void {
-  withAskFlags(program.command("why").description("show a server's last fault, its mend, and its incidents and calls"))
+  const command = program
+    .command("why")
+    .description("show a server's last fault, its mend, and its incidents and calls");
+  withConfigFlag(withAskFlags(command))
     .argument("<name>", "the server")
     .addHelpText("after", examples("why memory", "why memory --json"))
     .action(why);
 }
 
-async function why(name: string, flags: AskFlags): Promise<void> {
-  const named = await findNamed(name, flags).catch((error) => whyFromFiles(name, flags, error));
+async function why(name: string, flags: AskFlags & ConfigFlags): Promise<void> {
+  const named = await findNamed(name, flags).catch((error) => whyFromStore(name, flags, error));
   if (!named) return;
   const told = await Promise.all(named.map(async (found) => ({ found, history: await historyAt(found) })));
   if (flags.json) {
@@ -45,9 +49,12 @@ function historyAt(found: Found): Promise<ServerHistory> {
 }
 
 /** For a server that no upkeep answers for. Without a history of it, `error` stands. */
-async function whyFromFiles(name: string, flags: AskFlags, error: unknown): Promise<void> {
+async function whyFromStore(name: string, flags: AskFlags & ConfigFlags, error: unknown): Promise<void> {
   if (!(error instanceof CommandError) || flags.url !== undefined || flags.pid !== undefined) throw error;
-  const { incidents, calls } = historyFiles(upkeepHome(process.env));
+  const url = await findStoreUrl(flags);
+  const { incidents, calls } = url
+    ? await (await import("../../host/replicas/join.ts")).readSharedHistory(url)
+    : historyFiles(upkeepHome(process.env));
   const history = merged({ incidents: await incidents.list(name), calls: await calls.listOthers(name) });
   if (history.incidents.length + history.calls.length === 0) throw error;
   if (error.cause !== undefined) warn(`${error.message}.`);

@@ -20,3 +20,7 @@ export async function findConfig(flags: ConfigFlags): Promise<LoadedConfig | und
   const { loadConfig } = await import("../../config/load.ts");
   return loadConfig(file, process.env);
 }
+
+/** The `store` that the config names, if there is a config and it names one. */
+export const findStoreUrl = async (flags: ConfigFlags): Promise<string | undefined> =>
+  (await findConfig(flags))?.settings.store;

@@ -21,7 +21,7 @@ export class OwnFleet {
     this.#interruption.abort(new Interrupted(constants.signals[signal]));
 
   constructor(settings: FleetSettings, { cacheCatalogs = false } = {}) {
-    this.#fleet = new Fleet(settings, systemRuntime({ logger: silentLogger, cacheCatalogs }));
+    this.#fleet = new Fleet(settings, systemRuntime({ logger: silentLogger, cacheCatalogs, storeUrl: settings.store }));
     this.#interrupted = new Promise((_, reject) => {
       this.signal.addEventListener("abort", () => reject(this.signal.reason));
     });

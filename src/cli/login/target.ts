@@ -10,7 +10,7 @@ import { FaultError } from "../../lifecycle/cause.ts";
 import { hintFor } from "../../lifecycle/hints.ts";
 import { systemStore } from "../../supervisor/system-runtime.ts";
 import { CommandError, EXIT, Interrupted } from "../exit.ts";
-import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
+import { type ConfigFlags, configPath, findConfig, findStoreUrl, withConfigFlag } from "../local/config.ts";
 import { noSuchServer } from "../suggest.ts";
 import { givenUrlFlag, looksLikeUrl, readUrlFlags, type UrlFlags, withUrlFlags } from "../url-flags.ts";
 
@@ -36,7 +36,10 @@ export async function findTarget(word: string, flags: TargetFlags): Promise<Targ
   if (launch.kind === "command") {
     throw new ConfigError(`${label} is a command, and only a URL has a login`, 'Give it its keys under "env".');
   }
-  return { label, context: { launch, store: systemStore(), clock: systemClock, redact, learn } };
+  return {
+    label,
+    context: { launch, store: systemStore(await findStoreUrl(flags)), clock: systemClock, redact, learn },
+  };
 }
 
 async function findEntry(name: string, flags: TargetFlags): Promise<ServerSpec> {

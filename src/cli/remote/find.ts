@@ -1,5 +1,6 @@
 import { urlToHttpOptions } from "node:url";
 import type { Command } from "commander";
+import type { Replication } from "../../admin/replicas.ts";
 import { findAdminToken } from "../../auth/admin-token.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { count } from "../../config/units.ts";
@@ -22,6 +23,8 @@ export interface AskFlags {
 export interface Found {
   readonly upkeep: Upkeep;
   readonly status: ServerStatus;
+  /** Where that upkeep is a replica. */
+  readonly replication?: Replication;
 }
 
 export function withAskFlags(command: Command): Command {
@@ -79,8 +82,10 @@ export async function findNamed(name: string, flags: AskFlags): Promise<Found[]>
 }
 
 export async function serversOf(upkeep: Upkeep): Promise<Found[]> {
-  const { servers } = await ask<{ servers?: ServerStatus[] }>(upkeep, "GET", "/servers");
-  if (Array.isArray(servers)) return servers.map((status) => ({ upkeep, status }));
+  const answer = await ask<{ servers?: ServerStatus[] } & Partial<Replication>>(upkeep, "GET", "/servers");
+  const { servers, replica, replicas, store } = answer;
+  const replication = replica && replicas && store ? { replica, replicas, store } : undefined;
+  if (Array.isArray(servers)) return servers.map((status) => ({ upkeep, status, replication }));
   throw new CommandError(EXIT.failed, `${upkeep.label} listed no servers`, "Check that this address is upkeep's.");
 }
 

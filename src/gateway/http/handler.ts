@@ -3,11 +3,13 @@ import type { Pass } from "../../auth/pass.ts";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import { ErrorCode, errorAnswer, NULL_ID, type Request, writeResponse } from "../../protocol/message.ts";
+import { isStrayAnswer } from "../asking.ts";
 import { deliver, type Input } from "../batch.ts";
 import type { Gateway } from "../gateway.ts";
 import { readInput } from "../input.ts";
 import { readProfile } from "../legacy.ts";
 import { statesModernTerms } from "../modern.ts";
+import { AFFINITY_HINT, type SessionSharing } from "../peers.ts";
 import type { View } from "../views/view.ts";
 import { readBody } from "./body.ts";
 import { type HttpOutlet, Responses, writeJson } from "./responses.ts";
@@ -27,10 +29,14 @@ interface Visit {
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
   readonly view: View;
+  readonly server: string | undefined;
   readonly principal: string | undefined;
   readonly tenant: Tenant | undefined;
 }
 
+const STRAY_ANSWER = `This answers a question that another replica asked, and was dropped. ${AFFINITY_HINT}`;
+const UNSEEN_SESSION =
+  "This replica has not seen the session, and can't reach the store. Keep the session, and try again.";
 const JSON_TYPE = /^application\/json\s*(?:;|$)/i;
 
 function refuse(
@@ -71,7 +77,38 @@ export class McpHttpHandler {
       refuse(response, 404, `There is no server named "${server?.slice(0, 200)}". GET /api/servers lists them.`);
       return;
     }
-    const visit = { request, response, view, principal, tenant };
+    const visit = { request, response, view, server, principal, tenant };
+    const sharing = this.#gateway.peers?.sessions;
+    const id = sharing && request.headers["mcp-session-id"];
+    if (sharing && typeof id === "string" && !this.#sessions.has(id)) void this.#adopt(visit, sharing, id);
+    else this.#route(visit);
+  }
+
+  /** Takes up a session that another replica has made, if there is one. */
+  async #adopt(visit: Visit, sharing: SessionSharing, id: string): Promise<void> {
+    const { response, principal, server, tenant } = visit;
+    const exists = await sharing.exists(id, { principal, server }).catch(() => undefined);
+    if (response.destroyed) return;
+    const isWanted = exists && !this.#sessions.has(id) && !this.#closed && !tenant?.pass.isRevoked;
+    if (exists === undefined || (isWanted && !this.#sessions.makeRoom())) {
+      const why = exists ? `${MAX_SESSIONS} sessions are in use` : UNSEEN_SESSION;
+      refuse(response.setHeader("retry-after", 1), 503, why, NULL_ID, ErrorCode.internal);
+      return;
+    }
+    if (isWanted) this.#open(visit, id).shared?.adopt();
+    this.#route(visit);
+  }
+
+  #open({ view, principal, tenant }: Visit, id: string): HttpSession {
+    const session = this.#gateway.openSession(view, id);
+    session.tokenName = tenant?.pass.name;
+    const opened = this.#sessions.add(session, principal);
+    opened.shared = this.#gateway.peers?.sessions.share(opened, () => this.#sessions.end(opened));
+    return opened;
+  }
+
+  #route(visit: Visit): void {
+    const { request, response } = visit;
     const hasSession = request.headers["mcp-session-id"] !== undefined;
     if (request.method === "POST") this.#post(visit);
     else if (request.method === "GET" && hasSession) this.#get(visit);
@@ -132,7 +169,9 @@ export class McpHttpHandler {
       visit.response.writeHead(202).end();
     } else {
       const found = this.#sessionOf(visit, request?.id);
-      if (found) deliver(found.session, input, this.#outletOf(visit), size);
+      const { peers } = this.#gateway;
+      if (found && peers && lone && isStrayAnswer(lone, peers.id)) refuse(visit.response, 409, STRAY_ANSWER);
+      else if (found) deliver(found.shared ?? found.session, input, this.#outletOf(visit), size);
     }
   }
 
@@ -146,7 +185,7 @@ export class McpHttpHandler {
   }
 
   #initialize(visit: Visit, message: Request, size: number): void {
-    const { response, view, principal } = visit;
+    const { response, server, principal } = visit;
     const profile = readProfile(message.params);
     if (!("protocolVersion" in profile)) {
       writeJson(response, 400, writeResponse(message.id, profile));
@@ -156,11 +195,14 @@ export class McpHttpHandler {
       refuse(response, 503, `${MAX_SESSIONS} sessions are in use`, message.id, ErrorCode.internal);
       return;
     }
-    const session = this.#gateway.openSession(view, crypto.randomUUID());
-    session.tokenName = visit.tenant?.pass.name;
-    this.#sessions.add(session, principal);
+    const { session } = this.#open(visit, crypto.randomUUID());
+    const outlet = this.#outletOf(visit);
+    const greet = () => (this.#sessions.has(session.id) ? session.receive(message, { outlet, size }) : outlet.end());
     response.setHeader("mcp-session-id", session.id);
-    session.receive(message, { outlet: this.#outletOf(visit), size });
+    // The client's next request may go to any replica.
+    const announcing = this.#gateway.peers?.sessions.announce(session.id, { principal, server }, message.params);
+    if (announcing) void announcing.then(greet);
+    else greet();
   }
 
   #get(visit: Visit): void {
@@ -180,13 +222,16 @@ export class McpHttpHandler {
     });
     stream.write(": open\n\n");
     found.session.connect(stream);
+    found.shared?.streamOpened();
   }
 
   #delete(visit: Visit): void {
     const found = this.#sessionOf(visit);
     if (!found) return;
     this.#sessions.end(found);
-    visit.response.writeHead(200).end();
+    const answer = () => void visit.response.writeHead(200).end();
+    if (found.shared) void found.shared.end().then(answer);
+    else answer();
   }
 
   /** Refuses the request if it has no good session. */

@@ -1,5 +1,6 @@
 import { Alarm } from "../../base/alarm.ts";
 import type { Clock } from "../../base/clock.ts";
+import type { SharedSession } from "../peers.ts";
 import type { Session } from "../session.ts";
 import type { View } from "../views/view.ts";
 import type { HttpOutlet } from "./responses.ts";
@@ -16,6 +17,8 @@ export interface HttpSession {
   /** Its GET stream. */
   stream: HttpOutlet | undefined;
   usedAt: number;
+  /** Where there are other replicas. */
+  shared?: SharedSession;
 }
 
 const isIdle = ({ session, stream }: HttpSession) => !stream && session.exchanges.size === 0;
@@ -41,10 +44,15 @@ export class Sessions {
     return oldest !== undefined;
   }
 
-  add(session: Session, principal: string | undefined): void {
-    const now = this.#clock.now();
-    this.#sessions.set(session.id, { session, principal, stream: undefined, usedAt: now });
-    this.#alarm.ringBy(now + SWEEP_MS);
+  add(session: Session, principal: string | undefined): HttpSession {
+    const added = { session, principal, stream: undefined, usedAt: this.#clock.now() };
+    this.#sessions.set(session.id, added);
+    this.#alarm.ringBy(added.usedAt + SWEEP_MS);
+    return added;
+  }
+
+  has(id: string): boolean {
+    return this.#sessions.has(id);
   }
 
   use(id: string, view: View, principal: string | undefined): HttpSession | undefined {
@@ -58,8 +66,10 @@ export class Sessions {
     return [...this.#sessions.values()].filter((each) => each.principal === principal);
   }
 
-  end({ session, stream }: HttpSession): void {
-    this.#sessions.delete(session.id);
+  /** On this replica. */
+  end({ session, stream, shared }: HttpSession): void {
+    if (!this.#sessions.delete(session.id)) return;
+    shared?.release();
     session.close();
     stream?.end();
   }

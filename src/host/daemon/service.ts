@@ -20,7 +20,9 @@ export interface Service {
 export async function openService(home: string, file: string, env: Environment, logger: Logger): Promise<Service> {
   const { servers, settings, warnings } = await loadConfig(file, env);
   for (const warning of warnings) logger.warn(warning);
-  const fleet = new Fleet(settings, systemRuntime({ logger, cacheCatalogs: true }), { placed: true });
+  const fleet = new Fleet(settings, systemRuntime({ logger, cacheCatalogs: true, storeUrl: settings.store }), {
+    placed: true,
+  });
   const gateway = new Gateway(fleet);
   for (const spec of servers) keepLogs(fleet.add(spec), home);
   const config = followConfig(fleet, file, { env, logger });

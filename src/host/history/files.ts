@@ -1,8 +1,10 @@
 // History in UPKEEP_HOME: for each server a file an incident, and a file of calls for each upkeep that has run it.
+
 import { basename, join } from "node:path";
 import { endOf, INCIDENTS_KEPT, runOf } from "../../admin/observe/incidents.ts";
 import type { HistoryStores } from "../../admin/observe/stores.ts";
 import type { CallRecord, Incident } from "../../admin/shapes.ts";
+import type { Cause } from "../../lifecycle/cause.ts";
 import { asObject, type JsonObject } from "../../protocol/json.ts";
 import { accepts, liveRecords } from "../control/records.ts";
 import { logFolder } from "../log-files.ts";
@@ -40,7 +42,13 @@ export function historyFiles(home: string, run = "reader"): HistoryStores {
 async function asItStands(incident: Incident, home: string): Promise<Incident> {
   if (incident.outcome !== "open") return incident;
   const writer = (await liveRecords(home, { tidy: false })).find(({ id }) => id === runOf(incident));
-  if (writer && (await accepts(writer.socket)))
+  return asOfNow(incident, writer !== undefined && (await accepts(writer.socket)));
+}
+
+/** An open incident goes on while its upkeep lives. */
+export function asOfNow(incident: Incident, isWriterAlive: boolean): Incident {
+  if (incident.outcome !== "open") return incident;
+  if (isWriterAlive)
     return { ...incident, durationMs: Math.max(Date.now() - Date.parse(incident.startedAt), incident.durationMs) };
   return { ...incident, outcome: "interrupted", endedAt: endOf(incident) };
 }
@@ -49,9 +57,10 @@ const isTime = (value: unknown) => typeof value === "string" && !Number.isNaN(Da
 const has = (record: JsonObject, type: "string" | "number", keys: readonly string[]) =>
   keys.every((key) => typeof record[key] === type);
 
-const isCause = (value: unknown) => has(asObject(value), "string", ["kind", "phase", "at", "message", "hint"]);
+export const isCause = (value: unknown): value is Cause =>
+  has(asObject(value), "string", ["kind", "phase", "at", "message", "hint"]);
 
-function isIncident(value: unknown): value is Incident {
+export function isIncident(value: unknown): value is Incident {
   const record = asObject(value);
   const counts = ["durationMs", "faults", "attempts", "callsFailed", "callsSavedByWaiting", "callsSavedByReplay"];
   return (
@@ -63,7 +72,7 @@ function isIncident(value: unknown): value is Incident {
   );
 }
 
-function isCall(value: unknown): value is CallRecord {
+export function isCall(value: unknown): value is CallRecord {
   const record = asObject(value);
   return has(record, "string", ["method", "outcome"]) && has(record, "number", ["durationMs"]) && isTime(record.at);
 }

@@ -1,0 +1,48 @@
+import type { Server as HttpServer } from "node:http";
+import { Server as NetServer } from "node:net";
+import type { Clock } from "../../base/clock.ts";
+import type { Fleet } from "../../supervisor/fleet.ts";
+
+/** A balancer that has sent nothing for this long is taken to have noticed. */
+const QUIET_MS = 1_000;
+const QUIET_LIMIT_MS = 10_000;
+const LOOK_MS = 50;
+const MAX_ACCEPTING_TURNS = 1_000;
+
+/**
+ * Takes an unready listener out of a balancer's rotation without failing a request. For `delayMs` it serves as before,
+ * which is for balancers that check /readyz. Then it refuses new connections, which any balancer can safely try
+ * elsewhere, and closes each kept one after its next answer: closing an idle one could cut a request that is on its way.
+ */
+export async function leaveBalancer(server: HttpServer, fleet: Fleet, delayMs: number): Promise<void> {
+  const { clock } = fleet.runtime;
+  await pause(clock, delayMs);
+  await acceptBacklog(server);
+  // The HTTP server's own `close` would close the idle connections too.
+  NetServer.prototype.close.call(server);
+  let lastRequestAt = clock.now();
+  const giveUpAt = lastRequestAt + QUIET_LIMIT_MS;
+  server.prependListener("request", (_, response) => {
+    lastRequestAt = clock.now();
+    response.setHeader("connection", "close");
+  });
+  // Closing the fleet lets running calls finish, but would fail those that are yet to be sent.
+  const isBusy = () => clock.now() - lastRequestAt < QUIET_MS || fleet.servers.some(({ status }) => status.queued > 0);
+  while (isBusy() && clock.now() < giveUpAt) await pause(clock, LOOK_MS);
+}
+
+const pause = (clock: Clock, delayMs: number) => new Promise<void>((resolve) => clock.after(delayMs, resolve));
+
+/** Closing a port resets the connections that wait in its backlog, so this waits for a turn in which none came. */
+async function acceptBacklog(server: HttpServer): Promise<void> {
+  let hasAccepted = true;
+  const accepted = () => {
+    hasAccepted = true;
+  };
+  server.on("connection", accepted);
+  for (let turn = 0; hasAccepted && turn < MAX_ACCEPTING_TURNS; turn++) {
+    hasAccepted = false;
+    await new Promise(setImmediate);
+  }
+  server.off("connection", accepted);
+}

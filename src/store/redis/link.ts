@@ -1,0 +1,151 @@
+import { isIP } from "node:net";
+import { createClient } from "@redis/client";
+import { type Clock, within } from "../../base/clock.ts";
+import { Listeners } from "../../base/listeners.ts";
+import { formatDuration, oneLine } from "../../base/text.ts";
+import { errorCode } from "../home.ts";
+import { StoreError } from "../store.ts";
+
+export const NAMESPACE = "upkeep:v1:";
+/** A connection that leaves a command unanswered for this long is given up. */
+const ANSWER_MS = 3_000;
+const RECONNECT_MS = 250;
+const MAX_UNANSWERED = 10_000;
+
+export type Send = (...command: string[]) => Promise<unknown>;
+/** What a message is about: a record that has changed, or something that a session's client has said. */
+export type Topic = "record" | "session";
+
+function newClient(url: URL) {
+  const tls = url.protocol === "rediss:";
+  const servername = isIP(url.hostname.replace(/^\[|\]$/g, "")) ? undefined : url.hostname;
+  const socket = { reconnectStrategy: false, connectTimeout: ANSWER_MS } as const;
+  return createClient({
+    url: url.href,
+    RESP: 3,
+    socket: tls ? { ...socket, tls, servername } : socket,
+    disableOfflineQueue: true,
+    commandsQueueMaxLength: MAX_UNANSWERED,
+    maintNotifications: "disabled",
+  });
+}
+
+type Client = ReturnType<typeof newClient>;
+
+/**
+ * One connection to Redis, made anew after any fault. Commands and messages share it, so an answer arrives after every
+ * message that was published before it. Nothing is queued while it is down, and at rest it keeps no process alive.
+ */
+export class RedisLink {
+  /** Names the server, without its credentials. */
+  readonly address: string;
+  readonly messages = new Listeners<[topic: string, text: string]>();
+  /** It has come up, or gone down. */
+  readonly changes = new Listeners();
+  /** The first attempt has ended, either way. */
+  readonly attempted: Promise<void>;
+  /** Why it is down, if it is. */
+  problem: string | undefined = "not connected yet";
+  /** When it last came up or went down, by `clock.now()`. */
+  since: number;
+  readonly #url: URL;
+  readonly #clock: Clock;
+  readonly #catchUp: (send: Send) => Promise<void>;
+  /** Channels are common to all of a server's databases, so this one names its own. */
+  readonly channel: string;
+  #client: Client | undefined;
+  #retry: NodeJS.Timeout | undefined;
+
+  /** `catchUp` runs on each new connection, once it is subscribed and before it counts as up. */
+  constructor(url: string, clock: Clock, catchUp: (send: Send) => Promise<void>) {
+    this.#url = new URL(url);
+    this.#clock = clock;
+    this.#catchUp = catchUp;
+    this.address = `${this.#url.protocol}//${this.#url.host}${this.#url.pathname}`;
+    this.channel = `${NAMESPACE}${Number(this.#url.pathname.slice(1))}`;
+    this.since = clock.now();
+    this.attempted = this.#connect();
+  }
+
+  get isUp(): boolean {
+    return this.problem === undefined;
+  }
+
+  get error(): StoreError {
+    return new StoreError(`Redis at ${this.address} is unavailable: ${this.problem}`);
+  }
+
+  /** Throws `StoreError`, at once while it is down. */
+  readonly send: Send = (...command) => {
+    const client = this.#client;
+    return client && this.isUp ? this.#await(client, client.sendCommand(command)) : Promise.reject(this.error);
+  };
+
+  /** Reaches those who are connected now, this process too, or nobody. */
+  publish(topic: Topic, text: string): void {
+    this.send("PUBLISH", this.channel, `${topic} ${text}`).catch(() => {});
+  }
+
+  close(): void {
+    clearTimeout(this.#retry);
+    this.problem = "the connection is closed";
+    this.#discard();
+  }
+
+  async #connect(): Promise<void> {
+    const client = newClient(this.#url);
+    this.#client = client;
+    client.on("error", (error) => this.#lose(client, error)).unref();
+    try {
+      await this.#await(client, client.connect());
+      await this.#await(
+        client,
+        client.subscribe(this.channel, (message) => this.#hear(message)),
+      );
+      await this.#catchUp((...command) => this.#await(client, client.sendCommand(command)));
+      if (this.#client === client) this.#become(undefined);
+    } catch (error) {
+      this.#lose(client, error);
+    }
+  }
+
+  #hear(message: string): void {
+    const gap = message.indexOf(" ");
+    this.messages.emit(message.slice(0, gap), message.slice(gap + 1));
+  }
+
+  /** A refusal, such as READONLY after a failover, ends the connection too: the next one catches up on what failed. */
+  async #await(client: Client, work: Promise<unknown>): Promise<unknown> {
+    try {
+      const answered = work.then((reply) => ({ reply }));
+      const answer = await within(this.#clock, ANSWER_MS, answered);
+      if (answer) return answer.reply;
+      throw new Error(`no answer within ${formatDuration(ANSWER_MS)}`);
+    } catch (error) {
+      this.#lose(client, error);
+      throw this.error;
+    }
+  }
+
+  #lose(client: Client, error: unknown): void {
+    if (this.#client !== client) return;
+    this.#discard();
+    // Not the clock's timer, which would keep a command that has finished from exiting.
+    this.#retry = setTimeout(() => void this.#connect(), RECONNECT_MS).unref();
+    this.#become(oneLine((error instanceof Error && error.message) || (errorCode(error) ?? String(error)), 200));
+  }
+
+  #discard(): void {
+    const client = this.#client;
+    this.#client = undefined;
+    if (client?.isOpen) client.destroy();
+  }
+
+  #become(problem: string | undefined): void {
+    const wasUp = this.isUp;
+    this.problem = problem;
+    if (wasUp === this.isUp) return;
+    this.since = this.#clock.now();
+    this.changes.emit();
+  }
+}
