@@ -26,7 +26,11 @@ test("a link signs one browser in, until it signs out", async () => {
   await shows(page, "The server is ready");
   await shows(await open(link), /has been used.*upkeep dashboard/s);
 
+  const otherTab = await page.context().newPage();
+  await otherTab.goto(upkeep.url);
+  await shows(otherTab, "The server is ready");
   await button(page, "Sign out").click();
+  await shows(otherTab, "upkeep dashboard");
   await page.reload();
   await shows(page, "upkeep dashboard");
 

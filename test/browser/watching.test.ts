@@ -117,4 +117,6 @@ test("the example's tour ends with a failure explained and healed", async () => 
   await button(page, "Run").click();
   await shows(panel(page, "Why it is down"), "the database");
   await shows(panel(page, "Incidents"), /Recovered after.*1 call failed/s);
+  await panel(page, "Incidents").locator("summary").click();
+  await shows(panel(page, "Incidents"), /crashed on purpose.*The last of \d+ faults.*not accepting connections/s);
 });

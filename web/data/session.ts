@@ -2,7 +2,7 @@
 import { useCallback, useEffect, useState } from "preact/hooks";
 import { ACCESS_ROUTE, TICKETS_ROUTE, type Ticket } from "../../src/host/dashboard/shapes.ts";
 import { Api, isSignedOut, messageOf, Refusal } from "./api.ts";
-import { recall, remember } from "./storage.ts";
+import { followOtherTabs, recall, remember } from "./storage.ts";
 
 export interface Session {
   readonly api: Api;
@@ -22,6 +22,7 @@ const PLACES = {
 } as const;
 type Kind = keyof typeof PLACES;
 const KINDS = Object.keys(PLACES) as Kind[];
+const PASTED = KINDS.filter((kind) => kind !== "ticket");
 
 const BEARER = /^[!-~]+$/;
 const SIGN_IN_LIMIT_MS = 10_000;
@@ -30,14 +31,15 @@ function signedIn(kind: Kind, credential: string): Standing {
   return { name: "in", session: { api: new Api(credential), isAdmin: kind !== "monitorToken" } };
 }
 
+/** Other tabs go on with their ticket, which a pasted token only outranks. */
 function keep(kind: Kind, credential: string): Standing {
-  forget();
+  forget(PASTED);
   remember(PLACES[kind], kind, credential);
   return signedIn(kind, credential);
 }
 
-function forget(): void {
-  for (const kind of KINDS) remember(PLACES[kind], kind, undefined);
+function forget(kinds: readonly Kind[]): void {
+  for (const kind of kinds) remember(PLACES[kind], kind, undefined);
 }
 
 function stored(): Standing | undefined {
@@ -95,8 +97,10 @@ export function useSession() {
     return () => removeEventListener("hashchange", followLink);
   }, []);
 
+  useEffect(() => followOtherTabs("ticket", () => setStanding(stored() ?? { name: "out" })), []);
+
   const signOut = useCallback((why?: string) => {
-    forget();
+    forget(KINDS);
     setStanding({ name: "out", why });
   }, []);
 

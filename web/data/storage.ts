@@ -9,6 +9,13 @@ export function recall(area: Area, key: string): string | undefined {
   }
 }
 
+/** Calls `changed` when another tab has changed this key of localStorage. Returns the function that stops it. */
+export function followOtherTabs(key: string, changed: () => void): () => void {
+  const listener = (event: StorageEvent) => (event.key === null || event.key === `upkeep.${key}`) && changed();
+  addEventListener("storage", listener);
+  return () => removeEventListener("storage", listener);
+}
+
 export function remember(area: Area, key: string, value: string | undefined): void {
   try {
     if (value === undefined) window[area].removeItem(`upkeep.${key}`);

@@ -1,19 +1,13 @@
+import { tellingStderr } from "../../src/admin/causes.ts";
 import type { Cause, ServerStatus } from "../../src/admin/shapes.ts";
 import { printable } from "../../src/base/text.ts";
 import { counted, span } from "../data/format.ts";
 import type { Frame } from "../data/timeline.ts";
 import { Prose, Verbatim } from "./basics.tsx";
 
-/** The last lines, without the stack frames that would crowd out the error itself. */
-function stderrOf(cause: Cause, lines: number): string {
-  const all = ("stderr" in cause ? (cause.stderr ?? "") : "").split("\n");
-  const telling = all.filter((line) => line.trim() !== "" && !/^\s+at .*:\d+\)?(?: \{)?$/.test(line));
-  return telling.slice(-lines).join("\n");
-}
-
 /** What went wrong, in upkeep's words and the server's, and what to do. */
 export function Diagnosis({ cause, stderrLines }: { cause: Cause; stderrLines: number }) {
-  const stderr = stderrOf(cause, stderrLines);
+  const stderr = tellingStderr(cause, stderrLines);
   const { previous } = cause;
   return (
     <div class="diagnosis">

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { laterCause } from "../../src/admin/causes.ts";
 import type { Incident, IncidentOutcome } from "../../src/admin/shapes.ts";
 import { formatDuration, printable } from "../../src/base/text.ts";
 import { counted, dayAndTime, span } from "../data/format.ts";
@@ -47,7 +48,8 @@ export function Incidents({ kept, latest, frame }: Props) {
 }
 
 function Entry({ incident, now }: { incident: Incident; now: number }) {
-  const { outcome, startedAt, durationMs, cause, lastCause } = incident;
+  const { outcome, startedAt, durationMs, cause } = incident;
+  const later = laterCause(incident);
   const [tone, words] = OUTCOMES[outcome] ?? OUTCOMES.stopped;
   return (
     <li>
@@ -64,7 +66,14 @@ function Entry({ incident, now }: { incident: Incident; now: number }) {
           <span class="muted small">{toll(incident)}</span>
         </summary>
         <Diagnosis cause={cause} stderrLines={20} />
-        {lastCause && lastCause.message !== cause.message && <Diagnosis cause={lastCause} stderrLines={20} />}
+        {later && (
+          <>
+            <p class="later muted small">
+              The last of {counted(incident.faults, "fault")}, at {dayAndTime(later.at)}
+            </p>
+            <Diagnosis cause={later} stderrLines={20} />
+          </>
+        )}
       </details>
     </li>
   );

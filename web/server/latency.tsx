@@ -12,7 +12,6 @@ interface Props {
 }
 
 const HEIGHT = 180;
-const FEWEST_SLOTS = 6;
 
 export function LatencyPlot({ buckets, frame }: Props) {
   return (
@@ -46,10 +45,10 @@ function Canvas({ buckets, frame }: Props) {
 }
 
 /** One point for each span, so that a span without calls is a gap and not a line. */
-function seriesOf(buckets: readonly Bucket[], { now, bucketMs }: Frame): Plot.AlignedData {
+function seriesOf(buckets: readonly Bucket[], { now, bucketMs, callsMs }: Frame): Plot.AlignedData {
   const slotOf = (time: number) => Math.floor(time / bucketMs);
   const bySlot = new Map(buckets.map((bucket) => [slotOf(Date.parse(bucket.at)), bucket]));
-  const first = Math.min(...bySlot.keys(), slotOf(now) - FEWEST_SLOTS);
+  const first = slotOf(now - callsMs);
   const slots = Array.from({ length: slotOf(now) - first + 1 }, (_, index) => first + index);
   const column = (key: "p50Ms" | "p95Ms") => slots.map((slot) => bySlot.get(slot)?.[key] ?? null);
   return [slots.map((slot) => slot * bucketMs), column("p95Ms"), column("p50Ms")];
