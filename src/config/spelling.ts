@@ -9,6 +9,7 @@ import {
   settingsSchema,
   toolsSchema,
 } from "./schema.ts";
+import { bySlips, folded } from "./slips.ts";
 
 export interface StrayKey {
   readonly path: KeyPath;
@@ -82,21 +83,8 @@ function misplaced(value: unknown, keys: readonly string[], path: KeyPath, where
 export const strayWarning = ({ path, advice }: StrayKey, locate: Locate) => `${locate(path)} is ignored. ${advice}`;
 
 const keysOf = (value: unknown) => (isObject(value) ? Object.keys(value) : []);
-const folded = (key: string) => key.toLowerCase().replace(/[\s_-]/g, "");
 
 function closest(key: string, known: readonly string[]): string | undefined {
-  const written = folded(key);
-  for (let slips = 0; slips <= (written.length > 5 ? 2 : 1); slips++) {
-    const match = known.find((candidate) => isWithin(slips, written, folded(candidate)));
-    if (match !== undefined) return match;
-  }
-  return undefined;
-}
-
-/** Whether so many dropped, added, changed or swapped letters turn `a` into `b`. */
-function isWithin(slips: number, a: string, b: string): boolean {
-  if (a === b || slips === 0) return a === b;
-  if (a[0] === b[0]) return isWithin(slips, a.slice(1), b.slice(1));
-  const rest = (skipA: number, skipB: number) => isWithin(slips - 1, a.slice(skipA), b.slice(skipB));
-  return rest(1, 0) || rest(0, 1) || rest(1, 1) || (a[0] === b[1] && a[1] === b[0] && rest(2, 2));
+  const allowed = folded(key).length > 5 ? 2 : 1;
+  return bySlips(key, known).find(({ slips }) => slips <= allowed)?.name;
 }
