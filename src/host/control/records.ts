@@ -37,17 +37,30 @@ export async function removeSocket({ id, socket }: Pick<ControlRecord, "id" | "s
   } catch {}
 }
 
-/** Lists the running upkeeps by pid, and with `tidy` clears away what killed ones left. */
+/**
+ * Lists the running upkeeps by pid, and with `tidy` clears away what killed ones left. Only its socket shows that an
+ * upkeep lives: its pid may be a stranger's by now, as after a reboot.
+ */
 export async function liveRecords(home: string, { tidy = true } = {}): Promise<ControlRecord[]> {
-  const names = await readdir(runFolder(home)).catch(() => []);
   const live: ControlRecord[] = [];
-  for (const name of names.filter((name) => name.endsWith(".json"))) {
-    const record = await readRecord(home, basename(name, ".json"));
-    if (!record) continue;
-    if (exists(record.pid) || (await accepts(record.socket))) live.push(record);
+  for (const record of await readRecords(home)) {
+    if (await accepts(record.socket)) live.push(record);
     else if (tidy) await removeRecord(home, record);
   }
   return live.sort((a, b) => a.pid - b.pid);
+}
+
+/** Tidies without connecting to an upkeep whose pid exists, since that would make every idle one load node:http. */
+export async function clearDeadRecords(home: string): Promise<void> {
+  for (const record of await readRecords(home)) {
+    if (!exists(record.pid) && !(await accepts(record.socket))) await removeRecord(home, record);
+  }
+}
+
+async function readRecords(home: string): Promise<ControlRecord[]> {
+  const names = (await readdir(runFolder(home)).catch(() => [])).filter((name) => name.endsWith(".json"));
+  const records = await Promise.all(names.map((name) => readRecord(home, basename(name, ".json"))));
+  return records.filter((record) => record !== undefined);
 }
 
 /** Undefined for a record that is half written, just removed, or of another release's format. */

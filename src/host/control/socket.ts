@@ -13,7 +13,7 @@ import { OnDemandDashboard } from "../dashboard/on-demand.ts";
 import type { SignInLink } from "../dashboard/shapes.ts";
 import { historyFiles } from "../history/files.ts";
 import { lazyAdminApi } from "../lazy-api.ts";
-import { type ControlRecord, freshId, liveRecords, removeRecord, runFolder, writeRecord } from "./records.ts";
+import { type ControlRecord, clearDeadRecords, freshId, removeRecord, runFolder, writeRecord } from "./records.ts";
 
 export interface ControlOptions {
   readonly home: string;
@@ -60,7 +60,7 @@ export async function openControlSocket(
     record = { id, pid: process.pid, command, socket: await privateSocketPath(home, id) };
     await once(server.listen(record.socket), "listening");
     server.on("error", (error) => logger.warn(`A command could not be accepted (${errorCode(error)})`));
-    await liveRecords(home);
+    await clearDeadRecords(home);
     await writeRecord(home, record);
   } catch (error) {
     logger.warn(`No control socket could be made in ${runFolder(home)} (${errorCode(error)})`, {

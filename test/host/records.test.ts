@@ -1,0 +1,16 @@
+import { mkdirSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { liveRecords, runFolder, writeRecord } from "../../src/host/control/records.ts";
+import { scratchFolder } from "../support/scratch.ts";
+
+test("a record whose pid has gone to a stranger is not live, and is cleared away", async () => {
+  const home = scratchFolder();
+  const run = runFolder(home);
+  mkdirSync(run);
+  await writeRecord(home, { id: "old", pid: process.pid, command: "wrap", socket: join(run, "old.sock") });
+  expect(await liveRecords(home, { tidy: false })).toEqual([]);
+  expect(readdirSync(run)).toEqual(["old.json"]);
+  await liveRecords(home);
+  expect(readdirSync(run)).toEqual([]);
+});
