@@ -87,6 +87,24 @@ test("a client of one server outlasts its being broken, switched off, removed an
   await expect.poll(() => client.heard("resources/updated")).toHaveLength(3);
 });
 
+test("edit after edit leaves no process or timer of an earlier entry behind", async () => {
+  const [changing, passing] = [puppet(), puppet()];
+  const upkeep = await following({});
+  const running = () => [...changing.pids(), ...passing.pids()].filter(isRunning);
+  const timers = () => upkeep.fleet.runtime.clock.timers.size;
+  const atRest = timers();
+  for (let round = 0; round < 4; round++) {
+    // The second save comes while the first one's servers are starting.
+    await upkeep.save({ s: { ...changing.entry, env: { ROUND: "passing" } }, [`p${round}`]: passing.entry });
+    await upkeep.save({ s: { ...changing.entry, env: { ROUND: String(round) } } });
+    await upkeep.reaches("s", "ready");
+    await expect.poll(running).toEqual([upkeep.status("s").pid]);
+  }
+  await upkeep.save({});
+  await expect.poll(running).toEqual([]);
+  await expect.poll(timers).toBeLessThanOrEqual(atRest);
+});
+
 test("a bad file changes nothing and is logged once, as is a setting that takes a restart", async () => {
   const server = puppet();
   const upkeep = await following({ s: server.entry });
