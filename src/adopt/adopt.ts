@@ -1,11 +1,12 @@
 // Carries a plan out, and says what became of each entry.
 
 import { ConfigError } from "../config/error.ts";
+import { ownConfigFile } from "../store/home.ts";
 import type { Launcher } from "./attach-entry.ts";
 import type { FileProblem } from "./find.ts";
 import { type InstallReport, install } from "./install.ts";
 import { exclusively } from "./lock.ts";
-import { editOwnConfig, type OwnConfig, ownConfigFile, readOwnConfig } from "./own-config.ts";
+import { editOwnConfig, type OwnConfig, readOwnConfig } from "./own-config.ts";
 import { isOn, type Plan, type PlannedServer, plainName, type Source } from "./plan.ts";
 import { readInstallations } from "./record.ts";
 import { isSame, valueAt } from "./values.ts";
@@ -53,9 +54,8 @@ export function adopt(
   const { home, launcher } = options;
   return exclusively(home, async () => {
     if (launcher) await readInstallations(home);
-    const kept = verdicts.filter(({ ruling }) => ruling !== "leave");
-    await refuseIfChanged(home, own, kept);
-    const changed = kept.filter(({ name, entry }) => !isSame(entry, valueAt(own.servers, [name])));
+    await refuseIfChanged(home, own, verdicts);
+    const changed = verdicts.filter(({ name, entry }) => !isSame(entry, valueAt(own.servers, [name])));
     if (changed.length > 0) await editOwnConfig(home, new Map(changed.map(({ name, entry }) => [name, entry])));
     const working = verdicts.filter(({ ruling }) => ruling === "install");
     const { installed = [], backups = [], problems = [] } = launcher ? await install(working, { home, launcher }) : {};
@@ -78,8 +78,7 @@ function reportEntries(
   const origin = ({ file, name }: Source) => ({ client: file.dialect.label, file: file.path, name });
   const judged = verdicts.flatMap((verdict) =>
     verdict.sources.map((source): EntryReport => {
-      const { name: server, entry, ruling, note, tools } = verdict;
-      if (ruling === "leave") return { ...origin(source), outcome: "left", notes: [note] };
+      const { name: server, entry, note, tools } = verdict;
       const notes = [
         server !== source.name && `kept as "${server}": ${whyRenamed(source.name)}`,
         verdict.sources[0] !== source && `the same as ${verdict.sources[0]?.file.dialect.label}'s`,

@@ -14,8 +14,8 @@ const COMMAND_KEYS = ["command", "args", "transport"];
 export interface Ejection {
   readonly file: string;
   readonly name: string;
-  /** `gone`: it has been removed, or made to run something else, and is left so. */
-  readonly outcome: "restored" | "gone";
+  /** `gone`: it has been removed, or made to run something else, and is left so. `missing`: its file is not there. */
+  readonly outcome: "restored" | "gone" | "missing";
 }
 
 export interface EjectReport {
@@ -30,7 +30,10 @@ export interface EjectOptions {
   readonly dryRun?: boolean;
 }
 
-/** Gives clients back the entries that `install` replaced. A file that can't be written stays on record. */
+/**
+ * Gives clients back the entries that `install` replaced. A file that can't be written stays on record. So does a
+ * missing one, unless it is named: it may be on another branch, or on a drive that is not mounted.
+ */
 export async function eject({ home, files, dryRun }: EjectOptions): Promise<EjectReport> {
   let recorded = await readInstallations(home);
   const entries: Ejection[] = [];
@@ -38,6 +41,10 @@ export async function eject({ home, files, dryRun }: EjectOptions): Promise<Ejec
   for (const file of new Set(recorded.map((installation) => installation.file))) {
     if (files && !files.some((wanted) => realPath(resolve(wanted)) === realPath(file))) continue;
     const own = recorded.filter((installation) => installation.file === file);
+    if (!files && !existsSync(file)) {
+      entries.push(...own.map(({ name }) => ({ file, name, outcome: "missing" }) as const));
+      continue;
+    }
     try {
       entries.push(...(await ejectFile(file, own, { home, dryRun })));
       recorded = recorded.filter((installation) => !own.includes(installation));

@@ -1,7 +1,8 @@
 // Why an entry stays with its client, as far as that can be told without starting it.
 import type { ClientEntry } from "../config/dialects/read.ts";
 import { type EntryContext, readEntry } from "../config/entry.ts";
-import type { BrokenLaunch } from "../config/settings.ts";
+import type { Environment } from "../config/environment.ts";
+import type { BrokenLaunch, ServerSpec } from "../config/settings.ts";
 import { variablesOf } from "../config/variables.ts";
 import { ROOTED } from "./project.ts";
 import { type Fields, fieldsOf, textsOf, valueAt } from "./values.ts";
@@ -10,11 +11,17 @@ const UPKEEP_COMMAND =
   /(?:(?:^|[\s\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)"? (?:attach|wrap|serve)(?: |$)/;
 const UPKEEP_URL = /^http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):8737\/mcp/;
 
-export const CLIENT_LOGS_IN = "its client logs in to it, and upkeep can't use that login";
-
 /** Clients' keys that change how a server is run or reached, in ways that upkeep has no part in. */
 const CLIENT_FEATURES: readonly (readonly [reason: string, ...paths: string[]])[] = [
-  [CLIENT_LOGS_IN, "oauth", "auth", "authProviderType", "scopes", "oauth_resource", "headersHelper"],
+  [
+    "its client has login settings for it",
+    "oauth",
+    "auth",
+    "authProviderType",
+    "scopes",
+    "oauth_resource",
+    "headersHelper",
+  ],
   ["its client has TLS settings for it", "client_cert", "client_key", "ssl_verify"],
   ["its client runs it in a sandbox", "sandboxEnabled", "isolation.enabled"],
   ["its client runs it on another machine", "remote", "experimental_environment"],
@@ -51,10 +58,24 @@ function isSwitchedOn(path: string, value: unknown): boolean {
 
 /** A variable that is unset here is no mistake: the client may have it. */
 export function mistakeIn(name: string, entry: Fields, context: EntryContext): BrokenLaunch | undefined {
-  const launches = STAND_INS.map((standIn) => {
-    const env = { ...Object.fromEntries(variablesOf(entry).map((variable) => [variable, standIn])), ...context.env };
-    return readEntry(name, entry, { ...context, env }).launch;
-  });
+  const read = (standIns: Environment) => readEntry(name, entry, { ...context, env: { ...standIns, ...context.env } });
+  return mistakeWithStandIns(variablesOf(entry), read);
+}
+
+/** Whether all that is wrong with a server is that a variable is unset here. */
+export function lacksOnlyVariables(spec: ServerSpec, folder: string, env: Environment): boolean {
+  const unset = spec.variables.filter((variable) => env[variable] === undefined);
+  const read = (standIns: Record<string, string>) => spec.adapt?.({ folder, env: standIns }) ?? spec;
+  return spec.launch.kind === "broken" && mistakeWithStandIns(unset, read) === undefined;
+}
+
+function mistakeWithStandIns(
+  variables: readonly string[],
+  read: (standIns: Record<string, string>) => ServerSpec,
+): BrokenLaunch | undefined {
+  const launches = STAND_INS.map(
+    (standIn) => read(Object.fromEntries(variables.map((name) => [name, standIn]))).launch,
+  );
   const [first] = launches;
   return first?.kind === "broken" && launches.every(({ kind }) => kind === "broken") ? first : undefined;
 }

@@ -1,21 +1,21 @@
 // Edits to upkeep's own config.
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname } from "node:path";
+import { detectDialect, ROOT_KEYS } from "../config/dialects/detect.ts";
 import type { EntryContext } from "../config/entry.ts";
 import type { Environment } from "../config/environment.ts";
+import { ConfigError } from "../config/error.ts";
 import { readTextFile } from "../config/file.ts";
 import { readConfig } from "../config/read.ts";
 import { isObject } from "../config/schema.ts";
 import { parseJsonc } from "../config/syntax/jsonc.ts";
-import { PRIVATE_FILE } from "../store/home.ts";
+import { ownConfigFile, PRIVATE_FILE } from "../store/home.ts";
 import { rewrite, writePrivate } from "./rewrite.ts";
 import { ConfigText } from "./text/config-text.ts";
 import { type Fields, fieldsOf, valueAt } from "./values.ts";
 
 const SERVERS = ["mcpServers"];
 const EMPTY_CONFIG = '{\n  "mcpServers": {}\n}\n';
-
-export const ownConfigFile = (home: string): string => join(home, "config.json");
 
 export interface OwnConfig {
   /** As written. */
@@ -28,6 +28,11 @@ export interface OwnConfig {
 export async function readOwnConfig(home: string, env: Environment): Promise<OwnConfig> {
   const file = ownConfigFile(home);
   const { value, locate } = parseJsonc(file, existsSync(file) ? (await readTextFile(file)).text : EMPTY_CONFIG);
+  const rootKey = ROOT_KEYS[detectDialect({ file, syntax: "jsonc", value }).id];
+  if (rootKey !== "mcpServers") {
+    const hint = "Adding ours would hide those. Move the file elsewhere, and run `upkeep import` on it.";
+    throw new ConfigError(`${file} lists its servers under "${rootKey}", as another client does`, hint);
+  }
   const servers = valueAt(value, SERVERS) ?? {};
   const config = isObject(value) ? { ...value, mcpServers: servers } : value;
   const { context } = readConfig(config, { env, folder: dirname(file), locate });

@@ -12,12 +12,14 @@ import type { Client } from "../supervisor/parties.ts";
 import type { Runtime } from "../supervisor/runtime.ts";
 import type { Server } from "../supervisor/server.ts";
 
-/** How long after its first listing a server may still ask for roots. */
-const ROOTS_WAIT_MS = 200;
+/** How long after its first listing a server may still ask for roots. `server-everything` waits 350 ms to do so. */
+const ROOTS_WAIT_MS = 1_000;
+
+export type TrialCause = Pick<Cause, "kind" | "message">;
 
 export type Trial =
   | { readonly outcome: "works"; readonly tools: number; readonly asksForRoots: boolean }
-  | { readonly outcome: "failed"; readonly cause: Pick<Cause, "kind" | "message"> };
+  | { readonly outcome: "failed"; readonly cause: TrialCause };
 
 /** Each start is bounded by the server's `startTimeout`, and no process is left when this resolves. */
 export async function tryServer(spec: ServerSpec, runtime: Runtime): Promise<Trial> {

@@ -1,17 +1,17 @@
 // Tries the planned servers, and rules on what may be handed to upkeep.
 import { readEntry } from "../config/entry.ts";
-import { DEFAULT_FLEET_SETTINGS } from "../config/settings.ts";
+import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../config/settings.ts";
 import { variablesOf } from "../config/variables.ts";
+import { loginCommand } from "../supervisor/login-command.ts";
 import type { Runtime } from "../supervisor/runtime.ts";
-import { CLIENT_LOGS_IN } from "./obstacles.ts";
 import type { OwnConfig } from "./own-config.ts";
 import { isOn, type PlannedServer, perProject } from "./plan.ts";
-import { tryServer } from "./trial.ts";
+import { type TrialCause, tryServer } from "./trial.ts";
 import { fieldsOf } from "./values.ts";
 
 export interface Verdict extends PlannedServer {
-  /** `install`: clients may be pointed at it. `copy`: it goes into our config only. `leave`: not even that. */
-  readonly ruling: "install" | "copy" | "leave";
+  /** `install`: clients may be pointed at it. `copy`: it goes into our config only. */
+  readonly ruling: "install" | "copy";
   readonly note: string;
   readonly tools?: number;
 }
@@ -57,10 +57,15 @@ async function judge(server: PlannedServer, { context }: OwnConfig, { cwd, runti
     const note = asksForRoots ? "asks for roots" : "";
     return { ...server, entry: asksForRoots ? perProject(entry) : entry, ruling: "install", note, tools };
   }
-  const { kind, message } = trial.cause;
-  if (kind === "unauthorized")
-    return { ...server, ruling: "leave", note: `${message}: it may be that ${CLIENT_LOGS_IN}` };
-  return { ...server, ruling: "copy", note: `it failed under upkeep: ${message}` };
+  return { ...server, ruling: "copy", note: whyFailed(spec, trial.cause, runtime) };
+}
+
+/** A client's login can't be borrowed, so its entry stays as it is until upkeep has one too. */
+function whyFailed({ name, launch }: ServerSpec, { kind, message }: TrialCause, { logins }: Runtime): string {
+  const canLogIn = logins && launch.kind === "url" && launch.oauth !== false && !("authorization" in launch.headers);
+  if (kind !== "unauthorized" || !canLogIn) return `it failed under upkeep: ${message}`;
+  const command = loginCommand({ name, file: logins.defaultConfig }, launch, logins.defaultConfig);
+  return `upkeep needs a login of its own: run \`${command}\`, and import again`;
 }
 
 /** Assumes the worst: that it asks for roots and, if it is remote and names no credentials, that it needs a login. */

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+
 import { Command, CommanderError } from "commander";
 import { printable } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
@@ -47,7 +48,14 @@ const program = new Command("upkeep")
   .configureOutput({ outputError: (text, write) => write(printable(text.replace(/('--[\w-]+)=.*'/s, "$1'"))) })
   .addHelpText(
     "after",
-    examples("serve --config mcp.json", "wrap -- npx -y some-mcp-server", "doctor", "status", "why NAME"),
+    examples(
+      "import --install",
+      "serve --config mcp.json",
+      "wrap -- npx -y some-mcp-server",
+      "doctor",
+      "status",
+      "why NAME",
+    ),
   );
 
 function report(error: unknown): number {

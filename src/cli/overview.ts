@@ -2,8 +2,10 @@
 import { homedir } from "node:os";
 import { join, sep } from "node:path";
 import { type FoundConfigs, findClientConfigs } from "../adopt/find.ts";
+import { runsUpkeep } from "../adopt/obstacles.ts";
 import { oneLine } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
+import type { ClientEntry } from "../config/dialects/read.ts";
 import { ConfigError } from "../config/error.ts";
 import type { LoadedConfig } from "../config/read.ts";
 import { liveRecords } from "../host/control/records.ts";
@@ -58,9 +60,11 @@ function section(title: string, rows: readonly Row[], otherwise = ""): string {
 const shortPath = (path: string) =>
   oneLine(path.startsWith(homedir() + sep) ? join("~", path.slice(homedir().length)) : path);
 
-function namesText(servers: readonly { readonly name: string }[]): string {
+const isAttached = ({ entry }: ClientEntry) => runsUpkeep(entry);
+
+function namesText(servers: readonly { readonly name: string }[], aside = ""): string {
   const names = oneLine(servers.map(({ name }) => name).join(", "));
-  return `${counted(servers.length, "server")}${names && `: ${paint("dim", names)}`}`;
+  return `${counted(servers.length, "server")}${aside}${names && `: ${paint("dim", names)}`}`;
 }
 
 function runningRow({ label, servers }: Running): Row {
@@ -80,16 +84,23 @@ function configRow(config: OwnConfig): Row {
 
 function clientRows({ files, problems }: FoundConfigs): Row[] {
   return [
-    ...files.map(({ dialect, path, entries }) => [dialect.label, shortPath(path), namesText(entries)]),
+    ...files.map(({ dialect, path, entries }) => [dialect.label, shortPath(path), entriesText(entries)]),
     ...problems.map(({ path }) => ["", shortPath(path), paint("red", "can't be read")]),
   ];
+}
+
+function entriesText(entries: readonly ClientEntry[]): string {
+  const attached = entries.filter(isAttached).length;
+  return namesText(entries, attached > 0 ? `, ${attached} through upkeep` : "");
 }
 
 function nextSteps(running: readonly Running[], config: OwnConfig, { files, problems }: FoundConfigs): Row[] {
   const statuses = running.flatMap(({ servers = [] }) => servers.map(({ status }) => status));
   const ailing = statuses.find(({ state }) => ["backoff", "parked", "unauthorized"].includes(state));
   const own = config === undefined || config instanceof ConfigError ? [] : config.servers.map(({ name }) => name);
-  const canImport = files.some(({ entries }) => entries.some(({ name }) => !own.includes(name)));
+  const entries = files.flatMap((file) => file.entries);
+  const canImport = entries.some((entry) => !isAttached(entry) && !own.includes(entry.name));
+  const isUnused = own.length > 0 && running.length === 0 && !entries.some(isAttached);
   const isEmpty = own.length === 0 && !canImport && !(config instanceof ConfigError);
   const steps: (Row | false | undefined)[] = [
     ailing && [`upkeep why ${oneLine(ailing.name)}`, "see why it is down"],
@@ -100,7 +111,8 @@ function nextSteps(running: readonly Running[], config: OwnConfig, { files, prob
       "see what adopting your clients' servers would do",
     ],
     own.length > 0 && ["upkeep doctor", "try each server once"],
-    own.length > 0 && running.length === 0 && ["upkeep serve", "serve them all at one endpoint"],
+    isUnused && entries.length > 0 && ["upkeep import --install", "point your clients at upkeep"],
+    isUnused && ["upkeep serve", "serve them all at one endpoint"],
     isEmpty && ["upkeep add NAME -- COMMAND...", "add a server"],
   ];
   return steps.flatMap((step) => (step ? [step] : []));

@@ -10,6 +10,8 @@ export function upkeepHome(env: Environment): string {
   return resolve(env.UPKEEP_HOME || join(homedir(), ".upkeep"));
 }
 
+export const ownConfigFile = (home: string): string => join(home, "config.json");
+
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }

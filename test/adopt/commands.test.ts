@@ -1,6 +1,8 @@
+import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { lastingPath } from "../../src/adopt/lasting-path.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { startUpkeep, UPKEEP_BIN } from "../support/upkeep.ts";
 import { desk } from "./desk.ts";
@@ -38,14 +40,14 @@ test("import installs what works under upkeep, leaves the rest, and caches catal
     { name: "remote", outcome: "installed" },
     { name: "fails", outcome: "imported", notes: [expect.stringContaining("code 3")] },
     { name: "off", outcome: "imported" },
-    { name: "login", outcome: "left" },
+    { name: "login", outcome: "imported", notes: [expect.stringContaining("`upkeep login login`")] },
   ]);
   expect(JSON.parse(read(CURSOR)).mcpServers).toMatchObject({
     works: { command: process.execPath, args: [UPKEEP_BIN, "attach", "works"], env: { UPKEEP_HOME: home } },
     fails: mcpServers.fails,
     login: login.entry,
   });
-  expect(servers().login).toBeUndefined();
+  expect(servers().login).toMatchObject({ url: login.entry.url });
   expect(off.pids()).toEqual([]);
   const pids = works.pids();
   for (const pid of pids) expect(() => process.kill(pid, 0)).toThrow();
@@ -88,4 +90,29 @@ test("add and remove keep comments, take exact names and lose no edit when run a
   await cli("remove", "local");
   expect(Object.keys(servers())).toEqual(["remote"]);
   expect(read("state/config.json")).toMatch(/^\/\/ Mine\n/);
+});
+
+test("a config that is really a client's file is never edited", async () => {
+  const { at, write, read, cli } = desk();
+  const foreign = '{ "servers": { "a": { "command": "x" } } }';
+  write("state/config.json", foreign);
+  expect(await cli("add", "b", "y")).toMatchObject({ code: 2, stderr: expect.stringContaining('under "servers"') });
+  expect(read("state/config.json")).toBe(foreign);
+
+  const shared = foreign.replace("servers", "mcpServers");
+  write("state/config.json", shared);
+  mkdirSync(at("home/.cursor"), { recursive: true });
+  symlinkSync(at("state/config.json"), at(CURSOR));
+  const { code, stderr } = await cli("import", "--install", "--no-warm");
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining("are one file") });
+  expect(read(CURSOR)).toBe(shared);
+});
+
+test.skipIf(process.platform === "win32")("entries name a Node that outlasts a Homebrew upgrade", () => {
+  const { at, write } = desk();
+  const node = write("brew/Cellar/node@22/22.1.0/bin/node", "");
+  expect(lastingPath(node)).toBe(node);
+  mkdirSync(at("brew/opt"));
+  symlinkSync("../Cellar/node@22/22.1.0", at("brew/opt/node@22"));
+  expect(lastingPath(node)).toBe(at("brew/opt/node@22/bin/node"));
 });

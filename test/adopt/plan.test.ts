@@ -71,7 +71,7 @@ test("a server that is switched on later is switched on in our config by the nex
 });
 
 test.each([
-  [{ url: "https://a.example/mcp", oauth: { clientId: "id" } }, /logs in/],
+  [{ url: "https://a.example/mcp", oauth: { clientId: "id" } }, /login settings/],
   [{ command: "x", args: ["${command:pick}"] }, /only its own client/],
   [{ command: "x", sandboxEnabled: true }, /sandbox/],
   [{ command: "x", cwd: "tools" }, /relative/],

@@ -1,4 +1,4 @@
-import { chmodSync, lstatSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, lstatSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { eject } from "../../src/adopt/eject.ts";
 import { encodeText, type TextFile } from "../../src/config/file.ts";
@@ -75,6 +75,22 @@ test("an entry that was made to run something else is left so", async () => {
   write(CURSOR, ONE.replace('"x"', '"y"'));
   expect((await eject({ home })).entries).toMatchObject([{ name: "a", outcome: "gone" }]);
   expect(read(CURSOR)).toBe(ONE.replace('"x"', '"y"'));
+});
+
+test("a file that is missing for a while can still be ejected, and is forgotten only when named", async () => {
+  const { home, write, read, install } = desk();
+  const file = write(CURSOR, ONE);
+  await install();
+  renameSync(file, `${file}.away`);
+  expect((await eject({ home })).entries).toMatchObject([{ name: "a", outcome: "missing" }]);
+  renameSync(`${file}.away`, file);
+  await eject({ home });
+  expect(read(CURSOR)).toBe(ONE);
+
+  await install();
+  renameSync(file, `${file}.away`);
+  expect((await eject({ home, files: [file] })).entries).toMatchObject([{ outcome: "gone" }]);
+  expect((await eject({ home })).entries).toEqual([]);
 });
 
 test("a file that no longer parses is not written, and can be ejected once it is mended", async () => {

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { exclusively } from "../../adopt/lock.ts";
 import { mistakeIn } from "../../adopt/obstacles.ts";
-import { editOwnConfig, ownConfigFile, readOwnConfig } from "../../adopt/own-config.ts";
+import { editOwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { dependsOnFolder } from "../../adopt/project.ts";
 import type { Fields } from "../../adopt/values.ts";
 import { oneLine } from "../../base/text.ts";
-import { upkeepHome } from "../../store/home.ts";
+import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { collect } from "../flags.ts";
 import { examples } from "../help.ts";

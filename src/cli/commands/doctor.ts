@@ -1,7 +1,10 @@
 import type { Command } from "commander";
+import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
+import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
+import { upkeepHome } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
@@ -52,10 +55,14 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   for (const warning of config.warnings) say(fields([["Warning", warning]]));
   say("");
 
+  const installed = flags.config === undefined ? await installedServers() : [];
   const fleet = new OwnFleet(config.settings);
   try {
-    const servers = await examineAll(fleet, specs, { ...flags, evenIfOff: name !== undefined }, (diagnosis) =>
-      say(diagnosisText(diagnosis, nameWidth)),
+    const servers = await examineAll(
+      fleet,
+      specs,
+      { ...flags, installed, evenIfOff: name !== undefined },
+      (diagnosis) => say(diagnosisText(diagnosis, nameWidth)),
     );
     const ok = servers.every(({ verdict }) => verdict !== "broken");
     if (!ok) process.exitCode = EXIT.failed;
@@ -66,16 +73,27 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   }
 }
 
+async function installedServers(): Promise<string[]> {
+  const installations = await readInstallations(upkeepHome(process.env)).catch(() => []);
+  return installations.map(({ server }) => server);
+}
+
+function untried({ name, variables }: ServerSpec): Diagnosis {
+  const unset = variables.filter((variable) => process.env[variable] === undefined).join(", ");
+  return { name, verdict: "untried", warnings: [`Its client supplies ${unset}. To try it here, set that too.`] };
+}
+
 function examineAll(
   fleet: OwnFleet,
   specs: readonly ServerSpec[],
-  { timeout, evenIfOff }: { timeout?: number; evenIfOff: boolean },
+  { timeout, evenIfOff, installed }: { timeout?: number; evenIfOff: boolean; installed: readonly string[] },
   onDiagnosis: (diagnosis: Diagnosis) => void,
 ): Promise<Diagnosis[]> {
   const waiting = new Map<string, () => string>();
   async function tryOnce(spec: ServerSpec): Promise<Diagnosis> {
     const { name, settings } = spec;
     if (!settings.enabled && !evenIfOff) return { name, verdict: "disabled", warnings: [] };
+    if (installed.includes(name) && lacksOnlyVariables(spec, process.cwd(), process.env)) return untried(spec);
     const startTimeout = timeout ?? settings.startTimeout;
     const server = fleet.add(spec, { enabled: true, lazy: false, maxFailures: 1, startTimeout });
     waiting.set(name, followStderr(server));
@@ -100,10 +118,11 @@ function examineAll(
 function tally(diagnoses: readonly Diagnosis[]): string {
   const named = (wanted: Diagnosis["verdict"]) =>
     diagnoses.filter(({ verdict }) => verdict === wanted).map(({ name }) => name);
-  const [ok, broken, disabled] = [named("ok"), named("broken"), named("disabled")];
+  const [ok, broken, disabled, skipped] = [named("ok"), named("broken"), named("disabled"), named("untried")];
   const parts = [
     `${ok.length} working`,
     disabled.length > 0 && `${disabled.length} switched off`,
+    skipped.length > 0 && `${skipped.length} not tried`,
     broken.length > 0 && paint("red", `${broken.length} broken: ${oneLine(broken.join(", "))}`),
   ];
   return parts.filter(Boolean).join(", ");

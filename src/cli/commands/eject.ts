@@ -30,7 +30,11 @@ async function ejectEntries(paths: string[], { dryRun = false, json }: Flags): P
   const run = () => eject({ home, dryRun, files: paths.length > 0 ? paths : undefined });
   const writes = !dryRun && (await readInstallations(home)).length > 0;
   const { entries, problems } = await (writes ? exclusively(home, run) : run());
-  const words = { restored: dryRun ? "would be restored" : "restored", gone: "no longer runs upkeep" };
+  const words = {
+    restored: dryRun ? "would be restored" : "restored",
+    gone: "no longer runs upkeep",
+    missing: "the file is missing: eject again once it is back, or name it to forget it",
+  };
   const row = ({ file, name, outcome }: Ejection) => [oneLine(file), oneLine(name), words[outcome]];
 
   if (json) printJson({ dryRun, entries, problems });

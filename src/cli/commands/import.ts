@@ -6,12 +6,13 @@ import type { Command } from "commander";
 import { adopt, foresee, type ImportReport } from "../../adopt/adopt.ts";
 import type { Launcher } from "../../adopt/attach-entry.ts";
 import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } from "../../adopt/find.ts";
-import { type OwnConfig, ownConfigFile, readOwnConfig } from "../../adopt/own-config.ts";
+import { lastingPath } from "../../adopt/lasting-path.ts";
+import { type OwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { type Plan, planImport } from "../../adopt/plan.ts";
 import { type Verdict, warmUp } from "../../adopt/warm-up.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
-import { upkeepHome } from "../../store/home.ts";
+import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { systemRuntime } from "../../supervisor/system-runtime.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
@@ -26,6 +27,9 @@ interface Flags {
   readonly yes?: boolean;
   readonly json?: boolean;
 }
+
+const DRY_RUN_ADVICE =
+  "\nThis was a dry run: nothing was started or written. `upkeep import --install` does it, and `upkeep eject` undoes it.";
 
 export function register(program: Command): void {
   program
@@ -57,17 +61,23 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
     const verdicts = await warmWithProgress(plan, own, flags);
     report = await adopt(plan, verdicts, own, { home, launcher: install ? launcher(home) : undefined });
     if (!flags.json) print(`\n${entriesByFile(report.entries, "done")}\n\n${adviceAfter(report, plan, config)}`);
+    if (!flags.json && !install) print("`upkeep import --install` points them at upkeep.");
     warnOf(report.problems);
-  } else if (!flags.json)
-    print(dryRun ? "\nThis was a dry run: nothing was started or written." : "\nNothing to import.");
+  } else if (!flags.json) print(plan.servers.length > 0 ? DRY_RUN_ADVICE : "\nNothing to import.");
   if (flags.json) printJson({ dryRun, config, ...report, problems: [...found.problems, ...report.problems] });
 }
 
-function find(paths: string[], config: string): Promise<FoundConfigs> {
-  if (paths.some((path) => realPath(resolve(path)) === realPath(config))) {
+/** Where our config is a link to a client's file, installing there would leave entries that attach to themselves. */
+async function find(paths: string[], config: string): Promise<FoundConfigs> {
+  const isOurs = (path: string) => realPath(resolve(path)) === realPath(config);
+  if (paths.some(isOurs)) {
     throw new CommandError(EXIT.usage, `${config} is upkeep's own config`, "Name a client's file, or none.");
   }
-  return paths.length > 0 ? readClientConfigs(paths) : findClientConfigs();
+  const { files, problems } = await (paths.length > 0 ? readClientConfigs(paths) : findClientConfigs());
+  const linked = files.find(({ path }) => isOurs(path));
+  if (!linked) return { files, problems };
+  const message = `${config} and ${linked.path} are one file`;
+  throw new CommandError(EXIT.usage, message, "Remove the link, and import again: upkeep needs a config of its own.");
 }
 
 /** Asks only where a person is there to answer. */
@@ -102,5 +112,5 @@ function launcher(home: string): Launcher {
   if (/[\\/](?:_npx|dlx)[\\/]/.test(script)) {
     remark("This upkeep runs from a package cache, which may be cleared. Install it, then eject and import again.");
   }
-  return { node: process.execPath, script, home: home === upkeepHome({}) ? undefined : home };
+  return { node: lastingPath(process.execPath), script, home: home === upkeepHome({}) ? undefined : home };
 }

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { exclusively } from "../../adopt/lock.ts";
-import { editOwnConfig, ownConfigFile, readOwnConfig } from "../../adopt/own-config.ts";
+import { editOwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
-import { upkeepHome } from "../../store/home.ts";
+import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { examples } from "../help.ts";
 import { noSuchServer } from "../suggest.ts";
 import { print, warn } from "../view/print.ts";

@@ -84,7 +84,9 @@ function listText(servers: readonly Found[]): string {
 }
 
 function row({ status, upkeep }: Found): string[] {
-  const numbers = [status.pid, status.catalog.tools, status.restarts].map((value) => oneLine(String(value ?? "-")));
+  const others = status.instances.filter(({ pid }) => pid !== undefined && pid !== status.pid).length;
+  const pids = others > 0 && status.pid !== undefined ? `${status.pid} +${others}` : status.pid;
+  const numbers = [pids, status.catalog.tools, status.restarts].map((value) => oneLine(String(value ?? "-")));
   return [
     oneLine(status.name),
     paintState(status.state),

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Command } from "commander";
 import type { LoadedConfig } from "../../config/read.ts";
-import { upkeepHome } from "../../store/home.ts";
+import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 
 export interface ConfigFlags {
   readonly config?: string;
@@ -11,7 +10,7 @@ export interface ConfigFlags {
 export const withConfigFlag = (command: Command): Command =>
   command.option("--config <file>", "a config file, upkeep's or a client's (default: config.json in UPKEEP_HOME)");
 
-export const configPath = ({ config }: ConfigFlags): string => config ?? join(upkeepHome(process.env), "config.json");
+export const configPath = ({ config }: ConfigFlags): string => config ?? ownConfigFile(upkeepHome(process.env));
 
 /** Undefined where no file is named and the default one doesn't exist. */
 export async function findConfig(flags: ConfigFlags): Promise<LoadedConfig | undefined> {

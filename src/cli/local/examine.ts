@@ -6,7 +6,8 @@ import type { CatalogStatus } from "../../supervisor/status.ts";
 /** What one try of a server has shown. */
 export interface Diagnosis {
   readonly name: string;
-  readonly verdict: "ok" | "broken" | "disabled";
+  /** `untried`: it needs a variable that only its client has. */
+  readonly verdict: "ok" | "broken" | "disabled" | "untried";
   readonly startMs?: number;
   readonly transport?: string;
   readonly protocolVersion?: string;

@@ -108,6 +108,6 @@ export async function upkeepAt(text: string, home: string): Promise<Upkeep> {
 
 export function noneRunning(home: string, pid: number | undefined): CommandError {
   const which = pid === undefined ? "No upkeep" : `No upkeep with pid ${pid}`;
-  const hint = "Start one with `upkeep serve`, or name one elsewhere with --url.";
+  const hint = "Start one with `upkeep serve`, open a client that attaches, or name one elsewhere with --url.";
   return new CommandError(EXIT.noUpkeep, `${which} is running under ${home}`, hint);
 }

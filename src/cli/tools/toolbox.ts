@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
+import { baseEnvironment } from "../../config/environment.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import type { Body } from "../../protocol/body.ts";
 import type { Json } from "../../protocol/json.ts";
@@ -49,7 +50,8 @@ export async function withToolboxes(
     const message = "--url and --pid name a running upkeep, and --config and --standalone are for doing without one";
     throw new CommandError(EXIT.usage, message, "Leave out one or the other.");
   }
-  const found = flags.standalone ? [] : await findServersIfAny(flags);
+  const everywhere = flags.standalone ? [] : await findServersIfAny(flags);
+  const found = isPinned ? everywhere : await usableFromHere(everywhere);
   const isRunning = (name: string | undefined) => found.some(({ status }) => status.name === name);
   // A named file is always read, so that a slip in its path is never passed over.
   const needsConfig = flags.config !== undefined || !(isPinned || isRunning(wanted.name));
@@ -74,6 +76,19 @@ export async function withToolboxes(
   if (!config || specs.length === 0) return use(remote);
   const { withOwnToolboxes } = await import("./own-toolbox.ts");
   return withOwnToolboxes(config.settings, specs, wanted.toCall, (own) => use([...remote, ...own]));
+}
+
+/** The daemon has neither this command's folder nor its variables, so a server that needs them is started here. */
+async function usableFromHere(found: Found[]): Promise<Found[]> {
+  const isInDaemon = ({ upkeep: { identity } }: Found) => "command" in identity && identity.command === "daemon";
+  if (!found.some(isInDaemon)) return found;
+  // The daemon goes on with the last good config, and so can this command.
+  const config = await findConfig({}).catch(() => undefined);
+  const base = baseEnvironment(process.env);
+  const needsHere = ({ settings, variables }: ServerSpec) =>
+    settings.isolation === "project" || variables.some((name) => name in process.env && !(name in base));
+  const names = new Set(config?.servers.filter(needsHere).map(({ name }) => name));
+  return found.filter((each) => !isInDaemon(each) || !names.has(each.status.name));
 }
 
 function checkTarget([first, ...others]: readonly Found[], flags: ToolFlags): void {

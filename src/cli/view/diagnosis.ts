@@ -23,6 +23,7 @@ export function diagnosisText(diagnosis: Diagnosis, nameWidth: number): string {
   const { verdict, cause, warnings } = diagnosis;
   const name = paint("bold", padded(oneLine(diagnosis.name), nameWidth));
   if (verdict === "disabled") return `${paint("dim", "-")} ${name}  ${paint("dim", "switched off, so not tried")}`;
+  if (verdict === "untried") return `${paint("dim", "-")} ${name}  ${paint("dim", oneLine(warnings.join(" ")))}`;
   if (verdict === "broken") {
     const trouble = (cause && TROUBLES[cause.kind]) ?? "it doesn't start";
     return `${paint("red", "✗")} ${name}  ${paint("red", trouble)}${cause ? `\n${fields(causeFields(cause))}` : ""}`;

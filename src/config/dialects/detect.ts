@@ -44,7 +44,7 @@ const PATHS: readonly (readonly [RegExp, DialectId])[] = [
 ];
 
 /** The path decides, unless the file lacks that client's key and has the shape of another's. */
-export function detectDialect({ file, syntax, value }: ParsedFile): Detection {
+export function detectDialect({ file, syntax, value }: Pick<ParsedFile, "file" | "syntax" | "value">): Detection {
   const path = resolve(file).replaceAll("\\", "/");
   const named = PATHS.find(([pattern]) => pattern.test(path))?.[1];
   const config = isObject(value) ? value : {};

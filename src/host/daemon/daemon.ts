@@ -1,5 +1,4 @@
 import type { Socket } from "node:net";
-import { join } from "node:path";
 import { type Clock, isoTime, within } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
 import type { Logger } from "../../base/logger.ts";
@@ -8,6 +7,7 @@ import { VERSION } from "../../base/version.ts";
 import type { Environment } from "../../config/environment.ts";
 import { ConfigError } from "../../config/error.ts";
 import { faultOf } from "../../lifecycle/cause.ts";
+import { ownConfigFile } from "../../store/home.ts";
 import { Attachment } from "./attachment.ts";
 import { type Claim, clearEarlier } from "./claims.ts";
 import { daemonLogFile } from "./log.ts";
@@ -51,7 +51,7 @@ export class Daemon {
     this.#tenure = tenure;
     this.#claim = claim;
     this.#options = options;
-    this.#config = join(options.home, "config.json");
+    this.#config = ownConfigFile(options.home);
     this.#since = isoTime(clock);
     this.#usedAt = clock.now();
     this.finished = new Promise((resolve) => {
