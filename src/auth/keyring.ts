@@ -3,12 +3,13 @@ import { coalesced } from "../base/coalesce.ts";
 import type { Logger } from "../base/logger.ts";
 import { readWithin } from "../store/read-within.ts";
 import type { Store } from "../store/store.ts";
-import { type NamedToken, offeredHash, parseTokens, TOKENS_KEY, TOKENS_SPACE } from "./named-tokens.ts";
+import { type NamedToken, offeredHash, parseTokens, TOKENS_KEY, TOKENS_SPACE, TRUST_MS } from "./named-tokens.ts";
 import { Pass } from "./pass.ts";
 
 /**
- * The named tokens of a running upkeep. Each request is judged by a read that began after it came, so no delay of a
- * watch lets a revoked token in or keeps a new one out. The watch is for what is open already.
+ * The named tokens of a running upkeep. A watch may lag by a second, so it serves only to end what is open already. An
+ * unknown token is judged by a new read, and a known one by a read that began within `TRUST_MS`, which a revocation
+ * waits out. So both creating and revoking hold for the very next request, and calls cost no read of their own.
  */
 export class Keyring {
   readonly #store: Store;
@@ -19,6 +20,9 @@ export class Keyring {
   readonly #passes = new Map<string, Pass>();
   /** What `#tokens` was made from. */
   #text: string | undefined;
+  /** When the last read that has ended began. */
+  #readAt = -Infinity;
+  /** Why it failed, if it did. */
   #problem: string | undefined;
   #unwatch: (() => void) | undefined;
   #closed = false;
@@ -33,9 +37,9 @@ export class Keyring {
   async check(authorization: string): Promise<Pass | "wrong" | "unreadable"> {
     const hash = offeredHash(authorization);
     if (hash === undefined) return "wrong";
-    if (!(await this.#refresh())) return "unreadable";
+    if (!this.#tokens.has(hash) || this.#clock.now() - this.#readAt >= TRUST_MS) await this.#refresh();
     const token = this.#tokens.get(hash);
-    if (!token) return "wrong";
+    if (!token) return this.#problem ? "unreadable" : "wrong";
     const pass = this.#passes.get(hash) ?? new Pass(token, this.#clock);
     this.#passes.set(hash, pass);
     if (!this.#closed) this.#unwatch ??= this.#store.watch(TOKENS_SPACE, TOKENS_KEY, () => void this.#refresh());
@@ -47,21 +51,25 @@ export class Keyring {
     this.#unwatch?.();
   }
 
-  /** Resolves to whether the tokens could be read. While they can't, any of them may have been revoked, so all are. */
   readonly #refresh = coalesced(async () => {
+    const begun = this.#clock.now();
     try {
       const text = await readWithin(this.#store, this.#clock, TOKENS_SPACE, TOKENS_KEY);
       if (text !== this.#text) this.#adopt(text);
       this.#problem = undefined;
-      return true;
     } catch (error) {
-      this.#adopt(undefined);
-      const problem = `The named tokens can't be read, so none is accepted: ${error instanceof Error ? error.message : error}`;
-      if (problem !== this.#problem) this.#logger.warn(problem, { hint: "`upkeep token list` says how to mend it." });
-      this.#problem = problem;
-      return false;
+      this.#failed(error);
     }
+    this.#readAt = begun;
   });
+
+  /** While they can't be read, any of them may have been revoked, so all are. */
+  #failed(error: unknown): void {
+    this.#adopt(undefined);
+    const problem = `The named tokens can't be read, so none is accepted: ${error instanceof Error ? error.message : error}`;
+    if (problem !== this.#problem) this.#logger.warn(problem, { hint: "`upkeep token list` says how to mend it." });
+    this.#problem = problem;
+  }
 
   #adopt(text: string | undefined): void {
     const before = this.#tokens;

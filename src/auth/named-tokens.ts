@@ -1,5 +1,6 @@
 // The named tokens as they are stored: one record for all, so that one read decides a request.
 import { createHash, randomBytes } from "node:crypto";
+import { type Clock, systemClock } from "../base/clock.ts";
 import { NAMED_TOKEN_PREFIX } from "../base/redact.ts";
 import { asObject } from "../protocol/json.ts";
 import type { Store } from "../store/store.ts";
@@ -10,6 +11,8 @@ export const TOKENS_SPACE = "tokens";
 export const TOKENS_KEY = "named";
 const FORMAT_VERSION = 1;
 const LOCK_WAIT_MS = 20_000;
+/** How long a running upkeep goes by one read of the tokens. */
+export const TRUST_MS = 100;
 
 const BEARER = new RegExp(`^[Bb][Ee][Aa][Rr][Ee][Rr] +(${NAMED_TOKEN_PREFIX}[\\w-]{43})$`);
 
@@ -84,9 +87,11 @@ export async function createToken(store: Store, terms: TokenTerms): Promise<stri
   return isNew ? secret : undefined;
 }
 
-/** Resolves to whether there was one. */
-export function revokeToken(store: Store, name: string): Promise<boolean> {
-  return edit(store, (tokens) => tokens.filter((token) => token.name !== name));
+/** Resolves to whether there was one, once no upkeep goes by an earlier read. */
+export async function revokeToken(store: Store, name: string, clock: Clock = systemClock): Promise<boolean> {
+  const wasThere = await edit(store, (tokens) => tokens.filter((token) => token.name !== name));
+  if (wasThere) await new Promise<void>((resolve) => clock.after(TRUST_MS, resolve));
+  return wasThere;
 }
 
 /** Under the lock, or a token that is made just then could bring back one that is being revoked. */

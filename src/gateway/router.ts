@@ -10,6 +10,7 @@ import type { Server } from "../supervisor/server.ts";
 import type { Exchange, Terms, Visitor } from "./exchange.ts";
 import { OVERLOADED } from "./failure-answer.ts";
 import { HoldTable } from "./hold.ts";
+import { misspeltKey } from "./lookalikes.ts";
 import { AFFINITY_HINT, type Peers } from "./peers.ts";
 import { Relay, type RelayServices } from "./relay.ts";
 import { Tasks } from "./tasks.ts";
@@ -41,15 +42,16 @@ export class Router implements RelayServices {
     const { view, client, era } = terms;
     const kind = LISTING_METHODS.get(method);
     const ownWork = view.ownWork?.(method, params, client);
+    const misspelt = misspeltKey(request);
     if (kind) {
       if (params.string("cursor"))
         exchange.refuse(ErrorCode.invalidParams, "Unknown cursor: upkeep lists everything on the first page");
       else this.later(exchange, () => view.list(kind, client, era));
-    } else if (method === "tools/call" && hasSecondName(params)) {
-      exchange.refuse(ErrorCode.invalidParams, 'params may spell "name" only in lower case');
+    } else if (misspelt) {
+      exchange.refuse(ErrorCode.invalidParams, `params has a key that differs from "${misspelt}" only in case`);
     } else if (ownWork) {
       this.later(exchange, ownWork);
-    } else if (method.startsWith("tasks/") && !(view.direct && isOwnInstance(view.servers[0], client))) {
+    } else if (method.startsWith("tasks/") && !knowsOwnTasks(terms)) {
       if (method === "tasks/list" && era === "legacy") this.later(exchange, () => this.tasks.list(terms));
       else this.#follow(exchange, this.tasks.route(exchange));
     } else if (era === "legacy" || !this.holds.resume(exchange, true)) {
@@ -133,7 +135,8 @@ export class Router implements RelayServices {
       exchange.fail(pool);
       return;
     }
-    const relay = new Relay(exchange, route, pool, this);
+    const vetted = knowsOwnTasks(exchange.terms) ? route : this.tasks.related(exchange, route);
+    const relay = new Relay(exchange, vetted, pool, this);
     const levelSet = logLevel === undefined ? undefined : pool.wantLogs(logLevel);
     if (levelSet) this.later(exchange, () => levelSet.then(() => void relay.start()));
     else relay.start();
@@ -154,14 +157,8 @@ export class Router implements RelayServices {
   }
 }
 
-/** Go's JSON parser ignores the case of keys, so a server might run another tool than the one that was allowed. */
-function hasSecondName({ fields }: Body): boolean {
-  for (const key of fields.keys()) if (key !== "name" && key.toLowerCase() === "name") return true;
-  return false;
-}
-
 /** A server that has only this client, and only one instance, knows itself whose its tasks are. */
-function isOwnInstance(server: Server | undefined, client: Visitor): boolean {
-  const pool = server?.seenBy(client);
+function knowsOwnTasks({ view, client }: Terms): boolean {
+  const pool = view.direct ? view.servers[0]?.seenBy(client) : undefined;
   return pool?.owner?.id === client.id && pool.instances.length === 1;
 }

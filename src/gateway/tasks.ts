@@ -1,8 +1,9 @@
 import { setCapped } from "../base/capped.ts";
 import { Body } from "../protocol/body.ts";
+import { Meta } from "../protocol/eras.ts";
 import { detached, encode, joinItems } from "../protocol/json.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
-import { createdTask, renameTasks } from "../protocol/tasks.ts";
+import { createdTask, relatedTask, renameTasks } from "../protocol/tasks.ts";
 import type { Caller } from "../supervisor/parties.ts";
 import type { Pool } from "../supervisor/pool.ts";
 import type { Server } from "../supervisor/server.ts";
@@ -65,6 +66,14 @@ export class Tasks {
     if (task && task.pool === task.server.seenBy(terms.client))
       return { server: task.server, instance: task.instance, params: request.params.with({ taskId: encode(task.id) }) };
     return errorAnswer(ErrorCode.invalidParams, `Task not found: ${shownId.slice(0, 200)}${this.#advice}`);
+  }
+
+  /** A server files a request under the task that its `_meta` names, so that may only be one of the client's own. */
+  related({ terms, request }: Exchange, route: Route): Route {
+    if (!route.params.meta.has(Meta.relatedTask)) return route;
+    const task = this.find(terms, relatedTask(request.method, route.params) ?? "");
+    const own = task?.pool === route.server.seenBy(terms.client) ? encode({ taskId: task.id }) : undefined;
+    return { ...route, params: route.params.withMeta({ [Meta.relatedTask]: own }) };
   }
 
   /** Asks after each of the client's own tasks, since the server's list would show everyone's. */

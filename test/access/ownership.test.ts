@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { request as httpRequest } from "node:http";
 import { expect, test } from "vitest";
-import { TOKENS_KEY, TOKENS_SPACE } from "../../src/auth/named-tokens.ts";
+import { TOKENS_KEY, TOKENS_SPACE, TRUST_MS } from "../../src/auth/named-tokens.ts";
 import { form } from "../gateway/clients.ts";
 import { ERAS, isRunning, puppet, TOKEN } from "../gateway/harness.ts";
-import { call, initialize, modern, outcome, post, postModern, request } from "../gateway/raw.ts";
+import { call, initialize, META, modern, outcome, post, postModern, request } from "../gateway/raw.ts";
 import { bearer, startWithStore } from "./support.ts";
 
 async function openSession(door, token) {
@@ -36,6 +36,29 @@ test.each(ERAS)("what a token has begun on a %s server is its own, even against 
   const unfinished = await begin();
   await upkeep.revoke("own");
   await isStranger(bearer(await upkeep.token("own", ["s"])), unfinished);
+});
+
+test("neither another spelling of a key nor `_meta` names what is another token's", async () => {
+  const server = puppet({ era: "modern" });
+  const upkeep = await startWithStore({ s: server });
+  const [own, other] = [bearer(await upkeep.token("own", ["s"])), bearer(await upkeep.token("other", ["s"]))];
+  const send = (token, method, params) => modern(upkeep.http(), method, params, token);
+  const begin = (token, taskId) =>
+    send(token, "tools/call", { name: "s__do", arguments: { result: { resultType: "task", taskId } } });
+  await Promise.all([begin(own, "1"), begin(other, "2")]);
+  for (const [method, params] of [
+    ["tasks/cancel", { taskId: "s__1", TaskID: "2" }],
+    ["tasks/cancel", { taskId: "s__1", "ta\u017fkId": "2" }],
+    ["tools/call", { name: "s__do", Name: "hidden" }],
+    ["tools/call", { name: "s__do", requeststate: "asked" }],
+  ])
+    expect((await send(own, method, params)).error?.message).toContain("only in case");
+
+  const RELATED = `${META}related-task`;
+  for (const taskId of ["s__1", "s__2", "2"])
+    await send(own, "tools/call", { name: "s__do", _meta: { [RELATED]: { taskId } } });
+  const named = server.received("tools/call").map(({ params }) => params._meta[RELATED]);
+  expect(named.slice(2)).toEqual([{ taskId: "1" }, undefined, undefined]);
 });
 
 test("revoking ends streams, running and held calls and own instances, and nobody else's", async () => {
@@ -101,6 +124,7 @@ test("while the tokens can't be read, only the admin gets in", async () => {
   const stored = await upkeep.store.get(TOKENS_SPACE, TOKENS_KEY);
   for (const bad of ["{", stored.replace('"version":1', '"version":2'), stored.replace('"readOnly":false', '"x":0')]) {
     await upkeep.store.set(TOKENS_SPACE, TOKENS_KEY, bad);
+    upkeep.clock.skip(TRUST_MS);
     expect([await statusOf(token), await statusOf(TOKEN)]).toEqual([503, 200]);
     await upkeep.store.set(TOKENS_SPACE, TOKENS_KEY, stored);
     expect(await statusOf(token)).toBe(200);

@@ -62,8 +62,9 @@ export class GrantedView extends ForwardingView {
     const params = unsealed(given, this.#sealKey);
     if (!params) return FOREIGN_STATE;
     if (method === "tools/call") return this.#toolRoute(params, viewer, era);
-    // Nobody can tell what an unknown method reads or changes.
-    const view = READS.has(method) || this.direct || !this.inner.direct ? this.#readable : undefined;
+    // Nobody can tell what an unknown method reads or changes, so only an unlimited grant passes one to a server.
+    const isWithheld = !READS.has(method) && this.inner.direct && !this.direct;
+    const view = isWithheld ? undefined : this.#readable;
     return (
       view?.route(method, params, viewer, era) ??
       errorAnswer(ErrorCode.methodNotFound, `The token is not granted ${method.slice(0, 200)} on this server`)
