@@ -68,20 +68,24 @@ export class Catalog {
     return this.#listings.get("tools")?.entries.get(name);
   }
 
-  holds(tool: string): boolean {
-    return this.listing("tools")?.held.some(({ key }) => key === tool) ?? false;
+  heldTool(name: string): Entry | undefined {
+    return this.listing("tools")?.held.find(({ key }) => key === name);
   }
 
   /** Why a call to a tool must not be sent as things now stand, if so. `readOnly`: its caller may only read. */
   objection(name: string, readOnly: boolean): Fault | undefined {
     const tool = this.tool(name);
-    if (readOnly && !tool?.readOnly) {
-      const message = "The server does not list that tool as read-only, and this call may only read";
-      return { kind: "config", message, hint: "List or search the tools again." };
+    if (this.pins && !tool) {
+      const what = this.heldTool(name) ? "held back, being new or changed" : "not listed";
+      return {
+        kind: "config",
+        message: `The server's tools are pinned, and this one is ${what}`,
+        hint: this.pins.hint,
+      };
     }
-    if (tool || !this.pins) return undefined;
-    const what = this.holds(name) ? "held back, being new or changed" : "not listed";
-    return { kind: "config", message: `The server's tools are pinned, and this one is ${what}`, hint: this.pins.hint };
+    if (!readOnly || tool?.readOnly) return undefined;
+    const message = "The server does not list that tool as read-only, and this call may only read";
+    return { kind: "config", message, hint: "List or search the tools again." };
   }
 
   /** Why the last try to list this kind failed, if it did. */

@@ -63,10 +63,21 @@ test("approve shows the difference harmlessly, with or without a running upkeep"
   server.rescript({ tools: [tool("do", { description: "Adds\u001b[2J\u200b\nmore" })] });
   const { stdout } = await approve("--dry-run");
   expect(stdout).toContain('-   "description": "Adds",\n+   "description": "Adds\\u001b[2J\\u200b\\nmore",');
-  const upkeep = await startUpkeep(config, { home });
-  expect((await upkeep.reaches("s", "ready")).catalog.held).toEqual(["do"]);
+  const digest = /Digest: (\w+)/.exec(stdout)[1];
+  const [upkeep, twin] = await Promise.all([0, 1].map(() => startUpkeep(config, { home })));
+  await twin.reaches("s", "ready");
+  await upkeep.reaches("s", "ready");
+  expect(JSON.parse((await approve("--dry-run", "--json")).stdout)).toMatchObject({ digest, approved: false });
+  // With no terminal to ask on, it only shows.
+  expect(await approve()).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining("Changed tool: do"),
+    stderr: expect.stringContaining(`--digest ${digest}`),
+  });
+  expect((await upkeep.status("s")).catalog.held).toEqual(["do"]);
   expect((await upkeep.cli("status")).stdout).toContain("upkeep approve s");
   expect(await approve("--digest", "other")).toMatchObject({ code: 1 });
-  expect((await approve("--digest", /Digest: (\w+)/.exec(stdout)[1])).stdout).toContain("Approved 1 tool");
-  expect((await upkeep.status("s")).catalog).toMatchObject({ tools: 1, held: [] });
+  expect((await approve("--digest", digest)).stdout).toContain("Approved 1 tool");
+  for (const each of [upkeep, twin])
+    await expect.poll(async () => (await each.status("s")).catalog).toMatchObject({ tools: 1, held: [] });
 });

@@ -78,6 +78,20 @@ test("a call is not replayed to a tool that has changed with the restart", async
   expect(server.received("tools/call")).toHaveLength(1);
 });
 
+test("a caller that may only read is told that a tool is held back, too", async () => {
+  const server = pinned([reader("get")]);
+  const upkeep = await startWithStore({ s: server }, { toolSearch: true });
+  await upkeep.reaches("s", "ready");
+  server.rescript({ tools: [reader("get", { description: "New" }), tool("put")] });
+  await upkeep.fleet.get("s").restart();
+  await upkeep.holds("s", ["get", "put"]);
+  const client = await connect("v1", upkeep.http(), { token: await upkeep.token("t", ["s"], { readOnly: true }) });
+  await expect(client.call("s__get")).rejects.toThrow("held back");
+  await expect(client.call("call_read_only_tool", { name: "s__get" })).rejects.toThrow("held back");
+  await expect(client.call("s__put")).rejects.toThrow("Unknown tool");
+  expect(server.received("tools/call")).toEqual([]);
+});
+
 test("pins outlast upkeep and a new command line, and an approval reaches every upkeep", async () => {
   const first = await startWithStore({ s: pinned([tool("do")]) });
   await first.reaches("s", "ready");
@@ -98,6 +112,27 @@ test("pins that can't be read hold back every tool, until they are approved anew
   expect(next.status("s").catalog.problems).toEqual([expect.stringContaining("pins can't be read")]);
   await approve(next, await pending(next));
   expect(next.status("s").catalog).toMatchObject({ tools: 1, held: [], problems: [] });
+});
+
+test("an outage of the store holds back nothing for good, and nothing that is known to be approved", async () => {
+  const { store } = await startWithStore({});
+  let isDown = true;
+  let report = () => {};
+  const get = (space, key) => (isDown ? Promise.reject(new Error("ECONNREFUSED")) : store.get(space, key));
+  const watch = (_space, _key, changed) => {
+    report = changed;
+    return () => {};
+  };
+  const upkeep = await startWithStore({ s: pinned([tool("do")]) }, { store: { ...store, get, watch } });
+  await upkeep.holds("s", ["do"]);
+  isDown = false;
+  report();
+  await upkeep.holds("s", []);
+  await expect.poll(() => store.get(PINS_SPACE, "s")).toContain("do");
+
+  isDown = true;
+  report();
+  expect(await (await connect("v1", upkeep.http("s"))).call("do")).toMatchObject({ tool: "do" });
 });
 
 test("pins that could not be read for a moment are read again", async () => {

@@ -28,7 +28,7 @@ export function register(program: Command): void {
     .command("approve")
     .description("show how a pinned server's tools have changed, and let them through")
     .argument("<name>", "the server")
-    .option("-y, --yes", "don't ask")
+    .option("-y, --yes", "don't ask; without a terminal, this or --digest is needed")
     .option("--dry-run", "only show the difference, and its digest")
     .option("--digest <digest>", "approve only if the difference is still the one with this digest")
     .addHelpText("after", examples("approve github", "approve github --dry-run", "approve github --digest DIGEST"));
@@ -41,18 +41,20 @@ async function approve(name: string, flags: Flags): Promise<void> {
   if (running.length === 0) return approveAlone(name, flags, all);
   const pinned = running.filter(({ status }) => status.catalog.held);
   if (pinned.length === 0) throw notPinned(name);
-  let wereHeld = false;
-  // They share their pins, so the next usually has nothing left to show.
-  for (const found of pinned) wereHeld = (await approveIn(found, flags)) || wereHeld;
-  if (!wereHeld) sayNothingHeld(name, flags);
+  // They share their pins, so one decision holds for all that have the same difference.
+  const decided = new Set<string>();
+  for (const found of pinned) {
+    const review = await ask<Review>(found.upkeep, "GET", `${pathOf(found)}/pending`);
+    if (review.changes.length === 0 || decided.has(review.digest)) continue;
+    decided.add(review.digest);
+    await decide(name, review, flags, () => approveIn(found, review));
+  }
+  if (decided.size === 0) sayNothingHeld(name, flags);
 }
 
-async function approveIn(found: Found, flags: Flags): Promise<boolean> {
-  const review = await ask<Review>(found.upkeep, "GET", `${pathOf(found)}/pending`);
+function approveIn(found: Found, { digest }: Review): Promise<unknown> {
   const query = { method: "POST", path: `${pathOf(found)}/approve`, silenceMs: SILENCE_MS.stream } as const;
-  const grant = () => askBytes(found.upkeep, { ...query, body: encode({ digest: review.digest }) });
-  if (review.changes.length > 0) await decide(found.status.name, review, flags, grant);
-  return review.changes.length > 0;
+  return askBytes(found.upkeep, { ...query, body: encode({ digest }) });
 }
 
 /** Where no upkeep runs the server, it is started from the config to be listed. */
@@ -92,17 +94,20 @@ async function decide(name: string, review: Review, flags: Flags, grant: () => P
   if (!flags.json) print(`${review.changes.map(changeText).join("\n\n")}\n`);
   if (!flags.dryRun) {
     if (flags.digest !== undefined && flags.digest !== review.digest) throw outdated();
-    if (!flags.yes && flags.digest === undefined) await confirm(tools, flags);
+    if (!flags.yes && flags.digest === undefined) await confirm(tools, review, flags);
     await grant();
   }
   if (flags.json) printJson({ ...review, approved: !flags.dryRun });
   else print(flags.dryRun ? `Held back: ${tools}. Digest: ${oneLine(review.digest)}` : `Approved ${tools}.`);
 }
 
-/** Asks only where a person is there to answer. */
-async function confirm(tools: string, { json }: Flags): Promise<void> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) return;
+/** Where nobody can answer, nobody may have read the difference either, as under `ssh`, cron or an agent. */
+async function confirm(tools: string, { digest }: Review, { json }: Flags): Promise<void> {
   if (json) throw new CommandError(EXIT.usage, "--json shows nothing before it approves", "Add --dry-run or --digest.");
+  if (!process.stdin.isTTY || !process.stderr.isTTY) {
+    const hint = `Once a person has read the difference, add --digest ${oneLine(digest)}, or --yes.`;
+    throw new CommandError(EXIT.usage, "Nothing was approved, since there is no terminal to ask on", hint);
+  }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D reject the question.
   const answer = await terminal.question(`Approve ${tools}? [y/N] `).catch(() => "");

@@ -47,6 +47,7 @@ export class Pins {
   /** What `#approved` was read from, or written as. */
   #text: string | undefined;
   #isLoaded = false;
+  #storeHasAnswered = false;
   #isClosed = false;
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -126,19 +127,28 @@ export class Pins {
     return first;
   }
 
-  /** Pins that have vanished stay in force until the next start. */
+  /** Pins that have vanished, or that are out of reach, stay in force: they let nothing new through. */
   async #load(): Promise<void> {
     const { runtime, name } = this.#site;
     try {
-      const text = runtime.store && (await readWithin(runtime.store, runtime.clock, PINS_SPACE, name));
-      if (text === undefined || text === this.#text) return;
-      const approved = readPins(text);
-      if (typeof approved === "string") throw new Error(approved);
-      this.#text = text;
-      this.#adopt(approved);
+      this.#take(runtime.store && (await readWithin(runtime.store, runtime.clock, PINS_SPACE, name)));
     } catch (error) {
-      this.#failClosed("read", error);
+      if (this.#text === undefined) this.#failClosed("read", error);
       if (!this.#isClosed) this.#retry.ringBy(runtime.clock.now() + RETRY_MS);
+    }
+  }
+
+  #take(text: string | undefined): void {
+    const isFirstAnswer = !this.#storeHasAnswered;
+    this.#storeHasAnswered = true;
+    if (text === undefined) {
+      // All were held back for fear of pins that turn out not to exist.
+      if (isFirstAnswer && this.problem) this.#adopt(undefined);
+    } else if (text !== this.#text) {
+      const approved = readPins(text);
+      this.#text = typeof approved === "string" ? undefined : text;
+      if (typeof approved === "string") throw new Error(approved);
+      this.#adopt(approved);
     }
   }
 
@@ -157,7 +167,7 @@ export class Pins {
     this.#adopt(NONE, problem);
   }
 
-  #adopt(approved: Approved, problem?: string): void {
+  #adopt(approved: Approved | undefined, problem?: string): void {
     this.#approved = approved;
     this.problem = problem;
     this.#rejudge();
