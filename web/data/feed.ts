@@ -82,11 +82,12 @@ export class Feed {
       this.#lose(event.data.reason);
       return;
     }
-    const picture = applyEvent(this.#state.picture, event);
     const skewMs = event.name === "snapshot" ? Date.parse(event.data.now) - Date.now() : this.#state.skewMs;
+    const heardAt = Date.now() + skewMs;
+    const picture = applyEvent(this.#state.picture, event, heardAt);
     this.#retryMs = RETRY_MS.first;
     this.#expectWordWithin(picture ? picture.heartbeatMs * MISSED_HEARTBEATS : FIRST_WORD_MS);
-    this.#update({ contact: { name: "live" }, picture, skewMs, heardAt: Date.now() + skewMs });
+    this.#update({ contact: { name: "live" }, picture, skewMs, heardAt });
   }
 
   #expectWordWithin(limitMs: number): void {

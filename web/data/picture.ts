@@ -1,4 +1,5 @@
 // What the page knows of the fleet, and how each event changes it.
+import { segmentsAfter } from "../../src/admin/observe/segments.ts";
 import type {
   Bucket,
   EventName,
@@ -20,12 +21,12 @@ export interface Picture extends Snapshot {
   readonly logs?: { readonly server: string; readonly lines: readonly NumberedLine[] };
 }
 
-const MAX_SEGMENTS = 120;
 export const MAX_BUCKETS = 180;
 const MAX_LOG_LINES = 500;
 const NO_TOTALS = { calls: 0, errors: 0, saved: 0, incidents: 0 };
 
-export function applyEvent(picture: Picture | undefined, { name, data }: FleetEvent): Picture | undefined {
+/** `now` is on upkeep's clock. */
+export function applyEvent(picture: Picture | undefined, { name, data }: FleetEvent, now: number): Picture | undefined {
   if (name === "snapshot") return data;
   if (!picture) return undefined;
   const { servers } = picture;
@@ -35,8 +36,8 @@ export function applyEvent(picture: Picture | undefined, { name, data }: FleetEv
   switch (name) {
     case "status": {
       const isKnown = servers.some(({ status }) => status.name === data.name);
-      if (isKnown) return { ...picture, servers: change(data.name, (overview) => withStatus(overview, data)) };
-      const added = withStatus({ status: data, segments: [], buckets: [], totals: NO_TOTALS }, data);
+      if (isKnown) return { ...picture, servers: change(data.name, (overview) => withStatus(overview, data, now)) };
+      const added = withStatus({ status: data, segments: [], buckets: [], totals: NO_TOTALS }, data, now);
       return { ...picture, servers: [...servers, added] };
     }
     case "removed":
@@ -54,11 +55,8 @@ export function applyEvent(picture: Picture | undefined, { name, data }: FleetEv
   }
 }
 
-function withStatus(overview: ServerOverview, status: ServerStatus): ServerOverview {
-  const { segments } = overview;
-  if (segments.at(-1)?.state === status.state) return { ...overview, status };
-  const segment = { state: status.state, from: status.since };
-  return { ...overview, status, segments: [...segments, segment].slice(-MAX_SEGMENTS) };
+function withStatus(overview: ServerOverview, status: ServerStatus, now: number): ServerOverview {
+  return { ...overview, status, segments: segmentsAfter(overview.segments, status, now) };
 }
 
 function withActivity(overview: ServerOverview, activity: ServerActivity | undefined): ServerOverview {

@@ -5,9 +5,8 @@ import type { Server } from "../../supervisor/server.ts";
 import type { CallRecord, Cause, Incident, Segment, ServerOverview, ServerStatus, Totals } from "../shapes.ts";
 import { Incidents } from "./incidents.ts";
 import { RecentCalls, savedBy } from "./recent-calls.ts";
+import { segmentsAfter } from "./segments.ts";
 import { Traffic } from "./traffic.ts";
-
-const SEGMENTS_KEPT = 120;
 
 export interface ChronicleEvents {
   status(chronicle: Chronicle, status: ServerStatus): void;
@@ -25,7 +24,7 @@ export class Chronicle implements Witness {
   traffic: Traffic | undefined;
   readonly #clock: Clock;
   readonly #events: ChronicleEvents;
-  readonly #segments: Segment[] = [];
+  #segments: Segment[] = [];
   #recent: RecentCalls | undefined;
   #cause: Cause | undefined;
   #hasNewCalls = false;
@@ -65,7 +64,7 @@ export class Chronicle implements Witness {
   get overview(): ServerOverview {
     return {
       status: this.server.status,
-      segments: [...this.#segments],
+      segments: this.#segments,
       buckets: this.traffic?.buckets(this.#clock.date()) ?? [],
       totals: this.totals,
       incident: this.incidents.latest,
@@ -107,13 +106,8 @@ export class Chronicle implements Witness {
   }
 
   #follow(status: ServerStatus): void {
-    const { state, since, cause } = status;
-    const last = this.#segments.at(-1);
-    if (state !== last?.state) {
-      // With several instances, the best one may have been in its state for longer than the server has.
-      const from = last && since < last.from ? new Date(this.#clock.date()).toISOString() : since;
-      if (this.#segments.push({ state, from }) > SEGMENTS_KEPT) this.#segments.shift();
-    }
+    const { cause } = status;
+    this.#segments = segmentsAfter(this.#segments, status, this.#clock.date());
     if (cause && cause !== this.#cause) {
       this.#cause = cause;
       this.faults.set(cause.kind, (this.faults.get(cause.kind) ?? 0) + 1);
