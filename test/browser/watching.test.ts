@@ -32,6 +32,15 @@ test("a killed server shows its cause at the top, and recovers with no reload", 
   expect(loads).toBe(0);
 });
 
+test("a server that is ready with one of its instances down needs attention", async () => {
+  const pair = scriptedStdio();
+  const upkeep = await startUpkeep({ mcpServers: { pair: { ...pair.entry, instances: 2, maxFailures: 1 } } });
+  const page = await open(await printedLink(upkeep));
+  await expect.poll(() => upkeep.status("pair")).toMatchObject({ instances: [{ state: "ready" }, { state: "ready" }] });
+  process.kill(pair.pids()[0], "SIGKILL");
+  await shows(page, /1 server needs attention.*1 instance down.*Ready/s);
+});
+
 test("HTML from a server shows as text", async () => {
   const properties = { [HTML]: { type: "string", description: HTML } };
   const tool = { name: "marked-up", description: HTML, inputSchema: { type: "object", properties } };

@@ -26,8 +26,12 @@ export function toneOfServer({ status }: ServerOverview): Tone {
 
 export const isSick = (server: ServerOverview): boolean => isTrouble(toneOfServer(server));
 
+/** A server has the state of its best instance, which says nothing of the others. */
+export const instancesDown = ({ status }: ServerOverview): number =>
+  status.instances.filter(({ state }) => isTrouble(toneOf(state))).length;
+
 export const needsAttention = (server: ServerOverview): boolean =>
-  isSick(server) || Boolean(server.status.catalog.held?.length);
+  isSick(server) || instancesDown(server) > 0 || Boolean(server.status.catalog.held?.length);
 
 const NAMES = new Intl.Collator(undefined, { numeric: true });
 
