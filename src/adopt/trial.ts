@@ -6,6 +6,7 @@ import type { Cause } from "../lifecycle/cause.ts";
 import { Body } from "../protocol/body.ts";
 import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
 import { encode } from "../protocol/json.ts";
+import { KINDS } from "../protocol/listings.ts";
 import { ErrorCode, errorAnswer } from "../protocol/message.ts";
 import { Fleet } from "../supervisor/fleet.ts";
 import type { Client } from "../supervisor/parties.ts";
@@ -48,9 +49,10 @@ async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
   return { outcome: "works", tools: catalog.tools, asksForRoots };
 }
 
+/** Of every kind: `attach` asks for them all, and one that the cache lacked would start a lazy server. */
 function firstListing({ pool, settings }: Server): Promise<void> {
   const limit = settings.startTimeout + settings.closeTimeout;
-  return pool.awaitCatalog((catalog) => catalog.listing("tools") !== undefined, limit, true);
+  return pool.awaitCatalog((catalog) => KINDS.every((kind) => catalog.listing(kind)), limit, true);
 }
 
 function clientWithRoots(onAsked: () => void): Client {

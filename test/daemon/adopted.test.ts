@@ -1,12 +1,15 @@
 // A set-up after `import --install`, as its clients and its owner meet it.
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { logInWith, protectedServer } from "../oauth/provider.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { runUpkeep } from "../support/upkeep.ts";
 import { call, reference, scratchUser } from "./support.ts";
+
+const LATE_RESOURCES = fileURLToPath(new URL("../fixtures/late-resources-server.mjs", import.meta.url));
 
 async function adopted(mcpServers, variables = {}) {
   const user = scratchUser();
@@ -81,4 +84,10 @@ test("an entry that needs a login stays as it is until upkeep has one", async ()
   await logInWith(["docs"], { home: user.home });
   await user.cli("import", "--install", join(user.HOME, ".cursor", "mcp.json"));
   expect(await call(await user.open("docs"), "echo", { text: "hi" })).toBe("hi");
+}, 60_000);
+
+test("the warmed cache has resources too, however long after its tools a server lists them", async () => {
+  const user = await adopted({ slow: { command: process.execPath, args: [LATE_RESOURCES] } });
+  expect((await (await user.open("slow")).listResources()).resources).toHaveLength(1);
+  expect(await user.servers()).toMatchObject([{ state: "idle", epoch: 0 }]);
 }, 60_000);
