@@ -13,6 +13,10 @@ import type { Router } from "./router.ts";
 import type { Route } from "./views/view.ts";
 
 export const MAX_TOPICS = 1_000;
+export const TOO_MANY_TOPICS = errorAnswer(
+  ErrorCode.invalidRequest,
+  `A client may have ${MAX_TOPICS} subscriptions. End some first.`,
+);
 const MAX_URI = 8_192;
 
 interface Followed {
@@ -105,8 +109,7 @@ export class Following {
     isOwn = () => true,
   ): Promise<Answer | undefined> {
     if (this.#topics.has(key)) return undefined;
-    if (this.#topics.size >= MAX_TOPICS)
-      return errorAnswer(ErrorCode.invalidRequest, `A client may have ${MAX_TOPICS} subscriptions. End some first.`);
+    if (this.#topics.size >= MAX_TOPICS) return TOO_MANY_TOPICS;
     const pool = this.#router.poolFor(server, terms.client);
     if ("cause" in pool) return failureAnswer("resources/subscribe", pool);
     const { quota } = this.#router;

@@ -81,7 +81,10 @@ export async function listen(fleet: Fleet, options: ListenOptions): Promise<List
     mcp: new McpHttpHandler(gateway),
     api,
     dashboard: new Dashboard(fleet, { url, token: options.token, isAdmin, api }),
-    isReady: () => ready && options.replica?.isReady !== false,
+    readiness() {
+      if (!ready) return "stopping";
+      return options.replica?.isReady === false ? "starting" : "ok";
+    },
   };
   server.on("request", (request, response) => route(routes, request, response));
   server.on("error", (error) => logger.warn(`A connection could not be accepted (${errorCode(error)})`));

@@ -7,6 +7,8 @@ import { admitMonitor, forbid, withPass } from "./named-callers.ts";
 import { sendJson } from "./respond.ts";
 import type { SiteGuard } from "./site-guard.ts";
 
+export type Readiness = "ok" | "starting" | "stopping";
+
 export interface Routes {
   readonly guard: SiteGuard;
   readonly isAdmin: (authorization: string | undefined) => boolean;
@@ -17,7 +19,7 @@ export interface Routes {
   readonly mcp: McpHttpHandler;
   readonly api: RequestListener;
   readonly dashboard: Dashboard;
-  readonly isReady: () => boolean;
+  readonly readiness: () => Readiness;
 }
 
 /** Every tool call passes through here, so the admin's way to /mcp makes no URL object and no promise. */
@@ -31,7 +33,7 @@ export function route(routes: Routes, request: IncomingMessage, response: Server
   else if (request.method === "OPTIONS" && origin !== undefined) answerPreflight(request, response);
   else if (path === "/mcp" || path.startsWith("/mcp/")) routeMcp(routes, path, request, response);
   else if (path === "/healthz" || path === "/readyz")
-    answerHealth(path === "/healthz" || routes.isReady(), request, response);
+    answerHealth(path === "/healthz" ? "ok" : routes.readiness(), request, response);
   else if (!routes.dashboard.takes(path, request, response)) routeGuarded(routes, path, request, response);
 }
 
@@ -71,9 +73,8 @@ function routeAdmin(routes: Routes, path: string, request: IncomingMessage, resp
   else sendJson(response, 404, { error: "No such route. MCP is at /mcp, and the API at /api/servers." });
 }
 
-function answerHealth(isWell: boolean, { method }: IncomingMessage, response: ServerResponse): void {
-  if (method === "GET" || method === "HEAD")
-    sendJson(response, isWell ? 200 : 503, { status: isWell ? "ok" : "stopping" });
+function answerHealth(status: Readiness, { method }: IncomingMessage, response: ServerResponse): void {
+  if (method === "GET" || method === "HEAD") sendJson(response, status === "ok" ? 200 : 503, { status });
   else sendJson(response, 405, { error: "This route takes GET." }, { allow: "GET, HEAD" });
 }
 

@@ -1,9 +1,10 @@
 import type { Arrival, Outlet } from "../../gateway/exchange.ts";
+import { MAX_TOPICS, TOO_MANY_TOPICS } from "../../gateway/following.ts";
 import { SESSION_IDLE_MS } from "../../gateway/http/sessions.ts";
 import { readInput } from "../../gateway/input.ts";
 import type { LocalSession, SharedSession } from "../../gateway/peers.ts";
 import { asObject, type Json, type JsonObject, textOf } from "../../protocol/json.ts";
-import type { Message, Request } from "../../protocol/message.ts";
+import { type Message, type Request, writeResponse } from "../../protocol/message.ts";
 import type { Mirror } from "../../store/redis/mirror.ts";
 import { parseOrNothing } from "../../store/redis/record.ts";
 
@@ -73,7 +74,9 @@ export class SessionCopy implements SharedSession {
     if (message.kind === "notification" && PASSED_ON.has(message.method) && message.params.size <= MAX_PASSED_SIZE)
       mirror.link.publish("session", `${replica} ${session.id} ${message.method} ${textOf(message.params.json)}`);
     const wish = message.kind === "request" ? wishOf(message) : undefined;
-    session.receive(message, wish ? { ...arrival, outlet: this.#recording(wish, arrival.outlet) } : arrival);
+    if (!wish || message.kind !== "request") session.receive(message, arrival);
+    else if (this.#isOneTooMany(wish)) arrival.outlet.end(writeResponse(message.id, TOO_MANY_TOPICS));
+    else session.receive(message, { ...arrival, outlet: this.#recording(wish, arrival.outlet) });
   }
 
   streamOpened(): void {
@@ -97,8 +100,7 @@ export class SessionCopy implements SharedSession {
     this.#level = level;
     const hasStream = mirror.get(this.#space, STREAM) === replica;
     if (!hasStream) this.#local.stream?.end();
-    const resources = hasStream ? mirror.list(this.#space).filter(([key]) => key.startsWith(RESOURCE)) : [];
-    this.#subscribeTo(new Set(resources.map(([, uri]) => uri)));
+    this.#subscribeTo(new Set(hasStream ? this.#resources : []));
   }
 
   /** Keeps the records of a session that is in use from expiring, and tries again what was refused. */
@@ -115,6 +117,16 @@ export class SessionCopy implements SharedSession {
 
   replayNotification(method: string, params: string): void {
     this.#feed(`"method":${JSON.stringify(method)},"params":${params}`);
+  }
+
+  get #resources(): string[] {
+    return this.#ties.mirror.list(this.#space).flatMap(([key, uri]) => (key.startsWith(RESOURCE) ? [uri] : []));
+  }
+
+  /** A copy without the stream holds no subscriptions, so its session's own count would never reach the limit. */
+  #isOneTooMany({ key, value }: Wish): boolean {
+    const isNew = key !== LEVEL && value !== undefined && this.#ties.mirror.get(this.#space, key) === undefined;
+    return isNew && this.#resources.length >= MAX_TOPICS;
   }
 
   /** The client may have sent these two elsewhere. After a request, a session hears of changed listings. */
