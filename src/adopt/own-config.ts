@@ -22,6 +22,8 @@ export interface OwnConfig {
   readonly servers: Fields;
   /** For reading an entry as it will be read there. */
   readonly context: EntryContext;
+  /** Where catalogs and logins are kept, if not in files. */
+  readonly storeUrl?: string;
 }
 
 /** A config that does not exist yet has no servers. Throws a `ConfigError` if it is bad as a whole. */
@@ -35,8 +37,8 @@ export async function readOwnConfig(home: string, env: Environment): Promise<Own
   }
   const servers = valueAt(value, SERVERS) ?? {};
   const config = isObject(value) ? { ...value, mcpServers: servers } : value;
-  const { context } = readConfig(config, { env, folder: dirname(file), locate });
-  return { servers: fieldsOf(servers), context: { ...context, env } };
+  const { context, settings } = readConfig(config, { env, folder: dirname(file), locate });
+  return { servers: fieldsOf(servers), context: { ...context, env }, storeUrl: settings.store };
 }
 
 /** Adds, changes or, for `undefined`, removes servers. The file is private afterwards, as entries hold secrets. */
