@@ -2,7 +2,7 @@ import type { Timer } from "../base/clock.ts";
 import { type Cause, type Fault, FaultError, faultOf, type Phase } from "../lifecycle/cause.ts";
 import { isTransportMismatch, rank } from "../lifecycle/verdict.ts";
 import { type Era, MODERN_VERSION } from "../protocol/eras.ts";
-import type { TransportName } from "../transports/connection.ts";
+import type { TransportName } from "../transports/name.ts";
 import { stamp, timeoutFault } from "./causes.ts";
 import { Handshake, type Identity } from "./handshake.ts";
 import type { Link } from "./link.ts";

@@ -1,8 +1,7 @@
 import { Alarm } from "../base/alarm.ts";
-import { within } from "../base/clock.ts";
 import { Listeners } from "../base/listeners.ts";
 import type { Quota } from "../base/quota.ts";
-import { admission, isOrderedOff } from "../lifecycle/admission.ts";
+import { isOrderedOff } from "../lifecycle/admission.ts";
 import type { Failure, Fault } from "../lifecycle/cause.ts";
 import { FIRST_STYLE } from "../lifecycle/probes.ts";
 import type { Hold, Wish } from "../lifecycle/state.ts";
@@ -13,7 +12,7 @@ import type { Answer } from "../protocol/message.ts";
 import type { Agenda } from "./agenda.ts";
 import type { Call, CallRequest } from "./call.ts";
 import { Catalog } from "./catalog.ts";
-import { type CatalogCache, cacheFor } from "./catalog-cache.ts";
+import { CatalogSupply } from "./catalog-supply.ts";
 import { bestOf, Dispatcher } from "./dispatcher.ts";
 import type { Epoch } from "./epoch.ts";
 import { Instance, type InstanceEvents } from "./instance.ts";
@@ -40,6 +39,7 @@ export class Pool {
   /** Of any instance's state, or of the catalog. */
   readonly changes = new Listeners();
   readonly catalog: Catalog;
+  readonly supply: CatalogSupply;
   readonly instances: Instance[] = [];
   readonly subscriptions = new Subscriptions(this.instances);
   /** The one client that it serves; undefined where it is shared. */
@@ -53,13 +53,9 @@ export class Pool {
   #surplus: Instance[] = [];
   /** The connections that have been told what clients had asked of their forerunners. */
   readonly #briefed = new WeakSet<Epoch>();
-  #cache: CatalogCache | undefined;
-  #opened: Promise<void> = Promise.resolve();
   #logLevel: string | undefined;
   /** It is lazy, and runs only because there was no catalog. */
   #onlyToList = false;
-  /** The catalog is that of an earlier launch, and so is not to be cached. */
-  #outdated = false;
   /** Counts the orders that call off a rolling restart. */
   #countermands = 0;
 
@@ -82,12 +78,13 @@ export class Pool {
       if (visibly) events.changed();
     };
     this.#instanceEvents = { changed, freed: () => this.#dispatcher.freed(), held: events.held };
-    this.#resize(!settings.enabled);
+    const { instances, changes } = this;
+    this.supply = new CatalogSupply(site, { instances, changes, startToList: () => this.#startToList() });
     this.catalog.changes.add((kind) => {
       if (kind) events.relisted(this, kind);
-      if (this.best.ready) void this.#cache?.save();
       this.changes.emit();
     });
+    this.#resize(!settings.enabled);
   }
 
   get name(): string {
@@ -120,14 +117,8 @@ export class Pool {
 
   /** Reads the cached catalog, and starts the instances unless they are lazy and it is there, or not wanted `yet`. */
   open({ listYet = true } = {}): void {
-    const { settings } = this.#site;
-    this.#cache = cacheFor(this.#site);
-    if (!settings.lazy) this.tell("demand");
-    if (!settings.enabled) return;
-    const { identity } = this.catalog;
-    this.#opened = (this.#cache?.load(() => this.catalog.identity === identity) ?? Promise.resolve()).then(() => {
-      if (listYet) this.#listIfUnlisted();
-    });
+    if (!this.#site.settings.lazy) this.tell("demand");
+    this.supply.open(listYet);
   }
 
   /** Takes another reading of its entry, and restarts only if the running instances can't follow it. */
@@ -144,8 +135,7 @@ export class Pool {
     if (launch.kind !== "broken") this.catalog.refilter(settings.tools, launch.kind === "url");
     if (change === "connection") {
       Object.assign(site, { memory: { probe: FIRST_STYLE } });
-      if (this.#cache || !this.owner) this.#cache = cacheFor(site);
-      this.#outdated = true;
+      this.supply.relaunched();
     }
     this.#agenda.atomically(() => {
       const wasOff = this.isOrderedOff;
@@ -199,29 +189,12 @@ export class Pool {
   }
 
   async close(): Promise<void> {
-    const { clock, settings } = this.#site;
+    const { clock } = this.#site;
     this.tell("close");
     // `drainTimeout` and `closeTimeout` bound this. A limit of its own could fire first once the machine has slept.
     await this.changes.until(() => [...this.instances, ...this.#surplus].every(isStopped), clock, Infinity);
     await this.#site.login.close();
-    const isOwn = !this.#outdated && this.instances.some(({ state }) => state.epoch > 0);
-    await within(clock, settings.closeTimeout, Promise.all([this.#opened, isOwn && this.#cache?.save()]));
-  }
-
-  /** Waits until the catalog has something, or is plainly not about to. `firstTry`: not for a server that has failed. */
-  async awaitCatalog(has: (catalog: Catalog) => boolean, limitMs: number, firstTry = false): Promise<void> {
-    if (has(this.catalog)) return;
-    const { clock } = this.#site;
-    const deadline = clock.now() + limitMs;
-    await within(clock, limitMs, this.#opened);
-    this.#listIfUnlisted();
-    if (!has(this.catalog) && !firstTry) this.best.handle({ type: "demand" });
-    const coming = () => {
-      const { state, ready } = this.best;
-      if (ready || state.stage.name === "idle" || (firstTry && state.failures > 0)) return false;
-      return admission(state, clock.now(), 0) === "wait";
-    };
-    await this.changes.until(() => has(this.catalog) || !coming(), clock, deadline - clock.now());
+    await this.supply.close();
   }
 
   /** See `Dispatcher.explain`. */
@@ -249,18 +222,6 @@ export class Pool {
     return this.subscriptions.refusal(topic, subscriber);
   }
 
-  /** Returns the listing under way, if any: see `Lister.freshen`. */
-  freshen(kind: Kind, maxAgeMs: number): Promise<unknown> | undefined {
-    const running = this.instances.flatMap(
-      ({ ready }, index) => ready?.lister.freshen(kind, index === 0 ? maxAgeMs : Infinity) ?? [],
-    );
-    return running.length > 0 ? Promise.all(running) : undefined;
-  }
-
-  isBehind(kind: Kind): boolean {
-    return this.instances.some(({ ready }) => ready?.lister.isBehind(kind));
-  }
-
   /** A shared server logs as much as any client has wanted. Returns a promise if the server has to be told. */
   wantLogs(level: string): Promise<unknown> | undefined {
     if (level === this.#logLevel || (!this.owner && this.#logLevel !== undefined && reaches(level, this.#logLevel)))
@@ -274,9 +235,7 @@ export class Pool {
     for (const { ready } of this.instances) void ready?.link.notify(method, params);
   }
 
-  #listIfUnlisted(): void {
-    const { state } = this.best;
-    if (this.catalog.listing("tools") || state.stage.name !== "idle" || state.epoch > 0) return;
+  #startToList(): void {
     this.#onlyToList = true;
     this.instances[0]?.handle({ type: "demand" });
   }
@@ -306,10 +265,9 @@ export class Pool {
     for (const { ready } of this.instances) {
       if (!ready || this.#briefed.has(ready)) continue;
       this.#briefed.add(ready);
-      this.#outdated = false;
       this.#dispatcher.lastUsedAt = this.#site.clock.now();
       if (this.#logLevel !== undefined) void ready.watch.setLogLevel(this.#logLevel);
-      void this.#cache?.save();
+      this.supply.connected();
     }
     this.#site.login.watch(this.instances.some(({ state }) => state.stage.name === "unauthorized"));
     this.subscriptions.restore();

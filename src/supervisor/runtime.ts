@@ -2,7 +2,8 @@ import type { Clock } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import type { CommandLaunch, UrlLaunch } from "../config/settings.ts";
 import type { Store } from "../store/store.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions, TransportName } from "../transports/connection.ts";
+import type { Connection, ConnectionEvents, ConnectionOptions } from "../transports/connection.ts";
+import type { TransportName } from "../transports/name.ts";
 
 export type Open = (transport: TransportName, options: ConnectionOptions, events: ConnectionEvents) => Connection;
 

@@ -1,6 +1,6 @@
 import type { Cause } from "../lifecycle/cause.ts";
 import type { StateName } from "../lifecycle/state.ts";
-import type { TransportName } from "../transports/connection.ts";
+import type { TransportName } from "../transports/name.ts";
 
 /** Times are ISO 8601 strings. */
 export interface InstanceStatus {

@@ -1,9 +1,8 @@
-import { join } from "node:path";
 import { systemClock } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import { secretsOfStore } from "../config/store-url.ts";
 import { fileStore } from "../store/files.ts";
-import { upkeepHome } from "../store/home.ts";
+import { ownConfigFile, upkeepHome } from "../store/home.ts";
 import { redisOnDemand } from "../store/redis-on-demand.ts";
 import type { Store } from "../store/store.ts";
 import type { Runtime } from "./runtime.ts";
@@ -31,7 +30,7 @@ export function systemRuntime(
     random: Math.random,
     logger,
     store: cacheCatalogs ? store : undefined,
-    logins: { store, defaultConfig: join(home, "config.json") },
+    logins: { store, defaultConfig: ownConfigFile(home) },
     secrets: [...secrets, ...secretsOfStore(storeUrl), process.env.UPKEEP_TOKEN ?? ""],
   };
 }

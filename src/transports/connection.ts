@@ -3,8 +3,7 @@ import type { Redact } from "../base/redact.ts";
 import type { Delivery, Fault } from "../lifecycle/cause.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Message, Response } from "../protocol/message.ts";
-
-export type TransportName = "stdio" | "http" | "sse";
+import type { TransportName } from "./name.ts";
 
 /** Header names are in lower case. Transports without headers ignore them. */
 export type Headers = Readonly<Record<string, string>>;

@@ -1,5 +1,4 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { ensureAdminToken } from "../../auth/admin-token.ts";
 import { isLoopback } from "../../base/loopback.ts";
@@ -11,7 +10,7 @@ import { type LogOptions, openLog } from "../../host/log.ts";
 import { keepLogs } from "../../host/log-files.ts";
 import { followConfig } from "../../host/reload.ts";
 import type { Replica } from "../../host/replicas/replica.ts";
-import { upkeepHome } from "../../store/home.ts";
+import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import { systemRuntime } from "../../supervisor/system-runtime.ts";
 import { amountFlag, withLogFlags } from "../flags.ts";
@@ -110,7 +109,7 @@ function replicaDoor(listener: Listener, replica: Replica, drainDelay: number): 
 }
 
 function defaultConfig(home: string): string {
-  const file = join(home, "config.json");
+  const file = ownConfigFile(home);
   if (existsSync(file)) return file;
   const sample =
     '{ "mcpServers": { "memory": { "command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory"] } } }';

@@ -75,7 +75,7 @@ export class MergedView implements View {
 
   async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
     await this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined);
-    const refreshing = this.servers.flatMap((server) => server.seenBy(viewer).freshen(kind, MAX_AGE_MS) ?? []);
+    const refreshing = this.servers.flatMap((server) => server.seenBy(viewer).supply.freshen(kind, MAX_AGE_MS) ?? []);
     if (refreshing.length > 0) await within(this.#fleet.runtime.clock, FRESHEN_MS, Promise.all(refreshing));
     return { result: this.#table(viewer).result(kind, era) };
   }
@@ -106,9 +106,9 @@ export class MergedView implements View {
   catchUp(method: string, viewer: Viewer): Promise<unknown> | undefined {
     const kind = KINDS.find((each) => method.startsWith(`${each}/`));
     if (!kind) return undefined;
-    const behind = this.servers.map((server) => server.seenBy(viewer)).filter((pool) => pool.isBehind(kind));
+    const behind = this.servers.map((server) => server.seenBy(viewer)).filter((pool) => pool.supply.isBehind(kind));
     const waits: Promise<unknown>[] = behind.map((pool) =>
-      pool.changes.until(() => !pool.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
+      pool.changes.until(() => !pool.supply.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
     );
     // A name tells its server even before that is listed; a URI doesn't.
     if (kind === "resources") waits.push(this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined));
@@ -134,7 +134,7 @@ export class MergedView implements View {
   #awaitCatalogs(viewer: Viewer, has: (catalog: Catalog) => boolean, limitMs = Infinity): Promise<unknown> {
     const limit = Math.min(limitMs, this.#fleet.settings.listWait);
     const lacking = this.servers.map((server) => server.seenBy(viewer)).filter(({ catalog }) => !has(catalog));
-    return Promise.all(lacking.map((pool) => pool.awaitCatalog(has, limit, true)));
+    return Promise.all(lacking.map((pool) => pool.supply.until(has, limit, true)));
   }
 
   #table(viewer: Viewer): Table {

@@ -48,14 +48,14 @@ export class SingleView implements View {
 
   async describe(viewer: Viewer, era: Era): Promise<Description> {
     const pool = this.#server.seenBy(viewer);
-    await pool.awaitCatalog(({ identity }) => identity !== undefined, this.#server.settings.startTimeout);
+    await pool.supply.until(({ identity }) => identity !== undefined, this.#server.settings.startTimeout);
     return { capabilities: ownCapabilities(pool.catalog, era), instructions: pool.catalog.identity?.instructions };
   }
 
   async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
     const pool = this.#server.seenBy(viewer);
-    await pool.awaitCatalog((catalog) => catalog.listing(kind) !== undefined, this.#server.settings.startTimeout);
-    const refreshing = pool.freshen(kind, MAX_AGE_MS);
+    await pool.supply.until((catalog) => catalog.listing(kind) !== undefined, this.#server.settings.startTimeout);
+    const refreshing = pool.supply.freshen(kind, MAX_AGE_MS);
     if (refreshing)
       await within(
         this.#clock,
