@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
 import { CODE_LIFE_MS, TICKET_LIFE_MS, Tickets } from "../../src/host/dashboard/tickets.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { scriptedStdio } from "../support/scripted.ts";
-import { runUpkeep, spawnUpkeep, startUpkeep, TOKEN } from "../support/upkeep.ts";
+import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
+import { configFile, runUpkeep, spawnUpkeep, startUpkeep, TOKEN } from "../support/upkeep.ts";
 
 const HOST = "127.0.0.1:8737";
 const as = (token: string, method = "GET") => ({ method, headers: { authorization: `Bearer ${token}` } });
@@ -74,4 +74,12 @@ test("the daemon opens one port on demand, and the browser is sent there", async
 
   daemon.child.kill("SIGTERM");
   expect((await daemon.exited).code).toBe(0);
+});
+
+test("the page and the command refuse a login that would go unused, in the same words", async () => {
+  const config = configFile({ mcpServers: { s: { ...(await scriptedHttp()).entry, oauth: false } } });
+  const { url, cli } = await startUpkeep(config);
+  const words = /has "oauth": false.*Remove that to log in/s;
+  expect((await (await fetch(`${url}/api/dashboard/logins/s`, as(TOKEN, "POST"))).json()).error).toMatch(words);
+  expect((await cli("login", "s", "--config", config)).stderr).toMatch(words);
 });

@@ -1,11 +1,12 @@
 import type { Command } from "commander";
+import { loginObstacle } from "../../auth/login-obstacle.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { ConfigError } from "../../config/error.ts";
 import { PERIOD } from "../../config/units.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
-import { attend, findTarget, type Target, type TargetFlags, withTargetFlags } from "../login/target.ts";
+import { attend, findTarget, type TargetFlags, withTargetFlags } from "../login/target.ts";
 import { terminalPerson } from "../login/terminal.ts";
 import { print } from "../view/print.ts";
 
@@ -29,7 +30,8 @@ export function register(program: Command): void {
 async function login(server: string, flags: Flags): Promise<void> {
   const target = await findTarget(server, flags);
   const { label, context } = target;
-  refuseIfUnused(target);
+  const obstacle = loginObstacle(context.launch);
+  if (obstacle) throw new ConfigError(`${label} ${obstacle.why}`, obstacle.hint);
   const { logIn } = await import("../../auth/oauth/login.ts");
   const grant = await attend(target, (stop) => {
     const message = `The login was not finished within ${formatDuration(flags.timeout)}`;
@@ -40,11 +42,4 @@ async function login(server: string, flags: Flags): Promise<void> {
   });
   const scopes = grant?.scope ? `, with the scopes: ${grant.scope}` : "";
   print(oneLine(context.redact(`Logged in to ${label}${scopes}`), 1_000));
-}
-
-function refuseIfUnused({ label, context: { launch } }: Target): void {
-  if (launch.oauth === false) throw new ConfigError(`${label} has "oauth": false`, "Remove that to log in.");
-  if ("authorization" in launch.headers) {
-    throw new ConfigError(`${label} has an Authorization header of its own`, "Remove it to use a login instead.");
-  }
 }
