@@ -74,7 +74,8 @@ export class McpHttpHandler {
     const tenant = pass && this.#tenantOf(pass);
     const view = (tenant ?? this.#gateway).view(server);
     if (!view) {
-      refuse(response, 404, `There is no server named "${server?.slice(0, 200)}". GET /api/servers lists them.`);
+      const hint = tenant ? "" : " GET /api/servers lists them.";
+      refuse(response, 404, `There is no server named "${server?.slice(0, 200)}".${hint}`);
       return;
     }
     const visit = { request, response, view, server, principal, tenant };
