@@ -1,6 +1,6 @@
-import { loginObstacle } from "../auth/login-obstacle.ts";
 import type { Keeper } from "../auth/oauth/keeper.ts";
 import { learningRedactor, type Redact, redactor } from "../base/redact.ts";
+import { loginObstacle } from "../config/login-obstacle.ts";
 import type { Launch } from "../config/settings.ts";
 import type { Fault } from "../lifecycle/cause.ts";
 import type { Credentials } from "../transports/connection.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { loginObstacle } from "../../auth/login-obstacle.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { ConfigError } from "../../config/error.ts";
+import { loginObstacle } from "../../config/login-obstacle.ts";
 import { PERIOD } from "../../config/units.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";

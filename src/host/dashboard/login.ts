@@ -1,11 +1,11 @@
 // POST /api/dashboard/logins/NAME: `upkeep login`, for a person at the page. It lasts as long as its request.
 import type { ServerResponse } from "node:http";
-import { loginObstacle } from "../../auth/login-obstacle.ts";
 import type { OAuthContext } from "../../auth/oauth/context.ts";
 import { logIn } from "../../auth/oauth/login.ts";
 import type { Person } from "../../auth/oauth/person.ts";
 import { learningRedactor } from "../../base/redact.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
+import { loginObstacle } from "../../config/login-obstacle.ts";
 import { FaultError, faultOf } from "../../lifecycle/cause.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server.ts";

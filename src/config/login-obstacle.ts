@@ -1,4 +1,4 @@
-import type { UrlLaunch } from "../config/settings.ts";
+import type { UrlLaunch } from "./settings.ts";
 
 export interface LoginObstacle {
   /** Follows the server's name. */
