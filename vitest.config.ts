@@ -1,16 +1,18 @@
-import { defineConfig } from "vitest/config";
+import { configDefaults, defineConfig } from "vitest/config";
 
 // Generous, since these only catch a hang: no test measures time.
 const limits = { testTimeout: 30_000, hookTimeout: 30_000, expect: { poll: { timeout: 15_000, interval: 20 } } };
 
 export default defineConfig({
   test: {
+    // Most tests wait on other processes, so even a small machine has room for several.
+    maxWorkers: 3,
     projects: [
       {
         test: {
           name: "core",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/python/**", "test/browser/**", "test/replicas/**"],
+          exclude: [...configDefaults.exclude, "test/python/**", "test/browser/**", "test/replicas/**"],
           ...limits,
         },
       },

@@ -18,8 +18,10 @@ function release(version) {
   const own = join(UPKEEP_BIN, "../../..");
   for (const name of ["dist", "package.json"]) cpSync(join(own, name), join(root, name), { recursive: true });
   symlinkSync(join(own, "node_modules"), join(root, "node_modules"), "junction");
-  const file = join(root, "dist/base/version.js");
-  writeFileSync(file, readFileSync(file, "utf8").replace(VERSION, version));
+  const file = join(root, "dist/cli/chunks/core.js");
+  const [before, after] = [VERSION, version].map((each) => `VERSION = "${each}"`);
+  expect(readFileSync(file, "utf8")).toContain(before);
+  writeFileSync(file, readFileSync(file, "utf8").replace(before, after));
   return join(root, "dist/cli/main.js");
 }
 
