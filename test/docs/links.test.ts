@@ -1,0 +1,35 @@
+// Every relative link in the manual leads to a file, and every anchor to a heading. Outside addresses are not fetched.
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+
+const root = new URL("../../", import.meta.url);
+const docs = readdirSync(new URL("docs/", root))
+  .filter((name) => name.endsWith(".md"))
+  .map((name) => `docs/${name}`);
+
+const prose = (page: URL) => readFileSync(page, "utf8").replace(/^ *```[\s\S]*?^ *```/gm, "");
+
+function linksOf(page: URL): string[] {
+  const withoutCode = prose(page).replace(/`[^`\n]*`/g, "");
+  return [...withoutCode.matchAll(/\]\(([^)\s]+)\)/g)].map(([, link]) => link).filter((link) => !URL.canParse(link));
+}
+
+/** As GitHub makes them. */
+function anchorsOf(page: URL): string[] {
+  return [...prose(page).matchAll(/^#+ (.+)/gm)].map(([, heading]) => {
+    const words = heading.toLowerCase().replace(/[^\p{L}\p{N}_ -]/gu, "");
+    return `#${words.replaceAll(" ", "-")}`;
+  });
+}
+
+const resolves = (target: URL) => existsSync(target) && (target.hash === "" || anchorsOf(target).includes(target.hash));
+
+test.each(["README.md", ...docs])("the links of %s resolve", (name) => {
+  const page = new URL(name, root);
+  expect(linksOf(page).filter((link) => !resolves(new URL(link, page)))).toEqual([]);
+});
+
+test("the README links to every page", () => {
+  const linked = linksOf(new URL("README.md", root));
+  expect(docs.filter((name) => !linked.includes(name))).toEqual([]);
+});
