@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import {
@@ -18,10 +18,11 @@ function release(version) {
   const own = join(UPKEEP_BIN, "../../..");
   for (const name of ["dist", "package.json"]) cpSync(join(own, name), join(root, name), { recursive: true });
   symlinkSync(join(own, "node_modules"), join(root, "node_modules"), "junction");
-  const file = join(root, "dist/cli/chunks/core.js");
-  const [before, after] = [VERSION, version].map((each) => `VERSION = "${each}"`);
-  expect(readFileSync(file, "utf8")).toContain(before);
-  writeFileSync(file, readFileSync(file, "utf8").replace(before, after));
+  // The bundle has the version wherever it is used.
+  for (const name of readdirSync(join(root, "dist/cli"), { recursive: true })) {
+    const file = join(root, "dist/cli", String(name));
+    if (file.endsWith(".js")) writeFileSync(file, readFileSync(file, "utf8").replaceAll(VERSION, version));
+  }
   return join(root, "dist/cli/main.js");
 }
 
