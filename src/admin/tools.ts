@@ -39,7 +39,13 @@ const ADMIN: Client & Viewer = {
 export async function listTools(server: Server, clock: Clock): Promise<Reply> {
   const { result, error } = await new SingleView(server, clock).list("tools", ADMIN, "modern");
   if (error !== undefined) return refusal(error);
-  return { status: 200, json: joinMembers([["tools", result.fields.get("tools") ?? encode([])]]) };
+  const tools = result.fields.get("tools") ?? encode([]);
+  const held =
+    server
+      .seenBy(ADMIN)
+      .catalog.listing("tools")
+      ?.held.map(({ key }) => key) ?? [];
+  return { status: 200, json: joinMembers(Object.entries({ tools, ...(held.length > 0 && { held: encode(held) }) })) };
 }
 
 /** `params` holds the tool's `name` and its `arguments`. Resolves to undefined if the call is cancelled. */

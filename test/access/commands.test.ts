@@ -76,6 +76,10 @@ test("approve shows the difference harmlessly, with or without a running upkeep"
   });
   expect((await upkeep.status("s")).catalog.held).toEqual(["do"]);
   expect((await upkeep.cli("status")).stdout).toContain("upkeep approve s");
+  expect(await upkeep.cli("call", "s", "do", "--pid", String(upkeep.child.pid))).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/held back.*upkeep approve s/s),
+  });
   expect(await approve("--digest", "other")).toMatchObject({ code: 1 });
   expect((await approve("--digest", digest)).stdout).toContain("Approved 1 tool");
   for (const each of [upkeep, twin])

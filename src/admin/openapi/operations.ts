@@ -57,7 +57,7 @@ export const OPERATIONS: readonly Operation[] = [
     method: "get",
     path: `${SERVER}/tools`,
     id: "listTools",
-    summary: "The tools as the server wrote them, after filters",
+    summary: "The tools as the server wrote them, after filters, and in `held` the names that a pin holds back",
     gives: object({ tools: list(anyObject) }),
     errors: { 502: "The server could not be listed." },
   },

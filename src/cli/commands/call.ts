@@ -39,7 +39,10 @@ async function call(name: string, toolName: string, words: string[], flags: Tool
   const given = await readArguments(words);
   await withToolboxes({ name, toCall: true }, flags, async (toolboxes) => {
     for (const toolbox of toolboxes) {
-      const tools = await spinning(() => `Starting ${oneLine(name)}  ${toolbox.activity()}`, toolsOf(toolbox));
+      const tools = await spinning(
+        () => `Starting ${oneLine(name)}  ${toolbox.activity()}`,
+        toolsOf(toolbox, toolName),
+      );
       const tool = pickTool(tools, toolName, name);
       const args = Array.isArray(given) ? typedArguments(given, tool) : given;
       report(await run(toolbox, toolName, args), flags);

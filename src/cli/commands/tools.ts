@@ -28,7 +28,10 @@ export function register(program: Command): void {
 
 function tools(name: string | undefined, toolName: string | undefined, flags: ToolFlags): Promise<void> {
   return withToolboxes({ name, toCall: false }, flags, async (toolboxes) => {
-    const listed = await listAll(toolboxes.sort((a, b) => a.name.localeCompare(b.name)));
+    const listed = await listAll(
+      toolboxes.sort((a, b) => a.name.localeCompare(b.name)),
+      toolName,
+    );
     const shown = listed.map(({ toolbox, outcome }) => ({
       toolbox,
       outcome:
@@ -46,10 +49,10 @@ function tools(name: string | undefined, toolName: string | undefined, flags: To
 }
 
 /** One server's trouble hides no other's tools. */
-function listAll(toolboxes: readonly Toolbox[]): Promise<Listed[]> {
+function listAll(toolboxes: readonly Toolbox[], wanted: string | undefined): Promise<Listed[]> {
   const waiting = new Set(toolboxes);
   const listings = toolboxes.map(async (toolbox) => {
-    const outcome = await toolsOf(toolbox).catch((error) => {
+    const outcome = await toolsOf(toolbox, wanted).catch((error) => {
       if (error instanceof CommandError) return error;
       throw error;
     });

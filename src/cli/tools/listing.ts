@@ -1,6 +1,6 @@
 import { oneLine } from "../../base/text.ts";
 import type { Failure } from "../../lifecycle/cause.ts";
-import { asObject, decodeObject, type Json, type JsonObject } from "../../protocol/json.ts";
+import { asObject, decodeObject, encode, type Json, type JsonObject } from "../../protocol/json.ts";
 import { itemsOf, membersOf } from "../../protocol/scanner.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { didYouMean } from "../suggest.ts";
@@ -16,10 +16,15 @@ export interface Tool {
   readonly json: Json;
 }
 
-/** Throws the cause if the server has never been listed. */
-export async function toolsOf(toolbox: Toolbox): Promise<Tool[]> {
+/** Throws the cause if the server has never been listed, or if the `wanted` tool is held back. */
+export async function toolsOf(toolbox: Toolbox, wanted?: string): Promise<Tool[]> {
   const reply = await toolbox.list();
-  const items = itemsOf(membersOf(reply).get("tools"), Infinity);
+  const members = membersOf(reply);
+  if (wanted !== undefined && itemsOf(members.get("held"), Infinity)?.includes(encode(wanted))) {
+    const hint = `\`upkeep approve ${oneLine(toolbox.name)}\` shows the difference.`;
+    throw new CommandError(EXIT.failed, `The tool "${oneLine(wanted)}" is held back, being new or changed`, hint);
+  }
+  const items = itemsOf(members.get("tools"), Infinity);
   if (items) return items.map(readTool);
   const { error, rpcError } = decodeObject(reply);
   const { cause } = asObject(asObject(rpcError).data) as Partial<Failure>;
