@@ -6,6 +6,9 @@ import type { OAuthSettings, TlsSettings, UrlLaunch } from "./settings.ts";
 import type { Variables } from "./variables.ts";
 
 const CURVES: Readonly<Record<string, string>> = { prime256v1: "ES256", secp384r1: "ES384", secp521r1: "ES512" };
+/** A run of base64 as long as the shortest private key. A long path may be taken for one. */
+const KEY_MATERIAL = /[\w+/-]{43}(?!.*\.\w+$)/s;
+const PEM_HINT = "Check the path, or give the whole text with its -----BEGIN line, not encoded again.";
 
 export function readAccess(given: AccessConfig, variables: Variables): Pick<UrlLaunch, "tls" | "oauth"> {
   const { ca, cert, key, oauth } = given;
@@ -89,7 +92,14 @@ function readSigningKey(given: OAuthConfig, variables: Variables): OAuthSettings
 function readPem(given: string | undefined, path: KeyPath, variables: Variables): string | undefined {
   const text = variables.expand(given ?? "", path);
   if (text === "") return undefined;
-  return text.includes("-----BEGIN ") ? text : variables.readFile(text, path);
+  if (text.includes("-----BEGIN ")) return text;
+  try {
+    return variables.readFile(text, path);
+  } catch (error) {
+    // That error quotes the name, which may be a key that has lost its first line, or is in base64.
+    if (!KEY_MATERIAL.test(text)) throw error;
+    throw new KeyError(path, "is neither a file that can be read nor PEM text", PEM_HINT);
+  }
 }
 
 /** Loaded on demand, since it costs 3 MB that most entries never need. */

@@ -9,8 +9,10 @@ type Show = (text: string) => string;
 
 /** A secret this long is masked in other servers' entries too. A shorter one may be an everyday word there. */
 const DISTINCTIVE_LENGTH = 12;
-/** A certificate's file may hold its key too. */
 const CERTIFICATES = /-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g;
+
+/** A certificate's file may hold its key too. */
+const certificatesIn = (pem: string | undefined) => pem?.match(CERTIFICATES)?.join("\n");
 
 export function effectiveConfig(
   { servers, settings: { maxMessageSize, store, ...top } }: FleetSpec,
@@ -45,8 +47,8 @@ function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Show) {
       fallback: transport ? undefined : "sse",
       url: show(url),
       headers: showValues(headers),
-      ca: tls?.ca,
-      cert: tls?.cert?.match(CERTIFICATES)?.join("\n"),
+      ca: certificatesIn(tls?.ca),
+      cert: certificatesIn(tls?.cert),
       key: tls?.key && MASK,
       oauth: oauth && oauthKeys(oauth),
     };

@@ -1,7 +1,7 @@
 // Finds the values that must appear in no output. A wrong guess only masks a harmless word, so doubt counts as secret.
 
 const SECRET_WORD =
-  /(?:token|secrets?|password|passwd|passphrase|credentials?|apikey|accesskey|privatekey|cookie)(?:_|$)|(?:^|_)(?:keys?|pat|pass|auth|authorization|bearer|jwt|dsn|signature|webhook)(?:_|$)|_pwd$/;
+  /(?:token|secrets?|password|passwd|passphrase|credentials?|(?:api|app|auth|access|private|secret|license)key|cookie)(?:_|$)|(?:^|_)(?:keys?|pat|pass|auth|authorization|bearer|jwt|dsn|signature|webhook)(?:_|$)|_pwd$/;
 /** Names such as SSH_AUTH_SOCK and TOKEN_FILE say where a secret is, or what kind it is. */
 const ABOUT_A_SECRET = /_(?:path|file|dir|sock|type|mode|method|enabled|limit)$/;
 /** The prefixes that well-known issuers put on their tokens, and a JWT's. */
@@ -19,6 +19,7 @@ const PLAIN_HEADERS = new Set(["accept", "accept-language", "content-type", "use
 export function looksSecret(name: string): boolean {
   const words = name
     .replace(/([a-z\d])([A-Z])/g, "$1_$2")
+    .replace(/\d+$/, "")
     .replace(/[^A-Za-z\d]+/g, "_")
     .toLowerCase();
   return SECRET_WORD.test(words) && !ABOUT_A_SECRET.test(words);
