@@ -18,30 +18,22 @@ export function inputVariable(id: string): string {
   return `UPKEEP_INPUT_${id.toUpperCase().replace(/[^A-Z\d]/gu, "_")}`;
 }
 
+/** An entry's environment is read first, and the rest of the entry may refer to it. */
+const ENVIRONMENT_KEYS = ["variablesFile", "envFile", "env"];
+const LATER_KEYS = ["command", "args", "cwd", "url", "headers", "roots", "oauth", "ca", "cert", "key"];
+
+/** The keys of an entry in which placeholders are filled in. */
+export const EXPANDED_KEYS = [...ENVIRONMENT_KEYS, ...LATER_KEYS];
+
 /** The environment variables that an entry refers to, sorted. It takes unchecked input. */
 export function variablesOf(entry: unknown): string[] {
-  const {
-    command,
-    args,
-    env,
-    envFile,
-    variablesFile,
-    cwd,
-    url,
-    headers,
-    roots,
-    oauth,
-    ca,
-    cert,
-    key,
-  }: Record<string, unknown> = Object(entry);
-  const namesIn = (value: unknown) =>
-    (typeof value === "object" ? Object.values(value ?? {}).flat() : [value])
+  const keys: Record<string, unknown> = Object(entry);
+  const namesIn = (key: string) =>
+    (typeof keys[key] === "object" ? Object.values(keys[key] ?? {}).flat() : [keys[key]])
       .flatMap((text) => (typeof text === "string" ? placeholdersIn(text) : []))
       .flatMap((placeholder) => variableBehind(placeholder) ?? []);
-  const later = [command, args, cwd, url, headers, roots, oauth, ca, cert, key].flatMap(namesIn);
-  const inherited = later.filter((name) => !Object.hasOwn(Object(env), name));
-  return [...new Set([...[variablesFile, envFile, env].flatMap(namesIn), ...inherited])].sort();
+  const inherited = LATER_KEYS.flatMap(namesIn).filter((name) => !Object.hasOwn(Object(keys.env), name));
+  return [...new Set([...ENVIRONMENT_KEYS.flatMap(namesIn), ...inherited])].sort();
 }
 
 function variableBehind({ source, name }: Placeholder): string | undefined {

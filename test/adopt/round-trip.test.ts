@@ -56,6 +56,17 @@ test("edits made in between are kept to the byte, toggles and comments in instal
   expect(paths.map((path) => readFileSync(path, "utf8"))).toEqual(expected);
 });
 
+test("OpenCode 2's entries are installed where they are, and come back", async () => {
+  const { home, write, read, install } = desk();
+  const file = "project/.opencode/opencode.json";
+  write(file, { mcp: { timeout: { startup: 5 }, servers: { a: { type: "local", command: ["x"] } } } });
+  const before = read(file);
+  await install();
+  expect(JSON.parse(read(file)).mcp.servers.a.command).toContain("attach");
+  await eject({ home });
+  expect(read(file)).toBe(before);
+});
+
 test("a client that rewrites its whole file, and a variable added meanwhile, lose nothing", async () => {
   const { home, write, read, install } = desk();
   write(CURSOR, ONE);

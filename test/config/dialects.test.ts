@@ -77,6 +77,7 @@ test.each([
   ["vscode", '{"mcp": {"servers": {"a": {"command": "${env:V}"}}}}'],
   ["zed", '{"context_servers": {"a": {"command": "x"}}}'],
   ["opencode", '{"mcp": {"a": {"type": "local", "command": ["{env:V}"]}}}'],
+  ["opencode", '{"mcp": {"servers": {"a": {"type": "local", "command": ["{env:V}"]}}}}'],
   ["mcpproxy", '{"mcpServers": [{"name": "a", "command": "${env:V}"}]}'],
   ["gemini", '{"mcpServers": {"a": {"command": "$V", "excludeTools": []}}}'],
   ["windsurf", '{"mcpServers": {"a": {"command": "${V}"}, "b": {"serverUrl": "https://example.com"}}}'],
@@ -108,6 +109,36 @@ describe.each([CLIENT_SAMPLES.codex, CLIENT_SAMPLES.hermes, CLIENT_SAMPLES.zed])
     const plain = await loadSaved(basename(file), readFileSync(file), SAMPLE_ENV);
     const bytes = Buffer.from(`\ufeff${readFileSync(file, "utf8").replace(/\r?\n/g, lineEnd)}`, encoding);
     expect(await loadSaved(basename(file), bytes, SAMPLE_ENV)).toEqual(plain);
+  });
+});
+
+test("OpenCode 2's servers and timeouts are read, beside entries of version 1", async () => {
+  const local = { type: "local", command: ["x"] };
+  const oauth = { client_id: "id", client_secret: "{env:V}", scope: "read write" };
+  const servers = {
+    a: { ...local, timeout: { execution: 7, catalog: 1 }, protocol: "2026-07-28", codemode: false },
+    b: { type: "remote", url: "https://example.com/mcp", oauth, disabled: true },
+  };
+  const mcp = { timeout: { startup: 5, execution: 6 }, servers, old: { ...local, timeout: 9 } };
+  const config = await loadConfig(saveAs("opencode.json", JSON.stringify({ mcp })), { V: "hunter2" });
+  expect(config.warnings).toEqual([]);
+  expect(config.servers.map(({ name }) => name)).toEqual(["a", "b", "old"]);
+  expect(serversOf(config)).toMatchObject({
+    a: { command: "x", startTimeout: 5, callTimeout: 7, era: "modern" },
+    b: { oauth: { clientId: "id", clientSecret: "hunter2", scope: "read write" }, callTimeout: 6, ...off },
+    old: { startTimeout: 9, callTimeout: 9 },
+  });
+});
+
+test.each(["servers", "timeout"])("an entry of OpenCode 1 may be named %s", async (name) => {
+  const text = JSON.stringify({ mcp: { [name]: { type: "local", command: ["x"] } } });
+  expect(await loadSaved("opencode.json", text)).toMatchObject({ [name]: { command: "x" } });
+});
+
+test("a client's own placeholders count in its OAuth settings", async () => {
+  const a = { httpUrl: "https://example.com/mcp", oauth: { clientId: "id", clientSecret: "$V", scopes: ["$V"] } };
+  expect(await loadSaved(".gemini/settings.json", JSON.stringify({ mcpServers: { a } }), { V: "x" })).toMatchObject({
+    a: { oauth: { clientSecret: "x", scope: "x" } },
   });
 });
 

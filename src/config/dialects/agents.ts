@@ -88,13 +88,21 @@ function referToVariables(draft: Draft): void {
   }
 }
 
+const OPENCODE_TIMEOUTS = { startup: "startTimeout", execution: "callTimeout", request: "callTimeout" };
+const OPENCODE_OAUTH = {
+  client_id: "clientId",
+  client_secret: "clientSecret",
+  scope: "scopes",
+  redirect_uri: "redirectUri",
+};
+
 export const OPENCODE: Dialect = {
   id: "opencode",
   label: "OpenCode",
   syntax: "jsonc",
   respell: bareBraces,
-  translate(draft) {
-    const { type, command, timeout } = draft.keys;
+  translate(draft, config) {
+    const { type, command } = draft.keys;
     if (type === "local" || type === "remote") draft.take("type");
     if (Array.isArray(command)) {
       draft.take("command");
@@ -103,9 +111,13 @@ export const OPENCODE: Dialect = {
       for (let index = 1; index < command.length; index++) draft.trace(["args", index - 1], ["command", index]);
     }
     draft.move("environment", "env");
-    if (isObject(timeout)) draft.lift("timeout", { startup: "startTimeout", request: "callTimeout" });
+    draft.move("protocol", "era", eraOf);
+    draft.renameWithin("oauth", OPENCODE_OAUTH);
+    draft.lift("timeout", OPENCODE_TIMEOUTS);
     const limit = draft.take("timeout", milliseconds);
     for (const key of ["startTimeout", "callTimeout"]) draft.put([key], limit, ["timeout"]);
+    draft.keys.timeout = objectOf(config.mcp).timeout;
+    draft.lift("timeout", OPENCODE_TIMEOUTS);
   },
 };
 

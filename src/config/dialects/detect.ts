@@ -64,10 +64,12 @@ function dialectOfShape(config: Record<string, unknown>, isToml: boolean): Diale
   if ("context_servers" in config) return "zed";
   if ("servers" in config) return "vscode";
   if (!isObject(mcp)) return undefined;
-  if (isObject(mcp.servers)) return "vscode";
+  if (isObject(mcp.servers)) return Object.values(mcp.servers).some(isLocalOrRemote) ? "opencode" : "vscode";
   return anyHas(mcp, "type", "command", "url") ? "opencode" : undefined;
 }
 
 function anyHas(entries: unknown, ...keys: string[]): boolean {
   return Object.values(Object(entries)).some((entry) => isObject(entry) && keys.some((key) => key in entry));
 }
+
+const isLocalOrRemote = (entry: unknown) => isObject(entry) && (entry.type === "local" || entry.type === "remote");

@@ -66,6 +66,14 @@ export class Draft {
     for (const [inner, to] of Object.entries(names)) this.put([to], nested[inner] ?? undefined, [from, inner]);
   }
 
+  /** Renames the keys of a nested object. */
+  renameWithin(key: string, names: Readonly<Record<string, string>>): void {
+    const nested = this.keys[key];
+    if (!isObject(nested)) return;
+    this.keys[key] = Object.fromEntries(Object.entries(nested).filter(([inner]) => !Object.hasOwn(names, inner)));
+    for (const [inner, to] of Object.entries(names)) this.put([key, to], nested[inner] ?? undefined, [key, inner]);
+  }
+
   switchOff(): void {
     this.keys.enabled = false;
   }

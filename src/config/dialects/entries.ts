@@ -9,17 +9,21 @@ import type { WrittenEntry } from "./dialect.ts";
 
 const SETTINGS_FOLDER = /^\.(?:cursor|vscode|zed|gemini|codex|opencode)$/i;
 
+interface List {
+  readonly list: unknown;
+  readonly path: KeyPath;
+  readonly project?: string;
+}
+
 /** Undefined if the file has no place for servers at all. */
 export function findEntries(parsed: ParsedFile, id: DialectId, home: string): WrittenEntry[] | undefined {
   const { file, value: config, locate } = parsed;
   if (!isObject(config)) throw new ConfigError(`${locate([])} must be an object`, "Check that it is the right file.");
   const rootKey = ROOT_KEYS[id];
-  const lists: { list: unknown; path: KeyPath; project?: string }[] = [
-    { list: config[rootKey], path: [rootKey], project: projectOf(resolve(file), home) },
-  ];
-  if (id === "vscode" && isObject(config.mcp)) {
-    lists.push({ list: config.mcp.servers, path: ["mcp", rootKey], project: lists[0]?.project });
-  }
+  const root: List = { list: config[rootKey], path: [rootKey], project: projectOf(resolve(file), home) };
+  const lists = id === "opencode" ? openCodeLists(root) : [root];
+  if (id === "vscode" && isObject(config.mcp))
+    lists.push({ ...root, list: config.mcp.servers, path: ["mcp", rootKey] });
   if (id === "claude-code" && isObject(config.projects)) {
     for (const [project, settings] of Object.entries(config.projects)) {
       if (isObject(settings)) lists.push({ list: settings[rootKey], path: ["projects", project, rootKey], project });
@@ -41,6 +45,22 @@ export function findEntries(parsed: ParsedFile, id: DialectId, home: string): Wr
     });
   });
 }
+
+/** OpenCode 2 has `mcp.servers` and `mcp.timeout`, beside the entries of version 1, which may have those names. */
+function openCodeLists(root: List): List[] {
+  if (!isObject(root.list)) return [root];
+  const isSection = ([key, value]: [string, unknown]) =>
+    (key === "servers" || key === "timeout") && !(isObject(value) && Object.values(value).some(isTextOrSwitch));
+  const members = Object.entries(root.list);
+  const { servers } = Object.fromEntries(members.filter(isSection));
+  return [
+    { ...root, list: servers, path: [...root.path, "servers"] },
+    { ...root, list: Object.fromEntries(members.filter((member) => !isSection(member))) },
+  ];
+}
+
+/** An entry has a `type` or `enabled`, while a section holds only entries or numbers. */
+const isTextOrSwitch = (value: unknown) => typeof value === "string" || typeof value === "boolean";
 
 /** The same names in the home folder are the user's own config, which belongs to no project. */
 function projectOf(file: string, home: string): string | undefined {

@@ -49,7 +49,7 @@ export function clientFileCandidates({ home, cwd, platform, env }: Whereabouts):
     ["zed", cwd, ".zed/settings.json"],
     ["gemini", cwd, ".gemini/settings.json"],
     ["codex", cwd, ".codex/config.toml"],
-    ["opencode", cwd, "opencode.json", "opencode.jsonc"],
+    ["opencode", cwd, "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
   ];
   const candidates = places.flatMap(([id, folder, ...files]) => {
     const { label, syntax } = DIALECTS[id];

@@ -5,7 +5,7 @@ import { literal } from "../placeholders.ts";
 import { isObject, transportName } from "../schema.ts";
 import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
-import { variablesOf } from "../variables.ts";
+import { EXPANDED_KEYS, variablesOf } from "../variables.ts";
 import type { Dialect, WrittenEntry } from "./dialect.ts";
 import { Draft } from "./draft.ts";
 
@@ -19,8 +19,6 @@ export interface ClientEntry extends WrittenEntry {
   readonly warnings: readonly string[];
 }
 
-const TEXT_KEYS = ["command", "args", "env", "envFile", "variablesFile", "cwd", "url", "headers", "roots"];
-
 export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: ParsedFile): ClientEntry {
   const locateWritten = within(parsed.locate, written.path);
   const draft = new Draft(isObject(written.raw) ? written : { ...written, raw: {} });
@@ -29,7 +27,7 @@ export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: 
 
   const { keys } = draft;
   const folder = dirname(resolve(parsed.file));
-  for (const key of TEXT_KEYS) keys[key] = mapTexts(keys[key], (text) => dialect.respell(text, folder));
+  for (const key of EXPANDED_KEYS) keys[key] = mapTexts(keys[key], (text) => dialect.respell(text, folder));
   for (const { key, name, text, from } of draft.references) draft.put([key, name], text, from);
   const { variablesFile } = dialect;
   if (variablesFile && variablesOf(keys).length > 0 && existsSync(join(folder, variablesFile))) {
@@ -57,9 +55,9 @@ export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: 
 
 function mapTexts(value: unknown, change: (text: string) => string): unknown {
   const one = (item: unknown) => (typeof item === "string" ? change(item) : item);
-  if (Array.isArray(value)) return value.map(one);
-  if (!isObject(value)) return one(value);
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, one(item)]));
+  const oneOrList = (item: unknown) => (Array.isArray(item) ? item.map(one) : one(item));
+  if (!isObject(value)) return oneOrList(value);
+  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, oneOrList(item)]));
 }
 
 /** Puts a relative path under a folder or, with none, under the project. */
