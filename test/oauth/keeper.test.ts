@@ -95,6 +95,17 @@ test("a store that hangs ends the refresh, whose tokens are stored by the next",
   expect([await keeper.header(), posts.length]).toEqual(["Bearer new", 1]);
 });
 
+test("a refresh whose lock was taken over does not undo a logout", async () => {
+  const { keeper, store, vault, grant, home, posts } = await world();
+  const get = store.get;
+  vi.spyOn(store, "get").mockImplementation(async (space, key) => {
+    if (posts.length > 0) await vault.forget(grant);
+    return get(space, key);
+  });
+  expect(await refuse(keeper, "old")).toMatchObject({ delivery: "rejected" });
+  expect([storedTokens(home), await keeper.header()]).toEqual([[], undefined]);
+});
+
 test("a refresh that gives the same token a new life has the call sent again", async () => {
   const here = await world();
   here.token = "old";

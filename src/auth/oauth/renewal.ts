@@ -52,6 +52,9 @@ export class Renewal {
     const fresh = unsaved ?? (await this.#obtain(stored, source));
     if (!fresh) return stored;
     this.#unsaved = { spent: stored, fresh };
+    // A process that was cut off or frozen may have lost its lock, and must not undo a logout or a new login.
+    const latest = await this.#vault.grant(source);
+    if (!isSameGrant(latest, stored)) return latest;
     await this.#vault.save(fresh);
     this.#unsaved = undefined;
     return fresh;
