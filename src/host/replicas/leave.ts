@@ -26,9 +26,11 @@ export async function leaveBalancer(server: HttpServer, fleet: Fleet, delayMs: n
     lastRequestAt = clock.now();
     response.setHeader("connection", "close");
   });
-  // Closing the fleet lets running calls finish, but would fail those that are yet to be sent.
-  const isBusy = () => clock.now() - lastRequestAt < QUIET_MS || fleet.servers.some(({ status }) => status.queued > 0);
-  while (isBusy() && clock.now() < giveUpAt) await pause(clock, LOOK_MS);
+  // A closing fleet fails new calls, and a kept connection may bring one at any time. So running calls finish here.
+  const hasCalls = () => fleet.servers.some(({ status }) => status.queued + status.inFlight > 0);
+  while ((hasCalls() || clock.now() - lastRequestAt < QUIET_MS) && clock.now() < giveUpAt) await pause(clock, LOOK_MS);
+  // The rest of the drain may be long, and would fail every request that came meanwhile.
+  if (hasCalls()) server.closeIdleConnections();
 }
 
 const pause = (clock: Clock, delayMs: number) => new Promise<void>((resolve) => clock.after(delayMs, resolve));
