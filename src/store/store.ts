@@ -18,5 +18,5 @@ export interface Store {
   watch(space: string, key: string, changed: () => void): () => void;
 }
 
-/** A store on another machine can't be reached. The message names it, without its credentials. */
+/** A store on another machine can't be reached, or can't take a value. The message holds no credentials. */
 export class StoreError extends Error {}

@@ -51,13 +51,15 @@ async function service(program: string, args: string[], port: number) {
 }
 
 /** It keeps nothing on disk unless told to SAVE, so a restart loses its data. */
-export async function startRedis() {
+export async function startRedis(...more: string[]) {
   const [port, tlsPort] = [await freePort(), await freePort()];
   const settings = {
     ...{ bind: "127.0.0.1", port, dir: scratchFolder(), save: "", requirepass: PASSWORD },
     ...{ "tls-port": tlsPort, "tls-cert-file": CERT, "tls-key-file": KEY, "tls-auth-clients": "no" },
   };
-  const args = Object.entries(settings).flatMap(([key, value]) => [`--${key}`, String(value)]);
+  const args = Object.entries(settings)
+    .flatMap(([key, value]) => [`--${key}`, String(value)])
+    .concat(more);
   let running = await service("redis-server", args, port);
   const run = async (...command: string[]) => {
     const options = { env: { ...env, REDISCLI_AUTH: PASSWORD } };
@@ -68,6 +70,8 @@ export async function startRedis() {
     port,
     tlsPort,
     run,
+    /** Spares a test the wait for the first lock. Call it once something has connected. */
+    settle: () => run("DEL", "upkeep:v1:settling"),
     signal: (signal: NodeJS.Signals) => running.child.kill(signal),
     kill: () => running.kill(),
     async start() {

@@ -1,24 +1,37 @@
 import { expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
+import { SESSION_IDLE_MS } from "../../src/gateway/http/sessions.ts";
+import { endSession, SESSIONS } from "../../src/host/replicas/session-records.ts";
 import { Mirror } from "../../src/store/redis/mirror.ts";
+import { forgetCommand, MAX_VALUE_SIZE, readRecord, redisKey } from "../../src/store/redis/record.ts";
 import { redisStore } from "../../src/store/redis/store.ts";
 import { StoreError } from "../../src/store/store.ts";
 import { configFile, runUpkeep, startUpkeep } from "../support/upkeep.ts";
 import { CERT, PASSWORD, startRedis } from "./services.ts";
-import { overview } from "./support.ts";
+import { overview, startTeam } from "./support.ts";
 
-async function open(url: string) {
-  const mirror = new Mirror(url, systemClock, Math.random);
+async function open(url: string, clock = systemClock) {
+  const mirror = new Mirror(url, clock, Math.random);
   onTestFinished(() => mirror.link.close());
-  return { ...(await redisStore(mirror)), link: mirror.link };
+  return { ...(await redisStore(mirror)), mirror, link: mirror.link };
 }
 
 const patiently = () => AbortSignal.timeout(20_000);
 
+const HOUR_MS = 3_600_000;
+const clockAhead = (ms: number) => ({ ...systemClock, date: () => Date.now() + ms });
+
+/** Each try for a lock runs one EXISTS. */
+async function isAskedAgainAndAgain(redis) {
+  await redis.run("CONFIG", "RESETSTAT");
+  await expect.poll(() => redis.run("INFO", "commandstats")).toMatch(/cmdstat_exists:calls=([3-9]|\d\d)/);
+}
+
 test("under the lock, each reads what the last one wrote, and a watch hears of it", async () => {
-  const { url } = await startRedis();
+  const { url, settle } = await startRedis();
   const stores = await Promise.all([open(url), open(url), open(url)]);
   const otherDatabase = await open(`${url}/1`);
+  await settle();
   let heard: string | undefined;
   stores[0].watch("a", "count", async () => {
     heard = await stores[0].get("a", "count");
@@ -53,17 +66,101 @@ test("a Redis that comes back with old data is brought up to date, deletions too
   expect([await fresh.get("a", "changed"), await fresh.get("a", "deleted")]).toEqual(["new", undefined]);
 });
 
+test("a token made just after Redis has gone back to a snapshot does not bring back a revoked one", async () => {
+  const { redis, replicas, cli, newToken } = await startTeam(1, {});
+  const [replica] = replicas;
+  const revoked = await newToken("revoked");
+  await redis.run("SAVE");
+  await cli("token", "revoke", "revoked");
+  const statusFor = async (token) =>
+    (await fetch(`${replica.url}/mcp`, { headers: { authorization: `Bearer ${token}` } })).status;
+  expect(await statusFor(revoked)).toBe(401);
+  replica.child.kill("SIGSTOP");
+  await redis.kill();
+  await redis.start();
+  const making = newToken("new");
+  await Promise.race([making, isAskedAgainAndAgain(redis)]);
+  replica.child.kill("SIGCONT");
+  await expect.poll(() => redis.run("GET", redisKey("tokens", "named"))).not.toContain("revoked");
+  await redis.settle();
+  expect([await statusFor(await making), await statusFor(revoked)]).toEqual([405, 401]);
+});
+
+test("a Redis that has been flushed is refilled once a newcomer connects", async () => {
+  const redis = await startRedis();
+  await (await open(redis.url)).set("a", "b", "kept");
+  await redis.run("FLUSHDB");
+  const newcomer = await open(redis.url);
+  await expect.poll(() => newcomer.get("a", "b")).toBe("kept");
+});
+
+test("a deletion outlasts every older copy, and a renewal that had not heard of it", async () => {
+  const redis = await startRedis();
+  const [store, unaware] = [await open(redis.url), await open(redis.url, clockAhead(HOUR_MS))];
+  await store.mirror.put(SESSIONS, "ended", "{}", SESSION_IDLE_MS);
+  await unaware.mirror.find(SESSIONS, "ended");
+  await Promise.all([endSession(store.mirror, "ended"), unaware.mirror.renew(SESSIONS, "ended", SESSION_IDLE_MS)]);
+  await store.set("a", "login", "tokens");
+  await store.delete("a", "login");
+  await store.delete("a", "login");
+  expect(await (await open(redis.url)).get(SESSIONS, "ended")).toBeUndefined();
+  const hoursLeft = async (space, key) => Math.round(Number(await redis.run("PTTL", redisKey(space, key))) / HOUR_MS);
+  expect([await hoursLeft(SESSIONS, "ended"), await hoursLeft("a", "login")]).toEqual([12, 720]);
+});
+
+test("a newcomer loads more than Redis sends a subscriber at once, and lists it oldest first", async () => {
+  const redis = await startRedis();
+  const store = await open(redis.url);
+  const keys = Array.from({ length: 12 }, (_, index) => String(index));
+  for (const key of keys) {
+    await store.set("large", key, "x".repeat(3_000_000));
+    await store.mirror.put("small", key, "x", HOUR_MS + Number(key));
+  }
+  await expect(store.set("large", "over", "x".repeat(MAX_VALUE_SIZE + 1))).rejects.toThrow("at most 8MB");
+  const { mirror } = await open(redis.url);
+  expect(mirror.list("large")).toHaveLength(keys.length);
+  expect(mirror.list("small").map(([key]) => key)).toEqual(keys);
+});
+
+test("what is forgotten leaves Redis, unless it has been written again", async () => {
+  const redis = await startRedis();
+  const store = await open(redis.url);
+  const records = [];
+  for (const key of ["gone", "again"]) {
+    await store.delete("a", key);
+    records.push(readRecord(await redis.run("GET", redisKey("a", key))));
+  }
+  await store.set("a", "again", "new");
+  await store.link.send(...forgetCommand(records));
+  expect(await redis.run("KEYS", "*record*")).toBe(redisKey("a", "again"));
+});
+
+test("a Redis without HELLO, which quotes the password back, is named as too old", async () => {
+  const { link } = await open((await startRedis("--rename-command", "HELLO", "")).url);
+  expect(link.problem).toBe("it has no HELLO command, and upkeep needs Redis 6 or later");
+});
+
+test("a user who may not run INFO, or touch others' keys and channels, can use the store", async () => {
+  const redis = await startRedis("--user", ..."upkeep on >secret ~upkeep:* &upkeep:* +@all -@dangerous".split(" "));
+  const store = await open(`redis://upkeep:secret@127.0.0.1:${redis.port}`);
+  await redis.settle();
+  await store.lock("a", "b", patiently(), () => store.set("a", "b", "c"));
+  expect(await store.get("a", "b")).toBe("c");
+});
+
 test("a lock outlasts a Redis that loses its data", async () => {
   const redis = await startRedis();
   const holder = await open(redis.url);
+  await redis.settle();
   await holder.lock("a", "b", patiently(), async () => {
     await redis.kill();
     await redis.start();
     const rival = await open(redis.url);
     const giveUp = new AbortController();
     const taking = rival.lock("a", "b", giveUp.signal, async () => "taken").catch(() => "refused");
-    await expect.poll(() => redis.run("EXISTS", "upkeep:v1:settling")).toBe("0");
-    expect(await redis.run("KEYS", "*lock*")).not.toBe("");
+    await expect.poll(() => redis.run("KEYS", "*lock*")).not.toBe("");
+    await redis.settle();
+    await isAskedAgainAndAgain(redis);
     giveUp.abort();
     expect(await taking).toBe("refused");
   });

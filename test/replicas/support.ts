@@ -15,6 +15,7 @@ export async function startTeam(size: number, mcpServers: object) {
   const file = configFile({ store: redis.url, allowedHosts: [HOST], mcpServers });
   const join = (port = 0) => startUpkeep(file, { args: ["--port", String(port), "--drain-delay", "200ms"] });
   const replicas = await Promise.all(Array.from({ length: size }, () => join()));
+  await redis.settle();
   const cli = (...args: string[]) => runUpkeep([...args, "--config", file]);
   const newToken = async (name: string) => (await cli("token", "create", name, "--allow", "*")).stdout.trim();
   return { redis, file, replicas, join, cli, newToken };

@@ -38,7 +38,7 @@ export class Claims {
         void this.#mirror.renew(CLAIMS, key, LIFETIME_MS);
       } else {
         this.#own.delete(key);
-        if (isHeld) void this.#mirror.put(CLAIMS, key, undefined);
+        if (isHeld) void this.#mirror.remove(CLAIMS, key);
       }
     }
   }

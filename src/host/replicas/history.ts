@@ -13,7 +13,7 @@ const RUNS_KEPT = 16;
 export function sharedHistory(mirror: Mirror, run = "reader"): HistoryStores {
   const save = (space: string, key: string, value: unknown, kept: number) => {
     const saving = mirror.put(space, key, JSON.stringify(value), LIFETIME_MS);
-    for (const [oldest] of mirror.list(space).slice(0, -kept)) void mirror.put(space, oldest, undefined);
+    for (const [oldest] of mirror.list(space).slice(0, -kept)) void mirror.remove(space, oldest);
     return saving;
   };
   return {

@@ -44,7 +44,7 @@ export class Orders {
   }
 
   #passOn({ name, settings: { enabled } }: Server, order: Order): void {
-    if (order !== "stop" && this.#mirror.get(HOLDS, name)) void this.#mirror.put(HOLDS, name, undefined);
+    if (order !== "stop" && this.#mirror.get(HOLDS, name)) void this.#mirror.remove(HOLDS, name);
     void this.#mirror.put(ORDERS, name, JSON.stringify({ order, enabled }));
   }
 

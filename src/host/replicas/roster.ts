@@ -12,7 +12,7 @@ const FORGOTTEN_AFTER_MS = 600_000;
 export const signIn = (mirror: Mirror, own: ReplicaStatus): Promise<void> =>
   mirror.put(REPLICAS, own.id, JSON.stringify(own), FORGOTTEN_AFTER_MS);
 
-export const signOut = (mirror: Mirror, id: string): Promise<void> => mirror.put(REPLICAS, id, undefined);
+export const signOut = (mirror: Mirror, id: string): Promise<void> => mirror.remove(REPLICAS, id);
 
 /** Every replica as it last described itself, oldest first. */
 export function roster(mirror: Mirror): ReplicaStatus[] {

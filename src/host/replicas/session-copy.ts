@@ -3,31 +3,17 @@ import { MAX_TOPICS, TOO_MANY_TOPICS } from "../../gateway/following.ts";
 import { SESSION_IDLE_MS } from "../../gateway/http/sessions.ts";
 import { readInput } from "../../gateway/input.ts";
 import type { LocalSession, SharedSession } from "../../gateway/peers.ts";
-import { asObject, type Json, type JsonObject, textOf } from "../../protocol/json.ts";
+import { asObject, type Json, textOf } from "../../protocol/json.ts";
 import { type Message, type Request, writeResponse } from "../../protocol/message.ts";
 import type { Mirror } from "../../store/redis/mirror.ts";
 import { parseOrNothing } from "../../store/redis/record.ts";
+import { endSession, SESSIONS, spaceOfSession, storedSession } from "./session-records.ts";
 
-export const SESSIONS = "sessions";
-/** A session's own space has a key for each thing that its client has asked for, so no two requests overwrite each other. */
-const OWN_SPACE = "session ";
 const [LEVEL, STREAM, RESOURCE] = ["level", "stream", "resource "];
 /** These concern whichever replica runs the call, or the client's own instance. */
 const PASSED_ON = new Set(["notifications/cancelled", "notifications/roots/list_changed"]);
 const MAX_PASSED_SIZE = 16_384;
 const RENEW_MS = 600_000;
-
-export const sessionOfSpace = (space: string): string =>
-  space.startsWith(OWN_SPACE) ? space.slice(OWN_SPACE.length) : "";
-
-export const storedSession = (mirror: Mirror, id: string): JsonObject =>
-  asObject(parseOrNothing(mirror.get(SESSIONS, id)));
-
-export async function endSession(mirror: Mirror, id: string): Promise<void> {
-  const ending = mirror.put(SESSIONS, id, undefined);
-  for (const [key] of mirror.list(OWN_SPACE + id)) void mirror.put(OWN_SPACE + id, key, undefined);
-  await ending;
-}
 
 interface Ties {
   readonly mirror: Mirror;
@@ -54,7 +40,7 @@ export class SessionCopy implements SharedSession {
   constructor(local: LocalSession, ties: Ties) {
     this.#local = local;
     this.#ties = ties;
-    this.#space = OWN_SPACE + local.session.id;
+    this.#space = spaceOfSession(local.session.id);
     this.release = ties.release;
   }
 
@@ -159,8 +145,9 @@ export class SessionCopy implements SharedSession {
       if (key === LEVEL) this.#level = value;
       else if (value !== undefined) this.#subscribed.add(value);
       const { mirror } = this.#ties;
-      const isNews = value !== undefined || mirror.get(this.#space, key) !== undefined;
-      return isNews ? mirror.put(this.#space, key, value, SESSION_IDLE_MS) : Promise.resolve();
+      if (value !== undefined) return mirror.put(this.#space, key, value, SESSION_IDLE_MS);
+      const wasWished = mirror.get(this.#space, key) !== undefined;
+      return wasWished ? mirror.remove(this.#space, key, SESSION_IDLE_MS) : Promise.resolve();
     };
     return {
       send: (json) => outlet.send(json),

@@ -3,7 +3,8 @@ import type { Binding, LocalSession, SessionSharing, SharedSession } from "../..
 import type { Body } from "../../protocol/body.ts";
 import { textOf } from "../../protocol/json.ts";
 import type { Mirror } from "../../store/redis/mirror.ts";
-import { endSession, SESSIONS, SessionCopy, sessionOfSpace, storedSession } from "./session-copy.ts";
+import { SessionCopy } from "./session-copy.ts";
+import { endSession, SESSIONS, sessionOfRecord, storedSession } from "./session-records.ts";
 
 /** Ids are upkeep's own UUIDs, so anything else is not worth a question to Redis. */
 const SESSION_ID = /^[\da-f-]{36}$/;
@@ -17,10 +18,11 @@ export class SharedSessions implements SessionSharing {
   constructor(mirror: Mirror, replica: string) {
     this.#mirror = mirror;
     this.#replica = replica;
-    mirror.changes.add((space, key) => this.#copies.get(space === SESSIONS ? key : sessionOfSpace(space))?.follow());
+    mirror.changes.add((space, key) => this.#copies.get(sessionOfRecord(space, key))?.follow());
     mirror.link.messages.add((topic, text) => {
+      if (topic !== "session") return;
       const [, sender, id = "", method = "", params = ""] = /^(\S+) (\S+) (\S+) (.*)$/s.exec(text) ?? [];
-      if (topic === "session" && sender !== replica) this.#copies.get(id)?.replayNotification(method, params);
+      if (sender !== replica) this.#copies.get(id)?.replayNotification(method, params);
     });
   }
 

@@ -8,13 +8,11 @@ import { StoreError } from "../store.ts";
 
 export const NAMESPACE = "upkeep:v1:";
 /** A connection that leaves a command unanswered for this long is given up. */
-const ANSWER_MS = 3_000;
+export const ANSWER_MS = 3_000;
 const RECONNECT_MS = 250;
 const MAX_UNANSWERED = 10_000;
 
 export type Send = (...command: string[]) => Promise<unknown>;
-/** What a message is about: a record that has changed, or something that a session's client has said. */
-export type Topic = "record" | "session";
 
 function newClient(url: URL) {
   const tls = url.protocol === "rediss:";
@@ -30,6 +28,13 @@ function newClient(url: URL) {
   });
 }
 
+/** Redis quotes the arguments of a command that it doesn't know, and those of HELLO hold the password. */
+function problemOf(error: unknown): string {
+  const said = (error instanceof Error && error.message) || (errorCode(error) ?? String(error));
+  if (/unknown command\W+hello/i.test(said)) return "it has no HELLO command, and upkeep needs Redis 6 or later";
+  return oneLine(said.replace(/,? with args beginning with.*/s, ""), 200);
+}
+
 type Client = ReturnType<typeof newClient>;
 
 /**
@@ -39,6 +44,9 @@ type Client = ReturnType<typeof newClient>;
 export class RedisLink {
   /** Names the server, without its credentials. */
   readonly address: string;
+  /** Channels are common to all of a server's databases, so this one names its own. */
+  readonly channel: string;
+  /** A message is a word for its topic, a space, and any text. */
   readonly messages = new Listeners<[topic: string, text: string]>();
   /** It has come up, or gone down. */
   readonly changes = new Listeners();
@@ -51,8 +59,6 @@ export class RedisLink {
   readonly #url: URL;
   readonly #clock: Clock;
   readonly #catchUp: (send: Send) => Promise<void>;
-  /** Channels are common to all of a server's databases, so this one names its own. */
-  readonly channel: string;
   #client: Client | undefined;
   #retry: NodeJS.Timeout | undefined;
 
@@ -82,8 +88,13 @@ export class RedisLink {
   };
 
   /** Reaches those who are connected now, this process too, or nobody. */
-  publish(topic: Topic, text: string): void {
+  publish(topic: string, text: string): void {
     this.send("PUBLISH", this.channel, `${topic} ${text}`).catch(() => {});
+  }
+
+  /** Goes down, and catches up on a new connection. */
+  restart(why: string): void {
+    if (this.#client) this.#lose(this.#client, why);
   }
 
   close(): void {
@@ -132,7 +143,7 @@ export class RedisLink {
     this.#discard();
     // Not the clock's timer, which would keep a command that has finished from exiting.
     this.#retry = setTimeout(() => void this.#connect(), RECONNECT_MS).unref();
-    this.#become(oneLine((error instanceof Error && error.message) || (errorCode(error) ?? String(error)), 200));
+    this.#become(problemOf(error));
   }
 
   #discard(): void {

@@ -1,18 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { Alarm } from "../../base/alarm.ts";
 import type { Clock } from "../../base/clock.ts";
-import { NAMESPACE, type RedisLink, type Send } from "./link.ts";
+import { NAMESPACE, type RedisLink } from "./link.ts";
+import { SETTLING } from "./settling.ts";
 
-/** The time that processes get to reconnect to a Redis that is back, and to put back their records and locks. */
-export const SETTLE_MS = 2_000;
 const LEASE_MS = 10_000;
 const RENEW_MS = 500;
 const RETRY_MS = 25;
 
-/** Without the first, Redis has lost its data. While the second lasts, it gives out no lock. */
-const [FOUNDED, SETTLING] = [`${NAMESPACE}founded`, `${NAMESPACE}settling`];
-
-const FOUND = `if redis.call("SET", KEYS[1], "1", "NX") then redis.call("SET", KEYS[2], "1", "PX", ${SETTLE_MS}) end`;
 const ACQUIRE = `
 if redis.call("EXISTS", KEYS[2]) == 1 then return 0 end
 return redis.call("SET", KEYS[1], ARGV[1], "NX", "PX", ${LEASE_MS}) and 1 or 0`;
@@ -20,8 +15,6 @@ return redis.call("SET", KEYS[1], ARGV[1], "NX", "PX", ${LEASE_MS}) and 1 or 0`;
 const RENEW = `
 if (redis.call("GET", KEYS[1]) or ARGV[1]) == ARGV[1] then redis.call("SET", KEYS[1], ARGV[1], "PX", ${LEASE_MS}) end`;
 const RELEASE = `if redis.call("GET", KEYS[1]) == ARGV[1] then redis.call("DEL", KEYS[1]) end`;
-
-export const noteFounding = (send: Send): Promise<unknown> => send("EVAL", FOUND, "2", FOUNDED, SETTLING);
 
 /** As `Store.lock`. It throws `StoreError` at once while Redis is down. */
 export async function withRedisLock<T>(

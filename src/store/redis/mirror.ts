@@ -1,15 +1,27 @@
 import type { Clock } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
+import { formatSize } from "../../base/text.ts";
+import { StoreError } from "../store.ts";
 import { RedisLink, type Send } from "./link.ts";
-import { noteFounding, SETTLE_MS } from "./lock.ts";
-import { RECORD_PREFIX, readRecord, redisKey, type StampedRecord, stampAfter, writeCommand } from "./record.ts";
+import {
+  BATCH,
+  forgetCommand,
+  MAX_VALUE_SIZE,
+  readRecord,
+  redisKey,
+  renewed,
+  type StampedRecord,
+  stampAfter,
+  writeCommand,
+} from "./record.ts";
+import { scanRecords } from "./scan.ts";
+import { SETTLE_MS, settleIfNew } from "./settling.ts";
+import { RecordTable } from "./table.ts";
 
 const HOUR_MS = 3_600_000;
-/** How long a deletion is remembered: of a record that would have lasted, and of one that would have expired. */
-const DELETION_MS = { lasting: 720 * HOUR_MS, expiring: HOUR_MS };
-const PRUNE_MS = 60_000;
+/** How long the deletion of a record that would have lasted for good is remembered. */
+const LASTING_DELETION_MS = 720 * HOUR_MS;
 const RENEW_BELOW = 0.98;
-const BATCH = 200;
 
 /**
  * A copy in memory of all that upkeep keeps in Redis, so that a read costs no round trip and survives an outage.
@@ -24,18 +36,20 @@ export class Mirror {
   /** It has held all of Redis's records at least once. */
   isLoaded = false;
   readonly #random: () => number;
-  /** Each space is in the order of its last changes. */
-  readonly #spaces = new Map<string, Map<string, StampedRecord>>();
+  readonly #table: RecordTable;
   /** Written here while a new connection catches up, and so perhaps missed by its comparison. */
   #late: Set<StampedRecord> | undefined;
-  #prunedAt: number;
 
   constructor(url: string, clock: Clock, random: () => number) {
     this.clock = clock;
     this.#random = random;
-    this.#prunedAt = clock.now();
+    this.#table = new RecordTable(clock, (deletions) => this.#forget(deletions));
     this.link = new RedisLink(url, clock, (send) => this.#catchUp(send));
-    this.link.messages.add((topic, text) => topic === "record" && this.#adopt(readRecord(text)));
+    this.link.messages.add((topic, text) => {
+      if (topic === "record") this.#adopt(readRecord(text));
+      // A newcomer has found Redis empty, though this connection never broke: it has been flushed.
+      else if (topic === "settling" && this.link.isUp) this.link.restart("it has lost its data");
+    });
   }
 
   /** Others may still be reconnecting, so a record that is absent may only be late. */
@@ -44,60 +58,60 @@ export class Mirror {
   }
 
   get(space: string, key: string): string | undefined {
-    return this.#record(space, key)?.value;
+    return this.#table.get(space, key)?.value;
   }
 
-  /** The one that has been unchanged longest comes first. */
+  /** The one that expires first comes first. */
   list(space: string): [key: string, value: string][] {
-    const date = this.clock.date();
-    const entries: [string, string][] = [];
-    for (const { key, value, expiresAt } of this.#spaces.get(space)?.values() ?? [])
-      if (value !== undefined && expiresAt > date) entries.push([key, value]);
-    return entries;
+    return this.#table.list(space);
   }
 
   /** For a key whose record may be on its way. Throws `StoreError` if Redis can't say that there is none. */
   async find(space: string, key: string): Promise<string | undefined> {
-    const isKnown = () => this.#record(space, key) !== undefined;
+    const isKnown = () => this.#table.get(space, key) !== undefined;
     if (!isKnown()) this.#adopt(readRecord(await this.link.send("GET", redisKey(space, key))));
     if (this.isUnsettled) await this.changes.until(isKnown, this.clock, SETTLE_MS);
     return this.get(space, key);
   }
 
-  /** Takes effect only once Redis has it. Throws `StoreError`. An undefined value deletes. */
+  /** Takes effect only once Redis has it, and lasts. Throws `StoreError`. An undefined value deletes. */
   async commit(space: string, key: string, value: string | undefined): Promise<void> {
-    const record = this.#next(space, key, value, Infinity);
+    if (Buffer.byteLength(value ?? "") > MAX_VALUE_SIZE)
+      throw new StoreError(`A record in Redis may have at most ${formatSize(MAX_VALUE_SIZE)}`);
+    const record = this.#next(space, key, value, value === undefined ? LASTING_DELETION_MS : Infinity);
     await this.#write(this.link.send, record);
     this.#adopt(record);
   }
 
-  /** Takes effect here at once, and elsewhere when Redis can be reached. Resolves once that has been tried. */
-  async put(space: string, key: string, value: string | undefined, lifetimeMs = Infinity): Promise<void> {
-    const record = this.#next(space, key, value, lifetimeMs);
-    this.#late?.add(record);
-    const writing = this.#write(this.link.send, record).catch(() => {});
-    this.#adopt(record);
-    await writing;
+  /** For a small value. Takes effect here at once, and elsewhere when Redis can be reached. Resolves once that has been tried. */
+  put(space: string, key: string, value: string, lifetimeMs = Infinity): Promise<void> {
+    return this.#spread(this.#next(space, key, value, lifetimeMs));
+  }
+
+  /** As `put`. No older copy can bring the value back within `rememberMs`. */
+  remove(space: string, key: string, rememberMs = HOUR_MS): Promise<void> {
+    return this.#spread(this.#next(space, key, undefined, rememberMs));
   }
 
   /** Gives a record a new lifetime, unless it has most of one left. */
   async renew(space: string, key: string, lifetimeMs: number): Promise<void> {
-    const record = this.#record(space, key);
-    if (record?.value !== undefined && record.expiresAt - this.clock.date() < lifetimeMs * RENEW_BELOW)
-      await this.put(space, key, record.value, lifetimeMs);
-  }
-
-  #record(space: string, key: string): StampedRecord | undefined {
-    const record = this.#spaces.get(space)?.get(key);
-    return record && record.expiresAt > this.clock.date() ? record : undefined;
+    const record = this.#table.get(space, key);
+    const date = this.clock.date();
+    if (record?.value !== undefined && record.expiresAt - date < lifetimeMs * RENEW_BELOW)
+      await this.#spread(renewed(record, date + lifetimeMs));
   }
 
   #next(space: string, key: string, value: string | undefined, lifetimeMs: number): StampedRecord {
     const date = this.clock.date();
-    const earlier = this.#record(space, key);
-    const deletionMs = earlier?.expiresAt === Infinity ? DELETION_MS.lasting : DELETION_MS.expiring;
-    const expiresAt = date + (value === undefined ? deletionMs : lifetimeMs);
-    return { stamp: stampAfter(earlier, date, this.#random()), space, key, value, expiresAt };
+    const stamp = stampAfter(this.#table.get(space, key), date, this.#random());
+    return { stamp, space, key, value, expiresAt: date + lifetimeMs };
+  }
+
+  async #spread(record: StampedRecord): Promise<void> {
+    this.#late?.add(record);
+    const writing = this.#write(this.link.send, record).catch(() => {});
+    this.#adopt(record);
+    await writing;
   }
 
   #write(send: Send, record: StampedRecord): Promise<unknown> {
@@ -105,29 +119,26 @@ export class Mirror {
   }
 
   #adopt(record: StampedRecord | undefined): void {
-    if (!record || record.stamp <= (this.#record(record.space, record.key)?.stamp ?? "")) return;
-    if (this.clock.now() - this.#prunedAt > PRUNE_MS) this.#prune();
-    const records = this.#spaces.get(record.space) ?? new Map<string, StampedRecord>();
-    records.delete(record.key);
-    this.#spaces.set(record.space, records.set(record.key, record));
-    this.changes.emit(record.space, record.key);
+    if (record && this.#table.take(record)) this.changes.emit(record.space, record.key);
   }
 
-  #prune(): void {
-    this.#prunedAt = this.clock.now();
-    for (const [space, records] of this.#spaces) {
-      for (const key of records.keys()) if (!this.#record(space, key)) records.delete(key);
-      if (records.size === 0) this.#spaces.delete(space);
-    }
+  /** If this fails, they expire. */
+  #forget(deletions: readonly StampedRecord[]): void {
+    for (let from = 0; from < deletions.length; from += BATCH)
+      this.link.send(...forgetCommand(deletions.slice(from, from + BATCH))).catch(() => {});
   }
 
   async #catchUp(send: Send): Promise<void> {
-    await noteFounding(send);
-    const theirs = await this.#load(send);
+    await settleIfNew(send, this.link.channel);
+    const theirs = new Map<string, string>();
+    await scanRecords(send, (record) => {
+      theirs.set(redisKey(record.space, record.key), record.stamp);
+      this.#adopt(record);
+    });
     this.isLoaded = true;
-    this.#prune();
     const isMissing = ({ space, key, stamp }: StampedRecord) => stamp > (theirs.get(redisKey(space, key)) ?? "");
-    const owed = new Set([...this.#spaces.values()].flatMap((records) => [...records.values()]).filter(isMissing));
+    // Tokens and logins first, however many sessions there are: the locks on them are free once Redis has settled.
+    const owed = new Set(this.#table.all.filter(isMissing).sort((a, b) => b.expiresAt - a.expiresAt || 0));
     this.#late = owed;
     try {
       while (owed.size > 0) {
@@ -138,22 +149,5 @@ export class Mirror {
     } finally {
       this.#late = undefined;
     }
-  }
-
-  /** Resolves to the stamp of each of Redis's keys. */
-  async #load(send: Send): Promise<Map<string, string>> {
-    const stamps = new Map<string, string>();
-    let cursor = "0";
-    do {
-      const page = await send("SCAN", cursor, "MATCH", `${RECORD_PREFIX}*`, "COUNT", String(BATCH));
-      const [next, keys] = page as [string, string[]];
-      const texts = keys.length > 0 ? ((await send("MGET", ...keys)) as unknown[]) : [];
-      for (const record of texts.map(readRecord)) {
-        if (record) stamps.set(redisKey(record.space, record.key), record.stamp);
-        this.#adopt(record);
-      }
-      cursor = next;
-    } while (cursor !== "0");
-    return stamps;
   }
 }

@@ -19,6 +19,11 @@ const STAMPED = new RegExp(`^\\d{${STAMP_LENGTH}} `);
 
 export const RECORD_PREFIX = `${NAMESPACE}record:`;
 
+/** How many records one round trip handles. */
+export const BATCH = 200;
+/** Escaped and published, it must stay below the 32 MB at which Redis cuts off a subscriber. */
+export const MAX_VALUE_SIZE = 8 * 1024 * 1024;
+
 export const redisKey = (space: string, key: string): string => RECORD_PREFIX + JSON.stringify([space, key]);
 
 /** Later than the record that it replaces, even if that one's writer has a faster clock. */
@@ -26,6 +31,11 @@ export function stampAfter(earlier: StampedRecord | undefined, date: number, ran
   const time = Math.max(Math.floor(date), Number(earlier?.stamp.slice(0, TIME_DIGITS) ?? 0) + 1);
   const tiebreak = Math.floor(random * 10 ** TIEBREAK_DIGITS);
   return String(time).padStart(TIME_DIGITS, "0") + String(tiebreak).padStart(TIEBREAK_DIGITS, "0");
+}
+
+/** Its stamp is the very next one, so that a change or deletion that the renewer has yet to hear of still stands. */
+export function renewed(record: StampedRecord, expiresAt: number): StampedRecord {
+  return { ...record, stamp: String(BigInt(record.stamp) + 1n).padStart(STAMP_LENGTH, "0"), expiresAt };
 }
 
 const WRITE_IF_NEWER = `
@@ -39,6 +49,17 @@ export function writeCommand({ stamp, space, key, value, expiresAt }: StampedRec
   const text = `${stamp} ${JSON.stringify([space, key, value, expiresAt])}`;
   const lifetime = expiresAt === Infinity ? "" : String(Math.max(Math.ceil(expiresAt - date), 1));
   return ["EVAL", WRITE_IF_NEWER, "1", redisKey(space, key), text, lifetime, channel];
+}
+
+const FORGET = `
+for index, key in ipairs(KEYS) do
+  if redis.call("GETRANGE", key, 0, ${STAMP_LENGTH - 1}) == ARGV[index] then redis.call("DEL", key) end
+end`;
+
+/** The command that drops these very records without a trace. */
+export function forgetCommand(records: readonly StampedRecord[]) {
+  const keys = records.map(({ space, key }) => redisKey(space, key));
+  return ["EVAL", FORGET, String(keys.length), ...keys, ...records.map(({ stamp }) => stamp)];
 }
 
 /** Undefined for what upkeep did not write. */
