@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import type { ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { createServer as createTcpServer } from "node:net";
 import { describe, expect, test } from "vitest";
@@ -131,6 +132,20 @@ describe("a success without an answer settles its request", () => {
     const failure = await failures.next();
     expect(failure).toMatchObject({ delivery: "unknown", fault: { kind } });
     expect(failure.fault.message.includes("maxMessageSize (1KB)")).toBe(kind === "too-large");
+  });
+
+  test.each([
+    ["a body", JSON_TYPE, (res: ServerResponse, json: string) => res.end(json)],
+    ["a stream that ends", SSE, (res: ServerResponse, json: string) => res.end(event(json, "e1"))],
+    ["a stream that stays open", SSE, (res: ServerResponse, json: string) => res.write(event(json))],
+  ])("a malformed answer in %s is named as that, and shown", async (_, headers, send) => {
+    const { connection, requests, failures, noise, clock } = await pair(openStreamable);
+    connection.agree("2025-11-25");
+    connection.request(1, call(1));
+    send((await requests.next()).res.writeHead(200, headers), '{"jsonrpc":"2.0","id":1,"result":{"n":NaN}}');
+    const fault = { kind: "protocol", message: expect.stringContaining("not well-formed") };
+    expect(await failures.next()).toMatchObject({ delivery: "unknown", fault });
+    expect([noise.all, clock.pending]).toEqual([[expect.stringContaining("NaN")], 0]);
   });
 
   test("a web page that never ends", async () => {

@@ -3,10 +3,11 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
 import { NULL_ID } from "../../protocol/message.ts";
 import type { Headers, RequestFailure } from "../connection.ts";
+import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { BodyBuffer } from "./body-buffer.ts";
 import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
 import type { Exchange, Receiver } from "./exchange.ts";
-import { tooLarge, unexpectedContent } from "./faults.ts";
+import { unexpectedContent } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
 import type { Link } from "./link.ts";
 import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
@@ -111,7 +112,8 @@ export class Call implements Receiver, EventListener {
   #deliver(bytes: string): boolean {
     const id = String(this.#id) as Json;
     let answered = false;
-    for (const message of this.#link.read(bytes)) {
+    const { messages, noise } = this.#link.read(bytes);
+    for (const message of messages) {
       // An error without an id can be about nothing but the request on whose response it comes.
       if (!this.#settled && message.kind === "response" && (message.id === id || message.id === NULL_ID)) {
         answered = true;
@@ -121,6 +123,7 @@ export class Call implements Receiver, EventListener {
         this.#link.message(message, this.#id);
       }
     }
+    if (malformedAnswerId(noise) === this.#id) this.#fail({ fault: MALFORMED, delivery: "unknown" });
     return answered;
   }
 

@@ -1,6 +1,7 @@
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
 import { BYTES, bytesOf } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
+import { EDGE_SIZE } from "../unreadable.ts";
 
 const [LF, CR] = [0x0a, 0x0d];
 const LINE_END = Buffer.of(LF);
@@ -9,8 +10,6 @@ const DATA_FIELD = /^data(?:: ?|$)/;
 const LONGEST_PREFIX = `${BOM}data: `.length;
 /** A line costs memory even when it is empty. */
 const MAX_DATA_LINES = 2 ** 20;
-/** How much of each end of an oversized event is kept, to tell whose answer it was. */
-const EDGE_SIZE = 512;
 /** An id goes back to the server in a header, so it must fit in one. */
 const USABLE_ID = /^[\t\x20-\x7e\x80-\xff]{1,4096}$/;
 

@@ -1,6 +1,6 @@
 // What HTTP's failures mean, and their wording. A server is named by its origin: a path or query may hold a key.
 import type { Redact } from "../../base/redact.ts";
-import { formatSize, oneLine } from "../../base/text.ts";
+import { oneLine } from "../../base/text.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { classifyError } from "../../lifecycle/foreign-error.ts";
 import { parseRetryAfter } from "../../lifecycle/retry-after.ts";
@@ -88,13 +88,5 @@ export function unexpectedContent(head: Head, url: URL, wanted: string, redact: 
     kind: "protocol",
     message: `${url.origin} sent HTTP ${head.status} (${type}) instead of ${wanted}`,
     hint: 'Check that "url" is the server\'s MCP endpoint, and that no login page or proxy answers in its place.',
-  };
-}
-
-export function tooLarge(maxMessageSize: number): Fault {
-  return {
-    kind: "too-large",
-    message: `The server sent a message larger than maxMessageSize (${formatSize(maxMessageSize)})`,
-    hint: 'Ask for less at once, or raise "maxMessageSize" for this server.',
   };
 }

@@ -4,7 +4,7 @@ import { VERSION } from "../../base/version.ts";
 import type { UrlLaunch } from "../../config/settings.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
 import type { Message } from "../../protocol/message.ts";
-import { readServerOutput } from "../../protocol/server-output.ts";
+import { readServerOutput, type ServerOutput } from "../../protocol/server-output.ts";
 import type { ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../connection.ts";
 import { createDispatcher, type OwnedDispatcher } from "./dispatcher.ts";
 import { Exchange, type ExchangeContext, type Receiver } from "./exchange.ts";
@@ -65,10 +65,10 @@ export class Link implements ExchangeContext {
   }
 
   /** The messages in an event or a body. Whatever else it holds is reported as noise. */
-  read(bytes: string): readonly Message[] {
-    const { messages, noise } = readServerOutput(bytes);
-    if (noise !== "") this.noise(textOf(noise.slice(0, MAX_NOISE_SIZE)));
-    return messages;
+  read(bytes: string): ServerOutput {
+    const output = readServerOutput(bytes);
+    if (output.noise !== "") this.noise(textOf(output.noise.slice(0, MAX_NOISE_SIZE)));
+    return output;
   }
 
   noise(text: string): void {

@@ -1,8 +1,8 @@
 import type { Timer } from "../../base/clock.ts";
 import type { RequestFailure } from "../connection.ts";
+import { tooLarge } from "../unreadable.ts";
 import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
 import type { Exchange, Receiver } from "./exchange.ts";
-import { tooLarge } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
 import type { Link } from "./link.ts";
 import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
@@ -52,7 +52,7 @@ export class ListenStream implements Receiver, EventListener {
 
   event(type: string, data: string): void {
     if (type !== "message") return;
-    for (const message of this.#link.read(data)) {
+    for (const message of this.#link.read(data).messages) {
       this.#briefStreams = 0;
       this.#link.message(message);
     }

@@ -3,15 +3,13 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
 import { unreadableAnswerId } from "../../protocol/server-output.ts";
 import type { Connection, ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../connection.ts";
+import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { EventStream } from "./event-stream.ts";
 import type { Exchange } from "./exchange.ts";
-import { tooLarge, unexpectedContent } from "./faults.ts";
+import { unexpectedContent } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf, resolveUrl } from "./head.ts";
 import { Link } from "./link.ts";
 import { Posts } from "./posts.ts";
-
-const EDGE_SIZE = 512;
-const MALFORMED: Fault = { kind: "protocol", message: "The server's answer is not valid JSON-RPC" };
 
 /**
  * The HTTP+SSE transport of 2024-11-05: one event stream carries all that the server says, and first names the
@@ -111,7 +109,7 @@ class SseConnection implements Connection {
     const oversized = (start: string, tail?: string) => {
       const fault = tooLarge(maxMessageSize);
       if (tail === undefined) this.#link.noise(fault.message);
-      this.#failUnreadable(start, tail, fault);
+      this.#failUnreadable(unreadableAnswerId(start, tail), fault);
     };
     this.#reader = new EventStream(maxMessageSize, {}, { event, oversized });
   }
@@ -134,16 +132,15 @@ class SseConnection implements Connection {
   }
 
   #deliver(data: string): void {
-    const messages = this.#link.read(data);
-    if (messages.length === 0) this.#failUnreadable(data.slice(0, EDGE_SIZE), data.slice(-EDGE_SIZE), MALFORMED);
+    const { messages, noise } = this.#link.read(data);
     for (const message of messages) {
       if (message.kind === "response" && !this.#link.muted) this.#take(Number(message.id))?.finishSoon();
       this.#link.message(message);
     }
+    this.#failUnreadable(malformedAnswerId(noise), MALFORMED);
   }
 
-  #failUnreadable(head: string, tail: string | undefined, fault: Fault): void {
-    const id = unreadableAnswerId(head, tail);
+  #failUnreadable(id: number | undefined, fault: Fault): void {
     if (id !== undefined) this.#fail(id, { fault, delivery: "unknown" });
   }
 

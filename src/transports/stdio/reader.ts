@@ -1,20 +1,11 @@
-import { formatSize } from "../../base/text.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { BYTES, bytesOf, textOf } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import type { Message } from "../../protocol/message.ts";
 import { readServerOutput, unreadableAnswerId } from "../../protocol/server-output.ts";
 import type { ConnectionOptions } from "../connection.ts";
+import { MALFORMED, malformedAnswerId, sizeLimit, tooLarge } from "../unreadable.ts";
 import { masked, maskedStart, shortened, WINDOW } from "./excerpt.ts";
-
-/** How much of each end of a malformed line is searched for its id. */
-const EDGE_SIZE = 512;
-
-const MALFORMED: Fault = {
-  kind: "protocol",
-  message: "The server's answer is not well-formed JSON-RPC",
-  hint: "The server's log shows the line. Look for other output mixed into its stdout, or a value such as NaN.",
-};
 
 export interface ReaderEvents {
   message(message: Message): void;
@@ -60,8 +51,7 @@ export class StdoutReader {
     if (noise !== "") this.#reportNoise(noise);
     for (const message of messages) this.#events.message(message);
     // An answer that the process's death cut short is not malformed: the death is its call's cause.
-    if (noise === "" || this.#ended) return;
-    const id = unreadableAnswerId(noise.slice(0, EDGE_SIZE), noise.slice(-EDGE_SIZE));
+    const id = this.#ended ? undefined : malformedAnswerId(noise);
     if (id !== undefined) this.#events.unreadable(id, MALFORMED);
   }
 
@@ -74,7 +64,7 @@ export class StdoutReader {
 
   #overflow(head: string): void {
     // Too little of the line is kept to redact it, so none of it is shown.
-    this.#events.noise(`[a line over ${this.#limit()} was dropped]`);
+    this.#events.noise(`[a line over ${sizeLimit(this.#options.maxMessageSize)} was dropped]`);
     this.#unclaimedHead = this.#failOversized(head) ? undefined : head;
   }
 
@@ -82,15 +72,7 @@ export class StdoutReader {
   #failOversized(head: string, tail?: string): boolean {
     const id = unreadableAnswerId(head, tail);
     if (id === undefined) return false;
-    this.#events.unreadable(id, {
-      kind: "too-large",
-      message: `The server's answer is larger than ${this.#limit()}`,
-      hint: `Ask for less at a time, or raise the server's "maxMessageSize".`,
-    });
+    this.#events.unreadable(id, tooLarge(this.#options.maxMessageSize));
     return true;
-  }
-
-  #limit(): string {
-    return `maxMessageSize (${formatSize(this.#options.maxMessageSize)})`;
   }
 }

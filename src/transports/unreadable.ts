@@ -1,0 +1,28 @@
+// An answer that has come and can't be used fails its call in the same words on every transport.
+import { formatSize } from "../base/text.ts";
+import type { Fault } from "../lifecycle/cause.ts";
+import { unreadableAnswerId } from "../protocol/server-output.ts";
+
+/** How much of each end of an unreadable message is searched for its id. */
+export const EDGE_SIZE = 512;
+
+export const MALFORMED: Fault = {
+  kind: "protocol",
+  message: "The server's answer is not well-formed JSON-RPC",
+  hint: "The server's log shows what it sent. Look for a value such as NaN, or other output mixed into the answer.",
+};
+
+/** Whose answer some noise was meant to be, if anybody's. */
+export function malformedAnswerId(noise: string): number | undefined {
+  return noise === "" ? undefined : unreadableAnswerId(noise.slice(0, EDGE_SIZE), noise.slice(-EDGE_SIZE));
+}
+
+export const sizeLimit = (maxMessageSize: number): string => `maxMessageSize (${formatSize(maxMessageSize)})`;
+
+export function tooLarge(maxMessageSize: number): Fault {
+  return {
+    kind: "too-large",
+    message: `The server sent a message larger than ${sizeLimit(maxMessageSize)}`,
+    hint: 'Ask for less at once, or raise "maxMessageSize" for this server.',
+  };
+}
