@@ -49,11 +49,11 @@ describe("answers", () => {
     expect(failures.all).toEqual([]);
   });
 
-  test("don't keep a stream that the server leaves open", async () => {
+  test.each([1, "1"])("with the id %j don't keep a stream that the server leaves open", async (id) => {
     const { connection, requests, messages, failures, clock } = await pair(openStreamable);
     connection.request(1, call(1));
     const { res } = await requests.next();
-    res.writeHead(200, SSE).write(event(answer(1)));
+    res.writeHead(200, SSE).write(event(JSON.stringify({ jsonrpc: "2.0", id, result: {} })));
     await messages.next();
     await clock.fire(1_000);
     await once(res, "close");

@@ -72,6 +72,18 @@ test.each([
   expect([messages.all.length, ends.all.length, failures.all.length, clock.pending]).toEqual([1, 1, 0, 0]);
 });
 
+test("a request is forgotten once it is answered, even with its id as a string", async () => {
+  const { connection, requests, stream, messages, failures } = await opened();
+  connection.request(1, call(1));
+  await requests.next();
+  // A request that was still held would be failed by the second event.
+  stream.write(event('{"jsonrpc":"2.0","id":"1","result":{}}') + event('{"jsonrpc":"2.0","id":1,"result":NaN}'));
+  stream.write(event(note()));
+  await messages.next();
+  await messages.next();
+  expect(failures.all).toEqual([]);
+});
+
 test("a refused POST fails only its request", async () => {
   const { connection, requests, failures, ends } = await opened();
   connection.request(1, call(1));

@@ -3,6 +3,7 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
 import { NULL_ID } from "../../protocol/message.ts";
 import type { Headers, RequestFailure } from "../connection.ts";
+import { ownId } from "../own-id.ts";
 import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { BodyBuffer } from "./body-buffer.ts";
 import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
@@ -114,8 +115,7 @@ export class Call implements Receiver, EventListener {
     let answered = false;
     const { messages, noise } = this.#link.read(bytes);
     for (const message of messages) {
-      // An error without an id can be about nothing but the request on whose response it comes.
-      if (!this.#settled && message.kind === "response" && (message.id === id || message.id === NULL_ID)) {
+      if (!this.#settled && message.kind === "response" && (message.id === id || this.#isMeant(message.id))) {
         answered = true;
         this.#settle();
         this.#link.message(message.id === id ? message : { ...message, id }, this.#id);
@@ -125,6 +125,11 @@ export class Call implements Receiver, EventListener {
     }
     if (malformedAnswerId(noise) === this.#id) this.#fail({ fault: MALFORMED, delivery: "unknown" });
     return answered;
+  }
+
+  /** An error without an id can be about nothing but the request on whose response it comes. */
+  #isMeant(id: Json): boolean {
+    return id === NULL_ID || ownId(id) === this.#id;
   }
 
   #resume(fault: Fault, refusal?: RequestFailure): void {

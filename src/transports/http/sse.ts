@@ -3,6 +3,7 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
 import { unreadableAnswerId } from "../../protocol/server-output.ts";
 import type { Connection, ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../connection.ts";
+import { ownId } from "../own-id.ts";
 import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { EventStream } from "./event-stream.ts";
 import type { Exchange } from "./exchange.ts";
@@ -134,7 +135,7 @@ class SseConnection implements Connection {
   #deliver(data: string): void {
     const { messages, noise } = this.#link.read(data);
     for (const message of messages) {
-      if (message.kind === "response" && !this.#link.muted) this.#take(Number(message.id))?.finishSoon();
+      if (message.kind === "response" && !this.#link.muted) this.#take(ownId(message.id))?.finishSoon();
       this.#link.message(message);
     }
     this.#failUnreadable(malformedAnswerId(noise), MALFORMED);
