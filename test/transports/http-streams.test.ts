@@ -106,6 +106,15 @@ describe("the GET stream", () => {
     expect(doubts.all).toEqual([]);
   });
 
+  test.each([429, 409, 503])("is asked for again when the first answer is a %i", async (status) => {
+    const { connection, requests, doubts, clock } = await legacy();
+    connection.listen();
+    (await requests.next()).res.writeHead(status, { "retry-after": "2" }).end();
+    await clock.fire(2_000);
+    expect((await requests.next()).req.method).toBe("GET");
+    expect(doubts.all).toEqual([]);
+  });
+
   test("raises doubt when it had worked and is refused or can't be reached, and goes on trying", async () => {
     const { connection, requests, doubts, clock, stop } = await legacy();
     connection.listen();

@@ -69,9 +69,9 @@ export class ListenStream implements Receiver, EventListener {
   }
 
   failed(failure: RequestFailure): void {
-    const offersNone = !this.#hasWorked && failure.status !== undefined && failure.status < 500;
     if (this.#open) this.ended();
-    else if (!offersNone) this.#retry(failure);
+    // A server that refuses the first one for good offers none.
+    else if (this.#hasWorked || mayPass(failure)) this.#retry(failure);
   }
 
   #retry(failure?: RequestFailure): void {
