@@ -1,11 +1,22 @@
 import { readFileSync } from "node:fs";
-import type { ServerResponse } from "node:http";
+import type { RequestListener, ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { createServer as createTcpServer } from "node:net";
 import { describe, expect, test } from "vitest";
 import { redactor } from "../../src/base/redact.ts";
 import { openStreamable } from "../../src/transports/http/streamable.ts";
 import { answer, call, connect, event, JSON_TYPE, listen, note, pair, peer, SSE } from "../support/http-peer.ts";
+
+const pem = (name: string) => readFileSync(new URL(`../fixtures/tls/${name}.pem`, import.meta.url), "utf8");
+
+/** A server with the self-signed certificate, and a connection that trusts it. */
+async function securePair(listener: RequestListener) {
+  const { url, sockets } = await listen(createTlsServer({ key: pem("key"), cert: pem("cert") }, listener));
+  const trusting: typeof openStreamable = (launch, ...rest) =>
+    openStreamable({ ...launch, tls: { ca: pem("cert") } }, ...rest);
+  const secureUrl = url.replace("http", "https");
+  return { url: secureUrl, sockets, ...connect(trusting, secureUrl) };
+}
 
 describe("the network", () => {
   test("a refused connection is unreachable and not sent, and open responses go on", async () => {
@@ -28,12 +39,24 @@ describe("the network", () => {
   });
 
   test("a self-signed certificate is a TLS fault with its code", async () => {
-    const read = (name: string) => readFileSync(new URL(`../fixtures/tls/${name}.pem`, import.meta.url));
-    const { url } = await listen(createTlsServer({ key: read("key"), cert: read("cert") }));
+    const { url } = await listen(createTlsServer({ key: pem("key"), cert: pem("cert") }));
     const { connection, failures } = connect(openStreamable, url.replace("http", "https"));
     connection.request(1, call(1));
     const fault = { kind: "tls", code: "DEPTH_ZERO_SELF_SIGNED_CERT" };
     expect(await failures.next()).toMatchObject({ delivery: "not-sent", fault });
+  });
+
+  test.each([
+    ["a damaged record", Buffer.concat([Buffer.of(23, 3, 3, 0, 32), Buffer.alloc(32)])],
+    ["plain text", Buffer.from("HTTP/1.1 502 Bad Gateway\r\n\r\n")],
+  ])("%s on an open TLS socket cuts only that socket", async (_, bytes) => {
+    const { connection, failures, sockets } = await securePair(() => {
+      // Beneath TLS, as a faulty box on the way would.
+      for (const socket of sockets) socket.write(bytes);
+    });
+    connection.request(1, call(1));
+    const fault = { kind: "stream-closed", code: expect.stringMatching(/^ERR_SSL_/) };
+    expect(await failures.next()).toMatchObject({ delivery: "unknown", fault });
   });
 
   test("a close ends a socket that is still in its TLS handshake", async () => {

@@ -14,6 +14,8 @@ type Wording = Pick<ConnectionOptions, "clock" | "redact">;
 
 /** The statuses with which a server turns a request away before running it. */
 const REJECTIONS = new Set([401, 403, 404, 429]);
+/** OpenSSL's codes for bytes that were damaged on their way. */
+const DAMAGED_RECORD = /RECORD|PACKET_LENGTH|WRONG_VERSION_NUMBER/;
 const MAX_QUOTE_LENGTH = 200;
 /** Far more than is shown, so that a secret is masked whole before the text is cut. */
 const MAX_SCANNED_LENGTH = 65_536;
@@ -32,10 +34,12 @@ export function breakdown(error: Error, sent: boolean, url: URL, redact: Redact)
 function networkFault(error: Error, sent: boolean, { origin }: URL, redact: Redact): Fault {
   if (error instanceof FaultError) return error.fault;
   const fault = classifyError(error);
-  if (fault?.kind === "tls") return { ...fault, message: `TLS with ${origin} failed (${fault.code})` };
+  if (fault?.kind === "tls" && !(sent && DAMAGED_RECORD.test(fault.code))) {
+    return { ...fault, message: `TLS with ${origin} failed (${fault.code})` };
+  }
   if (fault?.kind === "unreachable" && !sent) return { ...fault, message: `Can't reach ${origin} (${fault.code})` };
-  // On a socket that was open, even ETIMEDOUT or EHOSTUNREACH says only that this one socket is lost.
-  if (fault?.kind === "unreachable" || fault?.kind === "stream-closed") {
+  // On a socket that was open, even ETIMEDOUT or a damaged TLS record says only that this one socket is lost.
+  if (fault?.kind === "unreachable" || fault?.kind === "tls" || fault?.kind === "stream-closed") {
     const { code } = fault;
     return { kind: "stream-closed", code, message: `The connection to ${origin} was cut (${code})`, error };
   }
