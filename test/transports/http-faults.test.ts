@@ -192,6 +192,24 @@ describe("redirects", () => {
     expect((await failures.next()).fault).toMatchObject({ kind: "http", status: 308 });
   });
 
+  test("a server that is gone after its redirect is unreachable, and has not run the request", async () => {
+    const { connection, requests, failures, server } = await pair(openStreamable);
+    connection.request(1, call(1));
+    const { res } = await requests.next();
+    server.close();
+    res.writeHead(307, { location: "/mcp/", connection: "close" }).end();
+    const fault = { kind: "unreachable", code: "ECONNREFUSED" };
+    expect(await failures.next()).toMatchObject({ delivery: "not-sent", fault });
+  });
+
+  test("one from https to http on the same host is not followed, and the hint keeps https", async () => {
+    const { connection, failures, url } = await securePair((req, res) => {
+      res.writeHead(307, { location: `http://${req.headers.host}/mcp/` }).end();
+    });
+    connection.request(1, call(1));
+    expect((await failures.next()).fault).toMatchObject({ status: 307, hint: expect.stringContaining(`${url}/`) });
+  });
+
   test.each([302, 307])("a %i to another origin is not followed, and the hint names it", async (status) => {
     const other = await peer();
     const { connection, requests, failures } = await pair(openStreamable);

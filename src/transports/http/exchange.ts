@@ -62,7 +62,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#url = context.url;
   }
 
-  /** False only while not one byte has been handed to a socket, a send that was denied aside. */
+  /** False only while not one byte has been handed to a socket, a send that was denied or redirected aside. */
   get sent(): boolean {
     return this.#sent;
   }
@@ -167,6 +167,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const next = refused && this.#redirectTarget(refused.head);
     if (next) {
       this.#redirects++;
+      this.#sent = false;
       this.start(next);
       return;
     }

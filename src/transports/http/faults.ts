@@ -77,12 +77,18 @@ function httpFault(head: Head, message: string, url: URL, { clock, redact }: Wor
     status,
     message,
     ...(retryAfterMs !== undefined && { retryAfterMs }),
-    ...(target && { hint: redirectHint(quote(target.origin + target.pathname, redact)) }),
+    ...(target && { hint: redirectHint(target, url, redact) }),
   };
 }
 
-function redirectHint(target: string): string {
-  return `It redirects to ${target}. If that is the server, set "url" to it: upkeep follows only a few 307 or 308 redirects, within one origin.`;
+function redirectHint(target: URL, url: URL, redact: Redact): string {
+  // Behind a proxy that ends TLS, a server takes its own scheme for http. Credentials must not be sent there.
+  const losesTls = url.protocol === "https:" && target.protocol === "http:" && target.hostname === url.hostname;
+  if (losesTls) {
+    const secure = quote(url.origin + target.pathname, redact);
+    return `It redirects to plain http, as a server behind a proxy may by mistake. Try setting "url" to ${secure}`;
+  }
+  return `It redirects to ${quote(target.origin + target.pathname, redact)}. If that is the server, set "url" to it: upkeep follows only a few 307 or 308 redirects, within one origin.`;
 }
 
 /** A 2xx that is not what the transport calls for, such as a web page. `wanted` completes "instead of". */
