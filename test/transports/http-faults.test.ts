@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import type { RequestListener, ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { createServer as createTcpServer } from "node:net";
+import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { redactor } from "../../src/base/redact.ts";
 import { openStreamable } from "../../src/transports/http/streamable.ts";
@@ -177,6 +178,28 @@ describe("a success without an answer settles its request", () => {
     (await requests.next()).res.writeHead(200, { "content-type": "text/html" }).write("<html>");
     await clock.fire(1_000);
     expect((await failures.next()).fault.kind).toBe("protocol");
+  });
+});
+
+describe("compression", () => {
+  test("is not asked for, even by the entry's own header, and one that is forced is named", async () => {
+    const { connection, requests, failures, noise } = await pair((launch, ...rest) =>
+      openStreamable({ ...launch, headers: { "accept-encoding": "gzip" } }, ...rest),
+    );
+    connection.request(1, call(1));
+    const { req, res } = await requests.next();
+    expect(req.headers["accept-encoding"]).toBe("identity");
+    res.writeHead(200, { ...JSON_TYPE, "content-encoding": "gzip" }).end(gzipSync(answer(1)));
+    const fault = { kind: "protocol", message: expect.stringContaining("with gzip") };
+    expect(await failures.next()).toMatchObject({ delivery: "unknown", fault });
+    expect(noise.all).toEqual([]);
+  });
+
+  test("keeps a refusal's body out of its message", async () => {
+    const { connection, requests, failures } = await pair(openStreamable);
+    connection.request(1, call(1));
+    (await requests.next()).res.writeHead(503, { "content-encoding": "gzip" }).end(gzipSync("busy"));
+    expect((await failures.next()).fault.message).toMatch(/HTTP 503$/);
   });
 });
 

@@ -8,6 +8,7 @@ describe("answers", () => {
   test.each([
     ["JSON", JSON_TYPE, (json: string) => json],
     ["mislabelled JSON", { "content-type": "text/plain" }, (json: string) => json],
+    ["JSON with a made-up coding", { ...JSON_TYPE, "content-encoding": "none" }, (json: string) => json],
     ["an event stream", { "content-type": "Text/Event-Stream; charset=utf-8" }, event],
   ])("come as %s with their bytes unchanged, and sockets are used again", async (_, headers, frame) => {
     const { connection, requests, messages } = await pair(openStreamable);

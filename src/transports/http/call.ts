@@ -8,7 +8,7 @@ import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { BodyBuffer } from "./body-buffer.ts";
 import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
 import type { Exchange, Receiver } from "./exchange.ts";
-import { unexpectedContent } from "./faults.ts";
+import { compressed, unexpectedContent } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
 import type { Link } from "./link.ts";
 import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
@@ -68,6 +68,11 @@ export class Call implements Receiver, EventListener {
     const { clock, maxMessageSize } = this.#link.options;
     const type = mediaTypeOf(head);
     this.#options.onAccepted?.(head);
+    const fault = compressed(head, this.#link.url);
+    if (fault) {
+      this.#fail({ fault, delivery: "unknown" });
+      return;
+    }
     this.#reading =
       type === EVENT_STREAM
         ? { kind: "events", events: new EventStream(maxMessageSize, this.#cursor, this), since: clock.now() }

@@ -8,7 +8,7 @@ import { textOf } from "../../protocol/json.ts";
 import { type Response, readError } from "../../protocol/message.ts";
 import { readServerOutput } from "../../protocol/server-output.ts";
 import type { ConnectionOptions, RequestFailure } from "../connection.ts";
-import { challengeOf, type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
+import { challengeOf, compressionOf, type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
 
 type Wording = Pick<ConnectionOptions, "clock" | "redact">;
 
@@ -52,7 +52,7 @@ export function refusal(head: Head, body: string, url: URL, options: Wording): R
   const response = readServerOutput(body).messages.find(
     (message): message is Response => message.kind === "response" && message.error !== undefined,
   );
-  const pageText = mediaTypeOf(head) === "text/html" ? "" : textOf(body);
+  const pageText = mediaTypeOf(head) === "text/html" || compressionOf(head) ? "" : textOf(body);
   const reason = quote(response?.error ? readError(response.error).message : pageText, options.redact);
   const message = `${url.origin} answered HTTP ${status}${reason && `: ${reason}`}`;
   return {
@@ -89,6 +89,17 @@ function redirectHint(target: URL, url: URL, redact: Redact): string {
     return `It redirects to plain http, as a server behind a proxy may by mistake. Try setting "url" to ${secure}`;
   }
   return `It redirects to ${quote(target.origin + target.pathname, redact)}. If that is the server, set "url" to it: upkeep follows only a few 307 or 308 redirects, within one origin.`;
+}
+
+/** The fault of a 2xx that is compressed, if it is. */
+export function compressed(head: Head, url: URL): Fault | undefined {
+  const coding = compressionOf(head);
+  if (coding === undefined) return undefined;
+  return {
+    kind: "protocol",
+    message: `${url.origin} compressed its response with ${coding}, though upkeep asked for no compression`,
+    hint: "Have the server, or the proxy in front of it, heed Accept-Encoding.",
+  };
 }
 
 /** A 2xx that is not what the transport calls for, such as a web page. `wanted` completes "instead of". */

@@ -20,6 +20,12 @@ export function mediaTypeOf(head: Head): string {
   return type.trim().toLowerCase();
 }
 
+/** Only real codings count: servers send "none" to keep a middleware from compressing. */
+const COMPRESSIONS = /\b(?:gzip|deflate|br|zstd)\b/i;
+
+export const compressionOf = (head: Head): string | undefined =>
+  headerOf(head, "content-encoding")?.match(COMPRESSIONS)?.[0];
+
 export const challengeOf = ({ headers }: Head): string => [headers["www-authenticate"] ?? []].flat().join(", ");
 
 export const isSuccess = ({ status }: Head): boolean => status >= 200 && status < 300;

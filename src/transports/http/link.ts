@@ -11,7 +11,6 @@ import { Exchange, type ExchangeContext, type Receiver } from "./exchange.ts";
 import { EVENT_STREAM } from "./head.ts";
 import { Stragglers } from "./stragglers.ts";
 
-const DEFAULT_HEADERS = { "user-agent": `upkeep/${VERSION}`, "accept-encoding": "identity" };
 const POST_HEADERS = { "content-type": "application/json", accept: `application/json, ${EVENT_STREAM}` };
 /** Far more than is shown, so that a secret is masked whole before the text is cut. */
 const MAX_NOISE_SIZE = 65_536;
@@ -30,7 +29,8 @@ export class Link implements ExchangeContext {
     this.options = options;
     this.stragglers = new Stragglers(options.clock);
     this.#sockets = createDispatcher(this.url, launch.tls);
-    this.#headers = { ...DEFAULT_HEADERS, ...launch.headers };
+    // Nothing here decompresses, so an entry's own Accept-Encoding would only break it.
+    this.#headers = { "user-agent": `upkeep/${VERSION}`, ...launch.headers, "accept-encoding": "identity" };
     this.#events = events;
   }
 

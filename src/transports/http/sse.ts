@@ -7,7 +7,7 @@ import { ownId } from "../own-id.ts";
 import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { EventStream } from "./event-stream.ts";
 import type { Exchange } from "./exchange.ts";
-import { unexpectedContent } from "./faults.ts";
+import { compressed, unexpectedContent } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf, resolveUrl } from "./head.ts";
 import { Link } from "./link.ts";
 import { Posts } from "./posts.ts";
@@ -99,8 +99,10 @@ class SseConnection implements Connection {
 
   #opened(head: Head, url: URL): void {
     const { maxMessageSize, redact } = this.#link.options;
-    if (mediaTypeOf(head) !== EVENT_STREAM) {
-      this.#end(unexpectedContent(head, url, "an event stream", redact));
+    const isStream = mediaTypeOf(head) === EVENT_STREAM;
+    const unusable = isStream ? compressed(head, url) : unexpectedContent(head, url, "an event stream", redact);
+    if (unusable) {
+      this.#end(unusable);
       return;
     }
     const event = (type: string, data: string) => {
