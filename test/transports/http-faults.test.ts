@@ -172,6 +172,14 @@ describe("a success without an answer settles its request", () => {
     expect([noise.all, clock.pending]).toEqual([[expect.stringContaining("NaN")], 0]);
   });
 
+  test("the stream of an HTTP+SSE server that takes any method", async () => {
+    const { connection, requests, failures, clock } = await pair(openStreamable);
+    connection.request(1, call(1, "initialize"));
+    (await requests.next()).res.writeHead(200, SSE).write("event: endpoint\ndata: /messages\n\n");
+    await clock.fire(1_000);
+    expect((await failures.next()).fault).toMatchObject({ kind: "protocol", hint: expect.stringContaining('"sse"') });
+  });
+
   test("a web page that never ends", async () => {
     const { connection, requests, failures, clock } = await pair(openStreamable);
     connection.request(1, call(1));

@@ -8,7 +8,7 @@ import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { BodyBuffer } from "./body-buffer.ts";
 import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
 import type { Exchange, Receiver } from "./exchange.ts";
-import { compressed, unexpectedContent } from "./faults.ts";
+import { compressed, olderTransport, unexpectedContent } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
 import type { Link } from "./link.ts";
 import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
@@ -45,6 +45,7 @@ export class Call implements Receiver, EventListener {
   /** Set once the POST's own stream has been cut: how, and from which event it was last asked for again. */
   #cut: { readonly fault: Fault; readonly eventId: string; readonly tries: number } | undefined;
   #timer: Timer | undefined;
+  #namedEndpoint = false;
   #settled = false;
 
   constructor(owner: CallOwner, id: number, json: Json, options: CallOptions) {
@@ -88,6 +89,11 @@ export class Call implements Receiver, EventListener {
 
   event(type: string, data: string): void {
     if (type === "message" && this.#deliver(data)) this.#exchange.finishSoon();
+    // Once a handshake has got through, the server is known to answer here, whatever else it says.
+    if (type === "endpoint" && !this.#options.resumable) {
+      this.#namedEndpoint = true;
+      this.#exchange.finishSoon();
+    }
   }
 
   oversized(): void {
@@ -97,7 +103,9 @@ export class Call implements Receiver, EventListener {
   ended(): void {
     if (this.#settled) return;
     const { url, options } = this.#link;
-    if (this.#reading?.kind !== "body") {
+    if (this.#namedEndpoint) {
+      this.#fail({ fault: olderTransport(url), delivery: "unknown" });
+    } else if (this.#reading?.kind !== "body") {
       this.#resume({ kind: "stream-closed", message: `${url.origin} ended its response without an answer` });
     } else if (!this.#deliver(this.#reading.body.bytes())) {
       const fault = this.#cut?.fault ?? unexpectedContent(this.#reading.head, url, "an answer", options.redact);

@@ -102,6 +102,15 @@ export function compressed(head: Head, url: URL): Fault | undefined {
   };
 }
 
+/** A server of the older transport that opens its stream for a POST too, and so gives no sign to fall back on. */
+export function olderTransport(url: URL): Fault {
+  return {
+    kind: "protocol",
+    message: `${url.origin} opened an HTTP+SSE stream instead of answering`,
+    hint: 'Set "transport" to "sse" for this server.',
+  };
+}
+
 /** A 2xx that is not what the transport calls for, such as a web page. `wanted` completes "instead of". */
 export function unexpectedContent(head: Head, url: URL, wanted: string, redact: Redact): Fault {
   const type = quote(mediaTypeOf(head), redact) || "no content type";
