@@ -217,5 +217,7 @@ test("one login and one cached catalog serve every replica, and a token is refre
   expect(remote.provider).toMatchObject({ grants: ["authorization_code", "refresh_token"], revoked: 0 });
 
   expect((await cli("logout", "remote")).stdout).toContain("Logged out");
-  for (const replica of replicas) expect((await session.call(replica, "remote__read")).isError).toBe(true);
+  // Each rereads its tokens once they are a second old.
+  for (const replica of replicas)
+    await expect.poll(async () => (await session.call(replica, "remote__read")).isError).toBe(true);
 });
