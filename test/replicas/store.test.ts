@@ -122,6 +122,20 @@ test("a newcomer loads more than Redis sends a subscriber at once, and lists it 
   expect(mirror.list("small").map(([key]) => key)).toEqual(keys);
 });
 
+test("long records and messages arrive whole, in pieces that Valkey 9 does not tear", async () => {
+  const redis = await startRedis();
+  const [writer, reader] = [await open(redis.url), await open(redis.url)];
+  const texts = [15_995, 15_996, 15_997].map((length) => `${"+".repeat(length)}${"é😀".repeat(9000)}`);
+  const heard = [];
+  reader.link.messages.add((topic, text) => topic === "x" && heard.push(text));
+  await redis.run("CONFIG", "RESETSTAT");
+  for (const text of texts) writer.link.publish("x", text);
+  await expect.poll(() => heard).toEqual(texts);
+  expect(await redis.run("INFO", "commandstats")).toContain("cmdstat_publish:calls=15,");
+  await writer.set("a", "long", texts[0]);
+  await expect.poll(() => reader.get("a", "long")).toBe(texts[0]);
+});
+
 test("what is forgotten leaves Redis, unless it has been written again", async () => {
   const redis = await startRedis();
   const store = await open(redis.url);
@@ -136,7 +150,8 @@ test("what is forgotten leaves Redis, unless it has been written again", async (
 });
 
 test("a Redis without HELLO, which quotes the password back, is named as too old", async () => {
-  const { link } = await open((await startRedis("--rename-command", "HELLO", "")).url);
+  // Without a password of its own, since Valkey would otherwise ask for that first.
+  const { link } = await open((await startRedis("--rename-command", "HELLO", "", "--requirepass", "")).url);
   expect(link.problem).toBe("it has no HELLO command, and upkeep needs Redis 6 or later");
 });
 

@@ -5,6 +5,7 @@ import { Listeners } from "../../base/listeners.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { errorCode } from "../home.ts";
 import { StoreError } from "../store.ts";
+import { messageReader, publishCommand } from "./messages.ts";
 
 export const NAMESPACE = "upkeep:v1:";
 /** A connection that leaves a command unanswered for this long is given up. */
@@ -89,7 +90,7 @@ export class RedisLink {
 
   /** Reaches those who are connected now, this process too, or nobody. */
   publish(topic: string, text: string): void {
-    this.send("PUBLISH", this.channel, `${topic} ${text}`).catch(() => {});
+    this.send(...publishCommand(this.channel, topic, text)).catch(() => {});
   }
 
   /** Goes down, and catches up on a new connection. */
@@ -109,20 +110,13 @@ export class RedisLink {
     client.on("error", (error) => this.#lose(client, error)).unref();
     try {
       await this.#await(client, client.connect());
-      await this.#await(
-        client,
-        client.subscribe(this.channel, (message) => this.#hear(message)),
-      );
+      const hear = messageReader((topic, text) => this.messages.emit(topic, text));
+      await this.#await(client, client.subscribe(this.channel, hear));
       await this.#catchUp((...command) => this.#await(client, client.sendCommand(command)));
       if (this.#client === client) this.#become(undefined);
     } catch (error) {
       this.#lose(client, error);
     }
-  }
-
-  #hear(message: string): void {
-    const gap = message.indexOf(" ");
-    this.messages.emit(message.slice(0, gap), message.slice(gap + 1));
   }
 
   /** A refusal, such as READONLY after a failover, ends the connection too: the next one catches up on what failed. */

@@ -1,5 +1,6 @@
 // One value as Redis keeps it: `STAMP [space, key, value, expiresAt]`.
 import { NAMESPACE } from "./link.ts";
+import { ANNOUNCE } from "./messages.ts";
 
 export interface StampedRecord {
   /** Of two records for one key, the one with the greater stamp stands. All have the same number of digits. */
@@ -38,11 +39,11 @@ export function renewed(record: StampedRecord, expiresAt: number): StampedRecord
   return { ...record, stamp: String(BigInt(record.stamp) + 1n).padStart(STAMP_LENGTH, "0"), expiresAt };
 }
 
-const WRITE_IF_NEWER = `
-if redis.call("GETRANGE", KEYS[1], 0, ${STAMP_LENGTH - 1}) >= string.sub(ARGV[1], 1, ${STAMP_LENGTH}) then return 0 end
+const WRITE_IF_NEWER = `${ANNOUNCE}
+if redis.call("GETRANGE", KEYS[1], 0, ${STAMP_LENGTH - 1}) >= string.sub(ARGV[1], 1, ${STAMP_LENGTH}) then return end
 redis.call("SET", KEYS[1], ARGV[1])
 if ARGV[2] ~= "" then redis.call("PEXPIRE", KEYS[1], ARGV[2]) end
-return redis.call("PUBLISH", ARGV[3], "record " .. ARGV[1])`;
+announce(ARGV[3], "record " .. ARGV[1])`;
 
 /** The command that stores and announces a record, unless Redis has a newer one. */
 export function writeCommand({ stamp, space, key, value, expiresAt }: StampedRecord, channel: string, date: number) {
