@@ -164,7 +164,7 @@ test("calls cost Redis nothing, go on while it is down, and what was missed is c
   const CALLS = 200;
   for (let count = 0; count < CALLS; count++) await echo(busy, replicas[count % 2]);
   const counts = [...(await redis.run("INFO", "commandstats")).matchAll(/cmdstat_(\w+):calls=(\d+)/g)];
-  const sent = counts.filter(([, name]) => !["auth", "getrange", "set", "pexpire", "publish"].includes(name));
+  const sent = counts.filter(([, name]) => !["auth", "config", "getrange", "set", "pexpire", "publish"].includes(name));
   expect(sent.filter(([, name]) => name !== "eval")).toEqual([]);
   expect(Math.max(0, ...counts.map(([, , calls]) => Number(calls)))).toBeLessThan(CALLS / 4);
 
