@@ -157,7 +157,7 @@ test("a Redis without HELLO, which quotes the password back, is named as too old
 
 test("a user who may not run INFO, or touch others' keys and channels, can use the store", async () => {
   const redis = await startRedis();
-  await redis.run(..."ACL SETUSER upkeep on >secret ~upkeep:* &upkeep:* +@all -@dangerous".split(" "));
+  await redis.run(..."ACL SETUSER upkeep on >secret ~upkeep:* resetchannels &upkeep:* +@all -@dangerous".split(" "));
   const store = await open(`redis://upkeep:secret@127.0.0.1:${redis.port}`);
   await redis.settle();
   await store.lock("a", "b", patiently(), () => store.set("a", "b", "c"));
