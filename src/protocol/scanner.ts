@@ -17,9 +17,12 @@ export class CrowdedError extends JsonError {}
 const [TAB, LF, CR, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x0a, 0x0d, 0x20, 0x22, 0x2c, 0x3a, 0x5c];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: JSON forbids them in strings
-const PLAIN_RUN = /[^"\\\x00-\x1f]*/y;
-const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
+const PLAIN = String.raw`[^"\\\x00-\x1f]`;
+/** Four bytes to a turn of the loop is nearly twice as fast. */
+const PLAIN_RUN = `(?:${PLAIN.repeat(4)})*${PLAIN}*`;
+const ESCAPE = String.raw`\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`;
+/** Each escape takes room on the engine's stack, so one match has a limited number. */
+const STRING_PART = new RegExp(`${PLAIN_RUN}(?:${ESCAPE}${PLAIN_RUN}){0,256}`, "y");
 const SCALAR = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
 /** A loop wins on short strings, the regular expression engine on long ones. */
 const SHORT_RUN = 48;
@@ -112,11 +115,11 @@ export class Scanner {
   #key(): string {
     this.#peek();
     const start = this.#at;
-    const escaped = this.#skipString();
+    const mayHaveEscape = this.#skipString();
     const end = this.#at;
     this.#expect(COLON);
     // "n\u0061me" is "name" to a server, so it must be to upkeep too.
-    if (escaped) return encode(decode(this.#text.slice(start, end) as Json)).slice(1, -1);
+    if (mayHaveEscape) return encode(decode(this.#text.slice(start, end) as Json)).slice(1, -1);
     return keyBetween(this.#text, start + 1, end - 1);
   }
 
@@ -137,33 +140,28 @@ export class Scanner {
     }
   }
 
-  /** Returns whether the string has an escape. */
+  /** Returns whether the string may have an escape. */
   #skipString(): boolean {
     this.#expect(QUOTE);
-    for (let escaped = false; ; escaped = true) {
-      const code = this.#skipPlainRun();
-      if (code === QUOTE) {
-        this.#at++;
-        return escaped;
-      }
-      this.#skip(ESCAPE);
-    }
-  }
-
-  /** Moves to the next byte that is special in a string, and returns it. */
-  #skipPlainRun(): number {
     const text = this.#text;
     const limit = Math.min(this.#at + SHORT_RUN, text.length);
-    for (let at = this.#at; at < limit; at++) {
+    let at = this.#at;
+    for (; at < limit; at++) {
       const code = text.charCodeAt(at);
-      if (code === QUOTE || code === BACKSLASH || code < SPACE) {
-        this.#at = at;
-        return code;
+      if (code === QUOTE) {
+        this.#at = at + 1;
+        return false;
       }
+      if (code === BACKSLASH || code < SPACE) break;
     }
-    this.#at = limit;
-    this.#skip(PLAIN_RUN);
-    return text.charCodeAt(this.#at);
+    this.#at = at;
+    while (text.charCodeAt(this.#at) !== QUOTE) {
+      const before = this.#at;
+      this.#skip(STRING_PART);
+      if (this.#at === before) this.#fail();
+    }
+    this.#at++;
+    return true;
   }
 
   /** Enters a container, and returns whether it has content. */

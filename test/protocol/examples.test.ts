@@ -21,6 +21,15 @@ test("a splice keeps large numbers, key order and unknown fields", () => {
   );
 });
 
+test.for([
+  ["plain", "x".repeat(40_000_000)],
+  ["all escapes", "\\n\\u00e9".repeat(2_000_000)],
+])("a long string that is %s is read to its end, and a flaw there is found", ([, text]) => {
+  const refusalOf = (end: string) => readClientInput(call(`{"a":"${text}${end}}`)).refusal;
+  expect(refusalOf('"')).toBeUndefined();
+  for (const end of ['\t"', '\\x"', '\\u00e"', '\\"']) expect(decode(refusalOf(end)).error.code).toBe(ErrorCode.parse);
+});
+
 describe("a client's input", () => {
   const manyKeys = Array.from({ length: MAX_MEMBERS / 100 }, (_, index) => `"${index}":0`).join();
   test.for([
