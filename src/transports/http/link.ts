@@ -22,6 +22,8 @@ export class Link implements ExchangeContext {
   readonly stragglers: Stragglers;
   readonly #sockets: OwnedDispatcher;
   #headers: Headers;
+  /** Kept, since merging them for each call costs a few percent of it. */
+  #postHeaders: Headers | undefined;
   #events: ConnectionEvents | undefined;
 
   constructor(launch: UrlLaunch, options: ConnectionOptions, events: ConnectionEvents) {
@@ -46,12 +48,14 @@ export class Link implements ExchangeContext {
   /** Adds a header to every later exchange. */
   setHeader(name: string, value: string): void {
     this.#headers = { ...this.#headers, [name]: value };
+    this.#postHeaders = undefined;
   }
 
   // These three only prepare an exchange; the caller starts it.
 
   post(body: Json, extra: Headers | undefined, receiver: Receiver): Exchange {
-    const headers = { ...this.#headers, ...POST_HEADERS, ...extra };
+    this.#postHeaders ??= { ...this.#headers, ...POST_HEADERS };
+    const headers = extra ? { ...this.#postHeaders, ...extra } : this.#postHeaders;
     return new Exchange(this, { method: "POST", headers, body }, receiver);
   }
 
