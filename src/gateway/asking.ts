@@ -11,6 +11,7 @@ import {
 } from "../protocol/message.ts";
 import { ownId } from "../supervisor/link.ts";
 import type { Question } from "../supervisor/parties.ts";
+import { outwardParams } from "./task-ids.ts";
 import { missingCapabilities } from "./translate.ts";
 import type { View } from "./views/view.ts";
 
@@ -52,7 +53,7 @@ export class Asking {
     question.onWithdrawn = () => {
       if (this.#open.delete(id)) send(writeNotification("notifications/cancelled", Body.of({ requestId: id })));
     };
-    let { params } = view.outward(question);
+    let params = outwardParams(view, question);
     // The modern era has dropped this id, which legacy clients insist on.
     if (params.string("mode") === "url" && !params.fields.has("elicitationId"))
       params = params.with({ elicitationId: encode(crypto.randomUUID()) });

@@ -90,7 +90,7 @@ export class Following {
     const task = typeof shownId === "string" ? tasks.find(terms, shownId) : undefined;
     if (!task) return errorAnswer(ErrorCode.invalidParams, "Task not found");
     const isOwn = () => tasks.find(terms, `${shownId}`) !== undefined;
-    return this.#add(terms, `task ${shownId}`, { kind: "task", id: task.id }, task, isOwn);
+    return this.#add(terms, `task ${shownId}`, { kind: "task", id: task.id, instance: task.instance }, task, isOwn);
   }
 
   removeResource(uri: string): void {
@@ -105,7 +105,7 @@ export class Following {
     terms: Terms,
     key: string,
     topic: Topic,
-    { server, instance, uriPrefix }: Omit<Route, "params">,
+    { server, uriPrefix }: Pick<Route, "server" | "uriPrefix">,
     isOwn = () => true,
   ): Promise<Answer | undefined> {
     if (this.#topics.has(key)) return undefined;
@@ -124,7 +124,7 @@ export class Following {
     const followed: Followed = { server: server.name, client: terms.client, topic, subscriber, size, pool };
     this.#topics.set(key, followed);
     this.#forgetMoves ??= this.#router.fleet.moves.add((moved) => this.#move(moved));
-    const refusal = await pool.subscribe(topic, subscriber, instance);
+    const refusal = await pool.subscribe(topic, subscriber);
     if (refusal && this.#topics.get(key) === followed) this.#remove(key);
     return refusal;
   }

@@ -1,4 +1,5 @@
 // What only modern clients do: state their terms in each request, discover, and listen.
+
 import { Body } from "../protocol/body.ts";
 import { LOG_LEVELS, Meta, MODERN_VERSION, type Profile } from "../protocol/eras.ts";
 import { asObject, decodeObject, decodeString, encode, type JsonObject } from "../protocol/json.ts";
@@ -10,6 +11,7 @@ import type { Exchange } from "./exchange.ts";
 import { OVERLOADED } from "./failure-answer.ts";
 import { Following, MAX_TOPICS } from "./following.ts";
 import type { Router } from "./router.ts";
+import { outwardParams } from "./task-ids.ts";
 
 const LEGACY_ONLY = new Set([
   "initialize",
@@ -99,7 +101,7 @@ async function listen(exchange: Exchange, router: Router, audience: Audience): P
   let acknowledged = false;
   const send = (method: string, params = Body.EMPTY) =>
     acknowledged && exchange.send(writeNotification(method, tagged(params)));
-  const following = new Following(router, (notice) => send(notice.method, terms.view.outward(notice).params));
+  const following = new Following(router, (notice) => send(notice.method, outwardParams(terms.view, notice)));
   const listener: Listener = {
     view: terms.view,
     viewer: terms.client,

@@ -7,6 +7,7 @@ import type { Caller, Notice, Question } from "../supervisor/parties.ts";
 import type { Pool } from "../supervisor/pool.ts";
 import type { Exchange, Visitor } from "./exchange.ts";
 import { type Held, Hold, type HoldTable } from "./hold.ts";
+import { outwardParams } from "./task-ids.ts";
 import type { Route } from "./views/view.ts";
 
 /** A legacy server may log to a client that has set no level. A modern one logs only if given one. */
@@ -86,7 +87,8 @@ export class Relay implements Caller, Held {
 
   notified(notice: Notice): void {
     const { request, terms } = this.exchange;
-    const { method, params } = terms.view.outward(notice);
+    const { method } = notice;
+    const params = outwardParams(terms.view, notice);
     if (method === "notifications/progress") {
       const progressToken = request.params.meta.get("progressToken");
       if (progressToken) this.exchange.send(writeNotification(method, params.with({ progressToken })));

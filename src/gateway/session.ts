@@ -28,6 +28,7 @@ import { Mailbox } from "./mailbox.ts";
 import { BETWEEN_CALLS, readTerms, serveModern, statesModernTerms, UNKNOWN_LOG_LEVEL } from "./modern.ts";
 import { overhears, tellServers } from "./notifications.ts";
 import type { Router } from "./router.ts";
+import { outwardParams } from "./task-ids.ts";
 import type { View } from "./views/view.ts";
 
 const DONE: Answer = { result: Body.EMPTY };
@@ -129,7 +130,8 @@ export class Session implements Visitor, Listener {
 
   notified(notice: Notice): void {
     if (this.#era !== "legacy") return;
-    const { method, params } = this.view.outward(notice);
+    const { method } = notice;
+    const params = outwardParams(this.view, notice);
     const { logLevel } = this.#terms;
     if (method === "notifications/message" && logLevel && !reaches(params.string("level"), logLevel)) return;
     const json = writeNotification(method, params);

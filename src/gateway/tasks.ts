@@ -9,6 +9,7 @@ import type { Pool } from "../supervisor/pool.ts";
 import type { Server } from "../supervisor/server.ts";
 import type { Exchange, Terms } from "./exchange.ts";
 import { MAY_HAVE_STRAYED } from "./peers.ts";
+import { taskNamer } from "./task-ids.ts";
 import type { Route } from "./views/view.ts";
 
 const MAX_TASKS = 10_000;
@@ -36,14 +37,16 @@ export class Tasks {
   }
 
   find(terms: Terms, shownId: string): Task | undefined {
-    return this.#tasks.get(keyOf(terms, shownId));
+    const task = this.#tasks.get(keyOf(terms, shownId));
+    // A reload may have taken its instance away.
+    return task && (task.instance ?? 0) < task.pool.instances.length ? task : undefined;
   }
 
   /** Notes the task that a result hands out, and gives the tasks in it the ids that the client knows. */
   resulted({ terms, request }: Exchange, { server }: Route, result: Body, instance: number | undefined): Body {
     const id = createdTask(result);
     if (id === undefined && !request.method.startsWith("tasks/")) return result;
-    const shown = (taskId: string) => terms.view.taskId(server.name, taskId);
+    const shown = taskNamer(terms.view, server.name, instance);
     if (id !== undefined) {
       const pool = server.seenBy(terms.client);
       // A server that counts its tasks starts over when it restarts, and the old owner must not see the new task.
@@ -72,8 +75,10 @@ export class Tasks {
   related({ terms, request }: Exchange, route: Route): Route {
     if (!route.params.meta.has(Meta.relatedTask)) return route;
     const task = this.find(terms, relatedTask(request.method, route.params) ?? "");
-    const own = task?.pool === route.server.seenBy(terms.client) ? encode({ taskId: task.id }) : undefined;
-    return { ...route, params: route.params.withMeta({ [Meta.relatedTask]: own }) };
+    const instance = route.instance ?? task?.instance;
+    if (task?.pool !== route.server.seenBy(terms.client) || task.instance !== instance)
+      return { ...route, params: route.params.withMeta({ [Meta.relatedTask]: undefined }) };
+    return { ...route, instance, params: route.params.withMeta({ [Meta.relatedTask]: encode({ taskId: task.id }) }) };
   }
 
   /** Asks after each of the client's own tasks, since the server's list would show everyone's. */
@@ -83,7 +88,7 @@ export class Tasks {
     const states = await Promise.all(
       own.map(async (task) => {
         const state = await stateOf(task, terms);
-        return state ? [renameTasks(state, (id) => view.taskId(task.server.name, id)).json] : [];
+        return state ? [renameTasks(state, taskNamer(view, task.server.name, task.instance)).json] : [];
       }),
     );
     return { result: Body.EMPTY.with({ tasks: joinItems(states.flat()) }) };

@@ -1,26 +1,25 @@
-import { setCapped } from "../base/capped.ts";
 import type { Quota } from "../base/quota.ts";
 import { formatSize } from "../base/text.ts";
 import { TurnoverMap } from "../base/turnover.ts";
 import { admission, isBetter, isExplainedByCause, isOrderedOff } from "../lifecycle/admission.ts";
 import type { Cause, Failure, Fault } from "../lifecycle/cause.ts";
 import { isInputRequired } from "../protocol/eras.ts";
-import type { Json } from "../protocol/json.ts";
 import type { Answer } from "../protocol/message.ts";
 import { Call, type CallOutcomes, type CallRequest } from "./call.ts";
 import { stamp, timeoutFault } from "./causes.ts";
 import type { Instance } from "./instance.ts";
 import { Queue } from "./queue.ts";
 import { needsGathering, Round } from "./rounds.ts";
+import { markState, unmarkState } from "./sequels.ts";
 import type { Site } from "./site.ts";
 import { traceCall } from "./tracing.ts";
 
 export const STOPPED: Fault = { kind: "stopped", message: "The server is stopped" };
 
-/** How many open rounds of `input_required` are remembered, to send their sequels to the same instance. */
-const MAX_SEQUELS = 4_096;
-/** A state may be long, and its two ends tell it from others. */
-const sequelKey = (state: Json) => JSON.stringify([state.slice(0, 64), state.slice(-64)]);
+const REMOVED: Fault = {
+  kind: "stopped",
+  message: "The instance that this call belongs to was removed when `instances` was lowered",
+};
 
 export function bestOf(instances: readonly Instance[]): Instance {
   return instances.reduce((best, each) => (isBetter(each.state, best.state) ? each : best));
@@ -36,7 +35,7 @@ export class Dispatcher implements CallOutcomes {
   readonly #queue: Queue;
   /** Every unsettled call, with the bytes that it holds of the quota. */
   readonly #calls = new TurnoverMap<Call, number>();
-  readonly #sequels = new Map<string, number>();
+  #hasHadSeveral = false;
 
   constructor(site: Site, instances: readonly Instance[], quota: Quota) {
     this.#site = site;
@@ -75,8 +74,7 @@ export class Dispatcher implements CallOutcomes {
       });
       return call;
     }
-    const state = this.#sequels.size > 0 ? call.params.fields.get("requestState") : undefined;
-    if (state) call.pinnedTo ??= this.#sequels.get(sequelKey(state));
+    if (this.#marksStates()) this.#pinSequel(call);
     for (const instance of this.#instances) if (!instance.ready) instance.handle({ type: "demand" });
     // A caller that makes its next call from inside an answer must not take the slot that others have waited for.
     if (this.#queue.size > 0 && typeof this.#choose(call, Infinity, now) === "object") this.#queue.reviewFirst();
@@ -111,7 +109,8 @@ export class Dispatcher implements CallOutcomes {
     this.#queue.reviewFirst();
   }
 
-  answered(call: Call, answer: Answer): void {
+  answered(call: Call, given: Answer): void {
+    let answer = given;
     if (isInputRequired(answer.result)) {
       if (needsGathering(call, answer.result, this.#site)) {
         call.history = { ...call.history, delivery: "unknown" };
@@ -122,7 +121,7 @@ export class Dispatcher implements CallOutcomes {
         }).start(answer.result, this.#site);
         return;
       }
-      this.#rememberSequel(answer.result.fields.get("requestState"), call.sentTo);
+      if (this.#marksStates()) answer = { result: markState(answer.result, call.sentTo ?? 0) };
     }
     if (call.done) return;
     call.outcome = answer.result && answer.result.fields.get("isError") !== "true" ? "ok" : "error";
@@ -179,6 +178,8 @@ export class Dispatcher implements CallOutcomes {
   }
 
   #review(call: Call, waitLeft: number, now: number): (() => void) | undefined {
+    // Another instance may have given the same task id or state to another client.
+    if ((call.pinnedTo ?? 0) >= this.#instances.length) return () => this.#refuse(call, REMOVED);
     // What is sent with no time left would be cancelled at once, and might run all the same.
     const choice = call.dueAt > now ? this.#choose(call, waitLeft, now) : "fail";
     if (typeof choice === "object") return () => this.#send(call, choice);
@@ -260,8 +261,16 @@ export class Dispatcher implements CallOutcomes {
     return stamp(this.#site, fault, fault === STOPPED ? "close" : phase, state.epoch);
   }
 
-  #rememberSequel(state: Json | undefined, instance: number | undefined): void {
-    if (this.#instances.length === 1 || state === undefined || instance === undefined) return;
-    setCapped(this.#sequels, sequelKey(state), instance, MAX_SEQUELS);
+  /** Until there have been several instances, a mark in a `requestState` is the server's own. */
+  #marksStates(): boolean {
+    this.#hasHadSeveral ||= this.#instances.length > 1;
+    return this.#hasHadSeveral;
+  }
+
+  #pinSequel(call: Call): void {
+    const sequel = unmarkState(call.params);
+    if (!sequel) return;
+    call.params = sequel.params;
+    call.pinnedTo ??= sequel.instance;
   }
 }

@@ -45,7 +45,7 @@ export class Epoch {
   #served = false;
   #closed = false;
 
-  constructor(number: number, site: Site, events: EpochEvents) {
+  constructor(number: number, instance: number, site: Site, events: EpochEvents) {
     this.number = number;
     this.#site = site;
     this.#events = events;
@@ -70,7 +70,7 @@ export class Epoch {
       },
       cancelled: events.freed,
     });
-    this.#inbox = new Inbox(link, site, this.flights);
+    this.#inbox = new Inbox(link, instance, site, this.flights);
     this.lister = new Lister(link, site);
     this.watch = new Watch(link, site, this.lister, doubt);
     this.#prober = new Prober(link, site, {

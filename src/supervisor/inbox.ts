@@ -37,6 +37,7 @@ interface OpenQuestion {
 /** Takes a server's requests and notifications to the client that they are for, and to no other. */
 export class Inbox {
   readonly #link: Link;
+  readonly #instance: number;
   readonly #site: Site;
   readonly #flights: Flights;
   readonly #questions = new Map<Json, OpenQuestion>();
@@ -45,8 +46,9 @@ export class Inbox {
   #askedForRoots = false;
   #stopped = false;
 
-  constructor(link: Link, site: Site, flights: Flights) {
+  constructor(link: Link, instance: number, site: Site, flights: Flights) {
     this.#link = link;
+    this.#instance = instance;
     this.#site = site;
     this.#flights = flights;
   }
@@ -62,7 +64,7 @@ export class Inbox {
   }
 
   notified({ method, params }: Notification, stream: number | undefined): void {
-    const notice = { server: this.#site.name, method, params };
+    const notice = { server: this.#site.name, instance: this.#instance, method, params };
     if (method === "notifications/progress") {
       this.#progress(params);
     } else if (method === "notifications/cancelled") {
@@ -144,6 +146,7 @@ export class Inbox {
     if (progressToken === undefined) return;
     const notice = {
       server: this.#site.name,
+      instance: this.#instance,
       method: "notifications/progress",
       params: params.with({ progressToken }),
     };
@@ -155,7 +158,7 @@ export class Inbox {
     const answer = (reply: Answer) => {
       if (this.#questions.get(id)?.question === question && this.#close(id)) this.#link.respond(id, reply);
     };
-    const question: Question = { server, method, params, answer };
+    const question: Question = { server, instance: this.#instance, method, params, answer };
     const timer = clock.after(settings.maxCallTime, () => {
       answer(errorAnswer(ErrorCode.internal, "The client did not answer within maxCallTime"));
       question.onWithdrawn?.();

@@ -142,7 +142,7 @@ export class Instance {
   }
 
   #connect(number: number, failing: boolean): void {
-    const epoch: Epoch = new Epoch(number, this.#site, {
+    const epoch: Epoch = new Epoch(number, this.index, this.#site, {
       report: (report) => {
         this.#ending = epoch.ending ?? this.#ending;
         this.handle(report);

@@ -9,6 +9,8 @@ import type { Answer } from "../protocol/message.ts";
 /** A notification from a server. */
 export interface Notice {
   readonly server: string;
+  /** The one that sent it, where a connection did. */
+  readonly instance?: number;
   readonly method: string;
   readonly params: Body;
 }

@@ -99,6 +99,11 @@ export class Pool {
     return bestOf(this.instances);
   }
 
+  /** With those that a reload has taken away, while they finish their calls. */
+  get allInstances(): readonly Instance[] {
+    return [...this.instances, ...this.#surplus.filter((instance) => !isStopped(instance))];
+  }
+
   get queued(): number {
     return this.#dispatcher.queued;
   }
@@ -192,7 +197,7 @@ export class Pool {
     const { clock } = this.#site;
     this.tell("close");
     // `drainTimeout` and `closeTimeout` bound this. A limit of its own could fire first once the machine has slept.
-    await this.changes.until(() => [...this.instances, ...this.#surplus].every(isStopped), clock, Infinity);
+    await this.changes.until(() => this.allInstances.every(isStopped), clock, Infinity);
     await this.#site.login.close();
     await this.supply.close();
   }
@@ -208,9 +213,9 @@ export class Pool {
   }
 
   /** Resolves to the server's refusal, if it makes one. A server that is down is told when it is back. */
-  async subscribe(topic: Topic, subscriber: Subscriber, instance?: number): Promise<Answer | undefined> {
+  async subscribe(topic: Topic, subscriber: Subscriber): Promise<Answer | undefined> {
     this.tell("demand");
-    const refusal = await this.subscriptions.add(topic, subscriber, instance);
+    const refusal = await this.subscriptions.add(topic, subscriber);
     if (refusal || this.best.state.stage.name !== "starting") return refusal;
     // Its client may cause an update as soon as it has the answer.
     const { clock, settings } = this.#site;

@@ -71,6 +71,7 @@ export class Round implements Place {
     for (const { key, method, params } of requests) {
       const question: Question = {
         server,
+        instance: call.sentTo,
         method,
         params,
         answer: (answer) => this.#take(question, key, answer, requestState),

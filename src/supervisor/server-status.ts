@@ -39,8 +39,8 @@ export function statusOf(shared: Pool, others: readonly Pool[]): ServerStatus {
   return status;
 }
 
-function instancesOf({ instances, site: { project } }: Pool): InstanceStatus[] {
-  return instances.map(({ status }) => (project ? { ...status, project: project.folder } : status));
+function instancesOf({ allInstances, site: { project } }: Pool): InstanceStatus[] {
+  return allInstances.map(({ status }) => (project ? { ...status, project: project.folder } : status));
 }
 
 function latestCause(pools: readonly Pool[]): Cause | undefined {

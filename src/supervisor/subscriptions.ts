@@ -9,14 +9,12 @@ export type Subscriber = (notice: Notice) => void;
 interface Subscription {
   readonly topic: Topic;
   readonly subscribers: Set<Subscriber>;
-  /** The only instance that can hold it, as for a task. */
-  readonly instance: number | undefined;
   /** The connection that holds it. */
   epoch?: Epoch;
   placed?: Promise<Answer | undefined>;
 }
 
-const keyOf = ({ kind, id }: Topic) => `${kind} ${id}`;
+const keyOf = ({ kind, id, instance }: Topic) => `${kind} ${instance} ${id}`;
 
 /** What clients have subscribed to. Each topic is held once upstream, by one instance, and outlives its connection. */
 export class Subscriptions {
@@ -32,8 +30,8 @@ export class Subscriptions {
   }
 
   /** Resolves to the server's refusal, if it makes one. While the server is down, the wish is kept for its return. */
-  add(topic: Topic, subscriber: Subscriber, instance?: number): Promise<Answer | undefined> {
-    const subscription = this.#subscriptions.get(keyOf(topic)) ?? { topic, instance, subscribers: new Set() };
+  add(topic: Topic, subscriber: Subscriber): Promise<Answer | undefined> {
+    const subscription = this.#subscriptions.get(keyOf(topic)) ?? { topic, subscribers: new Set() };
     this.#subscriptions.set(keyOf(topic), subscription);
     subscription.subscribers.add(subscriber);
     this.#place(subscription);
@@ -62,11 +60,11 @@ export class Subscriptions {
 
   /** Returns whether the notice is of a kind that goes by subscription. */
   deliver(notice: Notice): boolean {
-    const { method, params } = notice;
+    const { instance, method, params } = notice;
     if (method !== "notifications/resources/updated" && method !== "notifications/tasks") return false;
     const topic: Topic =
       method === "notifications/tasks"
-        ? { kind: "task", id: params.string("taskId") ?? "" }
+        ? { kind: "task", id: params.string("taskId") ?? "", instance }
         : { kind: "resource", id: params.string("uri") ?? "" };
     const subscribers = new Set(
       [...this.#subscriptions.values()].flatMap((each) => (covers(each.topic, topic) ? [...each.subscribers] : [])),
@@ -77,7 +75,7 @@ export class Subscriptions {
 
   #place(subscription: Subscription): void {
     const ready = this.#instances.flatMap(({ ready, index }) =>
-      ready && (subscription.instance ?? index) === index ? [ready] : [],
+      ready && (subscription.topic.instance ?? index) === index ? [ready] : [],
     );
     if (subscription.epoch && ready.includes(subscription.epoch)) return;
     subscription.epoch = ready[0];
@@ -87,7 +85,8 @@ export class Subscriptions {
 
 /** An update may name a part of the resource that was subscribed to. */
 function covers(subscribed: Topic, updated: Topic): boolean {
-  if (subscribed.kind !== updated.kind || !updated.id.startsWith(subscribed.id)) return false;
+  if (subscribed.kind !== updated.kind || subscribed.instance !== updated.instance) return false;
+  if (!updated.id.startsWith(subscribed.id)) return false;
   const rest = updated.id.slice(subscribed.id.length);
   return rest === "" || (updated.kind === "resource" && (subscribed.id.endsWith("/") || /^[/#?]/.test(rest)));
 }

@@ -13,6 +13,8 @@ import type { Site } from "./site.ts";
 export interface Topic {
   readonly kind: "resource" | "task";
   readonly id: string;
+  /** The only instance that knows it, as for a task. */
+  readonly instance?: number;
 }
 
 const REOPEN_MS = { first: 250, max: 30_000 };

@@ -3,7 +3,6 @@ import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { Answer } from "../../protocol/message.ts";
-import type { Notice } from "../../supervisor/parties.ts";
 import type { Server } from "../../supervisor/server.ts";
 import type { Description, Route, View, Viewer } from "./view.ts";
 
@@ -47,10 +46,6 @@ export abstract class ForwardingView implements View {
 
   resulted(method: string, route: Route, result: Body, viewer: Viewer): Body {
     return this.inner.resulted(method, route, result, viewer);
-  }
-
-  outward(notice: Notice): Notice {
-    return this.inner.outward(notice);
   }
 
   taskId(server: string, id: string): string {

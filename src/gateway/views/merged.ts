@@ -4,9 +4,8 @@ import type { Era } from "../../protocol/eras.ts";
 import { EMPTY_OBJECT, encode } from "../../protocol/json.ts";
 import { KINDS, type Kind } from "../../protocol/listings.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
-import { relatedTask, renameTasks } from "../../protocol/tasks.ts";
 import type { Catalog } from "../../supervisor/catalog.ts";
-import type { Notice, Whereabouts } from "../../supervisor/parties.ts";
+import type { Whereabouts } from "../../supervisor/parties.ts";
 import type { Pool } from "../../supervisor/pool.ts";
 import { UPKEEP_INFO } from "../../supervisor/profile.ts";
 import type { Server } from "../../supervisor/server.ts";
@@ -118,12 +117,6 @@ export class MergedView implements View {
   resulted(method: string, route: Route, result: Body, viewer: Viewer): Body {
     if (method === "tools/call") this.#uris.noteLinks(result, route.server, viewer);
     return method === "resources/read" && route.uriPrefix ? withUriPrefix(result, route.uriPrefix) : result;
-  }
-
-  outward(notice: Notice): Notice {
-    const { server, method, params } = notice;
-    if (relatedTask(method, params) === undefined) return notice;
-    return { server, method, params: renameTasks(params, (id) => this.taskId(server, id)) };
   }
 
   taskId(server: string, id: string): string {

@@ -5,7 +5,6 @@ import type { Era } from "../../protocol/eras.ts";
 import { encode, type Json } from "../../protocol/json.ts";
 import { type Kind, LISTINGS } from "../../protocol/listings.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
-import type { Notice } from "../../supervisor/parties.ts";
 import type { Server } from "../../supervisor/server.ts";
 import { failureAnswer } from "../failure-answer.ts";
 import { ownCapabilities } from "./capabilities.ts";
@@ -92,10 +91,6 @@ export class SingleView implements View {
 
   resulted(_method: string, _route: Route, result: Body): Body {
     return result;
-  }
-
-  outward(notice: Notice): Notice {
-    return notice;
   }
 
   taskId(_server: string, id: string): string {

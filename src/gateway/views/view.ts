@@ -3,7 +3,7 @@ import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { Answer } from "../../protocol/message.ts";
-import type { Notice, Whereabouts } from "../../supervisor/parties.ts";
+import type { Whereabouts } from "../../supervisor/parties.ts";
 import type { Server } from "../../supervisor/server.ts";
 
 /** Whom a view answers: the part of `Visitor` that it needs. */
@@ -48,8 +48,6 @@ export interface View {
   catchUp(method: string, viewer: Viewer): Promise<unknown> | undefined;
   /** A server's result, in the client's names. */
   resulted(method: string, route: Route, result: Body, viewer: Viewer): Body;
-  /** A server's notification or question, in the client's names. */
-  outward(notice: Notice): Notice;
   taskId(server: string, id: string): string;
   /** Whether it passes on a server's notification that belongs to no call. If absent, it passes them all. */
   carries?(server: string, method: string): boolean;
