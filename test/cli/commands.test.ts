@@ -2,6 +2,7 @@ import { spawnSync } from "node:child_process";
 import { closeSync, existsSync, openSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { puppet } from "../gateway/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { configFile, runUpkeep, spawnUpkeep, startUpkeep, UPKEEP_BIN, type UpkeepProcess } from "../support/upkeep.ts";
 
@@ -52,6 +53,20 @@ test("stop, start and restart wait for the outcome", async () => {
   expect(await upkeep.cli("why", "nope")).toMatchObject({ code: 4, stderr: expect.stringContaining("memory") });
   const refused = await runUpkeep(["status", "--url", upkeep.url], { env: { UPKEEP_TOKEN: "wrong" } });
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining("refused the token") });
+});
+
+test("a rolling restart that leaves an instance down fails, and status says so", async () => {
+  const server = puppet({}, { instances: 2 });
+  const upkeep = await startUpkeep({ mcpServers: { pair: server.entry } });
+  const instances = async () => JSON.parse((await upkeep.cli("why", "pair", "--json")).stdout).instances;
+  await expect.poll(instances).toMatchObject([{ state: "ready" }, { state: "ready" }]);
+  server.rescript({ exitCode: 3 });
+  const restart = await upkeep.cli("restart", "pair");
+  expect(restart.code).toBe(1);
+  expect(restart.stdout).toMatch(/is ready .*with 1 of 2 instances down.*Cause .*code 3.*no database/s);
+  expect((await upkeep.cli("status")).stdout).toContain("1 of 2 instances down: The process exited with code 3");
+  server.rescript({});
+  expect((await upkeep.cli("restart", "pair")).code).toBe(0);
 });
 
 test("commands see every wrap, and don't guess between two of one name", async () => {

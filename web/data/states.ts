@@ -1,3 +1,4 @@
+import { instancesDown } from "../../src/admin/instances.ts";
 import type { ServerOverview, StateName } from "../../src/admin/shapes.ts";
 
 export const TONES_WORST_FIRST = ["down", "retrying", "busy", "well", "resting"] as const;
@@ -26,12 +27,8 @@ export function toneOfServer({ status }: ServerOverview): Tone {
 
 export const isSick = (server: ServerOverview): boolean => isTrouble(toneOfServer(server));
 
-/** A server has the state of its best instance, which says nothing of the others. */
-export const instancesDown = ({ status }: ServerOverview): number =>
-  status.instances.filter(({ state }) => isTrouble(toneOf(state))).length;
-
 export const needsAttention = (server: ServerOverview): boolean =>
-  isSick(server) || instancesDown(server) > 0 || Boolean(server.status.catalog.held?.length);
+  isSick(server) || instancesDown(server.status) > 0 || Boolean(server.status.catalog.held?.length);
 
 const NAMES = new Intl.Collator(undefined, { numeric: true });
 

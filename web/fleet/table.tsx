@@ -1,9 +1,10 @@
+import { instancesDown } from "../../src/admin/instances.ts";
 import type { ServerOverview } from "../../src/admin/shapes.ts";
 import { printable } from "../../src/base/text.ts";
 import { amount, counted, latency, percent, span } from "../data/format.ts";
 import { serverLink } from "../data/hooks.ts";
 import type { Session } from "../data/session.ts";
-import { instancesDown, isSick, toneOfServer } from "../data/states.ts";
+import { isSick, toneOfServer } from "../data/states.ts";
 import { availability, type Frame, latestP95, recentBuckets } from "../data/timeline.ts";
 import { StateBadge } from "../parts/basics.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
@@ -90,7 +91,7 @@ function remark(server: ServerOverview, { now, uptimeMs }: Frame) {
   const { status, incident } = server;
   const { tools, held } = status.catalog;
   if (held?.length) return <span class="tag retrying">{counted(held.length, "tool")} to approve</span>;
-  const down = isSick(server) ? 0 : instancesDown(server);
+  const down = isSick(server) ? 0 : instancesDown(status);
   if (down > 0) return <span class="tag retrying">{counted(down, "instance")} down</span>;
   const endedAt = incident?.outcome === "recovered" ? Date.parse(incident.endedAt ?? "") : Number.NaN;
   if (status.state === "ready" && now - endedAt < uptimeMs) return `recovered ${span(now - endedAt)} ago`;

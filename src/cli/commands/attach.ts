@@ -21,7 +21,7 @@ export function register(program: Command): void {
     .description("serve a configured server on stdin and stdout, from one background upkeep that all clients share")
     .argument("[name]", "the server, under its own tool names (default: every server, as SERVER__TOOL)")
     .option("--folder <path>", "the client's project (default: the working folder)")
-    .addHelpText("after", examples("attach memory", "attach files --folder ~/work/site", "attach"));
+    .addHelpText("after", examples("attach memory", "attach files --folder ~/code/site", "attach"));
   withLogFlags(command).action(attach);
 }
 

@@ -4,7 +4,7 @@ import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type AskFlags, asJson, type Found, findServers, withAskFlags } from "../remote/find.ts";
-import { age, nextAttempt, paintState } from "../view/explain.ts";
+import { age, nextAttempt, paintState, partlyDown } from "../view/explain.ts";
 import { paint, print, printJson, readerWantsMore } from "../view/print.ts";
 import { replicasText } from "../view/replicas.ts";
 import { openScreen } from "../view/screen.ts";
@@ -65,11 +65,12 @@ async function look(flags: Flags): Promise<{ servers?: Found[]; notes: string[] 
 
 const replicationOf = (servers: readonly Found[]) => servers.find(({ replication }) => replication)?.replication;
 
-const gistOf = ({ status: { name, state, epoch, catalog }, upkeep, replication }: Found) => [
-  name,
-  state,
-  epoch,
-  catalog,
+const gistOf = ({ status, upkeep, replication }: Found) => [
+  status.name,
+  status.state,
+  status.epoch,
+  status.catalog,
+  partlyDown(status),
   upkeep.label,
   replication?.store.state,
   replication?.replicas.map((replica) => [replica.id, replica.state]),
@@ -99,6 +100,8 @@ function row({ status, upkeep }: Found): string[] {
 
 function note(status: ServerStatus): string {
   const { cause, state } = status;
+  const down = partlyDown(status);
+  if (down) return paint("yellow", cause ? `${down}: ${oneLine(cause.message, NOTE_LENGTH)}` : down);
   const held = status.catalog.held?.length;
   if (held && (cause === undefined || state === "ready" || state === "idle"))
     return paint("yellow", `${held} held back: upkeep approve ${oneLine(status.name)}`);

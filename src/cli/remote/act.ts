@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { instancesDown } from "../../admin/instances.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
@@ -36,7 +37,8 @@ async function act(action: Action, name: string, flags: Flags): Promise<void> {
         ...before,
         status: await ask<ServerStatus>(before.upkeep, "POST", `${pathOf(before)}/${action}`),
       };
-      const succeeded = (action === "stop" ? ["stopped"] : ["ready", "idle"]).includes(after.status.state);
+      const wanted = action === "stop" ? ["stopped"] : ["ready", "idle"];
+      const succeeded = wanted.includes(after.status.state) && instancesDown(after.status) === 0;
       if (!succeeded) process.exitCode = EXIT.failed;
       if (flags.json) printJson(asJson(after));
       else print(succeeded ? headline(after) : explain(after));

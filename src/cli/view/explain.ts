@@ -1,4 +1,5 @@
 import { tellingStderr } from "../../admin/causes.ts";
+import { instancesDown } from "../../admin/instances.ts";
 import { formatDuration, oneLine, printable } from "../../base/text.ts";
 import type { Colour } from "../../host/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
@@ -28,17 +29,26 @@ export function nextAttempt({ retryAt }: ServerStatus): string | undefined {
   return delayMs > 0 ? `in ${formatDuration(delayMs)}` : "now";
 }
 
+/** For a server whose own state doesn't show it. */
+export function partlyDown(status: ServerStatus): string | undefined {
+  const down = instancesDown(status);
+  const total = status.instances.length;
+  return down > 0 && down < total ? `${down} of ${total} instances down` : undefined;
+}
+
 export function headline({ status, upkeep }: Found): string {
   const pid = status.pid === undefined ? "" : ` as pid ${status.pid}`;
   const is = status.state === "backoff" ? "is in" : "is";
-  return `${paint("bold", oneLine(status.name))} ${is} ${paintState(status.state)}${pid} (${oneLine(upkeep.label)})`;
+  const down = partlyDown(status);
+  const but = down ? `, with ${paint("yellow", down)}` : "";
+  return `${paint("bold", oneLine(status.name))} ${is} ${paintState(status.state)}${pid}${but} (${oneLine(upkeep.label)})`;
 }
 
 /** A server's state, its last fault and what happens next, for a person. */
 export function explain(found: Found): string {
   const { status } = found;
   const { cause, catalog } = status;
-  const isWell = status.state === "ready";
+  const isWell = status.state === "ready" && !partlyDown(status);
   const next = nextAttempt(status);
   const awaitsEdit = status.state === "parked" && cause?.kind === "config";
   const details = fields([
