@@ -9,6 +9,7 @@ import type { ClientEntry } from "../config/dialects/read.ts";
 import { ConfigError } from "../config/error.ts";
 import type { LoadedConfig } from "../config/read.ts";
 import { liveRecords } from "../host/control/records.ts";
+import { isDownState } from "../lifecycle/state.ts";
 import { upkeepHome } from "../store/home.ts";
 import { configPath, findConfig } from "./local/config.ts";
 import { type Found, localUpkeep, serversOf } from "./remote/find.ts";
@@ -96,7 +97,7 @@ function entriesText(entries: readonly ClientEntry[]): string {
 
 function nextSteps(running: readonly Running[], config: OwnConfig, { files, problems }: FoundConfigs): Row[] {
   const statuses = running.flatMap(({ servers = [] }) => servers.map(({ status }) => status));
-  const ailing = statuses.find(({ state }) => ["backoff", "parked", "unauthorized"].includes(state));
+  const ailing = statuses.find(({ state }) => isDownState(state));
   const own = config === undefined || config instanceof ConfigError ? [] : config.servers.map(({ name }) => name);
   const entries = files.flatMap((file) => file.entries);
   const canImport = entries.some((entry) => !isAttached(entry) && !own.includes(entry.name));

@@ -105,6 +105,10 @@ export function initialState(enabled: boolean): State {
   return { stage, epoch: 0, failures: 0, restarts: 0, cause: undefined, notBefore: -Infinity, closed: false };
 }
 
+export function isDownState(name: StateName): boolean {
+  return name === "backoff" || name === "parked" || name === "unauthorized";
+}
+
 export function isDown(stage: Stage): stage is Down {
-  return stage.name === "backoff" || stage.name === "parked" || stage.name === "unauthorized";
+  return isDownState(stage.name);
 }

@@ -1,5 +1,6 @@
 import { Alarm } from "../../base/alarm.ts";
 import type { Clock } from "../../base/clock.ts";
+import { isDownState } from "../../lifecycle/state.ts";
 import type { CallRecord, Cause, Incident, InstanceStatus, ServerStatus } from "../shapes.ts";
 
 export const INCIDENTS_KEPT = 100;
@@ -14,7 +15,7 @@ export interface IncidentContext {
   changed(incident: Incident): void;
 }
 
-const isOut = ({ state }: InstanceStatus) => state === "backoff" || state === "parked" || state === "unauthorized";
+const isOut = ({ state }: InstanceStatus) => isDownState(state);
 const isMoving = ({ state }: InstanceStatus) => state === "starting" || state === "stopping";
 
 /**
