@@ -50,7 +50,7 @@ export async function listTools(server: Server, clock: Clock): Promise<Reply> {
 
 /** `params` holds the tool's `name` and its `arguments`. Resolves to undefined if the call is cancelled. */
 export async function callTool(server: Server, params: Body, watcher: CallWatcher): Promise<Reply | undefined> {
-  if (!server.pool.catalog.allowsTool(params.string("name") ?? "")) {
+  if (!server.seenBy(ADMIN).catalog.allowsTool(params.string("name") ?? "")) {
     return { status: 404, json: encode({ error: "The config's tools.include or tools.exclude hides that tool." }) };
   }
   const answer = await submit(server, params, watcher);

@@ -28,30 +28,55 @@ export interface Listing {
 
 const MAX_PROBLEMS = 20;
 
+const EXCLUDED: Fault = {
+  kind: "config",
+  message: "The config's tools.include or tools.exclude hides that tool",
+  hint: "List or search the tools again.",
+};
+
+/** Whether a tool's name passes `tools.include` and `tools.exclude`. */
+type ToolFilter = (name: string) => boolean;
+
 /** What a server offers. Outages leave it as it is; "never listed" is an absent listing, not an empty one. */
 export class Catalog {
   /** With a kind, when what clients see of it has really changed. Without, for any other change. */
   readonly changes = new Listeners<[Kind | undefined]>();
-  allowsTool: (name: string) => boolean;
   identity: Identity | undefined;
   capabilities: JsonObject = {};
   /** Its server's, with `pin: true`. Whoever changes them calls `rejudge`. */
   pins: Pins | undefined;
+  /** Undefined where every tool passes. */
+  #filter: ToolFilter | undefined;
   #overHttp: boolean;
   readonly #listings = new Map<Kind, Listing>();
   readonly #failures = new Map<Kind, string>();
 
   constructor(tools: ToolSettings, overHttp: boolean) {
-    this.allowsTool = toolFilter(tools);
+    this.#filter = toolFilter(tools);
     this.#overHttp = overHttp;
   }
 
   /** Reads the tools that it has again, under other settings. */
   refilter(tools: ToolSettings, overHttp: boolean): void {
     const mirrorsChange = overHttp !== this.#overHttp;
-    this.allowsTool = toolFilter(tools);
+    this.#filter = toolFilter(tools);
     this.#overHttp = overHttp;
     this.rejudge(mirrorsChange);
+  }
+
+  /** Refuses calls to what `tools` hides too. It never allows more, so the settings may be those of a broken entry. */
+  restrict(tools: ToolSettings): void {
+    const [before, added] = [this.#filter, toolFilter(tools)];
+    if (added) this.#filter = before ? (name) => before(name) && added(name) : added;
+  }
+
+  allowsTool(name: string): boolean {
+    return this.#filter?.(name) ?? true;
+  }
+
+  /** Whether a filter or pins may forbid a call. If not, the call's tool name need not be decoded. */
+  get restrictsTools(): boolean {
+    return this.#filter !== undefined || this.pins !== undefined;
   }
 
   /** Decides again which of its tools are shown. */
@@ -74,6 +99,7 @@ export class Catalog {
 
   /** Why a call to a tool must not be sent as things now stand, if so. `readOnly`: its caller may only read. */
   objection(name: string, readOnly: boolean): Fault | undefined {
+    if (!this.allowsTool(name)) return EXCLUDED;
     const tool = this.tool(name);
     if (this.pins && !tool) {
       const what = this.heldTool(name) ? "held back, being new or changed" : "not listed";
@@ -171,7 +197,8 @@ export class Catalog {
   }
 }
 
-function toolFilter(tools: ToolSettings): (name: string) => boolean {
+function toolFilter(tools: ToolSettings): ToolFilter | undefined {
+  if (!tools.include && tools.exclude.length === 0) return undefined;
   const [include, exclude] = [tools.include && globPattern(tools.include), globPattern(tools.exclude)];
   return (name) => (include?.test(name) ?? true) && !exclude.test(name);
 }

@@ -220,8 +220,8 @@ export class Dispatcher implements CallOutcomes {
   #send(call: Call, instance: Instance): void {
     const { catalog } = this.#site;
     const { readOnly = false } = call.request;
-    // Not when it is admitted: the server may have restarted with other tools since.
-    const tool = readOnly || catalog.pins ? call.tool : undefined;
+    // Not when it is admitted: since then the server may have restarted with other tools, or the filter may have changed.
+    const tool = readOnly || catalog.restrictsTools ? call.tool : undefined;
     const objection = tool === undefined ? undefined : catalog.objection(tool, readOnly);
     if (objection) {
       this.#refuse(call, objection);

@@ -171,6 +171,8 @@ export class Server {
         this.#moved(owner.id, pool, this.seenBy(owner));
       }
     }
+    // A pool that is closing follows the entry no more, but still sends the calls that wait in it.
+    for (const { catalog } of this.#leaving.keys()) catalog.restrict(spec.settings.tools);
     if (changed) {
       this.#commons.moved(this);
       this.#changed();

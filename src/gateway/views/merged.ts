@@ -163,7 +163,7 @@ export class MergedView implements View {
       if (!shown?.startsWith(namePrefix(server.name))) continue;
       const name = shown.slice(namePrefix(server.name).length);
       if (catalog.listing(kind) && !(kind === "tools" && catalog.heldTool(name))) continue;
-      if (kind === "prompts" || catalog.allowsTool(name))
+      if (kind === "prompts" || server.seenBy(viewer).catalog.allowsTool(name))
         return { server, params: params.with({ name: encode(name) }) };
     }
     return unknownName(kind === "tools" ? "tool" : "prompt", shown);

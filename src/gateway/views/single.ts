@@ -78,11 +78,12 @@ export class SingleView implements View {
     };
   }
 
-  route(method: string, params: Body): Route | Answer {
+  route(method: string, params: Body, viewer: Viewer): Route | Answer {
     const server = this.#server;
     if (method !== "tools/call") return { server, params };
     const name = params.string("name");
-    return name !== undefined && server.pool.catalog.allowsTool(name) ? { server, params } : unknownName("tool", name);
+    const allowed = name !== undefined && server.seenBy(viewer).catalog.allowsTool(name);
+    return allowed ? { server, params } : unknownName("tool", name);
   }
 
   catchUp(): undefined {

@@ -1,0 +1,61 @@
+import { describe, expect, test } from "vitest";
+import { readEntry } from "../../src/config/entry.ts";
+import { Body } from "../../src/protocol/body.ts";
+import { EMPTY_OBJECT } from "../../src/protocol/json.ts";
+import { connect } from "./clients.ts";
+import { puppet, start, tool } from "./harness.ts";
+
+const TOOLS = { tools: [tool("keep"), tool("drop")] };
+const EXCLUDE = { tools: { exclude: ["drop"] } };
+/** Only the client has this variable, so the entry is broken as upkeep itself reads it. */
+const KEYED = { env: { KEY: `\${ONLY_IN_THE_CLIENT}` } };
+const PLACE = { folder: process.cwd(), env: { ONLY_IN_THE_CLIENT: "value" } };
+
+const reload = ({ fleet }, entry) =>
+  fleet.get("s").update(readEntry("s", entry, { env: process.env, folder: process.cwd() }));
+const toolsRun = (server) => server.received("tools/call").map(({ params }) => params.name);
+
+describe("a tool that a reload excludes", () => {
+  test.each([
+    ["s", ""],
+    [undefined, "s__"],
+  ])("is unknown on endpoint %s to a client whose variables complete the entry", async (endpoint, prefix) => {
+    const server = puppet(TOOLS, KEYED);
+    const upkeep = await start({ s: server }, { placed: true });
+    const client = await connect("v1", upkeep.stdio(endpoint, PLACE));
+    await client.call(`${prefix}drop`);
+    reload(upkeep, { ...server.entry, ...EXCLUDE });
+    const error = await client.call(`${prefix}drop`).catch((thrown) => thrown);
+    expect(error).toMatchObject({ code: -32602, message: expect.stringContaining(`Unknown tool: ${prefix}drop`) });
+    await client.call(`${prefix}keep`);
+    expect(toolsRun(server)).toEqual(["drop", "keep"]);
+  });
+
+  test.each([
+    ["the shared pool", {}, {}],
+    ["a client's pool", { isolation: "client" }, {}],
+    ["a project's pool", { isolation: "project" }, {}],
+    ["a pool for a client's variables", KEYED, {}],
+    ["a pool that the same reload closes", { isolation: "client" }, { isolation: "project" }],
+  ])("is not run by a call that waits in %s", async (_pool, settings, changes) => {
+    const server = puppet(TOOLS, settings);
+    const upkeep = await start({ s: server }, { placed: true });
+    const profile = { protocolVersion: "2025-11-25", capabilities: EMPTY_OBJECT };
+    const client = { id: "client", place: PLACE, profile, notified() {}, asked() {} };
+    const pool = upkeep.fleet.get("s").poolFor(client);
+    const submit = (name) =>
+      new Promise((resolve) => {
+        const caller = { client, answered: resolve, failed: resolve, notified() {}, asked() {} };
+        pool.submit({ method: "tools/call", params: Body.of({ name, arguments: {} }), caller });
+      });
+    const [dropped, kept] = [submit("drop"), submit("keep")];
+    expect(pool.queued).toBe(2);
+    reload(upkeep, { ...server.entry, ...EXCLUDE, ...changes });
+    expect(await dropped).toMatchObject({
+      delivery: "not-sent",
+      cause: { kind: "config", message: expect.stringContaining("tools.exclude") },
+    });
+    expect(await kept).toHaveProperty("result");
+    expect(toolsRun(server)).toEqual(["keep"]);
+  });
+});
