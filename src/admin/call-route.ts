@@ -5,6 +5,7 @@ import { Backlog } from "../gateway/backlog.ts";
 import { readBody } from "../gateway/http/body.ts";
 import { Body } from "../protocol/body.ts";
 import { BYTES, bytesOf, EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
+import { nameTooLong } from "../protocol/listings.ts";
 import { JsonError, Scanner } from "../protocol/scanner.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server.ts";
@@ -52,7 +53,10 @@ function readParams(body: Buffer): Body | Sendable {
     const given = Body.scan(scanner);
     scanner.expectEnd();
     const args = given.fields.get("arguments") ?? EMPTY_OBJECT;
-    if (!given.string("name")) return mistake(400, `The body names no tool. ${SHAPE}`);
+    const name = given.string("name");
+    if (!name) return mistake(400, `The body names no tool. ${SHAPE}`);
+    const tooLong = nameTooLong("tool", name);
+    if (tooLong) return mistake(400, `${tooLong}.`);
     if (!args.startsWith("{")) return mistake(400, `"arguments" is not an object. ${SHAPE}`);
     return Body.EMPTY.with({ name: given.fields.get("name"), arguments: args });
   } catch (error) {

@@ -83,7 +83,3 @@ function mask(text: string, spans: Span[]): string {
   }
   return shown + text.slice(done);
 }
-
-export function escapeRegExp(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-}

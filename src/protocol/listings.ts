@@ -20,6 +20,15 @@ export const KINDS = Object.keys(LISTINGS) as readonly Kind[];
 
 export const changeNotice = (kind: Kind): string => `notifications/${LISTINGS[kind].capability}/list_changed`;
 
+/** Of a tool's or prompt's name. The specification advises at most 128 characters for a tool's. */
+const MAX_NAME_LENGTH = 1_024;
+
+/** Why a tool's or prompt's name is refused, if it is too long. The name itself is left out. */
+export function nameTooLong(what: "tool" | "prompt", name: string | undefined): string | undefined {
+  if (name === undefined || name.length <= MAX_NAME_LENGTH) return undefined;
+  return `A ${what}'s name may have at most ${MAX_NAME_LENGTH} characters, and this one has ${name.length}`;
+}
+
 export interface Entry {
   /** The name, URI or URI template. */
   readonly key: string;
@@ -61,6 +70,8 @@ export function readEntry(kind: Kind, raw: Json, mirrored: boolean): Entry | str
   if (!isObject(entry)) return "an entry is not an object";
   const key = entry[LISTINGS[kind].key];
   if (typeof key !== "string" || key === "") return `an entry has no ${LISTINGS[kind].key}`;
+  const tooLong = LISTINGS[kind].key === "name" && nameTooLong(kind === "tools" ? "tool" : "prompt", key);
+  if (tooLong) return `"${key.slice(0, 40)}…" is skipped. ${tooLong}`;
   const mirrors = kind === "tools" && json.includes("x-mcp-header") ? mirrorsOf(entry.inputSchema) : NO_MIRRORS;
   const flaw = flawOf(kind, entry) ?? (mirrored && typeof mirrors === "string" ? mirrors : undefined);
   if (flaw) return `"${key}" is set aside: ${flaw}`;

@@ -1,4 +1,4 @@
-import { globPattern } from "../base/glob.ts";
+import { matchesGlob } from "../base/glob.ts";
 import { Listeners } from "../base/listeners.ts";
 import type { ToolSettings } from "../config/settings.ts";
 import type { Fault } from "../lifecycle/cause.ts";
@@ -197,10 +197,12 @@ export class Catalog {
   }
 }
 
-function toolFilter(tools: ToolSettings): ToolFilter | undefined {
-  if (!tools.include && tools.exclude.length === 0) return undefined;
-  const [include, exclude] = [tools.include && globPattern(tools.include), globPattern(tools.exclude)];
-  return (name) => (include?.test(name) ?? true) && !exclude.test(name);
+function toolFilter({ include, exclude }: ToolSettings): ToolFilter | undefined {
+  if (!include && exclude.length === 0) return undefined;
+  return (name) => {
+    const matches = (glob: string) => matchesGlob(name, glob);
+    return (include?.some(matches) ?? true) && !exclude.some(matches);
+  };
 }
 
 function looksSame(a: Listing | undefined, b: Listing | undefined): boolean {

@@ -55,6 +55,7 @@ test("a running upkeep's process is shared, and its filters hold", async () => {
   const post = async (body: string) => (await upkeep.api("/servers/s/call", { method: "POST", body })).status;
   const bodies = ['{"name":"pid"}', '{"name":"write"}', "{", '{"name":"pid","arguments":1}', "[]"];
   expect(await Promise.all(bodies.map(post))).toEqual([200, 404, 400, 400, 400]);
+  expect(await post(JSON.stringify({ name: "x".repeat(1_025) }))).toBe(400);
   expect(await (await upkeep.api("/servers/s/tools")).text()).not.toContain('"write"');
 });
 

@@ -4,6 +4,7 @@ import { Body } from "../../src/protocol/body.ts";
 import { EMPTY_OBJECT } from "../../src/protocol/json.ts";
 import { connect } from "./clients.ts";
 import { puppet, start, tool } from "./harness.ts";
+import { request, session } from "./raw.ts";
 
 const TOOLS = { tools: [tool("keep"), tool("drop")] };
 const EXCLUDE = { tools: { exclude: ["drop"] } };
@@ -14,6 +15,39 @@ const PLACE = { folder: process.cwd(), env: { ONLY_IN_THE_CLIENT: "value" } };
 const reload = ({ fleet }, entry) =>
   fleet.get("s").update(readEntry("s", entry, { env: process.env, folder: process.cwd() }));
 const toolsRun = (server) => server.received("tools/call").map(({ params }) => params.name);
+
+describe("a name over 1,024 characters", () => {
+  test.each([
+    ["s", ""],
+    [undefined, "s__"],
+  ])("is refused on endpoint %s, and not repeated", async (endpoint, prefix) => {
+    const server = puppet(TOOLS, { tools: { exclude: ["*_*_*_delete*"] } });
+    const client = await session((await start({ s: server })).http(endpoint));
+    const name = prefix.padEnd(500_000, "_");
+    for (const [method, what, params] of [
+      ["tools/call", "tool", { name }],
+      ["prompts/get", "prompt", { name }],
+      ["completion/complete", "prompt", { ref: { type: "ref/prompt", name } }],
+    ]) {
+      expect((await client.send(request(1, method, params))).error).toEqual({
+        code: -32602,
+        message: `A ${what}'s name may have at most 1024 characters, and this one has 500000`,
+      });
+      expect(server.received(method)).toEqual([]);
+    }
+  });
+
+  test("is not listed, while one at the limit is listed and runs", async () => {
+    const longest = "x".repeat(1_024);
+    const server = puppet({ tools: [tool(longest), tool(`${longest}x`)] });
+    const upkeep = await start({ s: server });
+    const client = await connect("v1", upkeep.http("s"));
+    expect(await client.toolNames()).toEqual([longest]);
+    await client.call(longest);
+    expect(toolsRun(server)).toEqual([longest]);
+    expect(JSON.stringify(upkeep.status("s"))).toContain("at most 1024 characters");
+  });
+});
 
 describe("a tool that a reload excludes", () => {
   test.each([

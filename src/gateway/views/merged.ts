@@ -11,7 +11,7 @@ import { UPKEEP_INFO } from "../../supervisor/profile.ts";
 import type { Server } from "../../supervisor/server.ts";
 import { namePrefix } from "./aliases.ts";
 import { mergedCapabilities } from "./capabilities.ts";
-import { unknownName } from "./single.ts";
+import { overlongName, unknownName } from "./single.ts";
 import type { Lineup } from "./subfleet.ts";
 import { Table } from "./table.ts";
 import { UriRouter, withUriPrefix } from "./uris.ts";
@@ -153,7 +153,10 @@ export class MergedView implements View {
   }
 
   #byName(kind: "tools" | "prompts", params: Body, viewer: Viewer): Route | Answer {
+    const what = kind === "tools" ? "tool" : "prompt";
     const shown = params.string("name");
+    const refusal = overlongName(what, shown);
+    if (refusal) return refusal;
     const table = this.#table(viewer);
     const row = table.rows(kind).get(shown ?? "");
     if (row) return { server: row.server, params: params.with({ name: encode(row.entry.key) }) };
@@ -166,7 +169,7 @@ export class MergedView implements View {
       if (kind === "prompts" || server.seenBy(viewer).catalog.allowsTool(name))
         return { server, params: params.with({ name: encode(name) }) };
     }
-    return unknownName(kind === "tools" ? "tool" : "prompt", shown);
+    return unknownName(what, shown);
   }
 
   #byUri(params: Body, viewer: Viewer, era: Era): Route | Answer {

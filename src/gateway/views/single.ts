@@ -2,9 +2,10 @@ import { type Clock, within } from "../../base/clock.ts";
 import { VERSION } from "../../base/version.ts";
 import type { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
-import { encode, type Json } from "../../protocol/json.ts";
-import { type Kind, LISTINGS } from "../../protocol/listings.ts";
+import { decodeString, encode, type Json } from "../../protocol/json.ts";
+import { type Kind, LISTINGS, nameTooLong } from "../../protocol/listings.ts";
 import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { membersOf } from "../../protocol/scanner.ts";
 import type { Server } from "../../supervisor/server.ts";
 import { failureAnswer } from "../failure-answer.ts";
 import { ownCapabilities } from "./capabilities.ts";
@@ -80,8 +81,10 @@ export class SingleView implements View {
 
   route(method: string, params: Body, viewer: Viewer): Route | Answer {
     const server = this.#server;
-    if (method !== "tools/call") return { server, params };
+    if (method !== "tools/call") return overlongName("prompt", promptOf(method, params)) ?? { server, params };
     const name = params.string("name");
+    const refusal = overlongName("tool", name);
+    if (refusal) return refusal;
     const allowed = name !== undefined && server.seenBy(viewer).catalog.allowsTool(name);
     return allowed ? { server, params } : unknownName("tool", name);
   }
@@ -97,6 +100,18 @@ export class SingleView implements View {
   taskId(_server: string, id: string): string {
     return id;
   }
+}
+
+/** The prompt that a request names, if it names one. */
+function promptOf(method: string, params: Body): string | undefined {
+  if (method === "completion/complete") return decodeString(membersOf(params.fields.get("ref")).get("name"));
+  return method === "prompts/get" ? params.string("name") : undefined;
+}
+
+/** The refusal of a name that is too long. It comes before any pattern is matched against the name. */
+export function overlongName(what: "tool" | "prompt", name: string | undefined): Answer | undefined {
+  const why = nameTooLong(what, name);
+  return why === undefined ? undefined : errorAnswer(ErrorCode.invalidParams, why);
 }
 
 export function unknownName(what: "tool" | "prompt", name: string | undefined): Answer {
