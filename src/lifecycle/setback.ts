@@ -7,6 +7,10 @@ export interface Setback {
   readonly status: number | undefined;
   /** The refusal carries a JSON-RPC error that the server wrote for this very request. */
   readonly ownError: "unknown-method" | "other" | undefined;
+  /** The code of the JSON-RPC error in the refusal, whatever its id. */
+  readonly code: number | undefined;
+  /** The message of that error, or else the refusal's plain text. */
+  readonly reason: string | undefined;
   /** The response broke off. */
   readonly cutOff: boolean;
   readonly repeatable: boolean;
@@ -51,8 +55,30 @@ export interface Sounding {
   readonly status: number | undefined;
 }
 
-/** Only a refusal that the probe gets too shows that the call was turned away unrun. */
-export function rulingAfterProbe({ verdict, status }: Setback, probe: Sounding): "rejected" | "lose" | "settle" {
+/** The 400s with which known SDKs answer an unknown session, before they dispatch. Those without a code are plain text. */
+const SDK_REFUSALS: readonly { readonly code?: number; readonly reason: string }[] = [
+  // The TypeScript SDK's transport, in 1.x and 2.x.
+  { code: -32000, reason: "Bad Request: Server not initialized" },
+  // Its examples, and the many servers made from them, such as the reference "everything" server.
+  { code: -32000, reason: "Bad Request: No valid session ID provided" },
+  // Its example for HTTP+SSE.
+  { reason: "No transport found for sessionId" },
+  // The Python SDK, before it changed to 404.
+  { reason: "Bad Request: No valid session ID provided" },
+];
+
+/** The words must match too, since servers use -32000 for errors of every kind. */
+function isSdkRefusal({ status, code, reason }: Setback): boolean {
+  return status === 400 && SDK_REFUSALS.some((known) => known.code === code && known.reason === reason);
+}
+
+/**
+ * A refusal that the probe gets too shows that the session is gone, but not that the call did not run: the session may
+ * have ended while it ran. So only an SDK's own refusal makes it `rejected`. Otherwise it keeps the delivery that its
+ * transport reported.
+ */
+export function rulingAfterProbe(setback: Setback, probe: Sounding): "rejected" | "expire-session" | "lose" | "settle" {
   if (!probe.lost) return "settle";
-  return verdict === "refused" && probe.status === status ? "rejected" : "lose";
+  if (setback.verdict !== "refused" || probe.status !== setback.status) return "lose";
+  return isSdkRefusal(setback) ? "rejected" : "expire-session";
 }

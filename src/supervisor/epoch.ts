@@ -219,12 +219,15 @@ export class Epoch {
   }
 
   #setbackOf({ id, repeatable }: Flight, failure: LinkFailure): Setback {
-    const { fault, status, response } = failure;
-    const error = response && ownId(response.id) === id ? response.error : undefined;
+    const { fault, status, reason, response } = failure;
+    const error = response?.error && readError(response.error);
+    const own = response && ownId(response.id) === id ? error : undefined;
     return {
       verdict: verdictOn(failure, this.link.connection?.hasSession ?? false),
       status,
-      ownError: error && (readError(error).code === ErrorCode.methodNotFound ? "unknown-method" : "other"),
+      ownError: own && (own.code === ErrorCode.methodNotFound ? "unknown-method" : "other"),
+      code: error?.code,
+      reason,
       cutOff: fault.kind === "stream-closed",
       repeatable,
       modern: this.link.era === "modern",
@@ -237,6 +240,7 @@ export class Epoch {
     const ruling = rulingAfterProbe(setback, { lost: refusal !== undefined, status: refusal?.status });
     if (ruling === "settle") this.#settle(flight, failure, setback);
     else if (ruling === "lose") this.#loseWithConnection(flight, failure, this.#causeOf(failure.fault));
+    else if (ruling === "expire-session") this.#loseWithConnection(flight, failure, this.#expire(failure));
     else this.#loseWithConnection(flight, { ...failure, delivery: "rejected" }, this.#expire(failure));
   }
 

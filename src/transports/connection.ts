@@ -60,6 +60,8 @@ export interface RequestFailure {
   readonly status?: number;
   /** The JSON-RPC error in that refusal's body, whatever its id. */
   readonly response?: Response;
+  /** That error's message, or else the body's plain text, with secrets masked. */
+  readonly reason?: string;
   /** The credentials could not be renewed, so that no request will get through for now. */
   readonly lockedOut?: boolean;
 }

@@ -24,8 +24,26 @@ test("a server's own error is its answer, unless the status is for upkeep", () =
   expect(isAnswer({ ...PLAIN, ownError: "other", status: 429, verdict: "isolated" })).toBe(false);
 });
 
+const NO_SESSION = "Bad Request: No valid session ID provided";
+
+test.each([
+  [400, -32000, NO_SESSION, "rejected"],
+  [400, -32000, "Bad Request: Server not initialized", "rejected"],
+  [400, undefined, NO_SESSION, "rejected"],
+  [400, undefined, "No transport found for sessionId", "rejected"],
+  [400, undefined, undefined, "expire-session"],
+  [400, -32000, "Session closed", "expire-session"],
+  [400, -32000, `Upstream said: ${NO_SESSION}`, "expire-session"],
+  [400, -32603, NO_SESSION, "expire-session"],
+  [410, -32000, NO_SESSION, "expire-session"],
+  [410, undefined, undefined, "expire-session"],
+])("a %i with code %s and reason %s, which the probe gets too: %s", (status, code, reason, ruling) => {
+  const refused = { ...PLAIN, verdict: "refused", status, code, reason };
+  expect(rulingAfterProbe(refused, { lost: true, status })).toBe(ruling);
+});
+
 test("a call counts as unrun only if the probe gets the same refusal", () => {
-  const refused = { ...PLAIN, verdict: "refused", status: 400 };
+  const refused = { ...PLAIN, verdict: "refused", status: 400, code: -32000, reason: NO_SESSION };
   expect(rulingAfterProbe(refused, { lost: true, status: 400 })).toBe("rejected");
   expect(rulingAfterProbe(refused, { lost: true, status: 404 })).toBe("lose");
   expect(rulingAfterProbe(refused, { lost: false })).toBe("settle");

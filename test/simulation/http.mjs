@@ -1,6 +1,7 @@
 import { FakeConnection, toMessage } from "./connection.mjs";
 
 const TURNED_AWAY = [401, 403, 404, 429];
+const SDK_REASON = "Bad Request: No valid session ID provided";
 
 /** Streamable HTTP: each request is an exchange of its own, and the connection never ends. */
 export class HttpConnection extends FakeConnection {
@@ -58,7 +59,8 @@ export class HttpConnection extends FakeConnection {
     if (TURNED_AWAY.includes(trouble)) {
       this.#refuse(exchange, trouble);
     } else if (habits.era === "legacy" && !opensSession && !sessions.has(this)) {
-      this.#refuse(exchange, this.hasSession ? habits.lostSessionStatus : 400);
+      if (this.hasSession) this.#refuse(exchange, habits.lostSessionStatus, habits.refusesAfterRun ? "" : SDK_REASON);
+      else this.#refuse(exchange, 400);
     } else if (trouble) {
       // A proxy's error or a cut says nothing of whether the call has run.
       if (this.world.random.chance(0.5)) this.peer.request(message, call, () => {});
@@ -73,6 +75,13 @@ export class HttpConnection extends FakeConnection {
 
   #deliver(exchange, reply) {
     if (!this.#isOpen(exchange) || exchange.cut) return;
+    const { habits, sessions } = this.backend;
+    const sessionLost = this.hasSession && !sessions.has(this);
+    // A 404 says that the request did not run, so no server gives it afterwards.
+    if (sessionLost && habits.refusesAfterRun && !TURNED_AWAY.includes(habits.lostSessionStatus)) {
+      this.#refuse(exchange, habits.lostSessionStatus);
+      return;
+    }
     if (!reply.method) this.#exchanges.delete(exchange.id);
     this.backend.observer?.spoke(reply, exchange.call);
     this.events.message(toMessage(reply), exchange.id);
@@ -84,15 +93,15 @@ export class HttpConnection extends FakeConnection {
     this.world.after(delayMs, () => this.#fail(exchange, fault, "unknown"), this);
   }
 
-  #refuse(exchange, status) {
+  #refuse(exchange, status, reason) {
     const { backend, world } = this;
     const retryAfterMs = status === 429 ? world.random.pick(backend.retryAfters) : undefined;
     const details = status === 401 ? { kind: "unauthorized" } : { kind: "http", status, retryAfterMs };
     backend.throttledUntil = Math.max(backend.throttledUntil, world.now + (retryAfterMs ?? 0));
-    this.#fail(exchange, details, TURNED_AWAY.includes(status) ? "rejected" : "unknown", status);
+    this.#fail(exchange, details, TURNED_AWAY.includes(status) ? "rejected" : "unknown", status, reason);
   }
 
-  #fail(exchange, details, delivery, status) {
+  #fail(exchange, details, delivery, status, reason) {
     if (!this.#isOpen(exchange)) return;
     this.#exchanges.delete(exchange.id);
     // A 403 or a 429 proves life, and the 400 to `server/discover` is only how a legacy server tells its era.
@@ -100,6 +109,6 @@ export class HttpConnection extends FakeConnection {
     const fault = this.backend.fault(details);
     this.log(`fails ${exchange.call?.tag ?? exchange.message.method}: ${fault.message}`);
     this.backend.observer?.faulted(this, fault, exchange.call);
-    this.events.failed(exchange.id, { fault, delivery, status });
+    this.events.failed(exchange.id, { fault, delivery, status, reason });
   }
 }

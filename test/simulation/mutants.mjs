@@ -30,6 +30,13 @@ const MUTANTS = [
     to: "true",
     breaks: "at-most-once",
   },
+  {
+    rule: "the proof that a refused call did not run",
+    file: "dist/lifecycle/setback.js",
+    from: "isSdkRefusal(setback) ?",
+    to: "true ?",
+    breaks: "at-most-once",
+  },
 ];
 
 /** Returns the simulation's report of the broken invariant. */

@@ -13,7 +13,9 @@ export function drawHabits(random) {
     singleThreaded: transport === "stdio" && random.chance(0.3),
     onDiscover: transport === "stdio" ? random.pick(["refuse", "refuse", "ignore", "exit"]) : "refuse",
     onPing: random.pick(["answer", "answer", "refuse", "ignore"]),
-    lostSessionStatus: random.pick([404, 404, 400]),
+    lostSessionStatus: random.pick([404, 404, 400, 410]),
+    // Its refusal of a lost session is not an SDK's, and requests that were running at the time get it too.
+    refusesAfterRun: random.chance(0.6),
   };
 }
 

@@ -15,21 +15,56 @@ function holdWrites(peer) {
   };
 }
 
+const NO_SESSION = "Bad Request: No valid session ID provided";
+const rpcError = (message) => JSON.stringify({ jsonrpc: "2.0", id: null, error: { code: -32000, message } });
+
 describe("sessions", () => {
-  test.each([404, 400, 401])(
-    "one that is lost with a %i is renewed once for all, and each call runs once",
-    async (status) => {
-      const { peer, server, call, logged } = await readyHttp({ lostSessionStatus: status });
-      peer.sessions.clear();
-      const tags = ["a", "b", "c", "d", "e"];
-      expect(await Promise.all(tags.map((tag) => call("write", { tag })))).toEqual(tags.map((text) => ({ text })));
-      for (const tag of tags) expect(peer.runs(tag)).toHaveLength(1);
+  test.each([
+    [404, ""],
+    [401, ""],
+    [400, rpcError(NO_SESSION)],
+    [400, rpcError("Bad Request: Server not initialized")],
+    [400, NO_SESSION],
+  ])("one that is lost with a %i %s is renewed once for all, and each call runs once", async (status, body) => {
+    const { peer, server, call, logged } = await readyHttp({ lostSessionStatus: status, lostSessionBody: body });
+    peer.sessions.clear();
+    const tags = ["a", "b", "c", "d", "e"];
+    expect(await Promise.all(tags.map((tag) => call("write", { tag })))).toEqual(tags.map((text) => ({ text })));
+    for (const tag of tags) expect(peer.runs(tag)).toHaveLength(1);
+    expect(peer.received("initialize")).toHaveLength(2);
+    expect(server.status).toMatchObject({ state: "ready", epoch: 2, failures: 0 });
+    expect(server.status.cause).toBeUndefined();
+    expect(logged("warn")).toEqual([]);
+  });
+
+  describe.each([
+    [400, ""],
+    [410, ""],
+    [400, rpcError("Session closed")],
+  ])("one that ends under a running call, with a %i %s", (status, body) => {
+    /** The first call runs, and only then is its POST refused. */
+    async function losingSession() {
+      const context = await readyHttp({ lostSessionStatus: status, lostSessionBody: body });
+      const { peer } = context;
+      peer.script.refusesAfterRun = ({ method }) => method === "tools/call" && peer.received(method).length === 1;
+      return context;
+    }
+
+    test("is renewed, and a write is not sent again", async () => {
+      const { peer, call } = await losingSession();
+      const cause = { kind: "session-expired", status };
+      expect(await call("write", { tag: "w" })).toMatchObject({ failure: { delivery: "unknown", cause } });
+      expect(await call("write", { tag: "next" })).toEqual({ text: "next" });
+      expect(peer.runs("w")).toHaveLength(1);
       expect(peer.received("initialize")).toHaveLength(2);
-      expect(server.status).toMatchObject({ state: "ready", epoch: 2, failures: 0 });
-      expect(server.status.cause).toBeUndefined();
-      expect(logged("warn")).toEqual([]);
-    },
-  );
+    });
+
+    test("is renewed, and a read is replayed", async () => {
+      const { peer, call } = await losingSession();
+      expect(await call("read", { tag: "r" })).toEqual({ text: "r" });
+      expect(peer.runs("r")).toHaveLength(2);
+    });
+  });
 
   test("an ordinary 400 is left alone, since a ping gets through", async () => {
     const { peer, server, call } = await readyHttp({ intercept: refusing({ bad: [400] }) });

@@ -53,16 +53,21 @@ export async function scriptedHttp(script = {}) {
     if (script.intercept?.(message, response, request)) return;
     if (request.method !== "POST") return response.writeHead(405).end();
     const session = request.headers["mcp-session-id"];
+    const refuseSession = () => response.writeHead(script.lostSessionStatus ?? 404).end(script.lostSessionBody);
     if (script.era !== "modern" && message.method === "initialize") {
       const id = randomUUID();
       sessions.add(id);
       response.setHeader("mcp-session-id", id);
     } else if (script.era !== "modern" && !sessions.has(session)) {
-      return response.writeHead(session ? (script.lostSessionStatus ?? 404) : 400).end();
+      return session ? refuseSession() : response.writeHead(400).end();
     }
     entry.refused = false;
     if (message.id === undefined || message.method === undefined) return response.writeHead(202).end();
     const answer = await respond(message, script, { notify() {} });
+    if (script.refusesAfterRun?.(message)) {
+      sessions.delete(session);
+      return refuseSession();
+    }
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(answer));
   });
   const listen = (port) => once(server.listen(port, "127.0.0.1"), "listening");

@@ -60,6 +60,7 @@ export function refusal(head: Head, body: string, url: URL, options: Wording): R
     delivery: REJECTIONS.has(status) ? "rejected" : "unknown",
     status,
     ...(response && { response }),
+    ...(reason && { reason }),
   };
 }
 
