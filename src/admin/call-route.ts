@@ -1,14 +1,14 @@
 // POST /api/servers/NAME/call. Its bodies are bytes and its answer may stream, so it works on node:http itself.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock, Timer } from "../base/clock.ts";
-import { Backlog } from "../gateway/backlog.ts";
-import { readBody } from "../gateway/http/body.ts";
+import { Backlog } from "../gateway/wire/backpressure.ts";
+import { readBody } from "../gateway/wire/http/body.ts";
 import { Body } from "../protocol/body.ts";
 import { BYTES, bytesOf, EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
 import { nameTooLong } from "../protocol/listings.ts";
 import { JsonError, Scanner } from "../protocol/scanner.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
-import type { Server } from "../supervisor/server.ts";
+import type { Server } from "../supervisor/server/server.ts";
 import { callTool } from "./tools.ts";
 
 export interface Exchange {

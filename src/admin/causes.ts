@@ -1,5 +1,5 @@
 // What is worth showing of a cause, in the terminal and on the dashboard alike.
-import type { Cause, Incident } from "./shapes.ts";
+import type { Cause, Incident } from "../history/shapes.ts";
 
 const STACK_FRAME = /^\s+at .*:\d+\)?(?: \{)?$/;
 const COMPARED_LINES = 20;

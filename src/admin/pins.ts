@@ -1,8 +1,8 @@
 import type { IncomingMessage } from "node:http";
-import { readBody } from "../gateway/http/body.ts";
+import { readBody } from "../gateway/wire/http/body.ts";
 import { asObject } from "../protocol/json.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
-import type { Server } from "../supervisor/server.ts";
+import type { Server } from "../supervisor/server/server.ts";
 
 interface Reply {
   readonly status: 200 | 400 | 404 | 409;

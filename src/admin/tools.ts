@@ -1,15 +1,15 @@
 // Lists and calls a server's tools for a person, who has no MCP session. Payloads stay bytes, as in the gateway.
 import type { Clock } from "../base/clock.ts";
-import { failureAnswer } from "../gateway/failure-answer.ts";
+import { failureAnswer } from "../gateway/routing/failure-answer.ts";
 import { SingleView } from "../gateway/views/single.ts";
 import type { Viewer } from "../gateway/views/view.ts";
 import type { Body } from "../protocol/body.ts";
 import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
 import { EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
 import { type Answer, ErrorCode, errorAnswer, readError } from "../protocol/message.ts";
-import type { Caller, Client } from "../supervisor/parties.ts";
-import { UPKEEP_INFO } from "../supervisor/profile.ts";
-import type { Server } from "../supervisor/server.ts";
+import type { Caller, Client } from "../supervisor/client.ts";
+import { UPKEEP_INFO } from "../supervisor/connection/client-profile.ts";
+import type { Server } from "../supervisor/server/server.ts";
 
 /** An HTTP status, and the JSON object that goes with it. */
 export interface Reply {

@@ -1,9 +1,9 @@
 // The entry that runs `upkeep attach NAME`, as each client wants it written.
 import type { DialectId } from "../config/dialects/detect.ts";
 import type { ClientEntry } from "../config/dialects/read.ts";
-import { formatPlaceholder } from "../config/placeholders.ts";
 import { isObject } from "../config/schema.ts";
-import { inputVariable, variablesOf } from "../config/variables.ts";
+import { formatPlaceholder } from "../config/variables/placeholders.ts";
+import { inputVariable, variablesOf } from "../config/variables/variables.ts";
 import { usesWorkspaceFolder } from "./project.ts";
 import { type Fields, fieldsOf, placeholdersOf, textsOf, without } from "./values.ts";
 

@@ -1,9 +1,9 @@
 // Why an entry stays with its client, as far as that can be told without starting it.
 import type { ClientEntry } from "../config/dialects/read.ts";
 import { type EntryContext, readEntry } from "../config/entry.ts";
-import type { Environment } from "../config/environment.ts";
 import type { BrokenLaunch, ServerSpec } from "../config/settings.ts";
-import { variablesOf } from "../config/variables.ts";
+import type { Environment } from "../config/variables/environment.ts";
+import { variablesOf } from "../config/variables/variables.ts";
 import { ROOTED } from "./project.ts";
 import { type Fields, fieldsOf, textsOf, valueAt } from "./values.ts";
 

@@ -8,10 +8,10 @@ import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
 import { encode } from "../protocol/json.ts";
 import { KINDS } from "../protocol/listings.ts";
 import { ErrorCode, errorAnswer } from "../protocol/message.ts";
+import type { Client } from "../supervisor/client.ts";
 import { Fleet } from "../supervisor/fleet.ts";
-import type { Client } from "../supervisor/parties.ts";
 import type { Runtime } from "../supervisor/runtime.ts";
-import type { Server } from "../supervisor/server.ts";
+import type { Server } from "../supervisor/server/server.ts";
 
 /** How long after its first listing a server may still ask for roots. `server-everything` waits 350 ms to do so. */
 const ROOTS_WAIT_MS = 1_000;

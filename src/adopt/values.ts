@@ -1,7 +1,7 @@
 // Parsed config values, whichever parser made them.
 import type { KeyPath } from "../config/error.ts";
-import { type Placeholder, placeholdersIn } from "../config/placeholders.ts";
 import { isObject } from "../config/schema.ts";
+import { type Placeholder, placeholdersIn } from "../config/variables/placeholders.ts";
 
 export type Fields = Readonly<Record<string, unknown>>;
 

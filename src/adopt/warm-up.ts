@@ -1,9 +1,9 @@
 // Tries the planned servers, and rules on what may be handed to upkeep.
 import { readEntry } from "../config/entry.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../config/settings.ts";
-import { variablesOf } from "../config/variables.ts";
-import { loginCommand } from "../supervisor/login-command.ts";
+import { variablesOf } from "../config/variables/variables.ts";
 import type { Runtime } from "../supervisor/runtime.ts";
+import { loginCommand } from "../supervisor/server/login-command.ts";
 import type { OwnConfig } from "./own-config.ts";
 import { isOn, type PlannedServer, perProject } from "./plan.ts";
 import { type TrialCause, tryServer } from "./trial.ts";

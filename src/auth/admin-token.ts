@@ -1,8 +1,8 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
 import { link, mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Environment } from "../config/environment.ts";
 import { ConfigError } from "../config/error.ts";
+import type { Environment } from "../config/variables/environment.ts";
 import { readIfPresent } from "../store/files.ts";
 import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../store/home.ts";
 

@@ -3,8 +3,8 @@ import { coalesced } from "../base/coalesce.ts";
 import type { Logger } from "../base/logger.ts";
 import { readWithin } from "../store/read-within.ts";
 import type { Store } from "../store/store.ts";
+import { Pass } from "./active-token.ts";
 import { type NamedToken, offeredHash, parseTokens, TOKENS_KEY, TOKENS_SPACE, TRUST_MS } from "./named-tokens.ts";
-import { Pass } from "./pass.ts";
 
 /**
  * The named tokens of a running upkeep. A watch may lag by a second, so it serves only to end what is open already. An

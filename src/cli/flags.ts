@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Quantity } from "../config/units.ts";
-import { LOG_FORMATS, LOG_LEVELS } from "../host/log.ts";
+import { LOG_FORMATS, LOG_LEVELS } from "../host/logs/logger.ts";
 
 export function amountFlag(flags: string, description: string, { parse, expected }: Quantity): Option {
   return new Option(flags, description).argParser((text) => {

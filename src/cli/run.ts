@@ -1,10 +1,11 @@
 // The life of a long-running command, from its first server to its exit.
+
+import type { SignInLink } from "../admin/dashboard/shapes.ts";
 import { systemClock } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import { Gateway } from "../gateway/gateway.ts";
-import { serveStream } from "../gateway/stream.ts";
+import { serveStream } from "../gateway/wire/stdio.ts";
 import { openControlSocket } from "../host/control/socket.ts";
-import type { SignInLink } from "../host/dashboard/shapes.ts";
 import { upkeepHome } from "../store/home.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 

@@ -1,5 +1,5 @@
 import { oneLine } from "../base/text.ts";
-import { bySlips, folded } from "../config/slips.ts";
+import { bySlips, folded } from "../config/edit-distance.ts";
 import { CommandError, EXIT } from "./exit.ts";
 
 const MAX_SUGGESTIONS = 3;

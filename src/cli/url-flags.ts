@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { readAccess } from "../config/access.ts";
 import { ConfigError, formatPath, KeyError } from "../config/error.ts";
 import { type CheckedLaunch, urlLaunch } from "../config/launch.ts";
-import { Variables } from "../config/variables.ts";
+import { Variables } from "../config/variables/variables.ts";
 import { collect } from "./flags.ts";
 
 export interface UrlFlags {

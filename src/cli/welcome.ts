@@ -1,6 +1,6 @@
 import type { AdminToken } from "../auth/admin-token.ts";
 import type { ServerSpec } from "../config/settings.ts";
-import type { Listener } from "../host/listen.ts";
+import type { Listener } from "../host/http/listen.ts";
 
 /** The server of examples/mcp.json that is there to be crashed. */
 const PRACTICE_SERVER = "crash-me";

@@ -3,7 +3,7 @@ import { isLoopback } from "../base/loopback.ts";
 import { KeyError, type KeyPath } from "./error.ts";
 import type { AccessConfig, OAuthConfig } from "./input.ts";
 import type { OAuthSettings, TlsSettings, UrlLaunch } from "./settings.ts";
-import type { Variables } from "./variables.ts";
+import type { Variables } from "./variables/variables.ts";
 
 const CURVES: Readonly<Record<string, string>> = { prime256v1: "ES256", secp384r1: "ES384", secp521r1: "ES512" };
 /** A run of base64 as long as the shortest private key. A long path may be taken for one. */

@@ -1,9 +1,9 @@
 // A config as upkeep has understood it, with secrets masked, written back in upkeep's own format.
 
 import { MASK, redactor } from "../base/redact.ts";
-import { literal } from "./placeholders.ts";
 import type { FleetSpec, Launch, OAuthSettings, ServerSpec, Settings } from "./settings.ts";
 import { secretsOfStore } from "./store-url.ts";
+import { literal } from "./variables/placeholders.ts";
 
 type Show = (text: string) => string;
 

@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { readAccess } from "./access.ts";
-import { baseEnvironment, type Environment } from "./environment.ts";
 import { formatPath, KeyError, type Locate } from "./error.ts";
 import { type CheckedLaunch, commandLaunch, urlLaunch } from "./launch.ts";
 import { applyLayer } from "./layers.ts";
 import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, settingsSchema } from "./schema.ts";
 import { type ClientPlace, DEFAULT_SETTINGS, type ServerSpec } from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
-import { expandHome, Variables, variablesOf } from "./variables.ts";
+import { baseEnvironment, type Environment } from "./variables/environment.ts";
+import { expandHome, Variables, variablesOf } from "./variables/variables.ts";
 
 export interface EntryContext {
   readonly env: Environment;

@@ -1,7 +1,13 @@
 // Checks what will be spawned or fetched, for config entries and `wrap` alike. It loads no parser.
 import { KeyError, type KeyPath } from "./error.ts";
-import { percentDecoded, secretsOfArguments, secretsOfHeaders, secretsOfUrl, secretsOfVariables } from "./secrets.ts";
 import { type CommandLaunch, DEFAULT_SETTINGS, type Settings, URL_START_TIMEOUT, type UrlLaunch } from "./settings.ts";
+import {
+  percentDecoded,
+  secretsOfArguments,
+  secretsOfHeaders,
+  secretsOfUrl,
+  secretsOfVariables,
+} from "./variables/secrets.ts";
 
 export interface CheckedLaunch {
   readonly launch: CommandLaunch | UrlLaunch;

@@ -1,9 +1,9 @@
 import { dirname, resolve } from "node:path";
 import { detectDialect } from "./dialects/detect.ts";
-import type { Environment } from "./environment.ts";
 import { readTextFile } from "./file.ts";
 import { type LoadedConfig, readConfig } from "./read.ts";
 import { parseFile } from "./syntax/parse.ts";
+import type { Environment } from "./variables/environment.ts";
 
 /** Reads a config file, upkeep's own or any known client's: see `readConfig`. */
 export async function loadConfig(file: string, env: Environment): Promise<LoadedConfig> {

@@ -1,11 +1,11 @@
 import { type EntryContext, readEntry } from "./entry.ts";
-import type { Environment } from "./environment.ts";
 import { ConfigError, KeyError, type Locate, within } from "./error.ts";
 import { overlay } from "./layers.ts";
 import { check, fleetSchema, isObject, settingsSchema } from "./schema.ts";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type FleetSpec, type ServerSpec } from "./settings.ts";
 import { strayTopKeys, strayWarning } from "./spelling.ts";
 import { readStoreUrl } from "./store-url.ts";
+import type { Environment } from "./variables/environment.ts";
 
 export interface LoadedConfig extends FleetSpec {
   readonly warnings: readonly string[];

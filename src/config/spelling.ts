@@ -1,3 +1,4 @@
+import { bySlips, folded } from "./edit-distance.ts";
 import type { KeyPath, Locate } from "./error.ts";
 import {
   backoffSchema,
@@ -9,7 +10,6 @@ import {
   settingsSchema,
   toolsSchema,
 } from "./schema.ts";
-import { bySlips, folded } from "./slips.ts";
 
 export interface StrayKey {
   readonly path: KeyPath;

@@ -1,7 +1,7 @@
-import type { Environment } from "./environment.ts";
 import { KeyError } from "./error.ts";
-import { percentDecoded } from "./secrets.ts";
-import { Variables } from "./variables.ts";
+import type { Environment } from "./variables/environment.ts";
+import { percentDecoded } from "./variables/secrets.ts";
+import { Variables } from "./variables/variables.ts";
 
 const HINT =
   'Write it as "redis://:PASSWORD@HOST:6379/0", or with rediss:// for TLS. Percent-encode a password\'s / ? # and %.';

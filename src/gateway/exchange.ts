@@ -1,12 +1,12 @@
 import type { Failure } from "../lifecycle/cause.ts";
 import type { Era } from "../protocol/eras.ts";
+import type { ReceivedHeaders } from "../protocol/header-params.ts";
 import type { Json } from "../protocol/json.ts";
 import { type Answer, ErrorCode, errorAnswer, type Request, readError, writeResponse } from "../protocol/message.ts";
-import type { ReceivedHeaders } from "../protocol/mirror.ts";
-import type { Client, Question } from "../supervisor/parties.ts";
-import { failureAnswer } from "./failure-answer.ts";
-import type { Locator } from "./locator.ts";
-import { answerFor } from "./translate.ts";
+import type { Client, Question } from "../supervisor/client.ts";
+import { answerFor } from "./eras/translate.ts";
+import { failureAnswer } from "./routing/failure-answer.ts";
+import type { Locator } from "./session/roots.ts";
 import type { View } from "./views/view.ts";
 
 /** A way to a client for messages other than answers. */

@@ -1,7 +1,7 @@
 // What a gateway needs of the other replicas, where it is one of several.
 import type { Body } from "../protocol/body.ts";
-import type { Server } from "../supervisor/server.ts";
-import type { Session } from "./session.ts";
+import type { Server } from "../supervisor/server/server.ts";
+import type { Session } from "./session/session.ts";
 
 export const AFFINITY_HINT = "Have the balancer send each token's requests to one replica: see docs/deployment.md.";
 export const MAY_HAVE_STRAYED = `It may belong to another replica. ${AFFINITY_HINT}`;

@@ -1,8 +1,8 @@
 import type { RequestListener } from "node:http";
+import { sendJson } from "../admin/respond.ts";
 import type { Listeners } from "../base/listeners.ts";
 import type { Logger } from "../base/logger.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
-import { sendJson } from "./respond.ts";
 
 /** The admin API, loaded at its first request: many processes are never asked. `shutdown` ends its streams. */
 export function lazyAdminApi(fleet: Fleet, logger: Logger, shutdown: Listeners): RequestListener {

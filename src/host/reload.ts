@@ -1,15 +1,15 @@
 import { unwatchFile, watchFile } from "node:fs";
 import { stat } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
-import { Alarm } from "../base/alarm.ts";
+import { Alarm } from "../base/deadline-timer.ts";
 import type { Logger } from "../base/logger.ts";
-import type { Environment } from "../config/environment.ts";
 import { ConfigError } from "../config/error.ts";
 import { loadConfig } from "../config/load.ts";
 import type { FleetSettings, ServerSpec } from "../config/settings.ts";
+import type { Environment } from "../config/variables/environment.ts";
 import { upkeepHome } from "../store/home.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
-import { keepLogs } from "./log-files.ts";
+import { keepLogs } from "./logs/files.ts";
 
 /**
  * The path is polled, off the main thread. Unlike change events, that follows a file through atomic saves, symbolic

@@ -1,6 +1,6 @@
 import { Listeners } from "../base/listeners.ts";
 import type { Logger } from "../base/logger.ts";
-import type { Server } from "../supervisor/server.ts";
+import type { Server } from "../supervisor/server/server.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
 import { guard } from "./guarded.ts";
 import type { Events } from "./types.ts";

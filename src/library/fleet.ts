@@ -2,7 +2,7 @@ import type { FleetConfig, ServerConfig } from "../config/input.ts";
 import type { LoadedConfig } from "../config/read.ts";
 import type { ServerSpec } from "../config/settings.ts";
 import { MergedView } from "../gateway/views/merged.ts";
-import type { Server } from "../supervisor/server.ts";
+import type { Server } from "../supervisor/server/server.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
 import { abortable } from "./abort.ts";
 import { Embedding, embeddings, readGivenEntry } from "./embedding.ts";

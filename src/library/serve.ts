@@ -1,6 +1,6 @@
 import { newToken } from "../auth/admin-token.ts";
 import { isLoopback } from "../base/loopback.ts";
-import { listen } from "../host/listen.ts";
+import { listen } from "../host/http/listen.ts";
 import { embeddings } from "./embedding.ts";
 import type { Fleet } from "./fleet.ts";
 

@@ -1,8 +1,8 @@
-import { deliver } from "../gateway/batch.ts";
 import type { Outlet } from "../gateway/exchange.ts";
 import { Gateway } from "../gateway/gateway.ts";
-import type { Session } from "../gateway/session.ts";
+import type { Session } from "../gateway/session/session.ts";
 import { SingleView } from "../gateway/views/single.ts";
+import { deliver } from "../gateway/wire/batch.ts";
 import { decode, encode, type Json } from "../protocol/json.ts";
 import { readClientInput } from "../protocol/message.ts";
 import { embedAlone } from "./embedding.ts";

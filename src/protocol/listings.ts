@@ -1,6 +1,7 @@
 // The four things that a server lists, and what makes an entry fit to hand to a client.
+
+import { type Mirror, mirrorsOf } from "./header-params.ts";
 import { asObject, decode, encode, isObject, type Json, type JsonObject, joinMembers } from "./json.ts";
-import { type Mirror, mirrorsOf } from "./mirror.ts";
 import { MAX_MEMBERS, membersOf } from "./scanner.ts";
 
 export const LISTINGS = {

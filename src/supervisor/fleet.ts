@@ -2,10 +2,10 @@ import { Listeners } from "../base/listeners.ts";
 import { Quota } from "../base/quota.ts";
 import type { FleetSettings, ServerSpec } from "../config/settings.ts";
 import { KINDS, type Kind } from "../protocol/listings.ts";
-import type { Notice } from "./parties.ts";
-import type { Pool } from "./pool.ts";
+import type { Notice } from "./client.ts";
+import type { Pool } from "./pool/pool.ts";
 import type { Runtime } from "./runtime.ts";
-import { type Commons, Server } from "./server.ts";
+import { type Commons, Server } from "./server/server.ts";
 import { StartGate } from "./start-gate.ts";
 
 /** Many servers, which share only a start gate and a memory quota. */

@@ -2,8 +2,8 @@ import type { Clock } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
 import type { CommandLaunch, UrlLaunch } from "../config/settings.ts";
 import type { Store } from "../store/store.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions } from "../transports/connection.ts";
 import type { TransportName } from "../transports/name.ts";
+import type { Connection, ConnectionEvents, ConnectionOptions } from "../transports/transport.ts";
 
 export type Open = (transport: TransportName, options: ConnectionOptions, events: ConnectionEvents) => Connection;
 
@@ -26,7 +26,7 @@ export interface Runtime {
 /** Imports only the transports that a server needs: the HTTP client alone is 20 MB. */
 export async function loadTransports(launch: CommandLaunch | UrlLaunch): Promise<Open> {
   if (launch.kind === "command") {
-    const { openStdio } = await import("../transports/stdio/connection.ts");
+    const { openStdio } = await import("../transports/stdio/transport.ts");
     return (_, options, events) => openStdio(launch, options, events);
   }
   const { openStreamable } = await import("../transports/http/streamable.ts");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Ranking } from "../../src/gateway/search/ranking.ts";
+import { Ranking } from "../../src/gateway/views/search/ranking.ts";
 import { decode, encode } from "../../src/protocol/json.ts";
 import { CLIENTS, connect, form } from "../gateway/clients.ts";
 import { puppet, tool } from "../gateway/harness.ts";

@@ -2,8 +2,8 @@
 import { describe, expect, test } from "vitest";
 import { redactor } from "../../src/base/redact.ts";
 import { readEntry } from "../../src/config/entry.ts";
-import { type Environment, wholeEnvironment } from "../../src/config/environment.ts";
 import type { ServerConfig } from "../../src/config/input.ts";
+import { type Environment, wholeEnvironment } from "../../src/config/variables/environment.ts";
 
 const read = (entry: unknown, env: Environment = {}) => readEntry("s", entry, { env, folder: "/" });
 const url = "https://example.com/mcp";

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { redactor } from "../../src/base/redact.ts";
 import { effectiveConfig } from "../../src/config/effective.ts";
 import { readConfig } from "../../src/config/read.ts";
-import { secretsOfArguments, secretsOfUrl, secretsOfVariables } from "../../src/config/secrets.ts";
+import { secretsOfArguments, secretsOfUrl, secretsOfVariables } from "../../src/config/variables/secrets.ts";
 
 test.each([
   ["JSON in a variable", secretsOfVariables({ HEADERS: '{"Authorization":"Bearer hunter22"}' }), "hunter22"],

@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Environment } from "../../src/config/environment.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import type { FleetSpec } from "../../src/config/settings.ts";
+import type { Environment } from "../../src/config/variables/environment.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 export const SAMPLES = fileURLToPath(new URL("samples", import.meta.url));

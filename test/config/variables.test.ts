@@ -3,8 +3,8 @@ import { dirname } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readEntry } from "../../src/config/entry.ts";
-import { spell } from "../../src/config/placeholders.ts";
-import { Variables, variablesOf } from "../../src/config/variables.ts";
+import { spell } from "../../src/config/variables/placeholders.ts";
+import { Variables, variablesOf } from "../../src/config/variables/variables.ts";
 import { saveAs } from "./support.ts";
 
 const expand = (text: string) => new Variables({ V: "v" }, { project: "/srv/shop" }).expand(text, []);

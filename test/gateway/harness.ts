@@ -9,8 +9,8 @@ import { silentLogger } from "../../src/base/logger.ts";
 import { readEntry } from "../../src/config/entry.ts";
 import { DEFAULT_FLEET_SETTINGS } from "../../src/config/settings.ts";
 import { Gateway } from "../../src/gateway/gateway.ts";
-import { serveStream } from "../../src/gateway/stream.ts";
-import { listen } from "../../src/host/listen.ts";
+import { serveStream } from "../../src/gateway/wire/stdio.ts";
+import { listen } from "../../src/host/http/listen.ts";
 import { Fleet } from "../../src/supervisor/fleet.ts";
 import { scratchFolder } from "../support/scratch.ts";
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { request as httpRequest } from "node:http";
 import { describe, expect, test } from "vitest";
-import { SESSION_IDLE_MS } from "../../src/gateway/http/sessions.ts";
+import { SESSION_IDLE_MS } from "../../src/gateway/wire/http/sessions.ts";
 import { MODERN } from "./clients.ts";
 import { puppet, start, TOKEN, tool } from "./harness.ts";
 import { call, initialize, META, modern, notification, outcome, post, postModern, request, session } from "./raw.ts";

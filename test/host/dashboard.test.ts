@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { CODE_LIFE_MS, TICKET_LIFE_MS, Tickets } from "../../src/admin/dashboard/tickets.ts";
 import { systemClock } from "../../src/base/clock.ts";
-import { CODE_LIFE_MS, TICKET_LIFE_MS, Tickets } from "../../src/host/dashboard/tickets.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { configFile, runUpkeep, spawnUpkeep, startUpkeep, TOKEN } from "../support/upkeep.ts";

@@ -1,6 +1,6 @@
 import { PassThrough, Writable } from "node:stream";
 import { expect, test } from "vitest";
-import { openLog } from "../../src/host/log.ts";
+import { openLog } from "../../src/host/logs/logger.ts";
 
 test("a JSON line names its level, and lesser levels are left out", async () => {
   const stream = new PassThrough();

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { observerOf } from "../../src/admin/observe/observer.ts";
 import { createToken, revokeToken } from "../../src/auth/named-tokens.ts";
 import { readEntry } from "../../src/config/entry.ts";
+import { observerOf } from "../../src/history/history.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { observerOf } from "../../src/admin/observe/observer.ts";
-import { BUCKET_MS, Traffic } from "../../src/admin/observe/traffic.ts";
+import { observerOf } from "../../src/history/history.ts";
+import { BUCKET_MS, Traffic } from "../../src/history/traffic.ts";
 import { eventually, MINUTE, readyHttp, readyStdio, refusing, SECOND } from "../supervisor/harness.ts";
 
 function watched(supervised, keeping) {

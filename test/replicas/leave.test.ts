@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { leaveBalancer } from "../../src/host/replicas/leave.ts";
+import { leaveBalancer } from "../../src/host/http/leave-balancer.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 
 test("while a call runs, a leaving replica serves kept connections, and closes them before its fleet", async () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MAX_TOPICS } from "../../src/gateway/following.ts";
+import { MAX_TOPICS } from "../../src/gateway/session/subscriptions.ts";
 import { TOOL_NAMES } from "../fixtures/behaviour.mjs";
 import { form, MODERN } from "../gateway/clients.ts";
 import { puppet, resource, tool } from "../gateway/harness.ts";

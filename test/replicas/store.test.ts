@@ -1,9 +1,9 @@
 import { expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
-import { SESSION_IDLE_MS } from "../../src/gateway/http/sessions.ts";
-import { endSession, SESSIONS } from "../../src/host/replicas/session-records.ts";
-import { Mirror } from "../../src/store/redis/mirror.ts";
+import { SESSION_IDLE_MS } from "../../src/gateway/wire/http/sessions.ts";
+import { endSession, SESSIONS } from "../../src/replicas/session-records.ts";
 import { forgetCommand, MAX_VALUE_SIZE, readRecord, redisKey } from "../../src/store/redis/record.ts";
+import { Mirror } from "../../src/store/redis/replicated-cache.ts";
 import { redisStore } from "../../src/store/redis/store.ts";
 import { StoreError } from "../../src/store/store.ts";
 import { configFile, runUpkeep, startUpkeep } from "../support/upkeep.ts";

@@ -3,7 +3,7 @@ import { Peer } from "./peer.mjs";
 
 export const toMessage = (message) => readClientInput(JSON.stringify({ jsonrpc: "2.0", ...message })).messages[0];
 
-/** What the two fake transports share. They keep the contract in src/transports/connection.ts. */
+/** What the two fake transports share. They keep the contract in src/transports/transport.ts. */
 export class FakeConnection {
   hasSession = false;
   /** It has been asked to close, and `gone` once it has. */

@@ -32,7 +32,7 @@ const MUTANTS = [
   },
   {
     rule: "the proof that a refused call did not run",
-    file: "dist/lifecycle/setback.js",
+    file: "dist/lifecycle/request-failure.js",
     from: "isSdkRefusal(setback) ?",
     to: "true ?",
     breaks: "at-most-once",

@@ -8,8 +8,8 @@ import type { Clock } from "../../src/base/clock.ts";
 import type { Fault } from "../../src/lifecycle/cause.ts";
 import { decode, encode } from "../../src/protocol/json.ts";
 import type { Message } from "../../src/protocol/message.ts";
-import type { ConnectionOptions, RequestFailure } from "../../src/transports/connection.ts";
 import type { openStreamable } from "../../src/transports/http/streamable.ts";
+import type { ConnectionOptions, RequestFailure } from "../../src/transports/transport.ts";
 
 export const SSE = { "content-type": "text/event-stream" };
 export const JSON_TYPE = { "content-type": "application/json" };

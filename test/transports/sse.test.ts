@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import type { ConnectionOptions } from "../../src/transports/connection.ts";
 import { openSse } from "../../src/transports/http/sse.ts";
+import type { ConnectionOptions } from "../../src/transports/transport.ts";
 import { answer, call, connect, event, note, pair, peer, SSE } from "../support/http-peer.ts";
 
 const endpoint = (url: string) => `event: endpoint\ndata: ${url}\n\n`;

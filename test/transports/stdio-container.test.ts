@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { readContainerRun } from "../../src/transports/stdio/container-run.ts";
+import { readContainerRun } from "../../src/transports/stdio/launch/container-run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startUpkeep } from "../support/upkeep.ts";
 import { fixture, found, isAlive, open } from "./stdio-harness.ts";

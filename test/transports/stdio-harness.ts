@@ -9,8 +9,8 @@ import type { Fault } from "../../src/lifecycle/cause.ts";
 import { Body } from "../../src/protocol/body.ts";
 import { decodeObject } from "../../src/protocol/json.ts";
 import { type Message, writeRequest } from "../../src/protocol/message.ts";
-import type { ConnectionOptions, RequestFailure } from "../../src/transports/connection.ts";
-import { openStdio } from "../../src/transports/stdio/connection.ts";
+import { openStdio } from "../../src/transports/stdio/transport.ts";
+import type { ConnectionOptions, RequestFailure } from "../../src/transports/transport.ts";
 
 export const fixture = (name: string) => fileURLToPath(new URL(`../fixtures/${name}`, import.meta.url));
 

@@ -1,5 +1,5 @@
 // What the page knows of the fleet, and how each event changes it.
-import { segmentsAfter } from "../../src/admin/observe/segments.ts";
+import { segmentsAfter } from "../../src/history/segments.ts";
 import type {
   Bucket,
   EventName,
@@ -9,7 +9,7 @@ import type {
   ServerOverview,
   ServerStatus,
   Snapshot,
-} from "../../src/admin/shapes.ts";
+} from "../../src/history/shapes.ts";
 
 export type FleetEvent = { [Name in EventName]: { name: Name; data: Events[Name] } }[EventName];
 

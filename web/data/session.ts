@@ -1,6 +1,6 @@
 // Credentials are kept in web storage, which belongs to one port. A cookie would go to every port of localhost.
 import { useCallback, useEffect, useState } from "preact/hooks";
-import { ACCESS_ROUTE, TICKETS_ROUTE, type Ticket } from "../../src/host/dashboard/shapes.ts";
+import { ACCESS_ROUTE, TICKETS_ROUTE, type Ticket } from "../../src/admin/dashboard/shapes.ts";
 import { Api, isSignedOut, messageOf, Refusal } from "./api.ts";
 import { followOtherTabs, recall, remember } from "./storage.ts";
 

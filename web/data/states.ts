@@ -1,5 +1,5 @@
 import { instancesDown } from "../../src/admin/instances.ts";
-import type { ServerOverview, StateName } from "../../src/admin/shapes.ts";
+import type { ServerOverview, StateName } from "../../src/history/shapes.ts";
 
 export const TONES_WORST_FIRST = ["down", "retrying", "busy", "well", "resting"] as const;
 export type Tone = (typeof TONES_WORST_FIRST)[number];

@@ -1,5 +1,5 @@
 // Turns a server's segments and buckets into what the strips and figures show.
-import type { Bucket, Segment } from "../../src/admin/shapes.ts";
+import type { Bucket, Segment } from "../../src/history/shapes.ts";
 import { MAX_BUCKETS, type Picture } from "./picture.ts";
 import { isTrouble, TONES_WORST_FIRST, type Tone, toneOf } from "./states.ts";
 

@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { ServerOverview, Totals } from "../../src/admin/shapes.ts";
+import type { ServerOverview, Totals } from "../../src/history/shapes.ts";
 import { amount, counted, span } from "../data/format.ts";
 import type { Picture } from "../data/picture.ts";
 import type { Session } from "../data/session.ts";

@@ -1,6 +1,6 @@
 import { instancesDown } from "../../src/admin/instances.ts";
-import type { ServerOverview } from "../../src/admin/shapes.ts";
 import { printable } from "../../src/base/text.ts";
+import type { ServerOverview } from "../../src/history/shapes.ts";
 import { amount, counted, latency, percent, span } from "../data/format.ts";
 import { serverLink } from "../data/hooks.ts";
 import type { Session } from "../data/session.ts";

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
-import type { ServerOverview } from "../../src/admin/shapes.ts";
 import { printable } from "../../src/base/text.ts";
+import type { ServerOverview } from "../../src/history/shapes.ts";
 import { labelOf, toneOfServer } from "../data/states.ts";
 import { Icon } from "./icon.tsx";
 

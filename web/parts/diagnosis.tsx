@@ -1,6 +1,6 @@
 import { tellingStderr } from "../../src/admin/causes.ts";
-import type { Cause, ServerStatus } from "../../src/admin/shapes.ts";
 import { printable } from "../../src/base/text.ts";
+import type { Cause, ServerStatus } from "../../src/history/shapes.ts";
 import { counted, span } from "../data/format.ts";
 import type { Frame } from "../data/timeline.ts";
 import { Prose, Verbatim } from "./basics.tsx";

@@ -1,4 +1,4 @@
-import type { Bucket, Segment } from "../../src/admin/shapes.ts";
+import type { Bucket, Segment } from "../../src/history/shapes.ts";
 import { percent, span } from "../data/format.ts";
 import { TONES_WORST_FIRST, type Tone } from "../data/states.ts";
 import { availability, callCells, type Frame, uptimeCells } from "../data/timeline.ts";

@@ -1,7 +1,7 @@
 import { useMemo, useState } from "preact/hooks";
-import type { ServerStatus } from "../../src/admin/shapes.ts";
-import { differenceOf } from "../../src/supervisor/pins/difference.ts";
-import type { Review, ToolChange } from "../../src/supervisor/pins/review.ts";
+import type { ServerStatus } from "../../src/history/shapes.ts";
+import { differenceOf } from "../../src/supervisor/catalog/pins/difference.ts";
+import type { Review, ToolChange } from "../../src/supervisor/catalog/pins/review.ts";
 import { type Api, serverPath } from "../data/api.ts";
 import { counted } from "../data/format.ts";
 import { useAction, useLoaded } from "../data/hooks.ts";

@@ -1,5 +1,5 @@
-import type { CallRecord } from "../../src/admin/shapes.ts";
 import { printable } from "../../src/base/text.ts";
+import type { CallRecord } from "../../src/history/shapes.ts";
 import { latency, timeOfDay } from "../data/format.ts";
 import { Nothing, Panel } from "../parts/basics.tsx";
 

@@ -1,4 +1,4 @@
-import type { ServerStatus } from "../../src/admin/shapes.ts";
+import type { ServerStatus } from "../../src/history/shapes.ts";
 import { type Api, serverPath } from "../data/api.ts";
 import { useAction } from "../data/hooks.ts";
 import type { Session } from "../data/session.ts";

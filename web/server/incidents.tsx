@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { laterCause } from "../../src/admin/causes.ts";
-import type { Incident, IncidentOutcome } from "../../src/admin/shapes.ts";
 import { formatDuration, printable } from "../../src/base/text.ts";
+import type { Incident, IncidentOutcome } from "../../src/history/shapes.ts";
 import { counted, dayAndTime, span } from "../data/format.ts";
 import type { Tone } from "../data/states.ts";
 import type { Frame } from "../data/timeline.ts";

@@ -1,7 +1,7 @@
 import "uplot/dist/uPlot.min.css";
 import { useEffect, useRef } from "preact/hooks";
 import Plot from "uplot";
-import type { Bucket } from "../../src/admin/shapes.ts";
+import type { Bucket } from "../../src/history/shapes.ts";
 import { latency, span, timeOfDay } from "../data/format.ts";
 import type { Frame } from "../data/timeline.ts";
 import { Nothing, Panel } from "../parts/basics.tsx";

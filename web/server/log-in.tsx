@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { LOGINS_ROUTE, type LoginStep } from "../../src/host/dashboard/shapes.ts";
+import { LOGINS_ROUTE, type LoginStep } from "../../src/admin/dashboard/shapes.ts";
 import { type Api, Refusal, textLines } from "../data/api.ts";
 import { useAction } from "../data/hooks.ts";
 import { Problem } from "../parts/basics.tsx";

@@ -1,5 +1,5 @@
-import type { ServerHistory, ServerOverview } from "../../src/admin/shapes.ts";
 import { printable } from "../../src/base/text.ts";
+import type { ServerHistory, ServerOverview } from "../../src/history/shapes.ts";
 import { serverPath } from "../data/api.ts";
 import { amount, latency, percent, span } from "../data/format.ts";
 import { useLoaded } from "../data/hooks.ts";

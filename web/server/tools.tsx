@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import type { ServerStatus } from "../../src/admin/shapes.ts";
 import { oneLine, printable } from "../../src/base/text.ts";
+import type { ServerStatus } from "../../src/history/shapes.ts";
 import { asObject, type JsonObject } from "../../src/protocol/json.ts";
 import { type Api, serverPath } from "../data/api.ts";
 import { useLoaded } from "../data/hooks.ts";

@@ -1,6 +1,6 @@
 // What a person is told when a server has turned a request away, and no new token could mend that.
 import type { Fault } from "../../lifecycle/cause.ts";
-import type { RequestFailure } from "../../transports/connection.ts";
+import type { RequestFailure } from "../../transports/transport.ts";
 
 /** The command that logs in. Undefined for a client that acts for itself. */
 export type LoginCommand = string | undefined;

@@ -4,11 +4,11 @@ import { OAuthError, startAuthorization, validateAuthorizationResponseIssuer } f
 import { Callback } from "./callback.ts";
 import { denial, settingsOf } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
-import type { Grant } from "./grant.ts";
-import type { Person } from "./person.ts";
+import type { Web } from "./http.ts";
+import type { Person } from "./login-prompt.ts";
 import { identify } from "./registration.ts";
+import type { Grant } from "./token-set.ts";
 import { requestTokens } from "./tokens.ts";
-import type { Web } from "./web.ts";
 
 const GRANT_TYPE = "authorization_code";
 

@@ -4,11 +4,11 @@ import { asObject } from "../../protocol/json.ts";
 import { denial } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
 import { oauthCodeOf, oauthFault } from "./faults.ts";
-import type { Grant } from "./grant.ts";
-import type { Person } from "./person.ts";
+import type { Web } from "./http.ts";
+import type { Person } from "./login-prompt.ts";
 import { identify } from "./registration.ts";
+import type { Grant } from "./token-set.ts";
 import { postAsClient, requestTokens } from "./tokens.ts";
-import type { Web } from "./web.ts";
 
 const GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code";
 /** The RFC's default interval, and what it adds on `slow_down`. */

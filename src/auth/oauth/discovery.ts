@@ -10,9 +10,9 @@ import { asObject } from "../../protocol/json.ts";
 import { quote } from "../../transports/http/faults.ts";
 import type { Challenge } from "./challenge.ts";
 import { denial, isSameIssuer, settingsOf } from "./context.ts";
-import type { Audience, Endpoints } from "./grant.ts";
-import type { Binding } from "./vault.ts";
-import type { Web } from "./web.ts";
+import type { Web } from "./http.ts";
+import type { Audience, Endpoints } from "./token-set.ts";
+import type { Binding } from "./token-store.ts";
 
 export interface Discovery extends Audience {
   readonly metadata: AuthorizationServerMetadata & Readonly<Record<string, unknown>>;

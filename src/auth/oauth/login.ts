@@ -7,12 +7,12 @@ import { isUnattended, type OAuthContext, settingsOf } from "./context.ts";
 import { deviceFlow } from "./device-flow.ts";
 import { discover } from "./discovery.ts";
 import { oauthFault } from "./faults.ts";
-import type { Grant } from "./grant.ts";
-import type { Person } from "./person.ts";
+import { Web } from "./http.ts";
+import type { Person } from "./login-prompt.ts";
 import { Renewal } from "./renewal.ts";
+import type { Grant } from "./token-set.ts";
+import { Vault } from "./token-store.ts";
 import { revoke } from "./tokens.ts";
-import { Vault } from "./vault.ts";
-import { Web } from "./web.ts";
 
 export interface LoginOptions {
   readonly person: Person;

@@ -2,8 +2,8 @@ import { registerClient } from "@modelcontextprotocol/client";
 import { VERSION } from "../../base/version.ts";
 import { denial, settingsOf } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
-import type { Authority, Registration } from "./grant.ts";
-import type { Web } from "./web.ts";
+import type { Web } from "./http.ts";
+import type { Authority, Registration } from "./token-set.ts";
 
 export interface Purpose {
   readonly grantType: string;

@@ -3,10 +3,10 @@ import type { Challenge } from "./challenge.ts";
 import { isUnattended, settingsOf } from "./context.ts";
 import { discover } from "./discovery.ts";
 import { oauthCodeOf, oauthFault } from "./faults.ts";
-import { type Authority, type Grant, hasExpired, isSameGrant } from "./grant.ts";
+import { Web } from "./http.ts";
+import { type Authority, type Grant, hasExpired, isSameGrant } from "./token-set.ts";
+import type { Vault } from "./token-store.ts";
 import { requestTokens } from "./tokens.ts";
-import type { Vault } from "./vault.ts";
-import { Web } from "./web.ts";
 
 /**
  * Gets new tokens with nobody's help. A refresh token may be good for one use only, and a second use may end the whole

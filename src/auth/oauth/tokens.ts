@@ -10,8 +10,8 @@ import {
   selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
 import { allowsIssuer, denial, settingsOf } from "./context.ts";
-import { type Authority, type Grant, secretsOf } from "./grant.ts";
-import type { Web } from "./web.ts";
+import type { Web } from "./http.ts";
+import { type Authority, type Grant, secretsOf } from "./token-set.ts";
 
 type Form = Readonly<Record<string, string | undefined>>;
 

@@ -2,7 +2,7 @@ import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
 import { encode } from "../../protocol/json.ts";
-import type { Review } from "../../supervisor/pins/review.ts";
+import type { Review } from "../../supervisor/catalog/pins/review.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";

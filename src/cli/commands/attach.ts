@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
-import { frontFor } from "../../host/daemon/front.ts";
-import { type LogOptions, openLog } from "../../host/log.ts";
+import { frontFor } from "../../daemon/client/attach.ts";
+import { type LogOptions, openLog } from "../../host/logs/logger.ts";
+import { systemRuntime } from "../../host/runtime.ts";
 import { upkeepHome } from "../../store/home.ts";
-import { systemRuntime } from "../../supervisor/system-runtime.ts";
 import { withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { serveUntilStopped, stdioDoor } from "../run.ts";

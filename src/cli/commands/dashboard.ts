@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import type { SignInLink } from "../../admin/dashboard/shapes.ts";
 import { oneLine } from "../../base/text.ts";
 import { type ControlRecord, liveRecords } from "../../host/control/records.ts";
-import type { SignInLink } from "../../host/dashboard/shapes.ts";
 import { decode } from "../../protocol/json.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { examples } from "../help.ts";

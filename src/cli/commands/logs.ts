@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { oneLine, printable } from "../../base/text.ts";
 import { count } from "../../config/units.ts";
 import { upkeepHome } from "../../store/home.ts";
-import type { LogLine } from "../../supervisor/journal.ts";
+import type { LogLine } from "../../supervisor/server/log.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";

@@ -5,14 +5,14 @@ import { isLoopback } from "../../base/loopback.ts";
 import { ConfigError } from "../../config/error.ts";
 import { loadConfig } from "../../config/load.ts";
 import { count, DURATION } from "../../config/units.ts";
-import { type Listener, listen } from "../../host/listen.ts";
-import { type LogOptions, openLog } from "../../host/log.ts";
-import { keepLogs } from "../../host/log-files.ts";
+import { type Listener, listen } from "../../host/http/listen.ts";
+import { keepLogs } from "../../host/logs/files.ts";
+import { type LogOptions, openLog } from "../../host/logs/logger.ts";
 import { followConfig } from "../../host/reload.ts";
-import type { Replica } from "../../host/replicas/replica.ts";
+import { systemRuntime } from "../../host/runtime.ts";
+import type { Replica } from "../../replicas/replica.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
-import { systemRuntime } from "../../supervisor/system-runtime.ts";
 import { amountFlag, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { type Door, runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
@@ -59,7 +59,7 @@ async function serve(flags: Flags): Promise<void> {
   const system = { logger, cacheCatalogs: true, secrets: token && [token.value], storeUrl: settings.store };
   const { fleet, replica } =
     token && settings.store
-      ? await (await import("../../host/replicas/join.ts")).joinReplicas(settings.store, settings, process.env, system)
+      ? await (await import("../../replicas/join.ts")).joinReplicas(settings.store, settings, process.env, system)
       : { fleet: new Fleet(settings, systemRuntime(system)), replica: undefined };
   const startServers = (open: () => Door): Door => {
     for (const spec of servers) keepLogs(fleet.add(spec), home);

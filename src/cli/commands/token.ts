@@ -4,9 +4,9 @@ import { createToken, listTokens, revokeToken, TokenFormatError, type TokenTerms
 import type { Rate } from "../../auth/rate.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { count, PERIOD } from "../../config/units.ts";
+import { systemStore } from "../../host/runtime.ts";
 import { errorCode, upkeepHome } from "../../store/home.ts";
 import { type Store, StoreError } from "../../store/store.ts";
-import { systemStore } from "../../supervisor/system-runtime.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, findStoreUrl, withConfigFlag } from "../local/config.ts";

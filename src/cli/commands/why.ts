@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { merged } from "../../admin/observe/archive.ts";
-import type { Cause, ServerHistory } from "../../admin/shapes.ts";
 import { oneLine } from "../../base/text.ts";
+import type { Cause, ServerHistory } from "../../history/shapes.ts";
+import { merged } from "../../history/writer.ts";
 import { historyFiles } from "../../host/history/files.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { CommandError } from "../exit.ts";
@@ -53,7 +53,7 @@ async function whyFromStore(name: string, flags: AskFlags & ConfigFlags, error: 
   if (!(error instanceof CommandError) || flags.url !== undefined || flags.pid !== undefined) throw error;
   const url = await findStoreUrl(flags);
   const { incidents, calls } = url
-    ? await (await import("../../host/replicas/join.ts")).readSharedHistory(url)
+    ? await (await import("../../replicas/join.ts")).readSharedHistory(url)
     : historyFiles(upkeepHome(process.env));
   const history = merged({ incidents: await incidents.list(name), calls: await calls.listOthers(name) });
   if (history.incidents.length + history.calls.length === 0) throw error;

@@ -1,6 +1,6 @@
 import { systemClock } from "../../base/clock.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
-import type { Server } from "../../supervisor/server.ts";
+import type { Server } from "../../supervisor/server/server.ts";
 import type { CatalogStatus } from "../../supervisor/status.ts";
 
 /** What one try of a server has shown. */

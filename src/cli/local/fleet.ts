@@ -1,13 +1,13 @@
 import { constants } from "node:os";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
-import { wholeEnvironment } from "../../config/environment.ts";
 import type { FleetSettings, ServerSpec, Settings } from "../../config/settings.ts";
-import { keepLogs } from "../../host/log-files.ts";
+import { wholeEnvironment } from "../../config/variables/environment.ts";
+import { keepLogs } from "../../host/logs/files.ts";
+import { systemRuntime } from "../../host/runtime.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
-import type { Server } from "../../supervisor/server.ts";
-import { systemRuntime } from "../../supervisor/system-runtime.ts";
+import type { Server } from "../../supervisor/server/server.ts";
 import { Interrupted } from "../exit.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;

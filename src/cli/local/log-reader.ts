@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { FULL_FILE_BYTES, logFile, logFolder, logNumbers, parseLine, type StoredLine } from "../../host/log-files.ts";
+import { FULL_FILE_BYTES, logFile, logFolder, logNumbers, parseLine, type StoredLine } from "../../host/logs/files.ts";
 
 /** More than upkeep ever puts in one file. */
 const MAX_READ_BYTES = 8 * FULL_FILE_BYTES;

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
-import type { Environment } from "../../config/environment.ts";
+import type { Environment } from "../../config/variables/environment.ts";
 
 /** A word, in which quotes keep spaces. */
 const WORD = /"([^"]*)"|'([^']*)'|(\S+)/g;

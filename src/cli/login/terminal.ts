@@ -1,4 +1,4 @@
-import type { Person } from "../../auth/oauth/person.ts";
+import type { Person } from "../../auth/oauth/login-prompt.ts";
 import { oneLine } from "../../base/text.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import { remark, warn } from "../view/print.ts";

@@ -1,4 +1,4 @@
-import type { LogLine } from "../../supervisor/journal.ts";
+import type { LogLine } from "../../supervisor/server/log.ts";
 import { ask } from "./client.ts";
 import { type Found, pathOf } from "./find.ts";
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
-import { baseEnvironment } from "../../config/environment.ts";
 import type { ServerSpec } from "../../config/settings.ts";
+import { baseEnvironment } from "../../config/variables/environment.ts";
 import type { Body } from "../../protocol/body.ts";
 import type { Json } from "../../protocol/json.ts";
 import { CommandError, EXIT } from "../exit.ts";

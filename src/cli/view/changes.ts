@@ -1,6 +1,6 @@
-import { revealed } from "../../supervisor/pins/definition.ts";
-import { differenceOf } from "../../supervisor/pins/difference.ts";
-import type { ToolChange } from "../../supervisor/pins/review.ts";
+import { revealed } from "../../supervisor/catalog/pins/definition.ts";
+import { differenceOf } from "../../supervisor/catalog/pins/difference.ts";
+import type { ToolChange } from "../../supervisor/catalog/pins/review.ts";
 import { paint } from "./print.ts";
 import { columnsOf } from "./width.ts";
 

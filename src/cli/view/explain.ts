@@ -1,7 +1,7 @@
 import { tellingStderr } from "../../admin/causes.ts";
 import { instancesDown } from "../../admin/instances.ts";
 import { formatDuration, oneLine, printable } from "../../base/text.ts";
-import type { Colour } from "../../host/colour.ts";
+import type { Colour } from "../../host/logs/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import type { Found } from "../remote/find.ts";

@@ -1,6 +1,6 @@
 import { laterCause, tellingStderr } from "../../admin/causes.ts";
-import type { CallRecord, Cause, Incident, ServerHistory } from "../../admin/shapes.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
+import type { CallRecord, Cause, Incident, ServerHistory } from "../../history/shapes.ts";
 import { age, causeFields, fields } from "./explain.ts";
 import { counted, paint } from "./print.ts";
 import { table } from "./table.ts";

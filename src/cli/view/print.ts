@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { printable } from "../../base/text.ts";
-import { painter } from "../../host/colour.ts";
+import { painter } from "../../host/logs/colour.ts";
 import { errorCode } from "../../store/home.ts";
 import { EXIT } from "../exit.ts";
 import { eraseSpinner } from "./spinner.ts";

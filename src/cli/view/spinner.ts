@@ -1,5 +1,5 @@
 import { formatDuration } from "../../base/text.ts";
-import { painter } from "../../host/colour.ts";
+import { painter } from "../../host/logs/colour.ts";
 import { fitted } from "./width.ts";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";

@@ -1,6 +1,7 @@
 // The dialects of command-line agents.
-import { formatPlaceholder } from "../placeholders.ts";
+
 import { isObject } from "../schema.ts";
+import { formatPlaceholder } from "../variables/placeholders.ts";
 import { isListed, milliseconds, seconds, yesOrNo } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Draft } from "./draft.ts";

@@ -1,5 +1,5 @@
 import { posix, win32 } from "node:path";
-import type { Environment } from "../environment.ts";
+import type { Environment } from "../variables/environment.ts";
 import type { DialectId } from "./detect.ts";
 import type { DialectInfo } from "./dialect.ts";
 import { DIALECTS } from "./table.ts";

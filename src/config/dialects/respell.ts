@@ -1,6 +1,6 @@
 // Each client's placeholders, spelt as upkeep's. Whatever the client would leave alone is escaped.
 import { resolve } from "node:path";
-import { type Placeholder, parsePlaceholder, spell } from "../placeholders.ts";
+import { type Placeholder, parsePlaceholder, spell } from "../variables/placeholders.ts";
 
 /** `folder` is that of the config file. */
 export type Respell = (text: string, folder: string) => string;

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { type Locate, within } from "../error.ts";
-import { literal } from "../placeholders.ts";
 import { isObject, transportName } from "../schema.ts";
 import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
-import { EXPANDED_KEYS, variablesOf } from "../variables.ts";
+import { literal } from "../variables/placeholders.ts";
+import { EXPANDED_KEYS, variablesOf } from "../variables/variables.ts";
 import type { Dialect, WrittenEntry } from "./dialect.ts";
 import { Draft } from "./draft.ts";
 

@@ -1,6 +1,6 @@
 import { type Era, TASKS_EXTENSION } from "../../protocol/eras.ts";
 import { asObject, encode, type Json, type JsonObject } from "../../protocol/json.ts";
-import type { Catalog } from "../../supervisor/catalog.ts";
+import type { Catalog } from "../../supervisor/catalog/catalog.ts";
 
 /** For servers that are not known yet, or are many: a client is told its capabilities only once. */
 const EVERYTHING = {

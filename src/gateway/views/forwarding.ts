@@ -3,7 +3,7 @@ import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { Answer } from "../../protocol/message.ts";
-import type { Server } from "../../supervisor/server.ts";
+import type { Server } from "../../supervisor/server/server.ts";
 import type { Description, Route, View, Viewer } from "./view.ts";
 
 /** A view that shows another, but for what a subclass changes. */

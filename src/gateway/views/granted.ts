@@ -1,5 +1,5 @@
+import type { Pass } from "../../auth/active-token.ts";
 import type { Grant } from "../../auth/grant.ts";
-import type { Pass } from "../../auth/pass.ts";
 import { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import { encode, type Json, joinItems, joinMembers } from "../../protocol/json.ts";

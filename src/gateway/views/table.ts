@@ -3,8 +3,8 @@ import type { Era } from "../../protocol/eras.ts";
 import { decodeString, encode, type Json, joinMembers } from "../../protocol/json.ts";
 import { type Entry, type Kind, LISTINGS } from "../../protocol/listings.ts";
 import { membersOf } from "../../protocol/scanner.ts";
-import type { Catalog } from "../../supervisor/catalog.ts";
-import type { Server } from "../../supervisor/server.ts";
+import type { Catalog } from "../../supervisor/catalog/catalog.ts";
+import type { Server } from "../../supervisor/server/server.ts";
 import { shownName, uriPrefix } from "./aliases.ts";
 import { listingResult } from "./listing-result.ts";
 

@@ -2,7 +2,7 @@ import { setCapped } from "../../base/capped.ts";
 import type { Body } from "../../protocol/body.ts";
 import { decodeString, encode, type Json, joinItems, joinMembers } from "../../protocol/json.ts";
 import { itemsOf, membersOf } from "../../protocol/scanner.ts";
-import type { Server } from "../../supervisor/server.ts";
+import type { Server } from "../../supervisor/server/server.ts";
 import { fitsTemplate, schemeOf, uriPrefix, uriPrefixOf } from "./aliases.ts";
 import type { Source, Table } from "./table.ts";
 import type { Viewer } from "./view.ts";

@@ -3,8 +3,8 @@ import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { Answer } from "../../protocol/message.ts";
-import type { Whereabouts } from "../../supervisor/parties.ts";
-import type { Server } from "../../supervisor/server.ts";
+import type { Whereabouts } from "../../supervisor/client.ts";
+import type { Server } from "../../supervisor/server/server.ts";
 
 /** Whom a view answers: the part of `Visitor` that it needs. */
 export interface Viewer {

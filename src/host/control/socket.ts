@@ -4,14 +4,14 @@ import type { Server as HttpServer, RequestListener } from "node:http";
 import { createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { observerOf } from "../../admin/observe/observer.ts";
+import type { SignInLink } from "../../admin/dashboard/shapes.ts";
 import { Listeners } from "../../base/listeners.ts";
 import type { Logger } from "../../base/logger.ts";
+import { observerOf } from "../../history/history.ts";
 import { errorCode, PRIVATE_FOLDER } from "../../store/home.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
-import { OnDemandDashboard } from "../dashboard/on-demand.ts";
-import type { SignInLink } from "../dashboard/shapes.ts";
 import { historyFiles } from "../history/files.ts";
+import { OnDemandDashboard } from "../http/on-demand-dashboard.ts";
 import { lazyAdminApi } from "../lazy-api.ts";
 import { type ControlRecord, clearDeadRecords, freshId, removeRecord, runFolder, writeRecord } from "./records.ts";
 

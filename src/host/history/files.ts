@@ -1,13 +1,13 @@
 // History in UPKEEP_HOME: for each server a file an incident, and a file of calls for each upkeep that has run it.
 
 import { basename, join } from "node:path";
-import { endOf, INCIDENTS_KEPT, runOf } from "../../admin/observe/incidents.ts";
-import type { HistoryStores } from "../../admin/observe/stores.ts";
-import type { CallRecord, Incident } from "../../admin/shapes.ts";
+import { endOf, INCIDENTS_KEPT, runOf } from "../../history/incidents.ts";
+import type { CallRecord, Incident } from "../../history/shapes.ts";
+import type { HistoryStores } from "../../history/stores.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import { asObject, type JsonObject } from "../../protocol/json.ts";
 import { accepts, liveRecords } from "../control/records.ts";
-import { logFolder } from "../log-files.ts";
+import { logFolder } from "../logs/files.ts";
 import { readRecords, writeRecord } from "./record-folder.ts";
 
 const RUNS_KEPT = 8;

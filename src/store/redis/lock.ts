@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { Alarm } from "../../base/alarm.ts";
 import type { Clock } from "../../base/clock.ts";
-import { NAMESPACE, type RedisLink } from "./link.ts";
+import { Alarm } from "../../base/deadline-timer.ts";
+import { NAMESPACE, type RedisLink } from "./connection.ts";
 import { SETTLING } from "./settling.ts";
 
 const LEASE_MS = 10_000;

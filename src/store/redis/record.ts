@@ -1,5 +1,5 @@
 // One value as Redis keeps it: `STAMP [space, key, value, expiresAt]`.
-import { NAMESPACE } from "./link.ts";
+import { NAMESPACE } from "./connection.ts";
 import { ANNOUNCE } from "./messages.ts";
 
 export interface StampedRecord {

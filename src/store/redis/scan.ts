@@ -1,4 +1,4 @@
-import type { Send } from "./link.ts";
+import type { Send } from "./connection.ts";
 import { BATCH, MAX_VALUE_SIZE, RECORD_PREFIX, readRecord, type StampedRecord } from "./record.ts";
 
 /** As MGET, but it stops once it has enough: Redis cuts off a subscriber whose answer passes 32 MB. */

@@ -1,6 +1,6 @@
 // A Redis that is new, restarted or promoted may lack records and locks that running processes have. Whoever edited a
 // record just then would build on an old one, and so bring back a revoked token. So at first it gives out no lock.
-import { ANSWER_MS, NAMESPACE, type Send } from "./link.ts";
+import { ANSWER_MS, NAMESPACE, type Send } from "./connection.ts";
 import { ANNOUNCE } from "./messages.ts";
 
 /** The time that processes get to put things back. One whose Redis has vanished takes a heartbeat and `ANSWER_MS` to notice. */

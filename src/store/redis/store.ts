@@ -1,6 +1,6 @@
 import type { Store } from "../store.ts";
 import { withRedisLock } from "./lock.ts";
-import type { Mirror } from "./mirror.ts";
+import type { Mirror } from "./replicated-cache.ts";
 
 /**
  * A store in Redis. Reads come from the mirror, and so go on while Redis is down; writes and locks then fail. The

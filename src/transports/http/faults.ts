@@ -2,12 +2,12 @@
 import type { Redact } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
-import { classifyError } from "../../lifecycle/foreign-error.ts";
+import { classifyError } from "../../lifecycle/classify-error.ts";
 import { parseRetryAfter } from "../../lifecycle/retry-after.ts";
 import { textOf } from "../../protocol/json.ts";
 import { type Response, readError } from "../../protocol/message.ts";
 import { readServerOutput } from "../../protocol/server-output.ts";
-import type { ConnectionOptions, RequestFailure } from "../connection.ts";
+import type { ConnectionOptions, RequestFailure } from "../transport.ts";
 import { challengeOf, compressionOf, type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
 
 type Wording = Pick<ConnectionOptions, "clock" | "redact">;

@@ -1,11 +1,11 @@
 import type { Timer } from "../../base/clock.ts";
-import type { RequestFailure } from "../connection.ts";
+import type { RequestFailure } from "../transport.ts";
 import { tooLarge } from "../unreadable.ts";
+import type { Link } from "./client.ts";
 import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
-import type { Exchange, Receiver } from "./exchange.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
-import type { Link } from "./link.ts";
 import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
+import type { Exchange, Receiver } from "./request.ts";
 
 /** Messages are lost while no stream is open, so one that the server does grant is soon asked for again. */
 const MAX_DELAY_AFTER_CLOSE_MS = 2_000;

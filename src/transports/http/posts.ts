@@ -2,9 +2,9 @@ import { within } from "../../base/clock.ts";
 import { formatDuration } from "../../base/text.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Headers } from "../connection.ts";
-import type { Exchange } from "./exchange.ts";
-import type { Link } from "./link.ts";
+import type { Headers } from "../transport.ts";
+import type { Link } from "./client.ts";
+import type { Exchange } from "./request.ts";
 
 const MAX_PENDING = 1_024;
 const ACCEPT_TIMEOUT_MS = 30_000;

@@ -1,7 +1,7 @@
 // Which proxy the environment asks for.
 import { BlockList, isIP } from "node:net";
 import { isLoopback } from "../../base/loopback.ts";
-import type { Environment } from "../../config/environment.ts";
+import type { Environment } from "../../config/variables/environment.ts";
 
 /** Chromium's word for "send loopback through the proxy too". */
 const PROXY_LOOPBACK = "<-loopback>";

@@ -1,6 +1,6 @@
 // When to ask again for an event stream that has ended.
 import { MAX_RETRY_AFTER_MS } from "../../lifecycle/retry-after.ts";
-import type { RequestFailure } from "../connection.ts";
+import type { RequestFailure } from "../transport.ts";
 import type { Cursor } from "./event-stream.ts";
 
 /** Also the least delay, so that `retry: 0` makes no hot loop. */

@@ -2,15 +2,15 @@ import type { UrlLaunch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
 import { unreadableAnswerId } from "../../protocol/server-output.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../connection.ts";
 import { ownId } from "../own-id.ts";
+import type { Connection, ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../transport.ts";
 import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
+import { Link } from "./client.ts";
 import { EventStream } from "./event-stream.ts";
-import type { Exchange } from "./exchange.ts";
 import { compressed, unexpectedContent } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf, resolveUrl } from "./head.ts";
-import { Link } from "./link.ts";
 import { Posts } from "./posts.ts";
+import type { Exchange } from "./request.ts";
 
 /**
  * The HTTP+SSE transport of 2024-11-05: one event stream carries all that the server says, and first names the

@@ -2,12 +2,12 @@ import { within } from "../../base/clock.ts";
 import type { UrlLaunch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions, Headers } from "../connection.ts";
-import { Call, type CallOwner } from "./call.ts";
+import type { Connection, ConnectionEvents, ConnectionOptions, Headers } from "../transport.ts";
+import { Link } from "./client.ts";
 import { type Head, headerOf } from "./head.ts";
-import { Link } from "./link.ts";
 import { ListenStream } from "./listen-stream.ts";
 import { Posts } from "./posts.ts";
+import { Call, type CallOwner } from "./rpc-post.ts";
 
 /** Streamable HTTP, in either era. No one socket is the connection, so it never reports `ended`. */
 export function openStreamable(launch: UrlLaunch, options: ConnectionOptions, events: ConnectionEvents): Connection {

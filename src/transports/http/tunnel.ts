@@ -1,9 +1,9 @@
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
 import type { buildConnector } from "undici";
-import { percentDecoded } from "../../config/secrets.ts";
+import { percentDecoded } from "../../config/variables/secrets.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
-import { classifyError } from "../../lifecycle/foreign-error.ts";
+import { classifyError } from "../../lifecycle/classify-error.ts";
 import { type ProxySetting, portOf, unbracketed } from "./proxy.ts";
 
 export type Connect = buildConnector.connector;

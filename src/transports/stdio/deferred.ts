@@ -1,6 +1,6 @@
 import { type Fault, faultOf } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Connection, ConnectionEvents } from "../connection.ts";
+import type { Connection, ConnectionEvents } from "../transport.ts";
 
 export const CLOSED: Fault = { kind: "stream-closed", message: "The connection has been closed" };
 

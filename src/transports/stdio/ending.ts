@@ -1,7 +1,7 @@
-import { Alarm } from "../../base/alarm.ts";
 import type { Clock } from "../../base/clock.ts";
+import { Alarm } from "../../base/deadline-timer.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
-import { codeOf, type ServerProcess } from "./spawn.ts";
+import { codeOf, type ServerProcess } from "./launch/spawn.ts";
 
 /** A pipe that ends is nearly always a process that is dying, and its exit status is the better cause. */
 const EXIT_WAIT_MS = 250;

@@ -3,7 +3,7 @@ import { BYTES, bytesOf, textOf } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import type { Message } from "../../protocol/message.ts";
 import { readServerOutput, unreadableAnswerId } from "../../protocol/server-output.ts";
-import type { ConnectionOptions } from "../connection.ts";
+import type { ConnectionOptions } from "../transport.ts";
 import { MALFORMED, malformedAnswerId, sizeLimit, tooLarge } from "../unreadable.ts";
 import { masked, maskedStart, shortened, WINDOW } from "./excerpt.ts";
 

@@ -1,0 +1,71 @@
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import { percentDecoded } from "../../config/variables/secrets.ts";
+import type { Fleet } from "../../supervisor/fleet.ts";
+import { sendJson } from "../respond.ts";
+import { isPageFile, sendPageFile } from "./files.ts";
+import { ACCESS_ROUTE, LINKS_ROUTE, LOGINS_ROUTE, type SignInLink, TICKETS_ROUTE } from "./shapes.ts";
+import { Tickets } from "./tickets.ts";
+
+export interface DashboardOptions {
+  /** Without a path. */
+  readonly url: string;
+  readonly token: string;
+  readonly isAdmin: (authorization: string | undefined) => boolean;
+  readonly api: RequestListener;
+}
+
+const PRIVATE = { "cache-control": "no-store" };
+const SPENT = "That sign-in link has been used, or has expired. Each works once, for ten minutes.";
+
+/** One listener's page, and the browsers that are signed in to it. */
+export class Dashboard {
+  readonly #fleet: Fleet;
+  readonly #options: DashboardOptions;
+  readonly #tickets: Tickets;
+
+  constructor(fleet: Fleet, options: DashboardOptions) {
+    this.#fleet = fleet;
+    this.#options = options;
+    this.#tickets = new Tickets(options.token, fleet.runtime.clock);
+  }
+
+  newLink(): SignInLink {
+    const { code, expiresAt } = this.#tickets.newCode();
+    return { url: `${this.#options.url}/#code=${code}`, expiresAt };
+  }
+
+  /** Answers the request if it is for the page or has a ticket. Otherwise it returns false, having done nothing. */
+  takes(path: string, request: IncomingMessage, response: ServerResponse): boolean {
+    const { authorization, host = "" } = request.headers;
+    const bearer = /^bearer +(.*)$/i.exec(authorization ?? "")?.[1] ?? "";
+    const route = `${request.method === "HEAD" ? "GET" : request.method} ${path}`;
+    const hasTicket = path.startsWith("/api/") && this.#tickets.admits(bearer, host);
+    const isAdmin = this.#options.isAdmin(authorization);
+
+    if (route.startsWith("GET ") && isPageFile(path)) void sendPageFile(path, response);
+    else if (route === `POST ${TICKETS_ROUTE}`) this.#redeem(bearer, host, response);
+    // Not for a ticket, which could otherwise renew itself for ever.
+    else if (route === `POST ${LINKS_ROUTE}` && isAdmin) sendJson(response, 200, this.newLink(), PRIVATE);
+    else if (!hasTicket && !isAdmin) return false;
+    else if (route === `GET ${ACCESS_ROUTE}`) sendJson(response, 200, { access: "admin" }, PRIVATE);
+    else if (route.startsWith(`POST ${LOGINS_ROUTE}`)) this.#logIn(path.slice(LOGINS_ROUTE.length), response);
+    else if (hasTicket) this.#options.api(request, response);
+    else return false;
+    return true;
+  }
+
+  #redeem(code: string, host: string, response: ServerResponse): void {
+    const ticket = this.#tickets.redeem(code, host);
+    if (ticket) sendJson(response, 200, ticket, PRIVATE);
+    else sendJson(response, 401, { error: SPENT }, { "www-authenticate": 'Bearer realm="upkeep"' });
+  }
+
+  #logIn(name: string, response: ServerResponse): void {
+    import("./login.ts")
+      .then(({ answerLogin }) => answerLogin(this.#fleet, percentDecoded(name), response))
+      .catch((error) => {
+        this.#fleet.runtime.logger.error("A login from the dashboard failed", { error: String(error) });
+        response.destroy();
+      });
+  }
+}

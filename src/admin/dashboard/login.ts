@@ -1,0 +1,65 @@
+// POST /api/dashboard/logins/NAME: `upkeep login`, for a person at the page. It lasts as long as its request.
+import type { ServerResponse } from "node:http";
+import type { OAuthContext } from "../../auth/oauth/context.ts";
+import { logIn } from "../../auth/oauth/login.ts";
+import type { Person } from "../../auth/oauth/login-prompt.ts";
+import { learningRedactor } from "../../base/redact.ts";
+import { formatDuration, oneLine } from "../../base/text.ts";
+import { loginObstacle } from "../../config/login-obstacle.ts";
+import { FaultError, faultOf } from "../../lifecycle/cause.ts";
+import type { Fleet } from "../../supervisor/fleet.ts";
+import type { Server } from "../../supervisor/server/server.ts";
+import { sendJson } from "../respond.ts";
+import type { LoginStep } from "./shapes.ts";
+
+const TIMEOUT_MS = 10 * 60_000;
+
+/** A server has one login at a time, and a newer one takes over. */
+const underWay = new WeakMap<Server, AbortController>();
+
+const ending = (message: string) => new FaultError({ kind: "unauthorized", message });
+
+export async function answerLogin(fleet: Fleet, name: string, response: ServerResponse): Promise<void> {
+  const server = fleet.get(name);
+  if (!server) return sendJson(response, 404, { error: "No server has that name. GET /api/servers lists them." });
+  const context = contextOf(fleet, server);
+  if (typeof context === "string") return sendJson(response, 409, { error: context });
+  if (response.destroyed) return;
+
+  const stop = new AbortController();
+  underWay.get(server)?.abort(ending("Another login to this server has begun"));
+  underWay.set(server, stop);
+  response.on("close", () => stop.abort(ending("The page was closed")));
+  const timer = context.clock.after(TIMEOUT_MS, () =>
+    stop.abort(ending(`The login was not finished within ${formatDuration(TIMEOUT_MS)}`)),
+  );
+  const say = (step: LoginStep) => response.write(`${JSON.stringify(step)}\n`);
+  const sendTo = (url: URL) => {
+    say({ visit: url.href });
+    return () => {};
+  };
+  const person: Person = { visit: sendTo, enterCode: sendTo };
+
+  response.writeHead(200, { "content-type": "application/x-ndjson", "cache-control": "no-store" });
+  try {
+    await logIn(context, { person, device: false, signal: stop.signal });
+    say({ done: true });
+  } catch (error) {
+    const { message, hint = "" } = faultOf(error);
+    say({ error: oneLine(context.redact(`${message.replace(/\.$/, "")}. ${hint}`), 1_000) });
+  } finally {
+    timer.cancel();
+    response.end();
+  }
+}
+
+/** Or why this server can have no login. */
+function contextOf({ runtime }: Fleet, { spec }: Server): OAuthContext | string {
+  const { launch, secrets } = spec;
+  if (!runtime.logins) return "This upkeep keeps no logins.";
+  if (launch.kind !== "url") return 'Only a URL has a login. Give a command its keys under "env".';
+  const obstacle = loginObstacle(launch);
+  if (obstacle) return `The server ${obstacle.why}. ${obstacle.hint}`;
+  const { redact, learn } = learningRedactor([...secrets, ...(runtime.secrets ?? [])]);
+  return { launch, store: runtime.logins.store, clock: runtime.clock, redact, learn };
+}

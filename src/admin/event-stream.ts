@@ -1,0 +1,174 @@
+// GET /api/events. See `Events` for what it sends.
+import type { ServerResponse } from "node:http";
+import type { Clock } from "../base/clock.ts";
+import { Alarm } from "../base/deadline-timer.ts";
+import type { Listeners } from "../base/listeners.ts";
+import type { Observer } from "../history/history.ts";
+import type { EventName, Events, Incident, ServerActivity, ServerStatus } from "../history/shapes.ts";
+import { LogTail } from "./log-tail.ts";
+import { HEARTBEAT_MS, snapshotOf } from "./snapshot.ts";
+
+const ACTIVITY_MS = 1_000;
+/** What can come once a call, or once a line, is gathered for this long. */
+const BATCH_MS = 100;
+/** Beyond the snapshot. */
+const MAX_UNREAD = 4 * 2 ** 20;
+
+export interface StreamTerms {
+  /** The server whose log lines it also sends. */
+  readonly logs: string | undefined;
+  readonly shutdown: Listeners;
+}
+
+/** One reader's stream. It lives until either side ends it, and then leaves no timer or listener. */
+export class EventStream {
+  readonly #observer: Observer;
+  readonly #clock: Clock;
+  readonly #response: ServerResponse;
+  readonly #tail: LogTail | undefined;
+  readonly #alarms: Record<"batch" | "activity" | "heartbeat", Alarm>;
+  readonly #unfollow: (() => void)[];
+  /** By server: what the reader was last told. */
+  readonly #states = new Map<string, ServerStatus["state"]>();
+  readonly #loads = new Map<string, string>();
+  /** What waits for the next batch. */
+  readonly #statuses = new Map<string, ServerStatus>();
+  readonly #incidents = new Map<string, Incident>();
+  #maxUnread = Infinity;
+  #stopped = false;
+
+  constructor(observer: Observer, response: ServerResponse, { logs, shutdown }: StreamTerms) {
+    const { clock } = observer.fleet.runtime;
+    this.#observer = observer;
+    this.#clock = clock;
+    this.#response = response;
+    this.#tail = logs === undefined ? undefined : new LogTail(logs, clock, () => this.#soon());
+    this.#alarms = {
+      batch: new Alarm(clock, () => this.#sendBatch()),
+      activity: new Alarm(clock, () => this.#sendActivity()),
+      heartbeat: new Alarm(clock, () => this.#sendHeartbeat()),
+    };
+    this.#unfollow = [
+      observer.statuses.add((status) => this.#statusChanged(status)),
+      observer.removals.add((name) => this.#removed(name)),
+      observer.incidents.add((incident) => {
+        this.#incidents.set(incident.id, incident);
+        this.#soon();
+      }),
+      shutdown.add(() => this.#end()),
+    ];
+    response.on("close", () => this.#stop());
+  }
+
+  open(): void {
+    const snapshot = snapshotOf(this.#observer);
+    for (const { status, totals } of snapshot.servers) {
+      this.#states.set(status.name, status.state);
+      this.#loads.set(status.name, loadOf(status, totals));
+    }
+    this.#response.writeHead(200, {
+      "content-type": "text/event-stream",
+      "cache-control": "no-store",
+      "x-accel-buffering": "no",
+    });
+    this.#send("snapshot", snapshot);
+    this.#followLogs();
+    this.#maxUnread = this.#response.writableLength + MAX_UNREAD;
+    this.#after("activity", ACTIVITY_MS);
+    this.#after("heartbeat", HEARTBEAT_MS);
+  }
+
+  /** Every change of state is sent, and at once. Others, such as a new cause for each failed call, are gathered. */
+  #statusChanged(status: ServerStatus): void {
+    const { name, state } = status;
+    if (state === this.#states.get(name)) {
+      this.#statuses.set(name, status);
+      this.#soon();
+      return;
+    }
+    this.#states.set(name, state);
+    this.#statuses.delete(name);
+    this.#send("status", status);
+    this.#followLogs();
+  }
+
+  #removed(name: string): void {
+    this.#sendBatch();
+    this.#states.delete(name);
+    this.#loads.delete(name);
+    this.#send("removed", { name });
+    this.#followLogs();
+  }
+
+  #followLogs(): void {
+    const kept = this.#stopped ? undefined : this.#tail?.follow(this.#observer.fleet.get(this.#tail.name));
+    if (kept) this.#send("logs", kept);
+  }
+
+  #sendBatch(): void {
+    const logs = this.#tail?.take();
+    for (const status of this.#statuses.values()) this.#send("status", status);
+    for (const incident of this.#incidents.values()) this.#send("incident", incident);
+    if (logs) this.#send("logs", logs);
+    this.#statuses.clear();
+    this.#incidents.clear();
+  }
+
+  /** It looks rather than listens, so that a call costs nothing more while somebody watches. */
+  #sendActivity(): void {
+    const date = this.#clock.date();
+    const servers: ServerActivity[] = [];
+    for (const { server, totals, traffic } of this.#observer.chronicles) {
+      const { name, pools } = server;
+      const inFlight = pools.flatMap(({ instances }) => instances).reduce((sum, each) => sum + each.inFlight, 0);
+      const queued = pools.reduce((sum, pool) => sum + pool.queued, 0);
+      const load = loadOf({ inFlight, queued }, totals);
+      if (load === this.#loads.get(name)) continue;
+      this.#loads.set(name, load);
+      servers.push({ name, inFlight, queued, totals, buckets: traffic?.buckets(date, 2) ?? [] });
+    }
+    if (servers.length > 0) this.#send("activity", { now: new Date(date).toISOString(), servers });
+    this.#after("activity", ACTIVITY_MS);
+  }
+
+  #sendHeartbeat(): void {
+    this.#send("heartbeat", { now: new Date(this.#clock.date()).toISOString() });
+    this.#after("heartbeat", HEARTBEAT_MS);
+  }
+
+  #soon(): void {
+    this.#after("batch", BATCH_MS);
+  }
+
+  #after(alarm: "batch" | "activity" | "heartbeat", delayMs: number): void {
+    if (!this.#stopped) this.#alarms[alarm].ringBy(this.#clock.now() + delayMs);
+  }
+
+  /** A reader that missed an event would show stale state as true, so one that falls behind is cut off instead. */
+  #send<Name extends EventName>(name: Name, data: Events[Name]): void {
+    if (this.#stopped) return;
+    if (this.#response.writableLength <= this.#maxUnread) {
+      this.#response.write(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`);
+      return;
+    }
+    this.#stop();
+    this.#response.destroy();
+  }
+
+  #end(): void {
+    this.#sendBatch();
+    this.#send("end", { reason: "shutdown" });
+    this.#stop();
+    this.#response.end();
+  }
+
+  #stop(): void {
+    this.#stopped = true;
+    this.#tail?.follow(undefined);
+    for (const unfollow of this.#unfollow) unfollow();
+    for (const alarm of Object.values(this.#alarms)) alarm.clear();
+  }
+}
+
+const loadOf = (now: Pick<ServerActivity, "inFlight" | "queued">, totals: ServerActivity["totals"]) =>
+  `${now.inFlight} ${now.queued} ${totals.calls} ${totals.incidents}`;

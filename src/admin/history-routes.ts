@@ -1,0 +1,52 @@
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import type { Context } from "hono";
+import type { Listeners } from "../base/listeners.ts";
+import type { Observer } from "../history/history.ts";
+import type { Server } from "../supervisor/server/server.ts";
+import type { Exchange } from "./call-route.ts";
+import { EventStream } from "./event-stream.ts";
+import { isMonitor } from "./monitor.ts";
+import { snapshotOf } from "./snapshot.ts";
+
+type Request = Context<{ Bindings: Exchange }>;
+
+/** For the admin token, and as many again for all monitor tokens, so that those can't lock the admin out. */
+const MAX_STREAMS = 64;
+
+/** The answers of the routes that show what has happened. `shutdown` ends the streams. */
+export function observingRoutes(observer: Observer, shutdown: Listeners) {
+  const streams = { admin: 0, monitor: 0 };
+  return {
+    overview: (context: Request) => context.json(snapshotOf(observer)),
+
+    async history({ name }: Server, context: Request) {
+      const { incidents, calls } = await observer.history(name);
+      return context.json({ incidents, calls: isMonitor(context.env.incoming) ? [] : calls });
+    },
+
+    async metrics(context: Request) {
+      const { scrape } = await import("./metrics.ts");
+      const { text, contentType } = await scrape(observer);
+      return context.body(text, 200, { "content-type": contentType });
+    },
+
+    events(context: Request): Response {
+      const { incoming, outgoing } = context.env;
+      const logs = context.req.query("logs");
+      const reader = isMonitor(incoming) ? "monitor" : "admin";
+      if (logs !== undefined && reader === "monitor")
+        return context.json({ error: "Log lines need the admin token. Leave out ?logs." }, 403);
+      if (logs !== undefined && !observer.fleet.get(logs))
+        return context.json({ error: "?logs names no server. GET /api/servers lists them." }, 404);
+      if (streams[reader] >= MAX_STREAMS)
+        return context.json({ error: `${MAX_STREAMS} event streams are open already. Close one.` }, 503);
+      // A reader may have left while the API was loading, and then no "close" would ever end its stream.
+      if (incoming.method === "HEAD" || outgoing.destroyed)
+        return context.body(null, 200, { "content-type": "text/event-stream" });
+      streams[reader]++;
+      outgoing.on("close", () => streams[reader]--);
+      new EventStream(observer, outgoing, { logs, shutdown }).open();
+      return RESPONSE_ALREADY_SENT;
+    },
+  };
+}

@@ -1,0 +1,139 @@
+// GET /metrics. Every series is read from the chronicles at the scrape, so those of a removed server go with it.
+// A label's value is a server's name or one of upkeep's own words, never anything that a client sends.
+import { setImmediate } from "node:timers/promises";
+import { AggregatorRegistry, prometheusContentType } from "prom-client";
+import { VERSION } from "../base/version.ts";
+import type { Observer } from "../history/history.ts";
+import type { Chronicle } from "../history/server-recorder.ts";
+import type { ServerStatus, StateName } from "../history/shapes.ts";
+import { DURATION_BOUNDS_MS, Traffic } from "../history/traffic.ts";
+import { revealed } from "../supervisor/catalog/pins/definition.ts";
+
+interface Sample {
+  readonly value: number;
+  readonly labels?: Readonly<Record<string, string | number>>;
+  readonly metricName?: string;
+}
+
+interface Subject {
+  readonly chronicle: Chronicle;
+  readonly status: ServerStatus;
+  readonly traffic: Traffic;
+}
+
+type Family<Of> = readonly [
+  name: string,
+  type: "gauge" | "counter" | "histogram",
+  help: string,
+  read: (of: Of) => number | Sample[],
+];
+
+const STATES: Record<StateName, 0> = {
+  idle: 0,
+  starting: 0,
+  ready: 0,
+  backoff: 0,
+  parked: 0,
+  unauthorized: 0,
+  stopping: 0,
+  stopped: 0,
+};
+const DURATION = "upkeep_call_duration_seconds";
+const NO_TRAFFIC = new Traffic();
+
+const by = (label: string, counts: object): Sample[] =>
+  Object.entries(counts).map(([key, value]) => ({ labels: { [label]: key }, value }));
+
+/** The format escapes a newline and no other control character, and a scrape may be read in a terminal. */
+const labelOf = (name: string) => name.replace(/(?!\n)\p{Cc}/gu, revealed);
+
+const PER_SERVER: readonly Family<Subject>[] = [
+  ["upkeep_server_up", "gauge", "1 while the server is ready.", ({ status }) => Number(status.state === "ready")],
+  [
+    "upkeep_server_state",
+    "gauge",
+    "1 for the state that the server is in, and 0 for the others.",
+    ({ status }) => by("state", { ...STATES, [status.state]: 1 }),
+  ],
+  ["upkeep_server_failures", "gauge", "Failures in a row.", ({ status }) => status.failures],
+  [
+    "upkeep_server_restarts_total",
+    "counter",
+    "Attempts after a fault or a requested restart.",
+    ({ status }) => status.restarts,
+  ],
+  [
+    "upkeep_server_faults_total",
+    "counter",
+    "Faults, by the kind of their cause.",
+    ({ chronicle }) => by("kind", Object.fromEntries(chronicle.faults)),
+  ],
+  ["upkeep_incidents_total", "counter", "Incidents that have begun.", ({ chronicle }) => chronicle.incidents.count],
+  ["upkeep_calls_in_flight", "gauge", "Calls that the server is working on.", ({ status }) => status.inFlight],
+  ["upkeep_calls_queued", "gauge", "Calls that wait for a connection or a slot.", ({ status }) => status.queued],
+  ["upkeep_calls_total", "counter", "Finished calls, by outcome.", ({ traffic }) => by("outcome", traffic.outcomes)],
+  [
+    "upkeep_calls_saved_total",
+    "counter",
+    "Calls that were answered in spite of a fault.",
+    ({ traffic }) => by("by", traffic.saved),
+  ],
+  [DURATION, "histogram", "From a call's arrival to its end, waits included.", ({ traffic }) => histogramOf(traffic)],
+];
+
+const OF_UPKEEP: readonly Family<Observer>[] = [
+  ["upkeep_build_info", "gauge", "Always 1.", () => [{ labels: { version: VERSION }, value: 1 }]],
+  ["upkeep_start_time_seconds", "gauge", "When upkeep started, since 1970.", ({ startedAt }) => startedAt / 1_000],
+  ["upkeep_resident_memory_bytes", "gauge", "Of upkeep, without its servers.", () => process.memoryUsage.rss()],
+  ["upkeep_cpu_seconds_total", "counter", "Of upkeep, without its servers.", cpuSeconds],
+];
+
+export async function scrape(observer: Observer): Promise<{ text: string; contentType: string }> {
+  const subjects = observer.chronicles.map((chronicle) => ({
+    chronicle,
+    status: chronicle.server.status,
+    traffic: chronicle.traffic ?? NO_TRAFFIC,
+  }));
+  const texts: string[] = [];
+  for (const family of PER_SERVER) {
+    texts.push(
+      await written(
+        family,
+        subjects.flatMap((each) => samplesOf(family, each, { server: labelOf(each.status.name) })),
+      ),
+    );
+    // A large fleet has megabytes of them, and calls should not wait for it all.
+    await setImmediate();
+  }
+  for (const family of OF_UPKEEP) texts.push(await written(family, samplesOf(family, observer, {})));
+  return { text: texts.join("\n"), contentType: prometheusContentType };
+}
+
+function samplesOf<Of>([, , , read]: Family<Of>, of: Of, labels: Sample["labels"]): Sample[] {
+  const found = read(of);
+  if (typeof found === "number") return [{ value: found, labels }];
+  return found.map((sample) => ({ ...sample, labels: { ...labels, ...sample.labels } }));
+}
+
+/** Aggregating is prom-client's one way to take a histogram that was counted elsewhere. */
+function written<Of>([name, type, help]: Family<Of>, values: readonly Sample[]): Promise<string> {
+  return AggregatorRegistry.aggregate([[{ name, type, help, values, aggregator: "first" }]]).metrics();
+}
+
+function histogramOf({ durations, totalMs }: Traffic): Sample[] {
+  let value = 0;
+  const buckets = [...DURATION_BOUNDS_MS.map((ms) => ms / 1_000), "+Inf"].map((le, index) => {
+    value += durations[index] ?? 0;
+    return { metricName: `${DURATION}_bucket`, labels: { le }, value };
+  });
+  return [
+    ...buckets,
+    { metricName: `${DURATION}_sum`, value: totalMs / 1_000 },
+    { metricName: `${DURATION}_count`, value },
+  ];
+}
+
+function cpuSeconds(): number {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1e6;
+}

@@ -1,0 +1,195 @@
+import { within } from "../../base/clock.ts";
+import { type Fault, faultOf } from "../../lifecycle/cause.ts";
+import type { Credentials, Denial, RequestFailure } from "../../transports/transport.ts";
+import { explainRefusal, explainScope, type LoginCommand } from "./advice.ts";
+import { type Challenge, readChallenge } from "./challenge.ts";
+import { isUnattended, type OAuthContext } from "./context.ts";
+import type { Renewal } from "./renewal.ts";
+import { type Grant, hasExpired, headerOf, isDue, isSameGrant } from "./token-set.ts";
+import { Vault } from "./token-store.ts";
+
+/** Tokens are read again when they are this old, so that a logout or a new login elsewhere takes effect. */
+const REREAD_AFTER_MS = 1_000;
+/** After a failed renewal: the least pause, and the pause where another try will hardly help. */
+const PAUSE_MS = 1_000;
+const LONG_PAUSE_MS = 30_000;
+
+interface Setback {
+  readonly until: number;
+  /** Undefined where the renewal worked, but the server refused the new token too. */
+  readonly fault?: Fault;
+}
+
+/** One server's tokens within one process. It has no timer: calls and probes are what keep the tokens fresh. */
+export class Keeper implements Credentials {
+  /** The server's last demand for a scope that the tokens lack. */
+  scopeChallenge: string | undefined;
+  readonly #context: OAuthContext;
+  readonly #loginCommand: LoginCommand;
+  readonly #vault: Vault;
+  readonly #closing = new AbortController();
+  readonly #closed = new AbortController();
+  #grant: Grant | undefined;
+  #readAt: number | undefined;
+  #reading: Promise<void> | undefined;
+  #storeTrouble: string | undefined;
+  #renewal: Renewal | undefined;
+  #flight: Promise<void> | undefined;
+  #setback: Setback | undefined;
+  /** The header that was last turned away for good. */
+  #denied: string | undefined;
+  #unwatch: (() => void) | undefined;
+
+  constructor(context: OAuthContext, loginCommand: string) {
+    this.#context = context;
+    this.#loginCommand = isUnattended(context) ? undefined : loginCommand;
+    this.#vault = new Vault(context);
+  }
+
+  header(): string | undefined | Promise<string | undefined> {
+    if (this.#readAt !== undefined && !this.#grant) return undefined;
+    const isRecent = this.#context.clock.now() - (this.#readAt ?? -Infinity) < REREAD_AFTER_MS;
+    return isRecent ? this.#freshHeader() : this.#read().then(() => this.#freshHeader());
+  }
+
+  async denied({ failure, challenge: header, sent, repeated }: Denial): Promise<"resend" | RequestFailure> {
+    const challenge = readChallenge(header);
+    const lacksScope = challenge.error === "insufficient_scope";
+    if (failure.status === 403 && !lacksScope) return failure;
+    if (!repeated && (await this.#findBetter(sent, lacksScope ? undefined : challenge))) return "resend";
+    this.#denied = sent;
+    if (lacksScope) {
+      this.scopeChallenge = header;
+      const { scope } = challenge;
+      return explainScope(failure, { scope, isRemembered: await this.#remember(scope) }, this.#loginCommand);
+    }
+    if (repeated && sent === headerOf(this.#grant)) this.#afterSecondRefusal(challenge);
+    const circumstances = {
+      hadToken: sent !== undefined,
+      renewalFault: this.#setback?.fault,
+      storeTrouble: this.#storeTrouble,
+    };
+    return explainRefusal(failure, circumstances, this.#loginCommand);
+  }
+
+  /** Calls `onNews`, once for each, when tokens are stored that the server has yet to see. Undefined ends that. */
+  watch(onNews: (() => void) | undefined): void {
+    if (onNews) {
+      this.#unwatch ??= this.#vault.watch(() => void this.#hasNews().then((hasNews) => hasNews && onNews()));
+    } else {
+      this.#unwatch?.();
+      this.#unwatch = undefined;
+    }
+  }
+
+  /** A refresh that is under way gets time to finish, since its answer may be the only token that still works. */
+  async close(limitMs: number): Promise<void> {
+    this.watch(undefined);
+    this.#closing.abort();
+    if (this.#flight) await within(this.#context.clock, limitMs, this.#flight);
+    this.#closed.abort();
+  }
+
+  /** A token that could not be renewed is still sent: whether it is good is for the server to say. */
+  #freshHeader(): string | undefined | Promise<string | undefined> {
+    const grant = this.#grant;
+    const date = this.#context.clock.date();
+    if (!grant || !isDue(grant, date)) return headerOf(grant);
+    const flight = this.#renew(undefined);
+    return flight && hasExpired(grant, date) && !this.#setback
+      ? flight.then(() => headerOf(this.#grant))
+      : headerOf(grant);
+  }
+
+  #read(): Promise<void> {
+    this.#reading ??= this.#readStore().finally(() => {
+      this.#reading = undefined;
+      this.#readAt = this.#context.clock.now();
+    });
+    return this.#reading;
+  }
+
+  /** While the store fails, the tokens at hand are used. */
+  async #readStore(): Promise<void> {
+    const before = this.#grant;
+    try {
+      const stored = await this.#vault.current();
+      this.#storeTrouble = undefined;
+      if (this.#grant === before) this.#adopt(stored);
+    } catch (error) {
+      this.#storeTrouble = error instanceof Error ? error.message : String(error);
+    }
+  }
+
+  async #hasNews(): Promise<boolean> {
+    // A read that is under way may have begun before the change.
+    await this.#reading;
+    await this.#read();
+    const header = headerOf(this.#grant);
+    if (header === undefined || header === this.#denied) return false;
+    this.#denied = header;
+    return true;
+  }
+
+  /** Looks in the store first. Given a challenge, it then renews, which may give the same token a new life. */
+  async #findBetter(sent: string | undefined, challenge: Challenge | undefined): Promise<boolean> {
+    await this.#read();
+    const known = this.#grant;
+    if (known && headerOf(known) !== sent) return true;
+    if (challenge) await this.#renew(challenge);
+    return this.#grant !== undefined && !isSameGrant(this.#grant, known);
+  }
+
+  /** If a new token is refused, so would the next one be. An old one from the store is renewed, which makes news. */
+  #afterSecondRefusal(challenge: Challenge): void {
+    const { clock } = this.#context;
+    const isNew = clock.date() - (this.#grant?.obtainedAt ?? -Infinity) < LONG_PAUSE_MS;
+    if (isNew) this.#setback ??= { until: clock.now() + LONG_PAUSE_MS };
+    else void this.#renew(challenge);
+  }
+
+  #adopt(grant: Grant | undefined): void {
+    if (isSameGrant(grant, this.#grant)) return;
+    this.#grant = grant;
+    // That the refresh token was refused is why there is none.
+    if (!grant && this.#setback?.fault?.kind === "unauthorized") return;
+    this.#setback = undefined;
+    this.scopeChallenge = undefined;
+  }
+
+  /** Returns the one flight that all callers share, unless there is no point in one now. */
+  #renew(challenge: Challenge | undefined): Promise<void> | undefined {
+    const canRenew = this.#grant?.refreshToken !== undefined || isUnattended(this.#context);
+    const isPaused = this.#context.clock.now() < (this.#setback?.until ?? -Infinity);
+    if (this.#flight || !canRenew || isPaused || this.#closing.signal.aborted) return this.#flight;
+    this.#flight = this.#fly(this.#grant, challenge).finally(() => {
+      this.#flight = undefined;
+    });
+    return this.#flight;
+  }
+
+  async #fly(stale: Grant | undefined, challenge: Challenge | undefined): Promise<void> {
+    try {
+      // Only now, since it loads the SDK.
+      const { Renewal } = await import("./renewal.ts");
+      this.#renewal ??= new Renewal(this.#vault, this.#context, this.#closing.signal, this.#closed.signal);
+      this.#adopt(await this.#renewal.replace(stale, challenge));
+    } catch (error) {
+      const fault = faultOf(error);
+      const askedMs = fault.kind === "http" ? (fault.retryAfterMs ?? 0) : 0;
+      const pauseMs = fault.kind === "unauthorized" ? LONG_PAUSE_MS : Math.max(PAUSE_MS, askedMs);
+      this.#setback = { fault, until: this.#context.clock.now() + pauseMs };
+    }
+  }
+
+  /** Leaves the scope where the next login looks for it, and says whether it could. */
+  async #remember(scope: string | undefined): Promise<boolean> {
+    if (scope === undefined || isUnattended(this.#context)) return false;
+    try {
+      await this.#vault.want(scope, this.#closing.signal);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+}

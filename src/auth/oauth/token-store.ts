@@ -1,0 +1,180 @@
+import { createHash } from "node:crypto";
+import { within } from "../../base/clock.ts";
+import { formatDuration } from "../../base/text.ts";
+import { FaultError } from "../../lifecycle/cause.ts";
+import { asObject } from "../../protocol/json.ts";
+import { joinScopes } from "./challenge.ts";
+import { allowsIssuer, isUnattended, type OAuthContext, settingsOf } from "./context.ts";
+import { type Audience, type Grant, secretsOf } from "./token-set.ts";
+
+const SERVERS = "oauth-servers";
+const TOKENS = "oauth-tokens";
+const FORMAT_VERSION = 1;
+/** Longer than a refresh may take, and than a dead holder's lock lasts. */
+const LOCK_WAIT_MS = 25_000;
+const STORE_TIMEOUT_MS = 5_000;
+
+/** What is known of one server's URL. It leads to the tokens without a word on the network. */
+export interface Binding {
+  readonly audience?: Audience;
+  /** The configured client and the issuer that it was used with. No other may be shown it, even after a logout. */
+  readonly client?: { readonly id: string; readonly issuer: string };
+  /** What has been asked for so far, and what the server has since found lacking. */
+  readonly scope?: string;
+}
+
+/** One server's records in the store. Tokens are keyed by issuer and resource, so several URLs may share them. */
+export class Vault {
+  readonly #context: OAuthContext;
+  /** Tells apart clients that act for themselves, from each other and from the person who logs in. */
+  readonly #account: readonly unknown[];
+  readonly #serverKey: string;
+
+  constructor(context: OAuthContext) {
+    const { clientId, scope } = settingsOf(context);
+    this.#context = context;
+    this.#account = isUnattended(context) ? [clientId, scope] : [];
+    this.#serverKey = this.#key(context.launch.url);
+  }
+
+  async binding(): Promise<Binding> {
+    return (await this.#read(SERVERS, this.#serverKey)) ?? {};
+  }
+
+  /** Leads to these tokens from now on. */
+  bind({ issuer, resource }: Audience, scope: string | undefined, signal: AbortSignal): Promise<void> {
+    const { clientId: id } = settingsOf(this.#context);
+    const audience = { issuer, resource };
+    return this.#amend(({ client }) => ({ audience, client: id ? { id, issuer } : client, scope }), signal);
+  }
+
+  async unbind(signal: AbortSignal): Promise<void> {
+    const { client } = await this.binding();
+    if (client) await this.#amend((binding) => ({ client: binding.client }), signal);
+    else await this.#inTime(this.#context.store.delete(SERVERS, this.#serverKey));
+  }
+
+  /** Adds to what the next login asks for. */
+  async want(scope: string, signal: AbortSignal): Promise<void> {
+    const { scope: known } = await this.binding();
+    if (joinScopes(known, scope) === known) return;
+    await this.#amend((binding) => ({ ...binding, scope: joinScopes(binding.scope, scope) }), signal);
+  }
+
+  /** The server's tokens, unless they come from an issuer that its entry rules out. */
+  async current(): Promise<Grant | undefined> {
+    const { audience } = await this.binding();
+    return audience && allowsIssuer(this.#context, audience.issuer) ? this.grant(audience) : undefined;
+  }
+
+  async grant(audience: Audience): Promise<Grant | undefined> {
+    const record = await this.#read(TOKENS, this.#tokenKey(audience));
+    if (!isGrant(record)) return undefined;
+    this.#context.learn(secretsOf(record));
+    return record;
+  }
+
+  save(grant: Grant): Promise<void> {
+    return this.#write(TOKENS, this.#tokenKey(grant), grant);
+  }
+
+  forget(audience: Audience): Promise<void> {
+    return this.#inTime(this.#context.store.delete(TOKENS, this.#tokenKey(audience)));
+  }
+
+  /** Deletes the tokens, and returns what they were. */
+  take(audience: Audience, signal: AbortSignal): Promise<Grant | undefined> {
+    return this.exclusively(audience, signal, async () => {
+      const stored = await this.grant(audience);
+      await this.forget(audience);
+      return stored;
+    });
+  }
+
+  /** Follows the binding, and the tokens that it leads to, which a login to another URL may replace by themselves. */
+  watch(changed: () => void): () => void {
+    const { store } = this.#context;
+    let tokens: { readonly key: string; readonly unwatch: () => void } | undefined;
+    let isOver = false;
+    const follow = ({ audience }: Binding) => {
+      const key = audience && this.#tokenKey(audience);
+      if (isOver || key === undefined || key === tokens?.key) return;
+      tokens?.unwatch();
+      tokens = { key, unwatch: store.watch(TOKENS, key, changed) };
+    };
+    const unwatch = store.watch(SERVERS, this.#serverKey, () => {
+      // Whoever hears of the change meets the same failure, and reports it.
+      this.binding().then(follow, () => {});
+      changed();
+    });
+    return () => {
+      isOver = true;
+      unwatch();
+      tokens?.unwatch();
+    };
+  }
+
+  /** Whoever saves or forgets tokens does it in here. `signal` ends only the wait. */
+  exclusively<T>(audience: Audience, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    return this.#lock(TOKENS, this.#tokenKey(audience), signal, work);
+  }
+
+  #amend(change: (binding: Binding) => Binding, signal: AbortSignal): Promise<void> {
+    return this.#lock(SERVERS, this.#serverKey, signal, async () =>
+      this.#write(SERVERS, this.#serverKey, change(await this.binding())),
+    );
+  }
+
+  async #lock<T>(space: string, key: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const { clock, store } = this.#context;
+    const patience = new AbortController();
+    const message = `Another upkeep has held the lock on this login for ${formatDuration(LOCK_WAIT_MS)}`;
+    const fault = { kind: "overloaded", message, hint: "If it lasts, look for an upkeep that is stuck." } as const;
+    const timer = clock.after(LOCK_WAIT_MS, () => patience.abort(new FaultError(fault)));
+    try {
+      return await store.lock(space, key, AbortSignal.any([signal, patience.signal]), work);
+    } finally {
+      timer.cancel();
+    }
+  }
+
+  #tokenKey({ issuer, resource }: Audience): string {
+    return this.#key(resource, issuer);
+  }
+
+  /** A key may show in a file's name, and a URL may hold a secret. */
+  #key(url: string, issuer?: string): string {
+    const facts = JSON.stringify([url, issuer, ...this.#account]);
+    return `${new URL(this.#context.launch.url).host} ${createHash("sha256").update(facts).digest("hex")}`;
+  }
+
+  /** A record that is damaged or of another version counts as absent, and stays until a login replaces it. */
+  async #read(space: string, key: string): Promise<Record<string, unknown> | undefined> {
+    const text = await this.#inTime(this.#context.store.get(space, key));
+    try {
+      const { version, ...record } = asObject(JSON.parse(text ?? "{}"));
+      return version === FORMAT_VERSION ? record : undefined;
+    } catch {
+      return undefined;
+    }
+  }
+
+  #write(space: string, key: string, record: Binding | Grant): Promise<void> {
+    return this.#inTime(this.#context.store.set(space, key, JSON.stringify({ version: FORMAT_VERSION, ...record })));
+  }
+
+  /** A store that hangs would otherwise hold the lock, and the flight that all calls share, for good. */
+  async #inTime<T>(operation: Promise<T>): Promise<T> {
+    const finishing = operation.then((value) => ({ value }));
+    const finished = await within(this.#context.clock, STORE_TIMEOUT_MS, finishing);
+    if (finished) return finished.value;
+    const message = `The store did not answer within ${formatDuration(STORE_TIMEOUT_MS)}`;
+    throw new FaultError({ kind: "internal", message, hint: "Check the disk that holds UPKEEP_HOME." });
+  }
+}
+
+function isGrant(record: unknown): record is Grant {
+  const { issuer, resource, accessToken, endpoints, client } = asObject(record);
+  const required = [issuer, resource, accessToken, asObject(endpoints).token, asObject(client).id];
+  return required.every((value) => typeof value === "string");
+}

@@ -1,0 +1,76 @@
+import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { parse } from "node:path";
+import { type Clock, within } from "../../base/clock.ts";
+import { oneLine } from "../../base/text.ts";
+import { baseEnvironment, type Environment } from "../../config/variables/environment.ts";
+import { freshId } from "../../host/control/records.ts";
+import { type Fault, FaultError } from "../../lifecycle/cause.ts";
+import { errorCode } from "../../store/home.ts";
+
+export interface Summons {
+  readonly home: string;
+  /** The `upkeep` command's file. */
+  readonly script: string;
+  readonly env: Environment;
+  readonly clock: Clock;
+}
+
+const START_LIMIT_MS = 60_000;
+const MAX_STDERR_LENGTH = 4_096;
+const HINT = "Run `upkeep daemon run` in a terminal to see why.";
+
+/** Starts a contender, and resolves once it has said that a daemon is there: itself, or a rival. */
+export async function summon({ home, script, env, clock }: Summons, signal: AbortSignal): Promise<void> {
+  const daemon = [script, "daemon", "run", "--id", freshId()];
+  // Through a shell that leaves at once, since some editors end a server by walking its tree of children.
+  const [program, args] =
+    process.platform === "win32"
+      ? [process.execPath, daemon]
+      : ["/bin/sh", ["-c", '"$@" &', "upkeep", process.execPath, ...daemon]];
+  const child = spawn(program, args, {
+    cwd: existsSync(homedir()) ? homedir() : parse(home).root,
+    // It outlives this window and serves others, so it gets none of this one's own variables.
+    env: { ...baseEnvironment(env), UPKEEP_HOME: home },
+    detached: true,
+    stdio: ["ignore", "pipe", "pipe"],
+    windowsHide: true,
+  });
+  let giveUp = () => {};
+  const outcome = new Promise<Fault | "settled">((resolve) => {
+    let stderr = "";
+    giveUp = () => resolve("settled");
+    child.on("error", (error) => resolve(notStarted(errorCode(error))));
+    child.on("close", () => resolve(endedEarly(stderr)));
+    child.stdout?.once("data", () => resolve("settled"));
+    child.stderr?.setEncoding("utf8").on("data", (text: string) => {
+      stderr = (stderr + text).slice(0, MAX_STDERR_LENGTH);
+    });
+  });
+  signal.addEventListener("abort", giveUp);
+  const settled = await within(clock, START_LIMIT_MS, outcome);
+  signal.removeEventListener("abort", giveUp);
+  child.stdout?.destroy();
+  child.stderr?.destroy();
+  child.unref();
+  if (settled !== "settled") throw new FaultError(settled ?? TOO_SLOW);
+}
+
+const TOO_SLOW: Fault = {
+  kind: "timeout",
+  budget: "startTimeout",
+  budgetMs: START_LIMIT_MS,
+  message: "The upkeep daemon did not start within a minute",
+  hint: HINT,
+};
+
+function notStarted(code = "UNKNOWN"): Fault {
+  return { kind: "spawn-failed", code, message: `The upkeep daemon could not be started (${code})`, hint: HINT };
+}
+
+function endedEarly(stderr: string): Fault {
+  const words = oneLine(stderr.replace(/^upkeep: /, ""));
+  const message = `The upkeep daemon ended as it started${words && `: ${words}`}`;
+  return { kind: "stream-closed", stderr, message, hint: HINT };
+}

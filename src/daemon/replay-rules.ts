@@ -1,0 +1,55 @@
+// The servers' own replay settings, as `attach` needs them for the calls that are lost with a daemon.
+import type { ServerSpec, Settings, ToolOverride } from "../config/settings.ts";
+import { namePrefix, shownName } from "../gateway/views/aliases.ts";
+import type { ReplayPolicy } from "../lifecycle/replay.ts";
+
+interface ServerRules {
+  /** Of its tools' names, as the client sees them. */
+  readonly prefix: string;
+  readonly policy: ReplayPolicy;
+  readonly tools: readonly (readonly [shownName: string, ReplayPolicy])[];
+}
+
+export type ReplayRules = readonly ServerRules[];
+
+const STRICTEST_FIRST: readonly ReplayPolicy[] = ["never", "safe", "idempotent", "always"];
+
+export function replayRulesOf(specs: readonly ServerSpec[], merged: boolean): ReplayRules {
+  return specs.map(({ name, settings }) => ({
+    prefix: merged ? namePrefix(name) : "",
+    policy: settings.replay,
+    tools: [...settings.tools.overrides].flatMap(([tool, { replay }]) =>
+      replay ? [[merged ? shownName(name, tool, () => false) : tool, replay] as const] : [],
+    ),
+  }));
+}
+
+/** Where a name could be several servers', as an alias could, the strictest of them decides. */
+export function policyFor(rules: ReplayRules, tool: string): ReplayPolicy {
+  const overridden = ({ tools }: ServerRules) => tools.find(([name]) => name === tool)?.[1];
+  const owners = rules.filter((server) => tool.startsWith(server.prefix) || overridden(server));
+  return strictest((owners.length > 0 ? owners : rules).map((server) => overridden(server) ?? server.policy));
+}
+
+/** The settings that make a supervisor follow the rules. Only a tool's name tells whose a call is. */
+export function replaySettings(rules: ReplayRules): Pick<Settings, "replay" | "tools"> {
+  const replay = strictest(rules.map(({ policy }) => policy));
+  return { replay, tools: { exclude: [], overrides: new EveryTool(rules) } };
+}
+
+const strictest = (policies: readonly ReplayPolicy[]) =>
+  STRICTEST_FIRST.find((policy) => policies.includes(policy)) ?? "never";
+
+/** Has an override for any name, since the tools are not known in advance. */
+class EveryTool extends Map<string, ToolOverride> {
+  readonly rules: ReplayRules;
+
+  constructor(rules: ReplayRules) {
+    super();
+    this.rules = rules;
+  }
+
+  override get(tool: string): ToolOverride {
+    return { replay: policyFor(this.rules, tool) };
+  }
+}

@@ -1,0 +1,107 @@
+/**
+ * Who the daemon is. A contender first listens on a socket whose name is never used again, and then creates the file
+ * numbered one above the highest, which only one contender can do. So a claim whose socket refuses is dead for good:
+ * nobody waits for a lock to go stale, and nobody removes a socket that another has just made.
+ */
+import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { accepts, removeSocket, runFolder } from "../../host/control/records.ts";
+import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
+import { isNewer } from "../versions.ts";
+
+/** Every release reads these, so fields are only ever added. */
+export interface Contender {
+  /** Also on its command line, which tells it from a process that has since been given its pid. */
+  readonly id: string;
+  readonly pid: number;
+  readonly version: string;
+  readonly socket: string;
+}
+
+export interface Claim extends Contender {
+  readonly number: number;
+}
+
+/** Each lost round means that another contender has won one. */
+const MAX_ROUNDS = 20;
+
+const claimsFolder = (home: string) => join(runFolder(home), "daemon");
+const claimFile = (home: string, number: number) => join(claimsFolder(home), `${number}.json`);
+
+/** The daemon, if one is running. */
+export async function liveClaim(home: string): Promise<Claim | undefined> {
+  const claim = await readClaim(home, await highestNumber(home));
+  return claim && (await accepts(claim.socket)) ? claim : undefined;
+}
+
+/** Undefined if the place is taken by a daemon that is no older. */
+export async function stake(home: string, contender: Contender): Promise<Claim | undefined> {
+  await mkdir(claimsFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
+  // Written aside and then linked, so that no claim is ever seen half written.
+  const draft = join(claimsFolder(home), `${contender.id}.draft`);
+  await writeFile(draft, JSON.stringify(contender), { mode: PRIVATE_FILE });
+  try {
+    for (let round = 0; round < MAX_ROUNDS; round++) {
+      const highest = await highestNumber(home);
+      const holder = await readClaim(home, highest);
+      if (holder && !isNewer(contender.version, holder.version) && (await accepts(holder.socket))) return undefined;
+      const claim = { ...contender, number: highest + 1 };
+      // A slow contender may get a number that was used and cleared away meanwhile.
+      if ((await linked(draft, claimFile(home, claim.number))) && (await isCurrent(home, claim))) return claim;
+    }
+    return undefined;
+  } finally {
+    await rm(draft, { force: true });
+  }
+}
+
+export async function isCurrent(home: string, claim: Claim): Promise<boolean> {
+  return (await highestNumber(home)) === claim.number && (await readClaim(home, claim.number))?.id === claim.id;
+}
+
+/** Lets `retire` see off each earlier daemon, and clears away what it left. The highest claim is never removed. */
+export async function clearEarlier(home: string, own: Claim, retire: (claim: Claim) => Promise<void>): Promise<void> {
+  for (const number of (await numbers(home)).filter((each) => each < own.number)) {
+    const claim = await readClaim(home, number);
+    if (claim && claim.id !== own.id) {
+      await retire(claim);
+      await removeSocket(claim);
+    }
+    await rm(claimFile(home, number), { force: true });
+  }
+}
+
+async function linked(draft: string, file: string): Promise<boolean> {
+  try {
+    await link(draft, file);
+    return true;
+  } catch (error) {
+    if (errorCode(error) === "EEXIST") return false;
+    throw error;
+  }
+}
+
+async function numbers(home: string): Promise<number[]> {
+  const names = await readdir(claimsFolder(home)).catch(unlessAbsent);
+  return (names ?? []).filter((name) => /^[1-9]\d{0,14}\.json$/.test(name)).map((name) => Number.parseInt(name, 10));
+}
+
+const highestNumber = async (home: string) => Math.max(0, ...(await numbers(home)));
+
+/** Undefined for one that has just been removed, or that a power cut has spoilt. */
+async function readClaim(home: string, number: number): Promise<Claim | undefined> {
+  const text = await readFile(claimFile(home, number), "utf8").catch(unlessAbsent);
+  try {
+    const { id, pid, version, socket } = JSON.parse(text ?? "");
+    const isSound = [id, version, socket].every((field) => typeof field === "string" && field !== "") && pid > 1;
+    return isSound ? { id, pid, version, socket, number } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A file that can't be read just now, as when descriptors have run out, must not pass for a dead daemon. */
+function unlessAbsent(error: unknown): undefined {
+  if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return undefined;
+  throw error;
+}

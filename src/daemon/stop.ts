@@ -1,0 +1,58 @@
+// Ending a daemon: by asking, or by force once it has frozen.
+import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { promisify } from "node:util";
+import { type Clock, within } from "../base/clock.ts";
+import { accepts } from "../host/control/records.ts";
+import { FaultError } from "../lifecycle/cause.ts";
+import { contact, FROZEN } from "./contact.ts";
+import type { Claim } from "./server/claims.ts";
+
+/** Its servers' own `drainTimeout` and `closeTimeout` end a stop long before this. */
+const STOP_LIMIT_MS = 600_000;
+const LOOKUP_LIMIT_MS = 10_000;
+const DEATH_LIMIT_MS = 5_000;
+const POLL_MS = 50;
+
+export const pause = (clock: Clock): Promise<void> => new Promise((resolve) => clock.after(POLL_MS, resolve));
+
+/** Resolves once the daemon's servers are closed and its socket is, too. Throws a `FaultError` if it won't go. */
+export async function retire(claim: Claim, clock: Clock): Promise<void> {
+  const { socket, closed } = contact(claim, { ask: "stop" }, clock);
+  socket.resume();
+  const ending = await within(clock, STOP_LIMIT_MS, closed);
+  socket.destroy();
+  if (ending !== "closed" || !(await isGoneSoon(claim, clock))) await evict(claim, clock);
+}
+
+/** Kills a daemon, whose guardian then ends its servers. Its pid is signalled only if its command line vouches for it. */
+export async function evict(claim: Claim, clock: Clock): Promise<void> {
+  const { pid, id } = claim;
+  try {
+    if ((await commandLineOf(pid)).includes(`daemon run --id ${id}`)) process.kill(pid, "SIGKILL");
+  } catch {
+    // It has gone, or can't be inspected. Its socket tells which.
+  }
+  if (await isGoneSoon(claim, clock)) return;
+  const hint = `upkeep could not make sure that process ${pid} is the daemon. If it is, end it.`;
+  throw new FaultError({ ...FROZEN, hint });
+}
+
+async function isGoneSoon({ socket }: Claim, clock: Clock): Promise<boolean> {
+  const deadline = clock.now() + DEATH_LIMIT_MS;
+  while (await accepts(socket)) {
+    if (clock.now() >= deadline) return false;
+    await pause(clock);
+  }
+  return true;
+}
+
+async function commandLineOf(pid: number): Promise<string> {
+  if (process.platform === "linux") return (await readFile(`/proc/${pid}/cmdline`, "utf8")).replaceAll("\0", " ");
+  const query = `(Get-CimInstance Win32_Process -Filter 'ProcessId=${Number(pid)}').CommandLine`;
+  const [program, args] =
+    process.platform === "win32"
+      ? ["powershell.exe", ["-NoProfile", "-NonInteractive", "-Command", query]]
+      : ["/bin/ps", ["-ww", "-o", "args=", "-p", String(pid)]];
+  return (await promisify(execFile)(program, args, { timeout: LOOKUP_LIMIT_MS, windowsHide: true })).stdout;
+}

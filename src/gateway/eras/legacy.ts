@@ -1,0 +1,36 @@
+// The legacy handshake: what a client says of itself, and what it is told.
+import { Body } from "../../protocol/body.ts";
+import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, type Profile } from "../../protocol/eras.ts";
+import { EMPTY_OBJECT, encode } from "../../protocol/json.ts";
+import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import type { Visitor } from "../exchange.ts";
+import type { View } from "../views/view.ts";
+
+/** A session keeps what `initialize` said for as long as it lives. */
+const MAX_PROFILE_SIZE = 16_384;
+
+/** The profile in the params of `initialize`, with the version agreed on, or the error for them. */
+export function readProfile(params: Body): Profile | Answer {
+  const wanted = params.string("protocolVersion");
+  if (wanted === undefined || params.size > MAX_PROFILE_SIZE) {
+    const needs = `a protocolVersion, and params of at most ${MAX_PROFILE_SIZE} bytes`;
+    return errorAnswer(ErrorCode.invalidParams, `initialize needs ${needs}`);
+  }
+  const declared = params.fields.get("capabilities");
+  return {
+    protocolVersion: LEGACY_VERSIONS.find((version) => version === wanted) ?? LATEST_LEGACY_VERSION,
+    info: params.fields.get("clientInfo"),
+    capabilities: declared?.[0] === "{" ? declared : EMPTY_OBJECT,
+  };
+}
+
+export async function greeting(view: View, client: Visitor): Promise<Answer> {
+  const { capabilities, instructions } = await view.describe(client, "legacy");
+  const result = Body.EMPTY.with({
+    protocolVersion: encode(client.profile.protocolVersion),
+    capabilities,
+    serverInfo: view.info,
+    instructions: instructions === undefined ? undefined : encode(instructions),
+  });
+  return { result };
+}

@@ -1,0 +1,145 @@
+// What only modern clients do: state their terms in each request, discover, and listen.
+
+import { Body } from "../../protocol/body.ts";
+import { LOG_LEVELS, Meta, MODERN_VERSION, type Profile } from "../../protocol/eras.ts";
+import { type ReceivedHeaders, standardMismatch } from "../../protocol/header-params.ts";
+import { asObject, decodeObject, decodeString, encode, type JsonObject } from "../../protocol/json.ts";
+import { type Answer, ErrorCode, errorAnswer, type Request, writeNotification } from "../../protocol/message.ts";
+import type { Recipient } from "../../supervisor/client.ts";
+import type { Exchange } from "../exchange.ts";
+import { OVERLOADED } from "../routing/failure-answer.ts";
+import type { Router } from "../routing/router.ts";
+import { outwardParams } from "../routing/task-ids.ts";
+import type { Audience, Listener } from "../session/broadcast.ts";
+import { Following, MAX_TOPICS } from "../session/subscriptions.ts";
+
+const LEGACY_ONLY = new Set([
+  "initialize",
+  "ping",
+  "logging/setLevel",
+  "resources/subscribe",
+  "resources/unsubscribe",
+  "tasks/list",
+  "tasks/result",
+]);
+const LISTED = ["tools", "prompts", "resources"];
+const MAX_LISTENERS = 30_000;
+/** A stream keeps its request in memory for as long as it is open. */
+const MAX_LISTEN_SIZE = 2 ** 20;
+
+/** Outside its own requests, a modern client can't be reached. */
+export const BETWEEN_CALLS: Recipient = {
+  notified: () => {},
+  asked: (question) =>
+    question.answer(errorAnswer(ErrorCode.methodNotFound, "A modern client can be asked only during one of its calls")),
+};
+
+export const statesModernTerms = ({ params }: Request): boolean => params.meta.has(Meta.version);
+
+export interface StatedTerms {
+  readonly profile: Profile;
+  readonly logLevel: string | undefined;
+}
+
+/** The terms in a request's `_meta`, or the error for it. Over HTTP, its headers must agree. */
+export function readTerms({ method, params }: Request, headers?: ReceivedHeaders): StatedTerms | Answer {
+  const { meta } = params;
+  const protocolVersion = decodeString(meta.get(Meta.version));
+  const capabilities = meta.get(Meta.capabilities);
+  if (protocolVersion === undefined || capabilities?.[0] !== "{") {
+    return errorAnswer(ErrorCode.invalidParams, `params._meta needs "${Meta.version}" and "${Meta.capabilities}"`);
+  }
+  if (headers && headers["mcp-protocol-version"] !== protocolVersion) {
+    return errorAnswer(
+      ErrorCode.headerMismatch,
+      "The MCP-Protocol-Version header must equal the version in params._meta",
+    );
+  }
+  if (protocolVersion !== MODERN_VERSION) {
+    return errorAnswer(ErrorCode.unsupportedVersion, "Unsupported protocol version", {
+      supported: [MODERN_VERSION],
+      requested: protocolVersion,
+    });
+  }
+  const mismatch = headers && standardMismatch(headers, method, params);
+  if (mismatch) return errorAnswer(ErrorCode.headerMismatch, mismatch);
+  const logLevel = decodeString(meta.get(Meta.logLevel));
+  if (meta.has(Meta.logLevel) && !LOG_LEVELS.includes(logLevel ?? "")) return UNKNOWN_LOG_LEVEL;
+  return { profile: { protocolVersion, capabilities, info: meta.get(Meta.clientInfo) }, logLevel };
+}
+
+export const UNKNOWN_LOG_LEVEL = errorAnswer(
+  ErrorCode.invalidParams,
+  `The log level must be one of: ${LOG_LEVELS.join(", ")}`,
+);
+
+export function serveModern(exchange: Exchange, router: Router, audience: Audience): void {
+  const { method } = exchange.request;
+  if (LEGACY_ONLY.has(method))
+    exchange.refuse(ErrorCode.methodNotFound, `${method} is not part of protocol version ${MODERN_VERSION}`);
+  else if (method === "server/discover") router.later(exchange, () => discover(exchange));
+  else if (method === "subscriptions/listen") router.later(exchange, () => listen(exchange, router, audience));
+  else router.serve(exchange);
+}
+
+async function discover({ terms: { view, client } }: Exchange): Promise<Answer> {
+  const { capabilities, instructions } = await view.describe(client, "modern");
+  return { result: Body.of({ supportedVersions: [MODERN_VERSION], instructions }).with({ capabilities }) };
+}
+
+/** The stream is upkeep's own, so it stays open through every failure of the servers behind it. */
+async function listen(exchange: Exchange, router: Router, audience: Audience): Promise<Answer | undefined> {
+  const { request, terms, arrival } = exchange;
+  const filter = request.params.fields.get("notifications");
+  if (filter?.[0] !== "{" || arrival.size > MAX_LISTEN_SIZE)
+    return errorAnswer(ErrorCode.invalidParams, "params.notifications must be an object of at most 1MB");
+  if (audience.listeners.size >= MAX_LISTENERS)
+    return errorAnswer(ErrorCode.internal, `${MAX_LISTENERS} clients are listening already`);
+  if (!router.quota.take(arrival.size)) return OVERLOADED;
+  const wanted = decodeObject(filter);
+  const tagged = (params: Body) => params.withMeta({ [Meta.subscriptionId]: request.id });
+  let acknowledged = false;
+  const send = (method: string, params = Body.EMPTY) =>
+    acknowledged && exchange.send(writeNotification(method, tagged(params)));
+  const following = new Following(router, (notice) => send(notice.method, outwardParams(terms.view, notice)));
+  const listener: Listener = {
+    view: terms.view,
+    viewer: terms.client,
+    wants: (notice) =>
+      LISTED.some((kind) => wanted[`${kind}ListChanged`] === true && notice === `notifications/${kind}/list_changed`),
+    changed: send,
+    announced: () => {},
+    dismiss: () => exchange.reply({ result: tagged(Body.EMPTY) }),
+  };
+  exchange.whenDone(() => {
+    audience.listeners.delete(listener);
+    following.clear();
+    router.quota.release(arrival.size);
+  });
+  audience.listeners.add(listener);
+
+  const notifications = await grant(exchange, wanted, following);
+  acknowledged = true;
+  if (send("notifications/subscriptions/acknowledged", Body.EMPTY.with({ notifications: encode(notifications) })))
+    return undefined;
+  return errorAnswer(ErrorCode.invalidRequest, "subscriptions/listen needs the header Accept: text/event-stream");
+}
+
+/** Subscribes to what it can of a filter, and returns that part. */
+async function grant(exchange: Exchange, wanted: JsonObject, following: Following): Promise<JsonObject> {
+  const { view, client } = exchange.terms;
+  const offered = view.direct ? decodeObject((await view.describe(client, "modern")).capabilities) : undefined;
+  const lists = LISTED.filter(
+    (kind) => wanted[`${kind}ListChanged`] === true && (!offered || asObject(offered[kind]).listChanged),
+  );
+  const accepted = async (topics: unknown, add: (topic: unknown) => Promise<Answer | undefined>) => {
+    if (!Array.isArray(topics) || exchange.done) return undefined;
+    const refusals = await Promise.all(topics.slice(0, MAX_TOPICS).map(add));
+    return topics.slice(0, MAX_TOPICS).filter((_, index) => !refusals[index]);
+  };
+  return {
+    ...Object.fromEntries(lists.map((kind) => [`${kind}ListChanged`, true])),
+    resourceSubscriptions: await accepted(wanted.resourceSubscriptions, (uri) => following.addResource(exchange, uri)),
+    taskIds: await accepted(wanted.taskIds, (taskId) => following.addTask(exchange, taskId)),
+  };
+}

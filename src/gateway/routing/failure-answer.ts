@@ -1,0 +1,18 @@
+import type { Failure } from "../../lifecycle/cause.ts";
+import { describeFailure } from "../../lifecycle/describe-failure.ts";
+import { Body } from "../../protocol/body.ts";
+import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+
+export const OVERLOADED = errorAnswer(
+  ErrorCode.internal,
+  "upkeep is overloaded: requests already hold maxBufferedSize. Try again shortly.",
+);
+
+/** A tool's failure is a result, since that is what clients show to the model. */
+export function failureAnswer(method: string, failure: Failure): Answer {
+  const text = describeFailure(failure);
+  if (method !== "tools/call") return errorAnswer(ErrorCode.internal, text, failure);
+  return {
+    result: Body.of({ content: [{ type: "text", text }], isError: true, _meta: { "upkeep/failure": failure } }),
+  };
+}

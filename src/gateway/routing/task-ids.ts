@@ -1,0 +1,16 @@
+// A task's id means something only to the instance that made it. Clients get one that is unique on their endpoint.
+import type { Body } from "../../protocol/body.ts";
+import { relatedTask, renameTasks } from "../../protocol/tasks.ts";
+import type { Notice } from "../../supervisor/client.ts";
+import type { View } from "../views/view.ts";
+
+/** The first instance's ids have no mark, so a server with only one keeps its own. */
+export function taskNamer(view: View, server: string, instance = 0): (id: string) => string {
+  return (id) => view.taskId(server, instance === 0 ? id : `${id}~${instance}`);
+}
+
+/** The params of a server's notification or question, in the client's names. */
+export function outwardParams(view: View, { server, instance, method, params }: Notice): Body {
+  if (relatedTask(method, params) === undefined) return params;
+  return renameTasks(params, taskNamer(view, server, instance));
+}

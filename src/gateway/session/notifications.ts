@@ -1,0 +1,24 @@
+// Where notifications that belong to no call may go, in each direction.
+import type { Notification } from "../../protocol/message.ts";
+import type { Terms } from "../exchange.ts";
+
+/** What a client says of its own roots, progress or tasks means nothing to a server that others share. */
+const PERSONAL = /^notifications\/(?:roots\/list_changed$|progress$|tasks)/;
+/** Sent without an id, a request would get past routing and `tools.exclude`, and a lax server would run it. */
+const REQUESTS = /^(?:initialize$|(?:tools|prompts|resources|completion|logging|tasks|subscriptions|server)\/)/;
+
+/** Passes a client's notification on to the servers that it concerns. */
+export function tellServers({ client, view }: Terms, { method, params }: Notification): void {
+  if (REQUESTS.test(method)) return;
+  for (const server of view.servers) {
+    const pool = server.seenBy(client);
+    if (PERSONAL.test(method) ? pool.owner?.id === client.id : view.direct) pool.notify(method, params);
+  }
+}
+
+/** Whether a client hears what a shared server says to nobody in particular. */
+export function overhears({ view, logLevel }: Terms, method: string): boolean {
+  // Its logs may be about other clients' calls, so they go only to those who have asked for logs.
+  if (method === "notifications/message") return logLevel !== undefined;
+  return view.direct || method === "notifications/elicitation/complete";
+}

@@ -1,0 +1,115 @@
+import { type Clock, within } from "../../base/clock.ts";
+import type { ClientPlace } from "../../config/settings.ts";
+import { Body } from "../../protocol/body.ts";
+import { decodeObject, detached, type Json } from "../../protocol/json.ts";
+import type { Answer } from "../../protocol/message.ts";
+import type { Client, Question, Whereabouts } from "../../supervisor/client.ts";
+import type { Server } from "../../supervisor/server/server.ts";
+import { takesRoots } from "../../supervisor/server/workspace-pools.ts";
+import { type Held, Hold, type HoldTable } from "../eras/suspended-calls.ts";
+import type { Exchange } from "../exchange.ts";
+
+/** How long a call waits for its client's roots. A later answer still counts, for later calls. */
+export const ROOTS_WAIT_MS = 5_000;
+const MAX_ROOTS_SIZE = 2 ** 20;
+
+export interface LocatorEvents {
+  /** Puts a question to a legacy client. */
+  ask(question: Question): void;
+  /** The roots have changed. */
+  moved(): void;
+}
+
+/** Knows where an attached client is, and asks it for its roots when they decide which instance it gets. */
+export class Locator implements Whereabouts {
+  readonly folder: string;
+  readonly env: ClientPlace["env"];
+  roots: Json | undefined;
+  hasLeft = false;
+  readonly #clock: Clock;
+  readonly #events: LocatorEvents;
+  #settled = false;
+  #asking: { readonly question: Question; readonly done: Promise<void> } | undefined;
+
+  constructor({ folder, env }: ClientPlace, clock: Clock, events: LocatorEvents) {
+    this.folder = folder;
+    this.env = env;
+    this.#clock = clock;
+    this.#events = events;
+  }
+
+  lacksRoots({ settings }: Server, { profile }: Client): boolean {
+    return !this.#settled && takesRoots(settings) && Boolean(decodeObject(profile.capabilities).roots);
+  }
+
+  /** The client has said that its roots have changed, so an answer that is on its way is no good either. */
+  outdate(): void {
+    const question = this.#asking?.question;
+    this.#asking = undefined;
+    this.#settled = false;
+    question?.onWithdrawn?.();
+    question?.answer({ result: Body.EMPTY });
+  }
+
+  leave(): void {
+    this.hasLeft = true;
+  }
+
+  /** Resolves once a legacy client has given its roots, has refused, or has had its time. */
+  async located(): Promise<void> {
+    const deadline = this.#clock.now() + ROOTS_WAIT_MS;
+    while (!this.#settled && this.#clock.now() < deadline) await (this.#asking?.done ?? this.#ask());
+  }
+
+  /** A modern client can be asked only by way of a call, which goes on in the exchange that brings the answer. */
+  askWithin(exchange: Exchange, holds: HoldTable, proceed: (sequel: Exchange) => void): void {
+    let latest = exchange;
+    const held: Held = {
+      get exchange() {
+        return latest;
+      },
+      attach(sequel) {
+        latest = sequel;
+      },
+      cancel: () => hold.end(),
+    };
+    const hold = new Hold(held, holds, ROOTS_WAIT_MS);
+    hold.ask(
+      rootsQuestion((answer) => {
+        if (answer.result) this.#take(answer);
+        proceed(latest);
+      }),
+    );
+  }
+
+  #ask(): Promise<void> {
+    let answered = () => {};
+    const isLatest = () => this.#asking?.question === question;
+    const question = rootsQuestion((answer) => {
+      if (isLatest()) this.#take(answer);
+      answered();
+    });
+    const answer = new Promise<void>((resolve) => {
+      answered = resolve;
+    });
+    const done = within(this.#clock, ROOTS_WAIT_MS, answer).then(() => {
+      this.#settled ||= isLatest();
+    });
+    this.#asking = { question, done };
+    this.#events.ask(question);
+    return done;
+  }
+
+  /** A refusal leaves things as they are, as it would on a direct connection. */
+  #take({ result }: Answer): void {
+    const roots = result?.fields.get("roots");
+    this.#settled = true;
+    if (roots?.[0] !== "[" || roots.length > MAX_ROOTS_SIZE || roots === this.roots) return;
+    this.roots = detached(roots);
+    this.#events.moved();
+  }
+}
+
+function rootsQuestion(answer: Question["answer"]): Question {
+  return { server: "", method: "roots/list", params: Body.EMPTY, answer };
+}

@@ -1,0 +1,156 @@
+import { Body } from "../../protocol/body.ts";
+import { Meta } from "../../protocol/eras.ts";
+import { detached, encode } from "../../protocol/json.ts";
+import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import type { Notice } from "../../supervisor/client.ts";
+import type { Topic } from "../../supervisor/connection/notifications.ts";
+import type { Pool } from "../../supervisor/pool/pool.ts";
+import type { Subscriber } from "../../supervisor/pool/subscriptions.ts";
+import type { Server } from "../../supervisor/server/server.ts";
+import type { Exchange, Terms, Visitor } from "../exchange.ts";
+import { failureAnswer, OVERLOADED } from "../routing/failure-answer.ts";
+import type { Router } from "../routing/router.ts";
+import type { Route } from "../views/view.ts";
+
+export const MAX_TOPICS = 1_000;
+export const TOO_MANY_TOPICS = errorAnswer(
+  ErrorCode.invalidRequest,
+  `A client may have ${MAX_TOPICS} subscriptions. End some first.`,
+);
+const MAX_URI = 8_192;
+
+interface Followed {
+  readonly server: string;
+  readonly client: Visitor;
+  readonly topic: Topic;
+  readonly subscriber: Subscriber;
+  /** What it holds of the quota. */
+  readonly size: number;
+  /** Undefined while it is paused. */
+  pool: Pool | undefined;
+}
+
+/** The resources and tasks that one session or listen stream has subscribed to. */
+export class Following {
+  isPaused = false;
+  readonly #router: Router;
+  readonly #deliver: (notice: Notice) => void;
+  /** By the client's name for each. */
+  readonly #topics = new Map<string, Followed>();
+  #forgetMoves: (() => void) | undefined;
+
+  constructor(router: Router, deliver: (notice: Notice) => void) {
+    this.#router = router;
+    this.#deliver = deliver;
+  }
+
+  get holdsOwnInstance(): boolean {
+    return [...this.#topics.values()].some(({ pool }) => pool?.owner);
+  }
+
+  /** Lets go of the instances that run for this client alone, so that they can stop when idle. */
+  pause(): void {
+    this.isPaused = true;
+    for (const followed of this.#topics.values()) {
+      if (!followed.pool?.owner) continue;
+      followed.pool.subscriptions.remove(followed.topic, followed.subscriber);
+      followed.pool = undefined;
+    }
+  }
+
+  resume(): void {
+    if (!this.isPaused) return;
+    this.isPaused = false;
+    for (const server of this.#router.fleet.servers) this.#move(server);
+  }
+
+  /** Resolves to the refusal, if there is one. */
+  async addResource(exchange: Exchange, uri: unknown): Promise<Answer | undefined> {
+    if (typeof uri !== "string" || uri.length > MAX_URI)
+      return errorAnswer(ErrorCode.invalidParams, `A URI must be a string of at most ${MAX_URI} characters`);
+    const route = await this.#router.find(exchange.terms, "resources/subscribe", Body.of({ uri }));
+    if (!("server" in route)) return route;
+    const { client, era } = exchange.terms;
+    if (era === "legacy" && client.place?.lacksRoots(route.server, client)) await client.place.located();
+    if (exchange.done) return undefined;
+    const { catalog } = route.server.seenBy(client);
+    if (catalog.identity && !catalog.declares("resources", "subscribe")) {
+      return errorAnswer(ErrorCode.methodNotFound, `The server "${route.server.name}" takes no subscriptions`);
+    }
+    return this.#add(
+      exchange.terms,
+      `resource ${detached(uri)}`,
+      { kind: "resource", id: route.params.string("uri") ?? uri },
+      route,
+    );
+  }
+
+  async addTask({ terms }: Exchange, shownId: unknown): Promise<Answer | undefined> {
+    const { tasks } = this.#router;
+    const task = typeof shownId === "string" ? tasks.find(terms, shownId) : undefined;
+    if (!task) return errorAnswer(ErrorCode.invalidParams, "Task not found");
+    const isOwn = () => tasks.find(terms, `${shownId}`) !== undefined;
+    return this.#add(terms, `task ${shownId}`, { kind: "task", id: task.id, instance: task.instance }, task, isOwn);
+  }
+
+  removeResource(uri: string): void {
+    this.#remove(`resource ${uri}`);
+  }
+
+  clear(): void {
+    for (const key of [...this.#topics.keys()]) this.#remove(key);
+  }
+
+  async #add(
+    terms: Terms,
+    key: string,
+    topic: Topic,
+    { server, uriPrefix }: Pick<Route, "server" | "uriPrefix">,
+    isOwn = () => true,
+  ): Promise<Answer | undefined> {
+    if (this.#topics.has(key)) return undefined;
+    if (this.#topics.size >= MAX_TOPICS) return TOO_MANY_TOPICS;
+    const pool = this.#router.poolFor(server, terms.client);
+    if ("cause" in pool) return failureAnswer("resources/subscribe", pool);
+    const { quota } = this.#router;
+    const size = key.length + topic.id.length;
+    if (!quota.take(size)) return OVERLOADED;
+    const subscriber = (notice: Notice) => {
+      if (!isOwn()) return;
+      const uri = uriPrefix && encode(uriPrefix + notice.params.string("uri"));
+      const params = notice.params.with(uri ? { uri } : {}).withMeta({ [Meta.subscriptionId]: undefined });
+      this.#deliver({ ...notice, params });
+    };
+    const followed: Followed = { server: server.name, client: terms.client, topic, subscriber, size, pool };
+    this.#topics.set(key, followed);
+    this.#forgetMoves ??= this.#router.fleet.moves.add((moved) => this.#move(moved));
+    const refusal = await pool.subscribe(topic, subscriber);
+    if (refusal && this.#topics.get(key) === followed) this.#remove(key);
+    return refusal;
+  }
+
+  #remove(key: string): void {
+    const followed = this.#topics.get(key);
+    if (!followed) return;
+    this.#topics.delete(key);
+    this.#router.quota.release(followed.size);
+    followed.pool?.subscriptions.remove(followed.topic, followed.subscriber);
+    if (this.#topics.size > 0) return;
+    this.#forgetMoves?.();
+    this.#forgetMoves = undefined;
+  }
+
+  /** Takes resources along to the pool that serves the client now. A task stays with the instance that knows it. */
+  #move(server: Server): void {
+    if (this.isPaused) return;
+    for (const followed of this.#topics.values()) {
+      const { topic, subscriber, client } = followed;
+      if (followed.server !== server.name || topic.kind !== "resource") continue;
+      const pool = this.#router.poolFor(server, client);
+      if ("cause" in pool || pool === followed.pool) continue;
+      followed.pool?.subscriptions.remove(topic, subscriber);
+      followed.pool = pool;
+      void pool.subscribe(topic, subscriber);
+    }
+  }
+}

@@ -1,0 +1,93 @@
+import { Body } from "../../../protocol/body.ts";
+import type { Era } from "../../../protocol/eras.ts";
+import {
+  decode,
+  decodeString,
+  EMPTY_OBJECT,
+  encode,
+  type Json,
+  joinItems,
+  joinMembers,
+  textOf,
+} from "../../../protocol/json.ts";
+import { changeNotice, type Kind } from "../../../protocol/listings.ts";
+import { type Answer, readError } from "../../../protocol/message.ts";
+import { membersOf } from "../../../protocol/scanner.ts";
+import { ForwardingView } from "../forwarding.ts";
+import { listingResult } from "../listing-result.ts";
+import { readOnlyRoute } from "../read-only.ts";
+import type { Description, Route, Viewer } from "../view.ts";
+import type { Ranking } from "./ranking.ts";
+import { CALL, CALL_READ_ONLY, DEFAULT_LIMIT, FIXED_TOOLS, INSTRUCTIONS, MAX_LIMIT, SEARCH } from "./tools.ts";
+
+/** A result, not an error, so that the model reads it and can mend its call. */
+const mistake = (text: string): Answer => ({ result: Body.of({ content: [{ type: "text", text }], isError: true }) });
+
+/**
+ * `toolSearch`: three fixed tools in place of another view's. A call through them is routed as the call that it
+ * carries, so all that holds for a direct call holds for it.
+ */
+export class SearchView extends ForwardingView {
+  #ranked: { readonly listing: Json | undefined; readonly ranking: Ranking } | undefined;
+
+  override async describe(viewer: Viewer, era: Era): Promise<Description> {
+    const { capabilities, instructions } = await this.inner.describe(viewer, era);
+    return { capabilities, instructions: instructions ? `${INSTRUCTIONS}\n\n${instructions}` : INSTRUCTIONS };
+  }
+
+  override async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+    return kind === "tools" ? { result: listingResult(kind, FIXED_TOOLS, era) } : this.inner.list(kind, viewer, era);
+  }
+
+  override carries(server: string, method: string): boolean {
+    return method !== changeNotice("tools") && super.carries(server, method);
+  }
+
+  ownWork(method: string, params: Body, viewer: Viewer): (() => Promise<Answer>) | undefined {
+    return method === "tools/call" && params.string("name") === SEARCH ? () => this.#search(params, viewer) : undefined;
+  }
+
+  override route(method: string, params: Body, viewer: Viewer, era: Era): Route | Answer {
+    const via = method === "tools/call" ? params.string("name") : undefined;
+    if (via !== CALL && via !== CALL_READ_ONLY) return this.inner.route(method, params, viewer, era);
+    const given = membersOf(params.fields.get("arguments"));
+    const name = decodeString(given.get("name"));
+    const args = unlessNull(given.get("arguments")) ?? EMPTY_OBJECT;
+    if (name === undefined) return mistake(`${via} needs "name": a tool's name, as ${SEARCH} gives it.`);
+    if (args[0] !== "{") return mistake(`"arguments" must be a JSON object, not text or a list.`);
+    // Dropping them would run the tool without what the model meant to give it.
+    if ([...given.keys()].some((key) => key !== "name" && key !== "arguments"))
+      return mistake(`${via} takes only "name" and "arguments". Put the tool's own arguments inside "arguments".`);
+
+    const route = this.inner.route(method, params.with({ name: encode(name), arguments: args }), viewer, era);
+    if (!("server" in route))
+      return route.error
+        ? mistake(`${readError(route.error).message}. Nothing was run. ${SEARCH} finds tools.`)
+        : route;
+    const allowed = via === CALL ? route : readOnlyRoute(route, viewer);
+    if (allowed) return { ...allowed, indirect: true };
+    return mistake(`${name.slice(0, 200)} is not known to be read-only, so it was not run. Use ${CALL} for it.`);
+  }
+
+  async #search(params: Body, viewer: Viewer): Promise<Answer> {
+    const given = membersOf(params.fields.get("arguments"));
+    const query = decodeString(given.get("query"));
+    const limit = decode(given.get("limit")) ?? DEFAULT_LIMIT;
+    if (!query?.trim()) return mistake(`${SEARCH} needs "query": some words for the task.`);
+    if (typeof limit !== "number" || !Number.isInteger(limit) || limit < 1)
+      return mistake(`"limit" must be a whole number from 1 to ${MAX_LIMIT}.`);
+
+    const [{ Ranking }, listed] = await Promise.all([
+      import("./ranking.ts"),
+      this.inner.list("tools", viewer, "modern"),
+    ]);
+    if (!listed.result) return listed;
+    const listing = listed.result.fields.get("tools");
+    if (!this.#ranked || this.#ranked.listing !== listing) this.#ranked = { listing, ranking: new Ranking(listing) };
+    const { tools, matches } = this.#ranked.ranking.search(query, Math.min(limit, MAX_LIMIT));
+    const found = joinMembers(Object.entries({ tools: joinItems(tools), matches: encode(matches) }));
+    return { result: Body.of({ content: [{ type: "text", text: textOf(found) }] }).with({ structuredContent: found }) };
+  }
+}
+
+const unlessNull = (json: Json | undefined) => (json === "null" ? undefined : json);

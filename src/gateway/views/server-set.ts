@@ -1,0 +1,42 @@
+import { Listeners } from "../../base/listeners.ts";
+import type { Fleet } from "../../supervisor/fleet.ts";
+import type { Server } from "../../supervisor/server/server.ts";
+
+/** What a merged view needs of a fleet. */
+export type Lineup = Pick<Fleet, "servers" | "settings" | "runtime" | "relistings" | "moves">;
+
+/** Some of a fleet's servers. A view of it has no alias, guess or wait that would give the others away. */
+export class Subfleet implements Lineup {
+  readonly relistings: Fleet["relistings"] = new Listeners();
+  readonly moves: Fleet["moves"] = new Listeners();
+  readonly runtime: Fleet["runtime"];
+  readonly #fleet: Fleet;
+  readonly #includes: (server: string) => boolean;
+  readonly #unlisten: readonly (() => void)[];
+  #chosen: { readonly from: readonly Server[]; readonly servers: readonly Server[] } | undefined;
+
+  constructor(fleet: Fleet, includes: (server: string) => boolean) {
+    this.runtime = fleet.runtime;
+    this.#fleet = fleet;
+    this.#includes = includes;
+    this.#unlisten = [
+      fleet.relistings.add((...event) => this.relistings.emit(...event)),
+      fleet.moves.add((...event) => this.moves.emit(...event)),
+    ];
+  }
+
+  get settings(): Fleet["settings"] {
+    return this.#fleet.settings;
+  }
+
+  /** The same array until the fleet changes, as views expect. */
+  get servers(): readonly Server[] {
+    const from = this.#fleet.servers;
+    if (this.#chosen?.from !== from) this.#chosen = { from, servers: from.filter(({ name }) => this.#includes(name)) };
+    return this.#chosen.servers;
+  }
+
+  close(): void {
+    for (const unlisten of this.#unlisten) unlisten();
+  }
+}

@@ -1,0 +1,48 @@
+import type { IncomingMessage } from "node:http";
+import { Batch } from "../../../base/batch.ts";
+import type { Quota } from "../../../base/quota.ts";
+import { formatSize } from "../../../base/text.ts";
+
+export interface BodyEvents {
+  read(body: Buffer): void;
+  refused(status: 413 | 503, why: string): void;
+}
+
+/** A small chunk costs about this much memory beside its bytes. */
+const CHUNK_OVERHEAD = 128;
+/** The requests that one turn of the event loop has brought. */
+const arrivals = new Batch(setImmediate);
+
+/** Reads a request's body within the limit and the memory quota. How long it may take is the HTTP server's to bound. */
+export function readBody(request: IncomingMessage, maxSize: number, quota: Quota, events: BodyEvents): void {
+  const tooLarge = () => events.refused(413, `The request is over maxMessageSize (${formatSize(maxSize)})`);
+  if (Number(request.headers["content-length"]) > maxSize) {
+    tooLarge();
+    return;
+  }
+  let chunks: Buffer[] | undefined = [];
+  let size = 0;
+  let held = 0;
+  const release = () => {
+    quota.release(held);
+    held = 0;
+    chunks = undefined;
+  };
+  request.on("data", (chunk: Buffer) => {
+    if (!chunks) return;
+    size += chunk.length;
+    if (size <= maxSize && quota.take(chunk.length + CHUNK_OVERHEAD)) {
+      held += chunk.length + CHUNK_OVERHEAD;
+      chunks.push(chunk);
+      return;
+    }
+    release();
+    if (size > maxSize) tooLarge();
+    else events.refused(503, "upkeep is overloaded: requests already hold maxBufferedSize. Try again shortly.");
+  });
+  request.on("error", release).on("end", () => {
+    const whole = chunks;
+    release();
+    if (whole) arrivals.add(() => events.read(whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size)));
+  });
+}

@@ -1,0 +1,152 @@
+import type { ServerResponse } from "node:http";
+import { Batch } from "../../../base/batch.ts";
+import { TurnoverSet } from "../../../base/churn.ts";
+import type { Clock } from "../../../base/clock.ts";
+import { Alarm } from "../../../base/deadline-timer.ts";
+import { BYTES, type Json } from "../../../protocol/json.ts";
+import type { Outlet } from "../../exchange.ts";
+import { Backlog } from "../backpressure.ts";
+
+/** Clients and proxies give up on a response that stays silent, often after a minute. Two ticks are less. */
+const KEEP_ALIVE_MS = 25_000;
+/** How long a client may take to read a large answer. */
+const READ_LIMIT_MS = 300_000;
+/** The kernel takes less than this off our hands at once. */
+const LARGE_ANSWER = 16_384;
+
+/** The answers that one read from a server has brought. */
+const departures = new Batch(process.nextTick);
+
+const STREAM_HEADERS = { "content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no" };
+
+/** The HTTP responses that are still open: keeps the waiting ones alive, and bounds what the finished ones hold. */
+export class Responses {
+  readonly #clock: Clock;
+  readonly #maxUnread: number;
+  readonly #alarm: Alarm;
+  readonly #open = new TurnoverSet<HttpOutlet>();
+  /** Answers that their clients have not read yet, oldest first. */
+  readonly #unread = new Map<ServerResponse, { size: number; since: number }>();
+  #unreadSize = 0;
+  #ticking = false;
+  #closed = false;
+
+  constructor(clock: Clock, maxUnread: number) {
+    this.#clock = clock;
+    this.#maxUnread = maxUnread;
+    this.#alarm = new Alarm(clock, () => this.#tick());
+  }
+
+  /** `streams`: the client accepts an event stream. */
+  open(response: ServerResponse, streams: boolean): HttpOutlet {
+    const outlet = new HttpOutlet(response, streams, this);
+    this.#open.add(outlet);
+    this.#keepTicking();
+    return outlet;
+  }
+
+  ended(outlet: HttpOutlet, response: ServerResponse): void {
+    this.#open.delete(outlet);
+    const size = response.writableLength;
+    if (size < LARGE_ANSWER || response.destroyed) return;
+    // Those who have stopped reading are the oldest, so it is they who lose their answers.
+    for (const oldest of this.#unread.keys()) {
+      if (this.#unreadSize + size <= this.#maxUnread) break;
+      this.#drop(oldest);
+    }
+    this.#unread.set(response, { size, since: this.#clock.now() });
+    this.#unreadSize += size;
+    response.once("close", () => this.#forget(response));
+    this.#keepTicking();
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const outlet of this.#open) outlet.end();
+    this.#alarm.clear();
+  }
+
+  #keepTicking(): void {
+    if (this.#ticking || this.#closed) return;
+    this.#ticking = true;
+    this.#alarm.ringBy(this.#clock.now() + KEEP_ALIVE_MS);
+  }
+
+  #tick(): void {
+    this.#ticking = false;
+    for (const outlet of this.#open) outlet.keepAlive();
+    for (const [response, { since }] of this.#unread)
+      if (this.#clock.now() - since > READ_LIMIT_MS) this.#drop(response);
+    if (this.#open.size + this.#unread.size > 0) this.#keepTicking();
+  }
+
+  #drop(response: ServerResponse): void {
+    this.#forget(response);
+    response.destroy();
+  }
+
+  #forget(response: ServerResponse): void {
+    this.#unreadSize -= this.#unread.get(response)?.size ?? 0;
+    this.#unread.delete(response);
+  }
+}
+
+/** One HTTP response. It is plain JSON, which is cheapest, unless something has to be said before the answer. */
+export class HttpOutlet implements Outlet {
+  readonly #response: ServerResponse;
+  readonly #streams: boolean;
+  readonly #responses: Responses;
+  /** Set once it has become an event stream. */
+  #backlog: Backlog | undefined;
+  #ticks = 0;
+  #ended = false;
+
+  constructor(response: ServerResponse, streams: boolean, responses: Responses) {
+    this.#response = response;
+    this.#streams = streams;
+    this.#responses = responses;
+  }
+
+  send(json: Json): boolean {
+    return this.write(`event: message\ndata: ${json}\n\n`);
+  }
+
+  /** Writes part of an event stream, opening it if need be. */
+  write(text: string): boolean {
+    const response = this.#response;
+    if (!this.#streams || this.#ended || response.destroyed) return false;
+    if (!this.#backlog) response.writeHead(200, STREAM_HEADERS);
+    this.#backlog ??= new Backlog(response);
+    if (!this.#backlog.admits(text.length)) return false;
+    response.write(text, BYTES);
+    return true;
+  }
+
+  keepAlive(): void {
+    if (this.#response.destroyed) this.end();
+    // Every other tick, so that a response that has just begun is not made a stream.
+    else if (++this.#ticks % 2 === 0) this.write(": keep-alive\n\n");
+  }
+
+  end(json?: Json, status = 200): void {
+    if (this.#ended) return;
+    // A cancelled request still owes its POST a body of one of the two kinds.
+    if (json === undefined && status === 200) this.write(": done\n\n");
+    this.#ended = true;
+    departures.add(() => this.#finish(json, status));
+  }
+
+  #finish(json: Json | undefined, status: number): void {
+    const response = this.#response;
+    if (this.#backlog) response.end(json === undefined ? "" : `event: message\ndata: ${json}\n\n`, BYTES);
+    else if (json === undefined) response.writeHead(202).end();
+    else writeJson(response, status, json);
+    this.#responses.ended(this, response);
+  }
+}
+
+export function writeJson(response: ServerResponse, status: number, json: Json): void {
+  response
+    .writeHead(status, ["content-type", "application/json", "content-length", String(json.length)])
+    .end(json, BYTES);
+}

@@ -1,0 +1,67 @@
+import type { Pass } from "../../../auth/active-token.ts";
+import { ErrorCode } from "../../../protocol/message.ts";
+import type { Exchange } from "../../exchange.ts";
+import type { Gateway } from "../../gateway.ts";
+import { GrantedView } from "../../views/granted.ts";
+import { MergedView } from "../../views/merged.ts";
+import { Subfleet } from "../../views/server-set.ts";
+import type { View } from "../../views/view.ts";
+import type { Sessions } from "./sessions.ts";
+
+export const REVOKED = "The token has been revoked";
+
+/** One named token's share of a gateway: its views, and all that ends when it is revoked. */
+export class Tenant {
+  readonly pass: Pass;
+  readonly #gateway: Gateway;
+  readonly #sessions: Sessions;
+  readonly #subfleets: readonly Subfleet[];
+  readonly #merged: View;
+  /** By the view that each limits. */
+  readonly #singles = new WeakMap<View, View>();
+  /** Those that belong to no session. */
+  readonly #exchanges = new Set<Exchange>();
+
+  constructor(pass: Pass, gateway: Gateway, sessions: Sessions) {
+    const reached = new Subfleet(gateway.fleet, (server) => pass.grant.reaches(server));
+    const readable = new Subfleet(gateway.fleet, (server) => pass.grant.reads(server));
+    this.pass = pass;
+    this.#gateway = gateway;
+    this.#sessions = sessions;
+    this.#subfleets = [reached, readable];
+    this.#merged = gateway.fronted(new GrantedView(pass, new MergedView(reached), new MergedView(readable)));
+  }
+
+  /** As `Gateway.view`. */
+  view(name: string | undefined): View | undefined {
+    if (name === undefined) return this.#merged;
+    const { grant } = this.pass;
+    const whole = grant.reaches(name) ? this.#gateway.view(name) : undefined;
+    if (!whole) return undefined;
+    const view = this.#singles.get(whole) ?? new GrantedView(this.pass, whole, grant.reads(name) ? whole : undefined);
+    this.#singles.set(whole, view);
+    return view;
+  }
+
+  keep(exchange: Exchange): void {
+    this.#exchanges.add(exchange);
+    exchange.whenDone(() => this.#exchanges.delete(exchange));
+  }
+
+  evict(): void {
+    const sessions = this.#sessions.madeBy(this.pass.id);
+    for (const exchange of [...this.#exchanges, ...sessions.flatMap(({ session }) => [...session.exchanges])]) {
+      if (exchange.done) continue;
+      // A mere cancellation has no answer, and would leave its client waiting.
+      exchange.refuse(ErrorCode.invalidRequest, `${REVOKED}. A call that was running may have had its effect.`);
+      exchange.onCancel?.(REVOKED);
+    }
+    for (const session of sessions) this.#sessions.end(session);
+    this.#gateway.release(this.pass.id, REVOKED);
+    this.close();
+  }
+
+  close(): void {
+    for (const subfleet of this.#subfleets) subfleet.close();
+  }
+}

@@ -1,0 +1,34 @@
+import { isUtf8 } from "node:buffer";
+import { BYTES, type Json } from "../../protocol/json.ts";
+import {
+  type ClientInput,
+  ErrorCode,
+  errorAnswer,
+  NULL_ID,
+  readClientInput,
+  writeResponse,
+} from "../../protocol/message.ts";
+
+const BOM = "\xef\xbb\xbf";
+const NOT_UTF8 = { refusal: writeResponse(NULL_ID, errorAnswer(ErrorCode.parse, "Malformed JSON: it is not UTF-8")) };
+
+/** One line or body from a client; undefined if it is blank. */
+export function readInput(buffer: Buffer): ClientInput | undefined {
+  if (!isUtf8(buffer)) return NOT_UTF8;
+  const bytes = buffer.toString(BYTES);
+  if (bytes[0] === "{") return readClientInput(bytes);
+  const rest = bytes.startsWith(BOM) ? bytes.slice(BOM.length) : bytes;
+  return /\S/.test(rest) ? readClientInput(rest) : undefined;
+}
+
+const ID = String.raw`"id"\s*:\s*(-?\d+|"[ !#-[\]-~]*")`;
+/** A member whose value is a plain string, as `jsonrpc` and `method` are. */
+const PLAIN = String.raw`"\w+"\s*:\s*"[^"\\]*"`;
+const ID_FIRST = new RegExp(String.raw`^\s*\{\s*(?:${PLAIN}\s*,\s*)*${ID}\s*,`);
+const ID_LAST = new RegExp(String.raw`,\s*${ID}(?:\s*,\s*${PLAIN})*\s*\}\s*$`);
+
+/** The id of a request too large to read, told from its two ends, so that its sender is not left waiting. */
+export function requestIdAtEdge(head: string, tail: string): Json | undefined {
+  if (!head.includes('"method"') && !tail.includes('"method"')) return undefined;
+  return (ID_FIRST.exec(head) ?? ID_LAST.exec(tail))?.[1] as Json | undefined;
+}

@@ -1,0 +1,95 @@
+import type { Readable, Writable } from "node:stream";
+import { formatSize } from "../../base/text.ts";
+import type { ClientPlace } from "../../config/settings.ts";
+import { BYTES, type Json } from "../../protocol/json.ts";
+import { LineSplitter } from "../../protocol/lines.ts";
+import { ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../../protocol/message.ts";
+import type { Outlet } from "../exchange.ts";
+import type { Gateway } from "../gateway.ts";
+import { Backlog } from "./backpressure.ts";
+import { deliver } from "./batch.ts";
+import { readInput, requestIdAtEdge } from "./input.ts";
+
+/**
+ * Serves one client over lines of JSON, as on stdio. Resolves when the client has left: its input has ended and its
+ * calls have been answered within `drainTimeout`, or its output has broken. With a `place`, its calls go to the
+ * instances for its variables and its project.
+ */
+export async function serveStream(
+  gateway: Gateway,
+  input: Readable,
+  output: Writable,
+  { server, place }: { server?: string; place?: ClientPlace },
+): Promise<void> {
+  const { settings, runtime } = gateway.fleet;
+  const view = gateway.view(server);
+  if (!view) throw new Error(`There is no server named "${server}"`);
+  const session = gateway.openSession(view, undefined, place);
+  const backlog = new Backlog(output);
+  let broken = false;
+  let leave = () => {};
+  const left = new Promise<void>((resolve) => {
+    leave = resolve;
+  });
+  const breakOff = () => {
+    broken = true;
+    leave();
+    session.endings.emit();
+  };
+
+  const write = (json: Json) => {
+    if (broken) return;
+    if (output.writableLength > settings.maxBufferedSize) {
+      runtime.logger.warn(
+        `The client has left maxBufferedSize (${formatSize(settings.maxBufferedSize)}) of answers unread`,
+      );
+      breakOff();
+    } else if (!output.write(`${json}\n`, BYTES) && output.writableLength > settings.maxMessageSize) {
+      // Pausing sooner would deadlock with a client that writes all its requests before it reads.
+      input.pause();
+    }
+  };
+  const outlet: Outlet = {
+    send(json) {
+      if (broken || !backlog.admits(json.length)) return false;
+      write(json);
+      return true;
+    },
+    end: (json) => json && write(json),
+  };
+  let oversized = "";
+  const lines = new LineSplitter(settings.maxMessageSize, {
+    line(line) {
+      const read = readInput(line);
+      if (read?.refusal !== undefined) write(read.refusal);
+      else if (read) deliver(session, read, outlet, line.length);
+    },
+    overflow(head) {
+      oversized = head.toString(BYTES);
+    },
+    overflowEnd(tail) {
+      const error = errorAnswer(
+        ErrorCode.invalidRequest,
+        `The message is over maxMessageSize (${formatSize(settings.maxMessageSize)})`,
+      );
+      write(writeResponse(requestIdAtEdge(oversized, tail.toString(BYTES)) ?? NULL_ID, error));
+    },
+  });
+
+  const onData = (chunk: Buffer) => lines.push(chunk);
+  const onDrain = () => input.resume();
+  session.connect(outlet);
+  input.on("data", onData).on("end", leave).on("close", leave).on("error", leave);
+  output.on("drain", onDrain).on("error", breakOff).on("close", breakOff);
+  const forget = gateway.closing.add(breakOff);
+
+  await left;
+  output.off("drain", onDrain);
+  input.off("data", onData).pause();
+  if (!broken) lines.flush();
+  session.hangUp();
+  const drainTimeout = Math.max(0, ...view.servers.map((each) => each.settings.drainTimeout));
+  await session.endings.until(() => broken || session.exchanges.size === 0, runtime.clock, drainTimeout);
+  forget();
+  session.close();
+}

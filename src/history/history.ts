@@ -1,0 +1,85 @@
+import { Listeners } from "../base/listeners.ts";
+import type { Fleet } from "../supervisor/fleet.ts";
+import type { Server } from "../supervisor/server/server.ts";
+import { Chronicle, type ChronicleEvents } from "./server-recorder.ts";
+import type { Incident, ServerHistory, ServerStatus } from "./shapes.ts";
+import type { HistoryStores } from "./stores.ts";
+import { Archive, merged } from "./writer.ts";
+
+const observers = new WeakMap<Fleet, Observer>();
+
+/** A fleet has one observer, however many listeners serve it. The first to ask says where history is saved, if at all. */
+export function observerOf(fleet: Fleet, keeping?: Keeping): Observer {
+  const observer = observers.get(fleet) ?? new Observer(fleet, keeping);
+  observers.set(fleet, observer);
+  return observer;
+}
+
+export interface Keeping {
+  /** Names this upkeep among all that share the stores. */
+  readonly run: string;
+  readonly stores: HistoryStores;
+}
+
+/** Keeps a chronicle of each server of a fleet. While nothing happens, it does nothing. */
+export class Observer {
+  readonly fleet: Fleet;
+  readonly startedAt: number;
+  /** Also for a server that has been added. */
+  readonly statuses = new Listeners<[ServerStatus]>();
+  readonly removals = new Listeners<[name: string]>();
+  readonly incidents = new Listeners<[Incident]>();
+  readonly #run: string;
+  readonly #archive: Archive | undefined;
+  readonly #chronicles = new Map<string, Chronicle>();
+  readonly #events: ChronicleEvents = {
+    status: (chronicle, status) => {
+      // One that was removed still drains, and its name may be another's by now.
+      if (this.#chronicles.get(status.name) === chronicle) this.statuses.emit(status);
+    },
+    incident: (incident) => {
+      this.#archive?.changed(incident);
+      if (this.#chronicles.has(incident.server)) this.incidents.emit(incident);
+    },
+    called: (chronicle) => this.#archive?.called(chronicle),
+  };
+
+  constructor(fleet: Fleet, keeping?: Keeping) {
+    const { clock, logger } = fleet.runtime;
+    this.fleet = fleet;
+    this.startedAt = clock.date();
+    this.#run = keeping?.run ?? String(process.pid);
+    this.#archive = keeping && new Archive(keeping.stores, clock, logger);
+    for (const server of fleet.servers) this.#adopt(server);
+    fleet.arrivals.add((server) => this.#adopt(server));
+    fleet.departures.add(({ name }) => {
+      this.#chronicles.get(name)?.incidents.close();
+      this.#chronicles.delete(name);
+      this.removals.emit(name);
+    });
+  }
+
+  /** By name. */
+  get chronicles(): Chronicle[] {
+    return this.fleet.servers.flatMap(({ name }) => this.#chronicles.get(name) ?? []);
+  }
+
+  async history(name: string): Promise<ServerHistory> {
+    const saved = (await this.#archive?.read(name)) ?? { incidents: [], calls: [] };
+    const own = this.#chronicles.get(name);
+    return merged(saved, { incidents: own?.incidents.list() ?? [], calls: own?.calls ?? [] });
+  }
+
+  /** Saves what is unsaved. Close the fleet first, which ends its incidents. */
+  async close(): Promise<void> {
+    await this.#archive?.close();
+  }
+
+  #adopt(server: Server): void {
+    const chronicle = new Chronicle(server, this.fleet.runtime.clock, this.#run, this.#events);
+    const { latest } = chronicle.incidents;
+    this.#chronicles.set(server.name, chronicle);
+    if (this.statuses.size > 0) this.statuses.emit(server.status);
+    if (latest) this.incidents.emit(latest);
+  }
+}

@@ -1,0 +1,81 @@
+import { setCapped } from "../base/capped.ts";
+import type { Redact } from "../base/redact.ts";
+import { oneLine } from "../base/text.ts";
+import { Body } from "../protocol/body.ts";
+import { detached, type Json } from "../protocol/json.ts";
+import type { Call } from "../supervisor/calls/call.ts";
+import { knownMethod, listedName } from "../supervisor/calls/labels.ts";
+import type { Scene } from "../supervisor/server/log.ts";
+import type { CallRecord, Cause } from "./shapes.ts";
+
+export const CALLS_KEPT = 100;
+const MAX_NAME = 64;
+const MAX_CLIENTS = 16;
+/** A client's account of itself may hold icons. */
+const MAX_REMEMBERED_INFO = 16_384;
+
+/** Written over and over, so that a call allocates nothing. It holds no string that was cut from a message. */
+class Slot {
+  date = 0;
+  durationMs = 0;
+  method = "";
+  name: string | undefined;
+  client: string | undefined;
+  outcome: CallRecord["outcome"] = "ok";
+  kind: CallRecord["kind"];
+  savedBy: CallRecord["savedBy"];
+}
+
+/** A ring of one server's last calls. */
+export class RecentCalls {
+  readonly #slots: Slot[] = [];
+  #next = 0;
+  readonly #clientNames = new Map<Json, string>();
+  /** Of the pool that was last called. A name is masked only when it is read. */
+  #redact: Redact = (text) => text;
+
+  add(call: Call, scene: Scene, date: number, durationMs: number, cause: Cause | undefined): void {
+    const { request, outcome } = call;
+    const { client } = request.caller;
+    const slot = this.#slots[this.#next] ?? new Slot();
+    this.#slots[this.#next] = slot;
+    this.#next = (this.#next + 1) % CALLS_KEPT;
+    this.#redact = scene.redact;
+    slot.date = date;
+    slot.durationMs = durationMs;
+    slot.method = knownMethod(request);
+    slot.name = listedName(request, scene.catalog);
+    slot.client = client.tokenName ?? this.#nameIn(client.profile.info);
+    slot.outcome = outcome;
+    slot.kind = cause?.kind;
+    slot.savedBy = savedBy(call);
+  }
+
+  /** Newest first. */
+  list(): CallRecord[] {
+    const oldestFirst = [...this.#slots.slice(this.#next), ...this.#slots.slice(0, this.#next)];
+    return oldestFirst.reverse().map(({ date, durationMs, name, ...rest }) => ({
+      at: new Date(date).toISOString(),
+      name: name && this.#harmless(name),
+      durationMs: Math.round(durationMs * 100) / 100,
+      ...rest,
+    }));
+  }
+
+  #nameIn(info: Json | undefined): string | undefined {
+    if (info === undefined) return undefined;
+    const known = this.#clientNames.get(info);
+    if (known !== undefined) return known || undefined;
+    const name = detached(this.#harmless(Body.parse(info).string("name") ?? ""));
+    if (info.length <= MAX_REMEMBERED_INFO) setCapped(this.#clientNames, detached(info), name, MAX_CLIENTS);
+    return name || undefined;
+  }
+
+  #harmless(name: string): string {
+    return oneLine(this.#redact(name), MAX_NAME);
+  }
+}
+
+/** Only a call that was answered in the end was saved. */
+export const savedBy = (call: Call): Call["savedBy"] =>
+  call.outcome === "ok" || call.outcome === "error" ? call.savedBy : undefined;

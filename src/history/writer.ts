@@ -1,0 +1,138 @@
+import { setCapped } from "../base/capped.ts";
+import { type Clock, within } from "../base/clock.ts";
+import { Alarm } from "../base/deadline-timer.ts";
+import type { Logger } from "../base/logger.ts";
+import { errorCode } from "../store/home.ts";
+import { INCIDENTS_KEPT } from "./incidents.ts";
+import { CALLS_KEPT } from "./recent-calls.ts";
+import type { Chronicle } from "./server-recorder.ts";
+import type { CallRecord, Incident, ServerHistory } from "./shapes.ts";
+import type { HistoryStores } from "./stores.ts";
+
+/** A change of an incident is saved at once, and then no more often than this. */
+const INCIDENT_INTERVAL_MS = 500;
+const CALLS_DELAY_MS = 5_000;
+/** For a store that hangs. */
+const STORE_LIMIT_MS = 3_000;
+const MAX_UNSAVED_INCIDENTS = 4_096;
+
+/** Saves history in batches. With nothing new, it has no timer. */
+export class Archive {
+  readonly #stores: HistoryStores;
+  readonly #clock: Clock;
+  readonly #logger: Logger;
+  readonly #incidents = new Map<string, Incident>();
+  /** Those that the store would not take. They go with the next batch, or at the close. */
+  readonly #refused = new Map<string, Incident>();
+  readonly #called = new Set<Chronicle>();
+  readonly #incidentsDue: Alarm;
+  readonly #callsDue: Alarm;
+  /** Batches are written one after another, and at most one of each kind waits. */
+  #writing = Promise.resolve();
+  #incidentsSavedAt = -Infinity;
+  #isFailing = false;
+  #closed = false;
+
+  constructor(stores: HistoryStores, clock: Clock, logger: Logger) {
+    this.#stores = stores;
+    this.#clock = clock;
+    this.#logger = logger;
+    this.#incidentsDue = new Alarm(clock, () => this.#inTurn(() => this.#saveIncidents()));
+    this.#callsDue = new Alarm(clock, () => this.#inTurn(() => this.#saveCalls()));
+  }
+
+  changed(incident: Incident): void {
+    if (this.#closed) return;
+    if (this.#incidents.size === 0)
+      this.#incidentsDue.ringBy(Math.max(this.#incidentsSavedAt + INCIDENT_INTERVAL_MS, this.#clock.now()));
+    setCapped(this.#incidents, incident.id, incident, MAX_UNSAVED_INCIDENTS);
+  }
+
+  called(chronicle: Chronicle): void {
+    if (this.#closed) return;
+    if (this.#called.size === 0) this.#callsDue.ringBy(this.#clock.now() + CALLS_DELAY_MS);
+    this.#called.add(chronicle);
+  }
+
+  /** What can't be read in time is left out: this upkeep's own memory still answers. */
+  async read(server: string): Promise<ServerHistory> {
+    const orNone = async <T>(reading: Promise<T[]>) =>
+      (await within(this.#clock, STORE_LIMIT_MS, reading).catch(() => undefined)) ?? [];
+    const [incidents, calls] = await Promise.all([
+      orNone(this.#stores.incidents.list(server)),
+      orNone(this.#stores.calls.listOthers(server)),
+    ]);
+    return { incidents, calls };
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#incidentsDue.clear();
+    this.#callsDue.clear();
+    this.#inTurn(() => this.#saveIncidents());
+    this.#inTurn(() => this.#saveCalls());
+    await within(this.#clock, STORE_LIMIT_MS, this.#writing);
+  }
+
+  #inTurn(save: () => Promise<void>): void {
+    this.#writing = this.#writing.then(save);
+  }
+
+  async #saveIncidents(): Promise<void> {
+    const batch = new Map([...this.#refused, ...this.#incidents]);
+    this.#incidents.clear();
+    this.#refused.clear();
+    this.#incidentsSavedAt = this.#clock.now();
+    for (const [id, incident] of batch) {
+      if (!(await this.#attempt(this.#stores.incidents.save(incident))))
+        setCapped(this.#refused, id, incident, MAX_UNSAVED_INCIDENTS);
+    }
+    // The calls that led up to a fault are part of its story, so they don't wait for their turn.
+    const troubled = new Set([...batch.values()].map(({ server }) => server));
+    await this.#saveCalls([...this.#called].filter(({ server }) => troubled.has(server.name)));
+  }
+
+  async #saveCalls(batch = [...this.#called]): Promise<void> {
+    for (const chronicle of batch) this.#called.delete(chronicle);
+    if (this.#called.size === 0) this.#callsDue.clear();
+    for (const chronicle of batch)
+      await this.#attempt(this.#stores.calls.save(chronicle.server.name, chronicle.takeCalls()));
+  }
+
+  /** A full or read-only disk is no reason to stop serving, and is reported once. */
+  async #attempt(saving: Promise<void>): Promise<boolean> {
+    try {
+      await saving;
+      this.#isFailing = false;
+    } catch (error) {
+      if (!this.#isFailing) {
+        this.#logger.warn(`History could not be saved (${errorCode(error) ?? String(error)})`, {
+          hint: "It is kept in memory only, until UPKEEP_HOME can be written to.",
+        });
+      }
+      this.#isFailing = true;
+    }
+    return !this.#isFailing;
+  }
+}
+
+const newestFirst = (a: string, b: string) => Date.parse(b) - Date.parse(a);
+
+/** One history from several. Of two incidents with one id, the later part's wins. */
+export function merged(...parts: readonly ServerHistory[]): ServerHistory {
+  const incidents = new Map(parts.flatMap((part) => part.incidents).map((incident) => [incident.id, incident]));
+  const calls = new Map<string, CallRecord>();
+  for (const part of parts) {
+    // Two parts may tell of one call, while within a part two calls may look the same.
+    const seen = new Map<string, number>();
+    for (const call of part.calls) {
+      const looks = JSON.stringify(call);
+      seen.set(looks, (seen.get(looks) ?? 0) + 1);
+      calls.set(`${seen.get(looks)}${looks}`, call);
+    }
+  }
+  return {
+    incidents: [...incidents.values()].sort((a, b) => newestFirst(a.startedAt, b.startedAt)).slice(0, INCIDENTS_KEPT),
+    calls: [...calls.values()].sort((a, b) => newestFirst(a.at, b.at)).slice(0, CALLS_KEPT),
+  };
+}

@@ -1,0 +1,98 @@
+import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import type { Dashboard } from "../../admin/dashboard/dashboard.ts";
+import { sendJson } from "../../admin/respond.ts";
+import type { Keyring } from "../../auth/keyring.ts";
+import { percentDecoded } from "../../config/variables/secrets.ts";
+import type { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
+import type { SiteGuard } from "./host-origin-check.ts";
+import { admitMonitor, forbid, withPass } from "./named-callers.ts";
+
+export type Readiness = "ok" | "starting" | "stopping";
+
+export interface Routes {
+  readonly guard: SiteGuard;
+  readonly isAdmin: (authorization: string | undefined) => boolean;
+  /** Undefined where there is no store, and so no named token. */
+  readonly keyring: Keyring | undefined;
+  /** Whether /mcp takes callers that offer no token. */
+  readonly anonymous: boolean;
+  readonly mcp: McpHttpHandler;
+  readonly api: RequestListener;
+  readonly dashboard: Dashboard;
+  readonly readiness: () => Readiness;
+}
+
+/** Every tool call passes through here, so the admin's way to /mcp makes no URL object and no promise. */
+export function route(routes: Routes, request: IncomingMessage, response: ServerResponse): void {
+  const refusal = routes.guard.refusal(request);
+  const path = pathOf(request.url ?? "");
+  const { origin } = request.headers;
+  if (refusal === undefined && origin !== undefined) allowOrigin(response, origin);
+
+  if (refusal !== undefined) sendJson(response, 403, { error: refusal });
+  else if (request.method === "OPTIONS" && origin !== undefined) answerPreflight(request, response);
+  else if (path === "/mcp" || path.startsWith("/mcp/")) routeMcp(routes, path, request, response);
+  else if (path === "/healthz" || path === "/readyz")
+    answerHealth(path === "/healthz" ? "ok" : routes.readiness(), request, response);
+  else if (!routes.dashboard.takes(path, request, response)) routeGuarded(routes, path, request, response);
+}
+
+function pathOf(target: string): string {
+  const query = target.indexOf("?");
+  return query < 0 ? target : target.slice(0, query);
+}
+
+function routeMcp(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
+  const { authorization } = request.headers;
+  const name = path.slice("/mcp/".length, path.endsWith("/") ? -1 : undefined);
+  const server = name === "" ? undefined : percentDecoded(name);
+  if (routes.isAdmin(authorization)) {
+    routes.mcp.handle(request, response, { server, principal: "admin" });
+  } else if (routes.anonymous && authorization === undefined) {
+    routes.mcp.handle(request, response, { server, principal: undefined });
+  } else {
+    withPass(routes.keyring, request, response, (pass) => {
+      if (pass.monitor) forbid(pass, response);
+      else routes.mcp.handle(request, response, { server, principal: pass.id, pass });
+    });
+  }
+}
+
+function routeGuarded(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
+  if (routes.isAdmin(request.headers.authorization)) {
+    routeAdmin(routes, path, request, response);
+  } else {
+    withPass(routes.keyring, request, response, (pass) => {
+      if (admitMonitor(pass, path, request, response)) routeAdmin(routes, path, request, response);
+    });
+  }
+}
+
+function routeAdmin(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
+  if (path.startsWith("/api/") || path === "/metrics") routes.api(request, response);
+  else sendJson(response, 404, { error: "No such route. MCP is at /mcp, and the API at /api/servers." });
+}
+
+function answerHealth(status: Readiness, { method }: IncomingMessage, response: ServerResponse): void {
+  if (method === "GET" || method === "HEAD") sendJson(response, status === "ok" ? 200 : 503, { status });
+  else sendJson(response, 405, { error: "This route takes GET." }, { allow: "GET, HEAD" });
+}
+
+function allowOrigin(response: ServerResponse, origin: string): void {
+  response.setHeader("access-control-allow-origin", origin);
+  response.setHeader(
+    "access-control-expose-headers",
+    "mcp-session-id, mcp-protocol-version, retry-after, www-authenticate",
+  );
+  response.setHeader("vary", "origin");
+}
+
+function answerPreflight(request: IncomingMessage, response: ServerResponse): void {
+  response.writeHead(204, {
+    "access-control-allow-methods": "GET, POST, DELETE",
+    // Tools name headers of their own (Mcp-Param-*), so no fixed list would do.
+    "access-control-allow-headers": request.headers["access-control-request-headers"] ?? "",
+    "access-control-max-age": "600",
+  });
+  response.end();
+}

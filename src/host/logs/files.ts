@@ -1,0 +1,128 @@
+// A server's log is a folder of numbered files. Lines are appended to the highest, and once that is full to the next,
+// and the oldest is deleted. Nothing is ever renamed, so several writers and followers need no lock.
+import { appendFile, mkdir, readdir, rm, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { type Clock, systemClock } from "../../base/clock.ts";
+import { printable } from "../../base/text.ts";
+import { PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
+import type { LogLine } from "../../supervisor/server/log.ts";
+import type { Server } from "../../supervisor/server/server.ts";
+
+export const FULL_FILE_BYTES = 2 ** 20;
+export const FILES_KEPT = 4;
+/** Together these bound both the memory and the disk traffic that a flood costs. */
+const MAX_PENDING_LENGTH = 256 * 2 ** 10;
+const WRITE_INTERVAL_MS = 100;
+/** About the length of the time, pid and source before a line's text. */
+const PREFIX_LENGTH = 40;
+
+export interface StoredLine extends LogLine {
+  /** Of the upkeep that wrote it. */
+  pid: number;
+}
+
+interface PendingLine {
+  readonly date: number;
+  readonly source: LogLine["source"];
+  readonly text: string;
+}
+
+/** Copies a server's output, which is already redacted, to its log files. It needs no closing. */
+export function keepLogs(server: Pick<Server, "name" | "logs" | "onOutput">, home: string, clock = systemClock): void {
+  const writer = new LogWriter(logFolder(home, server.name), clock);
+  for (const { at, source, text } of server.logs()) writer.add({ date: Date.parse(at), source, text });
+  server.onOutput((source, text) => writer.add({ date: clock.date(), source, text }));
+}
+
+/** A readable stem and a digest (FNV-1a, as node:crypto costs 3 MB): legal anywhere, and distinct if case is folded. */
+export function logFolder(home: string, name: string): string {
+  let digest = 0xcbf29ce484222325n;
+  for (const byte of Buffer.from(name, "utf16le"))
+    digest = BigInt.asUintN(64, (digest ^ BigInt(byte)) * 0x100000001b3n);
+  return join(home, "logs", `${name.slice(0, 40).replace(/[^\w-]/g, "_")}-${digest.toString(36)}`);
+}
+
+export const logFile = (folder: string, number: number): string => join(folder, `${number}.log`);
+
+/** From the oldest to the newest. */
+export async function logNumbers(folder: string): Promise<number[]> {
+  const names = await readdir(folder).catch(() => []);
+  const numbers = names.filter((name) => /^[1-9]\d{0,14}\.log$/.test(name)).map((name) => Number.parseInt(name, 10));
+  return numbers.sort((a, b) => a - b);
+}
+
+/** Undefined for what upkeep did not write, or wrote only in part. */
+export function parseLine(line: string): StoredLine | undefined {
+  const [, at, pid, source, text = ""] = /^(\d{4}-\S+Z) (\d+) (stderr|noise|upkeep) (.*)$/s.exec(line) ?? [];
+  return at === undefined ? undefined : { at, pid: Number(pid), source: source as LogLine["source"], text };
+}
+
+function formatLine({ date, source, text }: PendingLine): string {
+  const prefix = `${new Date(date).toISOString()} ${process.pid} ${source} `;
+  return `${prefix}${printable(text).replaceAll("\n", `\n${prefix}`)}\n`;
+}
+
+const lengthOf = (lines: readonly PendingLine[]) =>
+  lines.reduce((sum, { text }) => sum + PREFIX_LENGTH + text.length, 0);
+
+class LogWriter {
+  readonly #folder: string;
+  readonly #clock: Clock;
+  #pending: PendingLine[] = [];
+  #length = 0;
+  #dropped = 0;
+  /** A write is planned or under way. */
+  #busy = false;
+  #wroteAt = -Infinity;
+
+  constructor(folder: string, clock: Clock) {
+    this.#folder = folder;
+    this.#clock = clock;
+  }
+
+  add(line: PendingLine): void {
+    this.#pending.push(line);
+    this.#length += PREFIX_LENGTH + line.text.length;
+    if (this.#length > MAX_PENDING_LENGTH) {
+      // The older half goes, since a server's last words are the ones that explain its end.
+      this.#dropped += this.#pending.splice(0, Math.ceil(this.#pending.length / 2)).length;
+      this.#length = lengthOf(this.#pending);
+    }
+    this.#plan();
+  }
+
+  #plan(): void {
+    if (this.#busy || this.#pending.length === 0) return;
+    this.#busy = true;
+    this.#clock.after(Math.max(this.#wroteAt + WRITE_INTERVAL_MS - this.#clock.now(), 0), () => void this.#write());
+  }
+
+  async #write(): Promise<void> {
+    const [lines, dropped] = [this.#pending, this.#dropped];
+    const date = lines[0]?.date ?? this.#clock.date();
+    const text = `Left out ${dropped} lines that came faster than they could be written`;
+    const gap: PendingLine[] = dropped > 0 ? [{ date, source: "upkeep", text }] : [];
+    this.#pending = [];
+    this.#length = 0;
+    this.#dropped = 0;
+    try {
+      await append(this.#folder, [...gap, ...lines].map(formatLine).join(""));
+    } catch {
+      // A full or read-only disk is no reason to stop serving. The gap is noted once a write succeeds.
+      this.#dropped += dropped + lines.length;
+    }
+    this.#wroteAt = this.#clock.now();
+    this.#busy = false;
+    this.#plan();
+  }
+}
+
+async function append(folder: string, text: string): Promise<void> {
+  const numbers = await logNumbers(folder);
+  if (numbers.length === 0) await mkdir(folder, { recursive: true, mode: PRIVATE_FOLDER });
+  const newest = numbers.at(-1) ?? 1;
+  const { size } = await stat(logFile(folder, newest)).catch(() => ({ size: 0 }));
+  const current = size < FULL_FILE_BYTES ? newest : newest + 1;
+  for (const old of numbers) if (old <= current - FILES_KEPT) await rm(logFile(folder, old), { force: true });
+  await appendFile(logFile(folder, current), text, { mode: PRIVATE_FILE });
+}

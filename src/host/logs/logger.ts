@@ -1,0 +1,60 @@
+import type { Writable } from "node:stream";
+import type { LogFields, Logger } from "../../base/logger.ts";
+import { oneLine, printable } from "../../base/text.ts";
+import type { Cause } from "../../lifecycle/cause.ts";
+import { type Colour, type Paint, painter } from "./colour.ts";
+
+export const LOG_FORMATS = ["pretty", "json"] as const;
+export const LOG_LEVELS = ["debug", "info", "warn", "error"] as const;
+
+type Level = (typeof LOG_LEVELS)[number];
+type Write = (line: string) => void;
+
+export interface LogOptions {
+  readonly logFormat: (typeof LOG_FORMATS)[number];
+  readonly logLevel: Level;
+}
+
+/** Lines are dropped past this, as some clients never read a server's stderr. */
+const MAX_UNREAD_BYTES = 2 ** 20;
+const COLOURS: Record<Level, Colour> = { debug: "dim", info: "green", warn: "yellow", error: "red" };
+
+export async function openLog(stream: Writable & { isTTY?: boolean }, options: LogOptions): Promise<Logger> {
+  // Losing the log is no reason to stop serving.
+  stream.on("error", () => {});
+  const write: Write = (line) => {
+    if (stream.writable && stream.writableLength < MAX_UNREAD_BYTES) stream.write(line);
+  };
+  const { logFormat, logLevel } = options;
+  const sink = logFormat === "json" ? await jsonSink(write) : prettySink(write, painter(stream));
+  const at = (level: Level) =>
+    LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)
+      ? () => {}
+      : (message: string, fields: LogFields = {}) => sink(level, message, fields);
+  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+}
+
+type Sink = (level: Level, message: string, fields: LogFields) => void;
+
+async function jsonSink(write: Write): Promise<Sink> {
+  const { default: pino } = await import("pino");
+  const formatters = { level: (level: string) => ({ level }) };
+  const log = pino({ level: "debug", base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write });
+  return (level, message, fields) => log[level](fields, message);
+}
+
+/** Shows the server, the message and the hint. The other fields are for machines, bar those of upkeep's own faults. */
+function prettySink(write: Write, paint: Paint): Sink {
+  return (level, message, { server, hint, cause, error, repeats }) => {
+    const time = paint("dim", new Date().toTimeString().slice(0, 8));
+    const subject = server === undefined ? "" : `${paint("bold", oneLine(String(server)))}: `;
+    const headline = repeats === undefined ? message : `${message} (and ${repeats} more since last logged)`;
+    const text = [headline, hint ?? (cause as Cause | undefined)?.hint, error]
+      .filter((part) => part !== undefined)
+      .join("\n");
+    // Indented, so that no line from a server can pass for one of ours.
+    write(
+      `${time} ${paint(COLOURS[level], level.padEnd(5))} ${subject}${printable(text).replaceAll("\n", `\n${" ".repeat(15)}`)}\n`,
+    );
+  };
+}

@@ -1,0 +1,153 @@
+import type { Clock } from "../../base/clock.ts";
+import { Listeners } from "../../base/listeners.ts";
+import { formatSize } from "../../base/text.ts";
+import { StoreError } from "../store.ts";
+import { RedisLink, type Send } from "./connection.ts";
+import {
+  BATCH,
+  forgetCommand,
+  MAX_VALUE_SIZE,
+  readRecord,
+  redisKey,
+  renewed,
+  type StampedRecord,
+  stampAfter,
+  writeCommand,
+} from "./record.ts";
+import { scanRecords } from "./scan.ts";
+import { SETTLE_MS, settleIfNew } from "./settling.ts";
+import { RecordTable } from "./table.ts";
+
+const HOUR_MS = 3_600_000;
+/** How long the deletion of a record that would have lasted for good is remembered. */
+const LASTING_DELETION_MS = 720 * HOUR_MS;
+const RENEW_BELOW = 0.98;
+
+/**
+ * A copy in memory of all that upkeep keeps in Redis, so that a read costs no round trip and survives an outage.
+ * Every write is published. On each new connection the two are compared, and for each key the newer record goes to
+ * the side that lacks it: that catches up on missed messages, and refills a Redis that has lost its data.
+ */
+export class Mirror {
+  readonly link: RedisLink;
+  readonly clock: Clock;
+  /** A record has changed, by any process's doing. */
+  readonly changes = new Listeners<[space: string, key: string]>();
+  /** It has held all of Redis's records at least once. */
+  isLoaded = false;
+  readonly #random: () => number;
+  readonly #table: RecordTable;
+  /** Written here while a new connection catches up, and so perhaps missed by its comparison. */
+  #late: Set<StampedRecord> | undefined;
+
+  constructor(url: string, clock: Clock, random: () => number) {
+    this.clock = clock;
+    this.#random = random;
+    this.#table = new RecordTable(clock, (deletions) => this.#forget(deletions));
+    this.link = new RedisLink(url, clock, (send) => this.#catchUp(send));
+    this.link.messages.add((topic, text) => {
+      if (topic === "record") this.#adopt(readRecord(text));
+      // A newcomer has found Redis empty, though this connection never broke: it has been flushed.
+      else if (topic === "settling" && this.link.isUp) this.link.restart("it has lost its data");
+    });
+  }
+
+  /** Others may still be reconnecting, so a record that is absent may only be late. */
+  get isUnsettled(): boolean {
+    return !this.link.isUp || this.clock.now() - this.link.since < SETTLE_MS;
+  }
+
+  get(space: string, key: string): string | undefined {
+    return this.#table.get(space, key)?.value;
+  }
+
+  /** The one that expires first comes first. */
+  list(space: string): [key: string, value: string][] {
+    return this.#table.list(space);
+  }
+
+  /** For a key whose record may be on its way. Throws `StoreError` if Redis can't say that there is none. */
+  async find(space: string, key: string): Promise<string | undefined> {
+    const isKnown = () => this.#table.get(space, key) !== undefined;
+    if (!isKnown()) this.#adopt(readRecord(await this.link.send("GET", redisKey(space, key))));
+    if (this.isUnsettled) await this.changes.until(isKnown, this.clock, SETTLE_MS);
+    return this.get(space, key);
+  }
+
+  /** Takes effect only once Redis has it, and lasts. Throws `StoreError`. An undefined value deletes. */
+  async commit(space: string, key: string, value: string | undefined): Promise<void> {
+    if (Buffer.byteLength(value ?? "") > MAX_VALUE_SIZE)
+      throw new StoreError(`A record in Redis may have at most ${formatSize(MAX_VALUE_SIZE)}`);
+    const record = this.#next(space, key, value, value === undefined ? LASTING_DELETION_MS : Infinity);
+    await this.#write(this.link.send, record);
+    this.#adopt(record);
+  }
+
+  /** For a small value. Takes effect here at once, and elsewhere when Redis can be reached. Resolves once that has been tried. */
+  put(space: string, key: string, value: string, lifetimeMs = Infinity): Promise<void> {
+    return this.#spread(this.#next(space, key, value, lifetimeMs));
+  }
+
+  /** As `put`. No older copy can bring the value back within `rememberMs`. */
+  remove(space: string, key: string, rememberMs = HOUR_MS): Promise<void> {
+    return this.#spread(this.#next(space, key, undefined, rememberMs));
+  }
+
+  /** Gives a record a new lifetime, unless it has most of one left. */
+  async renew(space: string, key: string, lifetimeMs: number): Promise<void> {
+    const record = this.#table.get(space, key);
+    const date = this.clock.date();
+    if (record?.value !== undefined && record.expiresAt - date < lifetimeMs * RENEW_BELOW)
+      await this.#spread(renewed(record, date + lifetimeMs));
+  }
+
+  #next(space: string, key: string, value: string | undefined, lifetimeMs: number): StampedRecord {
+    const date = this.clock.date();
+    const stamp = stampAfter(this.#table.get(space, key), date, this.#random());
+    return { stamp, space, key, value, expiresAt: date + lifetimeMs };
+  }
+
+  async #spread(record: StampedRecord): Promise<void> {
+    this.#late?.add(record);
+    const writing = this.#write(this.link.send, record).catch(() => {});
+    this.#adopt(record);
+    await writing;
+  }
+
+  #write(send: Send, record: StampedRecord): Promise<unknown> {
+    return send(...writeCommand(record, this.link.channel, this.clock.date()));
+  }
+
+  #adopt(record: StampedRecord | undefined): void {
+    if (record && this.#table.take(record)) this.changes.emit(record.space, record.key);
+  }
+
+  /** If this fails, they expire. */
+  #forget(deletions: readonly StampedRecord[]): void {
+    for (let from = 0; from < deletions.length; from += BATCH)
+      this.link.send(...forgetCommand(deletions.slice(from, from + BATCH))).catch(() => {});
+  }
+
+  async #catchUp(send: Send): Promise<void> {
+    await settleIfNew(send, this.link.channel);
+    const theirs = new Map<string, string>();
+    await scanRecords(send, (record) => {
+      theirs.set(redisKey(record.space, record.key), record.stamp);
+      this.#adopt(record);
+    });
+    this.isLoaded = true;
+    const isMissing = ({ space, key, stamp }: StampedRecord) => stamp > (theirs.get(redisKey(space, key)) ?? "");
+    // Tokens and logins first, however many sessions there are: the locks on them are free once Redis has settled.
+    const owed = new Set(this.#table.all.filter(isMissing).sort((a, b) => b.expiresAt - a.expiresAt || 0));
+    this.#late = owed;
+    try {
+      while (owed.size > 0) {
+        const batch = [...owed].slice(0, BATCH);
+        for (const record of batch) owed.delete(record);
+        await Promise.all(batch.map((record) => this.#write(send, record)));
+      }
+    } finally {
+      this.#late = undefined;
+    }
+  }
+}

@@ -1,0 +1,109 @@
+import type { Cause, Fault } from "../../lifecycle/cause.ts";
+import { NEVER_SENT, type SendHistory } from "../../lifecycle/replay.ts";
+import type { Body } from "../../protocol/body.ts";
+import type { Answer, Request } from "../../protocol/message.ts";
+import type { Caller } from "../client.ts";
+
+export interface CallRequest {
+  readonly method: string;
+  readonly params: Body;
+  readonly caller: Caller;
+  /** Stands in for `callTimeout`, and covers the wait for a connection too. */
+  readonly timeout?: number;
+  /** The bytes that it keeps in memory, where its params are slices of more. */
+  readonly size?: number;
+  /** Only the instance with this index knows what the call is about. */
+  readonly instance?: number;
+  /** A modern server may ask this caller for its own roots, even if it is shared. */
+  readonly ownRoots?: boolean;
+  /** It is sent only to a tool that the server then lists as read-only. */
+  readonly readOnly?: boolean;
+  /** The client's own request, where the gateway relays one. */
+  readonly received?: Request;
+}
+
+/** Where a call is just now: in the queue, in flight, or waiting for a person. */
+export interface Place {
+  /** In flight, the id that the server knows it by. */
+  readonly id?: number;
+  withdraw(call: Call, reason: string): void;
+}
+
+/** Where a call goes once a connection is done with it. */
+export interface CallOutcomes {
+  answered(call: Call, answer: Answer): void;
+  /** Back to the queue, to be sent again. */
+  returned(call: Call): void;
+  failed(call: Call, cause: Cause, fault?: Fault): void;
+  cancelled(call: Call): void;
+}
+
+/** `error`: the server answered with a JSON-RPC error or `isError`. `failed`: upkeep could not complete the call. */
+export type Outcome = "ok" | "error" | "failed" | "cancelled";
+
+/** A call's spans. It ends with an answer, a cause, or neither if it was cancelled. */
+export interface CallTrace {
+  sent(id: number | undefined, protocolVersion: string | undefined): void;
+  end(call: Call, answer: Answer | undefined, cause: Cause | undefined): void;
+}
+
+/** One caller's request, over all its waits, sends and rounds. */
+export class Call {
+  readonly request: CallRequest;
+  readonly outcomes: CallOutcomes;
+  readonly startedAt: number;
+  /** Changes with each round of `input_required`. */
+  params: Body;
+  history: SendHistory = NEVER_SENT;
+  /** What remains of its `waitTimeout`. */
+  waitLeft: number;
+  /** The end of its `maxCallTime`, counted from its first send. */
+  endsAt = Infinity;
+  /** When its own `timeout`, if it has one, began. Progress and a person's answers renew it. */
+  renewedAt: number;
+  rounds = 0;
+  /** The instance that it must go to, if any. */
+  pinnedTo: number | undefined;
+  /** The instance that it last went to. */
+  sentTo: number | undefined;
+  place: Place | undefined;
+  done = false;
+  /** Means something only once it is done. */
+  outcome: Outcome = "cancelled";
+  /** What has kept a fault of its server from failing it so far. */
+  savedBy: "waiting" | "replay" | undefined;
+  trace: CallTrace | undefined;
+
+  constructor(request: CallRequest, outcomes: CallOutcomes, now: number, waitTimeout: number) {
+    this.request = request;
+    this.outcomes = outcomes;
+    this.startedAt = now;
+    this.renewedAt = now;
+    this.params = request.params;
+    this.pinnedTo = request.instance;
+    this.waitLeft = waitTimeout;
+  }
+
+  /** When it runs out of time, wherever it is. */
+  get dueAt(): number {
+    return Math.min(this.renewedAt + (this.request.timeout ?? Infinity), this.endsAt);
+  }
+
+  /** The tool that it calls, if it calls one. */
+  get tool(): string | undefined {
+    return this.request.method === "tools/call" ? this.params.string("name") : undefined;
+  }
+
+  /** How much longer it may wait for a connection or a slot. */
+  waitAllowed(now: number): number {
+    return Math.min(this.waitLeft, this.dueAt - now);
+  }
+
+  /** The caller hears nothing more. */
+  cancel(reason: string): void {
+    if (this.done) return;
+    this.done = true;
+    this.place?.withdraw(this, reason);
+    this.outcomes.cancelled(this);
+  }
+}

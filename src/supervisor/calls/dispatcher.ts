@@ -1,0 +1,276 @@
+import { TurnoverMap } from "../../base/churn.ts";
+import type { Quota } from "../../base/quota.ts";
+import { formatSize } from "../../base/text.ts";
+import { admission, isBetter, isExplainedByCause, isOrderedOff } from "../../lifecycle/admission.ts";
+import type { Cause, Failure, Fault } from "../../lifecycle/cause.ts";
+import { isInputRequired } from "../../protocol/eras.ts";
+import type { Answer } from "../../protocol/message.ts";
+import { stamp, timeoutFault } from "../pool/causes.ts";
+import type { Site } from "../pool/context.ts";
+import type { Instance } from "../pool/instance.ts";
+import { Call, type CallOutcomes, type CallRequest } from "./call.ts";
+import { markState, unmarkState } from "./continuations.ts";
+import { needsGathering, Round } from "./input-required.ts";
+import { Queue } from "./queue.ts";
+import { traceCall } from "./tracing.ts";
+
+export const STOPPED: Fault = { kind: "stopped", message: "The server is stopped" };
+
+const REMOVED: Fault = {
+  kind: "stopped",
+  message: "The instance that this call belongs to was removed when `instances` was lowered",
+};
+
+export function bestOf(instances: readonly Instance[]): Instance {
+  return instances.reduce((best, each) => (isBetter(each.state, best.state) ? each : best));
+}
+
+/** Sees each call of one pool through: admits it, picks its instance, and settles it exactly once. */
+export class Dispatcher implements CallOutcomes {
+  /** When the last call ended. */
+  lastUsedAt = -Infinity;
+  readonly #site: Site;
+  readonly #instances: readonly Instance[];
+  readonly #quota: Quota;
+  readonly #queue: Queue;
+  /** Every unsettled call, with the bytes that it holds of the quota. */
+  readonly #calls = new TurnoverMap<Call, number>();
+  #hasHadSeveral = false;
+
+  constructor(site: Site, instances: readonly Instance[], quota: Quota) {
+    this.#site = site;
+    this.#instances = instances;
+    this.#quota = quota;
+    this.#queue = new Queue(site.clock, { review: (call, waitLeft, now) => this.#review(call, waitLeft, now) });
+  }
+
+  get unsettled(): number {
+    return this.#calls.size;
+  }
+
+  get queued(): number {
+    return this.#queue.size;
+  }
+
+  submit(request: CallRequest): Call {
+    const { clock, settings } = this.#site;
+    const now = clock.now();
+    const call = new Call(request, this, now, settings.waitTimeout);
+    call.trace = traceCall(call, this.#site);
+    const size = request.size ?? request.params.size;
+    if (!this.#quota.take(size)) {
+      this.#refuse(call, {
+        kind: "overloaded",
+        message: `Calls already hold maxBufferedSize (${formatSize(this.#quota.limit)})`,
+      });
+      return call;
+    }
+    this.#calls.set(call, size);
+    if (size > settings.maxMessageSize) {
+      this.#refuse(call, {
+        kind: "too-large",
+        message: `The request is over maxMessageSize (${formatSize(settings.maxMessageSize)})`,
+        hint: "Send less data, or raise maxMessageSize.",
+      });
+      return call;
+    }
+    if (this.#marksStates()) this.#pinSequel(call);
+    for (const instance of this.#instances) if (!instance.ready) instance.handle({ type: "demand" });
+    // A caller that makes its next call from inside an answer must not take the slot that others have waited for.
+    if (this.#queue.size > 0 && typeof this.#choose(call, Infinity, now) === "object") this.#queue.reviewFirst();
+    this.#admit(call, now, true);
+    return call;
+  }
+
+  /** The failure for something that is turned away unsent: for `fault`, or else for the state that the pool is in. */
+  explain(fault?: Fault): Failure {
+    const { name: server, clock, settings } = this.#site;
+    const instance = bestOf(this.#instances);
+    const { retryAt } = instance;
+    const cause = fault
+      ? this.#stamp(fault, instance)
+      : this.#whyUnavailable(instance, clock.now(), settings.waitTimeout);
+    return { server, delivery: "not-sent", cause, ...(retryAt && { retryAt }) };
+  }
+
+  /** An instance has changed its state. */
+  changed(): void {
+    this.#queue.reviewAll();
+    if (!this.#instances.every(({ state }) => state.stage.name === "stopped")) return;
+    // A call that waits for a person has no connection that could fail it.
+    for (const call of this.#calls.keys()) {
+      if (!(call.place instanceof Round)) continue;
+      call.place.withdraw();
+      this.#refuse(call, STOPPED);
+    }
+  }
+
+  freed(): void {
+    this.#queue.reviewFirst();
+  }
+
+  answered(call: Call, given: Answer): void {
+    let answer = given;
+    if (isInputRequired(answer.result)) {
+      if (needsGathering(call, answer.result, this.#site)) {
+        call.history = { ...call.history, delivery: "unknown" };
+        call.pinnedTo = call.sentTo;
+        new Round(call, {
+          gathered: (next) => this.#nextRound(next),
+          failed: (over, fault) => this.#refuse(over, fault),
+        }).start(answer.result, this.#site);
+        return;
+      }
+      if (this.#marksStates()) answer = { result: markState(answer.result, call.sentTo ?? 0) };
+    }
+    if (call.done) return;
+    call.outcome = answer.result && answer.result.fields.get("isError") !== "true" ? "ok" : "error";
+    this.#settle(call, answer, undefined);
+    call.request.caller.answered(answer);
+  }
+
+  returned(call: Call): void {
+    call.savedBy = call.history.used.length > 0 ? "replay" : "waiting";
+    this.#admit(call, this.#site.clock.now(), false);
+  }
+
+  failed(call: Call, cause: Cause, fault?: Fault): void {
+    if (call.done) return;
+    const { retryAt } = bestOf(this.#candidates(call));
+    const failure = { server: this.#site.name, delivery: call.history.delivery, cause, ...(retryAt && { retryAt }) };
+    call.outcome = "failed";
+    this.#settle(call, undefined, cause);
+    call.request.caller.failed(failure, fault?.error);
+  }
+
+  cancelled(call: Call): void {
+    this.#settle(call, undefined, undefined);
+  }
+
+  #settle(call: Call, answer: Answer | undefined, cause: Cause | undefined): void {
+    const site = this.#site;
+    call.done = true;
+    this.#quota.release(this.#calls.get(call) ?? 0);
+    this.#calls.delete(call);
+    this.lastUsedAt = site.clock.now();
+    call.trace?.end(call, answer, cause);
+    site.journal.witness?.settled(call, site, this.lastUsedAt, cause);
+  }
+
+  #nextRound(call: Call): void {
+    call.renewedAt = this.#site.clock.now();
+    for (const instance of this.#candidates(call)) instance.handle({ type: "demand" });
+    this.#admit(call, call.renewedAt, false);
+  }
+
+  #admit(call: Call, now: number, isNew: boolean): void {
+    if (call.done) return;
+    const { maxQueue } = this.#site.settings;
+    const proceed = this.#review(call, call.waitAllowed(now), now);
+    if (proceed) {
+      proceed();
+    } else if (isNew && this.#queue.size >= maxQueue) {
+      this.#refuse(call, { kind: "overloaded", message: `${maxQueue} calls are waiting already (maxQueue)` });
+    } else {
+      this.#queue.add(call, now);
+      this.#watchHolds(now);
+    }
+  }
+
+  #review(call: Call, waitLeft: number, now: number): (() => void) | undefined {
+    // Another instance may have given the same task id or state to another client.
+    if ((call.pinnedTo ?? 0) >= this.#instances.length) return () => this.#refuse(call, REMOVED);
+    // What is sent with no time left would be cancelled at once, and might run all the same.
+    const choice = call.dueAt > now ? this.#choose(call, waitLeft, now) : "fail";
+    if (typeof choice === "object") return () => this.#send(call, choice);
+    if (choice === "fail" || waitLeft <= 0) return () => this.#turnAway(call, now);
+    if (isExplainedByCause(bestOf(this.#candidates(call)).state, now)) call.savedBy ??= "waiting";
+    this.#watchHolds(now);
+    return undefined;
+  }
+
+  /** The end of a Retry-After is no event of the machine's. */
+  #watchHolds(now: number): void {
+    for (const { state } of this.#instances) if (state.notBefore > now) this.#queue.reviewBy(state.notBefore);
+  }
+
+  #candidates({ pinnedTo }: Call): readonly Instance[] {
+    const pinned = pinnedTo === undefined ? undefined : this.#instances[pinnedTo];
+    return pinned ? [pinned] : this.#instances;
+  }
+
+  /** The least busy instance that can take the call; otherwise whether any is worth waiting for. */
+  #choose(call: Call, waitLeft: number, now: number): Instance | "wait" | "fail" {
+    let choice: Instance | "wait" | "fail" = "fail";
+    let lightest = this.#site.settings.maxConcurrent;
+    for (const instance of this.#candidates(call)) {
+      const verdict = admission(instance.state, now, waitLeft);
+      const load = instance.inFlight;
+      if (verdict === "send" && load < lightest) {
+        choice = instance;
+        lightest = load;
+      } else if (verdict !== "fail" && choice === "fail") {
+        choice = "wait";
+      }
+    }
+    return choice;
+  }
+
+  /** Only here does a call take an epoch, so one that waited through a reconnect is charged to the new connection. */
+  #send(call: Call, instance: Instance): void {
+    const { catalog } = this.#site;
+    const { readOnly = false } = call.request;
+    // Not when it is admitted: since then the server may have restarted with other tools, or the filter may have changed.
+    const tool = readOnly || catalog.restrictsTools ? call.tool : undefined;
+    const objection = tool === undefined ? undefined : catalog.objection(tool, readOnly);
+    if (objection) {
+      this.#refuse(call, objection);
+      return;
+    }
+    call.sentTo = instance.index;
+    instance.ready?.flights.send(call);
+    call.trace?.sent(call.place?.id, instance.ready?.identity?.protocolVersion);
+  }
+
+  #turnAway(call: Call, now: number): void {
+    const { waitTimeout, maxCallTime } = this.#site.settings;
+    if (call.endsAt <= now) {
+      this.#refuse(call, timeoutFault("The call did not end", "maxCallTime", maxCallTime));
+      return;
+    }
+    const limit = Math.min(waitTimeout, call.request.timeout ?? Infinity);
+    const instance = bestOf(this.#candidates(call));
+    const cause = this.#whyUnavailable(instance, now, limit);
+    this.failed(call, cause, cause === instance.state.cause ? instance.fault : undefined);
+  }
+
+  #whyUnavailable(instance: Instance, now: number, waitedMs: number): Cause {
+    const { state } = instance;
+    if (state.cause && isExplainedByCause(state, now)) return state.cause;
+    if (isOrderedOff(state)) return this.#stamp(STOPPED, instance);
+    const what = state.stage.name === "ready" ? "No slot came free" : "The server was not ready";
+    return this.#stamp(timeoutFault(what, "waitTimeout", waitedMs), instance);
+  }
+
+  /** Fails a call for a reason that is not the server's fault, and so is not kept in its status. */
+  #refuse(call: Call, fault: Fault): void {
+    this.failed(call, this.#stamp(fault, bestOf(this.#candidates(call))), fault);
+  }
+
+  #stamp(fault: Fault, { phase, state }: Instance): Cause {
+    return stamp(this.#site, fault, fault === STOPPED ? "close" : phase, state.epoch);
+  }
+
+  /** Until there have been several instances, a mark in a `requestState` is the server's own. */
+  #marksStates(): boolean {
+    this.#hasHadSeveral ||= this.#instances.length > 1;
+    return this.#hasHadSeveral;
+  }
+
+  #pinSequel(call: Call): void {
+    const sequel = unmarkState(call.params);
+    if (!sequel) return;
+    call.params = sequel.params;
+    call.pinnedTo ??= sequel.instance;
+  }
+}

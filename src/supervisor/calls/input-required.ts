@@ -1,0 +1,119 @@
+import type { Timer } from "../../base/clock.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import { Body } from "../../protocol/body.ts";
+import { type Json, joinMembers, type Members } from "../../protocol/json.ts";
+import { type Answer, readError } from "../../protocol/message.ts";
+import { membersOf } from "../../protocol/scanner.ts";
+import type { Question } from "../client.ts";
+import { ownAnswer } from "../connection/client-profile.ts";
+import { timeoutFault } from "../pool/causes.ts";
+import type { Site } from "../pool/context.ts";
+import type { Call, Place } from "./call.ts";
+
+const MAX_ROUNDS = 100;
+const MAX_QUESTIONS = 64;
+/** A server that asks for nothing but another try, as when it sheds load, gets a pause that grows by this much. */
+const PAUSE_MS = 25;
+
+export interface RoundEvents {
+  /** The call has its new params. */
+  gathered(call: Call): void;
+  failed(call: Call, fault: Fault): void;
+}
+
+/** Whether upkeep must gather the input that a result asks for, rather than hand the result to the caller. */
+export function needsGathering(call: Call, result: Body, site: Site): boolean {
+  if (!call.request.caller.takesInputRequired) return true;
+  return requestsIn(result).some(({ method }) => ownAnswer(site, method) !== undefined);
+}
+
+function requestsIn(result: Body): { key: string; method: string; params: Body }[] {
+  return [...membersOf(result.fields.get("inputRequests"))].map(([key, json]) => {
+    const request = Body.parse(json);
+    const params = request.fields.get("params");
+    return { key, method: request.string("method") ?? "", params: params ? Body.parse(params) : Body.EMPTY };
+  });
+}
+
+/** One round of a modern server's `input_required`, put to the caller as the questions that a legacy server would ask. */
+export class Round implements Place {
+  readonly #call: Call;
+  readonly #events: RoundEvents;
+  readonly #open = new Set<Question>();
+  readonly #responses: Members = new Map();
+  #timer: Timer | undefined;
+
+  constructor(call: Call, events: RoundEvents) {
+    this.#call = call;
+    this.#events = events;
+    call.place = this;
+  }
+
+  start(result: Body, site: Site): void {
+    const { clock, settings, name: server } = site;
+    const call = this.#call;
+    const requests = requestsIn(result);
+    const requestState = result.fields.get("requestState");
+    if (++call.rounds > MAX_ROUNDS || requests.length > MAX_QUESTIONS) {
+      this.#fail({
+        kind: "protocol",
+        message: `The server asked for over ${MAX_ROUNDS} rounds of input, or over ${MAX_QUESTIONS} at once`,
+      });
+      return;
+    }
+    if (requests.length === 0) {
+      this.#timer = clock.after(call.rounds * PAUSE_MS, () => this.#finish(requestState));
+      return;
+    }
+    this.#timer = clock.after(call.endsAt - clock.now(), () =>
+      this.#fail(timeoutFault("The client did not answer the server", "maxCallTime", settings.maxCallTime)),
+    );
+    for (const { key, method, params } of requests) {
+      const question: Question = {
+        server,
+        instance: call.sentTo,
+        method,
+        params,
+        answer: (answer) => this.#take(question, key, answer, requestState),
+      };
+      this.#open.add(question);
+    }
+    for (const question of this.#open) {
+      const answer = ownAnswer(site, question.method);
+      if (answer) question.answer(answer);
+      else call.request.caller.asked(question);
+    }
+  }
+
+  withdraw(): void {
+    this.#timer?.cancel();
+    this.#call.place = undefined;
+    const open = [...this.#open];
+    this.#open.clear();
+    for (const question of open) question.onWithdrawn?.();
+  }
+
+  #take(question: Question, key: string, { result, error }: Answer, requestState: Json | undefined): void {
+    if (!this.#open.delete(question)) return;
+    if (!result) {
+      // The modern era has no way to tell a server that a question failed.
+      const message = `The server needs ${question.method}, which the client refused: ${readError(error).message}`;
+      this.#fail({ kind: "protocol", message, hint: "Use a client that can answer it." });
+      return;
+    }
+    this.#responses.set(key, result.json);
+    if (this.#open.size === 0) this.#finish(requestState);
+  }
+
+  #finish(requestState: Json | undefined): void {
+    this.withdraw();
+    const inputResponses = this.#responses.size > 0 ? joinMembers(this.#responses) : undefined;
+    this.#call.params = this.#call.params.with({ inputResponses, requestState });
+    this.#events.gathered(this.#call);
+  }
+
+  #fail(fault: Fault): void {
+    this.withdraw();
+    this.#events.failed(this.#call, fault);
+  }
+}

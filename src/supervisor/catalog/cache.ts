@@ -1,0 +1,124 @@
+import { asObject, bytesOf, type Json, joinItems, textOf } from "../../protocol/json.ts";
+import { KINDS } from "../../protocol/listings.ts";
+import { itemsOf, Scanner } from "../../protocol/scanner.ts";
+import type { Store } from "../../store/store.ts";
+import { connectionProfile } from "../connection/client-profile.ts";
+import type { Identity } from "../connection/handshake.ts";
+import type { Site } from "../pool/context.ts";
+import type { Catalog } from "./catalog.ts";
+
+const SPACE = "catalogs";
+/** For each config entry, the key of the catalog that was written last. */
+const LATEST_SPACE = "latest-catalogs";
+const FORMAT_VERSION = 1;
+
+export function cacheFor(site: Site): CatalogCache | undefined {
+  const { store } = site.runtime;
+  return store && site.launch.kind !== "broken" ? new CatalogCache(site, store) : undefined;
+}
+
+/** Keeps a catalog in the store, so that it can be served before its server has started. JSON is stored as text. */
+export class CatalogCache {
+  readonly #site: Site;
+  readonly #store: Store;
+  readonly #key: string;
+  readonly #entryKey: string | undefined;
+  #stored: string | undefined;
+  #saving = Promise.resolve();
+  #queued = false;
+
+  constructor(site: Site, store: Store) {
+    this.#site = site;
+    this.#store = store;
+    // What a server lists depends on how it is started, as whom, and on what its client can do.
+    const { name, launch, definition } = site;
+    const origin = launch.kind === "command" ? [launch.command, launch.args, launch.env, launch.cwd] : launch;
+    this.#key = digest([name, origin, connectionProfile(site).capabilities]);
+    this.#entryKey = definition && digest([name, definition]);
+  }
+
+  /** Fills the catalog, if that is still `wanted` by then. A cache that can't be read is as good as none. */
+  async load(wanted: () => boolean): Promise<void> {
+    const { catalog, journal } = this.#site;
+    try {
+      this.#stored = await this.#store.get(SPACE, this.#key);
+      const text = this.#stored ?? (await this.#fromAnotherProject());
+      if (catalog.pins) await catalog.pins.loaded;
+      if (text !== undefined && wanted()) restore(catalog, text);
+    } catch (error) {
+      journal.trouble(`Ignored the cached catalog: ${this.#site.redact(String(error))}`);
+    }
+  }
+
+  /** Resolves once the catalog as it now is has been written. */
+  save(): Promise<void> {
+    if (!this.#queued) this.#saving = this.#saving.then(() => this.#write());
+    this.#queued = true;
+    return this.#saving;
+  }
+
+  /** Most servers list the same in every project, and the first call corrects the list of one that doesn't. */
+  async #fromAnotherProject(): Promise<string | undefined> {
+    if (this.#site.settings.isolation !== "project" || !this.#entryKey) return undefined;
+    const key = await this.#store.get(LATEST_SPACE, this.#entryKey);
+    return key && this.#store.get(SPACE, key);
+  }
+
+  async #write(): Promise<void> {
+    this.#queued = false;
+    const text = serialise(this.#site.catalog);
+    if (text === undefined || text === this.#stored) return;
+    try {
+      await this.#store.set(SPACE, this.#key, text);
+      this.#stored = text;
+      if (this.#entryKey) await this.#store.set(LATEST_SPACE, this.#entryKey, this.#key);
+    } catch (error) {
+      this.#site.journal.trouble(`Could not cache the catalog: ${this.#site.redact(String(error))}`);
+    }
+  }
+}
+
+function digest(facts: unknown[]): string {
+  // Loaded only here, since it costs 3 MB that `wrap` never needs.
+  const { createHash } = process.getBuiltinModule("node:crypto");
+  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 32);
+}
+
+function serialise(catalog: Catalog): string | undefined {
+  const { identity } = catalog;
+  if (!identity || !catalog.listing("tools")) return undefined;
+  const listings = KINDS.flatMap((kind) => {
+    const items = catalog.listing(kind)?.raw.items;
+    return items ? [[kind, textOf(joinItems(items))]] : [];
+  });
+  const { info, capabilities } = identity;
+  return JSON.stringify({
+    version: FORMAT_VERSION,
+    identity: { ...identity, info: info && textOf(info), capabilities: textOf(capabilities) },
+    listings: Object.fromEntries(listings),
+  });
+}
+
+function restore(catalog: Catalog, text: string): void {
+  const stored = asObject(JSON.parse(text));
+  if (stored.version !== FORMAT_VERSION) throw new Error(`its format version is not ${FORMAT_VERSION}`);
+  const { era, protocolVersion, info, capabilities, instructions } = asObject(stored.identity);
+  const identity: Identity = {
+    era: era === "modern" ? era : "legacy",
+    protocolVersion: String(protocolVersion),
+    info: info === undefined ? undefined : checked(info),
+    capabilities: checked(capabilities),
+    instructions: typeof instructions === "string" ? instructions : undefined,
+  };
+  const listings = KINDS.map((kind) => {
+    const list = asObject(stored.listings)[kind];
+    return { kind, items: list === undefined ? undefined : itemsOf(checked(list), Infinity) };
+  });
+  catalog.identify(identity);
+  for (const { kind, items } of listings) if (items) catalog.update(kind, { items });
+}
+
+/** It goes to clients as it is, so it must be JSON whatever has happened to the file. */
+function checked(text: unknown): Json {
+  return new Scanner(bytesOf(Buffer.from(String(text)))).value();
+}

@@ -1,0 +1,215 @@
+import { matchesGlob } from "../../base/glob.ts";
+import { Listeners } from "../../base/listeners.ts";
+import type { ToolSettings } from "../../config/settings.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import { asObject, decodeObject, type Json, type JsonObject } from "../../protocol/json.ts";
+import { type Entry, KINDS, type Kind, readEntry } from "../../protocol/listings.ts";
+import type { Identity } from "../connection/handshake.ts";
+import type { Pins } from "./pins/pins.ts";
+
+/** A listing as the server gave it, over all its pages. */
+export interface RawListing {
+  readonly items: readonly Json[];
+  /** Modern cache hints. */
+  readonly ttlMs?: number;
+  readonly isPublic?: boolean;
+  /** Why it is not complete. */
+  readonly problem?: string;
+}
+
+export interface Listing {
+  readonly raw: RawListing;
+  /** What clients may see, sorted by key. */
+  readonly entries: ReadonlyMap<string, Entry>;
+  /** The tools that their pins keep out of `entries`. */
+  readonly held: readonly Entry[];
+  readonly problems: readonly string[];
+}
+
+const MAX_PROBLEMS = 20;
+
+const EXCLUDED: Fault = {
+  kind: "config",
+  message: "The config's tools.include or tools.exclude hides that tool",
+  hint: "List or search the tools again.",
+};
+
+/** Whether a tool's name passes `tools.include` and `tools.exclude`. */
+type ToolFilter = (name: string) => boolean;
+
+/** What a server offers. Outages leave it as it is; "never listed" is an absent listing, not an empty one. */
+export class Catalog {
+  /** With a kind, when what clients see of it has really changed. Without, for any other change. */
+  readonly changes = new Listeners<[Kind | undefined]>();
+  identity: Identity | undefined;
+  capabilities: JsonObject = {};
+  /** Its server's, with `pin: true`. Whoever changes them calls `rejudge`. */
+  pins: Pins | undefined;
+  /** Undefined where every tool passes. */
+  #filter: ToolFilter | undefined;
+  #overHttp: boolean;
+  readonly #listings = new Map<Kind, Listing>();
+  readonly #failures = new Map<Kind, string>();
+
+  constructor(tools: ToolSettings, overHttp: boolean) {
+    this.#filter = toolFilter(tools);
+    this.#overHttp = overHttp;
+  }
+
+  /** Reads the tools that it has again, under other settings. */
+  refilter(tools: ToolSettings, overHttp: boolean): void {
+    const mirrorsChange = overHttp !== this.#overHttp;
+    this.#filter = toolFilter(tools);
+    this.#overHttp = overHttp;
+    this.rejudge(mirrorsChange);
+  }
+
+  /** Refuses calls to what `tools` hides too. It never allows more, so the settings may be those of a broken entry. */
+  restrict(tools: ToolSettings): void {
+    const [before, added] = [this.#filter, toolFilter(tools)];
+    if (added) this.#filter = before ? (name) => before(name) && added(name) : added;
+  }
+
+  allowsTool(name: string): boolean {
+    return this.#filter?.(name) ?? true;
+  }
+
+  /** Whether a filter or pins may forbid a call. If not, the call's tool name need not be decoded. */
+  get restrictsTools(): boolean {
+    return this.#filter !== undefined || this.pins !== undefined;
+  }
+
+  /** Decides again which of its tools are shown. */
+  rejudge(anew = false): void {
+    const raw = this.listing("tools")?.raw;
+    if (raw) this.#show("tools", this.#read("tools", raw), anew);
+  }
+
+  listing(kind: Kind): Listing | undefined {
+    return this.#listings.get(kind);
+  }
+
+  tool(name: string): Entry | undefined {
+    return this.#listings.get("tools")?.entries.get(name);
+  }
+
+  heldTool(name: string): Entry | undefined {
+    return this.listing("tools")?.held.find(({ key }) => key === name);
+  }
+
+  /** Why a call to a tool must not be sent as things now stand, if so. `readOnly`: its caller may only read. */
+  objection(name: string, readOnly: boolean): Fault | undefined {
+    if (!this.allowsTool(name)) return EXCLUDED;
+    const tool = this.tool(name);
+    if (this.pins && !tool) {
+      const what = this.heldTool(name) ? "held back, being new or changed" : "not listed";
+      return {
+        kind: "config",
+        message: `The server's tools are pinned, and this one is ${what}`,
+        hint: this.pins.hint,
+      };
+    }
+    if (!readOnly || tool?.readOnly) return undefined;
+    const message = "The server does not list that tool as read-only, and this call may only read";
+    return { kind: "config", message, hint: "List or search the tools again." };
+  }
+
+  /** Why the last try to list this kind failed, if it did. */
+  failure(kind: Kind): string | undefined {
+    return this.#failures.get(kind);
+  }
+
+  get problems(): string[] {
+    const listed = [...this.#listings.values()].flatMap(({ problems }) => problems);
+    return [...(this.pins?.problem ? [this.pins.problem] : []), ...this.#failures.values(), ...listed];
+  }
+
+  /** Whether the server declares a capability, or a flag within it. */
+  declares(capability: string, flag?: string): boolean {
+    const declared = this.capabilities[capability];
+    return Boolean(flag === undefined ? declared : asObject(declared)[flag]);
+  }
+
+  identify(identity: Identity): void {
+    if (JSON.stringify(identity) === JSON.stringify(this.identity)) return;
+    this.identity = identity;
+    this.capabilities = decodeObject(identity.capabilities);
+    this.changes.emit(undefined);
+  }
+
+  fail(kind: Kind, why: string): void {
+    this.#failures.set(kind, why);
+    this.changes.emit(undefined);
+  }
+
+  update(kind: Kind, raw: RawListing): void {
+    this.#failures.delete(kind);
+    const before = this.#listings.get(kind);
+    // The same bytes as last time, which is the usual case after a restart, need no second reading.
+    const listing =
+      before && raw.problem === before.raw.problem && same(before.raw.items, raw.items)
+        ? { ...before, raw: { ...raw, items: before.raw.items } }
+        : this.#read(kind, raw);
+    this.#show(kind, listing);
+  }
+
+  /** The kinds of which a client would see something else in `other`. */
+  differences(other: Catalog): Kind[] {
+    return KINDS.filter((kind) => !looksSame(this.listing(kind), other.listing(kind)));
+  }
+
+  /** Whether it still shows just what it inherited from `other`. */
+  matches(other: Catalog): boolean {
+    return KINDS.every((kind) => this.listing(kind)?.entries === other.listing(kind)?.entries);
+  }
+
+  /** Starts from what another pool of the same server has listed. */
+  inherit(other: Catalog): void {
+    if (other.identity) this.identify(other.identity);
+    for (const [kind, listing] of other.#listings) this.#listings.set(kind, listing);
+  }
+
+  #show(kind: Kind, listing: Listing, anew = false): void {
+    const before = this.#listings.get(kind);
+    const unchanged = !anew && looksSame(before, listing);
+    this.#listings.set(kind, unchanged && before ? { ...listing, entries: before.entries } : listing);
+    this.changes.emit(unchanged ? undefined : kind);
+  }
+
+  #read(kind: Kind, raw: RawListing): Listing {
+    const mirrored = this.#overHttp && this.identity?.era === "modern";
+    const problems = raw.problem ? [raw.problem] : [];
+    const entries = new Map<string, Entry>();
+    for (const item of raw.items) {
+      const entry = readEntry(kind, item, mirrored);
+      if (typeof entry === "string") problems.push(`${kind}: ${entry}`);
+      else if (!entries.has(entry.key) && (kind !== "tools" || this.allowsTool(entry.key)))
+        entries.set(entry.key, entry);
+    }
+    const held = (kind === "tools" && this.pins?.hold([...entries.values()])) || [];
+    for (const { key } of held) entries.delete(key);
+    return {
+      raw,
+      held,
+      entries: new Map([...entries].sort(([a], [b]) => (a < b ? -1 : 1))),
+      problems: problems.slice(0, MAX_PROBLEMS),
+    };
+  }
+}
+
+function toolFilter({ include, exclude }: ToolSettings): ToolFilter | undefined {
+  if (!include && exclude.length === 0) return undefined;
+  return (name) => {
+    const matches = (glob: string) => matchesGlob(name, glob);
+    return (include?.some(matches) ?? true) && !exclude.some(matches);
+  };
+}
+
+function looksSame(a: Listing | undefined, b: Listing | undefined): boolean {
+  const shown = (each?: Listing) => [...(each?.entries.values() ?? [])].map(({ json }) => json);
+  return same(shown(a), shown(b));
+}
+
+function same(a: readonly Json[], b: readonly Json[]): boolean {
+  return a.length === b.length && a.every((json, index) => json === b[index]);
+}

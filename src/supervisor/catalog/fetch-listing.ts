@@ -1,0 +1,77 @@
+import { formatSize } from "../../base/text.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import { Body } from "../../protocol/body.ts";
+import type { Json } from "../../protocol/json.ts";
+import { type Kind, LISTINGS } from "../../protocol/listings.ts";
+import { ErrorCode, readError } from "../../protocol/message.ts";
+import { itemsOf } from "../../protocol/scanner.ts";
+import type { Limit, Link, Outcome } from "../connection/rpc.ts";
+import type { RawListing } from "./catalog.ts";
+
+const MAX_PAGES = 1_000;
+const MAX_ITEMS = 100_000;
+
+export interface Fetched {
+  /** What was listed, even if not all of it; undefined if nothing was. */
+  readonly listing?: RawListing;
+  readonly fault?: Fault;
+}
+
+/** Follows a listing's cursors to its end, or to where it plainly has none. */
+export async function fetchListing(link: Link, kind: Kind, maxSize: number, limit: Limit): Promise<Fetched> {
+  const { method, field } = LISTINGS[kind];
+  const cursors = new Set<Json>();
+  let items: Json[] = [];
+  let first: Body | undefined;
+  let size = 0;
+  const listed = (problem?: string): RawListing => {
+    const ttlMs = Number(first?.fields.get("ttlMs"));
+    return {
+      items,
+      problem,
+      ttlMs: ttlMs > 0 ? Math.floor(Math.min(ttlMs, 2 ** 53)) : 0,
+      isPublic: first?.string("cacheScope") === "public",
+    };
+  };
+
+  for (let cursor: Json | undefined; ; ) {
+    const outcome = await link.request(method, Body.EMPTY.with({ cursor }), limit);
+    const result = outcome.answer?.result;
+    const list = result?.fields.get(field);
+    // Go writes an empty list as null.
+    const page = list === "null" ? [] : itemsOf(list, Infinity);
+    if (!result || !page) {
+      if (!first && isUnknownMethod(outcome)) return { listing: listed() };
+      const fault = faultIn(outcome, method, field);
+      return { fault, listing: first && listed(`${method} ended early: ${fault.message}`) };
+    }
+    first ??= result;
+    items = items.concat(page.slice(0, MAX_ITEMS - items.length));
+    size += result.json.length;
+    cursor = result.string("nextCursor") === undefined ? undefined : result.fields.get("nextCursor");
+    // An empty cursor is a cursor by the specification, but many servers mean "no more" by it, and then repeat it.
+    if (cursor === undefined || (cursor === '""' && cursors.has(cursor))) return { listing: listed() };
+    if (cursors.has(cursor)) return { listing: listed(`${method} ended early: the server repeated a cursor`) };
+    if (cursors.add(cursor).size >= MAX_PAGES || items.length >= MAX_ITEMS || size > maxSize) {
+      return {
+        listing: listed(`${method} was cut off at ${MAX_PAGES} pages, ${MAX_ITEMS} entries or ${formatSize(maxSize)}`),
+      };
+    }
+  }
+}
+
+function isUnknownMethod({ answer, failure }: Outcome): boolean {
+  const error = answer?.error ?? failure?.response?.error;
+  return error !== undefined && readError(error).code === ErrorCode.methodNotFound;
+}
+
+function faultIn({ answer, failure }: Outcome, method: string, field: string): Fault {
+  if (failure) return failure.fault;
+  if (!answer.error) return { kind: "protocol", message: `The server's answer to ${method} has no "${field}" list` };
+  const { code, message } = readError(answer.error);
+  return {
+    kind: "protocol",
+    message: `The server refused ${method} with error ${code}: ${message}`,
+    hint: "Read the server's logs. upkeep lists it again by itself.",
+  };
+}

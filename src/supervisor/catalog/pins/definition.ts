@@ -1,0 +1,70 @@
+// A tool's definition in one spelling. Not by way of JSON.parse, which would hide a change in a 64-bit number or in
+// the first of two members with one key.
+import { type Json, textOf } from "../../../protocol/json.ts";
+
+/** They reach no model and decide nothing in upkeep, and some servers change them with every listing. */
+const UNPINNED = ['"_meta"', '"icons"'];
+const MAX_INDENT = 40;
+
+/** Keys sorted, strings escaped one way, no spaces. */
+export function definitionOf(tool: Json): string {
+  const tokens = tokensOf(textOf(tool));
+  const next = () => tokens.next().value ?? "";
+  const until = <T>(end: string, read: (token: string) => T) => {
+    const items: T[] = [];
+    for (let token = next(); token !== end && token !== ""; token = next()) if (token !== ",") items.push(read(token));
+    return items;
+  };
+  const object = (skipped: readonly string[]): string => {
+    const members = until("}", (key) => {
+      next();
+      return [value(key), value(next())] as const;
+    });
+    const kept = members.filter(([key]) => !skipped.includes(key)).sort(([a], [b]) => Number(a > b) - Number(a < b));
+    return `{${kept.map((member) => member.join(":")).join(",")}}`;
+  };
+  const value = (token: string): string => {
+    if (token === "{") return object([]);
+    if (token === "[") return `[${until("]", value).join(",")}]`;
+    return token.startsWith('"') && token.includes("\\") ? JSON.stringify(JSON.parse(token)) : token;
+  };
+  next();
+  return object(UNPINNED);
+}
+
+/** A definition with one value a line, in which every character can be seen. It is still JSON, of the same meaning. */
+export function legible(definition: string): string {
+  let text = "";
+  let depth = 0;
+  let previous = "";
+  for (const token of tokensOf(definition)) {
+    const [opened, closes] = [previous === "{" || previous === "[", token === "}" || token === "]"];
+    depth += Number(opened) - Number(closes);
+    if (previous === "," || opened !== closes) text += `\n${"  ".repeat(Math.min(Math.max(depth, 0), MAX_INDENT))}`;
+    text += token === ":" ? ": " : token;
+    previous = token;
+  }
+  return text.split("\n").map(revealed).join("\n");
+}
+
+/** Controls, format and tag characters, variation selectors, fillers, odd spaces, and piles of marks. */
+const HIDDEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]|(?<=\p{M}{3})\p{M}/gu;
+
+/** Writes what a person would not see, or what a terminal would obey, as JSON's escapes. */
+export function revealed(text: string): string {
+  const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(HIDDEN, (character) => character.split("").map(escaped).join(""));
+}
+
+function* tokensOf(json: string): Generator<string, undefined> {
+  const start = /[{}[\]:,"]|[^\s{}[\]:,"]+/g;
+  for (let found = start.exec(json); found; found = start.exec(json)) {
+    // A regular expression for a whole string overflows the stack on a long one.
+    if (found[0] === '"') {
+      let end = start.lastIndex;
+      while (end < json.length && json[end] !== '"') end += json[end] === "\\" ? 2 : 1;
+      start.lastIndex = end + 1;
+    }
+    yield json.slice(found.index, start.lastIndex);
+  }
+}

@@ -1,0 +1,50 @@
+// What upkeep tells a server about the client that it is talking to.
+import { basename } from "node:path";
+import { pathToFileURL } from "node:url";
+import { VERSION } from "../../base/version.ts";
+import { Body } from "../../protocol/body.ts";
+import { APPS_EXTENSION, LATEST_LEGACY_VERSION, type Profile } from "../../protocol/eras.ts";
+import { EMPTY_OBJECT, encode, joinMembers } from "../../protocol/json.ts";
+import type { Answer } from "../../protocol/message.ts";
+import { membersOf } from "../../protocol/scanner.ts";
+import type { Site } from "../pool/context.ts";
+
+export const UPKEEP_INFO = encode({ name: "upkeep", version: VERSION });
+
+/** All that some client might do. A question that the calling client can't take is refused when it comes. */
+const SHARED: Profile = {
+  protocolVersion: LATEST_LEGACY_VERSION,
+  info: UPKEEP_INFO,
+  capabilities: encode({
+    elicitation: { form: {}, url: {} },
+    sampling: { tools: {} },
+    extensions: { [APPS_EXTENSION]: { mimeTypes: ["text/html;profile=mcp-app"] } },
+  }),
+};
+
+/** For the handshake, and for upkeep's own requests. */
+export function connectionProfile(site: Site): Profile {
+  return callProfile(site, site.owner()?.profile ?? SHARED, false);
+}
+
+/**
+ * Roots from the config or the project are always announced. A shared server is told of no others, since the filesystem server would
+ * take one client's roots for its allowed folders. `ownRoots` lifts that for one stateless request.
+ */
+export function callProfile(site: Site, profile: Profile, ownRoots: boolean): Profile {
+  const configured = site.settings.roots !== undefined || site.project?.roots !== undefined;
+  if (!configured && (ownRoots || site.owner() || !profile.capabilities.includes('"roots"'))) return profile;
+  const capabilities = membersOf(profile.capabilities);
+  if (configured) capabilities.set("roots", EMPTY_OBJECT);
+  else capabilities.delete("roots");
+  return { ...profile, capabilities: joinMembers(capabilities) };
+}
+
+/** upkeep's own answer to a server's request, where it has one. */
+export function ownAnswer({ settings, project }: Site, method: string): Answer | undefined {
+  if (method === "ping") return { result: Body.EMPTY };
+  if (method !== "roots/list") return undefined;
+  if (!settings.roots) return project?.roots ? { result: Body.EMPTY.with({ roots: project.roots }) } : undefined;
+  const roots = settings.roots.map((folder) => ({ uri: pathToFileURL(folder).href, name: basename(folder) }));
+  return { result: Body.of({ roots }) };
+}

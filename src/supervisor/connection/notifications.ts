@@ -1,0 +1,180 @@
+import { within } from "../../base/clock.ts";
+import { Alarm } from "../../base/deadline-timer.ts";
+import { Body } from "../../protocol/body.ts";
+import { Meta, paramsFor } from "../../protocol/eras.ts";
+import { changeNotice, KINDS } from "../../protocol/listings.ts";
+import { type Answer, ErrorCode, type Notification, readError } from "../../protocol/message.ts";
+import type { Lister } from "../catalog/lister.ts";
+import { timeoutFault } from "../pool/causes.ts";
+import type { Site } from "../pool/context.ts";
+import { type Link, ownId } from "./rpc.ts";
+
+/** Something that a client wants to hear about. `id` is a URI or a task's id. */
+export interface Topic {
+  readonly kind: "resource" | "task";
+  readonly id: string;
+  /** The only instance that knows it, as for a task. */
+  readonly instance?: number;
+}
+
+const REOPEN_MS = { first: 250, max: 30_000 };
+
+/** A modern `subscriptions/listen` request. */
+interface Stream {
+  readonly id: number;
+  readonly openedAt: number;
+  readonly acknowledge: () => void;
+}
+
+/** Has one connection send what clients want to hear: change notices, resource updates and logs, in either era. */
+export class Watch {
+  readonly #link: Link;
+  readonly #site: Site;
+  readonly #lister: Lister;
+  readonly #doubt: () => void;
+  readonly #alarm: Alarm;
+  readonly #topics = { resource: new Set<string>(), task: new Set<string>() };
+  /** The newest comes last. The others stay open until it is acknowledged, so that nothing is missed between them. */
+  #streams: Stream[] = [];
+  #nextListen: Promise<undefined> | undefined;
+  #reopenDelay = REOPEN_MS.first;
+  #interrupted = false;
+  #stopped = false;
+
+  constructor(link: Link, site: Site, lister: Lister, doubt: () => void) {
+    this.#link = link;
+    this.#site = site;
+    this.#lister = lister;
+    this.#doubt = doubt;
+    this.#alarm = new Alarm(site.clock, () => void this.#listen());
+  }
+
+  start(): void {
+    if (this.#link.era === "modern") void this.#listen();
+    else this.#link.connection?.listen();
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    this.#alarm.clear();
+    for (const stream of this.#streams.splice(0)) stream.acknowledge();
+  }
+
+  /** Resolves once the server has taken note, or has had its time; to a legacy server's answer, if there is one. */
+  add(topic: Topic): Promise<Answer | undefined> {
+    this.#topics[topic.kind].add(topic.id);
+    return this.#update("resources/subscribe", topic);
+  }
+
+  remove(topic: Topic): void {
+    if (this.#topics[topic.kind].delete(topic.id)) void this.#update("resources/unsubscribe", topic);
+  }
+
+  /** A modern server is told with each call instead. */
+  async setLogLevel(level: string): Promise<void> {
+    if (this.#link.era === "legacy" && this.#site.catalog.declares("logging"))
+      await this.#request("logging/setLevel", { level });
+  }
+
+  /** Returns whether the notification was the watch's own business. */
+  consume({ method, params }: Notification): boolean {
+    if (method === "notifications/subscriptions/acknowledged") {
+      this.#acknowledged(ownId(params.meta.get(Meta.subscriptionId)));
+      return true;
+    }
+    if (method === "notifications/cancelled" && this.#link.era === "modern") {
+      const id = ownId(params.fields.get("requestId"));
+      if (this.#streams.some((stream) => stream.id === id)) this.#link.cancel(id, "The server ended the stream");
+      this.#ended(id, true);
+      return true;
+    }
+    const changed = method.endsWith("/list_changed") ? KINDS.filter((kind) => changeNotice(kind) === method) : [];
+    for (const kind of changed) this.#lister.markStale(kind);
+    return changed.length > 0;
+  }
+
+  #update(legacyMethod: string, { kind, id }: Topic): Promise<Answer | undefined> {
+    if (this.#link.era === "legacy")
+      return kind === "resource" ? this.#request(legacyMethod, { uri: id }) : Promise.resolve(undefined);
+    // Topics that change together, as after a reconnect, share one new stream.
+    this.#nextListen ??= Promise.resolve().then(async () => {
+      this.#nextListen = undefined;
+      await within(this.#site.clock, this.#site.settings.probeTimeout, this.#listen());
+      return undefined;
+    });
+    return this.#nextListen;
+  }
+
+  async #request(method: string, params: object): Promise<Answer | undefined> {
+    if (this.#stopped) return undefined;
+    const limit = timeoutFault(`No answer to ${method}`, "probeTimeout", this.#site.settings.probeTimeout);
+    const { answer, failure } = await this.#link.request(method, Body.of(params), limit);
+    if (failure) this.#doubt();
+    return answer;
+  }
+
+  #listen(): Promise<void> {
+    if (this.#stopped) return Promise.resolve();
+    this.#alarm.clear();
+    const notifications = this.#filter();
+    if (Object.keys(notifications).length === 0) {
+      this.#closeOlderThan(Infinity);
+      return Promise.resolve();
+    }
+    // A server that never acknowledges must not collect streams.
+    this.#closeOlderThan(this.#streams.at(-1)?.id ?? 0);
+    return new Promise((acknowledge) => {
+      const link = this.#link;
+      const id = link.nextId();
+      this.#streams.push({ id, openedAt: this.#site.clock.now(), acknowledge });
+      const ended = (answer: Answer | undefined) =>
+        this.#ended(id, !answer?.error || readError(answer.error).code !== ErrorCode.methodNotFound);
+      link.send(id, "subscriptions/listen", paramsFor("modern", Body.of({ notifications }), link.profile), {
+        answered: ended,
+        failed: ({ response }) => ended(response),
+      });
+    });
+  }
+
+  #filter(): Record<string, unknown> {
+    const filter: Record<string, unknown> = {};
+    for (const capability of ["tools", "prompts", "resources"]) {
+      if (this.#site.catalog.declares(capability, "listChanged")) filter[`${capability}ListChanged`] = true;
+    }
+    if (this.#topics.resource.size > 0) filter.resourceSubscriptions = [...this.#topics.resource];
+    if (this.#topics.task.size > 0) filter.taskIds = [...this.#topics.task];
+    return filter;
+  }
+
+  #acknowledged(id: number): void {
+    const stream = this.#streams.find((each) => each.id === id);
+    if (!stream) return;
+    stream.acknowledge();
+    this.#closeOlderThan(id);
+    if (this.#interrupted) for (const kind of KINDS) this.#lister.markStale(kind);
+    this.#interrupted = false;
+  }
+
+  #closeOlderThan(id: number): void {
+    for (const stream of this.#streams.filter((each) => each.id < id)) {
+      stream.acknowledge();
+      this.#link.cancel(stream.id, "Replaced by a newer stream");
+    }
+    this.#streams = this.#streams.filter((each) => each.id >= id);
+  }
+
+  #ended(id: number, reopen: boolean): void {
+    const stream = this.#streams.find((each) => each.id === id);
+    if (!stream) return;
+    const wasNewest = stream === this.#streams.at(-1);
+    this.#streams = this.#streams.filter((each) => each !== stream);
+    stream.acknowledge();
+    if (!wasNewest || !reopen) return;
+    const now = this.#site.clock.now();
+    if (now - stream.openedAt >= this.#site.settings.stableAfter) this.#reopenDelay = REOPEN_MS.first;
+    this.#alarm.ringBy(now + this.#reopenDelay);
+    this.#reopenDelay = Math.min(this.#reopenDelay * 2, REOPEN_MS.max);
+    this.#interrupted = true;
+    this.#doubt();
+  }
+}

@@ -1,0 +1,158 @@
+import { Alarm } from "../../base/deadline-timer.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import { type Verdict, verdictOn } from "../../lifecycle/failure-class.ts";
+import {
+  FIRST_STYLE,
+  isMiss,
+  isUnresponsive,
+  otherMethod,
+  type ProbeMethod,
+  probeDueAt,
+  probeMethod,
+} from "../../lifecycle/probes.ts";
+import { Body } from "../../protocol/body.ts";
+import { KINDS, LISTINGS } from "../../protocol/listings.ts";
+import { timeoutFault } from "../pool/causes.ts";
+import type { Site } from "../pool/context.ts";
+import type { Link, LinkFailure } from "./rpc.ts";
+
+/** What a probe found. */
+export type Finding =
+  | { readonly kind: "alive" }
+  | { readonly kind: "silent"; readonly fault: Fault; readonly lateBy: number }
+  /** `gone`: the connection is. `expired`: the server is there, but no longer knows it. */
+  | { readonly kind: "gone" | "expired" | "throttled"; readonly failure: LinkFailure };
+
+export interface ProberEvents {
+  /** Whether a call may be keeping the server from answering. */
+  deferred(): boolean;
+  /** The end of the server's Retry-After. */
+  notBefore(): number;
+  found(finding: Finding): void;
+  /** `last` is what became of the last probe. */
+  unresponsive(misses: number, last: Fault): void;
+}
+
+/** How often a deferred probe looks whether it may go. */
+const RECHECK_MS = 1_000;
+
+/** Runs the probe rules over one connection. */
+export class Prober {
+  readonly #link: Link;
+  readonly #site: Site;
+  readonly #events: ProberEvents;
+  readonly #alarm: Alarm;
+  #running = false;
+  #sounding: Promise<Finding> | undefined;
+  #lastProbeAt = -Infinity;
+  /** What has gone wrong since the server's message number `heard`. The next message wipes it. */
+  #doubts = { heard: -1, misses: 0, wanted: false };
+  /** Held through a run of misses, since other instances rewrite the server's memory meanwhile. */
+  #style = FIRST_STYLE;
+
+  constructor(link: Link, site: Site, events: ProberEvents) {
+    this.#link = link;
+    this.#site = site;
+    this.#events = events;
+    this.#alarm = new Alarm(site.clock, () => this.#tick());
+  }
+
+  /** When the server last counted as alive. */
+  get aliveUntil(): number {
+    return this.#currentDoubts().misses > 0 ? this.#link.lastHeardAt : this.#site.clock.now();
+  }
+
+  start(): void {
+    this.#running = true;
+    this.#tick();
+  }
+
+  stop(): void {
+    this.#running = false;
+    this.#alarm.clear();
+  }
+
+  /** Asks for one probe, as soon as no call defers it. */
+  want(): void {
+    this.#currentDoubts().wanted = true;
+    this.#tick();
+  }
+
+  /** Probes at once, to learn what a failed call meant. Callers at the same time share one probe. */
+  sound(): Promise<Finding> {
+    this.#sounding ??= this.#probe();
+    return this.#sounding;
+  }
+
+  #currentDoubts() {
+    const { heard } = this.#link;
+    if (this.#doubts.heard !== heard) this.#doubts = { heard, misses: 0, wanted: false };
+    return this.#doubts;
+  }
+
+  #tick(): void {
+    if (!this.#running || this.#sounding) return;
+    const { clock, settings } = this.#site;
+    const pulse = { ...this.#currentDoubts(), lastHeardAt: this.#link.lastHeardAt, lastProbeAt: this.#lastProbeAt };
+    const dueAt = Math.max(probeDueAt(pulse, settings), this.#events.notBefore());
+    const now = clock.now();
+    if (now < dueAt) this.#alarm.ringBy(dueAt);
+    else if (this.#events.deferred()) this.#alarm.ringBy(now + Math.min(RECHECK_MS, settings.probeInterval));
+    else void this.sound();
+  }
+
+  async #probe(): Promise<Finding> {
+    const { memory, clock } = this.#site;
+    const { heard } = this.#link;
+    this.#lastProbeAt = clock.now();
+    const doubts = this.#currentDoubts();
+    doubts.wanted = false;
+    if (doubts.misses === 0) this.#style = memory.probe;
+    const method = probeMethod(this.#style, doubts.misses);
+    const proven = this.#style.proven && this.#style.method === method;
+    let finding = await this.#ask(method);
+    // A server that turns away `ping` alone has not lost the session.
+    if (finding.kind === "expired" && !proven) finding = await this.#ask(otherMethod(method));
+    this.#sounding = undefined;
+    if (this.#running) this.#weigh(finding, heard);
+    this.#tick();
+    return finding;
+  }
+
+  #weigh(finding: Finding, heardBefore: number): void {
+    const { memory, settings } = this.#site;
+    const doubts = this.#currentDoubts();
+    if (finding.kind !== "silent") {
+      this.#events.found(finding);
+      doubts.misses = 0;
+      return;
+    }
+    const heard = doubts.heard !== heardBefore;
+    if (!isMiss({ lateBy: finding.lateBy, heard, deferred: this.#events.deferred() })) return;
+    if (!isUnresponsive(++doubts.misses, this.#style, settings)) return;
+    // What comes back may be another version of the server.
+    memory.probe = FIRST_STYLE;
+    this.#events.unresponsive(doubts.misses, finding.fault);
+  }
+
+  async #ask(method: ProbeMethod): Promise<Finding> {
+    const { clock, settings, memory, catalog } = this.#site;
+    const link = this.#link;
+    const native = link.era === "modern" ? "server/discover" : "ping";
+    const listing = LISTINGS[KINDS.find((kind) => catalog.declares(LISTINGS[kind].capability)) ?? "tools"].method;
+    const deadline = clock.now() + settings.probeTimeout;
+    const limit = timeoutFault("No answer to a probe", "probeTimeout", settings.probeTimeout);
+    const { failure } = await link.request(method === "native" ? native : listing, Body.EMPTY, limit);
+    if (failure)
+      return findingOf(failure, verdictOn(failure, link.connection?.hasSession ?? false), clock.now() - deadline);
+    memory.probe = { method, proven: true };
+    return { kind: "alive" };
+  }
+}
+
+function findingOf(failure: LinkFailure, verdict: Verdict, lateBy: number): Finding {
+  if (failure.final || verdict === "hard") return { kind: "gone", failure };
+  if (verdict === "soft") return { kind: "silent", fault: failure.fault, lateBy };
+  if (verdict === "isolated") return failure.status === 429 ? { kind: "throttled", failure } : { kind: "alive" };
+  return { kind: "expired", failure };
+}

@@ -1,0 +1,176 @@
+import { isoTime } from "../../base/clock.ts";
+import { Alarm } from "../../base/deadline-timer.ts";
+import { looksDifferent, retryAt } from "../../lifecycle/admission.ts";
+import { failuresAt } from "../../lifecycle/backoff.ts";
+import type { Fault, Phase } from "../../lifecycle/cause.ts";
+import { dueAt, step } from "../../lifecycle/machine.ts";
+import { type Effect, type Hold, initialState, type Report, type State, type Wish } from "../../lifecycle/state.ts";
+import { Epoch } from "../connection/connection.ts";
+import type { InstanceStatus } from "../status.ts";
+import type { Site } from "./context.ts";
+import type { Agenda } from "./effect-queue.ts";
+
+export interface InstanceEvents {
+  /** The state has changed, and is stored. `visibly`: so has the status. */
+  changed(visibly: boolean): void;
+  /** There may be room for another call. */
+  freed(): void;
+  /** The server has asked for a pause. Reported before any callback runs. */
+  held(hold: Hold): void;
+}
+
+/** Runs one lifecycle machine: feeds it events, and carries out its effects. */
+export class Instance {
+  readonly index: number;
+  state: State;
+  readonly #site: Site;
+  readonly #agenda: Agenda;
+  readonly #events: InstanceEvents;
+  readonly #alarm: Alarm;
+  /** The current epoch, and earlier ones whose HTTP responses are still open. */
+  readonly #epochs = new Set<Epoch>();
+  /** The last one to be started. While effects are pending, the machine may be ahead of it. */
+  #latest: Epoch | undefined;
+  #ending: Epoch["ending"];
+  #sweeps = 0;
+  #since: string;
+  /** Converted once, so that it reads the same every time. */
+  #retryAt: string | undefined;
+
+  constructor(index: number, site: Site, agenda: Agenda, events: InstanceEvents) {
+    this.index = index;
+    this.state = initialState(site.settings.enabled);
+    this.#agenda = agenda;
+    this.#site = site;
+    this.#events = events;
+    this.#alarm = new Alarm(site.clock, () => this.handle({ type: "due", epoch: this.state.epoch }));
+    this.#since = isoTime(site.clock);
+  }
+
+  /** The connection that takes calls. */
+  get ready(): Epoch | undefined {
+    return this.state.stage.name === "ready" ? this.#current : undefined;
+  }
+
+  get phase(): Phase {
+    return this.#current?.phase ?? "spawn";
+  }
+
+  /** The fault behind the retained cause, where that cause ended a connection. */
+  get fault(): Fault | undefined {
+    return this.#ending?.cause === this.state.cause ? this.#ending?.fault : undefined;
+  }
+
+  get inFlight(): number {
+    let count = 0;
+    for (const epoch of this.#epochs) count += epoch.flights.size;
+    return count;
+  }
+
+  get retryAt(): string | undefined {
+    return retryAt(this.state, this.#site.clock.now()) === undefined ? undefined : this.#retryAt;
+  }
+
+  get status(): InstanceStatus {
+    const { state, retryAt: next } = this;
+    const { name } = state.stage;
+    const connection =
+      name === "starting" || name === "ready" || name === "stopping" ? this.#current?.link.connection : undefined;
+    const protocolVersion = this.ready?.identity?.protocolVersion;
+    const failures = failuresAt(state, this.ready?.aliveUntil ?? -Infinity, this.#site.settings);
+    const status: InstanceStatus = {
+      state: name,
+      since: this.#since,
+      epoch: state.epoch,
+      failures,
+      inFlight: this.inFlight,
+    };
+    if (protocolVersion) status.protocolVersion = protocolVersion;
+    if (connection?.pid !== undefined) status.pid = connection.pid;
+    if (next) status.retryAt = next;
+    return status;
+  }
+
+  handle(event: Wish | Hold | Report): void {
+    const { clock, settings, journal } = this.#site;
+    const now = clock.now();
+    const before = this.state;
+    const { state, effects } = step(before, { ...event, now }, settings);
+    if (state === before) return;
+    this.#store(state, now);
+    this.#agenda.atomically(() => {
+      this.#agenda.add(() => journal.stepped(before, state));
+      for (const effect of effects) this.#agenda.add(() => this.#perform(effect, state));
+      this.#agenda.add(() => this.#events.changed(looksDifferent(before, state, now)));
+      if (event.type !== "hold" && state.cause && state.notBefore > Math.max(before.notBefore, now))
+        this.#events.held({ type: "hold", until: state.notBefore, cause: state.cause });
+    });
+  }
+
+  get #current(): Epoch | undefined {
+    return this.#latest?.number === this.state.epoch ? this.#latest : undefined;
+  }
+
+  #store(state: State, now: number): void {
+    const { clock } = this.#site;
+    const before = this.state;
+    this.state = state;
+    if (state.stage.name !== before.stage.name) this.#since = isoTime(clock, now);
+    const next = retryAt(state, now);
+    if (next !== undefined && next !== retryAt(before, now)) this.#retryAt = isoTime(clock, next);
+    this.#alarm.clear();
+    this.#alarm.ringBy(dueAt(state));
+  }
+
+  #perform(effect: Effect, { epoch, failures }: State): void {
+    const latest = this.#latest;
+    switch (effect) {
+      case "connect":
+        this.#connect(epoch, failures > 1);
+        return;
+      case "drain":
+        latest?.quiesce();
+        this.#noteIfDrained();
+        return;
+      case "discard":
+        latest?.quiesce();
+        this.#sweep(latest && !latest.mayLinger ? [latest] : [], false);
+        return;
+      case "close":
+        this.#sweep([...this.#epochs], true);
+    }
+  }
+
+  #connect(number: number, failing: boolean): void {
+    const epoch: Epoch = new Epoch(number, this.index, this.#site, {
+      report: (report) => {
+        this.#ending = epoch.ending ?? this.#ending;
+        this.handle(report);
+      },
+      notBefore: () => this.state.notBefore,
+      freed: () => this.#freed(epoch),
+    });
+    this.#epochs.add(epoch);
+    this.#latest = epoch;
+    epoch.start(failing);
+  }
+
+  #freed(epoch: Epoch): void {
+    if (this.state.stage.name === "stopping") this.#noteIfDrained();
+    else if (epoch.ending && epoch.flights.size === 0 && this.#epochs.has(epoch)) this.#sweep([epoch], false);
+    this.#events.freed();
+  }
+
+  #noteIfDrained(): void {
+    if (this.inFlight === 0) this.handle({ type: "drained", epoch: this.state.epoch });
+  }
+
+  /** `swept` is reported only when no connection at all is still closing. */
+  #sweep(epochs: readonly Epoch[], graceful: boolean): void {
+    this.#sweeps++;
+    const open = epochs.filter((epoch) => this.#epochs.delete(epoch));
+    void Promise.all(open.map((epoch) => epoch.close(graceful))).then(() => {
+      if (--this.#sweeps === 0) this.handle({ type: "swept", epoch: this.state.epoch });
+    });
+  }
+}

@@ -1,0 +1,103 @@
+import type { Dispatcher } from "undici";
+import { oneLine } from "../../base/text.ts";
+import { VERSION } from "../../base/version.ts";
+import type { UrlLaunch } from "../../config/settings.ts";
+import { type Json, textOf } from "../../protocol/json.ts";
+import type { Message } from "../../protocol/message.ts";
+import { readServerOutput, type ServerOutput } from "../../protocol/server-output.ts";
+import type { ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../transport.ts";
+import { createDispatcher, type OwnedDispatcher } from "./dispatcher.ts";
+import { Stragglers } from "./draining-responses.ts";
+import { EVENT_STREAM } from "./head.ts";
+import { Exchange, type ExchangeContext, type Receiver } from "./request.ts";
+
+const POST_HEADERS = { "content-type": "application/json", accept: `application/json, ${EVENT_STREAM}` };
+/** Far more than is shown, so that a secret is masked whole before the text is cut. */
+const MAX_NOISE_SIZE = 65_536;
+
+/** What the exchanges of one connection share: its sockets, its standing headers and the way to its owner. */
+export class Link implements ExchangeContext {
+  readonly url: URL;
+  readonly options: ConnectionOptions;
+  readonly stragglers: Stragglers;
+  readonly #sockets: OwnedDispatcher;
+  #headers: Headers;
+  /** Kept, since merging them for each call costs a few percent of it. */
+  #postHeaders: Headers | undefined;
+  #events: ConnectionEvents | undefined;
+
+  constructor(launch: UrlLaunch, options: ConnectionOptions, events: ConnectionEvents) {
+    this.url = new URL(launch.url);
+    this.options = options;
+    this.stragglers = new Stragglers(options.clock);
+    this.#sockets = createDispatcher(this.url, launch.tls);
+    // Nothing here decompresses, so an entry's own Accept-Encoding would only break it.
+    this.#headers = { "user-agent": `upkeep/${VERSION}`, ...launch.headers, "accept-encoding": "identity" };
+    this.#events = events;
+  }
+
+  get dispatcher(): Dispatcher {
+    return this.#sockets.dispatcher;
+  }
+
+  /** Whether the owner has stopped listening. */
+  get muted(): boolean {
+    return this.#events === undefined;
+  }
+
+  /** Adds a header to every later exchange. */
+  setHeader(name: string, value: string): void {
+    this.#headers = { ...this.#headers, [name]: value };
+    this.#postHeaders = undefined;
+  }
+
+  // These three only prepare an exchange; the caller starts it.
+
+  post(body: Json, extra: Headers | undefined, receiver: Receiver): Exchange {
+    this.#postHeaders ??= { ...this.#headers, ...POST_HEADERS };
+    const headers = extra ? { ...this.#postHeaders, ...extra } : this.#postHeaders;
+    return new Exchange(this, { method: "POST", headers, body }, receiver);
+  }
+
+  get(lastEventId: string | undefined, receiver: Receiver): Exchange {
+    const headers = { ...this.#headers, accept: EVENT_STREAM, ...(lastEventId && { "last-event-id": lastEventId }) };
+    return new Exchange(this, { method: "GET", headers }, receiver);
+  }
+
+  delete(receiver: Receiver): Exchange {
+    return new Exchange(this, { method: "DELETE", headers: this.#headers }, receiver);
+  }
+
+  /** The messages in an event or a body. Whatever else it holds is reported as noise. */
+  read(bytes: string): ServerOutput {
+    const output = readServerOutput(bytes);
+    if (output.noise !== "") this.noise(textOf(output.noise.slice(0, MAX_NOISE_SIZE)));
+    return output;
+  }
+
+  noise(text: string): void {
+    this.#events?.output("noise", oneLine(this.options.redact(text)));
+  }
+
+  message(message: Message, stream?: number): void {
+    this.#events?.message(message, stream);
+  }
+
+  failed(id: number, failure: RequestFailure): void {
+    this.#events?.failed(id, failure);
+  }
+
+  doubt(): void {
+    this.#events?.doubt();
+  }
+
+  mute(): void {
+    this.#events = undefined;
+  }
+
+  destroy(): Promise<void> {
+    this.mute();
+    this.stragglers.close();
+    return this.#sockets.destroy();
+  }
+}

@@ -1,0 +1,205 @@
+import type { Dispatcher } from "undici";
+import { BYTES, type Json } from "../../protocol/json.ts";
+import type { ConnectionOptions, Credentials, Headers, RequestFailure } from "../transport.ts";
+import { BodyBuffer } from "./body-buffer.ts";
+import type { Stragglers } from "./draining-responses.ts";
+import { breakdown, refusal } from "./faults.ts";
+import { challengeOf, type Head, headerOf, isSuccess, type ResponseHeaders, resolveUrl } from "./head.ts";
+
+const MAX_REDIRECTS = 5;
+const MAX_REFUSAL_SIZE = 65_536;
+/** Shared, because making an error costs a stack trace and nobody sees this one. */
+const CANCELLED = new Error("The exchange was cancelled");
+
+export interface HttpRequest {
+  readonly method: "GET" | "POST" | "DELETE";
+  readonly headers: Headers;
+  readonly body?: Json;
+}
+
+/** Hears `accepted`, any `data`, then `ended`; or `failed` at any point, after which it hears nothing. */
+export interface Receiver {
+  /** The response is a 2xx, from `url` after any redirects. */
+  accepted(head: Head, url: URL): void;
+  data?(chunk: Buffer): void;
+  ended?(): void;
+  failed(failure: RequestFailure): void;
+}
+
+export interface ExchangeContext {
+  readonly url: URL;
+  readonly dispatcher: Dispatcher;
+  readonly stragglers: Stragglers;
+  readonly options: ConnectionOptions;
+}
+
+type Controller = Dispatcher.DispatchController;
+
+/**
+ * One HTTP request and its response, through any redirects and a renewal of its credentials, which so costs no session.
+ * It never calls its receiver from `start` or `cancel`.
+ */
+export class Exchange implements Dispatcher.DispatchHandler {
+  readonly #context: ExchangeContext;
+  readonly #request: HttpRequest;
+  readonly #receiver: Receiver;
+  #url: URL;
+  #redirects = 0;
+  #controller: Controller | undefined;
+  /** Set while the body of a response other than 2xx is being read. */
+  #refusal: { readonly head: Head; readonly body: BodyBuffer } | undefined;
+  #authorization: string | undefined;
+  #wasDenied = false;
+  #sent = false;
+  #over = false;
+  /** Set during a call into undici, which may report an error before it returns. */
+  #calling: "dispatch" | "abort" | undefined;
+
+  constructor(context: ExchangeContext, request: HttpRequest, receiver: Receiver) {
+    this.#context = context;
+    this.#request = request;
+    this.#receiver = receiver;
+    this.#url = context.url;
+  }
+
+  /** False only while not one byte has been handed to a socket, a send that was denied or redirected aside. */
+  get sent(): boolean {
+    return this.#sent;
+  }
+
+  start(url = this.#url): void {
+    if (this.#over) return;
+    this.#url = url;
+    const authorization = this.#context.options.credentials?.header();
+    if (authorization instanceof Promise) void authorization.then((header) => this.#dispatch(header));
+    else this.#dispatch(authorization);
+  }
+
+  /** Drops the request if it is unwritten, and otherwise closes its socket. */
+  cancel(): void {
+    this.#over = true;
+    this.#release();
+  }
+
+  /** Gives the response a moment to end by itself, and then takes it as ended. */
+  finishSoon(): void {
+    if (!this.#over) this.#context.stragglers.add(this);
+  }
+
+  cutOff(): void {
+    this.#release();
+    this.#conclude();
+  }
+
+  /** undici calls this with a connected socket, just before it writes. */
+  onRequestStart(controller: Controller): void {
+    if (this.#over) {
+      controller.abort(CANCELLED);
+      return;
+    }
+    this.#controller = controller;
+    this.#sent = true;
+  }
+
+  onResponseStart(_: Controller, status: number, headers: ResponseHeaders): void {
+    if (this.#over || status < 200) return;
+    const head = { status, headers };
+    if (isSuccess(head)) {
+      this.#receiver.accepted(head, this.#url);
+    } else {
+      this.#refusal = { head, body: new BodyBuffer(MAX_REFUSAL_SIZE) };
+      this.finishSoon();
+    }
+  }
+
+  onResponseData(_: Controller, chunk: Buffer): void {
+    if (this.#over) return;
+    if (!this.#refusal) this.#receiver.data?.(chunk);
+    else if (!this.#refusal.body.push(chunk)) this.cutOff();
+  }
+
+  onResponseEnd(): void {
+    this.#controller = undefined;
+    this.cutOff();
+  }
+
+  onResponseError(controller: Controller, error: Error): void {
+    if (this.#over || this.#calling === "abort") return;
+    if (this.#calling === "dispatch") {
+      queueMicrotask(() => this.onResponseError(controller, error));
+    } else if (this.#refusal) {
+      // The status is the cause, whatever became of its body.
+      this.onResponseEnd();
+    } else {
+      this.#controller = undefined;
+      this.cancel();
+      const failure = breakdown(error, this.#sent, this.#url, this.#context.options.redact);
+      this.#receiver.failed(this.#wasDenied && !this.#sent ? { ...failure, delivery: "rejected" } : failure);
+    }
+  }
+
+  #dispatch(authorization: string | undefined): void {
+    if (this.#over) return;
+    const { method, body } = this.#request;
+    const { origin, pathname, search } = this.#url;
+    const headers = authorization ? { ...this.#request.headers, authorization } : this.#request.headers;
+    this.#authorization = authorization;
+    this.#calling = "dispatch";
+    this.#context.dispatcher.dispatch(
+      { origin, path: pathname + search, method, headers, body: body === undefined ? null : Buffer.from(body, BYTES) },
+      this,
+    );
+    this.#calling = undefined;
+  }
+
+  #release(): void {
+    this.#context.stragglers.delete(this);
+    this.#calling = "abort";
+    this.#controller?.abort(CANCELLED);
+    this.#controller = undefined;
+    this.#calling = undefined;
+  }
+
+  #conclude(): void {
+    if (this.#over) return;
+    const refused = this.#refusal;
+    this.#refusal = undefined;
+    const next = refused && this.#redirectTarget(refused.head);
+    if (next) {
+      this.#redirects++;
+      this.#sent = false;
+      this.start(next);
+      return;
+    }
+    const { options } = this.#context;
+    const failure = refused && refusal(refused.head, refused.body.bytes(), this.#url, options);
+    if (refused && options.credentials && (failure?.status === 401 || failure?.status === 403)) {
+      void this.#appeal(options.credentials, failure, challengeOf(refused.head));
+      return;
+    }
+    this.#over = true;
+    if (failure) this.#receiver.failed(failure);
+    else this.#receiver.ended?.();
+  }
+
+  async #appeal(credentials: Credentials, failure: RequestFailure, challenge: string): Promise<void> {
+    const repeated = this.#wasDenied;
+    this.#wasDenied = true;
+    this.#sent = false;
+    const outcome = await credentials.denied({ failure, challenge, sent: this.#authorization, repeated });
+    if (this.#over) return;
+    if (outcome === "resend") {
+      this.start();
+    } else {
+      this.#over = true;
+      this.#receiver.failed(outcome);
+    }
+  }
+
+  /** Other redirects would turn a POST into a GET, and another origin would be handed the credentials. */
+  #redirectTarget(head: Head): URL | undefined {
+    if ((head.status !== 307 && head.status !== 308) || this.#redirects >= MAX_REDIRECTS) return undefined;
+    const target = resolveUrl(headerOf(head, "location"), this.#url);
+    return target?.origin === this.#url.origin ? target : undefined;
+  }
+}

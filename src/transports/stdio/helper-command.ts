@@ -1,0 +1,60 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { type Clock, within } from "../../base/clock.ts";
+import type { Variables } from "./launch/program.ts";
+import { ON_WINDOWS } from "./launch/spawn.ts";
+import { ProcessGroup } from "./terminate/process-group.ts";
+
+/** KILL is not waited for any longer than this: a process that is stuck in the kernel outlasts it. */
+const REAP_WAIT_MS = 100;
+
+/** A short run of a program that is not a server. */
+export interface Errand {
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env: Variables;
+  readonly cwd: string | undefined;
+  readonly limitMs: number;
+  readonly signal?: AbortSignal;
+  /** Gets its stdout, and returns true once that is all that was wanted. */
+  readonly read?: (text: string) => boolean;
+}
+
+/** Resolves once the program, and all that it has started, is gone. Never rejects. */
+export async function runErrand(errand: Errand, clock: Clock): Promise<"over" | "timed-out"> {
+  const child = start(errand);
+  if (child?.pid === undefined) return "over";
+  const group = ON_WINDOWS ? undefined : new ProcessGroup(child.pid, 0);
+  // What it leaves in the background would hold its stdout open.
+  const exited = new Promise((resolve) => child.once("exit", resolve)).then(() => group?.kill());
+  let finish = () => {};
+  const over = new Promise<"over">((resolve) => {
+    finish = () => resolve("over");
+  });
+  child.once("close", finish);
+  child.stdout?.setEncoding("utf8").on("error", finish);
+  child.stdout?.on("data", (text: string) => errand.read?.(text) && finish());
+  errand.signal?.addEventListener("abort", finish);
+  const outcome = await within(clock, errand.limitMs, over);
+  errand.signal?.removeEventListener("abort", finish);
+  group?.kill();
+  child.kill("SIGKILL");
+  child.stdout?.destroy();
+  await within(clock, REAP_WAIT_MS, exited);
+  child.unref();
+  return outcome ?? "timed-out";
+}
+
+function start({ command, args, env, cwd, read }: Errand): ChildProcess | undefined {
+  try {
+    // Without a terminal or a stdin, nothing can wait for a person.
+    return spawn(command, args, {
+      cwd,
+      env,
+      stdio: ["ignore", read ? "pipe" : "ignore", "ignore"],
+      detached: !ON_WINDOWS,
+      windowsHide: true,
+    }).on("error", () => {});
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,121 @@
+import { userInfo } from "node:os";
+import { basename, isAbsolute } from "node:path";
+import type { Clock } from "../../../base/clock.ts";
+import { runErrand } from "../helper-command.ts";
+import type { Variables } from "./program.ts";
+
+export interface ShellAnswer {
+  readonly shell: string;
+  /** Those on its PATH. Undefined if it did not tell. */
+  readonly folders: readonly string[] | undefined;
+  readonly timedOut: boolean;
+}
+
+/** The same text for every program and every shell: fish and csh have a syntax of their own, but can run `sh`. */
+const QUESTION = `/bin/sh -c 'printf "\\n%s\\n" "upkeep-path=$PATH"'`;
+const ANSWER = /\nupkeep-path=(.*)\n/;
+/** Only the end of the output is kept, since a profile may print anything. */
+const MAX_OUTPUT_LENGTH = 64 * 1024;
+/** nvm is set up only for interactive shells. Where that hangs or starts tmux, the login profile alone may do. */
+const TRIES = [
+  { flags: ["-i", "-l"], limitMs: 4_000 },
+  { flags: ["-l"], limitMs: 2_000 },
+];
+/** These take `-l` only as their sole argument. */
+const C_SHELLS = new Set(["csh", "tcsh"]);
+/** A shell that hung is left alone this long, or each missing program would hold a start slot in turn. */
+const HUNG_PAUSE_MS = 60_000;
+
+interface Flight {
+  readonly answer: Promise<ShellAnswer>;
+  readonly abort: AbortController;
+  waiters: number;
+}
+
+/** Learns the PATH that a person has in a terminal. One shell runs at a time, for all who ask. */
+class LoginShell {
+  readonly #shell: string;
+  #last: { readonly answer: ShellAnswer; readonly at: number } | undefined;
+  #flight: Flight | undefined;
+
+  constructor(shell: string) {
+    this.#shell = shell;
+  }
+
+  /** An earlier answer that lacks the program is not trusted: an installer may have added to the profile since. */
+  async ask({ env, clock, suffices, signal }: Inquiry): Promise<ShellAnswer> {
+    if (this.#last) {
+      const { answer, at } = this.#last;
+      if (suffices(answer.folders ?? []) || (answer.timedOut && clock.now() - at < HUNG_PAUSE_MS)) return answer;
+    }
+    const flight = this.#flight ?? this.#takeOff(env, clock);
+    flight.waiters++;
+    let leave = () => {};
+    const left = new Promise<undefined>((resolve) => {
+      leave = () => resolve(undefined);
+    });
+    signal.addEventListener("abort", leave);
+    const answer = await Promise.race([flight.answer, left]);
+    signal.removeEventListener("abort", leave);
+    if (--flight.waiters === 0) {
+      this.#flight = undefined;
+      flight.abort.abort();
+      await flight.answer;
+    }
+    if (answer) this.#last = { answer, at: clock.now() };
+    return answer ?? { shell: this.#shell, folders: undefined, timedOut: false };
+  }
+
+  #takeOff(env: Variables, clock: Clock): Flight {
+    const abort = new AbortController();
+    this.#flight = { answer: run(this.#shell, env, clock, abort.signal), abort, waiters: 0 };
+    return this.#flight;
+  }
+}
+
+async function run(shell: string, env: Variables, clock: Clock, signal: AbortSignal): Promise<ShellAnswer> {
+  let timedOut = false;
+  for (const { flags, limitMs } of TRIES) {
+    let output = "";
+    let path: string | undefined;
+    const read = (text: string) => {
+      output = output.slice(-MAX_OUTPUT_LENGTH) + text;
+      path ??= ANSWER.exec(output)?.[1];
+      return path !== undefined;
+    };
+    const args = [...flags.filter((flag) => flag !== "-l" || !C_SHELLS.has(basename(shell))), "-c", QUESTION];
+    const outcome = await runErrand({ command: shell, args, env, cwd: "/", limitMs, signal, read }, clock);
+    timedOut ||= outcome === "timed-out";
+    if (path !== undefined) return { shell, folders: path.split(":").filter(isAbsolute), timedOut };
+    if (signal.aborted) break;
+  }
+  return { shell, folders: undefined, timedOut };
+}
+
+export interface Inquiry {
+  /** What upkeep passes on to every server, without any entry's own variables. */
+  readonly env: Variables;
+  readonly clock: Clock;
+  readonly suffices: (folders: readonly string[]) => boolean;
+  /** Gives up the wait. The shell is ended once nobody waits. */
+  readonly signal: AbortSignal;
+}
+
+/** A process meets one environment, unless its host makes more. So only the latest is kept. */
+let current: { readonly key: string; readonly shell: LoginShell } | undefined;
+
+export function askLoginShell(inquiry: Inquiry): Promise<ShellAnswer> {
+  const { SHELL, HOME, PATH } = inquiry.env;
+  const key = JSON.stringify([SHELL, HOME, PATH]);
+  if (current?.key !== key) current = { key, shell: new LoginShell(SHELL || accountShell()) };
+  return current.shell.ask(inquiry);
+}
+
+function accountShell(): string {
+  try {
+    return userInfo().shell || "/bin/sh";
+  } catch {
+    // In a container, the user may have no account.
+    return "/bin/sh";
+  }
+}

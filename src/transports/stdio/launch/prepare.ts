@@ -1,0 +1,35 @@
+// What few launches need before their spawn. It is loaded only for them.
+import type { CommandLaunch } from "../../../config/settings.ts";
+import type { ConnectionOptions } from "../../transport.ts";
+import { THIS_SYSTEM } from "../system.ts";
+import { Container } from "../terminate/container.ts";
+import { askLoginShell } from "./login-shell.ts";
+import { isContainerEngine, missingProgram } from "./program.ts";
+import { type Looked, search } from "./search.ts";
+
+export interface Plan {
+  readonly launch: CommandLaunch;
+  /** The command is nowhere, so there is nothing to spawn. */
+  readonly looked?: Looked | undefined;
+  readonly container?: Container | undefined;
+}
+
+/** Widens the launch's PATH if it lacks a program. A missing interpreter is left for `env` itself to report. */
+export async function findProgram(
+  launch: CommandLaunch,
+  { clock }: ConnectionOptions,
+  signal: AbortSignal,
+): Promise<Plan> {
+  const program = missingProgram(launch, THIS_SYSTEM);
+  if (program === undefined || signal.aborted) return { launch };
+  const found = await search(program, launch, THIS_SYSTEM, (suffices) =>
+    askLoginShell({ env: launch.baseEnv, clock, suffices, signal }),
+  );
+  return program === launch.command ? found : { launch: found.launch };
+}
+
+export function withContainer(plan: Plan, { closeTimeout }: ConnectionOptions): Plan {
+  if (plan.looked || !isContainerEngine(plan.launch.command, THIS_SYSTEM)) return plan;
+  const container = Container.of(plan.launch, closeTimeout);
+  return container ? { launch: container.launch, container } : plan;
+}

@@ -1,0 +1,92 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { codeOf } from "../launch/spawn.ts";
+import { guardian } from "./guardian.ts";
+import type { ProcessTree } from "./tree-killer.ts";
+
+/** A POSIX process group, in the guardian's care until it is released. */
+export class ProcessGroup implements ProcessTree {
+  readonly #id: number;
+  #released = false;
+  /** The member last seen running. Asking it first spares most scans of every process. */
+  #witness: string | undefined;
+
+  constructor(id: number, graceMs: number) {
+    this.#id = id;
+    guardian.watch(id, graceMs);
+  }
+
+  wake(): void {
+    this.#signal("SIGCONT");
+  }
+
+  terminate(): void {
+    this.#signal("SIGTERM");
+    // A stopped process would not act on it.
+    this.wake();
+  }
+
+  kill(): void {
+    this.#signal("SIGKILL");
+    this.#release();
+  }
+
+  isRunning(): boolean {
+    return this.#signal(0) && !(process.platform === "linux" && this.#holdsOnlyZombies());
+  }
+
+  /** Returns whether the group exists. Once it doesn't, its id may become a stranger's, and is never used again. */
+  #signal(signal: NodeJS.Signals | 0): boolean {
+    if (this.#released) return false;
+    try {
+      process.kill(-this.#id, signal);
+      return true;
+    } catch (error) {
+      // Otherwise it is EPERM: members that are out of reach, or on macOS zombies. Neither is worth waiting for.
+      if (codeOf(error) === "ESRCH") this.#release();
+      return false;
+    }
+  }
+
+  #release(): void {
+    if (!this.#released) guardian.release(this.#id);
+    this.#released = true;
+  }
+
+  /** Zombies take signals like the living, and stay for good in a container whose first process reaps no orphans. */
+  #holdsOnlyZombies(): boolean {
+    if (this.#witness !== undefined && this.#stateOf(this.#witness) === "running") return false;
+    let sawZombie = false;
+    for (const pid of newestProcessesFirst()) {
+      const state = this.#stateOf(pid);
+      if (state === "running") {
+        this.#witness = pid;
+        return false;
+      }
+      sawZombie ||= state === "zombie";
+    }
+    return sawZombie;
+  }
+
+  /** Undefined for a process that is no member. */
+  #stateOf(pid: string): "running" | "zombie" | undefined {
+    try {
+      // "PID (NAME) STATE PARENT GROUP ...", where the name may hold anything.
+      const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
+      const [state, , group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 3);
+      if (Number(group) !== this.#id) return undefined;
+      return state === "Z" ? "zombie" : "running";
+    } catch {
+      return undefined;
+    }
+  }
+}
+
+function newestProcessesFirst(): string[] {
+  try {
+    return readdirSync("/proc")
+      .filter((name) => /^\d+$/.test(name))
+      .sort((a, b) => Number(b) - Number(a));
+  } catch {
+    return [];
+  }
+}

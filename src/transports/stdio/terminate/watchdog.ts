@@ -1,0 +1,103 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import type { Variables } from "../launch/program.ts";
+import { codeOf } from "../launch/spawn.ts";
+
+/** A shell that keeps dying is replaced at most this often. */
+const RESPAWN_INTERVAL_MS = 1_000;
+
+export interface Duty {
+  /** Shown by `ps`. */
+  readonly name: string;
+  /** It reads its input, which ends when upkeep does, however that happens. Then it cleans up. */
+  readonly script: string;
+  readonly args: readonly string[];
+  readonly env: Variables;
+  readonly cwd: string;
+}
+
+/** A shell that outlives upkeep, and is replaced if it dies first. It never keeps the host alive. POSIX only. */
+export class Watchdog {
+  readonly #duty: Duty;
+  #line = "";
+  #shell: ChildProcess | undefined;
+  /** Runs after each respawn. It is Node's own timer, because it must not keep the host alive. */
+  #pause: NodeJS.Timeout | undefined;
+
+  constructor(duty: Duty) {
+    this.#duty = duty;
+  }
+
+  /** Starts the shell if need be, and sends it a line that replaces all earlier ones. */
+  tell(line: string): void {
+    this.#line = line;
+    // A shell that has stopped reading holds a stale line.
+    if (this.#shell?.stdin?.writableLength) this.#kill();
+    this.#shell ??= this.#start();
+    this.#shell?.stdin?.write(`${line}\n`);
+  }
+
+  dismiss(): void {
+    this.#kill();
+    clearTimeout(this.#pause);
+    this.#pause = undefined;
+  }
+
+  /** Has the shell do now what it would on upkeep's death. */
+  unleash(): void {
+    this.#shell?.stdin?.end();
+    this.#shell = undefined;
+    this.dismiss();
+  }
+
+  #start(): ChildProcess | undefined {
+    const { name, script, args, env, cwd } = this.#duty;
+    try {
+      // In a session of its own, it survives a signal to upkeep's whole group.
+      const shell = spawn("/bin/sh", ["-c", `trap '' HUP INT TERM\n${script}`, name, ...args], {
+        cwd,
+        env,
+        detached: true,
+        stdio: ["pipe", "ignore", "ignore"],
+      });
+      shell.on("exit", () => this.#lost(shell));
+      shell.on("error", (error) => {
+        // Where there is no shell, trying again is futile.
+        if (codeOf(error) !== "ENOENT") this.#lost(shell);
+      });
+      shell.unref();
+      // A failed write means that the shell has died, which `exit` reports.
+      (shell.stdin as Socket | null)?.on("error", () => {}).unref();
+      return shell;
+    } catch {
+      this.#pauseRespawns();
+      return undefined;
+    }
+  }
+
+  /** KILL comes first, or the shell would take the end of its input for upkeep's death. */
+  #kill(): void {
+    const shell = this.#shell;
+    this.#shell = undefined;
+    if (shell?.pid !== undefined) shell.kill("SIGKILL");
+    shell?.stdin?.destroy();
+  }
+
+  #lost(shell: ChildProcess): void {
+    if (shell !== this.#shell) return;
+    this.#shell = undefined;
+    if (!this.#pause) this.#respawn();
+  }
+
+  #respawn(): void {
+    this.#pauseRespawns();
+    this.tell(this.#line);
+  }
+
+  #pauseRespawns(): void {
+    this.#pause ??= setTimeout(() => {
+      this.#pause = undefined;
+      if (!this.#shell) this.#respawn();
+    }, RESPAWN_INTERVAL_MS).unref();
+  }
+}

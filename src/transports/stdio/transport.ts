@@ -1,0 +1,182 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { CommandLaunch } from "../../config/settings.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
+import type { Json } from "../../protocol/json.ts";
+import type { Connection, ConnectionEvents, ConnectionOptions } from "../transport.ts";
+import { CLOSED, DeferredConnection } from "./deferred.ts";
+import { Ending } from "./ending.ts";
+import type { Plan } from "./launch/prepare.ts";
+import { isContainerEngine, missingProgram } from "./launch/program.ts";
+import { notFound, ON_WINDOWS, type ServerProcess, spawnServer } from "./launch/spawn.ts";
+import { spawnFault } from "./launch/spawn-fault.ts";
+import { Outbox } from "./outbox.ts";
+import { readPaced } from "./pace.ts";
+import { StdoutReader } from "./reader.ts";
+import { StderrLog } from "./stderr.ts";
+import { THIS_SYSTEM } from "./system.ts";
+import type { Container } from "./terminate/container.ts";
+import { ProcessGroup } from "./terminate/process-group.ts";
+import { graceOf, Sweep } from "./terminate/tree-killer.ts";
+import { WindowsTree } from "./terminate/windows-tree.ts";
+
+const ACCEPTED = Promise.resolve(undefined);
+const BACKED_UP: Fault = {
+  kind: "overloaded",
+  message: "The process is not reading its stdin, and too many messages are waiting for it",
+};
+
+/** Starts the process. If it can't be started, `ended` follows. The caller must `close` it in either case. */
+export function openStdio(launch: CommandLaunch, options: ConnectionOptions, events: ConnectionEvents): Connection {
+  if (!isContainerEngine(launch.command, THIS_SYSTEM) && missingProgram(launch, THIS_SYSTEM) === undefined) {
+    return new StdioConnection({ launch }, options, events);
+  }
+  return new DeferredConnection(async (signal) => {
+    const { findProgram, withContainer } = await import("./launch/prepare.ts");
+    const plan = await findProgram(launch, options, signal);
+    return () => new StdioConnection(withContainer(plan, options), options, events);
+  }, events);
+}
+
+interface Running {
+  readonly child: ServerProcess;
+  readonly ending: Ending;
+  readonly sweep: Sweep;
+}
+
+class StdioConnection implements Connection {
+  readonly transport = "stdio";
+  readonly hasSession = false;
+  readonly pid: number | undefined;
+
+  readonly #options: ConnectionOptions;
+  readonly #events: ConnectionEvents;
+  readonly #outbox: Outbox;
+  readonly #stderr: StderrLog;
+  readonly #container: Container | undefined;
+  /** How long the process may take to end. */
+  readonly #processTimeout: number;
+  /** Undefined if the process could not be started. */
+  readonly #running: Running | undefined;
+  /** Why the connection is over, once it has ended or been closed. */
+  #over: Fault | undefined;
+  #closing: Promise<void> | undefined;
+
+  constructor({ launch, looked, container }: Plan, options: ConnectionOptions, events: ConnectionEvents) {
+    this.#options = options;
+    this.#events = events;
+    this.#stderr = new StderrLog(options.redact, (line) => events.output("stderr", line));
+    this.#container = container;
+    this.#processTimeout = container?.processTimeout ?? options.closeTimeout;
+    const fail = (error: unknown) => this.#end(spawnFault(launch, error, options.redact, looked));
+    if (looked) setImmediate(fail, notFound());
+    const child = looked ? undefined : spawnServer(launch, fail);
+    this.pid = child?.pid;
+    this.#outbox = new Outbox(child?.stdin);
+    this.#running = child && this.#attach(child);
+  }
+
+  request(id: number, json: Json): void {
+    this.#outbox.request(id, json);
+    if (this.#over) this.#refuse(id, this.#over);
+  }
+
+  post(json: Json): Promise<Fault | undefined> {
+    if (this.#over) return Promise.resolve(this.#over);
+    return this.#outbox.post(json) ? ACCEPTED : Promise.resolve(BACKED_UP);
+  }
+
+  abandon(id: number): boolean {
+    return !this.#outbox.withdraw(id);
+  }
+
+  agree(): void {}
+
+  listen(): void {}
+
+  stderrTail(): string {
+    return this.#stderr.tail();
+  }
+
+  clearStderrTail(): void {
+    this.#stderr.clearTail();
+  }
+
+  close(graceful: boolean): Promise<void> {
+    this.#over ??= CLOSED;
+    this.#closing ??= this.#stop(graceful);
+    return this.#closing;
+  }
+
+  #attach(child: ServerProcess): Running {
+    const { clock } = this.#options;
+    const grace = graceOf(this.#processTimeout);
+    const sweep = new Sweep(
+      child,
+      ON_WINDOWS ? new WindowsTree(child, grace) : new ProcessGroup(child.pid, grace),
+      clock,
+    );
+    const reader = new StdoutReader(this.#options, {
+      message: (message) => {
+        if (!this.#over) this.#events.message(message);
+      },
+      unreadable: (id, fault) => {
+        if (!this.#over) this.#events.failed(id, { fault, delivery: "unknown" });
+      },
+      noise: (line) => this.#events.output("noise", line),
+    });
+    const unpaceStdout = readPaced(child.stdout, clock, (chunk) => reader.push(chunk));
+    const unpaceStderr = readPaced(child.stderr, clock, (chunk) => this.#stderr.push(chunk));
+    // What a dead process left in its pipes is bounded, and must all be read before its end is reported.
+    child.once("exit", unpaceStdout).once("exit", unpaceStderr);
+    child.stderr.on("end", () => this.#stderr.flush());
+    const ending = new Ending(child, clock, {
+      began: () => this.#outbox.halt(),
+      settled: (fault) => {
+        reader.end();
+        this.#end(fault(this.#stderr.tail()));
+      },
+    });
+    return { child, ending, sweep };
+  }
+
+  #end(fault: Fault): void {
+    if (this.#over) return;
+    this.#over = fault;
+    this.#outbox.halt();
+    this.#events.ended(fault, this.#outbox.unsent());
+  }
+
+  /** A request that comes after `ended` would otherwise wait out its deadline. */
+  #refuse(id: number, fault: Fault): void {
+    queueMicrotask(() => {
+      if (!this.#closing && this.#outbox.withdraw(id)) this.#events.failed(id, { fault, delivery: "not-sent" });
+    });
+  }
+
+  async #stop(graceful: boolean): Promise<void> {
+    const { clock } = this.#options;
+    const since = clock.now();
+    if (this.#running) await this.#stopProcess(this.#running, graceful);
+    const left = await this.#container?.stop(clock, since);
+    if (left) this.#events.output("stderr", `[the engine took longer than closeTimeout to end container ${left}]`);
+  }
+
+  async #stopProcess({ child, ending, sweep }: Running, graceful: boolean): Promise<void> {
+    ending.cancel();
+    if (graceful) {
+      this.#outbox.finish();
+      child.stdin.end();
+    } else {
+      this.#outbox.halt();
+      child.stdin.destroy();
+    }
+    await sweep.run(graceful, this.#processTimeout);
+    // The last words may still be in the pipe. Its end can't be awaited, since a process outside the group may hold
+    // it, but two turns of the event loop have a read between them.
+    for (let turns = 0; turns < 2 && child.stderr.readable; turns++) await nextTurn();
+    for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();
+    // A process that is stuck in the kernel outlasts even KILL, and must not hold up the host's exit.
+    child.unref();
+    this.#stderr.flush();
+  }
+}

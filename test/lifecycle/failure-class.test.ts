@@ -1,0 +1,42 @@
+import { expect, test } from "vitest";
+import { describeFailure } from "../../src/lifecycle/describe-failure.ts";
+import { isTransportMismatch, rank, verdictOn } from "../../src/lifecycle/failure-class.ts";
+
+test.each([
+  ["unreachable", undefined, "hard"],
+  ["tls", undefined, "hard"],
+  ["stream-closed", undefined, "soft"],
+  ["timeout", undefined, "soft"],
+  ["http", 408, "soft"],
+  ["http", 503, "soft"],
+  ["too-large", undefined, "isolated"],
+  ["http", 403, "isolated"],
+  ["http", 413, "isolated"],
+  ["http", 429, "isolated"],
+  ["http", 400, "refused"],
+  ["unauthorized", 401, "refused"],
+  ["http", 404, "expired"],
+])("%s with status %s is %s, whatever its message says", (kind, status, verdict) => {
+  expect(verdictOn({ fault: { kind, message: "transport closed" }, status }, true)).toBe(verdict);
+});
+
+test("without a session, none can expire", () => {
+  expect(verdictOn({ fault: { kind: "http" }, status: 404 }, false)).toBe("refused");
+});
+
+test("only 400, 404 and 405 suggest the older transport", () => {
+  expect([undefined, 400, 401, 403, 404, 405, 429, 500].filter(isTransportMismatch)).toEqual([400, 404, 405]);
+});
+
+test("a fallback's fault wins, except over a 401", () => {
+  const [http, tls, unauthorized] = ["http", "tls", "unauthorized"].map((kind) => ({ kind }));
+  expect(rank(http, tls)).toEqual([tls, http]);
+  expect(rank(unauthorized, http)).toEqual([unauthorized, http]);
+});
+
+test("a failure is told with its delivery, its next attempt and the end of stderr", () => {
+  const cause = { kind: "exited", message: "It exited", hint: "Look.", stderr: `first\n${"line\n".repeat(9)}last` };
+  const text = describeFailure({ server: "db", delivery: "unknown", cause, retryAt: "noon" });
+  expect(text).toMatch(/"db".*It exited\.\nThe call may have run.*\nTry again after noon\.\nHint: Look\.\n.*last$/s);
+  expect(text).not.toContain("first");
+});

@@ -1,0 +1,155 @@
+// Rules of the stored login, against an authorization server that gives what it is asked for.
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { logIn, logOut } from "../../src/auth/oauth/login.ts";
+import { Keeper } from "../../src/auth/oauth/token-manager.ts";
+import { Vault } from "../../src/auth/oauth/token-store.ts";
+import { fileStore } from "../../src/store/files.ts";
+import { serve } from "../support/http-peer.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { VirtualClock } from "../support/virtual-clock.ts";
+import { storedTokens } from "./support.ts";
+
+const { signal } = new AbortController();
+const failure = { status: 401, delivery: "rejected", fault: { kind: "unauthorized", message: "No" } };
+const refuse = (keeper, token, repeated = false) =>
+  keeper.denied({ failure, challenge: "", sent: `Bearer ${token}`, repeated });
+
+/** One origin, with the resource at /mcp and an issuer at each other path. It starts logged in, an hour ago. */
+async function world() {
+  const state = { issuer: "a", token: "new", isSilent: false, posts: [] };
+  const { url } = await serve(async (request, response) => {
+    const body = await text(request);
+    if (request.url === "/mcp") return response.writeHead(401).end();
+    if (request.method === "POST") state.posts.push(Object.fromEntries(new URLSearchParams(body)));
+    if (state.isSilent) return;
+    const issuer = issuerAt(state.issuer);
+    const everyAnswer = {
+      resource: url,
+      authorization_servers: [issuer],
+      issuer,
+      authorization_endpoint: `${issuer}/authorize`,
+      token_endpoint: `${issuer}/token`,
+      response_types_supported: ["code"],
+      code_challenge_methods_supported: ["S256"],
+      access_token: state.token,
+      token_type: "Bearer",
+    };
+    response.end(JSON.stringify(everyAnswer));
+  });
+  const issuerAt = (name) => new URL(`/${name}`, url).href;
+  const home = scratchFolder();
+  const [store, clock] = [fileStore(home), new VirtualClock()];
+  const contextOf = (oauth?) => {
+    return { launch: { kind: "url", url, headers: {}, oauth }, store, clock, redact: (text) => text, learn() {} };
+  };
+  const issuer = issuerAt("a");
+  const grant = {
+    issuer,
+    resource: url,
+    endpoints: { token: `${issuer}/token`, revocation: `${issuer}/revoke`, authMethods: ["client_secret_post"] },
+    client: { id: "mine", secret: "secret of a" },
+    accessToken: "old",
+    refreshToken: "refresh",
+    obtainedAt: clock.date() - 3_600_000,
+  };
+  const vault = new Vault(contextOf({ clientId: "mine" }));
+  await vault.save(grant);
+  await vault.bind(grant, undefined, signal);
+  const keeper = new Keeper(contextOf(), "upkeep login");
+  onTestFinished(() => keeper.close(0));
+  return Object.assign(state, { home, store, clock, contextOf, issuerAt, grant, vault, keeper });
+}
+
+const person = {
+  visit(url, take) {
+    take(`?code=code&state=${url.searchParams.get("state")}`);
+    return () => {};
+  },
+};
+const logInAs = (context) => logIn(context, { person, device: false, signal });
+
+test("an authorization server that is silent for 15 s is the cause, and the tokens are kept", async () => {
+  const here = await world();
+  here.isSilent = true;
+  const outcome = refuse(here.keeper, "old");
+  await expect.poll(() => here.posts).toHaveLength(1);
+  await here.clock.advance(15_000);
+  expect(await outcome).toMatchObject({
+    delivery: "rejected",
+    fault: { kind: "unreachable", code: "ETIMEDOUT", message: expect.stringContaining("within 15s") },
+  });
+  expect(storedTokens(here.home)).toMatchObject([{ refreshToken: "refresh" }]);
+  expect(here.clock.pendingTimers).toBe(0);
+});
+
+test("a store that hangs ends the refresh, whose tokens are stored by the next", async () => {
+  const { keeper, store, clock, posts } = await world();
+  const set = vi.spyOn(store, "set").mockReturnValueOnce(new Promise(() => {}));
+  const outcome = refuse(keeper, "old");
+  await expect.poll(() => set).toHaveBeenCalled();
+  await clock.advance(5_000);
+  expect((await outcome).fault.message).toContain("The store did not answer");
+  await clock.advance(1_000);
+  expect(await refuse(keeper, "old")).toBe("resend");
+  expect([await keeper.header(), posts.length]).toEqual(["Bearer new", 1]);
+});
+
+test("a refresh whose lock was taken over does not undo a logout", async () => {
+  const { keeper, store, vault, grant, home, posts } = await world();
+  const get = store.get;
+  vi.spyOn(store, "get").mockImplementation(async (space, key) => {
+    if (posts.length > 0) await vault.forget(grant);
+    return get(space, key);
+  });
+  expect(await refuse(keeper, "old")).toMatchObject({ delivery: "rejected" });
+  expect([storedTokens(home), await keeper.header()]).toEqual([[], undefined]);
+});
+
+test("a refresh that gives the same token a new life has the call sent again", async () => {
+  const here = await world();
+  here.token = "old";
+  expect(await refuse(here.keeper, "old")).toBe("resend");
+});
+
+test("a stored token that is refused on the second send is refreshed, which wakes the server", async () => {
+  const { keeper } = await world();
+  expect(await refuse(keeper, "older")).toBe("resend");
+  expect(await refuse(keeper, "old", true)).toMatchObject({ delivery: "rejected" });
+  await new Promise((resolve) => keeper.watch(resolve));
+  expect(await keeper.header()).toBe("Bearer new");
+});
+
+test("the wait for a login has no timer, and hears of tokens that another URL's login has stored", async () => {
+  const { keeper, vault, grant, clock, store } = await world();
+  await refuse(keeper, "old", true);
+  const watch = vi.spyOn(store, "watch");
+  const onNews = vi.fn();
+  keeper.watch(onNews);
+  await expect.poll(() => [watch.mock.calls.length, clock.pendingTimers]).toEqual([2, 0]);
+  expect(onNews).not.toHaveBeenCalled();
+  await vault.save({ ...grant, accessToken: "shared" });
+  await expect.poll(() => onNews).toHaveBeenCalledOnce();
+});
+
+test("a logout shows the old issuer no secret that is meant for the entry's new one", async () => {
+  const { contextOf, issuerAt, posts } = await world();
+  await logOut(contextOf({ clientId: "mine", clientSecret: "secret of b", issuer: issuerAt("b") }), signal);
+  expect(posts).toMatchObject([{ token: "refresh", client_secret: "secret of a" }]);
+});
+
+test("a configured client stays with its issuer through a logout", async () => {
+  const here = await world();
+  await logOut(here.contextOf(), signal);
+  here.issuer = "b";
+  await expect(logInAs(here.contextOf({ clientId: "mine", clientSecret: "secret of a" }))).rejects.toThrow(
+    `and not ${here.issuerAt("a")}`,
+  );
+});
+
+test("a login at a server's new issuer leaves no tokens of the old one behind", async () => {
+  const here = await world();
+  here.issuer = "b";
+  await logInAs(here.contextOf({ clientId: "mine", issuer: here.issuerAt("b") }));
+  expect(storedTokens(here.home)).toMatchObject([{ issuer: here.issuerAt("b") }]);
+});
