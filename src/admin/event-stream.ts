@@ -1,9 +1,9 @@
 // GET /api/events. See `Events` for what it sends.
 import type { ServerResponse } from "node:http";
 import type { Clock } from "../base/clock.ts";
-import { Alarm } from "../base/deadline-timer.ts";
+import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Listeners } from "../base/listeners.ts";
-import type { Observer } from "../history/history.ts";
+import type { History } from "../history/history.ts";
 import type { EventName, Events, Incident, ServerActivity, ServerStatus } from "../history/shapes.ts";
 import { LogTail } from "./log-tail.ts";
 import { HEARTBEAT_MS, snapshotOf } from "./snapshot.ts";
@@ -22,11 +22,11 @@ export interface StreamTerms {
 
 /** One reader's stream. It lives until either side ends it, and then leaves no timer or listener. */
 export class EventStream {
-  readonly #observer: Observer;
+  readonly #observer: History;
   readonly #clock: Clock;
   readonly #response: ServerResponse;
   readonly #tail: LogTail | undefined;
-  readonly #alarms: Record<"batch" | "activity" | "heartbeat", Alarm>;
+  readonly #alarms: Record<"batch" | "activity" | "heartbeat", DeadlineTimer>;
   readonly #unfollow: (() => void)[];
   /** By server: what the reader was last told. */
   readonly #states = new Map<string, ServerStatus["state"]>();
@@ -37,16 +37,16 @@ export class EventStream {
   #maxUnread = Infinity;
   #stopped = false;
 
-  constructor(observer: Observer, response: ServerResponse, { logs, shutdown }: StreamTerms) {
+  constructor(observer: History, response: ServerResponse, { logs, shutdown }: StreamTerms) {
     const { clock } = observer.fleet.runtime;
     this.#observer = observer;
     this.#clock = clock;
     this.#response = response;
     this.#tail = logs === undefined ? undefined : new LogTail(logs, clock, () => this.#soon());
     this.#alarms = {
-      batch: new Alarm(clock, () => this.#sendBatch()),
-      activity: new Alarm(clock, () => this.#sendActivity()),
-      heartbeat: new Alarm(clock, () => this.#sendHeartbeat()),
+      batch: new DeadlineTimer(clock, () => this.#sendBatch()),
+      activity: new DeadlineTimer(clock, () => this.#sendActivity()),
+      heartbeat: new DeadlineTimer(clock, () => this.#sendHeartbeat()),
     };
     this.#unfollow = [
       observer.statuses.add((status) => this.#statusChanged(status)),
@@ -141,7 +141,7 @@ export class EventStream {
   }
 
   #after(alarm: "batch" | "activity" | "heartbeat", delayMs: number): void {
-    if (!this.#stopped) this.#alarms[alarm].ringBy(this.#clock.now() + delayMs);
+    if (!this.#stopped) this.#alarms[alarm].scheduleBy(this.#clock.now() + delayMs);
   }
 
   /** A reader that missed an event would show stale state as true, so one that falls behind is cut off instead. */

@@ -1,7 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Context } from "hono";
 import type { Listeners } from "../base/listeners.ts";
-import type { Observer } from "../history/history.ts";
+import type { History } from "../history/history.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { Exchange } from "./call-route.ts";
 import { EventStream } from "./event-stream.ts";
@@ -14,7 +14,7 @@ type Request = Context<{ Bindings: Exchange }>;
 const MAX_STREAMS = 64;
 
 /** The answers of the routes that show what has happened. `shutdown` ends the streams. */
-export function observingRoutes(observer: Observer, shutdown: Listeners) {
+export function observingRoutes(observer: History, shutdown: Listeners) {
   const streams = { admin: 0, monitor: 0 };
   return {
     overview: (context: Request) => context.json(snapshotOf(observer)),

@@ -3,8 +3,8 @@
 import { setImmediate } from "node:timers/promises";
 import { AggregatorRegistry, prometheusContentType } from "prom-client";
 import { VERSION } from "../base/version.ts";
-import type { Observer } from "../history/history.ts";
-import type { Chronicle } from "../history/server-recorder.ts";
+import type { History } from "../history/history.ts";
+import type { ServerHistoryRecorder } from "../history/server-recorder.ts";
 import type { ServerStatus, StateName } from "../history/shapes.ts";
 import { DURATION_BOUNDS_MS, Traffic } from "../history/traffic.ts";
 import { revealed } from "../supervisor/catalog/pins/definition.ts";
@@ -16,7 +16,7 @@ interface Sample {
 }
 
 interface Subject {
-  readonly chronicle: Chronicle;
+  readonly chronicle: ServerHistoryRecorder;
   readonly status: ServerStatus;
   readonly traffic: Traffic;
 }
@@ -81,14 +81,14 @@ const PER_SERVER: readonly Family<Subject>[] = [
   [DURATION, "histogram", "From a call's arrival to its end, waits included.", ({ traffic }) => histogramOf(traffic)],
 ];
 
-const OF_UPKEEP: readonly Family<Observer>[] = [
+const OF_UPKEEP: readonly Family<History>[] = [
   ["upkeep_build_info", "gauge", "Always 1.", () => [{ labels: { version: VERSION }, value: 1 }]],
   ["upkeep_start_time_seconds", "gauge", "When upkeep started, since 1970.", ({ startedAt }) => startedAt / 1_000],
   ["upkeep_resident_memory_bytes", "gauge", "Of upkeep, without its servers.", () => process.memoryUsage.rss()],
   ["upkeep_cpu_seconds_total", "counter", "Of upkeep, without its servers.", cpuSeconds],
 ];
 
-export async function scrape(observer: Observer): Promise<{ text: string; contentType: string }> {
+export async function scrape(observer: History): Promise<{ text: string; contentType: string }> {
   const subjects = observer.chronicles.map((chronicle) => ({
     chronicle,
     status: chronicle.server.status,

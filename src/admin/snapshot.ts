@@ -1,11 +1,11 @@
 import { VERSION } from "../base/version.ts";
-import type { Observer } from "../history/history.ts";
+import type { History } from "../history/history.ts";
 import type { Snapshot } from "../history/shapes.ts";
 import { BUCKET_MS } from "../history/traffic.ts";
 
 export const HEARTBEAT_MS = 3_000;
 
-export function snapshotOf({ fleet, startedAt, chronicles }: Observer): Snapshot {
+export function snapshotOf({ fleet, startedAt, chronicles }: History): Snapshot {
   return {
     now: new Date(fleet.runtime.clock.date()).toISOString(),
     startedAt: new Date(startedAt).toISOString(),

@@ -2,11 +2,11 @@
 import type { Clock } from "../base/clock.ts";
 import { failureAnswer } from "../gateway/routing/failure-answer.ts";
 import { SingleView } from "../gateway/views/single.ts";
-import type { Viewer } from "../gateway/views/view.ts";
+import type { ClientRef } from "../gateway/views/view.ts";
 import type { Body } from "../protocol/body.ts";
 import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
 import { EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer, readError } from "../protocol/message.ts";
+import { ErrorCode, errorAnswer, type ResponseBody, readError } from "../protocol/message.ts";
 import type { Caller, Client } from "../supervisor/client.ts";
 import { UPKEEP_INFO } from "../supervisor/connection/client-profile.ts";
 import type { Server } from "../supervisor/server/server.ts";
@@ -25,7 +25,7 @@ export interface CallWatcher {
 }
 
 /** One client for all such calls, so that an isolated server keeps its state from one to the next. */
-const ADMIN: Client & Viewer = {
+const ADMIN: Client & ClientRef = {
   id: "admin-api",
   key: "admin-api",
   profile: { protocolVersion: LATEST_LEGACY_VERSION, info: UPKEEP_INFO, capabilities: EMPTY_OBJECT },
@@ -58,7 +58,7 @@ export async function callTool(server: Server, params: Body, watcher: CallWatche
   return answer.result ? { status: 200, json: joinMembers([["result", answer.result.json]]) } : refusal(answer.error);
 }
 
-function submit(server: Server, params: Body, { signal, onProgress }: CallWatcher): Promise<Answer | undefined> {
+function submit(server: Server, params: Body, { signal, onProgress }: CallWatcher): Promise<ResponseBody | undefined> {
   const method = "tools/call";
   return new Promise((resolve) => {
     if (signal.aborted) return resolve(undefined);

@@ -52,7 +52,7 @@ async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
 /** Of every kind: `attach` asks for them all, and one that the cache lacked would start a lazy server. */
 function firstListing({ pool, settings }: Server): Promise<void> {
   const limit = settings.startTimeout + settings.closeTimeout;
-  return pool.supply.until((catalog) => KINDS.every((kind) => catalog.listing(kind)), limit, true);
+  return pool.catalogLoader.until((catalog) => KINDS.every((kind) => catalog.listing(kind)), limit, true);
 }
 
 function clientWithRoots(onAsked: () => void): Client {

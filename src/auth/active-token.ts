@@ -5,14 +5,14 @@ import { Grant } from "./grant.ts";
 import type { NamedToken } from "./named-tokens.ts";
 import { Bucket } from "./rate.ts";
 
-export interface Throttle {
+export interface RateLimited {
   readonly why: string;
   /** For the Retry-After header. */
   readonly seconds: number;
 }
 
 /** A named token in a running upkeep, from its first request until it is revoked. */
-export class Pass {
+export class ActiveToken {
   readonly id: string;
   readonly name: string;
   readonly monitor: boolean;
@@ -33,7 +33,7 @@ export class Pass {
   }
 
   /** Counts requests against its rate limit, or says why they must wait. */
-  spend(requests: number): Throttle | undefined {
+  spend(requests: number): RateLimited | undefined {
     const waitMs = this.#bucket?.take(requests, this.#clock.now());
     if (!this.#bucket || !waitMs) return undefined;
     const { requests: limit, perMs } = this.#bucket.rate;

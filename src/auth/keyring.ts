@@ -3,7 +3,7 @@ import { coalesced } from "../base/coalesce.ts";
 import type { Logger } from "../base/logger.ts";
 import { readWithin } from "../store/read-within.ts";
 import type { Store } from "../store/store.ts";
-import { Pass } from "./active-token.ts";
+import { ActiveToken } from "./active-token.ts";
 import { type NamedToken, offeredHash, parseTokens, TOKENS_KEY, TOKENS_SPACE, TRUST_MS } from "./named-tokens.ts";
 
 /**
@@ -17,7 +17,7 @@ export class Keyring {
   readonly #logger: Logger;
   /** Both by hash. */
   #tokens = new Map<string, NamedToken>();
-  readonly #passes = new Map<string, Pass>();
+  readonly #passes = new Map<string, ActiveToken>();
   /** What `#tokens` was made from. */
   #text: string | undefined;
   /** When the last read that has ended began. */
@@ -34,13 +34,13 @@ export class Keyring {
   }
 
   /** Never rejects. */
-  async check(authorization: string): Promise<Pass | "wrong" | "unreadable"> {
+  async check(authorization: string): Promise<ActiveToken | "wrong" | "unreadable"> {
     const hash = offeredHash(authorization);
     if (hash === undefined) return "wrong";
     if (!this.#tokens.has(hash) || this.#clock.now() - this.#readAt >= TRUST_MS) await this.#refresh();
     const token = this.#tokens.get(hash);
     if (!token) return this.#problem ? "unreadable" : "wrong";
-    const pass = this.#passes.get(hash) ?? new Pass(token, this.#clock);
+    const pass = this.#passes.get(hash) ?? new ActiveToken(token, this.#clock);
     this.#passes.set(hash, pass);
     if (!this.#closed) this.#unwatch ??= this.#store.watch(TOKENS_SPACE, TOKENS_KEY, () => void this.#refresh());
     return pass;

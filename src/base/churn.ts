@@ -6,7 +6,7 @@ const RENEW_AFTER = 256;
  * In V8, a Map's outgrown table keeps its entries and points to its successor. Once one table has reached the old
  * generation, so do all later ones, and with them every call that ever passed through. A fresh copy cuts that chain.
  */
-export class TurnoverMap<K, V> {
+export class ChurnMap<K, V> {
   #map = new Map<K, V>();
   #deletions = 0;
 
@@ -49,8 +49,8 @@ export class TurnoverMap<K, V> {
   }
 }
 
-export class TurnoverSet<T> {
-  readonly #map = new TurnoverMap<T, true>();
+export class ChurnSet<T> {
+  readonly #map = new ChurnMap<T, true>();
 
   get size(): number {
     return this.#map.size;

@@ -4,7 +4,7 @@ import type { Clock, Timer } from "./clock.ts";
  * One timer for many deadlines. It rings at the earliest time asked for; its owner then looks at what is due and asks
  * again. A deadline that is met or moved later costs nothing: the alarm just rings once in vain.
  */
-export class Alarm {
+export class DeadlineTimer {
   readonly #clock: Clock;
   readonly #ring: () => void;
   #timer: Timer | undefined;
@@ -15,14 +15,14 @@ export class Alarm {
     this.#ring = ring;
   }
 
-  ringBy(at: number): void {
+  scheduleBy(at: number): void {
     if (at >= this.#at) return;
     this.#timer?.cancel();
     this.#at = at;
     this.#timer = this.#clock.after(at - this.#clock.now(), () => {
       this.clear();
       // Node's timers can fire a little early, and a very long one fires long before its time.
-      if (this.#clock.now() < at) this.ringBy(at);
+      if (this.#clock.now() < at) this.scheduleBy(at);
       else this.#ring();
     });
   }

@@ -10,7 +10,7 @@ import { upkeepHome } from "../store/home.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 
 /** The way in for clients. */
-export interface Door {
+export interface Frontend {
   /** Resolves when there is nobody left to serve. */
   readonly abandoned?: Promise<void>;
   /** Where there is one, SIGHUP calls it rather than stopping. It never rejects. */
@@ -28,7 +28,7 @@ const SIGNAL_ECHO_MS = 100;
 /** How long a reader that has stopped reading may hold up the exit. */
 const LAST_OUTPUT_MS = 2_000;
 
-export function stdioDoor(fleet: Fleet, server?: string): Door {
+export function stdioDoor(fleet: Fleet, server?: string): Frontend {
   const gateway = new Gateway(fleet);
   return {
     abandoned: serveStream(gateway, process.stdin, process.stdout, { server }),
@@ -44,10 +44,10 @@ export function runUntilStopped(
   command: string,
   fleet: Fleet,
   logger: Logger,
-  open: () => Door | Promise<Door>,
+  open: () => Frontend | Promise<Frontend>,
 ): Promise<void> {
   return serveUntilStopped(logger, async () => {
-    let door: Door | undefined;
+    let door: Frontend | undefined;
     const ownLink = () => door?.newSignInLink?.();
     const control = await openControlSocket(fleet, { home: upkeepHome(process.env), command, logger, ownLink });
     const close = async () => {
@@ -66,8 +66,8 @@ export function runUntilStopped(
 }
 
 /** Calls `open`, and closes its door once a signal has come or the door is abandoned. */
-export async function serveUntilStopped(logger: Logger, open: () => Door | Promise<Door>): Promise<void> {
-  let door: Door | undefined;
+export async function serveUntilStopped(logger: Logger, open: () => Frontend | Promise<Frontend>): Promise<void> {
+  let door: Frontend | undefined;
   const signalled = firstSignal(logger, () => door);
   try {
     door = await open();
@@ -79,7 +79,7 @@ export async function serveUntilStopped(logger: Logger, open: () => Door | Promi
 }
 
 /** A second signal exits at once, and leaves the servers to the guardian. */
-function firstSignal(logger: Logger, door: () => Door | undefined): Promise<void> {
+function firstSignal(logger: Logger, door: () => Frontend | undefined): Promise<void> {
   let firstAt: number | undefined;
   return new Promise((resolve) => {
     for (const signal of STOP_SIGNALS) {

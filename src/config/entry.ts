@@ -5,7 +5,7 @@ import { formatPath, KeyError, type Locate } from "./error.ts";
 import { type CheckedLaunch, commandLaunch, urlLaunch } from "./launch.ts";
 import { applyLayer } from "./layers.ts";
 import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, settingsSchema } from "./schema.ts";
-import { type ClientPlace, DEFAULT_SETTINGS, type ServerSpec } from "./settings.ts";
+import { DEFAULT_SETTINGS, type ServerSpec, type Workspace } from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
 import { baseEnvironment, type Environment } from "./variables/environment.ts";
 import { expandHome, Variables, variablesOf } from "./variables/variables.ts";
@@ -39,7 +39,7 @@ export function readEntry(name: string, entry: unknown, context: EntryContext): 
     const launch = { kind: "broken", message: `${locate(error.path)} ${error.message}`, hint: error.hint } as const;
     reading = { launch, settings: settingsOfBroken(entry, context.defaults), secrets: [] };
   }
-  const adapt = ({ folder, env }: ClientPlace) =>
+  const adapt = ({ folder, env }: Workspace) =>
     readEntry(name, entry, {
       ...context,
       env: { ...context.env, ...env },

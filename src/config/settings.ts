@@ -114,10 +114,10 @@ export interface ServerSpec {
   /** What it launches, as written: the same wherever the entry is read. */
   readonly definition?: string;
   /** Reads the entry again with a client's variables and, with `isolation: "project"`, in its folder. */
-  adapt?(place: ClientPlace): ServerSpec;
+  adapt?(place: Workspace): ServerSpec;
 }
 
-export interface ClientPlace {
+export interface Workspace {
   readonly folder: string;
   readonly env: Readonly<Record<string, string>>;
 }

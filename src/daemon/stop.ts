@@ -17,7 +17,7 @@ const POLL_MS = 50;
 export const pause = (clock: Clock): Promise<void> => new Promise((resolve) => clock.after(POLL_MS, resolve));
 
 /** Resolves once the daemon's servers are closed and its socket is, too. Throws a `FaultError` if it won't go. */
-export async function retire(claim: Claim, clock: Clock): Promise<void> {
+export async function stopDaemon(claim: Claim, clock: Clock): Promise<void> {
   const { socket, closed } = contact(claim, { ask: "stop" }, clock);
   socket.resume();
   const ending = await within(clock, STOP_LIMIT_MS, closed);

@@ -8,7 +8,7 @@
  * any other for `status` and `stop`; `attach` needs the same PROTOCOL on both sides.
  */
 import type { Socket } from "node:net";
-import type { ClientPlace } from "../config/settings.ts";
+import type { Workspace } from "../config/settings.ts";
 import type { ReplayRules } from "./replay-rules.ts";
 
 export const PROTOCOL = 1;
@@ -46,7 +46,7 @@ export interface Needs {
   readonly variables: readonly string[];
 }
 
-export interface Place extends ClientPlace {
+export interface Place extends Workspace {
   /** The client's PATH. */
   readonly path?: string;
 }

@@ -1,5 +1,5 @@
 import { isAbsolute } from "node:path";
-import type { ClientPlace, ServerSpec } from "../config/settings.ts";
+import type { ServerSpec, Workspace } from "../config/settings.ts";
 import { locate } from "../transports/stdio/launch/program.ts";
 import { THIS_SYSTEM } from "../transports/stdio/system.ts";
 import type { Place } from "./wire.ts";
@@ -12,7 +12,7 @@ export const variablesFor = (specs: readonly ServerSpec[]): string[] => [
  * Windows differ in their PATH far more often than in what it finds. So a client's PATH is used, at the price of an
  * instance of its own, only where it leads to another program than the daemon's does, as with a virtual environment.
  */
-export function placeFor(specs: readonly ServerSpec[], { folder, env, path }: Place): ClientPlace {
+export function placeFor(specs: readonly ServerSpec[], { folder, env, path }: Place): Workspace {
   const plain = { folder, env };
   if (path === undefined) return plain;
   const withPath = { folder, env: { ...env, PATH: path } };
@@ -23,7 +23,7 @@ export function placeFor(specs: readonly ServerSpec[], { folder, env, path }: Pl
   return specs.some(findsAnother) ? withPath : plain;
 }
 
-function programOf(spec: ServerSpec, place: ClientPlace): string | undefined {
+function programOf(spec: ServerSpec, place: Workspace): string | undefined {
   const { launch } = spec.adapt?.(place) ?? spec;
   return launch.kind === "command" ? locate(launch.command, launch, THIS_SYSTEM) : undefined;
 }

@@ -2,11 +2,18 @@ import type { Failure } from "../lifecycle/cause.ts";
 import type { Era } from "../protocol/eras.ts";
 import type { ReceivedHeaders } from "../protocol/header-params.ts";
 import type { Json } from "../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer, type Request, readError, writeResponse } from "../protocol/message.ts";
-import type { Client, Question } from "../supervisor/client.ts";
+import {
+  ErrorCode,
+  errorAnswer,
+  type Request,
+  type ResponseBody,
+  readError,
+  writeResponse,
+} from "../protocol/message.ts";
+import type { Client, ServerRequest } from "../supervisor/client.ts";
 import { answerFor } from "./eras/translate.ts";
 import { failureAnswer } from "./routing/failure-answer.ts";
-import type { Locator } from "./session/roots.ts";
+import type { ClientRoots } from "./session/roots.ts";
 import type { View } from "./views/view.ts";
 
 /** A way to a client for messages other than answers. */
@@ -16,32 +23,32 @@ export interface Channel {
 }
 
 /** Where one request's answer goes, after any messages about it. */
-export interface Outlet extends Channel {
+export interface ResponseSink extends Channel {
   /** Without an answer, the request was cancelled. `status` matters only over HTTP. */
   end(json?: Json, status?: number): void;
 }
 
 /** A client as the gateway knows it. */
-export interface Visitor extends Client {
+export interface GatewayClient extends Client {
   /** Whose handles and tasks it may use. Anonymous callers share one key, but no two have the same `id`. */
   readonly key: string;
   readonly anonymous: boolean;
-  readonly place?: Locator;
+  readonly workspace?: ClientRoots;
 }
 
-export interface Terms {
+export interface RequestContext {
   readonly era: Era;
-  readonly client: Visitor;
+  readonly client: GatewayClient;
   readonly view: View;
   /** The least severe log messages that the client has asked for. */
   readonly logLevel: string | undefined;
   /** How a legacy client is asked a question. */
-  readonly ask?: (question: Question, channel: Channel) => void;
+  readonly ask?: (question: ServerRequest, channel: Channel) => void;
 }
 
 /** How a request came. */
-export interface Arrival {
-  readonly outlet: Outlet;
+export interface Inbound {
+  readonly outlet: ResponseSink;
   /** The bytes that it keeps in memory. */
   readonly size: number;
   readonly headers?: ReceivedHeaders;
@@ -58,14 +65,14 @@ const STATUS = new Map<number | undefined, number>([
 /** One request from a client. Its answer is bound to this object, never looked up by id, so it can't go astray. */
 export class Exchange {
   readonly request: Request;
-  readonly terms: Terms;
-  readonly arrival: Arrival;
+  readonly terms: RequestContext;
+  readonly arrival: Inbound;
   done = false;
   /** Set by whoever is working on it. */
   onCancel: ((reason: string) => void) | undefined;
   readonly #endings: ((exchange: Exchange) => void)[] = [];
 
-  constructor(request: Request, terms: Terms, arrival: Arrival) {
+  constructor(request: Request, terms: RequestContext, arrival: Inbound) {
     this.request = request;
     this.terms = terms;
     this.arrival = arrival;
@@ -81,7 +88,7 @@ export class Exchange {
   }
 
   /** `from` is the era that the answer was written in. */
-  reply(answer: Answer, from = this.terms.era): void {
+  reply(answer: ResponseBody, from = this.terms.era): void {
     if (this.done) return;
     const { era, view } = this.terms;
     const { id, method } = this.request;

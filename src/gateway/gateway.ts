@@ -1,12 +1,12 @@
 import { Listeners } from "../base/listeners.ts";
-import type { ClientPlace } from "../config/settings.ts";
+import type { Workspace } from "../config/settings.ts";
 import { type Request, writeResponse } from "../protocol/message.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import { BETWEEN_CALLS, readTerms, serveModern } from "./eras/modern.ts";
-import { type Arrival, Exchange } from "./exchange.ts";
+import { Exchange, type Inbound } from "./exchange.ts";
 import type { Peers } from "./peers.ts";
 import { Router } from "./routing/router.ts";
-import { Audience } from "./session/broadcast.ts";
+import { Broadcaster } from "./session/broadcast.ts";
 import { Session } from "./session/session.ts";
 import { MergedView } from "./views/merged.ts";
 import { SearchView } from "./views/search/view.ts";
@@ -25,7 +25,7 @@ export class Gateway {
   /** Emitted once, for those who hold connections to clients. */
   readonly closing = new Listeners();
   readonly #router: Router;
-  readonly #audience: Audience;
+  readonly #audience: Broadcaster;
   readonly #merged: View;
   readonly #singles = new Map<string, SingleView>();
 
@@ -33,8 +33,8 @@ export class Gateway {
     this.fleet = fleet;
     this.peers = peers;
     this.#router = new Router(fleet, peers);
-    this.#audience = new Audience(fleet);
-    this.#merged = this.fronted(new MergedView(fleet));
+    this.#audience = new Broadcaster(fleet);
+    this.#merged = this.withToolSearch(new MergedView(fleet));
     this.closing.add(fleet.relistings.add((pool, kind, clientId) => this.#audience.relisted(pool, kind, clientId)));
     this.closing.add(fleet.notices.add((pool, notice) => this.#audience.announce(pool, notice)));
   }
@@ -51,21 +51,21 @@ export class Gateway {
   }
 
   /** A merged view as clients are shown it. */
-  fronted(merged: View): View {
+  withToolSearch(merged: View): View {
     return this.fleet.settings.toolSearch ? new SearchView(merged) : merged;
   }
 
   /** Where knowing the id is enough to use the session, as over HTTP, give one that can't be guessed. */
-  openSession(view: View, id = `session ${++lastClient}`, place?: ClientPlace): Session {
+  openSession(view: View, id = `session ${++lastClient}`, place?: Workspace): Session {
     return new Session(id, view, this.#router, this.#audience, place);
   }
 
   /** Serves a modern request that comes with no session. `principal` tells its token from every other. */
-  serveAlone(
+  serveStateless(
     request: Request,
     view: View,
     principal: string | undefined,
-    arrival: Arrival,
+    arrival: Inbound,
     tokenName?: string,
   ): Exchange | undefined {
     const stated = readTerms(request, arrival.headers);

@@ -1,16 +1,16 @@
 import { Listeners } from "../base/listeners.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
-import { Chronicle, type ChronicleEvents } from "./server-recorder.ts";
+import { type RecorderEvents, ServerHistoryRecorder } from "./server-recorder.ts";
 import type { Incident, ServerHistory, ServerStatus } from "./shapes.ts";
 import type { HistoryStores } from "./stores.ts";
-import { Archive, merged } from "./writer.ts";
+import { HistoryWriter, merged } from "./writer.ts";
 
-const observers = new WeakMap<Fleet, Observer>();
+const observers = new WeakMap<Fleet, History>();
 
 /** A fleet has one observer, however many listeners serve it. The first to ask says where history is saved, if at all. */
-export function observerOf(fleet: Fleet, keeping?: Keeping): Observer {
-  const observer = observers.get(fleet) ?? new Observer(fleet, keeping);
+export function observerOf(fleet: Fleet, keeping?: Keeping): History {
+  const observer = observers.get(fleet) ?? new History(fleet, keeping);
   observers.set(fleet, observer);
   return observer;
 }
@@ -22,7 +22,7 @@ export interface Keeping {
 }
 
 /** Keeps a chronicle of each server of a fleet. While nothing happens, it does nothing. */
-export class Observer {
+export class History {
   readonly fleet: Fleet;
   readonly startedAt: number;
   /** Also for a server that has been added. */
@@ -30,9 +30,9 @@ export class Observer {
   readonly removals = new Listeners<[name: string]>();
   readonly incidents = new Listeners<[Incident]>();
   readonly #run: string;
-  readonly #archive: Archive | undefined;
-  readonly #chronicles = new Map<string, Chronicle>();
-  readonly #events: ChronicleEvents = {
+  readonly #archive: HistoryWriter | undefined;
+  readonly #chronicles = new Map<string, ServerHistoryRecorder>();
+  readonly #events: RecorderEvents = {
     status: (chronicle, status) => {
       // One that was removed still drains, and its name may be another's by now.
       if (this.#chronicles.get(status.name) === chronicle) this.statuses.emit(status);
@@ -49,7 +49,7 @@ export class Observer {
     this.fleet = fleet;
     this.startedAt = clock.date();
     this.#run = keeping?.run ?? String(process.pid);
-    this.#archive = keeping && new Archive(keeping.stores, clock, logger);
+    this.#archive = keeping && new HistoryWriter(keeping.stores, clock, logger);
     for (const server of fleet.servers) this.#adopt(server);
     fleet.arrivals.add((server) => this.#adopt(server));
     fleet.departures.add(({ name }) => {
@@ -60,7 +60,7 @@ export class Observer {
   }
 
   /** By name. */
-  get chronicles(): Chronicle[] {
+  get chronicles(): ServerHistoryRecorder[] {
     return this.fleet.servers.flatMap(({ name }) => this.#chronicles.get(name) ?? []);
   }
 
@@ -76,7 +76,7 @@ export class Observer {
   }
 
   #adopt(server: Server): void {
-    const chronicle = new Chronicle(server, this.fleet.runtime.clock, this.#run, this.#events);
+    const chronicle = new ServerHistoryRecorder(server, this.fleet.runtime.clock, this.#run, this.#events);
     const { latest } = chronicle.incidents;
     this.#chronicles.set(server.name, chronicle);
     if (this.statuses.size > 0) this.statuses.emit(server.status);

@@ -1,5 +1,5 @@
 import type { Clock } from "../base/clock.ts";
-import { Alarm } from "../base/deadline-timer.ts";
+import { DeadlineTimer } from "../base/deadline-timer.ts";
 import { isDownState } from "../lifecycle/state.ts";
 import type { CallRecord, Cause, Incident, InstanceStatus, ServerStatus } from "./shapes.ts";
 
@@ -31,7 +31,7 @@ export class Incidents {
   readonly #context: IncidentContext;
   /** Oldest first. Only the last one changes. */
   readonly #kept: Incident[] = [];
-  readonly #quiet: Alarm;
+  readonly #quiet: DeadlineTimer;
   #cause: Cause | undefined;
   #restarts: number;
   /** These are readings of `clock.now()`. */
@@ -46,7 +46,7 @@ export class Incidents {
     this.#context = context;
     this.#restarts = status.restarts;
     if (status.failures === 0 || status.state === "ready") this.#cause = status.cause;
-    this.#quiet = new Alarm(context.clock, () => this.#end("recovered", this.#calmSince));
+    this.#quiet = new DeadlineTimer(context.clock, () => this.#end("recovered", this.#calmSince));
   }
 
   get latest(): Incident | undefined {
@@ -81,7 +81,7 @@ export class Incidents {
       const { clock } = this.#context;
       this.#calmSince = clock.now() + (retryAt ? Math.max(Date.parse(retryAt) - clock.date(), 0) : 0);
       this.#quiet.clear();
-      this.#quiet.ringBy(this.#calmSince + this.#context.stableAfter());
+      this.#quiet.scheduleBy(this.#calmSince + this.#context.stableAfter());
       this.#changed(open);
     }
   }

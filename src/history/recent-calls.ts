@@ -5,7 +5,7 @@ import { Body } from "../protocol/body.ts";
 import { detached, type Json } from "../protocol/json.ts";
 import type { Call } from "../supervisor/calls/call.ts";
 import { knownMethod, listedName } from "../supervisor/calls/labels.ts";
-import type { Scene } from "../supervisor/server/log.ts";
+import type { CallContext } from "../supervisor/server/log.ts";
 import type { CallRecord, Cause } from "./shapes.ts";
 
 export const CALLS_KEPT = 100;
@@ -34,7 +34,7 @@ export class RecentCalls {
   /** Of the pool that was last called. A name is masked only when it is read. */
   #redact: Redact = (text) => text;
 
-  add(call: Call, scene: Scene, date: number, durationMs: number, cause: Cause | undefined): void {
+  add(call: Call, scene: CallContext, date: number, durationMs: number, cause: Cause | undefined): void {
     const { request, outcome } = call;
     const { client } = request.caller;
     const slot = this.#slots[this.#next] ?? new Slot();

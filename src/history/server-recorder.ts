@@ -1,6 +1,6 @@
 import type { Clock } from "../base/clock.ts";
 import type { Call } from "../supervisor/calls/call.ts";
-import type { Scene, Witness } from "../supervisor/server/log.ts";
+import type { CallContext, CallObserver } from "../supervisor/server/log.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { Incidents } from "./incidents.ts";
 import { RecentCalls, savedBy } from "./recent-calls.ts";
@@ -8,28 +8,28 @@ import { segmentsAfter } from "./segments.ts";
 import type { CallRecord, Cause, Incident, Segment, ServerOverview, ServerStatus, Totals } from "./shapes.ts";
 import { Traffic } from "./traffic.ts";
 
-export interface ChronicleEvents {
-  status(chronicle: Chronicle, status: ServerStatus): void;
+export interface RecorderEvents {
+  status(chronicle: ServerHistoryRecorder, status: ServerStatus): void;
   incident(incident: Incident): void;
   /** Only for the first call after `takeCalls`. */
-  called(chronicle: Chronicle): void;
+  called(chronicle: ServerHistoryRecorder): void;
 }
 
 /** What has happened to one server under this upkeep. One that is never called allocates nothing for calls. */
-export class Chronicle implements Witness {
+export class ServerHistoryRecorder implements CallObserver {
   readonly server: Server;
   readonly incidents: Incidents;
   /** By kind. */
   readonly faults = new Map<Cause["kind"], number>();
   traffic: Traffic | undefined;
   readonly #clock: Clock;
-  readonly #events: ChronicleEvents;
+  readonly #events: RecorderEvents;
   #segments: Segment[] = [];
   #recent: RecentCalls | undefined;
   #cause: Cause | undefined;
   #hasNewCalls = false;
 
-  constructor(server: Server, clock: Clock, run: string, events: ChronicleEvents) {
+  constructor(server: Server, clock: Clock, run: string, events: RecorderEvents) {
     this.server = server;
     this.#clock = clock;
     this.#events = events;
@@ -43,7 +43,7 @@ export class Chronicle implements Witness {
       },
       server.status,
     );
-    server.pool.site.journal.witness = this;
+    server.pool.context.log.observer = this;
     server.onStatus((status) => {
       events.status(this, status);
       this.#follow(status);
@@ -83,7 +83,7 @@ export class Chronicle implements Witness {
   }
 
   /** The hot path. */
-  settled(call: Call, scene: Scene, now: number, cause: Cause | undefined): void {
+  settled(call: Call, scene: CallContext, now: number, cause: Cause | undefined): void {
     const date = this.#clock.date();
     const durationMs = now - call.startedAt;
     const saved = savedBy(call);

@@ -1,11 +1,11 @@
 import { setCapped } from "../base/capped.ts";
 import { type Clock, within } from "../base/clock.ts";
-import { Alarm } from "../base/deadline-timer.ts";
+import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Logger } from "../base/logger.ts";
 import { errorCode } from "../store/home.ts";
 import { INCIDENTS_KEPT } from "./incidents.ts";
 import { CALLS_KEPT } from "./recent-calls.ts";
-import type { Chronicle } from "./server-recorder.ts";
+import type { ServerHistoryRecorder } from "./server-recorder.ts";
 import type { CallRecord, Incident, ServerHistory } from "./shapes.ts";
 import type { HistoryStores } from "./stores.ts";
 
@@ -17,16 +17,16 @@ const STORE_LIMIT_MS = 3_000;
 const MAX_UNSAVED_INCIDENTS = 4_096;
 
 /** Saves history in batches. With nothing new, it has no timer. */
-export class Archive {
+export class HistoryWriter {
   readonly #stores: HistoryStores;
   readonly #clock: Clock;
   readonly #logger: Logger;
   readonly #incidents = new Map<string, Incident>();
   /** Those that the store would not take. They go with the next batch, or at the close. */
   readonly #refused = new Map<string, Incident>();
-  readonly #called = new Set<Chronicle>();
-  readonly #incidentsDue: Alarm;
-  readonly #callsDue: Alarm;
+  readonly #called = new Set<ServerHistoryRecorder>();
+  readonly #incidentsDue: DeadlineTimer;
+  readonly #callsDue: DeadlineTimer;
   /** Batches are written one after another, and at most one of each kind waits. */
   #writing = Promise.resolve();
   #incidentsSavedAt = -Infinity;
@@ -37,20 +37,20 @@ export class Archive {
     this.#stores = stores;
     this.#clock = clock;
     this.#logger = logger;
-    this.#incidentsDue = new Alarm(clock, () => this.#inTurn(() => this.#saveIncidents()));
-    this.#callsDue = new Alarm(clock, () => this.#inTurn(() => this.#saveCalls()));
+    this.#incidentsDue = new DeadlineTimer(clock, () => this.#inTurn(() => this.#saveIncidents()));
+    this.#callsDue = new DeadlineTimer(clock, () => this.#inTurn(() => this.#saveCalls()));
   }
 
   changed(incident: Incident): void {
     if (this.#closed) return;
     if (this.#incidents.size === 0)
-      this.#incidentsDue.ringBy(Math.max(this.#incidentsSavedAt + INCIDENT_INTERVAL_MS, this.#clock.now()));
+      this.#incidentsDue.scheduleBy(Math.max(this.#incidentsSavedAt + INCIDENT_INTERVAL_MS, this.#clock.now()));
     setCapped(this.#incidents, incident.id, incident, MAX_UNSAVED_INCIDENTS);
   }
 
-  called(chronicle: Chronicle): void {
+  called(chronicle: ServerHistoryRecorder): void {
     if (this.#closed) return;
-    if (this.#called.size === 0) this.#callsDue.ringBy(this.#clock.now() + CALLS_DELAY_MS);
+    if (this.#called.size === 0) this.#callsDue.scheduleBy(this.#clock.now() + CALLS_DELAY_MS);
     this.#called.add(chronicle);
   }
 

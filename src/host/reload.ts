@@ -1,7 +1,7 @@
 import { unwatchFile, watchFile } from "node:fs";
 import { stat } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
-import { Alarm } from "../base/deadline-timer.ts";
+import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Logger } from "../base/logger.ts";
 import { ConfigError } from "../config/error.ts";
 import { loadConfig } from "../config/load.ts";
@@ -63,9 +63,9 @@ export function followConfig(
     return running;
   };
 
-  const alarm = new Alarm(clock, () => void reload());
+  const alarm = new DeadlineTimer(clock, () => void reload());
   const saved = () => {
-    if (!closed) alarm.ringBy(clock.now() + SETTLE_MS);
+    if (!closed) alarm.scheduleBy(clock.now() + SETTLE_MS);
   };
   watchFile(file, { interval: POLL_MS, persistent: false }, saved);
   // A save while upkeep was starting came too late for the first reading, and too early for the watch.

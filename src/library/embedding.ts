@@ -7,7 +7,7 @@ import { systemRuntime } from "../host/runtime.ts";
 import { Body } from "../protocol/body.ts";
 import { asObject } from "../protocol/json.ts";
 import { changeNotice } from "../protocol/listings.ts";
-import type { Notice } from "../supervisor/client.ts";
+import type { ServerNotification } from "../supervisor/client.ts";
 import { Fleet } from "../supervisor/fleet.ts";
 import type { Pool } from "../supervisor/pool/pool.ts";
 import type { Server } from "../supervisor/server/server.ts";
@@ -77,7 +77,7 @@ export class Embedding {
   }
 
   /** What another client's own instance says is none of the host's business. */
-  #notify(pool: Pool, notice: Notice): void {
+  #notify(pool: Pool, notice: ServerNotification): void {
     for (const server of this.#open) if (server.seenBy(HOST) === pool) this.clientOf(server).notified(notice);
   }
 }

@@ -13,7 +13,7 @@ import type { Route, View } from "../gateway/views/view.ts";
 import { Body } from "../protocol/body.ts";
 import { decode, encode } from "../protocol/json.ts";
 import { type Kind, LISTINGS } from "../protocol/listings.ts";
-import type { Answer } from "../protocol/message.ts";
+import type { ResponseBody } from "../protocol/message.ts";
 import { abortable } from "./abort.ts";
 import type { Embedding } from "./embedding.ts";
 import type { Emitter } from "./events.ts";
@@ -120,7 +120,7 @@ export abstract class Endpoint implements AsyncDisposable {
     return decode(this.#view.resulted(method, route, resultOf(await call.answer), HOST).json) as Result;
   }
 
-  #route(method: string, params: Body): Route | Answer {
+  #route(method: string, params: Body): Route | ResponseBody {
     return this.#view.route(method, params, HOST, "legacy");
   }
 }

@@ -2,9 +2,9 @@ import type { Progress } from "@modelcontextprotocol/client";
 import type { Failure } from "../lifecycle/cause.ts";
 import type { Body } from "../protocol/body.ts";
 import { decodeObject, encode } from "../protocol/json.ts";
-import { type Answer, ErrorCode, readError } from "../protocol/message.ts";
+import { ErrorCode, type ResponseBody, readError } from "../protocol/message.ts";
 import type { Call } from "../supervisor/calls/call.ts";
-import type { Caller, Notice, Question } from "../supervisor/client.ts";
+import type { Caller, ServerNotification, ServerRequest } from "../supervisor/client.ts";
 import type { Pool } from "../supervisor/pool/pool.ts";
 import { onAbort } from "./abort.ts";
 import { ServerError, UpkeepError } from "./errors.ts";
@@ -16,7 +16,7 @@ import type { CallOptions } from "./types.ts";
 const WANTS_PROGRESS = { progressToken: encode(0) };
 
 /** A result, or its error thrown. */
-export function resultOf({ result, error }: Answer): Body {
+export function resultOf({ result, error }: ResponseBody): Body {
   if (result) return result;
   const { code = ErrorCode.internal, message, data } = readError(error);
   throw new ServerError(code, message, data);
@@ -33,9 +33,9 @@ export class HostCall implements Caller {
   readonly client: HostClient;
   readonly takesInputRequired = false;
   readonly logLevel: string | undefined;
-  readonly answer: Promise<Answer>;
+  readonly answer: Promise<ResponseBody>;
   readonly #onProgress: ((progress: Progress) => void) | undefined;
-  #resolve: (answer: Answer) => void = () => {};
+  #resolve: (answer: ResponseBody) => void = () => {};
   #reject: (error: unknown) => void = () => {};
   #forgetSignal: (() => void) | undefined;
   #call: Call | undefined;
@@ -65,7 +65,7 @@ export class HostCall implements Caller {
     });
   }
 
-  answered(answer: Answer): void {
+  answered(answer: ResponseBody): void {
     this.#forgetSignal?.();
     this.#resolve(answer);
   }
@@ -75,13 +75,13 @@ export class HostCall implements Caller {
     this.#reject(new UpkeepError(failure, error));
   }
 
-  notified(notice: Notice): void {
+  notified(notice: ServerNotification): void {
     if (notice.method === "notifications/progress")
       this.#onProgress?.(decodeObject(notice.params.with({ progressToken: undefined }).json) as Progress);
     else this.client.notified(notice);
   }
 
-  asked(question: Question): void {
+  asked(question: ServerRequest): void {
     this.client.asked(question);
   }
 }

@@ -3,8 +3,8 @@ import type { Logger } from "../base/logger.ts";
 import { Body } from "../protocol/body.ts";
 import { LATEST_LEGACY_VERSION, type Profile } from "../protocol/eras.ts";
 import { decodeObject, encode, isObject } from "../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../protocol/message.ts";
-import type { Client, Notice, Question } from "../supervisor/client.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../protocol/message.ts";
+import type { Client, ServerNotification, ServerRequest } from "../supervisor/client.ts";
 import { UPKEEP_INFO } from "../supervisor/connection/client-profile.ts";
 import type { Emitter } from "./events.ts";
 import { messageOf } from "./guarded.ts";
@@ -40,11 +40,11 @@ export class HostClient implements Client {
     this.#handlers = handlers;
   }
 
-  notified({ server, method, params }: Notice): void {
+  notified({ server, method, params }: ServerNotification): void {
     this.events.emit("notification", () => ({ server, method, params: decodeObject(params.json) }));
   }
 
-  asked(question: Question): void {
+  asked(question: ServerRequest): void {
     const withdrawal = new AbortController();
     question.onWithdrawn = () => withdrawal.abort();
     this.#answer(question, { server: question.server, signal: withdrawal.signal }).then(
@@ -53,7 +53,7 @@ export class HostClient implements Client {
     );
   }
 
-  async #answer({ method, params }: Question, context: HandlerContext): Promise<Answer> {
+  async #answer({ method, params }: ServerRequest, context: HandlerContext): Promise<ResponseBody> {
     const { elicitation, sampling, roots } = this.#handlers;
     const given = decodeObject(params.json);
     let result: unknown;

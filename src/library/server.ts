@@ -3,7 +3,7 @@ import { SingleView } from "../gateway/views/single.ts";
 import { admission } from "../lifecycle/admission.ts";
 import { LOG_LEVELS } from "../protocol/eras.ts";
 import { decode } from "../protocol/json.ts";
-import type { Notice } from "../supervisor/client.ts";
+import type { ServerNotification } from "../supervisor/client.ts";
 import type { Pool } from "../supervisor/pool/pool.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
@@ -68,7 +68,7 @@ export class SupervisedServer extends Endpoint {
   /** Calls `listener` at each update of the resource, across restarts, until the returned function is called. */
   async subscribe(uri: string, listener: (update: { uri: string }) => unknown): Promise<() => void> {
     const guarded = guard(listener, this.#embedding.logger);
-    const subscriber = ({ params }: Notice) => guarded({ uri: params.string("uri") ?? uri });
+    const subscriber = ({ params }: ServerNotification) => guarded({ uri: params.string("uri") ?? uri });
     const topic = { kind: "resource", id: uri } as const;
     const pool = this.#openPool();
     const refusal = await pool.subscribe(topic, subscriber);

@@ -1,4 +1,4 @@
-import type { Outlet } from "../gateway/exchange.ts";
+import type { ResponseSink } from "../gateway/exchange.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import type { Session } from "../gateway/session/session.ts";
 import { SingleView } from "../gateway/views/single.ts";
@@ -41,7 +41,7 @@ class InProcessTransport implements SupervisedTransport {
   readonly #session: Session;
   #ended = false;
 
-  readonly #outlet: Outlet = {
+  readonly #outlet: ResponseSink = {
     send: (json) => this.#hand(json),
     end: (json) => json && this.#hand(json),
   };

@@ -4,11 +4,11 @@ import { isDown, type State, type StateName } from "./state.ts";
 const NEAR_MS = 2_000;
 
 /** What a call does in each state. `waitLeft` is what remains of its `waitTimeout`. */
-export function admission({ stage, notBefore }: State, now: number, waitLeft: number): "send" | "wait" | "fail" {
+export function admission({ stage, throttledUntil }: State, now: number, waitLeft: number): "send" | "wait" | "fail" {
   switch (stage.name) {
     case "ready":
-      if (now >= notBefore) return "send";
-      return notBefore - now <= waitLeft ? "wait" : "fail";
+      if (now >= throttledUntil) return "send";
+      return throttledUntil - now <= waitLeft ? "wait" : "fail";
     case "idle":
     case "starting":
       return "wait";
@@ -24,9 +24,9 @@ export function admission({ stage, notBefore }: State, now: number, waitLeft: nu
 }
 
 /** When it is worth calling again, if that is known. */
-export function retryAt({ stage, notBefore }: State, now: number): number | undefined {
+export function retryAt({ stage, throttledUntil }: State, now: number): number | undefined {
   if (isDown(stage)) return stage.retryAt;
-  return stage.name === "ready" && notBefore > now ? notBefore : undefined;
+  return stage.name === "ready" && throttledUntil > now ? throttledUntil : undefined;
 }
 
 /** Whether a step shows in the status. The end of a drain or of a sweep does not. */
@@ -41,8 +41,8 @@ export function looksDifferent(before: State, after: State, now: number): boolea
 }
 
 /** Whether the retained cause is why a call can't be sent now, rather than a fault long since mended. */
-export function isExplainedByCause({ stage, failures, notBefore }: State, now: number): boolean {
-  if (stage.name === "ready") return notBefore > now;
+export function isExplainedByCause({ stage, failures, throttledUntil }: State, now: number): boolean {
+  if (stage.name === "ready") return throttledUntil > now;
   return isDown(stage) || (stage.name === "starting" && failures > 0);
 }
 

@@ -9,7 +9,7 @@ export interface Evidence {
   readonly lockedOut?: boolean;
 }
 
-export type Verdict =
+export type FailureClass =
   /** The connection is gone. */
   | "hard"
   | "expired"
@@ -20,7 +20,7 @@ export type Verdict =
   /** The request fails; the server is plainly there. */
   | "isolated";
 
-export function verdictOn({ fault, status, lockedOut }: Evidence, hasSession: boolean): Verdict {
+export function classifyFailure({ fault, status, lockedOut }: Evidence, hasSession: boolean): FailureClass {
   if (lockedOut || fault.kind === "unreachable" || fault.kind === "tls") return "hard";
   if (fault.kind === "too-large" || status === 403 || status === 413 || status === 429) return "isolated";
   if (status === 404 && hasSession) return "expired";

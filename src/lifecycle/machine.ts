@@ -16,12 +16,12 @@ import {
   type Down,
   type Effect,
   type Event,
-  type Hold,
   isDown,
   type Rules,
   type Stage,
   type State,
   type Stopping,
+  type Throttle,
 } from "./state.ts";
 
 export interface Step {
@@ -29,7 +29,7 @@ export interface Step {
   readonly effects: readonly Effect[];
 }
 
-type Mishap = Circumstances & { readonly cause: Cause; readonly now: number };
+type FailureEvent = Circumstances & { readonly cause: Cause; readonly now: number };
 
 /** After this long, a call may bring the next attempt forward, so that a mended server is not kept down. */
 const DEMAND_AFTER_MS = 5_000;
@@ -96,26 +96,26 @@ function retryIfDue(state: State, stage: Down, now: number): Step {
 
 /** Brings the next attempt forward. If something holds it up, the stage is `backoff`, in which calls wait for it. */
 function hurry(state: State, stage: Down, now: number): Step {
-  return retryIfDue(state, { ...stage, name: "backoff", retryAt: Math.max(now, state.notBefore) }, now);
+  return retryIfDue(state, { ...stage, name: "backoff", retryAt: Math.max(now, state.throttledUntil) }, now);
 }
 
 /** Starts an instance that is at rest, as soon as Retry-After allows. */
 function wake(state: State, now: number): Step {
-  if (now >= state.notBefore) return attempt(state);
-  return enter(state, { name: "backoff", failedAt: now, retryAt: state.notBefore, swept: true });
+  if (now >= state.throttledUntil) return attempt(state);
+  return enter(state, { name: "backoff", failedAt: now, retryAt: state.throttledUntil, swept: true });
 }
 
 function start(state: State, now: number): Step {
   const { stage } = state;
   if (stage.name === "starting" || stage.name === "ready") return stay(state);
   // A person's order outranks Retry-After.
-  const released = { ...state, notBefore: -Infinity };
+  const released = { ...state, throttledUntil: -Infinity };
   if (stage.name === "stopping") return enter(released, { ...stage, next: "starting" });
   return isDown(stage) ? hurry(released, stage, now) : attempt(released);
 }
 
 function restart(state: State, now: number, rules: Rules): Step {
-  const forgiven = { ...state, failures: 0, notBefore: -Infinity };
+  const forgiven = { ...state, failures: 0, throttledUntil: -Infinity };
   const running = state.stage.name === "ready" || state.stage.name === "starting";
   return running ? stop({ ...forgiven, restarts: state.restarts + 1 }, "starting", now, rules) : start(forgiven, now);
 }
@@ -125,7 +125,9 @@ function demand(state: State, now: number): Step {
   if (stage.name === "idle") return wake(state, now);
   if (stage.name === "stopping" && stage.next === "idle") return enter(state, { ...stage, next: "starting" });
   if (stage.name !== "backoff" && stage.name !== "parked") return stay(state);
-  return now - stage.failedAt >= DEMAND_AFTER_MS && now >= state.notBefore ? hurry(state, stage, now) : stay(state);
+  return now - stage.failedAt >= DEMAND_AFTER_MS && now >= state.throttledUntil
+    ? hurry(state, stage, now)
+    : stay(state);
 }
 
 function stop(state: State, next: Stopping["next"], now: number, rules: Rules): Step {
@@ -146,26 +148,30 @@ function afterStop(state: State, { next }: Stopping, now: number): Step {
 
 function troubled(state: State, cause: Cause, now: number): State {
   const throttled = cause.kind === "http" && cause.status === 429;
-  return { ...state, cause, notBefore: throttled ? Math.max(state.notBefore, floorOf(cause, now)) : state.notBefore };
+  return {
+    ...state,
+    cause,
+    throttledUntil: throttled ? Math.max(state.throttledUntil, floorOf(cause, now)) : state.throttledUntil,
+  };
 }
 
-function hold(state: State, { until, cause }: Hold): Step {
+function hold(state: State, { until, cause }: Throttle): Step {
   const { stage } = state;
-  if (until <= state.notBefore) return stay(state);
-  const held = { ...state, cause, notBefore: until };
+  if (until <= state.throttledUntil) return stay(state);
+  const held = { ...state, cause, throttledUntil: until };
   return isDown(stage) ? enter(held, { ...stage, retryAt: Math.max(stage.retryAt, until) }) : stay(held);
 }
 
 /** A new session costs nothing, unless the last new one was no good either: then the server is failing. */
-function expired(state: State, mishap: Mishap, rules: Rules): Step {
+function expired(state: State, mishap: FailureEvent, rules: Rules): Step {
   const { stage } = state;
   const free = stage.name === "ready" && (!stage.renewal || mishap.served || hasLasted(stage, mishap.now, rules));
-  if (!free || mishap.now < state.notBefore) return failed(state, mishap, rules);
+  if (!free || mishap.now < state.throttledUntil) return failed(state, mishap, rules);
   const renewed = attempt({ ...state, failures: failuresAt(state, mishap.now, rules) }, true);
   return { ...renewed, effects: ["discard", ...renewed.effects] };
 }
 
-function failed(state: State, mishap: Mishap, rules: Rules): Step {
+function failed(state: State, mishap: FailureEvent, rules: Rules): Step {
   const { stage } = state;
   const { cause, now, aliveUntil } = mishap;
   if (stage.name !== "starting" && stage.name !== "ready") return stay(state);
@@ -174,8 +180,12 @@ function failed(state: State, mishap: Mishap, rules: Rules): Step {
     return enter({ ...state, failures: 0 }, { name: "stopping", next, drainBy: undefined }, "close");
   }
   const failures = failuresAt(state, aliveUntil, rules) + 1;
-  const notBefore = Math.max(state.notBefore, floorOf(cause, now));
+  const throttledUntil = Math.max(state.throttledUntil, floorOf(cause, now));
   const [name, delay] = penalty(cause, failures, mishap.random, rules);
-  const retryAt = Math.max(now + delay, notBefore);
-  return enter({ ...state, failures, cause, notBefore }, { name, failedAt: now, retryAt, swept: false }, "discard");
+  const retryAt = Math.max(now + delay, throttledUntil);
+  return enter(
+    { ...state, failures, cause, throttledUntil },
+    { name, failedAt: now, retryAt, swept: false },
+    "discard",
+  );
 }

@@ -1,8 +1,8 @@
 // What becomes of a call whose request has failed, and of the connection that it was on.
-import type { Verdict } from "./failure-class.ts";
+import type { FailureClass } from "./failure-class.ts";
 
-export interface Setback {
-  readonly verdict: Verdict;
+export interface RequestFailureFacts {
+  readonly failureClass: FailureClass;
   /** The HTTP status of the request's own POST, where that refused it. */
   readonly status: number | undefined;
   /** The refusal carries a JSON-RPC error that the server wrote for this very request. */
@@ -19,7 +19,7 @@ export interface Setback {
   readonly lingering: boolean;
 }
 
-export type Ruling =
+export type FailureAction =
   /** The connection has failed, and the call is lost with it. */
   | "fail-connection"
   /** The session has expired, and the call is lost with it. */
@@ -33,24 +33,24 @@ export type Ruling =
   | "probe-first";
 
 /** A server's own error is its answer, whatever status came with it, unless that status is for upkeep to act on. */
-export function isAnswer({ ownError, verdict, status }: Setback): boolean {
-  return ownError !== undefined && verdict !== "isolated" && status !== 401;
+export function isAnswer({ ownError, failureClass, status }: RequestFailureFacts): boolean {
+  return ownError !== undefined && failureClass !== "isolated" && status !== 401;
 }
 
-export function rulingOn(setback: Setback): Ruling {
-  const { verdict, ownError, modern, cutOff, repeatable, lingering } = setback;
-  if (verdict === "hard") return "fail-connection";
-  if (verdict === "isolated") return "settle";
+export function actionFor(setback: RequestFailureFacts): FailureAction {
+  const { failureClass, ownError, modern, cutOff, repeatable, lingering } = setback;
+  if (failureClass === "hard") return "fail-connection";
+  if (failureClass === "isolated") return "settle";
   // Legacy servers also spell a lost session as an error of the request, but never as an unknown method.
   if (isAnswer(setback) && (modern || ownError === "unknown-method")) return "settle";
-  if (verdict === "expired") return "expire-session";
-  if (verdict === "refused") return "probe-first";
+  if (failureClass === "expired") return "expire-session";
+  if (failureClass === "refused") return "probe-first";
   if (cutOff && lingering) return "lose";
   return cutOff && repeatable ? "probe-first" : "settle-and-probe";
 }
 
 /** What a probe adds: whether the connection is lost, and the status with which the probe was refused, if it was. */
-export interface Sounding {
+export interface ProbeResult {
   readonly lost: boolean;
   readonly status: number | undefined;
 }
@@ -68,7 +68,7 @@ const SDK_REFUSALS: readonly { readonly code?: number; readonly reason: string }
 ];
 
 /** The words must match too, since servers use -32000 for errors of every kind. */
-function isSdkRefusal({ status, code, reason }: Setback): boolean {
+function isSdkRefusal({ status, code, reason }: RequestFailureFacts): boolean {
   return status === 400 && SDK_REFUSALS.some((known) => known.code === code && known.reason === reason);
 }
 
@@ -77,8 +77,11 @@ function isSdkRefusal({ status, code, reason }: Setback): boolean {
  * have ended while it ran. So only an SDK's own refusal makes it `rejected`. Otherwise it keeps the delivery that its
  * transport reported.
  */
-export function rulingAfterProbe(setback: Setback, probe: Sounding): "rejected" | "expire-session" | "lose" | "settle" {
+export function actionAfterProbe(
+  setback: RequestFailureFacts,
+  probe: ProbeResult,
+): "rejected" | "expire-session" | "lose" | "settle" {
   if (!probe.lost) return "settle";
-  if (setback.verdict !== "refused" || probe.status !== setback.status) return "lose";
+  if (setback.failureClass !== "refused" || probe.status !== setback.status) return "lose";
   return isSdkRefusal(setback) ? "rejected" : "expire-session";
 }

@@ -48,13 +48,13 @@ export interface State {
   /** The last fault. Only another fault replaces it. */
   readonly cause: Cause | undefined;
   /** The end of the server's Retry-After. */
-  readonly notBefore: number;
+  readonly throttledUntil: number;
   /** Closed for good: nothing starts it again. */
   readonly closed: boolean;
 }
 
 /** What people and calls want. These hold for whichever epoch is current. */
-export type Wish =
+export type Command =
   | { readonly type: "start" | "stop" | "restart" | "close" }
   /** A call has arrived. */
   | { readonly type: "demand" }
@@ -63,14 +63,14 @@ export type Wish =
   | { readonly type: "credentials" };
 
 /** Another instance of the same server was told Retry-After. */
-export interface Hold {
+export interface Throttle {
   readonly type: "hold";
   readonly until: number;
   readonly cause: Cause;
 }
 
 /** What happened to one attempt. */
-export type Report = { readonly epoch: number } & (
+export type ConnectionEvent = { readonly epoch: number } & (
   | { readonly type: "connected" | "drained" | "swept" | "due" }
   /** A fault that cost one call, on a connection that goes on. */
   | { readonly type: "troubled"; readonly cause: Cause }
@@ -88,7 +88,7 @@ export interface Circumstances {
   readonly random: number;
 }
 
-export type Event = (Wish | Hold | Report) & { readonly now: number };
+export type Event = (Command | Throttle | ConnectionEvent) & { readonly now: number };
 
 export type Effect =
   /** Make the attempt that `state.epoch` names. Answered by `connected` or `failed`. */
@@ -102,7 +102,7 @@ export type Effect =
 
 export function initialState(enabled: boolean): State {
   const stage: Stage = { name: enabled ? "idle" : "stopped" };
-  return { stage, epoch: 0, failures: 0, restarts: 0, cause: undefined, notBefore: -Infinity, closed: false };
+  return { stage, epoch: 0, failures: 0, restarts: 0, cause: undefined, throttledUntil: -Infinity, closed: false };
 }
 
 export function isDownState(name: StateName): boolean {

@@ -5,7 +5,7 @@ import { asObject, decodeString, isObject, type Json, keyOf } from "./json.ts";
 import { membersOf } from "./scanner.ts";
 
 /** An argument that a tool's schema marks with `x-mcp-header`. */
-export interface Mirror {
+export interface HeaderParam {
   /** In lower case, with its prefix. */
   readonly header: string;
   readonly path: readonly string[];
@@ -29,8 +29,8 @@ const NAMED_BY = new Map([
 ]);
 
 /** The mirrors that an input schema asks for, or the rule that it breaks. */
-export function mirrorsOf(schema: unknown): Mirror[] | string {
-  const mirrors: Mirror[] = [];
+export function headerParamsOf(schema: unknown): HeaderParam[] | string {
+  const mirrors: HeaderParam[] = [];
   // `path` is undefined once the walk has left the chain of `properties`.
   const pending: { node: unknown; path: string[] | undefined }[] = [{ node: schema, path: [] }];
   for (let next = pending.pop(); next; next = pending.pop()) {
@@ -59,7 +59,11 @@ function isPrimitive(type: unknown): boolean {
   return types.length > 0 && types.every((each) => each === "string" || each === "integer" || each === "boolean");
 }
 
-export function mirroredHeaders(method: string, params: Body, mirrors: readonly Mirror[] = []): Record<string, string> {
+export function mirroredHeaders(
+  method: string,
+  params: Body,
+  mirrors: readonly HeaderParam[] = [],
+): Record<string, string> {
   const headers: Record<string, string> = { "mcp-protocol-version": MODERN_VERSION, "mcp-method": wrap(method) };
   const name = nameOf(method, params);
   if (name !== undefined) headers["mcp-name"] = wrap(name);
@@ -84,7 +88,7 @@ export function standardMismatch(headers: ReceivedHeaders, method: string, param
 export function argumentMismatch(
   headers: ReceivedHeaders,
   params: Body,
-  mirrors: readonly Mirror[],
+  mirrors: readonly HeaderParam[],
 ): string | undefined {
   const wrong = mirrors.find(({ header, path }) => {
     const value = argumentAt(params, path);

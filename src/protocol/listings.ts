@@ -1,6 +1,6 @@
 // The four things that a server lists, and what makes an entry fit to hand to a client.
 
-import { type Mirror, mirrorsOf } from "./header-params.ts";
+import { type HeaderParam, headerParamsOf } from "./header-params.ts";
 import { asObject, decode, encode, isObject, type Json, type JsonObject, joinMembers } from "./json.ts";
 import { MAX_MEMBERS, membersOf } from "./scanner.ts";
 
@@ -36,7 +36,7 @@ export interface Entry {
   readonly json: Json;
   readonly readOnly: boolean;
   readonly idempotent: boolean;
-  readonly mirrors: readonly Mirror[];
+  readonly headerParams: readonly HeaderParam[];
 }
 
 type Check = (value: unknown) => boolean;
@@ -62,7 +62,7 @@ const OPTIONAL_MEMBERS: Readonly<Record<string, Check>> = {
   arguments: listOf((argument) => isString(asObject(argument).name)),
 };
 
-const NO_MIRRORS: readonly Mirror[] = [];
+const NO_MIRRORS: readonly HeaderParam[] = [];
 
 /** An entry, or why it is set aside. `mirrored`: the server is reached over modern HTTP, which needs sound mirrors. */
 export function readEntry(kind: Kind, raw: Json, mirrored: boolean): Entry | string {
@@ -73,8 +73,9 @@ export function readEntry(kind: Kind, raw: Json, mirrored: boolean): Entry | str
   if (typeof key !== "string" || key === "") return `an entry has no ${LISTINGS[kind].key}`;
   const tooLong = LISTINGS[kind].key === "name" && nameTooLong(kind === "tools" ? "tool" : "prompt", key);
   if (tooLong) return `"${key.slice(0, 40)}…" is skipped. ${tooLong}`;
-  const mirrors = kind === "tools" && json.includes("x-mcp-header") ? mirrorsOf(entry.inputSchema) : NO_MIRRORS;
-  const flaw = flawOf(kind, entry) ?? (mirrored && typeof mirrors === "string" ? mirrors : undefined);
+  const headerParams =
+    kind === "tools" && json.includes("x-mcp-header") ? headerParamsOf(entry.inputSchema) : NO_MIRRORS;
+  const flaw = flawOf(kind, entry) ?? (mirrored && typeof headerParams === "string" ? headerParams : undefined);
   if (flaw) return `"${key}" is set aside: ${flaw}`;
   const { readOnlyHint, idempotentHint } = asObject(entry.annotations);
   return {
@@ -82,7 +83,7 @@ export function readEntry(kind: Kind, raw: Json, mirrored: boolean): Entry | str
     json,
     readOnly: readOnlyHint === true,
     idempotent: idempotentHint === true,
-    mirrors: typeof mirrors === "string" ? NO_MIRRORS : mirrors,
+    headerParams: typeof headerParams === "string" ? NO_MIRRORS : headerParams,
   };
 }
 

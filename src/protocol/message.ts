@@ -17,11 +17,11 @@ export interface Notification {
 }
 
 /** How a request ended, apart from its id. */
-export type Answer =
+export type ResponseBody =
   { readonly result: Body; readonly error?: undefined } | { readonly result?: undefined; readonly error: Json };
 
 /** `id` is `null` where the peer could not tell which request it refuses. */
-export type Response = Answer & { readonly kind: "response"; readonly id: Json };
+export type Response = ResponseBody & { readonly kind: "response"; readonly id: Json };
 
 export type Message = Request | Notification | Response;
 
@@ -134,11 +134,11 @@ export function writeNotification(method: string, params = Body.EMPTY): Json {
   return `{"jsonrpc":"2.0","method":${encode(method)}${paramsMember(params)}}` as Json;
 }
 
-export function writeResponse(id: Json, { result, error }: Answer): Json {
+export function writeResponse(id: Json, { result, error }: ResponseBody): Json {
   return `{"jsonrpc":"2.0","id":${id},${result ? `"result":${result.json}` : `"error":${error}`}}` as Json;
 }
 
-export function errorAnswer(code: number, message: string, data?: unknown): Answer {
+export function errorAnswer(code: number, message: string, data?: unknown): ResponseBody {
   return { error: encode({ code, message, data }) };
 }
 

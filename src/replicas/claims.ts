@@ -1,4 +1,4 @@
-import type { Mirror } from "../store/redis/replicated-cache.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { livingReplica } from "./members.ts";
 
@@ -8,11 +8,11 @@ const LIFETIME_MS = 86_400_000;
 
 /** Which replica runs each client's own instance, so that a stray call does not start a second with none of its state. */
 export class Claims {
-  readonly #mirror: Mirror;
+  readonly #mirror: ReplicatedCache;
   readonly #replica: string;
   readonly #own = new Map<string, { readonly server: Server; readonly clientId: string }>();
 
-  constructor(mirror: Mirror, replica: string) {
+  constructor(mirror: ReplicatedCache, replica: string) {
     this.#mirror = mirror;
     this.#replica = replica;
   }

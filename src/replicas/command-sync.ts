@@ -1,22 +1,22 @@
 import { isCause } from "../host/history/files.ts";
-import type { Hold } from "../lifecycle/state.ts";
+import type { Throttle } from "../lifecycle/state.ts";
 import { asObject } from "../protocol/json.ts";
 import { parseOrNothing } from "../store/redis/record.ts";
-import type { Mirror } from "../store/redis/replicated-cache.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Order, Server } from "../supervisor/server/server.ts";
 
 const [ORDERS, HOLDS] = ["orders", "holds"];
 
 /** Passes each server's last order, and its Retry-After, between this replica and the others. */
-export class Orders {
+export class CommandSync {
   readonly #fleet: Fleet;
-  readonly #mirror: Mirror;
+  readonly #mirror: ReplicatedCache;
   /** Set while a record is being written or obeyed, so that neither causes the other. */
   #isBusy = false;
 
   /** The fleet has no servers yet. */
-  constructor(fleet: Fleet, mirror: Mirror) {
+  constructor(fleet: Fleet, mirror: ReplicatedCache) {
     this.#fleet = fleet;
     this.#mirror = mirror;
     fleet.arrivals.add((server) => {
@@ -56,7 +56,7 @@ export class Orders {
     if (isNew || (changesAnything && enabled === server.settings.enabled)) void server[order]();
   }
 
-  #passOnHold({ name }: Server, { until, cause }: Hold): void {
+  #passOnHold({ name }: Server, { until, cause }: Throttle): void {
     const { clock } = this.#mirror;
     const leftMs = until - clock.now();
     void this.#mirror.put(HOLDS, name, JSON.stringify({ endsAt: clock.date() + leftMs, cause }), leftMs);

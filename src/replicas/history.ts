@@ -3,14 +3,14 @@ import { INCIDENTS_KEPT, runOf } from "../history/incidents.ts";
 import type { HistoryStores } from "../history/stores.ts";
 import { asOfNow, isCall, isIncident } from "../host/history/files.ts";
 import { parseOrNothing } from "../store/redis/record.ts";
-import type { Mirror } from "../store/redis/replicated-cache.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import { livingReplica } from "./members.ts";
 
 const LIFETIME_MS = 30 * 86_400_000;
 const RUNS_KEPT = 16;
 
 /** `run` is this replica's id. Who only reads needs none. */
-export function sharedHistory(mirror: Mirror, run = "reader"): HistoryStores {
+export function sharedHistory(mirror: ReplicatedCache, run = "reader"): HistoryStores {
   const save = (space: string, key: string, value: unknown, kept: number) => {
     const saving = mirror.put(space, key, JSON.stringify(value), LIFETIME_MS);
     for (const [oldest] of mirror.list(space).slice(0, -kept)) void mirror.remove(space, oldest);

@@ -4,7 +4,7 @@ import { ConfigError } from "../config/error.ts";
 import type { FleetSettings } from "../config/settings.ts";
 import type { Environment } from "../config/variables/environment.ts";
 import { type SystemOptions, systemRuntime } from "../host/runtime.ts";
-import { Mirror } from "../store/redis/replicated-cache.ts";
+import { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import { redisStore } from "../store/redis/store.ts";
 import { Fleet } from "../supervisor/fleet.ts";
 import { sharedHistory } from "./history.ts";
@@ -16,14 +16,14 @@ export async function joinReplicas(url: string, settings: FleetSettings, env: En
     const hint = "Set it to the same secret for every replica, such as one from `openssl rand -hex 32`.";
     throw new ConfigError('With a "store", UPKEEP_TOKEN must be set, or each replica would make its own', hint);
   }
-  const mirror = new Mirror(url, systemClock, Math.random);
+  const mirror = new ReplicatedCache(url, systemClock, Math.random);
   const fleet = new Fleet(settings, systemRuntime({ ...options, storeUrl: url }, await redisStore(mirror)));
   return { fleet, replica: new Replica(fleet, mirror) };
 }
 
 /** The replicas' history, for a command. Throws `StoreError`. */
 export async function readSharedHistory(url: string) {
-  const mirror = new Mirror(url, systemClock, Math.random);
+  const mirror = new ReplicatedCache(url, systemClock, Math.random);
   await mirror.link.attempted;
   const failure = mirror.isLoaded ? undefined : mirror.link.error;
   mirror.link.close();

@@ -1,7 +1,7 @@
 import type { ReplicaStatus } from "../admin/replicas.ts";
 import { asObject } from "../protocol/json.ts";
 import { parseOrNothing } from "../store/redis/record.ts";
-import type { Mirror } from "../store/redis/replicated-cache.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 
 const REPLICAS = "replicas";
 export const BEAT_MS = 2_000;
@@ -9,24 +9,24 @@ export const BEAT_MS = 2_000;
 const SILENT_AFTER_MS = 4 * BEAT_MS;
 const FORGOTTEN_AFTER_MS = 600_000;
 
-export const signIn = (mirror: Mirror, own: ReplicaStatus): Promise<void> =>
+export const signIn = (mirror: ReplicatedCache, own: ReplicaStatus): Promise<void> =>
   mirror.put(REPLICAS, own.id, JSON.stringify(own), FORGOTTEN_AFTER_MS);
 
-export const signOut = (mirror: Mirror, id: string): Promise<void> => mirror.remove(REPLICAS, id);
+export const signOut = (mirror: ReplicatedCache, id: string): Promise<void> => mirror.remove(REPLICAS, id);
 
 /** Every replica as it last described itself, oldest first. */
-export function roster(mirror: Mirror): ReplicaStatus[] {
+export function members(mirror: ReplicatedCache): ReplicaStatus[] {
   const replicas = mirror.list(REPLICAS).flatMap(([id]) => replicaOf(mirror, id) ?? []);
   return replicas.sort((a, b) => a.startedAt.localeCompare(b.startedAt));
 }
 
 /** While Redis is away, silence proves nothing, and a replica is taken to live. */
-export function livingReplica(mirror: Mirror, id: string): ReplicaStatus | undefined {
+export function livingReplica(mirror: ReplicatedCache, id: string): ReplicaStatus | undefined {
   const replica = replicaOf(mirror, id);
   return replica?.state !== "silent" || mirror.isUnsettled ? replica : undefined;
 }
 
-function replicaOf(mirror: Mirror, id: string): ReplicaStatus | undefined {
+function replicaOf(mirror: ReplicatedCache, id: string): ReplicaStatus | undefined {
   const stored = parseOrNothing(mirror.get(REPLICAS, id));
   if (!isReplica(stored)) return undefined;
   return mirror.clock.date() - Date.parse(stored.seenAt) > SILENT_AFTER_MS ? { ...stored, state: "silent" } : stored;

@@ -1,17 +1,17 @@
 import { hostname } from "node:os";
 import { type ReplicaStatus, type Replication, reportReplication } from "../admin/replicas.ts";
 import { isoTime } from "../base/clock.ts";
-import { Alarm } from "../base/deadline-timer.ts";
+import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Peers } from "../gateway/peers.ts";
 import { observerOf } from "../history/history.ts";
 import { freshId } from "../host/control/records.ts";
-import type { Mirror } from "../store/redis/replicated-cache.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { Claims } from "./claims.ts";
-import { Orders } from "./command-sync.ts";
+import { CommandSync } from "./command-sync.ts";
 import { sharedHistory } from "./history.ts";
-import { BEAT_MS, roster, signIn, signOut } from "./members.ts";
+import { BEAT_MS, members, signIn, signOut } from "./members.ts";
 import { SharedSessions } from "./sessions.ts";
 
 const DEGRADED = [
@@ -26,20 +26,20 @@ export class Replica implements Peers {
   readonly id = freshId();
   readonly sessions: SharedSessions;
   readonly #fleet: Fleet;
-  readonly #mirror: Mirror;
+  readonly #mirror: ReplicatedCache;
   readonly #claims: Claims;
   readonly #startedAt: string;
-  readonly #beat: Alarm;
+  readonly #beat: DeadlineTimer;
   #state: ReplicaStatus["state"] = "serving";
 
-  constructor(fleet: Fleet, mirror: Mirror) {
+  constructor(fleet: Fleet, mirror: ReplicatedCache) {
     this.#fleet = fleet;
     this.#mirror = mirror;
     this.sessions = new SharedSessions(mirror, this.id);
     this.#claims = new Claims(mirror, this.id);
     this.#startedAt = isoTime(mirror.clock);
-    this.#beat = new Alarm(mirror.clock, () => this.#report());
-    new Orders(fleet, mirror);
+    this.#beat = new DeadlineTimer(mirror.clock, () => this.#report());
+    new CommandSync(fleet, mirror);
     observerOf(fleet, { run: this.id, stores: sharedHistory(mirror, this.id) });
     reportReplication(fleet, () => this.#replication);
     mirror.link.changes.add(() => this.#logLink());
@@ -74,7 +74,7 @@ export class Replica implements Peers {
     void signIn(this.#mirror, this.#status);
     this.sessions.tend();
     this.#claims.tend();
-    this.#beat.ringBy(this.#mirror.clock.now() + BEAT_MS);
+    this.#beat.scheduleBy(this.#mirror.clock.now() + BEAT_MS);
   }
 
   get #status(): ReplicaStatus {
@@ -95,7 +95,7 @@ export class Replica implements Peers {
     const degraded = isUp ? [] : [...(isLoaded ? [] : [NEVER_LOADED]), ...DEGRADED];
     return {
       replica: this.id,
-      replicas: roster(this.#mirror).map((each) => (each.id === this.id ? this.#status : each)),
+      replicas: members(this.#mirror).map((each) => (each.id === this.id ? this.#status : each)),
       store: { address, state: isUp ? "connected" : "down", since: isoTime(clock, link.since), problem, degraded },
     };
   }

@@ -1,4 +1,4 @@
-import type { Arrival, Outlet } from "../gateway/exchange.ts";
+import type { Inbound, ResponseSink } from "../gateway/exchange.ts";
 import type { LocalSession, SharedSession } from "../gateway/peers.ts";
 import { MAX_TOPICS, TOO_MANY_TOPICS } from "../gateway/session/subscriptions.ts";
 import { SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
@@ -6,7 +6,7 @@ import { readInput } from "../gateway/wire/input.ts";
 import { asObject, type Json, textOf } from "../protocol/json.ts";
 import { type Message, type Request, writeResponse } from "../protocol/message.ts";
 import { parseOrNothing } from "../store/redis/record.ts";
-import type { Mirror } from "../store/redis/replicated-cache.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import { endSession, SESSIONS, spaceOfSession, storedSession } from "./session-records.ts";
 
 const [LEVEL, STREAM, RESOURCE] = ["level", "stream", "resource "];
@@ -16,7 +16,7 @@ const MAX_PASSED_SIZE = 16_384;
 const RENEW_MS = 600_000;
 
 interface Ties {
-  readonly mirror: Mirror;
+  readonly mirror: ReplicatedCache;
   readonly replica: string;
   end(): void;
   release(): void;
@@ -54,7 +54,7 @@ export class SessionCopy implements SharedSession {
     this.follow();
   }
 
-  receive(message: Message, arrival: Arrival): void {
+  receive(message: Message, arrival: Inbound): void {
     const { session } = this.#local;
     const { mirror, replica } = this.#ties;
     if (message.kind === "notification" && PASSED_ON.has(message.method) && message.params.size <= MAX_PASSED_SIZE)
@@ -140,7 +140,7 @@ export class SessionCopy implements SharedSession {
   }
 
   /** Records a wish that has been granted, before the client hears so: its next request may go to another replica. */
-  #recording({ key, value }: Wish, outlet: Outlet): Outlet {
+  #recording({ key, value }: Wish, outlet: ResponseSink): ResponseSink {
     const record = () => {
       if (key === LEVEL) this.#level = value;
       else if (value !== undefined) this.#subscribed.add(value);
@@ -158,11 +158,11 @@ export class SessionCopy implements SharedSession {
     };
   }
 
-  #replay(method: string, params: string, answered?: Outlet["end"]): void {
+  #replay(method: string, params: string, answered?: ResponseSink["end"]): void {
     this.#feed(`"id":"upkeep-replay","method":"${method}","params":${params}`, answered);
   }
 
-  #feed(members: string, end: Outlet["end"] = () => {}): void {
+  #feed(members: string, end: ResponseSink["end"] = () => {}): void {
     const bytes = Buffer.from(`{"jsonrpc":"2.0",${members}}`);
     const input = readInput(bytes);
     const message = input?.refusal === undefined ? input?.messages[0] : undefined;

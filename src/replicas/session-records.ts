@@ -2,7 +2,7 @@
 import { SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
 import { asObject, type JsonObject } from "../protocol/json.ts";
 import { parseOrNothing } from "../store/redis/record.ts";
-import type { Mirror } from "../store/redis/replicated-cache.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 
 export const SESSIONS = "sessions";
 const OWN_SPACE = "session ";
@@ -16,11 +16,11 @@ export function sessionOfRecord(space: string, key: string): string {
   return space.startsWith(OWN_SPACE) ? space.slice(OWN_SPACE.length) : "";
 }
 
-export const storedSession = (mirror: Mirror, id: string): JsonObject =>
+export const storedSession = (mirror: ReplicatedCache, id: string): JsonObject =>
   asObject(parseOrNothing(mirror.get(SESSIONS, id)));
 
 /** The end is remembered for as long as any copy of the session could last. */
-export async function endSession(mirror: Mirror, id: string): Promise<void> {
+export async function endSession(mirror: ReplicatedCache, id: string): Promise<void> {
   const space = spaceOfSession(id);
   const ending = mirror.remove(SESSIONS, id, SESSION_IDLE_MS);
   for (const [key] of mirror.list(space)) void mirror.remove(space, key);

@@ -2,7 +2,7 @@ import type { Binding, LocalSession, SessionSharing, SharedSession } from "../ga
 import { MAX_SESSIONS, SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
 import type { Body } from "../protocol/body.ts";
 import { textOf } from "../protocol/json.ts";
-import type { Mirror } from "../store/redis/replicated-cache.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import { SessionCopy } from "./session-copy.ts";
 import { endSession, SESSIONS, sessionOfRecord, storedSession } from "./session-records.ts";
 
@@ -11,11 +11,11 @@ const SESSION_ID = /^[\da-f-]{36}$/;
 
 /** The legacy sessions of all replicas, and this one's copies of those that it has seen. */
 export class SharedSessions implements SessionSharing {
-  readonly #mirror: Mirror;
+  readonly #mirror: ReplicatedCache;
   readonly #replica: string;
   readonly #copies = new Map<string, SessionCopy>();
 
-  constructor(mirror: Mirror, replica: string) {
+  constructor(mirror: ReplicatedCache, replica: string) {
     this.#mirror = mirror;
     this.#replica = replica;
     mirror.changes.add((space, key) => this.#copies.get(sessionOfRecord(space, key))?.follow());

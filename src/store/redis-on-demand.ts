@@ -5,11 +5,11 @@ import type { Store } from "./store.ts";
 export function redisOnDemand(url: string, clock: Clock, random: () => number): Store {
   let opening: Promise<Store> | undefined;
   const open = async () => {
-    const [{ Mirror }, { redisStore }] = await Promise.all([
+    const [{ ReplicatedCache }, { redisStore }] = await Promise.all([
       import("./redis/replicated-cache.ts"),
       import("./redis/store.ts"),
     ]);
-    return redisStore(new Mirror(url, clock, random));
+    return redisStore(new ReplicatedCache(url, clock, random));
   };
   const store = () => (opening ??= open());
   return {

@@ -1,13 +1,13 @@
 // Whom the supervisor works for. The gateway and the library implement these.
-import type { ClientPlace } from "../config/settings.ts";
+import type { Workspace } from "../config/settings.ts";
 import type { Failure } from "../lifecycle/cause.ts";
 import type { Body } from "../protocol/body.ts";
 import type { Profile } from "../protocol/eras.ts";
 import type { Json } from "../protocol/json.ts";
-import type { Answer } from "../protocol/message.ts";
+import type { ResponseBody } from "../protocol/message.ts";
 
 /** A notification from a server. */
-export interface Notice {
+export interface ServerNotification {
   readonly server: string;
   /** The one that sent it, where a connection did. */
   readonly instance?: number;
@@ -16,20 +16,20 @@ export interface Notice {
 }
 
 /** A request from a server: for elicitation, sampling or roots. */
-export interface Question extends Notice {
+export interface ServerRequest extends ServerNotification {
   /** Only the first answer counts. */
-  answer(answer: Answer): void;
+  answer(answer: ResponseBody): void;
   /** Set by whoever takes the question; called if it no longer needs an answer. */
   onWithdrawn?: () => void;
 }
 
 export interface Recipient {
-  notified(notice: Notice): void;
-  asked(question: Question): void;
+  notified(notice: ServerNotification): void;
+  asked(question: ServerRequest): void;
 }
 
 /** Where an attached client is. It is one object for as long as the client stays. */
-export interface Whereabouts extends ClientPlace {
+export interface ClientWorkspace extends Workspace {
   /** The array in its latest answer to `roots/list`, if it has given one. */
   readonly roots: Json | undefined;
   readonly hasLeft: boolean;
@@ -42,7 +42,7 @@ export interface Client extends Recipient {
   readonly profile: Profile;
   /** Of its named token, if it has one. Only for showing. */
   readonly tokenName?: string;
-  readonly place?: Whereabouts;
+  readonly workspace?: ClientWorkspace;
 }
 
 /** The exchange that a call is made for. Unless it cancels, it hears `answered` or `failed`, exactly once. */
@@ -52,6 +52,6 @@ export interface Caller extends Recipient {
   readonly takesInputRequired: boolean;
   /** The least severe log messages that it wants; undefined for none. */
   readonly logLevel: string | undefined;
-  answered(answer: Answer): void;
+  answered(answer: ResponseBody): void;
   failed(failure: Failure, error: unknown): void;
 }

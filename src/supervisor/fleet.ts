@@ -2,10 +2,10 @@ import { Listeners } from "../base/listeners.ts";
 import { Quota } from "../base/quota.ts";
 import type { FleetSettings, ServerSpec } from "../config/settings.ts";
 import { KINDS, type Kind } from "../protocol/listings.ts";
-import type { Notice } from "./client.ts";
+import type { ServerNotification } from "./client.ts";
 import type { Pool } from "./pool/pool.ts";
 import type { Runtime } from "./runtime.ts";
-import { type Commons, Server } from "./server/server.ts";
+import { type FleetContext, Server } from "./server/server.ts";
 import { StartGate } from "./start-gate.ts";
 
 /** Many servers, which share only a start gate and a memory quota. */
@@ -22,8 +22,8 @@ export class Fleet {
   readonly arrivals = new Listeners<[Server]>();
   readonly departures = new Listeners<[Server]>();
   /** Notifications that belong to no call and no subscription. */
-  readonly notices = new Listeners<[Pool, Notice]>();
-  readonly #commons: Commons;
+  readonly notices = new Listeners<[Pool, ServerNotification]>();
+  readonly #commons: FleetContext;
   readonly #servers = new Map<string, Server>();
   readonly #leaving = new Set<Promise<unknown>>();
   #sorted: readonly Server[] | undefined;

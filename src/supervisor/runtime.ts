@@ -3,9 +3,9 @@ import type { Logger } from "../base/logger.ts";
 import type { CommandLaunch, UrlLaunch } from "../config/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { TransportName } from "../transports/name.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions } from "../transports/transport.ts";
+import type { Transport, TransportEvents, TransportOptions } from "../transports/transport.ts";
 
-export type Open = (transport: TransportName, options: ConnectionOptions, events: ConnectionEvents) => Connection;
+export type Open = (transport: TransportName, options: TransportOptions, events: TransportEvents) => Transport;
 
 /** Everything that the supervisor takes from the world outside it. A simulation replaces it all. */
 export interface Runtime {

@@ -13,8 +13,8 @@ export type Headers = Readonly<Record<string, string>>;
  * nothing: what a fault means for the server, and whether a call is sent again, is for the lifecycle's rules.
  * No method throws, and none calls back into `ConnectionEvents` before it has returned.
  */
-export interface Connection {
-  readonly transport: TransportName;
+export interface Transport {
+  readonly name: TransportName;
   readonly pid: number | undefined;
   /** Whether the server has given this connection an `Mcp-Session-Id`. */
   readonly hasSession: boolean;
@@ -66,7 +66,7 @@ export interface RequestFailure {
   readonly lockedOut?: boolean;
 }
 
-export interface ConnectionEvents {
+export interface TransportEvents {
   /** `stream` is the id of the request on whose own HTTP response stream the message came. */
   message(message: Message, stream?: number): void;
   /** One request will get no answer. The connection itself goes on. */
@@ -74,7 +74,7 @@ export interface ConnectionEvents {
   /** The connection is over: reported once, after every message that had arrived. `unsent` never reached the server. */
   ended(fault: Fault, unsent: readonly number[]): void;
   /** Something beside any request hints that the server is gone, such as a GET stream that can't be reopened. */
-  doubt(): void;
+  requestProbe(): void;
   /** A redacted line of stderr, or of whatever else the server wrote that is not JSON-RPC. */
   output(source: "stderr" | "noise", line: string): void;
 }
@@ -98,7 +98,7 @@ export interface Credentials {
   denied(denial: Denial): Promise<"resend" | RequestFailure>;
 }
 
-export interface ConnectionOptions {
+export interface TransportOptions {
   readonly credentials?: Credentials;
   readonly clock: Clock;
   readonly redact: Redact;

@@ -10,8 +10,8 @@ import { openDaemon } from "../../src/daemon/client/transport.ts";
 import { daemonLogStream } from "../../src/daemon/log.ts";
 import { policyFor } from "../../src/daemon/replay-rules.ts";
 import { liveClaim } from "../../src/daemon/server/claims.ts";
-import { Tenure } from "../../src/daemon/server/election.ts";
-import { retire } from "../../src/daemon/stop.ts";
+import { DaemonLock } from "../../src/daemon/server/election.ts";
+import { stopDaemon } from "../../src/daemon/stop.ts";
 import { isNewer } from "../../src/daemon/versions.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
@@ -43,7 +43,7 @@ test("of many contenders over a dead daemon's leftovers, exactly one wins", asyn
   mkdirSync(join(home, "run/daemon"), { recursive: true });
   writeFileSync(join(home, "run/daemon/7.json"), "{ half writ");
   for (let round = 0; round < 5; round++) {
-    const tenures = Array.from({ length: 20 }, () => new Tenure(home, systemClock));
+    const tenures = Array.from({ length: 20 }, () => new DaemonLock(home, systemClock));
     const claims = await Promise.all(tenures.map((tenure, index) => tenure.contend(`${round}-${index}`)));
     expect(claims.filter(Boolean)).toEqual([await liveClaim(home)]);
     await Promise.all(tenures.map((tenure) => tenure.close()));
@@ -58,7 +58,7 @@ test.skipIf(onWindows)("a recorded pid that is now another program's is never si
   onTestFinished(() => void [stranger.kill(), mute.close()]);
   await once(mute, "listening");
   const claim = { id: "gone", pid: stranger.pid, version: VERSION, socket, number: 1 };
-  await expect(retire(claim, hastyClock(100))).rejects.toMatchObject({ fault: { kind: "unresponsive" } });
+  await expect(stopDaemon(claim, hastyClock(100))).rejects.toMatchObject({ fault: { kind: "unresponsive" } });
   expect(isAlive(stranger.pid)).toBe(true);
 });
 

@@ -24,7 +24,7 @@ test.each([
   [0, 4_999, "fail", 5_000],
   [5_000, 0, "send", undefined],
 ])("held until 5000, a call at %i with %i ms to spare must %s", (now, waitLeft, verdict, next) => {
-  const held = stateOf({ name: "ready" }, { notBefore: 5_000 });
+  const held = stateOf({ name: "ready" }, { throttledUntil: 5_000 });
   expect([admission(held, now, waitLeft), retryAt(held, now)]).toEqual([verdict, next]);
 });
 

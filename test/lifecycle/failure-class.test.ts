@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { describeFailure } from "../../src/lifecycle/describe-failure.ts";
-import { isTransportMismatch, rank, verdictOn } from "../../src/lifecycle/failure-class.ts";
+import { classifyFailure, isTransportMismatch, rank } from "../../src/lifecycle/failure-class.ts";
 
 test.each([
   ["unreachable", undefined, "hard"],
@@ -17,11 +17,11 @@ test.each([
   ["unauthorized", 401, "refused"],
   ["http", 404, "expired"],
 ])("%s with status %s is %s, whatever its message says", (kind, status, verdict) => {
-  expect(verdictOn({ fault: { kind, message: "transport closed" }, status }, true)).toBe(verdict);
+  expect(classifyFailure({ fault: { kind, message: "transport closed" }, status }, true)).toBe(verdict);
 });
 
 test("without a session, none can expire", () => {
-  expect(verdictOn({ fault: { kind: "http" }, status: 404 }, false)).toBe("refused");
+  expect(classifyFailure({ fault: { kind: "http" }, status: 404 }, false)).toBe("refused");
 });
 
 test("only 400, 404 and 405 suggest the older transport", () => {

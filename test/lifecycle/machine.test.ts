@@ -71,7 +71,10 @@ const SCENARIOS = {
   ],
   "a 429 holds calls on a connection that goes on": [
     ...READY,
-    [at(5, "troubled", { cause: throttled(1_000) }), { name: "ready", notBefore: 1_005, failures: 0, effects: [] }],
+    [
+      at(5, "troubled", { cause: throttled(1_000) }),
+      { name: "ready", throttledUntil: 1_005, failures: 0, effects: [] },
+    ],
   ],
   "credentials wake an unauthorized server, and a call does not": [
     ["start"],

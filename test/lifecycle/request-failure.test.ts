@@ -1,27 +1,31 @@
 import { expect, test } from "vitest";
-import { isAnswer, rulingAfterProbe, rulingOn } from "../../src/lifecycle/request-failure.ts";
+import { actionAfterProbe, actionFor, isAnswer } from "../../src/lifecycle/request-failure.ts";
 
-const PLAIN = { verdict: "soft", cutOff: false, repeatable: false, modern: false, lingering: false };
+const PLAIN = { failureClass: "soft", cutOff: false, repeatable: false, modern: false, lingering: false };
 
 test.each([
-  ["a refused connection", { verdict: "hard" }, "fail-connection"],
-  ["a 404 on a session", { verdict: "expired", status: 404, ownError: "other" }, "expire-session"],
-  ["a 404 for an unknown method", { verdict: "expired", status: 404, ownError: "unknown-method" }, "settle"],
-  ["a legacy server's 400", { verdict: "refused", status: 400, ownError: "other" }, "probe-first"],
-  ["a modern server's own 400", { verdict: "refused", status: 400, ownError: "other", modern: true }, "settle"],
-  ["a modern server's own 401", { verdict: "refused", status: 401, ownError: "other", modern: true }, "probe-first"],
-  ["a 429", { verdict: "isolated", status: 429 }, "settle"],
+  ["a refused connection", { failureClass: "hard" }, "fail-connection"],
+  ["a 404 on a session", { failureClass: "expired", status: 404, ownError: "other" }, "expire-session"],
+  ["a 404 for an unknown method", { failureClass: "expired", status: 404, ownError: "unknown-method" }, "settle"],
+  ["a legacy server's 400", { failureClass: "refused", status: 400, ownError: "other" }, "probe-first"],
+  ["a modern server's own 400", { failureClass: "refused", status: 400, ownError: "other", modern: true }, "settle"],
+  [
+    "a modern server's own 401",
+    { failureClass: "refused", status: 401, ownError: "other", modern: true },
+    "probe-first",
+  ],
+  ["a 429", { failureClass: "isolated", status: 429 }, "settle"],
   ["a 503", { status: 503, repeatable: true }, "settle-and-probe"],
   ["a cut write", { cutOff: true }, "settle-and-probe"],
   ["a cut read", { cutOff: true, repeatable: true }, "probe-first"],
   ["a cut after the epoch's end", { cutOff: true, lingering: true }, "lose"],
 ])("rules on %s", (_, setback, ruling) => {
-  expect(rulingOn({ ...PLAIN, ...setback })).toBe(ruling);
+  expect(actionFor({ ...PLAIN, ...setback })).toBe(ruling);
 });
 
 test("a server's own error is its answer, unless the status is for upkeep", () => {
   expect(isAnswer({ ...PLAIN, ownError: "other", status: 500 })).toBe(true);
-  expect(isAnswer({ ...PLAIN, ownError: "other", status: 429, verdict: "isolated" })).toBe(false);
+  expect(isAnswer({ ...PLAIN, ownError: "other", status: 429, failureClass: "isolated" })).toBe(false);
 });
 
 const NO_SESSION = "Bad Request: No valid session ID provided";
@@ -38,13 +42,13 @@ test.each([
   [410, -32000, NO_SESSION, "expire-session"],
   [410, undefined, undefined, "expire-session"],
 ])("a %i with code %s and reason %s, which the probe gets too: %s", (status, code, reason, ruling) => {
-  const refused = { ...PLAIN, verdict: "refused", status, code, reason };
-  expect(rulingAfterProbe(refused, { lost: true, status })).toBe(ruling);
+  const refused = { ...PLAIN, failureClass: "refused", status, code, reason };
+  expect(actionAfterProbe(refused, { lost: true, status })).toBe(ruling);
 });
 
 test("a call counts as unrun only if the probe gets the same refusal", () => {
-  const refused = { ...PLAIN, verdict: "refused", status: 400, code: -32000, reason: NO_SESSION };
-  expect(rulingAfterProbe(refused, { lost: true, status: 400 })).toBe("rejected");
-  expect(rulingAfterProbe(refused, { lost: true, status: 404 })).toBe("lose");
-  expect(rulingAfterProbe(refused, { lost: false })).toBe("settle");
+  const refused = { ...PLAIN, failureClass: "refused", status: 400, code: -32000, reason: NO_SESSION };
+  expect(actionAfterProbe(refused, { lost: true, status: 400 })).toBe("rejected");
+  expect(actionAfterProbe(refused, { lost: true, status: 404 })).toBe("lose");
+  expect(actionAfterProbe(refused, { lost: false })).toBe("settle");
 });

@@ -4,14 +4,14 @@ import { parseErrorResponse } from "@modelcontextprotocol/client";
 import { expect, test } from "vitest";
 import { readChallenge } from "../../src/auth/oauth/challenge.ts";
 import { oauthFault } from "../../src/auth/oauth/faults.ts";
-import { Keeper } from "../../src/auth/oauth/token-manager.ts";
+import { TokenManager } from "../../src/auth/oauth/token-manager.ts";
 import { systemClock } from "../../src/base/clock.ts";
 import { learningRedactor, redactor } from "../../src/base/redact.ts";
 import { browserCommand } from "../../src/cli/login/browser.ts";
 import { effectiveConfig } from "../../src/config/effective.ts";
 import { readEntry } from "../../src/config/entry.ts";
 import { fileStore } from "../../src/store/files.ts";
-import { Login } from "../../src/supervisor/server/credentials.ts";
+import { PoolCredentials } from "../../src/supervisor/server/credentials.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { protectedServer } from "./provider.ts";
 import { leaveTokens, storedTokens } from "./support.ts";
@@ -21,7 +21,7 @@ const read = (keys, env = {}) => readEntry("docs", { url: "https://a.example/mcp
 
 function keeperOn(store, url, clock = systemClock) {
   const launch = { kind: "url", url, headers: {} };
-  return new Keeper({ launch, store, clock, redact: (text) => text, learn() {} }, "upkeep login");
+  return new TokenManager({ launch, store, clock, redact: (text) => text, learn() {} }, "upkeep login");
 }
 
 test("the Bearer challenge is found among others, and not inside a quoted value", () => {
@@ -119,7 +119,7 @@ test("the effective config shows no secret or key", () => {
 test("a secret that is cut off is masked, whether it was learned or configured", () => {
   const { redact, learn } = learningRedactor([]);
   learn(["a-long-token"]);
-  for (const mask of [redact, new Login().redactor(["a-long-token"])]) {
+  for (const mask of [redact, new PoolCredentials().redactor(["a-long-token"])]) {
     expect(mask("got a-long-to", "unfinished")).toBe("got [redacted]");
   }
 });

@@ -2,8 +2,8 @@
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { logIn, logOut } from "../../src/auth/oauth/login.ts";
-import { Keeper } from "../../src/auth/oauth/token-manager.ts";
-import { Vault } from "../../src/auth/oauth/token-store.ts";
+import { TokenManager } from "../../src/auth/oauth/token-manager.ts";
+import { TokenStore } from "../../src/auth/oauth/token-store.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { serve } from "../support/http-peer.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -53,10 +53,10 @@ async function world() {
     refreshToken: "refresh",
     obtainedAt: clock.date() - 3_600_000,
   };
-  const vault = new Vault(contextOf({ clientId: "mine" }));
+  const vault = new TokenStore(contextOf({ clientId: "mine" }));
   await vault.save(grant);
   await vault.bind(grant, undefined, signal);
-  const keeper = new Keeper(contextOf(), "upkeep login");
+  const keeper = new TokenManager(contextOf(), "upkeep login");
   onTestFinished(() => keeper.close(0));
   return Object.assign(state, { home, store, clock, contextOf, issuerAt, grant, vault, keeper });
 }

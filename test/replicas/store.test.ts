@@ -3,7 +3,7 @@ import { systemClock } from "../../src/base/clock.ts";
 import { SESSION_IDLE_MS } from "../../src/gateway/wire/http/sessions.ts";
 import { endSession, SESSIONS } from "../../src/replicas/session-records.ts";
 import { forgetCommand, MAX_VALUE_SIZE, readRecord, redisKey } from "../../src/store/redis/record.ts";
-import { Mirror } from "../../src/store/redis/replicated-cache.ts";
+import { ReplicatedCache } from "../../src/store/redis/replicated-cache.ts";
 import { redisStore } from "../../src/store/redis/store.ts";
 import { StoreError } from "../../src/store/store.ts";
 import { configFile, runUpkeep, startUpkeep } from "../support/upkeep.ts";
@@ -11,7 +11,7 @@ import { CERT, PASSWORD, startRedis } from "./services.ts";
 import { overview, startTeam } from "./support.ts";
 
 async function open(url: string, clock = systemClock) {
-  const mirror = new Mirror(url, clock, Math.random);
+  const mirror = new ReplicatedCache(url, clock, Math.random);
   onTestFinished(() => mirror.link.close());
   return { ...(await redisStore(mirror)), mirror, link: mirror.link };
 }

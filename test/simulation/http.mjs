@@ -5,7 +5,7 @@ const SDK_REASON = "Bad Request: No valid session ID provided";
 
 /** Streamable HTTP: each request is an exchange of its own, and the connection never ends. */
 export class HttpConnection extends FakeConnection {
-  transport = "http";
+  name = "http";
   #exchanges = new Map();
 
   get isSound() {

@@ -2,7 +2,7 @@ import { FakeConnection, toMessage } from "./connection.mjs";
 
 /** A process and its pipes. */
 export class StdioConnection extends FakeConnection {
-  transport = "stdio";
+  name = "stdio";
   /** The process is dead, which the supervisor learns a little later. */
   dead = false;
   /** It is frozen, and its stdin is full. */

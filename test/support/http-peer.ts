@@ -9,7 +9,7 @@ import type { Fault } from "../../src/lifecycle/cause.ts";
 import { decode, encode } from "../../src/protocol/json.ts";
 import type { Message } from "../../src/protocol/message.ts";
 import type { openStreamable } from "../../src/transports/http/streamable.ts";
-import type { ConnectionOptions, RequestFailure } from "../../src/transports/transport.ts";
+import type { RequestFailure, TransportOptions } from "../../src/transports/transport.ts";
 
 export const SSE = { "content-type": "text/event-stream" };
 export const JSON_TYPE = { "content-type": "application/json" };
@@ -96,7 +96,7 @@ export async function peer() {
   return { ...server, requests };
 }
 
-export function connect(open: typeof openStreamable, url: string, options: Partial<ConnectionOptions> = {}) {
+export function connect(open: typeof openStreamable, url: string, options: Partial<TransportOptions> = {}) {
   const clock = new HandClock();
   const seen = {
     messages: new Inbox<{ message: Message; stream: number | undefined; result: unknown }>(),
@@ -117,7 +117,7 @@ export function connect(open: typeof openStreamable, url: string, options: Parti
       },
       failed: (id, failure) => seen.failures.add({ id, ...failure }),
       ended: (fault, unsent) => seen.ends.add({ fault, unsent }),
-      doubt: () => seen.doubts.add(true),
+      requestProbe: () => seen.doubts.add(true),
       output: (_, line) => seen.noise.add(line),
     },
   );
@@ -129,7 +129,7 @@ export function connect(open: typeof openStreamable, url: string, options: Parti
 }
 
 /** A peer, and a connection to it. */
-export async function pair(open: typeof openStreamable, options?: Partial<ConnectionOptions>) {
+export async function pair(open: typeof openStreamable, options?: Partial<TransportOptions>) {
   const server = await peer();
   return { ...server, ...connect(open, `${server.url}?key=hunter2`, options) };
 }

@@ -115,7 +115,7 @@ describe("the GET stream", () => {
     expect(doubts.all).toEqual([]);
   });
 
-  test("raises doubt when it had worked and is refused or can't be reached, and goes on trying", async () => {
+  test("asks for a probe when it had worked and is refused or can't be reached, and goes on trying", async () => {
     const { connection, requests, doubts, clock, stop } = await legacy();
     connection.listen();
     (await requests.next()).res.writeHead(200, SSE).end(event("", "e1"));

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { openSse } from "../../src/transports/http/sse.ts";
-import type { ConnectionOptions } from "../../src/transports/transport.ts";
+import type { TransportOptions } from "../../src/transports/transport.ts";
 import { answer, call, connect, event, note, pair, peer, SSE } from "../support/http-peer.ts";
 
 const endpoint = (url: string) => `event: endpoint\ndata: ${url}\n\n`;
 
-async function opened(options?: Partial<ConnectionOptions>) {
+async function opened(options?: Partial<TransportOptions>) {
   const both = await pair(openSse, options);
   const { res: stream } = await both.requests.next();
   stream.writeHead(200, SSE).write(endpoint("/messages?session=1"));

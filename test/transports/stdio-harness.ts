@@ -10,7 +10,7 @@ import { Body } from "../../src/protocol/body.ts";
 import { decodeObject } from "../../src/protocol/json.ts";
 import { type Message, writeRequest } from "../../src/protocol/message.ts";
 import { openStdio } from "../../src/transports/stdio/transport.ts";
-import type { ConnectionOptions, RequestFailure } from "../../src/transports/transport.ts";
+import type { RequestFailure, TransportOptions } from "../../src/transports/transport.ts";
 
 export const fixture = (name: string) => fileURLToPath(new URL(`../fixtures/${name}`, import.meta.url));
 
@@ -29,7 +29,7 @@ export function program(path: string, script: string, interpreter = "/bin/sh"): 
 }
 
 /** A connection to raw-server.mjs or another command, with a record of all that it reports. */
-export function open(launch: Partial<CommandLaunch> = {}, options: Partial<ConnectionOptions> = {}) {
+export function open(launch: Partial<CommandLaunch> = {}, options: Partial<TransportOptions> = {}) {
   const seen = {
     messages: [] as Message[],
     failures: new Map<number, RequestFailure>(),
@@ -52,7 +52,7 @@ export function open(launch: Partial<CommandLaunch> = {}, options: Partial<Conne
       message: (message) => seen.messages.push(message),
       failed: (id, failure) => seen.failures.set(id, failure),
       ended: (fault, unsent) => seen.endings.push({ fault, unsent, messagesBefore: seen.messages.length }),
-      doubt: () => expect.unreachable("a process is never in doubt"),
+      requestProbe: () => expect.unreachable("a process never asks for a probe"),
       output: (source, line) => seen[source].push(line),
     },
   );

@@ -2,7 +2,7 @@
 import type { ServerResponse } from "node:http";
 import type { OAuthContext } from "../../auth/oauth/context.ts";
 import { logIn } from "../../auth/oauth/login.ts";
-import type { Person } from "../../auth/oauth/login-prompt.ts";
+import type { LoginPrompt } from "../../auth/oauth/login-prompt.ts";
 import { learningRedactor } from "../../base/redact.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { loginObstacle } from "../../config/login-obstacle.ts";
@@ -38,7 +38,7 @@ export async function answerLogin(fleet: Fleet, name: string, response: ServerRe
     say({ visit: url.href });
     return () => {};
   };
-  const person: Person = { visit: sendTo, enterCode: sendTo };
+  const person: LoginPrompt = { visit: sendTo, enterCode: sendTo };
 
   response.writeHead(200, { "content-type": "application/x-ndjson", "cache-control": "no-store" });
   try {

@@ -4,15 +4,20 @@ import { OAuthError, startAuthorization, validateAuthorizationResponseIssuer } f
 import { Callback } from "./callback.ts";
 import { denial, settingsOf } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
-import type { Web } from "./http.ts";
-import type { Person } from "./login-prompt.ts";
+import type { OAuthHttp } from "./http.ts";
+import type { LoginPrompt } from "./login-prompt.ts";
 import { identify } from "./registration.ts";
-import type { Grant } from "./token-set.ts";
+import type { TokenSet } from "./token-set.ts";
 import { requestTokens } from "./tokens.ts";
 
 const GRANT_TYPE = "authorization_code";
 
-export async function codeFlow(web: Web, found: Discovery, scope: string | undefined, person: Person): Promise<Grant> {
+export async function codeFlow(
+  web: OAuthHttp,
+  found: Discovery,
+  scope: string | undefined,
+  person: LoginPrompt,
+): Promise<TokenSet> {
   const { issuer, resource, metadata } = found;
   if (!metadata.code_challenge_methods_supported?.includes("S256")) {
     throw denial(`${issuer} does not offer PKCE with S256, which MCP requires`, "Tell whoever runs it.");

@@ -4,10 +4,10 @@ import { asObject } from "../../protocol/json.ts";
 import { denial } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
 import { oauthCodeOf, oauthFault } from "./faults.ts";
-import type { Web } from "./http.ts";
-import type { Person } from "./login-prompt.ts";
+import type { OAuthHttp } from "./http.ts";
+import type { LoginPrompt } from "./login-prompt.ts";
 import { identify } from "./registration.ts";
-import type { Grant } from "./token-set.ts";
+import type { TokenSet } from "./token-set.ts";
 import { postAsClient, requestTokens } from "./tokens.ts";
 
 const GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code";
@@ -17,11 +17,11 @@ const MAX_INTERVAL_S = 60;
 
 /** It polls until the server says yes or no, or `web.signal` ends the login. */
 export async function deviceFlow(
-  web: Web,
+  web: OAuthHttp,
   found: Discovery,
   scope: string | undefined,
-  person: Person,
-): Promise<Grant> {
+  person: LoginPrompt,
+): Promise<TokenSet> {
   const endpoint = found.metadata.device_authorization_endpoint;
   if (typeof endpoint !== "string") {
     throw denial(`${found.issuer} does not offer the device flow`, "Use --no-browser, and paste the address back.");

@@ -10,7 +10,7 @@ import { asObject } from "../../protocol/json.ts";
 import { quote } from "../../transports/http/faults.ts";
 import type { Challenge } from "./challenge.ts";
 import { denial, isSameIssuer, settingsOf } from "./context.ts";
-import type { Web } from "./http.ts";
+import type { OAuthHttp } from "./http.ts";
 import type { Audience, Endpoints } from "./token-set.ts";
 import type { Binding } from "./token-store.ts";
 
@@ -22,7 +22,7 @@ export interface Discovery extends Audience {
 }
 
 /** Finds a server's authorization server, and checks that each is who it says. */
-export async function discover(web: Web, challenge: Challenge, binding: Binding): Promise<Discovery> {
+export async function discover(web: OAuthHttp, challenge: Challenge, binding: Binding): Promise<Discovery> {
   const { launch, redact } = web.context;
   const { origin, pathname } = new URL(launch.url);
   const described = await describeResource(web, challenge);
@@ -42,7 +42,10 @@ export async function discover(web: Web, challenge: Challenge, binding: Binding)
 }
 
 /** Undefined for a server of the 2025-03-26 revision, which has no such document. */
-async function describeResource(web: Web, challenge: Challenge): Promise<OAuthProtectedResourceMetadata | undefined> {
+async function describeResource(
+  web: OAuthHttp,
+  challenge: Challenge,
+): Promise<OAuthProtectedResourceMetadata | undefined> {
   const { url } = web.context.launch;
   const resourceMetadataUrl = challenge.metadataUrl && new URL(challenge.metadataUrl, url);
   try {
@@ -54,7 +57,7 @@ async function describeResource(web: Web, challenge: Challenge): Promise<OAuthPr
 }
 
 /** A configured client's secret goes only to the issuer that is configured, or else to the one it first went to. */
-function chooseIssuer({ context }: Web, listed: readonly string[] = [], { client }: Binding): string {
+function chooseIssuer({ context }: OAuthHttp, listed: readonly string[] = [], { client }: Binding): string {
   const { origin } = new URL(context.launch.url);
   const { issuer, clientId } = settingsOf(context);
   const wanted = issuer ?? (client?.id === clientId ? client?.issuer : undefined);
@@ -67,7 +70,7 @@ function chooseIssuer({ context }: Web, listed: readonly string[] = [], { client
   );
 }
 
-async function describeIssuer(web: Web, issuer: string): Promise<Discovery["metadata"]> {
+async function describeIssuer(web: OAuthHttp, issuer: string): Promise<Discovery["metadata"]> {
   // Of an OpenID document the SDK keeps only the keys that it knows, and the device and revocation endpoints are not.
   let last: Response | undefined;
   const fetchFn: typeof web.fetch = async (url, init) => {

@@ -20,7 +20,7 @@ type Read<T> = (head: Head, body: Dispatcher.ResponseData["body"], url: URL) => 
  * OAuth's requests: with the server's proxy and TLS settings, a deadline and a size cap. It follows no redirect; the SDK
  * follows those within one origin. It throws `FaultError`, or the reason of `signal`.
  */
-export class Web {
+export class OAuthHttp {
   readonly context: OAuthContext;
   readonly signal: AbortSignal;
 

@@ -1,5 +1,5 @@
 /** Whoever is logging in. */
-export interface Person {
+export interface LoginPrompt {
   /**
    * Sends them to the authorization server. `take` is for an address that they paste, and says whether it was the
    * answer. Returns the function that stops listening to them.

@@ -7,15 +7,15 @@ import { isUnattended, type OAuthContext, settingsOf } from "./context.ts";
 import { deviceFlow } from "./device-flow.ts";
 import { discover } from "./discovery.ts";
 import { oauthFault } from "./faults.ts";
-import { Web } from "./http.ts";
-import type { Person } from "./login-prompt.ts";
+import { OAuthHttp } from "./http.ts";
+import type { LoginPrompt } from "./login-prompt.ts";
 import { Renewal } from "./renewal.ts";
-import type { Grant } from "./token-set.ts";
-import { Vault } from "./token-store.ts";
+import type { TokenSet } from "./token-set.ts";
+import { TokenStore } from "./token-store.ts";
 import { revoke } from "./tokens.ts";
 
 export interface LoginOptions {
-  readonly person: Person;
+  readonly person: LoginPrompt;
   readonly device: boolean;
   readonly signal: AbortSignal;
 }
@@ -37,7 +37,7 @@ const KNOCKS: readonly RequestInit[] = [
 ];
 
 /** Until it has succeeded, any earlier login stays as it is. */
-export function logIn(context: OAuthContext, { person, device, signal }: LoginOptions): Promise<Grant | undefined> {
+export function logIn(context: OAuthContext, { person, device, signal }: LoginOptions): Promise<TokenSet | undefined> {
   return withFaults(context, signal, async (web, vault) => {
     const challenge = await knock(web);
     if (isUnattended(context))
@@ -80,10 +80,10 @@ export function logOut(context: OAuthContext, signal: AbortSignal): Promise<Logo
 async function withFaults<T>(
   context: OAuthContext,
   signal: AbortSignal,
-  work: (web: Web, vault: Vault) => Promise<T>,
+  work: (web: OAuthHttp, vault: TokenStore) => Promise<T>,
 ): Promise<T> {
   try {
-    return await work(new Web(context, signal), new Vault(context));
+    return await work(new OAuthHttp(context, signal), new TokenStore(context));
   } catch (error) {
     signal.throwIfAborted();
     throw new FaultError(oauthFault(error, context.redact));
@@ -91,7 +91,7 @@ async function withFaults<T>(
 }
 
 /** Asks without a token, to hear what the server wants. One that lets this through may still publish it. */
-async function knock(web: Web): Promise<Challenge> {
+async function knock(web: OAuthHttp): Promise<Challenge> {
   const url = new URL(web.context.launch.url);
   for (const request of KNOCKS) {
     const first = await web.peek(url, request);

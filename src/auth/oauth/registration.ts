@@ -2,7 +2,7 @@ import { registerClient } from "@modelcontextprotocol/client";
 import { VERSION } from "../../base/version.ts";
 import { denial, settingsOf } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
-import type { Web } from "./http.ts";
+import type { OAuthHttp } from "./http.ts";
 import type { Authority, Registration } from "./token-set.ts";
 
 export interface Purpose {
@@ -12,7 +12,7 @@ export interface Purpose {
 }
 
 /** In the specification's order: a client that was registered by hand, a metadata document, a new registration. */
-export async function identify(web: Web, discovery: Discovery, purpose: Purpose): Promise<Authority> {
+export async function identify(web: OAuthHttp, discovery: Discovery, purpose: Purpose): Promise<Authority> {
   const { issuer, resource, endpoints, metadata } = discovery;
   const { clientId, clientSecret, clientMetadataUrl } = settingsOf(web.context);
   const documentUrl = metadata.client_id_metadata_document_supported === true ? clientMetadataUrl : undefined;
@@ -22,7 +22,7 @@ export async function identify(web: Web, discovery: Discovery, purpose: Purpose)
 }
 
 /** Anew for each login: a server that has dropped an old registration, or minds the port, says so only in the browser. */
-async function register(web: Web, { issuer, metadata }: Discovery, purpose: Purpose): Promise<Registration> {
+async function register(web: OAuthHttp, { issuer, metadata }: Discovery, purpose: Purpose): Promise<Registration> {
   const { grantType, redirectUri, scope } = purpose;
   if (!metadata.registration_endpoint) {
     const hint = "Register a client with it yourself, and give its id as oauth.clientId or --client-id.";

@@ -3,9 +3,9 @@ import type { Challenge } from "./challenge.ts";
 import { isUnattended, settingsOf } from "./context.ts";
 import { discover } from "./discovery.ts";
 import { oauthCodeOf, oauthFault } from "./faults.ts";
-import { Web } from "./http.ts";
-import { type Authority, type Grant, hasExpired, isSameGrant } from "./token-set.ts";
-import type { Vault } from "./token-store.ts";
+import { OAuthHttp } from "./http.ts";
+import { type Authority, hasExpired, isSameGrant, type TokenSet } from "./token-set.ts";
+import type { TokenStore } from "./token-store.ts";
 import { requestTokens } from "./tokens.ts";
 
 /**
@@ -13,21 +13,21 @@ import { requestTokens } from "./tokens.ts";
  * login. So it is read, spent and replaced under one lock, and whoever comes next finds the work done.
  */
 export class Renewal {
-  readonly #vault: Vault;
-  readonly #web: Web;
+  readonly #vault: TokenStore;
+  readonly #web: OAuthHttp;
   readonly #closing: AbortSignal;
   /** Tokens that the store failed to take. They are all that is left of the login. */
-  #unsaved: { readonly spent: Grant | undefined; readonly fresh: Grant } | undefined;
+  #unsaved: { readonly spent: TokenSet | undefined; readonly fresh: TokenSet } | undefined;
 
   /** `closing` ends a wait for the lock, and `closed` a request as well. */
-  constructor(vault: Vault, context: Web["context"], closing: AbortSignal, closed: AbortSignal) {
+  constructor(vault: TokenStore, context: OAuthHttp["context"], closing: AbortSignal, closed: AbortSignal) {
     this.#vault = vault;
-    this.#web = new Web(context, closed);
+    this.#web = new OAuthHttp(context, closed);
     this.#closing = closing;
   }
 
   /** Resolves to what is now stored in place of `stale`, if anything is. Throws `FaultError`. */
-  async replace(stale: Grant | undefined, challenge: Challenge | undefined): Promise<Grant | undefined> {
+  async replace(stale: TokenSet | undefined, challenge: Challenge | undefined): Promise<TokenSet | undefined> {
     try {
       const source = challenge && isUnattended(this.#web.context) ? await this.#introduce(challenge) : stale;
       return source && (await this.#vault.exclusively(source, this.#closing, () => this.#replace(stale, source)));
@@ -45,7 +45,7 @@ export class Renewal {
     return { issuer, resource, endpoints, client: { id: clientId }, scope: scope ?? found.scope };
   }
 
-  async #replace(stale: Grant | undefined, source: Source): Promise<Grant | undefined> {
+  async #replace(stale: TokenSet | undefined, source: Source): Promise<TokenSet | undefined> {
     const stored = await this.#vault.grant(source);
     if (stored && !isSameGrant(stored, stale) && !hasExpired(stored, this.#web.context.clock.date())) return stored;
     const unsaved = this.#unsaved && isSameGrant(this.#unsaved.spent, stored) ? this.#unsaved.fresh : undefined;
@@ -60,7 +60,7 @@ export class Renewal {
     return fresh;
   }
 
-  async #obtain(stored: Grant | undefined, source: Source): Promise<Grant | undefined> {
+  async #obtain(stored: TokenSet | undefined, source: Source): Promise<TokenSet | undefined> {
     if (isUnattended(this.#web.context)) {
       const { scope } = source;
       return requestTokens(this.#web, source, { grant_type: "client_credentials", scope }, { scope });
@@ -79,4 +79,4 @@ export class Renewal {
   }
 }
 
-type Source = Authority & Pick<Grant, "scope">;
+type Source = Authority & Pick<TokenSet, "scope">;

@@ -5,8 +5,8 @@ import { explainRefusal, explainScope, type LoginCommand } from "./advice.ts";
 import { type Challenge, readChallenge } from "./challenge.ts";
 import { isUnattended, type OAuthContext } from "./context.ts";
 import type { Renewal } from "./renewal.ts";
-import { type Grant, hasExpired, headerOf, isDue, isSameGrant } from "./token-set.ts";
-import { Vault } from "./token-store.ts";
+import { hasExpired, headerOf, isDue, isSameGrant, type TokenSet } from "./token-set.ts";
+import { TokenStore } from "./token-store.ts";
 
 /** Tokens are read again when they are this old, so that a logout or a new login elsewhere takes effect. */
 const REREAD_AFTER_MS = 1_000;
@@ -21,15 +21,15 @@ interface Setback {
 }
 
 /** One server's tokens within one process. It has no timer: calls and probes are what keep the tokens fresh. */
-export class Keeper implements Credentials {
+export class TokenManager implements Credentials {
   /** The server's last demand for a scope that the tokens lack. */
   scopeChallenge: string | undefined;
   readonly #context: OAuthContext;
   readonly #loginCommand: LoginCommand;
-  readonly #vault: Vault;
+  readonly #vault: TokenStore;
   readonly #closing = new AbortController();
   readonly #closed = new AbortController();
-  #grant: Grant | undefined;
+  #grant: TokenSet | undefined;
   #readAt: number | undefined;
   #reading: Promise<void> | undefined;
   #storeTrouble: string | undefined;
@@ -43,7 +43,7 @@ export class Keeper implements Credentials {
   constructor(context: OAuthContext, loginCommand: string) {
     this.#context = context;
     this.#loginCommand = isUnattended(context) ? undefined : loginCommand;
-    this.#vault = new Vault(context);
+    this.#vault = new TokenStore(context);
   }
 
   header(): string | undefined | Promise<string | undefined> {
@@ -148,7 +148,7 @@ export class Keeper implements Credentials {
     else void this.#renew(challenge);
   }
 
-  #adopt(grant: Grant | undefined): void {
+  #adopt(grant: TokenSet | undefined): void {
     if (isSameGrant(grant, this.#grant)) return;
     this.#grant = grant;
     // That the refresh token was refused is why there is none.
@@ -168,7 +168,7 @@ export class Keeper implements Credentials {
     return this.#flight;
   }
 
-  async #fly(stale: Grant | undefined, challenge: Challenge | undefined): Promise<void> {
+  async #fly(stale: TokenSet | undefined, challenge: Challenge | undefined): Promise<void> {
     try {
       // Only now, since it loads the SDK.
       const { Renewal } = await import("./renewal.ts");

@@ -25,7 +25,7 @@ export interface Authority extends Audience {
 }
 
 /** A login. Times are milliseconds since 1970, since they pass between processes. */
-export interface Grant extends Authority {
+export interface TokenSet extends Authority {
   readonly accessToken: string;
   readonly refreshToken?: string;
   readonly scope?: string;
@@ -35,20 +35,20 @@ export interface Grant extends Authority {
 
 const REFRESH_MARGIN_MS = 60_000;
 
-export const hasExpired = ({ expiresAt = Infinity }: Grant, date: number): boolean => date >= expiresAt;
+export const hasExpired = ({ expiresAt = Infinity }: TokenSet, date: number): boolean => date >= expiresAt;
 
 /** In its last minute, or the last quarter of a short life. */
-export function isDue({ obtainedAt, expiresAt = Infinity }: Grant, date: number): boolean {
+export function isDue({ obtainedAt, expiresAt = Infinity }: TokenSet, date: number): boolean {
   return date >= expiresAt - Math.min(REFRESH_MARGIN_MS, (expiresAt - obtainedAt) / 4);
 }
 
 /** The time counts too, since a refresh may hand out the same access token again. */
-export function isSameGrant(a: Grant | undefined, b: Grant | undefined): boolean {
+export function isSameGrant(a: TokenSet | undefined, b: TokenSet | undefined): boolean {
   return a?.accessToken === b?.accessToken && a?.obtainedAt === b?.obtainedAt;
 }
 
-export const headerOf = (grant: Grant | undefined): string | undefined => grant && `Bearer ${grant.accessToken}`;
+export const headerOf = (grant: TokenSet | undefined): string | undefined => grant && `Bearer ${grant.accessToken}`;
 
-export function secretsOf({ accessToken, refreshToken, client }: Grant): string[] {
+export function secretsOf({ accessToken, refreshToken, client }: TokenSet): string[] {
   return [accessToken, refreshToken ?? [], client.secret ?? []].flat();
 }

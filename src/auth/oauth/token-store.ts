@@ -5,7 +5,7 @@ import { FaultError } from "../../lifecycle/cause.ts";
 import { asObject } from "../../protocol/json.ts";
 import { joinScopes } from "./challenge.ts";
 import { allowsIssuer, isUnattended, type OAuthContext, settingsOf } from "./context.ts";
-import { type Audience, type Grant, secretsOf } from "./token-set.ts";
+import { type Audience, secretsOf, type TokenSet } from "./token-set.ts";
 
 const SERVERS = "oauth-servers";
 const TOKENS = "oauth-tokens";
@@ -24,7 +24,7 @@ export interface Binding {
 }
 
 /** One server's records in the store. Tokens are keyed by issuer and resource, so several URLs may share them. */
-export class Vault {
+export class TokenStore {
   readonly #context: OAuthContext;
   /** Tells apart clients that act for themselves, from each other and from the person who logs in. */
   readonly #account: readonly unknown[];
@@ -62,19 +62,19 @@ export class Vault {
   }
 
   /** The server's tokens, unless they come from an issuer that its entry rules out. */
-  async current(): Promise<Grant | undefined> {
+  async current(): Promise<TokenSet | undefined> {
     const { audience } = await this.binding();
     return audience && allowsIssuer(this.#context, audience.issuer) ? this.grant(audience) : undefined;
   }
 
-  async grant(audience: Audience): Promise<Grant | undefined> {
+  async grant(audience: Audience): Promise<TokenSet | undefined> {
     const record = await this.#read(TOKENS, this.#tokenKey(audience));
     if (!isGrant(record)) return undefined;
     this.#context.learn(secretsOf(record));
     return record;
   }
 
-  save(grant: Grant): Promise<void> {
+  save(grant: TokenSet): Promise<void> {
     return this.#write(TOKENS, this.#tokenKey(grant), grant);
   }
 
@@ -83,7 +83,7 @@ export class Vault {
   }
 
   /** Deletes the tokens, and returns what they were. */
-  take(audience: Audience, signal: AbortSignal): Promise<Grant | undefined> {
+  take(audience: Audience, signal: AbortSignal): Promise<TokenSet | undefined> {
     return this.exclusively(audience, signal, async () => {
       const stored = await this.grant(audience);
       await this.forget(audience);
@@ -159,7 +159,7 @@ export class Vault {
     }
   }
 
-  #write(space: string, key: string, record: Binding | Grant): Promise<void> {
+  #write(space: string, key: string, record: Binding | TokenSet): Promise<void> {
     return this.#inTime(this.#context.store.set(space, key, JSON.stringify({ version: FORMAT_VERSION, ...record })));
   }
 
@@ -173,7 +173,7 @@ export class Vault {
   }
 }
 
-function isGrant(record: unknown): record is Grant {
+function isGrant(record: unknown): record is TokenSet {
   const { issuer, resource, accessToken, endpoints, client } = asObject(record);
   const required = [issuer, resource, accessToken, asObject(endpoints).token, asObject(client).id];
   return required.every((value) => typeof value === "string");

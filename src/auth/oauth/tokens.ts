@@ -10,18 +10,18 @@ import {
   selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
 import { allowsIssuer, denial, settingsOf } from "./context.ts";
-import type { Web } from "./http.ts";
-import { type Authority, type Grant, secretsOf } from "./token-set.ts";
+import type { OAuthHttp } from "./http.ts";
+import { type Authority, secretsOf, type TokenSet } from "./token-set.ts";
 
 type Form = Readonly<Record<string, string | undefined>>;
 
 /** `before` supplies what the answer leaves out, which means that it is unchanged. */
 export async function requestTokens(
-  web: Web,
+  web: OAuthHttp,
   authority: Authority,
   form: Form,
-  before: Pick<Grant, "refreshToken" | "scope">,
-): Promise<Grant> {
+  before: Pick<TokenSet, "refreshToken" | "scope">,
+): Promise<TokenSet> {
   const { clock, learn } = web.context;
   const { issuer, resource, endpoints, client } = authority;
   // `fetchToken` takes any kind of grant, and reads no more of a provider or of the metadata than this.
@@ -35,7 +35,7 @@ export async function requestTokens(
   const obtainedAt = clock.date();
   const tokens = await fetchToken(provider as OAuthClientProvider, issuer, { metadata, resource, fetchFn: web.fetch });
   const { expires_in: lifetime = 0 } = tokens;
-  const grant: Grant = {
+  const grant: TokenSet = {
     issuer,
     resource,
     endpoints,
@@ -55,14 +55,19 @@ export async function requestTokens(
 }
 
 /** Revoking the refresh token ends its access tokens too, where the server can do that (RFC 7009). */
-export async function revoke(web: Web, grant: Grant, endpoint: string): Promise<void> {
+export async function revoke(web: OAuthHttp, grant: TokenSet, endpoint: string): Promise<void> {
   const { refreshToken, accessToken } = grant;
   const form = { token: refreshToken ?? accessToken, token_type_hint: refreshToken ? "refresh_token" : "access_token" };
   await postAsClient(web, grant, endpoint, form);
 }
 
 /** For the endpoints that the SDK has no function for. */
-export async function postAsClient(web: Web, authority: Authority, endpoint: string, form: Form): Promise<Response> {
+export async function postAsClient(
+  web: OAuthHttp,
+  authority: Authority,
+  endpoint: string,
+  form: Form,
+): Promise<Response> {
   const url = assertSecureTokenEndpoint(endpoint);
   const headers = new Headers({ "content-type": "application/x-www-form-urlencoded", accept: "application/json" });
   const body = encodeForm(form);
@@ -76,7 +81,7 @@ export async function postAsClient(web: Web, authority: Authority, endpoint: str
  * The entry's secret or key outranks a stored one, so that it can be changed without a new login. But once the entry
  * names another issuer, they are that one's, even under the same client id.
  */
-function authentication({ context }: Web, { issuer, client, endpoints }: Authority): AddClientAuthentication {
+function authentication({ context }: OAuthHttp, { issuer, client, endpoints }: Authority): AddClientAuthentication {
   const settings = settingsOf(context);
   const isConfigured = settings.clientId === client.id && allowsIssuer(context, issuer);
   const { clientSecret = client.secret, privateKey } = isConfigured ? settings : {};

@@ -6,8 +6,8 @@ import { contact } from "../../daemon/contact.ts";
 import { daemonLogFile, daemonLogStream } from "../../daemon/log.ts";
 import { type Claim, liveClaim } from "../../daemon/server/claims.ts";
 import { Daemon } from "../../daemon/server/daemon.ts";
-import { Tenure } from "../../daemon/server/election.ts";
-import { retire } from "../../daemon/stop.ts";
+import { DaemonLock } from "../../daemon/server/election.ts";
+import { stopDaemon } from "../../daemon/stop.ts";
 import { hear, type Status } from "../../daemon/wire.ts";
 import { freshId } from "../../host/control/records.ts";
 import { openLog } from "../../host/logs/logger.ts";
@@ -73,7 +73,7 @@ async function stop(): Promise<void> {
   const home = upkeepHome(process.env);
   const claim = await liveClaim(home).catch(unusable(home));
   if (!claim) return print("No daemon is running.");
-  await retire(claim, systemClock).catch((error) => {
+  await stopDaemon(claim, systemClock).catch((error) => {
     const { message, hint = `Its log is ${daemonLogFile(home)}` } = faultOf(error);
     throw new CommandError(EXIT.failed, message, hint);
   });
@@ -84,7 +84,7 @@ async function stop(): Promise<void> {
 async function run({ id = freshId(), idleTimeout }: { id?: string; idleTimeout: number }): Promise<void> {
   const { env } = process;
   const home = upkeepHome(env);
-  const tenure = new Tenure(home, systemClock);
+  const tenure = new DaemonLock(home, systemClock);
   let claim: Claim | undefined;
   try {
     claim = await tenure.contend(id).catch(unusable(home));

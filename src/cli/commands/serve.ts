@@ -15,7 +15,7 @@ import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import { amountFlag, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
-import { type Door, runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
+import { type Frontend, runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
 import { tuneForShortLivedCalls } from "../tuning.ts";
 import { welcome } from "../welcome.ts";
 
@@ -61,7 +61,7 @@ async function serve(flags: Flags): Promise<void> {
     token && settings.store
       ? await (await import("../../replicas/join.ts")).joinReplicas(settings.store, settings, process.env, system)
       : { fleet: new Fleet(settings, systemRuntime(system)), replica: undefined };
-  const startServers = (open: () => Door): Door => {
+  const startServers = (open: () => Frontend): Frontend => {
     for (const spec of servers) keepLogs(fleet.add(spec), home);
     const follower = followConfig(fleet, file, { env: process.env, logger });
     const door = open();
@@ -95,7 +95,7 @@ async function serve(flags: Flags): Promise<void> {
   });
 }
 
-function replicaDoor(listener: Listener, replica: Replica, drainDelay: number): Door {
+function replicaDoor(listener: Listener, replica: Replica, drainDelay: number): Frontend {
   replica.announce("serving");
   return {
     newSignInLink: listener.newSignInLink,

@@ -1,4 +1,4 @@
-import type { Person } from "../../auth/oauth/login-prompt.ts";
+import type { LoginPrompt } from "../../auth/oauth/login-prompt.ts";
 import { oneLine } from "../../base/text.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import { remark, warn } from "../view/print.ts";
@@ -8,7 +8,7 @@ const MAX_ADDRESS_SIZE = 65_536;
 const NOT_THE_ANSWER = "That is not the answer to this login. Paste the whole address, with its code and state.";
 
 /** The person at this terminal. All that is said to them goes to stderr. */
-export function terminalPerson(mayOpenBrowser: boolean): Person {
+export function terminalPerson(mayOpenBrowser: boolean): LoginPrompt {
   return {
     visit(url, take, hasDeviceFlow) {
       const command = mayOpenBrowser ? browserCommand(url, process.env, process.platform) : undefined;

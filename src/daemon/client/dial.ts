@@ -7,7 +7,7 @@ import { type Claim, liveClaim } from "../server/claims.ts";
 import { evict, pause } from "../stop.ts";
 import { isNewer } from "../versions.ts";
 import { hear, type Needs, type Place, type Refusal, say, type Terms } from "../wire.ts";
-import { type Summons, summon } from "./spawn.ts";
+import { type Summons, spawnDaemon } from "./spawn.ts";
 
 export interface Visitor extends Summons {
   readonly server: string | undefined;
@@ -47,7 +47,7 @@ async function findDaemon(visitor: Visitor, signal: AbortSignal): Promise<Claim>
   const running = await liveClaim(visitor.home);
   if (running && !isNewer(VERSION, running.version)) return running;
   signal.throwIfAborted();
-  await summon(visitor, signal);
+  await spawnDaemon(visitor, signal);
   const claim = await liveClaim(visitor.home);
   if (claim) return claim;
   throw gone(visitor.home);

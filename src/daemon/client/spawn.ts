@@ -22,7 +22,7 @@ const MAX_STDERR_LENGTH = 4_096;
 const HINT = "Run `upkeep daemon run` in a terminal to see why.";
 
 /** Starts a contender, and resolves once it has said that a daemon is there: itself, or a rival. */
-export async function summon({ home, script, env, clock }: Summons, signal: AbortSignal): Promise<void> {
+export async function spawnDaemon({ home, script, env, clock }: Summons, signal: AbortSignal): Promise<void> {
   const daemon = [script, "daemon", "run", "--id", freshId()];
   // Through a shell that leaves at once, since some editors end a server by walking its tree of children.
   const [program, args] =

@@ -1,16 +1,16 @@
 import type { Fault } from "../../lifecycle/cause.ts";
 import { decode, type Json } from "../../protocol/json.ts";
 import type { Message } from "../../protocol/message.ts";
-import { DeferredConnection } from "../../transports/stdio/deferred.ts";
+import { DeferredTransport } from "../../transports/stdio/deferred.ts";
 import { Outbox } from "../../transports/stdio/outbox.ts";
 import { StdoutReader } from "../../transports/stdio/reader.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions } from "../../transports/transport.ts";
+import type { Transport, TransportEvents, TransportOptions } from "../../transports/transport.ts";
 import { FROZEN } from "../contact.ts";
 import { evict } from "../stop.ts";
 import { NOTICE, type Notice } from "../wire.ts";
 import { type Attached, dial, logHint, type Visitor } from "./dial.ts";
 
-export interface DaemonEvents extends ConnectionEvents {
+export interface DaemonEvents extends TransportEvents {
   noticed(notice: Notice): void;
 }
 
@@ -18,8 +18,8 @@ const ENDED: Fault = { kind: "stream-closed", message: "The upkeep daemon ended"
 const BACKED_UP: Fault = { kind: "overloaded", message: "Too many messages are waiting for the upkeep daemon" };
 
 /** A way to the daemon, which is started if need be. Closing it leaves the daemon running. */
-export function openDaemon(visitor: Visitor, options: ConnectionOptions, events: DaemonEvents): Connection {
-  return new DeferredConnection(async (signal) => {
+export function openDaemon(visitor: Visitor, options: TransportOptions, events: DaemonEvents): Transport {
+  return new DeferredTransport(async (signal) => {
     const daemon = await dial(visitor, signal);
     return () => {
       events.noticed({ kind: "terms", ...daemon.terms });
@@ -29,8 +29,8 @@ export function openDaemon(visitor: Visitor, options: ConnectionOptions, events:
 }
 
 /** The lines are those of stdio. The process at the other end is not ours to stop. */
-class DaemonConnection implements Connection {
-  readonly transport = "stdio";
+class DaemonConnection implements Transport {
+  readonly name = "stdio";
   readonly hasSession = false;
   readonly pid: number;
 
@@ -39,7 +39,7 @@ class DaemonConnection implements Connection {
   readonly #outbox: Outbox;
   #over = false;
 
-  constructor(daemon: Attached, home: string, options: ConnectionOptions, events: DaemonEvents) {
+  constructor(daemon: Attached, home: string, options: TransportOptions, events: DaemonEvents) {
     const { claim, socket, closed } = daemon;
     this.pid = claim.pid;
     this.#daemon = daemon;

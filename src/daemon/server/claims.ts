@@ -10,7 +10,7 @@ import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
 import { isNewer } from "../versions.ts";
 
 /** Every release reads these, so fields are only ever added. */
-export interface Contender {
+export interface Candidate {
   /** Also on its command line, which tells it from a process that has since been given its pid. */
   readonly id: string;
   readonly pid: number;
@@ -18,7 +18,7 @@ export interface Contender {
   readonly socket: string;
 }
 
-export interface Claim extends Contender {
+export interface Claim extends Candidate {
   readonly number: number;
 }
 
@@ -35,7 +35,7 @@ export async function liveClaim(home: string): Promise<Claim | undefined> {
 }
 
 /** Undefined if the place is taken by a daemon that is no older. */
-export async function stake(home: string, contender: Contender): Promise<Claim | undefined> {
+export async function acquire(home: string, contender: Candidate): Promise<Claim | undefined> {
   await mkdir(claimsFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
   // Written aside and then linked, so that no claim is ever seen half written.
   const draft = join(claimsFolder(home), `${contender.id}.draft`);
@@ -60,11 +60,15 @@ export async function isCurrent(home: string, claim: Claim): Promise<boolean> {
 }
 
 /** Lets `retire` see off each earlier daemon, and clears away what it left. The highest claim is never removed. */
-export async function clearEarlier(home: string, own: Claim, retire: (claim: Claim) => Promise<void>): Promise<void> {
+export async function clearEarlier(
+  home: string,
+  own: Claim,
+  stopDaemon: (claim: Claim) => Promise<void>,
+): Promise<void> {
   for (const number of (await numbers(home)).filter((each) => each < own.number)) {
     const claim = await readClaim(home, number);
     if (claim && claim.id !== own.id) {
-      await retire(claim);
+      await stopDaemon(claim);
       await removeSocket(claim);
     }
     await rm(claimFile(home, number), { force: true });

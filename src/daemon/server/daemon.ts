@@ -9,11 +9,11 @@ import type { Environment } from "../../config/variables/environment.ts";
 import { faultOf } from "../../lifecycle/cause.ts";
 import { ownConfigFile } from "../../store/home.ts";
 import { daemonLogFile } from "../log.ts";
-import { retire } from "../stop.ts";
+import { stopDaemon } from "../stop.ts";
 import { type Hello, hear, PATIENCE_MS, PROTOCOL, type Problem, type Refusal, type Status, say } from "../wire.ts";
 import { Attachment } from "./attachment.ts";
 import { type Claim, clearEarlier } from "./claims.ts";
-import type { Tenure } from "./election.ts";
+import type { DaemonLock } from "./election.ts";
 import type { Service } from "./service.ts";
 
 export interface DaemonOptions {
@@ -32,7 +32,7 @@ const HANG_UP_MS = 1_000;
 export class Daemon {
   /** Resolves when it wants to be closed: it was asked to stop, is unused, or has been replaced. */
   readonly finished: Promise<void>;
-  readonly #tenure: Tenure;
+  readonly #tenure: DaemonLock;
   readonly #claim: Claim;
   readonly #options: DaemonOptions;
   readonly #config: string;
@@ -46,7 +46,7 @@ export class Daemon {
   #usedAt: number;
   #leaving = false;
 
-  constructor(tenure: Tenure, claim: Claim, options: DaemonOptions) {
+  constructor(tenure: DaemonLock, claim: Claim, options: DaemonOptions) {
     const { clock, logger } = options;
     this.#tenure = tenure;
     this.#claim = claim;
@@ -125,7 +125,7 @@ export class Daemon {
   async #tryToOpen(): Promise<void> {
     const { home, env, clock, logger } = this.#options;
     try {
-      await clearEarlier(home, this.#claim, (earlier) => retire(earlier, clock));
+      await clearEarlier(home, this.#claim, (earlier) => stopDaemon(earlier, clock));
       const { openService } = await import("./service.ts");
       if (!this.#leaving) this.#service = await openService(home, this.#config, env, logger);
       this.#problem = undefined;

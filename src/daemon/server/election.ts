@@ -6,12 +6,12 @@ import { VERSION } from "../../base/version.ts";
 import { removeSocket } from "../../host/control/records.ts";
 import { privateSocketPath } from "../../host/control/socket.ts";
 import { PULSE_MS } from "../wire.ts";
-import { type Claim, isCurrent, stake } from "./claims.ts";
+import { acquire, type Claim, isCurrent } from "./claims.ts";
 
 const MAX_CONNECTIONS = 4_096;
 
 /** The daemon's socket and its claim. While the socket accepts, no other daemon of this release or an older one starts. */
-export class Tenure {
+export class DaemonLock {
   readonly #home: string;
   readonly #clock: Clock;
   readonly #sockets = new Set<Socket>();
@@ -34,7 +34,7 @@ export class Tenure {
     await once(this.#listener.listen(socket), "listening");
     // A visitor that could not be accepted tries again.
     this.#listener.on("error", () => {});
-    this.#claim = await stake(this.#home, { id, socket, pid: process.pid, version: VERSION });
+    this.#claim = await acquire(this.#home, { id, socket, pid: process.pid, version: VERSION });
     return this.#claim;
   }
 

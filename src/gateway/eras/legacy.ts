@@ -2,15 +2,15 @@
 import { Body } from "../../protocol/body.ts";
 import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, type Profile } from "../../protocol/eras.ts";
 import { EMPTY_OBJECT, encode } from "../../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
-import type { Visitor } from "../exchange.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
+import type { GatewayClient } from "../exchange.ts";
 import type { View } from "../views/view.ts";
 
 /** A session keeps what `initialize` said for as long as it lives. */
 const MAX_PROFILE_SIZE = 16_384;
 
 /** The profile in the params of `initialize`, with the version agreed on, or the error for them. */
-export function readProfile(params: Body): Profile | Answer {
+export function readProfile(params: Body): Profile | ResponseBody {
   const wanted = params.string("protocolVersion");
   if (wanted === undefined || params.size > MAX_PROFILE_SIZE) {
     const needs = `a protocolVersion, and params of at most ${MAX_PROFILE_SIZE} bytes`;
@@ -24,7 +24,7 @@ export function readProfile(params: Body): Profile | Answer {
   };
 }
 
-export async function greeting(view: View, client: Visitor): Promise<Answer> {
+export async function greeting(view: View, client: GatewayClient): Promise<ResponseBody> {
   const { capabilities, instructions } = await view.describe(client, "legacy");
   const result = Body.EMPTY.with({
     protocolVersion: encode(client.profile.protocolVersion),

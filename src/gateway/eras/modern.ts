@@ -4,14 +4,14 @@ import { Body } from "../../protocol/body.ts";
 import { LOG_LEVELS, Meta, MODERN_VERSION, type Profile } from "../../protocol/eras.ts";
 import { type ReceivedHeaders, standardMismatch } from "../../protocol/header-params.ts";
 import { asObject, decodeObject, decodeString, encode, type JsonObject } from "../../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer, type Request, writeNotification } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type Request, type ResponseBody, writeNotification } from "../../protocol/message.ts";
 import type { Recipient } from "../../supervisor/client.ts";
 import type { Exchange } from "../exchange.ts";
 import { OVERLOADED } from "../routing/failure-answer.ts";
 import type { Router } from "../routing/router.ts";
 import { outwardParams } from "../routing/task-ids.ts";
-import type { Audience, Listener } from "../session/broadcast.ts";
-import { Following, MAX_TOPICS } from "../session/subscriptions.ts";
+import type { Broadcaster, Listener } from "../session/broadcast.ts";
+import { ClientSubscriptions, MAX_TOPICS } from "../session/subscriptions.ts";
 
 const LEGACY_ONLY = new Set([
   "initialize",
@@ -42,7 +42,7 @@ export interface StatedTerms {
 }
 
 /** The terms in a request's `_meta`, or the error for it. Over HTTP, its headers must agree. */
-export function readTerms({ method, params }: Request, headers?: ReceivedHeaders): StatedTerms | Answer {
+export function readTerms({ method, params }: Request, headers?: ReceivedHeaders): StatedTerms | ResponseBody {
   const { meta } = params;
   const protocolVersion = decodeString(meta.get(Meta.version));
   const capabilities = meta.get(Meta.capabilities);
@@ -73,7 +73,7 @@ export const UNKNOWN_LOG_LEVEL = errorAnswer(
   `The log level must be one of: ${LOG_LEVELS.join(", ")}`,
 );
 
-export function serveModern(exchange: Exchange, router: Router, audience: Audience): void {
+export function serveModern(exchange: Exchange, router: Router, audience: Broadcaster): void {
   const { method } = exchange.request;
   if (LEGACY_ONLY.has(method))
     exchange.refuse(ErrorCode.methodNotFound, `${method} is not part of protocol version ${MODERN_VERSION}`);
@@ -82,13 +82,13 @@ export function serveModern(exchange: Exchange, router: Router, audience: Audien
   else router.serve(exchange);
 }
 
-async function discover({ terms: { view, client } }: Exchange): Promise<Answer> {
+async function discover({ terms: { view, client } }: Exchange): Promise<ResponseBody> {
   const { capabilities, instructions } = await view.describe(client, "modern");
   return { result: Body.of({ supportedVersions: [MODERN_VERSION], instructions }).with({ capabilities }) };
 }
 
 /** The stream is upkeep's own, so it stays open through every failure of the servers behind it. */
-async function listen(exchange: Exchange, router: Router, audience: Audience): Promise<Answer | undefined> {
+async function listen(exchange: Exchange, router: Router, audience: Broadcaster): Promise<ResponseBody | undefined> {
   const { request, terms, arrival } = exchange;
   const filter = request.params.fields.get("notifications");
   if (filter?.[0] !== "{" || arrival.size > MAX_LISTEN_SIZE)
@@ -101,7 +101,7 @@ async function listen(exchange: Exchange, router: Router, audience: Audience): P
   let acknowledged = false;
   const send = (method: string, params = Body.EMPTY) =>
     acknowledged && exchange.send(writeNotification(method, tagged(params)));
-  const following = new Following(router, (notice) => send(notice.method, outwardParams(terms.view, notice)));
+  const following = new ClientSubscriptions(router, (notice) => send(notice.method, outwardParams(terms.view, notice)));
   const listener: Listener = {
     view: terms.view,
     viewer: terms.client,
@@ -126,13 +126,13 @@ async function listen(exchange: Exchange, router: Router, audience: Audience): P
 }
 
 /** Subscribes to what it can of a filter, and returns that part. */
-async function grant(exchange: Exchange, wanted: JsonObject, following: Following): Promise<JsonObject> {
+async function grant(exchange: Exchange, wanted: JsonObject, following: ClientSubscriptions): Promise<JsonObject> {
   const { view, client } = exchange.terms;
   const offered = view.direct ? decodeObject((await view.describe(client, "modern")).capabilities) : undefined;
   const lists = LISTED.filter(
     (kind) => wanted[`${kind}ListChanged`] === true && (!offered || asObject(offered[kind]).listChanged),
   );
-  const accepted = async (topics: unknown, add: (topic: unknown) => Promise<Answer | undefined>) => {
+  const accepted = async (topics: unknown, add: (topic: unknown) => Promise<ResponseBody | undefined>) => {
     if (!Array.isArray(topics) || exchange.done) return undefined;
     const refusals = await Promise.all(topics.slice(0, MAX_TOPICS).map(add));
     return topics.slice(0, MAX_TOPICS).filter((_, index) => !refusals[index]);

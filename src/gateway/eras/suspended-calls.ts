@@ -4,9 +4,9 @@ import type { Failure } from "../../lifecycle/cause.ts";
 import { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import { encode, type Json, type JsonObject, joinMembers } from "../../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
 import { membersOf } from "../../protocol/scanner.ts";
-import type { Question } from "../../supervisor/client.ts";
+import type { ServerRequest } from "../../supervisor/client.ts";
 import type { Exchange } from "../exchange.ts";
 import { MAY_HAVE_STRAYED } from "../peers.ts";
 import { failureAnswer } from "../routing/failure-answer.ts";
@@ -21,19 +21,19 @@ const QUESTIONS = new Set(["elicitation/create", "sampling/createMessage", "root
 const UNKNOWN_STATE = "That requestState is unknown, used or expired. The call that it belonged to may have run.";
 
 /** The running call that a hold keeps open. */
-export interface Held {
+export interface Resumable {
   readonly exchange: Exchange;
   attach(exchange: Exchange): void;
   cancel(reason: string): void;
 }
 
 /** The calls that wait for a modern client to come back with answers, by their handles. */
-export class HoldTable {
+export class SuspendedCalls {
   /** A server may be another upkeep, whose handles must pass through this one. */
   readonly prefix: string;
   readonly clock: Clock;
   readonly quota: Quota;
-  readonly holds = new Map<string, Hold>();
+  readonly holds = new Map<string, SuspendedCall>();
   readonly #refusal: string;
 
   constructor(clock: Clock, quota: Quota, random: () => number, hasPeers: boolean) {
@@ -69,11 +69,11 @@ export class HoldTable {
  * Shows a server's questions to a modern client as `input_required`. The server's call runs on meanwhile, and the
  * client's retry joins it again instead of repeating it.
  */
-export class Hold {
-  readonly held: Held;
-  readonly #table: HoldTable;
+export class SuspendedCall {
+  readonly held: Resumable;
+  readonly #table: SuspendedCalls;
   readonly #patience: number;
-  readonly #questions = new Map<string, Question>();
+  readonly #questions = new Map<string, ServerRequest>();
   #asked = 0;
   /** A question has come since the client was last shown them. */
   #unshown = false;
@@ -81,15 +81,15 @@ export class Hold {
   /** Set while the client is away. Each handle works once. */
   #away: { readonly handle: string; readonly timer: Timer } | undefined;
   /** How the call ended while the client was away. */
-  #outcome: { readonly answer: Answer; readonly from: Era | undefined; readonly size: number } | undefined;
+  #outcome: { readonly answer: ResponseBody; readonly from: Era | undefined; readonly size: number } | undefined;
 
-  constructor(held: Held, table: HoldTable, callTimeout: number) {
+  constructor(held: Resumable, table: SuspendedCalls, callTimeout: number) {
     this.held = held;
     this.#table = table;
     this.#patience = Math.max(callTimeout, LEAST_PATIENCE_MS);
   }
 
-  ask(question: Question): void {
+  ask(question: ServerRequest): void {
     const { request, terms } = this.held.exchange;
     const missing = missingCapabilities(question, terms.client.profile.capabilities);
     this.#missing ??= missing;
@@ -140,7 +140,7 @@ export class Hold {
   }
 
   /** `from` is the era of the server that has answered; a failure has none. */
-  conclude(answer: Answer, from?: Era): void {
+  conclude(answer: ResponseBody, from?: Era): void {
     // Over stdio a question names no call, so this one may be carrying it for another of its client's.
     if (from && this.#unshown) this.#offer();
     if (this.#away) {
@@ -200,6 +200,6 @@ export class Hold {
   }
 }
 
-function inputRequest({ method, params }: Question): Json {
+function inputRequest({ method, params }: ServerRequest): Json {
   return Body.EMPTY.with({ method: encode(method), params: params.with({ elicitationId: undefined }).json }).json;
 }

@@ -3,9 +3,9 @@ import type { Body } from "../../protocol/body.ts";
 import { type Era, Meta } from "../../protocol/eras.ts";
 import { asObject, decodeObject, encode, type Json, type JsonObject, joinMembers } from "../../protocol/json.ts";
 import { KINDS, LISTINGS } from "../../protocol/listings.ts";
-import { type Answer, ErrorCode, readError } from "../../protocol/message.ts";
+import { ErrorCode, type ResponseBody, readError } from "../../protocol/message.ts";
 import { membersOf } from "../../protocol/scanner.ts";
-import type { Notice } from "../../supervisor/client.ts";
+import type { ServerNotification } from "../../supervisor/client.ts";
 
 const COMPLETE = encode("complete");
 const [STALE_AT_ONCE, PRIVATE] = [encode(0), encode("private")];
@@ -14,7 +14,7 @@ const CACHEABLE = new Set(["server/discover", "resources/read", ...KINDS.map((ki
 const URL_ELICITATION_REQUIRED = -32042;
 
 /** An answer written in the era `from`, as a client of `era` expects it. */
-export function answerFor(era: Era, from: Era, method: string, answer: Answer, serverInfo: Json): Answer {
+export function answerFor(era: Era, from: Era, method: string, answer: ResponseBody, serverInfo: Json): ResponseBody {
   if (era === "legacy" && from === "legacy") return answer;
   const { result, error } = answer;
   if (!result) return era === from ? answer : { error: errorFor(era, method, error) };
@@ -54,7 +54,7 @@ function errorFor(era: Era, method: string, error: Json): Json {
 }
 
 /** The capabilities that a question needs and a client has not declared, if there are any. */
-export function missingCapabilities({ method, params }: Notice, declared: Json): JsonObject | undefined {
+export function missingCapabilities({ method, params }: ServerNotification, declared: Json): JsonObject | undefined {
   const { elicitation, sampling, roots } = decodeObject(declared);
   if (method === "roots/list") return roots ? undefined : { roots: {} };
   if (method === "sampling/createMessage") {

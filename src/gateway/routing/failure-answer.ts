@@ -1,7 +1,7 @@
 import type { Failure } from "../../lifecycle/cause.ts";
 import { describeFailure } from "../../lifecycle/describe-failure.ts";
 import { Body } from "../../protocol/body.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
 
 export const OVERLOADED = errorAnswer(
   ErrorCode.internal,
@@ -9,7 +9,7 @@ export const OVERLOADED = errorAnswer(
 );
 
 /** A tool's failure is a result, since that is what clients show to the model. */
-export function failureAnswer(method: string, failure: Failure): Answer {
+export function failureAnswer(method: string, failure: Failure): ResponseBody {
   const text = describeFailure(failure);
   if (method !== "tools/call") return errorAnswer(ErrorCode.internal, text, failure);
   return {

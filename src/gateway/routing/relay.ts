@@ -1,12 +1,12 @@
 import type { Failure } from "../../lifecycle/cause.ts";
 import type { Body } from "../../protocol/body.ts";
 import { reaches } from "../../protocol/eras.ts";
-import { type Answer, writeNotification } from "../../protocol/message.ts";
+import { type ResponseBody, writeNotification } from "../../protocol/message.ts";
 import type { Call } from "../../supervisor/calls/call.ts";
-import type { Caller, Notice, Question } from "../../supervisor/client.ts";
+import type { Caller, ServerNotification, ServerRequest } from "../../supervisor/client.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
-import { type Held, Hold, type HoldTable } from "../eras/suspended-calls.ts";
-import type { Exchange, Visitor } from "../exchange.ts";
+import { type Resumable, SuspendedCall, type SuspendedCalls } from "../eras/suspended-calls.ts";
+import type { Exchange, GatewayClient } from "../exchange.ts";
 import type { Route } from "../views/view.ts";
 import { outwardParams } from "./task-ids.ts";
 
@@ -14,14 +14,14 @@ import { outwardParams } from "./task-ids.ts";
 const UNSET_LOG_LEVEL = "info";
 
 export interface RelayServices {
-  readonly holds: HoldTable;
+  readonly holds: SuspendedCalls;
   /** Sees each result, and returns it as the client should. */
   resulted(exchange: Exchange, route: Route, result: Body, instance: number | undefined): Body;
 }
 
 /** One call, made for a client. For a modern client that is asked questions, it spans several exchanges. */
-export class Relay implements Caller, Held {
-  readonly client: Visitor;
+export class Relay implements Caller, Resumable {
+  readonly client: GatewayClient;
   readonly takesInputRequired: boolean;
   readonly logLevel: string | undefined;
   /** The latest; it is done while the call is held. */
@@ -30,7 +30,7 @@ export class Relay implements Caller, Held {
   readonly #pool: Pool;
   readonly #services: RelayServices;
   #call: Call | undefined;
-  #hold: Hold | undefined;
+  #hold: SuspendedCall | undefined;
 
   constructor(exchange: Exchange, route: Route, pool: Pool, services: RelayServices) {
     const { era, client, logLevel } = exchange.terms;
@@ -71,7 +71,7 @@ export class Relay implements Caller, Held {
     this.#call?.cancel(reason);
   }
 
-  answered(answer: Answer): void {
+  answered(answer: ResponseBody): void {
     const { result } = answer;
     const shown = result && this.#services.resulted(this.exchange, this.#route, result, this.#call?.sentTo);
     const final = shown && shown !== result ? { result: shown } : answer;
@@ -85,7 +85,7 @@ export class Relay implements Caller, Held {
     else this.exchange.fail(failure);
   }
 
-  notified(notice: Notice): void {
+  notified(notice: ServerNotification): void {
     const { request, terms } = this.exchange;
     const { method } = notice;
     const params = outwardParams(terms.view, notice);
@@ -102,12 +102,12 @@ export class Relay implements Caller, Held {
     if (!this.exchange.send(writeNotification(method, params))) this.client.notified(notice);
   }
 
-  asked(question: Question): void {
+  asked(question: ServerRequest): void {
     const { ask } = this.exchange.terms;
     if (ask) {
       ask(question, this.exchange);
     } else {
-      this.#hold ??= new Hold(this, this.#services.holds, this.#route.server.settings.callTimeout);
+      this.#hold ??= new SuspendedCall(this, this.#services.holds, this.#route.server.settings.callTimeout);
       this.#hold.ask(question);
     }
   }

@@ -3,12 +3,12 @@ import { type Failure, faultOf } from "../../lifecycle/cause.ts";
 import type { Body } from "../../protocol/body.ts";
 import { argumentMismatch } from "../../protocol/header-params.ts";
 import { KINDS, type Kind, LISTINGS } from "../../protocol/listings.ts";
-import { type Answer, ErrorCode } from "../../protocol/message.ts";
+import { ErrorCode, type ResponseBody } from "../../protocol/message.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import { HoldTable } from "../eras/suspended-calls.ts";
-import type { Exchange, Terms, Visitor } from "../exchange.ts";
+import { SuspendedCalls } from "../eras/suspended-calls.ts";
+import type { Exchange, GatewayClient, RequestContext } from "../exchange.ts";
 import { AFFINITY_HINT, type Peers } from "../peers.ts";
 import type { Route } from "../views/view.ts";
 import { OVERLOADED } from "./failure-answer.ts";
@@ -22,7 +22,7 @@ const WAITING_WEIGHT = 16_384;
 
 /** Serves the requests that both eras have: answers listings from the catalog, and relays the rest. */
 export class Router implements RelayServices {
-  readonly holds: HoldTable;
+  readonly holds: SuspendedCalls;
   readonly tasks: Tasks;
   readonly quota: Quota;
   readonly fleet: Fleet;
@@ -33,7 +33,7 @@ export class Router implements RelayServices {
     this.peers = peers;
     this.tasks = new Tasks(peers !== undefined);
     this.quota = fleet.quota;
-    this.holds = new HoldTable(fleet.runtime.clock, fleet.quota, fleet.runtime.random, peers !== undefined);
+    this.holds = new SuspendedCalls(fleet.runtime.clock, fleet.quota, fleet.runtime.random, peers !== undefined);
   }
 
   serve(exchange: Exchange): void {
@@ -62,7 +62,7 @@ export class Router implements RelayServices {
   }
 
   /** A route, after giving a catalog that is behind the time to catch up. */
-  async find({ view, client, era }: Terms, method: string, params: Body): Promise<Route | Answer> {
+  async find({ view, client, era }: RequestContext, method: string, params: Body): Promise<Route | ResponseBody> {
     const route = view.route(method, params, client, era);
     if ("server" in route) return route;
     await view.catchUp(method, client);
@@ -70,7 +70,7 @@ export class Router implements RelayServices {
   }
 
   /** Runs work that has to wait, within the memory quota, and replies with its answer if it has one. */
-  later(exchange: Exchange, work: () => Promise<Answer | undefined>): void {
+  later(exchange: Exchange, work: () => Promise<ResponseBody | undefined>): void {
     const { quota } = this;
     const weight = Math.min(exchange.arrival.size + WAITING_WEIGHT, Math.max(exchange.arrival.size, quota.limit / 64));
     if (!quota.take(weight)) {
@@ -91,7 +91,7 @@ export class Router implements RelayServices {
     exchange.refuse(ErrorCode.internal, message);
   }
 
-  poolFor(server: Server, client: Visitor): Pool | Failure {
+  poolFor(server: Server, client: GatewayClient): Pool | Failure {
     if (!server.isolated) return server.poolFor(client);
     if (!client.anonymous) {
       const holder = this.peers?.claim(server, client.id);
@@ -114,14 +114,14 @@ export class Router implements RelayServices {
     );
   }
 
-  #follow(exchange: Exchange, route: Route | Answer): void {
+  #follow(exchange: Exchange, route: Route | ResponseBody): void {
     if (!("server" in route)) {
       exchange.reply(route);
       return;
     }
     const { era, client } = exchange.terms;
     if (exchange.done || (era === "modern" && this.#refusedAsModern(exchange, route))) return;
-    const { place } = client;
+    const { workspace: place } = client;
     if (!place?.lacksRoots(route.server, client)) this.#relay(exchange, route);
     else if (era === "modern") place.askWithin(exchange, this.holds, (sequel) => this.#relay(sequel, route));
     else this.later(exchange, () => place.located().then(() => void this.#relay(exchange, route)));
@@ -149,7 +149,7 @@ export class Router implements RelayServices {
     const { headers } = exchange.arrival;
     const mirrors =
       exchange.request.method === "tools/call" && !indirect
-        ? catalog.tool(params.string("name") ?? "")?.mirrors
+        ? catalog.tool(params.string("name") ?? "")?.headerParams
         : undefined;
     const mismatch = headers && mirrors && argumentMismatch(headers, params, mirrors);
     if (mismatch) exchange.refuse(ErrorCode.headerMismatch, mismatch);
@@ -158,7 +158,7 @@ export class Router implements RelayServices {
 }
 
 /** A server that has only this client, and only one instance, knows itself whose its tasks are. */
-function knowsOwnTasks({ view, client }: Terms): boolean {
+function knowsOwnTasks({ view, client }: RequestContext): boolean {
   const pool = view.direct ? view.servers[0]?.seenBy(client) : undefined;
   return pool?.owner?.id === client.id && pool.instances.length === 1;
 }

@@ -1,7 +1,7 @@
 // A task's id means something only to the instance that made it. Clients get one that is unique on their endpoint.
 import type { Body } from "../../protocol/body.ts";
 import { relatedTask, renameTasks } from "../../protocol/tasks.ts";
-import type { Notice } from "../../supervisor/client.ts";
+import type { ServerNotification } from "../../supervisor/client.ts";
 import type { View } from "../views/view.ts";
 
 /** The first instance's ids have no mark, so a server with only one keeps its own. */
@@ -10,7 +10,7 @@ export function taskNamer(view: View, server: string, instance = 0): (id: string
 }
 
 /** The params of a server's notification or question, in the client's names. */
-export function outwardParams(view: View, { server, instance, method, params }: Notice): Body {
+export function outwardParams(view: View, { server, instance, method, params }: ServerNotification): Body {
   if (relatedTask(method, params) === undefined) return params;
   return renameTasks(params, taskNamer(view, server, instance));
 }

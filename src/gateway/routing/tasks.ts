@@ -2,12 +2,12 @@ import { setCapped } from "../../base/capped.ts";
 import { Body } from "../../protocol/body.ts";
 import { Meta } from "../../protocol/eras.ts";
 import { detached, encode, joinItems } from "../../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
 import { createdTask, relatedTask, renameTasks } from "../../protocol/tasks.ts";
 import type { Caller } from "../../supervisor/client.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import type { Exchange, Terms } from "../exchange.ts";
+import type { Exchange, RequestContext } from "../exchange.ts";
 import { MAY_HAVE_STRAYED } from "../peers.ts";
 import type { Route } from "../views/view.ts";
 import { taskNamer } from "./task-ids.ts";
@@ -25,7 +25,7 @@ export interface Task {
   readonly id: string;
 }
 
-const keyOf = ({ client, view }: Terms, shownId: string) => JSON.stringify([client.key, view.name, shownId]);
+const keyOf = ({ client, view }: RequestContext, shownId: string) => JSON.stringify([client.key, view.name, shownId]);
 
 /** Which client owns which task, and where it lives. A shared server takes all clients for one, so it can't know. */
 export class Tasks {
@@ -36,7 +36,7 @@ export class Tasks {
     this.#advice = hasPeers ? `. ${MAY_HAVE_STRAYED}` : "";
   }
 
-  find(terms: Terms, shownId: string): Task | undefined {
+  find(terms: RequestContext, shownId: string): Task | undefined {
     const task = this.#tasks.get(keyOf(terms, shownId));
     // A reload may have taken its instance away.
     return task && (task.instance ?? 0) < task.pool.instances.length ? task : undefined;
@@ -62,7 +62,7 @@ export class Tasks {
     this.#drop((task) => task.clientKey === clientKey);
   }
 
-  route({ terms, request }: Exchange): Route | Answer {
+  route({ terms, request }: Exchange): Route | ResponseBody {
     const shownId = request.params.string("taskId") ?? "";
     const task = this.find(terms, shownId);
     // Another pool, as after a change of roots, may have given the same id to another client's task.
@@ -82,7 +82,7 @@ export class Tasks {
   }
 
   /** Asks after each of the client's own tasks, since the server's list would show everyone's. */
-  async list(terms: Terms): Promise<Answer> {
+  async list(terms: RequestContext): Promise<ResponseBody> {
     const { client, view } = terms;
     const own = [...this.#tasks.values()].filter(({ clientKey }) => clientKey === client.key).slice(-MAX_LISTED);
     const states = await Promise.all(
@@ -99,7 +99,7 @@ export class Tasks {
   }
 }
 
-function stateOf({ pool, instance, id }: Task, { client }: Terms): Promise<Body | undefined> {
+function stateOf({ pool, instance, id }: Task, { client }: RequestContext): Promise<Body | undefined> {
   return new Promise((resolve) => {
     const caller: Caller = {
       client,

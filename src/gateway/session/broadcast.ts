@@ -1,19 +1,19 @@
-import { Alarm } from "../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { changeNotice, type Kind } from "../../protocol/listings.ts";
-import type { Notice } from "../../supervisor/client.ts";
+import type { ServerNotification } from "../../supervisor/client.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
-import type { View, Viewer } from "../views/view.ts";
+import type { ClientRef, View } from "../views/view.ts";
 
 /** A legacy session, or a modern listen stream. */
 export interface Listener {
   readonly view: View;
-  readonly viewer: Viewer;
+  readonly viewer: ClientRef;
   /** Whether it wants this change notice. */
   wants(notice: string): boolean;
   changed(notice: string): void;
   /** A notification that belongs to no call. `shared`: other clients get it too. */
-  announced(notice: Notice, shared: boolean): void;
+  announced(notice: ServerNotification, shared: boolean): void;
   /** The gateway is closing. */
   dismiss(): void;
 }
@@ -22,15 +22,15 @@ export interface Listener {
 const GATHER_MS = 20;
 
 /** The clients that hear what servers say unasked. */
-export class Audience {
+export class Broadcaster {
   readonly listeners = new Set<Listener>();
   readonly #fleet: Fleet;
-  readonly #alarm: Alarm;
+  readonly #alarm: DeadlineTimer;
   readonly #due = new Map<string, Set<Listener>>();
 
   constructor(fleet: Fleet) {
     this.#fleet = fleet;
-    this.#alarm = new Alarm(fleet.runtime.clock, () => this.#flush());
+    this.#alarm = new DeadlineTimer(fleet.runtime.clock, () => this.#flush());
   }
 
   relisted(pool: Pool, kind: Kind, clientId?: string): void {
@@ -39,11 +39,11 @@ export class Audience {
       if ((clientId ?? listener.viewer.id) !== listener.viewer.id) continue;
       if (!listener.wants(notice) || !this.#hears(listener, pool, notice)) continue;
       this.#due.set(notice, (this.#due.get(notice) ?? new Set()).add(listener));
-      this.#alarm.ringBy(this.#fleet.runtime.clock.now() + GATHER_MS);
+      this.#alarm.scheduleBy(this.#fleet.runtime.clock.now() + GATHER_MS);
     }
   }
 
-  announce(pool: Pool, notice: Notice): void {
+  announce(pool: Pool, notice: ServerNotification): void {
     for (const listener of this.listeners)
       if (this.#hears(listener, pool, notice.method)) listener.announced(notice, !pool.owner);
   }

@@ -9,7 +9,7 @@ import {
   writeNotification,
   writeRequest,
 } from "../../protocol/message.ts";
-import type { Question } from "../../supervisor/client.ts";
+import type { ServerRequest } from "../../supervisor/client.ts";
 import { ownId } from "../../supervisor/connection/rpc.ts";
 import { missingCapabilities } from "../eras/translate.ts";
 import { outwardParams } from "../routing/task-ids.ts";
@@ -24,8 +24,8 @@ export function isStrayAnswer(message: Message, replica: string): boolean {
 }
 
 /** The questions that a legacy client has been asked, under ids of upkeep's own. */
-export class Asking {
-  readonly #open = new Map<QuestionId, Question>();
+export class ClientRequests {
+  readonly #open = new Map<QuestionId, ServerRequest>();
   readonly #replica: string | undefined;
   #lastId = 0;
   #refusal: string | undefined;
@@ -40,7 +40,7 @@ export class Asking {
     return this.#replica === undefined ? this.#lastId : `${this.#replica}/${this.#lastId}`;
   }
 
-  ask(question: Question, capabilities: Json, view: View, send: (json: Json) => boolean): void {
+  ask(question: ServerRequest, capabilities: Json, view: View, send: (json: Json) => boolean): void {
     const { method } = question;
     if (missingCapabilities(question, capabilities)) {
       question.answer(

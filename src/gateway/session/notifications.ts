@@ -1,6 +1,6 @@
 // Where notifications that belong to no call may go, in each direction.
 import type { Notification } from "../../protocol/message.ts";
-import type { Terms } from "../exchange.ts";
+import type { RequestContext } from "../exchange.ts";
 
 /** What a client says of its own roots, progress or tasks means nothing to a server that others share. */
 const PERSONAL = /^notifications\/(?:roots\/list_changed$|progress$|tasks)/;
@@ -8,7 +8,7 @@ const PERSONAL = /^notifications\/(?:roots\/list_changed$|progress$|tasks)/;
 const REQUESTS = /^(?:initialize$|(?:tools|prompts|resources|completion|logging|tasks|subscriptions|server)\/)/;
 
 /** Passes a client's notification on to the servers that it concerns. */
-export function tellServers({ client, view }: Terms, { method, params }: Notification): void {
+export function tellServers({ client, view }: RequestContext, { method, params }: Notification): void {
   if (REQUESTS.test(method)) return;
   for (const server of view.servers) {
     const pool = server.seenBy(client);
@@ -17,7 +17,7 @@ export function tellServers({ client, view }: Terms, { method, params }: Notific
 }
 
 /** Whether a client hears what a shared server says to nobody in particular. */
-export function overhears({ view, logLevel }: Terms, method: string): boolean {
+export function overhears({ view, logLevel }: RequestContext, method: string): boolean {
   // Its logs may be about other clients' calls, so they go only to those who have asked for logs.
   if (method === "notifications/message") return logLevel !== undefined;
   return view.direct || method === "notifications/elicitation/complete";

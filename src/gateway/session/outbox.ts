@@ -5,7 +5,7 @@ import type { Channel } from "../exchange.ts";
 const MAX_SIZE = 16_384;
 
 /** What belongs to none of a legacy client's requests, on its way to stdout or the GET stream. */
-export class Mailbox {
+export class Outbox {
   /** The client has finished its handshake, and may be sent anything. */
   isOpen = false;
   #channel: Channel | undefined;

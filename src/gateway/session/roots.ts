@@ -1,37 +1,37 @@
 import { type Clock, within } from "../../base/clock.ts";
-import type { ClientPlace } from "../../config/settings.ts";
+import type { Workspace } from "../../config/settings.ts";
 import { Body } from "../../protocol/body.ts";
 import { decodeObject, detached, type Json } from "../../protocol/json.ts";
-import type { Answer } from "../../protocol/message.ts";
-import type { Client, Question, Whereabouts } from "../../supervisor/client.ts";
+import type { ResponseBody } from "../../protocol/message.ts";
+import type { Client, ClientWorkspace, ServerRequest } from "../../supervisor/client.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { takesRoots } from "../../supervisor/server/workspace-pools.ts";
-import { type Held, Hold, type HoldTable } from "../eras/suspended-calls.ts";
+import { type Resumable, SuspendedCall, type SuspendedCalls } from "../eras/suspended-calls.ts";
 import type { Exchange } from "../exchange.ts";
 
 /** How long a call waits for its client's roots. A later answer still counts, for later calls. */
 export const ROOTS_WAIT_MS = 5_000;
 const MAX_ROOTS_SIZE = 2 ** 20;
 
-export interface LocatorEvents {
+export interface ClientRootsEvents {
   /** Puts a question to a legacy client. */
-  ask(question: Question): void;
+  ask(question: ServerRequest): void;
   /** The roots have changed. */
   moved(): void;
 }
 
 /** Knows where an attached client is, and asks it for its roots when they decide which instance it gets. */
-export class Locator implements Whereabouts {
+export class ClientRoots implements ClientWorkspace {
   readonly folder: string;
-  readonly env: ClientPlace["env"];
+  readonly env: Workspace["env"];
   roots: Json | undefined;
   hasLeft = false;
   readonly #clock: Clock;
-  readonly #events: LocatorEvents;
+  readonly #events: ClientRootsEvents;
   #settled = false;
-  #asking: { readonly question: Question; readonly done: Promise<void> } | undefined;
+  #asking: { readonly question: ServerRequest; readonly done: Promise<void> } | undefined;
 
-  constructor({ folder, env }: ClientPlace, clock: Clock, events: LocatorEvents) {
+  constructor({ folder, env }: Workspace, clock: Clock, events: ClientRootsEvents) {
     this.folder = folder;
     this.env = env;
     this.#clock = clock;
@@ -62,9 +62,9 @@ export class Locator implements Whereabouts {
   }
 
   /** A modern client can be asked only by way of a call, which goes on in the exchange that brings the answer. */
-  askWithin(exchange: Exchange, holds: HoldTable, proceed: (sequel: Exchange) => void): void {
+  askWithin(exchange: Exchange, holds: SuspendedCalls, proceed: (sequel: Exchange) => void): void {
     let latest = exchange;
-    const held: Held = {
+    const held: Resumable = {
       get exchange() {
         return latest;
       },
@@ -73,7 +73,7 @@ export class Locator implements Whereabouts {
       },
       cancel: () => hold.end(),
     };
-    const hold = new Hold(held, holds, ROOTS_WAIT_MS);
+    const hold = new SuspendedCall(held, holds, ROOTS_WAIT_MS);
     hold.ask(
       rootsQuestion((answer) => {
         if (answer.result) this.#take(answer);
@@ -101,7 +101,7 @@ export class Locator implements Whereabouts {
   }
 
   /** A refusal leaves things as they are, as it would on a direct connection. */
-  #take({ result }: Answer): void {
+  #take({ result }: ResponseBody): void {
     const roots = result?.fields.get("roots");
     this.#settled = true;
     if (roots?.[0] !== "[" || roots.length > MAX_ROOTS_SIZE || roots === this.roots) return;
@@ -110,6 +110,6 @@ export class Locator implements Whereabouts {
   }
 }
 
-function rootsQuestion(answer: Question["answer"]): Question {
+function rootsQuestion(answer: ServerRequest["answer"]): ServerRequest {
   return { server: "", method: "roots/list", params: Body.EMPTY, answer };
 }

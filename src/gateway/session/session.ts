@@ -1,76 +1,76 @@
-import { TurnoverSet } from "../../base/churn.ts";
-import { Alarm } from "../../base/deadline-timer.ts";
+import { ChurnSet } from "../../base/churn.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { Listeners } from "../../base/listeners.ts";
 import { oneLine } from "../../base/text.ts";
-import type { ClientPlace } from "../../config/settings.ts";
+import type { Workspace } from "../../config/settings.ts";
 import { Body } from "../../protocol/body.ts";
 import { type Era, LATEST_LEGACY_VERSION, LOG_LEVELS, type Profile, reaches } from "../../protocol/eras.ts";
 import { detached, EMPTY_OBJECT, encode, type Json } from "../../protocol/json.ts";
 import {
-  type Answer,
   ErrorCode,
   type Message,
   type Notification,
   type Request,
+  type ResponseBody,
   sameId,
   writeNotification,
   writeRequest,
   writeResponse,
 } from "../../protocol/message.ts";
-import type { Notice, Question } from "../../supervisor/client.ts";
+import type { ServerNotification, ServerRequest } from "../../supervisor/client.ts";
 import { greeting, readProfile } from "../eras/legacy.ts";
 import { BETWEEN_CALLS, readTerms, serveModern, statesModernTerms, UNKNOWN_LOG_LEVEL } from "../eras/modern.ts";
-import { type Arrival, type Channel, Exchange, type Terms, type Visitor } from "../exchange.ts";
+import { type Channel, Exchange, type GatewayClient, type Inbound, type RequestContext } from "../exchange.ts";
 import type { Router } from "../routing/router.ts";
 import { outwardParams } from "../routing/task-ids.ts";
 import type { View } from "../views/view.ts";
-import type { Audience, Listener } from "./broadcast.ts";
-import { Asking } from "./client-requests.ts";
+import type { Broadcaster, Listener } from "./broadcast.ts";
+import { ClientRequests } from "./client-requests.ts";
 import { overhears, tellServers } from "./notifications.ts";
-import { Mailbox } from "./outbox.ts";
-import { Locator } from "./roots.ts";
-import { Following } from "./subscriptions.ts";
+import { Outbox } from "./outbox.ts";
+import { ClientRoots } from "./roots.ts";
+import { ClientSubscriptions } from "./subscriptions.ts";
 
-const DONE: Answer = { result: Body.EMPTY };
+const DONE: ResponseBody = { result: Body.EMPTY };
 /** How often a client is looked for while its subscriptions keep an instance running for it alone. */
 const ROLL_CALL_MS = 300_000;
 
 /** A client that stays: a legacy HTTP session, or a stdio connection of either era. */
-export class Session implements Visitor, Listener {
+export class Session implements GatewayClient, Listener {
   readonly id: string;
   readonly key: string;
   readonly anonymous = false;
   readonly viewer = this;
   readonly view: View;
-  readonly place: Locator | undefined;
-  readonly exchanges = new TurnoverSet<Exchange>();
+  readonly workspace: ClientRoots | undefined;
+  readonly exchanges = new ChurnSet<Exchange>();
   /** An exchange has ended. */
   readonly endings = new Listeners();
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };
   tokenName: string | undefined;
-  readonly #mailbox = new Mailbox();
+  readonly #mailbox = new Outbox();
   readonly #router: Router;
-  readonly #audience: Audience;
-  readonly #asking: Asking;
-  readonly #following: Following;
-  readonly #rollCall: Alarm;
-  #terms: Terms;
+  readonly #audience: Broadcaster;
+  readonly #asking: ClientRequests;
+  readonly #following: ClientSubscriptions;
+  readonly #livenessPing: DeadlineTimer;
+  #terms: RequestContext;
   #era: Era | undefined;
   /** It has been told something that a change could outdate. */
   #informed = false;
 
-  constructor(id: string, view: View, router: Router, audience: Audience, place?: ClientPlace) {
+  constructor(id: string, view: View, router: Router, audience: Broadcaster, place?: Workspace) {
     this.id = this.key = id;
     this.view = view;
     this.#router = router;
     this.#audience = audience;
-    this.#asking = new Asking(router.peers?.id);
-    this.#following = new Following(router, (notice) => this.notified(notice));
+    this.#asking = new ClientRequests(router.peers?.id);
+    this.#following = new ClientSubscriptions(router, (notice) => this.notified(notice));
     const { clock } = router.fleet.runtime;
-    this.#rollCall = new Alarm(clock, () => this.#callRoll());
-    this.place =
+    this.#livenessPing = new DeadlineTimer(clock, () => this.#callRoll());
+    this.workspace =
       place &&
-      new Locator(place, clock, {
+      new ClientRoots(place, clock, {
         ask: (question) => this.#ask(question, undefined),
         moved: () => {
           for (const server of view.servers) server.seenBy(this);
@@ -96,7 +96,7 @@ export class Session implements Visitor, Listener {
     this.#heard();
   }
 
-  receive(message: Message, arrival: Arrival): void {
+  receive(message: Message, arrival: Inbound): void {
     // A client that had stopped reading may be back.
     this.#mailbox.flush();
     if (this.#following.isPaused) this.#heard();
@@ -115,8 +115,8 @@ export class Session implements Visitor, Listener {
 
   close(): void {
     this.#audience.listeners.delete(this);
-    this.#rollCall.clear();
-    this.place?.leave();
+    this.#livenessPing.clear();
+    this.workspace?.leave();
     this.hangUp();
     for (const exchange of this.exchanges) exchange.cancel("The client has left");
     this.#following.clear();
@@ -128,7 +128,7 @@ export class Session implements Visitor, Listener {
     this.#audience.listeners.delete(this);
   }
 
-  notified(notice: Notice): void {
+  notified(notice: ServerNotification): void {
     if (this.#era !== "legacy") return;
     const { method } = notice;
     const params = outwardParams(this.view, notice);
@@ -138,7 +138,7 @@ export class Session implements Visitor, Listener {
     if (!this.#mailbox.send(json)) this.#mailbox.keep(json);
   }
 
-  asked(question: Question): void {
+  asked(question: ServerRequest): void {
     if (this.#era === "legacy") this.#ask(question, undefined);
     else BETWEEN_CALLS.asked(question);
   }
@@ -152,17 +152,17 @@ export class Session implements Visitor, Listener {
     if (!this.#mailbox.send(json)) this.#mailbox.keep(json, true);
   }
 
-  announced(notice: Notice, shared: boolean): void {
+  announced(notice: ServerNotification, shared: boolean): void {
     if (!shared || overhears(this.#terms, notice.method)) this.notified(notice);
   }
 
-  #request(request: Request, arrival: Arrival): void {
+  #request(request: Request, arrival: Inbound): void {
     const stated = statesModernTerms(request) ? readTerms(request) : undefined;
     if (stated && !("profile" in stated)) {
       arrival.outlet.end(writeResponse(request.id, stated));
       return;
     }
-    const terms: Terms = stated
+    const terms: RequestContext = stated
       ? { era: "modern", client: this.#modernClient(stated.profile), view: this.view, logLevel: stated.logLevel }
       : this.#terms;
     const exchange = new Exchange(request, terms, arrival);
@@ -186,8 +186,8 @@ export class Session implements Visitor, Listener {
     if (this.exchanges.size === 0) this.endings.emit();
   };
 
-  #modernClient(profile: Profile): Visitor {
-    return { id: this.id, key: this.key, anonymous: false, place: this.place, profile, ...BETWEEN_CALLS };
+  #modernClient(profile: Profile): GatewayClient {
+    return { id: this.id, key: this.key, anonymous: false, workspace: this.workspace, profile, ...BETWEEN_CALLS };
   }
 
   #introduce(era: Era, profile: Profile): void {
@@ -228,14 +228,14 @@ export class Session implements Visitor, Listener {
     }
   }
 
-  async #initialize(params: Body): Promise<Answer> {
+  async #initialize(params: Body): Promise<ResponseBody> {
     const profile = readProfile(params);
     if (!("protocolVersion" in profile)) return profile;
     this.#introduce("legacy", profile);
     return greeting(this.view, this);
   }
 
-  async #subscribe(exchange: Exchange): Promise<Answer> {
+  async #subscribe(exchange: Exchange): Promise<ResponseBody> {
     const refusal = await this.#following.addResource(exchange, exchange.request.params.string("uri"));
     this.#heard();
     return refusal ?? DONE;
@@ -243,7 +243,8 @@ export class Session implements Visitor, Listener {
 
   #heard(): void {
     this.#following.resume();
-    if (this.#following.holdsOwnInstance) this.#rollCall.ringBy(this.#router.fleet.runtime.clock.now() + ROLL_CALL_MS);
+    if (this.#following.holdsOwnInstance)
+      this.#livenessPing.scheduleBy(this.#router.fleet.runtime.clock.now() + ROLL_CALL_MS);
   }
 
   /** HTTP clients vanish without a word. One that no ping can reach would get no update either. */
@@ -252,7 +253,7 @@ export class Session implements Visitor, Listener {
     else this.#following.pause();
   }
 
-  async #setLogLevel(wanted: string | undefined): Promise<Answer> {
+  async #setLogLevel(wanted: string | undefined): Promise<ResponseBody> {
     const logLevel = LOG_LEVELS.find((level) => level === wanted);
     if (!logLevel) return UNKNOWN_LOG_LEVEL;
     this.#terms = { ...this.#terms, logLevel };
@@ -265,9 +266,9 @@ export class Session implements Visitor, Listener {
     if (method === "notifications/initialized") this.#mailbox.open();
     else if (method === "notifications/cancelled") this.#cancel(params);
     else tellServers(this.#terms, notification);
-    if (method === "notifications/roots/list_changed") this.place?.outdate();
+    if (method === "notifications/roots/list_changed") this.workspace?.outdate();
     if (this.#era !== "legacy" || !this.#mailbox.isOpen) return;
-    if (this.view.servers.some((server) => this.place?.lacksRoots(server, this))) void this.place?.located();
+    if (this.view.servers.some((server) => this.workspace?.lacksRoots(server, this))) void this.workspace?.located();
   }
 
   #cancel(params: Body): void {
@@ -279,7 +280,7 @@ export class Session implements Visitor, Listener {
   }
 
   /** A question takes any way that is open: many clients have no GET stream. */
-  #ask(question: Question, preferred: Channel | undefined): void {
+  #ask(question: ServerRequest, preferred: Channel | undefined): void {
     const mailbox = this.#mailbox;
     const send = (json: Json) =>
       preferred?.send(json) ||

@@ -1,13 +1,13 @@
 import { Body } from "../../protocol/body.ts";
 import { Meta } from "../../protocol/eras.ts";
 import { detached, encode } from "../../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
-import type { Notice } from "../../supervisor/client.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
+import type { ServerNotification } from "../../supervisor/client.ts";
 import type { Topic } from "../../supervisor/connection/notifications.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Subscriber } from "../../supervisor/pool/subscriptions.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import type { Exchange, Terms, Visitor } from "../exchange.ts";
+import type { Exchange, GatewayClient, RequestContext } from "../exchange.ts";
 import { failureAnswer, OVERLOADED } from "../routing/failure-answer.ts";
 import type { Router } from "../routing/router.ts";
 import type { Route } from "../views/view.ts";
@@ -21,7 +21,7 @@ const MAX_URI = 8_192;
 
 interface Followed {
   readonly server: string;
-  readonly client: Visitor;
+  readonly client: GatewayClient;
   readonly topic: Topic;
   readonly subscriber: Subscriber;
   /** What it holds of the quota. */
@@ -31,15 +31,15 @@ interface Followed {
 }
 
 /** The resources and tasks that one session or listen stream has subscribed to. */
-export class Following {
+export class ClientSubscriptions {
   isPaused = false;
   readonly #router: Router;
-  readonly #deliver: (notice: Notice) => void;
+  readonly #deliver: (notice: ServerNotification) => void;
   /** By the client's name for each. */
   readonly #topics = new Map<string, Followed>();
   #forgetMoves: (() => void) | undefined;
 
-  constructor(router: Router, deliver: (notice: Notice) => void) {
+  constructor(router: Router, deliver: (notice: ServerNotification) => void) {
     this.#router = router;
     this.#deliver = deliver;
   }
@@ -65,13 +65,13 @@ export class Following {
   }
 
   /** Resolves to the refusal, if there is one. */
-  async addResource(exchange: Exchange, uri: unknown): Promise<Answer | undefined> {
+  async addResource(exchange: Exchange, uri: unknown): Promise<ResponseBody | undefined> {
     if (typeof uri !== "string" || uri.length > MAX_URI)
       return errorAnswer(ErrorCode.invalidParams, `A URI must be a string of at most ${MAX_URI} characters`);
     const route = await this.#router.find(exchange.terms, "resources/subscribe", Body.of({ uri }));
     if (!("server" in route)) return route;
     const { client, era } = exchange.terms;
-    if (era === "legacy" && client.place?.lacksRoots(route.server, client)) await client.place.located();
+    if (era === "legacy" && client.workspace?.lacksRoots(route.server, client)) await client.workspace.located();
     if (exchange.done) return undefined;
     const { catalog } = route.server.seenBy(client);
     if (catalog.identity && !catalog.declares("resources", "subscribe")) {
@@ -85,7 +85,7 @@ export class Following {
     );
   }
 
-  async addTask({ terms }: Exchange, shownId: unknown): Promise<Answer | undefined> {
+  async addTask({ terms }: Exchange, shownId: unknown): Promise<ResponseBody | undefined> {
     const { tasks } = this.#router;
     const task = typeof shownId === "string" ? tasks.find(terms, shownId) : undefined;
     if (!task) return errorAnswer(ErrorCode.invalidParams, "Task not found");
@@ -102,12 +102,12 @@ export class Following {
   }
 
   async #add(
-    terms: Terms,
+    terms: RequestContext,
     key: string,
     topic: Topic,
     { server, uriPrefix }: Pick<Route, "server" | "uriPrefix">,
     isOwn = () => true,
-  ): Promise<Answer | undefined> {
+  ): Promise<ResponseBody | undefined> {
     if (this.#topics.has(key)) return undefined;
     if (this.#topics.size >= MAX_TOPICS) return TOO_MANY_TOPICS;
     const pool = this.#router.poolFor(server, terms.client);
@@ -115,7 +115,7 @@ export class Following {
     const { quota } = this.#router;
     const size = key.length + topic.id.length;
     if (!quota.take(size)) return OVERLOADED;
-    const subscriber = (notice: Notice) => {
+    const subscriber = (notice: ServerNotification) => {
       if (!isOwn()) return;
       const uri = uriPrefix && encode(uriPrefix + notice.params.string("uri"));
       const params = notice.params.with(uri ? { uri } : {}).withMeta({ [Meta.subscriptionId]: undefined });

@@ -2,9 +2,9 @@ import type { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
-import type { Answer } from "../../protocol/message.ts";
+import type { ResponseBody } from "../../protocol/message.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import type { Description, Route, View, Viewer } from "./view.ts";
+import type { ClientRef, Description, Route, View } from "./view.ts";
 
 /** A view that shows another, but for what a subclass changes. */
 export abstract class ForwardingView implements View {
@@ -28,23 +28,23 @@ export abstract class ForwardingView implements View {
     return this.inner.info;
   }
 
-  describe(viewer: Viewer, era: Era): Promise<Description> {
+  describe(viewer: ClientRef, era: Era): Promise<Description> {
     return this.inner.describe(viewer, era);
   }
 
-  list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+  list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
     return this.inner.list(kind, viewer, era);
   }
 
-  route(method: string, params: Body, viewer: Viewer, era: Era): Route | Answer {
+  route(method: string, params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
     return this.inner.route(method, params, viewer, era);
   }
 
-  catchUp(method: string, viewer: Viewer): Promise<unknown> | undefined {
+  catchUp(method: string, viewer: ClientRef): Promise<unknown> | undefined {
     return this.inner.catchUp(method, viewer);
   }
 
-  resulted(method: string, route: Route, result: Body, viewer: Viewer): Body {
+  resulted(method: string, route: Route, result: Body, viewer: ClientRef): Body {
     return this.inner.resulted(method, route, result, viewer);
   }
 

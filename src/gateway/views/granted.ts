@@ -1,17 +1,17 @@
-import type { Pass } from "../../auth/active-token.ts";
+import type { ActiveToken } from "../../auth/active-token.ts";
 import type { Grant } from "../../auth/grant.ts";
 import { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import { encode, type Json, joinItems, joinMembers } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
 import { itemsOf, membersOf } from "../../protocol/scanner.ts";
 import { ForwardingView } from "./forwarding.ts";
 import { listingResult } from "./listing-result.ts";
 import { readOnlyRoute } from "./read-only.ts";
 import { sealed, unsealed } from "./seal.ts";
 import { unknownName } from "./single.ts";
-import type { Description, Route, View, Viewer } from "./view.ts";
+import type { ClientRef, Description, Route, View } from "./view.ts";
 
 const READS = new Set(["prompts/get", "resources/read", "resources/subscribe", "completion/complete"]);
 const TOOL_NOTICES = new Set(["notifications/tools/list_changed", "notifications/elicitation/complete"]);
@@ -27,7 +27,7 @@ export class GrantedView extends ForwardingView {
   readonly #readable: View | undefined;
 
   /** `reached` has only the servers that the token reaches, and `readable` only those that it reads. */
-  constructor({ grant, id }: Pass, reached: View, readable: View | undefined) {
+  constructor({ grant, id }: ActiveToken, reached: View, readable: View | undefined) {
     super(reached);
     this.#grant = grant;
     this.#sealKey = id;
@@ -38,14 +38,14 @@ export class GrantedView extends ForwardingView {
     return this.inner.direct && this.name !== undefined && this.#grant.isUnlimitedOn(this.name);
   }
 
-  override async describe(viewer: Viewer, era: Era): Promise<Description> {
+  override async describe(viewer: ClientRef, era: Era): Promise<Description> {
     const description = await this.inner.describe(viewer, era);
     if (this.#readable) return description;
     const declared = [...membersOf(description.capabilities)];
     return { ...description, capabilities: joinMembers(declared.filter(([key]) => !READ_CAPABILITIES.includes(key))) };
   }
 
-  override async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+  override async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
     const view = kind === "tools" ? this.inner : this.#readable;
     if (!view) return { result: listingResult(kind, [], era) };
     const answer = await view.list(kind, viewer, era);
@@ -58,7 +58,7 @@ export class GrantedView extends ForwardingView {
     return { result: result.with({ tools: joinItems(tools.filter(mayCall)) }) };
   }
 
-  override route(method: string, given: Body, viewer: Viewer, era: Era): Route | Answer {
+  override route(method: string, given: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
     const params = unsealed(given, this.#sealKey);
     if (!params) return FOREIGN_STATE;
     if (method === "tools/call") return this.#toolRoute(params, viewer, era);
@@ -71,7 +71,7 @@ export class GrantedView extends ForwardingView {
     );
   }
 
-  override resulted(method: string, route: Route, result: Body, viewer: Viewer): Body {
+  override resulted(method: string, route: Route, result: Body, viewer: ClientRef): Body {
     // Links in a result are noted by the view that will be asked to read them.
     return sealed(privately((this.#readable ?? this.inner).resulted(method, route, result, viewer)), this.#sealKey);
   }
@@ -82,7 +82,7 @@ export class GrantedView extends ForwardingView {
     return READ_NOTICES.has(method) ? this.#grant.reads(server) : this.#grant.isUnlimitedOn(server);
   }
 
-  #toolRoute(params: Body, viewer: Viewer, era: Era): Route | Answer {
+  #toolRoute(params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
     const route = this.inner.route("tools/call", params, viewer, era);
     if (!("server" in route)) return route;
     const granted = this.#grant.namesTool(route.server.name, route.params.string("name") ?? "");

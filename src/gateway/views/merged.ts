@@ -3,19 +3,19 @@ import { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import { EMPTY_OBJECT, encode } from "../../protocol/json.ts";
 import { KINDS, type Kind } from "../../protocol/listings.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
 import type { Catalog } from "../../supervisor/catalog/catalog.ts";
-import type { Whereabouts } from "../../supervisor/client.ts";
+import type { ClientWorkspace } from "../../supervisor/client.ts";
 import { UPKEEP_INFO } from "../../supervisor/connection/client-profile.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { namePrefix } from "./aliases.ts";
 import { mergedCapabilities } from "./capabilities.ts";
-import type { Lineup } from "./server-set.ts";
+import type { ServerSet } from "./server-set.ts";
 import { overlongName, unknownName } from "./single.ts";
 import { Table } from "./table.ts";
 import { UriRouter, withUriPrefix } from "./uris.ts";
-import { type Description, FRESHEN_MS, type Route, type View, type Viewer } from "./view.ts";
+import { type ClientRef, type Description, FRESHEN_MS, type Route, type View } from "./view.ts";
 
 /** A handshake waits only this long for the instructions of servers that are starting for the first time. */
 const DESCRIBE_WAIT_MS = 1_500;
@@ -29,7 +29,7 @@ interface Tables {
   readonly isolated: readonly Server[];
   readonly shared: Table;
   /** For clients that see other pools than the shared ones: by their place, or by a pool that is theirs alone. */
-  readonly own: WeakMap<Pool | Whereabouts, { readonly pools: readonly Pool[]; readonly table: Table }>;
+  readonly own: WeakMap<Pool | ClientWorkspace, { readonly pools: readonly Pool[]; readonly table: Table }>;
 }
 
 /** Every server of a fleet behind one endpoint, with tools and prompts named `SERVER__NAME`. */
@@ -37,11 +37,11 @@ export class MergedView implements View {
   readonly name = undefined;
   readonly direct = false;
   readonly info = UPKEEP_INFO;
-  readonly #fleet: Lineup;
+  readonly #fleet: ServerSet;
   readonly #uris = new UriRouter();
   #tables: Tables | undefined;
 
-  constructor(fleet: Lineup) {
+  constructor(fleet: ServerSet) {
     this.#fleet = fleet;
     const forget = () => {
       this.#tables = undefined;
@@ -54,7 +54,7 @@ export class MergedView implements View {
     return this.#fleet.servers;
   }
 
-  async describe(viewer: Viewer, era: Era): Promise<Description> {
+  async describe(viewer: ClientRef, era: Era): Promise<Description> {
     await this.#awaitCatalogs(viewer, ({ identity }) => identity !== undefined, DESCRIBE_WAIT_MS);
     const { sources } = this.#table(viewer);
     const sections = sources.flatMap(({ server, catalog }) => {
@@ -72,14 +72,16 @@ export class MergedView implements View {
     };
   }
 
-  async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+  async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
     await this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined);
-    const refreshing = this.servers.flatMap((server) => server.seenBy(viewer).supply.freshen(kind, MAX_AGE_MS) ?? []);
+    const refreshing = this.servers.flatMap(
+      (server) => server.seenBy(viewer).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
+    );
     if (refreshing.length > 0) await within(this.#fleet.runtime.clock, FRESHEN_MS, Promise.all(refreshing));
     return { result: this.#table(viewer).result(kind, era) };
   }
 
-  route(method: string, params: Body, viewer: Viewer, era: Era): Route | Answer {
+  route(method: string, params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
     switch (method) {
       case "tools/call":
         return this.#byName("tools", params, viewer);
@@ -102,19 +104,21 @@ export class MergedView implements View {
     }
   }
 
-  catchUp(method: string, viewer: Viewer): Promise<unknown> | undefined {
+  catchUp(method: string, viewer: ClientRef): Promise<unknown> | undefined {
     const kind = KINDS.find((each) => method.startsWith(`${each}/`));
     if (!kind) return undefined;
-    const behind = this.servers.map((server) => server.seenBy(viewer)).filter((pool) => pool.supply.isBehind(kind));
+    const behind = this.servers
+      .map((server) => server.seenBy(viewer))
+      .filter((pool) => pool.catalogLoader.isBehind(kind));
     const waits: Promise<unknown>[] = behind.map((pool) =>
-      pool.changes.until(() => !pool.supply.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
+      pool.changes.until(() => !pool.catalogLoader.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
     );
     // A name tells its server even before that is listed; a URI doesn't.
     if (kind === "resources") waits.push(this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined));
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 
-  resulted(method: string, route: Route, result: Body, viewer: Viewer): Body {
+  resulted(method: string, route: Route, result: Body, viewer: ClientRef): Body {
     if (method === "tools/call") this.#uris.noteLinks(result, route.server, viewer);
     return method === "resources/read" && route.uriPrefix ? withUriPrefix(result, route.uriPrefix) : result;
   }
@@ -124,13 +128,13 @@ export class MergedView implements View {
   }
 
   /** A server that has failed already is not waited for, or it would slow down every listing. */
-  #awaitCatalogs(viewer: Viewer, has: (catalog: Catalog) => boolean, limitMs = Infinity): Promise<unknown> {
+  #awaitCatalogs(viewer: ClientRef, has: (catalog: Catalog) => boolean, limitMs = Infinity): Promise<unknown> {
     const limit = Math.min(limitMs, this.#fleet.settings.listWait);
     const lacking = this.servers.map((server) => server.seenBy(viewer)).filter(({ catalog }) => !has(catalog));
-    return Promise.all(lacking.map((pool) => pool.supply.until(has, limit, true)));
+    return Promise.all(lacking.map((pool) => pool.catalogLoader.until(has, limit, true)));
   }
 
-  #table(viewer: Viewer): Table {
+  #table(viewer: ClientRef): Table {
     const { servers } = this;
     const tableOf = (pool: (server: Server) => Pool) =>
       new Table(servers.map((server) => ({ server, catalog: pool(server).catalog })));
@@ -140,7 +144,7 @@ export class MergedView implements View {
     }
     const { isolated, shared, own } = this.#tables;
     const key =
-      viewer.place ??
+      viewer.workspace ??
       isolated.find((server) => !server.seenBy(viewer).catalog.matches(server.pool.catalog))?.seenBy(viewer);
     if (!key) return shared;
     const pools = servers.map((server) => server.seenBy(viewer));
@@ -152,7 +156,7 @@ export class MergedView implements View {
     return table;
   }
 
-  #byName(kind: "tools" | "prompts", params: Body, viewer: Viewer): Route | Answer {
+  #byName(kind: "tools" | "prompts", params: Body, viewer: ClientRef): Route | ResponseBody {
     const what = kind === "tools" ? "tool" : "prompt";
     const shown = params.string("name");
     const refusal = overlongName(what, shown);
@@ -172,7 +176,7 @@ export class MergedView implements View {
     return unknownName(what, shown);
   }
 
-  #byUri(params: Body, viewer: Viewer, era: Era): Route | Answer {
+  #byUri(params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
     const uri = params.string("uri");
     if (uri === undefined) return errorAnswer(ErrorCode.invalidParams, "The request names no resource");
     const found = this.#uris.find(uri, this.#table(viewer), viewer);

@@ -3,10 +3,10 @@ import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 
 /** What a merged view needs of a fleet. */
-export type Lineup = Pick<Fleet, "servers" | "settings" | "runtime" | "relistings" | "moves">;
+export type ServerSet = Pick<Fleet, "servers" | "settings" | "runtime" | "relistings" | "moves">;
 
 /** Some of a fleet's servers. A view of it has no alias, guess or wait that would give the others away. */
-export class Subfleet implements Lineup {
+export class Subfleet implements ServerSet {
   readonly relistings: Fleet["relistings"] = new Listeners();
   readonly moves: Fleet["moves"] = new Listeners();
   readonly runtime: Fleet["runtime"];

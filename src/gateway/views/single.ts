@@ -4,13 +4,13 @@ import type { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import { decodeString, encode, type Json } from "../../protocol/json.ts";
 import { type Kind, LISTINGS, nameTooLong } from "../../protocol/listings.ts";
-import { type Answer, ErrorCode, errorAnswer } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
 import { membersOf } from "../../protocol/scanner.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { failureAnswer } from "../routing/failure-answer.ts";
 import { ownCapabilities } from "./capabilities.ts";
 import { listingResult } from "./listing-result.ts";
-import { type Description, FRESHEN_MS, type Route, type View, type Viewer } from "./view.ts";
+import { type ClientRef, type Description, FRESHEN_MS, type Route, type View } from "./view.ts";
 
 /** A server that announces no changes is listed again for a client, but not more often than this. */
 const MAX_AGE_MS = 1_000;
@@ -46,16 +46,19 @@ export class SingleView implements View {
     return this.#server.pool.catalog.identity?.info ?? this.#standIn;
   }
 
-  async describe(viewer: Viewer, era: Era): Promise<Description> {
+  async describe(viewer: ClientRef, era: Era): Promise<Description> {
     const pool = this.#server.seenBy(viewer);
-    await pool.supply.until(({ identity }) => identity !== undefined, this.#server.settings.startTimeout);
+    await pool.catalogLoader.until(({ identity }) => identity !== undefined, this.#server.settings.startTimeout);
     return { capabilities: ownCapabilities(pool.catalog, era), instructions: pool.catalog.identity?.instructions };
   }
 
-  async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+  async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
     const pool = this.#server.seenBy(viewer);
-    await pool.supply.until((catalog) => catalog.listing(kind) !== undefined, this.#server.settings.startTimeout);
-    const refreshing = pool.supply.freshen(kind, MAX_AGE_MS);
+    await pool.catalogLoader.until(
+      (catalog) => catalog.listing(kind) !== undefined,
+      this.#server.settings.startTimeout,
+    );
+    const refreshing = pool.catalogLoader.freshen(kind, MAX_AGE_MS);
     if (refreshing)
       await within(
         this.#clock,
@@ -79,7 +82,7 @@ export class SingleView implements View {
     };
   }
 
-  route(method: string, params: Body, viewer: Viewer): Route | Answer {
+  route(method: string, params: Body, viewer: ClientRef): Route | ResponseBody {
     const server = this.#server;
     if (method !== "tools/call") return overlongName("prompt", promptOf(method, params)) ?? { server, params };
     const name = params.string("name");
@@ -109,12 +112,12 @@ function promptOf(method: string, params: Body): string | undefined {
 }
 
 /** The refusal of a name that is too long. It comes before any pattern is matched against the name. */
-export function overlongName(what: "tool" | "prompt", name: string | undefined): Answer | undefined {
+export function overlongName(what: "tool" | "prompt", name: string | undefined): ResponseBody | undefined {
   const why = nameTooLong(what, name);
   return why === undefined ? undefined : errorAnswer(ErrorCode.invalidParams, why);
 }
 
-export function unknownName(what: "tool" | "prompt", name: string | undefined): Answer {
+export function unknownName(what: "tool" | "prompt", name: string | undefined): ResponseBody {
   return errorAnswer(
     ErrorCode.invalidParams,
     name === undefined ? `The request names no ${what}` : `Unknown ${what}: ${name.slice(0, 200)}`,

@@ -5,7 +5,7 @@ import { itemsOf, membersOf } from "../../protocol/scanner.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { fitsTemplate, schemeOf, uriPrefix, uriPrefixOf } from "./aliases.ts";
 import type { Source, Table } from "./table.ts";
-import type { Viewer } from "./view.ts";
+import type { ClientRef } from "./view.ts";
 
 const MAX_LINKS = 10_000;
 const MAX_LINK_SIZE = 2_048;
@@ -22,7 +22,7 @@ export class UriRouter {
   /** Links that results have handed to clients. They need not be listed, and may be ambiguous. */
   readonly #links = new Map<string, string>();
 
-  noteLinks(result: Body, server: Server, viewer: Viewer): void {
+  noteLinks(result: Body, server: Server, viewer: ClientRef): void {
     const content = result.fields.get("content");
     if (!content?.includes("resource_link")) return;
     for (const item of itemsOf(content, Infinity) ?? []) {
@@ -32,7 +32,7 @@ export class UriRouter {
   }
 
   /** `uri` may be a template, as in a completion. */
-  find(uri: string, table: Table, viewer: Viewer): UriRoute | undefined {
+  find(uri: string, table: Table, viewer: ClientRef): UriRoute | undefined {
     const { sources } = table;
     const prefix = uriPrefixOf(uri);
     if (prefix) {
@@ -66,7 +66,7 @@ export class UriRouter {
   }
 }
 
-const linkKey = ({ key }: Viewer, uri: string) => JSON.stringify([key, uri]);
+const linkKey = ({ key }: ClientRef, uri: string) => JSON.stringify([key, uri]);
 
 /** Of the templates that fit, the one with the longest fixed beginning. */
 function closestTemplate(uri: string, templates: { source: Source; template: string }[]): Source | undefined {

@@ -2,15 +2,15 @@ import type { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
-import type { Answer } from "../../protocol/message.ts";
-import type { Whereabouts } from "../../supervisor/client.ts";
+import type { ResponseBody } from "../../protocol/message.ts";
+import type { ClientWorkspace } from "../../supervisor/client.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 
 /** Whom a view answers: the part of `Visitor` that it needs. */
-export interface Viewer {
+export interface ClientRef {
   readonly id: string;
   readonly key: string;
-  readonly place?: Whereabouts;
+  readonly workspace?: ClientWorkspace;
 }
 
 /** A request on its way to a server, in that server's own names. */
@@ -40,19 +40,19 @@ export interface View {
   readonly servers: readonly Server[];
   /** The `serverInfo` that clients see. */
   readonly info: Json;
-  describe(viewer: Viewer, era: Era): Promise<Description>;
-  list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer>;
+  describe(viewer: ClientRef, era: Era): Promise<Description>;
+  list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody>;
   /** A route, or the error that the client gets. */
-  route(method: string, params: Body, viewer: Viewer, era: Era): Route | Answer;
+  route(method: string, params: Body, viewer: ClientRef, era: Era): Route | ResponseBody;
   /** For a request that found no route: a promise if one may turn up shortly. */
-  catchUp(method: string, viewer: Viewer): Promise<unknown> | undefined;
+  catchUp(method: string, viewer: ClientRef): Promise<unknown> | undefined;
   /** A server's result, in the client's names. */
-  resulted(method: string, route: Route, result: Body, viewer: Viewer): Body;
+  resulted(method: string, route: Route, result: Body, viewer: ClientRef): Body;
   taskId(server: string, id: string): string;
   /** Whether it passes on a server's notification that belongs to no call. If absent, it passes them all. */
   carries?(server: string, method: string): boolean;
   /** For a request that it answers itself, the work of doing so. */
-  ownWork?(method: string, params: Body, viewer: Viewer): (() => Promise<Answer>) | undefined;
+  ownWork?(method: string, params: Body, viewer: ClientRef): (() => Promise<ResponseBody>) | undefined;
 }
 
 /** How long a client's listing waits for a newer one that is under way. */

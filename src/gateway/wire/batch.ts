@@ -1,6 +1,6 @@
 import { type Json, joinItems } from "../../protocol/json.ts";
 import { type ClientInput, ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../../protocol/message.ts";
-import type { Outlet } from "../exchange.ts";
+import type { ResponseSink } from "../exchange.ts";
 import type { Session } from "../session/session.ts";
 
 export type Input = Exclude<ClientInput, { refusal: Json }>;
@@ -14,7 +14,7 @@ const NO_BATCHES = writeResponse(
 export function deliver(
   session: Pick<Session, "receive" | "takesBatches">,
   { messages, batch }: Input,
-  outlet: Outlet,
+  outlet: ResponseSink,
   size: number,
 ): void {
   if (
@@ -43,17 +43,17 @@ const NO_ROOM = errorAnswer(
 
 /** Collects the answers to one batch. */
 class Gathering {
-  readonly #outlet: Outlet;
+  readonly #outlet: ResponseSink;
   #answers: Json[] = [];
   #size = 0;
   #open: number;
 
-  constructor(outlet: Outlet, requests: number) {
+  constructor(outlet: ResponseSink, requests: number) {
     this.#outlet = outlet;
     this.#open = requests;
   }
 
-  outletFor(id: Json): Outlet {
+  outletFor(id: Json): ResponseSink {
     return { send: (json) => this.#outlet.send(json), end: (json) => this.#take(id, json) };
   }
 

@@ -1,10 +1,10 @@
 import type { Readable, Writable } from "node:stream";
 import { formatSize } from "../../base/text.ts";
-import type { ClientPlace } from "../../config/settings.ts";
+import type { Workspace } from "../../config/settings.ts";
 import { BYTES, type Json } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import { ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../../protocol/message.ts";
-import type { Outlet } from "../exchange.ts";
+import type { ResponseSink } from "../exchange.ts";
 import type { Gateway } from "../gateway.ts";
 import { Backlog } from "./backpressure.ts";
 import { deliver } from "./batch.ts";
@@ -19,7 +19,7 @@ export async function serveStream(
   gateway: Gateway,
   input: Readable,
   output: Writable,
-  { server, place }: { server?: string; place?: ClientPlace },
+  { server, place }: { server?: string; place?: Workspace },
 ): Promise<void> {
   const { settings, runtime } = gateway.fleet;
   const view = gateway.view(server);
@@ -49,7 +49,7 @@ export async function serveStream(
       input.pause();
     }
   };
-  const outlet: Outlet = {
+  const outlet: ResponseSink = {
     send(json) {
       if (broken || !backlog.admits(json.length)) return false;
       write(json);

@@ -3,16 +3,16 @@ import { bracketed, isLoopback } from "../../base/loopback.ts";
 import { oneLine } from "../../base/text.ts";
 import type { FleetSettings } from "../../config/settings.ts";
 
-export type SiteRules = Pick<FleetSettings, "allowedHosts" | "allowedOrigins">;
+export type HostOriginRules = Pick<FleetSettings, "allowedHosts" | "allowedOrigins">;
 
 /** Keeps web pages out: those of another site by Origin, and those whose name was rebound to this machine by Host. */
-export class SiteGuard {
+export class HostOriginCheck {
   readonly #hosts: ReadonlySet<string>;
   readonly #origins: ReadonlySet<string>;
   /** Nearly every request repeats the Host of the one before. */
   #lastGoodHost: string | undefined;
 
-  constructor(boundHost: string, { allowedHosts, allowedOrigins }: SiteRules) {
+  constructor(boundHost: string, { allowedHosts, allowedOrigins }: HostOriginRules) {
     this.#hosts = new Set([bracketed(boundHost), ...allowedHosts].map((host) => host.toLowerCase()));
     this.#origins = new Set(allowedOrigins.map((origin) => origin.toLowerCase().replace(/\/$/, "")));
   }

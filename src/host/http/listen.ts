@@ -16,11 +16,11 @@ import { observerOf } from "../../history/history.ts";
 import { errorCode } from "../../store/home.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import { lazyAdminApi } from "../lazy-api.ts";
-import { SiteGuard, type SiteRules } from "./host-origin-check.ts";
+import { HostOriginCheck, type HostOriginRules } from "./host-origin-check.ts";
 import { leaveBalancer } from "./leave-balancer.ts";
 import { type Routes, route } from "./router.ts";
 
-export interface ListenOptions extends SiteRules {
+export interface ListenOptions extends HostOriginRules {
   readonly host: string;
   /** 0 picks a free one. */
   readonly port: number;
@@ -74,7 +74,7 @@ export async function listen(fleet: Fleet, options: ListenOptions): Promise<List
   const isAdmin = bearerCheck(options.token);
   const api = lazyAdminApi(fleet, logger, gateway.closing);
   const routes: Routes = {
-    guard: new SiteGuard(host, options),
+    guard: new HostOriginCheck(host, options),
     isAdmin,
     keyring: store && new Keyring(store, clock, logger),
     anonymous,

@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { markAsMonitor, mayMonitor } from "../../admin/monitor.ts";
 import { sendJson } from "../../admin/respond.ts";
-import type { Pass } from "../../auth/active-token.ts";
+import type { ActiveToken } from "../../auth/active-token.ts";
 import type { Keyring } from "../../auth/keyring.ts";
 
 const UNREADABLE = "upkeep can't read its named tokens, and so accepts none. Its log has the details.";
@@ -21,7 +21,7 @@ export function withPass(
   keyring: Keyring | undefined,
   request: IncomingMessage,
   response: ServerResponse,
-  admit: (pass: Pass) => void,
+  admit: (pass: ActiveToken) => void,
 ): void {
   const { authorization } = request.headers;
   if (!keyring || authorization === undefined) {
@@ -38,13 +38,18 @@ export function withPass(
 }
 
 /** No `insufficient_scope` challenge, which would send an MCP client looking for an OAuth server. */
-export function forbid({ monitor }: Pass, response: ServerResponse): void {
+export function forbid({ monitor }: ActiveToken, response: ServerResponse): void {
   const reach = monitor ? "A monitor token only reads status, events and metrics." : "This token reaches only /mcp.";
   sendJson(response, 403, { error: `${reach} Use the admin token, or make another with \`upkeep token create\`.` });
 }
 
 /** Returns whether the request may go on to the admin routes. If not, it has been answered. */
-export function admitMonitor(pass: Pass, path: string, request: IncomingMessage, response: ServerResponse): boolean {
+export function admitMonitor(
+  pass: ActiveToken,
+  path: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+): boolean {
   if (!pass.monitor || !mayMonitor(request.method, path)) {
     forbid(pass, response);
     return false;

@@ -4,13 +4,13 @@ import { sendJson } from "../../admin/respond.ts";
 import type { Keyring } from "../../auth/keyring.ts";
 import { percentDecoded } from "../../config/variables/secrets.ts";
 import type { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
-import type { SiteGuard } from "./host-origin-check.ts";
+import type { HostOriginCheck } from "./host-origin-check.ts";
 import { admitMonitor, forbid, withPass } from "./named-callers.ts";
 
 export type Readiness = "ok" | "starting" | "stopping";
 
 export interface Routes {
-  readonly guard: SiteGuard;
+  readonly guard: HostOriginCheck;
   readonly isAdmin: (authorization: string | undefined) => boolean;
   /** Undefined where there is no store, and so no named token. */
   readonly keyring: Keyring | undefined;

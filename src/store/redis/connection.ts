@@ -42,7 +42,7 @@ type Client = ReturnType<typeof newClient>;
  * One connection to Redis, made anew after any fault. Commands and messages share it, so an answer arrives after every
  * message that was published before it. Nothing is queued while it is down, and at rest it keeps no process alive.
  */
-export class RedisLink {
+export class RedisConnection {
   /** Names the server, without its credentials. */
   readonly address: string;
   /** Channels are common to all of a server's databases, so this one names its own. */

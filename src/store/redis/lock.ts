@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { Clock } from "../../base/clock.ts";
-import { Alarm } from "../../base/deadline-timer.ts";
-import { NAMESPACE, type RedisLink } from "./connection.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
+import { NAMESPACE, type RedisConnection } from "./connection.ts";
 import { SETTLING } from "./settling.ts";
 
 const LEASE_MS = 10_000;
@@ -18,7 +18,7 @@ const RELEASE = `if redis.call("GET", KEYS[1]) == ARGV[1] then redis.call("DEL",
 
 /** As `Store.lock`. It throws `StoreError` at once while Redis is down. */
 export async function withRedisLock<T>(
-  { link, clock }: { link: RedisLink; clock: Clock },
+  { link, clock }: { link: RedisConnection; clock: Clock },
   name: string,
   giveUp: AbortSignal,
   work: () => Promise<T>,
@@ -30,11 +30,11 @@ export async function withRedisLock<T>(
     if ((await run(ACQUIRE)) === 1) break;
     await new Promise<void>((resolve) => clock.after(RETRY_MS, resolve));
   }
-  const renewal: Alarm = new Alarm(clock, () => {
+  const renewal: DeadlineTimer = new DeadlineTimer(clock, () => {
     run(RENEW).catch(() => {});
-    renewal.ringBy(clock.now() + RENEW_MS);
+    renewal.scheduleBy(clock.now() + RENEW_MS);
   });
-  renewal.ringBy(clock.now() + RENEW_MS);
+  renewal.scheduleBy(clock.now() + RENEW_MS);
   try {
     return await work();
   } finally {

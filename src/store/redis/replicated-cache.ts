@@ -2,7 +2,7 @@ import type { Clock } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
 import { formatSize } from "../../base/text.ts";
 import { StoreError } from "../store.ts";
-import { RedisLink, type Send } from "./connection.ts";
+import { RedisConnection, type Send } from "./connection.ts";
 import {
   BATCH,
   forgetCommand,
@@ -28,8 +28,8 @@ const RENEW_BELOW = 0.98;
  * Every write is published. On each new connection the two are compared, and for each key the newer record goes to
  * the side that lacks it: that catches up on missed messages, and refills a Redis that has lost its data.
  */
-export class Mirror {
-  readonly link: RedisLink;
+export class ReplicatedCache {
+  readonly link: RedisConnection;
   readonly clock: Clock;
   /** A record has changed, by any process's doing. */
   readonly changes = new Listeners<[space: string, key: string]>();
@@ -44,7 +44,7 @@ export class Mirror {
     this.clock = clock;
     this.#random = random;
     this.#table = new RecordTable(clock, (deletions) => this.#forget(deletions));
-    this.link = new RedisLink(url, clock, (send) => this.#catchUp(send));
+    this.link = new RedisConnection(url, clock, (send) => this.#catchUp(send));
     this.link.messages.add((topic, text) => {
       if (topic === "record") this.#adopt(readRecord(text));
       // A newcomer has found Redis empty, though this connection never broke: it has been flushed.

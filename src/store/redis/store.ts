@@ -1,12 +1,12 @@
 import type { Store } from "../store.ts";
 import { withRedisLock } from "./lock.ts";
-import type { Mirror } from "./replicated-cache.ts";
+import type { ReplicatedCache } from "./replicated-cache.ts";
 
 /**
  * A store in Redis. Reads come from the mirror, and so go on while Redis is down; writes and locks then fail. The
  * answer that grants a lock follows the last holder's writes on the same connection, so a read under it is current.
  */
-export async function redisStore(mirror: Mirror): Promise<Store> {
+export async function redisStore(mirror: ReplicatedCache): Promise<Store> {
   await mirror.link.attempted;
   return {
     get: (space, key) =>

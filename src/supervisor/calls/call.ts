@@ -1,7 +1,7 @@
 import type { Cause, Fault } from "../../lifecycle/cause.ts";
 import { NEVER_SENT, type SendHistory } from "../../lifecycle/replay.ts";
 import type { Body } from "../../protocol/body.ts";
-import type { Answer, Request } from "../../protocol/message.ts";
+import type { Request, ResponseBody } from "../../protocol/message.ts";
 import type { Caller } from "../client.ts";
 
 export interface CallRequest {
@@ -23,7 +23,7 @@ export interface CallRequest {
 }
 
 /** Where a call is just now: in the queue, in flight, or waiting for a person. */
-export interface Place {
+export interface CallLocation {
   /** In flight, the id that the server knows it by. */
   readonly id?: number;
   withdraw(call: Call, reason: string): void;
@@ -31,7 +31,7 @@ export interface Place {
 
 /** Where a call goes once a connection is done with it. */
 export interface CallOutcomes {
-  answered(call: Call, answer: Answer): void;
+  answered(call: Call, answer: ResponseBody): void;
   /** Back to the queue, to be sent again. */
   returned(call: Call): void;
   failed(call: Call, cause: Cause, fault?: Fault): void;
@@ -44,7 +44,7 @@ export type Outcome = "ok" | "error" | "failed" | "cancelled";
 /** A call's spans. It ends with an answer, a cause, or neither if it was cancelled. */
 export interface CallTrace {
   sent(id: number | undefined, protocolVersion: string | undefined): void;
-  end(call: Call, answer: Answer | undefined, cause: Cause | undefined): void;
+  end(call: Call, answer: ResponseBody | undefined, cause: Cause | undefined): void;
 }
 
 /** One caller's request, over all its waits, sends and rounds. */
@@ -66,7 +66,7 @@ export class Call {
   pinnedTo: number | undefined;
   /** The instance that it last went to. */
   sentTo: number | undefined;
-  place: Place | undefined;
+  location: CallLocation | undefined;
   done = false;
   /** Means something only once it is done. */
   outcome: Outcome = "cancelled";
@@ -103,7 +103,7 @@ export class Call {
   cancel(reason: string): void {
     if (this.done) return;
     this.done = true;
-    this.place?.withdraw(this, reason);
+    this.location?.withdraw(this, reason);
     this.outcomes.cancelled(this);
   }
 }

@@ -1,12 +1,12 @@
-import { TurnoverMap } from "../../base/churn.ts";
+import { ChurnMap } from "../../base/churn.ts";
 import type { Quota } from "../../base/quota.ts";
 import { formatSize } from "../../base/text.ts";
 import { admission, isBetter, isExplainedByCause, isOrderedOff } from "../../lifecycle/admission.ts";
 import type { Cause, Failure, Fault } from "../../lifecycle/cause.ts";
 import { isInputRequired } from "../../protocol/eras.ts";
-import type { Answer } from "../../protocol/message.ts";
-import { stamp, timeoutFault } from "../pool/causes.ts";
-import type { Site } from "../pool/context.ts";
+import type { ResponseBody } from "../../protocol/message.ts";
+import { timeoutFault, toCause } from "../pool/causes.ts";
+import type { PoolContext } from "../pool/context.ts";
 import type { Instance } from "../pool/instance.ts";
 import { Call, type CallOutcomes, type CallRequest } from "./call.ts";
 import { markState, unmarkState } from "./continuations.ts";
@@ -29,19 +29,19 @@ export function bestOf(instances: readonly Instance[]): Instance {
 export class Dispatcher implements CallOutcomes {
   /** When the last call ended. */
   lastUsedAt = -Infinity;
-  readonly #site: Site;
+  readonly #context: PoolContext;
   readonly #instances: readonly Instance[];
   readonly #quota: Quota;
   readonly #queue: Queue;
   /** Every unsettled call, with the bytes that it holds of the quota. */
-  readonly #calls = new TurnoverMap<Call, number>();
+  readonly #calls = new ChurnMap<Call, number>();
   #hasHadSeveral = false;
 
-  constructor(site: Site, instances: readonly Instance[], quota: Quota) {
-    this.#site = site;
+  constructor(context: PoolContext, instances: readonly Instance[], quota: Quota) {
+    this.#context = context;
     this.#instances = instances;
     this.#quota = quota;
-    this.#queue = new Queue(site.clock, { review: (call, waitLeft, now) => this.#review(call, waitLeft, now) });
+    this.#queue = new Queue(context.clock, { review: (call, waitLeft, now) => this.#review(call, waitLeft, now) });
   }
 
   get unsettled(): number {
@@ -53,10 +53,10 @@ export class Dispatcher implements CallOutcomes {
   }
 
   submit(request: CallRequest): Call {
-    const { clock, settings } = this.#site;
+    const { clock, settings } = this.#context;
     const now = clock.now();
     const call = new Call(request, this, now, settings.waitTimeout);
-    call.trace = traceCall(call, this.#site);
+    call.trace = traceCall(call, this.#context);
     const size = request.size ?? request.params.size;
     if (!this.#quota.take(size)) {
       this.#refuse(call, {
@@ -84,11 +84,11 @@ export class Dispatcher implements CallOutcomes {
 
   /** The failure for something that is turned away unsent: for `fault`, or else for the state that the pool is in. */
   explain(fault?: Fault): Failure {
-    const { name: server, clock, settings } = this.#site;
+    const { name: server, clock, settings } = this.#context;
     const instance = bestOf(this.#instances);
     const { retryAt } = instance;
     const cause = fault
-      ? this.#stamp(fault, instance)
+      ? this.#toCause(fault, instance)
       : this.#whyUnavailable(instance, clock.now(), settings.waitTimeout);
     return { server, delivery: "not-sent", cause, ...(retryAt && { retryAt }) };
   }
@@ -99,8 +99,8 @@ export class Dispatcher implements CallOutcomes {
     if (!this.#instances.every(({ state }) => state.stage.name === "stopped")) return;
     // A call that waits for a person has no connection that could fail it.
     for (const call of this.#calls.keys()) {
-      if (!(call.place instanceof Round)) continue;
-      call.place.withdraw();
+      if (!(call.location instanceof Round)) continue;
+      call.location.withdraw();
       this.#refuse(call, STOPPED);
     }
   }
@@ -109,16 +109,16 @@ export class Dispatcher implements CallOutcomes {
     this.#queue.reviewFirst();
   }
 
-  answered(call: Call, given: Answer): void {
+  answered(call: Call, given: ResponseBody): void {
     let answer = given;
     if (isInputRequired(answer.result)) {
-      if (needsGathering(call, answer.result, this.#site)) {
+      if (needsGathering(call, answer.result, this.#context)) {
         call.history = { ...call.history, delivery: "unknown" };
         call.pinnedTo = call.sentTo;
         new Round(call, {
           gathered: (next) => this.#nextRound(next),
           failed: (over, fault) => this.#refuse(over, fault),
-        }).start(answer.result, this.#site);
+        }).start(answer.result, this.#context);
         return;
       }
       if (this.#marksStates()) answer = { result: markState(answer.result, call.sentTo ?? 0) };
@@ -131,13 +131,13 @@ export class Dispatcher implements CallOutcomes {
 
   returned(call: Call): void {
     call.savedBy = call.history.used.length > 0 ? "replay" : "waiting";
-    this.#admit(call, this.#site.clock.now(), false);
+    this.#admit(call, this.#context.clock.now(), false);
   }
 
   failed(call: Call, cause: Cause, fault?: Fault): void {
     if (call.done) return;
     const { retryAt } = bestOf(this.#candidates(call));
-    const failure = { server: this.#site.name, delivery: call.history.delivery, cause, ...(retryAt && { retryAt }) };
+    const failure = { server: this.#context.name, delivery: call.history.delivery, cause, ...(retryAt && { retryAt }) };
     call.outcome = "failed";
     this.#settle(call, undefined, cause);
     call.request.caller.failed(failure, fault?.error);
@@ -147,25 +147,25 @@ export class Dispatcher implements CallOutcomes {
     this.#settle(call, undefined, undefined);
   }
 
-  #settle(call: Call, answer: Answer | undefined, cause: Cause | undefined): void {
-    const site = this.#site;
+  #settle(call: Call, answer: ResponseBody | undefined, cause: Cause | undefined): void {
+    const context = this.#context;
     call.done = true;
     this.#quota.release(this.#calls.get(call) ?? 0);
     this.#calls.delete(call);
-    this.lastUsedAt = site.clock.now();
+    this.lastUsedAt = context.clock.now();
     call.trace?.end(call, answer, cause);
-    site.journal.witness?.settled(call, site, this.lastUsedAt, cause);
+    context.log.observer?.settled(call, context, this.lastUsedAt, cause);
   }
 
   #nextRound(call: Call): void {
-    call.renewedAt = this.#site.clock.now();
+    call.renewedAt = this.#context.clock.now();
     for (const instance of this.#candidates(call)) instance.handle({ type: "demand" });
     this.#admit(call, call.renewedAt, false);
   }
 
   #admit(call: Call, now: number, isNew: boolean): void {
     if (call.done) return;
-    const { maxQueue } = this.#site.settings;
+    const { maxQueue } = this.#context.settings;
     const proceed = this.#review(call, call.waitAllowed(now), now);
     if (proceed) {
       proceed();
@@ -191,7 +191,7 @@ export class Dispatcher implements CallOutcomes {
 
   /** The end of a Retry-After is no event of the machine's. */
   #watchHolds(now: number): void {
-    for (const { state } of this.#instances) if (state.notBefore > now) this.#queue.reviewBy(state.notBefore);
+    for (const { state } of this.#instances) if (state.throttledUntil > now) this.#queue.reviewBy(state.throttledUntil);
   }
 
   #candidates({ pinnedTo }: Call): readonly Instance[] {
@@ -202,7 +202,7 @@ export class Dispatcher implements CallOutcomes {
   /** The least busy instance that can take the call; otherwise whether any is worth waiting for. */
   #choose(call: Call, waitLeft: number, now: number): Instance | "wait" | "fail" {
     let choice: Instance | "wait" | "fail" = "fail";
-    let lightest = this.#site.settings.maxConcurrent;
+    let lightest = this.#context.settings.maxConcurrent;
     for (const instance of this.#candidates(call)) {
       const verdict = admission(instance.state, now, waitLeft);
       const load = instance.inFlight;
@@ -218,22 +218,22 @@ export class Dispatcher implements CallOutcomes {
 
   /** Only here does a call take an epoch, so one that waited through a reconnect is charged to the new connection. */
   #send(call: Call, instance: Instance): void {
-    const { catalog } = this.#site;
+    const { catalog } = this.#context;
     const { readOnly = false } = call.request;
     // Not when it is admitted: since then the server may have restarted with other tools, or the filter may have changed.
     const tool = readOnly || catalog.restrictsTools ? call.tool : undefined;
-    const objection = tool === undefined ? undefined : catalog.objection(tool, readOnly);
+    const objection = tool === undefined ? undefined : catalog.refusalFor(tool, readOnly);
     if (objection) {
       this.#refuse(call, objection);
       return;
     }
     call.sentTo = instance.index;
-    instance.ready?.flights.send(call);
-    call.trace?.sent(call.place?.id, instance.ready?.identity?.protocolVersion);
+    instance.ready?.pendingCalls.send(call);
+    call.trace?.sent(call.location?.id, instance.ready?.identity?.protocolVersion);
   }
 
   #turnAway(call: Call, now: number): void {
-    const { waitTimeout, maxCallTime } = this.#site.settings;
+    const { waitTimeout, maxCallTime } = this.#context.settings;
     if (call.endsAt <= now) {
       this.#refuse(call, timeoutFault("The call did not end", "maxCallTime", maxCallTime));
       return;
@@ -247,18 +247,18 @@ export class Dispatcher implements CallOutcomes {
   #whyUnavailable(instance: Instance, now: number, waitedMs: number): Cause {
     const { state } = instance;
     if (state.cause && isExplainedByCause(state, now)) return state.cause;
-    if (isOrderedOff(state)) return this.#stamp(STOPPED, instance);
+    if (isOrderedOff(state)) return this.#toCause(STOPPED, instance);
     const what = state.stage.name === "ready" ? "No slot came free" : "The server was not ready";
-    return this.#stamp(timeoutFault(what, "waitTimeout", waitedMs), instance);
+    return this.#toCause(timeoutFault(what, "waitTimeout", waitedMs), instance);
   }
 
   /** Fails a call for a reason that is not the server's fault, and so is not kept in its status. */
   #refuse(call: Call, fault: Fault): void {
-    this.failed(call, this.#stamp(fault, bestOf(this.#candidates(call))), fault);
+    this.failed(call, this.#toCause(fault, bestOf(this.#candidates(call))), fault);
   }
 
-  #stamp(fault: Fault, { phase, state }: Instance): Cause {
-    return stamp(this.#site, fault, fault === STOPPED ? "close" : phase, state.epoch);
+  #toCause(fault: Fault, { phase, state }: Instance): Cause {
+    return toCause(this.#context, fault, fault === STOPPED ? "close" : phase, state.epoch);
   }
 
   /** Until there have been several instances, a mark in a `requestState` is the server's own. */

@@ -2,13 +2,13 @@ import type { Timer } from "../../base/clock.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { Body } from "../../protocol/body.ts";
 import { type Json, joinMembers, type Members } from "../../protocol/json.ts";
-import { type Answer, readError } from "../../protocol/message.ts";
+import { type ResponseBody, readError } from "../../protocol/message.ts";
 import { membersOf } from "../../protocol/scanner.ts";
-import type { Question } from "../client.ts";
+import type { ServerRequest } from "../client.ts";
 import { ownAnswer } from "../connection/client-profile.ts";
 import { timeoutFault } from "../pool/causes.ts";
-import type { Site } from "../pool/context.ts";
-import type { Call, Place } from "./call.ts";
+import type { PoolContext } from "../pool/context.ts";
+import type { Call, CallLocation } from "./call.ts";
 
 const MAX_ROUNDS = 100;
 const MAX_QUESTIONS = 64;
@@ -22,9 +22,9 @@ export interface RoundEvents {
 }
 
 /** Whether upkeep must gather the input that a result asks for, rather than hand the result to the caller. */
-export function needsGathering(call: Call, result: Body, site: Site): boolean {
+export function needsGathering(call: Call, result: Body, context: PoolContext): boolean {
   if (!call.request.caller.takesInputRequired) return true;
-  return requestsIn(result).some(({ method }) => ownAnswer(site, method) !== undefined);
+  return requestsIn(result).some(({ method }) => ownAnswer(context, method) !== undefined);
 }
 
 function requestsIn(result: Body): { key: string; method: string; params: Body }[] {
@@ -36,21 +36,21 @@ function requestsIn(result: Body): { key: string; method: string; params: Body }
 }
 
 /** One round of a modern server's `input_required`, put to the caller as the questions that a legacy server would ask. */
-export class Round implements Place {
+export class Round implements CallLocation {
   readonly #call: Call;
   readonly #events: RoundEvents;
-  readonly #open = new Set<Question>();
+  readonly #open = new Set<ServerRequest>();
   readonly #responses: Members = new Map();
   #timer: Timer | undefined;
 
   constructor(call: Call, events: RoundEvents) {
     this.#call = call;
     this.#events = events;
-    call.place = this;
+    call.location = this;
   }
 
-  start(result: Body, site: Site): void {
-    const { clock, settings, name: server } = site;
+  start(result: Body, context: PoolContext): void {
+    const { clock, settings, name: server } = context;
     const call = this.#call;
     const requests = requestsIn(result);
     const requestState = result.fields.get("requestState");
@@ -69,7 +69,7 @@ export class Round implements Place {
       this.#fail(timeoutFault("The client did not answer the server", "maxCallTime", settings.maxCallTime)),
     );
     for (const { key, method, params } of requests) {
-      const question: Question = {
+      const question: ServerRequest = {
         server,
         instance: call.sentTo,
         method,
@@ -79,7 +79,7 @@ export class Round implements Place {
       this.#open.add(question);
     }
     for (const question of this.#open) {
-      const answer = ownAnswer(site, question.method);
+      const answer = ownAnswer(context, question.method);
       if (answer) question.answer(answer);
       else call.request.caller.asked(question);
     }
@@ -87,13 +87,13 @@ export class Round implements Place {
 
   withdraw(): void {
     this.#timer?.cancel();
-    this.#call.place = undefined;
+    this.#call.location = undefined;
     const open = [...this.#open];
     this.#open.clear();
     for (const question of open) question.onWithdrawn?.();
   }
 
-  #take(question: Question, key: string, { result, error }: Answer, requestState: Json | undefined): void {
+  #take(question: ServerRequest, key: string, { result, error }: ResponseBody, requestState: Json | undefined): void {
     if (!this.#open.delete(question)) return;
     if (!result) {
       // The modern era has no way to tell a server that a question failed.

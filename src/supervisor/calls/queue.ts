@@ -1,6 +1,6 @@
 import type { Clock } from "../../base/clock.ts";
-import { Alarm } from "../../base/deadline-timer.ts";
-import type { Call, Place } from "./call.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
+import type { Call, CallLocation } from "./call.ts";
 
 export interface QueueEvents {
   /** Looks at a waiting call again. Returns what to do with it once it is out of the queue, or undefined to keep it. */
@@ -8,17 +8,17 @@ export interface QueueEvents {
 }
 
 /** The calls that wait for a connection or a slot, and how long each may still wait. */
-export class Queue implements Place {
+export class Queue implements CallLocation {
   readonly #clock: Clock;
   readonly #events: QueueEvents;
-  readonly #alarm: Alarm;
+  readonly #alarm: DeadlineTimer;
   /** Since when each call has waited here. Those that have been sent before go first. */
   readonly #lines = [new Map<Call, number>(), new Map<Call, number>()] as const;
 
   constructor(clock: Clock, events: QueueEvents) {
     this.#clock = clock;
     this.#events = events;
-    this.#alarm = new Alarm(clock, () => this.reviewAll());
+    this.#alarm = new DeadlineTimer(clock, () => this.reviewAll());
   }
 
   get size(): number {
@@ -26,20 +26,20 @@ export class Queue implements Place {
   }
 
   add(call: Call, now: number): void {
-    call.place = this;
+    call.location = this;
     this.#lines[call.sentTo === undefined ? 1 : 0].set(call, now);
-    this.#alarm.ringBy(now + call.waitAllowed(now));
+    this.#alarm.scheduleBy(now + call.waitAllowed(now));
   }
 
   withdraw(call: Call): void {
     for (const line of this.#lines) line.delete(call);
-    call.place = undefined;
+    call.location = undefined;
     if (this.size === 0) this.#alarm.clear();
   }
 
   /** Something will change by then that no event announces. */
   reviewBy(at: number): void {
-    if (this.size > 0) this.#alarm.ringBy(at);
+    if (this.size > 0) this.#alarm.scheduleBy(at);
   }
 
   reviewAll(): void {
@@ -64,7 +64,7 @@ export class Queue implements Place {
         } else if (stopAtFirst && call.pinnedTo === undefined) {
           return;
         } else {
-          this.#alarm.ringBy(deadline);
+          this.#alarm.scheduleBy(deadline);
         }
       }
     }

@@ -8,8 +8,8 @@ import type { Cause } from "../../lifecycle/cause.ts";
 import type { Body } from "../../protocol/body.ts";
 import type { Fields } from "../../protocol/fields.ts";
 import { decodeString, encode, type Json, textOf } from "../../protocol/json.ts";
-import { type Answer, type Request, readError } from "../../protocol/message.ts";
-import type { Site } from "../pool/context.ts";
+import { type Request, type ResponseBody, readError } from "../../protocol/message.ts";
+import type { PoolContext } from "../pool/context.ts";
 import type { Call, CallTrace } from "./call.ts";
 import { knownMethod, listedName } from "./labels.ts";
 
@@ -28,14 +28,14 @@ const FROM_META: OpenTelemetry.TextMapGetter<Fields> = {
 let loaded: Api | "missing" | undefined;
 
 /** Starts a call's spans, if anybody records them, and puts their context into its `_meta`. */
-export function traceCall(call: Call, site: Site): CallTrace | undefined {
+export function traceCall(call: Call, context: PoolContext): CallTrace | undefined {
   if (globals[REGISTRY]?.trace === undefined) return undefined;
-  loaded ??= loadApi(site);
-  return loaded === "missing" ? undefined : new Spans(loaded, call, site);
+  loaded ??= loadApi(context);
+  return loaded === "missing" ? undefined : new Spans(loaded, call, context);
 }
 
 /** Not `import()`, which would miss the first calls and lose their ambient context. */
-function loadApi({ runtime }: Site): Api | "missing" {
+function loadApi({ runtime }: PoolContext): Api | "missing" {
   try {
     return createRequire(import.meta.url)("@opentelemetry/api");
   } catch {
@@ -49,23 +49,23 @@ function loadApi({ runtime }: Site): Api | "missing" {
 /** A client span for the call to the server, over all its waits and sends; in the gateway, within a server span. */
 class Spans implements CallTrace {
   readonly #api: Api;
-  readonly #site: Site;
+  readonly #context: PoolContext;
   readonly #wasListed: boolean;
   readonly #client: OpenTelemetry.Span;
   readonly #server: OpenTelemetry.Span | undefined;
 
-  constructor(api: Api, call: Call, site: Site) {
-    const { context, propagation, trace, SpanKind, ROOT_CONTEXT } = api;
+  constructor(api: Api, call: Call, context: PoolContext) {
+    const { context: otelContext, propagation, trace, SpanKind, ROOT_CONTEXT } = api;
     const { received, caller } = call.request;
     const tracer = trace.getTracer("mcp-upkeep", VERSION);
     this.#api = api;
-    this.#site = site;
-    this.#wasListed = listedName(call.request, site.catalog) !== undefined;
+    this.#context = context;
+    this.#wasListed = listedName(call.request, context.catalog) !== undefined;
     // What is ambient in the gateway is the transport's, which may carry many clients' requests.
-    let parent = propagation.extract(received ? ROOT_CONTEXT : context.active(), call.params.meta, FROM_META);
+    let parent = propagation.extract(received ? ROOT_CONTEXT : otelContext.active(), call.params.meta, FROM_META);
     if (received) {
       const { name, attributes } = this.#describe(call, received.params);
-      const transport = trace.getSpanContext(context.active());
+      const transport = trace.getSpanContext(otelContext.active());
       attributes["jsonrpc.request.id"] = this.#shown(idOf(received));
       attributes["mcp.protocol.version"] = this.#shown(caller.client.profile.protocolVersion);
       const links = transport ? [{ context: transport }] : [];
@@ -91,7 +91,7 @@ class Spans implements CallTrace {
     this.#client.setAttributes({ "jsonrpc.request.id": id?.toString(), "mcp.protocol.version": protocolVersion });
   }
 
-  end(call: Call, answer: Answer | undefined, cause: Cause | undefined): void {
+  end(call: Call, answer: ResponseBody | undefined, cause: Cause | undefined): void {
     const error = answer?.error && readError(answer.error);
     const code = error?.code?.toString();
     const message = error ? this.#shown(error.message, 400) : cause?.message;
@@ -115,7 +115,7 @@ class Spans implements CallTrace {
   #describe(call: Call, params: Body): { name: string; attributes: OpenTelemetry.Attributes } {
     const method = knownMethod(call.request);
     const target = this.#shown(params.string("name"));
-    const attributes: OpenTelemetry.Attributes = { "mcp.method.name": method, "upkeep.server": this.#site.name };
+    const attributes: OpenTelemetry.Attributes = { "mcp.method.name": method, "upkeep.server": this.#context.name };
     if (method === "tools/call") {
       attributes["gen_ai.operation.name"] = "execute_tool";
       attributes["gen_ai.tool.name"] = target;
@@ -123,11 +123,11 @@ class Spans implements CallTrace {
     if (method === "prompts/get") attributes["gen_ai.prompt.name"] = target;
     if (method === "resources/read")
       attributes["mcp.resource.uri"] = this.#shown(withoutCredentials(call.params.string("uri") ?? ""), 400);
-    return { name: listedName(call.request, this.#site.catalog) ? `${method} ${target}` : method, attributes };
+    return { name: listedName(call.request, this.#context.catalog) ? `${method} ${target}` : method, attributes };
   }
 
   #network(): OpenTelemetry.Attributes {
-    const { launch } = this.#site;
+    const { launch } = this.#context;
     if (launch.kind !== "url") return launch.kind === "command" ? { "network.transport": "pipe" } : {};
     const { hostname, port, protocol } = new URL(launch.url);
     return {
@@ -139,7 +139,7 @@ class Spans implements CallTrace {
   }
 
   #shown(text: string | undefined, maxLength = MAX_NAME): string | undefined {
-    return text && oneLine(this.#site.redact(text), maxLength);
+    return text && oneLine(this.#context.redact(text), maxLength);
   }
 }
 

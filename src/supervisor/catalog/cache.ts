@@ -4,7 +4,7 @@ import { itemsOf, Scanner } from "../../protocol/scanner.ts";
 import type { Store } from "../../store/store.ts";
 import { connectionProfile } from "../connection/client-profile.ts";
 import type { Identity } from "../connection/handshake.ts";
-import type { Site } from "../pool/context.ts";
+import type { PoolContext } from "../pool/context.ts";
 import type { Catalog } from "./catalog.ts";
 
 const SPACE = "catalogs";
@@ -12,14 +12,14 @@ const SPACE = "catalogs";
 const LATEST_SPACE = "latest-catalogs";
 const FORMAT_VERSION = 1;
 
-export function cacheFor(site: Site): CatalogCache | undefined {
-  const { store } = site.runtime;
-  return store && site.launch.kind !== "broken" ? new CatalogCache(site, store) : undefined;
+export function cacheFor(context: PoolContext): CatalogCache | undefined {
+  const { store } = context.runtime;
+  return store && context.launch.kind !== "broken" ? new CatalogCache(context, store) : undefined;
 }
 
 /** Keeps a catalog in the store, so that it can be served before its server has started. JSON is stored as text. */
 export class CatalogCache {
-  readonly #site: Site;
+  readonly #context: PoolContext;
   readonly #store: Store;
   readonly #key: string;
   readonly #entryKey: string | undefined;
@@ -27,26 +27,26 @@ export class CatalogCache {
   #saving = Promise.resolve();
   #queued = false;
 
-  constructor(site: Site, store: Store) {
-    this.#site = site;
+  constructor(context: PoolContext, store: Store) {
+    this.#context = context;
     this.#store = store;
     // What a server lists depends on how it is started, as whom, and on what its client can do.
-    const { name, launch, definition } = site;
+    const { name, launch, definition } = context;
     const origin = launch.kind === "command" ? [launch.command, launch.args, launch.env, launch.cwd] : launch;
-    this.#key = digest([name, origin, connectionProfile(site).capabilities]);
+    this.#key = digest([name, origin, connectionProfile(context).capabilities]);
     this.#entryKey = definition && digest([name, definition]);
   }
 
   /** Fills the catalog, if that is still `wanted` by then. A cache that can't be read is as good as none. */
   async load(wanted: () => boolean): Promise<void> {
-    const { catalog, journal } = this.#site;
+    const { catalog, log } = this.#context;
     try {
       this.#stored = await this.#store.get(SPACE, this.#key);
       const text = this.#stored ?? (await this.#fromAnotherProject());
       if (catalog.pins) await catalog.pins.loaded;
       if (text !== undefined && wanted()) restore(catalog, text);
     } catch (error) {
-      journal.trouble(`Ignored the cached catalog: ${this.#site.redact(String(error))}`);
+      log.trouble(`Ignored the cached catalog: ${this.#context.redact(String(error))}`);
     }
   }
 
@@ -59,21 +59,21 @@ export class CatalogCache {
 
   /** Most servers list the same in every project, and the first call corrects the list of one that doesn't. */
   async #fromAnotherProject(): Promise<string | undefined> {
-    if (this.#site.settings.isolation !== "project" || !this.#entryKey) return undefined;
+    if (this.#context.settings.isolation !== "project" || !this.#entryKey) return undefined;
     const key = await this.#store.get(LATEST_SPACE, this.#entryKey);
     return key && this.#store.get(SPACE, key);
   }
 
   async #write(): Promise<void> {
     this.#queued = false;
-    const text = serialise(this.#site.catalog);
+    const text = serialise(this.#context.catalog);
     if (text === undefined || text === this.#stored) return;
     try {
       await this.#store.set(SPACE, this.#key, text);
       this.#stored = text;
       if (this.#entryKey) await this.#store.set(LATEST_SPACE, this.#entryKey, this.#key);
     } catch (error) {
-      this.#site.journal.trouble(`Could not cache the catalog: ${this.#site.redact(String(error))}`);
+      this.#context.log.trouble(`Could not cache the catalog: ${this.#context.redact(String(error))}`);
     }
   }
 }

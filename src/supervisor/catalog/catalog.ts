@@ -61,7 +61,7 @@ export class Catalog {
     const mirrorsChange = overHttp !== this.#overHttp;
     this.#filter = toolFilter(tools);
     this.#overHttp = overHttp;
-    this.rejudge(mirrorsChange);
+    this.applyPins(mirrorsChange);
   }
 
   /** Refuses calls to what `tools` hides too. It never allows more, so the settings may be those of a broken entry. */
@@ -80,7 +80,7 @@ export class Catalog {
   }
 
   /** Decides again which of its tools are shown. */
-  rejudge(anew = false): void {
+  applyPins(anew = false): void {
     const raw = this.listing("tools")?.raw;
     if (raw) this.#show("tools", this.#read("tools", raw), anew);
   }
@@ -98,7 +98,7 @@ export class Catalog {
   }
 
   /** Why a call to a tool must not be sent as things now stand, if so. `readOnly`: its caller may only read. */
-  objection(name: string, readOnly: boolean): Fault | undefined {
+  refusalFor(name: string, readOnly: boolean): Fault | undefined {
     if (!this.allowsTool(name)) return EXCLUDED;
     const tool = this.tool(name);
     if (this.pins && !tool) {

@@ -5,7 +5,7 @@ import type { Json } from "../../protocol/json.ts";
 import { type Kind, LISTINGS } from "../../protocol/listings.ts";
 import { ErrorCode, readError } from "../../protocol/message.ts";
 import { itemsOf } from "../../protocol/scanner.ts";
-import type { Limit, Link, Outcome } from "../connection/rpc.ts";
+import type { Limit, Outcome, RpcClient } from "../connection/rpc.ts";
 import type { RawListing } from "./catalog.ts";
 
 const MAX_PAGES = 1_000;
@@ -18,7 +18,7 @@ export interface Fetched {
 }
 
 /** Follows a listing's cursors to its end, or to where it plainly has none. */
-export async function fetchListing(link: Link, kind: Kind, maxSize: number, limit: Limit): Promise<Fetched> {
+export async function fetchListing(rpc: RpcClient, kind: Kind, maxSize: number, limit: Limit): Promise<Fetched> {
   const { method, field } = LISTINGS[kind];
   const cursors = new Set<Json>();
   let items: Json[] = [];
@@ -35,7 +35,7 @@ export async function fetchListing(link: Link, kind: Kind, maxSize: number, limi
   };
 
   for (let cursor: Json | undefined; ; ) {
-    const outcome = await link.request(method, Body.EMPTY.with({ cursor }), limit);
+    const outcome = await rpc.request(method, Body.EMPTY.with({ cursor }), limit);
     const result = outcome.answer?.result;
     const list = result?.fields.get(field);
     // Go writes an empty list as null.

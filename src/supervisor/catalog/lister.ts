@@ -1,11 +1,11 @@
 import { within } from "../../base/clock.ts";
-import { Alarm } from "../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { oneLine } from "../../base/text.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { KINDS, type Kind, LISTINGS } from "../../protocol/listings.ts";
-import type { Link } from "../connection/rpc.ts";
+import type { RpcClient } from "../connection/rpc.ts";
 import { timeoutFault } from "../pool/causes.ts";
-import type { Site } from "../pool/context.ts";
+import type { PoolContext } from "../pool/context.ts";
 import { fetchListing } from "./fetch-listing.ts";
 
 /** However many change notices come, a kind is listed again at most this often. */
@@ -26,16 +26,16 @@ interface Progress {
 
 /** Keeps the catalog up to date over one connection. */
 export class Lister {
-  readonly #link: Link;
-  readonly #site: Site;
-  readonly #alarm: Alarm;
+  readonly #rpc: RpcClient;
+  readonly #context: PoolContext;
+  readonly #alarm: DeadlineTimer;
   readonly #progress = new Map<Kind, Progress>();
   #stopped = false;
 
-  constructor(link: Link, site: Site) {
-    this.#link = link;
-    this.#site = site;
-    this.#alarm = new Alarm(site.clock, () => this.#runWhatIsDue());
+  constructor(rpc: RpcClient, context: PoolContext) {
+    this.#rpc = rpc;
+    this.#context = context;
+    this.#alarm = new DeadlineTimer(context.clock, () => this.#runWhatIsDue());
   }
 
   /**
@@ -43,7 +43,7 @@ export class Lister {
    * list them, which does not count against it, it resolves to that fault.
    */
   async start(): Promise<Fault | undefined> {
-    const { catalog, clock } = this.#site;
+    const { catalog, clock } = this.#context;
     const declared = KINDS.filter((kind) => catalog.declares(LISTINGS[kind].capability));
     // Some servers have tools, and forget to declare anything.
     const kinds: readonly Kind[] = declared.length > 0 ? declared : ["tools"];
@@ -73,7 +73,7 @@ export class Lister {
   freshen(kind: Kind, maxAgeMs: number): Promise<unknown> | undefined {
     const progress = this.#progress.get(kind);
     if (!progress) return undefined;
-    const { catalog, clock } = this.#site;
+    const { catalog, clock } = this.#context;
     const announced = catalog.declares(LISTINGS[kind].capability, "listChanged");
     const lifetime = announced ? TRUST_NOTICES_MS : Math.max(maxAgeMs, catalog.listing(kind)?.raw.ttlMs ?? 0);
     if (!progress.running && clock.now() - progress.listedAt >= lifetime) this.markStale(kind);
@@ -87,11 +87,11 @@ export class Lister {
   }
 
   #runWhatIsDue(): void {
-    const now = this.#site.clock.now();
+    const now = this.#context.clock.now();
     for (const [kind, progress] of this.#progress) {
       if (this.#stopped || !progress.stale || progress.running) continue;
       if (now < progress.notBefore) {
-        this.#alarm.ringBy(progress.notBefore);
+        this.#alarm.scheduleBy(progress.notBefore);
       } else {
         progress.notBefore = now + SPACING_MS;
         void this.#run(kind);
@@ -115,10 +115,10 @@ export class Lister {
   }
 
   async #list(kind: Kind, progress: Progress, awaited: boolean): Promise<Fault | undefined> {
-    const { catalog, clock, settings, journal, redact } = this.#site;
+    const { catalog, clock, settings, log, redact } = this.#context;
     if (catalog.pins) await catalog.pins.loaded;
     const limit = timeoutFault(`No answer to ${LISTINGS[kind].method}`, "startTimeout", settings.startTimeout);
-    const { listing, fault } = await fetchListing(this.#link, kind, settings.maxMessageSize, limit);
+    const { listing, fault } = await fetchListing(this.#rpc, kind, settings.maxMessageSize, limit);
     progress.running = undefined;
     if (this.#stopped) return fault;
     const known = catalog.problems;
@@ -126,7 +126,7 @@ export class Lister {
     if (listing && !(fault && catalog.listing(kind))) catalog.update(kind, listing);
     else if (fault) catalog.fail(kind, `${kind}: ${fault.message}`);
     const news = fault && awaited ? [] : catalog.problems.filter((problem) => !known.includes(problem));
-    for (const problem of news) journal.trouble(oneLine(redact(problem)));
+    for (const problem of news) log.trouble(oneLine(redact(problem)));
     progress.listedAt = clock.now();
     progress.failures = fault ? progress.failures + 1 : 0;
     if (fault) {

@@ -3,12 +3,12 @@ import type { Listeners } from "../../base/listeners.ts";
 import { admission } from "../../lifecycle/admission.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import { bestOf } from "../calls/dispatcher.ts";
-import type { Site } from "../pool/context.ts";
+import type { PoolContext } from "../pool/context.ts";
 import type { Instance } from "../pool/instance.ts";
 import { type CatalogCache, cacheFor } from "./cache.ts";
 import type { Catalog } from "./catalog.ts";
 
-export interface SupplyOwner {
+export interface LoaderOwner {
   readonly instances: readonly Instance[];
   /** Of any instance's state, or of the catalog. */
   readonly changes: Listeners;
@@ -17,26 +17,26 @@ export interface SupplyOwner {
 }
 
 /** Where a pool's catalog comes from: the cache first, then its instances. */
-export class CatalogSupply {
-  readonly #site: Site;
-  readonly #owner: SupplyOwner;
+export class CatalogLoader {
+  readonly #context: PoolContext;
+  readonly #owner: LoaderOwner;
   #cache: CatalogCache | undefined;
   #loaded: Promise<void> = Promise.resolve();
   /** The catalog is that of an earlier launch, and so is not to be cached. */
   #outdated = false;
 
-  constructor(site: Site, owner: SupplyOwner) {
-    this.#site = site;
+  constructor(context: PoolContext, owner: LoaderOwner) {
+    this.#context = context;
     this.#owner = owner;
-    site.catalog.changes.add(() => {
+    context.catalog.changes.add(() => {
       if (bestOf(owner.instances).ready) void this.#cache?.save();
     });
   }
 
   /** Reads the cache. Where that has nothing, it has an instance list, unless that is not wanted yet. */
   open(listYet: boolean): void {
-    const { catalog, settings } = this.#site;
-    this.#cache = cacheFor(this.#site);
+    const { catalog, settings } = this.#context;
+    this.#cache = cacheFor(this.#context);
     if (!settings.enabled) return;
     const { identity } = catalog;
     this.#loaded = (this.#cache?.load(() => catalog.identity === identity) ?? Promise.resolve()).then(() => {
@@ -46,7 +46,7 @@ export class CatalogSupply {
 
   /** The server is now started in another way. */
   relaunched(): void {
-    if (this.#cache || !this.#site.owner()) this.#cache = cacheFor(this.#site);
+    if (this.#cache || !this.#context.owner()) this.#cache = cacheFor(this.#context);
     this.#outdated = true;
   }
 
@@ -57,14 +57,14 @@ export class CatalogSupply {
   }
 
   async close(): Promise<void> {
-    const { clock, settings } = this.#site;
+    const { clock, settings } = this.#context;
     const isOwn = !this.#outdated && this.#owner.instances.some(({ state }) => state.epoch > 0);
     await within(clock, settings.closeTimeout, Promise.all([this.#loaded, isOwn && this.#cache?.save()]));
   }
 
   /** Waits until the catalog has something, or is plainly not about to. `firstTry`: not for a server that has failed. */
   async until(has: (catalog: Catalog) => boolean, limitMs: number, firstTry = false): Promise<void> {
-    const { catalog, clock } = this.#site;
+    const { catalog, clock } = this.#context;
     if (has(catalog)) return;
     const { instances, changes } = this.#owner;
     const deadline = clock.now() + limitMs;
@@ -93,7 +93,7 @@ export class CatalogSupply {
 
   #listIfUnlisted(): void {
     const { state } = bestOf(this.#owner.instances);
-    if (!this.#site.catalog.listing("tools") && state.stage.name === "idle" && state.epoch === 0)
+    if (!this.#context.catalog.listing("tools") && state.stage.name === "idle" && state.epoch === 0)
       this.#owner.startToList();
   }
 }

@@ -5,9 +5,9 @@ import { VERSION } from "../../base/version.ts";
 import { Body } from "../../protocol/body.ts";
 import { APPS_EXTENSION, LATEST_LEGACY_VERSION, type Profile } from "../../protocol/eras.ts";
 import { EMPTY_OBJECT, encode, joinMembers } from "../../protocol/json.ts";
-import type { Answer } from "../../protocol/message.ts";
+import type { ResponseBody } from "../../protocol/message.ts";
 import { membersOf } from "../../protocol/scanner.ts";
-import type { Site } from "../pool/context.ts";
+import type { PoolContext } from "../pool/context.ts";
 
 export const UPKEEP_INFO = encode({ name: "upkeep", version: VERSION });
 
@@ -23,17 +23,17 @@ const SHARED: Profile = {
 };
 
 /** For the handshake, and for upkeep's own requests. */
-export function connectionProfile(site: Site): Profile {
-  return callProfile(site, site.owner()?.profile ?? SHARED, false);
+export function connectionProfile(context: PoolContext): Profile {
+  return callProfile(context, context.owner()?.profile ?? SHARED, false);
 }
 
 /**
  * Roots from the config or the project are always announced. A shared server is told of no others, since the filesystem server would
  * take one client's roots for its allowed folders. `ownRoots` lifts that for one stateless request.
  */
-export function callProfile(site: Site, profile: Profile, ownRoots: boolean): Profile {
-  const configured = site.settings.roots !== undefined || site.project?.roots !== undefined;
-  if (!configured && (ownRoots || site.owner() || !profile.capabilities.includes('"roots"'))) return profile;
+export function callProfile(context: PoolContext, profile: Profile, ownRoots: boolean): Profile {
+  const configured = context.settings.roots !== undefined || context.project?.roots !== undefined;
+  if (!configured && (ownRoots || context.owner() || !profile.capabilities.includes('"roots"'))) return profile;
   const capabilities = membersOf(profile.capabilities);
   if (configured) capabilities.set("roots", EMPTY_OBJECT);
   else capabilities.delete("roots");
@@ -41,7 +41,7 @@ export function callProfile(site: Site, profile: Profile, ownRoots: boolean): Pr
 }
 
 /** upkeep's own answer to a server's request, where it has one. */
-export function ownAnswer({ settings, project }: Site, method: string): Answer | undefined {
+export function ownAnswer({ settings, project }: PoolContext, method: string): ResponseBody | undefined {
   if (method === "ping") return { result: Body.EMPTY };
   if (method !== "roots/list") return undefined;
   if (!settings.roots) return project?.roots ? { result: Body.EMPTY.with({ roots: project.roots }) } : undefined;

@@ -1,85 +1,85 @@
 import type { Cause, Fault, Phase } from "../../lifecycle/cause.ts";
-import { verdictOn } from "../../lifecycle/failure-class.ts";
+import { classifyFailure } from "../../lifecycle/failure-class.ts";
 import { afterLoss, type Loss } from "../../lifecycle/replay.ts";
-import { isAnswer, rulingAfterProbe, rulingOn, type Setback } from "../../lifecycle/request-failure.ts";
-import type { Report } from "../../lifecycle/state.ts";
-import { type Answer, ErrorCode, readError } from "../../protocol/message.ts";
+import { actionAfterProbe, actionFor, isAnswer, type RequestFailureFacts } from "../../lifecycle/request-failure.ts";
+import type { ConnectionEvent } from "../../lifecycle/state.ts";
+import { ErrorCode, type ResponseBody, readError } from "../../protocol/message.ts";
 import { Lister } from "../catalog/lister.ts";
-import { stamp, timeoutFault } from "../pool/causes.ts";
-import type { Site } from "../pool/context.ts";
+import { timeoutFault, toCause } from "../pool/causes.ts";
+import type { PoolContext } from "../pool/context.ts";
 import { connectionProfile } from "./client-profile.ts";
 import type { Identity } from "./handshake.ts";
-import { Watch } from "./notifications.ts";
-import { type Flight, Flights } from "./pending-calls.ts";
+import { NotificationStream } from "./notifications.ts";
+import { type PendingCall, PendingCalls } from "./pending-calls.ts";
 import { type Finding, Prober } from "./prober.ts";
-import { Link, type LinkFailure, ownId } from "./rpc.ts";
-import { Inbox } from "./server-requests.ts";
-import { Attempt } from "./startup.ts";
+import { ownId, RpcClient, type RpcFailure } from "./rpc.ts";
+import { ServerRequests } from "./server-requests.ts";
+import { Startup } from "./startup.ts";
 
-export interface EpochEvents {
-  report(report: Report): void;
+export interface ConnectionListener {
+  report(report: ConnectionEvent): void;
   /** A call has left the connection. */
   freed(): void;
-  notBefore(): number;
+  throttledUntil(): number;
 }
 
 /**
  * Everything that lives and dies with one connection. It tells the machine what happens, always under its own number,
  * and always before any caller hears of it.
  */
-export class Epoch {
+export class Connection {
   readonly number: number;
-  readonly link: Link;
-  readonly flights: Flights;
+  readonly rpc: RpcClient;
+  readonly pendingCalls: PendingCalls;
   readonly lister: Lister;
-  readonly watch: Watch;
+  readonly notifications: NotificationStream;
   identity: Identity | undefined;
   /** What ended it. No later fault replaces this one. */
   ending: { readonly fault: Fault; readonly cause: Cause } | undefined;
-  readonly #site: Site;
-  readonly #events: EpochEvents;
-  readonly #attempt: Attempt;
+  readonly #context: PoolContext;
+  readonly #events: ConnectionListener;
+  readonly #startup: Startup;
   readonly #prober: Prober;
-  readonly #inbox: Inbox;
+  readonly #serverRequests: ServerRequests;
   #connected = false;
   #served = false;
   #closed = false;
 
-  constructor(number: number, instance: number, site: Site, events: EpochEvents) {
+  constructor(number: number, instance: number, context: PoolContext, events: ConnectionListener) {
     this.number = number;
-    this.#site = site;
+    this.#context = context;
     this.#events = events;
-    const doubt = () => this.#prober.want();
-    const link = new Link(site.clock, connectionProfile(site), {
-      request: (request, stream) => this.#inbox.asked(request, stream),
+    const requestProbe = () => this.#prober.want();
+    const rpc = new RpcClient(context.clock, connectionProfile(context), {
+      request: (request, stream) => this.#serverRequests.asked(request, stream),
       notification: (notification, stream) =>
-        this.watch.consume(notification) || this.#inbox.notified(notification, stream),
-      stray: (id) => this.flights.layGhost(id),
-      ended: (fault) => this.#attempt.mayFallBack || this.#end("failed", fault),
-      output: (source, line) => site.journal.wrote(source, line),
-      doubt,
+        this.notifications.consume(notification) || this.#serverRequests.notified(notification, stream),
+      stray: (id) => this.pendingCalls.forgetCancelled(id),
+      ended: (fault) => this.#startup.mayFallBack || this.#end("failed", fault),
+      output: (source, line) => context.log.wrote(source, line),
+      requestProbe,
     });
-    this.link = link;
-    this.flights = new Flights(link, site, {
-      answered: (flight, answer) => this.#answered(flight, answer),
-      failed: (flight, failure) => this.#failed(flight, failure),
-      timedOut: (flight, fault, delivery, impatient) => {
+    this.rpc = rpc;
+    this.pendingCalls = new PendingCalls(rpc, context, {
+      answered: (pending, answer) => this.#answered(pending, answer),
+      failed: (pending, failure) => this.#failed(pending, failure),
+      timedOut: (pending, fault, delivery, impatient) => {
         const cause = impatient ? this.#causeOf(fault) : this.#troubled(fault);
-        this.#lose(flight, { delivery, of: "time" }, cause, fault);
-        doubt();
+        this.#lose(pending, { delivery, of: "time" }, cause, fault);
+        requestProbe();
       },
       cancelled: events.freed,
     });
-    this.#inbox = new Inbox(link, instance, site, this.flights);
-    this.lister = new Lister(link, site);
-    this.watch = new Watch(link, site, this.lister, doubt);
-    this.#prober = new Prober(link, site, {
-      deferred: () => this.flights.defersProbes(),
-      notBefore: events.notBefore,
+    this.#serverRequests = new ServerRequests(rpc, instance, context, this.pendingCalls);
+    this.lister = new Lister(rpc, context);
+    this.notifications = new NotificationStream(rpc, context, this.lister, requestProbe);
+    this.#prober = new Prober(rpc, context, {
+      deferred: () => this.pendingCalls.defersProbes(),
+      throttledUntil: events.throttledUntil,
       found: (finding) => this.#found(finding),
       unresponsive: (misses, last) => this.#unresponsive(misses, last),
     });
-    this.#attempt = new Attempt(link, site, number, {
+    this.#startup = new Startup(rpc, context, number, {
       greeted: (identity) => this.#greeted(identity),
       connected: (trouble) => this.#connect(trouble),
       failed: (fault) => this.#end("failed", fault),
@@ -88,7 +88,7 @@ export class Epoch {
 
   get phase(): Phase {
     if (this.#closed) return "close";
-    return this.#connected ? "ready" : this.#attempt.phase;
+    return this.#connected ? "ready" : this.#startup.phase;
   }
 
   get aliveUntil(): number {
@@ -98,40 +98,40 @@ export class Epoch {
   /** HTTP responses that are still open may yet settle, though the server has refused or forgotten the connection. */
   get mayLinger(): boolean {
     return (
-      this.flights.size > 0 && this.link.connection?.transport === "http" && this.ending?.fault.kind !== "unresponsive"
+      this.pendingCalls.size > 0 && this.rpc.transport?.name === "http" && this.ending?.fault.kind !== "unresponsive"
     );
   }
 
   start(failing: boolean): void {
-    this.#attempt.start(failing);
+    this.#startup.start(failing);
   }
 
   /** Ends all that upkeep does on the connection of its own accord. Calls go on. */
   quiesce(): void {
-    this.#attempt.stop();
+    this.#startup.stop();
     this.#prober.stop();
     this.lister.stop();
-    this.watch.stop();
+    this.notifications.stop();
   }
 
   /** Called once. `requested`: the calls that are left have had their time to drain. */
   close(requested: boolean): Promise<void> {
     this.#closed = true;
     this.quiesce();
-    this.flights.stop();
-    const { drainTimeout } = this.#site.settings;
+    this.pendingCalls.stop();
+    const { drainTimeout } = this.#context.settings;
     const cutShort = timeoutFault("The server was stopped, and the call did not end", "drainTimeout", drainTimeout);
-    const closed = this.link.close(requested && !this.ending, requested ? cutShort : (this.ending?.fault ?? cutShort));
-    this.#inbox.stop();
+    const closed = this.rpc.close(requested && !this.ending, requested ? cutShort : (this.ending?.fault ?? cutShort));
+    this.#serverRequests.stop();
     return closed;
   }
 
   async #greeted(identity: Identity): Promise<Fault | undefined> {
     this.identity = identity;
-    this.#site.catalog.identify(identity);
-    this.watch.start();
+    this.#context.catalog.identify(identity);
+    this.notifications.start();
     const trouble = await this.lister.start();
-    await this.#inbox.rootsTaken();
+    await this.#serverRequests.rootsTaken();
     return trouble;
   }
 
@@ -145,8 +145,8 @@ export class Epoch {
 
   #causeOf(fault: Fault, previous?: Cause): Cause {
     if (fault === this.ending?.fault) return this.ending.cause;
-    if (!this.#connected) return this.#attempt.causeOf(fault);
-    return stamp(this.#site, fault, this.phase, this.number, previous);
+    if (!this.#connected) return this.#startup.causeOf(fault);
+    return toCause(this.#context, fault, this.phase, this.number, previous);
   }
 
   #troubled(fault: Fault): Cause {
@@ -161,16 +161,16 @@ export class Epoch {
     this.ending = { fault, cause };
     const circumstances = {
       aliveUntil: this.aliveUntil,
-      busy: this.flights.size > 0,
+      busy: this.pendingCalls.size > 0,
       served: this.#served,
-      random: this.#site.runtime.random(),
+      random: this.#context.runtime.random(),
     };
     this.#events.report({ type, epoch: this.number, cause, ...circumstances });
     return cause;
   }
 
-  #expire({ fault, status = 0 }: LinkFailure): Cause {
-    const forgotten = fault.kind !== "unauthorized" && this.link.connection?.hasSession;
+  #expire({ fault, status = 0 }: RpcFailure): Cause {
+    const forgotten = fault.kind !== "unauthorized" && this.rpc.transport?.hasSession;
     const message = `The server no longer knows the session (HTTP ${status})`;
     return this.#end("expired", forgotten ? { kind: "session-expired", status, message } : fault);
   }
@@ -182,7 +182,7 @@ export class Epoch {
   }
 
   #unresponsive(misses: number, last: Fault): void {
-    const stderr = this.link.connection?.stderrTail();
+    const stderr = this.rpc.transport?.stderrTail();
     const fault: Fault = {
       kind: "unresponsive",
       misses,
@@ -192,73 +192,73 @@ export class Epoch {
     this.#end("failed", fault, last.kind === "timeout" ? undefined : this.#causeOf(last));
   }
 
-  #answered(flight: Flight, answer: Answer): void {
+  #answered(pending: PendingCall, answer: ResponseBody): void {
     this.#served = true;
-    if (answer.result) this.#inbox.noteTask(flight, answer.result);
+    if (answer.result) this.#serverRequests.noteTask(pending, answer.result);
     // The tool's schema, and with it the headers that it wants, may have changed.
     else if (readError(answer.error).code === ErrorCode.headerMismatch) this.lister.markStale("tools");
-    flight.call.outcomes.answered(flight.call, answer);
+    pending.call.outcomes.answered(pending.call, answer);
     this.#events.freed();
   }
 
-  #failed(flight: Flight, failure: LinkFailure): void {
-    const setback = this.#setbackOf(flight, failure);
-    const ruling = failure.final ? "lose" : rulingOn(setback);
+  #failed(pending: PendingCall, failure: RpcFailure): void {
+    const setback = this.#setbackOf(pending, failure);
+    const ruling = failure.final ? "lose" : actionFor(setback);
     if (ruling === "lose") {
-      this.#loseWithConnection(flight, failure, this.#causeOf(failure.fault));
+      this.#loseWithConnection(pending, failure, this.#causeOf(failure.fault));
     } else if (ruling === "fail-connection") {
-      this.#loseWithConnection(flight, failure, this.#end("failed", failure.fault));
+      this.#loseWithConnection(pending, failure, this.#end("failed", failure.fault));
     } else if (ruling === "expire-session") {
-      this.#loseWithConnection(flight, failure, this.#expire(failure));
+      this.#loseWithConnection(pending, failure, this.#expire(failure));
     } else if (ruling === "probe-first") {
-      void this.#prober.sound().then((finding) => this.#sounded(flight, failure, setback, finding));
+      void this.#prober.probeNow().then((finding) => this.#sounded(pending, failure, setback, finding));
     } else {
-      this.#settle(flight, failure, setback);
+      this.#settle(pending, failure, setback);
       if (ruling === "settle-and-probe") this.#prober.want();
     }
   }
 
-  #setbackOf({ id, repeatable }: Flight, failure: LinkFailure): Setback {
+  #setbackOf({ id, repeatable }: PendingCall, failure: RpcFailure): RequestFailureFacts {
     const { fault, status, reason, response } = failure;
     const error = response?.error && readError(response.error);
     const own = response && ownId(response.id) === id ? error : undefined;
     return {
-      verdict: verdictOn(failure, this.link.connection?.hasSession ?? false),
+      failureClass: classifyFailure(failure, this.rpc.transport?.hasSession ?? false),
       status,
       ownError: own && (own.code === ErrorCode.methodNotFound ? "unknown-method" : "other"),
       code: error?.code,
       reason,
       cutOff: fault.kind === "stream-closed",
       repeatable,
-      modern: this.link.era === "modern",
+      modern: this.rpc.era === "modern",
       lingering: this.ending !== undefined,
     };
   }
 
-  #sounded(flight: Flight, failure: LinkFailure, setback: Setback, finding: Finding): void {
+  #sounded(pending: PendingCall, failure: RpcFailure, setback: RequestFailureFacts, finding: Finding): void {
     const refusal = finding.kind === "expired" || finding.kind === "gone" ? finding.failure : undefined;
-    const ruling = rulingAfterProbe(setback, { lost: refusal !== undefined, status: refusal?.status });
-    if (ruling === "settle") this.#settle(flight, failure, setback);
-    else if (ruling === "lose") this.#loseWithConnection(flight, failure, this.#causeOf(failure.fault));
-    else if (ruling === "expire-session") this.#loseWithConnection(flight, failure, this.#expire(failure));
-    else this.#loseWithConnection(flight, { ...failure, delivery: "rejected" }, this.#expire(failure));
+    const ruling = actionAfterProbe(setback, { lost: refusal !== undefined, status: refusal?.status });
+    if (ruling === "settle") this.#settle(pending, failure, setback);
+    else if (ruling === "lose") this.#loseWithConnection(pending, failure, this.#causeOf(failure.fault));
+    else if (ruling === "expire-session") this.#loseWithConnection(pending, failure, this.#expire(failure));
+    else this.#loseWithConnection(pending, { ...failure, delivery: "rejected" }, this.#expire(failure));
   }
 
   /** Ends one call, on a connection that goes on. */
-  #settle(flight: Flight, { fault, delivery, response }: LinkFailure, setback: Setback): void {
+  #settle(pending: PendingCall, { fault, delivery, response }: RpcFailure, setback: RequestFailureFacts): void {
     if (response && isAnswer(setback)) {
-      flight.answered(response);
-    } else if (flight.isFlying) {
+      pending.answered(response);
+    } else if (pending.isPending) {
       const cause = this.#troubled(fault);
-      if (this.flights.land(flight)) this.#lose(flight, { delivery, of: "request" }, cause, fault);
+      if (this.pendingCalls.remove(pending)) this.#lose(pending, { delivery, of: "request" }, cause, fault);
     }
   }
 
-  #loseWithConnection(flight: Flight, { fault, delivery }: LinkFailure, cause: Cause): void {
-    if (this.flights.land(flight)) this.#lose(flight, { delivery, of: "connection" }, cause, fault);
+  #loseWithConnection(pending: PendingCall, { fault, delivery }: RpcFailure, cause: Cause): void {
+    if (this.pendingCalls.remove(pending)) this.#lose(pending, { delivery, of: "connection" }, cause, fault);
   }
 
-  #lose({ call, repeatable }: Flight, loss: Loss, cause: Cause, fault: Fault): void {
+  #lose({ call, repeatable }: PendingCall, loss: Loss, cause: Cause, fault: Fault): void {
     const { history, resend } = afterLoss(call.history, loss, repeatable);
     call.history = history;
     if (resend) call.outcomes.returned(call);

@@ -12,9 +12,9 @@ import {
 } from "../../protocol/eras.ts";
 import { asObject, decode, EMPTY_OBJECT, encode, type Json } from "../../protocol/json.ts";
 import { ErrorCode, readError } from "../../protocol/message.ts";
-import type { Site } from "../pool/context.ts";
+import type { PoolContext } from "../pool/context.ts";
 import { UPKEEP_INFO } from "./client-profile.ts";
-import type { Link, Outcome } from "./rpc.ts";
+import type { Outcome, RpcClient } from "./rpc.ts";
 
 /** What a server says of itself in the handshake. */
 export interface Identity {
@@ -47,33 +47,33 @@ export class Handshake {
   mismatched = false;
   /** `server/discover` was sent, whatever came of it. */
   discovered = false;
-  readonly #link: Link;
-  readonly #site: Site;
+  readonly #rpc: RpcClient;
+  readonly #context: PoolContext;
   readonly #events: HandshakeEvents;
 
-  constructor(link: Link, site: Site, events: HandshakeEvents) {
-    this.#link = link;
-    this.#site = site;
+  constructor(rpc: RpcClient, context: PoolContext, events: HandshakeEvents) {
+    this.#rpc = rpc;
+    this.#context = context;
     this.#events = events;
   }
 
   async run(era: Era | "auto"): Promise<Identity> {
     if (era === "legacy") return this.#finish(await this.#initialize());
     if (era === "modern") return this.#conclude(await this.#discover());
-    const { memory } = this.#site;
-    if (memory.era !== "legacy") return this.#detect();
+    const { traits } = this.#context;
+    if (traits.era !== "legacy") return this.#detect();
     const outcome = await this.#initialize();
     if (!isRejection(outcome)) return this.#finish(outcome);
-    memory.era = undefined;
+    traits.era = undefined;
     return this.#detect();
   }
 
   async #detect(): Promise<Identity> {
-    const { memory, clock } = this.#site;
-    const wasModern = memory.era === "modern";
-    const patient = wasModern || this.#link.connection?.transport !== "stdio";
+    const { traits, clock } = this.#context;
+    const wasModern = traits.era === "modern";
+    const patient = wasModern || this.#rpc.transport?.name !== "stdio";
     // It is remembered again when the answer comes. A server that has stopped giving one is not waited for twice.
-    memory.era = undefined;
+    traits.era = undefined;
     this.exposedToDiscover = !wasModern;
     const discovering = this.#discover();
     const early = await (patient ? discovering : within(clock, DISCOVER_PATIENCE_MS, discovering));
@@ -94,14 +94,14 @@ export class Handshake {
   async #discover(): Promise<Discovery> {
     this.#events.entered("discover");
     this.discovered = true;
-    this.#link.era = "modern";
-    let outcome = await this.#link.request("server/discover");
+    this.#rpc.era = "modern";
+    let outcome = await this.#rpc.request("server/discover");
     // A server that refuses a version and offers it in the same breath, as in mid-deployment, is asked once more.
-    if (this.#link.era === "modern" && offeredVersions(errorOf(outcome))?.includes(MODERN_VERSION)) {
-      outcome = await this.#link.request("server/discover");
+    if (this.#rpc.era === "modern" && offeredVersions(errorOf(outcome))?.includes(MODERN_VERSION)) {
+      outcome = await this.#rpc.request("server/discover");
     }
     const discovery = readDiscovery(outcome);
-    if (discovery.kind === "modern") this.#site.memory.era = "modern";
+    if (discovery.kind === "modern") this.#context.traits.era = "modern";
     return discovery;
   }
 
@@ -109,16 +109,16 @@ export class Handshake {
     this.#events.entered("discover");
     if (discovery.kind !== "modern") throw new FaultError(discovery.fault);
     this.exposedToDiscover = false;
-    this.#link.era = "modern";
+    this.#rpc.era = "modern";
     return discovery.identity;
   }
 
   #initialize(): Promise<Outcome> {
     this.#events.entered("initialize");
-    const { protocolVersion, capabilities, info } = this.#link.profile;
+    const { protocolVersion, capabilities, info } = this.#rpc.profile;
     const version = LEGACY_VERSIONS.includes(protocolVersion) ? protocolVersion : LATEST_LEGACY_VERSION;
-    this.#link.era = "legacy";
-    return this.#link.request(
+    this.#rpc.era = "legacy";
+    return this.#rpc.request(
       "initialize",
       Body.EMPTY.with({ protocolVersion: encode(version), capabilities, clientInfo: info ?? UPKEEP_INFO }),
     );
@@ -141,9 +141,9 @@ export class Handshake {
       });
     }
     this.exposedToDiscover = false;
-    this.#link.connection?.agree(protocolVersion);
+    this.#rpc.transport?.agree(protocolVersion);
     this.#events.entered("initialized");
-    const fault = await this.#link.notify("notifications/initialized");
+    const fault = await this.#rpc.notify("notifications/initialized");
     if (fault) throw new FaultError(fault);
     return identityIn(result, "legacy", protocolVersion);
   }

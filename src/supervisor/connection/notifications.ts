@@ -1,13 +1,13 @@
 import { within } from "../../base/clock.ts";
-import { Alarm } from "../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { Body } from "../../protocol/body.ts";
 import { Meta, paramsFor } from "../../protocol/eras.ts";
 import { changeNotice, KINDS } from "../../protocol/listings.ts";
-import { type Answer, ErrorCode, type Notification, readError } from "../../protocol/message.ts";
+import { ErrorCode, type Notification, type ResponseBody, readError } from "../../protocol/message.ts";
 import type { Lister } from "../catalog/lister.ts";
 import { timeoutFault } from "../pool/causes.ts";
-import type { Site } from "../pool/context.ts";
-import { type Link, ownId } from "./rpc.ts";
+import type { PoolContext } from "../pool/context.ts";
+import { ownId, type RpcClient } from "./rpc.ts";
 
 /** Something that a client wants to hear about. `id` is a URI or a task's id. */
 export interface Topic {
@@ -27,12 +27,12 @@ interface Stream {
 }
 
 /** Has one connection send what clients want to hear: change notices, resource updates and logs, in either era. */
-export class Watch {
-  readonly #link: Link;
-  readonly #site: Site;
+export class NotificationStream {
+  readonly #rpc: RpcClient;
+  readonly #context: PoolContext;
   readonly #lister: Lister;
-  readonly #doubt: () => void;
-  readonly #alarm: Alarm;
+  readonly #requestProbe: () => void;
+  readonly #alarm: DeadlineTimer;
   readonly #topics = { resource: new Set<string>(), task: new Set<string>() };
   /** The newest comes last. The others stay open until it is acknowledged, so that nothing is missed between them. */
   #streams: Stream[] = [];
@@ -41,17 +41,17 @@ export class Watch {
   #interrupted = false;
   #stopped = false;
 
-  constructor(link: Link, site: Site, lister: Lister, doubt: () => void) {
-    this.#link = link;
-    this.#site = site;
+  constructor(rpc: RpcClient, context: PoolContext, lister: Lister, requestProbe: () => void) {
+    this.#rpc = rpc;
+    this.#context = context;
     this.#lister = lister;
-    this.#doubt = doubt;
-    this.#alarm = new Alarm(site.clock, () => void this.#listen());
+    this.#requestProbe = requestProbe;
+    this.#alarm = new DeadlineTimer(context.clock, () => void this.#listen());
   }
 
   start(): void {
-    if (this.#link.era === "modern") void this.#listen();
-    else this.#link.connection?.listen();
+    if (this.#rpc.era === "modern") void this.#listen();
+    else this.#rpc.transport?.listen();
   }
 
   stop(): void {
@@ -61,7 +61,7 @@ export class Watch {
   }
 
   /** Resolves once the server has taken note, or has had its time; to a legacy server's answer, if there is one. */
-  add(topic: Topic): Promise<Answer | undefined> {
+  add(topic: Topic): Promise<ResponseBody | undefined> {
     this.#topics[topic.kind].add(topic.id);
     return this.#update("resources/subscribe", topic);
   }
@@ -72,7 +72,7 @@ export class Watch {
 
   /** A modern server is told with each call instead. */
   async setLogLevel(level: string): Promise<void> {
-    if (this.#link.era === "legacy" && this.#site.catalog.declares("logging"))
+    if (this.#rpc.era === "legacy" && this.#context.catalog.declares("logging"))
       await this.#request("logging/setLevel", { level });
   }
 
@@ -82,9 +82,9 @@ export class Watch {
       this.#acknowledged(ownId(params.meta.get(Meta.subscriptionId)));
       return true;
     }
-    if (method === "notifications/cancelled" && this.#link.era === "modern") {
+    if (method === "notifications/cancelled" && this.#rpc.era === "modern") {
       const id = ownId(params.fields.get("requestId"));
-      if (this.#streams.some((stream) => stream.id === id)) this.#link.cancel(id, "The server ended the stream");
+      if (this.#streams.some((stream) => stream.id === id)) this.#rpc.cancel(id, "The server ended the stream");
       this.#ended(id, true);
       return true;
     }
@@ -93,23 +93,23 @@ export class Watch {
     return changed.length > 0;
   }
 
-  #update(legacyMethod: string, { kind, id }: Topic): Promise<Answer | undefined> {
-    if (this.#link.era === "legacy")
+  #update(legacyMethod: string, { kind, id }: Topic): Promise<ResponseBody | undefined> {
+    if (this.#rpc.era === "legacy")
       return kind === "resource" ? this.#request(legacyMethod, { uri: id }) : Promise.resolve(undefined);
     // Topics that change together, as after a reconnect, share one new stream.
     this.#nextListen ??= Promise.resolve().then(async () => {
       this.#nextListen = undefined;
-      await within(this.#site.clock, this.#site.settings.probeTimeout, this.#listen());
+      await within(this.#context.clock, this.#context.settings.probeTimeout, this.#listen());
       return undefined;
     });
     return this.#nextListen;
   }
 
-  async #request(method: string, params: object): Promise<Answer | undefined> {
+  async #request(method: string, params: object): Promise<ResponseBody | undefined> {
     if (this.#stopped) return undefined;
-    const limit = timeoutFault(`No answer to ${method}`, "probeTimeout", this.#site.settings.probeTimeout);
-    const { answer, failure } = await this.#link.request(method, Body.of(params), limit);
-    if (failure) this.#doubt();
+    const limit = timeoutFault(`No answer to ${method}`, "probeTimeout", this.#context.settings.probeTimeout);
+    const { answer, failure } = await this.#rpc.request(method, Body.of(params), limit);
+    if (failure) this.#requestProbe();
     return answer;
   }
 
@@ -124,12 +124,12 @@ export class Watch {
     // A server that never acknowledges must not collect streams.
     this.#closeOlderThan(this.#streams.at(-1)?.id ?? 0);
     return new Promise((acknowledge) => {
-      const link = this.#link;
-      const id = link.nextId();
-      this.#streams.push({ id, openedAt: this.#site.clock.now(), acknowledge });
-      const ended = (answer: Answer | undefined) =>
+      const rpc = this.#rpc;
+      const id = rpc.nextId();
+      this.#streams.push({ id, openedAt: this.#context.clock.now(), acknowledge });
+      const ended = (answer: ResponseBody | undefined) =>
         this.#ended(id, !answer?.error || readError(answer.error).code !== ErrorCode.methodNotFound);
-      link.send(id, "subscriptions/listen", paramsFor("modern", Body.of({ notifications }), link.profile), {
+      rpc.send(id, "subscriptions/listen", paramsFor("modern", Body.of({ notifications }), rpc.profile), {
         answered: ended,
         failed: ({ response }) => ended(response),
       });
@@ -139,7 +139,7 @@ export class Watch {
   #filter(): Record<string, unknown> {
     const filter: Record<string, unknown> = {};
     for (const capability of ["tools", "prompts", "resources"]) {
-      if (this.#site.catalog.declares(capability, "listChanged")) filter[`${capability}ListChanged`] = true;
+      if (this.#context.catalog.declares(capability, "listChanged")) filter[`${capability}ListChanged`] = true;
     }
     if (this.#topics.resource.size > 0) filter.resourceSubscriptions = [...this.#topics.resource];
     if (this.#topics.task.size > 0) filter.taskIds = [...this.#topics.task];
@@ -158,7 +158,7 @@ export class Watch {
   #closeOlderThan(id: number): void {
     for (const stream of this.#streams.filter((each) => each.id < id)) {
       stream.acknowledge();
-      this.#link.cancel(stream.id, "Replaced by a newer stream");
+      this.#rpc.cancel(stream.id, "Replaced by a newer stream");
     }
     this.#streams = this.#streams.filter((each) => each.id >= id);
   }
@@ -170,11 +170,11 @@ export class Watch {
     this.#streams = this.#streams.filter((each) => each !== stream);
     stream.acknowledge();
     if (!wasNewest || !reopen) return;
-    const now = this.#site.clock.now();
-    if (now - stream.openedAt >= this.#site.settings.stableAfter) this.#reopenDelay = REOPEN_MS.first;
-    this.#alarm.ringBy(now + this.#reopenDelay);
+    const now = this.#context.clock.now();
+    if (now - stream.openedAt >= this.#context.settings.stableAfter) this.#reopenDelay = REOPEN_MS.first;
+    this.#alarm.scheduleBy(now + this.#reopenDelay);
     this.#reopenDelay = Math.min(this.#reopenDelay * 2, REOPEN_MS.max);
     this.#interrupted = true;
-    this.#doubt();
+    this.#requestProbe();
   }
 }

@@ -1,6 +1,6 @@
-import { Alarm } from "../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
-import { type Verdict, verdictOn } from "../../lifecycle/failure-class.ts";
+import { classifyFailure, type FailureClass } from "../../lifecycle/failure-class.ts";
 import {
   FIRST_STYLE,
   isMiss,
@@ -13,21 +13,21 @@ import {
 import { Body } from "../../protocol/body.ts";
 import { KINDS, LISTINGS } from "../../protocol/listings.ts";
 import { timeoutFault } from "../pool/causes.ts";
-import type { Site } from "../pool/context.ts";
-import type { Link, LinkFailure } from "./rpc.ts";
+import type { PoolContext } from "../pool/context.ts";
+import type { RpcClient, RpcFailure } from "./rpc.ts";
 
 /** What a probe found. */
 export type Finding =
   | { readonly kind: "alive" }
   | { readonly kind: "silent"; readonly fault: Fault; readonly lateBy: number }
   /** `gone`: the connection is. `expired`: the server is there, but no longer knows it. */
-  | { readonly kind: "gone" | "expired" | "throttled"; readonly failure: LinkFailure };
+  | { readonly kind: "gone" | "expired" | "throttled"; readonly failure: RpcFailure };
 
 export interface ProberEvents {
   /** Whether a call may be keeping the server from answering. */
   deferred(): boolean;
   /** The end of the server's Retry-After. */
-  notBefore(): number;
+  throttledUntil(): number;
   found(finding: Finding): void;
   /** `last` is what became of the last probe. */
   unresponsive(misses: number, last: Fault): void;
@@ -38,10 +38,10 @@ const RECHECK_MS = 1_000;
 
 /** Runs the probe rules over one connection. */
 export class Prober {
-  readonly #link: Link;
-  readonly #site: Site;
+  readonly #rpc: RpcClient;
+  readonly #context: PoolContext;
   readonly #events: ProberEvents;
-  readonly #alarm: Alarm;
+  readonly #alarm: DeadlineTimer;
   #running = false;
   #sounding: Promise<Finding> | undefined;
   #lastProbeAt = -Infinity;
@@ -50,16 +50,16 @@ export class Prober {
   /** Held through a run of misses, since other instances rewrite the server's memory meanwhile. */
   #style = FIRST_STYLE;
 
-  constructor(link: Link, site: Site, events: ProberEvents) {
-    this.#link = link;
-    this.#site = site;
+  constructor(rpc: RpcClient, context: PoolContext, events: ProberEvents) {
+    this.#rpc = rpc;
+    this.#context = context;
     this.#events = events;
-    this.#alarm = new Alarm(site.clock, () => this.#tick());
+    this.#alarm = new DeadlineTimer(context.clock, () => this.#tick());
   }
 
   /** When the server last counted as alive. */
   get aliveUntil(): number {
-    return this.#currentDoubts().misses > 0 ? this.#link.lastHeardAt : this.#site.clock.now();
+    return this.#currentDoubts().misses > 0 ? this.#rpc.lastHeardAt : this.#context.clock.now();
   }
 
   start(): void {
@@ -79,35 +79,35 @@ export class Prober {
   }
 
   /** Probes at once, to learn what a failed call meant. Callers at the same time share one probe. */
-  sound(): Promise<Finding> {
+  probeNow(): Promise<Finding> {
     this.#sounding ??= this.#probe();
     return this.#sounding;
   }
 
   #currentDoubts() {
-    const { heard } = this.#link;
+    const { heard } = this.#rpc;
     if (this.#doubts.heard !== heard) this.#doubts = { heard, misses: 0, wanted: false };
     return this.#doubts;
   }
 
   #tick(): void {
     if (!this.#running || this.#sounding) return;
-    const { clock, settings } = this.#site;
-    const pulse = { ...this.#currentDoubts(), lastHeardAt: this.#link.lastHeardAt, lastProbeAt: this.#lastProbeAt };
-    const dueAt = Math.max(probeDueAt(pulse, settings), this.#events.notBefore());
+    const { clock, settings } = this.#context;
+    const pulse = { ...this.#currentDoubts(), lastHeardAt: this.#rpc.lastHeardAt, lastProbeAt: this.#lastProbeAt };
+    const dueAt = Math.max(probeDueAt(pulse, settings), this.#events.throttledUntil());
     const now = clock.now();
-    if (now < dueAt) this.#alarm.ringBy(dueAt);
-    else if (this.#events.deferred()) this.#alarm.ringBy(now + Math.min(RECHECK_MS, settings.probeInterval));
-    else void this.sound();
+    if (now < dueAt) this.#alarm.scheduleBy(dueAt);
+    else if (this.#events.deferred()) this.#alarm.scheduleBy(now + Math.min(RECHECK_MS, settings.probeInterval));
+    else void this.probeNow();
   }
 
   async #probe(): Promise<Finding> {
-    const { memory, clock } = this.#site;
-    const { heard } = this.#link;
+    const { traits, clock } = this.#context;
+    const { heard } = this.#rpc;
     this.#lastProbeAt = clock.now();
     const doubts = this.#currentDoubts();
     doubts.wanted = false;
-    if (doubts.misses === 0) this.#style = memory.probe;
+    if (doubts.misses === 0) this.#style = traits.probe;
     const method = probeMethod(this.#style, doubts.misses);
     const proven = this.#style.proven && this.#style.method === method;
     let finding = await this.#ask(method);
@@ -120,7 +120,7 @@ export class Prober {
   }
 
   #weigh(finding: Finding, heardBefore: number): void {
-    const { memory, settings } = this.#site;
+    const { traits, settings } = this.#context;
     const doubts = this.#currentDoubts();
     if (finding.kind !== "silent") {
       this.#events.found(finding);
@@ -131,26 +131,26 @@ export class Prober {
     if (!isMiss({ lateBy: finding.lateBy, heard, deferred: this.#events.deferred() })) return;
     if (!isUnresponsive(++doubts.misses, this.#style, settings)) return;
     // What comes back may be another version of the server.
-    memory.probe = FIRST_STYLE;
+    traits.probe = FIRST_STYLE;
     this.#events.unresponsive(doubts.misses, finding.fault);
   }
 
   async #ask(method: ProbeMethod): Promise<Finding> {
-    const { clock, settings, memory, catalog } = this.#site;
-    const link = this.#link;
-    const native = link.era === "modern" ? "server/discover" : "ping";
+    const { clock, settings, traits, catalog } = this.#context;
+    const rpc = this.#rpc;
+    const native = rpc.era === "modern" ? "server/discover" : "ping";
     const listing = LISTINGS[KINDS.find((kind) => catalog.declares(LISTINGS[kind].capability)) ?? "tools"].method;
     const deadline = clock.now() + settings.probeTimeout;
     const limit = timeoutFault("No answer to a probe", "probeTimeout", settings.probeTimeout);
-    const { failure } = await link.request(method === "native" ? native : listing, Body.EMPTY, limit);
+    const { failure } = await rpc.request(method === "native" ? native : listing, Body.EMPTY, limit);
     if (failure)
-      return findingOf(failure, verdictOn(failure, link.connection?.hasSession ?? false), clock.now() - deadline);
-    memory.probe = { method, proven: true };
+      return findingOf(failure, classifyFailure(failure, rpc.transport?.hasSession ?? false), clock.now() - deadline);
+    traits.probe = { method, proven: true };
     return { kind: "alive" };
   }
 }
 
-function findingOf(failure: LinkFailure, verdict: Verdict, lateBy: number): Finding {
+function findingOf(failure: RpcFailure, verdict: FailureClass, lateBy: number): Finding {
   if (failure.final || verdict === "hard") return { kind: "gone", failure };
   if (verdict === "soft") return { kind: "silent", fault: failure.fault, lateBy };
   if (verdict === "isolated") return failure.status === 429 ? { kind: "throttled", failure } : { kind: "alive" };

@@ -1,36 +1,36 @@
-import { TurnoverMap } from "../../base/churn.ts";
+import { ChurnMap } from "../../base/churn.ts";
 import type { Clock } from "../../base/clock.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { Body } from "../../protocol/body.ts";
 import { type Era, type Profile, paramsFor } from "../../protocol/eras.ts";
-import { type Mirror, mirroredHeaders } from "../../protocol/header-params.ts";
+import { type HeaderParam, mirroredHeaders } from "../../protocol/header-params.ts";
 import { decodeString, type Json } from "../../protocol/json.ts";
 import {
-  type Answer,
   type Message,
   type Notification,
   type Request,
+  type ResponseBody,
   writeNotification,
   writeRequest,
   writeResponse,
 } from "../../protocol/message.ts";
-import type { Connection, ConnectionEvents, RequestFailure } from "../../transports/transport.ts";
+import type { RequestFailure, Transport, TransportEvents } from "../../transports/transport.ts";
 
-export interface LinkFailure extends RequestFailure {
+export interface RpcFailure extends RequestFailure {
   /** The whole link is over, not just this request. */
   readonly final?: boolean;
 }
 
 export interface Receiver {
-  answered(answer: Answer): void;
-  failed(failure: LinkFailure): void;
+  answered(answer: ResponseBody): void;
+  failed(failure: RpcFailure): void;
 }
 
 export type Outcome =
-  | { readonly answer: Answer; readonly failure?: undefined }
-  | { readonly answer?: undefined; readonly failure: LinkFailure };
+  | { readonly answer: ResponseBody; readonly failure?: undefined }
+  | { readonly answer?: undefined; readonly failure: RpcFailure };
 
-export interface LinkEvents extends Pick<ConnectionEvents, "doubt" | "output"> {
+export interface RpcEvents extends Pick<TransportEvents, "requestProbe" | "output"> {
   request(request: Request, stream: number | undefined): void;
   notification(notification: Notification, stream: number | undefined): void;
   /** An answer to a request that was given up. */
@@ -48,27 +48,27 @@ const NOT_OPEN: Fault = { kind: "internal", message: "The connection was used be
 export const ownId = (json: Json | undefined): number => Number(decodeString(json) ?? json);
 
 /** JSON-RPC over a connection: gives requests their ids and their era's form, and brings each its answer. */
-export class Link {
+export class RpcClient {
   era: Era = "legacy";
   /** How many messages the server has sent. Unlike a time, this tells silence exactly. */
   heard = 0;
   lastHeardAt = 0;
   readonly profile: Profile;
   readonly #clock: Clock;
-  readonly #events: LinkEvents;
-  readonly #receivers = new TurnoverMap<number, Receiver>();
-  #connection: Connection | undefined;
+  readonly #events: RpcEvents;
+  readonly #receivers = new ChurnMap<number, Receiver>();
+  #transport: Transport | undefined;
   #ending: Fault | undefined = NOT_OPEN;
   #lastId = 0;
 
-  constructor(clock: Clock, profile: Profile, events: LinkEvents) {
+  constructor(clock: Clock, profile: Profile, events: RpcEvents) {
     this.#clock = clock;
     this.profile = profile;
     this.#events = events;
   }
 
-  get connection(): Connection | undefined {
-    return this.#connection;
+  get transport(): Transport | undefined {
+    return this.#transport;
   }
 
   /** Why the connection is over, if it is. */
@@ -77,9 +77,9 @@ export class Link {
   }
 
   /** A handshake's fallback opens it a second time, after `close`. */
-  open(connect: (events: ConnectionEvents) => Connection): void {
+  open(connect: (events: TransportEvents) => Transport): void {
     this.#ending = undefined;
-    this.#connection = connect({
+    this.#transport = connect({
       message: (message, stream) => this.#receive(message, stream),
       failed: (id, failure) => this.#take(id)?.failed(failure),
       ended: (fault, unsent) => {
@@ -89,7 +89,7 @@ export class Link {
         this.#events.ended(fault);
         lost(fault);
       },
-      doubt: this.#events.doubt,
+      requestProbe: this.#events.requestProbe,
       output: this.#events.output,
     });
   }
@@ -99,14 +99,14 @@ export class Link {
   }
 
   /** `params` must already have the era's form. */
-  send(id: number, method: string, params: Body, receiver: Receiver, mirrors?: readonly Mirror[]): void {
+  send(id: number, method: string, params: Body, receiver: Receiver, mirrors?: readonly HeaderParam[]): void {
     if (this.#ending) {
       receiver.failed({ fault: this.#ending, delivery: "not-sent", final: true });
       return;
     }
     this.#receivers.set(id, receiver);
     const headers = this.#speaksModernHttp() ? mirroredHeaders(method, params, mirrors) : undefined;
-    this.#connection?.request(id, writeRequest(id, method, params), headers);
+    this.#transport?.request(id, writeRequest(id, method, params), headers);
   }
 
   /** One of upkeep's own requests; never rejects. Without a limit, it lasts until the link is closed. */
@@ -143,7 +143,7 @@ export class Link {
     return this.#post(writeNotification(method, params), headers);
   }
 
-  respond(id: Json, answer: Answer): void {
+  respond(id: Json, answer: ResponseBody): void {
     void this.#post(writeResponse(id, answer));
   }
 
@@ -151,23 +151,23 @@ export class Link {
   close(graceful: boolean, fault: Fault): Promise<void> {
     // Where the connection has just ended, its receivers are taken already, and hear the real fault.
     this.#ending ??= fault;
-    const lost = this.#takeAll((id) => this.#connection?.abandon(id) ?? false);
-    const closed = this.#connection?.close(graceful) ?? Promise.resolve();
+    const lost = this.#takeAll((id) => this.#transport?.abandon(id) ?? false);
+    const closed = this.#transport?.close(graceful) ?? Promise.resolve();
     lost(fault);
     return closed;
   }
 
   #speaksModernHttp(): boolean {
-    return this.era === "modern" && this.#connection?.transport === "http";
+    return this.era === "modern" && this.#transport?.name === "http";
   }
 
   #post(json: Json, headers?: Record<string, string>): Promise<Fault | undefined> {
-    return this.#ending || !this.#connection ? Promise.resolve(this.#ending) : this.#connection.post(json, headers);
+    return this.#ending || !this.#transport ? Promise.resolve(this.#ending) : this.#transport.post(json, headers);
   }
 
   #abandon(id: number): boolean {
     this.#receivers.delete(id);
-    return this.#ending !== undefined || (this.#connection?.abandon(id) ?? false);
+    return this.#ending !== undefined || (this.#transport?.abandon(id) ?? false);
   }
 
   #take(id: number): Receiver | undefined {
@@ -197,7 +197,7 @@ export class Link {
       const id = message.id === "null" && stream !== undefined ? stream : ownId(message.id);
       const receiver = this.#take(id);
       // Its own response stream, if it has one, will bring nothing now.
-      if (receiver && stream !== id && this.#connection?.transport === "http") this.#connection.abandon(id);
+      if (receiver && stream !== id && this.#transport?.name === "http") this.#transport.abandon(id);
       if (receiver) receiver.answered(message);
       else this.#events.stray(id);
     }

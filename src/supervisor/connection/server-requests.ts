@@ -3,13 +3,13 @@ import type { Timer } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
 import type { Body } from "../../protocol/body.ts";
 import { detached, type Json } from "../../protocol/json.ts";
-import { type Answer, ErrorCode, errorAnswer, type Notification, type Request } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type Notification, type Request, type ResponseBody } from "../../protocol/message.ts";
 import { createdTask, relatedTask } from "../../protocol/tasks.ts";
-import type { Client, Question, Recipient } from "../client.ts";
-import type { Site } from "../pool/context.ts";
+import type { Client, Recipient, ServerRequest } from "../client.ts";
+import type { PoolContext } from "../pool/context.ts";
 import { ownAnswer } from "./client-profile.ts";
-import type { Flight, Flights } from "./pending-calls.ts";
-import { type Link, ownId } from "./rpc.ts";
+import type { PendingCall, PendingCalls } from "./pending-calls.ts";
+import { ownId, type RpcClient } from "./rpc.ts";
 
 const MAX_QUESTIONS = 256;
 const MAX_TASKS = 10_000;
@@ -28,35 +28,35 @@ interface Task {
 }
 
 interface OpenQuestion {
-  readonly question: Question;
+  readonly question: ServerRequest;
   readonly timer: Timer;
-  readonly paused: readonly Flight[];
-  readonly carrier: Flight | undefined;
+  readonly paused: readonly PendingCall[];
+  readonly carrier: PendingCall | undefined;
 }
 
 /** Takes a server's requests and notifications to the client that they are for, and to no other. */
-export class Inbox {
-  readonly #link: Link;
+export class ServerRequests {
+  readonly #rpc: RpcClient;
   readonly #instance: number;
-  readonly #site: Site;
-  readonly #flights: Flights;
+  readonly #context: PoolContext;
+  readonly #pendingCalls: PendingCalls;
   readonly #questions = new Map<Json, OpenQuestion>();
   readonly #tasks = new Map<string, Task>();
   readonly #closings = new Listeners();
   #askedForRoots = false;
   #stopped = false;
 
-  constructor(link: Link, instance: number, site: Site, flights: Flights) {
-    this.#link = link;
+  constructor(rpc: RpcClient, instance: number, context: PoolContext, pendingCalls: PendingCalls) {
+    this.#rpc = rpc;
     this.#instance = instance;
-    this.#site = site;
-    this.#flights = flights;
+    this.#context = context;
+    this.#pendingCalls = pendingCalls;
   }
 
   /** Notes the task that a result hands out, if it does. */
-  noteTask({ id, call }: Flight, result: Body): void {
+  noteTask({ id, call }: PendingCall, result: Body): void {
     // A modern task is polled or subscribed to, so nothing about it comes unasked.
-    const taskId = this.#link.era === "legacy" ? createdTask(result) : undefined;
+    const taskId = this.#rpc.era === "legacy" ? createdTask(result) : undefined;
     if (taskId === undefined) return;
     const token = call.params.meta.get("progressToken");
     const task = { client: call.request.caller.client, callId: id, progressToken: token && detached(token) };
@@ -64,45 +64,45 @@ export class Inbox {
   }
 
   notified({ method, params }: Notification, stream: number | undefined): void {
-    const notice = { server: this.#site.name, instance: this.#instance, method, params };
+    const notice = { server: this.#context.name, instance: this.#instance, method, params };
     if (method === "notifications/progress") {
       this.#progress(params);
     } else if (method === "notifications/cancelled") {
       const id = params.fields.get("requestId");
       if (id !== undefined) this.#close(id)?.onWithdrawn?.();
     } else if (method === "notifications/resources/updated" || method === "notifications/tasks") {
-      this.#site.announce(notice);
+      this.#context.announce(notice);
     } else {
-      const { flights, client } = this.#ownerOf(method, params, stream);
-      const recipient = flights[0]?.call.request.caller ?? client;
+      const { pendingCalls, client } = this.#ownerOf(method, params, stream);
+      const recipient = pendingCalls[0]?.call.request.caller ?? client;
       if (recipient) recipient.notified(notice);
-      else if (relatedTask(method, params) === undefined) this.#site.announce(notice);
+      else if (relatedTask(method, params) === undefined) this.#context.announce(notice);
     }
   }
 
   asked({ id, method, params }: Request, stream: number | undefined): void {
     this.#askedForRoots ||= method === "roots/list";
-    const answer = ownAnswer(this.#site, method);
+    const answer = ownAnswer(this.#context, method);
     if (answer) {
-      this.#link.respond(id, answer);
+      this.#rpc.respond(id, answer);
       return;
     }
-    const { flights, client } = this.#ownerOf(method, params, stream);
-    const carrier = flights.find(({ questions }) => questions === 0) ?? flights[0];
+    const { pendingCalls, client } = this.#ownerOf(method, params, stream);
+    const carrier = pendingCalls.find(({ questions }) => questions === 0) ?? pendingCalls[0];
     const recipient: Recipient | undefined = carrier?.call.request.caller ?? client;
-    if (method === "roots/list" && !this.#site.owner()) {
+    if (method === "roots/list" && !this.#context.owner()) {
       this.#refuse(
         id,
         ErrorCode.methodNotFound,
         'A shared server has no roots. Give it "roots" in the config, or set isolation: "client".',
       );
     } else if (!recipient) {
-      this.#site.journal.trouble(`Refused a request from the server: ${OWNER_UNCERTAIN}`);
+      this.#context.log.trouble(`Refused a request from the server: ${OWNER_UNCERTAIN}`);
       this.#refuse(id, ErrorCode.internal, OWNER_UNCERTAIN);
     } else if (this.#questions.size >= MAX_QUESTIONS || this.#questions.has(id)) {
       this.#refuse(id, ErrorCode.invalidRequest, `That id is in use, or ${MAX_QUESTIONS} requests are unanswered`);
     } else {
-      recipient.asked(this.#open(id, method, params, flights, carrier));
+      recipient.asked(this.#open(id, method, params, pendingCalls, carrier));
     }
   }
 
@@ -112,7 +112,7 @@ export class Inbox {
    */
   async rootsTaken(): Promise<void> {
     if (!this.#askedForRoots) return;
-    const { clock } = this.#site;
+    const { clock } = this.#context;
     await this.#closings.until(() => this.#questions.size === 0, clock, ROOTS_WAIT_MS);
     await this.#closings.until(() => this.#stopped, clock, ROOTS_GRACE_MS);
   }
@@ -126,67 +126,73 @@ export class Inbox {
   }
 
   /** The calls that a message may belong to, all of one client; or that client alone; or neither, if it is uncertain. */
-  #ownerOf(method: string, params: Body, stream: number | undefined): { flights: Flight[]; client?: Client } {
+  #ownerOf(method: string, params: Body, stream: number | undefined): { pendingCalls: PendingCall[]; client?: Client } {
     if (stream !== undefined) {
-      const flight = this.#flights.get(stream);
-      return flight ? { flights: [flight] } : { flights: [], client: this.#site.owner() };
+      const pending = this.#pendingCalls.get(stream);
+      return pending ? { pendingCalls: [pending] } : { pendingCalls: [], client: this.#context.owner() };
     }
     const taskId = relatedTask(method, params);
-    const client = (taskId === undefined ? undefined : this.#tasks.get(taskId)?.client) ?? this.#site.owner();
-    const clientId = client?.id ?? this.#flights.soleClient();
-    return { flights: clientId === undefined ? [] : this.#flights.of(clientId), client };
+    const client = (taskId === undefined ? undefined : this.#tasks.get(taskId)?.client) ?? this.#context.owner();
+    const clientId = client?.id ?? this.#pendingCalls.soleClient();
+    return { pendingCalls: clientId === undefined ? [] : this.#pendingCalls.of(clientId), client };
   }
 
   #progress(params: Body): void {
     const id = ownId(params.fields.get("progressToken"));
-    const flight = this.#flights.get(id);
-    if (flight) this.#flights.renew(flight);
-    const task = flight ? undefined : [...this.#tasks.values()].find(({ callId }) => callId === id);
-    const progressToken = flight ? flight.call.params.meta.get("progressToken") : task?.progressToken;
+    const pending = this.#pendingCalls.get(id);
+    if (pending) this.#pendingCalls.renew(pending);
+    const task = pending ? undefined : [...this.#tasks.values()].find(({ callId }) => callId === id);
+    const progressToken = pending ? pending.call.params.meta.get("progressToken") : task?.progressToken;
     if (progressToken === undefined) return;
     const notice = {
-      server: this.#site.name,
+      server: this.#context.name,
       instance: this.#instance,
       method: "notifications/progress",
       params: params.with({ progressToken }),
     };
-    (flight?.call.request.caller ?? task?.client)?.notified(notice);
+    (pending?.call.request.caller ?? task?.client)?.notified(notice);
   }
 
-  #open(id: Json, method: string, params: Body, flights: readonly Flight[], carrier: Flight | undefined): Question {
-    const { name: server, clock, settings } = this.#site;
-    const answer = (reply: Answer) => {
-      if (this.#questions.get(id)?.question === question && this.#close(id)) this.#link.respond(id, reply);
+  #open(
+    id: Json,
+    method: string,
+    params: Body,
+    pendingCalls: readonly PendingCall[],
+    carrier: PendingCall | undefined,
+  ): ServerRequest {
+    const { name: server, clock, settings } = this.#context;
+    const answer = (reply: ResponseBody) => {
+      if (this.#questions.get(id)?.question === question && this.#close(id)) this.#rpc.respond(id, reply);
     };
-    const question: Question = { server, instance: this.#instance, method, params, answer };
+    const question: ServerRequest = { server, instance: this.#instance, method, params, answer };
     const timer = clock.after(settings.maxCallTime, () => {
       answer(errorAnswer(ErrorCode.internal, "The client did not answer within maxCallTime"));
       question.onWithdrawn?.();
     });
-    for (const flight of flights) flight.pauses++;
+    for (const pending of pendingCalls) pending.pauses++;
     if (carrier) {
       carrier.questions++;
       // A person's answer belongs to this run of the call, so the call ends with its epoch.
       carrier.repeatable &&= method === "roots/list";
     }
-    this.#questions.set(id, { question, timer, paused: flights, carrier });
+    this.#questions.set(id, { question, timer, paused: pendingCalls, carrier });
     return question;
   }
 
-  #close(id: Json): Question | undefined {
+  #close(id: Json): ServerRequest | undefined {
     const open = this.#questions.get(id);
     if (!open) return undefined;
     this.#questions.delete(id);
     open.timer.cancel();
     this.#closings.emit();
     if (open.carrier) open.carrier.questions--;
-    for (const flight of open.paused) {
-      if (--flight.pauses === 0 && flight.call.place === flight) this.#flights.renew(flight);
+    for (const pending of open.paused) {
+      if (--pending.pauses === 0 && pending.call.location === pending) this.#pendingCalls.renew(pending);
     }
     return open.question;
   }
 
   #refuse(id: Json, code: number, message: string): void {
-    this.#link.respond(id, errorAnswer(code, message));
+    this.#rpc.respond(id, errorAnswer(code, message));
   }
 }

@@ -2,20 +2,20 @@ import { isoTime } from "../../base/clock.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import type { Budget, Cause, Fault, Phase } from "../../lifecycle/cause.ts";
 import { hintFor } from "../../lifecycle/hints.ts";
-import type { Site } from "./context.ts";
+import type { PoolContext } from "./context.ts";
 
 /** The one way from a fault to a cause, so that no secret gets past it. */
-export function stamp(site: Site, fault: Fault, phase: Phase, epoch: number, previous?: Cause): Cause {
+export function toCause(context: PoolContext, fault: Fault, phase: Phase, epoch: number, previous?: Cause): Cause {
   const { error: _, message, hint, ...details } = fault;
-  const { redact } = site;
+  const { redact } = context;
   if (details.kind === "unauthorized" && details.challenge) details.challenge = redact(details.challenge);
   return {
     ...details,
     phase,
-    at: isoTime(site.clock),
+    at: isoTime(context.clock),
     epoch,
     message: oneLine(redact(message)),
-    hint: oneLine(redact(hint ?? hintFor(fault, site.name)), 1_000),
+    hint: oneLine(redact(hint ?? hintFor(fault, context.name)), 1_000),
     ...(previous && { previous }),
   };
 }

@@ -5,14 +5,14 @@ import type { ProbeStyle } from "../../lifecycle/probes.ts";
 import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Catalog } from "../catalog/catalog.ts";
-import type { Client, Notice } from "../client.ts";
+import type { Client, ServerNotification } from "../client.ts";
 import type { Runtime } from "../runtime.ts";
-import type { Login } from "../server/credentials.ts";
-import type { Journal } from "../server/log.ts";
+import type { PoolCredentials } from "../server/credentials.ts";
+import type { ServerLog } from "../server/log.ts";
 import type { StartGate } from "../start-gate.ts";
 
 /** What a server has shown of itself, kept from one connection to the next. */
-export interface Memory {
+export interface LearnedTraits {
   era?: Era;
   /** Its URL answered only the older HTTP+SSE. */
   sse?: boolean;
@@ -20,7 +20,7 @@ export interface Memory {
 }
 
 /** A config entry, as it reads for one pool. A reload replaces these, so read them from the site at each use. */
-export interface Reading {
+export interface ResolvedConfig {
   readonly launch: Launch;
   readonly settings: Settings;
   readonly secrets: readonly string[];
@@ -36,7 +36,7 @@ export interface Project {
 }
 
 /** What a server gives each of its pools. */
-export interface ServerSite extends Reading {
+export interface ServerContext extends ResolvedConfig {
   readonly name: string;
   /** The config file that it is in, if any. */
   readonly file?: string;
@@ -44,17 +44,17 @@ export interface ServerSite extends Reading {
   readonly runtime: Runtime;
   readonly clock: Clock;
   readonly gate: StartGate;
-  readonly journal: Journal;
-  readonly memory: Memory;
+  readonly log: ServerLog;
+  readonly traits: LearnedTraits;
 }
 
 /** What the instances of one pool share. */
-export interface Site extends ServerSite {
+export interface PoolContext extends ServerContext {
   readonly redact: Redact;
-  readonly login: Login;
+  readonly login: PoolCredentials;
   readonly catalog: Catalog;
   /** The one client that these instances serve; undefined where they are shared. */
   readonly owner: () => Client | undefined;
   /** Takes a notification that belongs to no call. */
-  readonly announce: (notice: Notice) => void;
+  readonly announce: (notice: ServerNotification) => void;
 }

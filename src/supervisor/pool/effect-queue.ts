@@ -2,7 +2,7 @@
  * Makes callbacks safe. A caller or a listener may submit, cancel, stop or close from inside one: the machines step at
  * once, so their state is always true, but what follows from a step waits here until the work before it is done.
  */
-export class Agenda {
+export class EffectQueue {
   readonly #tasks: (() => void)[] = [];
   #busy = false;
 

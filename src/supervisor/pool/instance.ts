@@ -1,14 +1,21 @@
 import { isoTime } from "../../base/clock.ts";
-import { Alarm } from "../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { looksDifferent, retryAt } from "../../lifecycle/admission.ts";
 import { failuresAt } from "../../lifecycle/backoff.ts";
 import type { Fault, Phase } from "../../lifecycle/cause.ts";
 import { dueAt, step } from "../../lifecycle/machine.ts";
-import { type Effect, type Hold, initialState, type Report, type State, type Wish } from "../../lifecycle/state.ts";
-import { Epoch } from "../connection/connection.ts";
+import {
+  type Command,
+  type ConnectionEvent,
+  type Effect,
+  initialState,
+  type State,
+  type Throttle,
+} from "../../lifecycle/state.ts";
+import { Connection } from "../connection/connection.ts";
 import type { InstanceStatus } from "../status.ts";
-import type { Site } from "./context.ts";
-import type { Agenda } from "./effect-queue.ts";
+import type { PoolContext } from "./context.ts";
+import type { EffectQueue } from "./effect-queue.ts";
 
 export interface InstanceEvents {
   /** The state has changed, and is stored. `visibly`: so has the status. */
@@ -16,39 +23,39 @@ export interface InstanceEvents {
   /** There may be room for another call. */
   freed(): void;
   /** The server has asked for a pause. Reported before any callback runs. */
-  held(hold: Hold): void;
+  held(hold: Throttle): void;
 }
 
 /** Runs one lifecycle machine: feeds it events, and carries out its effects. */
 export class Instance {
   readonly index: number;
   state: State;
-  readonly #site: Site;
-  readonly #agenda: Agenda;
+  readonly #context: PoolContext;
+  readonly #effectQueue: EffectQueue;
   readonly #events: InstanceEvents;
-  readonly #alarm: Alarm;
+  readonly #alarm: DeadlineTimer;
   /** The current epoch, and earlier ones whose HTTP responses are still open. */
-  readonly #epochs = new Set<Epoch>();
+  readonly #epochs = new Set<Connection>();
   /** The last one to be started. While effects are pending, the machine may be ahead of it. */
-  #latest: Epoch | undefined;
-  #ending: Epoch["ending"];
+  #latest: Connection | undefined;
+  #ending: Connection["ending"];
   #sweeps = 0;
   #since: string;
   /** Converted once, so that it reads the same every time. */
   #retryAt: string | undefined;
 
-  constructor(index: number, site: Site, agenda: Agenda, events: InstanceEvents) {
+  constructor(index: number, context: PoolContext, effectQueue: EffectQueue, events: InstanceEvents) {
     this.index = index;
-    this.state = initialState(site.settings.enabled);
-    this.#agenda = agenda;
-    this.#site = site;
+    this.state = initialState(context.settings.enabled);
+    this.#effectQueue = effectQueue;
+    this.#context = context;
     this.#events = events;
-    this.#alarm = new Alarm(site.clock, () => this.handle({ type: "due", epoch: this.state.epoch }));
-    this.#since = isoTime(site.clock);
+    this.#alarm = new DeadlineTimer(context.clock, () => this.handle({ type: "due", epoch: this.state.epoch }));
+    this.#since = isoTime(context.clock);
   }
 
   /** The connection that takes calls. */
-  get ready(): Epoch | undefined {
+  get ready(): Connection | undefined {
     return this.state.stage.name === "ready" ? this.#current : undefined;
   }
 
@@ -63,21 +70,21 @@ export class Instance {
 
   get inFlight(): number {
     let count = 0;
-    for (const epoch of this.#epochs) count += epoch.flights.size;
+    for (const epoch of this.#epochs) count += epoch.pendingCalls.size;
     return count;
   }
 
   get retryAt(): string | undefined {
-    return retryAt(this.state, this.#site.clock.now()) === undefined ? undefined : this.#retryAt;
+    return retryAt(this.state, this.#context.clock.now()) === undefined ? undefined : this.#retryAt;
   }
 
   get status(): InstanceStatus {
     const { state, retryAt: next } = this;
     const { name } = state.stage;
     const connection =
-      name === "starting" || name === "ready" || name === "stopping" ? this.#current?.link.connection : undefined;
+      name === "starting" || name === "ready" || name === "stopping" ? this.#current?.rpc.transport : undefined;
     const protocolVersion = this.ready?.identity?.protocolVersion;
-    const failures = failuresAt(state, this.ready?.aliveUntil ?? -Infinity, this.#site.settings);
+    const failures = failuresAt(state, this.ready?.aliveUntil ?? -Infinity, this.#context.settings);
     const status: InstanceStatus = {
       state: name,
       since: this.#since,
@@ -91,35 +98,35 @@ export class Instance {
     return status;
   }
 
-  handle(event: Wish | Hold | Report): void {
-    const { clock, settings, journal } = this.#site;
+  handle(event: Command | Throttle | ConnectionEvent): void {
+    const { clock, settings, log } = this.#context;
     const now = clock.now();
     const before = this.state;
     const { state, effects } = step(before, { ...event, now }, settings);
     if (state === before) return;
     this.#store(state, now);
-    this.#agenda.atomically(() => {
-      this.#agenda.add(() => journal.stepped(before, state));
-      for (const effect of effects) this.#agenda.add(() => this.#perform(effect, state));
-      this.#agenda.add(() => this.#events.changed(looksDifferent(before, state, now)));
-      if (event.type !== "hold" && state.cause && state.notBefore > Math.max(before.notBefore, now))
-        this.#events.held({ type: "hold", until: state.notBefore, cause: state.cause });
+    this.#effectQueue.atomically(() => {
+      this.#effectQueue.add(() => log.stepped(before, state));
+      for (const effect of effects) this.#effectQueue.add(() => this.#perform(effect, state));
+      this.#effectQueue.add(() => this.#events.changed(looksDifferent(before, state, now)));
+      if (event.type !== "hold" && state.cause && state.throttledUntil > Math.max(before.throttledUntil, now))
+        this.#events.held({ type: "hold", until: state.throttledUntil, cause: state.cause });
     });
   }
 
-  get #current(): Epoch | undefined {
+  get #current(): Connection | undefined {
     return this.#latest?.number === this.state.epoch ? this.#latest : undefined;
   }
 
   #store(state: State, now: number): void {
-    const { clock } = this.#site;
+    const { clock } = this.#context;
     const before = this.state;
     this.state = state;
     if (state.stage.name !== before.stage.name) this.#since = isoTime(clock, now);
     const next = retryAt(state, now);
     if (next !== undefined && next !== retryAt(before, now)) this.#retryAt = isoTime(clock, next);
     this.#alarm.clear();
-    this.#alarm.ringBy(dueAt(state));
+    this.#alarm.scheduleBy(dueAt(state));
   }
 
   #perform(effect: Effect, { epoch, failures }: State): void {
@@ -142,12 +149,12 @@ export class Instance {
   }
 
   #connect(number: number, failing: boolean): void {
-    const epoch: Epoch = new Epoch(number, this.index, this.#site, {
+    const epoch: Connection = new Connection(number, this.index, this.#context, {
       report: (report) => {
         this.#ending = epoch.ending ?? this.#ending;
         this.handle(report);
       },
-      notBefore: () => this.state.notBefore,
+      throttledUntil: () => this.state.throttledUntil,
       freed: () => this.#freed(epoch),
     });
     this.#epochs.add(epoch);
@@ -155,9 +162,9 @@ export class Instance {
     epoch.start(failing);
   }
 
-  #freed(epoch: Epoch): void {
+  #freed(epoch: Connection): void {
     if (this.state.stage.name === "stopping") this.#noteIfDrained();
-    else if (epoch.ending && epoch.flights.size === 0 && this.#epochs.has(epoch)) this.#sweep([epoch], false);
+    else if (epoch.ending && epoch.pendingCalls.size === 0 && this.#epochs.has(epoch)) this.#sweep([epoch], false);
     this.#events.freed();
   }
 
@@ -166,7 +173,7 @@ export class Instance {
   }
 
   /** `swept` is reported only when no connection at all is still closing. */
-  #sweep(epochs: readonly Epoch[], graceful: boolean): void {
+  #sweep(epochs: readonly Connection[], graceful: boolean): void {
     this.#sweeps++;
     const open = epochs.filter((epoch) => this.#epochs.delete(epoch));
     void Promise.all(open.map((epoch) => epoch.close(graceful))).then(() => {

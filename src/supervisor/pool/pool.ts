@@ -1,35 +1,35 @@
-import { Alarm } from "../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { Listeners } from "../../base/listeners.ts";
 import type { Quota } from "../../base/quota.ts";
 import { isOrderedOff } from "../../lifecycle/admission.ts";
 import type { Failure, Fault } from "../../lifecycle/cause.ts";
 import { FIRST_STYLE } from "../../lifecycle/probes.ts";
-import type { Hold, Wish } from "../../lifecycle/state.ts";
+import type { Command, Throttle } from "../../lifecycle/state.ts";
 import type { Body } from "../../protocol/body.ts";
 import { reaches } from "../../protocol/eras.ts";
 import type { Kind } from "../../protocol/listings.ts";
-import type { Answer } from "../../protocol/message.ts";
+import type { ResponseBody } from "../../protocol/message.ts";
 import type { Call, CallRequest } from "../calls/call.ts";
 import { bestOf, Dispatcher } from "../calls/dispatcher.ts";
 import { Catalog } from "../catalog/catalog.ts";
-import { CatalogSupply } from "../catalog/loader.ts";
-import type { Client, Notice } from "../client.ts";
-import type { Epoch } from "../connection/connection.ts";
+import { CatalogLoader } from "../catalog/loader.ts";
+import type { Client, ServerNotification } from "../client.ts";
+import type { Connection } from "../connection/connection.ts";
 import type { Topic } from "../connection/notifications.ts";
-import { Login } from "../server/credentials.ts";
-import type { Reading, ServerSite, Site } from "./context.ts";
-import type { Agenda } from "./effect-queue.ts";
+import { PoolCredentials } from "../server/credentials.ts";
+import type { PoolContext, ResolvedConfig, ServerContext } from "./context.ts";
+import type { EffectQueue } from "./effect-queue.ts";
 import { Instance, type InstanceEvents } from "./instance.ts";
 import { changeBetween } from "./reload-diff.ts";
 import { type Subscriber, Subscriptions } from "./subscriptions.ts";
 
 export interface PoolEvents {
   changed(): void;
-  held(hold: Hold): void;
+  held(hold: Throttle): void;
   /** What clients see of a kind has changed. */
   relisted(pool: Pool, kind: Kind): void;
   /** A notification that belongs to no call and no subscription. */
-  announced(pool: Pool, notice: Notice): void;
+  announced(pool: Pool, notice: ServerNotification): void;
 }
 
 const isStopped = ({ state }: Instance) => state.stage.name === "stopped";
@@ -39,47 +39,48 @@ export class Pool {
   /** Of any instance's state, or of the catalog. */
   readonly changes = new Listeners();
   readonly catalog: Catalog;
-  readonly supply: CatalogSupply;
+  readonly catalogLoader: CatalogLoader;
   readonly instances: Instance[] = [];
   readonly subscriptions = new Subscriptions(this.instances);
   /** The one client that it serves; undefined where it is shared. */
   owner: Client | undefined;
-  readonly #site: Site;
-  readonly #agenda: Agenda;
+  readonly #context: PoolContext;
+  readonly #effectQueue: EffectQueue;
   readonly #dispatcher: Dispatcher;
-  readonly #idleAlarm: Alarm;
+  readonly #idleAlarm: DeadlineTimer;
   readonly #instanceEvents: InstanceEvents;
   /** Instances that a reload has taken away, until they have stopped. */
   #surplus: Instance[] = [];
   /** The connections that have been told what clients had asked of their forerunners. */
-  readonly #briefed = new WeakSet<Epoch>();
+  readonly #briefed = new WeakSet<Connection>();
   #logLevel: string | undefined;
   /** It is lazy, and runs only because there was no catalog. */
   #onlyToList = false;
   /** Counts the orders that call off a rolling restart. */
   #countermands = 0;
 
-  constructor(server: ServerSite, quota: Quota, agenda: Agenda, events: PoolEvents) {
+  constructor(server: ServerContext, quota: Quota, effectQueue: EffectQueue, events: PoolEvents) {
     const { settings, launch, clock } = server;
     this.catalog = new Catalog(settings.tools, launch.kind === "url");
-    const announce = (notice: Notice) => this.subscriptions.deliver(notice) || events.announced(this, notice);
-    const login = new Login(
-      () => this.#site,
+    const announce = (notice: ServerNotification) =>
+      this.subscriptions.deliver(notice) || events.announced(this, notice);
+    const login = new PoolCredentials(
+      () => this.#context,
       () => this.tell("credentials"),
     );
     const redact = login.redactor([...server.secrets, ...(server.runtime.secrets ?? [])]);
-    const site: Site = { ...server, redact, login, catalog: this.catalog, owner: () => this.owner, announce };
-    this.#site = site;
-    this.#agenda = agenda;
-    this.#dispatcher = new Dispatcher(site, this.instances, quota);
-    this.#idleAlarm = new Alarm(clock, () => this.#restIfIdle());
+    const context: PoolContext = { ...server, redact, login, catalog: this.catalog, owner: () => this.owner, announce };
+    this.#context = context;
+    this.#effectQueue = effectQueue;
+    this.#dispatcher = new Dispatcher(context, this.instances, quota);
+    this.#idleAlarm = new DeadlineTimer(clock, () => this.#restIfIdle());
     const changed = (visibly: boolean) => {
       this.#changed();
       if (visibly) events.changed();
     };
     this.#instanceEvents = { changed, freed: () => this.#dispatcher.freed(), held: events.held };
     const { instances, changes } = this;
-    this.supply = new CatalogSupply(site, { instances, changes, startToList: () => this.#startToList() });
+    this.catalogLoader = new CatalogLoader(context, { instances, changes, startToList: () => this.#startToList() });
     this.catalog.changes.add((kind) => {
       if (kind) events.relisted(this, kind);
       this.changes.emit();
@@ -88,11 +89,11 @@ export class Pool {
   }
 
   get name(): string {
-    return this.#site.name;
+    return this.#context.name;
   }
 
-  get site(): Site {
-    return this.#site;
+  get context(): PoolContext {
+    return this.#context;
   }
 
   get best(): Instance {
@@ -122,27 +123,27 @@ export class Pool {
 
   /** Reads the cached catalog, and starts the instances unless they are lazy and it is there, or not wanted `yet`. */
   open({ listYet = true } = {}): void {
-    if (!this.#site.settings.lazy) this.tell("demand");
-    this.supply.open(listYet);
+    if (!this.#context.settings.lazy) this.tell("demand");
+    this.catalogLoader.open(listYet);
   }
 
   /** Takes another reading of its entry, and restarts only if the running instances can't follow it. */
-  revise(reading: Reading, { listYet = true } = {}): boolean {
-    const site = this.#site;
-    const change = changeBetween(site, reading);
+  reconfigure(reading: ResolvedConfig, { listYet = true } = {}): boolean {
+    const context = this.#context;
+    const change = changeBetween(context, reading);
     if (change === "none") return false;
-    const before = site.settings;
+    const before = context.settings;
     const { launch, settings, secrets, definition } = reading;
     // The process that is draining still knows the old secrets.
-    const redact = site.login.redactor([...secrets, ...site.secrets, ...(site.runtime.secrets ?? [])]);
-    Object.assign(site, { launch, settings, secrets, definition, redact });
+    const redact = context.login.redactor([...secrets, ...context.secrets, ...(context.runtime.secrets ?? [])]);
+    Object.assign(context, { launch, settings, secrets, definition, redact });
     // A broken entry may have lost its filter, which must not show tools that were hidden.
     if (launch.kind !== "broken") this.catalog.refilter(settings.tools, launch.kind === "url");
     if (change === "connection") {
-      Object.assign(site, { memory: { probe: FIRST_STYLE } });
-      this.supply.relaunched();
+      Object.assign(context, { traits: { probe: FIRST_STYLE } });
+      this.catalogLoader.relaunched();
     }
-    this.#agenda.atomically(() => {
+    this.#effectQueue.atomically(() => {
       const wasOff = this.isOrderedOff;
       this.#resize(wasOff);
       if (!settings.enabled && before.enabled) this.tell("stop");
@@ -159,10 +160,10 @@ export class Pool {
     return this.#dispatcher.submit(request);
   }
 
-  tell(type: Wish["type"], instances: readonly Instance[] = this.instances): void {
+  tell(type: Command["type"], instances: readonly Instance[] = this.instances): void {
     this.#onlyToList = false;
     if (type === "stop" || type === "close") this.#countermands++;
-    this.#agenda.atomically(() => {
+    this.#effectQueue.atomically(() => {
       for (const instance of instances) instance.handle({ type });
     });
   }
@@ -172,11 +173,11 @@ export class Pool {
     const moving = ({ state: { stage } }: Instance) =>
       stage.name === "starting" ||
       stage.name === "stopping" ||
-      (stage.name === "backoff" && !stage.swept && stage.retryAt <= this.#site.clock.now());
-    const { drainTimeout, closeTimeout, startTimeout, waitTimeout } = this.#site.settings;
+      (stage.name === "backoff" && !stage.swept && stage.retryAt <= this.#context.clock.now());
+    const { drainTimeout, closeTimeout, startTimeout, waitTimeout } = this.#context.settings;
     await this.changes.until(
       () => !instances.some(moving),
-      this.#site.clock,
+      this.#context.clock,
       drainTimeout + 2 * closeTimeout + startTimeout + waitTimeout,
     );
   }
@@ -194,12 +195,12 @@ export class Pool {
   }
 
   async close(): Promise<void> {
-    const { clock } = this.#site;
+    const { clock } = this.#context;
     this.tell("close");
     // `drainTimeout` and `closeTimeout` bound this. A limit of its own could fire first once the machine has slept.
     await this.changes.until(() => this.allInstances.every(isStopped), clock, Infinity);
-    await this.#site.login.close();
-    await this.supply.close();
+    await this.#context.login.close();
+    await this.catalogLoader.close();
   }
 
   /** See `Dispatcher.explain`. */
@@ -213,12 +214,12 @@ export class Pool {
   }
 
   /** Resolves to the server's refusal, if it makes one. A server that is down is told when it is back. */
-  async subscribe(topic: Topic, subscriber: Subscriber): Promise<Answer | undefined> {
+  async subscribe(topic: Topic, subscriber: Subscriber): Promise<ResponseBody | undefined> {
     this.tell("demand");
     const refusal = await this.subscriptions.add(topic, subscriber);
     if (refusal || this.best.state.stage.name !== "starting") return refusal;
     // Its client may cause an update as soon as it has the answer.
-    const { clock, settings } = this.#site;
+    const { clock, settings } = this.#context;
     await this.changes.until(
       () => this.best.state.stage.name !== "starting",
       clock,
@@ -232,12 +233,12 @@ export class Pool {
     if (level === this.#logLevel || (!this.owner && this.#logLevel !== undefined && reaches(level, this.#logLevel)))
       return undefined;
     this.#logLevel = level;
-    return Promise.all(this.instances.map(({ ready }) => ready?.watch.setLogLevel(level)));
+    return Promise.all(this.instances.map(({ ready }) => ready?.notifications.setLogLevel(level)));
   }
 
   /** Passes a client's notification to the instances that are running. */
   notify(method: string, params: Body): void {
-    for (const { ready } of this.instances) void ready?.link.notify(method, params);
+    for (const { ready } of this.instances) void ready?.rpc.notify(method, params);
   }
 
   #startToList(): void {
@@ -249,18 +250,18 @@ export class Pool {
   #relaunch(evenAtRest: boolean): void {
     const resting = this.isAtRest || this.isOrderedOff;
     if (resting && !evenAtRest) return;
-    const onlyToList = this.#onlyToList || (resting && this.#site.settings.lazy);
+    const onlyToList = this.#onlyToList || (resting && this.#context.settings.lazy);
     this.tell("restart");
     this.#onlyToList = onlyToList;
   }
 
   #resize(off: boolean): void {
     const { instances } = this;
-    const wanted = this.#site.settings.instances;
+    const wanted = this.#context.settings.instances;
     this.#surplus = [...this.#surplus.filter((instance) => !isStopped(instance)), ...instances.splice(wanted)];
     for (const instance of this.#surplus) instance.handle({ type: "close" });
     while (instances.length < wanted) {
-      const instance = new Instance(instances.length, this.#site, this.#agenda, this.#instanceEvents);
+      const instance = new Instance(instances.length, this.#context, this.#effectQueue, this.#instanceEvents);
       instances.push(instance);
       if (off && !isStopped(instance)) instance.handle({ type: "stop" });
     }
@@ -270,11 +271,11 @@ export class Pool {
     for (const { ready } of this.instances) {
       if (!ready || this.#briefed.has(ready)) continue;
       this.#briefed.add(ready);
-      this.#dispatcher.lastUsedAt = this.#site.clock.now();
-      if (this.#logLevel !== undefined) void ready.watch.setLogLevel(this.#logLevel);
-      this.supply.connected();
+      this.#dispatcher.lastUsedAt = this.#context.clock.now();
+      if (this.#logLevel !== undefined) void ready.notifications.setLogLevel(this.#logLevel);
+      this.catalogLoader.connected();
     }
-    this.#site.login.watch(this.instances.some(({ state }) => state.stage.name === "unauthorized"));
+    this.#context.login.watch(this.instances.some(({ state }) => state.stage.name === "unauthorized"));
     this.subscriptions.restore();
     this.#dispatcher.changed();
     this.changes.emit();
@@ -282,7 +283,7 @@ export class Pool {
   }
 
   #restIfIdle(): void {
-    const { clock, settings } = this.#site;
+    const { clock, settings } = this.#context;
     const idleTimeout = this.#onlyToList ? 0 : settings.idleTimeout;
     if (idleTimeout === undefined || !this.best.ready) {
       this.#idleAlarm.clear();
@@ -291,6 +292,6 @@ export class Pool {
     const now = clock.now();
     const restAt = this.#dispatcher.lastUsedAt + idleTimeout;
     if (this.isUnused && restAt <= now) this.tell("rest");
-    else this.#idleAlarm.ringBy(restAt > now ? restAt : now + (settings.idleTimeout ?? Infinity));
+    else this.#idleAlarm.scheduleBy(restAt > now ? restAt : now + (settings.idleTimeout ?? Infinity));
   }
 }

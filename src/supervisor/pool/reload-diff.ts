@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Reading } from "./context.ts";
+import type { ResolvedConfig } from "./context.ts";
 
 /** A connection is given these once, as it opens. Every other setting is read at each use. */
-const connectionOf = ({ launch, settings: { era, roots, maxMessageSize } }: Reading) => [
+const connectionOf = ({ launch, settings: { era, roots, maxMessageSize } }: ResolvedConfig) => [
   launch,
   era,
   roots,
@@ -10,7 +10,7 @@ const connectionOf = ({ launch, settings: { era, roots, maxMessageSize } }: Read
 ];
 
 /** What it takes to go from one reading of an entry to another. */
-export function changeBetween(before: Reading, after: Reading): "none" | "settings" | "connection" {
+export function changeBetween(before: ResolvedConfig, after: ResolvedConfig): "none" | "settings" | "connection" {
   if (!isDeepStrictEqual(connectionOf(before), connectionOf(after))) return "connection";
   return isDeepStrictEqual(before.settings, after.settings) ? "none" : "settings";
 }

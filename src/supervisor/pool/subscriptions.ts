@@ -1,17 +1,17 @@
-import type { Answer } from "../../protocol/message.ts";
-import type { Notice } from "../client.ts";
-import type { Epoch } from "../connection/connection.ts";
+import type { ResponseBody } from "../../protocol/message.ts";
+import type { ServerNotification } from "../client.ts";
+import type { Connection } from "../connection/connection.ts";
 import type { Topic } from "../connection/notifications.ts";
 import type { Instance } from "./instance.ts";
 
-export type Subscriber = (notice: Notice) => void;
+export type Subscriber = (notice: ServerNotification) => void;
 
 interface Subscription {
   readonly topic: Topic;
   readonly subscribers: Set<Subscriber>;
   /** The connection that holds it. */
-  epoch?: Epoch;
-  placed?: Promise<Answer | undefined>;
+  epoch?: Connection;
+  placed?: Promise<ResponseBody | undefined>;
 }
 
 const keyOf = ({ kind, id, instance }: Topic) => `${kind} ${instance} ${id}`;
@@ -30,7 +30,7 @@ export class Subscriptions {
   }
 
   /** Resolves to the server's refusal, if it makes one. While the server is down, the wish is kept for its return. */
-  add(topic: Topic, subscriber: Subscriber): Promise<Answer | undefined> {
+  add(topic: Topic, subscriber: Subscriber): Promise<ResponseBody | undefined> {
     const subscription = this.#subscriptions.get(keyOf(topic)) ?? { topic, subscribers: new Set() };
     this.#subscriptions.set(keyOf(topic), subscription);
     subscription.subscribers.add(subscriber);
@@ -39,7 +39,7 @@ export class Subscriptions {
   }
 
   /** Waits for the server to have been told, and drops the subscriber if it refuses. */
-  async refusal(topic: Topic, subscriber: Subscriber): Promise<Answer | undefined> {
+  async refusal(topic: Topic, subscriber: Subscriber): Promise<ResponseBody | undefined> {
     const answer = await this.#subscriptions.get(keyOf(topic))?.placed;
     if (!answer?.error) return undefined;
     this.remove(topic, subscriber);
@@ -50,7 +50,7 @@ export class Subscriptions {
     const subscription = this.#subscriptions.get(keyOf(topic));
     if (!subscription?.subscribers.delete(subscriber) || subscription.subscribers.size > 0) return;
     this.#subscriptions.delete(keyOf(topic));
-    subscription.epoch?.watch.remove(topic);
+    subscription.epoch?.notifications.remove(topic);
   }
 
   /** Gives a new home to those whose connection is gone. */
@@ -59,7 +59,7 @@ export class Subscriptions {
   }
 
   /** Returns whether the notice is of a kind that goes by subscription. */
-  deliver(notice: Notice): boolean {
+  deliver(notice: ServerNotification): boolean {
     const { instance, method, params } = notice;
     if (method !== "notifications/resources/updated" && method !== "notifications/tasks") return false;
     const topic: Topic =
@@ -79,7 +79,7 @@ export class Subscriptions {
     );
     if (subscription.epoch && ready.includes(subscription.epoch)) return;
     subscription.epoch = ready[0];
-    subscription.placed = ready[0]?.watch.add(subscription.topic);
+    subscription.placed = ready[0]?.notifications.add(subscription.topic);
   }
 }
 

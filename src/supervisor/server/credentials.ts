@@ -1,23 +1,23 @@
-import type { Keeper } from "../../auth/oauth/token-manager.ts";
+import type { TokenManager } from "../../auth/oauth/token-manager.ts";
 import { learningRedactor, type Redact, redactor } from "../../base/redact.ts";
 import { loginObstacle } from "../../config/login-obstacle.ts";
 import type { Launch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Credentials } from "../../transports/transport.ts";
-import type { Site } from "../pool/context.ts";
+import type { PoolContext } from "../pool/context.ts";
 import { loginCommand } from "./login-command.ts";
 
 /** One pool's OAuth login, if it can have one. It loads no OAuth code until a URL is connected to. */
-export class Login {
-  readonly #site: () => Site;
+export class PoolCredentials {
+  readonly #context: () => PoolContext;
   readonly #onNews: () => void;
   readonly #tokens = learningRedactor([]);
-  #current: { readonly launch: Launch; readonly keeper: Keeper } | undefined;
+  #current: { readonly launch: Launch; readonly keeper: TokenManager } | undefined;
   /** Those of earlier readings of the entry, which may have been in the middle of a refresh. */
   #retired: Promise<unknown> = Promise.resolve();
 
-  constructor(site: () => Site, onNews: () => void) {
-    this.#site = site;
+  constructor(context: () => PoolContext, onNews: () => void) {
+    this.#context = context;
     this.#onNews = onNews;
   }
 
@@ -29,18 +29,18 @@ export class Login {
 
   /** For a new connection. */
   async credentials(): Promise<Credentials | undefined> {
-    const site = this.#site();
-    const { launch, clock, redact, runtime } = site;
+    const context = this.#context();
+    const { launch, clock, redact, runtime } = context;
     if (this.#current?.launch !== launch) this.#retire();
     if (!runtime.logins || launch.kind !== "url" || loginObstacle(launch)) return undefined;
-    const { Keeper } = await import("../../auth/oauth/token-manager.ts");
+    const { TokenManager } = await import("../../auth/oauth/token-manager.ts");
     const { store, defaultConfig } = runtime.logins;
-    const context = { launch, store, clock, redact, learn: this.#tokens.learn };
+    const oauth = { launch, store, clock, redact, learn: this.#tokens.learn };
     const keeper =
       this.#current?.launch === launch
         ? this.#current.keeper
-        : new Keeper(context, loginCommand(site, launch, defaultConfig));
-    if (site.launch === launch) this.#current = { launch, keeper };
+        : new TokenManager(oauth, loginCommand(context, launch, defaultConfig));
+    if (context.launch === launch) this.#current = { launch, keeper };
     return keeper;
   }
 
@@ -64,6 +64,6 @@ export class Login {
   #retire(): void {
     const keeper = this.#current?.keeper;
     this.#current = undefined;
-    if (keeper) this.#retired = Promise.all([this.#retired, keeper.close(this.#site().settings.closeTimeout)]);
+    if (keeper) this.#retired = Promise.all([this.#retired, keeper.close(this.#context().settings.closeTimeout)]);
   }
 }

@@ -15,14 +15,14 @@ export interface LogLine {
 }
 
 /** What a witness may need of the pool that a call went through. */
-export interface Scene {
+export interface CallContext {
   readonly catalog: Catalog;
   readonly redact: Redact;
 }
 
 /** Hears of every call once it is done, before its caller does. It must be cheap, and must not keep the call. */
-export interface Witness {
-  settled(call: Call, scene: Scene, now: number, cause: Cause | undefined): void;
+export interface CallObserver {
+  settled(call: Call, scene: CallContext, now: number, cause: Cause | undefined): void;
 }
 
 const MAX_LINES = 500;
@@ -31,14 +31,14 @@ const FOLD_MS = 60_000;
 const MAX_FOLDS = 32;
 
 /** One server's recent output and events, and what of them goes to the log. All text arrives redacted. */
-export class Journal {
+export class ServerLog {
   readonly output = new Listeners<[LogLine["source"], string]>();
   /** The last fault of any instance. */
   cause: Cause | undefined;
   restarts = 0;
   /** Lines on stdout that were not JSON-RPC. */
   noise = 0;
-  witness: Witness | undefined;
+  observer: CallObserver | undefined;
   readonly #server: string;
   readonly #clock: Clock;
   readonly #logger: Logger;

@@ -3,24 +3,24 @@ import type { Quota } from "../../base/quota.ts";
 import type { ServerSpec, Settings } from "../../config/settings.ts";
 import type { Failure } from "../../lifecycle/cause.ts";
 import { FIRST_STYLE } from "../../lifecycle/probes.ts";
-import type { Hold } from "../../lifecycle/state.ts";
+import type { Throttle } from "../../lifecycle/state.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import { STOPPED } from "../calls/dispatcher.ts";
 import { Pins } from "../catalog/pins/pins.ts";
 import type { Client } from "../client.ts";
-import type { Memory, Project, Reading } from "../pool/context.ts";
-import { Agenda } from "../pool/effect-queue.ts";
+import type { LearnedTraits, Project, ResolvedConfig } from "../pool/context.ts";
+import { EffectQueue } from "../pool/effect-queue.ts";
 import { Pool, type PoolEvents } from "../pool/pool.ts";
 import type { Runtime } from "../runtime.ts";
 import type { StartGate } from "../start-gate.ts";
 import type { ServerStatus } from "../status.ts";
 import { ClientPools } from "./client-pools.ts";
-import { Journal, type LogLine } from "./log.ts";
+import { type LogLine, ServerLog } from "./log.ts";
 import { poolsInUse, statusOf } from "./status.ts";
-import { dependsOnPlace, PlacePools, readAt, UNWANTED_MS } from "./workspace-pools.ts";
+import { dependsOnPlace, readAt, UNWANTED_MS, WorkspacePools } from "./workspace-pools.ts";
 
 /** What the servers of one fleet share. */
-export interface Commons extends Pick<PoolEvents, "announced"> {
+export interface FleetContext extends Pick<PoolEvents, "announced"> {
   readonly runtime: Runtime;
   readonly gate: StartGate;
   readonly quota: Quota;
@@ -41,31 +41,31 @@ export class Server {
   readonly pool: Pool;
   /** It has been given an order, or has been asked for a pause by the server itself. */
   readonly orders = new Listeners<[Order]>();
-  readonly holds = new Listeners<[Hold]>();
-  readonly #commons: Commons;
+  readonly holds = new Listeners<[Throttle]>();
+  readonly #commons: FleetContext;
   readonly #dedicated: boolean;
-  readonly #journal: Journal;
-  readonly #agenda = new Agenda();
+  readonly #log: ServerLog;
+  readonly #effectQueue = new EffectQueue();
   readonly #statusListeners = new Listeners<[ServerStatus]>();
   readonly #clients = new ClientPools((pool) => this.#dismiss(pool));
-  readonly #places: PlacePools;
+  readonly #places: WorkspacePools;
   readonly #leaving = new Map<Pool, Promise<unknown>>();
   #spec: ServerSpec;
   #pins: Pins | undefined;
   #closed = false;
   /** The last Retry-After. It is the server's, so it holds every instance, and those yet to be made. */
-  #hold: Hold | undefined;
+  #hold: Throttle | undefined;
 
   /** `dedicated`: it serves one client, and starts when it has been introduced. */
-  constructor(spec: ServerSpec, commons: Commons, dedicated: boolean) {
+  constructor(spec: ServerSpec, commons: FleetContext, dedicated: boolean) {
     const { clock, logger } = commons.runtime;
     this.name = spec.name;
     this.#spec = spec;
     this.#commons = commons;
     this.#dedicated = dedicated;
-    this.#journal = new Journal(spec.name, clock, logger);
+    this.#log = new ServerLog(spec.name, clock, logger);
     this.pool = this.#newPool(this.#sharedReading());
-    this.#places = new PlacePools({
+    this.#places = new WorkspacePools({
       clock,
       shared: this.pool,
       spec: () => this.#spec,
@@ -108,11 +108,11 @@ export class Server {
 
   /** Each line that `logs` gains. */
   onOutput(listener: (source: LogLine["source"], text: string) => void): () => void {
-    return this.#journal.output.add(listener);
+    return this.#log.output.add(listener);
   }
 
   logs(): LogLine[] {
-    return this.#journal.lines;
+    return this.#log.lines;
   }
 
   /** Gives a dedicated server its client, whose own capabilities it is told. */
@@ -123,7 +123,7 @@ export class Server {
   }
 
   /** The pool whose catalog a client sees. */
-  seenBy({ id, place }: Pick<Client, "id" | "place">): Pool {
+  seenBy({ id, workspace: place }: Pick<Client, "id" | "workspace">): Pool {
     return this.#clients.get(id) ?? (place && !this.#closed ? this.#places.poolOf(id, place) : this.pool);
   }
 
@@ -137,7 +137,7 @@ export class Server {
     }
     const fault = this.pool.isOrderedOff ? STOPPED : this.#clients.makeRoom(maxClients);
     if (fault) return this.pool.explain(fault);
-    const pool = this.#newPool(this.#clientReading(client), undefined, seen.site.memory);
+    const pool = this.#newPool(this.#clientReading(client), undefined, seen.context.traits);
     pool.owner = client;
     pool.catalog.inherit(seen.catalog);
     this.#clients.add(client.id, pool);
@@ -154,13 +154,13 @@ export class Server {
   update(spec: ServerSpec): boolean {
     const keep = divisionOf(spec) === divisionOf(this.#spec);
     let changed = !keep;
-    const follow = (pool: Pool, reading: Reading, listYet: boolean) => {
-      changed = pool.revise(reading, { listYet }) || changed;
+    const follow = (pool: Pool, reading: ResolvedConfig, listYet: boolean) => {
+      changed = pool.reconfigure(reading, { listYet }) || changed;
     };
     this.#spec = spec;
     this.#followPin();
     follow(this.pool, this.#sharedReading(), !this.#awaitsPlaces);
-    this.#places.revise(keep, (pool, reading) => follow(pool, this.#placeReading(reading), true));
+    this.#places.reconfigure(keep, (pool, reading) => follow(pool, this.#placeReading(reading), true));
     for (const pool of this.#clients.pools) {
       const { owner } = pool;
       if (!owner) continue;
@@ -189,7 +189,7 @@ export class Server {
   }
 
   /** Observes a Retry-After, which may have been told to another upkeep. */
-  hold(hold: Hold): void {
+  hold(hold: Throttle): void {
     this.#hold = hold;
     this.#spread(hold, this.pools);
   }
@@ -224,12 +224,12 @@ export class Server {
     if (settings.pin === Boolean(this.#pins) || (this.#pins && launch.kind === "broken")) return;
     void this.#pins?.close();
     const catalogs = () => this.pools.map(({ catalog }) => catalog);
-    this.#pins = settings.pin ? new Pins(this.pool.site, catalogs) : undefined;
+    this.#pins = settings.pin ? new Pins(this.pool.context, catalogs) : undefined;
     for (const catalog of catalogs()) catalog.pins = this.#pins;
-    for (const catalog of catalogs()) catalog.rejudge();
+    for (const catalog of catalogs()) catalog.applyPins();
   }
 
-  #sharedReading(): Reading {
+  #sharedReading(): ResolvedConfig {
     const spec = this.#spec;
     if (this.isolated) return onDemand(spec);
     if (!this.#awaitsPlaces) return spec;
@@ -238,11 +238,11 @@ export class Server {
     return spec.settings.isolation === "project" ? onDemand(spec) : tuned(spec, { lazy: true });
   }
 
-  #placeReading(spec: ServerSpec): Reading {
+  #placeReading(spec: ServerSpec): ResolvedConfig {
     return this.isolated ? onDemand(spec) : tuned(spec, { lazy: true });
   }
 
-  #clientReading({ place }: Client): Reading {
+  #clientReading({ workspace: place }: Client): ResolvedConfig {
     return tuned(onDemand(place ? readAt(this.#spec, place) : this.#spec), { enabled: true });
   }
 
@@ -259,7 +259,7 @@ export class Server {
   /** Every pool has its order before any callback can give another. */
   #withEach(pools: readonly Pool[], order: (pool: Pool) => Promise<void>): Promise<unknown> {
     const done: Promise<void>[] = [];
-    this.#agenda.atomically(() => done.push(...pools.map(order)));
+    this.#effectQueue.atomically(() => done.push(...pools.map(order)));
     return Promise.all(done);
   }
 
@@ -280,21 +280,26 @@ export class Server {
     if (this.#statusListeners.size > 0) this.#statusListeners.emit(this.status);
   }
 
-  #spread(hold: Hold, pools: readonly Pool[]): void {
+  #spread(hold: Throttle, pools: readonly Pool[]): void {
     if (hold.until <= this.#commons.runtime.clock.now()) return;
     for (const instance of pools.flatMap(({ instances }) => instances)) instance.handle(hold);
   }
 
-  #newPool(reading: Reading, project?: Project, memory: Memory = { probe: FIRST_STYLE }): Pool {
+  #newPool(reading: ResolvedConfig, project?: Project, traits: LearnedTraits = { probe: FIRST_STYLE }): Pool {
     const { runtime, gate, quota, relisted, announced } = this.#commons;
     const { launch, settings, secrets, definition } = reading;
-    const held = (hold: Hold) => {
+    const held = (hold: Throttle) => {
       this.hold(hold);
       this.holds.emit(hold);
     };
-    const own = { name: this.name, file: this.#spec.file, journal: this.#journal, runtime, clock: runtime.clock, gate };
-    const site = { ...own, launch, settings, secrets, definition, project, memory };
-    const pool = new Pool(site, quota, this.#agenda, { changed: () => this.#changed(), held, relisted, announced });
+    const own = { name: this.name, file: this.#spec.file, log: this.#log, runtime, clock: runtime.clock, gate };
+    const context = { ...own, launch, settings, secrets, definition, project, traits };
+    const pool = new Pool(context, quota, this.#effectQueue, {
+      changed: () => this.#changed(),
+      held,
+      relisted,
+      announced,
+    });
     pool.catalog.pins = this.#pins;
     pool.catalog.changes.add(() => this.#pins && this.#changed());
     if (this.#hold) this.#spread(this.#hold, [pool]);
@@ -302,12 +307,12 @@ export class Server {
   }
 }
 
-const tuned = (reading: Reading, settings: Partial<Settings>): Reading => ({
+const tuned = (reading: ResolvedConfig, settings: Partial<Settings>): ResolvedConfig => ({
   ...reading,
   settings: { ...reading.settings, ...settings },
 });
 
-const onDemand = (reading: Reading): Reading =>
+const onDemand = (reading: ResolvedConfig): ResolvedConfig =>
   tuned(reading, { lazy: true, instances: 1, idleTimeout: reading.settings.idleTimeout ?? UNWANTED_MS });
 
 /** What decides which clients share a pool. */

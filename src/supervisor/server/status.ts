@@ -6,7 +6,7 @@ import { transportOf } from "../connection/startup.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { CatalogStatus, InstanceStatus, ServerStatus } from "../status.ts";
 
-const isBroken = ({ site }: Pool) => site.launch.kind === "broken";
+const isBroken = ({ context }: Pool) => context.launch.kind === "broken";
 
 /** Beside the pools of clients and places, the shared one counts only while it runs for someone. */
 export function poolsInUse(shared: Pool, others: readonly Pool[]): readonly Pool[] {
@@ -16,7 +16,7 @@ export function poolsInUse(shared: Pool, others: readonly Pool[]): readonly Pool
 
 export function statusOf(shared: Pool, others: readonly Pool[]): ServerStatus {
   const pools = poolsInUse(shared, others);
-  const { name, journal } = shared.site;
+  const { name, log } = shared.context;
   const best = bestOf(pools.flatMap(({ instances }) => instances));
   const leading = pools.find(({ instances }) => instances.includes(best)) ?? shared;
   // That upkeep's own environment lacks a variable is no fault of a server whose clients bring it.
@@ -25,21 +25,21 @@ export function statusOf(shared: Pool, others: readonly Pool[]): ServerStatus {
   const status: ServerStatus = {
     name,
     ...best.status,
-    restarts: journal.restarts - (excused ? shared.best.state.restarts : 0),
+    restarts: log.restarts - (excused ? shared.best.state.restarts : 0),
     inFlight: instances.reduce((sum, { inFlight }) => sum + inFlight, 0),
     queued: [shared, ...others].reduce((sum, { queued }) => sum + queued, 0),
-    noise: journal.noise,
+    noise: log.noise,
     instances,
     catalog: catalogStatus(leading.owner ? shared : leading),
   };
-  const transport = transportOf(leading.site);
-  const cause = excused ? latestCause(pools) : journal.cause;
+  const transport = transportOf(leading.context);
+  const cause = excused ? latestCause(pools) : log.cause;
   if (transport) status.transport = transport;
   if (cause) status.cause = cause;
   return status;
 }
 
-function instancesOf({ allInstances, site: { project } }: Pool): InstanceStatus[] {
+function instancesOf({ allInstances, context: { project } }: Pool): InstanceStatus[] {
   return allInstances.map(({ status }) => (project ? { ...status, project: project.folder } : status));
 }
 
@@ -48,9 +48,9 @@ function latestCause(pools: readonly Pool[]): Cause | undefined {
   return causes.sort((a, b) => (a.at < b.at ? 1 : -1))[0];
 }
 
-function catalogStatus({ catalog, site }: Pool): CatalogStatus {
-  const status: CatalogStatus = { problems: catalog.problems.map((problem) => oneLine(site.redact(problem))) };
-  if (catalog.pins) status.held = catalog.pins.held.map((tool) => oneLine(site.redact(tool)));
+function catalogStatus({ catalog, context }: Pool): CatalogStatus {
+  const status: CatalogStatus = { problems: catalog.problems.map((problem) => oneLine(context.redact(problem))) };
+  if (catalog.pins) status.held = catalog.pins.held.map((tool) => oneLine(context.redact(tool)));
   for (const kind of KINDS) {
     const listing = catalog.listing(kind);
     if (listing) status[kind] = listing.entries.size;

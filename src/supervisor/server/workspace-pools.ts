@@ -1,8 +1,8 @@
 import type { Clock, Timer } from "../../base/clock.ts";
-import type { ClientPlace, ServerSpec } from "../../config/settings.ts";
+import type { ServerSpec, Workspace } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Whereabouts } from "../client.ts";
+import type { ClientWorkspace } from "../client.ts";
 import type { Project } from "../pool/context.ts";
 import type { Pool } from "../pool/pool.ts";
 import { changeBetween } from "../pool/reload-diff.ts";
@@ -22,20 +22,20 @@ export interface PlaceHost {
 }
 
 /** The pool for one set of values, folder and roots. */
-interface Branch {
+interface ScopedPool {
   readonly key: string;
-  readonly place: ClientPlace;
+  readonly place: Workspace;
   readonly pool: Pool;
   clients: number;
   /** Runs while it has no clients. */
   expiry?: Timer;
 }
 
-interface Seat {
-  readonly place: Whereabouts;
+interface Assignment {
+  readonly place: ClientWorkspace;
   readonly roots: Json | undefined;
   readonly pool: Pool;
-  readonly branch?: Branch;
+  readonly branch?: ScopedPool;
 }
 
 export const dependsOnPlace = ({ settings, variables }: ServerSpec): boolean =>
@@ -45,16 +45,16 @@ export const dependsOnPlace = ({ settings, variables }: ServerSpec): boolean =>
 export const takesRoots = ({ isolation, roots }: ServerSpec["settings"]): boolean => isolation === "project" && !roots;
 
 /** The entry as a client reads it. Only `PATH` and the variables that it names are taken from the client. */
-export function readAt(spec: ServerSpec, { folder, env }: ClientPlace): ServerSpec {
+export function readAt(spec: ServerSpec, { folder, env }: Workspace): ServerSpec {
   const named = Object.entries(env).filter(([name]) => name === "PATH" || spec.variables.includes(name));
   return spec.adapt?.({ folder, env: Object.fromEntries(named) }) ?? spec;
 }
 
 /** Gives the clients of each place one pool, which starts no process until it is used. */
-export class PlacePools {
+export class WorkspacePools {
   readonly #host: PlaceHost;
-  readonly #branches = new Map<string, Branch>();
-  readonly #seats = new Map<string, Seat>();
+  readonly #branches = new Map<string, ScopedPool>();
+  readonly #seats = new Map<string, Assignment>();
 
   constructor(host: PlaceHost) {
     this.#host = host;
@@ -64,7 +64,7 @@ export class PlacePools {
     return [...this.#branches.values()].map(({ pool }) => pool);
   }
 
-  poolOf(clientId: string, place: Whereabouts): Pool {
+  poolOf(clientId: string, place: ClientWorkspace): Pool {
     const seat = this.#seats.get(clientId);
     if (seat && seat.roots === place.roots) return seat.pool;
     return place.hasLeft ? this.#host.shared : this.#seat(clientId, place);
@@ -89,7 +89,7 @@ export class PlacePools {
   }
 
   /** After a reload. `keep`: the same things tell places apart, so their pools can follow the entry. */
-  revise(keep: boolean, follow: (pool: Pool, spec: ServerSpec) => void): void {
+  reconfigure(keep: boolean, follow: (pool: Pool, spec: ServerSpec) => void): void {
     for (const branch of this.#branches.values()) {
       if (keep) follow(branch.pool, readAt(this.#host.spec(), branch.place));
       else this.#drop(branch);
@@ -103,7 +103,7 @@ export class PlacePools {
     this.#seats.clear();
   }
 
-  #seat(clientId: string, place: Whereabouts): Pool {
+  #seat(clientId: string, place: ClientWorkspace): Pool {
     const before = this.#seats.get(clientId);
     const branch = this.#branchFor(place, before?.pool);
     const pool = branch?.pool ?? this.#host.shared;
@@ -115,7 +115,7 @@ export class PlacePools {
     return pool;
   }
 
-  #branchFor(place: Whereabouts, forerunner: Pool | undefined): Branch | undefined {
+  #branchFor(place: ClientWorkspace, forerunner: Pool | undefined): ScopedPool | undefined {
     const spec = this.#host.spec();
     const { folder, env } = place;
     if (!dependsOnPlace(spec) && env.PATH === undefined) return undefined;
@@ -137,14 +137,14 @@ export class PlacePools {
   }
 
   /** A pool that is running outlasts its last client for a while, since windows are reloaded and reopened. */
-  #leave(branch: Branch): void {
+  #leave(branch: ScopedPool): void {
     if (--branch.clients > 0 || this.#branches.get(branch.key) !== branch) return;
     const { idleTimeout = UNWANTED_MS } = this.#host.spec().settings;
     if (branch.pool.isAtRest || branch.pool.isOrderedOff) this.#drop(branch);
     else branch.expiry = this.#host.clock.after(idleTimeout, () => this.#drop(branch));
   }
 
-  #drop({ key, pool, expiry }: Branch): void {
+  #drop({ key, pool, expiry }: ScopedPool): void {
     expiry?.cancel();
     this.#branches.delete(key);
     this.#host.dismiss(pool);

@@ -5,31 +5,31 @@ import type { UrlLaunch } from "../../config/settings.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
 import type { Message } from "../../protocol/message.ts";
 import { readServerOutput, type ServerOutput } from "../../protocol/server-output.ts";
-import type { ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../transport.ts";
+import type { Headers, RequestFailure, TransportEvents, TransportOptions } from "../transport.ts";
 import { createDispatcher, type OwnedDispatcher } from "./dispatcher.ts";
-import { Stragglers } from "./draining-responses.ts";
+import { DrainingResponses } from "./draining-responses.ts";
 import { EVENT_STREAM } from "./head.ts";
-import { Exchange, type ExchangeContext, type Receiver } from "./request.ts";
+import { HttpRequest, type HttpRequestContext, type Receiver } from "./request.ts";
 
 const POST_HEADERS = { "content-type": "application/json", accept: `application/json, ${EVENT_STREAM}` };
 /** Far more than is shown, so that a secret is masked whole before the text is cut. */
 const MAX_NOISE_SIZE = 65_536;
 
 /** What the exchanges of one connection share: its sockets, its standing headers and the way to its owner. */
-export class Link implements ExchangeContext {
+export class HttpClient implements HttpRequestContext {
   readonly url: URL;
-  readonly options: ConnectionOptions;
-  readonly stragglers: Stragglers;
+  readonly options: TransportOptions;
+  readonly stragglers: DrainingResponses;
   readonly #sockets: OwnedDispatcher;
   #headers: Headers;
   /** Kept, since merging them for each call costs a few percent of it. */
   #postHeaders: Headers | undefined;
-  #events: ConnectionEvents | undefined;
+  #events: TransportEvents | undefined;
 
-  constructor(launch: UrlLaunch, options: ConnectionOptions, events: ConnectionEvents) {
+  constructor(launch: UrlLaunch, options: TransportOptions, events: TransportEvents) {
     this.url = new URL(launch.url);
     this.options = options;
-    this.stragglers = new Stragglers(options.clock);
+    this.stragglers = new DrainingResponses(options.clock);
     this.#sockets = createDispatcher(this.url, launch.tls);
     // Nothing here decompresses, so an entry's own Accept-Encoding would only break it.
     this.#headers = { "user-agent": `upkeep/${VERSION}`, ...launch.headers, "accept-encoding": "identity" };
@@ -53,19 +53,19 @@ export class Link implements ExchangeContext {
 
   // These three only prepare an exchange; the caller starts it.
 
-  post(body: Json, extra: Headers | undefined, receiver: Receiver): Exchange {
+  post(body: Json, extra: Headers | undefined, receiver: Receiver): HttpRequest {
     this.#postHeaders ??= { ...this.#headers, ...POST_HEADERS };
     const headers = extra ? { ...this.#postHeaders, ...extra } : this.#postHeaders;
-    return new Exchange(this, { method: "POST", headers, body }, receiver);
+    return new HttpRequest(this, { method: "POST", headers, body }, receiver);
   }
 
-  get(lastEventId: string | undefined, receiver: Receiver): Exchange {
+  get(lastEventId: string | undefined, receiver: Receiver): HttpRequest {
     const headers = { ...this.#headers, accept: EVENT_STREAM, ...(lastEventId && { "last-event-id": lastEventId }) };
-    return new Exchange(this, { method: "GET", headers }, receiver);
+    return new HttpRequest(this, { method: "GET", headers }, receiver);
   }
 
-  delete(receiver: Receiver): Exchange {
-    return new Exchange(this, { method: "DELETE", headers: this.#headers }, receiver);
+  delete(receiver: Receiver): HttpRequest {
+    return new HttpRequest(this, { method: "DELETE", headers: this.#headers }, receiver);
   }
 
   /** The messages in an event or a body. Whatever else it holds is reported as noise. */
@@ -88,7 +88,7 @@ export class Link implements ExchangeContext {
   }
 
   doubt(): void {
-    this.#events?.doubt();
+    this.#events?.requestProbe();
   }
 
   mute(): void {

@@ -7,10 +7,10 @@ import { parseRetryAfter } from "../../lifecycle/retry-after.ts";
 import { textOf } from "../../protocol/json.ts";
 import { type Response, readError } from "../../protocol/message.ts";
 import { readServerOutput } from "../../protocol/server-output.ts";
-import type { ConnectionOptions, RequestFailure } from "../transport.ts";
+import type { RequestFailure, TransportOptions } from "../transport.ts";
 import { challengeOf, compressionOf, type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
 
-type Wording = Pick<ConnectionOptions, "clock" | "redact">;
+type Wording = Pick<TransportOptions, "clock" | "redact">;
 
 /** The statuses with which a server turns a request away before running it. */
 const REJECTIONS = new Set([401, 403, 404, 429]);

@@ -1,11 +1,11 @@
 import type { Timer } from "../../base/clock.ts";
 import type { RequestFailure } from "../transport.ts";
 import { tooLarge } from "../unreadable.ts";
-import type { Link } from "./client.ts";
+import type { HttpClient } from "./client.ts";
 import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
 import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
-import type { Exchange, Receiver } from "./request.ts";
+import type { HttpRequest, Receiver } from "./request.ts";
 
 /** Messages are lost while no stream is open, so one that the server does grant is soon asked for again. */
 const MAX_DELAY_AFTER_CLOSE_MS = 2_000;
@@ -13,9 +13,9 @@ const MAX_DELAY_AFTER_FAILURE_MS = 30_000;
 
 /** Legacy Streamable HTTP's GET stream, for what a server says outside any request. Its end is no fault. */
 export class ListenStream implements Receiver, EventListener {
-  readonly #link: Link;
+  readonly #link: HttpClient;
   readonly #cursor: Cursor = {};
-  #exchange: Exchange | undefined;
+  #exchange: HttpRequest | undefined;
   #timer: Timer | undefined;
   /** Set while a stream is open. */
   #open: { readonly events: EventStream; readonly since: number } | undefined;
@@ -24,7 +24,7 @@ export class ListenStream implements Receiver, EventListener {
   #briefStreams = 0;
   #failures = 0;
 
-  constructor(link: Link) {
+  constructor(link: HttpClient) {
     this.#link = link;
     this.#connect();
   }

@@ -3,8 +3,8 @@ import { formatDuration } from "../../base/text.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Headers } from "../transport.ts";
-import type { Link } from "./client.ts";
-import type { Exchange } from "./request.ts";
+import type { HttpClient } from "./client.ts";
+import type { HttpRequest } from "./request.ts";
 
 const MAX_PENDING = 1_024;
 const ACCEPT_TIMEOUT_MS = 30_000;
@@ -20,13 +20,13 @@ const IGNORED: Fault = {
 
 /** The notifications and responses that are on their way to a server. */
 export class Posts {
-  readonly #link: Link;
-  readonly #start: (exchange: Exchange) => void;
+  readonly #link: HttpClient;
+  readonly #start: (exchange: HttpRequest) => void;
   /** For each post, the function that gives it up. */
   readonly #pending = new Set<(fault: Fault) => void>();
   #onEmpty: (() => void) | undefined;
 
-  constructor(link: Link, start: (exchange: Exchange) => void) {
+  constructor(link: HttpClient, start: (exchange: HttpRequest) => void) {
     this.#link = link;
     this.#start = start;
   }

@@ -1,8 +1,8 @@
 import type { Dispatcher } from "undici";
 import { BYTES, type Json } from "../../protocol/json.ts";
-import type { ConnectionOptions, Credentials, Headers, RequestFailure } from "../transport.ts";
+import type { Credentials, Headers, RequestFailure, TransportOptions } from "../transport.ts";
 import { BodyBuffer } from "./body-buffer.ts";
-import type { Stragglers } from "./draining-responses.ts";
+import type { DrainingResponses } from "./draining-responses.ts";
 import { breakdown, refusal } from "./faults.ts";
 import { challengeOf, type Head, headerOf, isSuccess, type ResponseHeaders, resolveUrl } from "./head.ts";
 
@@ -11,7 +11,7 @@ const MAX_REFUSAL_SIZE = 65_536;
 /** Shared, because making an error costs a stack trace and nobody sees this one. */
 const CANCELLED = new Error("The exchange was cancelled");
 
-export interface HttpRequest {
+export interface RequestSpec {
   readonly method: "GET" | "POST" | "DELETE";
   readonly headers: Headers;
   readonly body?: Json;
@@ -26,11 +26,11 @@ export interface Receiver {
   failed(failure: RequestFailure): void;
 }
 
-export interface ExchangeContext {
+export interface HttpRequestContext {
   readonly url: URL;
   readonly dispatcher: Dispatcher;
-  readonly stragglers: Stragglers;
-  readonly options: ConnectionOptions;
+  readonly stragglers: DrainingResponses;
+  readonly options: TransportOptions;
 }
 
 type Controller = Dispatcher.DispatchController;
@@ -39,9 +39,9 @@ type Controller = Dispatcher.DispatchController;
  * One HTTP request and its response, through any redirects and a renewal of its credentials, which so costs no session.
  * It never calls its receiver from `start` or `cancel`.
  */
-export class Exchange implements Dispatcher.DispatchHandler {
-  readonly #context: ExchangeContext;
-  readonly #request: HttpRequest;
+export class HttpRequest implements Dispatcher.DispatchHandler {
+  readonly #context: HttpRequestContext;
+  readonly #request: RequestSpec;
   readonly #receiver: Receiver;
   #url: URL;
   #redirects = 0;
@@ -55,7 +55,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   /** Set during a call into undici, which may report an error before it returns. */
   #calling: "dispatch" | "abort" | undefined;
 
-  constructor(context: ExchangeContext, request: HttpRequest, receiver: Receiver) {
+  constructor(context: HttpRequestContext, request: RequestSpec, receiver: Receiver) {
     this.#context = context;
     this.#request = request;
     this.#receiver = receiver;

@@ -6,23 +6,23 @@ import { ownId } from "../own-id.ts";
 import type { Headers, RequestFailure } from "../transport.ts";
 import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { BodyBuffer } from "./body-buffer.ts";
-import type { Link } from "./client.ts";
+import type { HttpClient } from "./client.ts";
 import { type Cursor, type EventListener, EventStream } from "./event-stream.ts";
 import { compressed, olderTransport, unexpectedContent } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
 import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
-import type { Exchange, Receiver } from "./request.ts";
+import type { HttpRequest, Receiver } from "./request.ts";
 
 const MAX_FRUITLESS_RESUMES = 4;
 const MAX_RESUME_DELAY_MS = 1_000;
 
-export interface CallOwner {
-  readonly link: Link;
+export interface RpcPostOwner {
+  readonly link: HttpClient;
   /** The request needs nothing more. Said before its outcome is reported. */
   settled(id: number): void;
 }
 
-export interface CallOptions {
+export interface RpcPostOptions {
   readonly headers: Headers | undefined;
   /** Whether a response stream that is cut may be taken up again with a GET. */
   readonly resumable: boolean;
@@ -34,13 +34,13 @@ type Reading =
   | { readonly kind: "events"; readonly events: EventStream; readonly since: number };
 
 /** One request over Streamable HTTP, from its POST to its answer. It is posted once, whatever happens. */
-export class Call implements Receiver, EventListener {
-  readonly #owner: CallOwner;
-  readonly #link: Link;
+export class RpcPost implements Receiver, EventListener {
+  readonly #owner: RpcPostOwner;
+  readonly #link: HttpClient;
   readonly #id: number;
-  readonly #options: CallOptions;
+  readonly #options: RpcPostOptions;
   readonly #cursor: Cursor = {};
-  #exchange: Exchange;
+  #exchange: HttpRequest;
   #reading: Reading | undefined;
   /** Set once the POST's own stream has been cut: how, and from which event it was last asked for again. */
   #cut: { readonly fault: Fault; readonly eventId: string; readonly tries: number } | undefined;
@@ -48,7 +48,7 @@ export class Call implements Receiver, EventListener {
   #namedEndpoint = false;
   #settled = false;
 
-  constructor(owner: CallOwner, id: number, json: Json, options: CallOptions) {
+  constructor(owner: RpcPostOwner, id: number, json: Json, options: RpcPostOptions) {
     this.#owner = owner;
     this.#link = owner.link;
     this.#id = id;

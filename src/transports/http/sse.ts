@@ -3,40 +3,40 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
 import { unreadableAnswerId } from "../../protocol/server-output.ts";
 import { ownId } from "../own-id.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions, Headers, RequestFailure } from "../transport.ts";
+import type { Headers, RequestFailure, Transport, TransportEvents, TransportOptions } from "../transport.ts";
 import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
-import { Link } from "./client.ts";
+import { HttpClient } from "./client.ts";
 import { EventStream } from "./event-stream.ts";
 import { compressed, unexpectedContent } from "./faults.ts";
 import { EVENT_STREAM, type Head, mediaTypeOf, resolveUrl } from "./head.ts";
 import { Posts } from "./posts.ts";
-import type { Exchange } from "./request.ts";
+import type { HttpRequest } from "./request.ts";
 
 /**
  * The HTTP+SSE transport of 2024-11-05: one event stream carries all that the server says, and first names the
  * endpoint to post to. That stream is the session, so it is never reopened: a new one would need a new handshake.
  */
-export function openSse(launch: UrlLaunch, options: ConnectionOptions, events: ConnectionEvents): Connection {
-  return new SseConnection(new Link(launch, options, events), events);
+export function openSse(launch: UrlLaunch, options: TransportOptions, events: TransportEvents): Transport {
+  return new SseConnection(new HttpClient(launch, options, events), events);
 }
 
-class SseConnection implements Connection {
-  readonly transport = "sse";
+class SseConnection implements Transport {
+  readonly name = "sse";
   readonly pid = undefined;
   readonly hasSession = true;
-  readonly #link: Link;
-  readonly #events: ConnectionEvents;
+  readonly #link: HttpClient;
+  readonly #events: TransportEvents;
   readonly #posts: Posts;
-  readonly #stream: Exchange;
+  readonly #stream: HttpRequest;
   /** The POST of each unanswered request. Kept through a close, so that `abandon` can still tell what was sent. */
-  readonly #requests = new Map<number, Exchange>();
+  readonly #requests = new Map<number, HttpRequest>();
   /** What waits for the endpoint. */
-  readonly #waiting = new Set<Exchange>();
+  readonly #waiting = new Set<HttpRequest>();
   #reader: EventStream | undefined;
   #endpoint: URL | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(link: Link, events: ConnectionEvents) {
+  constructor(link: HttpClient, events: TransportEvents) {
     this.#link = link;
     this.#events = events;
     this.#posts = new Posts(link, (exchange) => this.#start(exchange));
@@ -92,7 +92,7 @@ class SseConnection implements Connection {
     return this.#closed;
   }
 
-  #start(exchange: Exchange): void {
+  #start(exchange: HttpRequest): void {
     if (this.#endpoint) exchange.start(this.#endpoint);
     else this.#waiting.add(exchange);
   }
@@ -154,7 +154,7 @@ class SseConnection implements Connection {
     this.#link.failed(id, failure);
   }
 
-  #take(id: number): Exchange | undefined {
+  #take(id: number): HttpRequest | undefined {
     const exchange = this.#requests.get(id);
     this.#requests.delete(id);
     if (exchange) this.#waiting.delete(exchange);

@@ -2,31 +2,31 @@ import { within } from "../../base/clock.ts";
 import type { UrlLaunch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions, Headers } from "../transport.ts";
-import { Link } from "./client.ts";
+import type { Headers, Transport, TransportEvents, TransportOptions } from "../transport.ts";
+import { HttpClient } from "./client.ts";
 import { type Head, headerOf } from "./head.ts";
 import { ListenStream } from "./listen-stream.ts";
 import { Posts } from "./posts.ts";
-import { Call, type CallOwner } from "./rpc-post.ts";
+import { RpcPost, type RpcPostOwner } from "./rpc-post.ts";
 
 /** Streamable HTTP, in either era. No one socket is the connection, so it never reports `ended`. */
-export function openStreamable(launch: UrlLaunch, options: ConnectionOptions, events: ConnectionEvents): Connection {
-  return new StreamableConnection(new Link(launch, options, events));
+export function openStreamable(launch: UrlLaunch, options: TransportOptions, events: TransportEvents): Transport {
+  return new StreamableConnection(new HttpClient(launch, options, events));
 }
 
-class StreamableConnection implements Connection, CallOwner {
-  readonly transport = "http";
+class StreamableConnection implements Transport, RpcPostOwner {
+  readonly name = "http";
   readonly pid = undefined;
-  readonly link: Link;
+  readonly link: HttpClient;
   readonly #posts: Posts;
   /** Kept through a close, so that `abandon` can still tell what was sent. */
-  readonly #calls = new Map<number, Call>();
+  readonly #calls = new Map<number, RpcPost>();
   #listenStream: ListenStream | undefined;
   #hasSession = false;
   #agreed = false;
   #closed: Promise<void> | undefined;
 
-  constructor(link: Link) {
+  constructor(link: HttpClient) {
     this.link = link;
     this.#posts = new Posts(link, (exchange) => exchange.start());
   }
@@ -40,7 +40,7 @@ class StreamableConnection implements Connection, CallOwner {
     // Every modern request names its method in a header, and a legacy connection begins with `initialize`.
     const isInitialize = !this.#agreed && headers?.["mcp-method"] === undefined;
     const onAccepted = isInitialize ? (head: Head) => this.#joinSession(head) : undefined;
-    this.#calls.set(id, new Call(this, id, json, { headers, resumable: this.#agreed, onAccepted }));
+    this.#calls.set(id, new RpcPost(this, id, json, { headers, resumable: this.#agreed, onAccepted }));
   }
 
   settled(id: number): void {

@@ -1,23 +1,23 @@
 import { type Fault, faultOf } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Connection, ConnectionEvents } from "../transport.ts";
+import type { Transport, TransportEvents } from "../transport.ts";
 
 export const CLOSED: Fault = { kind: "stream-closed", message: "The connection has been closed" };
 
 /** Resolves to the function that spawns the process. That is not called once the signal has been aborted. */
-export type Preparation = (signal: AbortSignal) => Promise<() => Connection>;
+export type Preparation = (signal: AbortSignal) => Promise<() => Transport>;
 
 /** A connection whose process is spawned after a preparation. Until then it holds what the handshake sends. */
-export class DeferredConnection implements Connection {
-  readonly transport = "stdio";
+export class DeferredTransport implements Transport {
+  readonly name = "stdio";
   readonly hasSession = false;
 
   readonly #abort = new AbortController();
   readonly #requests = new Map<number, Json>();
   readonly #prepared: Promise<void>;
-  #inner: Connection | undefined;
+  #inner: Transport | undefined;
 
-  constructor(prepare: Preparation, events: ConnectionEvents) {
+  constructor(prepare: Preparation, events: TransportEvents) {
     const { signal } = this.#abort;
     this.#prepared = prepare(signal)
       .then((open) => {

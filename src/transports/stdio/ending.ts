@@ -1,5 +1,5 @@
 import type { Clock } from "../../base/clock.ts";
-import { Alarm } from "../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { codeOf, type ServerProcess } from "./launch/spawn.ts";
 
@@ -20,7 +20,7 @@ export class Ending {
   readonly #child: ServerProcess;
   readonly #clock: Clock;
   readonly #events: EndingEvents;
-  readonly #alarm: Alarm;
+  readonly #alarm: DeadlineTimer;
   #lastLook: NodeJS.Immediate | undefined;
   #brokenPipe: { readonly name: "stdin" | "stdout"; readonly error: unknown } | undefined;
   #openOutputs = 2;
@@ -32,7 +32,7 @@ export class Ending {
     this.#clock = clock;
     this.#events = events;
     // A busy event loop runs late timers before it reads, so it is given one more read.
-    this.#alarm = new Alarm(clock, () => {
+    this.#alarm = new DeadlineTimer(clock, () => {
       this.#lastLook ??= setImmediate(() => this.#settle());
     });
     child.stdin.on("error", (error) => this.#pipeBroke("stdin", error));
@@ -69,7 +69,7 @@ export class Ending {
     if (this.#over) return;
     this.#events.began();
     if (this.#exited && this.#openOutputs === 0) this.#settle();
-    else this.#alarm.ringBy(this.#clock.now() + waitMs);
+    else this.#alarm.scheduleBy(this.#clock.now() + waitMs);
   }
 
   #settle(): void {

@@ -8,7 +8,7 @@ import { ProcessGroup } from "./terminate/process-group.ts";
 const REAP_WAIT_MS = 100;
 
 /** A short run of a program that is not a server. */
-export interface Errand {
+export interface HelperCommand {
   readonly command: string;
   readonly args: readonly string[];
   readonly env: Variables;
@@ -20,7 +20,7 @@ export interface Errand {
 }
 
 /** Resolves once the program, and all that it has started, is gone. Never rejects. */
-export async function runErrand(errand: Errand, clock: Clock): Promise<"over" | "timed-out"> {
+export async function runHelper(errand: HelperCommand, clock: Clock): Promise<"over" | "timed-out"> {
   const child = start(errand);
   if (child?.pid === undefined) return "over";
   const group = ON_WINDOWS ? undefined : new ProcessGroup(child.pid, 0);
@@ -44,7 +44,7 @@ export async function runErrand(errand: Errand, clock: Clock): Promise<"over" | 
   return outcome ?? "timed-out";
 }
 
-function start({ command, args, env, cwd, read }: Errand): ChildProcess | undefined {
+function start({ command, args, env, cwd, read }: HelperCommand): ChildProcess | undefined {
   try {
     // Without a terminal or a stdin, nothing can wait for a person.
     return spawn(command, args, {

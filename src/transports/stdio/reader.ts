@@ -3,7 +3,7 @@ import { BYTES, bytesOf, textOf } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import type { Message } from "../../protocol/message.ts";
 import { readServerOutput, unreadableAnswerId } from "../../protocol/server-output.ts";
-import type { ConnectionOptions } from "../transport.ts";
+import type { TransportOptions } from "../transport.ts";
 import { MALFORMED, malformedAnswerId, sizeLimit, tooLarge } from "../unreadable.ts";
 import { masked, maskedStart, shortened, WINDOW } from "./excerpt.ts";
 
@@ -16,14 +16,14 @@ export interface ReaderEvents {
 
 /** Turns a process's stdout into messages, whatever else is mixed into it. */
 export class StdoutReader {
-  readonly #options: ConnectionOptions;
+  readonly #options: TransportOptions;
   readonly #events: ReaderEvents;
   readonly #lines: LineSplitter;
   /** The start of the oversized line under way, while it is not known whose answer that is. */
   #unclaimedHead: string | undefined;
   #ended = false;
 
-  constructor(options: ConnectionOptions, events: ReaderEvents) {
+  constructor(options: TransportOptions, events: ReaderEvents) {
     this.#options = options;
     this.#events = events;
     this.#lines = new LineSplitter(options.maxMessageSize, {

@@ -2,8 +2,8 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { CommandLaunch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Connection, ConnectionEvents, ConnectionOptions } from "../transport.ts";
-import { CLOSED, DeferredConnection } from "./deferred.ts";
+import type { Transport, TransportEvents, TransportOptions } from "../transport.ts";
+import { CLOSED, DeferredTransport } from "./deferred.ts";
 import { Ending } from "./ending.ts";
 import type { Plan } from "./launch/prepare.ts";
 import { isContainerEngine, missingProgram } from "./launch/program.ts";
@@ -16,7 +16,7 @@ import { StderrLog } from "./stderr.ts";
 import { THIS_SYSTEM } from "./system.ts";
 import type { Container } from "./terminate/container.ts";
 import { ProcessGroup } from "./terminate/process-group.ts";
-import { graceOf, Sweep } from "./terminate/tree-killer.ts";
+import { graceOf, ProcessTreeKiller } from "./terminate/tree-killer.ts";
 import { WindowsTree } from "./terminate/windows-tree.ts";
 
 const ACCEPTED = Promise.resolve(undefined);
@@ -26,30 +26,30 @@ const BACKED_UP: Fault = {
 };
 
 /** Starts the process. If it can't be started, `ended` follows. The caller must `close` it in either case. */
-export function openStdio(launch: CommandLaunch, options: ConnectionOptions, events: ConnectionEvents): Connection {
+export function openStdio(launch: CommandLaunch, options: TransportOptions, events: TransportEvents): Transport {
   if (!isContainerEngine(launch.command, THIS_SYSTEM) && missingProgram(launch, THIS_SYSTEM) === undefined) {
-    return new StdioConnection({ launch }, options, events);
+    return new StdioTransport({ launch }, options, events);
   }
-  return new DeferredConnection(async (signal) => {
+  return new DeferredTransport(async (signal) => {
     const { findProgram, withContainer } = await import("./launch/prepare.ts");
     const plan = await findProgram(launch, options, signal);
-    return () => new StdioConnection(withContainer(plan, options), options, events);
+    return () => new StdioTransport(withContainer(plan, options), options, events);
   }, events);
 }
 
 interface Running {
   readonly child: ServerProcess;
   readonly ending: Ending;
-  readonly sweep: Sweep;
+  readonly sweep: ProcessTreeKiller;
 }
 
-class StdioConnection implements Connection {
-  readonly transport = "stdio";
+class StdioTransport implements Transport {
+  readonly name = "stdio";
   readonly hasSession = false;
   readonly pid: number | undefined;
 
-  readonly #options: ConnectionOptions;
-  readonly #events: ConnectionEvents;
+  readonly #options: TransportOptions;
+  readonly #events: TransportEvents;
   readonly #outbox: Outbox;
   readonly #stderr: StderrLog;
   readonly #container: Container | undefined;
@@ -61,7 +61,7 @@ class StdioConnection implements Connection {
   #over: Fault | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor({ launch, looked, container }: Plan, options: ConnectionOptions, events: ConnectionEvents) {
+  constructor({ launch, looked, container }: Plan, options: TransportOptions, events: TransportEvents) {
     this.#options = options;
     this.#events = events;
     this.#stderr = new StderrLog(options.redact, (line) => events.output("stderr", line));
@@ -110,7 +110,7 @@ class StdioConnection implements Connection {
   #attach(child: ServerProcess): Running {
     const { clock } = this.#options;
     const grace = graceOf(this.#processTimeout);
-    const sweep = new Sweep(
+    const sweep = new ProcessTreeKiller(
       child,
       ON_WINDOWS ? new WindowsTree(child, grace) : new ProcessGroup(child.pid, grace),
       clock,

@@ -11,17 +11,19 @@ import {
   textOf,
 } from "../../../protocol/json.ts";
 import { changeNotice, type Kind } from "../../../protocol/listings.ts";
-import { type Answer, readError } from "../../../protocol/message.ts";
+import { type ResponseBody, readError } from "../../../protocol/message.ts";
 import { membersOf } from "../../../protocol/scanner.ts";
 import { ForwardingView } from "../forwarding.ts";
 import { listingResult } from "../listing-result.ts";
 import { readOnlyRoute } from "../read-only.ts";
-import type { Description, Route, Viewer } from "../view.ts";
+import type { ClientRef, Description, Route } from "../view.ts";
 import type { Ranking } from "./ranking.ts";
 import { CALL, CALL_READ_ONLY, DEFAULT_LIMIT, FIXED_TOOLS, INSTRUCTIONS, MAX_LIMIT, SEARCH } from "./tools.ts";
 
 /** A result, not an error, so that the model reads it and can mend its call. */
-const mistake = (text: string): Answer => ({ result: Body.of({ content: [{ type: "text", text }], isError: true }) });
+const mistake = (text: string): ResponseBody => ({
+  result: Body.of({ content: [{ type: "text", text }], isError: true }),
+});
 
 /**
  * `toolSearch`: three fixed tools in place of another view's. A call through them is routed as the call that it
@@ -30,12 +32,12 @@ const mistake = (text: string): Answer => ({ result: Body.of({ content: [{ type:
 export class SearchView extends ForwardingView {
   #ranked: { readonly listing: Json | undefined; readonly ranking: Ranking } | undefined;
 
-  override async describe(viewer: Viewer, era: Era): Promise<Description> {
+  override async describe(viewer: ClientRef, era: Era): Promise<Description> {
     const { capabilities, instructions } = await this.inner.describe(viewer, era);
     return { capabilities, instructions: instructions ? `${INSTRUCTIONS}\n\n${instructions}` : INSTRUCTIONS };
   }
 
-  override async list(kind: Kind, viewer: Viewer, era: Era): Promise<Answer> {
+  override async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
     return kind === "tools" ? { result: listingResult(kind, FIXED_TOOLS, era) } : this.inner.list(kind, viewer, era);
   }
 
@@ -43,11 +45,11 @@ export class SearchView extends ForwardingView {
     return method !== changeNotice("tools") && super.carries(server, method);
   }
 
-  ownWork(method: string, params: Body, viewer: Viewer): (() => Promise<Answer>) | undefined {
+  ownWork(method: string, params: Body, viewer: ClientRef): (() => Promise<ResponseBody>) | undefined {
     return method === "tools/call" && params.string("name") === SEARCH ? () => this.#search(params, viewer) : undefined;
   }
 
-  override route(method: string, params: Body, viewer: Viewer, era: Era): Route | Answer {
+  override route(method: string, params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
     const via = method === "tools/call" ? params.string("name") : undefined;
     if (via !== CALL && via !== CALL_READ_ONLY) return this.inner.route(method, params, viewer, era);
     const given = membersOf(params.fields.get("arguments"));
@@ -69,7 +71,7 @@ export class SearchView extends ForwardingView {
     return mistake(`${name.slice(0, 200)} is not known to be read-only, so it was not run. Use ${CALL} for it.`);
   }
 
-  async #search(params: Body, viewer: Viewer): Promise<Answer> {
+  async #search(params: Body, viewer: ClientRef): Promise<ResponseBody> {
     const given = membersOf(params.fields.get("arguments"));
     const query = decodeString(given.get("query"));
     const limit = decode(given.get("limit")) ?? DEFAULT_LIMIT;

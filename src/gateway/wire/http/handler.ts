@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Pass } from "../../../auth/active-token.ts";
+import type { ActiveToken } from "../../../auth/active-token.ts";
 import { LEGACY_VERSIONS, MODERN_VERSION } from "../../../protocol/eras.ts";
 import type { Json } from "../../../protocol/json.ts";
 import { ErrorCode, errorAnswer, NULL_ID, type Request, writeResponse } from "../../../protocol/message.ts";
@@ -12,9 +12,9 @@ import type { View } from "../../views/view.ts";
 import { deliver, type Input } from "../batch.ts";
 import { readInput } from "../input.ts";
 import { readBody } from "./body.ts";
-import { type HttpOutlet, Responses, writeJson } from "./responses.ts";
+import { type HttpResponseSink, Responses, writeJson } from "./responses.ts";
 import { type HttpSession, MAX_SESSIONS, Sessions } from "./sessions.ts";
-import { REVOKED, Tenant } from "./token-scope.ts";
+import { REVOKED, TokenScope } from "./token-scope.ts";
 
 export interface Target {
   /** The NAME of `/mcp/NAME`. */
@@ -22,7 +22,7 @@ export interface Target {
   /** Tells the request's token from every other; undefined for an anonymous one. */
   readonly principal: string | undefined;
   /** Set for a named token, which has limits. */
-  readonly pass?: Pass;
+  readonly pass?: ActiveToken;
 }
 
 interface Visit {
@@ -31,7 +31,7 @@ interface Visit {
   readonly view: View;
   readonly server: string | undefined;
   readonly principal: string | undefined;
-  readonly tenant: Tenant | undefined;
+  readonly tenant: TokenScope | undefined;
 }
 
 const STRAY_ANSWER = `This answers a question that another replica asked, and was dropped. ${AFFINITY_HINT}`;
@@ -54,7 +54,7 @@ export class McpHttpHandler {
   readonly #gateway: Gateway;
   readonly #sessions: Sessions;
   readonly #responses: Responses;
-  readonly #tenants = new Map<Pass, Tenant>();
+  readonly #tenants = new Map<ActiveToken, TokenScope>();
   #closed = false;
 
   constructor(gateway: Gateway) {
@@ -122,10 +122,10 @@ export class McpHttpHandler {
       );
   }
 
-  #tenantOf(pass: Pass): Tenant {
+  #tenantOf(pass: ActiveToken): TokenScope {
     const known = this.#tenants.get(pass);
     if (known) return known;
-    const tenant = new Tenant(pass, this.#gateway, this.#sessions);
+    const tenant = new TokenScope(pass, this.#gateway, this.#sessions);
     this.#tenants.set(pass, tenant);
     pass.revocation.add(() => {
       this.#tenants.delete(pass);
@@ -179,7 +179,7 @@ export class McpHttpHandler {
   #serveModern(visit: Visit, message: Request, size: number): void {
     const { request, response, view, principal, tenant } = visit;
     const arrival = { outlet: this.#outletOf(visit), size, headers: request.headers };
-    const exchange = this.#gateway.serveAlone(message, view, principal, arrival, tenant?.pass.name);
+    const exchange = this.#gateway.serveStateless(message, view, principal, arrival, tenant?.pass.name);
     if (exchange?.done !== false) return;
     response.on("close", () => exchange.cancel("The client closed the stream"));
     tenant?.keep(exchange);
@@ -254,13 +254,13 @@ export class McpHttpHandler {
     );
   }
 
-  #outletOf({ request, response }: Visit): HttpOutlet {
+  #outletOf({ request, response }: Visit): HttpResponseSink {
     return this.#responses.open(response, acceptsStream(request));
   }
 }
 
 /** Answers and cancellations are free, so that a client at its limit can still end what it has begun. */
-function admits(pass: Pass, { messages, batch }: Input, response: ServerResponse): boolean {
+function admits(pass: ActiveToken, { messages, batch }: Input, response: ServerResponse): boolean {
   const requests = messages.filter((message) => message.kind === "request");
   const id = batch ? undefined : requests[0]?.id;
   // It may have been revoked while the body was on its way.

@@ -1,10 +1,10 @@
 import type { ServerResponse } from "node:http";
 import { Batch } from "../../../base/batch.ts";
-import { TurnoverSet } from "../../../base/churn.ts";
+import { ChurnSet } from "../../../base/churn.ts";
 import type { Clock } from "../../../base/clock.ts";
-import { Alarm } from "../../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import { BYTES, type Json } from "../../../protocol/json.ts";
-import type { Outlet } from "../../exchange.ts";
+import type { ResponseSink } from "../../exchange.ts";
 import { Backlog } from "../backpressure.ts";
 
 /** Clients and proxies give up on a response that stays silent, often after a minute. Two ticks are less. */
@@ -23,8 +23,8 @@ const STREAM_HEADERS = { "content-type": "text/event-stream", "cache-control": "
 export class Responses {
   readonly #clock: Clock;
   readonly #maxUnread: number;
-  readonly #alarm: Alarm;
-  readonly #open = new TurnoverSet<HttpOutlet>();
+  readonly #alarm: DeadlineTimer;
+  readonly #open = new ChurnSet<HttpResponseSink>();
   /** Answers that their clients have not read yet, oldest first. */
   readonly #unread = new Map<ServerResponse, { size: number; since: number }>();
   #unreadSize = 0;
@@ -34,18 +34,18 @@ export class Responses {
   constructor(clock: Clock, maxUnread: number) {
     this.#clock = clock;
     this.#maxUnread = maxUnread;
-    this.#alarm = new Alarm(clock, () => this.#tick());
+    this.#alarm = new DeadlineTimer(clock, () => this.#tick());
   }
 
   /** `streams`: the client accepts an event stream. */
-  open(response: ServerResponse, streams: boolean): HttpOutlet {
-    const outlet = new HttpOutlet(response, streams, this);
+  open(response: ServerResponse, streams: boolean): HttpResponseSink {
+    const outlet = new HttpResponseSink(response, streams, this);
     this.#open.add(outlet);
     this.#keepTicking();
     return outlet;
   }
 
-  ended(outlet: HttpOutlet, response: ServerResponse): void {
+  ended(outlet: HttpResponseSink, response: ServerResponse): void {
     this.#open.delete(outlet);
     const size = response.writableLength;
     if (size < LARGE_ANSWER || response.destroyed) return;
@@ -69,7 +69,7 @@ export class Responses {
   #keepTicking(): void {
     if (this.#ticking || this.#closed) return;
     this.#ticking = true;
-    this.#alarm.ringBy(this.#clock.now() + KEEP_ALIVE_MS);
+    this.#alarm.scheduleBy(this.#clock.now() + KEEP_ALIVE_MS);
   }
 
   #tick(): void {
@@ -92,7 +92,7 @@ export class Responses {
 }
 
 /** One HTTP response. It is plain JSON, which is cheapest, unless something has to be said before the answer. */
-export class HttpOutlet implements Outlet {
+export class HttpResponseSink implements ResponseSink {
   readonly #response: ServerResponse;
   readonly #streams: boolean;
   readonly #responses: Responses;

@@ -1,9 +1,9 @@
 import type { Clock } from "../../../base/clock.ts";
-import { Alarm } from "../../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import type { SharedSession } from "../../peers.ts";
 import type { Session } from "../../session/session.ts";
 import type { View } from "../../views/view.ts";
-import type { HttpOutlet } from "./responses.ts";
+import type { HttpResponseSink } from "./responses.ts";
 
 /** Long, since many clients can't make a new session by themselves, and an idle one costs next to nothing. */
 export const SESSION_IDLE_MS = 12 * 3_600_000;
@@ -15,7 +15,7 @@ export interface HttpSession {
   /** The token that made it. No other may use it. */
   readonly principal: string | undefined;
   /** Its GET stream. */
-  stream: HttpOutlet | undefined;
+  stream: HttpResponseSink | undefined;
   usedAt: number;
   /** Where there are other replicas. */
   shared?: SharedSession;
@@ -26,12 +26,12 @@ const isIdle = ({ session, stream }: HttpSession) => !stream && session.exchange
 /** Legacy HTTP sessions. Clients vanish without a word, so they are capped and expire. */
 export class Sessions {
   readonly #clock: Clock;
-  readonly #alarm: Alarm;
+  readonly #alarm: DeadlineTimer;
   readonly #sessions = new Map<string, HttpSession>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
-    this.#alarm = new Alarm(clock, () => this.#sweep());
+    this.#alarm = new DeadlineTimer(clock, () => this.#sweep());
   }
 
   /** Makes room if it must, by ending the session that has been idle longest. Returns false if none is idle. */
@@ -47,7 +47,7 @@ export class Sessions {
   add(session: Session, principal: string | undefined): HttpSession {
     const added = { session, principal, stream: undefined, usedAt: this.#clock.now() };
     this.#sessions.set(session.id, added);
-    this.#alarm.ringBy(added.usedAt + SWEEP_MS);
+    this.#alarm.scheduleBy(added.usedAt + SWEEP_MS);
     return added;
   }
 
@@ -85,6 +85,6 @@ export class Sessions {
       if (!isIdle(each)) each.usedAt = now;
       else if (now - each.usedAt >= SESSION_IDLE_MS) this.end(each);
     }
-    if (this.#sessions.size > 0) this.#alarm.ringBy(now + SWEEP_MS);
+    if (this.#sessions.size > 0) this.#alarm.scheduleBy(now + SWEEP_MS);
   }
 }

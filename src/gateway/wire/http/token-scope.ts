@@ -1,4 +1,4 @@
-import type { Pass } from "../../../auth/active-token.ts";
+import type { ActiveToken } from "../../../auth/active-token.ts";
 import { ErrorCode } from "../../../protocol/message.ts";
 import type { Exchange } from "../../exchange.ts";
 import type { Gateway } from "../../gateway.ts";
@@ -11,8 +11,8 @@ import type { Sessions } from "./sessions.ts";
 export const REVOKED = "The token has been revoked";
 
 /** One named token's share of a gateway: its views, and all that ends when it is revoked. */
-export class Tenant {
-  readonly pass: Pass;
+export class TokenScope {
+  readonly pass: ActiveToken;
   readonly #gateway: Gateway;
   readonly #sessions: Sessions;
   readonly #subfleets: readonly Subfleet[];
@@ -22,14 +22,14 @@ export class Tenant {
   /** Those that belong to no session. */
   readonly #exchanges = new Set<Exchange>();
 
-  constructor(pass: Pass, gateway: Gateway, sessions: Sessions) {
+  constructor(pass: ActiveToken, gateway: Gateway, sessions: Sessions) {
     const reached = new Subfleet(gateway.fleet, (server) => pass.grant.reaches(server));
     const readable = new Subfleet(gateway.fleet, (server) => pass.grant.reads(server));
     this.pass = pass;
     this.#gateway = gateway;
     this.#sessions = sessions;
     this.#subfleets = [reached, readable];
-    this.#merged = gateway.fronted(new GrantedView(pass, new MergedView(reached), new MergedView(readable)));
+    this.#merged = gateway.withToolSearch(new GrantedView(pass, new MergedView(reached), new MergedView(readable)));
   }
 
   /** As `Gateway.view`. */

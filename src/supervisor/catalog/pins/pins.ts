@@ -1,9 +1,9 @@
 import { coalesced } from "../../../base/coalesce.ts";
-import { Alarm } from "../../../base/deadline-timer.ts";
+import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import { oneLine } from "../../../base/text.ts";
 import type { Entry } from "../../../protocol/listings.ts";
 import { readWithin } from "../../../store/read-within.ts";
-import type { ServerSite } from "../../pool/context.ts";
+import type { ServerContext } from "../../pool/context.ts";
 import { definitionOf } from "./definition.ts";
 import { type Approved, PINS_SPACE, readPins, writePins } from "./record.ts";
 import { approving, isApproved, type Listed, type Review, reviewOf } from "./review.ts";
@@ -12,10 +12,10 @@ import { approving, isApproved, type Listed, type Review, reviewOf } from "./rev
 export interface Pinned {
   listing(kind: "tools"): { readonly entries: ReadonlyMap<string, Entry>; readonly held: readonly Entry[] } | undefined;
   /** Sorts its tools again into those shown and those held back. */
-  rejudge(): void;
+  applyPins(): void;
 }
 
-type Home = Pick<ServerSite, "name" | "runtime" | "journal">;
+type Home = Pick<ServerContext, "name" | "runtime" | "log">;
 
 const LOCK_WAIT_MS = 20_000;
 /** A store that failed for a moment says nothing when it works again. */
@@ -38,10 +38,10 @@ export class Pins {
   readonly loaded: Promise<void>;
   /** Why every tool is held back, if it is. */
   problem: string | undefined;
-  readonly #site: Home;
+  readonly #context: Home;
   readonly #catalogs: () => readonly Pinned[];
   readonly #unwatch: (() => void) | undefined;
-  readonly #retry: Alarm;
+  readonly #retry: DeadlineTimer;
   /** Undefined until the first listing. */
   #approved: Approved | undefined;
   /** What `#approved` was read from, or written as. */
@@ -51,16 +51,16 @@ export class Pins {
   #isClosed = false;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(site: Home, catalogs: () => readonly Pinned[]) {
-    this.#site = site;
+  constructor(context: Home, catalogs: () => readonly Pinned[]) {
+    this.#context = context;
     this.#catalogs = catalogs;
     const reload = coalesced(() => this.#inTurn(() => this.#load()));
-    this.#retry = new Alarm(site.runtime.clock, () => void reload());
+    this.#retry = new DeadlineTimer(context.runtime.clock, () => void reload());
     this.loaded = reload().then(() => {
       this.#isLoaded = true;
       this.#rejudge();
     });
-    this.#unwatch = site.runtime.store?.watch(PINS_SPACE, site.name, () => void reload());
+    this.#unwatch = context.runtime.store?.watch(PINS_SPACE, context.name, () => void reload());
   }
 
   /** Those of a listing's tools that are held back. The first listing is trusted. */
@@ -69,7 +69,7 @@ export class Pins {
     const approved = this.#approved ?? this.#trust(tools);
     const held = tools.filter((tool) => !isApproved(approved, listedAs(tool)));
     if (held.length > 0 && !this.problem)
-      this.#site.journal.trouble(`Held back new or changed tools (${held.length})`, { hint: this.hint });
+      this.#context.log.trouble(`Held back new or changed tools (${held.length})`, { hint: this.hint });
     return held;
   }
 
@@ -79,7 +79,7 @@ export class Pins {
   }
 
   get hint(): string {
-    return `A person can see the difference and let it through with \`upkeep approve ${this.#site.name}\`.`;
+    return `A person can see the difference and let it through with \`upkeep approve ${this.#context.name}\`.`;
   }
 
   review(): Review {
@@ -129,12 +129,12 @@ export class Pins {
 
   /** Pins that have vanished, or that are out of reach, stay in force: they let nothing new through. */
   async #load(): Promise<void> {
-    const { runtime, name } = this.#site;
+    const { runtime, name } = this.#context;
     try {
       this.#take(runtime.store && (await readWithin(runtime.store, runtime.clock, PINS_SPACE, name)));
     } catch (error) {
       if (this.#text === undefined) this.#failClosed("read", error);
-      if (!this.#isClosed) this.#retry.ringBy(runtime.clock.now() + RETRY_MS);
+      if (!this.#isClosed) this.#retry.scheduleBy(runtime.clock.now() + RETRY_MS);
     }
   }
 
@@ -154,7 +154,7 @@ export class Pins {
 
   async #write(approved: Approved): Promise<void> {
     const text = writePins(approved);
-    await this.#site.runtime.store?.set(PINS_SPACE, this.#site.name, text);
+    await this.#context.runtime.store?.set(PINS_SPACE, this.#context.name, text);
     this.#text = text;
   }
 
@@ -162,7 +162,7 @@ export class Pins {
     const why = oneLine(error instanceof Error ? error.message : String(error));
     const problem = `tools: all are held back, because the pins can't be ${verb}: ${why}`;
     if (problem === this.problem) return;
-    this.#site.journal.trouble(problem);
+    this.#context.log.trouble(problem);
     this.#text = undefined;
     this.#adopt(NONE, problem);
   }
@@ -174,11 +174,11 @@ export class Pins {
   }
 
   #rejudge(): void {
-    for (const catalog of this.#catalogs()) catalog.rejudge();
+    for (const catalog of this.#catalogs()) catalog.applyPins();
   }
 
   #exclusively<T>(work: () => Promise<T>): Promise<T> {
-    const { runtime, name } = this.#site;
+    const { runtime, name } = this.#context;
     return this.#inTurn(() => runtime.store?.lock(PINS_SPACE, name, AbortSignal.timeout(LOCK_WAIT_MS), work) ?? work());
   }
 

@@ -1,7 +1,7 @@
 import { userInfo } from "node:os";
 import { basename, isAbsolute } from "node:path";
 import type { Clock } from "../../../base/clock.ts";
-import { runErrand } from "../helper-command.ts";
+import { runHelper } from "../helper-command.ts";
 import type { Variables } from "./program.ts";
 
 export interface ShellAnswer {
@@ -84,7 +84,7 @@ async function run(shell: string, env: Variables, clock: Clock, signal: AbortSig
       return path !== undefined;
     };
     const args = [...flags.filter((flag) => flag !== "-l" || !C_SHELLS.has(basename(shell))), "-c", QUESTION];
-    const outcome = await runErrand({ command: shell, args, env, cwd: "/", limitMs, signal, read }, clock);
+    const outcome = await runHelper({ command: shell, args, env, cwd: "/", limitMs, signal, read }, clock);
     timedOut ||= outcome === "timed-out";
     if (path !== undefined) return { shell, folders: path.split(":").filter(isAbsolute), timedOut };
     if (signal.aborted) break;

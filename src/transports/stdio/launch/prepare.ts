@@ -1,6 +1,6 @@
 // What few launches need before their spawn. It is loaded only for them.
 import type { CommandLaunch } from "../../../config/settings.ts";
-import type { ConnectionOptions } from "../../transport.ts";
+import type { TransportOptions } from "../../transport.ts";
 import { THIS_SYSTEM } from "../system.ts";
 import { Container } from "../terminate/container.ts";
 import { askLoginShell } from "./login-shell.ts";
@@ -17,7 +17,7 @@ export interface Plan {
 /** Widens the launch's PATH if it lacks a program. A missing interpreter is left for `env` itself to report. */
 export async function findProgram(
   launch: CommandLaunch,
-  { clock }: ConnectionOptions,
+  { clock }: TransportOptions,
   signal: AbortSignal,
 ): Promise<Plan> {
   const program = missingProgram(launch, THIS_SYSTEM);
@@ -28,7 +28,7 @@ export async function findProgram(
   return program === launch.command ? found : { launch: found.launch };
 }
 
-export function withContainer(plan: Plan, { closeTimeout }: ConnectionOptions): Plan {
+export function withContainer(plan: Plan, { closeTimeout }: TransportOptions): Plan {
   if (plan.looked || !isContainerEngine(plan.launch.command, THIS_SYSTEM)) return plan;
   const container = Container.of(plan.launch, closeTimeout);
   return container ? { launch: container.launch, container } : plan;

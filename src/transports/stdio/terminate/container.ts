@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { Clock } from "../../../base/clock.ts";
 import type { CommandLaunch } from "../../../config/settings.ts";
-import { runErrand } from "../helper-command.ts";
+import { runHelper } from "../helper-command.ts";
 import { type ContainerRun, readContainerRun } from "../launch/container-run.ts";
 import { environmentOf } from "../launch/program.ts";
 import { ON_WINDOWS } from "../launch/spawn.ts";
@@ -93,7 +93,7 @@ export class Container {
     if (id || this.#run.cidfile === undefined) remove(this.#file);
     filesInUse.delete(this.#file);
     if (id && !(await this.#end(id, clock, closingSince + this.#closeTimeout))) {
-      this.#watchdog?.unleash();
+      this.#watchdog?.trigger();
       return id;
     }
     this.#watchdog?.dismiss();
@@ -106,7 +106,7 @@ export class Container {
     const env = environmentOf(this.launch, THIS_SYSTEM);
     const order = async (...words: string[]) => {
       const args = [...this.#run.globalArgs, ...words, id];
-      return (await runErrand({ command, args, env, cwd, limitMs: deadline - clock.now() }, clock)) === "over";
+      return (await runHelper({ command, args, env, cwd, limitMs: deadline - clock.now() }, clock)) === "over";
     };
     const grace = Math.min(graceOf(this.#closeTimeout), deadline - clock.now() - ENGINE_TIME_MS);
     if (!(await order("stop", "-t", inSeconds(grace)))) return false;

@@ -18,7 +18,7 @@ const LONGEST_POLL_MS = 50;
 export const graceOf = (closeTimeout: number): number => closeTimeout * WAIT_SHARE;
 
 /** Ends a process tree in steps, and takes each next step only if the last did not do. */
-export class Sweep {
+export class ProcessTreeKiller {
   readonly #tree: ProcessTree;
   readonly #clock: Clock;
   readonly #exit: Promise<void>;

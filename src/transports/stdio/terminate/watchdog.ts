@@ -6,7 +6,7 @@ import { codeOf } from "../launch/spawn.ts";
 /** A shell that keeps dying is replaced at most this often. */
 const RESPAWN_INTERVAL_MS = 1_000;
 
-export interface Duty {
+export interface WatchdogScript {
   /** Shown by `ps`. */
   readonly name: string;
   /** It reads its input, which ends when upkeep does, however that happens. Then it cleans up. */
@@ -18,13 +18,13 @@ export interface Duty {
 
 /** A shell that outlives upkeep, and is replaced if it dies first. It never keeps the host alive. POSIX only. */
 export class Watchdog {
-  readonly #duty: Duty;
+  readonly #duty: WatchdogScript;
   #line = "";
   #shell: ChildProcess | undefined;
   /** Runs after each respawn. It is Node's own timer, because it must not keep the host alive. */
   #pause: NodeJS.Timeout | undefined;
 
-  constructor(duty: Duty) {
+  constructor(duty: WatchdogScript) {
     this.#duty = duty;
   }
 
@@ -44,7 +44,7 @@ export class Watchdog {
   }
 
   /** Has the shell do now what it would on upkeep's death. */
-  unleash(): void {
+  trigger(): void {
     this.#shell?.stdin?.end();
     this.#shell = undefined;
     this.dismiss();
