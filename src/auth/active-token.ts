@@ -7,17 +7,17 @@ import { Bucket } from "./rate.ts";
 
 export interface RateLimited {
   readonly why: string;
-  /** For the Retry-After header. */
+  /** The value of the Retry-After header. */
   readonly seconds: number;
 }
 
-/** A named token in a running upkeep, from its first request until it is revoked. */
+/** A named token's state in one upkeep process, from its first request until it is revoked. */
 export class ActiveToken {
   readonly id: string;
   readonly name: string;
   readonly monitor: boolean;
   readonly grant: Grant;
-  /** Emitted once. Whoever holds something open for the token ends it then. */
+  /** Emitted once, so that listeners can close the sessions and streams that they hold for this token. */
   readonly revocation = new Listeners();
   isRevoked = false;
   readonly #clock: Clock;
@@ -32,7 +32,7 @@ export class ActiveToken {
     this.#bucket = rate && new Bucket(rate, clock.now());
   }
 
-  /** Counts requests against its rate limit, or says why they must wait. */
+  /** Counts requests against the token's rate limit. Returns why they must wait if they exceed it. */
   spend(requests: number): RateLimited | undefined {
     const waitMs = this.#bucket?.take(requests, this.#clock.now());
     if (!this.#bucket || !waitMs) return undefined;

@@ -8,7 +8,7 @@ import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../store/home.ts";
 
 export interface AdminToken {
   readonly value: string;
-  /** Where it is stored; undefined if it came from UPKEEP_TOKEN. */
+  /** The file that holds the token. Undefined if the token came from UPKEEP_TOKEN. */
   readonly file: string | undefined;
 }
 
@@ -44,7 +44,7 @@ async function createToken(home: string): Promise<void> {
   await mkdir(home, { recursive: true, mode: PRIVATE_FOLDER });
   try {
     await writeFile(draft, `${newToken()}\n`, { mode: PRIVATE_FILE, flush: true });
-    // A link appears whole, and unlike a rename it never replaces the token of a process that was quicker.
+    // A hard link appears atomically, and unlike a rename it never replaces the token of a process that was quicker.
     await link(draft, tokenFile(home));
   } catch (error) {
     if (errorCode(error) !== "EEXIST") throw error;
@@ -60,7 +60,7 @@ function checked(text: string, file: string | undefined): AdminToken {
   throw new ConfigError(`${file ?? "UPKEEP_TOKEN"} does not hold a usable token`, hint);
 }
 
-/** Tests an Authorization header, in a time that says nothing of how much of the token was right. */
+/** Returns a check for an Authorization header. It runs in constant time, so timing reveals nothing about the token. */
 export function bearerCheck(token: string): (authorization: string | undefined) => boolean {
   const expected = Buffer.from(token, "latin1");
   const given = Buffer.alloc(expected.length);

@@ -7,22 +7,23 @@ import { ActiveToken } from "./active-token.ts";
 import { type NamedToken, offeredHash, parseTokens, TOKENS_KEY, TOKENS_SPACE, TRUST_MS } from "./named-tokens.ts";
 
 /**
- * The named tokens of a running upkeep. A watch may lag by a second, so it serves only to end what is open already. An
- * unknown token is judged by a new read, and a known one by a read that began within `TRUST_MS`, which a revocation
- * waits out. So both creating and revoking hold for the very next request, and calls cost no read of their own.
+ * Checks named tokens. An unknown token causes a new read of the store, and a known one is accepted on a read that
+ * began within `TOKEN_CACHE_MS`, which `revokeToken` waits out. So creating and revoking both apply to the very next
+ * request, and calls need no read of their own. The store's watch may lag by a second, so it is used only to close what
+ * a revoked token still has open.
  */
 export class Keyring {
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #logger: Logger;
-  /** Both by hash. */
+  /** Both maps are keyed by the token's hash. */
   #tokens = new Map<string, NamedToken>();
   readonly #passes = new Map<string, ActiveToken>();
-  /** What `#tokens` was made from. */
+  /** The stored text that `#tokens` was parsed from. */
   #text: string | undefined;
-  /** When the last read that has ended began. */
+  /** The start time of the last completed read. */
   #readAt = -Infinity;
-  /** Why it failed, if it did. */
+  /** Why the last read failed, if it did. */
   #problem: string | undefined;
   #unwatch: (() => void) | undefined;
   #closed = false;
@@ -63,7 +64,7 @@ export class Keyring {
     this.#readAt = begun;
   });
 
-  /** While they can't be read, any of them may have been revoked, so all are. */
+  /** Revokes all tokens, because any of them may have been revoked while the store can't be read. */
   #failed(error: unknown): void {
     this.#adopt(undefined);
     const problem = `The named tokens can't be read, so none is accepted: ${error instanceof Error ? error.message : error}`;
@@ -76,7 +77,7 @@ export class Keyring {
     this.#tokens = new Map(parseTokens(text).map((token) => [token.hash, token]));
     this.#text = text;
     for (const [hash, pass] of this.#passes) {
-      // Terms that were edited by hand end the pass too, and the next request gets a new one.
+      // A token whose settings were edited by hand is revoked too. Its next request activates it with the new ones.
       if (JSON.stringify(this.#tokens.get(hash)) === JSON.stringify(before.get(hash))) continue;
       this.#passes.delete(hash);
       pass.revoke();

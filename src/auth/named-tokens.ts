@@ -1,4 +1,4 @@
-// The named tokens as they are stored: one record for all, so that one read decides a request.
+// The storage of named tokens. One record holds them all, so that a request needs at most one read.
 import { createHash, randomBytes } from "node:crypto";
 import { type Clock, systemClock } from "../base/clock.ts";
 import { NAMED_TOKEN_PREFIX } from "../base/redact.ts";
@@ -11,14 +11,14 @@ export const TOKENS_SPACE = "tokens";
 export const TOKENS_KEY = "named";
 const FORMAT_VERSION = 1;
 const LOCK_WAIT_MS = 20_000;
-/** How long a running upkeep goes by one read of the tokens. */
+/** How long an upkeep process relies on one read of the tokens. */
 export const TRUST_MS = 100;
 
 const BEARER = new RegExp(`^[Bb][Ee][Aa][Rr][Ee][Rr] +(${NAMED_TOKEN_PREFIX}[\\w-]{43})$`);
 
 export interface TokenTerms {
   readonly name: string;
-  /** It reads status, events and metrics, and has no use for `allow`. */
+  /** A monitor token can only read status, events and metrics, so `allow` does not apply to it. */
   readonly monitor: boolean;
   readonly allow: readonly Allowance[];
   readonly readOnly: boolean;
@@ -28,7 +28,10 @@ export interface TokenTerms {
 }
 
 export interface NamedToken extends TokenTerms {
-  /** Random, and never shown. What a token makes is filed under it, so a new token of an old name inherits nothing. */
+  /**
+   * A random id that is never shown. It owns the token's sessions and tasks, so a new token that reuses a name inherits
+   * nothing.
+   */
   readonly id: string;
   readonly hash: string;
 }
@@ -77,7 +80,7 @@ export async function listTokens(store: Store): Promise<NamedToken[]> {
   return parseTokens(await store.get(TOKENS_SPACE, TOKENS_KEY));
 }
 
-/** Resolves to the token itself, which nothing keeps, or to undefined if the name is taken. */
+/** Resolves to the secret, which is stored only as a hash, or to undefined if the name is taken. */
 export async function createToken(store: Store, terms: TokenTerms): Promise<string | undefined> {
   const secret = NAMED_TOKEN_PREFIX + randomBytes(32).toString("base64url");
   const token = { ...terms, id: randomBytes(16).toString("hex"), hash: hashOf(secret) };
@@ -87,14 +90,14 @@ export async function createToken(store: Store, terms: TokenTerms): Promise<stri
   return isNew ? secret : undefined;
 }
 
-/** Resolves to whether there was one, once no upkeep goes by an earlier read. */
+/** Resolves to whether the token existed, once no upkeep process can still have it cached. */
 export async function revokeToken(store: Store, name: string, clock: Clock = systemClock): Promise<boolean> {
   const wasThere = await edit(store, (tokens) => tokens.filter((token) => token.name !== name));
   if (wasThere) await new Promise<void>((resolve) => clock.after(TRUST_MS, resolve));
   return wasThere;
 }
 
-/** Under the lock, or a token that is made just then could bring back one that is being revoked. */
+/** Edits under the lock, because a concurrent creation could otherwise restore a token that is being revoked. */
 function edit(store: Store, addOrRemove: (tokens: NamedToken[]) => NamedToken[]): Promise<boolean> {
   return store.lock(TOKENS_SPACE, TOKENS_KEY, AbortSignal.timeout(LOCK_WAIT_MS), async () => {
     const before = await listTokens(store);

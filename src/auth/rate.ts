@@ -15,7 +15,9 @@ export class Bucket {
     this.#at = now;
   }
 
-  /** Takes all of them and returns 0, or takes none and returns how long to wait: Infinity if they can never fit. */
+  /**
+   * Counts all the requests and returns 0, or counts none and returns how long to wait: Infinity if they can never fit.
+   */
   take(requests: number, now: number): number {
     const { requests: capacity, perMs } = this.rate;
     if (requests > capacity) return Infinity;

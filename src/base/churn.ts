@@ -35,7 +35,7 @@ export class ChurnMap<K, V> {
     this.#map = new Map();
   }
 
-  /** Like `values` and `entries`, a snapshot, oldest first. */
+  /** `keys`, `values` and `entries` return snapshots, oldest entry first. */
   keys(): K[] {
     return [...this.#map.keys()];
   }
@@ -64,7 +64,7 @@ export class ChurnSet<T> {
     return this.#map.delete(item);
   }
 
-  /** Over a snapshot, oldest first. */
+  /** Iterates over a snapshot, oldest item first. */
   [Symbol.iterator](): Iterator<T> {
     return this.#map.keys().values();
   }

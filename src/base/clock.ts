@@ -3,7 +3,7 @@ export interface Timer {
 }
 
 export interface Clock {
-  /** Milliseconds on a scale that never jumps. Every deadline is measured on it. */
+  /** Monotonic time in milliseconds. Every deadline is measured on it. */
   now(): number;
   /** Milliseconds since 1970, for showing to people and for reading HTTP dates. */
   date(): number;
@@ -11,7 +11,7 @@ export interface Clock {
   after(delayMs: number, action: () => void): Timer;
 }
 
-/** Node fires any longer timer at once. */
+/** Node fires a timer with a longer delay immediately. */
 const LONGEST_DELAY_MS = 2 ** 31 - 1;
 
 export const systemClock: Clock = {

@@ -1,6 +1,6 @@
 /**
- * Runs `work` one at a time. Each caller gets a run that began after it asked, so it never sees what was read too
- * early; all who ask during one run share the next.
+ * Runs `work` with no two runs overlapping. Each caller gets a run that began after its call, so the result is never
+ * stale. All calls made during one run share the next run.
  */
 export function coalesced<T>(work: () => Promise<T>): () => Promise<T> {
   let last: Promise<unknown> = Promise.resolve();

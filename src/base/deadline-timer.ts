@@ -1,8 +1,8 @@
 import type { Clock, Timer } from "./clock.ts";
 
 /**
- * One timer for many deadlines. It rings at the earliest time asked for; its owner then looks at what is due and asks
- * again. A deadline that is met or moved later costs nothing: the alarm just rings once in vain.
+ * One timer for many deadlines. It fires at the earliest time scheduled; its owner then handles what is due and
+ * schedules again. A deadline that is met or postponed needs no cancelling: the timer just fires once with nothing due.
  */
 export class DeadlineTimer {
   readonly #clock: Clock;

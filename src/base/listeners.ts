@@ -7,7 +7,7 @@ export class Listeners<Args extends unknown[] = []> {
     return this.#listeners.size;
   }
 
-  /** Returns the function that removes it again. */
+  /** Returns a function that removes the listener. */
   add(listener: (...args: Args) => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
@@ -17,7 +17,7 @@ export class Listeners<Args extends unknown[] = []> {
     for (const listener of [...this.#listeners]) listener(...args);
   }
 
-  /** Resolves to true once `holds`, which is checked now and at every event, or to false at the limit. */
+  /** Checks `condition` now and at every event. Resolves to true once it holds, or to false after `limitMs`. */
   until(holds: () => boolean, clock: Clock, limitMs: number): Promise<boolean> {
     if (holds()) return Promise.resolve(true);
     return new Promise((resolve) => {

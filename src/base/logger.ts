@@ -1,6 +1,6 @@
 export type LogFields = Readonly<Record<string, unknown>>;
 
-/** Routine trouble with a server is `warn`; `error` is for upkeep's own faults. Callers redact what they pass. */
+/** A server's failures are logged as `warn`; `error` is for upkeep's own faults. Callers redact what they pass. */
 export interface Logger {
   debug(message: string, fields?: LogFields): void;
   info(message: string, fields?: LogFields): void;

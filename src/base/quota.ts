@@ -7,7 +7,7 @@ export class Quota {
     this.limit = limit;
   }
 
-  /** Takes nothing, and returns false, if that much is not left. */
+  /** Returns false, and reserves nothing, if fewer than `bytes` are left. */
   take(bytes: number): boolean {
     if (this.#used + bytes > this.limit) return false;
     this.#used += bytes;

@@ -15,7 +15,7 @@ type Span = readonly [start: number, end: number];
 /** Masks secrets by value: as they are, line by line, and as a URL, a form or a JSON string would spell them. */
 export function redactor(secrets: Iterable<string>): Redact {
   const spellings = [...new Set([...secrets].flatMap(spellingsOf))].filter(({ length }) => length >= SHORTEST_SECRET);
-  // Not one regular expression: that misses a secret which overlaps another, and V8 refuses a very long one.
+  // A single regular expression would miss a secret that overlaps another, and V8 refuses a very long one.
   return (text, state) => {
     const spans: Span[] = [];
     if (text.includes(NAMED_TOKEN_PREFIX))
@@ -31,7 +31,7 @@ export function redactor(secrets: Iterable<string>): Redact {
   };
 }
 
-/** A token that was replaced this many secrets ago is long dead. */
+/** A token that is older than this many newer secrets has long since expired. */
 const MAX_LEARNED = 64;
 
 /** A redactor that can be told of further secrets, such as tokens, which come and go. */
@@ -48,7 +48,7 @@ export function learningRedactor(fixed: readonly string[]): {
     },
     learn(secrets) {
       for (const secret of secrets) {
-        // Adding it again makes it the youngest.
+        // Adding a known secret again makes it the newest, so that it is evicted last.
         if (!learned.delete(secret)) current = undefined;
         learned.add(secret);
       }
@@ -64,7 +64,7 @@ function spellingsOf(secret: string): string[] {
   return [secret, ...lines, encodeURIComponent(wellFormed), inForm, JSON.stringify(secret).slice(1, -1)];
 }
 
-/** Where the text's end begins to spell the secret, if it does. */
+/** If the text ends with the beginning of the secret, returns the index where that beginning starts. */
 function startOfUnfinished(text: string, secret: string): number | undefined {
   const opening = secret.slice(0, SHORTEST_SECRET);
   for (let at = text.indexOf(opening, text.length - secret.length); at >= 0; at = text.indexOf(opening, at + 1)) {

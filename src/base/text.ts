@@ -1,4 +1,5 @@
-// Node's `stripVTControlCharacters` can take everything from a colour code to a later BEL for one sequence.
+// Node's `stripVTControlCharacters` is not used, because it can mistake everything from a colour code to a later BEL
+// for one sequence.
 /** Colours and cursor moves. */
 const CSI = String.raw`(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]`;
 /** Titles and links. One that does not end on its own line loses only its introducer. */
@@ -7,7 +8,7 @@ const SHORT_ESCAPE = String.raw`\x1b[(-/]?[0-~]`;
 const CONTROL = String.raw`(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]`;
 const UNPRINTABLE = new RegExp([CSI, OSC, SHORT_ESCAPE, CONTROL].join("|"), "gu");
 
-/** Text that can't move a terminal's cursor, retitle its window or reverse what follows. Keeps tabs and newlines. */
+/** Removes whatever could move a terminal's cursor, retitle its window or reverse text. Keeps tabs and newlines. */
 export function printable(text: string): string {
   return text.replace(UNPRINTABLE, "");
 }

@@ -15,7 +15,7 @@ export async function withFileLock<T>(file: string, giveUp: AbortSignal, work: (
   try {
     return await work();
   } finally {
-    // A lock that was taken over is no longer ours to release.
+    // The release fails if another process has taken the lock over, which is harmless.
     await release().catch(() => {});
   }
 }
@@ -24,7 +24,7 @@ async function acquire(file: string, giveUp: AbortSignal): Promise<() => Promise
   for (;;) {
     giveUp.throwIfAborted();
     try {
-      // A holder that was frozen for too long can't undo what it has begun, so it goes on. The default would crash it.
+      // By default, losing the lock crashes the process. A holder that was frozen can't undo its work, so it goes on.
       return await lock(file, { realpath: false, stale: STALE_MS, update: RENEW_MS, onCompromised() {} });
     } catch (error) {
       if (errorCode(error) !== "ELOCKED") throw error;

@@ -4,7 +4,7 @@ import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "./home.ts";
 import type { Store } from "./store.ts";
 import { watchStoredFile } from "./watch-file.ts";
 
-/** The version of the layout: a folder a space, a file a key. */
+/** The version of the layout, which has a folder for each space and a file for each key. */
 const LAYOUT = "v1";
 
 /** A store in `home`. A write is atomic, and the operations on one key take effect in the order they were asked for. */

@@ -4,7 +4,7 @@ import type { Store } from "./store.ts";
 
 const READ_LIMIT_MS = 5_000;
 
-/** For a read that requests wait on: it throws if the store is slow. */
+/** Reads a value that requests are waiting for, and throws if the store is slow. */
 export async function readWithin(store: Store, clock: Clock, space: string, key: string): Promise<string | undefined> {
   const reading = store.get(space, key).then((value) => ({ value }));
   const read = await within(clock, READ_LIMIT_MS, reading);

@@ -29,7 +29,7 @@ export function watchStoredFile(path: Promise<string>, changed: () => void): () 
   };
 }
 
-/** Undefined where the system has no watch to spare. */
+/** Returns undefined if the system can't watch the folder, as when it has run out of watches. */
 function watchFolderOf(file: string, changed: () => void): FSWatcher | undefined {
   try {
     const concernsFile = (name: string | null) => name === null || name === basename(file);

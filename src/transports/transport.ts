@@ -9,14 +9,14 @@ import type { TransportName } from "./name.ts";
 export type Headers = Readonly<Record<string, string>>;
 
 /**
- * One way to one server, for one epoch. A connection moves messages and reports what it sees, by type. It decides
- * nothing: what a fault means for the server, and whether a call is sent again, is for the lifecycle's rules.
- * No method throws, and none calls back into `ConnectionEvents` before it has returned.
+ * The pipe or HTTP client under one connection to a server. A transport moves messages and reports typed faults. It
+ * decides nothing: the lifecycle's rules say what a fault means for the server, and whether a call is sent again. No
+ * method throws, and none calls back into `TransportEvents` before it has returned.
  */
 export interface Transport {
   readonly name: TransportName;
   readonly pid: number | undefined;
-  /** Whether the server has given this connection an `Mcp-Session-Id`. */
+  /** Whether the server has given this transport an `Mcp-Session-Id`. */
   readonly hasSession: boolean;
 
   /** Sends a request. Unless it is abandoned, its answer, `failed` or `ended` follows if the server ever reacts. */
@@ -34,7 +34,7 @@ export interface Transport {
    */
   abandon(id: number): boolean;
 
-  /** The legacy handshake has agreed on a version, which every later HTTP request names. */
+  /** Sets the version that the legacy handshake agreed on, which every later HTTP request names in a header. */
   agree(protocolVersion: string): void;
 
   /** Opens, and keeps reopening, legacy Streamable HTTP's GET stream. Elsewhere it does nothing. */
@@ -45,9 +45,9 @@ export interface Transport {
   clearStderrTail(): void;
 
   /**
-   * Ends the connection and all that it owns within `closeTimeout`; never rejects, and may be called again.
-   * `graceful` first gives a process time to leave on the end of stdin, and DELETEs a session.
-   * From this call on, only `output` is reported.
+   * Ends the transport and all that it owns within `closeTimeout`; never rejects, and may be called again. `graceful`
+   * first gives a process time to exit after stdin closes, and DELETEs a session. From this call on, only `output` is
+   * reported.
    */
   close(graceful: boolean): Promise<void>;
 }
@@ -69,17 +69,20 @@ export interface RequestFailure {
 export interface TransportEvents {
   /** `stream` is the id of the request on whose own HTTP response stream the message came. */
   message(message: Message, stream?: number): void;
-  /** One request will get no answer. The connection itself goes on. */
+  /** One request will get no answer. The transport itself stays open. */
   failed(id: number, failure: RequestFailure): void;
-  /** The connection is over: reported once, after every message that had arrived. `unsent` never reached the server. */
+  /**
+   * The transport has ended. This is reported once, after every message that had arrived. `unsent` lists the requests
+   * that never reached the server.
+   */
   ended(fault: Fault, unsent: readonly number[]): void;
-  /** Something beside any request hints that the server is gone, such as a GET stream that can't be reopened. */
+  /** Something outside any request suggests that the server is gone, such as a GET stream that can't be reopened. */
   requestProbe(): void;
   /** A redacted line of stderr, or of whatever else the server wrote that is not JSON-RPC. */
   output(source: "stderr" | "noise", line: string): void;
 }
 
-/** A 401 or a 403. */
+/** A request that the server answered with 401 or 403. */
 export interface Denial {
   readonly failure: RequestFailure;
   /** The `WWW-Authenticate` header, or empty. */
@@ -90,9 +93,12 @@ export interface Denial {
   readonly repeated: boolean;
 }
 
-/** Where a connection gets an `Authorization` header that changes over time. Nothing here rejects or waits forever. */
+/** Supplies a transport with an `Authorization` header that changes over time. No method rejects or waits forever. */
 export interface Credentials {
-  /** For a request that is about to leave. It is a promise only where something has to be read or renewed first. */
+  /**
+   * Returns the header for a request that is about to be sent. The result is a promise only if a read or renewal is
+   * needed first.
+   */
   header(): string | undefined | Promise<string | undefined>;
   /** Resolves to "resend" if there is a better header by now, and otherwise to the failure to report. */
   denied(denial: Denial): Promise<"resend" | RequestFailure>;

@@ -1,4 +1,4 @@
-// An answer that has come and can't be used fails its call in the same words on every transport.
+// Faults for an answer that is malformed or too large, shared so that every transport words them alike.
 import { formatSize } from "../base/text.ts";
 import type { Fault } from "../lifecycle/cause.ts";
 import { unreadableAnswerId } from "../protocol/server-output.ts";
@@ -12,7 +12,7 @@ export const MALFORMED: Fault = {
   hint: "The server's log shows what it sent. Look for a value such as NaN, or other output mixed into the answer.",
 };
 
-/** Whose answer some noise was meant to be, if anybody's. */
+/** Returns the id of the request that some unparseable output was meant to answer, if it has one. */
 export function malformedAnswerId(noise: string): number | undefined {
   return noise === "" ? undefined : unreadableAnswerId(noise.slice(0, EDGE_SIZE), noise.slice(-EDGE_SIZE));
 }

@@ -1,8 +1,8 @@
-// What a person is told when a server has turned a request away, and no new token could mend that.
+// Messages and hints for a request that a server has rejected, when no new token could be obtained to fix that.
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { RequestFailure } from "../../transports/transport.ts";
 
-/** The command that logs in. Undefined for a client that acts for itself. */
+/** The command that logs in. Undefined with the client credentials grant, which needs no login. */
 export type LoginCommand = string | undefined;
 
 export interface Circumstances {
@@ -35,7 +35,7 @@ function loginHint(hadToken: boolean, command: LoginCommand): string {
   return `To log in, run \`${command}\`. If the server takes a key instead, put it in an Authorization header.`;
 }
 
-/** A scope that `isRemembered` is asked for by the next login without being named. */
+/** With `isRemembered`, the scope has been stored, so the next login asks for it without --scope. */
 export function explainScope(
   failure: RequestFailure,
   { scope, isRemembered }: { readonly scope: string | undefined; readonly isRemembered: boolean },

@@ -9,7 +9,10 @@ const DEFAULT_REDIRECT = "http://127.0.0.1:0/callback";
 const MAX_CONNECTIONS = 32;
 const PLAIN_TEXT = { "content-type": "text/plain; charset=utf-8", "cache-control": "no-store", connection: "close" };
 
-/** Where the browser is sent back to. It hands `take` the query, and `take` says whether that was the answer. */
+/**
+ * The loopback server that the browser is redirected to. `take` gets each query, and returns whether it was the
+ * authorization response.
+ */
 export class Callback {
   readonly uri: string;
   readonly #server: Server;

@@ -27,7 +27,7 @@ export function readChallenge(header: string): Challenge {
   };
 }
 
-/** Their union. It is capped, since a server could ask for new ones without end. */
+/** Returns the union of the scopes. It is capped, since a server could ask for new ones without end. */
 export function joinScopes(...scopes: readonly (string | undefined)[]): string | undefined {
   const names = scopes.flatMap((scope) => scope?.split(/\s+/) ?? []).filter((name) => SCOPE_NAME.test(name));
   return [...new Set(names)].slice(0, MAX_SCOPES).join(" ") || undefined;

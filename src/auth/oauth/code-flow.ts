@@ -47,7 +47,10 @@ export async function codeFlow(
   }
 }
 
-/** The first response with this login's `state`. Any other is ignored, so that a stray page can't end the login. */
+/**
+ * Waits for the first response with this login's `state`. Others are ignored, so that an unrelated page can't end the
+ * login.
+ */
 class Answer {
   readonly state = randomBytes(32).toString("base64url");
   readonly query: Promise<URLSearchParams>;
@@ -69,7 +72,7 @@ class Answer {
   }
 }
 
-/** The issuer is checked first: not even an error is shown if it comes from another. */
+/** Extracts the code. The issuer is checked first, so that not even an error from another issuer is shown. */
 function codeIn(query: URLSearchParams, { issuer, metadata }: Discovery): string {
   validateAuthorizationResponseIssuer({
     iss: query.get("iss") ?? undefined,

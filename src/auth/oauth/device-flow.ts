@@ -15,7 +15,7 @@ const GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code";
 const STEP_S = 5;
 const MAX_INTERVAL_S = 60;
 
-/** It polls until the server says yes or no, or `web.signal` ends the login. */
+/** Polls until the authorization server grants or denies the login, or `http.signal` aborts it. */
 export async function deviceFlow(
   web: OAuthHttp,
   found: Discovery,
@@ -43,7 +43,7 @@ export async function deviceFlow(
     } catch (error) {
       if (oauthCodeOf(error) === "authorization_pending") continue;
       if (oauthFault(error, web.context.redact).kind === "unauthorized") throw error;
-      // `slow_down`, or trouble that may pass.
+      // The error is `slow_down` or a transient failure, so poll less often.
       seconds += STEP_S;
     }
   }

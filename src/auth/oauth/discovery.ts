@@ -17,11 +17,11 @@ import type { Binding } from "./token-store.ts";
 export interface Discovery extends Audience {
   readonly metadata: AuthorizationServerMetadata & Readonly<Record<string, unknown>>;
   readonly endpoints: Endpoints;
-  /** What the server wants of a client that has nothing particular in mind. */
+  /** The scope that the server suggests, which is used when none is configured. */
   readonly scope: string | undefined;
 }
 
-/** Finds a server's authorization server, and checks that each is who it says. */
+/** Finds a server's authorization server, and checks that the metadata of each matches its address. */
 export async function discover(web: OAuthHttp, challenge: Challenge, binding: Binding): Promise<Discovery> {
   const { launch, redact } = web.context;
   const { origin, pathname } = new URL(launch.url);
@@ -41,7 +41,9 @@ export async function discover(web: OAuthHttp, challenge: Challenge, binding: Bi
   return { issuer, resource, metadata, endpoints, scope: challenge.scope ?? described?.scopes_supported?.join(" ") };
 }
 
-/** Undefined for a server of the 2025-03-26 revision, which has no such document. */
+/**
+ * Fetches the protected resource metadata. Returns undefined for a server of the 2025-03-26 revision, which has none.
+ */
 async function describeResource(
   web: OAuthHttp,
   challenge: Challenge,
@@ -71,7 +73,7 @@ function chooseIssuer({ context }: OAuthHttp, listed: readonly string[] = [], { 
 }
 
 async function describeIssuer(web: OAuthHttp, issuer: string): Promise<Discovery["metadata"]> {
-  // Of an OpenID document the SDK keeps only the keys that it knows, and the device and revocation endpoints are not.
+  // The SDK drops the keys of an OpenID document that it doesn't know, including the device and revocation endpoints.
   let last: Response | undefined;
   const fetchFn: typeof web.fetch = async (url, init) => {
     last = await web.fetch(url, init);

@@ -3,15 +3,18 @@ import type { Redact } from "../../base/redact.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { quote } from "../../transports/http/faults.ts";
 
-/** The SDK also says `server_error` of a refusal that is not OAuth's at all, such as a firewall's page. */
+/** The SDK also reports `server_error` for an error response that is not OAuth at all, such as a firewall's page. */
 const PASSING = new Set(["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"]);
-/** How the SDK words such a refusal. Only its text has the status and the body, with a parser's words between. */
+/** Matches the SDK's message for a non-OAuth error response: the status, a parser's error, and then the body. */
 const FOREIGN_REFUSAL = /^(HTTP \d+: )?Invalid OAuth error response: .*?\. Raw body: /s;
 
 export const oauthCodeOf = (error: unknown): string | undefined =>
   error instanceof OAuthError ? error.code : undefined;
 
-/** The fault in whatever a step of the flow has thrown. The SDK's errors are not passed on: they may quote a token. */
+/**
+ * Converts an error from any OAuth step into a fault. The SDK's errors are not attached, because they may quote a
+ * token.
+ */
 export function oauthFault(error: unknown, redact: Redact): Fault {
   if (error instanceof FaultError) return error.fault;
   const text = quote(error instanceof Error ? error.message : String(error), redact);
@@ -38,7 +41,7 @@ export function oauthFault(error: unknown, redact: Redact): Fault {
   return { kind: "protocol", message, hint: "Check the authorization server, and any proxy on the way to it." };
 }
 
-/** A parser's words are left out, since they quote a piece of what it met. So is a 2xx's body: it may hold new tokens. */
+/** Leaves out parser errors, which quote a piece of their input, and the body of a 2xx, which may hold new tokens. */
 function describeNonsense(error: unknown, text: string, redact: Redact): string {
   const malformed = "The authorization server's answer is not valid OAuth";
   if (error instanceof SyntaxError || (error instanceof Error && "issues" in error)) return malformed;

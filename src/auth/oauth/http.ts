@@ -17,8 +17,8 @@ const PASSING_HINT = "Any stored login is kept. Check the authorization server, 
 type Read<T> = (head: Head, body: Dispatcher.ResponseData["body"], url: URL) => Promise<T>;
 
 /**
- * OAuth's requests: with the server's proxy and TLS settings, a deadline and a size cap. It follows no redirect; the SDK
- * follows those within one origin. It throws `FaultError`, or the reason of `signal`.
+ * Sends OAuth requests with the server's proxy and TLS settings, a deadline and a size cap. It follows no redirect; the
+ * SDK follows those within one origin. Requests throw `FaultError`, or the reason of `signal`.
  */
 export class OAuthHttp {
   readonly context: OAuthContext;
@@ -29,7 +29,7 @@ export class OAuthHttp {
     this.signal = signal;
   }
 
-  /** A 5xx or a 429 is thrown here, so that nothing in its body can pass for a refusal. */
+  /** A 5xx or a 429 is thrown here, so that its body can't be mistaken for an OAuth error. */
   readonly fetch = (url: string | URL, init: RequestInit = {}): Promise<Response> =>
     this.#request(new URL(url), init, PASSING_HINT, async (head, body, target) => {
       const bytes = await readAll(body, target);
@@ -42,12 +42,12 @@ export class OAuthHttp {
       return new Response(content, { status, headers: location ? { location } : {} });
     });
 
-  /** For the MCP server itself. It leaves the body unread, since it may be a stream without an end. */
+  /** Fetches only the status and headers from the MCP server, whose body may be an endless stream. */
   peek(url: URL, init: RequestInit): Promise<Head> {
     return this.#request(url, init, undefined, async (head) => head);
   }
 
-  /** Plain HTTP only where the server's own URL has shown that it is meant: to its origin, or within this machine. */
+  /** Requires HTTPS, except for the server's own origin, or when both the address and the server are on loopback. */
   checked(address: string | URL): URL {
     const url = new URL(address);
     const server = new URL(this.context.launch.url);

@@ -1,10 +1,10 @@
-/** Whoever is logging in. */
+/** The user interface of a login, such as the terminal or the dashboard. */
 export interface LoginPrompt {
   /**
-   * Sends them to the authorization server. `take` is for an address that they paste, and says whether it was the
-   * answer. Returns the function that stops listening to them.
+   * Sends the user to the authorization server. `take` gets each address that the user pastes, and returns whether it
+   * was the authorization response. Returns a function that stops reading the user's input.
    */
   visit(url: URL, take: (address: string) => boolean, hasDeviceFlow: boolean): () => void;
-  /** Has them enter a code, on any device. */
+  /** Asks the user to enter a code at `url`, on any device. */
   enterCode(url: URL, code: string): void;
 }

@@ -26,7 +26,7 @@ export interface Logout {
   readonly unrevoked?: string;
 }
 
-/** A listing, since some servers let anyone shake hands, and since it opens no session where it is let through. */
+/** The POST is a listing, because some servers accept `initialize` without a token, and a listing opens no session. */
 const KNOCKS: readonly RequestInit[] = [
   {
     method: "POST",
@@ -36,7 +36,7 @@ const KNOCKS: readonly RequestInit[] = [
   { method: "GET", headers: { accept: EVENT_STREAM } },
 ];
 
-/** Until it has succeeded, any earlier login stays as it is. */
+/** Any earlier login stays in place until the new one has succeeded. */
 export function logIn(context: OAuthContext, { person, device, signal }: LoginOptions): Promise<TokenSet | undefined> {
   return withFaults(context, signal, async (web, vault) => {
     const challenge = await knock(web);
@@ -49,7 +49,7 @@ export function logIn(context: OAuthContext, { person, device, signal }: LoginOp
     const { issuer, resource, metadata } = found;
     const earlier = (binding.audience?.issuer ?? issuer) === issuer ? binding.scope : undefined;
     const wanted = joinScopes(earlier, configured ?? found.scope);
-    // Asked for alone, it would take the place of the server's default scopes.
+    // If `offline_access` were the only scope requested, it would replace the server's default scopes.
     const offline = wanted && metadata.scopes_supported?.includes("offline_access") ? "offline_access" : undefined;
     const grant = await (device ? deviceFlow : codeFlow)(web, found, joinScopes(wanted, offline), person);
     await vault.exclusively(grant, signal, () => vault.save(grant));
@@ -90,7 +90,9 @@ async function withFaults<T>(
   }
 }
 
-/** Asks without a token, to hear what the server wants. One that lets this through may still publish it. */
+/**
+ * Sends requests without a token to get the server's challenge. A server that accepts them may still publish metadata.
+ */
 async function knock(web: OAuthHttp): Promise<Challenge> {
   const url = new URL(web.context.launch.url);
   for (const request of KNOCKS) {

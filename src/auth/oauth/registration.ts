@@ -11,7 +11,7 @@ export interface Purpose {
   readonly scope: string | undefined;
 }
 
-/** In the specification's order: a client that was registered by hand, a metadata document, a new registration. */
+/** Picks a client id in the specification's order: a pre-registered client, a metadata document, a new registration. */
 export async function identify(web: OAuthHttp, discovery: Discovery, purpose: Purpose): Promise<Authority> {
   const { issuer, resource, endpoints, metadata } = discovery;
   const { clientId, clientSecret, clientMetadataUrl } = settingsOf(web.context);
@@ -21,7 +21,10 @@ export async function identify(web: OAuthHttp, discovery: Discovery, purpose: Pu
   return { issuer, resource, endpoints, client };
 }
 
-/** Anew for each login: a server that has dropped an old registration, or minds the port, says so only in the browser. */
+/**
+ * Registers again for each login, because a server reports a dropped registration or a changed port only in the
+ * browser.
+ */
 async function register(web: OAuthHttp, { issuer, metadata }: Discovery, purpose: Purpose): Promise<Registration> {
   const { grantType, redirectUri, scope } = purpose;
   if (!metadata.registration_endpoint) {

@@ -9,17 +9,19 @@ import type { TokenStore } from "./token-store.ts";
 import { requestTokens } from "./tokens.ts";
 
 /**
- * Gets new tokens with nobody's help. A refresh token may be good for one use only, and a second use may end the whole
- * login. So it is read, spent and replaced under one lock, and whoever comes next finds the work done.
+ * Gets new tokens without the user. A refresh token may be valid only once, and a second use may revoke the whole
+ * login. So it is read, used and replaced under one lock, and the next holder of the lock finds the new tokens.
  */
 export class Renewal {
   readonly #vault: TokenStore;
   readonly #web: OAuthHttp;
   readonly #closing: AbortSignal;
-  /** Tokens that the store failed to take. They are all that is left of the login. */
+  /**
+   * New tokens that could not be saved. They are kept for the next attempt, because the old refresh token is used up.
+   */
   #unsaved: { readonly spent: TokenSet | undefined; readonly fresh: TokenSet } | undefined;
 
-  /** `closing` ends a wait for the lock, and `closed` a request as well. */
+  /** `closing` aborts a wait for the lock. `closed` aborts a request in progress. */
   constructor(vault: TokenStore, context: OAuthHttp["context"], closing: AbortSignal, closed: AbortSignal) {
     this.#vault = vault;
     this.#web = new OAuthHttp(context, closed);
@@ -36,7 +38,7 @@ export class Renewal {
     }
   }
 
-  /** A client that acts for itself finds out anew where to ask, whenever it has been turned away. */
+  /** With client credentials, discovery is repeated whenever the server rejects a request. */
   async #introduce(challenge: Challenge): Promise<Source> {
     const { clientId = "", scope } = settingsOf(this.#web.context);
     const found = await discover(this.#web, challenge, await this.#vault.binding());
@@ -70,9 +72,9 @@ export class Renewal {
       const form = { grant_type: "refresh_token", refresh_token: stored.refreshToken };
       return await requestTokens(this.#web, stored, form, stored);
     } catch (error) {
-      // Only this says that the login is over. Even a refused client may be just a mistyped secret.
+      // Only `invalid_grant` means that the login has ended. A rejected client may be just a mistyped secret.
       const isOver = oauthCodeOf(error) === "invalid_grant";
-      // It is read again in case this process was frozen for so long that its lock was taken over.
+      // The tokens are read again in case this process was frozen for so long that its lock was taken over.
       if (isOver && isSameGrant(await this.#vault.grant(stored), stored)) await this.#vault.forget(stored);
       throw error;
     }

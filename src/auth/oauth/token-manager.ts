@@ -10,7 +10,7 @@ import { TokenStore } from "./token-store.ts";
 
 /** Tokens are read again when they are this old, so that a logout or a new login elsewhere takes effect. */
 const REREAD_AFTER_MS = 1_000;
-/** After a failed renewal: the least pause, and the pause where another try will hardly help. */
+/** The minimum pause after a failed renewal, and the longer pause for when a retry is unlikely to help. */
 const PAUSE_MS = 1_000;
 const LONG_PAUSE_MS = 30_000;
 
@@ -20,9 +20,12 @@ interface Setback {
   readonly fault?: Fault;
 }
 
-/** One server's tokens within one process. It has no timer: calls and probes are what keep the tokens fresh. */
+/**
+ * Manages one server's tokens within one process. It has no timer: tokens are refreshed when a call or probe needs
+ * them.
+ */
 export class TokenManager implements Credentials {
-  /** The server's last demand for a scope that the tokens lack. */
+  /** The server's last `WWW-Authenticate` header that asked for a scope that the tokens lack. */
   scopeChallenge: string | undefined;
   readonly #context: OAuthContext;
   readonly #loginCommand: LoginCommand;
@@ -36,7 +39,7 @@ export class TokenManager implements Credentials {
   #renewal: Renewal | undefined;
   #flight: Promise<void> | undefined;
   #setback: Setback | undefined;
-  /** The header that was last turned away for good. */
+  /** The last Authorization header that the server rejected with no resend to follow. */
   #denied: string | undefined;
   #unwatch: (() => void) | undefined;
 
@@ -72,7 +75,10 @@ export class TokenManager implements Credentials {
     return explainRefusal(failure, circumstances, this.#loginCommand);
   }
 
-  /** Calls `onNews`, once for each, when tokens are stored that the server has yet to see. Undefined ends that. */
+  /**
+   * Calls `onNewTokens` once each time tokens are stored that the server has yet to see. Pass undefined to stop
+   * watching.
+   */
   watch(onNews: (() => void) | undefined): void {
     if (onNews) {
       this.#unwatch ??= this.#vault.watch(() => void this.#hasNews().then((hasNews) => hasNews && onNews()));
@@ -109,7 +115,7 @@ export class TokenManager implements Credentials {
     return this.#reading;
   }
 
-  /** While the store fails, the tokens at hand are used. */
+  /** If the read fails, the tokens in memory stay in use. */
   async #readStore(): Promise<void> {
     const before = this.#grant;
     try {
@@ -131,7 +137,9 @@ export class TokenManager implements Credentials {
     return true;
   }
 
-  /** Looks in the store first. Given a challenge, it then renews, which may give the same token a new life. */
+  /**
+   * Looks for a newer token in the store, and then renews if there is a challenge. A renewal may extend the same token.
+   */
   async #findBetter(sent: string | undefined, challenge: Challenge | undefined): Promise<boolean> {
     await this.#read();
     const known = this.#grant;
@@ -140,7 +148,10 @@ export class TokenManager implements Credentials {
     return this.#grant !== undefined && !isSameGrant(this.#grant, known);
   }
 
-  /** If a new token is refused, so would the next one be. An old one from the store is renewed, which makes news. */
+  /**
+   * If the server rejects a new token, it would reject the next one too, so renewals pause. An older token is renewed,
+   * which notifies the watcher.
+   */
   #afterSecondRefusal(challenge: Challenge): void {
     const { clock } = this.#context;
     const isNew = clock.date() - (this.#grant?.obtainedAt ?? -Infinity) < LONG_PAUSE_MS;
@@ -151,13 +162,13 @@ export class TokenManager implements Credentials {
   #adopt(grant: TokenSet | undefined): void {
     if (isSameGrant(grant, this.#grant)) return;
     this.#grant = grant;
-    // That the refresh token was refused is why there is none.
+    // The tokens are gone because the refresh token was rejected, so that fault is kept as the cause.
     if (!grant && this.#setback?.fault?.kind === "unauthorized") return;
     this.#setback = undefined;
     this.scopeChallenge = undefined;
   }
 
-  /** Returns the one flight that all callers share, unless there is no point in one now. */
+  /** Returns the renewal that all callers share, or undefined if none can be started now. */
   #renew(challenge: Challenge | undefined): Promise<void> | undefined {
     const canRenew = this.#grant?.refreshToken !== undefined || isUnattended(this.#context);
     const isPaused = this.#context.clock.now() < (this.#setback?.until ?? -Infinity);
@@ -170,7 +181,7 @@ export class TokenManager implements Credentials {
 
   async #fly(stale: TokenSet | undefined, challenge: Challenge | undefined): Promise<void> {
     try {
-      // Only now, since it loads the SDK.
+      // This is imported lazily, because it loads the SDK.
       const { Renewal } = await import("./renewal.ts");
       this.#renewal ??= new Renewal(this.#vault, this.#context, this.#closing.signal, this.#closed.signal);
       this.#adopt(await this.#renewal.replace(stale, challenge));
@@ -182,7 +193,7 @@ export class TokenManager implements Credentials {
     }
   }
 
-  /** Leaves the scope where the next login looks for it, and says whether it could. */
+  /** Stores the scope for the next login to request. Returns whether it was stored. */
   async #remember(scope: string | undefined): Promise<boolean> {
     if (scope === undefined || isUnattended(this.#context)) return false;
     try {

@@ -1,30 +1,30 @@
-/** Whose tokens, and for what. */
+/** Who issued the tokens, and for which resource. */
 export interface Audience {
   readonly issuer: string;
   readonly resource: string;
 }
 
-/** As much of an authorization server as is needed after the login. */
+/** The part of an authorization server's metadata that is needed after the login. */
 export interface Endpoints {
   readonly token: string;
   readonly revocation?: string;
   readonly authMethods?: string[];
 }
 
-/** upkeep, as one authorization server knows it. */
+/** upkeep's client registration at one authorization server. */
 export interface Registration {
   readonly id: string;
   readonly secret?: string;
   readonly authMethod?: string;
 }
 
-/** All that it takes to ask for tokens. */
+/** Everything that is needed to request tokens. */
 export interface Authority extends Audience {
   readonly endpoints: Endpoints;
   readonly client: Registration;
 }
 
-/** A login. Times are milliseconds since 1970, since they pass between processes. */
+/** The tokens of one login. Times are milliseconds since 1970, since they pass between processes. */
 export interface TokenSet extends Authority {
   readonly accessToken: string;
   readonly refreshToken?: string;
@@ -37,7 +37,7 @@ const REFRESH_MARGIN_MS = 60_000;
 
 export const hasExpired = ({ expiresAt = Infinity }: TokenSet, date: number): boolean => date >= expiresAt;
 
-/** In its last minute, or the last quarter of a short life. */
+/** A token is refreshed in its last minute, or in the last quarter of its lifetime if that is shorter. */
 export function isDue({ obtainedAt, expiresAt = Infinity }: TokenSet, date: number): boolean {
   return date >= expiresAt - Math.min(REFRESH_MARGIN_MS, (expiresAt - obtainedAt) / 4);
 }

@@ -10,23 +10,26 @@ import { type Audience, secretsOf, type TokenSet } from "./token-set.ts";
 const SERVERS = "oauth-servers";
 const TOKENS = "oauth-tokens";
 const FORMAT_VERSION = 1;
-/** Longer than a refresh may take, and than a dead holder's lock lasts. */
+/** This is longer than a refresh may take, and longer than a dead holder's lock lasts. */
 const LOCK_WAIT_MS = 25_000;
 const STORE_TIMEOUT_MS = 5_000;
 
-/** What is known of one server's URL. It leads to the tokens without a word on the network. */
+/** The stored record for one server URL. It locates the tokens without any network request. */
 export interface Binding {
   readonly audience?: Audience;
-  /** The configured client and the issuer that it was used with. No other may be shown it, even after a logout. */
+  /**
+   * The configured client and the issuer that it was used with. Its secret goes to no other issuer, even after a
+   * logout.
+   */
   readonly client?: { readonly id: string; readonly issuer: string };
-  /** What has been asked for so far, and what the server has since found lacking. */
+  /** The scopes requested so far, plus any that the server has since reported as missing. */
   readonly scope?: string;
 }
 
 /** One server's records in the store. Tokens are keyed by issuer and resource, so several URLs may share them. */
 export class TokenStore {
   readonly #context: OAuthContext;
-  /** Tells apart clients that act for themselves, from each other and from the person who logs in. */
+  /** Keeps the tokens of client credentials grants apart from each other, and from those of a user's login. */
   readonly #account: readonly unknown[];
   readonly #serverKey: string;
 
@@ -41,7 +44,7 @@ export class TokenStore {
     return (await this.#read(SERVERS, this.#serverKey)) ?? {};
   }
 
-  /** Leads to these tokens from now on. */
+  /** Points the server's URL at the tokens of this issuer and resource. */
   bind({ issuer, resource }: Audience, scope: string | undefined, signal: AbortSignal): Promise<void> {
     const { clientId: id } = settingsOf(this.#context);
     const audience = { issuer, resource };
@@ -54,7 +57,7 @@ export class TokenStore {
     else await this.#inTime(this.#context.store.delete(SERVERS, this.#serverKey));
   }
 
-  /** Adds to what the next login asks for. */
+  /** Adds a scope for the next login to request. */
   async want(scope: string, signal: AbortSignal): Promise<void> {
     const { scope: known } = await this.binding();
     if (joinScopes(known, scope) === known) return;
@@ -91,7 +94,7 @@ export class TokenStore {
     });
   }
 
-  /** Follows the binding, and the tokens that it leads to, which a login to another URL may replace by themselves. */
+  /** Watches the binding and also its tokens, which a login to another URL may replace without changing the binding. */
   watch(changed: () => void): () => void {
     const { store } = this.#context;
     let tokens: { readonly key: string; readonly unwatch: () => void } | undefined;
@@ -103,7 +106,7 @@ export class TokenStore {
       tokens = { key, unwatch: store.watch(TOKENS, key, changed) };
     };
     const unwatch = store.watch(SERVERS, this.#serverKey, () => {
-      // Whoever hears of the change meets the same failure, and reports it.
+      // A failed read is ignored here, because the listener's own read meets the same failure and reports it.
       this.binding().then(follow, () => {});
       changed();
     });
@@ -114,7 +117,7 @@ export class TokenStore {
     };
   }
 
-  /** Whoever saves or forgets tokens does it in here. `signal` ends only the wait. */
+  /** Runs `work` under the lock that saving or deleting tokens requires. `signal` aborts only the wait for the lock. */
   exclusively<T>(audience: Audience, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     return this.#lock(TOKENS, this.#tokenKey(audience), signal, work);
   }
@@ -142,7 +145,7 @@ export class TokenStore {
     return this.#key(resource, issuer);
   }
 
-  /** A key may show in a file's name, and a URL may hold a secret. */
+  /** The URL is hashed, because it may hold a secret and a key may show in a file name. */
   #key(url: string, issuer?: string): string {
     const facts = JSON.stringify([url, issuer, ...this.#account]);
     return `${new URL(this.#context.launch.url).host} ${createHash("sha256").update(facts).digest("hex")}`;
@@ -163,7 +166,7 @@ export class TokenStore {
     return this.#inTime(this.#context.store.set(space, key, JSON.stringify({ version: FORMAT_VERSION, ...record })));
   }
 
-  /** A store that hangs would otherwise hold the lock, and the flight that all calls share, for good. */
+  /** Without a timeout, a store that hangs would block the lock, and the renewal that all calls share, forever. */
   async #inTime<T>(operation: Promise<T>): Promise<T> {
     const finishing = operation.then((value) => ({ value }));
     const finished = await within(this.#context.clock, STORE_TIMEOUT_MS, finishing);

@@ -15,7 +15,7 @@ import { type Authority, secretsOf, type TokenSet } from "./token-set.ts";
 
 type Form = Readonly<Record<string, string | undefined>>;
 
-/** `before` supplies what the answer leaves out, which means that it is unchanged. */
+/** `before` supplies the fields that the response omits, since omitted fields are unchanged. */
 export async function requestTokens(
   web: OAuthHttp,
   authority: Authority,
@@ -61,7 +61,7 @@ export async function revoke(web: OAuthHttp, grant: TokenSet, endpoint: string):
   await postAsClient(web, grant, endpoint, form);
 }
 
-/** For the endpoints that the SDK has no function for. */
+/** Sends an authenticated form to an endpoint that the SDK has no function for. */
 export async function postAsClient(
   web: OAuthHttp,
   authority: Authority,
@@ -78,8 +78,8 @@ export async function postAsClient(
 }
 
 /**
- * The entry's secret or key outranks a stored one, so that it can be changed without a new login. But once the entry
- * names another issuer, they are that one's, even under the same client id.
+ * A configured secret or key overrides a stored one, so that it can be changed without a new login. But if the entry
+ * now names another issuer, they belong to that issuer and are not used, even under the same client id.
  */
 function authentication({ context }: OAuthHttp, { issuer, client, endpoints }: Authority): AddClientAuthentication {
   const settings = settingsOf(context);

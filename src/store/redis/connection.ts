@@ -8,7 +8,7 @@ import { StoreError } from "../store.ts";
 import { messageReader, publishCommand } from "./messages.ts";
 
 export const NAMESPACE = "upkeep:v1:";
-/** A connection that leaves a command unanswered for this long is given up. */
+/** A connection that leaves a command unanswered for this long is closed and replaced. */
 export const ANSWER_MS = 3_000;
 const RECONNECT_MS = 250;
 const MAX_UNANSWERED = 10_000;
@@ -39,23 +39,23 @@ function problemOf(error: unknown): string {
 type Client = ReturnType<typeof newClient>;
 
 /**
- * One connection to Redis, made anew after any fault. Commands and messages share it, so an answer arrives after every
- * message that was published before it. Nothing is queued while it is down, and at rest it keeps no process alive.
+ * One connection to Redis, reopened after any fault. Commands and messages share it, so a reply arrives after every
+ * message that was published before it. Nothing is queued while it is down, and while idle it keeps no process alive.
  */
 export class RedisConnection {
-  /** Names the server, without its credentials. */
+  /** The server's URL without its credentials, for use in messages. */
   readonly address: string;
-  /** Channels are common to all of a server's databases, so this one names its own. */
+  /** All of a server's databases share their channels, so this name includes the database number. */
   readonly channel: string;
   /** A message is a word for its topic, a space, and any text. */
   readonly messages = new Listeners<[topic: string, text: string]>();
-  /** It has come up, or gone down. */
+  /** Emitted when the connection comes up or goes down. */
   readonly changes = new Listeners();
-  /** The first attempt has ended, either way. */
+  /** Resolves when the first attempt to connect has succeeded or failed. */
   readonly attempted: Promise<void>;
-  /** Why it is down, if it is. */
+  /** Why the connection is down. Undefined while it is up. */
   problem: string | undefined = "not connected yet";
-  /** When it last came up or went down, by `clock.now()`. */
+  /** When the connection last came up or went down, by `clock.now()`. */
   since: number;
   readonly #url: URL;
   readonly #clock: Clock;
@@ -82,18 +82,18 @@ export class RedisConnection {
     return new StoreError(`Redis at ${this.address} is unavailable: ${this.problem}`);
   }
 
-  /** Throws `StoreError`, at once while it is down. */
+  /** Rejects with `StoreError`, and does so immediately while the connection is down. */
   readonly send: Send = (...command) => {
     const client = this.#client;
     return client && this.isUp ? this.#await(client, client.sendCommand(command)) : Promise.reject(this.error);
   };
 
-  /** Reaches those who are connected now, this process too, or nobody. */
+  /** Sends a message to every process that is connected now, including this one. A failure is ignored. */
   publish(topic: string, text: string): void {
     this.send(...publishCommand(this.channel, topic, text)).catch(() => {});
   }
 
-  /** Goes down, and catches up on a new connection. */
+  /** Drops the connection, so that a new one is opened and catches up. */
   restart(why: string): void {
     if (this.#client) this.#lose(this.#client, why);
   }
@@ -119,7 +119,9 @@ export class RedisConnection {
     }
   }
 
-  /** A refusal, such as READONLY after a failover, ends the connection too: the next one catches up on what failed. */
+  /**
+   * An error reply, such as READONLY after a failover, ends the connection too. The next one catches up on what failed.
+   */
   async #await(client: Client, work: Promise<unknown>): Promise<unknown> {
     try {
       const answered = work.then((reply) => ({ reply }));
@@ -135,7 +137,7 @@ export class RedisConnection {
   #lose(client: Client, error: unknown): void {
     if (this.#client !== client) return;
     this.#discard();
-    // Not the clock's timer, which would keep a command that has finished from exiting.
+    // This is an unref'd Node timer, because the clock's timer would keep a finished command from exiting.
     this.#retry = setTimeout(() => void this.#connect(), RECONNECT_MS).unref();
     this.#become(problemOf(error));
   }

@@ -11,12 +11,12 @@ const RETRY_MS = 25;
 const ACQUIRE = `
 if redis.call("EXISTS", KEYS[2]) == 1 then return 0 end
 return redis.call("SET", KEYS[1], ARGV[1], "NX", "PX", ${LEASE_MS}) and 1 or 0`;
-/** It also takes back a lock that Redis has lost. */
+/** Extends the lease, and also restores a lock that Redis has lost. */
 const RENEW = `
 if (redis.call("GET", KEYS[1]) or ARGV[1]) == ARGV[1] then redis.call("SET", KEYS[1], ARGV[1], "PX", ${LEASE_MS}) end`;
 const RELEASE = `if redis.call("GET", KEYS[1]) == ARGV[1] then redis.call("DEL", KEYS[1]) end`;
 
-/** As `Store.lock`. It throws `StoreError` at once while Redis is down. */
+/** Implements `Store.lock`. It throws `StoreError` immediately while Redis is down. */
 export async function withRedisLock<T>(
   { link, clock }: { link: RedisConnection; clock: Clock },
   name: string,

@@ -1,9 +1,9 @@
-// Valkey 9.0 and 9.1 tear a message of 16 KB or more that goes to the connection that published it, and its text is then
-// read as a command's answer. So messages travel in pieces, which one script publishes with nothing in between.
+// Valkey 9.0 and 9.1 corrupt a message of 16 KB or more that goes to the connection that published it, and its text is
+// then read as a command's reply. So messages are sent in pieces, which one script publishes atomically.
 
 const PIECE_BYTES = 16_000;
 const [MORE, LAST] = ["+", "="];
-/** Redis itself cuts off a subscriber that is sent more at once. */
+/** Redis disconnects a subscriber that is sent more than this at once. */
 const MAX_MESSAGE_LENGTH = 32 * 1024 * 1024;
 
 /** Lua that defines `announce(channel, text)`. It never cuts within a UTF-8 character. */

@@ -1,15 +1,15 @@
-// One value as Redis keeps it: `STAMP [space, key, value, expiresAt]`.
+// The format of one value in Redis: `STAMP [space, key, value, expiresAt]`.
 import { NAMESPACE } from "./connection.ts";
 import { ANNOUNCE } from "./messages.ts";
 
 export interface StampedRecord {
-  /** Of two records for one key, the one with the greater stamp stands. All have the same number of digits. */
+  /** Of two records for one key, the one with the greater stamp wins. All stamps have the same number of digits. */
   readonly stamp: string;
   readonly space: string;
   readonly key: string;
   /** Undefined for a deletion, which is kept for a while so that no older copy can bring the value back. */
   readonly value: string | undefined;
-  /** As in `Date`. Infinity for never. */
+  /** Milliseconds since 1970, or Infinity for a record that never expires. */
   readonly expiresAt: number;
 }
 
@@ -22,19 +22,19 @@ export const RECORD_PREFIX = `${NAMESPACE}record:`;
 
 /** How many records one round trip handles. */
 export const BATCH = 200;
-/** Escaped and published, it must stay below the 32 MB at which Redis cuts off a subscriber. */
+/** Once escaped and published, a value must stay below the 32 MB at which Redis disconnects a subscriber. */
 export const MAX_VALUE_SIZE = 8 * 1024 * 1024;
 
 export const redisKey = (space: string, key: string): string => RECORD_PREFIX + JSON.stringify([space, key]);
 
-/** Later than the record that it replaces, even if that one's writer has a faster clock. */
+/** Returns a stamp later than that of `earlier`, even if the writer of `earlier` has a faster clock. */
 export function stampAfter(earlier: StampedRecord | undefined, date: number, random: number): string {
   const time = Math.max(Math.floor(date), Number(earlier?.stamp.slice(0, TIME_DIGITS) ?? 0) + 1);
   const tiebreak = Math.floor(random * 10 ** TIEBREAK_DIGITS);
   return String(time).padStart(TIME_DIGITS, "0") + String(tiebreak).padStart(TIEBREAK_DIGITS, "0");
 }
 
-/** Its stamp is the very next one, so that a change or deletion that the renewer has yet to hear of still stands. */
+/** The stamp grows by only one, so that a change or deletion that this process has not yet received still wins. */
 export function renewed(record: StampedRecord, expiresAt: number): StampedRecord {
   return { ...record, stamp: String(BigInt(record.stamp) + 1n).padStart(STAMP_LENGTH, "0"), expiresAt };
 }
@@ -57,13 +57,13 @@ for index, key in ipairs(KEYS) do
   if redis.call("GETRANGE", key, 0, ${STAMP_LENGTH - 1}) == ARGV[index] then redis.call("DEL", key) end
 end`;
 
-/** The command that drops these very records without a trace. */
+/** The command that deletes these records from Redis, unless they have been written again. It announces nothing. */
 export function forgetCommand(records: readonly StampedRecord[]) {
   const keys = records.map(({ space, key }) => redisKey(space, key));
   return ["EVAL", FORGET, String(keys.length), ...keys, ...records.map(({ stamp }) => stamp)];
 }
 
-/** Undefined for what upkeep did not write. */
+/** Returns undefined for a value that upkeep did not write. */
 export function readRecord(text: unknown): StampedRecord | undefined {
   if (typeof text !== "string" || !STAMPED.test(text)) return undefined;
   const fields = parseOrNothing(text.slice(STAMP_LENGTH));

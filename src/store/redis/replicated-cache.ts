@@ -19,7 +19,7 @@ import { SETTLE_MS, settleIfNew } from "./settling.ts";
 import { RecordTable } from "./table.ts";
 
 const HOUR_MS = 3_600_000;
-/** How long the deletion of a record that would have lasted for good is remembered. */
+/** How long the deletion of a record with no expiry is remembered. */
 const LASTING_DELETION_MS = 720 * HOUR_MS;
 const RENEW_BELOW = 0.98;
 
@@ -31,13 +31,15 @@ const RENEW_BELOW = 0.98;
 export class ReplicatedCache {
   readonly link: RedisConnection;
   readonly clock: Clock;
-  /** A record has changed, by any process's doing. */
+  /** Emitted when this process or any other has changed a record. */
   readonly changes = new Listeners<[space: string, key: string]>();
-  /** It has held all of Redis's records at least once. */
+  /** Whether the cache has loaded all of Redis's records at least once. */
   isLoaded = false;
   readonly #random: () => number;
   readonly #table: RecordTable;
-  /** Written here while a new connection catches up, and so perhaps missed by its comparison. */
+  /**
+   * The records still to be written during a catch-up. New writes are added, since the comparison may have missed them.
+   */
   #late: Set<StampedRecord> | undefined;
 
   constructor(url: string, clock: Clock, random: () => number) {
@@ -47,12 +49,12 @@ export class ReplicatedCache {
     this.link = new RedisConnection(url, clock, (send) => this.#catchUp(send));
     this.link.messages.add((topic, text) => {
       if (topic === "record") this.#adopt(readRecord(text));
-      // A newcomer has found Redis empty, though this connection never broke: it has been flushed.
+      // Another process found Redis empty although this connection never broke, so Redis has been flushed.
       else if (topic === "settling" && this.link.isUp) this.link.restart("it has lost its data");
     });
   }
 
-  /** Others may still be reconnecting, so a record that is absent may only be late. */
+  /** Whether other processes may still be reconnecting, so that an absent record may yet arrive. */
   get isUnsettled(): boolean {
     return !this.link.isUp || this.clock.now() - this.link.since < SETTLE_MS;
   }
@@ -61,12 +63,14 @@ export class ReplicatedCache {
     return this.#table.get(space, key)?.value;
   }
 
-  /** The one that expires first comes first. */
+  /** Lists a space's values, soonest expiry first. */
   list(space: string): [key: string, value: string][] {
     return this.#table.list(space);
   }
 
-  /** For a key whose record may be on its way. Throws `StoreError` if Redis can't say that there is none. */
+  /**
+   * Reads a key whose record may not have arrived yet. Throws `StoreError` if Redis can't confirm that there is none.
+   */
   async find(space: string, key: string): Promise<string | undefined> {
     const isKnown = () => this.#table.get(space, key) !== undefined;
     if (!isKnown()) this.#adopt(readRecord(await this.link.send("GET", redisKey(space, key))));
@@ -74,7 +78,7 @@ export class ReplicatedCache {
     return this.get(space, key);
   }
 
-  /** Takes effect only once Redis has it, and lasts. Throws `StoreError`. An undefined value deletes. */
+  /** Writes a value with no expiry, or deletes on undefined. It applies only once Redis has it. Throws `StoreError`. */
   async commit(space: string, key: string, value: string | undefined): Promise<void> {
     if (Buffer.byteLength(value ?? "") > MAX_VALUE_SIZE)
       throw new StoreError(`A record in Redis may have at most ${formatSize(MAX_VALUE_SIZE)}`);
@@ -83,12 +87,15 @@ export class ReplicatedCache {
     this.#adopt(record);
   }
 
-  /** For a small value. Takes effect here at once, and elsewhere when Redis can be reached. Resolves once that has been tried. */
+  /**
+   * Writes a small value. It applies in this process at once, and in others when Redis can be reached. Resolves after
+   * the first attempt to send it.
+   */
   put(space: string, key: string, value: string, lifetimeMs = Infinity): Promise<void> {
     return this.#spread(this.#next(space, key, value, lifetimeMs));
   }
 
-  /** As `put`. No older copy can bring the value back within `rememberMs`. */
+  /** Deletes a value in the way that `put` writes one. No older copy can restore the value within `rememberMs`. */
   remove(space: string, key: string, rememberMs = HOUR_MS): Promise<void> {
     return this.#spread(this.#next(space, key, undefined, rememberMs));
   }
@@ -122,7 +129,7 @@ export class ReplicatedCache {
     if (record && this.#table.take(record)) this.changes.emit(record.space, record.key);
   }
 
-  /** If this fails, they expire. */
+  /** Removes evicted deletions from Redis. A failure is ignored, because they expire anyway. */
   #forget(deletions: readonly StampedRecord[]): void {
     for (let from = 0; from < deletions.length; from += BATCH)
       this.link.send(...forgetCommand(deletions.slice(from, from + BATCH))).catch(() => {});
@@ -137,7 +144,8 @@ export class ReplicatedCache {
     });
     this.isLoaded = true;
     const isMissing = ({ space, key, stamp }: StampedRecord) => stamp > (theirs.get(redisKey(space, key)) ?? "");
-    // Tokens and logins first, however many sessions there are: the locks on them are free once Redis has settled.
+    // Records with no expiry (tokens and logins) go first, because they can be locked and edited once Redis has
+    // settled.
     const owed = new Set(this.#table.all.filter(isMissing).sort((a, b) => b.expiresAt - a.expiresAt || 0));
     this.#late = owed;
     try {

@@ -1,7 +1,7 @@
 import type { Send } from "./connection.ts";
 import { BATCH, MAX_VALUE_SIZE, RECORD_PREFIX, readRecord, type StampedRecord } from "./record.ts";
 
-/** As MGET, but it stops once it has enough: Redis cuts off a subscriber whose answer passes 32 MB. */
+/** Works like MGET, but stops early at a size limit: Redis disconnects a subscriber whose reply passes 32 MB. */
 const READ_SOME = `
 local texts, size = {}, 0
 for index, key in ipairs(KEYS) do
@@ -11,7 +11,7 @@ for index, key in ipairs(KEYS) do
 end
 return texts`;
 
-/** Shows `found` every record that Redis has throughout, in no order, and perhaps twice. */
+/** Calls `found` for every record that exists throughout the scan, in no order, and perhaps more than once. */
 export async function scanRecords(send: Send, found: (record: StampedRecord) => void): Promise<void> {
   let cursor = "0";
   do {

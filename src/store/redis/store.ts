@@ -3,8 +3,8 @@ import { withRedisLock } from "./lock.ts";
 import type { ReplicatedCache } from "./replicated-cache.ts";
 
 /**
- * A store in Redis. Reads come from the mirror, and so go on while Redis is down; writes and locks then fail. The
- * answer that grants a lock follows the last holder's writes on the same connection, so a read under it is current.
+ * A store in Redis. Reads come from the cache, and so go on while Redis is down; writes and locks then fail. The reply
+ * that grants a lock follows the last holder's writes on the same connection, so a read under the lock is current.
  */
 export async function redisStore(mirror: ReplicatedCache): Promise<Store> {
   await mirror.link.attempted;

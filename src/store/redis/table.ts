@@ -2,7 +2,7 @@ import type { Clock } from "../../base/clock.ts";
 import type { StampedRecord } from "./record.ts";
 
 const PRUNE_MS = 60_000;
-/** Clients may open and end sessions without limit, and each leaves a deletion. Twice this many are held at most. */
+/** Clients may open and end sessions without limit, and each leaves a deletion. At most twice this many are kept. */
 export const MAX_DELETIONS = 20_000;
 
 const byExpiry = (a: StampedRecord, b: StampedRecord) => a.expiresAt - b.expiresAt || 0;
@@ -15,7 +15,7 @@ export class RecordTable {
   #prunedAt: number;
   #newDeletions = 0;
 
-  /** `forgot` hears of the deletions that were dropped before their time. */
+  /** `onEvict` gets the deletions that were dropped before they expired. */
   constructor(clock: Clock, forgot: (deletions: readonly StampedRecord[]) => void) {
     this.#clock = clock;
     this.#forgot = forgot;
@@ -27,7 +27,7 @@ export class RecordTable {
     return record && record.expiresAt > this.#clock.date() ? record : undefined;
   }
 
-  /** Without deletions. The one that expires first comes first. */
+  /** Lists a space's values, soonest expiry first. Deletions are left out. */
   list(space: string): [key: string, value: string][] {
     const date = this.#clock.date();
     return [...(this.#spaces.get(space)?.values() ?? [])]
@@ -36,25 +36,25 @@ export class RecordTable {
       .flatMap(({ key, value }) => (value === undefined ? [] : [[key, value]]));
   }
 
-  /** With deletions. */
+  /** Every unexpired record, including deletions. */
   get all(): StampedRecord[] {
     const date = this.#clock.date();
     return [...this.#spaces.values()].flatMap((space) => [...space.values()].filter((each) => each.expiresAt > date));
   }
 
-  /** Returns whether it was newer than the one that was there. */
+  /** Stores the record if it is newer than the key's current one, and returns whether it did. */
   take(record: StampedRecord): boolean {
     if (record.stamp <= (this.get(record.space, record.key)?.stamp ?? "")) return false;
     if (this.#newDeletions >= MAX_DELETIONS || this.#clock.now() - this.#prunedAt > PRUNE_MS) this.#prune();
     if (record.value === undefined) this.#newDeletions++;
     const records = this.#spaces.get(record.space) ?? new Map<string, StampedRecord>();
-    // Moved to the end, which leaves `list` next to nothing to sort.
+    // Moving the key to the end keeps the map nearly in order of expiry, so `list` has little to sort.
     records.delete(record.key);
     this.#spaces.set(record.space, records.set(record.key, record));
     return true;
   }
 
-  /** The deletions that would expire first go first, so those of sessions never push out that of a login. */
+  /** The deletions that would expire first are evicted first, so those of sessions never push out that of a login. */
   #prune(): void {
     this.#prunedAt = this.#clock.now();
     this.#newDeletions = 0;

@@ -15,14 +15,14 @@ const POST_HEADERS = { "content-type": "application/json", accept: `application/
 /** Far more than is shown, so that a secret is masked whole before the text is cut. */
 const MAX_NOISE_SIZE = 65_536;
 
-/** What the exchanges of one connection share: its sockets, its standing headers and the way to its owner. */
+/** What the HTTP requests of one transport share: the sockets, the common headers and the owner's event handlers. */
 export class HttpClient implements HttpRequestContext {
   readonly url: URL;
   readonly options: TransportOptions;
   readonly stragglers: DrainingResponses;
   readonly #sockets: OwnedDispatcher;
   #headers: Headers;
-  /** Kept, since merging them for each call costs a few percent of it. */
+  /** These are cached, since merging the headers for each call costs a few percent of the call. */
   #postHeaders: Headers | undefined;
   #events: TransportEvents | undefined;
 
@@ -45,13 +45,13 @@ export class HttpClient implements HttpRequestContext {
     return this.#events === undefined;
   }
 
-  /** Adds a header to every later exchange. */
+  /** Adds a header to every later request. */
   setHeader(name: string, value: string): void {
     this.#headers = { ...this.#headers, [name]: value };
     this.#postHeaders = undefined;
   }
 
-  // These three only prepare an exchange; the caller starts it.
+  // `post`, `get` and `delete` only prepare a request; the caller starts it.
 
   post(body: Json, extra: Headers | undefined, receiver: Receiver): HttpRequest {
     this.#postHeaders ??= { ...this.#headers, ...POST_HEADERS };
@@ -68,7 +68,7 @@ export class HttpClient implements HttpRequestContext {
     return new HttpRequest(this, { method: "DELETE", headers: this.#headers }, receiver);
   }
 
-  /** The messages in an event or a body. Whatever else it holds is reported as noise. */
+  /** Parses the messages in an event or a body. Whatever else it holds is reported as noise. */
   read(bytes: string): ServerOutput {
     const output = readServerOutput(bytes);
     if (output.noise !== "") this.noise(textOf(output.noise.slice(0, MAX_NOISE_SIZE)));

@@ -13,10 +13,10 @@ export interface OwnedDispatcher {
   destroy(): Promise<void>;
 }
 
-/** The sockets to one origin. Their number is not limited, so no request ever queues behind a long one. */
+/** Creates the socket pool for one origin. It has no size limit, so no request ever queues behind a long one. */
 export function createDispatcher(url: URL, tls: TlsSettings | undefined): OwnedDispatcher {
-  // A destroyed pool lets a socket that is still connecting run on. One AbortSignal for all would end those too, but
-  // on Node 20 it keeps every socket that it was ever given.
+  // Sockets are tracked, because a destroyed pool leaves those that are still connecting open. A shared AbortSignal
+  // would end them too, but on Node 20 it retains every socket that it was ever given.
   const sockets = new Set<Socket>();
 
   function connectorWith(settings: TlsSettings | undefined): Connect {
@@ -27,7 +27,7 @@ export function createDispatcher(url: URL, tls: TlsSettings | undefined): OwnedD
       if (!(socket instanceof Socket)) return;
       sockets.add(socket.once("close", () => sockets.delete(socket)));
       // Node reports a late TLS alert, as for a missing client certificate, and leaves the socket open. undici would
-      // then put the socket's end in its place.
+      // then report the socket's end instead of the alert.
       socket.once("error", (error) => socket.destroy(error));
     };
   }

@@ -2,7 +2,7 @@ import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 
 const GRACE_MS = 1_000;
-/** Each one holds a socket, so under load the oldest is cut off early. */
+/** Each draining response holds a socket, so under load the oldest is cut off early. */
 const MAX_STRAGGLERS = 256;
 
 interface Straggler {
@@ -10,13 +10,13 @@ interface Straggler {
 }
 
 /**
- * Responses that have said what matters but have not ended. One that ends by itself leaves a socket that can be used
- * again, so each gets a moment. Nearly every streamed answer passes through here, so they share one timer.
+ * Responses whose useful part has been read, but which have not ended. A response that ends by itself leaves a reusable
+ * socket, so each gets a grace period. Nearly every streamed answer passes through here, so they share one timer.
  */
 export class DrainingResponses {
   readonly #clock: Clock;
   readonly #alarm: DeadlineTimer;
-  /** In order of deadline, since all get the same time. */
+  /** The map is in order of deadline, since all responses get the same grace period. */
   readonly #deadlines = new Map<Straggler, number>();
   #closed = false;
 

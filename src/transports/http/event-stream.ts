@@ -13,7 +13,7 @@ const MAX_DATA_LINES = 2 ** 20;
 /** An id goes back to the server in a header, so it must fit in one. */
 const USABLE_ID = /^[\t\x20-\x7e\x80-\xff]{1,4096}$/;
 
-/** How far a stream has got. It outlives the responses that carry the stream. */
+/** The position in an event stream. It is kept across the HTTP responses that carry the stream. */
 export interface Cursor {
   lastEventId?: string;
   /** How long the server asks its clients to wait before they reconnect. */
@@ -23,7 +23,7 @@ export interface Cursor {
 export interface EventListener {
   /** `data` is valid UTF-8, one byte to a character, and never empty. */
   event(type: string, data: string): void;
-  /** An event is being dropped: said as it passes the limit, and again with its `tail` if it ever ends. */
+  /** Called when an event passes the size limit and is dropped, and again with its `tail` if the event ever ends. */
   oversized(head: string, tail?: string): void;
 }
 

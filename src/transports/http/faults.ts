@@ -1,4 +1,4 @@
-// What HTTP's failures mean, and their wording. A server is named by its origin: a path or query may hold a key.
+// Turns HTTP failures into faults. Messages name a server only by its origin, because a path or query may hold a key.
 import type { Redact } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
@@ -20,13 +20,15 @@ const MAX_QUOTE_LENGTH = 200;
 /** Far more than is shown, so that a secret is masked whole before the text is cut. */
 const MAX_SCANNED_LENGTH = 65_536;
 
-/** Foreign text, fit for a message. Error pages like to repeat the URL, so queries and credentials are cut out. */
+/**
+ * Makes untrusted text safe for a message. Error pages often repeat the URL, so queries and credentials are cut out.
+ */
 export function quote(text: string, redact: Redact): string {
   const masked = redact(text.slice(0, MAX_SCANNED_LENGTH));
   return oneLine(masked.replace(/\?[^\s"']+/g, "").replace(/\/\/[^\s/@]+@/g, "//"), MAX_QUOTE_LENGTH);
 }
 
-/** An exchange that broke, before or after its request was written. */
+/** The failure of a request that hit a network error, before or after it was written. */
 export function breakdown(error: Error, sent: boolean, url: URL, redact: Redact): RequestFailure {
   return { fault: networkFault(error, sent, url, redact), delivery: sent ? "unknown" : "not-sent" };
 }
@@ -83,7 +85,8 @@ function httpFault(head: Head, message: string, url: URL, { clock, redact }: Wor
 }
 
 function redirectHint(target: URL, url: URL, redact: Redact): string {
-  // Behind a proxy that ends TLS, a server takes its own scheme for http. Credentials must not be sent there.
+  // Behind a proxy that terminates TLS, a server may believe that its scheme is http. Credentials must not be sent
+  // there.
   const losesTls = url.protocol === "https:" && target.protocol === "http:" && target.hostname === url.hostname;
   if (losesTls) {
     const secure = quote(url.origin + target.pathname, redact);
@@ -92,7 +95,7 @@ function redirectHint(target: URL, url: URL, redact: Redact): string {
   return `It redirects to ${quote(target.origin + target.pathname, redact)}. If that is the server, set "url" to it: upkeep follows only a few 307 or 308 redirects, within one origin.`;
 }
 
-/** The fault of a 2xx that is compressed, if it is. */
+/** Returns a fault if a 2xx response is compressed. */
 export function compressed(head: Head, url: URL): Fault | undefined {
   const coding = compressionOf(head);
   if (coding === undefined) return undefined;
@@ -103,7 +106,7 @@ export function compressed(head: Head, url: URL): Fault | undefined {
   };
 }
 
-/** A server of the older transport that opens its stream for a POST too, and so gives no sign to fall back on. */
+/** The fault for an HTTP+SSE server that opens its stream for a POST too, so that no error triggers the fallback. */
 export function olderTransport(url: URL): Fault {
   return {
     kind: "protocol",
@@ -112,7 +115,7 @@ export function olderTransport(url: URL): Fault {
   };
 }
 
-/** A 2xx that is not what the transport calls for, such as a web page. `wanted` completes "instead of". */
+/** The fault for a 2xx with the wrong content, such as a web page. `wanted` names what was expected. */
 export function unexpectedContent(head: Head, url: URL, wanted: string, redact: Redact): Fault {
   const type = quote(mediaTypeOf(head), redact) || "no content type";
   return {

@@ -7,11 +7,11 @@ import { EVENT_STREAM, type Head, mediaTypeOf } from "./head.ts";
 import { mayPass, reconnectDelay, STEADY_AFTER_MS } from "./reconnect.ts";
 import type { HttpRequest, Receiver } from "./request.ts";
 
-/** Messages are lost while no stream is open, so one that the server does grant is soon asked for again. */
+/** Messages are lost while no stream is open, so a stream that the server accepted and then closed is soon reopened. */
 const MAX_DELAY_AFTER_CLOSE_MS = 2_000;
 const MAX_DELAY_AFTER_FAILURE_MS = 30_000;
 
-/** Legacy Streamable HTTP's GET stream, for what a server says outside any request. Its end is no fault. */
+/** Legacy Streamable HTTP's GET stream, for server messages outside any request. Its end is not a fault. */
 export class ListenStream implements Receiver, EventListener {
   readonly #link: HttpClient;
   readonly #cursor: Cursor = {};
@@ -20,7 +20,7 @@ export class ListenStream implements Receiver, EventListener {
   /** Set while a stream is open. */
   #open: { readonly events: EventStream; readonly since: number } | undefined;
   #hasWorked = false;
-  /** Both count what has happened in a row. */
+  /** These count consecutive short-lived streams and consecutive failures. */
   #briefStreams = 0;
   #failures = 0;
 
@@ -70,12 +70,13 @@ export class ListenStream implements Receiver, EventListener {
 
   failed(failure: RequestFailure): void {
     if (this.#open) this.ended();
-    // A server that refuses the first one for good offers none.
+    // A server that permanently refuses the first GET offers no stream, so it is not asked again.
     else if (this.#hasWorked || mayPass(failure)) this.#retry(failure);
   }
 
   #retry(failure?: RequestFailure): void {
-    // The server may have forgotten the event, which some say with a 500. A stream with a gap is better than none.
+    // The server may have forgotten the event id, which some report with a 500. A stream with a gap is better than
+    // none.
     if (failure && (!mayPass(failure) || failure.status === 500)) this.#cursor.lastEventId = undefined;
     this.#connectAfter(reconnectDelay(this.#failures++, MAX_DELAY_AFTER_FAILURE_MS, this.#cursor, failure));
     if (this.#hasWorked) this.#link.doubt();

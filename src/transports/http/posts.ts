@@ -22,7 +22,7 @@ const IGNORED: Fault = {
 export class Posts {
   readonly #link: HttpClient;
   readonly #start: (exchange: HttpRequest) => void;
-  /** For each post, the function that gives it up. */
+  /** Each pending post is represented by the function that fails it. */
   readonly #pending = new Set<(fault: Fault) => void>();
   #onEmpty: (() => void) | undefined;
 
@@ -53,7 +53,7 @@ export class Posts {
     });
   }
 
-  /** Gives the pending posts a moment, which is at most a quarter of `closeTimeout`. */
+  /** Waits briefly for the pending posts, for at most a quarter of `closeTimeout`. */
   async flush(): Promise<void> {
     if (this.#pending.size === 0) return;
     const { clock, closeTimeout } = this.#link.options;

@@ -1,4 +1,4 @@
-// Which proxy the environment asks for.
+// Chooses a proxy from the HTTP_PROXY, HTTPS_PROXY and NO_PROXY variables.
 import { BlockList, isIP } from "node:net";
 import { isLoopback } from "../../base/loopback.ts";
 import type { Environment } from "../../config/variables/environment.ts";
@@ -27,7 +27,7 @@ export function proxyFor(target: URL, env: Environment): ProxySetting | undefine
 export const portOf = ({ port, protocol }: URL): string => port || (protocol === "https:" ? "443" : "80");
 export const unbracketed = (host: string): string => host.replace(/^\[|\]$/g, "");
 
-/** `*`, a host with its subdomains, an address or a CIDR range. A host or address may have a port. */
+/** An exemption is `*`, a host with its subdomains, an address or a CIDR range. A host or address may have a port. */
 function exempts(exemption: string, target: URL): boolean {
   if (exemption === "*") return true;
   const host = unbracketed(target.hostname).replace(/\.$/, "");

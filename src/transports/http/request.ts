@@ -8,7 +8,7 @@ import { challengeOf, type Head, headerOf, isSuccess, type ResponseHeaders, reso
 
 const MAX_REDIRECTS = 5;
 const MAX_REFUSAL_SIZE = 65_536;
-/** Shared, because making an error costs a stack trace and nobody sees this one. */
+/** This error is shared, because making one costs a stack trace and nobody sees it. */
 const CANCELLED = new Error("The exchange was cancelled");
 
 export interface RequestSpec {
@@ -17,7 +17,7 @@ export interface RequestSpec {
   readonly body?: Json;
 }
 
-/** Hears `accepted`, any `data`, then `ended`; or `failed` at any point, after which it hears nothing. */
+/** The order of calls is `accepted`, any `data`, then `ended`. `failed` may come at any point, and is the last call. */
 export interface Receiver {
   /** The response is a 2xx, from `url` after any redirects. */
   accepted(head: Head, url: URL): void;
@@ -36,8 +36,8 @@ export interface HttpRequestContext {
 type Controller = Dispatcher.DispatchController;
 
 /**
- * One HTTP request and its response, through any redirects and a renewal of its credentials, which so costs no session.
- * It never calls its receiver from `start` or `cancel`.
+ * One HTTP request and its response. It follows redirects and resends with renewed credentials, so a renewal does not
+ * end the MCP session. It never calls its receiver from `start` or `cancel`.
  */
 export class HttpRequest implements Dispatcher.DispatchHandler {
   readonly #context: HttpRequestContext;
@@ -62,7 +62,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     this.#url = context.url;
   }
 
-  /** False only while not one byte has been handed to a socket, a send that was denied or redirected aside. */
+  /** Whether any byte has been handed to a socket. An attempt that was denied or redirected does not count. */
   get sent(): boolean {
     return this.#sent;
   }
@@ -81,7 +81,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     this.#release();
   }
 
-  /** Gives the response a moment to end by itself, and then takes it as ended. */
+  /** Gives the response a grace period to end by itself, and then treats it as ended. */
   finishSoon(): void {
     if (!this.#over) this.#context.stragglers.add(this);
   }
@@ -196,7 +196,10 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     }
   }
 
-  /** Other redirects would turn a POST into a GET, and another origin would be handed the credentials. */
+  /**
+   * Only 307 and 308 within the origin are followed. Other statuses would turn a POST into a GET, and another origin
+   * would be handed the credentials.
+   */
   #redirectTarget(head: Head): URL | undefined {
     if ((head.status !== 307 && head.status !== 308) || this.#redirects >= MAX_REDIRECTS) return undefined;
     const target = resolveUrl(headerOf(head, "location"), this.#url);

@@ -18,13 +18,13 @@ const MAX_RESUME_DELAY_MS = 1_000;
 
 export interface RpcPostOwner {
   readonly link: HttpClient;
-  /** The request needs nothing more. Said before its outcome is reported. */
+  /** Called when the request is finished, before its outcome is reported. */
   settled(id: number): void;
 }
 
 export interface RpcPostOptions {
   readonly headers: Headers | undefined;
-  /** Whether a response stream that is cut may be taken up again with a GET. */
+  /** Whether an interrupted response stream may be resumed with a GET. */
   readonly resumable: boolean;
   readonly onAccepted?: (head: Head) => void;
 }
@@ -42,7 +42,9 @@ export class RpcPost implements Receiver, EventListener {
   readonly #cursor: Cursor = {};
   #exchange: HttpRequest;
   #reading: Reading | undefined;
-  /** Set once the POST's own stream has been cut: how, and from which event it was last asked for again. */
+  /**
+   * Set once the POST's stream has been interrupted: the fault, and the event id that the last resumption began from.
+   */
   #cut: { readonly fault: Fault; readonly eventId: string; readonly tries: number } | undefined;
   #timer: Timer | undefined;
   #namedEndpoint = false;
@@ -78,7 +80,8 @@ export class RpcPost implements Receiver, EventListener {
       type === EVENT_STREAM
         ? { kind: "events", events: new EventStream(maxMessageSize, this.#cursor, this), since: clock.now() }
         : { kind: "body", head, body: new BodyBuffer(maxMessageSize) };
-    // Servers mislabel their JSON, so any body is read; but these two hardly ever lead to an answer.
+    // Servers mislabel their JSON, so any body is read. But HTML and a plain 202 rarely hold an answer, so they get
+    // little time.
     if (type === "text/html" || (head.status === 202 && type !== EVENT_STREAM)) this.#exchange.finishSoon();
   }
 
@@ -89,7 +92,7 @@ export class RpcPost implements Receiver, EventListener {
 
   event(type: string, data: string): void {
     if (type === "message" && this.#deliver(data)) this.#exchange.finishSoon();
-    // Once a handshake has got through, the server is known to answer here, whatever else it says.
+    // After a successful handshake the server is known to speak Streamable HTTP, so an `endpoint` event is ignored.
     if (type === "endpoint" && !this.#options.resumable) {
       this.#namedEndpoint = true;
       this.#exchange.finishSoon();
@@ -140,7 +143,7 @@ export class RpcPost implements Receiver, EventListener {
     return answered;
   }
 
-  /** An error without an id can be about nothing but the request on whose response it comes. */
+  /** An error with a null id can only belong to the request whose response carries it. */
   #isMeant(id: Json): boolean {
     return id === NULL_ID || ownId(id) === this.#id;
   }

@@ -28,9 +28,9 @@ class SseConnection implements Transport {
   readonly #events: TransportEvents;
   readonly #posts: Posts;
   readonly #stream: HttpRequest;
-  /** The POST of each unanswered request. Kept through a close, so that `abandon` can still tell what was sent. */
+  /** The POST of each unanswered request. The map survives a close, so that `abandon` can still tell what was sent. */
   readonly #requests = new Map<number, HttpRequest>();
-  /** What waits for the endpoint. */
+  /** The POSTs that wait for the server to name its endpoint. */
   readonly #waiting = new Set<HttpRequest>();
   #reader: EventStream | undefined;
   #endpoint: URL | undefined;

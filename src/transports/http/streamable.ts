@@ -9,7 +9,7 @@ import { ListenStream } from "./listen-stream.ts";
 import { Posts } from "./posts.ts";
 import { RpcPost, type RpcPostOwner } from "./rpc-post.ts";
 
-/** Streamable HTTP, in either era. No one socket is the connection, so it never reports `ended`. */
+/** Opens Streamable HTTP, in either era. The transport depends on no single socket, so it never reports `ended`. */
 export function openStreamable(launch: UrlLaunch, options: TransportOptions, events: TransportEvents): Transport {
   return new StreamableConnection(new HttpClient(launch, options, events));
 }
@@ -19,7 +19,7 @@ class StreamableConnection implements Transport, RpcPostOwner {
   readonly pid = undefined;
   readonly link: HttpClient;
   readonly #posts: Posts;
-  /** Kept through a close, so that `abandon` can still tell what was sent. */
+  /** The map survives a close, so that `abandon` can still tell what was sent. */
   readonly #calls = new Map<number, RpcPost>();
   #listenStream: ListenStream | undefined;
   #hasSession = false;
@@ -96,7 +96,7 @@ class StreamableConnection implements Transport, RpcPostOwner {
     await this.link.destroy();
   }
 
-  /** A courtesy: whatever the server says to it, the session is over. */
+  /** The DELETE is best effort: the session is over whatever the server answers. */
   async #leaveSession(): Promise<void> {
     const { clock, closeTimeout } = this.link.options;
     const answered = new Promise((resolve) => this.link.delete({ accepted: resolve, failed: resolve }).start());

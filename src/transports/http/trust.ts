@@ -2,10 +2,13 @@ import { readFileSync } from "node:fs";
 import tls, { type SecureContext } from "node:tls";
 import type { TlsSettings } from "../../config/settings.ts";
 
-/** Parsing the usual roots takes tens of milliseconds, which a reconnect should not pay again. */
+/** Contexts are cached, because parsing the default root certificates takes tens of milliseconds. */
 const contexts = new WeakMap<TlsSettings, SecureContext>();
 
-/** Node would take `ca` in place of the usual roots, but a private server often has a public authorization server. */
+/**
+ * Adds `ca` to the default roots instead of replacing them, since a private server often has a public authorization
+ * server.
+ */
 export function secureContextOf(settings: TlsSettings | undefined): SecureContext | undefined {
   if (!settings) return undefined;
   const { ca, cert, key } = settings;
@@ -15,13 +18,13 @@ export function secureContextOf(settings: TlsSettings | undefined): SecureContex
 }
 
 function usualRoots(): readonly string[] {
-  // Since Node 22.15, and with the system's own roots where Node has been told to use them.
+  // This function exists since Node 22.15. It includes the system's roots if Node has been told to use them.
   if ("getCACertificates" in tls && typeof tls.getCACertificates === "function") return tls.getCACertificates();
   const extra = process.env.NODE_EXTRA_CA_CERTS;
   try {
     return extra ? [...tls.rootCertificates, readFileSync(extra, "utf8")] : tls.rootCertificates;
   } catch {
-    // Node has warned of it at its start.
+    // Node has already warned about the unreadable file at startup.
     return tls.rootCertificates;
   }
 }

@@ -11,8 +11,8 @@ export type Connect = buildConnector.connector;
 const TUNNEL_TIMEOUT_MS = 10_000;
 
 /**
- * Connects through a proxy's CONNECT, for plain HTTP too. No request is written until the tunnel stands, so one that
- * the proxy can't deliver is known not to have been sent, which a proxy's 502 would leave open.
+ * Connects through a proxy's CONNECT, for plain HTTP too. No request is written until the tunnel is open, so a request
+ * that the proxy can't deliver is known not to have been sent. A proxy's 502 would leave that uncertain.
  */
 export function tunnel(setting: ProxySetting, target: URL, toProxy: Connect, toTarget: Connect): Connect {
   return (options, callback) => {

@@ -4,10 +4,13 @@ import type { Transport, TransportEvents } from "../transport.ts";
 
 export const CLOSED: Fault = { kind: "stream-closed", message: "The connection has been closed" };
 
-/** Resolves to the function that spawns the process. That is not called once the signal has been aborted. */
+/** Resolves to the function that spawns the process. That function is not called once the signal has been aborted. */
 export type Preparation = (signal: AbortSignal) => Promise<() => Transport>;
 
-/** A connection whose process is spawned after a preparation. Until then it holds what the handshake sends. */
+/**
+ * A transport whose process is spawned after an asynchronous preparation. Until then it queues the handshake's
+ * messages.
+ */
 export class DeferredTransport implements Transport {
   readonly name = "stdio";
   readonly hasSession = false;

@@ -3,19 +3,25 @@ import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { codeOf, type ServerProcess } from "./launch/spawn.ts";
 
-/** A pipe that ends is nearly always a process that is dying, and its exit status is the better cause. */
+/** A closed pipe nearly always means that the process is exiting, and its exit status is the better cause. */
 const EXIT_WAIT_MS = 250;
-/** After the exit, the pipes stay open only if some other process holds them. It may be relaying the last words. */
+/**
+ * After the exit, the pipes stay open only if another process holds them. That process may be relaying the final
+ * output.
+ */
 const PIPES_WAIT_MS = 50;
 
 export interface EndingEvents {
-  /** The first sign of the end. */
+  /** Called when the process exits or a pipe breaks, possibly more than once. */
   began(): void;
-  /** All that can be known is known, and all that the process wrote has been read. */
+  /** Called once the cause is known and all that the process wrote has been read. */
   settled(fault: (stderr: string) => Fault): void;
 }
 
-/** A process's exit and the ends of its pipes arrive in any order, or only some of them. This makes one end of them. */
+/**
+ * Combines a process's exit and the closing of its pipes into one fault. They come in any order, and some may never
+ * come.
+ */
 export class Ending {
   readonly #child: ServerProcess;
   readonly #clock: Clock;
@@ -31,7 +37,7 @@ export class Ending {
     this.#child = child;
     this.#clock = clock;
     this.#events = events;
-    // A busy event loop runs late timers before it reads, so it is given one more read.
+    // A busy event loop runs late timers before it reads, so `setImmediate` allows one more read.
     this.#alarm = new DeadlineTimer(clock, () => {
       this.#lastLook ??= setImmediate(() => this.#settle());
     });
@@ -56,7 +62,7 @@ export class Ending {
   #outputEnded(name: "stdout" | "stderr", error?: unknown): void {
     this.#openOutputs--;
     if (name === "stdout") this.#pipeBroke(name, error);
-    // A server may well live without its stderr.
+    // A server can keep running with its stderr closed.
     else if (this.#exited) this.#advance(PIPES_WAIT_MS);
   }
 

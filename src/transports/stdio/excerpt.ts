@@ -9,7 +9,7 @@ export const WINDOW = 64 * 1024;
 const MARGIN = 16 * 1024;
 export const MAX_LINE_LENGTH = 4_096;
 
-/** Redacted and printable. */
+/** Redacts text and removes control characters. */
 export function masked(text: string, redact: Redact, state?: "unfinished"): string {
   const redacted = redact(text, state);
   const shown = printable(redacted);
@@ -17,18 +17,18 @@ export function masked(text: string, redact: Redact, state?: "unfinished"): stri
   return shown.length === redacted.length ? shown : redact(shown, state);
 }
 
-/** What may be shown of a line's first `WINDOW`. */
+/** Returns what may be shown of a long line, given its first `WINDOW` characters. */
 export function maskedStart(window: string, redact: Redact): string {
   const start = masked(window, redact).slice(0, -MARGIN);
   return `${start.slice(0, MAX_LINE_LENGTH - 1)}…`;
 }
 
-/** What may be shown of a line's last `WINDOW`. */
+/** Returns what may be shown of a long line, given its last `WINDOW` characters. */
 export function maskedEnd(window: string, redact: Redact, state?: "unfinished"): string {
   return `…${masked(window, redact, state).slice(MARGIN)}`;
 }
 
-/** For a line that is masked already. */
+/** Cuts a line to the maximum length. The line must already be masked. */
 export function shortened(line: string): string {
   return line.length > MAX_LINE_LENGTH ? `${line.slice(0, MAX_LINE_LENGTH - 1)}…` : line;
 }

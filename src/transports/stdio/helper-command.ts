@@ -4,7 +4,7 @@ import type { Variables } from "./launch/program.ts";
 import { ON_WINDOWS } from "./launch/spawn.ts";
 import { ProcessGroup } from "./terminate/process-group.ts";
 
-/** KILL is not waited for any longer than this: a process that is stuck in the kernel outlasts it. */
+/** The wait after KILL is limited, because a process that is stuck in the kernel survives KILL. */
 const REAP_WAIT_MS = 100;
 
 /** A short run of a program that is not a server. */
@@ -15,7 +15,7 @@ export interface HelperCommand {
   readonly cwd: string | undefined;
   readonly limitMs: number;
   readonly signal?: AbortSignal;
-  /** Gets its stdout, and returns true once that is all that was wanted. */
+  /** Receives the program's stdout, and returns true once it has read enough. */
   readonly read?: (text: string) => boolean;
 }
 
@@ -24,7 +24,7 @@ export async function runHelper(errand: HelperCommand, clock: Clock): Promise<"o
   const child = start(errand);
   if (child?.pid === undefined) return "over";
   const group = ON_WINDOWS ? undefined : new ProcessGroup(child.pid, 0);
-  // What it leaves in the background would hold its stdout open.
+  // A background child of the program would hold its stdout open, so the group is killed.
   const exited = new Promise((resolve) => child.once("exit", resolve)).then(() => group?.kill());
   let finish = () => {};
   const over = new Promise<"over">((resolve) => {

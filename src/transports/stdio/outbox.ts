@@ -3,7 +3,9 @@ import { BYTES, type Json } from "../../protocol/json.ts";
 
 /** A batch takes no more messages past this size, so that those a stalled server never got stay known as unsent. */
 const BATCH_SIZE = 256 * 1024;
-/** Requests need no cap here: admission bounds them. Posts do, since a server can provoke one with every ping. */
+/**
+ * Only posts are capped here, since a server can provoke one with every ping. The supervisor already limits requests.
+ */
 export const MAX_POSTS = 10_000;
 export const MAX_POSTS_SIZE = 16 * 2 ** 20;
 
@@ -12,7 +14,7 @@ export const MAX_POSTS_SIZE = 16 * 2 ** 20;
  * is handed nothing while it still holds an earlier write. So whatever is in the queue has certainly not been sent.
  */
 export class Outbox {
-  /** In order of sending. A request is filed under its id, a post under a negative number. */
+  /** The queue is in sending order. A request's key is its id, and a post's key is a negative number. */
   #queue = new Map<number, Json>();
   /** Undefined once nothing more may be written. */
   #stdin: Writable | undefined;
@@ -35,7 +37,7 @@ export class Outbox {
     if (this.#posts >= MAX_POSTS || this.#postsSize >= MAX_POSTS_SIZE) return false;
     this.#posts++;
     this.#postsSize += json.length;
-    // A copy, because an id sliced from a server's line would keep that whole line in memory, uncounted.
+    // The text is copied, because an id sliced from a server's line would keep that whole line in memory, uncounted.
     this.#queue.set(--this.#lastPostKey, Buffer.from(json, BYTES).toString(BYTES) as Json);
     this.#flushSoon();
     return true;
@@ -50,14 +52,14 @@ export class Outbox {
     return [...this.#queue.keys()].filter((key) => key >= 0);
   }
 
-  /** Writes nothing from now on. Requests still gather, as unsent. */
+  /** Stops writing. Later requests are still queued, and count as unsent. */
   halt(): void {
     this.#stdin = undefined;
     clearImmediate(this.#flushing);
     this.#flushing = undefined;
   }
 
-  /** Halts, but first hands over the waiting posts: they may cancel calls that are running. */
+  /** Stops writing, but first writes the waiting posts, because they may cancel calls that are running. */
   finish(): void {
     const stdin = this.#stdin;
     this.halt();
@@ -88,7 +90,7 @@ export class Outbox {
 
   #forget(count: number): void {
     if (count === this.#queue.size) {
-      // Not `clear`, which would chain the tables together: see TurnoverMap.
+      // A new Map is used, because `clear` would make V8 chain the old table to the new one. See `ChurnMap`.
       this.#queue = new Map();
       this.#posts = 0;
       this.#postsSize = 0;

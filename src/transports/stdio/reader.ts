@@ -9,7 +9,7 @@ import { masked, maskedStart, shortened, WINDOW } from "./excerpt.ts";
 
 export interface ReaderEvents {
   message(message: Message): void;
-  /** The answer to a request has come, and can't be used. */
+  /** The answer to a request has arrived, but is malformed or too large. */
   unreadable(id: number, fault: Fault): void;
   noise(line: string): void;
 }
@@ -19,7 +19,7 @@ export class StdoutReader {
   readonly #options: TransportOptions;
   readonly #events: ReaderEvents;
   readonly #lines: LineSplitter;
-  /** The start of the oversized line under way, while it is not known whose answer that is. */
+  /** The start of the oversized line being read, kept until it is known which request that line answers. */
   #unclaimedHead: string | undefined;
   #ended = false;
 
@@ -50,7 +50,7 @@ export class StdoutReader {
     const { messages, noise } = readServerOutput(bytesOf(line));
     if (noise !== "") this.#reportNoise(noise);
     for (const message of messages) this.#events.message(message);
-    // An answer that the process's death cut short is not malformed: the death is its call's cause.
+    // An answer that the process's exit cut short is not reported as malformed, because the exit is the real cause.
     const id = this.#ended ? undefined : malformedAnswerId(noise);
     if (id !== undefined) this.#events.unreadable(id, MALFORMED);
   }
@@ -68,7 +68,7 @@ export class StdoutReader {
     this.#unclaimedHead = this.#failOversized(head) ? undefined : head;
   }
 
-  /** Returns whether the line could be told to be some call's answer. */
+  /** Fails the request that the line answers. Returns false if no id can be found in the line. */
   #failOversized(head: string, tail?: string): boolean {
     const id = unreadableAnswerId(head, tail);
     if (id === undefined) return false;

@@ -1,12 +1,12 @@
 import { closeSync, openSync, readSync, type Stats, statSync } from "node:fs";
 
-/** The facts that decide where a program is. A test puts those of another platform in their place. */
+/** The platform facts that decide where a program is found. Tests replace them to simulate other platforms. */
 export interface System {
   readonly platform: NodeJS.Platform;
-  /** The running Node. */
+  /** The path of the running Node executable. */
   readonly execPath: string;
   isFile(path: string): boolean;
-  /** Empty if the file can't be read. */
+  /** Returns an empty string if the file can't be read. */
   firstLine(path: string): string;
 }
 

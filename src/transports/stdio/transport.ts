@@ -57,7 +57,7 @@ class StdioTransport implements Transport {
   readonly #processTimeout: number;
   /** Undefined if the process could not be started. */
   readonly #running: Running | undefined;
-  /** Why the connection is over, once it has ended or been closed. */
+  /** Why the transport is unusable, once it has ended or been closed. */
   #over: Fault | undefined;
   #closing: Promise<void> | undefined;
 
@@ -146,7 +146,7 @@ class StdioTransport implements Transport {
     this.#events.ended(fault, this.#outbox.unsent());
   }
 
-  /** A request that comes after `ended` would otherwise wait out its deadline. */
+  /** Fails a request that comes after `ended`, which would otherwise wait out its deadline. */
   #refuse(id: number, fault: Fault): void {
     queueMicrotask(() => {
       if (!this.#closing && this.#outbox.withdraw(id)) this.#events.failed(id, { fault, delivery: "not-sent" });
@@ -171,8 +171,8 @@ class StdioTransport implements Transport {
       child.stdin.destroy();
     }
     await sweep.run(graceful, this.#processTimeout);
-    // The last words may still be in the pipe. Its end can't be awaited, since a process outside the group may hold
-    // it, but two turns of the event loop have a read between them.
+    // The final output may still be in the pipe. Its end can't be awaited, since a process outside the group may hold
+    // it open, but two turns of the event loop have a read between them.
     for (let turns = 0; turns < 2 && child.stderr.readable; turns++) await nextTurn();
     for (const stream of [child.stdin, child.stdout, child.stderr]) stream.destroy();
     // A process that is stuck in the kernel outlasts even KILL, and must not hold up the host's exit.

@@ -6,7 +6,7 @@ export interface ContainerRun {
   /** The index after `run`. */
   readonly optionsAt: number;
   readonly cidfile: string | undefined;
-  /** It has `--rm`. */
+  /** Whether the command has `--rm`. */
   readonly disposable: boolean;
 }
 
@@ -19,10 +19,10 @@ const SWITCHES = new Set(
     "tls-verify tty unsetenv-all use-api-socket",
   ].flatMap((names) => names.split(" ")),
 );
-/** Short switches and then one letter that is none, as in `-e` or `-ie`. */
+/** Matches a group of short options whose last one takes a value, as in `-e` or `-ie`. */
 const SHORT_WITH_VALUE = /^-[DPdiqrt]*[^DPdiqrt]$/;
 
-/** Undefined for any other subcommand. */
+/** Returns undefined for any subcommand other than `run`. */
 export function readContainerRun(args: readonly string[]): ContainerRun | undefined {
   const commandAt = readOptions(args, 0).end;
   const runAt = args[commandAt] === "container" ? commandAt + 1 : commandAt;

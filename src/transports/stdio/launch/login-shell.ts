@@ -6,12 +6,12 @@ import type { Variables } from "./program.ts";
 
 export interface ShellAnswer {
   readonly shell: string;
-  /** Those on its PATH. Undefined if it did not tell. */
+  /** The folders on the shell's PATH. Undefined if the shell did not print it. */
   readonly folders: readonly string[] | undefined;
   readonly timedOut: boolean;
 }
 
-/** The same text for every program and every shell: fish and csh have a syntax of their own, but can run `sh`. */
+/** One command serves every shell: fish and csh have a syntax of their own, but can run `sh`. */
 const QUESTION = `/bin/sh -c 'printf "\\n%s\\n" "upkeep-path=$PATH"'`;
 const ANSWER = /\nupkeep-path=(.*)\n/;
 /** Only the end of the output is kept, since a profile may print anything. */
@@ -21,9 +21,9 @@ const TRIES = [
   { flags: ["-i", "-l"], limitMs: 4_000 },
   { flags: ["-l"], limitMs: 2_000 },
 ];
-/** These take `-l` only as their sole argument. */
+/** These shells accept `-l` only as their sole argument. */
 const C_SHELLS = new Set(["csh", "tcsh"]);
-/** A shell that hung is left alone this long, or each missing program would hold a start slot in turn. */
+/** A shell that hung is not run again for this long. Otherwise each missing program would hold a start slot in turn. */
 const HUNG_PAUSE_MS = 60_000;
 
 interface Flight {
@@ -32,7 +32,7 @@ interface Flight {
   waiters: number;
 }
 
-/** Learns the PATH that a person has in a terminal. One shell runs at a time, for all who ask. */
+/** Finds the PATH that the user has in a terminal. Concurrent callers share one run of the shell. */
 class LoginShell {
   readonly #shell: string;
   #last: { readonly answer: ShellAnswer; readonly at: number } | undefined;
@@ -42,7 +42,7 @@ class LoginShell {
     this.#shell = shell;
   }
 
-  /** An earlier answer that lacks the program is not trusted: an installer may have added to the profile since. */
+  /** A cached PATH that lacks the program is not trusted: an installer may have added to the profile since. */
   async ask({ env, clock, suffices, signal }: Inquiry): Promise<ShellAnswer> {
     if (this.#last) {
       const { answer, at } = this.#last;
@@ -97,11 +97,11 @@ export interface Inquiry {
   readonly env: Variables;
   readonly clock: Clock;
   readonly suffices: (folders: readonly string[]) => boolean;
-  /** Gives up the wait. The shell is ended once nobody waits. */
+  /** Aborts this caller's wait. The shell is killed once no caller is waiting. */
   readonly signal: AbortSignal;
 }
 
-/** A process meets one environment, unless its host makes more. So only the latest is kept. */
+/** Only the latest shell is cached, because a process rarely uses more than one environment. */
 let current: { readonly key: string; readonly shell: LoginShell } | undefined;
 
 export function askLoginShell(inquiry: Inquiry): Promise<ShellAnswer> {

@@ -1,4 +1,4 @@
-// What few launches need before their spawn. It is loaded only for them.
+// The extra steps for a launch whose program is not on PATH, or is a container engine. This module is loaded lazily.
 import type { CommandLaunch } from "../../../config/settings.ts";
 import type { TransportOptions } from "../../transport.ts";
 import { THIS_SYSTEM } from "../system.ts";
@@ -9,7 +9,7 @@ import { type Looked, search } from "./search.ts";
 
 export interface Plan {
   readonly launch: CommandLaunch;
-  /** The command is nowhere, so there is nothing to spawn. */
+  /** Set if the command was not found anywhere, in which case there is nothing to spawn. */
   readonly looked?: Looked | undefined;
   readonly container?: Container | undefined;
 }

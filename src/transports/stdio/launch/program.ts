@@ -13,7 +13,10 @@ const CONTAINER_ENGINES = new Set(["docker", "podman"]);
 
 export const pathsOf = ({ platform }: System) => (platform === "win32" ? win32 : posix);
 
-/** Windows ignores the case of a name, and of `Path` and `PATH` Node would keep the one that sorts first. */
+/**
+ * Merges variables. On Windows names ignore case, and given both `Path` and `PATH` Node would keep the one that sorts
+ * first.
+ */
 export function overlaid(base: Variables, over: Variables, { platform }: System): Variables {
   if (platform !== "win32") return { ...base, ...over };
   const entries = [...Object.entries(base), ...Object.entries(over)];
@@ -61,7 +64,7 @@ export function missingProgram(launch: CommandLaunch, system: System): string | 
   return interpreter && !locate(interpreter, launch, system) ? interpreter : undefined;
 }
 
-/** Under WSL, `docker.exe` does not count: it could not write to a path of ours. */
+/** Under WSL, `docker.exe` does not count, because it could not write a `--cidfile` to a Linux path. */
 export function isContainerEngine(command: string, system: System): boolean {
   const name = pathsOf(system).basename(command);
   return CONTAINER_ENGINES.has(system.platform === "win32" ? name.toLowerCase().replace(/\.exe$/, "") : name);

@@ -4,17 +4,17 @@ import type { System } from "../system.ts";
 import type { ShellAnswer } from "./login-shell.ts";
 import { environmentOf, foldersOnPath, isBareName, locate, overlaid, pathsOf, variableOf } from "./program.ts";
 
-/** Asks the login shell for its PATH, unless it has already told one that `suffices`. */
+/** Gets the login shell's PATH. A cached result is used if `suffices` accepts it. */
 export type AskShell = (suffices: (folders: readonly string[]) => boolean) => Promise<ShellAnswer>;
 
-/** Where a search has looked in vain, beyond the launch's own PATH. */
+/** Where an unsuccessful search looked, beyond the launch's own PATH. */
 export interface Looked {
   /** Undefined on Windows, where no profile makes the PATH. */
   readonly shell: ShellAnswer | undefined;
   readonly folders: readonly string[];
 }
 
-/** Each is a variable and a path below it. */
+/** Each entry is an environment variable and a path below the folder that it names. */
 const USUAL_ON_WINDOWS = [
   ["PROGRAMFILES", "nodejs"],
   ["APPDATA", "npm"],
@@ -35,7 +35,7 @@ export async function search(
 ): Promise<{ launch: CommandLaunch; looked?: Looked }> {
   const { dirname, delimiter, resolve } = pathsOf(system);
   const holds = (folders: readonly string[]) => locate(program, launch, system, folders) !== undefined;
-  // A script's interpreter is best taken from beside it: that is the Node which nvm installed with this `npx`.
+  // The script's own folder is tried first for its interpreter: that is where nvm puts the Node for this `npx`.
   const beside = isBareName(launch.command, system) ? [] : [dirname(resolve(launch.cwd ?? "", launch.command))];
   const shell = system.platform === "win32" || holds(beside) ? undefined : await askShell(holds);
   const shellFolders = shell?.folders ?? [];

@@ -16,7 +16,7 @@ export function spawnServer(launch: CommandLaunch, onError: (error: unknown) => 
   try {
     // cross-spawn would hand a missing program to cmd.exe, and then report an error in place of its exit.
     if (ON_WINDOWS && !locate(launch.command, launch, THIS_SYSTEM)) throw notFound();
-    // Only Windows needs cross-spawn, for `npx.cmd` and its kin, so nobody else pays for loading it.
+    // Only Windows needs cross-spawn, for scripts such as `npx.cmd`, so other platforms don't load it.
     const start: typeof spawn = ON_WINDOWS ? createRequire(import.meta.url)("cross-spawn") : spawn;
     const child: ChildProcess = start(launch.command, launch.args, {
       cwd: launch.cwd,

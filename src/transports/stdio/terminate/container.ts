@@ -1,4 +1,4 @@
-// A container belongs to its engine, not to the `docker run` that asked for it, so no signal of ours is sure to end it.
+// Stops containers. A container belongs to its engine, so signalling the `docker run` process is not sure to end it.
 import { randomUUID } from "node:crypto";
 import { accessSync, constants, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -13,15 +13,18 @@ import { statOf, THIS_SYSTEM } from "../system.ts";
 import { graceOf } from "./tree-killer.ts";
 import { Watchdog } from "./watchdog.ts";
 
-/** Of `closeTimeout`, the engine's own process gets this. The rest is kept for stopping the container. */
+/**
+ * The share of `closeTimeout` that the `docker run` process gets to exit. The rest is kept for stopping the container.
+ */
 const PROCESS_SHARE = 0.6;
-/** What the engine needs for its answers, beside the time that it gives the container between TERM and KILL. */
+/** The time that the engine needs to respond, on top of the time that it gives the container between TERM and KILL. */
 const ENGINE_TIME_MS = 2_000;
 const ID = /^[0-9a-f]{12,64}$/;
 
 /**
- * What `stop` does, for when upkeep is killed or can't wait any longer. Its input is the id, once upkeep has read it.
- * Before that it looks in the file, which a `run` that is still being ended may yet write.
+ * A shell version of `Container.stop`, for when upkeep is killed or can't wait any longer. Its input is the container's
+ * id, once upkeep has read that. Without an id it waits for the cidfile, which a `run` that is still exiting may yet
+ * write.
  */
 const SCRIPT = `file=$1 stale=$2 seconds=$3 disposable=$4 waited=0 id=
 shift 4
@@ -39,27 +42,32 @@ fi
 [ "$disposable" = true ] && "$@" rm -f -v "$id"
 kill -KILL 0`;
 
-/** Instances of one entry name the same `--cidfile`. The id in it is that of the first. */
+/**
+ * Instances of one entry may name the same `--cidfile`. Only the first may use it, since the file holds that one's id.
+ */
 const filesInUse = new Set<string>();
 
 /** The container of one `docker run` or `podman run`, known by the id that the engine writes to a file. */
 export class Container {
-  /** What to spawn. */
+  /** The launch to spawn, with `--cidfile` added if it had none. */
   readonly launch: CommandLaunch;
-  /** The part of `closeTimeout` in which that process must end. */
+  /** The part of `closeTimeout` in which the spawned process must end. */
   readonly processTimeout: number;
   readonly #run: ContainerRun;
   readonly #file: string;
   readonly #closeTimeout: number;
-  /** An id that was in the file before the run is a stranger's. */
+  /** An id that was in the file before the run belongs to another container, which must not be stopped. */
   readonly #staleId: string | undefined;
   readonly #watchdog: Watchdog | undefined;
 
-  /** Undefined unless the launch runs a container whose id can be learned. Otherwise the caller must `stop` it. */
+  /**
+   * Returns undefined unless the launch runs a container whose id can be learned. The caller must `stop` the result.
+   */
   static of(launch: CommandLaunch, closeTimeout: number): Container | undefined {
     const run = readContainerRun(launch.args);
     if (!run || run.cidfile === "") return undefined;
-    // Not in a folder of our own, which an engine with a private /tmp (a snap) would fail to find.
+    // The file goes directly in the temporary folder: an engine with a private /tmp (a snap) would not find a
+    // subfolder.
     const file = resolve(launch.cwd ?? "", run.cidfile ?? join(tmpdir(), `upkeep-${randomUUID()}.cid`));
     return filesInUse.has(file) || !isWritable(dirname(file))
       ? undefined
@@ -84,7 +92,9 @@ export class Container {
     this.#watchdog?.tell("");
   }
 
-  /** Call it once the process is gone, with the time when closing began. Resolves to the id if the engine is late. */
+  /**
+   * Call this once the process is gone, with the time when closing began. Resolves to the id if the engine timed out.
+   */
   async stop(clock: Clock, closingSince: number): Promise<string | undefined> {
     const written = readId(this.#file);
     const id = written === this.#staleId ? undefined : written;
@@ -100,7 +110,9 @@ export class Container {
     return undefined;
   }
 
-  /** A refusal is not looked into: it is the usual answer, for a container that has left by itself. */
+  /**
+   * Returns false on a timeout. The engine's errors are ignored, since they are usual for a container that has exited.
+   */
   async #end(id: string, clock: Clock, deadline: number): Promise<boolean> {
     const { command, cwd } = this.launch;
     const env = environmentOf(this.launch, THIS_SYSTEM);
@@ -141,6 +153,6 @@ function remove(file: string): void {
   try {
     rmSync(file, { force: true });
   } catch {
-    // If that keeps the next run from starting, the engine's complaint is its cause.
+    // If the leftover file keeps the next run from starting, the engine's error becomes that run's cause.
   }
 }

@@ -3,11 +3,11 @@ import { codeOf } from "../launch/spawn.ts";
 import { guardian } from "./guardian.ts";
 import type { ProcessTree } from "./tree-killer.ts";
 
-/** A POSIX process group, in the guardian's care until it is released. */
+/** A POSIX process group. Until it is released, the guardian kills it if upkeep dies. */
 export class ProcessGroup implements ProcessTree {
   readonly #id: number;
   #released = false;
-  /** The member last seen running. Asking it first spares most scans of every process. */
+  /** The member last seen running. Checking it first avoids most scans of every process. */
   #witness: string | undefined;
 
   constructor(id: number, graceMs: number) {
@@ -21,7 +21,7 @@ export class ProcessGroup implements ProcessTree {
 
   terminate(): void {
     this.#signal("SIGTERM");
-    // A stopped process would not act on it.
+    // A stopped process does not act on SIGTERM until it is resumed.
     this.wake();
   }
 
@@ -34,7 +34,7 @@ export class ProcessGroup implements ProcessTree {
     return this.#signal(0) && !(process.platform === "linux" && this.#holdsOnlyZombies());
   }
 
-  /** Returns whether the group exists. Once it doesn't, its id may become a stranger's, and is never used again. */
+  /** Returns whether the group exists. Once it doesn't, the system may reuse its id, so it is never signalled again. */
   #signal(signal: NodeJS.Signals | 0): boolean {
     if (this.#released) return false;
     try {
@@ -52,7 +52,7 @@ export class ProcessGroup implements ProcessTree {
     this.#released = true;
   }
 
-  /** Zombies take signals like the living, and stay for good in a container whose first process reaps no orphans. */
+  /** Signalling a zombie succeeds, and zombies stay forever in a container whose first process reaps no orphans. */
   #holdsOnlyZombies(): boolean {
     if (this.#witness !== undefined && this.#stateOf(this.#witness) === "running") return false;
     let sawZombie = false;
@@ -67,7 +67,7 @@ export class ProcessGroup implements ProcessTree {
     return sawZombie;
   }
 
-  /** Undefined for a process that is no member. */
+  /** Returns undefined for a process that is not in this group. */
   #stateOf(pid: string): "running" | "zombie" | undefined {
     try {
       // "PID (NAME) STATE PARENT GROUP ...", where the name may hold anything.

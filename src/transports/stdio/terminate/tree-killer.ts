@@ -6,7 +6,7 @@ export interface ProcessTree {
   /** Lets processes that a signal has stopped run again. */
   wake(): void;
   terminate(): void;
-  /** The last word: nothing is signalled after it. */
+  /** Kills the tree. No signal is sent after this call. */
   kill(): void;
   isRunning(): boolean;
 }
@@ -17,7 +17,7 @@ const LONGEST_POLL_MS = 50;
 
 export const graceOf = (closeTimeout: number): number => closeTimeout * WAIT_SHARE;
 
-/** Ends a process tree in steps, and takes each next step only if the last did not do. */
+/** Ends a process tree by escalating from closed stdin to TERM to KILL. */
 export class ProcessTreeKiller {
   readonly #tree: ProcessTree;
   readonly #clock: Clock;
@@ -30,14 +30,14 @@ export class ProcessTreeKiller {
     this.#exit = new Promise((resolve) => {
       child.once("exit", () => {
         this.#exited = true;
-        // An empty group's id is free for reuse from now on, so it can't wait for the sweep.
+        // The system may reuse an empty group's id from now on, so the group is released at once.
         if (!tree.isRunning()) tree.kill();
         resolve();
       });
     });
   }
 
-  /** The caller has closed stdin. `graceful` gives the process time to leave on that. */
+  /** The caller has closed stdin. With `graceful`, the process first gets time to exit by itself. */
   async run(graceful: boolean, closeTimeout: number): Promise<void> {
     const grace = graceOf(closeTimeout);
     if (graceful) {
@@ -46,7 +46,8 @@ export class ProcessTreeKiller {
     }
     this.#tree.terminate();
     await this.#awaitTree(grace);
-    // Even if the tree seems gone: looking is not atomic, and a process can have forked meanwhile.
+    // KILL is sent even if the tree seems gone, because the check is not atomic and a process may have forked
+    // meanwhile.
     this.#tree.kill();
     await this.#awaitExit(closeTimeout - 2 * grace);
   }

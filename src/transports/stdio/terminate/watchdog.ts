@@ -9,7 +9,7 @@ const RESPAWN_INTERVAL_MS = 1_000;
 export interface WatchdogScript {
   /** Shown by `ps`. */
   readonly name: string;
-  /** It reads its input, which ends when upkeep does, however that happens. Then it cleans up. */
+  /** The script reads stdin, which ends when upkeep exits for any reason, and then cleans up. */
   readonly script: string;
   readonly args: readonly string[];
   readonly env: Variables;
@@ -31,7 +31,7 @@ export class Watchdog {
   /** Starts the shell if need be, and sends it a line that replaces all earlier ones. */
   tell(line: string): void {
     this.#line = line;
-    // A shell that has stopped reading holds a stale line.
+    // A shell that has stopped reading would act on a stale line, so it is replaced.
     if (this.#shell?.stdin?.writableLength) this.#kill();
     this.#shell ??= this.#start();
     this.#shell?.stdin?.write(`${line}\n`);
@@ -43,7 +43,7 @@ export class Watchdog {
     this.#pause = undefined;
   }
 
-  /** Has the shell do now what it would on upkeep's death. */
+  /** Makes the shell clean up now, as it would if upkeep had died. */
   trigger(): void {
     this.#shell?.stdin?.end();
     this.#shell = undefined;

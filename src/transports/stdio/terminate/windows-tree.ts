@@ -19,7 +19,7 @@ export class WindowsTree implements ProcessTree {
 
   terminate(): void {
     if (!this.isRunning()) return;
-    // By its full path, since Windows looks in the working directory first.
+    // The full path is used, since Windows looks in the working directory first.
     const taskkill = join(process.env.SystemRoot ?? "C:\\Windows", "System32", "taskkill.exe");
     const options = { windowsHide: true, timeout: Math.max(Math.ceil(this.#limitMs), 1) };
     try {
