@@ -38,8 +38,8 @@ export class ActiveToken {
     if (!this.#bucket || !waitMs) return undefined;
     const { requests: limit, perMs } = this.#bucket.rate;
     const seconds = Math.ceil(Math.min(waitMs, perMs) / 1_000);
-    const mend = waitMs === Infinity ? "Send smaller batches." : `Try again in ${formatDuration(seconds * 1_000)}.`;
-    return { why: `The token's rate limit is ${limit} in ${formatDuration(perMs)}. Nothing was run. ${mend}`, seconds };
+    const fix = waitMs === Infinity ? "Send smaller batches." : `Try again in ${formatDuration(seconds * 1_000)}.`;
+    return { why: `The token's rate limit is ${limit} in ${formatDuration(perMs)}. Nothing was run. ${fix}`, seconds };
   }
 
   revoke(): void {

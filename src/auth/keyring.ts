@@ -4,7 +4,7 @@ import type { Logger } from "../base/logger.ts";
 import { readWithin } from "../store/read-within.ts";
 import type { Store } from "../store/store.ts";
 import { ActiveToken } from "./active-token.ts";
-import { type NamedToken, offeredHash, parseTokens, TOKENS_KEY, TOKENS_SPACE, TRUST_MS } from "./named-tokens.ts";
+import { type NamedToken, offeredHash, parseTokens, TOKEN_CACHE_MS, TOKENS_KEY, TOKENS_SPACE } from "./named-tokens.ts";
 
 /**
  * Checks named tokens. An unknown token causes a new read of the store, and a known one is accepted on a read that
@@ -18,7 +18,7 @@ export class Keyring {
   readonly #logger: Logger;
   /** Both maps are keyed by the token's hash. */
   #tokens = new Map<string, NamedToken>();
-  readonly #passes = new Map<string, ActiveToken>();
+  readonly #active = new Map<string, ActiveToken>();
   /** The stored text that `#tokens` was parsed from. */
   #text: string | undefined;
   /** The start time of the last completed read. */
@@ -38,13 +38,13 @@ export class Keyring {
   async check(authorization: string): Promise<ActiveToken | "wrong" | "unreadable"> {
     const hash = offeredHash(authorization);
     if (hash === undefined) return "wrong";
-    if (!this.#tokens.has(hash) || this.#clock.now() - this.#readAt >= TRUST_MS) await this.#refresh();
+    if (!this.#tokens.has(hash) || this.#clock.now() - this.#readAt >= TOKEN_CACHE_MS) await this.#refresh();
     const token = this.#tokens.get(hash);
     if (!token) return this.#problem ? "unreadable" : "wrong";
-    const pass = this.#passes.get(hash) ?? new ActiveToken(token, this.#clock);
-    this.#passes.set(hash, pass);
+    const active = this.#active.get(hash) ?? new ActiveToken(token, this.#clock);
+    this.#active.set(hash, active);
     if (!this.#closed) this.#unwatch ??= this.#store.watch(TOKENS_SPACE, TOKENS_KEY, () => void this.#refresh());
-    return pass;
+    return active;
   }
 
   close(): void {
@@ -56,7 +56,7 @@ export class Keyring {
     const begun = this.#clock.now();
     try {
       const text = await readWithin(this.#store, this.#clock, TOKENS_SPACE, TOKENS_KEY);
-      if (text !== this.#text) this.#adopt(text);
+      if (text !== this.#text) this.#load(text);
       this.#problem = undefined;
     } catch (error) {
       this.#failed(error);
@@ -66,21 +66,21 @@ export class Keyring {
 
   /** Revokes all tokens, because any of them may have been revoked while the store can't be read. */
   #failed(error: unknown): void {
-    this.#adopt(undefined);
+    this.#load(undefined);
     const problem = `The named tokens can't be read, so none is accepted: ${error instanceof Error ? error.message : error}`;
-    if (problem !== this.#problem) this.#logger.warn(problem, { hint: "`upkeep token list` says how to mend it." });
+    if (problem !== this.#problem) this.#logger.warn(problem, { hint: "`upkeep token list` says how to fix it." });
     this.#problem = problem;
   }
 
-  #adopt(text: string | undefined): void {
+  #load(text: string | undefined): void {
     const before = this.#tokens;
     this.#tokens = new Map(parseTokens(text).map((token) => [token.hash, token]));
     this.#text = text;
-    for (const [hash, pass] of this.#passes) {
+    for (const [hash, active] of this.#active) {
       // A token whose settings were edited by hand is revoked too. Its next request activates it with the new ones.
       if (JSON.stringify(this.#tokens.get(hash)) === JSON.stringify(before.get(hash))) continue;
-      this.#passes.delete(hash);
-      pass.revoke();
+      this.#active.delete(hash);
+      active.revoke();
     }
   }
 }

@@ -12,11 +12,11 @@ export const TOKENS_KEY = "named";
 const FORMAT_VERSION = 1;
 const LOCK_WAIT_MS = 20_000;
 /** How long an upkeep process relies on one read of the tokens. */
-export const TRUST_MS = 100;
+export const TOKEN_CACHE_MS = 100;
 
 const BEARER = new RegExp(`^[Bb][Ee][Aa][Rr][Ee][Rr] +(${NAMED_TOKEN_PREFIX}[\\w-]{43})$`);
 
-export interface TokenTerms {
+export interface TokenSettings {
   readonly name: string;
   /** A monitor token can only read status, events and metrics, so `allow` does not apply to it. */
   readonly monitor: boolean;
@@ -27,7 +27,7 @@ export interface TokenTerms {
   readonly createdAt: string;
 }
 
-export interface NamedToken extends TokenTerms {
+export interface NamedToken extends TokenSettings {
   /**
    * A random id that is never shown. It owns the token's sessions and tasks, so a new token that reuses a name inherits
    * nothing.
@@ -81,11 +81,11 @@ export async function listTokens(store: Store): Promise<NamedToken[]> {
 }
 
 /** Resolves to the secret, which is stored only as a hash, or to undefined if the name is taken. */
-export async function createToken(store: Store, terms: TokenTerms): Promise<string | undefined> {
+export async function createToken(store: Store, settings: TokenSettings): Promise<string | undefined> {
   const secret = NAMED_TOKEN_PREFIX + randomBytes(32).toString("base64url");
-  const token = { ...terms, id: randomBytes(16).toString("hex"), hash: hashOf(secret) };
+  const token = { ...settings, id: randomBytes(16).toString("hex"), hash: hashOf(secret) };
   const isNew = await edit(store, (tokens) =>
-    tokens.some(({ name }) => name === terms.name) ? tokens : [...tokens, token],
+    tokens.some(({ name }) => name === settings.name) ? tokens : [...tokens, token],
   );
   return isNew ? secret : undefined;
 }
@@ -93,7 +93,7 @@ export async function createToken(store: Store, terms: TokenTerms): Promise<stri
 /** Resolves to whether the token existed, once no upkeep process can still have it cached. */
 export async function revokeToken(store: Store, name: string, clock: Clock = systemClock): Promise<boolean> {
   const wasThere = await edit(store, (tokens) => tokens.filter((token) => token.name !== name));
-  if (wasThere) await new Promise<void>((resolve) => clock.after(TRUST_MS, resolve));
+  if (wasThere) await new Promise<void>((resolve) => clock.after(TOKEN_CACHE_MS, resolve));
   return wasThere;
 }
 

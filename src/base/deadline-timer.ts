@@ -6,13 +6,13 @@ import type { Clock, Timer } from "./clock.ts";
  */
 export class DeadlineTimer {
   readonly #clock: Clock;
-  readonly #ring: () => void;
+  readonly #onDue: () => void;
   #timer: Timer | undefined;
   #at = Infinity;
 
-  constructor(clock: Clock, ring: () => void) {
+  constructor(clock: Clock, onDue: () => void) {
     this.#clock = clock;
-    this.#ring = ring;
+    this.#onDue = onDue;
   }
 
   scheduleBy(at: number): void {
@@ -23,7 +23,7 @@ export class DeadlineTimer {
       this.clear();
       // Node's timers can fire a little early, and a very long one fires long before its time.
       if (this.#clock.now() < at) this.scheduleBy(at);
-      else this.#ring();
+      else this.#onDue();
     });
   }
 

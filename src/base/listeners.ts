@@ -18,8 +18,8 @@ export class Listeners<Args extends unknown[] = []> {
   }
 
   /** Checks `condition` now and at every event. Resolves to true once it holds, or to false after `limitMs`. */
-  until(holds: () => boolean, clock: Clock, limitMs: number): Promise<boolean> {
-    if (holds()) return Promise.resolve(true);
+  until(condition: () => boolean, clock: Clock, limitMs: number): Promise<boolean> {
+    if (condition()) return Promise.resolve(true);
     return new Promise((resolve) => {
       const settle = (held: boolean) => {
         timer.cancel();
@@ -27,7 +27,7 @@ export class Listeners<Args extends unknown[] = []> {
         resolve(held);
       };
       const timer = clock.after(limitMs, () => settle(false));
-      const remove = this.add(() => holds() && settle(true));
+      const remove = this.add(() => condition() && settle(true));
     });
   }
 }

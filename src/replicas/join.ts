@@ -24,9 +24,9 @@ export async function joinReplicas(url: string, settings: FleetSettings, env: En
 /** The replicas' history, for a command. Throws `StoreError`. */
 export async function readSharedHistory(url: string) {
   const mirror = new ReplicatedCache(url, systemClock, Math.random);
-  await mirror.link.attempted;
-  const failure = mirror.isLoaded ? undefined : mirror.link.error;
-  mirror.link.close();
+  await mirror.connection.attempted;
+  const failure = mirror.isLoaded ? undefined : mirror.connection.error;
+  mirror.connection.close();
   if (failure) throw failure;
   return sharedHistory(mirror);
 }

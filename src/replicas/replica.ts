@@ -42,7 +42,7 @@ export class Replica implements Peers {
     new CommandSync(fleet, mirror);
     observerOf(fleet, { run: this.id, stores: sharedHistory(mirror, this.id) });
     reportReplication(fleet, () => this.#replication);
-    mirror.link.changes.add(() => this.#logLink());
+    mirror.connection.changes.add(() => this.#logLink());
     this.#logLink();
   }
 
@@ -66,7 +66,7 @@ export class Replica implements Peers {
     this.#beat.clear();
     await observerOf(this.#fleet).close();
     await signOut(this.#mirror, this.id);
-    this.#mirror.link.close();
+    this.#mirror.connection.close();
   }
 
   /** The write is also what finds out that Redis has stopped answering. */
@@ -90,7 +90,7 @@ export class Replica implements Peers {
   }
 
   get #replication(): Replication {
-    const { link, clock, isLoaded } = this.#mirror;
+    const { connection: link, clock, isLoaded } = this.#mirror;
     const { address, problem, isUp } = link;
     const degraded = isUp ? [] : [...(isLoaded ? [] : [NEVER_LOADED]), ...DEGRADED];
     return {
@@ -101,7 +101,7 @@ export class Replica implements Peers {
   }
 
   #logLink(): void {
-    const { link } = this.#mirror;
+    const { connection: link } = this.#mirror;
     const { logger } = this.#fleet.runtime;
     const hint = "upkeep keeps trying. `upkeep status` says what is degraded meanwhile.";
     if (link.isUp) logger.info(`Sharing state through Redis at ${link.address}, as replica ${this.id}`);

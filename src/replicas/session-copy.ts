@@ -58,7 +58,7 @@ export class SessionCopy implements SharedSession {
     const { session } = this.#local;
     const { mirror, replica } = this.#ties;
     if (message.kind === "notification" && PASSED_ON.has(message.method) && message.params.size <= MAX_PASSED_SIZE)
-      mirror.link.publish("session", `${replica} ${session.id} ${message.method} ${textOf(message.params.json)}`);
+      mirror.connection.publish("session", `${replica} ${session.id} ${message.method} ${textOf(message.params.json)}`);
     const wish = message.kind === "request" ? wishOf(message) : undefined;
     if (!wish || message.kind !== "request") session.receive(message, arrival);
     else if (this.#isOneTooMany(wish)) arrival.outlet.end(writeResponse(message.id, TOO_MANY_TOPICS));

@@ -19,7 +19,7 @@ export class SharedSessions implements SessionSharing {
     this.#mirror = mirror;
     this.#replica = replica;
     mirror.changes.add((space, key) => this.#copies.get(sessionOfRecord(space, key))?.follow());
-    mirror.link.messages.add((topic, text) => {
+    mirror.connection.messages.add((topic, text) => {
       if (topic !== "session") return;
       const [, sender, id = "", method = "", params = ""] = /^(\S+) (\S+) (\S+) (.*)$/s.exec(text) ?? [];
       if (sender !== replica) this.#copies.get(id)?.replayNotification(method, params);

@@ -9,9 +9,9 @@ const RETRY_MS = 25;
 const STALE_MS = 10_000;
 const RENEW_MS = 1_000;
 
-export async function withFileLock<T>(file: string, giveUp: AbortSignal, work: () => Promise<T>): Promise<T> {
+export async function withFileLock<T>(file: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
   await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER });
-  const release = await acquire(file, giveUp);
+  const release = await acquire(file, signal);
   try {
     return await work();
   } finally {
@@ -20,9 +20,9 @@ export async function withFileLock<T>(file: string, giveUp: AbortSignal, work: (
   }
 }
 
-async function acquire(file: string, giveUp: AbortSignal): Promise<() => Promise<void>> {
+async function acquire(file: string, signal: AbortSignal): Promise<() => Promise<void>> {
   for (;;) {
-    giveUp.throwIfAborted();
+    signal.throwIfAborted();
     try {
       // By default, losing the lock crashes the process. A holder that was frozen can't undo its work, so it goes on.
       return await lock(file, { realpath: false, stale: STALE_MS, update: RENEW_MS, onCompromised() {} });

@@ -14,7 +14,7 @@ export function fileStore(home: string): Store {
   const fileOf = async (space: string, key: string) =>
     join(home, "store", LAYOUT, await fileName(space), await fileName(key));
 
-  function inTurn<T>(space: string, key: string, operate: (file: string) => Promise<T>): Promise<T> {
+  function enqueue<T>(space: string, key: string, operate: (file: string) => Promise<T>): Promise<T> {
     const id = JSON.stringify([space, key]);
     const run = async () => operate(await fileOf(space, key));
     const turn = (latest.get(id) ?? Promise.resolve()).then(run, run).finally(() => {
@@ -25,13 +25,13 @@ export function fileStore(home: string): Store {
   }
 
   return {
-    get: (space, key) => inTurn(space, key, readIfPresent),
-    set: (space, key, value) => inTurn(space, key, (file) => write(file, value)),
-    delete: (space, key) => inTurn(space, key, (file) => rm(file, { force: true })),
+    get: (space, key) => enqueue(space, key, readIfPresent),
+    set: (space, key, value) => enqueue(space, key, (file) => write(file, value)),
+    delete: (space, key) => enqueue(space, key, (file) => rm(file, { force: true })),
     watch: (space, key, changed) => watchStoredFile(fileOf(space, key), changed),
-    async lock(space, key, giveUp, work) {
+    async lock(space, key, signal, work) {
       const { withFileLock } = await import("./file-lock.ts");
-      return withFileLock(await fileOf(space, key), giveUp, work);
+      return withFileLock(await fileOf(space, key), signal, work);
     },
   };
 }

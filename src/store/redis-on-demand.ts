@@ -16,7 +16,7 @@ export function redisOnDemand(url: string, clock: Clock, random: () => number): 
     get: async (space, key) => (await store()).get(space, key),
     set: async (space, key, value) => (await store()).set(space, key, value),
     delete: async (space, key) => (await store()).delete(space, key),
-    lock: async (space, key, giveUp, work) => (await store()).lock(space, key, giveUp, work),
+    lock: async (space, key, signal, work) => (await store()).lock(space, key, signal, work),
     watch(space, key, changed) {
       let isWatching = true;
       const watching = store().then((opened) => opened.watch(space, key, () => isWatching && changed()));

@@ -10,7 +10,7 @@ export interface Store {
    * Runs `work` while holding this key's lock across all processes. The lock is advisory and not reentrant. A dead
    * holder's lock is free within 15 s. `signal` aborts the wait, with its reason, but not the work.
    */
-  lock<T>(space: string, key: string, giveUp: AbortSignal, work: () => Promise<T>): Promise<T>;
+  lock<T>(space: string, key: string, signal: AbortSignal, work: () => Promise<T>): Promise<T>;
   /**
    * Calls `changed` soon after any process has changed the key, and once when the watch has begun. Spurious calls are
    * possible. Returns a function that ends the watch. The watch keeps no process alive.

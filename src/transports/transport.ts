@@ -35,7 +35,7 @@ export interface Transport {
   abandon(id: number): boolean;
 
   /** Sets the version that the legacy handshake agreed on, which every later HTTP request names in a header. */
-  agree(protocolVersion: string): void;
+  setProtocolVersion(protocolVersion: string): void;
 
   /** Opens, and keeps reopening, legacy Streamable HTTP's GET stream. Elsewhere it does nothing. */
   listen(): void;

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { request as httpRequest } from "node:http";
 import { expect, test } from "vitest";
-import { TOKENS_KEY, TOKENS_SPACE, TRUST_MS } from "../../src/auth/named-tokens.ts";
+import { TOKEN_CACHE_MS, TOKENS_KEY, TOKENS_SPACE } from "../../src/auth/named-tokens.ts";
 import { form } from "../gateway/clients.ts";
 import { ERAS, isRunning, puppet, TOKEN } from "../gateway/harness.ts";
 import { call, initialize, META, modern, outcome, post, postModern, request } from "../gateway/raw.ts";
@@ -124,7 +124,7 @@ test("while the tokens can't be read, only the admin gets in", async () => {
   const stored = await upkeep.store.get(TOKENS_SPACE, TOKENS_KEY);
   for (const bad of ["{", stored.replace('"version":1', '"version":2'), stored.replace('"readOnly":false', '"x":0')]) {
     await upkeep.store.set(TOKENS_SPACE, TOKENS_KEY, bad);
-    upkeep.clock.skip(TRUST_MS);
+    upkeep.clock.skip(TOKEN_CACHE_MS);
     expect([await statusOf(token), await statusOf(TOKEN)]).toEqual([503, 200]);
     await upkeep.store.set(TOKENS_SPACE, TOKENS_KEY, stored);
     expect(await statusOf(token)).toBe(200);

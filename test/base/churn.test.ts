@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { ChurnMap } from "../../src/base/churn.ts";
 
-test("a TurnoverMap holds what a Map would, in the same order, across its renewals", () => {
+test("a ChurnMap holds what a Map would, in the same order, across its renewals", () => {
   const steps = fc.array(fc.tuple(fc.boolean(), fc.nat(8)), { minLength: 2_000, maxLength: 2_000 });
   fc.assert(
     fc.property(steps, (script) => {

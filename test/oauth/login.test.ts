@@ -85,7 +85,7 @@ test("BROWSER gets the address as one argument, and a pasted answer counts only 
   expect(storedTokens(home)).toMatchObject([{ resource: url }]);
 });
 
-test("a client that acts for itself needs no login, with a secret or with a key", async () => {
+test("the client credentials grant needs no login, with a secret or with a key", async () => {
   const { privateKey, publicKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   const machine = { grant_types: ["client_credentials"], redirect_uris: [], response_types: [] };
   const jwks = { keys: [publicKey.export({ format: "jwk" })] };
@@ -143,7 +143,7 @@ async function mock(metadata = {}, tokenAnswers = []) {
   return { url, forms, home: scratchFolder() };
 }
 
-test("the device flow shows its code, and polls until the person has agreed", async () => {
+test("the device flow shows its code, and polls until the user has approved", async () => {
   const { url, forms, home } = await mock({}, [
     { error: "authorization_pending" },
     { access_token: "granted", token_type: "Bearer" },

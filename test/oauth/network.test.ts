@@ -37,7 +37,7 @@ async function useProxy(login = "") {
   return Object.assign(proxy, { sockets, stop });
 }
 
-/** A modern server behind TLS. It is its own authorization server, for any client that acts for itself. */
+/** A modern server behind TLS. It is its own authorization server, for the client credentials grant. */
 async function secureServer(options = {}) {
   const server = createTlsServer(
     { cert: readFileSync(cert), key: readFileSync(key), ...options },
@@ -99,9 +99,9 @@ test.each([
   ["refuses", (proxy) => Object.assign(proxy, { refusal: 502 }), "PROXY_502"],
   ["is down", (proxy) => proxy.stop(), "ECONNREFUSED"],
   ["is of another kind", () => stubEnv({ http_proxy: "socks5://me:hunter2@127.0.0.1" }), "PROXY_INVALID"],
-])("where the proxy %s, it is named, and the call was not sent", async (_, spoil, code) => {
+])("where the proxy %s, it is named, and the call was not sent", async (_, breakProxy, code) => {
   const [server, proxy] = await Promise.all([scriptedHttp(), useProxy("me:hunter2@")]);
-  spoil(proxy);
+  breakProxy(proxy);
   const failure = await failureOf(callTool(host({ ...server.entry, home: scratchFolder() }, { maxFailures: 1 })));
   expect(failure).toMatchObject({ delivery: "not-sent", fault: { kind: "unreachable", code } });
   expect(failure.message).toContain("http_proxy");

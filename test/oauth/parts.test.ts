@@ -19,7 +19,7 @@ import { leaveTokens, storedTokens } from "./support.ts";
 const folder = fileURLToPath(new URL("../fixtures/tls", import.meta.url));
 const read = (keys, env = {}) => readEntry("docs", { url: "https://a.example/mcp", ...keys }, { env, folder });
 
-function keeperOn(store, url, clock = systemClock) {
+function managerOn(store, url, clock = systemClock) {
   const launch = { kind: "url", url, headers: {} };
   return new TokenManager({ launch, store, clock, redact: (text) => text, learn() {} }, "upkeep login");
 }
@@ -41,12 +41,12 @@ test.each([
 
 test("a server with no tokens reads the store once", async () => {
   let reads = 0;
-  const keeper = keeperOn({ get: async () => void reads++ }, "https://a.example", {
+  const manager = managerOn({ get: async () => void reads++ }, "https://a.example", {
     ...systemClock,
     now: () => reads * 1e9,
   });
-  await keeper.header();
-  expect([keeper.header(), keeper.header(), reads]).toEqual([undefined, undefined, 1]);
+  await manager.header();
+  expect([manager.header(), manager.header(), reads]).toEqual([undefined, undefined, 1]);
 });
 
 test("new tokens are not used before they are stored, nor lost if that fails at first", async () => {
@@ -56,13 +56,13 @@ test("new tokens are not used before they are stored, nor lost if that fails at 
   const old = `Bearer ${provider.lastIssued.access_token}`;
   const files = fileStore(home);
   const store = { ...files, set: () => Promise.reject(new Error("full")) };
-  const keeper = keeperOn(store, url);
-  expect(await keeper.header()).toBe(old);
+  const manager = managerOn(store, url);
+  expect(await manager.header()).toBe(old);
   store.set = files.set;
-  await expect.poll(() => keeper.header()).not.toBe(old);
+  await expect.poll(() => manager.header()).not.toBe(old);
   expect(provider.grants).toEqual(["authorization_code", "refresh_token"]);
   expect(storedTokens(home)).toMatchObject([{ accessToken: provider.lastIssued.access_token }]);
-  await keeper.close(1_000);
+  await manager.close(1_000);
 });
 
 test("a lock has one holder, is freed by a failure, and its wait can be given up", async () => {

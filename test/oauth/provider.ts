@@ -1,4 +1,4 @@
-// A real authorization server on loopback, an MCP server that trusts it, and a person who agrees to everything.
+// A real authorization server on loopback, an MCP server that trusts it, and a user who approves everything.
 import { generateKeyPairSync } from "node:crypto";
 import Provider from "oidc-provider";
 import MemoryAdapter from "oidc-provider/lib/adapters/memory_adapter.js";
@@ -13,11 +13,11 @@ const LIFETIME_S = 3_600;
 const SCOPES = ["read", "write"];
 
 async function startProvider(clients, live) {
-  /** `trouble` answers in the provider's place while it is set. */
-  const state = { trouble: undefined, grants: [], lastIssued: undefined, revoked: 0 };
+  /** `override` answers in the provider's place while it is set. */
+  const state = { override: undefined, grants: [], lastIssued: undefined, revoked: 0 };
   const { port } = await serve((request, response) => {
-    if (state.trouble) state.trouble(response);
-    else if (request.url.startsWith("/interaction/")) void agree(request, response);
+    if (state.override) state.override(response);
+    else if (request.url.startsWith("/interaction/")) void approve(request, response);
     else callback(request, response);
   });
   const issuer = `http://127.0.0.1:${port}`;
@@ -56,7 +56,7 @@ async function startProvider(clients, live) {
   provider.on("grant.revoked", () => state.revoked++);
   const callback = provider.callback();
 
-  async function agree(request, response) {
+  async function approve(request, response) {
     const { params } = await provider.interactionDetails(request, response);
     const grant = new provider.Grant({ accountId: "person", clientId: params.client_id });
     grant.addOIDCScope(params.scope);

@@ -54,18 +54,18 @@ test.each([
   ],
   ["is behind a firewall's page", (response) => response.writeHead(403).end("<h1>No</h1>"), { kind: "protocol" }],
   ["says too much", (response) => response.end("x".repeat(2 ** 21)), { kind: "too-large" }],
-])("the tokens survive while the provider %s, and the server recovers by itself", async (_, trouble, cause) => {
+])("the tokens survive while the provider %s, and the server recovers by itself", async (_, override, cause) => {
   const server = await loggedIn();
   const library = host(server, { waitTimeout: 50, backoff: { initial: 50, max: 50 }, maxFailures: 1_000 });
   await expect.poll(() => library.status.state).toBe("ready");
   const before = storedTokens(server.home);
-  server.provider.trouble = trouble;
+  server.provider.override = override;
   server.live.clear();
 
   expect((await failureOf(callTool(library))).delivery).toBe("rejected");
   expect(library.status.cause).toMatchObject({ ...cause, message: expect.stringContaining("new access token") });
   expect(storedTokens(server.home)).toEqual(before);
-  server.provider.trouble = undefined;
+  server.provider.override = undefined;
   await expect.poll(() => library.status.state).toBe("ready");
   expect(await textOf(callTool(library))).toBe("hi");
 });
@@ -73,7 +73,7 @@ test.each([
 test("a token that still works is used while its refresh fails", async () => {
   const server = await loggedIn();
   leaveTokens(server.home, -1);
-  server.provider.trouble = (response) => response.writeHead(503).end();
+  server.provider.override = (response) => response.writeHead(503).end();
   expect(await textOf(callTool(host(server)))).toBe("hi");
 });
 
@@ -89,7 +89,7 @@ test.each([
   await callTool(library);
   server.live.clear();
   const body = JSON.stringify({ error, error_description: `not ${refresh_token}` });
-  server.provider.trouble = (response) => response.writeHead(400).end(body);
+  server.provider.override = (response) => response.writeHead(400).end(body);
 
   const failure = await failureOf(callTool(library));
   expect(failure.fault).toMatchObject({
@@ -117,7 +117,7 @@ test("no token follows a redirect to another origin, from the server or from the
   const [server, other] = await Promise.all([loggedIn(), protectedServer()]);
   const redirect = (response) => response.writeHead(307, { location: other.url }).end();
   leaveTokens(server.home, -1);
-  server.provider.trouble = redirect;
+  server.provider.override = redirect;
   server.script.intercept = (_, response) => redirect(response);
   expect((await failureOf(callTool(host(server, { maxFailures: 1 })))).fault).toMatchObject({ status: 307 });
   expect(other.journal()).toEqual([]);

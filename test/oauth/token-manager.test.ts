@@ -12,11 +12,11 @@ import { storedTokens } from "./support.ts";
 
 const { signal } = new AbortController();
 const failure = { status: 401, delivery: "rejected", fault: { kind: "unauthorized", message: "No" } };
-const refuse = (keeper, token, repeated = false) =>
-  keeper.denied({ failure, challenge: "", sent: `Bearer ${token}`, repeated });
+const refuse = (manager, token, repeated = false) =>
+  manager.denied({ failure, challenge: "", sent: `Bearer ${token}`, repeated });
 
 /** One origin, with the resource at /mcp and an issuer at each other path. It starts logged in, an hour ago. */
-async function world() {
+async function setUp() {
   const state = { issuer: "a", token: "new", isSilent: false, posts: [] };
   const { url } = await serve(async (request, response) => {
     const body = await text(request);
@@ -44,7 +44,7 @@ async function world() {
     return { launch: { kind: "url", url, headers: {}, oauth }, store, clock, redact: (text) => text, learn() {} };
   };
   const issuer = issuerAt("a");
-  const grant = {
+  const tokenSet = {
     issuer,
     resource: url,
     endpoints: { token: `${issuer}/token`, revocation: `${issuer}/revoke`, authMethods: ["client_secret_post"] },
@@ -53,24 +53,33 @@ async function world() {
     refreshToken: "refresh",
     obtainedAt: clock.date() - 3_600_000,
   };
-  const vault = new TokenStore(contextOf({ clientId: "mine" }));
-  await vault.save(grant);
-  await vault.bind(grant, undefined, signal);
-  const keeper = new TokenManager(contextOf(), "upkeep login");
-  onTestFinished(() => keeper.close(0));
-  return Object.assign(state, { home, store, clock, contextOf, issuerAt, grant, vault, keeper });
+  const tokenStore = new TokenStore(contextOf({ clientId: "mine" }));
+  await tokenStore.save(tokenSet);
+  await tokenStore.bind(tokenSet, undefined, signal);
+  const manager = new TokenManager(contextOf(), "upkeep login");
+  onTestFinished(() => manager.close(0));
+  return Object.assign(state, {
+    home,
+    store,
+    clock,
+    contextOf,
+    issuerAt,
+    grant: tokenSet,
+    vault: tokenStore,
+    keeper: manager,
+  });
 }
 
-const person = {
-  visit(url, take) {
+const prompt = {
+  openUrl(url, take) {
     take(`?code=code&state=${url.searchParams.get("state")}`);
     return () => {};
   },
 };
-const logInAs = (context) => logIn(context, { person, device: false, signal });
+const logInAs = (context) => logIn(context, { prompt, device: false, signal });
 
 test("an authorization server that is silent for 15 s is the cause, and the tokens are kept", async () => {
-  const here = await world();
+  const here = await setUp();
   here.isSilent = true;
   const outcome = refuse(here.keeper, "old");
   await expect.poll(() => here.posts).toHaveLength(1);
@@ -84,62 +93,62 @@ test("an authorization server that is silent for 15 s is the cause, and the toke
 });
 
 test("a store that hangs ends the refresh, whose tokens are stored by the next", async () => {
-  const { keeper, store, clock, posts } = await world();
+  const { keeper: manager, store, clock, posts } = await setUp();
   const set = vi.spyOn(store, "set").mockReturnValueOnce(new Promise(() => {}));
-  const outcome = refuse(keeper, "old");
+  const outcome = refuse(manager, "old");
   await expect.poll(() => set).toHaveBeenCalled();
   await clock.advance(5_000);
   expect((await outcome).fault.message).toContain("The store did not answer");
   await clock.advance(1_000);
-  expect(await refuse(keeper, "old")).toBe("resend");
-  expect([await keeper.header(), posts.length]).toEqual(["Bearer new", 1]);
+  expect(await refuse(manager, "old")).toBe("resend");
+  expect([await manager.header(), posts.length]).toEqual(["Bearer new", 1]);
 });
 
 test("a refresh whose lock was taken over does not undo a logout", async () => {
-  const { keeper, store, vault, grant, home, posts } = await world();
+  const { keeper: manager, store, vault: tokenStore, grant: tokenSet, home, posts } = await setUp();
   const get = store.get;
   vi.spyOn(store, "get").mockImplementation(async (space, key) => {
-    if (posts.length > 0) await vault.forget(grant);
+    if (posts.length > 0) await tokenStore.delete(tokenSet);
     return get(space, key);
   });
-  expect(await refuse(keeper, "old")).toMatchObject({ delivery: "rejected" });
-  expect([storedTokens(home), await keeper.header()]).toEqual([[], undefined]);
+  expect(await refuse(manager, "old")).toMatchObject({ delivery: "rejected" });
+  expect([storedTokens(home), await manager.header()]).toEqual([[], undefined]);
 });
 
 test("a refresh that gives the same token a new life has the call sent again", async () => {
-  const here = await world();
+  const here = await setUp();
   here.token = "old";
   expect(await refuse(here.keeper, "old")).toBe("resend");
 });
 
 test("a stored token that is refused on the second send is refreshed, which wakes the server", async () => {
-  const { keeper } = await world();
-  expect(await refuse(keeper, "older")).toBe("resend");
-  expect(await refuse(keeper, "old", true)).toMatchObject({ delivery: "rejected" });
-  await new Promise((resolve) => keeper.watch(resolve));
-  expect(await keeper.header()).toBe("Bearer new");
+  const { keeper: manager } = await setUp();
+  expect(await refuse(manager, "older")).toBe("resend");
+  expect(await refuse(manager, "old", true)).toMatchObject({ delivery: "rejected" });
+  await new Promise((resolve) => manager.watch(resolve));
+  expect(await manager.header()).toBe("Bearer new");
 });
 
-test("the wait for a login has no timer, and hears of tokens that another URL's login has stored", async () => {
-  const { keeper, vault, grant, clock, store } = await world();
-  await refuse(keeper, "old", true);
+test("the wait for a login has no timer, and notices tokens that another URL's login has stored", async () => {
+  const { keeper: manager, vault: tokenStore, grant: tokenSet, clock, store } = await setUp();
+  await refuse(manager, "old", true);
   const watch = vi.spyOn(store, "watch");
-  const onNews = vi.fn();
-  keeper.watch(onNews);
+  const onNewTokens = vi.fn();
+  manager.watch(onNewTokens);
   await expect.poll(() => [watch.mock.calls.length, clock.pendingTimers]).toEqual([2, 0]);
-  expect(onNews).not.toHaveBeenCalled();
-  await vault.save({ ...grant, accessToken: "shared" });
-  await expect.poll(() => onNews).toHaveBeenCalledOnce();
+  expect(onNewTokens).not.toHaveBeenCalled();
+  await tokenStore.save({ ...tokenSet, accessToken: "shared" });
+  await expect.poll(() => onNewTokens).toHaveBeenCalledOnce();
 });
 
 test("a logout shows the old issuer no secret that is meant for the entry's new one", async () => {
-  const { contextOf, issuerAt, posts } = await world();
+  const { contextOf, issuerAt, posts } = await setUp();
   await logOut(contextOf({ clientId: "mine", clientSecret: "secret of b", issuer: issuerAt("b") }), signal);
   expect(posts).toMatchObject([{ token: "refresh", client_secret: "secret of a" }]);
 });
 
 test("a configured client stays with its issuer through a logout", async () => {
-  const here = await world();
+  const here = await setUp();
   await logOut(here.contextOf(), signal);
   here.issuer = "b";
   await expect(logInAs(here.contextOf({ clientId: "mine", clientSecret: "secret of a" }))).rejects.toThrow(
@@ -148,7 +157,7 @@ test("a configured client stays with its issuer through a logout", async () => {
 });
 
 test("a login at a server's new issuer leaves no tokens of the old one behind", async () => {
-  const here = await world();
+  const here = await setUp();
   here.issuer = "b";
   await logInAs(here.contextOf({ clientId: "mine", issuer: here.issuerAt("b") }));
   expect(storedTokens(here.home)).toMatchObject([{ issuer: here.issuerAt("b") }]);

@@ -11,9 +11,9 @@ import { CERT, PASSWORD, startRedis } from "./services.ts";
 import { overview, startTeam } from "./support.ts";
 
 async function open(url: string, clock = systemClock) {
-  const mirror = new ReplicatedCache(url, clock, Math.random);
-  onTestFinished(() => mirror.link.close());
-  return { ...(await redisStore(mirror)), mirror, link: mirror.link };
+  const cache = new ReplicatedCache(url, clock, Math.random);
+  onTestFinished(() => cache.connection.close());
+  return { ...(await redisStore(cache)), cache, connection: cache.connection };
 }
 
 const patiently = () => AbortSignal.timeout(20_000);
@@ -22,7 +22,7 @@ const HOUR_MS = 3_600_000;
 const clockAhead = (ms: number) => ({ ...systemClock, date: () => Date.now() + ms });
 
 /** Each try for a lock runs one EXISTS. */
-async function isAskedAgainAndAgain(redis) {
+async function isLockRetried(redis) {
   await redis.run("CONFIG", "RESETSTAT");
   await expect.poll(() => redis.run("INFO", "commandstats")).toMatch(/cmdstat_exists:calls=([3-9]|\d\d)/);
 }
@@ -61,7 +61,7 @@ test("a Redis that comes back with old data is brought up to date, deletions too
   await redis.kill();
   await expect(store.set("a", "changed", "refused")).rejects.toThrow(StoreError);
   await redis.start();
-  await expect.poll(() => store.link.isUp).toBe(true);
+  await expect.poll(() => store.connection.isUp).toBe(true);
   const fresh = await open(redis.url);
   expect([await fresh.get("a", "changed"), await fresh.get("a", "deleted")]).toEqual(["new", undefined]);
 });
@@ -79,27 +79,27 @@ test("a token made just after Redis has gone back to a snapshot does not bring b
   await redis.kill();
   await redis.start();
   const making = newToken("new");
-  await Promise.race([making, isAskedAgainAndAgain(redis)]);
+  await Promise.race([making, isLockRetried(redis)]);
   replica.child.kill("SIGCONT");
   await expect.poll(() => redis.run("GET", redisKey("tokens", "named"))).not.toContain("revoked");
   await redis.settle();
   expect([await statusFor(await making), await statusFor(revoked)]).toEqual([405, 401]);
 });
 
-test("a Redis that has been flushed is refilled once a newcomer connects", async () => {
+test("a Redis that has been flushed is refilled once another process connects", async () => {
   const redis = await startRedis();
   await (await open(redis.url)).set("a", "b", "kept");
   await redis.run("FLUSHDB");
-  const newcomer = await open(redis.url);
-  await expect.poll(() => newcomer.get("a", "b")).toBe("kept");
+  const late = await open(redis.url);
+  await expect.poll(() => late.get("a", "b")).toBe("kept");
 });
 
 test("a deletion outlasts every older copy, and a renewal that had not heard of it", async () => {
   const redis = await startRedis();
   const [store, unaware] = [await open(redis.url), await open(redis.url, clockAhead(HOUR_MS))];
-  await store.mirror.put(SESSIONS, "ended", "{}", SESSION_IDLE_MS);
-  await unaware.mirror.find(SESSIONS, "ended");
-  await Promise.all([endSession(store.mirror, "ended"), unaware.mirror.renew(SESSIONS, "ended", SESSION_IDLE_MS)]);
+  await store.cache.put(SESSIONS, "ended", "{}", SESSION_IDLE_MS);
+  await unaware.cache.find(SESSIONS, "ended");
+  await Promise.all([endSession(store.cache, "ended"), unaware.cache.renew(SESSIONS, "ended", SESSION_IDLE_MS)]);
   await store.set("a", "login", "tokens");
   await store.delete("a", "login");
   await store.delete("a", "login");
@@ -108,18 +108,18 @@ test("a deletion outlasts every older copy, and a renewal that had not heard of 
   expect([await hoursLeft(SESSIONS, "ended"), await hoursLeft("a", "login")]).toEqual([12, 720]);
 });
 
-test("a newcomer loads more than Redis sends a subscriber at once, and lists it oldest first", async () => {
+test("a new process loads more than Redis sends a subscriber at once, and lists it oldest first", async () => {
   const redis = await startRedis();
   const store = await open(redis.url);
   const keys = Array.from({ length: 12 }, (_, index) => String(index));
   for (const key of keys) {
     await store.set("large", key, "x".repeat(3_000_000));
-    await store.mirror.put("small", key, "x", HOUR_MS + Number(key));
+    await store.cache.put("small", key, "x", HOUR_MS + Number(key));
   }
   await expect(store.set("large", "over", "x".repeat(MAX_VALUE_SIZE + 1))).rejects.toThrow("at most 8MB");
-  const { mirror } = await open(redis.url);
-  expect(mirror.list("large")).toHaveLength(keys.length);
-  expect(mirror.list("small").map(([key]) => key)).toEqual(keys);
+  const { cache } = await open(redis.url);
+  expect(cache.list("large")).toHaveLength(keys.length);
+  expect(cache.list("small").map(([key]) => key)).toEqual(keys);
 });
 
 test("long records and messages arrive whole, in pieces that Valkey 9 does not tear", async () => {
@@ -127,9 +127,9 @@ test("long records and messages arrive whole, in pieces that Valkey 9 does not t
   const [writer, reader] = [await open(redis.url), await open(redis.url)];
   const texts = [15_995, 15_996, 15_997].map((length) => `${"+".repeat(length)}${"é😀".repeat(9000)}`);
   const heard = [];
-  reader.link.messages.add((topic, text) => topic === "x" && heard.push(text));
+  reader.connection.messages.add((topic, text) => topic === "x" && heard.push(text));
   await redis.run("CONFIG", "RESETSTAT");
-  for (const text of texts) writer.link.publish("x", text);
+  for (const text of texts) writer.connection.publish("x", text);
   await expect.poll(() => heard).toEqual(texts);
   expect(await redis.run("INFO", "commandstats")).toContain("cmdstat_publish:calls=15,");
   await writer.set("a", "long", texts[0]);
@@ -145,14 +145,14 @@ test("what is forgotten leaves Redis, unless it has been written again", async (
     records.push(readRecord(await redis.run("GET", redisKey("a", key))));
   }
   await store.set("a", "again", "new");
-  await store.link.send(...forgetCommand(records));
+  await store.connection.send(...forgetCommand(records));
   expect(await redis.run("KEYS", "*record*")).toBe(redisKey("a", "again"));
 });
 
 test("a Redis without HELLO, which quotes the password back, is named as too old", async () => {
   // Without a password of its own, since Valkey would otherwise ask for that first.
-  const { link } = await open((await startRedis("--rename-command", "HELLO", "", "--requirepass", "")).url);
-  expect(link.problem).toBe("it has no HELLO command, and upkeep needs Redis 6 or later");
+  const { connection } = await open((await startRedis("--rename-command", "HELLO", "", "--requirepass", "")).url);
+  expect(connection.problem).toBe("it has no HELLO command, and upkeep needs Redis 6 or later");
 });
 
 test("a user who may not run INFO, or touch others' keys and channels, can use the store", async () => {
@@ -176,7 +176,7 @@ test("a lock outlasts a Redis that loses its data", async () => {
     const taking = rival.lock("a", "b", giveUp.signal, async () => "taken").catch(() => "refused");
     await expect.poll(() => redis.run("KEYS", "*lock*")).not.toBe("");
     await redis.settle();
-    await isAskedAgainAndAgain(redis);
+    await isLockRetried(redis);
     giveUp.abort();
     expect(await taking).toBe("refused");
   });
@@ -190,7 +190,7 @@ test("a frozen Redis fails a write at its deadline, while reads go on", async ()
   await expect(store.set("a", "c", "late")).rejects.toThrow("no answer within 3s");
   expect(await store.get("a", "b")).toBe("kept");
   redis.signal("SIGCONT");
-  await expect.poll(() => store.link.isUp).toBe(true);
+  await expect.poll(() => store.connection.isUp).toBe(true);
 });
 
 test("rediss:// checks the certificate, and the password shows nowhere", async () => {

@@ -62,7 +62,7 @@ export class FakeConnection {
     return { message, call };
   }
 
-  agree() {}
+  setProtocolVersion() {}
   listen() {}
   clearStderrTail() {}
 

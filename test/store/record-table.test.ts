@@ -7,7 +7,7 @@ test("deletions are capped, and those that would expire first go first", () => {
   const forgotten = [];
   const table = new RecordTable(clock, (deletions) => forgotten.push(deletions.map(({ key }) => key)));
   const take = (key, lifetimeMs, value?) =>
-    table.take({ stamp: "1", space: "a", key, value, expiresAt: clock.date() + lifetimeMs });
+    table.setIfNewer({ stamp: "1", space: "a", key, value, expiresAt: clock.date() + lifetimeMs });
   take("login", 1e9);
   take("live", 1, "value");
   for (let count = 0; count < 2 * MAX_DELETIONS; count++) take(`session ${count}`, 1_000 + count);

@@ -1,4 +1,4 @@
-// A loopback server that a test answers by hand, and a connection to it that records what it reports.
+// A loopback server that a test answers by hand, and a transport to it that records what it reports.
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type RequestListener, type ServerResponse } from "node:http";
 import type { AddressInfo, Server, Socket } from "node:net";
@@ -102,11 +102,11 @@ export function connect(open: typeof openStreamable, url: string, options: Parti
     messages: new Inbox<{ message: Message; stream: number | undefined; result: unknown }>(),
     failures: new Inbox<RequestFailure & { id: number }>(),
     ends: new Inbox<{ fault: Fault; unsent: readonly number[] }>(),
-    doubts: new Inbox<true>(),
+    probeRequests: new Inbox<true>(),
     noise: new Inbox<string>(),
   };
   const hooks = { onMessage() {} };
-  const connection = open(
+  const transport = open(
     { kind: "url", url, headers: { authorization: "Bearer token" }, transport: undefined },
     { clock, redact: (line) => line, maxMessageSize: 2 ** 26, closeTimeout: 4_000, ...options },
     {
@@ -117,18 +117,18 @@ export function connect(open: typeof openStreamable, url: string, options: Parti
       },
       failed: (id, failure) => seen.failures.add({ id, ...failure }),
       ended: (fault, unsent) => seen.ends.add({ fault, unsent }),
-      requestProbe: () => seen.doubts.add(true),
+      requestProbe: () => seen.probeRequests.add(true),
       output: (_, line) => seen.noise.add(line),
     },
   );
   onTestFinished(async () => {
-    await connection.close(false);
+    await transport.close(false);
     expect(clock.pending, "timers left after the close").toBe(0);
   });
-  return { connection, clock, hooks, ...seen };
+  return { transport, clock, hooks, ...seen };
 }
 
-/** A peer, and a connection to it. */
+/** A peer, and a transport to it. */
 export async function pair(open: typeof openStreamable, options?: Partial<TransportOptions>) {
   const server = await peer();
   return { ...server, ...connect(open, `${server.url}?key=hunter2`, options) };

@@ -58,7 +58,7 @@ test("a guardian that keeps being killed is replaced by one that knows every gro
   await expect.poll(() => pids.filter(isAlive)).toEqual([]);
 });
 
-test("the guardian leaves with the last group, and nothing keeps the host alive", async () => {
+test("the guardian exits with the last group, and nothing keeps the host alive", async () => {
   const { host, lines, guardians } = await startHost(PLAIN, STUBBORN_WITH_HELPER);
   host.stdin.write("close 0\n");
   await expect.poll(() => lines.at(-1)).toBe("close 0");

@@ -10,7 +10,7 @@ import { answer, call, connect, event, JSON_TYPE, listen, note, pair, peer, SSE 
 
 const pem = (name: string) => readFileSync(new URL(`../fixtures/tls/${name}.pem`, import.meta.url), "utf8");
 
-/** A server with the self-signed certificate, and a connection that trusts it. */
+/** A server with the self-signed certificate, and a transport that trusts it. */
 async function securePair(listener: RequestListener) {
   const { url, sockets } = await listen(createTlsServer({ key: pem("key"), cert: pem("cert") }, listener));
   const trusting: typeof openStreamable = (launch, ...rest) =>
@@ -21,11 +21,11 @@ async function securePair(listener: RequestListener) {
 
 describe("the network", () => {
   test("a refused connection is unreachable and not sent, and open responses go on", async () => {
-    const { connection, requests, server, failures, messages, ends } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, server, failures, messages, ends } = await pair(openStreamable);
+    transport.request(1, call(1));
     const { res } = await requests.next();
     server.close();
-    connection.request(2, call(2));
+    transport.request(2, call(2));
     const failure = await failures.next();
     expect(failure).toMatchObject({
       id: 2,
@@ -41,8 +41,8 @@ describe("the network", () => {
 
   test("a self-signed certificate is a TLS fault with its code", async () => {
     const { url } = await listen(createTlsServer({ key: pem("key"), cert: pem("cert") }));
-    const { connection, failures } = connect(openStreamable, url.replace("http", "https"));
-    connection.request(1, call(1));
+    const { transport, failures } = connect(openStreamable, url.replace("http", "https"));
+    transport.request(1, call(1));
     const fault = { kind: "tls", code: "DEPTH_ZERO_SELF_SIGNED_CERT" };
     expect(await failures.next()).toMatchObject({ delivery: "not-sent", fault });
   });
@@ -51,24 +51,24 @@ describe("the network", () => {
     ["a damaged record", Buffer.concat([Buffer.of(23, 3, 3, 0, 32), Buffer.alloc(32)])],
     ["plain text", Buffer.from("HTTP/1.1 502 Bad Gateway\r\n\r\n")],
   ])("%s on an open TLS socket cuts only that socket", async (_, bytes) => {
-    const { connection, failures, sockets } = await securePair(() => {
-      // Beneath TLS, as a faulty box on the way would.
+    const { transport, failures, sockets } = await securePair(() => {
+      // The bytes are written below TLS, as a faulty middlebox would write them.
       for (const socket of sockets) socket.write(bytes);
     });
-    connection.request(1, call(1));
+    transport.request(1, call(1));
     const fault = { kind: "stream-closed", code: expect.stringMatching(/^ERR_SSL_/) };
     expect(await failures.next()).toMatchObject({ delivery: "unknown", fault });
   });
 
   test("a close ends a socket that is still in its TLS handshake", async () => {
     const { url, sockets } = await listen(createTcpServer((socket) => socket.resume()));
-    const { connection } = connect(openStreamable, url.replace("http", "https"));
-    connection.request(1, call(1));
+    const { transport } = connect(openStreamable, url.replace("http", "https"));
+    transport.request(1, call(1));
     await expect.poll(() => sockets.size).toBe(1);
-    await connection.close(true);
-    // Sooner than the connect timeout would end it.
+    await transport.close(true);
+    // The socket must close sooner than the connect timeout would close it.
     await expect.poll(() => sockets.size, { timeout: 8_000 }).toBe(0);
-    expect(connection.abandon(1)).toBe(false);
+    expect(transport.abandon(1)).toBe(false);
   });
 
   test.each([
@@ -76,8 +76,8 @@ describe("the network", () => {
     ["in its body", 'HTTP/1.1 200 OK\r\ncontent-length: 99\r\n\r\n{"jsonrpc"'],
     ["in its last body", 'HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 99\r\n\r\n{"jsonrpc"'],
   ])("a request that is cut off %s may have run, and is not sent again", async (_, bytes) => {
-    const { connection, requests, failures } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
     (await requests.next()).req.socket.end(bytes);
     const fault = { kind: "stream-closed", code: expect.any(String) };
     expect(await failures.next()).toMatchObject({ delivery: "unknown", fault });
@@ -85,15 +85,15 @@ describe("the network", () => {
   });
 
   test("an answer that is not HTTP is a soft fault", async () => {
-    const { connection, requests, failures } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
     (await requests.next()).req.socket.end("SSH-2.0-OpenSSH\r\n");
     expect(await failures.next()).toMatchObject({ delivery: "unknown", fault: { kind: "protocol" } });
   });
 
   test("a header that can't be sent fails its request, after the call has returned", async () => {
-    const { connection, failures } = await pair(openStreamable);
-    connection.request(1, call(1), { "mcp-name": "a\nb" });
+    const { transport, failures } = await pair(openStreamable);
+    transport.request(1, call(1), { "mcp-name": "a\nb" });
     expect(failures.all).toEqual([]);
     expect(await failures.next()).toMatchObject({ delivery: "not-sent", fault: { kind: "protocol" } });
   });
@@ -110,32 +110,32 @@ describe("refusals", () => {
     [400, {}, "unknown", { kind: "http", status: 400 }],
     [503, { "retry-after": "Tue, 01 Jan 2030 00:01:00 GMT" }, "unknown", { kind: "http", retryAfterMs: 60_000 }],
   ])("%i is typed, for requests and posts alike", async (status, headers, delivery, fault) => {
-    const { connection, requests, failures } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
     const body = '{"jsonrpc":"2.0","id":null,"error":{"code":-32000,"message":"no"}}';
     (await requests.next()).res.writeHead(status, headers).end(body);
     expect(await failures.next()).toMatchObject({ status, delivery, fault, response: { id: "null" } });
-    const posted = connection.post(note());
+    const posted = transport.post(note());
     (await requests.next()).res.writeHead(status, headers).end();
     expect(await posted).toMatchObject(fault);
   });
 
   test("are quoted on one line, without secrets or the query", async () => {
-    const { connection, requests, failures } = await pair(openStreamable, { redact: redactor(["s3cret"]) });
-    connection.request(1, call(1));
+    const { transport, requests, failures } = await pair(openStreamable, { redact: redactor(["s3cret"]) });
+    transport.request(1, call(1));
     const { req, res } = await requests.next();
     res.writeHead(500).end(`Can't POST ${req.url}\nwith s3cret`);
     expect((await failures.next()).fault.message).toMatch(/HTTP 500: Can't POST \/mcp with \[redacted\]$/);
   });
 
-  test.each(["hangs", "is huge", "is cut"])("keep their status when the body %s", async (trouble) => {
-    const { connection, requests, failures, clock } = await pair(openStreamable);
-    connection.request(1, call(1));
+  test.each(["hangs", "is huge", "is cut"])("keep their status when the body %s", async (problem) => {
+    const { transport, requests, failures, clock } = await pair(openStreamable);
+    transport.request(1, call(1));
     const { req, res } = await requests.next();
     res.writeHead(429, { connection: "close" });
-    if (trouble === "is huge") res.end("x".repeat(70_000));
-    else res.write("x", () => trouble === "is cut" && req.socket.destroy());
-    if (trouble === "hangs") await clock.fire(1_000);
+    if (problem === "is huge") res.end("x".repeat(70_000));
+    else res.write("x", () => problem === "is cut" && req.socket.destroy());
+    if (problem === "hangs") await clock.fire(1_000);
     expect(await failures.next()).toMatchObject({ status: 429, delivery: "rejected" });
   });
 });
@@ -150,8 +150,8 @@ describe("a success without an answer settles its request", () => {
     ["an oversized body", 200, JSON_TYPE, answer(1, { text: "x".repeat(2_000) }), "too-large"],
     ["an oversized event", 200, SSE, event(answer(1, { text: "x".repeat(2_000) })), "too-large"],
   ])("%s", async (_, status, headers, body, kind) => {
-    const { connection, requests, failures } = await pair(openStreamable, { maxMessageSize: 1_024 });
-    connection.request(1, call(1));
+    const { transport, requests, failures } = await pair(openStreamable, { maxMessageSize: 1_024 });
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(status, headers).end(body);
     const failure = await failures.next();
     expect(failure).toMatchObject({ delivery: "unknown", fault: { kind } });
@@ -163,9 +163,9 @@ describe("a success without an answer settles its request", () => {
     ["a stream that ends", SSE, (res: ServerResponse, json: string) => res.end(event(json, "e1"))],
     ["a stream that stays open", SSE, (res: ServerResponse, json: string) => res.write(event(json))],
   ])("a malformed answer in %s is named as that, and shown", async (_, headers, send) => {
-    const { connection, requests, failures, noise, clock } = await pair(openStreamable);
-    connection.agree("2025-11-25");
-    connection.request(1, call(1));
+    const { transport, requests, failures, noise, clock } = await pair(openStreamable);
+    transport.setProtocolVersion("2025-11-25");
+    transport.request(1, call(1));
     send((await requests.next()).res.writeHead(200, headers), '{"jsonrpc":"2.0","id":1,"result":{"n":NaN}}');
     const fault = { kind: "protocol", message: expect.stringContaining("not well-formed") };
     expect(await failures.next()).toMatchObject({ delivery: "unknown", fault });
@@ -173,16 +173,16 @@ describe("a success without an answer settles its request", () => {
   });
 
   test("the stream of an HTTP+SSE server that takes any method", async () => {
-    const { connection, requests, failures, clock } = await pair(openStreamable);
-    connection.request(1, call(1, "initialize"));
+    const { transport, requests, failures, clock } = await pair(openStreamable);
+    transport.request(1, call(1, "initialize"));
     (await requests.next()).res.writeHead(200, SSE).write("event: endpoint\ndata: /messages\n\n");
     await clock.fire(1_000);
     expect((await failures.next()).fault).toMatchObject({ kind: "protocol", hint: expect.stringContaining('"sse"') });
   });
 
   test("a web page that never ends", async () => {
-    const { connection, requests, failures, clock } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, failures, clock } = await pair(openStreamable);
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(200, { "content-type": "text/html" }).write("<html>");
     await clock.fire(1_000);
     expect((await failures.next()).fault.kind).toBe("protocol");
@@ -191,10 +191,10 @@ describe("a success without an answer settles its request", () => {
 
 describe("compression", () => {
   test("is not asked for, even by the entry's own header, and one that is forced is named", async () => {
-    const { connection, requests, failures, noise } = await pair((launch, ...rest) =>
+    const { transport, requests, failures, noise } = await pair((launch, ...rest) =>
       openStreamable({ ...launch, headers: { "accept-encoding": "gzip" } }, ...rest),
     );
-    connection.request(1, call(1));
+    transport.request(1, call(1));
     const { req, res } = await requests.next();
     expect(req.headers["accept-encoding"]).toBe("identity");
     res.writeHead(200, { ...JSON_TYPE, "content-encoding": "gzip" }).end(gzipSync(answer(1)));
@@ -204,8 +204,8 @@ describe("compression", () => {
   });
 
   test("keeps a refusal's body out of its message", async () => {
-    const { connection, requests, failures } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(503, { "content-encoding": "gzip" }).end(gzipSync("busy"));
     expect((await failures.next()).fault.message).toMatch(/HTTP 503$/);
   });
@@ -213,8 +213,8 @@ describe("compression", () => {
 
 describe("redirects", () => {
   test("307 and 308 are followed within the origin, a few times", async () => {
-    const { connection, requests, failures } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
     for (let hop = 0; hop <= 5; hop++) {
       const { req, res, body } = await requests.next();
       expect([req.url, body]).toEqual([hop === 0 ? "/mcp?key=hunter2" : `/${hop}`, call(1)]);
@@ -224,8 +224,8 @@ describe("redirects", () => {
   });
 
   test("a server that is gone after its redirect is unreachable, and has not run the request", async () => {
-    const { connection, requests, failures, server } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, failures, server } = await pair(openStreamable);
+    transport.request(1, call(1));
     const { res } = await requests.next();
     server.close();
     res.writeHead(307, { location: "/mcp/", connection: "close" }).end();
@@ -234,17 +234,17 @@ describe("redirects", () => {
   });
 
   test("one from https to http on the same host is not followed, and the hint keeps https", async () => {
-    const { connection, failures, url } = await securePair((req, res) => {
+    const { transport, failures, url } = await securePair((req, res) => {
       res.writeHead(307, { location: `http://${req.headers.host}/mcp/` }).end();
     });
-    connection.request(1, call(1));
+    transport.request(1, call(1));
     expect((await failures.next()).fault).toMatchObject({ status: 307, hint: expect.stringContaining(`${url}/`) });
   });
 
   test.each([302, 307])("a %i to another origin is not followed, and the hint names it", async (status) => {
     const other = await peer();
-    const { connection, requests, failures } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(status, { location: `${other.url}?key=hunter2` }).end();
     const hint = expect.stringContaining(`${other.url}. `);
     expect((await failures.next()).fault).toMatchObject({ kind: "http", status, hint });

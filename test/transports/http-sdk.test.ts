@@ -22,15 +22,15 @@ function sdkServer() {
   return server;
 }
 
-async function greet({ connection, messages }: ReturnType<typeof connect>) {
+async function callGreet({ transport, messages }: ReturnType<typeof connect>) {
   const protocolVersion = "2025-11-25";
   const clientInfo = { name: "test", version: "1" };
-  connection.request(1, call(1, "initialize", { protocolVersion, capabilities: {}, clientInfo }));
+  transport.request(1, call(1, "initialize", { protocolVersion, capabilities: {}, clientInfo }));
   expect((await messages.next()).result).toMatchObject({ protocolVersion });
-  connection.agree(protocolVersion);
-  expect(await connection.post(note())).toBeUndefined();
-  connection.listen();
-  connection.request(2, call(2, "tools/call", { name: "greet" }));
+  transport.setProtocolVersion(protocolVersion);
+  expect(await transport.post(note())).toBeUndefined();
+  transport.listen();
+  transport.request(2, call(2, "tools/call", { name: "greet" }));
   return (await messages.next()).result;
 }
 
@@ -54,8 +54,8 @@ test.each([
   await sdkServer().connect(transport);
   const { url } = await serve((req, res) => void transport.handleRequest(req, res));
   const client = connect(openStreamable, url, { clock: systemClock });
-  expect(await greet(client)).toEqual({ content });
-  await client.connection.close(true);
+  expect(await callGreet(client)).toEqual({ content });
+  await client.transport.close(true);
   expect(deleted).toEqual([transport.sessionId]);
 });
 
@@ -67,5 +67,5 @@ test("the official SDK's HTTP+SSE server", async () => {
     transport = new SSEServerTransport("/messages", res);
     return void server.connect(transport);
   });
-  expect(await greet(connect(openSse, url))).toEqual({ content });
+  expect(await callGreet(connect(openSse, url))).toEqual({ content });
 });

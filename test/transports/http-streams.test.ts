@@ -4,14 +4,14 @@ import { answer, call, event, note, pair, SSE } from "../support/http-peer.ts";
 
 async function legacy() {
   const both = await pair(openStreamable);
-  both.connection.agree("2025-11-25");
+  both.transport.setProtocolVersion("2025-11-25");
   return both;
 }
 
 describe("a response stream that is cut", () => {
   test("is resumed from its last event, after the server's retry", async () => {
-    const { connection, requests, messages, clock } = await legacy();
-    connection.request(1, call(1));
+    const { transport, requests, messages, clock } = await legacy();
+    transport.request(1, call(1));
     const first = await requests.next();
     first.res.writeHead(200, SSE).write("id: e0\nretry: 700\n\n", () => first.req.socket.destroy());
     for (let poll = 0; poll < 6; poll++) {
@@ -27,8 +27,8 @@ describe("a response stream that is cut", () => {
     ["it had no event id", true, event(note())],
     ["the era is modern", false, event("", "e1")],
   ])("fails at once where %s", async (_, agreed, body) => {
-    const { connection, requests, failures } = await (agreed ? legacy() : pair(openStreamable));
-    connection.request(1, call(1), agreed ? {} : { "mcp-method": "tools/call" });
+    const { transport, requests, failures } = await (agreed ? legacy() : pair(openStreamable));
+    transport.request(1, call(1), agreed ? {} : { "mcp-method": "tools/call" });
     (await requests.next()).res.writeHead(200, SSE).end(body);
     expect(await failures.next()).toMatchObject({ delivery: "unknown", fault: { kind: "stream-closed" } });
   });
@@ -38,9 +38,9 @@ describe("a response stream that is cut", () => {
     [401, [100]],
     [503, [100, 200, 400, 800]],
     [200, [100, 200, 400, 800]],
-  ])("may have run when its GETs bring only %i, which are few", async (status, delays) => {
-    const { connection, requests, failures, clock } = await legacy();
-    connection.request(1, call(1));
+  ])("may have run when its limited resuming GETs bring only %i", async (status, delays) => {
+    const { transport, requests, failures, clock } = await legacy();
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(200, SSE).end(event("", "e1"));
     for (const delay of delays) {
       await clock.fire(delay);
@@ -51,26 +51,26 @@ describe("a response stream that is cut", () => {
   });
 
   test("may have run when the server is gone by then", async () => {
-    const { connection, requests, failures, clock, stop } = await legacy();
-    connection.request(1, call(1));
+    const { transport, requests, failures, clock, stop } = await legacy();
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(200, SSE).write(event("", "e1"), stop);
     await clock.fire(100);
     expect(await failures.next()).toMatchObject({ delivery: "unknown", fault: { kind: "stream-closed" } });
   });
 
   test("counts as sent when it is abandoned during a resumption", async () => {
-    const { connection, requests, clock } = await legacy();
-    connection.request(1, call(1));
+    const { transport, requests, clock } = await legacy();
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(200, { ...SSE, connection: "close" }).end(event("", "e1"));
     await clock.fire(100);
-    expect(connection.abandon(1)).toBe(true);
+    expect(transport.abandon(1)).toBe(true);
   });
 });
 
 describe("the GET stream", () => {
   test("is reopened from its last event however often it ends, and that is no fault", async () => {
-    const { connection, requests, messages, doubts, failures, clock } = await legacy();
-    connection.listen();
+    const { transport, requests, messages, probeRequests, failures, clock } = await legacy();
+    transport.listen();
     for (let round = 0; round < 10; round++) {
       const { req, res } = await requests.next();
       expect(req.headers["last-event-id"]).toBe(round === 0 ? undefined : `e${round - 1}`);
@@ -80,12 +80,12 @@ describe("the GET stream", () => {
       else res.destroy();
       await clock.fire(100);
     }
-    expect([doubts.all, failures.all]).toEqual([[], []]);
+    expect([probeRequests.all, failures.all]).toEqual([[], []]);
   });
 
   test("slows down when it ends at once, even with retry: 0", async () => {
-    const { connection, requests, clock } = await legacy();
-    connection.listen();
+    const { transport, requests, clock } = await legacy();
+    transport.listen();
     for (const delay of [100, 200, 400, 800, 1_600, 2_000, 2_000]) {
       (await requests.next()).res.writeHead(200, SSE).end("retry: 0\n\n");
       await clock.fire(delay);
@@ -94,42 +94,42 @@ describe("the GET stream", () => {
   });
 
   test.each([405, 404, 400, 200])("is not offered by a server whose first answer is a plain %i", async (status) => {
-    const { connection, requests, doubts, clock, sockets } = await legacy();
-    connection.listen();
+    const { transport, requests, probeRequests, clock, sockets } = await legacy();
+    transport.listen();
     (await requests.next()).res.writeHead(status, { connection: "close" }).end();
     await expect.poll(() => sockets.size).toBe(0);
-    connection.request(1, call(1));
+    transport.request(1, call(1));
     await requests.next();
     clock.advance(60_000);
-    connection.request(2, call(2));
+    transport.request(2, call(2));
     expect((await requests.next()).req.method).toBe("POST");
-    expect(doubts.all).toEqual([]);
+    expect(probeRequests.all).toEqual([]);
   });
 
   test.each([429, 409, 503])("is asked for again when the first answer is a %i", async (status) => {
-    const { connection, requests, doubts, clock } = await legacy();
-    connection.listen();
+    const { transport, requests, probeRequests, clock } = await legacy();
+    transport.listen();
     (await requests.next()).res.writeHead(status, { "retry-after": "2" }).end();
     await clock.fire(2_000);
     expect((await requests.next()).req.method).toBe("GET");
-    expect(doubts.all).toEqual([]);
+    expect(probeRequests.all).toEqual([]);
   });
 
   test("asks for a probe when it had worked and is refused or can't be reached, and goes on trying", async () => {
-    const { connection, requests, doubts, clock, stop } = await legacy();
-    connection.listen();
+    const { transport, requests, probeRequests, clock, stop } = await legacy();
+    transport.listen();
     (await requests.next()).res.writeHead(200, SSE).end(event("", "e1"));
     await clock.fire(100);
     (await requests.next()).res.writeHead(400).end();
-    await doubts.next();
+    await probeRequests.next();
     await clock.fire(100);
     const { req, res } = await requests.next();
     expect(req.headers["last-event-id"]).toBeUndefined();
     res.writeHead(429, { "retry-after": "9" }).end();
-    await doubts.next();
+    await probeRequests.next();
     stop();
     await clock.fire(9_000);
-    await doubts.next();
+    await probeRequests.next();
     await clock.fire(400);
   });
 });

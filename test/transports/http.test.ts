@@ -11,10 +11,10 @@ describe("answers", () => {
     ["JSON with a made-up coding", { ...JSON_TYPE, "content-encoding": "none" }, (json: string) => json],
     ["an event stream", { "content-type": "Text/Event-Stream; charset=utf-8" }, event],
   ])("come as %s with their bytes unchanged, and sockets are used again", async (_, headers, frame) => {
-    const { connection, requests, messages } = await pair(openStreamable);
+    const { transport, requests, messages } = await pair(openStreamable);
     const result = '{"z":9007199254740993,"a":"é😀"}';
     for (let id = 1; id <= 8; id++) {
-      connection.request(id, call(id, "tools/call", { text: "ü" }));
+      transport.request(id, call(id, "tools/call", { text: "ü" }));
       const { res, body } = await requests.next();
       expect(JSON.parse(body).params).toEqual({ text: "ü" });
       res.writeHead(200, headers).end(frame(`{"jsonrpc":"2.0","id":${id},"result":${result}}`));
@@ -28,31 +28,31 @@ describe("answers", () => {
     ["JSON", JSON_TYPE, (json: string) => json],
     ["an event", SSE, event],
   ])("of 40 MB arrive whole as %s", async (_, headers, frame) => {
-    const { connection, requests, messages } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, messages } = await pair(openStreamable);
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(200, headers).end(frame(answer(1, { text: "x".repeat(40e6) })));
     expect(((await messages.next()).result as { text: string }).text.length).toBe(40e6);
   });
 
   test("on another request's stream are passed on with that stream's id", async () => {
-    const { connection, requests, messages, failures } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, messages, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(200, SSE).end(event(answer(2)));
     expect(await messages.next()).toMatchObject({ stream: 1, message: { id: "2" } });
     expect(await failures.next()).toMatchObject({ id: 1, fault: { kind: "stream-closed" }, delivery: "unknown" });
   });
 
   test("include an error without an id", async () => {
-    const { connection, requests, messages, failures } = await pair(openStreamable);
-    connection.request(7, call(7));
+    const { transport, requests, messages, failures } = await pair(openStreamable);
+    transport.request(7, call(7));
     (await requests.next()).res.writeHead(200, JSON_TYPE).end('{"jsonrpc":"2.0","id":null,"error":{"code":-32600}}');
     expect(await messages.next()).toMatchObject({ stream: 7, message: { id: "7", error: '{"code":-32600}' } });
     expect(failures.all).toEqual([]);
   });
 
   test.each([1, "1"])("with the id %j don't keep a stream that the server leaves open", async (id) => {
-    const { connection, requests, messages, failures, clock } = await pair(openStreamable);
-    connection.request(1, call(1));
+    const { transport, requests, messages, failures, clock } = await pair(openStreamable);
+    transport.request(1, call(1));
     const { res } = await requests.next();
     res.writeHead(200, SSE).write(event(JSON.stringify({ jsonrpc: "2.0", id, result: {} })));
     await messages.next();
@@ -62,10 +62,10 @@ describe("answers", () => {
   });
 
   test("don't queue behind long calls", async () => {
-    const { connection, requests, messages } = await pair(openStreamable);
-    for (let id = 1; id <= 100; id++) connection.request(id, call(id));
+    const { transport, requests, messages } = await pair(openStreamable);
+    for (let id = 1; id <= 100; id++) transport.request(id, call(id));
     await expect.poll(() => requests.all.length).toBe(100);
-    connection.request(101, call(101, "ping"));
+    transport.request(101, call(101, "ping"));
     await expect.poll(() => requests.all.length).toBe(101);
     requests.all[100]?.res.end(answer(101));
     expect((await messages.next()).stream).toBe(101);
@@ -74,9 +74,9 @@ describe("answers", () => {
 
 describe("the session", () => {
   test("comes from the answer to initialize alone, and is named with the version from then on", async () => {
-    const { connection, requests, messages } = await pair(openStreamable);
+    const { transport, requests, messages } = await pair(openStreamable);
     const exchange = async (id: number, session: string, headers?: Record<string, string>) => {
-      connection.request(id, call(id), headers);
+      transport.request(id, call(id), headers);
       const { req, res } = await requests.next();
       res.writeHead(200, { "mcp-session-id": session }).end(answer(id));
       await messages.next();
@@ -87,21 +87,21 @@ describe("the session", () => {
       authorization: "Bearer token",
       accept: "application/json, text/event-stream",
     });
-    expect(connection.hasSession).toBe(false);
+    expect(transport.hasSession).toBe(false);
     await exchange(2, "b");
-    expect(connection.hasSession).toBe(true);
-    connection.agree("2025-11-25");
+    expect(transport.hasSession).toBe(true);
+    transport.setProtocolVersion("2025-11-25");
     await exchange(3, "c");
     expect(await exchange(4, "d")).toMatchObject({ "mcp-session-id": "b", "mcp-protocol-version": "2025-11-25" });
   });
 
   test("is deleted after pending posts, and a server that ignores both can't hold up the close", async () => {
-    const { connection, requests, messages, clock, sockets } = await pair(openStreamable);
-    connection.request(1, call(1, "initialize"));
+    const { transport, requests, messages, clock, sockets } = await pair(openStreamable);
+    transport.request(1, call(1, "initialize"));
     (await requests.next()).res.writeHead(200, { "mcp-session-id": "s" }).end(answer(1));
     await messages.next();
-    const posted = connection.post(note());
-    const closed = connection.close(true);
+    const posted = transport.post(note());
+    const closed = transport.close(true);
     expect((await requests.next()).req.method).toBe("POST");
     await clock.fire(1_000);
     expect((await requests.next()).req).toMatchObject({ method: "DELETE", headers: { "mcp-session-id": "s" } });
@@ -114,34 +114,34 @@ describe("the session", () => {
 
 describe("giving up", () => {
   test("an unwritten request is never sent, and a written one loses its stream", async () => {
-    const { connection, requests, failures } = await pair(openStreamable);
-    connection.request(1, call(1));
-    expect(connection.abandon(1)).toBe(false);
-    connection.request(2, call(2));
+    const { transport, requests, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
+    expect(transport.abandon(1)).toBe(false);
+    transport.request(2, call(2));
     const { res } = await requests.next();
-    expect(connection.abandon(2)).toBe(true);
+    expect(transport.abandon(2)).toBe(true);
     await once(res, "close");
     expect(requests.all.map(({ body }) => JSON.parse(body).id)).toEqual([2]);
     expect(failures.all).toEqual([]);
   });
 
   test("a close from within an event ends the reports, and leaves no timer or socket", async () => {
-    const { connection, requests, messages, hooks, sockets } = await pair(openStreamable);
-    hooks.onMessage = () => void connection.close(false);
-    connection.request(1, call(1));
+    const { transport, requests, messages, hooks, sockets } = await pair(openStreamable);
+    hooks.onMessage = () => void transport.close(false);
+    transport.request(1, call(1));
     (await requests.next()).res.writeHead(200, SSE).write(event(answer(1)) + event(note()));
     await expect.poll(() => sockets.size).toBe(0);
     expect(messages.all).toHaveLength(1);
   });
 
   test("posts are bounded in time and in number", async () => {
-    const { connection, requests, clock } = await pair(openStreamable);
-    const ignored = connection.post(note());
+    const { transport, requests, clock } = await pair(openStreamable);
+    const ignored = transport.post(note());
     await requests.next();
     await clock.fire(30_000);
     expect(await ignored).toMatchObject({ kind: "protocol", message: expect.stringContaining("30s") });
-    const posts = Array.from({ length: 1_025 }, () => connection.post(encode({})));
-    await connection.close(false);
+    const posts = Array.from({ length: 1_025 }, () => transport.post(encode({})));
+    await transport.close(false);
     expect((await Promise.all(posts)).map((fault) => fault?.kind).slice(-2)).toEqual(["stopped", "overloaded"]);
   });
 });

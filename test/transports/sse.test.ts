@@ -13,11 +13,11 @@ async function opened(options?: Partial<TransportOptions>) {
 }
 
 test("requests and posts wait for the endpoint, and answers come on the stream", async () => {
-  const { connection, requests, messages } = await pair(openSse);
-  connection.request(1, call(1));
-  connection.request(2, call(2));
-  const posted = connection.post(note());
-  expect(connection.abandon(2)).toBe(false);
+  const { transport, requests, messages } = await pair(openSse);
+  transport.request(1, call(1));
+  transport.request(2, call(2));
+  const posted = transport.post(note());
+  expect(transport.abandon(2)).toBe(false);
   const { res: stream } = await requests.next();
   stream.writeHead(200, SSE).write(endpoint("messages?session=1"));
   for (const { req, res } of [await requests.next(), await requests.next()]) {
@@ -28,7 +28,7 @@ test("requests and posts wait for the endpoint, and answers come on the stream",
   stream.write(event(answer(1)));
   expect(await messages.next()).toMatchObject({ stream: undefined, message: { id: "1" } });
   expect(requests.all.map(({ body }) => body).sort()).toEqual(["", call(1), note()]);
-  expect(connection.hasSession).toBe(true);
+  expect(transport.hasSession).toBe(true);
 });
 
 test.each([
@@ -37,16 +37,16 @@ test.each([
   [200, { "content-type": "text/html" }, { kind: "protocol" }],
   [200, { ...SSE, "content-encoding": "br" }, { kind: "protocol", message: expect.stringContaining("with br") }],
   [200, SSE, { kind: "stream-closed" }],
-])("a GET that brings %i %j and no endpoint ends the connection with nothing sent", async (status, headers, fault) => {
-  const { connection, requests, ends } = await pair(openSse);
-  connection.request(1, call(1));
-  const posted = connection.post(note());
+])("a GET that brings %i %j and no endpoint ends the transport with nothing sent", async (status, headers, fault) => {
+  const { transport, requests, ends } = await pair(openSse);
+  transport.request(1, call(1));
+  const posted = transport.post(note());
   (await requests.next()).res.writeHead(status, headers).end();
   expect(await ends.next()).toMatchObject({ fault, unsent: [1] });
   expect(await posted).toMatchObject(fault);
 });
 
-test("a server that is down ends the connection as unreachable", async () => {
+test("a server that is down ends the transport as unreachable", async () => {
   const { url, stop } = await peer();
   stop();
   expect((await connect(openSse, url).ends.next()).fault).toMatchObject({ kind: "unreachable", code: "ECONNREFUSED" });
@@ -54,8 +54,8 @@ test("a server that is down ends the connection as unreachable", async () => {
 
 test("an endpoint on another origin is sent nothing", async () => {
   const other = await peer();
-  const { connection, requests, ends } = await pair(openSse);
-  connection.request(1, call(1));
+  const { transport, requests, ends } = await pair(openSse);
+  transport.request(1, call(1));
   (await requests.next()).res.writeHead(200, SSE).write(endpoint(other.url));
   expect(await ends.next()).toMatchObject({ fault: { kind: "protocol" }, unsent: [1] });
   expect(other.sockets.size).toBe(0);
@@ -64,9 +64,9 @@ test("an endpoint on another origin is sent nothing", async () => {
 test.each([
   ["ends", ""],
   ["names a new endpoint", endpoint("/messages?session=2")],
-])("a stream that %s ends the connection once, after its messages, and is not reopened", async (_, last) => {
-  const { connection, requests, stream, ends, messages, failures, clock } = await opened();
-  connection.request(1, call(1));
+])("a stream that %s ends the transport once, after its messages, and is not reopened", async (_, last) => {
+  const { transport, requests, stream, ends, messages, failures, clock } = await opened();
+  transport.request(1, call(1));
   await requests.next();
   stream.end(event(note()) + last);
   expect(await ends.next()).toMatchObject({ fault: { kind: "stream-closed" }, unsent: [] });
@@ -74,8 +74,8 @@ test.each([
 });
 
 test("a request is forgotten once it is answered, even with its id as a string", async () => {
-  const { connection, requests, stream, messages, failures } = await opened();
-  connection.request(1, call(1));
+  const { transport, requests, stream, messages, failures } = await opened();
+  transport.request(1, call(1));
   await requests.next();
   // A request that was still held would be failed by the second event.
   stream.write(event('{"jsonrpc":"2.0","id":"1","result":{}}') + event('{"jsonrpc":"2.0","id":1,"result":NaN}'));
@@ -86,8 +86,8 @@ test("a request is forgotten once it is answered, even with its id as a string",
 });
 
 test("a refused POST fails only its request", async () => {
-  const { connection, requests, failures, ends } = await opened();
-  connection.request(1, call(1));
+  const { transport, requests, failures, ends } = await opened();
+  transport.request(1, call(1));
   (await requests.next()).res.writeHead(404).end();
   expect(await failures.next()).toMatchObject({ id: 1, status: 404, delivery: "rejected" });
   expect(ends.all).toEqual([]);
@@ -98,8 +98,8 @@ test.each([
   ["oversized, with its id last,", `{"result":{"text":"${"x".repeat(2_000)}"},"jsonrpc":"2.0","id":1}`, "too-large"],
   ["malformed", '{"jsonrpc":"2.0","id":1,"result":{"n":NaN}}', "protocol"],
 ])("an answer that is %s fails only its request", async (_, data, kind) => {
-  const { connection, requests, stream, failures, messages } = await opened({ maxMessageSize: 1_024 });
-  connection.request(1, call(1));
+  const { transport, requests, stream, failures, messages } = await opened({ maxMessageSize: 1_024 });
+  transport.request(1, call(1));
   (await requests.next()).res.writeHead(202).end();
   stream.write(event(data) + event(note()));
   expect(await failures.next()).toMatchObject({ id: 1, delivery: "unknown", fault: { kind } });
@@ -107,9 +107,9 @@ test.each([
 });
 
 test("a close lets a post through, is no fault, and leaves no socket", async () => {
-  const { connection, requests, ends, sockets } = await opened();
-  const posted = connection.post(note());
-  const closed = connection.close(true);
+  const { transport, requests, ends, sockets } = await opened();
+  const posted = transport.post(note());
+  const closed = transport.close(true);
   (await requests.next()).res.writeHead(202).end();
   await closed;
   expect(await posted).toBeUndefined();

@@ -5,12 +5,12 @@ import { found, frozenClock, isAlive, open, shell, stateOf } from "./stdio-harne
 test("a graceful close delivers waiting posts but no requests, and needs no timer", async () => {
   const server = open({}, { clock: frozenClock });
   const id = server.send("write", { stderr: "ran\n" });
-  void server.connection.post(writeNotification("cancelled"));
-  const closing = server.connection.close(true);
-  expect(server.connection.close(false)).toBe(closing);
+  void server.transport.post(writeNotification("cancelled"));
+  const closing = server.transport.close(true);
+  expect(server.transport.close(false)).toBe(closing);
   await closing;
   expect(server.stderr).toEqual(["notified cancelled", "EOF"]);
-  expect(server.connection.abandon(id)).toBe(false);
+  expect(server.transport.abandon(id)).toBe(false);
   expect(stateOf(server.pid)).toBe("");
   expect(server.endings).toEqual([]);
 });
@@ -18,7 +18,7 @@ test("a graceful close delivers waiting posts but no requests, and needs no time
 test("after a fault, TERM comes without a wait", async () => {
   const server = open({}, { clock: frozenClock });
   await server.call("linger");
-  await server.connection.close(false);
+  await server.transport.close(false);
   expect(server.stderr).toContain("TERM");
 });
 
@@ -27,14 +27,14 @@ test("a process and a helper that ignore everything are killed", async () => {
   const helper = await server.call("helper", { stubborn: true });
   await server.call("linger", { stubborn: true });
   await found(() => server.stderr[0]);
-  await server.connection.close(true);
+  await server.transport.close(true);
   await expect.poll(() => [server.pid, Number(helper.pid)].filter(isAlive)).toEqual([]);
 });
 
 test("a helper is ended as soon as its server has left", async () => {
   const server = open();
   const helper = await server.call("helper");
-  await server.connection.close(true);
+  await server.transport.close(true);
   expect(isAlive(Number(helper.pid))).toBe(false);
 });
 
@@ -43,7 +43,7 @@ test.for([true, false])("a stopped process is not waited out (graceful: %s)", as
   await server.call(graceful ? "echo" : "linger");
   process.kill(server.pid, "SIGSTOP");
   await expect.poll(() => stateOf(server.pid)).toBe("T");
-  await server.connection.close(graceful);
+  await server.transport.close(graceful);
   expect(stateOf(server.pid)).toBe("");
 });
 
@@ -51,7 +51,7 @@ test("a helper that left the group and holds the pipes does not hold up the clos
   const server = open({}, { clock: frozenClock });
   const helper = await server.call("helper", { detached: true });
   onTestFinished(() => void process.kill(Number(helper.pid), "SIGKILL"));
-  await server.connection.close(true);
+  await server.transport.close(true);
   expect(server.stderr).toContain("EOF");
 });
 
@@ -61,15 +61,15 @@ test.runIf(process.platform === "linux")("a zombie that nobody reaps is not wait
   const [parent, zombie] = (await found(() => server.stderr[0])).split(" ");
   onTestFinished(() => void process.kill(Number(parent), "SIGKILL"));
   await expect.poll(() => stateOf(Number(parent))).toBe("S");
-  await server.connection.close(false);
+  await server.transport.close(false);
   expect(stateOf(Number(zombie))).toBe("Z");
 });
 
-test("once a group has gone, its id is not signalled, since it may be a stranger's by now", async () => {
+test("once a group has gone, its id is not signalled, since the system may have reused it", async () => {
   const server = open(shell("exit 1"));
   await server.ended();
   const kill = vi.spyOn(process, "kill");
   onTestFinished(() => kill.mockRestore());
-  await server.connection.close(true);
+  await server.transport.close(true);
   expect(kill).not.toHaveBeenCalled();
 });

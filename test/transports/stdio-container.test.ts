@@ -33,9 +33,9 @@ async function run({ entry }: ReturnType<typeof fakeEngine>, closeTimeout = 60_0
   const server = open(entry, { closeTimeout });
   const [id, pid] = (await found(() => server.stderr[0])).split(" ");
   const crash = async () => {
-    process.kill(Number(server.connection.pid), "SIGKILL");
+    process.kill(Number(server.transport.pid), "SIGKILL");
     await server.ended();
-    await server.connection.close(false);
+    await server.transport.close(false);
   };
   return { server, id, container: Number(pid), crash };
 }
@@ -62,12 +62,12 @@ describe.runIf(process.platform === "linux")("a container", () => {
     }
   });
 
-  test("that was in the --cidfile before is a stranger's", async () => {
+  test("that was in the --cidfile before the run is left alone", async () => {
     const engine = fakeEngine("run --cidfile mine --rm image");
     writeFileSync(join(engine.folder, "mine"), "a".repeat(64));
     const server = open(engine.entry);
     expect((await server.ended()).fault).toMatchObject({ exitCode: 125 });
-    await server.connection.close(false);
+    await server.transport.close(false);
     expect(engine.calls()).toHaveLength(1);
     expect(readdirSync(engine.folder)).toContain("mine");
   });
@@ -76,7 +76,7 @@ describe.runIf(process.platform === "linux")("a container", () => {
     const engine = fakeEngine("run -i --rm image");
     writeFileSync(join(engine.folder, "hang"), "");
     const { server, id, container } = await run(engine, 1_000);
-    await server.connection.close(true);
+    await server.transport.close(true);
     expect(server.stderr.at(-1)).toContain(`longer than closeTimeout to end container ${id}`);
     await expect.poll(() => engine.calls().at(-1)).toBe(`rm -f -v ${id}`);
     expect(isAlive(container)).toBe(false);

@@ -28,7 +28,7 @@ export function program(path: string, script: string, interpreter = "/bin/sh"): 
   return path;
 }
 
-/** A connection to raw-server.mjs or another command, with a record of all that it reports. */
+/** A transport to raw-server.mjs or another command, with a record of all that it reports. */
 export function open(launch: Partial<CommandLaunch> = {}, options: Partial<TransportOptions> = {}) {
   const seen = {
     messages: [] as Message[],
@@ -37,7 +37,7 @@ export function open(launch: Partial<CommandLaunch> = {}, options: Partial<Trans
     stderr: [] as string[],
     noise: [] as string[],
   };
-  const connection = openStdio(
+  const transport = openStdio(
     {
       kind: "command",
       command: process.execPath,
@@ -56,11 +56,11 @@ export function open(launch: Partial<CommandLaunch> = {}, options: Partial<Trans
       output: (source, line) => seen[source].push(line),
     },
   );
-  onTestFinished(() => connection.close(false));
+  onTestFinished(() => transport.close(false));
 
   let lastId = 0;
   function send(method: string, params: object = {}): number {
-    connection.request(++lastId, writeRequest(lastId, method, Body.of(params)));
+    transport.request(++lastId, writeRequest(lastId, method, Body.of(params)));
     return lastId;
   }
   async function answer(id: number) {
@@ -70,8 +70,8 @@ export function open(launch: Partial<CommandLaunch> = {}, options: Partial<Trans
   }
   return {
     ...seen,
-    connection,
-    pid: Number(connection.pid),
+    transport,
+    pid: Number(transport.pid),
     send,
     answer,
     call: (method: string, params?: object) => answer(send(method, params)),

@@ -75,8 +75,8 @@ describe("a program that is not on PATH", () => {
     const server = home.start("tool", { ...systemClock, after: () => ({ cancel() {} }) });
     const id = server.send("echo");
     const shell = await found(() => home.pids()[0]);
-    await server.connection.close(true);
-    expect([isAlive(shell), server.connection.abandon(id), server.endings]).toEqual([false, false, []]);
+    await server.transport.close(true);
+    expect([isAlive(shell), server.transport.abandon(id), server.endings]).toEqual([false, false, []]);
   });
 });
 

@@ -47,12 +47,12 @@ describe("starting", () => {
     expect(fault).toMatchObject({ kind: "spawn-failed", code });
     expect(`${fault.message} ${fault.hint}`).toMatch(explanation);
     expect(unsent).toEqual(ids);
-    expect(server.connection.pid).toBeUndefined();
+    expect(server.transport.pid).toBeUndefined();
   });
 });
 
 describe("the end", () => {
-  test("a kill is reported and swept without any timer", async () => {
+  test("a kill is reported and cleaned up without any timer", async () => {
     const server = open({}, { clock: frozenClock });
     await server.call("write", { stderr: "last words" });
     process.kill(server.pid, "SIGKILL");
@@ -63,7 +63,7 @@ describe("the end", () => {
       stderr: "last words",
       message: "The process was killed by SIGKILL",
     });
-    await server.connection.close(false);
+    await server.transport.close(false);
     expect(server.endings).toHaveLength(1);
     expect(server.stderr).toEqual(["last words"]);
   });
@@ -85,7 +85,7 @@ describe("the end", () => {
     expect((await server.ended()).messagesBefore).toBe(1);
   });
 
-  test("an answer cut short by an exit is put down to the exit", async () => {
+  test("an answer cut short by an exit has the exit as its cause", async () => {
     const server = open();
     server.send("write", { stdout: reply(1).slice(0, -2), exit: 1 });
     expect((await server.ended()).fault.kind).toBe("exited");
@@ -98,7 +98,7 @@ describe("the end", () => {
     expect((await server.ended()).fault).toMatchObject({ kind: "stream-closed", code: "EOF" });
   });
 
-  test("a live process that closes stdin has ended, and was not sent what found that out", async () => {
+  test("a live process that closes stdin has ended, and the request whose write failed is unsent", async () => {
     const server = open(shell("exec <&-; echo deaf >&2; exec sleep 60"));
     await found(() => server.stderr[0]);
     const id = server.send("echo");
@@ -118,14 +118,14 @@ describe("the end", () => {
   test("a request just after a kill is unsent, and one after the end fails as not sent", async () => {
     const server = open(shell("exec sleep 60"));
     process.kill(server.pid, "SIGKILL");
-    // This blocks, so the connection can't have heard of it yet.
+    // This blocks, so the transport can't have seen the exit yet.
     for (let tries = 0; tries < 1_000 && isAlive(server.pid); tries++);
     const id = server.send("echo");
     expect(await server.ended()).toMatchObject({ fault: { kind: "exited" }, unsent: [id] });
     const late = server.send("echo");
     expect(server.failures.size).toBe(0);
     expect(await found(() => server.failures.get(late))).toMatchObject({ delivery: "not-sent" });
-    expect(await server.connection.post(writeNotification("late"))).toMatchObject({ kind: "exited" });
+    expect(await server.transport.post(writeNotification("late"))).toMatchObject({ kind: "exited" });
   });
 });
 
@@ -135,9 +135,9 @@ describe("writing", () => {
   test("a request can be withdrawn until it is written", async () => {
     const server = open();
     const [withdrawn, kept] = [server.send("echo"), server.send("echo")];
-    expect(server.connection.abandon(withdrawn)).toBe(false);
+    expect(server.transport.abandon(withdrawn)).toBe(false);
     await server.answer(kept);
-    expect(server.connection.abandon(kept)).toBe(true);
+    expect(server.transport.abandon(kept)).toBe(true);
     expect(server.messages).toHaveLength(1);
   });
 
@@ -162,11 +162,11 @@ describe("writing", () => {
     ["number", writeNotification("small"), MAX_POSTS],
     ["size", writeNotification("large", Body.of(bulk)), MAX_POSTS_SIZE / 2 ** 20],
   ] as const)("waiting posts are capped in %s", async ([, json, room]) => {
-    const { connection } = open(shell("exec wc -c"));
-    const faults = await Promise.all(Array.from({ length: room + 1 }, () => connection.post(json)));
+    const { transport } = open(shell("exec wc -c"));
+    const faults = await Promise.all(Array.from({ length: room + 1 }, () => transport.post(json)));
     expect(faults.findIndex(Boolean)).toBe(room);
     expect(faults[room]).toMatchObject({ kind: "overloaded" });
-    await expect.poll(() => connection.post(json)).toBeUndefined();
+    await expect.poll(() => transport.post(json)).toBeUndefined();
   });
 });
 
@@ -199,8 +199,8 @@ describe("reading", () => {
     const server = open();
     await server.call("write", { stderr: `${"x".repeat(99)}\n`, times: 40_000 });
     await expect.poll(() => server.stderr.length).toBe(40_000);
-    expect(server.connection.stderrTail()).toBe(`${"x".repeat(99)}\n`.repeat(41).slice(-4_096, -1));
-    server.connection.clearStderrTail();
-    expect(server.connection.stderrTail()).toBe("");
+    expect(server.transport.stderrTail()).toBe(`${"x".repeat(99)}\n`.repeat(41).slice(-4_096, -1));
+    server.transport.clearStderrTail();
+    expect(server.transport.stderrTail()).toBe("");
   });
 });

@@ -38,11 +38,11 @@ export async function answerLogin(fleet: Fleet, name: string, response: ServerRe
     say({ visit: url.href });
     return () => {};
   };
-  const person: LoginPrompt = { visit: sendTo, enterCode: sendTo };
+  const prompt: LoginPrompt = { openUrl: sendTo, enterCode: sendTo };
 
   response.writeHead(200, { "content-type": "application/x-ndjson", "cache-control": "no-store" });
   try {
-    await logIn(context, { person, device: false, signal: stop.signal });
+    await logIn(context, { prompt, device: false, signal: stop.signal });
     say({ done: true });
   } catch (error) {
     const { message, hint = "" } = faultOf(error);

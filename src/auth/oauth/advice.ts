@@ -5,25 +5,25 @@ import type { RequestFailure } from "../../transports/transport.ts";
 /** The command that logs in. Undefined with the client credentials grant, which needs no login. */
 export type LoginCommand = string | undefined;
 
-export interface Circumstances {
+export interface TokenState {
   readonly hadToken: boolean;
   /** Why the last renewal failed. */
   readonly renewalFault: Fault | undefined;
   /** Why the last read of the store failed. */
-  readonly storeTrouble: string | undefined;
+  readonly storeError: string | undefined;
 }
 
 /** A 401 asks for a login only if one would help: an authorization server that is down is a fault of its own. */
 export function explainRefusal(
   failure: RequestFailure,
-  { hadToken, renewalFault, storeTrouble }: Circumstances,
+  { hadToken, renewalFault, storeError }: TokenState,
   command: LoginCommand,
 ): RequestFailure {
   if (renewalFault && renewalFault.kind !== "unauthorized") {
     const fault = { ...renewalFault, message: `Can't get a new access token. ${renewalFault.message}` };
     return { fault, delivery: failure.delivery, lockedOut: true };
   }
-  const reason = renewalFault?.message ?? (storeTrouble && `The stored login can't be read: ${storeTrouble}`);
+  const reason = renewalFault?.message ?? (storeError && `The stored login can't be read: ${storeError}`);
   const message = reason ? `${failure.fault.message.replace(/\.$/, "")}. ${reason}` : failure.fault.message;
   const hint = renewalFault?.hint ?? loginHint(hadToken, command);
   return { ...failure, fault: { ...failure.fault, message, hint } };
@@ -42,9 +42,9 @@ export function explainScope(
   command: LoginCommand,
 ): RequestFailure {
   const needs = `This needs ${scope ? `the scope "${scope}"` : "a wider scope"}.`;
-  const mend =
+  const fix =
     command === undefined
       ? "Add it to the client's scopes."
       : `To grant it, run \`${command}\`${isRemembered ? "" : " with --scope"}.`;
-  return { ...failure, fault: { ...failure.fault, hint: `${needs} ${mend}` } };
+  return { ...failure, fault: { ...failure.fault, hint: `${needs} ${fix}` } };
 }

@@ -3,7 +3,7 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { errorCode } from "../../store/home.ts";
 import { unbracketed } from "../../transports/http/proxy.ts";
-import { denial } from "./context.ts";
+import { unauthorizedError } from "./context.ts";
 
 const DEFAULT_REDIRECT = "http://127.0.0.1:0/callback";
 const MAX_CONNECTIONS = 32;
@@ -13,7 +13,7 @@ const PLAIN_TEXT = { "content-type": "text/plain; charset=utf-8", "cache-control
  * The loopback server that the browser is redirected to. `take` gets each query, and returns whether it was the
  * authorization response.
  */
-export class Callback {
+export class CallbackServer {
   readonly uri: string;
   readonly #server: Server;
 
@@ -22,7 +22,10 @@ export class Callback {
     this.uri = uri;
   }
 
-  static async open(configured: string | undefined, take: (query: URLSearchParams) => boolean): Promise<Callback> {
+  static async open(
+    configured: string | undefined,
+    take: (query: URLSearchParams) => boolean,
+  ): Promise<CallbackServer> {
     const url = new URL(configured ?? DEFAULT_REDIRECT);
     const server = createServer((request, response) => {
       const [, path, query] = /^([^?]*)\??(.*)$/.exec(request.url ?? "") ?? [];
@@ -37,11 +40,11 @@ export class Callback {
     const host = url.hostname === "localhost" ? "127.0.0.1" : unbracketed(url.hostname);
     await once(server.listen(Number(url.port || 80), host), "listening").catch((error) => {
       const hint = "End the program that has the port, or set another oauth.redirectUri.";
-      throw denial(`Can't listen on ${url.host} for the browser's answer (${errorCode(error)})`, hint);
+      throw unauthorizedError(`Can't listen on ${url.host} for the browser's answer (${errorCode(error)})`, hint);
     });
     url.port = String((server.address() as AddressInfo).port);
     // A registered address is compared letter by letter, so it is not normalised.
-    return new Callback(server, configured ?? url.href);
+    return new CallbackServer(server, configured ?? url.href);
   }
 
   close(): void {

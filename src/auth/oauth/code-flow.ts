@@ -1,47 +1,47 @@
 // The authorization code flow, with PKCE and a loopback redirect.
 import { randomBytes } from "node:crypto";
 import { OAuthError, startAuthorization, validateAuthorizationResponseIssuer } from "@modelcontextprotocol/client";
-import { Callback } from "./callback.ts";
-import { denial, settingsOf } from "./context.ts";
+import { CallbackServer } from "./callback.ts";
+import { settingsOf, unauthorizedError } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
 import type { OAuthHttp } from "./http.ts";
 import type { LoginPrompt } from "./login-prompt.ts";
-import { identify } from "./registration.ts";
+import { resolveClient } from "./registration.ts";
 import type { TokenSet } from "./token-set.ts";
 import { requestTokens } from "./tokens.ts";
 
 const GRANT_TYPE = "authorization_code";
 
 export async function codeFlow(
-  web: OAuthHttp,
+  http: OAuthHttp,
   found: Discovery,
   scope: string | undefined,
-  person: LoginPrompt,
+  prompt: LoginPrompt,
 ): Promise<TokenSet> {
   const { issuer, resource, metadata } = found;
   if (!metadata.code_challenge_methods_supported?.includes("S256")) {
-    throw denial(`${issuer} does not offer PKCE with S256, which MCP requires`, "Tell whoever runs it.");
+    throw unauthorizedError(`${issuer} does not offer PKCE with S256, which MCP requires`, "Tell whoever runs it.");
   }
-  web.checked(metadata.authorization_endpoint);
-  const answer = new Answer(web.signal);
-  const callback = await Callback.open(settingsOf(web.context).redirectUri, (query) => answer.take(query));
+  http.requireSecureUrl(metadata.authorization_endpoint);
+  const response = new AuthorizationResponse(http.signal);
+  const callback = await CallbackServer.open(settingsOf(http.context).redirectUri, (query) => response.take(query));
   try {
     const redirectUri = callback.uri;
-    const authority = await identify(web, found, { grantType: GRANT_TYPE, redirectUri, scope });
+    const authority = await resolveClient(http, found, { grantType: GRANT_TYPE, redirectUri, scope });
     const { authorizationUrl, codeVerifier } = await startAuthorization(issuer, {
       metadata,
       clientInformation: { client_id: authority.client.id },
       redirectUrl: redirectUri,
-      state: answer.state,
+      state: response.state,
       scope,
       resource,
     });
-    const takePasted = (address: string) => answer.take(new URLSearchParams(address.replace(/^[^?]*\?|#.*$/g, "")));
-    const stopListening = person.visit(authorizationUrl, takePasted, "device_authorization_endpoint" in metadata);
-    const code = codeIn(await answer.query.finally(stopListening), found);
-    web.context.learn([code, codeVerifier]);
+    const takePasted = (address: string) => response.take(new URLSearchParams(address.replace(/^[^?]*\?|#.*$/g, "")));
+    const stopListening = prompt.openUrl(authorizationUrl, takePasted, "device_authorization_endpoint" in metadata);
+    const code = codeIn(await response.query.finally(stopListening), found);
+    http.context.learn([code, codeVerifier]);
     const form = { grant_type: GRANT_TYPE, code, code_verifier: codeVerifier, redirect_uri: redirectUri };
-    return await requestTokens(web, authority, form, { scope });
+    return await requestTokens(http, authority, form, { scope });
   } finally {
     callback.close();
   }
@@ -51,7 +51,7 @@ export async function codeFlow(
  * Waits for the first response with this login's `state`. Others are ignored, so that an unrelated page can't end the
  * login.
  */
-class Answer {
+class AuthorizationResponse {
   readonly state = randomBytes(32).toString("base64url");
   readonly query: Promise<URLSearchParams>;
   #resolve: ((query: URLSearchParams) => void) | undefined;

@@ -17,7 +17,8 @@ export interface OAuthContext {
 export const settingsOf = ({ launch }: OAuthContext): OAuthSettings => launch.oauth || {};
 
 /** Whether the client authenticates as itself, and so needs no login. */
-export const isUnattended = (context: OAuthContext): boolean => settingsOf(context).grant === "client_credentials";
+export const usesClientCredentials = (context: OAuthContext): boolean =>
+  settingsOf(context).grant === "client_credentials";
 
 /**
  * Ignores a trailing slash, for issuers that a user has configured. An issuer that a server names is compared exactly.
@@ -29,6 +30,6 @@ export const allowsIssuer = (context: OAuthContext, issuer: string): boolean =>
   isSameIssuer(issuer, settingsOf(context).issuer ?? issuer);
 
 /** An error that only the user can fix, so that an early retry is pointless. */
-export function denial(message: string, hint?: string): FaultError {
+export function unauthorizedError(message: string, hint?: string): FaultError {
   return new FaultError({ kind: "unauthorized", message, hint });
 }

@@ -1,12 +1,12 @@
 // The device flow (RFC 8628), which the SDK lacks.
 import { setTimeout as delay } from "node:timers/promises";
 import { asObject } from "../../protocol/json.ts";
-import { denial } from "./context.ts";
+import { unauthorizedError } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
 import { oauthCodeOf, oauthFault } from "./faults.ts";
 import type { OAuthHttp } from "./http.ts";
 import type { LoginPrompt } from "./login-prompt.ts";
-import { identify } from "./registration.ts";
+import { resolveClient } from "./registration.ts";
 import type { TokenSet } from "./token-set.ts";
 import { postAsClient, requestTokens } from "./tokens.ts";
 
@@ -17,32 +17,35 @@ const MAX_INTERVAL_S = 60;
 
 /** Polls until the authorization server grants or denies the login, or `http.signal` aborts it. */
 export async function deviceFlow(
-  web: OAuthHttp,
+  http: OAuthHttp,
   found: Discovery,
   scope: string | undefined,
-  person: LoginPrompt,
+  prompt: LoginPrompt,
 ): Promise<TokenSet> {
   const endpoint = found.metadata.device_authorization_endpoint;
   if (typeof endpoint !== "string") {
-    throw denial(`${found.issuer} does not offer the device flow`, "Use --no-browser, and paste the address back.");
+    throw unauthorizedError(
+      `${found.issuer} does not offer the device flow`,
+      "Use --no-browser, and paste the address back.",
+    );
   }
-  const authority = await identify(web, found, { grantType: GRANT_TYPE, scope });
-  const response = await postAsClient(web, authority, endpoint, { scope, resource: found.resource });
+  const authority = await resolveClient(http, found, { grantType: GRANT_TYPE, scope });
+  const response = await postAsClient(http, authority, endpoint, { scope, resource: found.resource });
   const { device_code, user_code, verification_uri, interval } = asObject(await response.json());
   if (typeof device_code !== "string" || typeof user_code !== "string" || typeof verification_uri !== "string") {
-    throw denial(`${found.issuer} sent no device code`, "Use --no-browser, and paste the address back.");
+    throw unauthorizedError(`${found.issuer} sent no device code`, "Use --no-browser, and paste the address back.");
   }
-  web.context.learn([device_code]);
-  person.enterCode(web.checked(verification_uri), user_code);
+  http.context.learn([device_code]);
+  prompt.enterCode(http.requireSecureUrl(verification_uri), user_code);
 
   let seconds = typeof interval === "number" ? Math.min(Math.max(interval, 1), MAX_INTERVAL_S) : STEP_S;
   for (;;) {
-    await delay(seconds * 1_000, undefined, { signal: web.signal });
+    await delay(seconds * 1_000, undefined, { signal: http.signal });
     try {
-      return await requestTokens(web, authority, { grant_type: GRANT_TYPE, device_code }, { scope });
+      return await requestTokens(http, authority, { grant_type: GRANT_TYPE, device_code }, { scope });
     } catch (error) {
       if (oauthCodeOf(error) === "authorization_pending") continue;
-      if (oauthFault(error, web.context.redact).kind === "unauthorized") throw error;
+      if (oauthFault(error, http.context.redact).kind === "unauthorized") throw error;
       // The error is `slow_down` or a transient failure, so poll less often.
       seconds += STEP_S;
     }

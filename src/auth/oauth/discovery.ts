@@ -9,7 +9,7 @@ import { FaultError } from "../../lifecycle/cause.ts";
 import { asObject } from "../../protocol/json.ts";
 import { quote } from "../../transports/http/faults.ts";
 import type { Challenge } from "./challenge.ts";
-import { denial, isSameIssuer, settingsOf } from "./context.ts";
+import { isSameIssuer, settingsOf, unauthorizedError } from "./context.ts";
 import type { OAuthHttp } from "./http.ts";
 import type { Audience, Endpoints } from "./token-set.ts";
 import type { Binding } from "./token-store.ts";
@@ -22,16 +22,16 @@ export interface Discovery extends Audience {
 }
 
 /** Finds a server's authorization server, and checks that the metadata of each matches its address. */
-export async function discover(web: OAuthHttp, challenge: Challenge, binding: Binding): Promise<Discovery> {
-  const { launch, redact } = web.context;
+export async function discover(http: OAuthHttp, challenge: Challenge, binding: Binding): Promise<Discovery> {
+  const { launch, redact } = http.context;
   const { origin, pathname } = new URL(launch.url);
-  const described = await describeResource(web, challenge);
+  const described = await describeResource(http, challenge);
   const resource = described?.resource ?? origin + pathname.replace(/^\/$/, "");
   if (!checkResourceAllowed({ requestedResource: launch.url, configuredResource: resource })) {
     const hint = 'Use the address that the server calls itself by as "url", if you trust it.';
-    throw denial(`${origin} asks for a token for ${quote(resource, redact)}, which is another server`, hint);
+    throw unauthorizedError(`${origin} asks for a token for ${quote(resource, redact)}, which is another server`, hint);
   }
-  const metadata = await describeIssuer(web, chooseIssuer(web, described?.authorization_servers, binding));
+  const metadata = await describeIssuer(http, chooseIssuer(http, described?.authorization_servers, binding));
   const { issuer, token_endpoint, revocation_endpoint, token_endpoint_auth_methods_supported } = metadata;
   const endpoints = {
     token: token_endpoint,
@@ -45,15 +45,15 @@ export async function discover(web: OAuthHttp, challenge: Challenge, binding: Bi
  * Fetches the protected resource metadata. Returns undefined for a server of the 2025-03-26 revision, which has none.
  */
 async function describeResource(
-  web: OAuthHttp,
+  http: OAuthHttp,
   challenge: Challenge,
 ): Promise<OAuthProtectedResourceMetadata | undefined> {
-  const { url } = web.context.launch;
+  const { url } = http.context.launch;
   const resourceMetadataUrl = challenge.metadataUrl && new URL(challenge.metadataUrl, url);
   try {
-    return await discoverOAuthProtectedResourceMetadata(url, { resourceMetadataUrl }, web.fetch);
+    return await discoverOAuthProtectedResourceMetadata(url, { resourceMetadataUrl }, http.fetch);
   } catch (error) {
-    if (error instanceof FaultError || resourceMetadataUrl || web.signal.aborted) throw error;
+    if (error instanceof FaultError || resourceMetadataUrl || http.signal.aborted) throw error;
     return undefined;
   }
 }
@@ -66,23 +66,23 @@ function chooseIssuer({ context }: OAuthHttp, listed: readonly string[] = [], { 
   if (listed.length === 0) return wanted ?? origin;
   const chosen = listed.find((candidate) => wanted === undefined || isSameIssuer(candidate, wanted));
   if (chosen !== undefined) return chosen;
-  throw denial(
+  throw unauthorizedError(
     `${origin} names ${quote(listed.join(", "), context.redact)} as its authorization server, and not ${wanted}`,
     "If that is right, register a client there, and set oauth.issuer and oauth.clientId.",
   );
 }
 
-async function describeIssuer(web: OAuthHttp, issuer: string): Promise<Discovery["metadata"]> {
+async function describeIssuer(http: OAuthHttp, issuer: string): Promise<Discovery["metadata"]> {
   // The SDK drops the keys of an OpenID document that it doesn't know, including the device and revocation endpoints.
   let last: Response | undefined;
-  const fetchFn: typeof web.fetch = async (url, init) => {
-    last = await web.fetch(url, init);
+  const fetchFn: typeof http.fetch = async (url, init) => {
+    last = await http.fetch(url, init);
     return last.clone();
   };
   const metadata = await discoverAuthorizationServerMetadata(issuer, { fetchFn });
   if (metadata) return { ...asObject(await last?.json()), ...metadata };
-  throw denial(
-    `${quote(issuer, web.context.redact)} publishes no OAuth metadata`,
+  throw unauthorizedError(
+    `${quote(issuer, http.context.redact)} publishes no OAuth metadata`,
     'The server may want a key instead of a login. If so, put it under "headers".',
   );
 }

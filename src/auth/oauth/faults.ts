@@ -4,9 +4,9 @@ import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { quote } from "../../transports/http/faults.ts";
 
 /** The SDK also reports `server_error` for an error response that is not OAuth at all, such as a firewall's page. */
-const PASSING = new Set(["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"]);
+const TRANSIENT_CODES = new Set(["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"]);
 /** Matches the SDK's message for a non-OAuth error response: the status, a parser's error, and then the body. */
-const FOREIGN_REFUSAL = /^(HTTP \d+: )?Invalid OAuth error response: .*?\. Raw body: /s;
+const NON_OAUTH_ERROR = /^(HTTP \d+: )?Invalid OAuth error response: .*?\. Raw body: /s;
 
 export const oauthCodeOf = (error: unknown): string | undefined =>
   error instanceof OAuthError ? error.code : undefined;
@@ -18,7 +18,7 @@ export const oauthCodeOf = (error: unknown): string | undefined =>
 export function oauthFault(error: unknown, redact: Redact): Fault {
   if (error instanceof FaultError) return error.fault;
   const text = quote(error instanceof Error ? error.message : String(error), redact);
-  if (error instanceof OAuthError && !PASSING.has(error.code)) {
+  if (error instanceof OAuthError && !TRANSIENT_CODES.has(error.code)) {
     const code = quote(error.code, redact);
     const message = `The authorization server refused with ${code}${text === code ? "" : `: ${text}`}`;
     return { kind: "unauthorized", message };
@@ -37,16 +37,16 @@ export function oauthFault(error: unknown, redact: Redact): Fault {
   if (error instanceof Error && "syscall" in error) {
     return { kind: "internal", message: text, hint: "Check that UPKEEP_HOME can be written, and has room." };
   }
-  const message = describeNonsense(error, text, redact);
+  const message = describeMalformed(error, text, redact);
   return { kind: "protocol", message, hint: "Check the authorization server, and any proxy on the way to it." };
 }
 
 /** Leaves out parser errors, which quote a piece of their input, and the body of a 2xx, which may hold new tokens. */
-function describeNonsense(error: unknown, text: string, redact: Redact): string {
+function describeMalformed(error: unknown, text: string, redact: Redact): string {
   const malformed = "The authorization server's answer is not valid OAuth";
   if (error instanceof SyntaxError || (error instanceof Error && "issues" in error)) return malformed;
   const message = error instanceof OAuthError ? error.message : "";
-  const [opening, status] = FOREIGN_REFUSAL.exec(message) ?? [];
+  const [opening, status] = NON_OAUTH_ERROR.exec(message) ?? [];
   if (opening === undefined) return `OAuth failed: ${text}`;
   return status ? `${malformed} (${quote(status + message.slice(opening.length), redact)})` : malformed;
 }

@@ -6,13 +6,13 @@ import { FaultError } from "../../lifecycle/cause.ts";
 import { BYTES } from "../../protocol/json.ts";
 import { BodyBuffer } from "../../transports/http/body-buffer.ts";
 import { createDispatcher } from "../../transports/http/dispatcher.ts";
-import { breakdown, quote, refusal } from "../../transports/http/faults.ts";
+import { networkFailure, quote, refusal } from "../../transports/http/faults.ts";
 import { type Head, headerOf } from "../../transports/http/head.ts";
-import { denial, type OAuthContext } from "./context.ts";
+import { type OAuthContext, unauthorizedError } from "./context.ts";
 
 const REQUEST_TIMEOUT_MS = 15_000;
 const MAX_RESPONSE_SIZE = 2 ** 20;
-const PASSING_HINT = "Any stored login is kept. Check the authorization server, and the way to it.";
+const TRANSIENT_HINT = "Any stored login is kept. Check the authorization server, and the way to it.";
 
 type Read<T> = (head: Head, body: Dispatcher.ResponseData["body"], url: URL) => Promise<T>;
 
@@ -31,11 +31,11 @@ export class OAuthHttp {
 
   /** A 5xx or a 429 is thrown here, so that its body can't be mistaken for an OAuth error. */
   readonly fetch = (url: string | URL, init: RequestInit = {}): Promise<Response> =>
-    this.#request(new URL(url), init, PASSING_HINT, async (head, body, target) => {
+    this.#request(new URL(url), init, TRANSIENT_HINT, async (head, body, target) => {
       const bytes = await readAll(body, target);
       const { status } = head;
       if (status >= 500 || status === 429) {
-        throw new FaultError({ ...refusal(head, bytes, target, this.context).fault, hint: PASSING_HINT });
+        throw new FaultError({ ...refusal(head, bytes, target, this.context).fault, hint: TRANSIENT_HINT });
       }
       const location = headerOf(head, "location");
       const content = bytes === "" ? null : Buffer.from(bytes, BYTES);
@@ -48,24 +48,24 @@ export class OAuthHttp {
   }
 
   /** Requires HTTPS, except for the server's own origin, or when both the address and the server are on loopback. */
-  checked(address: string | URL): URL {
+  requireSecureUrl(address: string | URL): URL {
     const url = new URL(address);
     const server = new URL(this.context.launch.url);
-    const isNear = url.origin === server.origin || (isLoopback(url.hostname) && isLoopback(server.hostname));
-    if (url.protocol === "https:" || (url.protocol === "http:" && isNear)) return url;
+    const allowsPlainHttp = url.origin === server.origin || (isLoopback(url.hostname) && isLoopback(server.hostname));
+    if (url.protocol === "https:" || (url.protocol === "http:" && allowsPlainHttp)) return url;
     const shown = quote(`${url.protocol}//${url.host}`, this.context.redact);
-    throw denial(`The login leads to ${shown}, which is not HTTPS`, "Tell whoever runs the server.");
+    throw unauthorizedError(`The login leads to ${shown}, which is not HTTPS`, "Tell whoever runs the server.");
   }
 
   async #request<T>(url: URL, init: RequestInit, hint: string | undefined, read: Read<T>): Promise<T> {
     const { launch, clock, redact } = this.context;
-    this.checked(url);
+    this.requireSecureUrl(url);
     this.signal.throwIfAborted();
     const sockets = createDispatcher(url, launch.tls);
-    let late = false;
+    let timedOut = false;
     const cutOff = () => void sockets.destroy().catch(() => {});
     const timer = clock.after(REQUEST_TIMEOUT_MS, () => {
-      late = true;
+      timedOut = true;
       cutOff();
     });
     this.signal.addEventListener("abort", cutOff);
@@ -86,7 +86,7 @@ export class OAuthHttp {
     } catch (error) {
       this.signal.throwIfAborted();
       if (error instanceof FaultError || !(error instanceof Error)) throw error;
-      const fault = late ? silence(url) : breakdown(error, false, url, redact).fault;
+      const fault = timedOut ? timeoutFault(url) : networkFailure(error, false, url, redact).fault;
       throw new FaultError(fault.kind === "tls" ? fault : { hint, ...fault });
     } finally {
       timer.cancel();
@@ -96,7 +96,7 @@ export class OAuthHttp {
   }
 }
 
-function silence({ origin }: URL) {
+function timeoutFault({ origin }: URL) {
   const message = `${origin} did not answer within ${formatDuration(REQUEST_TIMEOUT_MS)}`;
   return { kind: "unreachable", code: "ETIMEDOUT", message } as const;
 }
@@ -106,7 +106,7 @@ async function readAll(body: AsyncIterable<Buffer>, { origin }: URL): Promise<st
   for await (const chunk of body) {
     if (buffer.push(chunk)) continue;
     const message = `${origin} sent an OAuth response larger than ${formatSize(MAX_RESPONSE_SIZE)}`;
-    throw new FaultError({ kind: "too-large", message, hint: PASSING_HINT });
+    throw new FaultError({ kind: "too-large", message, hint: TRANSIENT_HINT });
   }
   return buffer.bytes();
 }

@@ -3,7 +3,7 @@ import { FaultError } from "../../lifecycle/cause.ts";
 import { challengeOf, EVENT_STREAM, headerOf, resolveUrl } from "../../transports/http/head.ts";
 import { type Challenge, joinScopes, readChallenge } from "./challenge.ts";
 import { codeFlow } from "./code-flow.ts";
-import { isUnattended, type OAuthContext, settingsOf } from "./context.ts";
+import { type OAuthContext, settingsOf, usesClientCredentials } from "./context.ts";
 import { deviceFlow } from "./device-flow.ts";
 import { discover } from "./discovery.ts";
 import { oauthFault } from "./faults.ts";
@@ -15,7 +15,7 @@ import { TokenStore } from "./token-store.ts";
 import { revoke } from "./tokens.ts";
 
 export interface LoginOptions {
-  readonly person: LoginPrompt;
+  readonly prompt: LoginPrompt;
   readonly device: boolean;
   readonly signal: AbortSignal;
 }
@@ -27,7 +27,7 @@ export interface Logout {
 }
 
 /** The POST is a listing, because some servers accept `initialize` without a token, and a listing opens no session. */
-const KNOCKS: readonly RequestInit[] = [
+const CHALLENGE_REQUESTS: readonly RequestInit[] = [
   {
     method: "POST",
     headers: { "content-type": "application/json", accept: `application/json, ${EVENT_STREAM}` },
@@ -37,40 +37,40 @@ const KNOCKS: readonly RequestInit[] = [
 ];
 
 /** Any earlier login stays in place until the new one has succeeded. */
-export function logIn(context: OAuthContext, { person, device, signal }: LoginOptions): Promise<TokenSet | undefined> {
-  return withFaults(context, signal, async (web, vault) => {
-    const challenge = await knock(web);
-    if (isUnattended(context))
-      return new Renewal(vault, context, signal, signal).replace(await vault.current(), challenge);
+export function logIn(context: OAuthContext, { prompt, device, signal }: LoginOptions): Promise<TokenSet | undefined> {
+  return withFaults(context, signal, async (http, tokenStore) => {
+    const challenge = await requestChallenge(http);
+    if (usesClientCredentials(context))
+      return new Renewal(tokenStore, context, signal, signal).replace(await tokenStore.current(), challenge);
 
     const { scope: configured } = settingsOf(context);
-    const binding = await vault.binding();
-    const found = await discover(web, challenge, binding);
+    const binding = await tokenStore.binding();
+    const found = await discover(http, challenge, binding);
     const { issuer, resource, metadata } = found;
     const earlier = (binding.audience?.issuer ?? issuer) === issuer ? binding.scope : undefined;
     const wanted = joinScopes(earlier, configured ?? found.scope);
     // If `offline_access` were the only scope requested, it would replace the server's default scopes.
     const offline = wanted && metadata.scopes_supported?.includes("offline_access") ? "offline_access" : undefined;
-    const grant = await (device ? deviceFlow : codeFlow)(web, found, joinScopes(wanted, offline), person);
-    await vault.exclusively(grant, signal, () => vault.save(grant));
-    await vault.bind(grant, wanted, signal);
+    const tokenSet = await (device ? deviceFlow : codeFlow)(http, found, joinScopes(wanted, offline), prompt);
+    await tokenStore.withLock(tokenSet, signal, () => tokenStore.save(tokenSet));
+    await tokenStore.bind(tokenSet, wanted, signal);
     // The resource has moved to another issuer, so no logout would find its old tokens again.
     const { audience: former } = binding;
-    if (former?.resource === resource && former.issuer !== issuer) await vault.take(former, signal);
-    return grant;
+    if (former?.resource === resource && former.issuer !== issuer) await tokenStore.take(former, signal);
+    return tokenSet;
   });
 }
 
 /** Resolves to undefined if there was no login. The tokens are deleted whether or not their issuer can be told. */
 export function logOut(context: OAuthContext, signal: AbortSignal): Promise<Logout | undefined> {
-  return withFaults(context, signal, async (web, vault) => {
-    const { audience } = await vault.binding();
-    const grant = audience && (await vault.take(audience, signal));
-    await vault.unbind(signal);
-    if (!grant) return undefined;
-    const { issuer, endpoints } = grant;
+  return withFaults(context, signal, async (http, tokenStore) => {
+    const { audience } = await tokenStore.binding();
+    const tokenSet = audience && (await tokenStore.take(audience, signal));
+    await tokenStore.unbind(signal);
+    if (!tokenSet) return undefined;
+    const { issuer, endpoints } = tokenSet;
     if (!endpoints.revocation) return { issuer, unrevoked: "It offers no way to revoke them" };
-    return revoke(web, grant, endpoints.revocation).then(
+    return revoke(http, tokenSet, endpoints.revocation).then(
       () => ({ issuer }),
       (error) => ({ issuer, unrevoked: oauthFault(error, context.redact).message }),
     );
@@ -80,7 +80,7 @@ export function logOut(context: OAuthContext, signal: AbortSignal): Promise<Logo
 async function withFaults<T>(
   context: OAuthContext,
   signal: AbortSignal,
-  work: (web: OAuthHttp, vault: TokenStore) => Promise<T>,
+  work: (http: OAuthHttp, tokenStore: TokenStore) => Promise<T>,
 ): Promise<T> {
   try {
     return await work(new OAuthHttp(context, signal), new TokenStore(context));
@@ -93,12 +93,12 @@ async function withFaults<T>(
 /**
  * Sends requests without a token to get the server's challenge. A server that accepts them may still publish metadata.
  */
-async function knock(web: OAuthHttp): Promise<Challenge> {
-  const url = new URL(web.context.launch.url);
-  for (const request of KNOCKS) {
-    const first = await web.peek(url, request);
+async function requestChallenge(http: OAuthHttp): Promise<Challenge> {
+  const url = new URL(http.context.launch.url);
+  for (const request of CHALLENGE_REQUESTS) {
+    const first = await http.peek(url, request);
     const moved = resolveUrl(headerOf(first, "location"), url);
-    const head = moved?.origin === url.origin ? await web.peek(moved, request) : first;
+    const head = moved?.origin === url.origin ? await http.peek(moved, request) : first;
     if (head.status === 401 || head.status === 403) return readChallenge(challengeOf(head));
   }
   return {};

@@ -1,23 +1,27 @@
 import { registerClient } from "@modelcontextprotocol/client";
 import { VERSION } from "../../base/version.ts";
-import { denial, settingsOf } from "./context.ts";
+import { settingsOf, unauthorizedError } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
 import type { OAuthHttp } from "./http.ts";
 import type { Authority, Registration } from "./token-set.ts";
 
-export interface Purpose {
+export interface RegistrationOptions {
   readonly grantType: string;
   readonly redirectUri?: string;
   readonly scope: string | undefined;
 }
 
 /** Picks a client id in the specification's order: a pre-registered client, a metadata document, a new registration. */
-export async function identify(web: OAuthHttp, discovery: Discovery, purpose: Purpose): Promise<Authority> {
+export async function resolveClient(
+  http: OAuthHttp,
+  discovery: Discovery,
+  options: RegistrationOptions,
+): Promise<Authority> {
   const { issuer, resource, endpoints, metadata } = discovery;
-  const { clientId, clientSecret, clientMetadataUrl } = settingsOf(web.context);
+  const { clientId, clientSecret, clientMetadataUrl } = settingsOf(http.context);
   const documentUrl = metadata.client_id_metadata_document_supported === true ? clientMetadataUrl : undefined;
   const id = clientId ?? documentUrl;
-  const client = id === undefined ? await register(web, discovery, purpose) : { id, secret: clientSecret };
+  const client = id === undefined ? await register(http, discovery, options) : { id, secret: clientSecret };
   return { issuer, resource, endpoints, client };
 }
 
@@ -25,17 +29,21 @@ export async function identify(web: OAuthHttp, discovery: Discovery, purpose: Pu
  * Registers again for each login, because a server reports a dropped registration or a changed port only in the
  * browser.
  */
-async function register(web: OAuthHttp, { issuer, metadata }: Discovery, purpose: Purpose): Promise<Registration> {
-  const { grantType, redirectUri, scope } = purpose;
+async function register(
+  http: OAuthHttp,
+  { issuer, metadata }: Discovery,
+  options: RegistrationOptions,
+): Promise<Registration> {
+  const { grantType, redirectUri, scope } = options;
   if (!metadata.registration_endpoint) {
     const hint = "Register a client with it yourself, and give its id as oauth.clientId or --client-id.";
-    throw denial(`${issuer} does not let clients register themselves`, hint);
+    throw unauthorizedError(`${issuer} does not let clients register themselves`, hint);
   }
   const { token_endpoint_auth_methods_supported: methods, grant_types_supported: grants } = metadata;
   const registered = await registerClient(issuer, {
     metadata,
     scope,
-    fetchFn: web.fetch,
+    fetchFn: http.fetch,
     clientMetadata: {
       client_name: "upkeep",
       software_version: VERSION,
@@ -49,6 +57,6 @@ async function register(web: OAuthHttp, { issuer, metadata }: Discovery, purpose
     },
   });
   const secret = registered.client_secret || undefined;
-  if (secret) web.context.learn([secret]);
+  if (secret) http.context.learn([secret]);
   return { id: registered.client_id, secret, authMethod: secret ? registered.token_endpoint_auth_method : "none" };
 }

@@ -3,9 +3,9 @@ import { type Fault, faultOf } from "../../lifecycle/cause.ts";
 import type { Credentials, Denial, RequestFailure } from "../../transports/transport.ts";
 import { explainRefusal, explainScope, type LoginCommand } from "./advice.ts";
 import { type Challenge, readChallenge } from "./challenge.ts";
-import { isUnattended, type OAuthContext } from "./context.ts";
+import { type OAuthContext, usesClientCredentials } from "./context.ts";
 import type { Renewal } from "./renewal.ts";
-import { hasExpired, headerOf, isDue, isSameGrant, type TokenSet } from "./token-set.ts";
+import { authorizationOf, hasExpired, isSameTokenSet, needsRefresh, type TokenSet } from "./token-set.ts";
 import { TokenStore } from "./token-store.ts";
 
 /** Tokens are read again when they are this old, so that a logout or a new login elsewhere takes effect. */
@@ -14,7 +14,7 @@ const REREAD_AFTER_MS = 1_000;
 const PAUSE_MS = 1_000;
 const LONG_PAUSE_MS = 30_000;
 
-interface Setback {
+interface RenewalPause {
   readonly until: number;
   /** Undefined where the renewal worked, but the server refused the new token too. */
   readonly fault?: Fault;
@@ -29,28 +29,28 @@ export class TokenManager implements Credentials {
   scopeChallenge: string | undefined;
   readonly #context: OAuthContext;
   readonly #loginCommand: LoginCommand;
-  readonly #vault: TokenStore;
+  readonly #tokenStore: TokenStore;
   readonly #closing = new AbortController();
   readonly #closed = new AbortController();
-  #grant: TokenSet | undefined;
+  #tokenSet: TokenSet | undefined;
   #readAt: number | undefined;
   #reading: Promise<void> | undefined;
-  #storeTrouble: string | undefined;
+  #storeError: string | undefined;
   #renewal: Renewal | undefined;
-  #flight: Promise<void> | undefined;
-  #setback: Setback | undefined;
+  #renewing: Promise<void> | undefined;
+  #pause: RenewalPause | undefined;
   /** The last Authorization header that the server rejected with no resend to follow. */
   #denied: string | undefined;
   #unwatch: (() => void) | undefined;
 
   constructor(context: OAuthContext, loginCommand: string) {
     this.#context = context;
-    this.#loginCommand = isUnattended(context) ? undefined : loginCommand;
-    this.#vault = new TokenStore(context);
+    this.#loginCommand = usesClientCredentials(context) ? undefined : loginCommand;
+    this.#tokenStore = new TokenStore(context);
   }
 
   header(): string | undefined | Promise<string | undefined> {
-    if (this.#readAt !== undefined && !this.#grant) return undefined;
+    if (this.#readAt !== undefined && !this.#tokenSet) return undefined;
     const isRecent = this.#context.clock.now() - (this.#readAt ?? -Infinity) < REREAD_AFTER_MS;
     return isRecent ? this.#freshHeader() : this.#read().then(() => this.#freshHeader());
   }
@@ -59,29 +59,29 @@ export class TokenManager implements Credentials {
     const challenge = readChallenge(header);
     const lacksScope = challenge.error === "insufficient_scope";
     if (failure.status === 403 && !lacksScope) return failure;
-    if (!repeated && (await this.#findBetter(sent, lacksScope ? undefined : challenge))) return "resend";
+    if (!repeated && (await this.#findNewerToken(sent, lacksScope ? undefined : challenge))) return "resend";
     this.#denied = sent;
     if (lacksScope) {
       this.scopeChallenge = header;
       const { scope } = challenge;
       return explainScope(failure, { scope, isRemembered: await this.#remember(scope) }, this.#loginCommand);
     }
-    if (repeated && sent === headerOf(this.#grant)) this.#afterSecondRefusal(challenge);
-    const circumstances = {
+    if (repeated && sent === authorizationOf(this.#tokenSet)) this.#afterSecondRefusal(challenge);
+    const state = {
       hadToken: sent !== undefined,
-      renewalFault: this.#setback?.fault,
-      storeTrouble: this.#storeTrouble,
+      renewalFault: this.#pause?.fault,
+      storeError: this.#storeError,
     };
-    return explainRefusal(failure, circumstances, this.#loginCommand);
+    return explainRefusal(failure, state, this.#loginCommand);
   }
 
   /**
    * Calls `onNewTokens` once each time tokens are stored that the server has yet to see. Pass undefined to stop
    * watching.
    */
-  watch(onNews: (() => void) | undefined): void {
-    if (onNews) {
-      this.#unwatch ??= this.#vault.watch(() => void this.#hasNews().then((hasNews) => hasNews && onNews()));
+  watch(onNewTokens: (() => void) | undefined): void {
+    if (onNewTokens) {
+      this.#unwatch ??= this.#tokenStore.watch(() => void this.#hasNewTokens().then((isNew) => isNew && onNewTokens()));
     } else {
       this.#unwatch?.();
       this.#unwatch = undefined;
@@ -92,19 +92,19 @@ export class TokenManager implements Credentials {
   async close(limitMs: number): Promise<void> {
     this.watch(undefined);
     this.#closing.abort();
-    if (this.#flight) await within(this.#context.clock, limitMs, this.#flight);
+    if (this.#renewing) await within(this.#context.clock, limitMs, this.#renewing);
     this.#closed.abort();
   }
 
   /** A token that could not be renewed is still sent: whether it is good is for the server to say. */
   #freshHeader(): string | undefined | Promise<string | undefined> {
-    const grant = this.#grant;
+    const tokenSet = this.#tokenSet;
     const date = this.#context.clock.date();
-    if (!grant || !isDue(grant, date)) return headerOf(grant);
-    const flight = this.#renew(undefined);
-    return flight && hasExpired(grant, date) && !this.#setback
-      ? flight.then(() => headerOf(this.#grant))
-      : headerOf(grant);
+    if (!tokenSet || !needsRefresh(tokenSet, date)) return authorizationOf(tokenSet);
+    const renewing = this.#renew(undefined);
+    return renewing && hasExpired(tokenSet, date) && !this.#pause
+      ? renewing.then(() => authorizationOf(this.#tokenSet))
+      : authorizationOf(tokenSet);
   }
 
   #read(): Promise<void> {
@@ -117,21 +117,21 @@ export class TokenManager implements Credentials {
 
   /** If the read fails, the tokens in memory stay in use. */
   async #readStore(): Promise<void> {
-    const before = this.#grant;
+    const before = this.#tokenSet;
     try {
-      const stored = await this.#vault.current();
-      this.#storeTrouble = undefined;
-      if (this.#grant === before) this.#adopt(stored);
+      const stored = await this.#tokenStore.current();
+      this.#storeError = undefined;
+      if (this.#tokenSet === before) this.#setTokens(stored);
     } catch (error) {
-      this.#storeTrouble = error instanceof Error ? error.message : String(error);
+      this.#storeError = error instanceof Error ? error.message : String(error);
     }
   }
 
-  async #hasNews(): Promise<boolean> {
+  async #hasNewTokens(): Promise<boolean> {
     // A read that is under way may have begun before the change.
     await this.#reading;
     await this.#read();
-    const header = headerOf(this.#grant);
+    const header = authorizationOf(this.#tokenSet);
     if (header === undefined || header === this.#denied) return false;
     this.#denied = header;
     return true;
@@ -140,12 +140,12 @@ export class TokenManager implements Credentials {
   /**
    * Looks for a newer token in the store, and then renews if there is a challenge. A renewal may extend the same token.
    */
-  async #findBetter(sent: string | undefined, challenge: Challenge | undefined): Promise<boolean> {
+  async #findNewerToken(sent: string | undefined, challenge: Challenge | undefined): Promise<boolean> {
     await this.#read();
-    const known = this.#grant;
-    if (known && headerOf(known) !== sent) return true;
+    const known = this.#tokenSet;
+    if (known && authorizationOf(known) !== sent) return true;
     if (challenge) await this.#renew(challenge);
-    return this.#grant !== undefined && !isSameGrant(this.#grant, known);
+    return this.#tokenSet !== undefined && !isSameTokenSet(this.#tokenSet, known);
   }
 
   /**
@@ -154,50 +154,50 @@ export class TokenManager implements Credentials {
    */
   #afterSecondRefusal(challenge: Challenge): void {
     const { clock } = this.#context;
-    const isNew = clock.date() - (this.#grant?.obtainedAt ?? -Infinity) < LONG_PAUSE_MS;
-    if (isNew) this.#setback ??= { until: clock.now() + LONG_PAUSE_MS };
+    const isNew = clock.date() - (this.#tokenSet?.obtainedAt ?? -Infinity) < LONG_PAUSE_MS;
+    if (isNew) this.#pause ??= { until: clock.now() + LONG_PAUSE_MS };
     else void this.#renew(challenge);
   }
 
-  #adopt(grant: TokenSet | undefined): void {
-    if (isSameGrant(grant, this.#grant)) return;
-    this.#grant = grant;
+  #setTokens(tokenSet: TokenSet | undefined): void {
+    if (isSameTokenSet(tokenSet, this.#tokenSet)) return;
+    this.#tokenSet = tokenSet;
     // The tokens are gone because the refresh token was rejected, so that fault is kept as the cause.
-    if (!grant && this.#setback?.fault?.kind === "unauthorized") return;
-    this.#setback = undefined;
+    if (!tokenSet && this.#pause?.fault?.kind === "unauthorized") return;
+    this.#pause = undefined;
     this.scopeChallenge = undefined;
   }
 
   /** Returns the renewal that all callers share, or undefined if none can be started now. */
   #renew(challenge: Challenge | undefined): Promise<void> | undefined {
-    const canRenew = this.#grant?.refreshToken !== undefined || isUnattended(this.#context);
-    const isPaused = this.#context.clock.now() < (this.#setback?.until ?? -Infinity);
-    if (this.#flight || !canRenew || isPaused || this.#closing.signal.aborted) return this.#flight;
-    this.#flight = this.#fly(this.#grant, challenge).finally(() => {
-      this.#flight = undefined;
+    const canRenew = this.#tokenSet?.refreshToken !== undefined || usesClientCredentials(this.#context);
+    const isPaused = this.#context.clock.now() < (this.#pause?.until ?? -Infinity);
+    if (this.#renewing || !canRenew || isPaused || this.#closing.signal.aborted) return this.#renewing;
+    this.#renewing = this.#runRenewal(this.#tokenSet, challenge).finally(() => {
+      this.#renewing = undefined;
     });
-    return this.#flight;
+    return this.#renewing;
   }
 
-  async #fly(stale: TokenSet | undefined, challenge: Challenge | undefined): Promise<void> {
+  async #runRenewal(stale: TokenSet | undefined, challenge: Challenge | undefined): Promise<void> {
     try {
       // This is imported lazily, because it loads the SDK.
       const { Renewal } = await import("./renewal.ts");
-      this.#renewal ??= new Renewal(this.#vault, this.#context, this.#closing.signal, this.#closed.signal);
-      this.#adopt(await this.#renewal.replace(stale, challenge));
+      this.#renewal ??= new Renewal(this.#tokenStore, this.#context, this.#closing.signal, this.#closed.signal);
+      this.#setTokens(await this.#renewal.replace(stale, challenge));
     } catch (error) {
       const fault = faultOf(error);
       const askedMs = fault.kind === "http" ? (fault.retryAfterMs ?? 0) : 0;
       const pauseMs = fault.kind === "unauthorized" ? LONG_PAUSE_MS : Math.max(PAUSE_MS, askedMs);
-      this.#setback = { fault, until: this.#context.clock.now() + pauseMs };
+      this.#pause = { fault, until: this.#context.clock.now() + pauseMs };
     }
   }
 
   /** Stores the scope for the next login to request. Returns whether it was stored. */
   async #remember(scope: string | undefined): Promise<boolean> {
-    if (scope === undefined || isUnattended(this.#context)) return false;
+    if (scope === undefined || usesClientCredentials(this.#context)) return false;
     try {
-      await this.#vault.want(scope, this.#closing.signal);
+      await this.#tokenStore.addScope(scope, this.#closing.signal);
       return true;
     } catch {
       return false;

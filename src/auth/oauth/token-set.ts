@@ -38,16 +38,17 @@ const REFRESH_MARGIN_MS = 60_000;
 export const hasExpired = ({ expiresAt = Infinity }: TokenSet, date: number): boolean => date >= expiresAt;
 
 /** A token is refreshed in its last minute, or in the last quarter of its lifetime if that is shorter. */
-export function isDue({ obtainedAt, expiresAt = Infinity }: TokenSet, date: number): boolean {
+export function needsRefresh({ obtainedAt, expiresAt = Infinity }: TokenSet, date: number): boolean {
   return date >= expiresAt - Math.min(REFRESH_MARGIN_MS, (expiresAt - obtainedAt) / 4);
 }
 
 /** The time counts too, since a refresh may hand out the same access token again. */
-export function isSameGrant(a: TokenSet | undefined, b: TokenSet | undefined): boolean {
+export function isSameTokenSet(a: TokenSet | undefined, b: TokenSet | undefined): boolean {
   return a?.accessToken === b?.accessToken && a?.obtainedAt === b?.obtainedAt;
 }
 
-export const headerOf = (grant: TokenSet | undefined): string | undefined => grant && `Bearer ${grant.accessToken}`;
+export const authorizationOf = (tokenSet: TokenSet | undefined): string | undefined =>
+  tokenSet && `Bearer ${tokenSet.accessToken}`;
 
 export function secretsOf({ accessToken, refreshToken, client }: TokenSet): string[] {
   return [accessToken, refreshToken ?? [], client.secret ?? []].flat();

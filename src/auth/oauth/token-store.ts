@@ -4,7 +4,7 @@ import { formatDuration } from "../../base/text.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
 import { asObject } from "../../protocol/json.ts";
 import { joinScopes } from "./challenge.ts";
-import { allowsIssuer, isUnattended, type OAuthContext, settingsOf } from "./context.ts";
+import { allowsIssuer, type OAuthContext, settingsOf, usesClientCredentials } from "./context.ts";
 import { type Audience, secretsOf, type TokenSet } from "./token-set.ts";
 
 const SERVERS = "oauth-servers";
@@ -36,7 +36,7 @@ export class TokenStore {
   constructor(context: OAuthContext) {
     const { clientId, scope } = settingsOf(context);
     this.#context = context;
-    this.#account = isUnattended(context) ? [clientId, scope] : [];
+    this.#account = usesClientCredentials(context) ? [clientId, scope] : [];
     this.#serverKey = this.#key(context.launch.url);
   }
 
@@ -48,48 +48,48 @@ export class TokenStore {
   bind({ issuer, resource }: Audience, scope: string | undefined, signal: AbortSignal): Promise<void> {
     const { clientId: id } = settingsOf(this.#context);
     const audience = { issuer, resource };
-    return this.#amend(({ client }) => ({ audience, client: id ? { id, issuer } : client, scope }), signal);
+    return this.#updateBinding(({ client }) => ({ audience, client: id ? { id, issuer } : client, scope }), signal);
   }
 
   async unbind(signal: AbortSignal): Promise<void> {
     const { client } = await this.binding();
-    if (client) await this.#amend((binding) => ({ client: binding.client }), signal);
-    else await this.#inTime(this.#context.store.delete(SERVERS, this.#serverKey));
+    if (client) await this.#updateBinding((binding) => ({ client: binding.client }), signal);
+    else await this.#withTimeout(this.#context.store.delete(SERVERS, this.#serverKey));
   }
 
   /** Adds a scope for the next login to request. */
-  async want(scope: string, signal: AbortSignal): Promise<void> {
+  async addScope(scope: string, signal: AbortSignal): Promise<void> {
     const { scope: known } = await this.binding();
     if (joinScopes(known, scope) === known) return;
-    await this.#amend((binding) => ({ ...binding, scope: joinScopes(binding.scope, scope) }), signal);
+    await this.#updateBinding((binding) => ({ ...binding, scope: joinScopes(binding.scope, scope) }), signal);
   }
 
   /** The server's tokens, unless they come from an issuer that its entry rules out. */
   async current(): Promise<TokenSet | undefined> {
     const { audience } = await this.binding();
-    return audience && allowsIssuer(this.#context, audience.issuer) ? this.grant(audience) : undefined;
+    return audience && allowsIssuer(this.#context, audience.issuer) ? this.tokenSet(audience) : undefined;
   }
 
-  async grant(audience: Audience): Promise<TokenSet | undefined> {
+  async tokenSet(audience: Audience): Promise<TokenSet | undefined> {
     const record = await this.#read(TOKENS, this.#tokenKey(audience));
-    if (!isGrant(record)) return undefined;
+    if (!isTokenSet(record)) return undefined;
     this.#context.learn(secretsOf(record));
     return record;
   }
 
-  save(grant: TokenSet): Promise<void> {
-    return this.#write(TOKENS, this.#tokenKey(grant), grant);
+  save(tokenSet: TokenSet): Promise<void> {
+    return this.#write(TOKENS, this.#tokenKey(tokenSet), tokenSet);
   }
 
-  forget(audience: Audience): Promise<void> {
-    return this.#inTime(this.#context.store.delete(TOKENS, this.#tokenKey(audience)));
+  delete(audience: Audience): Promise<void> {
+    return this.#withTimeout(this.#context.store.delete(TOKENS, this.#tokenKey(audience)));
   }
 
   /** Deletes the tokens, and returns what they were. */
   take(audience: Audience, signal: AbortSignal): Promise<TokenSet | undefined> {
-    return this.exclusively(audience, signal, async () => {
-      const stored = await this.grant(audience);
-      await this.forget(audience);
+    return this.withLock(audience, signal, async () => {
+      const stored = await this.tokenSet(audience);
+      await this.delete(audience);
       return stored;
     });
   }
@@ -118,11 +118,11 @@ export class TokenStore {
   }
 
   /** Runs `work` under the lock that saving or deleting tokens requires. `signal` aborts only the wait for the lock. */
-  exclusively<T>(audience: Audience, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  withLock<T>(audience: Audience, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     return this.#lock(TOKENS, this.#tokenKey(audience), signal, work);
   }
 
-  #amend(change: (binding: Binding) => Binding, signal: AbortSignal): Promise<void> {
+  #updateBinding(change: (binding: Binding) => Binding, signal: AbortSignal): Promise<void> {
     return this.#lock(SERVERS, this.#serverKey, signal, async () =>
       this.#write(SERVERS, this.#serverKey, change(await this.binding())),
     );
@@ -130,12 +130,16 @@ export class TokenStore {
 
   async #lock<T>(space: string, key: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     const { clock, store } = this.#context;
-    const patience = new AbortController();
-    const message = `Another upkeep has held the lock on this login for ${formatDuration(LOCK_WAIT_MS)}`;
-    const fault = { kind: "overloaded", message, hint: "If it lasts, look for an upkeep that is stuck." } as const;
-    const timer = clock.after(LOCK_WAIT_MS, () => patience.abort(new FaultError(fault)));
+    const timeout = new AbortController();
+    const message = `Another upkeep process has held the lock on this login for ${formatDuration(LOCK_WAIT_MS)}`;
+    const fault = {
+      kind: "overloaded",
+      message,
+      hint: "If it lasts, look for an upkeep process that is stuck.",
+    } as const;
+    const timer = clock.after(LOCK_WAIT_MS, () => timeout.abort(new FaultError(fault)));
     try {
-      return await store.lock(space, key, AbortSignal.any([signal, patience.signal]), work);
+      return await store.lock(space, key, AbortSignal.any([signal, timeout.signal]), work);
     } finally {
       timer.cancel();
     }
@@ -153,7 +157,7 @@ export class TokenStore {
 
   /** A record that is damaged or of another version counts as absent, and stays until a login replaces it. */
   async #read(space: string, key: string): Promise<Record<string, unknown> | undefined> {
-    const text = await this.#inTime(this.#context.store.get(space, key));
+    const text = await this.#withTimeout(this.#context.store.get(space, key));
     try {
       const { version, ...record } = asObject(JSON.parse(text ?? "{}"));
       return version === FORMAT_VERSION ? record : undefined;
@@ -163,11 +167,13 @@ export class TokenStore {
   }
 
   #write(space: string, key: string, record: Binding | TokenSet): Promise<void> {
-    return this.#inTime(this.#context.store.set(space, key, JSON.stringify({ version: FORMAT_VERSION, ...record })));
+    return this.#withTimeout(
+      this.#context.store.set(space, key, JSON.stringify({ version: FORMAT_VERSION, ...record })),
+    );
   }
 
   /** Without a timeout, a store that hangs would block the lock, and the renewal that all calls share, forever. */
-  async #inTime<T>(operation: Promise<T>): Promise<T> {
+  async #withTimeout<T>(operation: Promise<T>): Promise<T> {
     const finishing = operation.then((value) => ({ value }));
     const finished = await within(this.#context.clock, STORE_TIMEOUT_MS, finishing);
     if (finished) return finished.value;
@@ -176,7 +182,7 @@ export class TokenStore {
   }
 }
 
-function isGrant(record: unknown): record is TokenSet {
+function isTokenSet(record: unknown): record is TokenSet {
   const { issuer, resource, accessToken, endpoints, client } = asObject(record);
   const required = [issuer, resource, accessToken, asObject(endpoints).token, asObject(client).id];
   return required.every((value) => typeof value === "string");

@@ -9,7 +9,7 @@ import {
   parseErrorResponse,
   selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
-import { allowsIssuer, denial, settingsOf } from "./context.ts";
+import { allowsIssuer, settingsOf, unauthorizedError } from "./context.ts";
 import type { OAuthHttp } from "./http.ts";
 import { type Authority, secretsOf, type TokenSet } from "./token-set.ts";
 
@@ -17,25 +17,25 @@ type Form = Readonly<Record<string, string | undefined>>;
 
 /** `before` supplies the fields that the response omits, since omitted fields are unchanged. */
 export async function requestTokens(
-  web: OAuthHttp,
+  http: OAuthHttp,
   authority: Authority,
   form: Form,
   before: Pick<TokenSet, "refreshToken" | "scope">,
 ): Promise<TokenSet> {
-  const { clock, learn } = web.context;
+  const { clock, learn } = http.context;
   const { issuer, resource, endpoints, client } = authority;
   // `fetchToken` takes any kind of grant, and reads no more of a provider or of the metadata than this.
   const provider: Partial<OAuthClientProvider> = {
     clientMetadata: { redirect_uris: [] },
     clientInformation: () => ({ client_id: client.id, issuer }),
     prepareTokenRequest: () => encodeForm(form),
-    addClientAuthentication: authentication(web, authority),
+    addClientAuthentication: authentication(http, authority),
   };
   const metadata = { issuer, token_endpoint: endpoints.token } as AuthorizationServerMetadata;
   const obtainedAt = clock.date();
-  const tokens = await fetchToken(provider as OAuthClientProvider, issuer, { metadata, resource, fetchFn: web.fetch });
+  const tokens = await fetchToken(provider as OAuthClientProvider, issuer, { metadata, resource, fetchFn: http.fetch });
   const { expires_in: lifetime = 0 } = tokens;
-  const grant: TokenSet = {
+  const tokenSet: TokenSet = {
     issuer,
     resource,
     endpoints,
@@ -46,24 +46,24 @@ export async function requestTokens(
     obtainedAt,
     expiresAt: lifetime > 0 ? obtainedAt + lifetime * 1_000 : undefined,
   };
-  learn(secretsOf(grant));
-  if (/^[!-~]+$/.test(grant.accessToken) && tokens.token_type.toLowerCase() !== "dpop") return grant;
-  throw denial(
+  learn(secretsOf(tokenSet));
+  if (/^[!-~]+$/.test(tokenSet.accessToken) && tokens.token_type.toLowerCase() !== "dpop") return tokenSet;
+  throw unauthorizedError(
     "The authorization server issued something other than a bearer token",
     "Check the client's settings there.",
   );
 }
 
 /** Revoking the refresh token ends its access tokens too, where the server can do that (RFC 7009). */
-export async function revoke(web: OAuthHttp, grant: TokenSet, endpoint: string): Promise<void> {
-  const { refreshToken, accessToken } = grant;
+export async function revoke(http: OAuthHttp, tokenSet: TokenSet, endpoint: string): Promise<void> {
+  const { refreshToken, accessToken } = tokenSet;
   const form = { token: refreshToken ?? accessToken, token_type_hint: refreshToken ? "refresh_token" : "access_token" };
-  await postAsClient(web, grant, endpoint, form);
+  await postAsClient(http, tokenSet, endpoint, form);
 }
 
 /** Sends an authenticated form to an endpoint that the SDK has no function for. */
 export async function postAsClient(
-  web: OAuthHttp,
+  http: OAuthHttp,
   authority: Authority,
   endpoint: string,
   form: Form,
@@ -71,8 +71,8 @@ export async function postAsClient(
   const url = assertSecureTokenEndpoint(endpoint);
   const headers = new Headers({ "content-type": "application/x-www-form-urlencoded", accept: "application/json" });
   const body = encodeForm(form);
-  await authentication(web, authority)(headers, body, url);
-  const response = await web.fetch(url, { method: "POST", headers, body });
+  await authentication(http, authority)(headers, body, url);
+  const response = await http.fetch(url, { method: "POST", headers, body });
   if (!response.ok) throw await parseErrorResponse(response);
   return response;
 }

@@ -37,7 +37,7 @@ async function login(server: string, flags: Flags): Promise<void> {
     const message = `The login was not finished within ${formatDuration(flags.timeout)}`;
     const giveUp = () => stop.abort(new CommandError(EXIT.failed, message, "Try again, or raise --timeout."));
     const timer = context.clock.after(flags.timeout, giveUp);
-    const options = { person: terminalPerson(flags.browser), device: flags.device ?? false, signal: stop.signal };
+    const options = { prompt: terminalPerson(flags.browser), device: flags.device ?? false, signal: stop.signal };
     return logIn(context, options).finally(() => timer.cancel());
   });
   const scopes = grant?.scope ? `, with the scopes: ${grant.scope}` : "";

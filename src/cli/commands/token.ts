@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Allowance } from "../../auth/grant.ts";
-import { createToken, listTokens, revokeToken, TokenFormatError, type TokenTerms } from "../../auth/named-tokens.ts";
+import { createToken, listTokens, revokeToken, TokenFormatError, type TokenSettings } from "../../auth/named-tokens.ts";
 import type { Rate } from "../../auth/rate.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { count, PERIOD } from "../../config/units.ts";
@@ -110,13 +110,13 @@ async function revoke(name: string, flags: ConfigFlags): Promise<void> {
   print(`Revoked "${oneLine(name)}".`);
 }
 
-function row(terms: TokenTerms): string[] {
+function row(terms: TokenSettings): string[] {
   const { name, rate, createdAt } = terms;
   const limit = rate ? `${rate.requests}/${formatDuration(rate.perMs)}` : "-";
   return [oneLine(name), reachOf(terms), limit, oneLine(createdAt)];
 }
 
-function reachOf({ monitor, allow, readOnly }: TokenTerms): string {
+function reachOf({ monitor, allow, readOnly }: TokenSettings): string {
   if (monitor) return "status, events and metrics";
   const granted = allow.map(({ server, tool }) => oneLine(tool === undefined ? server : `${server}:${tool}`));
   return `${granted.join(", ")}${readOnly ? " (read-only)" : ""}`;

@@ -10,7 +10,7 @@ const NOT_THE_ANSWER = "That is not the answer to this login. Paste the whole ad
 /** The person at this terminal. All that is said to them goes to stderr. */
 export function terminalPerson(mayOpenBrowser: boolean): LoginPrompt {
   return {
-    visit(url, take, hasDeviceFlow) {
+    openUrl(url, take, hasDeviceFlow) {
       const command = mayOpenBrowser ? browserCommand(url, process.env, process.platform) : undefined;
       remark(`${command ? "Opening your browser at" : "To log in, open this in any browser"}:\n\n  ${url.href}\n`);
       remark("On another machine the browser ends at a page that can't be loaded. Paste that page's address here.");

@@ -71,7 +71,7 @@ class DaemonConnection implements Transport {
     return !this.#outbox.withdraw(id);
   }
 
-  agree(): void {}
+  setProtocolVersion(): void {}
 
   listen(): void {}
 

@@ -10,7 +10,7 @@ import {
   writeRequest,
 } from "../../protocol/message.ts";
 import type { ServerRequest } from "../../supervisor/client.ts";
-import { ownId } from "../../supervisor/connection/rpc.ts";
+import { ownId } from "../../transports/own-id.ts";
 import { missingCapabilities } from "../eras/translate.ts";
 import { outwardParams } from "../routing/task-ids.ts";
 import type { View } from "../views/view.ts";

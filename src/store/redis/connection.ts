@@ -9,7 +9,7 @@ import { messageReader, publishCommand } from "./messages.ts";
 
 export const NAMESPACE = "upkeep:v1:";
 /** A connection that leaves a command unanswered for this long is closed and replaced. */
-export const ANSWER_MS = 3_000;
+export const REPLY_TIMEOUT_MS = 3_000;
 const RECONNECT_MS = 250;
 const MAX_UNANSWERED = 10_000;
 
@@ -18,7 +18,7 @@ export type Send = (...command: string[]) => Promise<unknown>;
 function newClient(url: URL) {
   const tls = url.protocol === "rediss:";
   const servername = isIP(url.hostname.replace(/^\[|\]$/g, "")) ? undefined : url.hostname;
-  const socket = { reconnectStrategy: false, connectTimeout: ANSWER_MS } as const;
+  const socket = { reconnectStrategy: false, connectTimeout: REPLY_TIMEOUT_MS } as const;
   return createClient({
     url: url.href,
     RESP: 3,
@@ -31,9 +31,9 @@ function newClient(url: URL) {
 
 /** Redis quotes the arguments of a command that it doesn't know, and those of HELLO hold the password. */
 function problemOf(error: unknown): string {
-  const said = (error instanceof Error && error.message) || (errorCode(error) ?? String(error));
-  if (/unknown command\W+hello/i.test(said)) return "it has no HELLO command, and upkeep needs Redis 6 or later";
-  return oneLine(said.replace(/,? with args beginning with.*/s, ""), 200);
+  const message = (error instanceof Error && error.message) || (errorCode(error) ?? String(error));
+  if (/unknown command\W+hello/i.test(message)) return "it has no HELLO command, and upkeep needs Redis 6 or later";
+  return oneLine(message.replace(/,? with args beginning with.*/s, ""), 200);
 }
 
 type Client = ReturnType<typeof newClient>;
@@ -95,7 +95,7 @@ export class RedisConnection {
 
   /** Drops the connection, so that a new one is opened and catches up. */
   restart(why: string): void {
-    if (this.#client) this.#lose(this.#client, why);
+    if (this.#client) this.#fail(this.#client, why);
   }
 
   close(): void {
@@ -107,15 +107,15 @@ export class RedisConnection {
   async #connect(): Promise<void> {
     const client = newClient(this.#url);
     this.#client = client;
-    client.on("error", (error) => this.#lose(client, error)).unref();
+    client.on("error", (error) => this.#fail(client, error)).unref();
     try {
       await this.#await(client, client.connect());
-      const hear = messageReader((topic, text) => this.messages.emit(topic, text));
-      await this.#await(client, client.subscribe(this.channel, hear));
+      const onPiece = messageReader((topic, text) => this.messages.emit(topic, text));
+      await this.#await(client, client.subscribe(this.channel, onPiece));
       await this.#catchUp((...command) => this.#await(client, client.sendCommand(command)));
-      if (this.#client === client) this.#become(undefined);
+      if (this.#client === client) this.#setProblem(undefined);
     } catch (error) {
-      this.#lose(client, error);
+      this.#fail(client, error);
     }
   }
 
@@ -125,21 +125,21 @@ export class RedisConnection {
   async #await(client: Client, work: Promise<unknown>): Promise<unknown> {
     try {
       const answered = work.then((reply) => ({ reply }));
-      const answer = await within(this.#clock, ANSWER_MS, answered);
+      const answer = await within(this.#clock, REPLY_TIMEOUT_MS, answered);
       if (answer) return answer.reply;
-      throw new Error(`no answer within ${formatDuration(ANSWER_MS)}`);
+      throw new Error(`no answer within ${formatDuration(REPLY_TIMEOUT_MS)}`);
     } catch (error) {
-      this.#lose(client, error);
+      this.#fail(client, error);
       throw this.error;
     }
   }
 
-  #lose(client: Client, error: unknown): void {
+  #fail(client: Client, error: unknown): void {
     if (this.#client !== client) return;
     this.#discard();
     // This is an unref'd Node timer, because the clock's timer would keep a finished command from exiting.
     this.#retry = setTimeout(() => void this.#connect(), RECONNECT_MS).unref();
-    this.#become(problemOf(error));
+    this.#setProblem(problemOf(error));
   }
 
   #discard(): void {
@@ -148,7 +148,7 @@ export class RedisConnection {
     if (client?.isOpen) client.destroy();
   }
 
-  #become(problem: string | undefined): void {
+  #setProblem(problem: string | undefined): void {
     const wasUp = this.isUp;
     this.problem = problem;
     if (wasUp === this.isUp) return;

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { NAMESPACE, type RedisConnection } from "./connection.ts";
-import { SETTLING } from "./settling.ts";
+import { SETTLING_KEY } from "./settling.ts";
 
 const LEASE_MS = 10_000;
 const RENEW_MS = 500;
@@ -18,15 +18,16 @@ const RELEASE = `if redis.call("GET", KEYS[1]) == ARGV[1] then redis.call("DEL",
 
 /** Implements `Store.lock`. It throws `StoreError` immediately while Redis is down. */
 export async function withRedisLock<T>(
-  { link, clock }: { link: RedisConnection; clock: Clock },
+  { connection, clock }: { connection: RedisConnection; clock: Clock },
   name: string,
-  giveUp: AbortSignal,
+  signal: AbortSignal,
   work: () => Promise<T>,
 ): Promise<T> {
   const holder = randomUUID();
-  const run = (script: string) => link.send("EVAL", script, "2", `${NAMESPACE}lock:${name}`, SETTLING, holder);
+  const run = (script: string) =>
+    connection.send("EVAL", script, "2", `${NAMESPACE}lock:${name}`, SETTLING_KEY, holder);
   for (;;) {
-    giveUp.throwIfAborted();
+    signal.throwIfAborted();
     if ((await run(ACQUIRE)) === 1) break;
     await new Promise<void>((resolve) => clock.after(RETRY_MS, resolve));
   }

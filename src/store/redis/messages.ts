@@ -25,7 +25,7 @@ export function publishCommand(channel: string, topic: string, text: string): st
 }
 
 /** Returns one subscription's listener, which puts the pieces together again. */
-export function messageReader(heard: (topic: string, text: string) => void): (piece: string) => void {
+export function messageReader(onMessage: (topic: string, text: string) => void): (piece: string) => void {
   let message = "";
   return (piece) => {
     if (message.length < MAX_MESSAGE_LENGTH) message += piece.slice(1);
@@ -33,6 +33,6 @@ export function messageReader(heard: (topic: string, text: string) => void): (pi
     const whole = message;
     message = "";
     const gap = whole.indexOf(" ");
-    heard(whole.slice(0, gap), whole.slice(gap + 1));
+    onMessage(whole.slice(0, gap), whole.slice(gap + 1));
   };
 }

@@ -29,7 +29,7 @@ const RENEW_BELOW = 0.98;
  * the side that lacks it: that catches up on missed messages, and refills a Redis that has lost its data.
  */
 export class ReplicatedCache {
-  readonly link: RedisConnection;
+  readonly connection: RedisConnection;
   readonly clock: Clock;
   /** Emitted when this process or any other has changed a record. */
   readonly changes = new Listeners<[space: string, key: string]>();
@@ -40,23 +40,23 @@ export class ReplicatedCache {
   /**
    * The records still to be written during a catch-up. New writes are added, since the comparison may have missed them.
    */
-  #late: Set<StampedRecord> | undefined;
+  #catchUpQueue: Set<StampedRecord> | undefined;
 
   constructor(url: string, clock: Clock, random: () => number) {
     this.clock = clock;
     this.#random = random;
     this.#table = new RecordTable(clock, (deletions) => this.#forget(deletions));
-    this.link = new RedisConnection(url, clock, (send) => this.#catchUp(send));
-    this.link.messages.add((topic, text) => {
-      if (topic === "record") this.#adopt(readRecord(text));
+    this.connection = new RedisConnection(url, clock, (send) => this.#catchUp(send));
+    this.connection.messages.add((topic, text) => {
+      if (topic === "record") this.#apply(readRecord(text));
       // Another process found Redis empty although this connection never broke, so Redis has been flushed.
-      else if (topic === "settling" && this.link.isUp) this.link.restart("it has lost its data");
+      else if (topic === "settling" && this.connection.isUp) this.connection.restart("it has lost its data");
     });
   }
 
   /** Whether other processes may still be reconnecting, so that an absent record may yet arrive. */
   get isUnsettled(): boolean {
-    return !this.link.isUp || this.clock.now() - this.link.since < SETTLE_MS;
+    return !this.connection.isUp || this.clock.now() - this.connection.since < SETTLE_MS;
   }
 
   get(space: string, key: string): string | undefined {
@@ -73,7 +73,7 @@ export class ReplicatedCache {
    */
   async find(space: string, key: string): Promise<string | undefined> {
     const isKnown = () => this.#table.get(space, key) !== undefined;
-    if (!isKnown()) this.#adopt(readRecord(await this.link.send("GET", redisKey(space, key))));
+    if (!isKnown()) this.#apply(readRecord(await this.connection.send("GET", redisKey(space, key))));
     if (this.isUnsettled) await this.changes.until(isKnown, this.clock, SETTLE_MS);
     return this.get(space, key);
   }
@@ -83,8 +83,8 @@ export class ReplicatedCache {
     if (Buffer.byteLength(value ?? "") > MAX_VALUE_SIZE)
       throw new StoreError(`A record in Redis may have at most ${formatSize(MAX_VALUE_SIZE)}`);
     const record = this.#next(space, key, value, value === undefined ? LASTING_DELETION_MS : Infinity);
-    await this.#write(this.link.send, record);
-    this.#adopt(record);
+    await this.#write(this.connection.send, record);
+    this.#apply(record);
   }
 
   /**
@@ -92,12 +92,12 @@ export class ReplicatedCache {
    * the first attempt to send it.
    */
   put(space: string, key: string, value: string, lifetimeMs = Infinity): Promise<void> {
-    return this.#spread(this.#next(space, key, value, lifetimeMs));
+    return this.#applyAndSend(this.#next(space, key, value, lifetimeMs));
   }
 
   /** Deletes a value in the way that `put` writes one. No older copy can restore the value within `rememberMs`. */
   remove(space: string, key: string, rememberMs = HOUR_MS): Promise<void> {
-    return this.#spread(this.#next(space, key, undefined, rememberMs));
+    return this.#applyAndSend(this.#next(space, key, undefined, rememberMs));
   }
 
   /** Gives a record a new lifetime, unless it has most of one left. */
@@ -105,7 +105,7 @@ export class ReplicatedCache {
     const record = this.#table.get(space, key);
     const date = this.clock.date();
     if (record?.value !== undefined && record.expiresAt - date < lifetimeMs * RENEW_BELOW)
-      await this.#spread(renewed(record, date + lifetimeMs));
+      await this.#applyAndSend(renewed(record, date + lifetimeMs));
   }
 
   #next(space: string, key: string, value: string | undefined, lifetimeMs: number): StampedRecord {
@@ -114,48 +114,48 @@ export class ReplicatedCache {
     return { stamp, space, key, value, expiresAt: date + lifetimeMs };
   }
 
-  async #spread(record: StampedRecord): Promise<void> {
-    this.#late?.add(record);
-    const writing = this.#write(this.link.send, record).catch(() => {});
-    this.#adopt(record);
+  async #applyAndSend(record: StampedRecord): Promise<void> {
+    this.#catchUpQueue?.add(record);
+    const writing = this.#write(this.connection.send, record).catch(() => {});
+    this.#apply(record);
     await writing;
   }
 
   #write(send: Send, record: StampedRecord): Promise<unknown> {
-    return send(...writeCommand(record, this.link.channel, this.clock.date()));
+    return send(...writeCommand(record, this.connection.channel, this.clock.date()));
   }
 
-  #adopt(record: StampedRecord | undefined): void {
-    if (record && this.#table.take(record)) this.changes.emit(record.space, record.key);
+  #apply(record: StampedRecord | undefined): void {
+    if (record && this.#table.setIfNewer(record)) this.changes.emit(record.space, record.key);
   }
 
   /** Removes evicted deletions from Redis. A failure is ignored, because they expire anyway. */
   #forget(deletions: readonly StampedRecord[]): void {
     for (let from = 0; from < deletions.length; from += BATCH)
-      this.link.send(...forgetCommand(deletions.slice(from, from + BATCH))).catch(() => {});
+      this.connection.send(...forgetCommand(deletions.slice(from, from + BATCH))).catch(() => {});
   }
 
   async #catchUp(send: Send): Promise<void> {
-    await settleIfNew(send, this.link.channel);
+    await settleIfNew(send, this.connection.channel);
     const theirs = new Map<string, string>();
     await scanRecords(send, (record) => {
       theirs.set(redisKey(record.space, record.key), record.stamp);
-      this.#adopt(record);
+      this.#apply(record);
     });
     this.isLoaded = true;
     const isMissing = ({ space, key, stamp }: StampedRecord) => stamp > (theirs.get(redisKey(space, key)) ?? "");
     // Records with no expiry (tokens and logins) go first, because they can be locked and edited once Redis has
     // settled.
-    const owed = new Set(this.#table.all.filter(isMissing).sort((a, b) => b.expiresAt - a.expiresAt || 0));
-    this.#late = owed;
+    const missing = new Set(this.#table.all.filter(isMissing).sort((a, b) => b.expiresAt - a.expiresAt || 0));
+    this.#catchUpQueue = missing;
     try {
-      while (owed.size > 0) {
-        const batch = [...owed].slice(0, BATCH);
-        for (const record of batch) owed.delete(record);
+      while (missing.size > 0) {
+        const batch = [...missing].slice(0, BATCH);
+        for (const record of batch) missing.delete(record);
         await Promise.all(batch.map((record) => this.#write(send, record)));
       }
     } finally {
-      this.#late = undefined;
+      this.#catchUpQueue = undefined;
     }
   }
 }

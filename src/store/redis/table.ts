@@ -10,15 +10,15 @@ const byExpiry = (a: StampedRecord, b: StampedRecord) => a.expiresAt - b.expires
 /** The newest record of each key, in memory, until it expires. */
 export class RecordTable {
   readonly #clock: Clock;
-  readonly #forgot: (deletions: readonly StampedRecord[]) => void;
+  readonly #onEvict: (deletions: readonly StampedRecord[]) => void;
   readonly #spaces = new Map<string, Map<string, StampedRecord>>();
   #prunedAt: number;
   #newDeletions = 0;
 
   /** `onEvict` gets the deletions that were dropped before they expired. */
-  constructor(clock: Clock, forgot: (deletions: readonly StampedRecord[]) => void) {
+  constructor(clock: Clock, onEvict: (deletions: readonly StampedRecord[]) => void) {
     this.#clock = clock;
-    this.#forgot = forgot;
+    this.#onEvict = onEvict;
     this.#prunedAt = clock.now();
   }
 
@@ -43,7 +43,7 @@ export class RecordTable {
   }
 
   /** Stores the record if it is newer than the key's current one, and returns whether it did. */
-  take(record: StampedRecord): boolean {
+  setIfNewer(record: StampedRecord): boolean {
     if (record.stamp <= (this.get(record.space, record.key)?.stamp ?? "")) return false;
     if (this.#newDeletions >= MAX_DELETIONS || this.#clock.now() - this.#prunedAt > PRUNE_MS) this.#prune();
     if (record.value === undefined) this.#newDeletions++;
@@ -65,6 +65,6 @@ export class RecordTable {
       for (const key of records.keys()) if (!this.get(space, key)) records.delete(key);
       if (records.size === 0) this.#spaces.delete(space);
     }
-    if (excess.length > 0) this.#forgot(excess);
+    if (excess.length > 0) this.#onEvict(excess);
   }
 }

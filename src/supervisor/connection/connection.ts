@@ -4,6 +4,7 @@ import { afterLoss, type Loss } from "../../lifecycle/replay.ts";
 import { actionAfterProbe, actionFor, isAnswer, type RequestFailureFacts } from "../../lifecycle/request-failure.ts";
 import type { ConnectionEvent } from "../../lifecycle/state.ts";
 import { ErrorCode, type ResponseBody, readError } from "../../protocol/message.ts";
+import { ownId } from "../../transports/own-id.ts";
 import { Lister } from "../catalog/lister.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
@@ -12,7 +13,7 @@ import type { Identity } from "./handshake.ts";
 import { NotificationStream } from "./notifications.ts";
 import { type PendingCall, PendingCalls } from "./pending-calls.ts";
 import { type Finding, Prober } from "./prober.ts";
-import { ownId, RpcClient, type RpcFailure } from "./rpc.ts";
+import { RpcClient, type RpcFailure } from "./rpc.ts";
 import { ServerRequests } from "./server-requests.ts";
 import { Startup } from "./startup.ts";
 

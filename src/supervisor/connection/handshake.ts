@@ -141,7 +141,7 @@ export class Handshake {
       });
     }
     this.exposedToDiscover = false;
-    this.#rpc.transport?.agree(protocolVersion);
+    this.#rpc.transport?.setProtocolVersion(protocolVersion);
     this.#events.entered("initialized");
     const fault = await this.#rpc.notify("notifications/initialized");
     if (fault) throw new FaultError(fault);

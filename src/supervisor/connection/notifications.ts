@@ -4,10 +4,11 @@ import { Body } from "../../protocol/body.ts";
 import { Meta, paramsFor } from "../../protocol/eras.ts";
 import { changeNotice, KINDS } from "../../protocol/listings.ts";
 import { ErrorCode, type Notification, type ResponseBody, readError } from "../../protocol/message.ts";
+import { ownId } from "../../transports/own-id.ts";
 import type { Lister } from "../catalog/lister.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
-import { ownId, type RpcClient } from "./rpc.ts";
+import type { RpcClient } from "./rpc.ts";
 
 /** Something that a client wants to hear about. `id` is a URI or a task's id. */
 export interface Topic {

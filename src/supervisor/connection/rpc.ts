@@ -4,7 +4,7 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import { Body } from "../../protocol/body.ts";
 import { type Era, type Profile, paramsFor } from "../../protocol/eras.ts";
 import { type HeaderParam, mirroredHeaders } from "../../protocol/header-params.ts";
-import { decodeString, type Json } from "../../protocol/json.ts";
+import type { Json } from "../../protocol/json.ts";
 import {
   type Message,
   type Notification,
@@ -14,6 +14,7 @@ import {
   writeRequest,
   writeResponse,
 } from "../../protocol/message.ts";
+import { ownId } from "../../transports/own-id.ts";
 import type { RequestFailure, Transport, TransportEvents } from "../../transports/transport.ts";
 
 export interface RpcFailure extends RequestFailure {
@@ -43,9 +44,6 @@ export interface RpcEvents extends Pick<TransportEvents, "requestProbe" | "outpu
 export type Limit = Fault & { readonly budgetMs: number };
 
 const NOT_OPEN: Fault = { kind: "internal", message: "The connection was used before it was opened" };
-
-/** One of upkeep's own ids or progress tokens. Some servers hand numbers back as strings. */
-export const ownId = (json: Json | undefined): number => Number(decodeString(json) ?? json);
 
 /** JSON-RPC over a connection: gives requests their ids and their era's form, and brings each its answer. */
 export class RpcClient {

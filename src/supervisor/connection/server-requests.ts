@@ -5,11 +5,12 @@ import type { Body } from "../../protocol/body.ts";
 import { detached, type Json } from "../../protocol/json.ts";
 import { ErrorCode, errorAnswer, type Notification, type Request, type ResponseBody } from "../../protocol/message.ts";
 import { createdTask, relatedTask } from "../../protocol/tasks.ts";
+import { ownId } from "../../transports/own-id.ts";
 import type { Client, Recipient, ServerRequest } from "../client.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { ownAnswer } from "./client-profile.ts";
 import type { PendingCall, PendingCalls } from "./pending-calls.ts";
-import { ownId, type RpcClient } from "./rpc.ts";
+import type { RpcClient } from "./rpc.ts";
 
 const MAX_QUESTIONS = 256;
 const MAX_TASKS = 10_000;

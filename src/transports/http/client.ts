@@ -19,7 +19,7 @@ const MAX_NOISE_SIZE = 65_536;
 export class HttpClient implements HttpRequestContext {
   readonly url: URL;
   readonly options: TransportOptions;
-  readonly stragglers: DrainingResponses;
+  readonly draining: DrainingResponses;
   readonly #sockets: OwnedDispatcher;
   #headers: Headers;
   /** These are cached, since merging the headers for each call costs a few percent of the call. */
@@ -29,7 +29,7 @@ export class HttpClient implements HttpRequestContext {
   constructor(launch: UrlLaunch, options: TransportOptions, events: TransportEvents) {
     this.url = new URL(launch.url);
     this.options = options;
-    this.stragglers = new DrainingResponses(options.clock);
+    this.draining = new DrainingResponses(options.clock);
     this.#sockets = createDispatcher(this.url, launch.tls);
     // Nothing here decompresses, so an entry's own Accept-Encoding would only break it.
     this.#headers = { "user-agent": `upkeep/${VERSION}`, ...launch.headers, "accept-encoding": "identity" };
@@ -87,7 +87,7 @@ export class HttpClient implements HttpRequestContext {
     this.#events?.failed(id, failure);
   }
 
-  doubt(): void {
+  requestProbe(): void {
     this.#events?.requestProbe();
   }
 
@@ -97,7 +97,7 @@ export class HttpClient implements HttpRequestContext {
 
   destroy(): Promise<void> {
     this.mute();
-    this.stragglers.close();
+    this.draining.close();
     return this.#sockets.destroy();
   }
 }

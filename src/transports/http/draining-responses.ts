@@ -3,9 +3,9 @@ import { DeadlineTimer } from "../../base/deadline-timer.ts";
 
 const GRACE_MS = 1_000;
 /** Each draining response holds a socket, so under load the oldest is cut off early. */
-const MAX_STRAGGLERS = 256;
+const MAX_DRAINING = 256;
 
-interface Straggler {
+interface DrainingResponse {
   cutOff(): void;
 }
 
@@ -15,41 +15,41 @@ interface Straggler {
  */
 export class DrainingResponses {
   readonly #clock: Clock;
-  readonly #alarm: DeadlineTimer;
+  readonly #timer: DeadlineTimer;
   /** The map is in order of deadline, since all responses get the same grace period. */
-  readonly #deadlines = new Map<Straggler, number>();
+  readonly #deadlines = new Map<DrainingResponse, number>();
   #closed = false;
 
   constructor(clock: Clock) {
     this.#clock = clock;
-    this.#alarm = new DeadlineTimer(clock, () => this.#cutOffDue());
+    this.#timer = new DeadlineTimer(clock, () => this.#cutOffDue());
   }
 
-  add(straggler: Straggler): void {
-    if (this.#closed || this.#deadlines.has(straggler)) return;
+  add(response: DrainingResponse): void {
+    if (this.#closed || this.#deadlines.has(response)) return;
     const now = this.#clock.now();
-    this.#deadlines.set(straggler, now + GRACE_MS);
-    this.#alarm.scheduleBy(this.#deadlines.size > MAX_STRAGGLERS ? now : now + GRACE_MS);
+    this.#deadlines.set(response, now + GRACE_MS);
+    this.#timer.scheduleBy(this.#deadlines.size > MAX_DRAINING ? now : now + GRACE_MS);
   }
 
-  delete(straggler: Straggler): void {
-    this.#deadlines.delete(straggler);
+  delete(response: DrainingResponse): void {
+    this.#deadlines.delete(response);
   }
 
   close(): void {
     this.#closed = true;
     this.#deadlines.clear();
-    this.#alarm.clear();
+    this.#timer.clear();
   }
 
   #cutOffDue(): void {
-    for (const [straggler, deadline] of this.#deadlines) {
-      if (deadline > this.#clock.now() && this.#deadlines.size <= MAX_STRAGGLERS) {
-        this.#alarm.scheduleBy(deadline);
+    for (const [response, deadline] of this.#deadlines) {
+      if (deadline > this.#clock.now() && this.#deadlines.size <= MAX_DRAINING) {
+        this.#timer.scheduleBy(deadline);
         return;
       }
-      this.#deadlines.delete(straggler);
-      straggler.cutOff();
+      this.#deadlines.delete(response);
+      response.cutOff();
     }
   }
 }

@@ -10,7 +10,7 @@ import { readServerOutput } from "../../protocol/server-output.ts";
 import type { RequestFailure, TransportOptions } from "../transport.ts";
 import { challengeOf, compressionOf, type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
 
-type Wording = Pick<TransportOptions, "clock" | "redact">;
+type FaultOptions = Pick<TransportOptions, "clock" | "redact">;
 
 /** The statuses with which a server turns a request away before running it. */
 const REJECTIONS = new Set([401, 403, 404, 429]);
@@ -29,7 +29,7 @@ export function quote(text: string, redact: Redact): string {
 }
 
 /** The failure of a request that hit a network error, before or after it was written. */
-export function breakdown(error: Error, sent: boolean, url: URL, redact: Redact): RequestFailure {
+export function networkFailure(error: Error, sent: boolean, url: URL, redact: Redact): RequestFailure {
   return { fault: networkFault(error, sent, url, redact), delivery: sent ? "unknown" : "not-sent" };
 }
 
@@ -49,7 +49,7 @@ function networkFault(error: Error, sent: boolean, { origin }: URL, redact: Reda
 }
 
 /** A response other than 2xx. `body` is as much of it as came in time. */
-export function refusal(head: Head, body: string, url: URL, options: Wording): RequestFailure {
+export function refusal(head: Head, body: string, url: URL, options: FaultOptions): RequestFailure {
   const { status } = head;
   const response = readServerOutput(body).messages.find(
     (message): message is Response => message.kind === "response" && message.error !== undefined,
@@ -71,7 +71,7 @@ function unauthorized(head: Head, message: string): Fault {
   return { kind: "unauthorized", message, ...(challenge && { challenge }) };
 }
 
-function httpFault(head: Head, message: string, url: URL, { clock, redact }: Wording): Fault {
+function httpFault(head: Head, message: string, url: URL, { clock, redact }: FaultOptions): Fault {
   const { status } = head;
   const retryAfterMs = parseRetryAfter(headerOf(head, "retry-after"), clock.date());
   const target = status < 400 ? resolveUrl(headerOf(head, "location"), url) : undefined;

@@ -13,9 +13,9 @@ const MAX_DELAY_AFTER_FAILURE_MS = 30_000;
 
 /** Legacy Streamable HTTP's GET stream, for server messages outside any request. Its end is not a fault. */
 export class ListenStream implements Receiver, EventListener {
-  readonly #link: HttpClient;
+  readonly #client: HttpClient;
   readonly #cursor: Cursor = {};
-  #exchange: HttpRequest | undefined;
+  #httpRequest: HttpRequest | undefined;
   #timer: Timer | undefined;
   /** Set while a stream is open. */
   #open: { readonly events: EventStream; readonly since: number } | undefined;
@@ -24,23 +24,23 @@ export class ListenStream implements Receiver, EventListener {
   #briefStreams = 0;
   #failures = 0;
 
-  constructor(link: HttpClient) {
-    this.#link = link;
+  constructor(client: HttpClient) {
+    this.#client = client;
     this.#connect();
   }
 
   stop(): void {
     this.#timer?.cancel();
-    this.#exchange?.cancel();
+    this.#httpRequest?.cancel();
   }
 
   accepted(head: Head): void {
     if (mediaTypeOf(head) !== EVENT_STREAM) {
-      this.#exchange?.cancel();
+      this.#httpRequest?.cancel();
       if (this.#hasWorked) this.#retry();
       return;
     }
-    const { clock, maxMessageSize } = this.#link.options;
+    const { clock, maxMessageSize } = this.#client.options;
     this.#hasWorked = true;
     this.#failures = 0;
     this.#open = { events: new EventStream(maxMessageSize, this.#cursor, this), since: clock.now() };
@@ -52,18 +52,18 @@ export class ListenStream implements Receiver, EventListener {
 
   event(type: string, data: string): void {
     if (type !== "message") return;
-    for (const message of this.#link.read(data).messages) {
+    for (const message of this.#client.read(data).messages) {
       this.#briefStreams = 0;
-      this.#link.message(message);
+      this.#client.message(message);
     }
   }
 
   oversized(_head: string, tail?: string): void {
-    if (tail === undefined) this.#link.noise(tooLarge(this.#link.options.maxMessageSize).message);
+    if (tail === undefined) this.#client.noise(tooLarge(this.#client.options.maxMessageSize).message);
   }
 
   ended(): void {
-    if (this.#open && this.#link.options.clock.now() - this.#open.since >= STEADY_AFTER_MS) this.#briefStreams = 0;
+    if (this.#open && this.#client.options.clock.now() - this.#open.since >= STEADY_AFTER_MS) this.#briefStreams = 0;
     this.#open = undefined;
     this.#connectAfter(reconnectDelay(this.#briefStreams++, MAX_DELAY_AFTER_CLOSE_MS, this.#cursor));
   }
@@ -79,15 +79,15 @@ export class ListenStream implements Receiver, EventListener {
     // none.
     if (failure && (!mayPass(failure) || failure.status === 500)) this.#cursor.lastEventId = undefined;
     this.#connectAfter(reconnectDelay(this.#failures++, MAX_DELAY_AFTER_FAILURE_MS, this.#cursor, failure));
-    if (this.#hasWorked) this.#link.doubt();
+    if (this.#hasWorked) this.#client.requestProbe();
   }
 
   #connectAfter(delayMs: number): void {
-    this.#timer = this.#link.options.clock.after(delayMs, () => this.#connect());
+    this.#timer = this.#client.options.clock.after(delayMs, () => this.#connect());
   }
 
   #connect(): void {
-    this.#exchange = this.#link.get(this.#cursor.lastEventId, this);
-    this.#exchange.start();
+    this.#httpRequest = this.#client.get(this.#cursor.lastEventId, this);
+    this.#httpRequest.start();
   }
 }

@@ -20,43 +20,43 @@ const IGNORED: Fault = {
 
 /** The notifications and responses that are on their way to a server. */
 export class Posts {
-  readonly #link: HttpClient;
-  readonly #start: (exchange: HttpRequest) => void;
+  readonly #client: HttpClient;
+  readonly #start: (httpRequest: HttpRequest) => void;
   /** Each pending post is represented by the function that fails it. */
   readonly #pending = new Set<(fault: Fault) => void>();
   #onEmpty: (() => void) | undefined;
 
-  constructor(link: HttpClient, start: (exchange: HttpRequest) => void) {
-    this.#link = link;
+  constructor(client: HttpClient, start: (httpRequest: HttpRequest) => void) {
+    this.#client = client;
     this.#start = start;
   }
 
   send(json: Json, headers: Headers | undefined): Promise<Fault | undefined> {
-    if (this.#link.muted) return Promise.resolve(CLOSED);
+    if (this.#client.muted) return Promise.resolve(CLOSED);
     if (this.#pending.size >= MAX_PENDING) return Promise.resolve(OVERLOADED);
     return new Promise((resolve) => {
       const settle = (fault?: Fault) => {
         timer.cancel();
-        if (fault) exchange.cancel();
-        else exchange.finishSoon();
+        if (fault) httpRequest.cancel();
+        else httpRequest.finishSoon();
         resolve(fault);
         this.#pending.delete(settle);
         if (this.#pending.size === 0) this.#onEmpty?.();
       };
-      const timer = this.#link.options.clock.after(ACCEPT_TIMEOUT_MS, () => settle(IGNORED));
-      const exchange = this.#link.post(json, headers, {
+      const timer = this.#client.options.clock.after(ACCEPT_TIMEOUT_MS, () => settle(IGNORED));
+      const httpRequest = this.#client.post(json, headers, {
         accepted: () => settle(),
         failed: ({ fault }) => settle(fault),
       });
       this.#pending.add(settle);
-      this.#start(exchange);
+      this.#start(httpRequest);
     });
   }
 
   /** Waits briefly for the pending posts, for at most a quarter of `closeTimeout`. */
   async flush(): Promise<void> {
     if (this.#pending.size === 0) return;
-    const { clock, closeTimeout } = this.#link.options;
+    const { clock, closeTimeout } = this.#client.options;
     const empty = new Promise<void>((resolve) => {
       this.#onEmpty = resolve;
     });

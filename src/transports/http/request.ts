@@ -3,13 +3,13 @@ import { BYTES, type Json } from "../../protocol/json.ts";
 import type { Credentials, Headers, RequestFailure, TransportOptions } from "../transport.ts";
 import { BodyBuffer } from "./body-buffer.ts";
 import type { DrainingResponses } from "./draining-responses.ts";
-import { breakdown, refusal } from "./faults.ts";
+import { networkFailure, refusal } from "./faults.ts";
 import { challengeOf, type Head, headerOf, isSuccess, type ResponseHeaders, resolveUrl } from "./head.ts";
 
 const MAX_REDIRECTS = 5;
 const MAX_REFUSAL_SIZE = 65_536;
 /** This error is shared, because making one costs a stack trace and nobody sees it. */
-const CANCELLED = new Error("The exchange was cancelled");
+const CANCELLED = new Error("The request was cancelled");
 
 export interface RequestSpec {
   readonly method: "GET" | "POST" | "DELETE";
@@ -29,7 +29,7 @@ export interface Receiver {
 export interface HttpRequestContext {
   readonly url: URL;
   readonly dispatcher: Dispatcher;
-  readonly stragglers: DrainingResponses;
+  readonly draining: DrainingResponses;
   readonly options: TransportOptions;
 }
 
@@ -83,7 +83,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
 
   /** Gives the response a grace period to end by itself, and then treats it as ended. */
   finishSoon(): void {
-    if (!this.#over) this.#context.stragglers.add(this);
+    if (!this.#over) this.#context.draining.add(this);
   }
 
   cutOff(): void {
@@ -133,7 +133,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     } else {
       this.#controller = undefined;
       this.cancel();
-      const failure = breakdown(error, this.#sent, this.#url, this.#context.options.redact);
+      const failure = networkFailure(error, this.#sent, this.#url, this.#context.options.redact);
       this.#receiver.failed(this.#wasDenied && !this.#sent ? { ...failure, delivery: "rejected" } : failure);
     }
   }
@@ -153,7 +153,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
   }
 
   #release(): void {
-    this.#context.stragglers.delete(this);
+    this.#context.draining.delete(this);
     this.#calling = "abort";
     this.#controller?.abort(CANCELLED);
     this.#controller = undefined;
@@ -174,7 +174,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     const { options } = this.#context;
     const failure = refused && refusal(refused.head, refused.body.bytes(), this.#url, options);
     if (refused && options.credentials && (failure?.status === 401 || failure?.status === 403)) {
-      void this.#appeal(options.credentials, failure, challengeOf(refused.head));
+      void this.#handleDenial(options.credentials, failure, challengeOf(refused.head));
       return;
     }
     this.#over = true;
@@ -182,7 +182,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     else this.#receiver.ended?.();
   }
 
-  async #appeal(credentials: Credentials, failure: RequestFailure, challenge: string): Promise<void> {
+  async #handleDenial(credentials: Credentials, failure: RequestFailure, challenge: string): Promise<void> {
     const repeated = this.#wasDenied;
     this.#wasDenied = true;
     this.#sent = false;

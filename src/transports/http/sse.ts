@@ -17,14 +17,14 @@ import type { HttpRequest } from "./request.ts";
  * endpoint to post to. That stream is the session, so it is never reopened: a new one would need a new handshake.
  */
 export function openSse(launch: UrlLaunch, options: TransportOptions, events: TransportEvents): Transport {
-  return new SseConnection(new HttpClient(launch, options, events), events);
+  return new SseTransport(new HttpClient(launch, options, events), events);
 }
 
-class SseConnection implements Transport {
+class SseTransport implements Transport {
   readonly name = "sse";
   readonly pid = undefined;
   readonly hasSession = true;
-  readonly #link: HttpClient;
+  readonly #client: HttpClient;
   readonly #events: TransportEvents;
   readonly #posts: Posts;
   readonly #stream: HttpRequest;
@@ -36,14 +36,14 @@ class SseConnection implements Transport {
   #endpoint: URL | undefined;
   #closed: Promise<void> | undefined;
 
-  constructor(link: HttpClient, events: TransportEvents) {
-    this.#link = link;
+  constructor(client: HttpClient, events: TransportEvents) {
+    this.#client = client;
     this.#events = events;
-    this.#posts = new Posts(link, (exchange) => this.#start(exchange));
-    this.#stream = link.get(undefined, {
+    this.#posts = new Posts(client, (httpRequest) => this.#start(httpRequest));
+    this.#stream = client.get(undefined, {
       accepted: (head, url) => this.#opened(head, url),
       data: (chunk) => this.#reader?.push(chunk),
-      ended: () => this.#end({ kind: "stream-closed", message: `${link.url.origin} ended its event stream` }),
+      ended: () => this.#end({ kind: "stream-closed", message: `${client.url.origin} ended its event stream` }),
       failed: ({ fault }) => this.#end(fault),
     });
     this.#stream.start();
@@ -51,18 +51,18 @@ class SseConnection implements Transport {
 
   request(id: number, json: Json, headers?: Headers): void {
     let accepted = false;
-    const exchange = this.#link.post(json, headers, {
+    const httpRequest = this.#client.post(json, headers, {
       accepted: () => {
         accepted = true;
-        exchange.finishSoon();
+        httpRequest.finishSoon();
       },
       failed: (failure) => {
         // Once the POST is accepted, the answer depends on the event stream alone.
         if (!accepted) this.#fail(id, failure);
       },
     });
-    this.#requests.set(id, exchange);
-    if (!this.#link.muted) this.#start(exchange);
+    this.#requests.set(id, httpRequest);
+    if (!this.#client.muted) this.#start(httpRequest);
   }
 
   post(json: Json, headers?: Headers): Promise<Fault | undefined> {
@@ -70,13 +70,13 @@ class SseConnection implements Transport {
   }
 
   abandon(id: number): boolean {
-    const exchange = this.#take(id);
-    exchange?.cancel();
-    return exchange?.sent ?? true;
+    const httpRequest = this.#take(id);
+    httpRequest?.cancel();
+    return httpRequest?.sent ?? true;
   }
 
-  agree(protocolVersion: string): void {
-    this.#link.setHeader("mcp-protocol-version", protocolVersion);
+  setProtocolVersion(protocolVersion: string): void {
+    this.#client.setHeader("mcp-protocol-version", protocolVersion);
   }
 
   listen(): void {}
@@ -92,13 +92,13 @@ class SseConnection implements Transport {
     return this.#closed;
   }
 
-  #start(exchange: HttpRequest): void {
-    if (this.#endpoint) exchange.start(this.#endpoint);
-    else this.#waiting.add(exchange);
+  #start(httpRequest: HttpRequest): void {
+    if (this.#endpoint) httpRequest.start(this.#endpoint);
+    else this.#waiting.add(httpRequest);
   }
 
   #opened(head: Head, url: URL): void {
-    const { maxMessageSize, redact } = this.#link.options;
+    const { maxMessageSize, redact } = this.#client.options;
     const isStream = mediaTypeOf(head) === EVENT_STREAM;
     const unusable = isStream ? compressed(head, url) : unexpectedContent(head, url, "an event stream", redact);
     if (unusable) {
@@ -111,14 +111,14 @@ class SseConnection implements Transport {
     };
     const oversized = (start: string, tail?: string) => {
       const fault = tooLarge(maxMessageSize);
-      if (tail === undefined) this.#link.noise(fault.message);
+      if (tail === undefined) this.#client.noise(fault.message);
       this.#failUnreadable(unreadableAnswerId(start, tail), fault);
     };
     this.#reader = new EventStream(maxMessageSize, {}, { event, oversized });
   }
 
   #setEndpoint(endpoint: URL | undefined): void {
-    const { origin } = this.#link.url;
+    const { origin } = this.#client.url;
     if (endpoint?.origin !== origin) {
       this.#end({
         kind: "protocol",
@@ -129,16 +129,16 @@ class SseConnection implements Transport {
       this.#end({ kind: "stream-closed", message: `${origin} began a new session on its event stream` });
     } else {
       this.#endpoint = endpoint;
-      for (const exchange of this.#waiting) exchange.start(endpoint);
+      for (const httpRequest of this.#waiting) httpRequest.start(endpoint);
       this.#waiting.clear();
     }
   }
 
   #deliver(data: string): void {
-    const { messages, noise } = this.#link.read(data);
+    const { messages, noise } = this.#client.read(data);
     for (const message of messages) {
-      if (message.kind === "response" && !this.#link.muted) this.#take(ownId(message.id))?.finishSoon();
-      this.#link.message(message);
+      if (message.kind === "response" && !this.#client.muted) this.#take(ownId(message.id))?.finishSoon();
+      this.#client.message(message);
     }
     this.#failUnreadable(malformedAnswerId(noise), MALFORMED);
   }
@@ -148,22 +148,22 @@ class SseConnection implements Transport {
   }
 
   #fail(id: number, failure: RequestFailure): void {
-    const exchange = this.#take(id);
-    if (!exchange) return;
-    exchange.cancel();
-    this.#link.failed(id, failure);
+    const httpRequest = this.#take(id);
+    if (!httpRequest) return;
+    httpRequest.cancel();
+    this.#client.failed(id, failure);
   }
 
   #take(id: number): HttpRequest | undefined {
-    const exchange = this.#requests.get(id);
+    const httpRequest = this.#requests.get(id);
     this.#requests.delete(id);
-    if (exchange) this.#waiting.delete(exchange);
-    return exchange;
+    if (httpRequest) this.#waiting.delete(httpRequest);
+    return httpRequest;
   }
 
   #end(fault: Fault): void {
-    const unsent = [...this.#requests].filter(([, exchange]) => !exchange.sent).map(([id]) => id);
-    const wasMuted = this.#link.muted;
+    const unsent = [...this.#requests].filter(([, httpRequest]) => !httpRequest.sent).map(([id]) => id);
+    const wasMuted = this.#client.muted;
     this.#stopRequests();
     this.#stream.cancel();
     this.#posts.failAll(fault);
@@ -171,8 +171,8 @@ class SseConnection implements Transport {
   }
 
   #stopRequests(): void {
-    this.#link.mute();
-    for (const exchange of this.#requests.values()) exchange.cancel();
+    this.#client.mute();
+    for (const httpRequest of this.#requests.values()) httpRequest.cancel();
   }
 
   async #close(graceful: boolean): Promise<void> {
@@ -181,6 +181,6 @@ class SseConnection implements Transport {
     if (graceful) await this.#posts.flush();
     this.#stream.cancel();
     this.#posts.failAll();
-    await this.#link.destroy();
+    await this.#client.destroy();
   }
 }

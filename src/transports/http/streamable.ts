@@ -11,24 +11,24 @@ import { RpcPost, type RpcPostOwner } from "./rpc-post.ts";
 
 /** Opens Streamable HTTP, in either era. The transport depends on no single socket, so it never reports `ended`. */
 export function openStreamable(launch: UrlLaunch, options: TransportOptions, events: TransportEvents): Transport {
-  return new StreamableConnection(new HttpClient(launch, options, events));
+  return new StreamableTransport(new HttpClient(launch, options, events));
 }
 
-class StreamableConnection implements Transport, RpcPostOwner {
+class StreamableTransport implements Transport, RpcPostOwner {
   readonly name = "http";
   readonly pid = undefined;
-  readonly link: HttpClient;
+  readonly client: HttpClient;
   readonly #posts: Posts;
   /** The map survives a close, so that `abandon` can still tell what was sent. */
-  readonly #calls = new Map<number, RpcPost>();
+  readonly #requests = new Map<number, RpcPost>();
   #listenStream: ListenStream | undefined;
   #hasSession = false;
-  #agreed = false;
+  #hasProtocolVersion = false;
   #closed: Promise<void> | undefined;
 
-  constructor(link: HttpClient) {
-    this.link = link;
-    this.#posts = new Posts(link, (exchange) => exchange.start());
+  constructor(client: HttpClient) {
+    this.client = client;
+    this.#posts = new Posts(client, (httpRequest) => httpRequest.start());
   }
 
   get hasSession(): boolean {
@@ -36,15 +36,15 @@ class StreamableConnection implements Transport, RpcPostOwner {
   }
 
   request(id: number, json: Json, headers?: Headers): void {
-    if (this.link.muted) return;
+    if (this.client.muted) return;
     // Every modern request names its method in a header, and a legacy connection begins with `initialize`.
-    const isInitialize = !this.#agreed && headers?.["mcp-method"] === undefined;
+    const isInitialize = !this.#hasProtocolVersion && headers?.["mcp-method"] === undefined;
     const onAccepted = isInitialize ? (head: Head) => this.#joinSession(head) : undefined;
-    this.#calls.set(id, new RpcPost(this, id, json, { headers, resumable: this.#agreed, onAccepted }));
+    this.#requests.set(id, new RpcPost(this, id, json, { headers, resumable: this.#hasProtocolVersion, onAccepted }));
   }
 
   settled(id: number): void {
-    this.#calls.delete(id);
+    this.#requests.delete(id);
   }
 
   post(json: Json, headers?: Headers): Promise<Fault | undefined> {
@@ -52,18 +52,18 @@ class StreamableConnection implements Transport, RpcPostOwner {
   }
 
   abandon(id: number): boolean {
-    const call = this.#calls.get(id);
-    this.#calls.delete(id);
-    return call?.cancel() ?? true;
+    const request = this.#requests.get(id);
+    this.#requests.delete(id);
+    return request?.cancel() ?? true;
   }
 
-  agree(protocolVersion: string): void {
-    this.#agreed = true;
-    this.link.setHeader("mcp-protocol-version", protocolVersion);
+  setProtocolVersion(protocolVersion: string): void {
+    this.#hasProtocolVersion = true;
+    this.client.setHeader("mcp-protocol-version", protocolVersion);
   }
 
   listen(): void {
-    if (!this.link.muted) this.#listenStream ??= new ListenStream(this.link);
+    if (!this.client.muted) this.#listenStream ??= new ListenStream(this.client);
   }
 
   stderrTail(): string {
@@ -81,25 +81,25 @@ class StreamableConnection implements Transport, RpcPostOwner {
     const session = headerOf(head, "mcp-session-id");
     if (!session) return;
     this.#hasSession = true;
-    this.link.setHeader("mcp-session-id", session);
+    this.client.setHeader("mcp-session-id", session);
   }
 
   async #close(graceful: boolean): Promise<void> {
-    this.link.mute();
+    this.client.mute();
     this.#listenStream?.stop();
-    for (const call of this.#calls.values()) call.cancel();
+    for (const request of this.#requests.values()) request.cancel();
     if (graceful) {
       await this.#posts.flush();
       if (this.#hasSession) await this.#leaveSession();
     }
     this.#posts.failAll();
-    await this.link.destroy();
+    await this.client.destroy();
   }
 
   /** The DELETE is best effort: the session is over whatever the server answers. */
   async #leaveSession(): Promise<void> {
-    const { clock, closeTimeout } = this.link.options;
-    const answered = new Promise((resolve) => this.link.delete({ accepted: resolve, failed: resolve }).start());
+    const { clock, closeTimeout } = this.client.options;
+    const answered = new Promise((resolve) => this.client.delete({ accepted: resolve, failed: resolve }).start());
     await within(clock, closeTimeout / 2, answered);
   }
 }

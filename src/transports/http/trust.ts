@@ -12,12 +12,12 @@ const contexts = new WeakMap<TlsSettings, SecureContext>();
 export function secureContextOf(settings: TlsSettings | undefined): SecureContext | undefined {
   if (!settings) return undefined;
   const { ca, cert, key } = settings;
-  const context = contexts.get(settings) ?? tls.createSecureContext({ cert, key, ca: ca && [...usualRoots(), ca] });
+  const context = contexts.get(settings) ?? tls.createSecureContext({ cert, key, ca: ca && [...defaultRoots(), ca] });
   contexts.set(settings, context);
   return context;
 }
 
-function usualRoots(): readonly string[] {
+function defaultRoots(): readonly string[] {
   // This function exists since Node 22.15. It includes the system's roots if Node has been told to use them.
   if ("getCACertificates" in tls && typeof tls.getCACertificates === "function") return tls.getCACertificates();
   const extra = process.env.NODE_EXTRA_CA_CERTS;

@@ -30,7 +30,7 @@ async function open({ variable, url }: ProxySetting, target: URL, toProxy: Conne
     new FaultError({ kind, code, message: `Can't reach ${target.origin}: ${why}`, hint, error });
   if (!url) throw failure("unreachable", "PROXY_INVALID", `${variable} is not an http or https URL`);
 
-  const { statusCode = 0, socket } = await ask(url, target, toProxy).catch((error) => {
+  const { statusCode = 0, socket } = await sendConnect(url, target, toProxy).catch((error) => {
     const fault = classifyError(error);
     const code = (fault && "code" in fault && fault.code) || "PROXY_PROTOCOL";
     throw failure(fault?.kind === "tls" ? "tls" : "unreachable", code, `the proxy ${url.host} failed (${code})`, error);
@@ -40,7 +40,7 @@ async function open({ variable, url }: ProxySetting, target: URL, toProxy: Conne
   throw failure("unreachable", `PROXY_${statusCode}`, `the proxy ${url.host} answered HTTP ${statusCode}`);
 }
 
-async function ask(proxy: URL, target: URL, toProxy: Connect): Promise<IncomingMessage> {
+async function sendConnect(proxy: URL, target: URL, toProxy: Connect): Promise<IncomingMessage> {
   const { host, hostname, protocol, username, password } = proxy;
   const socket = await new Promise<Socket>((resolve, reject) => {
     toProxy({ host, hostname: unbracketed(hostname), protocol, port: portOf(proxy) }, (...[error, opened]) =>

@@ -52,7 +52,7 @@ export class DeferredTransport implements Transport {
     return this.#inner?.abandon(id) ?? false;
   }
 
-  agree(): void {}
+  setProtocolVersion(): void {}
 
   listen(): void {}
 

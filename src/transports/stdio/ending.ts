@@ -11,7 +11,7 @@ const EXIT_WAIT_MS = 250;
  */
 const PIPES_WAIT_MS = 50;
 
-export interface EndingEvents {
+export interface ExitMonitorEvents {
   /** Called when the process exits or a pipe breaks, possibly more than once. */
   began(): void;
   /** Called once the cause is known and all that the process wrote has been read. */
@@ -22,24 +22,24 @@ export interface EndingEvents {
  * Combines a process's exit and the closing of its pipes into one fault. They come in any order, and some may never
  * come.
  */
-export class Ending {
+export class ExitMonitor {
   readonly #child: ServerProcess;
   readonly #clock: Clock;
-  readonly #events: EndingEvents;
-  readonly #alarm: DeadlineTimer;
-  #lastLook: NodeJS.Immediate | undefined;
+  readonly #events: ExitMonitorEvents;
+  readonly #timer: DeadlineTimer;
+  #finalRead: NodeJS.Immediate | undefined;
   #brokenPipe: { readonly name: "stdin" | "stdout"; readonly error: unknown } | undefined;
   #openOutputs = 2;
   #exited = false;
   #over = false;
 
-  constructor(child: ServerProcess, clock: Clock, events: EndingEvents) {
+  constructor(child: ServerProcess, clock: Clock, events: ExitMonitorEvents) {
     this.#child = child;
     this.#clock = clock;
     this.#events = events;
     // A busy event loop runs late timers before it reads, so `setImmediate` allows one more read.
-    this.#alarm = new DeadlineTimer(clock, () => {
-      this.#lastLook ??= setImmediate(() => this.#settle());
+    this.#timer = new DeadlineTimer(clock, () => {
+      this.#finalRead ??= setImmediate(() => this.#settle());
     });
     child.stdin.on("error", (error) => this.#pipeBroke("stdin", error));
     child.stdout.on("end", () => this.#outputEnded("stdout"));
@@ -54,9 +54,9 @@ export class Ending {
 
   cancel(): void {
     this.#over = true;
-    this.#alarm.clear();
-    clearImmediate(this.#lastLook);
-    this.#lastLook = undefined;
+    this.#timer.clear();
+    clearImmediate(this.#finalRead);
+    this.#finalRead = undefined;
   }
 
   #outputEnded(name: "stdout" | "stderr", error?: unknown): void {
@@ -75,7 +75,7 @@ export class Ending {
     if (this.#over) return;
     this.#events.began();
     if (this.#exited && this.#openOutputs === 0) this.#settle();
-    else this.#alarm.scheduleBy(this.#clock.now() + waitMs);
+    else this.#timer.scheduleBy(this.#clock.now() + waitMs);
   }
 
   #settle(): void {

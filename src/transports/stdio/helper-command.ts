@@ -20,8 +20,8 @@ export interface HelperCommand {
 }
 
 /** Resolves once the program, and all that it has started, is gone. Never rejects. */
-export async function runHelper(errand: HelperCommand, clock: Clock): Promise<"over" | "timed-out"> {
-  const child = start(errand);
+export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"over" | "timed-out"> {
+  const child = start(helper);
   if (child?.pid === undefined) return "over";
   const group = ON_WINDOWS ? undefined : new ProcessGroup(child.pid, 0);
   // A background child of the program would hold its stdout open, so the group is killed.
@@ -32,10 +32,10 @@ export async function runHelper(errand: HelperCommand, clock: Clock): Promise<"o
   });
   child.once("close", finish);
   child.stdout?.setEncoding("utf8").on("error", finish);
-  child.stdout?.on("data", (text: string) => errand.read?.(text) && finish());
-  errand.signal?.addEventListener("abort", finish);
-  const outcome = await within(clock, errand.limitMs, over);
-  errand.signal?.removeEventListener("abort", finish);
+  child.stdout?.on("data", (text: string) => helper.read?.(text) && finish());
+  helper.signal?.addEventListener("abort", finish);
+  const outcome = await within(clock, helper.limitMs, over);
+  helper.signal?.removeEventListener("abort", finish);
   group?.kill();
   child.kill("SIGKILL");
   child.stdout?.destroy();

@@ -4,7 +4,7 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Transport, TransportEvents, TransportOptions } from "../transport.ts";
 import { CLOSED, DeferredTransport } from "./deferred.ts";
-import { Ending } from "./ending.ts";
+import { ExitMonitor } from "./ending.ts";
 import type { Plan } from "./launch/prepare.ts";
 import { isContainerEngine, missingProgram } from "./launch/program.ts";
 import { notFound, ON_WINDOWS, type ServerProcess, spawnServer } from "./launch/spawn.ts";
@@ -39,8 +39,8 @@ export function openStdio(launch: CommandLaunch, options: TransportOptions, even
 
 interface Running {
   readonly child: ServerProcess;
-  readonly ending: Ending;
-  readonly sweep: ProcessTreeKiller;
+  readonly exitMonitor: ExitMonitor;
+  readonly killer: ProcessTreeKiller;
 }
 
 class StdioTransport implements Transport {
@@ -61,15 +61,15 @@ class StdioTransport implements Transport {
   #over: Fault | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor({ launch, looked, container }: Plan, options: TransportOptions, events: TransportEvents) {
+  constructor({ launch, failedSearch, container }: Plan, options: TransportOptions, events: TransportEvents) {
     this.#options = options;
     this.#events = events;
     this.#stderr = new StderrLog(options.redact, (line) => events.output("stderr", line));
     this.#container = container;
     this.#processTimeout = container?.processTimeout ?? options.closeTimeout;
-    const fail = (error: unknown) => this.#end(spawnFault(launch, error, options.redact, looked));
-    if (looked) setImmediate(fail, notFound());
-    const child = looked ? undefined : spawnServer(launch, fail);
+    const fail = (error: unknown) => this.#end(spawnFault(launch, error, options.redact, failedSearch));
+    if (failedSearch) setImmediate(fail, notFound());
+    const child = failedSearch ? undefined : spawnServer(launch, fail);
     this.pid = child?.pid;
     this.#outbox = new Outbox(child?.stdin);
     this.#running = child && this.#attach(child);
@@ -89,7 +89,7 @@ class StdioTransport implements Transport {
     return !this.#outbox.withdraw(id);
   }
 
-  agree(): void {}
+  setProtocolVersion(): void {}
 
   listen(): void {}
 
@@ -110,7 +110,7 @@ class StdioTransport implements Transport {
   #attach(child: ServerProcess): Running {
     const { clock } = this.#options;
     const grace = graceOf(this.#processTimeout);
-    const sweep = new ProcessTreeKiller(
+    const killer = new ProcessTreeKiller(
       child,
       ON_WINDOWS ? new WindowsTree(child, grace) : new ProcessGroup(child.pid, grace),
       clock,
@@ -129,14 +129,14 @@ class StdioTransport implements Transport {
     // What a dead process left in its pipes is bounded, and must all be read before its end is reported.
     child.once("exit", unpaceStdout).once("exit", unpaceStderr);
     child.stderr.on("end", () => this.#stderr.flush());
-    const ending = new Ending(child, clock, {
+    const exitMonitor = new ExitMonitor(child, clock, {
       began: () => this.#outbox.halt(),
       settled: (fault) => {
         reader.end();
         this.#end(fault(this.#stderr.tail()));
       },
     });
-    return { child, ending, sweep };
+    return { child, exitMonitor, killer };
   }
 
   #end(fault: Fault): void {
@@ -161,8 +161,8 @@ class StdioTransport implements Transport {
     if (left) this.#events.output("stderr", `[the engine took longer than closeTimeout to end container ${left}]`);
   }
 
-  async #stopProcess({ child, ending, sweep }: Running, graceful: boolean): Promise<void> {
-    ending.cancel();
+  async #stopProcess({ child, exitMonitor, killer }: Running, graceful: boolean): Promise<void> {
+    exitMonitor.cancel();
     if (graceful) {
       this.#outbox.finish();
       child.stdin.end();
@@ -170,7 +170,7 @@ class StdioTransport implements Transport {
       this.#outbox.halt();
       child.stdin.destroy();
     }
-    await sweep.run(graceful, this.#processTimeout);
+    await killer.run(graceful, this.#processTimeout);
     // The final output may still be in the pipe. Its end can't be awaited, since a process outside the group may hold
     // it open, but two turns of the event loop have a read between them.
     for (let turns = 0; turns < 2 && child.stderr.readable; turns++) await nextTurn();

@@ -4,7 +4,7 @@ import type { Clock } from "../../../base/clock.ts";
 import { runHelper } from "../helper-command.ts";
 import type { Variables } from "./program.ts";
 
-export interface ShellAnswer {
+export interface ShellResult {
   readonly shell: string;
   /** The folders on the shell's PATH. Undefined if the shell did not print it. */
   readonly folders: readonly string[] | undefined;
@@ -12,8 +12,8 @@ export interface ShellAnswer {
 }
 
 /** One command serves every shell: fish and csh have a syntax of their own, but can run `sh`. */
-const QUESTION = `/bin/sh -c 'printf "\\n%s\\n" "upkeep-path=$PATH"'`;
-const ANSWER = /\nupkeep-path=(.*)\n/;
+const PRINT_PATH = `/bin/sh -c 'printf "\\n%s\\n" "upkeep-path=$PATH"'`;
+const PATH_LINE = /\nupkeep-path=(.*)\n/;
 /** Only the end of the output is kept, since a profile may print anything. */
 const MAX_OUTPUT_LENGTH = 64 * 1024;
 /** nvm is set up only for interactive shells. Where that hangs or starts tmux, the login profile alone may do. */
@@ -26,8 +26,8 @@ const C_SHELLS = new Set(["csh", "tcsh"]);
 /** A shell that hung is not run again for this long. Otherwise each missing program would hold a start slot in turn. */
 const HUNG_PAUSE_MS = 60_000;
 
-interface Flight {
-  readonly answer: Promise<ShellAnswer>;
+interface ShellRun {
+  readonly result: Promise<ShellResult>;
   readonly abort: AbortController;
   waiters: number;
 }
@@ -35,55 +35,55 @@ interface Flight {
 /** Finds the PATH that the user has in a terminal. Concurrent callers share one run of the shell. */
 class LoginShell {
   readonly #shell: string;
-  #last: { readonly answer: ShellAnswer; readonly at: number } | undefined;
-  #flight: Flight | undefined;
+  #last: { readonly result: ShellResult; readonly at: number } | undefined;
+  #pending: ShellRun | undefined;
 
   constructor(shell: string) {
     this.#shell = shell;
   }
 
   /** A cached PATH that lacks the program is not trusted: an installer may have added to the profile since. */
-  async ask({ env, clock, suffices, signal }: Inquiry): Promise<ShellAnswer> {
+  async ask({ env, clock, suffices, signal }: ShellQuery): Promise<ShellResult> {
     if (this.#last) {
-      const { answer, at } = this.#last;
-      if (suffices(answer.folders ?? []) || (answer.timedOut && clock.now() - at < HUNG_PAUSE_MS)) return answer;
+      const { result, at } = this.#last;
+      if (suffices(result.folders ?? []) || (result.timedOut && clock.now() - at < HUNG_PAUSE_MS)) return result;
     }
-    const flight = this.#flight ?? this.#takeOff(env, clock);
-    flight.waiters++;
+    const pending = this.#pending ?? this.#start(env, clock);
+    pending.waiters++;
     let leave = () => {};
     const left = new Promise<undefined>((resolve) => {
       leave = () => resolve(undefined);
     });
     signal.addEventListener("abort", leave);
-    const answer = await Promise.race([flight.answer, left]);
+    const result = await Promise.race([pending.result, left]);
     signal.removeEventListener("abort", leave);
-    if (--flight.waiters === 0) {
-      this.#flight = undefined;
-      flight.abort.abort();
-      await flight.answer;
+    if (--pending.waiters === 0) {
+      this.#pending = undefined;
+      pending.abort.abort();
+      await pending.result;
     }
-    if (answer) this.#last = { answer, at: clock.now() };
-    return answer ?? { shell: this.#shell, folders: undefined, timedOut: false };
+    if (result) this.#last = { result, at: clock.now() };
+    return result ?? { shell: this.#shell, folders: undefined, timedOut: false };
   }
 
-  #takeOff(env: Variables, clock: Clock): Flight {
+  #start(env: Variables, clock: Clock): ShellRun {
     const abort = new AbortController();
-    this.#flight = { answer: run(this.#shell, env, clock, abort.signal), abort, waiters: 0 };
-    return this.#flight;
+    this.#pending = { result: run(this.#shell, env, clock, abort.signal), abort, waiters: 0 };
+    return this.#pending;
   }
 }
 
-async function run(shell: string, env: Variables, clock: Clock, signal: AbortSignal): Promise<ShellAnswer> {
+async function run(shell: string, env: Variables, clock: Clock, signal: AbortSignal): Promise<ShellResult> {
   let timedOut = false;
   for (const { flags, limitMs } of TRIES) {
     let output = "";
     let path: string | undefined;
     const read = (text: string) => {
       output = output.slice(-MAX_OUTPUT_LENGTH) + text;
-      path ??= ANSWER.exec(output)?.[1];
+      path ??= PATH_LINE.exec(output)?.[1];
       return path !== undefined;
     };
-    const args = [...flags.filter((flag) => flag !== "-l" || !C_SHELLS.has(basename(shell))), "-c", QUESTION];
+    const args = [...flags.filter((flag) => flag !== "-l" || !C_SHELLS.has(basename(shell))), "-c", PRINT_PATH];
     const outcome = await runHelper({ command: shell, args, env, cwd: "/", limitMs, signal, read }, clock);
     timedOut ||= outcome === "timed-out";
     if (path !== undefined) return { shell, folders: path.split(":").filter(isAbsolute), timedOut };
@@ -92,7 +92,7 @@ async function run(shell: string, env: Variables, clock: Clock, signal: AbortSig
   return { shell, folders: undefined, timedOut };
 }
 
-export interface Inquiry {
+export interface ShellQuery {
   /** What upkeep passes on to every server, without any entry's own variables. */
   readonly env: Variables;
   readonly clock: Clock;
@@ -104,11 +104,11 @@ export interface Inquiry {
 /** Only the latest shell is cached, because a process rarely uses more than one environment. */
 let current: { readonly key: string; readonly shell: LoginShell } | undefined;
 
-export function askLoginShell(inquiry: Inquiry): Promise<ShellAnswer> {
-  const { SHELL, HOME, PATH } = inquiry.env;
+export function askLoginShell(query: ShellQuery): Promise<ShellResult> {
+  const { SHELL, HOME, PATH } = query.env;
   const key = JSON.stringify([SHELL, HOME, PATH]);
   if (current?.key !== key) current = { key, shell: new LoginShell(SHELL || accountShell()) };
-  return current.shell.ask(inquiry);
+  return current.shell.ask(query);
 }
 
 function accountShell(): string {

@@ -5,12 +5,12 @@ import { THIS_SYSTEM } from "../system.ts";
 import { Container } from "../terminate/container.ts";
 import { askLoginShell } from "./login-shell.ts";
 import { isContainerEngine, missingProgram } from "./program.ts";
-import { type Looked, search } from "./search.ts";
+import { type FailedSearch, search } from "./search.ts";
 
 export interface Plan {
   readonly launch: CommandLaunch;
   /** Set if the command was not found anywhere, in which case there is nothing to spawn. */
-  readonly looked?: Looked | undefined;
+  readonly failedSearch?: FailedSearch | undefined;
   readonly container?: Container | undefined;
 }
 
@@ -29,7 +29,7 @@ export async function findProgram(
 }
 
 export function withContainer(plan: Plan, { closeTimeout }: TransportOptions): Plan {
-  if (plan.looked || !isContainerEngine(plan.launch.command, THIS_SYSTEM)) return plan;
+  if (plan.failedSearch || !isContainerEngine(plan.launch.command, THIS_SYSTEM)) return plan;
   const container = Container.of(plan.launch, closeTimeout);
   return container ? { launch: container.launch, container } : plan;
 }

@@ -48,10 +48,10 @@ export function locate(
   const env = environmentOf(launch, system);
   const onWindows = system.platform === "win32";
   // Windows looks in the working directory first, and takes `npx` for `npx.cmd`.
-  const places = folders ?? [...(onWindows ? [""] : []), ...foldersOnPath(env, system)];
+  const searchFolders = folders ?? [...(onWindows ? [""] : []), ...foldersOnPath(env, system)];
   const endings = onWindows ? [...(variableOf(env, "PATHEXT", system) ?? FALLBACK_PATHEXT).split(";"), ""] : [""];
   const name = onWindows ? program.replaceAll('"', "") : program;
-  return (isBareName(name, system) ? places : [""])
+  return (isBareName(name, system) ? searchFolders : [""])
     .flatMap((folder) => endings.map((ending) => pathsOf(system).resolve(launch.cwd ?? "", folder, name + ending)))
     .find((file) => system.isFile(file));
 }

@@ -1,16 +1,16 @@
 // An app that was started from the desktop has a PATH without what a person's shell adds: nvm, Homebrew, uv.
 import type { CommandLaunch } from "../../../config/settings.ts";
 import type { System } from "../system.ts";
-import type { ShellAnswer } from "./login-shell.ts";
+import type { ShellResult } from "./login-shell.ts";
 import { environmentOf, foldersOnPath, isBareName, locate, overlaid, pathsOf, variableOf } from "./program.ts";
 
 /** Gets the login shell's PATH. A cached result is used if `suffices` accepts it. */
-export type AskShell = (suffices: (folders: readonly string[]) => boolean) => Promise<ShellAnswer>;
+export type AskShell = (suffices: (folders: readonly string[]) => boolean) => Promise<ShellResult>;
 
 /** Where an unsuccessful search looked, beyond the launch's own PATH. */
-export interface Looked {
+export interface FailedSearch {
   /** Undefined on Windows, where no profile makes the PATH. */
-  readonly shell: ShellAnswer | undefined;
+  readonly shell: ShellResult | undefined;
   readonly folders: readonly string[];
 }
 
@@ -32,7 +32,7 @@ export async function search(
   launch: CommandLaunch,
   system: System,
   askShell: AskShell,
-): Promise<{ launch: CommandLaunch; looked?: Looked }> {
+): Promise<{ launch: CommandLaunch; failedSearch?: FailedSearch }> {
   const { dirname, delimiter, resolve } = pathsOf(system);
   const holds = (folders: readonly string[]) => locate(program, launch, system, folders) !== undefined;
   // The script's own folder is tried first for its interpreter: that is where nvm puts the Node for this `npx`.
@@ -42,7 +42,7 @@ export async function search(
   const nodeFolder = dirname(system.execPath);
   const folders = [...new Set([nodeFolder, ...usualFolders(launch, system)])];
   const folder = [...beside, ...shellFolders, ...folders].find((each) => holds([each]));
-  if (folder === undefined) return { launch, looked: { shell, folders } };
+  if (folder === undefined) return { launch, failedSearch: { shell, folders } };
 
   const given = foldersOnPath(environmentOf(launch, system), system);
   const chosen = variableOf(launch.env, "PATH", system) === undefined ? [] : given;

@@ -4,18 +4,18 @@ import { oneLine } from "../../../base/text.ts";
 import type { CommandLaunch } from "../../../config/settings.ts";
 import type { Fault } from "../../../lifecycle/cause.ts";
 import { statOf, THIS_SYSTEM } from "../system.ts";
-import type { ShellAnswer } from "./login-shell.ts";
+import type { ShellResult } from "./login-shell.ts";
 import { environmentOf, foldersOnPath, isBareName, locate, pathsOf } from "./program.ts";
-import type { Looked } from "./search.ts";
+import type { FailedSearch } from "./search.ts";
 import { codeOf } from "./spawn.ts";
 
 const MAX_HINT_LENGTH = 2_000;
 
 type Explanation = readonly [message: string, hint: string];
 
-export function spawnFault(launch: CommandLaunch, error: unknown, redact: Redact, looked?: Looked): Fault {
+export function spawnFault(launch: CommandLaunch, error: unknown, redact: Redact, failedSearch?: FailedSearch): Fault {
   const code = codeOf(error) ?? "UNKNOWN";
-  const [message, hint] = explainFolder(launch.cwd) ?? explainProgram(launch, code, looked);
+  const [message, hint] = explainFolder(launch.cwd) ?? explainProgram(launch, code, failedSearch);
   return {
     kind: "spawn-failed",
     code,
@@ -35,11 +35,11 @@ function explainFolder(cwd: string | undefined): Explanation | undefined {
   ];
 }
 
-function explainProgram(launch: CommandLaunch, code: string, looked: Looked | undefined): Explanation {
+function explainProgram(launch: CommandLaunch, code: string, failedSearch: FailedSearch | undefined): Explanation {
   const failed = `The program "${launch.command}" could not be started (${code})`;
   switch (code) {
     case "ENOENT":
-      return explainMissing(launch, looked);
+      return explainMissing(launch, failedSearch);
     case "EACCES":
       return [failed, `Check that "command" names an executable file (chmod +x), and that "cwd" may be entered.`];
     case "E2BIG":
@@ -57,7 +57,7 @@ function explainProgram(launch: CommandLaunch, code: string, looked: Looked | un
   }
 }
 
-function explainMissing(launch: CommandLaunch, looked: Looked | undefined): Explanation {
+function explainMissing(launch: CommandLaunch, failedSearch: FailedSearch | undefined): Explanation {
   const { command, cwd = "" } = launch;
   const script = locate(command, launch, THIS_SYSTEM);
   if (script) {
@@ -67,23 +67,23 @@ function explainMissing(launch: CommandLaunch, looked: Looked | undefined): Expl
     ];
   }
   const { delimiter, resolve } = pathsOf(THIS_SYSTEM);
-  const mend = mendFor(command);
+  const fix = fixFor(command);
   if (!isBareName(command, THIS_SYSTEM)) {
-    return [`The program "${command}" was not found`, `${mend} upkeep looked for ${resolve(cwd, command)}`];
+    return [`The program "${command}" was not found`, `${fix} upkeep looked for ${resolve(cwd, command)}`];
   }
   const path = foldersOnPath(environmentOf(launch, THIS_SYSTEM), THIS_SYSTEM);
-  const further = [...new Set([...(looked?.folders ?? []), ...(looked?.shell?.folders ?? [])])];
+  const further = [...new Set([...(failedSearch?.folders ?? []), ...(failedSearch?.shell?.folders ?? [])])];
   const others = further.filter((folder) => !path.includes(folder));
   const hint = [
-    mend,
-    looked?.shell && accountOf(looked.shell),
+    fix,
+    failedSearch?.shell && describeShellResult(failedSearch.shell),
     `PATH was ${path.join(delimiter)}`,
     others.length > 0 && `and upkeep also looked in ${others.join(delimiter)}`,
   ];
   return [`The program "${command}" was not found on PATH`, hint.filter(Boolean).join(" ")];
 }
 
-function mendFor(command: string): string {
+function fixFor(command: string): string {
   if (THIS_SYSTEM.platform !== "win32" && /^cmd$|\.(?:cmd|bat|exe)$/i.test(command)) {
     return `This entry was written for Windows: name the program itself, as in "npx".`;
   }
@@ -91,7 +91,7 @@ function mendFor(command: string): string {
   return `Install it, or set "command" to its full path.`;
 }
 
-function accountOf({ shell, folders, timedOut }: ShellAnswer): string {
+function describeShellResult({ shell, folders, timedOut }: ShellResult): string {
   if (folders) return `The login shell (${shell}) does not have it either.`;
   return `The login shell (${shell}) ${timedOut ? "took too long to tell" : "did not tell"} its PATH.`;
 }

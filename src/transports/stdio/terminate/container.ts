@@ -89,7 +89,7 @@ export class Container {
     this.#watchdog = ON_WINDOWS
       ? undefined
       : new Watchdog({ name: "upkeep-container-guardian", script: SCRIPT, args, env, cwd: launch.cwd ?? "." });
-    this.#watchdog?.tell("");
+    this.#watchdog?.send("");
   }
 
   /**
@@ -98,7 +98,7 @@ export class Container {
   async stop(clock: Clock, closingSince: number): Promise<string | undefined> {
     const written = readId(this.#file);
     const id = written === this.#staleId ? undefined : written;
-    if (id) this.#watchdog?.tell(id);
+    if (id) this.#watchdog?.send(id);
     // Docker refuses to run while the file is there, so one that the user named has to go too.
     if (id || this.#run.cidfile === undefined) remove(this.#file);
     filesInUse.delete(this.#file);
@@ -106,7 +106,7 @@ export class Container {
       this.#watchdog?.trigger();
       return id;
     }
-    this.#watchdog?.dismiss();
+    this.#watchdog?.stop();
     return undefined;
   }
 
@@ -116,14 +116,14 @@ export class Container {
   async #end(id: string, clock: Clock, deadline: number): Promise<boolean> {
     const { command, cwd } = this.launch;
     const env = environmentOf(this.launch, THIS_SYSTEM);
-    const order = async (...words: string[]) => {
+    const runEngine = async (...words: string[]) => {
       const args = [...this.#run.globalArgs, ...words, id];
       return (await runHelper({ command, args, env, cwd, limitMs: deadline - clock.now() }, clock)) === "over";
     };
     const grace = Math.min(graceOf(this.#closeTimeout), deadline - clock.now() - ENGINE_TIME_MS);
-    if (!(await order("stop", "-t", inSeconds(grace)))) return false;
+    if (!(await runEngine("stop", "-t", inSeconds(grace)))) return false;
     // `--rm` does not remove a container that was created and never started.
-    return !this.#run.disposable || order("rm", "-f", "-v");
+    return !this.#run.disposable || runEngine("rm", "-f", "-v");
   }
 }
 

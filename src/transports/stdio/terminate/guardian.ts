@@ -43,8 +43,8 @@ class Guardian {
   }
 
   #update(): void {
-    if (this.#groups.size === 0) this.#watchdog.dismiss();
-    else this.#watchdog.tell([...this.#groups].map(([group, ticks]) => `${group}:${ticks}`).join(" "));
+    if (this.#groups.size === 0) this.#watchdog.stop();
+    else this.#watchdog.send([...this.#groups].map(([group, ticks]) => `${group}:${ticks}`).join(" "));
   }
 }
 

@@ -8,21 +8,21 @@ export class ProcessGroup implements ProcessTree {
   readonly #id: number;
   #released = false;
   /** The member last seen running. Checking it first avoids most scans of every process. */
-  #witness: string | undefined;
+  #lastRunningPid: string | undefined;
 
   constructor(id: number, graceMs: number) {
     this.#id = id;
     guardian.watch(id, graceMs);
   }
 
-  wake(): void {
+  resume(): void {
     this.#signal("SIGCONT");
   }
 
   terminate(): void {
     this.#signal("SIGTERM");
     // A stopped process does not act on SIGTERM until it is resumed.
-    this.wake();
+    this.resume();
   }
 
   kill(): void {
@@ -54,12 +54,12 @@ export class ProcessGroup implements ProcessTree {
 
   /** Signalling a zombie succeeds, and zombies stay forever in a container whose first process reaps no orphans. */
   #holdsOnlyZombies(): boolean {
-    if (this.#witness !== undefined && this.#stateOf(this.#witness) === "running") return false;
+    if (this.#lastRunningPid !== undefined && this.#stateOf(this.#lastRunningPid) === "running") return false;
     let sawZombie = false;
     for (const pid of newestProcessesFirst()) {
       const state = this.#stateOf(pid);
       if (state === "running") {
-        this.#witness = pid;
+        this.#lastRunningPid = pid;
         return false;
       }
       sawZombie ||= state === "zombie";

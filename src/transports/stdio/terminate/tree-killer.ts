@@ -4,7 +4,7 @@ import type { ServerProcess } from "../launch/spawn.ts";
 /** A server's process and its descendants. */
 export interface ProcessTree {
   /** Lets processes that a signal has stopped run again. */
-  wake(): void;
+  resume(): void;
   terminate(): void;
   /** Kills the tree. No signal is sent after this call. */
   kill(): void;
@@ -41,7 +41,7 @@ export class ProcessTreeKiller {
   async run(graceful: boolean, closeTimeout: number): Promise<void> {
     const grace = graceOf(closeTimeout);
     if (graceful) {
-      this.#tree.wake();
+      this.#tree.resume();
       await this.#awaitExit(grace);
     }
     this.#tree.terminate();

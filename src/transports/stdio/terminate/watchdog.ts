@@ -18,18 +18,18 @@ export interface WatchdogScript {
 
 /** A shell that outlives upkeep, and is replaced if it dies first. It never keeps the host alive. POSIX only. */
 export class Watchdog {
-  readonly #duty: WatchdogScript;
+  readonly #spec: WatchdogScript;
   #line = "";
   #shell: ChildProcess | undefined;
   /** Runs after each respawn. It is Node's own timer, because it must not keep the host alive. */
   #pause: NodeJS.Timeout | undefined;
 
-  constructor(duty: WatchdogScript) {
-    this.#duty = duty;
+  constructor(spec: WatchdogScript) {
+    this.#spec = spec;
   }
 
   /** Starts the shell if need be, and sends it a line that replaces all earlier ones. */
-  tell(line: string): void {
+  send(line: string): void {
     this.#line = line;
     // A shell that has stopped reading would act on a stale line, so it is replaced.
     if (this.#shell?.stdin?.writableLength) this.#kill();
@@ -37,7 +37,7 @@ export class Watchdog {
     this.#shell?.stdin?.write(`${line}\n`);
   }
 
-  dismiss(): void {
+  stop(): void {
     this.#kill();
     clearTimeout(this.#pause);
     this.#pause = undefined;
@@ -47,11 +47,11 @@ export class Watchdog {
   trigger(): void {
     this.#shell?.stdin?.end();
     this.#shell = undefined;
-    this.dismiss();
+    this.stop();
   }
 
   #start(): ChildProcess | undefined {
-    const { name, script, args, env, cwd } = this.#duty;
+    const { name, script, args, env, cwd } = this.#spec;
     try {
       // In a session of its own, it survives a signal to upkeep's whole group.
       const shell = spawn("/bin/sh", ["-c", `trap '' HUP INT TERM\n${script}`, name, ...args], {
@@ -91,7 +91,7 @@ export class Watchdog {
 
   #respawn(): void {
     this.#pauseRespawns();
-    this.tell(this.#line);
+    this.send(this.#line);
   }
 
   #pauseRespawns(): void {

@@ -13,7 +13,7 @@ export class WindowsTree implements ProcessTree {
     this.#limitMs = limitMs;
   }
 
-  wake(): void {
+  resume(): void {
     // No signal stops a process here, so there is nothing to undo.
   }
 
