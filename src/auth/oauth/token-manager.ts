@@ -1,9 +1,9 @@
 import { within } from "../../base/clock.ts";
 import { type Fault, faultOf } from "../../lifecycle/cause.ts";
 import type { Credentials, Denial, RequestFailure } from "../../transports/transport.ts";
-import { explainRefusal, explainScope, type LoginCommand } from "./advice.ts";
 import { type Challenge, readChallenge } from "./challenge.ts";
 import { type OAuthContext, usesClientCredentials } from "./context.ts";
+import { explainRefusal, explainScope, type LoginCommand } from "./explain.ts";
 import type { Renewal } from "./renewal.ts";
 import { authorizationOf, hasExpired, isSameTokenSet, needsRefresh, type TokenSet } from "./token-set.ts";
 import { TokenStore } from "./token-store.ts";

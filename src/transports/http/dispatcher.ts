@@ -2,7 +2,7 @@ import { Socket } from "node:net";
 import { buildConnector, type Dispatcher, errors, Pool } from "undici";
 import type { TlsSettings } from "../../config/settings.ts";
 import { proxyFor } from "./proxy.ts";
-import { secureContextOf } from "./trust.ts";
+import { secureContextOf } from "./tls-context.ts";
 import { type Connect, tunnel } from "./tunnel.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;

@@ -4,7 +4,7 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Transport, TransportEvents, TransportOptions } from "../transport.ts";
 import { CLOSED, DeferredTransport } from "./deferred.ts";
-import { ExitMonitor } from "./ending.ts";
+import { ExitMonitor } from "./exit-monitor.ts";
 import type { Plan } from "./launch/prepare.ts";
 import { isContainerEngine, missingProgram } from "./launch/program.ts";
 import { notFound, ON_WINDOWS, type ServerProcess, spawnServer } from "./launch/spawn.ts";
