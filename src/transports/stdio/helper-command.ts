@@ -46,7 +46,7 @@ export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"o
 
 function start({ command, args, env, cwd, read }: HelperCommand): ChildProcess | undefined {
   try {
-    // Without a terminal or a stdin, nothing can wait for a person.
+    // Without a terminal or a stdin, the program can't wait for user input.
     return spawn(command, args, {
       cwd,
       env,

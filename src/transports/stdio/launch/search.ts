@@ -1,4 +1,4 @@
-// An app that was started from the desktop has a PATH without what a person's shell adds: nvm, Homebrew, uv.
+// An app that was started from the desktop has a PATH without what the user's shell adds: nvm, Homebrew, uv.
 import type { CommandLaunch } from "../../../config/settings.ts";
 import type { System } from "../system.ts";
 import type { ShellResult } from "./login-shell.ts";
