@@ -35,7 +35,7 @@ const MUTANTS = [
     file: "dist/lifecycle/request-failure.js",
     from: "isSdkRefusal(setback) ?",
     to: "true ?",
-    breaks: "at-most-once",
+    breaks: "true-delivery",
   },
 ];
 

@@ -29,6 +29,6 @@ test("a count that is no number is refused", () => {
 test("it goes red without the epoch check, the stable-uptime rule, the replay guard or the proof of a refusal", () => {
   const { status, stdout, stderr } = run("mutants.mjs");
   expect(stderr).toBe("");
-  expect(stdout.match(/(?<=breaks )[\w-]+/g)).toEqual(["stale-event", "backoff-rate", "at-most-once", "at-most-once"]);
+  expect(stdout.match(/(?<=breaks )[\w-]+/g)).toEqual(["stale-event", "backoff-rate", "at-most-once", "true-delivery"]);
   expect(status).toBe(0);
 });
