@@ -1,4 +1,4 @@
-// Whom the supervisor works for. The gateway and the library implement these.
+// The supervisor's view of clients and their calls. The gateway and the library implement these interfaces.
 import type { Workspace } from "../config/settings.ts";
 import type { Failure } from "../lifecycle/cause.ts";
 import type { Body } from "../protocol/body.ts";
@@ -9,7 +9,7 @@ import type { ResponseBody } from "../protocol/message.ts";
 /** A notification from a server. */
 export interface ServerNotification {
   readonly server: string;
-  /** The one that sent it, where a connection did. */
+  /** The index of the instance that sent it. Absent if upkeep made it. */
   readonly instance?: number;
   readonly method: string;
   readonly params: Body;
@@ -19,18 +19,18 @@ export interface ServerNotification {
 export interface ServerRequest extends ServerNotification {
   /** Only the first answer counts. */
   answer(answer: ResponseBody): void;
-  /** Set by whoever takes the question; called if it no longer needs an answer. */
+  /** Set by whoever takes the request. It is called if the request no longer needs an answer. */
   onWithdrawn?: () => void;
 }
 
 export interface Recipient {
-  notified(notice: ServerNotification): void;
-  asked(question: ServerRequest): void;
+  notified(notification: ServerNotification): void;
+  asked(request: ServerRequest): void;
 }
 
-/** Where an attached client is. It is one object for as long as the client stays. */
+/** An attached client's folder, variables and roots. It is the same object for as long as the client stays. */
 export interface ClientWorkspace extends Workspace {
-  /** The array in its latest answer to `roots/list`, if it has given one. */
+  /** The array in the client's latest answer to `roots/list`, if it has given one. */
   readonly roots: Json | undefined;
   readonly hasLeft: boolean;
 }
@@ -40,15 +40,15 @@ export interface Client extends Recipient {
   /** Calls with the same id are one client's, even if they come with different objects. */
   readonly id: string;
   readonly profile: Profile;
-  /** Of its named token, if it has one. Only for showing. */
+  /** The name of the client's token, if it has a named one. It is used only for display. */
   readonly tokenName?: string;
   readonly workspace?: ClientWorkspace;
 }
 
-/** The exchange that a call is made for. Unless it cancels, it hears `answered` or `failed`, exactly once. */
+/** Whoever waits for one call. Unless it cancels, it gets exactly one of `answered` and `failed`. */
 export interface Caller extends Recipient {
   readonly client: Client;
-  /** It handles a modern server's `input_required` itself. Otherwise that is turned into questions. */
+  /** The caller handles a modern server's `input_required` itself. Otherwise it gets each input as a request. */
   readonly takesInputRequired: boolean;
   /** The least severe log messages that it wants; undefined for none. */
   readonly logLevel: string | undefined;

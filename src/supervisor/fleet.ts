@@ -12,40 +12,39 @@ import { StartGate } from "./start-gate.ts";
 export class Fleet {
   readonly settings: FleetSettings;
   readonly runtime: Runtime;
-  /** `maxBufferedSize`, over all calls. */
+  /** Holds all calls together within `maxBufferedSize`. */
   readonly quota: Quota;
-  /** What a pool's clients see of a kind has changed; or, given its id, what one client sees. */
+  /** Emitted when a listing changes for a pool's clients, or for the one client whose id is given. */
   readonly relistings = new Listeners<[Pool, Kind, clientId?: string]>();
-  /** Some clients of a server may have another pool than before. */
+  /** Emitted when some clients of a server may have another pool than before. */
   readonly moves = new Listeners<[Server]>();
-  /** A server has been added, or taken out. */
   readonly arrivals = new Listeners<[Server]>();
   readonly departures = new Listeners<[Server]>();
   /** Notifications that belong to no call and no subscription. */
   readonly notices = new Listeners<[Pool, ServerNotification]>();
-  readonly #commons: FleetContext;
+  readonly #context: FleetContext;
   readonly #servers = new Map<string, Server>();
-  readonly #leaving = new Set<Promise<unknown>>();
+  readonly #closing = new Set<Promise<unknown>>();
   #sorted: readonly Server[] | undefined;
   #closed = false;
 
-  /** `placed`: its clients come with places, so an entry that depends on the place is not started for upkeep's own. */
+  /** With `placed`, clients bring their own folder and variables, and an entry that depends on them waits for one. */
   constructor(settings: FleetSettings, runtime: Runtime, { placed = false } = {}) {
     this.settings = settings;
     this.runtime = runtime;
     this.quota = new Quota(settings.maxBufferedSize);
-    this.#commons = {
+    this.#context = {
       runtime,
-      placed,
+      hasWorkspaces: placed,
       quota: this.quota,
       gate: new StartGate(runtime.clock, settings.maxStarting),
-      relisted: (pool, kind, clientId) => this.relistings.emit(pool, kind, clientId),
-      moved: (server) => this.moves.emit(server),
-      announced: (pool, notice) => this.notices.emit(pool, notice),
+      listChanged: (pool, kind, clientId) => this.relistings.emit(pool, kind, clientId),
+      reassigned: (server) => this.moves.emit(server),
+      broadcast: (pool, notification) => this.notices.emit(pool, notification),
     };
   }
 
-  /** By name. */
+  /** Sorted by name. */
   get servers(): readonly Server[] {
     this.#sorted ??= [...this.#servers.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
     return this.#sorted;
@@ -59,12 +58,12 @@ export class Fleet {
     return this.#servers.get(name);
   }
 
-  /** Starts it, unless it is lazy, disabled, or `dedicated` to a client that has yet to be introduced. */
+  /** Starts the server, unless it is lazy, disabled, or `dedicated` to a client that has yet to connect. */
   add(spec: ServerSpec, { dedicated = false } = {}): Server {
     if (this.#closed) throw new Error(`Can't add "${spec.name}": the fleet is closed`);
     if (this.#servers.has(spec.name))
       throw new Error(`There is a server named "${spec.name}" already. Remove it first, or use another name.`);
-    const server = new Server(spec, this.#commons, dedicated);
+    const server = new Server(spec, this.#context, dedicated);
     this.#servers.set(spec.name, server);
     this.#sorted = undefined;
     this.arrivals.emit(server);
@@ -72,7 +71,7 @@ export class Fleet {
     return server;
   }
 
-  /** Takes a server out at once, and resolves when it is closed. */
+  /** Removes a server at once, and resolves when it is closed. */
   async remove(server: Server): Promise<void> {
     if (this.#servers.get(server.name) === server) {
       this.#servers.delete(server.name);
@@ -81,14 +80,14 @@ export class Fleet {
       for (const pool of server.pools)
         for (const kind of KINDS) if (pool.catalog.listing(kind)?.entries.size) this.relistings.emit(pool, kind);
     }
-    const leaving = server.close();
-    this.#leaving.add(leaving);
-    await leaving;
-    this.#leaving.delete(leaving);
+    const closing = server.close();
+    this.#closing.add(closing);
+    await closing;
+    this.#closing.delete(closing);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    await Promise.all([...this.servers.map((server) => server.close()), ...this.#leaving]);
+    await Promise.all([...this.servers.map((server) => server.close()), ...this.#closing]);
   }
 }

@@ -14,7 +14,7 @@ export interface Runtime {
   readonly logger: Logger;
   /** Without one, catalogs are not cached. */
   readonly store?: Store;
-  /** Where OAuth tokens are kept, and the config that `upkeep login` reads unasked. Without it, none are sent. */
+  /** Where OAuth tokens are kept, and the config that `upkeep login` reads by default. Without it, no token is sent. */
   readonly logins?: { readonly store: Store; readonly defaultConfig: string };
   /** Masked in the output of every server, beside its own secrets. */
   readonly secrets?: readonly string[];

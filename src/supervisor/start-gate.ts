@@ -1,7 +1,7 @@
 import type { Clock, Timer } from "../base/clock.ts";
 
-/** A cold install must not keep the others waiting. */
-const LONGEST_HOLD_MS = 5_000;
+/** A start gives up its slot after this long, so that a cold install does not keep the others waiting. */
+const MAX_SLOT_MS = 5_000;
 
 interface Ticket {
   readonly start: () => void;
@@ -9,19 +9,19 @@ interface Ticket {
   timer?: Timer;
 }
 
-/** Staggers process starts. Servers that keep failing go last and leave a slot free, so they delay no sound one. */
+/** Staggers process starts. Servers that keep failing go last and leave a slot free, so they delay no healthy one. */
 export class StartGate {
   readonly #clock: Clock;
   readonly #slots: number;
   readonly #waiting = new Set<Ticket>();
-  readonly #inside = new Set<Ticket>();
+  readonly #starting = new Set<Ticket>();
 
   constructor(clock: Clock, slots: number) {
     this.#clock = clock;
     this.#slots = slots;
   }
 
-  /** Calls `start` in its turn. Returns the function that gives up the slot, or the place in line. */
+  /** Calls `start` in its turn. Returns the function that gives up the slot, or the position in the queue. */
   enter(failing: boolean, start: () => void): () => void {
     const ticket: Ticket = { start, failing };
     this.#waiting.add(ticket);
@@ -32,24 +32,24 @@ export class StartGate {
   #leave(ticket: Ticket): void {
     ticket.timer?.cancel();
     this.#waiting.delete(ticket);
-    if (this.#inside.delete(ticket)) this.#admit();
+    if (this.#starting.delete(ticket)) this.#admit();
   }
 
   #admit(): void {
     for (let ticket = this.#next(); ticket; ticket = this.#next()) {
       const admitted = ticket;
       this.#waiting.delete(admitted);
-      this.#inside.add(admitted);
-      admitted.timer = this.#clock.after(LONGEST_HOLD_MS, () => this.#leave(admitted));
+      this.#starting.add(admitted);
+      admitted.timer = this.#clock.after(MAX_SLOT_MS, () => this.#leave(admitted));
       admitted.start();
     }
   }
 
   #next(): Ticket | undefined {
-    if (this.#inside.size >= this.#slots) return undefined;
+    if (this.#starting.size >= this.#slots) return undefined;
     const waiting = [...this.#waiting];
-    const failingInside = [...this.#inside].filter(({ failing }) => failing).length;
-    const roomForFailing = failingInside < Math.max(this.#slots - 1, 1);
+    const failingStarts = [...this.#starting].filter(({ failing }) => failing).length;
+    const roomForFailing = failingStarts < Math.max(this.#slots - 1, 1);
     return waiting.find(({ failing }) => !failing) ?? (roomForFailing ? waiting[0] : undefined);
   }
 }

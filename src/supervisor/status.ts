@@ -7,10 +7,10 @@ export interface InstanceStatus {
   state: StateName;
   since: string;
   epoch: number;
-  /** While it is ready. */
+  /** Present while the instance is ready. */
   protocolVersion?: string;
   pid?: number;
-  /** In a row. */
+  /** Failures in a row. */
   failures: number;
   /** The next attempt, or the end of a Retry-After. */
   retryAt?: string;
@@ -27,7 +27,7 @@ export interface CatalogStatus {
   templates?: number;
   /** With `pin: true`, the tools that wait for `upkeep approve`. */
   held?: string[];
-  /** Entries that were set aside, and listings that failed or ended early. */
+  /** Entries that were skipped, and listings that failed or ended early. */
   problems: string[];
 }
 

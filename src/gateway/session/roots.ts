@@ -4,8 +4,8 @@ import { Body } from "../../protocol/body.ts";
 import { decodeObject, detached, type Json } from "../../protocol/json.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
 import type { Client, ClientWorkspace, ServerRequest } from "../../supervisor/client.ts";
+import { takesRoots } from "../../supervisor/server/pool-config.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import { takesRoots } from "../../supervisor/server/workspace-pools.ts";
 import { type Resumable, SuspendedCall, type SuspendedCalls } from "../eras/suspended-calls.ts";
 import type { Exchange } from "../exchange.ts";
 

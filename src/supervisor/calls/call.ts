@@ -8,15 +8,15 @@ export interface CallRequest {
   readonly method: string;
   readonly params: Body;
   readonly caller: Caller;
-  /** Stands in for `callTimeout`, and covers the wait for a connection too. */
+  /** Replaces `callTimeout`, and covers the wait for a connection too. */
   readonly timeout?: number;
-  /** The bytes that it keeps in memory, where its params are slices of more. */
+  /** The bytes that the call keeps in memory, if its params are slices of a larger message. */
   readonly size?: number;
   /** Only the instance with this index knows what the call is about. */
   readonly instance?: number;
   /** A modern server may ask this caller for its own roots, even if it is shared. */
   readonly ownRoots?: boolean;
-  /** It is sent only to a tool that the server then lists as read-only. */
+  /** The call is sent only if the server lists its tool as read-only at that moment. */
   readonly readOnly?: boolean;
   /** The client's own request, where the gateway relays one. */
   readonly received?: Request;
@@ -24,7 +24,7 @@ export interface CallRequest {
 
 /** Where a call is just now: in the queue, in flight, or waiting for a person. */
 export interface CallLocation {
-  /** In flight, the id that the server knows it by. */
+  /** While the call is in flight, the id that the server knows it by. */
   readonly id?: number;
   withdraw(call: Call, reason: string): void;
 }
@@ -32,7 +32,7 @@ export interface CallLocation {
 /** Where a call goes once a connection is done with it. */
 export interface CallOutcomes {
   answered(call: Call, answer: ResponseBody): void;
-  /** Back to the queue, to be sent again. */
+  /** The call goes back to the queue, to be sent again. */
   returned(call: Call): void;
   failed(call: Call, cause: Cause, fault?: Fault): void;
   cancelled(call: Call): void;
@@ -41,7 +41,7 @@ export interface CallOutcomes {
 /** `error`: the server answered with a JSON-RPC error or `isError`. `failed`: upkeep could not complete the call. */
 export type Outcome = "ok" | "error" | "failed" | "cancelled";
 
-/** A call's spans. It ends with an answer, a cause, or neither if it was cancelled. */
+/** A call's spans. A call ends with an answer, with a cause, or with neither if it was cancelled. */
 export interface CallTrace {
   sent(id: number | undefined, protocolVersion: string | undefined): void;
   end(call: Call, answer: ResponseBody | undefined, cause: Cause | undefined): void;
@@ -62,15 +62,15 @@ export class Call {
   /** When its own `timeout`, if it has one, began. Progress and a person's answers renew it. */
   renewedAt: number;
   rounds = 0;
-  /** The instance that it must go to, if any. */
+  /** The index of the instance that the call must go to, if any. */
   pinnedTo: number | undefined;
-  /** The instance that it last went to. */
+  /** The index of the instance that the call last went to. */
   sentTo: number | undefined;
   location: CallLocation | undefined;
   done = false;
-  /** Means something only once it is done. */
+  /** Valid only once the call is done. */
   outcome: Outcome = "cancelled";
-  /** What has kept a fault of its server from failing it so far. */
+  /** How the call has survived a fault of its server so far, if it met one. */
   savedBy: "waiting" | "replay" | undefined;
   trace: CallTrace | undefined;
 
@@ -84,17 +84,17 @@ export class Call {
     this.waitLeft = waitTimeout;
   }
 
-  /** When it runs out of time, wherever it is. */
+  /** When the call runs out of time, whether it is queued or in flight. */
   get dueAt(): number {
     return Math.min(this.renewedAt + (this.request.timeout ?? Infinity), this.endsAt);
   }
 
-  /** The tool that it calls, if it calls one. */
+  /** The name of the tool, for a `tools/call`. */
   get tool(): string | undefined {
     return this.request.method === "tools/call" ? this.params.string("name") : undefined;
   }
 
-  /** How much longer it may wait for a connection or a slot. */
+  /** How much longer the call may wait for a connection or a slot. */
   waitAllowed(now: number): number {
     return Math.min(this.waitLeft, this.dueAt - now);
   }

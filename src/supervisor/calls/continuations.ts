@@ -1,4 +1,4 @@
-// Two instances may hand out the same `requestState`. A mark in front of it takes the sequel back to the right one.
+// Two instances may hand out the same `requestState`. A mark in front of it takes the continuation back to the right one.
 import type { Body } from "../../protocol/body.ts";
 import { encode } from "../../protocol/json.ts";
 
@@ -9,7 +9,7 @@ export function markState(result: Body, instance: number): Body {
   return state === undefined ? result : result.with({ requestState: encode(`upkeep-instance-${instance}:${state}`) });
 }
 
-/** The instance that a sequel belongs to, and the params as that expects them. Undefined if there is no mark. */
+/** The instance that a continuation belongs to, and the params as that instance expects them. Undefined if there is no mark. */
 export function unmarkState(params: Body): { instance: number; params: Body } | undefined {
   const state = params.string("requestState");
   const mark = state === undefined ? null : MARK.exec(state);

@@ -25,7 +25,7 @@ export function bestOf(instances: readonly Instance[]): Instance {
   return instances.reduce((best, each) => (isBetter(each.state, best.state) ? each : best));
 }
 
-/** Sees each call of one pool through: admits it, picks its instance, and settles it exactly once. */
+/** Admits each call of one pool, picks its instance, and settles it exactly once. */
 export class Dispatcher implements CallOutcomes {
   /** When the last call ended. */
   lastUsedAt = -Infinity;
@@ -74,7 +74,7 @@ export class Dispatcher implements CallOutcomes {
       });
       return call;
     }
-    if (this.#marksStates()) this.#pinSequel(call);
+    if (this.#marksStates()) this.#pinContinuation(call);
     for (const instance of this.#instances) if (!instance.ready) instance.handle({ type: "demand" });
     // A caller that makes its next call from inside an answer must not take the slot that others have waited for.
     if (this.#queue.size > 0 && typeof this.#choose(call, Infinity, now) === "object") this.#queue.reviewFirst();
@@ -82,7 +82,7 @@ export class Dispatcher implements CallOutcomes {
     return call;
   }
 
-  /** The failure for something that is turned away unsent: for `fault`, or else for the state that the pool is in. */
+  /** The failure for a call that is refused unsent, because of `fault` or else of the pool's state. */
   explain(fault?: Fault): Failure {
     const { name: server, clock, settings } = this.#context;
     const instance = bestOf(this.#instances);
@@ -173,24 +173,24 @@ export class Dispatcher implements CallOutcomes {
       this.#refuse(call, { kind: "overloaded", message: `${maxQueue} calls are waiting already (maxQueue)` });
     } else {
       this.#queue.add(call, now);
-      this.#watchHolds(now);
+      this.#reviewAfterThrottle(now);
     }
   }
 
   #review(call: Call, waitLeft: number, now: number): (() => void) | undefined {
     // Another instance may have given the same task id or state to another client.
     if ((call.pinnedTo ?? 0) >= this.#instances.length) return () => this.#refuse(call, REMOVED);
-    // What is sent with no time left would be cancelled at once, and might run all the same.
+    // A call that is sent with no time left would be cancelled at once, and might run all the same.
     const choice = call.dueAt > now ? this.#choose(call, waitLeft, now) : "fail";
     if (typeof choice === "object") return () => this.#send(call, choice);
-    if (choice === "fail" || waitLeft <= 0) return () => this.#turnAway(call, now);
+    if (choice === "fail" || waitLeft <= 0) return () => this.#refuseUnavailable(call, now);
     if (isExplainedByCause(bestOf(this.#candidates(call)).state, now)) call.savedBy ??= "waiting";
-    this.#watchHolds(now);
+    this.#reviewAfterThrottle(now);
     return undefined;
   }
 
-  /** The end of a Retry-After is no event of the machine's. */
-  #watchHolds(now: number): void {
+  /** The machine has no event for the end of a Retry-After, so the queue needs a timer for it. */
+  #reviewAfterThrottle(now: number): void {
     for (const { state } of this.#instances) if (state.throttledUntil > now) this.#queue.reviewBy(state.throttledUntil);
   }
 
@@ -204,19 +204,19 @@ export class Dispatcher implements CallOutcomes {
     let choice: Instance | "wait" | "fail" = "fail";
     let lightest = this.#context.settings.maxConcurrent;
     for (const instance of this.#candidates(call)) {
-      const verdict = admission(instance.state, now, waitLeft);
+      const action = admission(instance.state, now, waitLeft);
       const load = instance.inFlight;
-      if (verdict === "send" && load < lightest) {
+      if (action === "send" && load < lightest) {
         choice = instance;
         lightest = load;
-      } else if (verdict !== "fail" && choice === "fail") {
+      } else if (action !== "fail" && choice === "fail") {
         choice = "wait";
       }
     }
     return choice;
   }
 
-  /** Only here does a call take an epoch, so one that waited through a reconnect is charged to the new connection. */
+  /** A call is bound to a connection only here, so one that waited through a reconnect belongs to the new one. */
   #send(call: Call, instance: Instance): void {
     const { catalog } = this.#context;
     const { readOnly = false } = call.request;
@@ -232,7 +232,7 @@ export class Dispatcher implements CallOutcomes {
     call.trace?.sent(call.location?.id, instance.ready?.identity?.protocolVersion);
   }
 
-  #turnAway(call: Call, now: number): void {
+  #refuseUnavailable(call: Call, now: number): void {
     const { waitTimeout, maxCallTime } = this.#context.settings;
     if (call.endsAt <= now) {
       this.#refuse(call, timeoutFault("The call did not end", "maxCallTime", maxCallTime));
@@ -267,10 +267,10 @@ export class Dispatcher implements CallOutcomes {
     return this.#hasHadSeveral;
   }
 
-  #pinSequel(call: Call): void {
-    const sequel = unmarkState(call.params);
-    if (!sequel) return;
-    call.params = sequel.params;
-    call.pinnedTo ??= sequel.instance;
+  #pinContinuation(call: Call): void {
+    const continuation = unmarkState(call.params);
+    if (!continuation) return;
+    call.params = continuation.params;
+    call.pinnedTo ??= continuation.instance;
   }
 }

@@ -11,7 +11,7 @@ import type { PoolContext } from "../pool/context.ts";
 import type { Call, CallLocation } from "./call.ts";
 
 const MAX_ROUNDS = 100;
-const MAX_QUESTIONS = 64;
+const MAX_INPUT_REQUESTS = 64;
 /** A server that asks for nothing but another try, as when it sheds load, gets a pause that grows by this much. */
 const PAUSE_MS = 25;
 
@@ -35,7 +35,7 @@ function requestsIn(result: Body): { key: string; method: string; params: Body }
   });
 }
 
-/** One round of a modern server's `input_required`, put to the caller as the questions that a legacy server would ask. */
+/** One round of a modern server's `input_required`, put to the caller as the requests that a legacy server would send. */
 export class Round implements CallLocation {
   readonly #call: Call;
   readonly #events: RoundEvents;
@@ -54,10 +54,10 @@ export class Round implements CallLocation {
     const call = this.#call;
     const requests = requestsIn(result);
     const requestState = result.fields.get("requestState");
-    if (++call.rounds > MAX_ROUNDS || requests.length > MAX_QUESTIONS) {
+    if (++call.rounds > MAX_ROUNDS || requests.length > MAX_INPUT_REQUESTS) {
       this.#fail({
         kind: "protocol",
-        message: `The server asked for over ${MAX_ROUNDS} rounds of input, or over ${MAX_QUESTIONS} at once`,
+        message: `The server asked for over ${MAX_ROUNDS} rounds of input, or over ${MAX_INPUT_REQUESTS} at once`,
       });
       return;
     }
@@ -69,19 +69,19 @@ export class Round implements CallLocation {
       this.#fail(timeoutFault("The client did not answer the server", "maxCallTime", settings.maxCallTime)),
     );
     for (const { key, method, params } of requests) {
-      const question: ServerRequest = {
+      const request: ServerRequest = {
         server,
         instance: call.sentTo,
         method,
         params,
-        answer: (answer) => this.#take(question, key, answer, requestState),
+        answer: (answer) => this.#take(request, key, answer, requestState),
       };
-      this.#open.add(question);
+      this.#open.add(request);
     }
-    for (const question of this.#open) {
-      const answer = ownAnswer(context, question.method);
-      if (answer) question.answer(answer);
-      else call.request.caller.asked(question);
+    for (const request of this.#open) {
+      const answer = ownAnswer(context, request.method);
+      if (answer) request.answer(answer);
+      else call.request.caller.asked(request);
     }
   }
 
@@ -90,14 +90,14 @@ export class Round implements CallLocation {
     this.#call.location = undefined;
     const open = [...this.#open];
     this.#open.clear();
-    for (const question of open) question.onWithdrawn?.();
+    for (const request of open) request.onWithdrawn?.();
   }
 
-  #take(question: ServerRequest, key: string, { result, error }: ResponseBody, requestState: Json | undefined): void {
-    if (!this.#open.delete(question)) return;
+  #take(request: ServerRequest, key: string, { result, error }: ResponseBody, requestState: Json | undefined): void {
+    if (!this.#open.delete(request)) return;
     if (!result) {
-      // The modern era has no way to tell a server that a question failed.
-      const message = `The server needs ${question.method}, which the client refused: ${readError(error).message}`;
+      // The modern era has no way to tell a server that the client refused an input.
+      const message = `The server needs ${request.method}, which the client refused: ${readError(error).message}`;
       this.#fail({ kind: "protocol", message, hint: "Use a client that can answer it." });
       return;
     }

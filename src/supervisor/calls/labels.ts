@@ -15,7 +15,7 @@ const METHODS = [
 /** OpenTelemetry's word for a value outside a known set. */
 const OTHER_METHOD = "_OTHER";
 
-/** Our own string, which unlike the client's keeps no message in memory. */
+/** Returns upkeep's own copy of the string, since the client's is a slice that keeps its whole message in memory. */
 export function knownMethod(request: CallRequest): string {
   for (const method of METHODS) if (method === request.method) return method;
   return OTHER_METHOD;

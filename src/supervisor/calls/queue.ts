@@ -11,49 +11,49 @@ export interface QueueEvents {
 export class Queue implements CallLocation {
   readonly #clock: Clock;
   readonly #events: QueueEvents;
-  readonly #alarm: DeadlineTimer;
-  /** Since when each call has waited here. Those that have been sent before go first. */
-  readonly #lines = [new Map<Call, number>(), new Map<Call, number>()] as const;
+  readonly #timer: DeadlineTimer;
+  /** Each call with the time since when it has waited. The first lane is for calls that have been sent before. */
+  readonly #lanes = [new Map<Call, number>(), new Map<Call, number>()] as const;
 
   constructor(clock: Clock, events: QueueEvents) {
     this.#clock = clock;
     this.#events = events;
-    this.#alarm = new DeadlineTimer(clock, () => this.reviewAll());
+    this.#timer = new DeadlineTimer(clock, () => this.reviewAll());
   }
 
   get size(): number {
-    return this.#lines[0].size + this.#lines[1].size;
+    return this.#lanes[0].size + this.#lanes[1].size;
   }
 
   add(call: Call, now: number): void {
     call.location = this;
-    this.#lines[call.sentTo === undefined ? 1 : 0].set(call, now);
-    this.#alarm.scheduleBy(now + call.waitAllowed(now));
+    this.#lanes[call.sentTo === undefined ? 1 : 0].set(call, now);
+    this.#timer.scheduleBy(now + call.waitAllowed(now));
   }
 
   withdraw(call: Call): void {
-    for (const line of this.#lines) line.delete(call);
+    for (const lane of this.#lanes) lane.delete(call);
     call.location = undefined;
-    if (this.size === 0) this.#alarm.clear();
+    if (this.size === 0) this.#timer.clear();
   }
 
-  /** Something will change by then that no event announces. */
+  /** Reviews the calls by that time, for a change that no event announces. */
   reviewBy(at: number): void {
-    if (this.size > 0) this.#alarm.scheduleBy(at);
+    if (this.size > 0) this.#timer.scheduleBy(at);
   }
 
   reviewAll(): void {
     this.#review(false);
   }
 
-  /** For when a slot is free: once one call finds none, those behind it won't either. */
+  /** Called when a slot comes free. It stops at the first call that finds none, since later ones won't either. */
   reviewFirst(): void {
     if (this.size > 0) this.#review(true);
   }
 
   #review(stopAtFirst: boolean): void {
-    for (const line of this.#lines) {
-      for (const [call, since] of line) {
+    for (const lane of this.#lanes) {
+      for (const [call, since] of lane) {
         const deadline = since + call.waitAllowed(since);
         const now = this.#clock.now();
         const proceed = this.#events.review(call, deadline - now, now);
@@ -64,7 +64,7 @@ export class Queue implements CallLocation {
         } else if (stopAtFirst && call.pinnedTo === undefined) {
           return;
         } else {
-          this.#alarm.scheduleBy(deadline);
+          this.#timer.scheduleBy(deadline);
         }
       }
     }

@@ -34,7 +34,7 @@ export function traceCall(call: Call, context: PoolContext): CallTrace | undefin
   return loaded === "missing" ? undefined : new Spans(loaded, call, context);
 }
 
-/** Not `import()`, which would miss the first calls and lose their ambient context. */
+/** It loads synchronously, since `import()` would miss the first calls and lose their ambient context. */
 function loadApi({ runtime }: PoolContext): Api | "missing" {
   try {
     return createRequire(import.meta.url)("@opentelemetry/api");
@@ -61,7 +61,7 @@ class Spans implements CallTrace {
     this.#api = api;
     this.#context = context;
     this.#wasListed = listedName(call.request, context.catalog) !== undefined;
-    // What is ambient in the gateway is the transport's, which may carry many clients' requests.
+    // In the gateway the ambient context is the transport's, which may carry many clients' requests.
     let parent = propagation.extract(received ? ROOT_CONTEXT : otelContext.active(), call.params.meta, FROM_META);
     if (received) {
       const { name, attributes } = this.#describe(call, received.params);

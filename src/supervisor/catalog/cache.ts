@@ -31,7 +31,8 @@ export class CatalogCache {
     this.#context = context;
     this.#store = store;
     // What a server lists depends on how it is started, as whom, and on what its client can do.
-    const { name, launch, definition } = context;
+    const { name } = context;
+    const { launch, definition } = context.config;
     const origin = launch.kind === "command" ? [launch.command, launch.args, launch.env, launch.cwd] : launch;
     this.#key = digest([name, origin, connectionProfile(context).capabilities]);
     this.#entryKey = definition && digest([name, definition]);

@@ -4,7 +4,7 @@ import { isTransportMismatch, rank } from "../../lifecycle/failure-class.ts";
 import { type Era, MODERN_VERSION } from "../../protocol/eras.ts";
 import type { TransportName } from "../../transports/name.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
-import type { PoolContext, ServerContext } from "../pool/context.ts";
+import type { PoolContext } from "../pool/context.ts";
 import { loadTransports, type Open } from "../runtime.ts";
 import { Handshake, type Identity } from "./handshake.ts";
 import type { RpcClient } from "./rpc.ts";
@@ -25,7 +25,7 @@ interface Plan {
 }
 
 /** The transport that a server is tried on first. */
-export function transportOf({ launch, traits }: ServerContext): TransportName | undefined {
+export function transportOf({ launch, traits }: PoolContext): TransportName | undefined {
   if (launch.kind === "broken") return undefined;
   return launch.kind === "command" ? "stdio" : (launch.transport ?? (traits.sse ? "sse" : "http"));
 }

@@ -4,7 +4,7 @@ import type { Budget, Cause, Fault, Phase } from "../../lifecycle/cause.ts";
 import { hintFor } from "../../lifecycle/hints.ts";
 import type { PoolContext } from "./context.ts";
 
-/** The one way from a fault to a cause, so that no secret gets past it. */
+/** Every cause is made here, so that secrets are masked in one place. */
 export function toCause(context: PoolContext, fault: Fault, phase: Phase, epoch: number, previous?: Cause): Cause {
   const { error: _, message, hint, ...details } = fault;
   const { redact } = context;

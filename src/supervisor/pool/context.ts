@@ -1,60 +1,144 @@
 import type { Clock } from "../../base/clock.ts";
+import type { Quota } from "../../base/quota.ts";
 import type { Redact } from "../../base/redact.ts";
 import type { Launch, Settings } from "../../config/settings.ts";
-import type { ProbeStyle } from "../../lifecycle/probes.ts";
+import { FIRST_STYLE, type ProbeStyle } from "../../lifecycle/probes.ts";
 import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Catalog } from "../catalog/catalog.ts";
+import { Catalog } from "../catalog/catalog.ts";
 import type { Client, ServerNotification } from "../client.ts";
 import type { Runtime } from "../runtime.ts";
-import type { PoolCredentials } from "../server/credentials.ts";
+import { PoolCredentials } from "../server/credentials.ts";
 import type { ServerLog } from "../server/log.ts";
 import type { StartGate } from "../start-gate.ts";
+import type { EffectQueue } from "./effect-queue.ts";
 
-/** What a server has shown of itself, kept from one connection to the next. */
+/** What a server has shown of itself. It is kept from one connection to the next. */
 export interface LearnedTraits {
   era?: Era;
-  /** Its URL answered only the older HTTP+SSE. */
+  /** The server's URL answered only the older HTTP+SSE transport. */
   sse?: boolean;
   probe: ProbeStyle;
 }
 
-/** A config entry, as it reads for one pool. A reload replaces these, so read them from the site at each use. */
+/** A config entry with its variables filled in for one pool. */
 export interface ResolvedConfig {
   readonly launch: Launch;
   readonly settings: Settings;
   readonly secrets: readonly string[];
-  /** See `ServerSpec`. */
+  /** Identifies the entry as it was written, before its variables were filled in. */
   readonly definition?: string;
 }
 
 /** The project that a pool serves, under `isolation: "project"`. */
 export interface Project {
   readonly folder: string;
-  /** Its clients' roots, as they gave them. */
+  /** The roots of the project's clients, as they gave them. */
   readonly roots: Json | undefined;
 }
 
-/** What a server gives each of its pools. */
-export interface ServerContext extends ResolvedConfig {
+/** What a server gives each of its pools. None of it changes while the server exists. */
+export interface ServerContext {
   readonly name: string;
-  /** The config file that it is in, if any. */
+  /** The config file that the server is in, if any. */
   readonly file?: string;
+  readonly runtime: Runtime;
+  readonly gate: StartGate;
+  readonly log: ServerLog;
+  readonly quota: Quota;
+  readonly effectQueue: EffectQueue;
+}
+
+export interface PoolOptions {
+  readonly config: ResolvedConfig;
   readonly project?: Project;
+  /** What another pool of the same server has learned already. */
+  readonly traits?: LearnedTraits;
+}
+
+/** The little that a pool's parts need of the pool itself. */
+export interface PoolCallbacks {
+  /** The one client that the pool serves, or undefined if the pool is shared. */
+  owner(): Client | undefined;
+  /** Takes a notification that belongs to no call. */
+  broadcast(notification: ServerNotification): void;
+  /** Someone has logged in to the server. */
+  loggedIn(): void;
+}
+
+/** Secrets from earlier versions of an entry stay masked, since a process that is draining still knows them. */
+const MAX_SECRETS = 1_000;
+
+/**
+ * What the parts of one pool share: services that are fixed, the config that a reload replaces as a whole, and the
+ * traits that connections learn. Read the config at each use, and keep no copy of it.
+ */
+export class PoolContext {
+  readonly name: string;
+  readonly file: string | undefined;
   readonly runtime: Runtime;
   readonly clock: Clock;
   readonly gate: StartGate;
   readonly log: ServerLog;
-  readonly traits: LearnedTraits;
-}
-
-/** What the instances of one pool share. */
-export interface PoolContext extends ServerContext {
-  readonly redact: Redact;
-  readonly login: PoolCredentials;
+  readonly effectQueue: EffectQueue;
+  readonly project: Project | undefined;
   readonly catalog: Catalog;
-  /** The one client that these instances serve; undefined where they are shared. */
-  readonly owner: () => Client | undefined;
-  /** Takes a notification that belongs to no call. */
-  readonly announce: (notice: ServerNotification) => void;
+  readonly login: PoolCredentials;
+  readonly owner: PoolCallbacks["owner"];
+  readonly announce: PoolCallbacks["broadcast"];
+  #config: ResolvedConfig;
+  #traits: LearnedTraits;
+  #secrets: readonly string[] = [];
+  #redact: Redact;
+
+  constructor(server: ServerContext, { config, project, traits }: PoolOptions, callbacks: PoolCallbacks) {
+    this.name = server.name;
+    this.file = server.file;
+    this.runtime = server.runtime;
+    this.clock = server.runtime.clock;
+    this.gate = server.gate;
+    this.log = server.log;
+    this.effectQueue = server.effectQueue;
+    this.project = project;
+    this.catalog = new Catalog(config.settings.tools, config.launch.kind === "url");
+    this.login = new PoolCredentials(this, callbacks.loggedIn);
+    this.owner = callbacks.owner;
+    this.announce = callbacks.broadcast;
+    this.#config = config;
+    this.#traits = traits ?? { probe: FIRST_STYLE };
+    this.#redact = this.#redactorWith(config.secrets);
+  }
+
+  get config(): ResolvedConfig {
+    return this.#config;
+  }
+
+  get launch(): Launch {
+    return this.#config.launch;
+  }
+
+  get settings(): Settings {
+    return this.#config.settings;
+  }
+
+  get traits(): LearnedTraits {
+    return this.#traits;
+  }
+
+  get redact(): Redact {
+    return this.#redact;
+  }
+
+  /** Takes a new config. If the server is now started in another way, what was learned about it no longer holds. */
+  reconfigure(config: ResolvedConfig, launchChanged: boolean): void {
+    this.#config = config;
+    this.#redact = this.#redactorWith(config.secrets);
+    if (launchChanged) this.#traits = { probe: FIRST_STYLE };
+  }
+
+  #redactorWith(secrets: readonly string[]): Redact {
+    const earlier = this.#secrets.filter((secret) => !secrets.includes(secret)).slice(0, MAX_SECRETS);
+    this.#secrets = [...secrets, ...earlier];
+    return this.login.redactor([...this.#secrets, ...(this.runtime.secrets ?? [])]);
+  }
 }

@@ -9,7 +9,7 @@ export class EffectQueue {
   /** Runs the task in its turn, which is now unless another one is running. */
   add(task: () => void): void {
     this.#tasks.push(task);
-    if (!this.#busy) this.#workOff();
+    if (!this.#busy) this.#drain();
   }
 
   /** Runs `steps` now, and the tasks that they add only afterwards, so that no callback comes between them. */
@@ -18,14 +18,14 @@ export class EffectQueue {
     else this.add(steps);
   }
 
-  #workOff(): void {
+  #drain(): void {
     this.#busy = true;
     try {
       while (this.#tasks.length > 0) this.#tasks.shift()?.();
     } finally {
-      // A callback that throws must not strand the tasks behind it.
+      // A callback that throws must not keep the tasks behind it from running.
       this.#busy = false;
-      if (this.#tasks.length > 0) this.#workOff();
+      if (this.#tasks.length > 0) this.#drain();
     }
   }
 }

@@ -15,15 +15,14 @@ import {
 import { Connection } from "../connection/connection.ts";
 import type { InstanceStatus } from "../status.ts";
 import type { PoolContext } from "./context.ts";
-import type { EffectQueue } from "./effect-queue.ts";
 
 export interface InstanceEvents {
-  /** The state has changed, and is stored. `visibly`: so has the status. */
+  /** The state has changed, and is stored. `visibly` is true if the status has changed too. */
   changed(visibly: boolean): void;
   /** There may be room for another call. */
   freed(): void;
-  /** The server has asked for a pause. Reported before any callback runs. */
-  held(hold: Throttle): void;
+  /** The server has answered with Retry-After. This is reported before any other callback runs. */
+  throttled(throttle: Throttle): void;
 }
 
 /** Runs one lifecycle machine: feeds it events, and carries out its effects. */
@@ -31,26 +30,25 @@ export class Instance {
   readonly index: number;
   state: State;
   readonly #context: PoolContext;
-  readonly #effectQueue: EffectQueue;
   readonly #events: InstanceEvents;
-  readonly #alarm: DeadlineTimer;
-  /** The current epoch, and earlier ones whose HTTP responses are still open. */
-  readonly #epochs = new Set<Connection>();
-  /** The last one to be started. While effects are pending, the machine may be ahead of it. */
+  readonly #timer: DeadlineTimer;
+  /** The current connection, and earlier ones whose HTTP responses are still open. */
+  readonly #connections = new Set<Connection>();
+  /** The last connection to be started. While effects are pending, the machine's epoch may be ahead of it. */
   #latest: Connection | undefined;
   #ending: Connection["ending"];
-  #sweeps = 0;
+  /** How many closings are under way. */
+  #closing = 0;
   #since: string;
-  /** Converted once, so that it reads the same every time. */
+  /** The time is converted to ISO 8601 once, so that every status shows the same value. */
   #retryAt: string | undefined;
 
-  constructor(index: number, context: PoolContext, effectQueue: EffectQueue, events: InstanceEvents) {
+  constructor(index: number, context: PoolContext, events: InstanceEvents) {
     this.index = index;
     this.state = initialState(context.settings.enabled);
-    this.#effectQueue = effectQueue;
     this.#context = context;
     this.#events = events;
-    this.#alarm = new DeadlineTimer(context.clock, () => this.handle({ type: "due", epoch: this.state.epoch }));
+    this.#timer = new DeadlineTimer(context.clock, () => this.handle({ type: "due", epoch: this.state.epoch }));
     this.#since = isoTime(context.clock);
   }
 
@@ -70,7 +68,7 @@ export class Instance {
 
   get inFlight(): number {
     let count = 0;
-    for (const epoch of this.#epochs) count += epoch.pendingCalls.size;
+    for (const connection of this.#connections) count += connection.pendingCalls.size;
     return count;
   }
 
@@ -81,7 +79,7 @@ export class Instance {
   get status(): InstanceStatus {
     const { state, retryAt: next } = this;
     const { name } = state.stage;
-    const connection =
+    const transport =
       name === "starting" || name === "ready" || name === "stopping" ? this.#current?.rpc.transport : undefined;
     const protocolVersion = this.ready?.identity?.protocolVersion;
     const failures = failuresAt(state, this.ready?.aliveUntil ?? -Infinity, this.#context.settings);
@@ -93,24 +91,24 @@ export class Instance {
       inFlight: this.inFlight,
     };
     if (protocolVersion) status.protocolVersion = protocolVersion;
-    if (connection?.pid !== undefined) status.pid = connection.pid;
+    if (transport?.pid !== undefined) status.pid = transport.pid;
     if (next) status.retryAt = next;
     return status;
   }
 
   handle(event: Command | Throttle | ConnectionEvent): void {
-    const { clock, settings, log } = this.#context;
+    const { clock, settings, log, effectQueue } = this.#context;
     const now = clock.now();
     const before = this.state;
     const { state, effects } = step(before, { ...event, now }, settings);
     if (state === before) return;
     this.#store(state, now);
-    this.#effectQueue.atomically(() => {
-      this.#effectQueue.add(() => log.stepped(before, state));
-      for (const effect of effects) this.#effectQueue.add(() => this.#perform(effect, state));
-      this.#effectQueue.add(() => this.#events.changed(looksDifferent(before, state, now)));
+    effectQueue.atomically(() => {
+      effectQueue.add(() => log.stepped(before, state));
+      for (const effect of effects) effectQueue.add(() => this.#perform(effect, state));
+      effectQueue.add(() => this.#events.changed(looksDifferent(before, state, now)));
       if (event.type !== "hold" && state.cause && state.throttledUntil > Math.max(before.throttledUntil, now))
-        this.#events.held({ type: "hold", until: state.throttledUntil, cause: state.cause });
+        this.#events.throttled({ type: "hold", until: state.throttledUntil, cause: state.cause });
     });
   }
 
@@ -125,8 +123,8 @@ export class Instance {
     if (state.stage.name !== before.stage.name) this.#since = isoTime(clock, now);
     const next = retryAt(state, now);
     if (next !== undefined && next !== retryAt(before, now)) this.#retryAt = isoTime(clock, next);
-    this.#alarm.clear();
-    this.#alarm.scheduleBy(dueAt(state));
+    this.#timer.clear();
+    this.#timer.scheduleBy(dueAt(state));
   }
 
   #perform(effect: Effect, { epoch, failures }: State): void {
@@ -137,47 +135,48 @@ export class Instance {
         return;
       case "drain":
         latest?.quiesce();
-        this.#noteIfDrained();
+        this.#reportIfDrained();
         return;
       case "discard":
         latest?.quiesce();
-        this.#sweep(latest && !latest.mayLinger ? [latest] : [], false);
+        this.#closeConnections(latest && !latest.mayLinger ? [latest] : [], false);
         return;
       case "close":
-        this.#sweep([...this.#epochs], true);
+        this.#closeConnections([...this.#connections], true);
     }
   }
 
-  #connect(number: number, failing: boolean): void {
-    const epoch: Connection = new Connection(number, this.index, this.#context, {
-      report: (report) => {
-        this.#ending = epoch.ending ?? this.#ending;
-        this.handle(report);
+  #connect(epoch: number, failing: boolean): void {
+    const connection: Connection = new Connection(epoch, this.index, this.#context, {
+      report: (event) => {
+        this.#ending = connection.ending ?? this.#ending;
+        this.handle(event);
       },
       throttledUntil: () => this.state.throttledUntil,
-      freed: () => this.#freed(epoch),
+      freed: () => this.#freed(connection),
     });
-    this.#epochs.add(epoch);
-    this.#latest = epoch;
-    epoch.start(failing);
+    this.#connections.add(connection);
+    this.#latest = connection;
+    connection.start(failing);
   }
 
-  #freed(epoch: Connection): void {
-    if (this.state.stage.name === "stopping") this.#noteIfDrained();
-    else if (epoch.ending && epoch.pendingCalls.size === 0 && this.#epochs.has(epoch)) this.#sweep([epoch], false);
+  #freed(connection: Connection): void {
+    if (this.state.stage.name === "stopping") this.#reportIfDrained();
+    else if (connection.ending && connection.pendingCalls.size === 0 && this.#connections.has(connection))
+      this.#closeConnections([connection], false);
     this.#events.freed();
   }
 
-  #noteIfDrained(): void {
+  #reportIfDrained(): void {
     if (this.inFlight === 0) this.handle({ type: "drained", epoch: this.state.epoch });
   }
 
-  /** `swept` is reported only when no connection at all is still closing. */
-  #sweep(epochs: readonly Connection[], graceful: boolean): void {
-    this.#sweeps++;
-    const open = epochs.filter((epoch) => this.#epochs.delete(epoch));
-    void Promise.all(open.map((epoch) => epoch.close(graceful))).then(() => {
-      if (--this.#sweeps === 0) this.handle({ type: "swept", epoch: this.state.epoch });
+  /** The machine hears of it only when no connection at all is still closing. */
+  #closeConnections(connections: readonly Connection[], graceful: boolean): void {
+    this.#closing++;
+    const open = connections.filter((connection) => this.#connections.delete(connection));
+    void Promise.all(open.map((connection) => connection.close(graceful))).then(() => {
+      if (--this.#closing === 0) this.handle({ type: "swept", epoch: this.state.epoch });
     });
   }
 }

@@ -4,14 +4,15 @@ import type { Connection } from "../connection/connection.ts";
 import type { Topic } from "../connection/notifications.ts";
 import type { Instance } from "./instance.ts";
 
-export type Subscriber = (notice: ServerNotification) => void;
+export type Subscriber = (notification: ServerNotification) => void;
 
 interface Subscription {
   readonly topic: Topic;
   readonly subscribers: Set<Subscriber>;
-  /** The connection that holds it. */
-  epoch?: Connection;
-  placed?: Promise<ResponseBody | undefined>;
+  /** The connection on which the server was asked. */
+  connection?: Connection;
+  /** The server's answer to the latest subscribe request. */
+  answer?: Promise<ResponseBody | undefined>;
 }
 
 const keyOf = ({ kind, id, instance }: Topic) => `${kind} ${instance} ${id}`;
@@ -29,18 +30,18 @@ export class Subscriptions {
     return this.#subscriptions.size;
   }
 
-  /** Resolves to the server's refusal, if it makes one. While the server is down, the wish is kept for its return. */
+  /** Resolves to the server's refusal, if it makes one. While the server is down, the subscription waits for its return. */
   add(topic: Topic, subscriber: Subscriber): Promise<ResponseBody | undefined> {
     const subscription = this.#subscriptions.get(keyOf(topic)) ?? { topic, subscribers: new Set() };
     this.#subscriptions.set(keyOf(topic), subscription);
     subscription.subscribers.add(subscriber);
-    this.#place(subscription);
+    this.#subscribe(subscription);
     return this.refusal(topic, subscriber);
   }
 
   /** Waits for the server to have been told, and drops the subscriber if it refuses. */
   async refusal(topic: Topic, subscriber: Subscriber): Promise<ResponseBody | undefined> {
-    const answer = await this.#subscriptions.get(keyOf(topic))?.placed;
+    const answer = await this.#subscriptions.get(keyOf(topic))?.answer;
     if (!answer?.error) return undefined;
     this.remove(topic, subscriber);
     return answer;
@@ -50,17 +51,17 @@ export class Subscriptions {
     const subscription = this.#subscriptions.get(keyOf(topic));
     if (!subscription?.subscribers.delete(subscriber) || subscription.subscribers.size > 0) return;
     this.#subscriptions.delete(keyOf(topic));
-    subscription.epoch?.notifications.remove(topic);
+    subscription.connection?.notifications.remove(topic);
   }
 
-  /** Gives a new home to those whose connection is gone. */
+  /** Subscribes again, on another connection, wherever the old one is gone. */
   restore(): void {
-    for (const subscription of this.#subscriptions.values()) this.#place(subscription);
+    for (const subscription of this.#subscriptions.values()) this.#subscribe(subscription);
   }
 
-  /** Returns whether the notice is of a kind that goes by subscription. */
-  deliver(notice: ServerNotification): boolean {
-    const { instance, method, params } = notice;
+  /** Returns whether the notification is of a kind that goes by subscription. */
+  deliver(notification: ServerNotification): boolean {
+    const { instance, method, params } = notification;
     if (method !== "notifications/resources/updated" && method !== "notifications/tasks") return false;
     const topic: Topic =
       method === "notifications/tasks"
@@ -69,17 +70,17 @@ export class Subscriptions {
     const subscribers = new Set(
       [...this.#subscriptions.values()].flatMap((each) => (covers(each.topic, topic) ? [...each.subscribers] : [])),
     );
-    for (const subscriber of subscribers) subscriber(notice);
+    for (const subscriber of subscribers) subscriber(notification);
     return true;
   }
 
-  #place(subscription: Subscription): void {
+  #subscribe(subscription: Subscription): void {
     const ready = this.#instances.flatMap(({ ready, index }) =>
       ready && (subscription.topic.instance ?? index) === index ? [ready] : [],
     );
-    if (subscription.epoch && ready.includes(subscription.epoch)) return;
-    subscription.epoch = ready[0];
-    subscription.placed = ready[0]?.notifications.add(subscription.topic);
+    if (subscription.connection && ready.includes(subscription.connection)) return;
+    subscription.connection = ready[0];
+    subscription.answer = ready[0]?.notifications.add(subscription.topic);
   }
 }
 

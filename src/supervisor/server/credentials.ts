@@ -1,69 +1,81 @@
 import type { TokenManager } from "../../auth/oauth/token-manager.ts";
+import type { Clock } from "../../base/clock.ts";
 import { learningRedactor, type Redact, redactor } from "../../base/redact.ts";
 import { loginObstacle } from "../../config/login-obstacle.ts";
-import type { Launch } from "../../config/settings.ts";
+import type { Launch, Settings } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Credentials } from "../../transports/transport.ts";
-import type { PoolContext } from "../pool/context.ts";
+import type { Runtime } from "../runtime.ts";
 import { loginCommand } from "./login-command.ts";
+
+/** What the credentials need of their pool. A reload changes `launch`, `settings` and `redact`. */
+interface CredentialsContext {
+  readonly name: string;
+  readonly file: string | undefined;
+  readonly runtime: Runtime;
+  readonly clock: Clock;
+  readonly launch: Launch;
+  readonly settings: Settings;
+  readonly redact: Redact;
+}
 
 /** One pool's OAuth login, if it can have one. It loads no OAuth code until a URL is connected to. */
 export class PoolCredentials {
-  readonly #context: () => PoolContext;
-  readonly #onNews: () => void;
+  readonly #context: CredentialsContext;
+  readonly #onLogin: () => void;
   readonly #tokens = learningRedactor([]);
-  #current: { readonly launch: Launch; readonly keeper: TokenManager } | undefined;
-  /** Those of earlier readings of the entry, which may have been in the middle of a refresh. */
-  #retired: Promise<unknown> = Promise.resolve();
+  #current: { readonly launch: Launch; readonly manager: TokenManager } | undefined;
+  /** Token managers from before a reload, which may be in the middle of a refresh, close in the background. */
+  #closing: Promise<unknown> = Promise.resolve();
 
-  constructor(context: () => PoolContext, onNews: () => void) {
+  constructor(context: CredentialsContext, onLogin: () => void) {
     this.#context = context;
-    this.#onNews = onNews;
+    this.#onLogin = onLogin;
   }
 
-  /** Masks the tokens as they change, and these secrets. */
+  /** Masks the given secrets, and the OAuth tokens as they change. */
   redactor(secrets: readonly string[]): Redact {
     const redact = redactor(secrets);
     return (text, state) => redact(this.#tokens.redact(text, state), state);
   }
 
-  /** For a new connection. */
+  /** The credentials for a new connection, if the server can have a login. */
   async credentials(): Promise<Credentials | undefined> {
-    const context = this.#context();
+    const context = this.#context;
     const { launch, clock, redact, runtime } = context;
-    if (this.#current?.launch !== launch) this.#retire();
+    if (this.#current?.launch !== launch) this.#closeCurrent();
     if (!runtime.logins || launch.kind !== "url" || loginObstacle(launch)) return undefined;
     const { TokenManager } = await import("../../auth/oauth/token-manager.ts");
     const { store, defaultConfig } = runtime.logins;
     const oauth = { launch, store, clock, redact, learn: this.#tokens.learn };
-    const keeper =
+    const manager =
       this.#current?.launch === launch
-        ? this.#current.keeper
+        ? this.#current.manager
         : new TokenManager(oauth, loginCommand(context, launch, defaultConfig));
-    if (context.launch === launch) this.#current = { launch, keeper };
-    return keeper;
+    if (context.launch === launch) this.#current = { launch, manager };
+    return manager;
   }
 
   /** A server that refuses even the handshake for want of a scope needs a login, as after a 401. */
   explainStart(fault: Fault): Fault {
-    const challenge = this.#current?.keeper.scopeChallenge;
+    const challenge = this.#current?.manager.scopeChallenge;
     if (fault.kind !== "http" || fault.status !== 403 || challenge === undefined) return fault;
     return { kind: "unauthorized", challenge, message: fault.message, hint: fault.hint };
   }
 
-  /** While a login is awaited, `onNews` is called for each new one. */
+  /** While a login is awaited, `onLogin` is called for each new one. */
   watch(isAwaited: boolean): void {
-    this.#current?.keeper.watch(isAwaited ? this.#onNews : undefined);
+    this.#current?.manager.watch(isAwaited ? this.#onLogin : undefined);
   }
 
   async close(): Promise<void> {
-    this.#retire();
-    await this.#retired;
+    this.#closeCurrent();
+    await this.#closing;
   }
 
-  #retire(): void {
-    const keeper = this.#current?.keeper;
+  #closeCurrent(): void {
+    const manager = this.#current?.manager;
     this.#current = undefined;
-    if (keeper) this.#retired = Promise.all([this.#retired, keeper.close(this.#context().settings.closeTimeout)]);
+    if (manager) this.#closing = Promise.all([this.#closing, manager.close(this.#context.settings.closeTimeout)]);
   }
 }

@@ -14,7 +14,7 @@ export interface LogLine {
   text: string;
 }
 
-/** What a witness may need of the pool that a call went through. */
+/** What an observer may need of the pool that a call went through. */
 export interface CallContext {
   readonly catalog: Catalog;
   readonly redact: Redact;
@@ -22,13 +22,13 @@ export interface CallContext {
 
 /** Hears of every call once it is done, before its caller does. It must be cheap, and must not keep the call. */
 export interface CallObserver {
-  settled(call: Call, scene: CallContext, now: number, cause: Cause | undefined): void;
+  settled(call: Call, context: CallContext, now: number, cause: Cause | undefined): void;
 }
 
 const MAX_LINES = 500;
-/** The same trouble is logged at most this often. */
-const FOLD_MS = 60_000;
-const MAX_FOLDS = 32;
+/** The same warning is logged at most this often. */
+const REPEAT_INTERVAL_MS = 60_000;
+const MAX_TRACKED_WARNINGS = 32;
 
 /** One server's recent output and events, and what of them goes to the log. All text arrives redacted. */
 export class ServerLog {
@@ -43,7 +43,7 @@ export class ServerLog {
   readonly #clock: Clock;
   readonly #logger: Logger;
   #lines: { date: number; source: LogLine["source"]; text: string }[] = [];
-  readonly #folds = new Map<string, { loggedAt: number; repeats: number }>();
+  readonly #recent = new Map<string, { loggedAt: number; repeats: number }>();
 
   constructor(server: string, clock: Clock, logger: Logger) {
     this.#server = server;
@@ -93,17 +93,17 @@ export class ServerLog {
       this.#logger[level](message, { server: this.#server, ...fields, ...(repeats > 0 && { repeats }) });
   }
 
-  /** Undefined while `key` is folded away; otherwise how often it has been since it was last logged. */
+  /** Returns undefined while `key` is suppressed as a repeat. Otherwise, how many repeats were suppressed. */
   #repeats(key: string): number | undefined {
     const now = this.#clock.now();
-    const fold = this.#folds.get(key);
-    if (fold && now - fold.loggedAt < FOLD_MS) {
-      fold.repeats++;
+    const recent = this.#recent.get(key);
+    if (recent && now - recent.loggedAt < REPEAT_INTERVAL_MS) {
+      recent.repeats++;
       return undefined;
     }
-    if (this.#folds.size >= MAX_FOLDS) this.#folds.clear();
-    this.#folds.set(key, { loggedAt: now, repeats: 0 });
-    return fold?.repeats ?? 0;
+    if (this.#recent.size >= MAX_TRACKED_WARNINGS) this.#recent.clear();
+    this.#recent.set(key, { loggedAt: now, repeats: 0 });
+    return recent?.repeats ?? 0;
   }
 
   #keep(source: LogLine["source"], text: string): void {

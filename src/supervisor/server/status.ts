@@ -8,32 +8,33 @@ import type { CatalogStatus, InstanceStatus, ServerStatus } from "../status.ts";
 
 const isBroken = ({ context }: Pool) => context.launch.kind === "broken";
 
-/** Beside the pools of clients and places, the shared one counts only while it runs for someone. */
-export function poolsInUse(shared: Pool, others: readonly Pool[]): readonly Pool[] {
-  const unwanted = shared.isAtRest || shared.isOrderedOff || isBroken(shared) || others.some(({ owner }) => owner);
-  return others.length > 0 && unwanted ? others : [shared, ...others];
+/** Beside the pools of clients and workspaces, the default pool counts only while it runs for someone. */
+export function poolsInUse(defaultPool: Pool, others: readonly Pool[]): readonly Pool[] {
+  const unused =
+    defaultPool.isAtRest || defaultPool.isOrderedOff || isBroken(defaultPool) || others.some(({ owner }) => owner);
+  return others.length > 0 && unused ? others : [defaultPool, ...others];
 }
 
-export function statusOf(shared: Pool, others: readonly Pool[]): ServerStatus {
-  const pools = poolsInUse(shared, others);
-  const { name, log } = shared.context;
+export function statusOf(defaultPool: Pool, others: readonly Pool[]): ServerStatus {
+  const pools = poolsInUse(defaultPool, others);
+  const { name, log } = defaultPool.context;
   const best = bestOf(pools.flatMap(({ instances }) => instances));
-  const leading = pools.find(({ instances }) => instances.includes(best)) ?? shared;
-  // That upkeep's own environment lacks a variable is no fault of a server whose clients bring it.
-  const excused = isBroken(shared) && !pools.includes(shared);
+  const bestPool = pools.find(({ instances }) => instances.includes(best)) ?? defaultPool;
+  // A variable that upkeep's own environment lacks is no fault of a server whose clients bring that variable.
+  const ignoresDefault = isBroken(defaultPool) && !pools.includes(defaultPool);
   const instances = pools.flatMap(instancesOf);
   const status: ServerStatus = {
     name,
     ...best.status,
-    restarts: log.restarts - (excused ? shared.best.state.restarts : 0),
+    restarts: log.restarts - (ignoresDefault ? defaultPool.best.state.restarts : 0),
     inFlight: instances.reduce((sum, { inFlight }) => sum + inFlight, 0),
-    queued: [shared, ...others].reduce((sum, { queued }) => sum + queued, 0),
+    queued: [defaultPool, ...others].reduce((sum, { queued }) => sum + queued, 0),
     noise: log.noise,
     instances,
-    catalog: catalogStatus(leading.owner ? shared : leading),
+    catalog: catalogStatus(bestPool.owner ? defaultPool : bestPool),
   };
-  const transport = transportOf(leading.context);
-  const cause = excused ? latestCause(pools) : log.cause;
+  const transport = transportOf(bestPool.context);
+  const cause = ignoresDefault ? latestCause(pools) : log.cause;
   if (transport) status.transport = transport;
   if (cause) status.cause = cause;
   return status;

@@ -1,0 +1,77 @@
+// The rules for the instances of one pool: when they stop for being idle, how they restart, and what a reload does.
+import type { State } from "./state.ts";
+
+export interface PoolUsage {
+  /** When the last call ended, or an instance last became ready. */
+  readonly lastUsedAt: number;
+  /** The pool has an unfinished call or a subscription. */
+  readonly inUse: boolean;
+  /** The pool is lazy, and was started only to fill its catalog. */
+  readonly onlyToList: boolean;
+}
+
+/** Whether a ready pool stops now for being idle. Otherwise, when to check again; `Infinity` means never. */
+export function checkIdle(usage: PoolUsage, idleTimeout: number | undefined, now: number): "stop" | number {
+  const stopAt = usage.lastUsedAt + (usage.onlyToList ? 0 : (idleTimeout ?? Infinity));
+  if (stopAt > now) return stopAt;
+  return usage.inUse ? now + (idleTimeout ?? Infinity) : "stop";
+}
+
+/** Whether an instance has finished starting or stopping. One whose next attempt is overdue is still starting. */
+export function isSettled({ stage }: State, now: number): boolean {
+  if (stage.name === "backoff") return stage.swept || stage.retryAt > now;
+  return stage.name !== "starting" && stage.name !== "stopping";
+}
+
+export interface SettleRules {
+  readonly drainTimeout: number;
+  readonly closeTimeout: number;
+  readonly startTimeout: number;
+  readonly waitTimeout: number;
+}
+
+/** The longest that an instance may take to settle: a drain, a stop, a wait for its turn, a start and its clean-up. */
+export function settleTimeout({ drainTimeout, closeTimeout, startTimeout, waitTimeout }: SettleRules): number {
+  return drainTimeout + 2 * closeTimeout + startTimeout + waitTimeout;
+}
+
+interface HasState {
+  readonly state: State;
+}
+
+const isReady = ({ state }: HasState) => state.stage.name === "ready";
+
+/**
+ * The steps of a rolling restart. Instances that serve nobody go first, together. The others go one at a time, so
+ * that the rest go on serving.
+ */
+export function restartOrder<T extends HasState>(instances: readonly T[]): T[][] {
+  const notServing = instances.filter((instance) => !isReady(instance));
+  const serving = instances.filter(isReady).map((instance) => [instance]);
+  return notServing.length > 0 ? [notServing, ...serving] : serving;
+}
+
+/** A rolling restart ends at a step that does not come back, so that a broken server does not take down the rest. */
+export function continuesRestart(restarted: readonly HasState[], stoppedMeanwhile: boolean): boolean {
+  return !stoppedMeanwhile && restarted.every(isReady);
+}
+
+export interface ReloadFacts {
+  readonly wasEnabled: boolean;
+  readonly enabled: boolean;
+  /** A setting has changed that a connection reads only as it opens. */
+  readonly launchChanged: boolean;
+  /** Every instance is stopped, or is about to be. */
+  readonly stopped: boolean;
+  /** Every instance is idle, and nothing uses the pool. */
+  readonly idle: boolean;
+  /** The pool's catalog is wanted even before a client uses the pool. */
+  readonly needsCatalog: boolean;
+}
+
+/** What a pool's instances do when their config entry changes. A reload does not undo a person's `stop`. */
+export function commandAfterReload(facts: ReloadFacts): "stop" | "restart" | undefined {
+  if (facts.enabled !== facts.wasEnabled) return facts.enabled ? "restart" : "stop";
+  if (facts.stopped || !facts.launchChanged) return undefined;
+  return facts.idle && !facts.needsCatalog ? undefined : "restart";
+}

@@ -1,0 +1,75 @@
+import { expect, test } from "vitest";
+import { checkIdle, commandAfterReload, continuesRestart, isSettled, restartOrder } from "../../src/lifecycle/pool.ts";
+import { initialState } from "../../src/lifecycle/state.ts";
+
+const inStage = (stage) => ({ ...initialState(true), stage });
+const instance = (id, name) => ({ id, state: inStage({ name }) });
+
+test.each([
+  ["without idleTimeout", {}, undefined, Infinity],
+  ["used too recently", { lastUsedAt: 950 }, 100, 1_050],
+  ["unused for idleTimeout", { lastUsedAt: 900 }, 100, "stop"],
+  ["with a long call", { inUse: true }, 100, 1_100],
+  ["started only to list", { lastUsedAt: 1_000, onlyToList: true }, undefined, "stop"],
+  ["started to list, with a subscription", { onlyToList: true, inUse: true }, undefined, Infinity],
+])("the idle check of a pool %s", (_, usage, idleTimeout, expected) => {
+  expect(checkIdle({ lastUsedAt: 0, inUse: false, onlyToList: false, ...usage }, idleTimeout, 1_000)).toBe(expected);
+});
+
+test.each([
+  [{ name: "starting" }, false],
+  [{ name: "stopping" }, false],
+  [{ name: "backoff", retryAt: 1_000, swept: false }, false],
+  [{ name: "backoff", retryAt: 2_000, swept: false }, true],
+  [{ name: "parked", retryAt: 0, swept: false }, true],
+  [{ name: "ready" }, true],
+  [{ name: "stopped" }, true],
+])("an instance in %j has settled: %s", (stage, expected) => {
+  expect(isSettled(inStage(stage), 1_000)).toBe(expected);
+});
+
+test("a rolling restart begins with all that serve nobody, then takes the others one at a time", () => {
+  const ids = (instances) => restartOrder(instances).map((group) => group.map(({ id }) => id));
+  expect(ids([instance(0, "ready"), instance(1, "parked"), instance(2, "ready"), instance(3, "idle")])).toEqual([
+    [1, 3],
+    [0],
+    [2],
+  ]);
+  expect(ids([instance(0, "ready"), instance(1, "ready")])).toEqual([[0], [1]]);
+});
+
+test.each([
+  [["ready", "ready"], false, true],
+  [["ready", "backoff"], false, false],
+  [["ready"], true, false],
+])(
+  "after a step that ends in %j, stopped meanwhile: %s, a rolling restart goes on: %s",
+  (states, stopped, expected) => {
+    expect(
+      continuesRestart(
+        states.map((name, id) => instance(id, name)),
+        stopped,
+      ),
+    ).toBe(expected);
+  },
+);
+
+test.each([
+  ["only a timeout changes", {}, undefined],
+  ["the command changes", { launchChanged: true }, "restart"],
+  ["the command of a stopped server changes", { launchChanged: true, stopped: true }, undefined],
+  ["the command of an idle pool changes", { launchChanged: true, idle: true }, "restart"],
+  ["an idle pool needs no catalog yet", { launchChanged: true, idle: true, needsCatalog: false }, undefined],
+  ["the entry is disabled", { enabled: false, launchChanged: true }, "stop"],
+  ["the entry is enabled", { wasEnabled: false, stopped: true }, "restart"],
+])("the command after a reload in which %s", (_, facts, expected) => {
+  const usual = {
+    wasEnabled: true,
+    enabled: true,
+    launchChanged: false,
+    stopped: false,
+    idle: false,
+    needsCatalog: true,
+  };
+  expect(commandAfterReload({ ...usual, ...facts })).toBe(expected);
+});
