@@ -1,14 +1,14 @@
 import { matchesGlob } from "../base/glob.ts";
 
-/** Both are globs. Without `tool` it is the whole server: its resources, prompts and logs too. */
+/** Both fields are globs. Without `tool`, the whole server is allowed: its resources, prompts and logs too. */
 export interface Allowance {
   readonly server: string;
   readonly tool?: string;
 }
 
-/** What a token may reach. */
+/** The servers and tools that a token may use. */
 export class Grant {
-  /** Of tools, only those with `readOnlyHint`. */
+  /** Whether the token is limited to tools with `readOnlyHint`. */
   readonly readOnly: boolean;
   readonly #rules: readonly Allowance[];
 
@@ -17,23 +17,23 @@ export class Grant {
     this.#rules = allow;
   }
 
-  /** Whether it may know that the server exists. */
-  reaches(server: string): boolean {
+  /** Whether the token may know that the server exists. */
+  canSee(server: string): boolean {
     return this.#rules.some((rule) => matchesGlob(server, rule.server));
   }
 
-  /** Whether it may read the server's resources and prompts. */
-  reads(server: string): boolean {
+  /** Whether the token may read the server's resources and prompts. */
+  canRead(server: string): boolean {
     return this.#rules.some((rule) => rule.tool === undefined && matchesGlob(server, rule.server));
   }
 
-  /** Whether nothing of the server is withheld, so that what upkeep can't judge may pass too. */
+  /** Whether the token has full access to the server, which includes methods that upkeep doesn't know. */
   isUnlimitedOn(server: string): boolean {
-    return !this.readOnly && this.reads(server);
+    return !this.readOnly && this.canRead(server);
   }
 
-  /** By its name alone: `readOnly` is a further condition. */
-  namesTool(server: string, tool: string): boolean {
+  /** Checks only the tool's name. The caller must also check `readOnly`. */
+  allowsToolName(server: string, tool: string): boolean {
     return this.#rules.some((rule) => matchesGlob(server, rule.server) && matchesGlob(tool, rule.tool ?? "*"));
   }
 }

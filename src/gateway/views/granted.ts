@@ -77,15 +77,15 @@ export class GrantedView extends ForwardingView {
   }
 
   override carries(server: string, method: string): boolean {
-    if (TOOL_NOTICES.has(method)) return this.#grant.reaches(server);
+    if (TOOL_NOTICES.has(method)) return this.#grant.canSee(server);
     // Logs, and whatever else a server says to nobody in particular, may be about any of its tools.
-    return READ_NOTICES.has(method) ? this.#grant.reads(server) : this.#grant.isUnlimitedOn(server);
+    return READ_NOTICES.has(method) ? this.#grant.canRead(server) : this.#grant.isUnlimitedOn(server);
   }
 
   #toolRoute(params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
     const route = this.inner.route("tools/call", params, viewer, era);
     if (!("server" in route)) return route;
-    const granted = this.#grant.namesTool(route.server.name, route.params.string("name") ?? "");
+    const granted = this.#grant.allowsToolName(route.server.name, route.params.string("name") ?? "");
     const allowed = granted && (this.#grant.readOnly ? readOnlyRoute(route, viewer) : route);
     return allowed || unknownName("tool", params.string("name"));
   }

@@ -12,7 +12,7 @@ import { challengeOf, compressionOf, type Head, headerOf, mediaTypeOf, resolveUr
 
 type FaultOptions = Pick<TransportOptions, "clock" | "redact">;
 
-/** The statuses with which a server turns a request away before running it. */
+/** The statuses with which a server rejects a request before running it. */
 const REJECTIONS = new Set([401, 403, 404, 429]);
 /** OpenSSL's codes for bytes that were damaged on their way. */
 const DAMAGED_RECORD = /RECORD|PACKET_LENGTH|WRONG_VERSION_NUMBER/;

@@ -23,8 +23,8 @@ export class TokenScope {
   readonly #exchanges = new Set<Exchange>();
 
   constructor(pass: ActiveToken, gateway: Gateway, sessions: Sessions) {
-    const reached = new Subfleet(gateway.fleet, (server) => pass.grant.reaches(server));
-    const readable = new Subfleet(gateway.fleet, (server) => pass.grant.reads(server));
+    const reached = new Subfleet(gateway.fleet, (server) => pass.grant.canSee(server));
+    const readable = new Subfleet(gateway.fleet, (server) => pass.grant.canRead(server));
     this.pass = pass;
     this.#gateway = gateway;
     this.#sessions = sessions;
@@ -36,9 +36,9 @@ export class TokenScope {
   view(name: string | undefined): View | undefined {
     if (name === undefined) return this.#merged;
     const { grant } = this.pass;
-    const whole = grant.reaches(name) ? this.#gateway.view(name) : undefined;
+    const whole = grant.canSee(name) ? this.#gateway.view(name) : undefined;
     if (!whole) return undefined;
-    const view = this.#singles.get(whole) ?? new GrantedView(this.pass, whole, grant.reads(name) ? whole : undefined);
+    const view = this.#singles.get(whole) ?? new GrantedView(this.pass, whole, grant.canRead(name) ? whole : undefined);
     this.#singles.set(whole, view);
     return view;
   }
