@@ -74,5 +74,5 @@ test("near names are slips, other spellings and parts", () => {
 
 test("widths count columns", () => {
   expect(["日本語", "e\u0301", "❤️", "👩‍💻", "ｶﾅ", "\x1b[31mab\x1b[0m"].map(widthOf)).toEqual([6, 1, 2, 2, 2, 2]);
-  expect(fitted("\x1b[1m日本語です\x1b[0m", 6)).toBe("\x1b[1m日本…\x1b[0m");
+  expect(fitted("\x1b[1m日本語です\x1b[22m", 6)).toBe("\x1b[1m日本…\x1b[22m");
 });

@@ -18,7 +18,6 @@ import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
 import { serveUntilStopped } from "../run.ts";
 import { print, printJson } from "../view/print.ts";
-import { table } from "../view/table.ts";
 
 const IDLE_TIMEOUT_MS = 30 * 60_000;
 const STATUS_LIMIT_MS = 5_000;
@@ -49,7 +48,7 @@ async function status({ json }: { json?: boolean }): Promise<void> {
   }
   const answer = await askStatus(claim);
   if (json) printJson(answer);
-  else print(describe(answer));
+  else print(await describe(answer));
   if (answer.problem) process.exitCode = EXIT.failed;
 }
 
@@ -62,7 +61,9 @@ async function askStatus(claim: Claim): Promise<Status> {
   throw new CommandError(EXIT.noUpkeep, `The daemon (pid ${claim.pid}) did not answer`, hint);
 }
 
-function describe({ state, pid, version, since, clients, servers, config, log, problem }: Status): string {
+async function describe({ state, pid, version, since, clients, servers, config, log, problem }: Status) {
+  // The daemon itself runs from this module, and has no use for the Unicode data that a table loads.
+  const { table } = await import("../view/table.ts");
   const uptime = formatDuration(Math.max(systemClock.date() - Date.parse(since), 0));
   const facts = { state, pid, version, uptime, clients, servers, config, log, problem: problem?.message };
   const rows = Object.entries({ ...facts, hint: problem?.hint }).filter(([, value]) => value !== undefined);

@@ -3,15 +3,28 @@ import { printable } from "../../base/text.ts";
 import { painter } from "../../host/logs/colour.ts";
 import { errorCode } from "../../store/home.ts";
 import { EXIT } from "../exit.ts";
-import { eraseSpinner } from "./spinner.ts";
 
 export const paint = painter(process.stdout);
 
+const ERASE_LINE = "\r\x1b[K";
+
+let hasLiveLine = false;
 let isClosed = false;
 let written: Promise<void> = Promise.resolve();
 
+/** Draws a line of progress on stderr, over the previous one. Any other output erases it first. */
+export function drawLiveLine(line: string): void {
+  process.stderr.write(ERASE_LINE + line);
+  hasLiveLine = true;
+}
+
+export function eraseLiveLine(): void {
+  if (hasLiveLine) process.stderr.write(ERASE_LINE);
+  hasLiveLine = false;
+}
+
 export function print(text: string): void {
-  eraseSpinner();
+  eraseLiveLine();
   if (isClosed) return;
   written = new Promise((resolve) => {
     process.stdout.write(`${text}\n`, (error) => {
@@ -39,7 +52,7 @@ export async function readerWantsMore(pauseMs: number): Promise<boolean> {
 
 /** On stderr, for a person. */
 export function remark(text: string): void {
-  eraseSpinner();
+  eraseLiveLine();
   process.stderr.write(`${printable(text)}\n`);
 }
 

@@ -1,21 +1,13 @@
 import { formatDuration } from "../../base/text.ts";
 import { painter } from "../../host/logs/colour.ts";
+import { drawLiveLine, eraseLiveLine } from "./print.ts";
 import { fitted } from "./width.ts";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;
-const ERASE_LINE = "\r\x1b[K";
 const paint = painter(process.stderr);
 
 export const canRedraw = (stream: NodeJS.WriteStream): boolean => Boolean(stream.isTTY) && process.env.TERM !== "dumb";
-
-let isDrawn = false;
-
-/** Makes room for other output. The next frame draws the line again. */
-export function eraseSpinner(): void {
-  if (isDrawn) process.stderr.write(ERASE_LINE);
-  isDrawn = false;
-}
 
 /** Shows one live line on a terminal's stderr until `work` settles. `label` is asked at every frame. */
 export async function spinning<T>(label: () => string, work: Promise<T>): Promise<T> {
@@ -27,13 +19,12 @@ export async function spinning<T>(label: () => string, work: Promise<T>): Promis
     const elapsed = seconds > 0 ? paint("dim", ` ${formatDuration(seconds * 1_000)}`) : "";
     const line = `${paint("yellow", FRAMES.charAt(frame++ % FRAMES.length))}${elapsed} ${label()}`;
     // A line that wrapped could not be erased.
-    process.stderr.write(ERASE_LINE + fitted(line, (process.stderr.columns || 80) - 1));
-    isDrawn = true;
+    drawLiveLine(fitted(line, (process.stderr.columns || 80) - 1));
   }, FRAME_MS);
   try {
     return await work;
   } finally {
     clearInterval(timer);
-    eraseSpinner();
+    eraseLiveLine();
   }
 }

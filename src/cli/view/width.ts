@@ -1,38 +1,17 @@
-// Text as a terminal lays it out: a colour takes no column, and a wide character takes two.
-const WIDE =
-  /\p{Emoji_Presentation}|\p{Script=Han}|\ufe0f|[\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\ufe30-\ufe6f\uff01-\uff60\uffe0-\uffe6]/u;
-const INVISIBLE = /^[\p{Cf}\p{Mn}]+$/u;
-const COLOUR = new RegExp(String.raw`(${"\x1b"}\[\d+m)`);
-const PLAIN = /^[ -~]*$/;
-const graphemes = new Intl.Segmenter();
+// Measures text as a terminal lays it out: a colour code takes no column, and a wide character takes two.
+import cliTruncate from "cli-truncate";
+import stringWidth from "string-width";
 
-function* piecesOf(text: string): Generator<readonly [piece: string, width: number]> {
-  for (const part of text.split(COLOUR)) {
-    if (COLOUR.test(part)) yield [part, 0];
-    else
-      for (const { segment } of graphemes.segment(part))
-        yield [segment, INVISIBLE.test(segment) ? 0 : WIDE.test(segment) ? 2 : 1];
-  }
-}
-
-export function widthOf(text: string): number {
-  return PLAIN.test(text) ? text.length : [...piecesOf(text)].reduce((sum, [, width]) => sum + width, 0);
-}
+export const widthOf = (text: string): number => stringWidth(text);
 
 export const padded = (text: string, columns: number): string =>
   text + " ".repeat(Math.max(columns - widthOf(text), 0));
 
-/** Cuts a line to fit, and keeps its colour codes, so that each colour still ends. */
+/** Cuts a line to fit and marks the cut with an ellipsis. A colour that is open at the cut is closed. */
 export function fitted(line: string, columns: number): string {
-  if (widthOf(line) <= columns) return line;
-  let kept = "";
-  let used = 0;
-  for (const [piece, width] of piecesOf(line)) {
-    if (used + width < columns || COLOUR.test(piece)) kept += piece;
-    else if (used < columns) kept += "…";
-    used += width;
-  }
-  return kept;
+  const cut = cliTruncate(line, columns);
+  // cli-truncate 5, the last for Node 20, keeps a wide character that straddles the cut.
+  return widthOf(cut) > columns ? cliTruncate(line, columns - 1) : cut;
 }
 
 /** Breaks lines at spaces. A word that is longer than a line, such as a path, stays whole so that it can be copied. */
