@@ -1,14 +1,17 @@
 // Replaces the command that tsc has built with a bundle of it. Loading its modules one by one took a third of its
-// start time and several megabytes. Lazy imports stay lazy. Of the dependencies, only commander is taken in.
+// start time and several megabytes. Lazy imports stay lazy. Packages stay external, except for `BUNDLED`.
 import { copyFile, rm } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { build } from "rolldown";
+
+/** `wrap` or `attach` needs these at every start. Only the command uses them, so they are devDependencies. */
+const BUNDLED = ["commander", "compare-versions"];
 
 await rm("dist/cli/chunks", { recursive: true, force: true });
 await build({
   input: "src/cli/main.ts",
   platform: "node",
-  external: (id, importer) => importer !== undefined && id !== "commander" && !id.startsWith(".") && !isAbsolute(id),
+  external: (id, importer) => importer !== undefined && !BUNDLED.includes(id) && !id.startsWith(".") && !isAbsolute(id),
   output: {
     dir: "dist/cli",
     chunkFileNames: "chunks/[name].js",
@@ -19,4 +22,4 @@ await build({
     codeSplitting: { groups: [{ name: "core", test: /commands[\\/]wrap\.ts$|stdio[\\/]connection\.ts$/ }] },
   },
 });
-await copyFile("node_modules/commander/LICENSE", "dist/cli/chunks/commander.LICENSE");
+for (const name of BUNDLED) await copyFile(`node_modules/${name}/LICENSE`, `dist/cli/chunks/${name}.LICENSE`);

@@ -1,14 +1,6 @@
-/** Compares two of upkeep's own versions. A pre-release comes before its release. */
-export function isNewer(version: string, than: string): boolean {
-  const [ours, theirs] = [partsOf(version), partsOf(than)];
-  const differing = ours.findIndex((part, index) => part !== theirs[index]);
-  if (differing === -1) return false;
-  const [a = "", b = ""] = [ours[differing], theirs[differing]];
-  const isPrerelease = differing === 3;
-  if (isPrerelease && (a === "" || b === "")) return a === "";
-  // Padded, since `localeCompare` would load 5 MB of collation tables into every `attach`.
-  return padded(a) > padded(b);
-}
+import { compareVersions, validate } from "compare-versions";
 
-const partsOf = (version: string) => /^(\d+)\.(\d+)\.(\d+)-?([^+]*)/.exec(version)?.slice(1) ?? ["0", "0", "0", ""];
-const padded = (part: string) => part.replace(/\d+/g, (digits) => digits.padStart(16, "0"));
+/** Compares two versions of upkeep. A version that can't be parsed is older than any other. */
+export function isNewer(version: string, than: string): boolean {
+  return validate(version) && (!validate(than) || compareVersions(version, than) > 0);
+}
