@@ -1,4 +1,5 @@
 import { createReadStream, readFileSync, statSync } from "node:fs";
+import { createRequire } from "node:module";
 import { formatSize } from "../base/text.ts";
 import { ConfigError } from "./error.ts";
 
@@ -70,9 +71,15 @@ export function decodeText(file: string, bytes: Buffer): TextFile {
   }
 }
 
-/** A config begins with an ASCII character, so a zero byte gives away UTF-16 that has no byte-order mark. */
-function encodingOf([first, second]: Buffer): TextFile["encoding"] {
-  if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";
-  if ((first === 0xfe && second === 0xff) || first === 0) return "utf-16be";
-  return "utf-8";
+type Detectors = Record<"isUTF16LE" | "isUTF16BE", (bytes: Uint8Array) => boolean>;
+
+/**
+ * This library recognises UTF-16 with or without a byte-order mark, and guesses no code page. Its main module would
+ * also load 4 MB of conversion tables, so the detectors are loaded alone, and package.json pins the version.
+ */
+function encodingOf(bytes: Buffer): TextFile["encoding"] {
+  const detectors: Detectors = createRequire(import.meta.url)("encoding-japanese/src/encoding-detect.js");
+  // Only the first character is examined, so that a stray NUL in a UTF-8 file does not count.
+  const first = bytes.subarray(0, 2);
+  return detectors.isUTF16LE(first) ? "utf-16le" : detectors.isUTF16BE(first) ? "utf-16be" : "utf-8";
 }

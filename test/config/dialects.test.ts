@@ -188,3 +188,7 @@ test.each([
   expect(file.text).toBe("é\r\n");
   expect(encodeText(file)).toEqual(bytes);
 });
+
+test.each(["", "A", "A=1\n\0"])("%j is UTF-8, however short it is and whatever follows its first character", (text) => {
+  expect(decodeText("file", Buffer.from(text))).toEqual({ text, encoding: "utf-8", bom: false });
+});
