@@ -1,5 +1,6 @@
-import { type AST, getStaticTOMLValue, ParseError, parseTOML } from "toml-eslint-parser";
+import { type AST, getStaticTOMLValue } from "toml-eslint-parser";
 import type { KeyPath } from "../../config/error.ts";
+import { parseTomlTree } from "../../config/syntax/toml.ts";
 import { bareKey, type FindTable, inline, type Member, type Span, type Table } from "./table.ts";
 
 type Shape = Omit<Table, "comments">;
@@ -9,15 +10,9 @@ const pair = (key: string, value: string) => `${bareKey(key)} = ${value}`;
 const begins = (path: KeyPath, prefix: KeyPath) => prefix.every((key, index) => path[index] === key);
 
 export const findTomlTable: FindTable = (text, path) => {
-  try {
-    const { body, comments } = parseTOML(text, { tomlVersion: "1.1" });
-    const shape = find(body[0], [], path);
-    return shape && { ...shape, comments: comments.map(spanOf) };
-  } catch (error) {
-    // The reader has accepted this text, but its parser keeps no positions.
-    if (error instanceof ParseError) return undefined;
-    throw error;
-  }
+  const { body, comments } = parseTomlTree(text);
+  const shape = find(body[0], [], path);
+  return shape && { ...shape, comments: comments.map(spanOf) };
 };
 
 /** A table may be written under a header, with dotted keys or in braces, and its subtables anywhere in the file. */

@@ -1,63 +1,96 @@
-import { parse, TomlError } from "smol-toml";
+import { type AST, getStaticTOMLValue, ParseError, parseTOML } from "toml-eslint-parser";
 import { ConfigError, formatPath, type KeyPath } from "../error.ts";
-import { type Document, lineFinder, placeOf } from "./document.ts";
+import { type Advice, type Document, placeOf } from "./document.ts";
 
-const KEY_PART = String.raw`[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'`;
-const KEY = String.raw`(?:${KEY_PART})(?:[ \t]*\.[ \t]*(?:${KEY_PART}))*`;
-const HEADER = String.raw`^[ \t]*\[{1,2}[ \t]*(${KEY})[ \t]*\]{1,2}[ \t]*(?=#|$)`;
-const ASSIGNMENT = String.raw`^[ \t]*(${KEY})[ \t]*=`;
-/** Matched only to be stepped over, since it may hold what looks like a key. */
-const TEXT_OR_COMMENT = String.raw`"""(?:[^\\]|\\[^])*?"""|'''[^]*?'''|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*`;
-const TOKEN = new RegExp(`${HEADER}|${ASSIGNMENT}|${TEXT_OR_COMMENT}`, "gm");
-
-const HINTS: readonly (readonly [RegExp, string])[] = [
-  [/escape/, "Put a Windows path in single quotes, or write each \\ as \\\\."],
-  [/redefine|already defined/, "Rename or remove one of the two."],
-  [/string/, "Close the text with a quote on the same line."],
+const DEFAULT_HINT = 'Write key = "value", with text in straight quotes and commas between the items of a list.';
+const ADVICE: readonly (readonly [message: RegExp, Advice])[] = [
+  [/escape|code point/, ["an escape is invalid", "Put a Windows path in single quotes, or write each \\ as \\\\."]],
+  [/multiple times/, ["a key or table is redefined", "Rename or remove one of the two."]],
+  [/Unterminated string/, ["a string never ends", "Close the text with a quote on the same line."]],
 ];
-const USUAL_HINT = 'Write key = "value", with text in straight quotes and commas between the items of a list.';
+/** Matches the start of a table header, or a key up to its equals sign. */
+const STATEMENT_START = /^\s*\[|^[\w\s."'-]+=/;
 
-interface KeyPlace {
-  readonly path: readonly string[];
+interface KeyLine {
+  readonly path: KeyPath;
   readonly line: number;
 }
 
+type Container = Record<string | number, unknown>;
+
+export const parseTomlTree = (text: string): AST.TOMLProgram => parseTOML(text, { tomlVersion: "1.1" });
+
 export function parseToml(file: string, text: string): Document {
-  let places: KeyPlace[] | undefined;
-  const locate = (path: KeyPath) => {
-    places ??= keyPlaces(text);
-    return placeOf(file, lineOf(places, path), path);
-  };
   try {
-    return { value: parse(text, { integersAsBigInt: "asNeeded" }), locate, warnings: [] };
+    const { value, keys } = evaluate(parseTomlTree(text));
+    return { value, locate: (path) => placeOf(file, lineOf(keys, path), path), warnings: [] };
   } catch (error) {
-    if (!(error instanceof TomlError)) throw error;
-    // The lines after the first quote the file.
-    const [problem = ""] = error.message.replace("Invalid TOML document: ", "").split("\n", 1);
-    const near = formatPath(keyPlaces(text).findLast(({ line }) => line <= error.line)?.path ?? []);
-    const hint = HINTS.find(([pattern]) => pattern.test(problem))?.[1] ?? USUAL_HINT;
-    throw new ConfigError(`${file}:${error.line}: this is not TOML (${problem})${near && ` near ${near}`}`, hint);
+    if (!(error instanceof ParseError)) throw error;
+    const { message, lineNumber } = error;
+    const [problem, hint] = ADVICE.find(([pattern]) => pattern.test(message))?.[1] ?? [message, DEFAULT_HINT];
+    const near = formatPath(keyNear(text, lineNumber));
+    throw new ConfigError(`${file}:${lineNumber}: this is not TOML (${problem})${near && ` near ${near}`}`, hint);
   }
 }
 
-/** The parser keeps no positions, so this finds the table headers and the keys that begin a line. */
-function keyPlaces(text: string): KeyPlace[] {
-  const lineAt = lineFinder(text);
-  const places: KeyPlace[] = [];
-  let table: string[] = [];
-  for (const { 1: header, 2: key, index } of text.matchAll(TOKEN)) {
-    if (header) table = partsOf(header);
-    if (header || key) places.push({ path: [...table, ...partsOf(key ?? "")], line: lineAt(index) });
-  }
-  return places;
+/**
+ * Builds the document's value, and lists its keys with their lines. The parser's `getStaticTOMLValue` is used only for
+ * keys: given a table named `__proto__`, it would write to `Object.prototype`.
+ */
+function evaluate(program: AST.TOMLProgram): { value: Container; keys: KeyLine[] } {
+  const root: Container = Object.create(null);
+  const keys: KeyLine[] = [];
+
+  const containerAt = (path: KeyPath, last: string | number | undefined): Container =>
+    path.reduce((parent: Container, key, depth) => {
+      parent[key] ??= typeof (path[depth + 1] ?? last) === "number" ? [] : Object.create(null);
+      return parent[key] as Container;
+    }, root);
+
+  const assign = (path: KeyPath, node: AST.TOMLContentNode) => {
+    const key = path.at(-1) ?? "";
+    const parent = containerAt(path.slice(0, -1), key);
+    if (node.type === "TOMLValue") parent[key] = scalarOf(node);
+    else if (node.type === "TOMLInlineTable") fillTable(path, node.body);
+    else {
+      parent[key] = [];
+      for (const [index, element] of node.elements.entries()) assign([...path, index], element);
+    }
+  };
+
+  const fillTable = (table: KeyPath, body: AST.TOMLTopLevelTable["body"]) => {
+    containerAt(table, undefined);
+    for (const node of body) {
+      const path = node.type === "TOMLTable" ? node.resolvedKey : [...table, ...getStaticTOMLValue(node.key)];
+      keys.push({ path, line: node.loc.start.line });
+      if (node.type === "TOMLTable") fillTable(path, node.body);
+      else assign(path, node.value);
+    }
+  };
+
+  fillTable([], program.body[0].body);
+  return { value: root, keys };
 }
 
-function partsOf(key: string): string[] {
-  return (key.match(new RegExp(KEY_PART, "g")) ?? []).map((part) => part.replace(/^["']|["']$/g, ""));
-}
+/** An integer too large for a number keeps all its digits. */
+const scalarOf = (node: AST.TOMLValue) =>
+  node.kind === "integer" && !Number.isSafeInteger(node.value) ? node.bigint : node.value;
 
-function lineOf(places: readonly KeyPlace[], path: KeyPath): number {
+/** Returns the line of the deepest key of `path` that the file has. */
+function lineOf(keys: readonly KeyLine[], path: KeyPath): number {
   if (path.length === 0) return 1;
-  const found = places.find((place) => path.every((key, depth) => place.path[depth] === key));
-  return found?.line ?? lineOf(places, path.slice(0, -1));
+  const found = keys.find((key) => path.every((step, depth) => key.path[depth] === step));
+  return found?.line ?? lineOf(keys, path.slice(0, -1));
+}
+
+/** A failed parse returns no tree. So the text is cut after the last key before the error, and parsed again. */
+function keyNear(text: string, errorLine: number): KeyPath {
+  const lines = text.split("\n", errorLine);
+  const index = lines.findLastIndex((line) => STATEMENT_START.test(line));
+  const [start = ""] = STATEMENT_START.exec(lines[index] ?? "") ?? [];
+  try {
+    return evaluate(parseTomlTree([...lines.slice(0, index), `${start}0`].join("\n"))).keys.at(-1)?.path ?? [];
+  } catch {
+    return [];
+  }
 }
