@@ -1,5 +1,6 @@
 import { PassThrough, Writable } from "node:stream";
-import { expect, test } from "vitest";
+import { WriteStream } from "node:tty";
+import { afterEach, expect, test, vi } from "vitest";
 import { openLog } from "../../src/host/logs/logger.ts";
 
 test("a JSON line names its level, and lesser levels are left out", async () => {
@@ -22,4 +23,23 @@ test("a log that nobody reads stops growing", async () => {
   const logger = await openLog(stuck, { logFormat: "pretty", logLevel: "info" });
   for (let line = 0; line < 40; line++) logger.info("x".repeat(100_000));
   expect(stuck.writableLength).toBeLessThan(1_200_000);
+});
+
+afterEach(() => void vi.unstubAllEnvs());
+
+test.each([
+  [{}, false, false, false],
+  [{}, true, false, true],
+  [{ FORCE_COLOR: "1" }, false, false, true],
+  [{ FORCE_COLOR: "1" }, false, true, false],
+  [{ FORCE_COLOR: "0" }, true, false, false],
+  [{ NO_COLOR: "1" }, true, false, false],
+  [{ TERM: "dumb" }, true, false, false],
+])("with %j, isTTY %s and plain %s, colour is %s", async (env, isTTY, plain, expected) => {
+  for (const name of ["FORCE_COLOR", "NO_COLOR", "NODE_DISABLE_COLORS", "CI"]) vi.stubEnv(name, undefined);
+  for (const [name, value] of Object.entries({ TERM: "xterm-256color", ...env })) vi.stubEnv(name, value);
+  const stream = Object.assign(new PassThrough(), { isTTY, getColorDepth: WriteStream.prototype.getColorDepth });
+  const logger = await openLog(stream, { logFormat: "pretty", logLevel: "info", plain });
+  logger.warn("exited");
+  expect(String(stream.read()).includes("\x1b[33mwarn")).toBe(expected);
 });

@@ -1,10 +1,12 @@
-const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33 };
+import { styleText } from "node:util";
 
-export type Colour = keyof typeof CODES;
+export type Colour = "bold" | "dim" | "red" | "green" | "yellow";
 export type Paint = (colour: Colour, text: string) => string;
 
-/** Colours text on a terminal, and leaves it alone anywhere else. */
-export function painter(stream: { readonly isTTY?: boolean }): Paint {
-  const isWanted = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
-  return isWanted ? (colour, text) => `\x1b[${CODES[colour]}m${text}\x1b[0m` : (_, text) => text;
+/**
+ * Node decides whether the stream gets colour, from `isTTY`, FORCE_COLOR, NO_COLOR, NODE_DISABLE_COLORS and TERM.
+ * Node 20 skips that check when it is given a list of styles, so each call takes one.
+ */
+export function painter(stream: NodeJS.WritableStream): Paint {
+  return (colour, text) => styleText(colour, text, { stream });
 }

@@ -13,20 +13,23 @@ type Write = (line: string) => void;
 export interface LogOptions {
   readonly logFormat: (typeof LOG_FORMATS)[number];
   readonly logLevel: Level;
+  /** Leaves colour out even with FORCE_COLOR, as a log file needs. */
+  readonly plain?: boolean;
 }
 
 /** Lines are dropped past this, as some clients never read a server's stderr. */
 const MAX_UNREAD_BYTES = 2 ** 20;
 const COLOURS: Record<Level, Colour> = { debug: "dim", info: "green", warn: "yellow", error: "red" };
 
-export async function openLog(stream: Writable & { isTTY?: boolean }, options: LogOptions): Promise<Logger> {
+export async function openLog(stream: Writable, options: LogOptions): Promise<Logger> {
   // Losing the log is no reason to stop serving.
   stream.on("error", () => {});
   const write: Write = (line) => {
     if (stream.writable && stream.writableLength < MAX_UNREAD_BYTES) stream.write(line);
   };
-  const { logFormat, logLevel } = options;
-  const sink = logFormat === "json" ? await jsonSink(write) : prettySink(write, painter(stream));
+  const { logFormat, logLevel, plain } = options;
+  const paint: Paint = plain ? (_, text) => text : painter(stream);
+  const sink = logFormat === "json" ? await jsonSink(write) : prettySink(write, paint);
   const at = (level: Level) =>
     LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)
       ? () => {}
