@@ -8,7 +8,9 @@ test("a JSON line names its level, and lesser levels are left out", async () => 
   const logger = await openLog(stream, { logFormat: "json", logLevel: "info" });
   logger.debug("hidden");
   logger.warn("exited", { server: "a" });
-  expect(JSON.parse(stream.read())).toMatchObject({ level: "warn", msg: "exited", server: "a" });
+  const line = String(stream.read());
+  expect(JSON.parse(line)).toMatchObject({ level: "warn", msg: "exited", server: "a" });
+  expect(line).toMatch(/^\{"level":"warn","time":"\d{4}-[\d-]+T[\d:.]+Z","server":"a","msg":"exited"\}\n$/);
 });
 
 test("a server's text can't steer the terminal or forge a line", async () => {

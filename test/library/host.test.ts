@@ -39,7 +39,7 @@ test("importing the root loads no CLI, web or OAuth code, and prints nothing", a
   expect(await runNode(folder, "main.mjs")).toEqual(QUIET);
   const loaded = readFileSync(join(folder, "loaded.txt"), "utf8").split("\n");
   const heavy =
-    /\/dist\/(cli|admin|auth|host|web)\/|^node:https?$|node_modules\/(commander|pino|@?hono|undici|@modelcontextprotocol)\//;
+    /\/dist\/(cli|admin|auth|host|web)\/|^node:https?$|node_modules\/(commander|@?hono|undici|@modelcontextprotocol)\//;
   expect(loaded).toContainEqual(expect.stringMatching(/dist\/supervisor\/fleet\.js$/));
   expect(loaded.filter((url) => heavy.test(url))).toEqual([]);
 });

@@ -29,7 +29,7 @@ export async function openLog(stream: Writable, options: LogOptions): Promise<Lo
   };
   const { logFormat, logLevel, plain } = options;
   const paint: Paint = plain ? (_, text) => text : painter(stream);
-  const sink = logFormat === "json" ? await jsonSink(write) : prettySink(write, paint);
+  const sink = logFormat === "json" ? jsonSink(write) : prettySink(write, paint);
   const at = (level: Level) =>
     LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)
       ? () => {}
@@ -39,11 +39,8 @@ export async function openLog(stream: Writable, options: LogOptions): Promise<Lo
 
 type Sink = (level: Level, message: string, fields: LogFields) => void;
 
-async function jsonSink(write: Write): Promise<Sink> {
-  const { default: pino } = await import("pino");
-  const formatters = { level: (level: string) => ({ level }) };
-  const log = pino({ level: "debug", base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters }, { write });
-  return (level, message, fields) => log[level](fields, message);
+function jsonSink(write: Write): Sink {
+  return (level, msg, fields) => write(`${JSON.stringify({ level, time: new Date(), ...fields, msg })}\n`);
 }
 
 /** Shows the server, the message and the hint. The other fields are for machines, bar those of upkeep's own faults. */
