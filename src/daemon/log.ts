@@ -1,18 +1,22 @@
 import { appendFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Writable } from "node:stream";
-import { FULL_FILE_BYTES } from "../host/logs/files.ts";
+import { FULL_FILE_BYTES, rotate } from "../host/logs/files.ts";
 import { PRIVATE_FILE } from "../store/home.ts";
 
 export const daemonLogFile = (home: string): string => join(home, "daemon.log");
 
-/** Dates each entry, and keeps one full file before the current one. Written at once, so that a crash's last words are. */
+/**
+ * Prefixes each entry with the date. Writes are synchronous, so that the last lines before a crash reach the file.
+ * Messages name `daemon.log`, so that is always the current file, and a full one moves to `logs/daemon`.
+ */
 export function daemonLogStream(home: string): Writable {
   const file = daemonLogFile(home);
   return new Writable({
     write(entry: Buffer, _, done) {
       try {
-        if ((statSync(file, { throwIfNoEntry: false })?.size ?? 0) >= FULL_FILE_BYTES) renameSync(file, `${file}.1`);
+        const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
+        if (size >= FULL_FILE_BYTES) renameSync(file, rotate(join(home, "logs", "daemon")));
         appendFileSync(file, `${localDate(new Date())} ${entry}`, { mode: PRIVATE_FILE });
       } catch {
         // A full or read-only disk is no reason to stop serving.

@@ -114,9 +114,11 @@ test("it leaves when it is unused, and when its home is deleted", async () => {
 test("its log is capped", () => {
   const home = scratchFolder();
   const log = daemonLogStream(home);
-  for (let count = 0; count < 50; count++) log.write(`${"a".repeat(100_000)}\n`);
-  expect(readdirSync(home)).toEqual(["daemon.log", "daemon.log.1"]);
-  for (const name of readdirSync(home)) expect(statSync(join(home, name)).size).toBeLessThan(1_200_000);
+  for (let count = 0; count < 70; count++) log.write(`${"a".repeat(100_000)}\n`);
+  const full = readdirSync(join(home, "logs/daemon"));
+  expect(full).toEqual(["3.log", "4.log", "5.log", "6.log"]);
+  const files = ["daemon.log", ...full.map((name) => `logs/daemon/${name}`)];
+  for (const name of files) expect(statSync(join(home, name)).size).toBeLessThan(1_200_000);
 });
 
 test("versions are ordered by number, with a pre-release before its release", () => {

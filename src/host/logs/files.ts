@@ -1,6 +1,7 @@
 // A server's log is a folder of numbered files. Lines are appended to the highest, and once that is full to the next,
 // and the oldest is deleted. Nothing is ever renamed, so several writers and followers need no lock.
-import { appendFile, mkdir, readdir, rm, stat } from "node:fs/promises";
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
+import { appendFile, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { type Clock, systemClock } from "../../base/clock.ts";
 import { printable } from "../../base/text.ts";
@@ -46,7 +47,22 @@ export const logFile = (folder: string, number: number): string => join(folder, 
 
 /** From the oldest to the newest. */
 export async function logNumbers(folder: string): Promise<number[]> {
-  const names = await readdir(folder).catch(() => []);
+  return numbersIn(await readdir(folder).catch(() => []));
+}
+
+/**
+ * Makes room for the file after number `newest`, by default the highest in the folder, and returns its path. The oldest
+ * files are deleted. It runs once for each full file, so it can afford to be synchronous, which the daemon's log needs.
+ */
+export function rotate(folder: string, newest?: number): string {
+  mkdirSync(folder, { recursive: true, mode: PRIVATE_FOLDER });
+  const numbers = numbersIn(readdirSync(folder));
+  const next = (newest ?? numbers.at(-1) ?? 0) + 1;
+  for (const old of numbers) if (old <= next - FILES_KEPT) rmSync(logFile(folder, old), { force: true });
+  return logFile(folder, next);
+}
+
+function numbersIn(names: readonly string[]): number[] {
   const numbers = names.filter((name) => /^[1-9]\d{0,14}\.log$/.test(name)).map((name) => Number.parseInt(name, 10));
   return numbers.sort((a, b) => a - b);
 }
@@ -118,11 +134,8 @@ class LogWriter {
 }
 
 async function append(folder: string, text: string): Promise<void> {
-  const numbers = await logNumbers(folder);
-  if (numbers.length === 0) await mkdir(folder, { recursive: true, mode: PRIVATE_FOLDER });
-  const newest = numbers.at(-1) ?? 1;
-  const { size } = await stat(logFile(folder, newest)).catch(() => ({ size: 0 }));
-  const current = size < FULL_FILE_BYTES ? newest : newest + 1;
-  for (const old of numbers) if (old <= current - FILES_KEPT) await rm(logFile(folder, old), { force: true });
-  await appendFile(logFile(folder, current), text, { mode: PRIVATE_FILE });
+  const newest = (await logNumbers(folder)).at(-1) ?? 0;
+  const { size } = await stat(logFile(folder, newest)).catch(() => ({ size: Infinity }));
+  const file = size < FULL_FILE_BYTES ? logFile(folder, newest) : rotate(folder, newest);
+  await appendFile(file, text, { mode: PRIVATE_FILE });
 }
