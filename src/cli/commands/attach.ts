@@ -26,7 +26,7 @@ export function register(program: Command): void {
 }
 
 async function attach(name: string | undefined, flags: Flags): Promise<void> {
-  const logger = await openLog(process.stderr, flags);
+  const logger = openLog(process.stderr, flags);
   const runtime = systemRuntime({ logger });
   const { env } = process;
   const visitor = { server: name, folder: folderOf(flags), home: upkeepHome(env), script: SCRIPT, env };

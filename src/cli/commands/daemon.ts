@@ -94,7 +94,7 @@ async function run({ id = freshId(), idleTimeout }: { id?: string; idleTimeout: 
   }
   const won = claim;
   if (!won) return void process.stdout.write("A daemon is running already.\n");
-  const logger = await openLog(daemonLogStream(home), { logFormat: "pretty", logLevel: "info", plain: true });
+  const logger = openLog(daemonLogStream(home), { logFormat: "pretty", logLevel: "info", plain: true });
   process.on("uncaughtExceptionMonitor", (error) => logger.error("The daemon crashed", { error: error.stack }));
   await serveUntilStopped(logger, () => {
     const daemon = new Daemon(tenure, won, { home, env, idleTimeout, clock: systemClock, logger });

@@ -49,7 +49,7 @@ export function register(program: Command): void {
 
 async function serve(flags: Flags): Promise<void> {
   const home = upkeepHome(process.env);
-  const logger = await openLog(process.stderr, flags);
+  const logger = openLog(process.stderr, flags);
   const file = flags.config ?? defaultConfig(home);
   const { servers, settings, warnings } = await loadConfig(file, process.env);
   for (const warning of warnings) logger.warn(warning);

@@ -74,7 +74,7 @@ export function register(program: Command): void {
 
 async function wrap(target: string[], flags: Flags): Promise<void> {
   const spec = readSpec(target, flags);
-  const logger = await openLog(process.stderr, flags);
+  const logger = openLog(process.stderr, flags);
   const settings = { ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize };
   const fleet = new Fleet(settings, systemRuntime({ logger }));
   await runUntilStopped("wrap", fleet, logger, () => {

@@ -21,7 +21,7 @@ export interface LogOptions {
 const MAX_UNREAD_BYTES = 2 ** 20;
 const COLOURS: Record<Level, Colour> = { debug: "dim", info: "green", warn: "yellow", error: "red" };
 
-export async function openLog(stream: Writable, options: LogOptions): Promise<Logger> {
+export function openLog(stream: Writable, options: LogOptions): Logger {
   // Losing the log is no reason to stop serving.
   stream.on("error", () => {});
   const write: Write = (line) => {
