@@ -1,50 +1,15 @@
-// What the supervisor runs on, once a config has been read. It loads no parser, so `wrap` stays small.
-import type { ReplayPolicy } from "../lifecycle/replay.ts";
+// What the supervisor runs on, once a config has been read. It loads no parser or validator, so `wrap` stays small.
+import { FLEET_KEYS, SETTINGS_KEYS, type TOOL_OVERRIDE_KEYS } from "./keys/definition.ts";
+import { defaultsOf, type OutputOf, type ResolvedOf } from "./keys/field.ts";
 
-export interface ToolOverride {
-  readonly callTimeout?: number;
-  readonly replay?: ReplayPolicy;
-}
-
-export interface ToolSettings {
-  /** Globs. Where absent, every tool is included. */
-  readonly include?: readonly string[];
-  readonly exclude: readonly string[];
-  readonly overrides: ReadonlyMap<string, ToolOverride>;
-}
-
-/** Durations are in milliseconds, sizes in bytes. */
-export interface Settings {
-  readonly startTimeout: number;
-  readonly callTimeout: number;
-  readonly maxCallTime: number;
-  readonly waitTimeout: number;
-  readonly drainTimeout: number;
-  readonly closeTimeout: number;
-  readonly probeInterval: number;
-  readonly probeTimeout: number;
-  readonly probeMisses: number;
-  readonly maxConcurrent: number;
-  readonly maxQueue: number;
-  readonly maxMessageSize: number;
-  readonly backoff: { readonly initial: number; readonly max: number };
-  readonly maxFailures: number;
-  readonly parkedInterval: number;
-  readonly stableAfter: number;
-  readonly replay: ReplayPolicy;
-  readonly era: "auto" | "modern" | "legacy";
-  readonly enabled: boolean;
-  readonly lazy: boolean;
+/** Durations are in milliseconds, sizes in bytes, and `roots` are absolute paths. */
+export interface Settings extends Omit<ResolvedOf<typeof SETTINGS_KEYS>, "transport" | "idleTimeout"> {
+  /** Undefined where it is off. */
   readonly idleTimeout: number | undefined;
-  readonly instances: number;
-  readonly isolation: "shared" | "project" | "client";
-  /** With `isolation: "client"`, how many clients may have an instance at once. */
-  readonly maxClients: number;
-  /** Absolute paths of folders. */
-  readonly roots: readonly string[] | undefined;
-  readonly tools: ToolSettings;
-  readonly pin: boolean;
 }
+
+export type ToolSettings = Settings["tools"];
+export type ToolOverride = OutputOf<typeof TOOL_OVERRIDE_KEYS>;
 
 export interface CommandLaunch {
   readonly kind: "command";
@@ -122,17 +87,10 @@ export interface Workspace {
   readonly env: Readonly<Record<string, string>>;
 }
 
-export interface FleetSettings {
-  readonly listWait: number;
-  readonly maxStarting: number;
-  readonly maxBufferedSize: number;
+/** `store` may hold a password. Without a `store`, state is kept in files. */
+export interface FleetSettings extends ResolvedOf<typeof FLEET_KEYS> {
   /** The largest message that a client may send: the largest `maxMessageSize` of the defaults and the servers. */
   readonly maxMessageSize: number;
-  readonly toolSearch: boolean;
-  readonly allowedHosts: readonly string[];
-  readonly allowedOrigins: readonly string[];
-  /** A Redis URL, which may hold a password. Without one, state is kept in files. */
-  readonly store?: string;
 }
 
 export interface FleetSpec {
@@ -140,49 +98,14 @@ export interface FleetSpec {
   readonly settings: FleetSettings;
 }
 
-const SECOND = 1_000;
-const MINUTE = 60 * SECOND;
-const MB = 2 ** 20;
+const { transport, idleTimeout, ...defaults } = defaultsOf(SETTINGS_KEYS);
 
-export const DEFAULT_SETTINGS: Settings = {
-  startTimeout: 2 * MINUTE,
-  callTimeout: 5 * MINUTE,
-  maxCallTime: 60 * MINUTE,
-  waitTimeout: MINUTE,
-  drainTimeout: 10 * SECOND,
-  closeTimeout: 5 * SECOND,
-  probeInterval: 15 * SECOND,
-  probeTimeout: 5 * SECOND,
-  probeMisses: 3,
-  maxConcurrent: 256,
-  maxQueue: 1024,
-  maxMessageSize: 64 * MB,
-  backoff: { initial: 250, max: 30 * SECOND },
-  maxFailures: 10,
-  parkedInterval: 2 * MINUTE,
-  stableAfter: 10 * SECOND,
-  replay: "safe",
-  era: "auto",
-  enabled: true,
-  lazy: false,
-  idleTimeout: undefined,
-  instances: 1,
-  isolation: "shared",
-  maxClients: 16,
-  roots: undefined,
-  tools: { exclude: [], overrides: new Map() },
-  pin: false,
-};
+export const DEFAULT_SETTINGS: Settings = { ...defaults, idleTimeout: idleTimeout || undefined };
 
-/** A URL has nothing to install before it answers. */
-export const URL_START_TIMEOUT = 30 * SECOND;
+/** Shorter than a command's `startTimeout`, because a URL has nothing to install before it answers. */
+export const URL_START_TIMEOUT = 30_000;
 
 export const DEFAULT_FLEET_SETTINGS: FleetSettings = {
-  listWait: 5 * SECOND,
-  maxStarting: 4,
-  maxBufferedSize: 512 * MB,
+  ...defaultsOf(FLEET_KEYS),
   maxMessageSize: DEFAULT_SETTINGS.maxMessageSize,
-  toolSearch: false,
-  allowedHosts: [],
-  allowedOrigins: [],
 };

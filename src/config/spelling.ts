@@ -1,35 +1,28 @@
+import { isObject } from "../protocol/json.ts";
 import { bySlips, folded } from "./edit-distance.ts";
 import type { KeyPath, Locate } from "./error.ts";
-import {
-  backoffSchema,
-  fleetSchema,
-  isObject,
-  launchSchema,
-  oauthSchema,
-  overrideSchema,
-  settingsSchema,
-  toolsSchema,
-} from "./schema.ts";
+import { FLEET_KEYS, LAUNCH_KEYS, SETTINGS_KEYS } from "./keys/definition.ts";
+import type { Field, Keys } from "./keys/field.ts";
 
 export interface StrayKey {
   readonly path: KeyPath;
   readonly advice: string;
 }
 
-const SETTINGS_KEYS = Object.keys(settingsSchema.shape);
-export const ENTRY_KEYS = [...Object.keys(launchSchema.shape), ...SETTINGS_KEYS];
-const FLEET_KEYS = Object.keys(fleetSchema.shape);
+const ENTRY_FIELDS = { ...LAUNCH_KEYS, ...SETTINGS_KEYS };
+export const ENTRY_KEYS = Object.keys(ENTRY_FIELDS);
 
-/** Other clients' keys that are close enough to ours to pass for slips. */
+/** Other clients' keys that are so close to upkeep's that they would be reported as misspelt. */
 const FOREIGN_KEYS = new Set("dev auth root tags name note notes comment comments".split(" "));
 
 /** Keys at the top of a file that were probably meant for upkeep. Any other unknown key is some other client's. */
 export function strayTopKeys(config: Record<string, unknown>): StrayKey[] {
   return [
-    ...misspelt(config, [...FLEET_KEYS, "mcpServers", "defaults"], []),
+    ...misspelt(config, [...keysOf(FLEET_KEYS), "mcpServers", "defaults"], []),
+    ...misspeltBelow(config, FLEET_KEYS, []),
     ...misplaced(
       config,
-      SETTINGS_KEYS.filter((key) => key !== "tools"),
+      keysOf(SETTINGS_KEYS).filter((key) => key !== "tools"),
       [],
       'under "defaults" or on a server',
     ),
@@ -40,8 +33,8 @@ export function strayTopKeys(config: Record<string, unknown>): StrayKey[] {
 export function strayDefaults(config: unknown): StrayKey[] {
   const defaults = isObject(config) ? config.defaults : undefined;
   return [
-    ...misplaced(defaults, Object.keys(launchSchema.shape), ["defaults"], "on a server"),
-    ...straySettings(defaults, SETTINGS_KEYS, ["defaults"]),
+    ...misplaced(defaults, keysOf(LAUNCH_KEYS), ["defaults"], "on a server"),
+    ...straySettings(defaults, keysOf(SETTINGS_KEYS), ["defaults"]),
   ];
 }
 
@@ -51,18 +44,26 @@ export function strayEntryKeys(entry: unknown, dialectKeys: readonly string[] = 
 }
 
 function straySettings(value: unknown, known: readonly string[], path: KeyPath): StrayKey[] {
-  if (!isObject(value)) return [];
-  const overrides = isObject(value.tools) && isObject(value.tools.overrides) ? value.tools.overrides : {};
   return [
     ...misspelt(value, known, path),
-    ...misplaced(value, FLEET_KEYS, path, "at the top level"),
-    ...misspelt(value.backoff, Object.keys(backoffSchema.shape), [...path, "backoff"]),
-    ...misspelt(value.oauth, Object.keys(oauthSchema.shape), [...path, "oauth"]),
-    ...misspelt(value.tools, Object.keys(toolsSchema.shape), [...path, "tools"]),
-    ...Object.entries(overrides).flatMap(([tool, override]) =>
-      misspelt(override, Object.keys(overrideSchema.shape), [...path, "tools", "overrides", tool]),
-    ),
+    ...misplaced(value, keysOf(FLEET_KEYS), path, "at the top level"),
+    ...misspeltBelow(value, ENTRY_FIELDS, path),
   ];
+}
+
+/** Looks inside the values of an object's known keys, at any depth. */
+function misspeltBelow(value: unknown, keys: Keys, path: KeyPath): StrayKey[] {
+  if (!isObject(value)) return [];
+  return Object.entries(keys).flatMap(([key, field]) => misspeltIn(value[key], field, [...path, key]));
+}
+
+function misspeltIn(value: unknown, { keys, items, values }: Field, path: KeyPath): StrayKey[] {
+  if (keys) return [...misspelt(value, keysOf(keys), path), ...misspeltBelow(value, keys, path)];
+  if (items && Array.isArray(value)) return value.flatMap((item, index) => misspeltIn(item, items, [...path, index]));
+  if (values && isObject(value)) {
+    return Object.entries(value).flatMap(([name, item]) => misspeltIn(item, values, [...path, name]));
+  }
+  return [];
 }
 
 export function misspelt(value: unknown, known: readonly string[], path: KeyPath): StrayKey[] {

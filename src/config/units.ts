@@ -4,10 +4,10 @@ const BYTES = new Map(
 );
 
 /** A kind of number that people write, in a config file or after a flag. */
-export interface Quantity {
+export interface Quantity<Value = number> {
   /** Completes "it must be …". */
   readonly expected: string;
-  parse(value: unknown): number | undefined;
+  parse(value: unknown): Value | undefined;
 }
 
 function quantity(expected: string, units: ReadonlyMap<string, number>, min: number, max: number): Quantity {
@@ -17,7 +17,7 @@ function quantity(expected: string, units: ReadonlyMap<string, number>, min: num
       if (typeof value !== "string" && typeof value !== "number") return undefined;
       const [, digits, unit = ""] = /^(\d+(?:\.\d+)?) ?([a-z]*)$/.exec(String(value).trim().toLowerCase()) ?? [];
       const exact = Number(digits) * (units.get(unit) ?? Number.NaN);
-      // "1.5" with no unit more likely means seconds or megabytes than a millisecond or byte and a half.
+      // A fraction with no unit is refused: "1.5" more likely means seconds or megabytes than milliseconds or bytes.
       const amount = unit === "" ? exact : Math.round(exact);
       return Number.isInteger(amount) && amount >= min && amount <= max ? amount : undefined;
     },

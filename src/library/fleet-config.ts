@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import { ConfigError, formatPath, type Locate } from "../config/error.ts";
 import type { FleetConfig } from "../config/input.ts";
+import { FLEET_KEYS } from "../config/keys/definition.ts";
 import { type LoadedConfig, readConfig } from "../config/read.ts";
-import { fleetSchema } from "../config/schema.ts";
 import { isObject } from "../protocol/json.ts";
 
 /** A config that has been read and checked, which the `Fleet` constructor can tell from one that has not. */
@@ -20,7 +20,7 @@ export class CheckedConfig {
     const locate: Locate = (path) => formatPath(["config", ...path]);
     // Settings alone make an empty fleet. Any other key is likely a server that belongs under "mcpServers".
     const isEmpty = Object.entries(config).every(
-      ([key, value]) => value === undefined || key === "defaults" || key in fleetSchema.shape,
+      ([key, value]) => value === undefined || key === "defaults" || key in FLEET_KEYS,
     );
     try {
       const whole = isEmpty ? { ...config, mcpServers: {} } : config;

@@ -3,8 +3,10 @@ import { join } from "node:path";
 import { Ajv } from "ajv";
 import { parse } from "jsonc-parser";
 import { expect, test } from "vitest";
+import { configSchema } from "../../scripts/config-schema.mjs";
 import { readClientFile } from "../../src/config/dialects/read.ts";
 import { effectiveConfig } from "../../src/config/effective.ts";
+import * as keys from "../../src/config/keys/definition.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { readConfig } from "../../src/config/read.ts";
 import * as reader from "../../src/config/schema.ts";
@@ -19,12 +21,12 @@ const settings = schema.definitions.settings.properties;
 const { $schema, mcpServers, defaults, ...top } = schema.properties;
 
 test.each([
-  ["the top level", top, reader.fleetSchema.shape],
-  ["a server", schema.definitions.server.properties, reader.launchSchema.shape],
-  ["settings", settings, reader.settingsSchema.shape],
-  ["backoff", settings.backoff.properties, reader.backoffSchema.shape],
-  ["tools", settings.tools.properties, reader.toolsSchema.shape],
-  ["overrides", settings.tools.properties.overrides.additionalProperties.properties, reader.overrideSchema.shape],
+  ["the top level", top, keys.FLEET_KEYS],
+  ["a server", schema.definitions.server.properties, keys.LAUNCH_KEYS],
+  ["settings", settings, keys.SETTINGS_KEYS],
+  ["backoff", settings.backoff.properties, keys.BACKOFF_KEYS],
+  ["tools", settings.tools.properties, keys.TOOLS_KEYS],
+  ["overrides", settings.tools.properties.overrides.additionalProperties.properties, keys.TOOL_OVERRIDE_KEYS],
 ])("the schema has the reader's keys for %s", (_, described, read) => {
   expect(Object.keys(described).sort()).toEqual(Object.keys(read).sort());
 });
@@ -50,6 +52,27 @@ test("the schema's defaults are the reader's", () => {
   const read = (config: object) => effectiveConfig(readConfig(config, { env: {}, folder: "/", locate: String }), []);
   const spelt = { command: "x", ...defaultsOf(settings), backoff: defaultsOf(settings.backoff.properties) };
   expect(read({ ...defaultsOf(top), mcpServers: { a: spelt } })).toEqual(read({ mcpServers: { a: { command: "x" } } }));
+});
+
+test("a key's doc comment becomes its description, and a default with exceptions stays in the text", () => {
+  expect(settings.lazy).toEqual({ description: "Start on the first call.", default: false, type: "boolean" });
+  expect(settings.startTimeout.description).toMatch(/Default: 2m, or 30s for a URL\.$/);
+  expect(settings.startTimeout).not.toHaveProperty("default");
+});
+
+test("the build refuses a key whose comment is missing, or states another default", () => {
+  const source = readFileSync(new URL("../../src/config/keys/definition.ts", import.meta.url), "utf8");
+  expect(() => configSchema(source.replace("/** Its arguments. */", ""))).toThrow('"args" needs a doc comment');
+  expect(() => configSchema(source.replace("Default: 1024.", "Default: 1000."))).toThrow(
+    'the comment on "maxQueue" must end with "Default: 1024."',
+  );
+});
+
+test("editors flag an unknown key only where no other client may have put it", () => {
+  const isValid = (entry: object) => validate({ mcpServers: { a: { command: "x", ...entry } } });
+  expect(isValid({ autoApprove: [] })).toBe(true);
+  expect(isValid({ backoff: { first: "1s" } })).toBe(false);
+  expect(isValid({ tools: { overrides: { echo: { timeout: "1s" } } } })).toBe(false);
 });
 
 test("upkeep's own sample is valid, and an entry with nothing to run is not", () => {
