@@ -10,7 +10,7 @@ import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { answerCall, type Exchange } from "./call-route.ts";
 import { observingRoutes } from "./history-routes.ts";
-import { openApiDocument } from "./openapi/document.ts";
+import { readOpenApiFile } from "./openapi/file.ts";
 import { approveChanges, pendingChanges } from "./pins.ts";
 import { replicationOf } from "./replicas.ts";
 import { listTools } from "./tools.ts";
@@ -42,7 +42,9 @@ export function adminRoutes(fleet: Fleet, logger: Logger, shutdown: Listeners): 
   }
 
   route("GET", "/metrics", observing.metrics);
-  route("GET", "/api/openapi.json", (context) => context.json(openApiDocument()));
+  route("GET", "/api/openapi.json", async (context) =>
+    context.body(await readOpenApiFile(), 200, { "content-type": "application/json" }),
+  );
   route("GET", "/api/overview", observing.overview);
   route("GET", "/api/events", observing.events);
   route("GET", "/api/servers", (context) =>

@@ -1,151 +1,165 @@
-// What /api/events and the history routes send. Times are ISO 8601 strings, and durations are milliseconds.
-// Every text may have come from a server or a client: show it as text. Later releases may add fields and events.
+// What /api/events and the history routes send. The types and the OpenAPI description both come from these shapes.
+// Import only types from this file: the shapes themselves are for the build, and loading them loads zod.
+// Times are ISO 8601 strings, and durations are milliseconds. Any text may have come from a server or a client, so it
+// must be shown as text. Later releases may add fields and events.
+import { z } from "zod";
 import type { Cause } from "../lifecycle/cause.ts";
 import type { StateName } from "../lifecycle/state.ts";
 import type { Outcome as CallOutcome } from "../supervisor/calls/call.ts";
 import type { LogLine } from "../supervisor/server/log.ts";
 import type { InstanceStatus, ServerStatus } from "../supervisor/status.ts";
+import { count, describing, ms, openEnum, text, time } from "./shape-parts.ts";
+import { cause, causeKind, logLine, serverStatus, state } from "./status-shapes.ts";
 
 export type { CallOutcome, Cause, InstanceStatus, LogLine, ServerStatus, StateName };
 
-/** `stopped`: it was stopped or removed, or upkeep shut down. `interrupted`: upkeep was killed while it was open. */
-export type IncidentOutcome = "open" | "recovered" | "stopped" | "interrupted";
+export type Incident = z.infer<typeof incident>;
+export type IncidentOutcome = Incident["outcome"];
+export const incident = z
+  .object({
+    /** Stays the same through every update. */
+    id: text,
+    server: text,
+    /** The upkeep process that recorded it. */
+    pid: count,
+    /** `stopped`: the server was stopped or removed, or upkeep shut down. `interrupted`: upkeep was killed. */
+    outcome: z.enum(["open", "recovered", "stopped", "interrupted"]),
+    startedAt: time,
+    /** Absent while it is open. For an interrupted incident, the time at which it was last saved. */
+    endedAt: time.optional(),
+    /** The duration so far, if it is open. */
+    durationMs: ms,
+    /** The fault that began it. */
+    cause,
+    /** The latest fault, if there was more than one. */
+    lastCause: cause.optional(),
+    faults: count,
+    /** Attempts to connect, the one that succeeded included. 0 if the connection outlived the fault. */
+    attempts: count,
+    callsFailed: count,
+    /** Calls that were answered after waiting for the server to come back. */
+    callsSavedByWaiting: count,
+    /** Calls that were answered after being sent again. */
+    callsSavedByReplay: count,
+  })
+  .describe("An outage, from a fault until the server works again. A crash loop is one incident.");
 
-/** A spell of trouble, from a fault until the server works again. A crash loop is one incident. */
-export interface Incident {
-  /** Stays the same through every update. */
-  id: string;
-  server: string;
-  /** Of the upkeep that saw it. */
-  pid: number;
-  outcome: IncidentOutcome;
-  startedAt: string;
-  /** Absent while it is open. For an interrupted one, when upkeep last wrote of it. */
-  endedAt?: string;
-  /** So far, if it is open. */
-  durationMs: number;
-  /** The fault that began it. */
-  cause: Cause;
-  /** The latest fault, if there was more than one. */
-  lastCause?: Cause;
-  faults: number;
-  /** Attempts to connect, the one that succeeded included. 0 if the connection outlived the fault. */
-  attempts: number;
-  callsFailed: number;
-  /** Calls that were answered after waiting for the server to come back. */
-  callsSavedByWaiting: number;
-  /** Calls that were answered after being sent again. */
-  callsSavedByReplay: number;
-}
-
-/** One finished call. Its arguments and its result are never kept. */
-export interface CallRecord {
-  /** When it ended. */
-  at: string;
-  method: string;
-  /** The tool or prompt, where the server lists it. */
-  name?: string;
-  /** The name of its token, or else the name that the client gave itself. */
-  client?: string;
-  durationMs: number;
-  outcome: CallOutcome;
-  /** Of the cause, where it failed. */
-  kind?: Cause["kind"];
-  savedBy?: "waiting" | "replay";
-}
+export type CallRecord = z.infer<typeof callRecord>;
+export const callRecord = z
+  .object({
+    /** When it ended. */
+    at: time,
+    method: text,
+    /** The tool or prompt, if the server lists it. */
+    name: text.optional(),
+    /** The name of the client's token, or else the name that the client gave itself. */
+    client: text.optional(),
+    durationMs: ms,
+    outcome: describing<CallOutcome>()(z.enum(["ok", "error", "failed", "cancelled"])),
+    /** The kind of the cause, if the call failed. */
+    kind: causeKind.optional(),
+    savedBy: z.enum(["waiting", "replay"]).optional(),
+  })
+  .describe("One finished call, without its arguments or its result.");
 
 /** Part of an uptime strip. It lasts until the next one begins, and the last one until now. */
-export interface Segment {
-  state: StateName;
-  from: string;
-}
+export type Segment = z.infer<typeof segment>;
+const segment = z.object({ state, from: time });
 
 /** The calls that ended in the `bucketMs` after `at`. Percentiles are estimates, good to about 10%. */
-export interface Bucket {
-  at: string;
-  calls: number;
-  /** Those whose outcome is `error` or `failed`. */
-  errors: number;
-  p50Ms: number;
-  p95Ms: number;
-}
+export type Bucket = z.infer<typeof bucket>;
+export const bucket = z.object({
+  at: time,
+  calls: count,
+  /** Calls whose outcome is `error` or `failed`. */
+  errors: count,
+  p50Ms: ms,
+  p95Ms: ms,
+});
 
-/** Since this upkeep took the server on. */
-export interface Totals {
-  calls: number;
-  /** Those whose outcome is `error` or `failed`. */
-  errors: number;
-  /** By waiting or replay. */
-  saved: number;
-  incidents: number;
-}
+/** Counted since the server was added to this upkeep process. */
+export type Totals = z.infer<typeof totals>;
+export const totals = z.object({
+  calls: count,
+  /** Calls whose outcome is `error` or `failed`. */
+  errors: count,
+  /** Calls that were saved by waiting or by replay. */
+  saved: count,
+  incidents: count,
+});
 
-/** All that a list of servers shows of one. */
-export interface ServerOverview {
-  status: ServerStatus;
-  /** Oldest first, since this upkeep took the server on; at most the last 120. */
-  segments: Segment[];
-  /** Oldest first, for the last 180 spans of `bucketMs`. One without calls is left out. */
-  buckets: Bucket[];
-  totals: Totals;
-  /** The latest, open or not, that this upkeep has seen. */
-  incident?: Incident;
-}
+/** Everything that a list of servers shows about one server. */
+export type ServerOverview = z.infer<typeof serverOverview>;
+export const serverOverview = z.object({
+  status: serverStatus,
+  /** Oldest first, since the server was added to this upkeep process; at most the last 120. */
+  segments: z.array(segment),
+  /** Oldest first, for the last 180 spans of `bucketMs`. A span without calls is left out. */
+  buckets: z.array(bucket),
+  totals,
+  /** The latest incident, open or not, that this upkeep process has seen. */
+  incident: incident.optional(),
+});
 
-/** `GET /api/servers/NAME/history`. It includes what earlier upkeeps, and others on the same home, have written. */
-export interface ServerHistory {
-  /** Newest first; at most 100. */
-  incidents: Incident[];
-  /** Newest first; at most 100. Only for the admin token: empty for a monitor token. */
-  calls: CallRecord[];
-}
+/** `GET /api/servers/NAME/history`. It includes what every upkeep process with the same home folder has saved. */
+export type ServerHistory = z.infer<typeof serverHistory>;
+export const serverHistory = z
+  .object({
+    /** At most 100. */
+    incidents: z.array(incident),
+    /** At most 100. Only for the admin token: empty for a monitor token. */
+    calls: z.array(callRecord),
+  })
+  .describe("Newest first.");
 
 /** `GET /api/overview`, and the first event of every stream. */
-export interface Snapshot {
+export type Snapshot = z.infer<typeof snapshot>;
+export const snapshot = z.object({
   /** upkeep's own time, for countdowns on a machine whose clock differs. */
-  now: string;
-  startedAt: string;
-  version: string;
-  pid: number;
-  bucketMs: number;
+  now: time,
+  startedAt: time,
+  version: text,
+  pid: count,
+  bucketMs: ms,
   /** A stream that has been silent for a few times this long is dead. */
-  heartbeatMs: number;
-  /** By name. */
-  servers: ServerOverview[];
-}
+  heartbeatMs: ms,
+  /** Sorted by name. */
+  servers: z.array(serverOverview),
+});
 
-/** What calls have changed for one server. */
-export interface ServerActivity {
-  name: string;
-  inFlight: number;
-  queued: number;
-  totals: Totals;
+/** The figures of one server that change with its calls. */
+export type ServerActivity = z.infer<typeof serverActivity>;
+const serverActivity = z.object({
+  name: text,
+  inFlight: count,
+  queued: count,
+  totals,
   /** The latest one or two. Each replaces the bucket with the same `at`, or is appended. */
-  buckets: Bucket[];
-}
+  buckets: z.array(bucket),
+});
 
 /**
- * `GET /api/events`: each key is an SSE `event:` name, and its value is the JSON on the one `data:` line.
- * There are no event ids: a reader that reconnects starts again from a new snapshot. One that falls far behind is cut off.
+ * `GET /api/events`: each key is an SSE `event:` name, and its value is the JSON on the one `data:` line. There are no
+ * event ids, so a reader that reconnects starts again from a new snapshot. A reader that falls far behind is cut off.
  */
-export interface Events {
-  snapshot: Snapshot;
+export type Events = z.infer<typeof events>;
+export type EventName = keyof Events;
+export const events = z.object({
+  snapshot,
   /** A status has changed, or a server was added. A new `state` begins a new segment at `since`. */
-  status: ServerStatus;
-  removed: { name: string };
-  /** One has opened, changed or ended. It replaces the one with the same `id`. */
-  incident: Incident;
+  status: serverStatus,
+  removed: z.object({ name: text }),
+  /** An incident has opened, changed or ended. It replaces the one with the same `id`. */
+  incident,
   /** At most once a second, with only the servers for which something has changed. */
-  activity: { now: string; servers: ServerActivity[] };
+  activity: z.object({ now: time, servers: z.array(serverActivity) }),
   /** Every `heartbeatMs`, whatever else is sent. */
-  heartbeat: { now: string };
+  heartbeat: z.object({ now: time }),
   /**
    * Only with `?logs=NAME`, which needs the admin token. The first, sent right after the snapshot, holds the lines
    * kept so far and has `reset`; so does the first after the server was replaced. `skipped` lines came too fast.
    */
-  logs: { server: string; lines: LogLine[]; reset: boolean; skipped: number };
-  /** The last event when upkeep stops. A stream whose token is revoked is just cut, and the next try gets a 401. */
-  end: { reason: "shutdown" };
-}
-
-export type EventName = keyof Events;
+  logs: z.object({ server: text, lines: z.array(logLine), reset: z.boolean(), skipped: count }),
+  /** The last event when upkeep stops. A stream whose token is revoked is closed without it, and a retry gets a 401. */
+  end: z.object({ reason: openEnum("shutdown") }),
+});

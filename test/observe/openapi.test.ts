@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { Validator } from "@seriousme/openapi-schema-validator";
 import Ajv from "ajv/dist/2020.js";
 import { expect, test } from "vitest";
@@ -30,9 +30,8 @@ test("the description is valid OpenAPI", async () => {
   expect(await new Validator().validate(structuredClone(document))).toEqual({ valid: true });
 });
 
-test("the shipped copy is current; UPDATE_OPENAPI=1 rewrites it", () => {
+test("the build has written the shipped copy", () => {
   const file = new URL("../../schema/openapi.json", import.meta.url);
-  if (process.env.UPDATE_OPENAPI) writeFileSync(file, `${JSON.stringify(document, null, 2)}\n`);
   expect(JSON.parse(readFileSync(file, "utf8"))).toEqual(document);
 });
 

@@ -1,22 +1,24 @@
-// The description of /api. It is served at /api/openapi.json, and a test keeps schema/openapi.json equal to it.
+// The OpenAPI description of /api. The build writes it to schema/openapi.json, which is served at /api/openapi.json.
+import type { z } from "zod";
 import { VERSION } from "../../base/version.ts";
 import { mayMonitor } from "../monitor.ts";
 import { OPERATIONS, type Operation } from "./operations.ts";
-import { ref, SCHEMAS, type Schema, text } from "./schemas.ts";
+import { apiError, jsonSchemaOf, namedSchemas } from "./schemas.ts";
 
 const GUARD_ERRORS = {
   401: "The token is missing or wrong.",
   403: "The token may not do this, or the Host or Origin is foreign.",
 };
 
-const json = (schema: Schema) => ({ "application/json": { schema } });
+const json = (shape: z.ZodType) => ({ "application/json": { schema: jsonSchemaOf(shape) } });
+const TEXT = { type: "string" };
 
 function mapValues<From, To>(record: Readonly<Record<string, From>>, map: (value: From) => To): Record<string, To> {
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
 }
 
 function describe(operation: Operation): object {
-  const { method, path, id, summary, gives, streams = {}, takes, query = {}, errors } = operation;
+  const { method, path, id, summary, response, streams = {}, request, query = {}, errors } = operation;
   const isOfServer = path.includes("{name}");
   const isMonitored = mayMonitor(method.toUpperCase(), path);
   const callers = operation.callers ?? ["admin", "ticket", ...(isMonitored ? ["monitor"] : [])];
@@ -27,21 +29,21 @@ function describe(operation: Operation): object {
     ...errors,
   };
   const content = {
-    ...(gives && json(gives)),
-    ...mapValues(streams, (description) => ({ schema: { ...text, description } })),
+    ...(response && json(response)),
+    ...mapValues(streams, (description) => ({ schema: { ...TEXT, description } })),
   };
   return {
     operationId: id,
     summary,
     security: callers.map((scheme) => ({ [scheme]: [] })),
     parameters: [
-      ...(isOfServer ? [{ name: "name", in: "path", required: true, schema: text }] : []),
-      ...Object.entries(query).map(([name, description]) => ({ name, in: "query", description, schema: text })),
+      ...(isOfServer ? [{ name: "name", in: "path", required: true, schema: TEXT }] : []),
+      ...Object.entries(query).map(([name, description]) => ({ name, in: "query", description, schema: TEXT })),
     ],
-    requestBody: takes && { required: true, content: json(takes) },
+    requestBody: request && { required: true, content: json(request) },
     responses: {
       200: { description: "Done.", content },
-      ...mapValues(failures, (description) => ({ description, content: json(ref("Error")) })),
+      ...mapValues(failures, (description) => ({ description, content: json(apiError) })),
     },
   };
 }
@@ -64,10 +66,10 @@ export function openApiDocument(): object {
       securitySchemes: {
         admin: bearer('UPKEEP_TOKEN, or the file "token" in UPKEEP_HOME.'),
         monitor: bearer("A monitor token from `upkeep token create`."),
-        ticket: bearer("A signed-in browser's."),
+        ticket: bearer("The ticket of a browser that has signed in."),
         code: bearer("The code in a sign-in link. It works once."),
       },
-      schemas: SCHEMAS,
+      schemas: namedSchemas(),
     },
   };
 }

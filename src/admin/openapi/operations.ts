@@ -1,24 +1,29 @@
-import { anyObject, list, object, ref, type Schema, text, time } from "./schemas.ts";
+import { z } from "zod";
+import { anyObject, describing, text, time } from "../../history/shape-parts.ts";
+import { serverHistory, snapshot } from "../../history/shapes.ts";
+import { logLine, serverStatus } from "../../history/status-shapes.ts";
+import type { SignInLink, Ticket } from "../dashboard/shapes.ts";
+import { replica, review, store } from "./schemas.ts";
 
 export interface Operation {
   readonly method: "get" | "post";
   readonly path: string;
   readonly id: string;
   readonly summary: string;
-  /** The security schemes that it takes, where those are not the usual ones. */
+  /** The security schemes that it accepts, if they are not the usual ones. */
   readonly callers?: readonly string[];
-  /** The JSON of a 200. */
-  readonly gives?: Schema;
-  /** Its other media types, each with what it holds. */
+  /** The JSON body of a 200 response. */
+  readonly response?: z.ZodType;
+  /** The other media types of a 200 response, each with a description. */
   readonly streams?: Readonly<Record<string, string>>;
-  readonly takes?: Schema;
+  /** The JSON body of the request. */
+  readonly request?: z.ZodType;
   /** Optional parameters, each with its meaning. */
   readonly query?: Readonly<Record<string, string>>;
   readonly errors?: Readonly<Record<number, string>>;
 }
 
 const SERVER = "/api/servers/{name}";
-const STATUS = ref("ServerStatus");
 const UNPINNED = "No server has that name, or it is not pinned.";
 
 export const OPERATIONS: readonly Operation[] = [
@@ -27,16 +32,21 @@ export const OPERATIONS: readonly Operation[] = [
     path: "/api/servers",
     id: "listServers",
     summary: "Every server's status, by name",
-    gives: object({ servers: list(STATUS) }, { replica: text, replicas: list(ref("Replica")), store: ref("Store") }),
+    response: z.object({
+      servers: z.array(serverStatus),
+      replica: text.optional(),
+      replicas: z.array(replica).optional(),
+      store: store.optional(),
+    }),
   },
-  { method: "get", path: SERVER, id: "getServer", summary: "One server's status", gives: STATUS },
+  { method: "get", path: SERVER, id: "getServer", summary: "One server's status", response: serverStatus },
   ...["start", "stop", "restart"].map(
     (action): Operation => ({
       method: "post",
       path: `${SERVER}/${action}`,
       id: `${action}Server`,
       summary: `Orders a ${action}, and gives the status once the outcome is known, even if that is a failure`,
-      gives: STATUS,
+      response: serverStatus,
     }),
   ),
   {
@@ -44,21 +54,21 @@ export const OPERATIONS: readonly Operation[] = [
     path: `${SERVER}/logs`,
     id: "getLogs",
     summary: "Recent log lines, with secrets masked",
-    gives: object({ logs: list(ref("LogLine")) }),
+    response: z.object({ logs: z.array(logLine) }),
   },
   {
     method: "get",
     path: `${SERVER}/history`,
     id: "getHistory",
     summary: "Incidents and recent calls. A monitor token gets no calls",
-    gives: ref("ServerHistory"),
+    response: serverHistory,
   },
   {
     method: "get",
     path: `${SERVER}/tools`,
     id: "listTools",
     summary: "The tools as the server wrote them, after filters, and in `held` the names that a pin holds back",
-    gives: object({ tools: list(anyObject) }),
+    response: z.object({ tools: z.array(anyObject), held: z.array(text).optional() }),
     errors: { 502: "The server could not be listed." },
   },
   {
@@ -66,8 +76,8 @@ export const OPERATIONS: readonly Operation[] = [
     path: `${SERVER}/call`,
     id: "callTool",
     summary: "Calls a tool. Closing the connection cancels the call",
-    takes: object({ name: text }, { arguments: anyObject }),
-    gives: object({ result: anyObject }),
+    request: z.object({ name: text, arguments: anyObject.optional() }),
+    response: z.object({ result: anyObject }),
     streams: { "application/x-ndjson": "Lines with `progress`, empty lines, and the outcome last." },
     errors: {
       400: "The body is malformed.",
@@ -82,7 +92,7 @@ export const OPERATIONS: readonly Operation[] = [
     path: `${SERVER}/pending`,
     id: "getPendingChanges",
     summary: "The changes to a pinned server's tools that wait for approval",
-    gives: ref("Review"),
+    response: review,
     errors: { 404: UNPINNED },
   },
   {
@@ -90,8 +100,8 @@ export const OPERATIONS: readonly Operation[] = [
     path: `${SERVER}/approve`,
     id: "approveChanges",
     summary: "Approves the changes that a digest names",
-    takes: object({ digest: text }),
-    gives: STATUS,
+    request: z.object({ digest: text }),
+    response: serverStatus,
     errors: { 400: "The body has no digest.", 404: UNPINNED, 409: "The tools have changed since that review." },
   },
   {
@@ -99,7 +109,7 @@ export const OPERATIONS: readonly Operation[] = [
     path: "/api/overview",
     id: "getOverview",
     summary: "Every server's status, uptime and traffic",
-    gives: ref("Snapshot"),
+    response: snapshot,
   },
   {
     method: "get",
@@ -110,14 +120,14 @@ export const OPERATIONS: readonly Operation[] = [
     query: { logs: "A server whose log lines are sent too. It needs the admin token." },
     errors: { 404: "`logs` names no server.", 503: "Too many streams are open." },
   },
-  { method: "get", path: "/api/openapi.json", id: "getDescription", summary: "This description", gives: anyObject },
+  { method: "get", path: "/api/openapi.json", id: "getDescription", summary: "This description", response: anyObject },
   {
     method: "post",
     path: "/api/dashboard/links",
     id: "createSignInLink",
     summary: "A link that signs one browser in to the dashboard",
     callers: ["admin"],
-    gives: object({ url: text, expiresAt: time }),
+    response: describing<SignInLink>()(z.object({ url: text, expiresAt: time })),
   },
   {
     method: "post",
@@ -125,14 +135,14 @@ export const OPERATIONS: readonly Operation[] = [
     id: "redeemSignInCode",
     summary: "Trades a link's code for a ticket",
     callers: ["code"],
-    gives: object({ ticket: text, expiresAt: time }),
+    response: describing<Ticket>()(z.object({ ticket: text, expiresAt: time })),
   },
   {
     method: "get",
     path: "/api/dashboard/access",
     id: "getAccess",
     summary: "Succeeds for whoever may use the controls",
-    gives: object({ access: text }),
+    response: z.object({ access: text }),
   },
   {
     method: "post",
