@@ -11,7 +11,7 @@ type Show = (text: string) => string;
 const DISTINCTIVE_LENGTH = 12;
 const CERTIFICATES = /-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----/g;
 
-/** A certificate's file may hold its key too. */
+/** Keeps only the certificates, because the same file may hold the private key. */
 const certificatesIn = (pem: string | undefined) => pem?.match(CERTIFICATES)?.join("\n");
 
 export function effectiveConfig(
@@ -32,7 +32,7 @@ function effectiveEntry({ launch, settings, secrets }: ServerSpec, shared: reado
   if (launch.kind === "broken") {
     return { enabled: settings.enabled, cause: { kind: "config", message: redact(launch.message), hint: launch.hint } };
   }
-  // Redaction passes over a very short secret, which is still plain to see where it is a whole value.
+  // Redaction skips very short secrets, so a value that is exactly a secret is masked here.
   const show: Show = (text) => (text !== "" && secrets.includes(text) ? MASK : literal(redact(text)));
   return { ...launchKeys(launch, show), ...settingKeys(settings, show) };
 }

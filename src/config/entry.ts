@@ -24,31 +24,31 @@ export interface EntryContext {
   readonly warn?: (message: string) => void;
 }
 
-type Reading = Pick<ServerSpec, "launch" | "settings" | "secrets">;
+type ResolvedEntry = Pick<ServerSpec, "launch" | "settings" | "secrets">;
 
 /** Reads a `ServerConfig`. A mistake in it yields a broken launch rather than an error. */
 export function readEntry(name: string, entry: unknown, context: EntryContext): ServerSpec {
   const { locate = (path) => formatPath([name, ...path]), warn } = context;
   for (const stray of strayEntryKeys(entry)) warn?.(strayWarning(stray, locate));
 
-  let reading: Reading;
+  let resolved: ResolvedEntry;
   try {
-    reading = readSoundEntry(name, entry, context);
+    resolved = resolveEntry(name, entry, context);
   } catch (error) {
     if (!(error instanceof KeyError)) throw error;
     const launch = { kind: "broken", message: `${locate(error.path)} ${error.message}`, hint: error.hint } as const;
-    reading = { launch, settings: settingsOfBroken(entry, context.defaults), secrets: [] };
+    resolved = { launch, settings: settingsOfBroken(entry, context.defaults), secrets: [] };
   }
   const adapt = ({ folder, env }: Workspace) =>
     readEntry(name, entry, {
       ...context,
       env: { ...context.env, ...env },
-      project: reading.settings.isolation === "project" ? folder : context.project,
+      project: resolved.settings.isolation === "project" ? folder : context.project,
       warn: undefined,
     });
   return {
     name,
-    ...reading,
+    ...resolved,
     file: context.file,
     variables: variablesOf(entry),
     definition: definitionOf(entry),
@@ -61,8 +61,8 @@ function definitionOf(entry: unknown): string {
   return JSON.stringify([command, args, env, cwd, url, headers]);
 }
 
-function readSoundEntry(name: string, entry: unknown, context: EntryContext): Reading {
-  // A URL can't hold these as a path segment.
+function resolveEntry(name: string, entry: unknown, context: EntryContext): ResolvedEntry {
+  // The name becomes a path segment in URLs, where "", "." and ".." are not possible.
   if (/^\.{0,2}$/.test(name))
     throw new KeyError([], "has no usable name", "Give the server a name with a letter in it.");
   const given = check(launchSchema, entry);
@@ -92,13 +92,13 @@ function readSoundEntry(name: string, entry: unknown, context: EntryContext): Re
   };
 }
 
-/** The settings that can be read still count: a client's variables may yet mend the entry. */
-function settingsOfBroken(entry: unknown, defaults: GivenSettings = {}): Reading["settings"] {
+/** A broken entry keeps its valid settings, because a client's variables may still fix it. */
+function settingsOfBroken(entry: unknown, defaults: GivenSettings = {}): ResolvedEntry["settings"] {
   const layers = [defaults, settingsSchema.safeParse(entry).data ?? {}].map(({ transport, roots, ...layer }) => layer);
   return { ...layers.reduce(applyLayer, DEFAULT_SETTINGS), enabled: isEnabled(entry, defaults) };
 }
 
-/** `env` on top of `envFile`. Each is visible to what is read after it. */
+/** Returns `env` merged over `envFile`. Placeholders that are expanded later can use the variables of both. */
 function readEnv(given: GivenLaunch, variables: Variables): Record<string, string> {
   const defineFrom = (key: "variablesFile" | "envFile") => {
     const text = given[key] ? variables.readFile(variables.expand(given[key], [key]), [key]) : "";
@@ -144,7 +144,7 @@ function required(given: GivenLaunch, key: "command" | "url"): string {
   );
 }
 
-/** Works on unchecked input, so that a broken entry which is switched off stays off. Either off switch wins. */
+/** Takes unvalidated input, so that a disabled entry stays disabled when broken. Either key can disable it. */
 function isEnabled(entry: unknown, defaults: GivenSettings | undefined): boolean {
   const { enabled, disabled } = isObject(entry) ? entry : {};
   if (enabled === false || disabled === true) return false;

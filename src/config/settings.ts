@@ -35,7 +35,7 @@ export interface UrlLaunch {
   readonly oauth?: OAuthSettings | false;
 }
 
-/** The PEM text of each. */
+/** Each value is PEM text, not a file name. */
 export interface TlsSettings {
   /** Trusted beside the usual roots. */
   readonly ca?: string;
@@ -76,10 +76,10 @@ export interface ServerSpec {
   readonly file?: string;
   /** The environment variables that the entry refers to. */
   readonly variables: readonly string[];
-  /** What it launches, as written: the same wherever the entry is read. */
+  /** The command or URL with placeholders unexpanded, so that it is the same for every client. */
   readonly definition?: string;
   /** Reads the entry again with a client's variables and, with `isolation: "project"`, in its folder. */
-  adapt?(place: Workspace): ServerSpec;
+  adapt?(workspace: Workspace): ServerSpec;
 }
 
 export interface Workspace {
