@@ -1,6 +1,4 @@
 import type { Failure } from "../lifecycle/cause.ts";
-import type { Era } from "../protocol/eras.ts";
-import type { ReceivedHeaders } from "../protocol/header-params.ts";
 import type { Json } from "../protocol/json.ts";
 import {
   ErrorCode,
@@ -10,49 +8,9 @@ import {
   readError,
   writeResponse,
 } from "../protocol/message.ts";
-import type { Client, ServerRequest } from "../supervisor/client.ts";
 import { answerFor } from "./eras/translate.ts";
 import { failureAnswer } from "./routing/failure-answer.ts";
-import type { ClientRoots } from "./session/roots.ts";
-import type { View } from "./views/view.ts";
-
-/** A way to a client for messages other than answers. */
-export interface Channel {
-  /** Returns false if the message can't go this way: the client has left, doesn't read, or takes no stream. */
-  send(json: Json): boolean;
-}
-
-/** Where one request's answer goes, after any messages about it. */
-export interface ResponseSink extends Channel {
-  /** Without an answer, the request was cancelled. `status` matters only over HTTP. */
-  end(json?: Json, status?: number): void;
-}
-
-/** A client as the gateway knows it. */
-export interface GatewayClient extends Client {
-  /** Whose handles and tasks it may use. Anonymous callers share one key, but no two have the same `id`. */
-  readonly key: string;
-  readonly anonymous: boolean;
-  readonly workspace?: ClientRoots;
-}
-
-export interface RequestContext {
-  readonly era: Era;
-  readonly client: GatewayClient;
-  readonly view: View;
-  /** The least severe log messages that the client has asked for. */
-  readonly logLevel: string | undefined;
-  /** How a legacy client is asked a question. */
-  readonly ask?: (question: ServerRequest, channel: Channel) => void;
-}
-
-/** How a request came. */
-export interface Inbound {
-  readonly outlet: ResponseSink;
-  /** The bytes that it keeps in memory. */
-  readonly size: number;
-  readonly headers?: ReceivedHeaders;
-}
+import type { Inbound, RequestContext } from "./types.ts";
 
 /** Over modern HTTP, these errors have a status of their own. */
 const STATUS = new Map<number | undefined, number>([

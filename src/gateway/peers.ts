@@ -1,7 +1,7 @@
 // What a gateway needs of the other replicas, where it is one of several.
 import type { Body } from "../protocol/body.ts";
 import type { Server } from "../supervisor/server/server.ts";
-import type { Session } from "./session/session.ts";
+import type { MessageReceiver, SessionHandle } from "./types.ts";
 
 export const AFFINITY_HINT = "Have the balancer send each token's requests to one replica: see docs/deployment.md.";
 export const MAY_HAVE_STRAYED = `It may belong to another replica. ${AFFINITY_HINT}`;
@@ -22,13 +22,13 @@ export interface Binding {
 
 /** This replica's part of a session. */
 export interface LocalSession {
-  readonly session: Session;
+  readonly session: SessionHandle;
   readonly stream: { end(): void } | undefined;
   readonly usedAt: number;
 }
 
 /** Stands between a session and its client, and tells the other replicas what they need to know. */
-export interface SharedSession extends Pick<Session, "receive" | "takesBatches"> {
+export interface SharedSession extends MessageReceiver {
   /** Its `initialize` went to another replica. */
   adopt(): void;
   /** The client has opened its GET stream here. */

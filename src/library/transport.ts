@@ -1,6 +1,6 @@
-import type { ResponseSink } from "../gateway/exchange.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import type { Session } from "../gateway/session/session.ts";
+import type { ResponseSink } from "../gateway/types.ts";
 import { SingleView } from "../gateway/views/single.ts";
 import { deliver } from "../gateway/wire/batch.ts";
 import { decode, encode, type Json } from "../protocol/json.ts";

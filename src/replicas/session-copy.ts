@@ -1,6 +1,6 @@
-import type { Inbound, ResponseSink } from "../gateway/exchange.ts";
 import type { LocalSession, SharedSession } from "../gateway/peers.ts";
 import { MAX_TOPICS, TOO_MANY_TOPICS } from "../gateway/session/subscriptions.ts";
+import type { Inbound, ResponseSink } from "../gateway/types.ts";
 import { SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
 import { readInput } from "../gateway/wire/input.ts";
 import { asObject, type Json, textOf } from "../protocol/json.ts";

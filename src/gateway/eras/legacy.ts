@@ -3,7 +3,7 @@ import { Body } from "../../protocol/body.ts";
 import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, type Profile } from "../../protocol/eras.ts";
 import { EMPTY_OBJECT, encode } from "../../protocol/json.ts";
 import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
-import type { GatewayClient } from "../exchange.ts";
+import type { GatewayClient } from "../types.ts";
 import type { View } from "../views/view.ts";
 
 /** A session keeps what `initialize` said for as long as it lives. */

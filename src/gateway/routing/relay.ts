@@ -6,7 +6,8 @@ import type { Call } from "../../supervisor/calls/call.ts";
 import type { Caller, ServerNotification, ServerRequest } from "../../supervisor/client.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import { type Resumable, SuspendedCall, type SuspendedCalls } from "../eras/suspended-calls.ts";
-import type { Exchange, GatewayClient } from "../exchange.ts";
+import type { Exchange } from "../exchange.ts";
+import type { GatewayClient } from "../types.ts";
 import type { Route } from "../views/view.ts";
 import { outwardParams } from "./task-ids.ts";
 

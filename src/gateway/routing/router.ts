@@ -8,8 +8,10 @@ import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { SuspendedCalls } from "../eras/suspended-calls.ts";
-import type { Exchange, GatewayClient, RequestContext } from "../exchange.ts";
+import type { Exchange } from "../exchange.ts";
 import { AFFINITY_HINT, type Peers } from "../peers.ts";
+import { requestRootsInCall } from "../session/roots.ts";
+import type { GatewayClient, RequestContext } from "../types.ts";
 import type { Route } from "../views/view.ts";
 import { OVERLOADED } from "./failure-answer.ts";
 import { misspeltKey } from "./lookalikes.ts";
@@ -123,8 +125,8 @@ export class Router implements RelayServices {
     if (exchange.done || (era === "modern" && this.#refusedAsModern(exchange, route))) return;
     const { workspace: place } = client;
     if (!place?.lacksRoots(route.server, client)) this.#relay(exchange, route);
-    else if (era === "modern") place.askWithin(exchange, this.holds, (sequel) => this.#relay(sequel, route));
-    else this.later(exchange, () => place.located().then(() => void this.#relay(exchange, route)));
+    else if (era === "modern") requestRootsInCall(exchange, this.holds, (sequel) => this.#relay(sequel, route));
+    else this.later(exchange, () => place.loadRoots().then(() => void this.#relay(exchange, route)));
   }
 
   #relay(exchange: Exchange, route: Route): void {

@@ -7,8 +7,9 @@ import { createdTask, relatedTask, renameTasks } from "../../protocol/tasks.ts";
 import type { Caller } from "../../supervisor/client.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import type { Exchange, RequestContext } from "../exchange.ts";
+import type { Exchange } from "../exchange.ts";
 import { MAY_HAVE_STRAYED } from "../peers.ts";
+import type { RequestContext } from "../types.ts";
 import type { Route } from "../views/view.ts";
 import { taskNamer } from "./task-ids.ts";
 

@@ -1,6 +1,6 @@
 // Where notifications that belong to no call may go, in each direction.
 import type { Notification } from "../../protocol/message.ts";
-import type { RequestContext } from "../exchange.ts";
+import type { RequestContext } from "../types.ts";
 
 /** What a client says of its own roots, progress or tasks means nothing to a server that others share. */
 const PERSONAL = /^notifications\/(?:roots\/list_changed$|progress$|tasks)/;

@@ -1,5 +1,5 @@
 import { detached, type Json } from "../../protocol/json.ts";
-import type { Channel } from "../exchange.ts";
+import type { Channel } from "../types.ts";
 
 /** What is kept for a client that can't be reached just now, in bytes. */
 const MAX_SIZE = 16_384;

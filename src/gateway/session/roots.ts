@@ -3,11 +3,12 @@ import type { Workspace } from "../../config/settings.ts";
 import { Body } from "../../protocol/body.ts";
 import { decodeObject, detached, type Json } from "../../protocol/json.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
-import type { Client, ClientWorkspace, ServerRequest } from "../../supervisor/client.ts";
+import type { Client, ServerRequest } from "../../supervisor/client.ts";
 import { takesRoots } from "../../supervisor/server/pool-config.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { type Resumable, SuspendedCall, type SuspendedCalls } from "../eras/suspended-calls.ts";
 import type { Exchange } from "../exchange.ts";
+import type { SessionWorkspace } from "../types.ts";
 
 /** How long a call waits for its client's roots. A later answer still counts, for later calls. */
 export const ROOTS_WAIT_MS = 5_000;
@@ -21,7 +22,7 @@ export interface ClientRootsEvents {
 }
 
 /** Knows where an attached client is, and asks it for its roots when they decide which instance it gets. */
-export class ClientRoots implements ClientWorkspace {
+export class ClientRoots implements SessionWorkspace {
   readonly folder: string;
   readonly env: Workspace["env"];
   roots: Json | undefined;
@@ -55,38 +56,25 @@ export class ClientRoots implements ClientWorkspace {
     this.hasLeft = true;
   }
 
-  /** Resolves once a legacy client has given its roots, has refused, or has had its time. */
-  async located(): Promise<void> {
+  async loadRoots(): Promise<void> {
     const deadline = this.#clock.now() + ROOTS_WAIT_MS;
     while (!this.#settled && this.#clock.now() < deadline) await (this.#asking?.done ?? this.#ask());
   }
 
-  /** A modern client can be asked only by way of a call, which goes on in the exchange that brings the answer. */
-  askWithin(exchange: Exchange, holds: SuspendedCalls, proceed: (sequel: Exchange) => void): void {
-    let latest = exchange;
-    const held: Resumable = {
-      get exchange() {
-        return latest;
-      },
-      attach(sequel) {
-        latest = sequel;
-      },
-      cancel: () => hold.end(),
-    };
-    const hold = new SuspendedCall(held, holds, ROOTS_WAIT_MS);
-    hold.ask(
-      rootsQuestion((answer) => {
-        if (answer.result) this.#take(answer);
-        proceed(latest);
-      }),
-    );
+  /** A refusal leaves things as they are, as it would on a direct connection. */
+  acceptRoots({ result }: ResponseBody): void {
+    const roots = result?.fields.get("roots");
+    this.#settled = true;
+    if (roots?.[0] !== "[" || roots.length > MAX_ROOTS_SIZE || roots === this.roots) return;
+    this.roots = detached(roots);
+    this.#events.moved();
   }
 
   #ask(): Promise<void> {
     let answered = () => {};
     const isLatest = () => this.#asking?.question === question;
     const question = rootsQuestion((answer) => {
-      if (isLatest()) this.#take(answer);
+      if (isLatest()) this.acceptRoots(answer);
       answered();
     });
     const answer = new Promise<void>((resolve) => {
@@ -99,15 +87,34 @@ export class ClientRoots implements ClientWorkspace {
     this.#events.ask(question);
     return done;
   }
+}
 
-  /** A refusal leaves things as they are, as it would on a direct connection. */
-  #take({ result }: ResponseBody): void {
-    const roots = result?.fields.get("roots");
-    this.#settled = true;
-    if (roots?.[0] !== "[" || roots.length > MAX_ROOTS_SIZE || roots === this.roots) return;
-    this.roots = detached(roots);
-    this.#events.moved();
-  }
+/**
+ * Requests a modern client's roots. Such a client can be asked only in the response to one of its calls, so the call is
+ * suspended, and proceeds in the exchange that brings the roots.
+ */
+export function requestRootsInCall(
+  exchange: Exchange,
+  suspendedCalls: SuspendedCalls,
+  proceed: (continuation: Exchange) => void,
+): void {
+  let latest = exchange;
+  const call: Resumable = {
+    get exchange() {
+      return latest;
+    },
+    attach(continuation) {
+      latest = continuation;
+    },
+    cancel: () => suspended.end(),
+  };
+  const suspended = new SuspendedCall(call, suspendedCalls, ROOTS_WAIT_MS);
+  suspended.ask(
+    rootsQuestion((answer) => {
+      if (answer.result) exchange.terms.client.workspace?.acceptRoots(answer);
+      proceed(latest);
+    }),
+  );
 }
 
 function rootsQuestion(answer: ServerRequest["answer"]): ServerRequest {

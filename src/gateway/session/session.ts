@@ -20,9 +20,10 @@ import {
 import type { ServerNotification, ServerRequest } from "../../supervisor/client.ts";
 import { greeting, readProfile } from "../eras/legacy.ts";
 import { BETWEEN_CALLS, readTerms, serveModern, statesModernTerms, UNKNOWN_LOG_LEVEL } from "../eras/modern.ts";
-import { type Channel, Exchange, type GatewayClient, type Inbound, type RequestContext } from "../exchange.ts";
+import { Exchange } from "../exchange.ts";
 import type { Router } from "../routing/router.ts";
 import { outwardParams } from "../routing/task-ids.ts";
+import type { Channel, GatewayClient, Inbound, RequestContext } from "../types.ts";
 import type { View } from "../views/view.ts";
 import type { Broadcaster, Listener } from "./broadcast.ts";
 import { ClientRequests } from "./client-requests.ts";
@@ -268,7 +269,7 @@ export class Session implements GatewayClient, Listener {
     else tellServers(this.#terms, notification);
     if (method === "notifications/roots/list_changed") this.workspace?.outdate();
     if (this.#era !== "legacy" || !this.#mailbox.isOpen) return;
-    if (this.view.servers.some((server) => this.workspace?.lacksRoots(server, this))) void this.workspace?.located();
+    if (this.view.servers.some((server) => this.workspace?.lacksRoots(server, this))) void this.workspace?.loadRoots();
   }
 
   #cancel(params: Body): void {

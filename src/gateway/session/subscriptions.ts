@@ -7,9 +7,10 @@ import type { Topic } from "../../supervisor/connection/notifications.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Subscriber } from "../../supervisor/pool/subscriptions.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import type { Exchange, GatewayClient, RequestContext } from "../exchange.ts";
+import type { Exchange } from "../exchange.ts";
 import { failureAnswer, OVERLOADED } from "../routing/failure-answer.ts";
 import type { Router } from "../routing/router.ts";
+import type { GatewayClient, RequestContext } from "../types.ts";
 import type { Route } from "../views/view.ts";
 
 export const MAX_TOPICS = 1_000;
@@ -71,7 +72,7 @@ export class ClientSubscriptions {
     const route = await this.#router.find(exchange.terms, "resources/subscribe", Body.of({ uri }));
     if (!("server" in route)) return route;
     const { client, era } = exchange.terms;
-    if (era === "legacy" && client.workspace?.lacksRoots(route.server, client)) await client.workspace.located();
+    if (era === "legacy" && client.workspace?.lacksRoots(route.server, client)) await client.workspace.loadRoots();
     if (exchange.done) return undefined;
     const { catalog } = route.server.seenBy(client);
     if (catalog.identity && !catalog.declares("resources", "subscribe")) {

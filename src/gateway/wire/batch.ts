@@ -1,7 +1,6 @@
 import { type Json, joinItems } from "../../protocol/json.ts";
 import { type ClientInput, ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../../protocol/message.ts";
-import type { ResponseSink } from "../exchange.ts";
-import type { Session } from "../session/session.ts";
+import type { MessageReceiver, ResponseSink } from "../types.ts";
 
 export type Input = Exclude<ClientInput, { refusal: Json }>;
 
@@ -12,7 +11,7 @@ const NO_BATCHES = writeResponse(
 
 /** Hands a session one message or one batch, and ends the outlet once all of its requests have been answered. */
 export function deliver(
-  session: Pick<Session, "receive" | "takesBatches">,
+  session: MessageReceiver,
   { messages, batch }: Input,
   outlet: ResponseSink,
   size: number,

@@ -4,7 +4,7 @@ import { ChurnSet } from "../../../base/churn.ts";
 import type { Clock } from "../../../base/clock.ts";
 import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import { BYTES, type Json } from "../../../protocol/json.ts";
-import type { ResponseSink } from "../../exchange.ts";
+import type { ResponseSink } from "../../types.ts";
 import { Backlog } from "../backpressure.ts";
 
 /** Clients and proxies give up on a response that stays silent, often after a minute. Two ticks are less. */
