@@ -42,7 +42,7 @@ export class Exchange {
   }
 
   send(json: Json): boolean {
-    return !this.done && this.arrival.outlet.send(json);
+    return !this.done && this.arrival.sink.send(json);
   }
 
   /** `from` is the era that the answer was written in. */
@@ -71,7 +71,7 @@ export class Exchange {
 
   #end(json?: Json, status?: number): void {
     this.done = true;
-    this.arrival.outlet.end(json, status);
+    this.arrival.sink.end(json, status);
     for (const action of this.#endings) action(this);
   }
 }

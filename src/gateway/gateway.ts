@@ -71,7 +71,7 @@ export class Gateway {
   ): Exchange | undefined {
     const stated = readTerms(request, arrival.headers);
     if (!("profile" in stated)) {
-      arrival.outlet.end(writeResponse(request.id, stated), 400);
+      arrival.sink.end(writeResponse(request.id, stated), 400);
       return undefined;
     }
     const anonymous = principal === undefined;

@@ -21,7 +21,7 @@ export interface ResponseSink extends Channel {
 
 /** What the transport knows about a message that it has received. */
 export interface Inbound {
-  readonly outlet: ResponseSink;
+  readonly sink: ResponseSink;
   /** The bytes that the message keeps in memory. */
   readonly size: number;
   readonly headers?: ReceivedHeaders;

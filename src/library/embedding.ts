@@ -6,7 +6,7 @@ import { DEFAULT_FLEET_SETTINGS, type FleetSettings, type ServerSpec } from "../
 import { systemRuntime } from "../host/runtime.ts";
 import { Body } from "../protocol/body.ts";
 import { asObject } from "../protocol/json.ts";
-import { changeNotice } from "../protocol/listings.ts";
+import { listChangedMethod } from "../protocol/listings.ts";
 import type { ServerNotification } from "../supervisor/client.ts";
 import { Fleet } from "../supervisor/fleet.ts";
 import type { Pool } from "../supervisor/pool/pool.ts";
@@ -40,7 +40,7 @@ export class Embedding {
     this.fleet = new Fleet(settings, systemRuntime({ logger: this.logger }));
     this.fleet.notices.add((pool, notice) => this.#notify(pool, notice));
     this.fleet.relistings.add((pool, kind) =>
-      this.#notify(pool, { server: pool.name, method: changeNotice(kind), params: Body.EMPTY }),
+      this.#notify(pool, { server: pool.name, method: listChangedMethod(kind), params: Body.EMPTY }),
     );
   }
 

@@ -19,7 +19,7 @@ export const LISTINGS = {
 export type Kind = keyof typeof LISTINGS;
 export const KINDS = Object.keys(LISTINGS) as readonly Kind[];
 
-export const changeNotice = (kind: Kind): string => `notifications/${LISTINGS[kind].capability}/list_changed`;
+export const listChangedMethod = (kind: Kind): string => `notifications/${LISTINGS[kind].capability}/list_changed`;
 
 /** Of a tool's or prompt's name. The specification advises at most 128 characters for a tool's. */
 const MAX_NAME_LENGTH = 1_024;

@@ -61,8 +61,8 @@ export class SessionCopy implements SharedSession {
       mirror.connection.publish("session", `${replica} ${session.id} ${message.method} ${textOf(message.params.json)}`);
     const wish = message.kind === "request" ? wishOf(message) : undefined;
     if (!wish || message.kind !== "request") session.receive(message, arrival);
-    else if (this.#isOneTooMany(wish)) arrival.outlet.end(writeResponse(message.id, TOO_MANY_TOPICS));
-    else session.receive(message, { ...arrival, outlet: this.#recording(wish, arrival.outlet) });
+    else if (this.#isOneTooMany(wish)) arrival.sink.end(writeResponse(message.id, TOO_MANY_TOPICS));
+    else session.receive(message, { ...arrival, sink: this.#recording(wish, arrival.sink) });
   }
 
   streamOpened(): void {
@@ -166,7 +166,7 @@ export class SessionCopy implements SharedSession {
     const bytes = Buffer.from(`{"jsonrpc":"2.0",${members}}`);
     const input = readInput(bytes);
     const message = input?.refusal === undefined ? input?.messages[0] : undefined;
-    if (message) this.#local.session.receive(message, { outlet: { send: () => false, end }, size: bytes.length });
+    if (message) this.#local.session.receive(message, { sink: { send: () => false, end }, size: bytes.length });
   }
 }
 

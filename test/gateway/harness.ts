@@ -144,7 +144,7 @@ export async function start(servers = {}, { store, dedicated = false, placed = f
     http: (server) => ({ url: `${listener.url}/mcp${server ? `/${server}` : ""}` }),
     stdio(server, place) {
       const [input, output] = [new PassThrough(), new PassThrough()];
-      return { input, output, left: serveStream(gateway, input, output, { server, place }) };
+      return { input, output, left: serveStream(gateway, input, output, { server, workspace: place }) };
     },
   };
 }

@@ -37,7 +37,7 @@ export class Attachment {
     const terms = this.#currentTerms();
     this.#terms = JSON.stringify(terms);
     say(socket, terms);
-    const served = serveStream(this.#gateway, socket, socket, { server: this.#server, place });
+    const served = serveStream(this.#gateway, socket, socket, { server: this.#server, workspace: place });
     socket.resume();
     await served;
   }

@@ -1,5 +1,5 @@
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
-import { changeNotice, type Kind } from "../../protocol/listings.ts";
+import { type Kind, listChangedMethod } from "../../protocol/listings.ts";
 import type { ServerNotification } from "../../supervisor/client.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
@@ -34,7 +34,7 @@ export class Broadcaster {
   }
 
   relisted(pool: Pool, kind: Kind, clientId?: string): void {
-    const notice = changeNotice(kind);
+    const notice = listChangedMethod(kind);
     for (const listener of this.listeners) {
       if ((clientId ?? listener.viewer.id) !== listener.viewer.id) continue;
       if (!listener.wants(notice) || !this.#hears(listener, pool, notice)) continue;

@@ -160,7 +160,7 @@ export class Session implements GatewayClient, Listener {
   #request(request: Request, arrival: Inbound): void {
     const stated = statesModernTerms(request) ? readTerms(request) : undefined;
     if (stated && !("profile" in stated)) {
-      arrival.outlet.end(writeResponse(request.id, stated));
+      arrival.sink.end(writeResponse(request.id, stated));
       return;
     }
     const terms: RequestContext = stated

@@ -28,7 +28,7 @@ export function deliver(
   const gathering = batch ? new Gathering(outlet, requests) : undefined;
   for (const message of messages) {
     const own = message.kind === "request" ? gathering?.outletFor(message.id) : undefined;
-    session.receive(message, { outlet: own ?? outlet, size: size / Math.max(requests, 1) });
+    session.receive(message, { sink: own ?? outlet, size: size / Math.max(requests, 1) });
   }
   if (requests === 0) outlet.end(undefined, 202);
 }

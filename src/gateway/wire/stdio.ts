@@ -19,12 +19,12 @@ export async function serveStream(
   gateway: Gateway,
   input: Readable,
   output: Writable,
-  { server, place }: { server?: string; place?: Workspace },
+  { server, workspace }: { server?: string; workspace?: Workspace },
 ): Promise<void> {
   const { settings, runtime } = gateway.fleet;
   const view = gateway.view(server);
   if (!view) throw new Error(`There is no server named "${server}"`);
-  const session = gateway.openSession(view, undefined, place);
+  const session = gateway.openSession(view, undefined, workspace);
   const backlog = new Backlog(output);
   let broken = false;
   let leave = () => {};

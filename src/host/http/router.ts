@@ -53,7 +53,7 @@ function routeMcp(routes: Routes, path: string, request: IncomingMessage, respon
   } else {
     withPass(routes.keyring, request, response, (pass) => {
       if (pass.monitor) forbid(pass, response);
-      else routes.mcp.handle(request, response, { server, principal: pass.id, pass });
+      else routes.mcp.handle(request, response, { server, principal: pass.id, token: pass });
     });
   }
 }

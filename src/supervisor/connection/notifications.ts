@@ -2,7 +2,7 @@ import { within } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { Body } from "../../protocol/body.ts";
 import { Meta, paramsFor } from "../../protocol/eras.ts";
-import { changeNotice, KINDS } from "../../protocol/listings.ts";
+import { KINDS, listChangedMethod } from "../../protocol/listings.ts";
 import { ErrorCode, type Notification, type ResponseBody, readError } from "../../protocol/message.ts";
 import { ownId } from "../../transports/own-id.ts";
 import type { Lister } from "../catalog/lister.ts";
@@ -89,7 +89,7 @@ export class NotificationStream {
       this.#ended(id, true);
       return true;
     }
-    const changed = method.endsWith("/list_changed") ? KINDS.filter((kind) => changeNotice(kind) === method) : [];
+    const changed = method.endsWith("/list_changed") ? KINDS.filter((kind) => listChangedMethod(kind) === method) : [];
     for (const kind of changed) this.#lister.markStale(kind);
     return changed.length > 0;
   }

@@ -10,7 +10,7 @@ import {
   joinMembers,
   textOf,
 } from "../../../protocol/json.ts";
-import { changeNotice, type Kind } from "../../../protocol/listings.ts";
+import { type Kind, listChangedMethod } from "../../../protocol/listings.ts";
 import { type ResponseBody, readError } from "../../../protocol/message.ts";
 import { membersOf } from "../../../protocol/scanner.ts";
 import { ForwardingView } from "../forwarding.ts";
@@ -42,7 +42,7 @@ export class SearchView extends ForwardingView {
   }
 
   override carries(server: string, method: string): boolean {
-    return method !== changeNotice("tools") && super.carries(server, method);
+    return method !== listChangedMethod("tools") && super.carries(server, method);
   }
 
   ownWork(method: string, params: Body, viewer: ClientRef): (() => Promise<ResponseBody>) | undefined {

@@ -22,7 +22,7 @@ export interface Target {
   /** Tells the request's token from every other; undefined for an anonymous one. */
   readonly principal: string | undefined;
   /** Set for a named token, which has limits. */
-  readonly pass?: ActiveToken;
+  readonly token?: ActiveToken;
 }
 
 interface Visit {
@@ -70,8 +70,8 @@ export class McpHttpHandler {
     });
   }
 
-  handle(request: IncomingMessage, response: ServerResponse, { server, principal, pass }: Target): void {
-    const tenant = pass && this.#tenantOf(pass);
+  handle(request: IncomingMessage, response: ServerResponse, { server, principal, token }: Target): void {
+    const tenant = token && this.#tenantOf(token);
     const view = (tenant ?? this.#gateway).view(server);
     if (!view) {
       const hint = tenant ? "" : " GET /api/servers lists them.";
@@ -90,7 +90,7 @@ export class McpHttpHandler {
     const { response, principal, server, tenant } = visit;
     const exists = await sharing.exists(id, { principal, server }).catch(() => undefined);
     if (response.destroyed) return;
-    const isWanted = exists && !this.#sessions.has(id) && !this.#closed && !tenant?.pass.isRevoked;
+    const isWanted = exists && !this.#sessions.has(id) && !this.#closed && !tenant?.token.isRevoked;
     if (exists === undefined || (isWanted && !this.#sessions.makeRoom())) {
       const why = exists ? `${MAX_SESSIONS} sessions are in use` : UNSEEN_SESSION;
       refuse(response.setHeader("retry-after", 1), 503, why, NULL_ID, ErrorCode.internal);
@@ -102,7 +102,7 @@ export class McpHttpHandler {
 
   #open({ view, principal, tenant }: Visit, id: string): HttpSession {
     const session = this.#gateway.openSession(view, id);
-    session.tokenName = tenant?.pass.name;
+    session.tokenName = tenant?.token.name;
     const opened = this.#sessions.add(session, principal);
     opened.shared = this.#gateway.peers?.sessions.share(opened, () => this.#sessions.end(opened));
     return opened;
@@ -122,13 +122,13 @@ export class McpHttpHandler {
       );
   }
 
-  #tenantOf(pass: ActiveToken): TokenScope {
-    const known = this.#tenants.get(pass);
+  #tenantOf(token: ActiveToken): TokenScope {
+    const known = this.#tenants.get(token);
     if (known) return known;
-    const tenant = new TokenScope(pass, this.#gateway, this.#sessions);
-    this.#tenants.set(pass, tenant);
-    pass.revocation.add(() => {
-      this.#tenants.delete(pass);
+    const tenant = new TokenScope(token, this.#gateway, this.#sessions);
+    this.#tenants.set(token, tenant);
+    token.revocation.add(() => {
+      this.#tenants.delete(token);
       tenant.evict();
     });
     return tenant;
@@ -153,7 +153,7 @@ export class McpHttpHandler {
     if (this.#closed) refuse(visit.response, 503, "upkeep is stopping", NULL_ID, ErrorCode.internal);
     else if (!input) refuse(visit.response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
     else if (input.refusal !== undefined) writeJson(visit.response, 400, input.refusal);
-    else if (!visit.tenant || admits(visit.tenant.pass, input, visit.response))
+    else if (!visit.tenant || admits(visit.tenant.token, input, visit.response))
       this.#dispatch(visit, input, body.length);
   }
 
@@ -178,8 +178,8 @@ export class McpHttpHandler {
 
   #serveModern(visit: Visit, message: Request, size: number): void {
     const { request, response, view, principal, tenant } = visit;
-    const arrival = { outlet: this.#outletOf(visit), size, headers: request.headers };
-    const exchange = this.#gateway.serveStateless(message, view, principal, arrival, tenant?.pass.name);
+    const arrival = { sink: this.#outletOf(visit), size, headers: request.headers };
+    const exchange = this.#gateway.serveStateless(message, view, principal, arrival, tenant?.token.name);
     if (exchange?.done !== false) return;
     response.on("close", () => exchange.cancel("The client closed the stream"));
     tenant?.keep(exchange);
@@ -198,7 +198,8 @@ export class McpHttpHandler {
     }
     const { session } = this.#open(visit, crypto.randomUUID());
     const outlet = this.#outletOf(visit);
-    const greet = () => (this.#sessions.has(session.id) ? session.receive(message, { outlet, size }) : outlet.end());
+    const greet = () =>
+      this.#sessions.has(session.id) ? session.receive(message, { sink: outlet, size }) : outlet.end();
     response.setHeader("mcp-session-id", session.id);
     // The client's next request may go to any replica.
     const announcing = this.#gateway.peers?.sessions.announce(session.id, { principal, server }, message.params);
@@ -260,15 +261,15 @@ export class McpHttpHandler {
 }
 
 /** Answers and cancellations are free, so that a client at its limit can still end what it has begun. */
-function admits(pass: ActiveToken, { messages, batch }: Input, response: ServerResponse): boolean {
+function admits(token: ActiveToken, { messages, batch }: Input, response: ServerResponse): boolean {
   const requests = messages.filter((message) => message.kind === "request");
   const id = batch ? undefined : requests[0]?.id;
   // It may have been revoked while the body was on its way.
-  if (pass.isRevoked) {
+  if (token.isRevoked) {
     refuse(response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"'), 401, REVOKED, id);
     return false;
   }
-  const throttle = pass.spend(requests.length);
+  const throttle = token.spend(requests.length);
   if (throttle) refuse(response.setHeader("retry-after", throttle.seconds), 429, throttle.why, id);
   return !throttle;
 }

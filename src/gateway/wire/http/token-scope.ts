@@ -12,7 +12,7 @@ export const REVOKED = "The token has been revoked";
 
 /** One named token's share of a gateway: its views, and all that ends when it is revoked. */
 export class TokenScope {
-  readonly pass: ActiveToken;
+  readonly token: ActiveToken;
   readonly #gateway: Gateway;
   readonly #sessions: Sessions;
   readonly #subfleets: readonly Subfleet[];
@@ -22,23 +22,24 @@ export class TokenScope {
   /** Those that belong to no session. */
   readonly #exchanges = new Set<Exchange>();
 
-  constructor(pass: ActiveToken, gateway: Gateway, sessions: Sessions) {
-    const reached = new Subfleet(gateway.fleet, (server) => pass.grant.canSee(server));
-    const readable = new Subfleet(gateway.fleet, (server) => pass.grant.canRead(server));
-    this.pass = pass;
+  constructor(token: ActiveToken, gateway: Gateway, sessions: Sessions) {
+    const reached = new Subfleet(gateway.fleet, (server) => token.grant.canSee(server));
+    const readable = new Subfleet(gateway.fleet, (server) => token.grant.canRead(server));
+    this.token = token;
     this.#gateway = gateway;
     this.#sessions = sessions;
     this.#subfleets = [reached, readable];
-    this.#merged = gateway.withToolSearch(new GrantedView(pass, new MergedView(reached), new MergedView(readable)));
+    this.#merged = gateway.withToolSearch(new GrantedView(token, new MergedView(reached), new MergedView(readable)));
   }
 
   /** As `Gateway.view`. */
   view(name: string | undefined): View | undefined {
     if (name === undefined) return this.#merged;
-    const { grant } = this.pass;
+    const { grant } = this.token;
     const whole = grant.canSee(name) ? this.#gateway.view(name) : undefined;
     if (!whole) return undefined;
-    const view = this.#singles.get(whole) ?? new GrantedView(this.pass, whole, grant.canRead(name) ? whole : undefined);
+    const view =
+      this.#singles.get(whole) ?? new GrantedView(this.token, whole, grant.canRead(name) ? whole : undefined);
     this.#singles.set(whole, view);
     return view;
   }
@@ -49,7 +50,7 @@ export class TokenScope {
   }
 
   evict(): void {
-    const sessions = this.#sessions.madeBy(this.pass.id);
+    const sessions = this.#sessions.madeBy(this.token.id);
     for (const exchange of [...this.#exchanges, ...sessions.flatMap(({ session }) => [...session.exchanges])]) {
       if (exchange.done) continue;
       // A mere cancellation has no answer, and would leave its client waiting.
@@ -57,7 +58,7 @@ export class TokenScope {
       exchange.onCancel?.(REVOKED);
     }
     for (const session of sessions) this.#sessions.end(session);
-    this.#gateway.release(this.pass.id, REVOKED);
+    this.#gateway.release(this.token.id, REVOKED);
     this.close();
   }
 
