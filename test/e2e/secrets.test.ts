@@ -13,6 +13,13 @@ const GREETING = {
   method: "initialize",
   params: { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "test", version: "1" } },
 };
+/** The error of a refused handshake goes into the cause's `message`, and no transport masks it on the way. */
+const REFUSE_EVERY_REQUEST = String.raw`
+  echo "starting with $API_KEY" >&2
+  while read -r line; do
+    id=$(echo "$line" | sed 's/^{"jsonrpc":"2.0","id":\([0-9]*\).*/\1/')
+    printf '{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":"bad key %s"}}\n' "$id" "$API_KEY"
+  done`;
 const sh = (script: string, ...args: string[]) => ({ command: "sh", args: ["-c", script, "sh", ...args] });
 
 async function failureOf(upkeep: ServingUpkeep, name: string): Promise<string> {
@@ -32,6 +39,7 @@ test("secrets that servers echo appear nowhere", async () => {
     loud: { ...sh('echo "$API_KEY $DATABASE $*"; echo "$API_KEY $DATABASE $*" >&2', "--token", `${MARK}-arg`), env },
     cut: { ...sh(`${half}; ${half} >&2`), env },
     stalled: { ...sh(`${half} >&2; exec sleep 60`), env, startTimeout: 500 },
+    refusing: { ...sh(REFUSE_EVERY_REQUEST), env },
     remote: { url: `${remote.entry.url}?key=${MARK}-query`, headers },
   };
   const upkeep = await startUpkeep(
@@ -45,6 +53,7 @@ test("secrets that servers echo appear nowhere", async () => {
       await failureOf(upkeep, name),
     ]),
   );
+  expect((await upkeep.status("refusing")).cause?.message).toContain("bad key [redacted]");
   upkeep.child.kill("SIGTERM");
   const { stdout, stderr } = await upkeep.exited;
   const files = readdirSync(upkeep.home, { recursive: true, withFileTypes: true })

@@ -87,6 +87,33 @@ test("a client of one server outlasts its being broken, switched off, removed an
   await expect.poll(() => client.heard("resources/updated")).toHaveLength(3);
 });
 
+test("a broken entry keeps its tool filter", async () => {
+  const server = puppet({ tools: [tool("do"), tool("drop")] }, { tools: { exclude: ["drop"] } });
+  const upkeep = await following({ s: server.entry });
+  const client = await connect("v1", upkeep.stdio("s"));
+  expect(await client.toolNames()).toEqual(["do"]);
+  await upkeep.save({ s: { ...server.entry, tools: { exclude: 5 } } });
+  await expect.poll(() => upkeep.status("s")).toMatchObject({ state: "parked", cause: { kind: "config" } });
+  expect(await client.toolNames()).toEqual(["do"]);
+  await expect(client.call("drop")).rejects.toThrow("Unknown tool: drop");
+});
+
+test("a secret that a reload has replaced is still masked", async () => {
+  const [before, after] = ["s3cr3t-before-the-reload", "s3cr3t-after-the-reload"];
+  const server = puppet();
+  const upkeep = await following({ s: { ...server.entry, env: { API_KEY: before } } });
+  await upkeep.reaches("s", "ready");
+  await upkeep.save({ s: { ...server.entry, env: { API_KEY: after } } });
+  const client = await connect("v1", upkeep.stdio("s"));
+  await client.call("do", { log: `Rotated ${before} to ${after}.` });
+  const rotation = () =>
+    upkeep.fleet
+      .get("s")
+      .logs()
+      .find(({ text }) => text.startsWith("Rotated"))?.text;
+  await expect.poll(rotation).toBe("Rotated [redacted] to [redacted].");
+});
+
 test("edit after edit leaves no process or timer of an earlier entry behind", async () => {
   const [changing, passing] = [puppet(), puppet()];
   const upkeep = await following({});
