@@ -1,11 +1,12 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { MergedView } from "../../src/gateway/views/merged.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { connect } from "./clients.ts";
 import { puppet, resource, start, tool } from "./harness.ts";
-import { call, lines, notification, request, session } from "./raw.ts";
+import { call, initialize, lines, notification, request, session } from "./raw.ts";
 
 const LIST = request(1, "tools/list");
 const CHANGED = ["notifications/tools/list_changed"];
@@ -167,6 +168,40 @@ describe("listings", () => {
     server.rescript({ tools: [tool("new")] });
     await fleet.get("s").restart();
     expect(await list()).toContain("s__new");
+  });
+});
+
+describe("the handshake on /mcp", () => {
+  /** Only a skip of the clock can reach these limits. */
+  const [LIST_WAIT, SETTINGS] = [100_000, { startTimeout: 1_000_000, era: "legacy" }];
+
+  /** Sends a request, and skips time once it is waiting. */
+  async function sendAndSkip(upkeep, client, message, ms) {
+    const response = client.send(message);
+    await client.send(request(`after ${message.method}`, "ping"));
+    upkeep.clock.skip(ms);
+    return { response };
+  }
+
+  test("waits for the instructions of a slow server, but not for one that has failed", async () => {
+    const startsAfterFile = join(scratchFolder(), "go");
+    const slow = puppet({ instructions: "Worth the wait", startsAfterFile }, SETTINGS);
+    const upkeep = await start({ slow, failing: puppet({ exitCode: 1 }) }, { listWait: LIST_WAIT });
+    const { response } = await sendAndSkip(upkeep, lines(upkeep.stdio()), initialize(), LIST_WAIT / 10);
+    writeFileSync(startsAfterFile, "");
+    expect((await response).result.instructions).toContain("Worth the wait");
+  });
+
+  test("waits listWait for a server that hangs, and the listing after it does not wait as long again", async () => {
+    const mute = { command: process.execPath, args: ["-e", "process.stdin.resume()"], ...SETTINGS };
+    const upkeep = await start({ mute, s: puppet({ instructions: "About s" }) }, { listWait: LIST_WAIT });
+    await upkeep.reaches("s", "ready");
+    const client = lines(upkeep.stdio());
+    const handshake = await sendAndSkip(upkeep, client, initialize(), LIST_WAIT);
+    expect((await handshake.response).result.instructions).toContain("About s");
+    const listing = await sendAndSkip(upkeep, client, LIST, 1_500);
+    expect((await listing.response).result.tools).toEqual([tool("s__do")]);
+    expect(upkeep.status("mute").state).toBe("starting");
   });
 });
 

@@ -17,8 +17,8 @@ import { Table } from "./table.ts";
 import { UriRouter, withUriPrefix } from "./uris.ts";
 import { type ClientRef, type Description, FRESHEN_MS, type Route, type View } from "./view.ts";
 
-/** A handshake waits only this long for the instructions of servers that are starting for the first time. */
-const DESCRIBE_WAIT_MS = 1_500;
+/** A client lists right after its handshake. A server that the handshake gave up on gets only this much more time. */
+const GRACE_MS = 1_500;
 /** A server that announces no changes is listed again for a client, but not more often than this. */
 const MAX_AGE_MS = 30_000;
 /** A change that a server has announced is in the catalog within a second and one listing. */
@@ -39,6 +39,8 @@ export class MergedView implements View {
   readonly info = UPKEEP_INFO;
   readonly #fleet: ServerSet;
   readonly #uris = new UriRouter();
+  /** When a handshake last gave up waiting for each pool. */
+  readonly #gaveUpAt = new WeakMap<Pool, number>();
   #tables: Tables | undefined;
 
   constructor(fleet: ServerSet) {
@@ -55,7 +57,11 @@ export class MergedView implements View {
   }
 
   async describe(viewer: ClientRef, era: Era): Promise<Description> {
-    await this.#awaitCatalogs(viewer, ({ identity }) => identity !== undefined, DESCRIBE_WAIT_MS);
+    // A client is sent instructions only once, so a handshake waits for starting servers as long as a listing does.
+    const isIdentified = ({ identity }: Catalog) => identity !== undefined;
+    const { settings, runtime } = this.#fleet;
+    const missed = await this.#awaitCatalogs(viewer, isIdentified, () => settings.listWait);
+    for (const pool of missed) this.#gaveUpAt.set(pool, runtime.clock.now());
     const { sources } = this.#table(viewer);
     const sections = sources.flatMap(({ server, catalog }) => {
       const text = catalog.identity?.instructions;
@@ -73,7 +79,7 @@ export class MergedView implements View {
   }
 
   async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
-    await this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined);
+    await this.#awaitListings(viewer, kind);
     const refreshing = this.servers.flatMap(
       (server) => server.seenBy(viewer).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
     );
@@ -114,7 +120,7 @@ export class MergedView implements View {
       pool.changes.until(() => !pool.catalogLoader.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
     );
     // A name tells its server even before that is listed; a URI doesn't.
-    if (kind === "resources") waits.push(this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined));
+    if (kind === "resources") waits.push(this.#awaitListings(viewer, kind));
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 
@@ -127,11 +133,27 @@ export class MergedView implements View {
     return namePrefix(server) + id;
   }
 
-  /** A server that has failed already is not waited for, or it would slow down every listing. */
-  #awaitCatalogs(viewer: ClientRef, has: (catalog: Catalog) => boolean, limitMs = Infinity): Promise<unknown> {
-    const limit = Math.min(limitMs, this.#fleet.settings.listWait);
+  #awaitListings(viewer: ClientRef, kind: Kind): Promise<unknown> {
+    const { settings, runtime } = this.#fleet;
+    const limitMs = (pool: Pool) => {
+      const graceLeft = (this.#gaveUpAt.get(pool) ?? -Infinity) + GRACE_MS - runtime.clock.now();
+      return graceLeft > 0 ? Math.min(graceLeft, settings.listWait) : settings.listWait;
+    };
+    return this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined, limitMs);
+  }
+
+  /**
+   * Waits for the pools whose catalogs lack something, and returns those that still lack it. A server that has already
+   * failed is not waited for, since it would slow down every handshake and listing.
+   */
+  async #awaitCatalogs(
+    viewer: ClientRef,
+    has: (catalog: Catalog) => boolean,
+    limitMs: (pool: Pool) => number,
+  ): Promise<Pool[]> {
     const lacking = this.servers.map((server) => server.seenBy(viewer)).filter(({ catalog }) => !has(catalog));
-    return Promise.all(lacking.map((pool) => pool.catalogLoader.until(has, limit, true)));
+    await Promise.all(lacking.map((pool) => pool.catalogLoader.until(has, limitMs(pool), true)));
+    return lacking.filter(({ catalog }) => !has(catalog));
   }
 
   #table(viewer: ClientRef): Table {
