@@ -14,7 +14,7 @@ import { requestRootsInCall } from "../session/roots.ts";
 import type { GatewayClient, RequestContext } from "../types.ts";
 import type { Route } from "../views/view.ts";
 import { OVERLOADED } from "./failure-answer.ts";
-import { misspeltKey } from "./lookalikes.ts";
+import { misspeltKey } from "./miscased-keys.ts";
 import { Relay, type RelayServices } from "./relay.ts";
 import { Tasks } from "./tasks.ts";
 

@@ -9,7 +9,7 @@ import { itemsOf, membersOf } from "../../protocol/scanner.ts";
 import { ForwardingView } from "./forwarding.ts";
 import { listingResult } from "./listing-result.ts";
 import { readOnlyRoute } from "./read-only.ts";
-import { sealed, unsealed } from "./seal.ts";
+import { sealed, unsealed } from "./signed-state.ts";
 import { unknownName } from "./single.ts";
 import type { ClientRef, Description, Route, View } from "./view.ts";
 
