@@ -20,35 +20,38 @@ const STATUS = new Map<number | undefined, number>([
   [ErrorCode.unsupportedVersion, 400],
 ]);
 
-/** One request from a client. Its answer is bound to this object, never looked up by id, so it can't go astray. */
+/**
+ * One request from a client. The response is bound to this object and is never looked up by id, so clients may reuse
+ * ids.
+ */
 export class Exchange {
   readonly request: Request;
-  readonly terms: RequestContext;
-  readonly arrival: Inbound;
+  readonly context: RequestContext;
+  readonly inbound: Inbound;
   done = false;
-  /** Set by whoever is working on it. */
+  /** Set by the code that is serving the request. */
   onCancel: ((reason: string) => void) | undefined;
-  readonly #endings: ((exchange: Exchange) => void)[] = [];
+  readonly #doneCallbacks: ((exchange: Exchange) => void)[] = [];
 
-  constructor(request: Request, terms: RequestContext, arrival: Inbound) {
+  constructor(request: Request, context: RequestContext, inbound: Inbound) {
     this.request = request;
-    this.terms = terms;
-    this.arrival = arrival;
+    this.context = context;
+    this.inbound = inbound;
   }
 
-  /** However it ends. */
+  /** Runs the action when the request ends, whether it is answered or cancelled. */
   whenDone(action: (exchange: Exchange) => void): void {
-    this.#endings.push(action);
+    this.#doneCallbacks.push(action);
   }
 
   send(json: Json): boolean {
-    return !this.done && this.arrival.sink.send(json);
+    return !this.done && this.inbound.sink.send(json);
   }
 
   /** `from` is the era that the answer was written in. */
-  reply(answer: ResponseBody, from = this.terms.era): void {
+  reply(answer: ResponseBody, from = this.context.era): void {
     if (this.done) return;
-    const { era, view } = this.terms;
+    const { era, view } = this.context;
     const { id, method } = this.request;
     const shaped = answerFor(era, from, method, answer, view.info);
     const status = era === "modern" && shaped.error ? STATUS.get(readError(shaped.error).code) : undefined;
@@ -71,7 +74,7 @@ export class Exchange {
 
   #end(json?: Json, status?: number): void {
     this.done = true;
-    this.arrival.sink.end(json, status);
-    for (const action of this.#endings) action(this);
+    this.inbound.sink.end(json, status);
+    for (const action of this.#doneCallbacks) action(this);
   }
 }

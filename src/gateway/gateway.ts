@@ -2,7 +2,7 @@ import { Listeners } from "../base/listeners.ts";
 import type { Workspace } from "../config/settings.ts";
 import { type Request, writeResponse } from "../protocol/message.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
-import { BETWEEN_CALLS, readTerms, serveModern } from "./eras/modern.ts";
+import { readRequestMeta, serveModern, UNREACHABLE_CLIENT } from "./eras/modern.ts";
 import { Exchange } from "./exchange.ts";
 import type { Peers } from "./peers.ts";
 import { Router } from "./routing/router.ts";
@@ -14,19 +14,19 @@ import { SearchView } from "./views/search/view.ts";
 import { SingleView } from "./views/single.ts";
 import type { View } from "./views/view.ts";
 
-/** Counted over all gateways, since several may share a fleet. */
+/** Client ids are counted over all gateways, since several gateways may share a fleet. */
 let lastClient = 0;
 
 const keyOf = (principal: string) => `token ${principal}`;
 
-/** MCP towards clients, for one fleet, whatever they come by. */
+/** Serves one fleet to MCP clients, over any transport. */
 export class Gateway {
   readonly fleet: Fleet;
   readonly peers: Peers | undefined;
-  /** Emitted once, for those who hold connections to clients. */
+  /** Emitted once on close, so that each transport can end its connections to clients. */
   readonly closing = new Listeners();
   readonly #router: Router;
-  readonly #audience: Broadcaster;
+  readonly #broadcaster: Broadcaster;
   readonly #merged: View;
   readonly #singles = new Map<string, SingleView>();
 
@@ -34,10 +34,10 @@ export class Gateway {
     this.fleet = fleet;
     this.peers = peers;
     this.#router = new Router(fleet, peers);
-    this.#audience = new Broadcaster(fleet);
+    this.#broadcaster = new Broadcaster(fleet);
     this.#merged = this.withToolSearch(new MergedView(fleet));
-    this.closing.add(fleet.relistings.add((pool, kind, clientId) => this.#audience.relisted(pool, kind, clientId)));
-    this.closing.add(fleet.notices.add((pool, notice) => this.#audience.announce(pool, notice)));
+    this.closing.add(fleet.relistings.add((pool, kind, clientId) => this.#broadcaster.relisted(pool, kind, clientId)));
+    this.closing.add(fleet.notices.add((pool, notification) => this.#broadcaster.announce(pool, notification)));
   }
 
   /** One server's view, if there is such a server; without a name, the merged one. */
@@ -51,54 +51,54 @@ export class Gateway {
     return view;
   }
 
-  /** A merged view as clients are shown it. */
+  /** Wraps a merged view in the search tools, if `toolSearch` is on. */
   withToolSearch(merged: View): View {
     return this.fleet.settings.toolSearch ? new SearchView(merged) : merged;
   }
 
-  /** Where knowing the id is enough to use the session, as over HTTP, give one that can't be guessed. */
-  openSession(view: View, id = `session ${++lastClient}`, place?: Workspace): Session {
-    return new Session(id, view, this.#router, this.#audience, place);
+  /** Over HTTP, knowing the id is enough to use the session, so pass an `id` that can't be guessed. */
+  openSession(view: View, id = `session ${++lastClient}`, workspace?: Workspace): Session {
+    return new Session(id, view, this.#router, this.#broadcaster, workspace);
   }
 
-  /** Serves a modern request that comes with no session. `principal` tells its token from every other. */
+  /** Serves a modern request that comes with no session. `principal` identifies the caller's token. */
   serveStateless(
     request: Request,
     view: View,
     principal: string | undefined,
-    arrival: Inbound,
+    inbound: Inbound,
     tokenName?: string,
   ): Exchange | undefined {
-    const stated = readTerms(request, arrival.headers);
-    if (!("profile" in stated)) {
-      arrival.sink.end(writeResponse(request.id, stated), 400);
+    const meta = readRequestMeta(request, inbound.headers);
+    if (!("profile" in meta)) {
+      inbound.sink.end(writeResponse(request.id, meta), 400);
       return undefined;
     }
     const anonymous = principal === undefined;
     const key = anonymous ? "anonymous" : keyOf(principal);
     const id = anonymous ? `${key} ${++lastClient}` : key;
-    const client = { id, key, anonymous, tokenName, profile: stated.profile, ...BETWEEN_CALLS };
-    const exchange = new Exchange(request, { era: "modern", client, view, logLevel: stated.logLevel }, arrival);
+    const client = { id, key, anonymous, tokenName, profile: meta.profile, ...UNREACHABLE_CLIENT };
+    const exchange = new Exchange(request, { era: "modern", client, view, logLevel: meta.logLevel }, inbound);
     try {
-      serveModern(exchange, this.#router, this.#audience);
+      serveModern(exchange, this.#router, this.#broadcaster);
     } catch (error) {
       this.#router.crashed(exchange, error);
     }
     return exchange;
   }
 
-  /** Ends what a token's requests without a session have left behind: held calls, tasks and its own instances. */
+  /** Ends what a token's stateless requests have left behind: suspended calls, tasks and its own instances. */
   release(principal: string, reason: string): void {
     const key = keyOf(principal);
-    this.#router.holds.cancel(reason, key);
+    this.#router.suspendedCalls.cancel(reason, key);
     this.#router.tasks.forget(key);
     for (const server of this.fleet.servers) server.release(key);
   }
 
-  /** Ends every session, stream and held call. The servers are the fleet's to close. */
+  /** Ends every session, stream and suspended call. The fleet closes the servers. */
   close(): void {
-    this.#audience.close();
-    this.#router.holds.cancel("upkeep is stopping");
+    this.#broadcaster.close();
+    this.#router.suspendedCalls.cancel("upkeep is stopping");
     this.closing.emit();
   }
 }

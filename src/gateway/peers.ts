@@ -4,17 +4,17 @@ import type { Server } from "../supervisor/server/server.ts";
 import type { MessageReceiver, SessionHandle } from "./types.ts";
 
 export const AFFINITY_HINT = "Have the balancer send each token's requests to one replica: see docs/deployment.md.";
-export const MAY_HAVE_STRAYED = `It may belong to another replica. ${AFFINITY_HINT}`;
+export const OTHER_REPLICA_HINT = `It may belong to another replica. ${AFFINITY_HINT}`;
 
 export interface Peers {
-  /** This replica's. No other has had it, or will. */
+  /** This replica's id. No other replica ever has the same one. */
   readonly id: string;
   /** Claims a client's own instance for this replica, or names the one that runs it already. */
   claim(server: Server, clientId: string): string | undefined;
   readonly sessions: SessionSharing;
 }
 
-/** Who made a session, and where. No other token or endpoint may use it. */
+/** The token and the endpoint that created a session. No other token or endpoint may use it. */
 export interface Binding {
   readonly principal: string | undefined;
   readonly server: string | undefined;
@@ -29,11 +29,11 @@ export interface LocalSession {
 
 /** Stands between a session and its client, and tells the other replicas what they need to know. */
 export interface SharedSession extends MessageReceiver {
-  /** Its `initialize` went to another replica. */
+  /** Takes over a session whose `initialize` went to another replica. */
   adopt(): void;
   /** The client has opened its GET stream here. */
   streamOpened(): void;
-  /** Ends it on every replica. */
+  /** Ends the session on every replica. */
   end(): Promise<void>;
   /** This replica has let go of its part. */
   release(): void;

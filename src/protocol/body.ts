@@ -1,6 +1,6 @@
 import { Fields } from "./fields.ts";
 import { decodeString, encode, type Json } from "./json.ts";
-import { CrowdedError, Scanner } from "./scanner.ts";
+import { Scanner, TooManyMembersError } from "./scanner.ts";
 
 /** New values by key; undefined removes the key. */
 export type Changes = Readonly<Record<string, Json | undefined>>;
@@ -43,7 +43,7 @@ export class Body {
     try {
       return Body.scan(new Scanner(json));
     } catch (error) {
-      if (error instanceof CrowdedError) return new Body(NONE, NONE, json);
+      if (error instanceof TooManyMembersError) return new Body(NONE, NONE, json);
       throw error;
     }
   }

@@ -1,4 +1,5 @@
-// The two eras of MCP: "legacy" opens with `initialize`; "modern" states its terms in every request's `_meta`.
+// The two eras of MCP: "legacy" opens with `initialize`, and "modern" puts the version and capabilities in every
+// request's `_meta`.
 import type { Body } from "./body.ts";
 import { encode, type Json } from "./json.ts";
 import { ErrorCode } from "./message.ts";
@@ -29,12 +30,12 @@ export interface Profile {
   readonly capabilities: Json;
 }
 
-const TERMS = [Meta.version, Meta.clientInfo, Meta.capabilities, Meta.logLevel];
+const REQUEST_META_KEYS = [Meta.version, Meta.clientInfo, Meta.capabilities, Meta.logLevel];
 const MODERN_VERSION_JSON = encode(MODERN_VERSION);
 
 /** A request's params as a server of that era expects them. */
 export function paramsFor(era: Era, params: Body, profile: Profile, logLevel?: string): Body {
-  if (era === "legacy") return params.replaceMeta(params.meta.without(TERMS));
+  if (era === "legacy") return params.replaceMeta(params.meta.without(REQUEST_META_KEYS));
   return params.replaceMeta(
     params.meta
       .with(Meta.version, MODERN_VERSION_JSON)

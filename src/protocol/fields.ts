@@ -44,7 +44,7 @@ export class Fields {
     return at === -1 ? undefined : this.#values[at];
   }
 
-  /** Undefined removes the key. Where nothing changes, it returns itself. */
+  /** Returns a copy with the key set, or removed if `value` is undefined. Returns this object if nothing changes. */
   with(key: string, value: Json | undefined): Fields {
     const at = this.#indexOf(key);
     if (at === -1) return value === undefined ? this : new Fields([...this.#keys, key], [...this.#values, value]);

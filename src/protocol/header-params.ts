@@ -6,7 +6,7 @@ import { membersOf } from "./scanner.ts";
 
 /** An argument that a tool's schema marks with `x-mcp-header`. */
 export interface HeaderParam {
-  /** In lower case, with its prefix. */
+  /** The header's name in lower case, with its `mcp-param-` prefix. */
   readonly header: string;
   readonly path: readonly string[];
 }
@@ -28,9 +28,9 @@ const NAMED_BY = new Map([
   ["tasks/cancel", "taskId"],
 ]);
 
-/** The mirrors that an input schema asks for, or the rule that it breaks. */
+/** The header parameters that an input schema declares, or the rule that it breaks. */
 export function headerParamsOf(schema: unknown): HeaderParam[] | string {
-  const mirrors: HeaderParam[] = [];
+  const headerParams: HeaderParam[] = [];
   // `path` is undefined once the walk has left the chain of `properties`.
   const pending: { node: unknown; path: string[] | undefined }[] = [{ node: schema, path: [] }];
   for (let next = pending.pop(); next; next = pending.pop()) {
@@ -42,8 +42,8 @@ export function headerParamsOf(schema: unknown): HeaderParam[] | string {
         if (typeof value !== "string" || !TOKEN.test(value)) return `${MARK} must be a header name`;
         if (!isPrimitive(asObject(node).type)) return `${MARK} needs a string, integer or boolean property`;
         const header = `mcp-param-${value.toLowerCase()}`;
-        if (mirrors.some((mirror) => mirror.header === header)) return `${MARK} names a header twice`;
-        mirrors.push({ header, path });
+        if (headerParams.some((param) => param.header === header)) return `${MARK} names a header twice`;
+        headerParams.push({ header, path });
       } else if (keyword === "properties" && isObject(value)) {
         for (const [name, child] of Object.entries(value)) pending.push({ node: child, path: path && [...path, name] });
       } else if (!DATA_KEYWORDS.has(keyword)) {
@@ -51,7 +51,7 @@ export function headerParamsOf(schema: unknown): HeaderParam[] | string {
       }
     }
   }
-  return mirrors;
+  return headerParams;
 }
 
 function isPrimitive(type: unknown): boolean {
@@ -62,12 +62,12 @@ function isPrimitive(type: unknown): boolean {
 export function mirroredHeaders(
   method: string,
   params: Body,
-  mirrors: readonly HeaderParam[] = [],
+  headerParams: readonly HeaderParam[] = [],
 ): Record<string, string> {
   const headers: Record<string, string> = { "mcp-protocol-version": MODERN_VERSION, "mcp-method": wrap(method) };
   const name = nameOf(method, params);
   if (name !== undefined) headers["mcp-name"] = wrap(name);
-  for (const { header, path } of mirrors) {
+  for (const { header, path } of headerParams) {
     const value = argumentAt(params, path);
     if (value !== undefined) headers[header] = wrap(decodeString(value) ?? plainNumber(value));
   }
@@ -88,9 +88,9 @@ export function standardMismatch(headers: ReceivedHeaders, method: string, param
 export function argumentMismatch(
   headers: ReceivedHeaders,
   params: Body,
-  mirrors: readonly HeaderParam[],
+  headerParams: readonly HeaderParam[],
 ): string | undefined {
-  const wrong = mirrors.find(({ header, path }) => {
+  const wrong = headerParams.find(({ header, path }) => {
     const value = argumentAt(params, path);
     if (value === undefined) return headers[header] !== undefined;
     const sent = unwrap(headers[header]);

@@ -21,7 +21,7 @@ export function bytesOf(buffer: Buffer): string {
   return (isUtf8(buffer) ? buffer : Buffer.from(buffer.toString())).toString(BYTES);
 }
 
-/** The text that some bytes spell. */
+/** Decodes UTF-8 bytes that are held one to a character. */
 export function textOf(bytes: string): string {
   return BEYOND_ASCII.test(bytes) ? Buffer.from(bytes, BYTES).toString() : bytes;
 }
@@ -68,7 +68,7 @@ export function joinMembers(members: Iterable<readonly [string, Json]>): Json {
   return `{${text}}` as Json;
 }
 
-/** Not `join`, which copies: a result that is never written then costs nothing. */
+/** Avoids `join`, which copies, so that a result that is never written costs nothing. */
 export function joinItems(items: readonly Json[]): Json {
   let text = "";
   for (const item of items) text += text ? `,${item}` : item;

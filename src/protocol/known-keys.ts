@@ -1,13 +1,13 @@
 // A key that is found here needs no slice, and compares with the literals in the code by identity.
 const ENVELOPE = ["jsonrpc", "id", "method", "params", "result", "_meta"];
 const COMMON = ["name", "arguments", "progressToken", "content", "structuredContent", "isError", "resultType"];
-const TERMS = [
+const REQUEST_META_KEYS = [
   "io.modelcontextprotocol/protocolVersion",
   "io.modelcontextprotocol/clientInfo",
   "io.modelcontextprotocol/clientCapabilities",
   "io.modelcontextprotocol/serverInfo",
 ];
-const KEYS = [...ENVELOPE, ...COMMON, ...TERMS];
+const KEYS = [...ENVELOPE, ...COMMON, ...REQUEST_META_KEYS];
 
 const BY_LENGTH = Array.from({ length: 64 }, (_, length) => KEYS.filter((key) => key.length === length));
 

@@ -1,5 +1,5 @@
 const LF = 0x0a;
-/** How much of each end of an oversized line is kept, to tell whose answer it was. */
+/** How much of each end of an oversized line is kept, to find the id in it. */
 const EDGE_SIZE = 512;
 /** Many small chunks cost far more memory than their bytes, so a run of them is joined into one. */
 const MAX_LOOSE_CHUNKS = 1_024;
@@ -33,7 +33,7 @@ export class LineSplitter {
     while (start < chunk.length) {
       const end = chunk.indexOf(LF, start);
       if (end === -1) {
-        this.#hold(chunk.subarray(start));
+        this.#append(chunk.subarray(start));
         return;
       }
       const piece = chunk.subarray(start, end);
@@ -41,7 +41,7 @@ export class LineSplitter {
       if (this.#size === 0 && !this.#tail && piece.length <= this.#maxSize) {
         this.#events.line(piece);
       } else {
-        this.#hold(piece);
+        this.#append(piece);
         this.flush();
       }
     }
@@ -55,7 +55,7 @@ export class LineSplitter {
     else if (this.#size > 0) this.#events.line(Buffer.concat(this.#take()));
   }
 
-  #hold(piece: Buffer): void {
+  #append(piece: Buffer): void {
     if (this.#tail) {
       this.#tail = lastBytes([this.#tail, piece]);
       return;

@@ -62,11 +62,14 @@ const OPTIONAL_MEMBERS: Readonly<Record<string, Check>> = {
   arguments: listOf((argument) => isString(asObject(argument).name)),
 };
 
-const NO_MIRRORS: readonly HeaderParam[] = [];
+const NO_HEADER_PARAMS: readonly HeaderParam[] = [];
 
-/** An entry, or why it is set aside. `mirrored`: the server is reached over modern HTTP, which needs sound mirrors. */
-export function readEntry(kind: Kind, raw: Json, mirrored: boolean): Entry | string {
-  const json = mended(raw);
+/**
+ * Returns an entry, or why it is skipped. With `usesHeaderParams`, the server is reached over modern HTTP, so a tool's
+ * `x-mcp-header` marks must be valid.
+ */
+export function readEntry(kind: Kind, raw: Json, usesHeaderParams: boolean): Entry | string {
+  const json = repaired(raw);
   const entry = decode(json);
   if (!isObject(entry)) return "an entry is not an object";
   const key = entry[LISTINGS[kind].key];
@@ -74,20 +77,21 @@ export function readEntry(kind: Kind, raw: Json, mirrored: boolean): Entry | str
   const tooLong = LISTINGS[kind].key === "name" && nameTooLong(kind === "tools" ? "tool" : "prompt", key);
   if (tooLong) return `"${key.slice(0, 40)}…" is skipped. ${tooLong}`;
   const headerParams =
-    kind === "tools" && json.includes("x-mcp-header") ? headerParamsOf(entry.inputSchema) : NO_MIRRORS;
-  const flaw = flawOf(kind, entry) ?? (mirrored && typeof headerParams === "string" ? headerParams : undefined);
-  if (flaw) return `"${key}" is set aside: ${flaw}`;
+    kind === "tools" && json.includes("x-mcp-header") ? headerParamsOf(entry.inputSchema) : NO_HEADER_PARAMS;
+  const problem =
+    problemOf(kind, entry) ?? (usesHeaderParams && typeof headerParams === "string" ? headerParams : undefined);
+  if (problem) return `"${key}" is skipped: ${problem}`;
   const { readOnlyHint, idempotentHint } = asObject(entry.annotations);
   return {
     key,
     json,
     readOnly: readOnlyHint === true,
     idempotent: idempotentHint === true,
-    headerParams: typeof headerParams === "string" ? NO_MIRRORS : headerParams,
+    headerParams: typeof headerParams === "string" ? NO_HEADER_PARAMS : headerParams,
   };
 }
 
-function flawOf(kind: Kind, entry: JsonObject): string | undefined {
+function problemOf(kind: Kind, entry: JsonObject): string | undefined {
   if (!isString(entry.name)) return "it has no name";
   if (Object.keys(entry).length > MAX_MEMBERS) return `it has over ${MAX_MEMBERS} members`;
   if (kind === "tools" && !isObjectSchema(entry.inputSchema)) return 'its inputSchema is not a schema of type "object"';
@@ -100,8 +104,8 @@ function isObjectSchema(schema: unknown): boolean {
   return type === "object" && optional(properties, isObject) && optional(required, listOf(isString));
 }
 
-/** Two slips whose meaning is plain: null for an absent member, and an input schema that leaves out its type. */
-function mended(json: Json): Json {
+/** Repairs two mistakes whose meaning is plain: null for an absent member, and an input schema without its type. */
+function repaired(json: Json): Json {
   const members = membersOf(json);
   const nulls = Object.keys(OPTIONAL_MEMBERS).filter((member) => members.get(member) === "null");
   for (const member of nulls) members.delete(member);

@@ -5,20 +5,20 @@ import { keyBetween } from "./known-keys.ts";
 /** Bounds the scanner's own recursion, and spares servers whose parsers recurse. */
 export const MAX_DEPTH = 1_000;
 /**
- * Over all the objects that one scanner takes apart: envelopes, their params or result, and their `_meta`.
- * A member costs far more memory than its bytes, so a limit on size alone would not do.
+ * The limit over all the objects that one scanner takes apart: envelopes, their params or result, and their `_meta`. A
+ * member costs far more memory than its bytes, so a limit on size alone would not do.
  */
 export const MAX_MEMBERS = 100_000;
 
 export class JsonError extends Error {}
-/** It may be JSON, but has too many members to take apart. */
-export class CrowdedError extends JsonError {}
+/** The input may be valid JSON, but has too many members to take apart. */
+export class TooManyMembersError extends JsonError {}
 
 const [TAB, LF, CR, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x0a, 0x0d, 0x20, 0x22, 0x2c, 0x3a, 0x5c];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
 const PLAIN = String.raw`[^"\\\x00-\x1f]`;
-/** Four bytes to a turn of the loop is nearly twice as fast. */
+/** Matching four bytes in each iteration is nearly twice as fast. */
 const PLAIN_RUN = `(?:${PLAIN.repeat(4)})*${PLAIN}*`;
 const ESCAPE = String.raw`\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`;
 /** Each escape takes room on the engine's stack, so one match has a limited number. */
@@ -83,20 +83,20 @@ export class Scanner {
   collect(read?: (key: string) => Json): Fields {
     const keys: string[] = [];
     const values: Json[] = [];
-    let places: Map<string, number> | undefined;
+    let positions: Map<string, number> | undefined;
     for (let more = this.#open(OPEN_OBJECT, CLOSE_OBJECT); more; more = this.#next(CLOSE_OBJECT)) {
       const key = this.#key();
-      if (++this.#members > MAX_MEMBERS) throw new CrowdedError(`its envelopes have over ${MAX_MEMBERS} keys`);
-      if (keys.length === FEW_KEYS) places ??= new Map(keys.map((each, place) => [each, place]));
-      const place = places ? (places.get(key) ?? -1) : keys.indexOf(key);
+      if (++this.#members > MAX_MEMBERS) throw new TooManyMembersError(`its envelopes have over ${MAX_MEMBERS} keys`);
+      if (keys.length === FEW_KEYS) positions ??= new Map(keys.map((each, position) => [each, position]));
+      const position = positions ? (positions.get(key) ?? -1) : keys.indexOf(key);
       const value = read ? read(key) : this.value();
-      if (place === -1) {
-        places?.set(key, keys.length);
+      if (position === -1) {
+        positions?.set(key, keys.length);
         keys.push(key);
         values.push(value);
       } else {
         this.duplicateKey ??= key;
-        values[place] = value;
+        values[position] = value;
       }
     }
     return new Fields(keys, values);
@@ -213,7 +213,7 @@ export class Scanner {
   }
 }
 
-/** Not `replace`, which takes over a hundred bytes of memory for each match. */
+/** Avoids `replace`, which takes over a hundred bytes of memory for each match. */
 function onOneLine(bytes: string): string {
   if (!bytes.includes("\n") && !bytes.includes("\r")) return bytes;
   const copy = Buffer.from(bytes, BYTES);
@@ -226,7 +226,7 @@ export function membersOf(json: Json | undefined): Members {
   try {
     return new Map(json?.[0] === "{" ? new Scanner(json).collect() : []);
   } catch (error) {
-    if (error instanceof CrowdedError) return new Map();
+    if (error instanceof TooManyMembersError) return new Map();
     throw error;
   }
 }

@@ -10,9 +10,11 @@ export interface ServerOutput {
 
 const BOM = "\xef\xbb\xbf";
 const ENVELOPE_START = /\{\s*"(?:jsonrpc|id|result|error|method|params)"/g;
-/** Each try can scan the whole line, so their number is fixed to keep the cost linear. */
+/** Each try can scan the whole line, so the number of tries is fixed to keep the cost linear. */
 const MAX_TRIES = 8;
-/** Of values run together on one line. Millions of tiny ones would cost far more memory than their bytes. */
+/**
+ * The most JSON values that are read from one line. Millions of tiny ones would cost far more memory than their bytes.
+ */
 const MAX_VALUES = 1_000;
 /** A failed scan costs an exception, which a flood of shorter lines would pay for every other byte. */
 const SHORTEST_MESSAGE = '{"jsonrpc":"2.0","error":0}'.length;
@@ -80,8 +82,8 @@ const ANSWER_FIRST = new RegExp(String.raw`${OPENING}(?:${VERSION}\s*,\s*)?${ANS
 const ID_LAST = new RegExp(String.raw`,\s*(?:${BOTH}|${ID})\s*\}\s*$`);
 
 /**
- * Whose answer a line was that can't be read, being oversized or malformed, told from its two ends. Only an id at the
- * envelope's own edge counts: one further in may belong to the payload.
+ * Finds the id of an oversized or malformed response in its first or last bytes. Only an id at the envelope's own edge
+ * counts, since one further in may belong to the payload.
  */
 export function unreadableAnswerId(head: string, tail = ""): number | undefined {
   if (!head.includes('"jsonrpc"') && !tail.includes('"jsonrpc"')) return undefined;

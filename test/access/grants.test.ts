@@ -67,7 +67,7 @@ test("on /mcp/NAME, a server that is not granted is like none, and only an unlim
   expect(server.received("acme/echo")).toHaveLength(1);
 });
 
-test("notices and logs go only where the grant does, in both directions", async () => {
+test("notifications and logs go only where the grant does, in both directions", async () => {
   const [a, b] = [full("a"), full("b")];
   const upkeep = await startWithStore({ a, b });
   const listener = async (name, allow) => {

@@ -8,35 +8,38 @@ import { call, initialize, META, modern, outcome, post, postModern, request } fr
 import { bearer, startWithStore } from "./support.ts";
 
 async function openSession(door, token) {
-  const greeted = await post(door, initialize(), token);
-  return { ...token, "mcp-session-id": greeted.headers.get("mcp-session-id") };
+  const response = await post(door, initialize(), token);
+  return { ...token, "mcp-session-id": response.headers.get("mcp-session-id") };
 }
 
-test.each(ERAS)("what a token has begun on a %s server is its own, even against a namesake", async (era) => {
-  const upkeep = await startWithStore({ s: puppet({ era }) });
-  const door = upkeep.http("s");
-  const [own, other] = [bearer(await upkeep.token("own", ["s"])), bearer(await upkeep.token("other", ["s"]))];
-  const session = await openSession(door, own);
-  const asking = { name: "do", arguments: { ask: form("?") } };
-  const begin = async () => {
-    const { requestState, inputRequests } = (await modern(door, "tools/call", asking, own)).result;
-    return { ...asking, requestState, inputResponses: { [Object.keys(inputRequests)[0]]: { action: "decline" } } };
-  };
-  await modern(door, "tools/call", { name: "do", arguments: { result: { resultType: "task", taskId: "1" } } }, own);
-  const isStranger = async (token, sequel) => {
-    expect((await post(door, request(1, "ping"), { ...session, ...token })).status).toBe(404);
-    expect((await modern(door, "tasks/get", { taskId: "1" }, token)).error.message).toContain("Task not found");
-    expect((await modern(door, "tools/call", sequel, token)).error.message).toContain("requestState");
-  };
+test.each(ERAS)(
+  "what a token has begun on a %s server is its own, even against a new token of the same name",
+  async (era) => {
+    const upkeep = await startWithStore({ s: puppet({ era }) });
+    const door = upkeep.http("s");
+    const [own, other] = [bearer(await upkeep.token("own", ["s"])), bearer(await upkeep.token("other", ["s"]))];
+    const session = await openSession(door, own);
+    const asking = { name: "do", arguments: { ask: form("?") } };
+    const begin = async () => {
+      const { requestState, inputRequests } = (await modern(door, "tools/call", asking, own)).result;
+      return { ...asking, requestState, inputResponses: { [Object.keys(inputRequests)[0]]: { action: "decline" } } };
+    };
+    await modern(door, "tools/call", { name: "do", arguments: { result: { resultType: "task", taskId: "1" } } }, own);
+    const isRefused = async (token, continuation) => {
+      expect((await post(door, request(1, "ping"), { ...session, ...token })).status).toBe(404);
+      expect((await modern(door, "tasks/get", { taskId: "1" }, token)).error.message).toContain("Task not found");
+      expect((await modern(door, "tools/call", continuation, token)).error.message).toContain("requestState");
+    };
 
-  const sequel = await begin();
-  await isStranger(other, sequel);
-  expect((await modern(door, "tools/call", sequel, own)).result.content[0].text).toContain("decline");
-  expect((await modern(door, "tasks/get", { taskId: "1" }, own)).result.status).toBe("working");
-  const unfinished = await begin();
-  await upkeep.revoke("own");
-  await isStranger(bearer(await upkeep.token("own", ["s"])), unfinished);
-});
+    const continuation = await begin();
+    await isRefused(other, continuation);
+    expect((await modern(door, "tools/call", continuation, own)).result.content[0].text).toContain("decline");
+    expect((await modern(door, "tasks/get", { taskId: "1" }, own)).result.status).toBe("working");
+    const unfinished = await begin();
+    await upkeep.revoke("own");
+    await isRefused(bearer(await upkeep.token("own", ["s"])), unfinished);
+  },
+);
 
 test("neither another spelling of a key nor `_meta` names what is another token's", async () => {
   const server = puppet({ era: "modern" });
@@ -61,7 +64,7 @@ test("neither another spelling of a key nor `_meta` names what is another token'
   expect(named.slice(2)).toEqual([{ taskId: "1" }, undefined, undefined]);
 });
 
-test("revoking ends streams, running and held calls and own instances, and nobody else's", async () => {
+test("revoking ends streams, running and suspended calls and own instances, and nobody else's", async () => {
   const [shared, isolated] = [puppet(), puppet({}, { isolation: "client" })];
   const upkeep = await startWithStore({ shared, isolated });
   const door = upkeep.http();

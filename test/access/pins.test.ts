@@ -60,10 +60,10 @@ test("a changed or new tool is held back everywhere, until just what was shown i
   expect(stale.changes[3]).toMatchObject({ tool: "d", after: expect.stringContaining('"description": "One"') });
   await relist("Two", ["a", "b", "c", "d", "new"]);
   expect([await approve(upkeep, stale), await approve(upkeep, {})]).toEqual([409, 400]);
-  const notices = merged.heard("tools/list_changed").length;
+  const notifications = merged.heard("tools/list_changed").length;
   expect(await approve(upkeep, await pending(upkeep))).toBe(200);
   expect(await merged.call("s__new")).toMatchObject({ tool: "new" });
-  await expect.poll(() => merged.heard("tools/list_changed").length).toBeGreaterThan(notices);
+  await expect.poll(() => merged.heard("tools/list_changed").length).toBeGreaterThan(notifications);
   expect(upkeep.status("s").catalog).toMatchObject({ tools: 6, held: [] });
 });
 

@@ -28,7 +28,7 @@ test.each([
   expect(decode(new Ranking(encode(tools)).search(query, 1).tools[0])).toMatchObject({ name });
 });
 
-test.each(CLIENTS)("%s finds a tool and calls it, with progress and questions", async (kind) => {
+test.each(CLIENTS)("%s finds a tool and calls it, with progress and server requests", async (kind) => {
   const inputSchema = { type: "object", properties: { tag: { type: "string", "x-mcp-header": "Tag" } } };
   const server = puppet({ tools: [tool("save_note", { inputSchema }), reader("read_note")] });
   const upkeep = await searching({ s: server });
@@ -55,7 +55,7 @@ test.each(CLIENTS)("%s finds a tool and calls it, with progress and questions", 
   expect(await (await connect(kind, upkeep.http("s"))).toolNames()).toEqual(["read_note", "save_note"]);
 });
 
-test("bad input is a result that says how to mend it", async () => {
+test("bad input is a result that says how to fix it", async () => {
   const server = puppet();
   const upkeep = await searching({ s: server });
   for (const [name, given, said] of [

@@ -17,9 +17,16 @@ export async function startWithStore(servers, { home = scratchFolder(), ...setti
     home,
     store,
     /** `allow` holds "SERVER" or "SERVER:TOOL". */
-    token(name, allow = [], terms = {}) {
+    token(name, allow = [], options = {}) {
       const allowances = allow.map((text) => text.split(":")).map(([server, tool]) => ({ server, tool }));
-      return createToken(store, { name, allow: allowances, monitor: false, readOnly: false, createdAt: "", ...terms });
+      return createToken(store, {
+        name,
+        allow: allowances,
+        monitor: false,
+        readOnly: false,
+        createdAt: "",
+        ...options,
+      });
     },
     revoke: (name) => revokeToken(store, name),
     api: (path, { token = TOKEN, ...init } = {}) =>

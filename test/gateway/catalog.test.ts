@@ -97,11 +97,11 @@ describe("names", () => {
 });
 
 describe("listings", () => {
-  test("a malformed entry is set aside and a repeated cursor ends the listing; both are reported", async () => {
+  test("a malformed entry is skipped and a repeated cursor ends the listing; both are reported", async () => {
     const tools = [tool("b"), { name: "broken", inputSchema: "no" }, tool("a", { description: null }), 7];
     const upkeep = await start({ s: puppet({ tools, pageSize: 2, endless: true }) });
     expect(await (await connect("v1", upkeep.http("s"))).toolNames()).toEqual(["a", "b"]);
-    expect(upkeep.status("s").catalog.problems.join()).toMatch(/repeated a cursor.*"broken" is set aside/);
+    expect(upkeep.status("s").catalog.problems.join()).toMatch(/repeated a cursor.*"broken" is skipped/);
     const client = await session(upkeep.http());
     expect((await client.send(request(1, "tools/list", { cursor: "2" }))).error.code).toBe(-32602);
   });
@@ -126,7 +126,7 @@ describe("listings", () => {
     });
   });
 
-  test("reordering, storms of notices and outages change nothing, and cause no notice", async () => {
+  test("reordering, floods of notifications and outages change nothing, and notify no client", async () => {
     const tools = [tool("do"), tool("other")];
     const server = puppet({ tools }, { maxFailures: 2 });
     const upkeep = await start({ s: server });

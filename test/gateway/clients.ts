@@ -1,4 +1,4 @@
-// The official SDKs' clients, behind one face.
+// The official SDKs' clients, behind one interface.
 import { createInterface } from "node:readline";
 import * as v2 from "@modelcontextprotocol/client";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
@@ -30,10 +30,10 @@ function lineTransport({ input, output }) {
   return transport;
 }
 
-/** `door` is `{ url }` or `{ input, output }`. The client signs its answers with `name`. */
+/** `endpoint` is `{ url }` or `{ input, output }`. The client signs its answers with `name`. */
 export async function connect(
   kind,
-  door,
+  endpoint,
   { name = kind, token, roots, capabilities = { elicitation: {}, sampling: {} } } = {},
 ) {
   const modern = kind === "v2 modern";
@@ -64,7 +64,9 @@ export async function connect(
 
   const Http = kind === "v1" ? StreamableHTTPClientTransport : v2.StreamableHTTPClientTransport;
   const headers = token ? { authorization: `Bearer ${token}` } : {};
-  const transport = door.url ? new Http(new URL(door.url), { requestInit: { headers } }) : lineTransport(door);
+  const transport = endpoint.url
+    ? new Http(new URL(endpoint.url), { requestInit: { headers } })
+    : lineTransport(endpoint);
   onTestFinished(() => sdk.close());
   await sdk.connect(transport);
 

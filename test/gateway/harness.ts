@@ -142,9 +142,9 @@ export async function start(servers = {}, { store, dedicated = false, placed = f
     status: (name) => fleet.get(name).status,
     reaches: (name, state) => expect.poll(() => fleet.get(name).status.state).toBe(state),
     http: (server) => ({ url: `${listener.url}/mcp${server ? `/${server}` : ""}` }),
-    stdio(server, place) {
+    stdio(server, workspace) {
       const [input, output] = [new PassThrough(), new PassThrough()];
-      return { input, output, left: serveStream(gateway, input, output, { server, workspace: place }) };
+      return { input, output, left: serveStream(gateway, input, output, { server, workspace: workspace }) };
     },
   };
 }

@@ -73,10 +73,10 @@ describe("legacy clients", () => {
     expect((await send("subscribe", "b")).result).toEqual({});
   });
 
-  test("a change notice waits for the GET stream however many others do, and a new stream replaces the old", async () => {
+  test("a list_changed notification waits for the GET stream however many others do, and a new stream replaces the old", async () => {
     const server = puppet();
-    const door = (await start({ s: server })).http("s");
-    const [client, witness] = [await session(door), await session(door)];
+    const endpoint = (await start({ s: server })).http("s");
+    const [client, witness] = [await session(endpoint), await session(endpoint)];
     const witnessed = await witness.get();
     const chatter = Array.from({ length: 1_000 }, (_, index) => [`acme/${index}`]);
     for (const each of [client, witness]) await each.send(request(1, "tools/list"));
@@ -112,8 +112,8 @@ describe("modern clients", () => {
   test("headers must agree with the body, or the server is sent nothing", async () => {
     const inputSchema = { type: "object", properties: { tag: { type: "string", "x-mcp-header": "Tag" } } };
     const server = puppet({ tools: [tool("do", { inputSchema })] });
-    const door = (await start({ s: server })).http();
-    await modern(door, "tools/list");
+    const endpoint = (await start({ s: server })).http();
+    await modern(endpoint, "tools/list");
     const params = { name: "s__do", arguments: { tag: "é" } };
     const right = { "mcp-param-tag": `=?base64?${Buffer.from("é").toString("base64")}?=` };
     for (const wrong of [
@@ -122,26 +122,26 @@ describe("modern clients", () => {
       { "mcp-protocol-version": "2025-11-25" },
       { "mcp-param-tag": "e" },
     ]) {
-      expect(await modern(door, "tools/call", params, { ...right, ...wrong })).toMatchObject({
+      expect(await modern(endpoint, "tools/call", params, { ...right, ...wrong })).toMatchObject({
         status: 400,
         error: { code: -32020 },
       });
     }
     expect(server.received("tools/call")).toEqual([]);
-    expect((await modern(door, "tools/call", params, right)).status).toBe(200);
+    expect((await modern(endpoint, "tools/call", params, right)).status).toBe(200);
   });
 
-  test("bad terms and legacy methods get their own statuses", async () => {
-    const door = (await start()).http();
+  test("a bad _meta and legacy methods get their own statuses", async () => {
+    const endpoint = (await start()).http();
     const future = { _meta: { [`${META}protocolVersion`]: "2099-01-01" } };
-    expect(await modern(door, "tools/list", future, { "mcp-protocol-version": "2099-01-01" })).toMatchObject({
+    expect(await modern(endpoint, "tools/list", future, { "mcp-protocol-version": "2099-01-01" })).toMatchObject({
       status: 400,
       error: { code: -32022, data: { supported: [MODERN] } },
     });
     for (const _meta of [{ [`${META}clientCapabilities`]: 1 }, { [`${META}logLevel`]: "loud" }])
-      expect(await modern(door, "tools/list", { _meta })).toMatchObject({ status: 400, error: { code: -32602 } });
-    expect(await modern(door, "ping")).toMatchObject({ status: 404, error: { code: -32601 } });
-    expect((await fetch(door.url)).status).toBe(405);
+      expect(await modern(endpoint, "tools/list", { _meta })).toMatchObject({ status: 400, error: { code: -32602 } });
+    expect(await modern(endpoint, "ping")).toMatchObject({ status: 404, error: { code: -32601 } });
+    expect((await fetch(endpoint.url)).status).toBe(405);
   });
 
   test("a listen stream is granted what can be had, and is ended in order", async () => {
@@ -162,8 +162,9 @@ describe("modern clients", () => {
   });
 
   test("open listen streams count against maxBufferedSize", async () => {
-    const door = (await start({}, { maxBufferedSize: 100_000 })).http();
-    const listen = () => postModern(door, "subscriptions/listen", { notifications: {}, padding: "a".repeat(40_000) });
+    const endpoint = (await start({}, { maxBufferedSize: 100_000 })).http();
+    const listen = () =>
+      postModern(endpoint, "subscriptions/listen", { notifications: {}, padding: "a".repeat(40_000) });
     const first = await listen();
     expect((await outcome(listen())).error.message).toContain("overloaded");
     first.abort();

@@ -76,11 +76,16 @@ test("a task whose instance is taken away does not become another client's", asy
 
 test("each token hears only of its own instance's task", async () => {
   const { upkeep, onSecond } = await pair(MODERN);
-  const door = upkeep.http("s");
-  const run = (steps, headers) => modern(door, "tools/call", { name: "do", arguments: steps }, headers);
+  const endpoint = upkeep.http("s");
+  const run = (steps, headers) => modern(endpoint, "tools/call", { name: "do", arguments: steps }, headers);
   const listen = async (headers) => {
     const { taskId } = (await run({ result: { resultType: "task", ...TASK } }, headers)).result;
-    const stream = await postModern(door, "subscriptions/listen", { notifications: { taskIds: [taskId] } }, headers);
+    const stream = await postModern(
+      endpoint,
+      "subscriptions/listen",
+      { notifications: { taskIds: [taskId] } },
+      headers,
+    );
     await expect.poll(() => stream.messages).toHaveLength(1);
     return stream;
   };
@@ -101,7 +106,7 @@ test("each token hears only of its own instance's task", async () => {
     ]);
 });
 
-test("a sequel goes to the instance that asked, or nowhere once that is taken away", async () => {
+test("a continuation goes to the instance that asked, or nowhere once that is taken away", async () => {
   const { server, upkeep, pids, lastPid, onSecond, shrink } = await pair(MODERN);
   const _meta = { [`${META}clientCapabilities`]: { elicitation: {} } };
   const run = (more) =>

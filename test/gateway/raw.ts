@@ -10,7 +10,7 @@ export const notification = (method, params) => ({ jsonrpc: "2.0", method, param
 export const call = (id, steps = {}, name = "do") => request(id, "tools/call", { name, arguments: steps });
 export const initialize = (protocolVersion = "2025-11-25", capabilities = { elicitation: {} }) =>
   request(0, "initialize", { protocolVersion, capabilities, clientInfo: { name: "raw", version: "1" } });
-export const terms = (capabilities = { elicitation: {} }) => ({
+export const requestMeta = (capabilities = { elicitation: {} }) => ({
   [`${META}protocolVersion`]: MODERN,
   [`${META}clientCapabilities`]: capabilities,
 });
@@ -57,24 +57,24 @@ export async function outcome(posted) {
   return Array.isArray(message) ? { status, batch: message } : { status, ...message };
 }
 
-export async function session(door, version, capabilities) {
-  const greeted = await post(door, initialize(version, capabilities));
-  const headers = { "mcp-session-id": greeted.headers.get("mcp-session-id") };
-  await post(door, notification("notifications/initialized"), headers);
+export async function session(endpoint, version, capabilities) {
+  const response = await post(endpoint, initialize(version, capabilities));
+  const headers = { "mcp-session-id": response.headers.get("mcp-session-id") };
+  await post(endpoint, notification("notifications/initialized"), headers);
   return {
     headers,
-    greeting: (await greeted.ended).result,
-    post: (message, more) => post(door, message, { ...headers, ...more }),
-    send: (message, more) => outcome(post(door, message, { ...headers, ...more })),
-    get: () => open(door.url, { headers: { ...headers, accept: "text/event-stream" } }),
-    end: () => open(door.url, { method: "DELETE", headers }),
+    greeting: (await response.ended).result,
+    post: (message, more) => post(endpoint, message, { ...headers, ...more }),
+    send: (message, more) => outcome(post(endpoint, message, { ...headers, ...more })),
+    get: () => open(endpoint.url, { headers: { ...headers, accept: "text/event-stream" } }),
+    end: () => open(endpoint.url, { method: "DELETE", headers }),
   };
 }
 
-export function postModern(door, method, params = {}, headers = {}) {
+export function postModern(endpoint, method, params = {}, headers = {}) {
   const name = params.name ?? params.uri ?? params.taskId;
   const mirrored = { "mcp-protocol-version": MODERN, "mcp-method": method, ...(name && { "mcp-name": name }) };
-  return post(door, request(1, method, { ...params, _meta: { ...terms(), ...params._meta } }), {
+  return post(endpoint, request(1, method, { ...params, _meta: { ...requestMeta(), ...params._meta } }), {
     ...mirrored,
     ...headers,
   });

@@ -3,11 +3,11 @@ import { CLIENTS, connect, form, SAMPLING } from "./clients.ts";
 import { ERAS, node, official, puppet, resource, start, tool } from "./harness.ts";
 import { META } from "./raw.ts";
 
-const PAIRS = CLIENTS.flatMap((kind) => ["http", "stdio"].map((door) => [kind, door]));
+const PAIRS = CLIENTS.flatMap((kind) => ["http", "stdio"].map((endpoint) => [kind, endpoint]));
 const log = (level) => ["notifications/message", { level, data: level }];
 
 describe.each(ERAS)("in front of a %s server", (era) => {
-  test.each(PAIRS)("a %s client over %s has every feature", async (kind, door) => {
+  test.each(PAIRS)("a %s client over %s has every feature", async (kind, endpoint) => {
     const server = puppet({
       era,
       instructions: "Be brief.",
@@ -18,7 +18,7 @@ describe.each(ERAS)("in front of a %s server", (era) => {
       resourceTemplates: [{ name: "notes", uriTemplate: "note://{id}" }],
     });
     const upkeep = await start({ s: server });
-    const client = await connect(kind, upkeep[door]());
+    const client = await connect(kind, upkeep[endpoint]());
     const { sdk } = client;
 
     expect(await client.toolNames()).toEqual(["s__do", "s__other"]);
@@ -35,8 +35,8 @@ describe.each(ERAS)("in front of a %s server", (era) => {
       argument: { name: "a", value: "" },
     });
     expect(completed.completion.values).toEqual(["puppet", "hello"]);
-    expect((await connect(kind, upkeep[door]("s"))).sdk.getInstructions()).toBe("Be brief.");
-    expect((await connect(kind, upkeep[door]())).sdk.getInstructions()).toMatch(/prefix s__\n\nBe brief\.$/);
+    expect((await connect(kind, upkeep[endpoint]("s"))).sdk.getInstructions()).toBe("Be brief.");
+    expect((await connect(kind, upkeep[endpoint]())).sdk.getInstructions()).toMatch(/prefix s__\n\nBe brief\.$/);
 
     expect((await client.call("s__do", { ask: form("Who?") })).answer).toEqual({
       action: "accept",

@@ -15,7 +15,7 @@ describe("who is asked", () => {
   test.each([
     ["a shared modern", { era: "modern" }, {}],
     ["an isolated legacy", {}, { isolation: "client" }],
-  ])("%s server asks concurrent clients their own questions", async (_, script, settings) => {
+  ])("%s server sends each concurrent client its own request", async (_, script, settings) => {
     const upkeep = await start({ s: puppet(script, settings) });
     const clients = await Promise.all(CLIENTS.map((kind) => connect(kind, upkeep.http("s"), { token: TOKEN })));
     const answers = await Promise.all(
@@ -80,7 +80,7 @@ describe("who is asked", () => {
     expect(client.asked).toEqual([]);
   });
 
-  test("a legacy client is told when a question ends with its epoch", async () => {
+  test("a legacy client is told when a server request ends with its connection", async () => {
     const server = puppet();
     const client = await session((await start({ s: server })).http("s"));
     const stream = await client.get();
@@ -92,22 +92,22 @@ describe("who is asked", () => {
   });
 });
 
-describe("a held call", () => {
-  async function hold(settings, limits) {
+describe("a suspended call", () => {
+  async function suspend(settings, limits) {
     const server = puppet({}, settings);
     const upkeep = await start({ s: server }, limits);
     const params = { name: "do", arguments: { ask: form("Who?") } };
     const { result } = await modern(upkeep.http("s"), "tools/call", params, BEARER);
     const [key] = Object.keys(result.inputRequests);
-    const sequel = { ...params, requestState: result.requestState, inputResponses: { [key]: ACCEPTED } };
+    const continuation = { ...params, requestState: result.requestState, inputResponses: { [key]: ACCEPTED } };
     const resume = (changes, headers = BEARER) =>
-      modern(upkeep.http("s"), "tools/call", { ...sequel, ...changes }, headers);
+      modern(upkeep.http("s"), "tools/call", { ...continuation, ...changes }, headers);
     return { server, upkeep, resume, result };
   }
   const UNKNOWN = { error: { code: -32602, message: expect.stringContaining("may have run") } };
 
   test("runs once, and its handle works once, for its own caller and request", async () => {
-    const { server, resume, result } = await hold();
+    const { server, resume, result } = await suspend();
     expect(result).toMatchObject({ resultType: "input_required", inputRequests: { "input-1": form("Who?") } });
     expect(await resume({}, {})).toMatchObject(UNKNOWN);
     expect(await resume({ name: "other" })).toMatchObject(UNKNOWN);
@@ -121,14 +121,14 @@ describe("a held call", () => {
   });
 
   test("is cancelled if its client does not come back", async () => {
-    const { server, upkeep, resume } = await hold();
+    const { server, upkeep, resume } = await suspend();
     upkeep.clock.skip(600_000);
     await expect.poll(() => server.received("notifications/cancelled")).toHaveLength(1);
     expect(await resume()).toMatchObject(UNKNOWN);
   });
 
-  test("ends with its epoch, is not replayed, and keeps the cause for its client", async () => {
-    const { server, upkeep, resume } = await hold({ replay: "always" });
+  test("ends with its connection, is not replayed, and keeps the cause for its client", async () => {
+    const { server, upkeep, resume } = await suspend({ replay: "always" });
     server.kill();
     await expect.poll(() => upkeep.status("s")).toMatchObject({ state: "ready", restarts: 1 });
     const failure = (await resume()).result._meta["upkeep/failure"];
@@ -144,21 +144,21 @@ describe("a held call", () => {
       `${JSON.stringify(request("q", method, params))}\n{"jsonrpc":"2.0","id":$ID,"result":{"a":"${"a".repeat(60_000)}"}}\n`,
     ];
     const { result } = await modern(upkeep.http("s"), "tools/call", { name: "do", arguments: { raw } });
-    const sequel = { name: "do", requestState: result.requestState };
-    expect(await modern(upkeep.http("s"), "tools/call", sequel)).toMatchObject(UNKNOWN);
+    const continuation = { name: "do", requestState: result.requestState };
+    expect(await modern(upkeep.http("s"), "tools/call", continuation)).toMatchObject(UNKNOWN);
     await expect.poll(() => server.received(undefined)).toMatchObject([{ id: "q", error: { code: -32603 } }]);
   });
 
-  test("shows a question that comes together with its result, since it may be another call's", async () => {
+  test("shows a server request that comes together with its result, since it may be another call's", async () => {
     const server = puppet();
-    const door = (await start({ s: server })).http("s");
+    const endpoint = (await start({ s: server })).http("s");
     const { method, params } = form("Who?");
     const raw = [
       `${JSON.stringify(request("q", method, params))}\n{"jsonrpc":"2.0","id":$ID,"result":{"content":[]}}\n`,
     ];
     const first = { name: "do", arguments: { raw } };
-    const { requestState } = (await modern(door, "tools/call", first)).result;
-    const { result } = await modern(door, "tools/call", {
+    const { requestState } = (await modern(endpoint, "tools/call", first)).result;
+    const { result } = await modern(endpoint, "tools/call", {
       ...first,
       requestState,
       inputResponses: { "input-1": ACCEPTED },
@@ -168,9 +168,9 @@ describe("a held call", () => {
   });
 
   test("a call that fails for want of a capability says which", async () => {
-    const door = (await start({ s: puppet() })).http("s");
+    const endpoint = (await start({ s: puppet() })).http("s");
     const steps = { ask: SAMPLING, result: { content: [], isError: true } };
-    expect(await modern(door, "tools/call", { name: "do", arguments: steps })).toMatchObject({
+    expect(await modern(endpoint, "tools/call", { name: "do", arguments: steps })).toMatchObject({
       status: 400,
       error: { code: -32021, data: { requiredCapabilities: { sampling: {} } } },
     });

@@ -62,15 +62,15 @@ test("a task id that a server hands out again is no longer its first owner's", a
 });
 
 test("a modern task is its own token's, to poll and to listen to", async () => {
-  const door = (await start({ s: puppet(MODERN) })).http();
-  const run = (steps) => modern(door, "tools/call", { name: "s__do", arguments: steps }, BEARER);
+  const endpoint = (await start({ s: puppet(MODERN) })).http();
+  const run = (steps) => modern(endpoint, "tools/call", { name: "s__do", arguments: steps }, BEARER);
   const { taskId } = (await run({ result: { resultType: "task", ...TASK } })).result;
   expect(taskId).toBe("s__1");
-  expect((await modern(door, "tasks/get", { taskId }, BEARER)).result).toMatchObject({ taskId, status: "working" });
-  expect((await modern(door, "tasks/get", { taskId })).error.code).toBe(-32602);
+  expect((await modern(endpoint, "tasks/get", { taskId }, BEARER)).result).toMatchObject({ taskId, status: "working" });
+  expect((await modern(endpoint, "tasks/get", { taskId })).error.code).toBe(-32602);
 
   const listen = (headers) =>
-    postModern(door, "subscriptions/listen", { notifications: { taskIds: [taskId] } }, headers);
+    postModern(endpoint, "subscriptions/listen", { notifications: { taskIds: [taskId] } }, headers);
   const [own, foreign] = [await listen(BEARER), await listen({})];
   await run({ notify: [["notifications/tasks", { ...TASK, status: "completed" }]] });
   await expect.poll(() => own.messages.at(1)?.params).toMatchObject({ taskId, status: "completed" });

@@ -10,7 +10,7 @@ const TOOLS = { tools: [tool("keep"), tool("drop")] };
 const EXCLUDE = { tools: { exclude: ["drop"] } };
 /** Only the client has this variable, so the entry is broken as upkeep itself reads it. */
 const KEYED = { env: { KEY: `\${ONLY_IN_THE_CLIENT}` } };
-const PLACE = { folder: process.cwd(), env: { ONLY_IN_THE_CLIENT: "value" } };
+const WORKSPACE = { folder: process.cwd(), env: { ONLY_IN_THE_CLIENT: "value" } };
 
 const reload = ({ fleet }, entry) =>
   fleet.get("s").update(readEntry("s", entry, { env: process.env, folder: process.cwd() }));
@@ -56,7 +56,7 @@ describe("a tool that a reload excludes", () => {
   ])("is unknown on endpoint %s to a client whose variables complete the entry", async (endpoint, prefix) => {
     const server = puppet(TOOLS, KEYED);
     const upkeep = await start({ s: server }, { placed: true });
-    const client = await connect("v1", upkeep.stdio(endpoint, PLACE));
+    const client = await connect("v1", upkeep.stdio(endpoint, WORKSPACE));
     await client.call(`${prefix}drop`);
     reload(upkeep, { ...server.entry, ...EXCLUDE });
     const error = await client.call(`${prefix}drop`).catch((thrown) => thrown);
@@ -75,7 +75,7 @@ describe("a tool that a reload excludes", () => {
     const server = puppet(TOOLS, settings);
     const upkeep = await start({ s: server }, { placed: true });
     const profile = { protocolVersion: "2025-11-25", capabilities: EMPTY_OBJECT };
-    const client = { id: "client", workspace: PLACE, profile, notified() {}, asked() {} };
+    const client = { id: "client", workspace: WORKSPACE, profile, notified() {}, asked() {} };
     const pool = upkeep.fleet.get("s").poolFor(client);
     const submit = (name) =>
       new Promise((resolve) => {

@@ -3,14 +3,14 @@ import { MAX_MEMBERS } from "../../src/protocol/scanner.ts";
 import { configFile, spawnUpkeep } from "../support/upkeep.ts";
 import { connect, form, report } from "./clients.ts";
 import { ERAS, puppet, start, tool } from "./harness.ts";
-import { call, initialize, lines, META, modern, notification, request, session, terms } from "./raw.ts";
+import { call, initialize, lines, META, modern, notification, request, requestMeta, session } from "./raw.ts";
 
 const EXACT = '{"z":9007199254740993,"10":1.0,"2":[1e400,-0],"a":"\\ud83d"}';
 const reply = (result) => `{"jsonrpc":"2.0","id":$ID,"result":${result}}`;
 const says = (text) => reply(`{"content":[{"type":"text","text":"${text}"}]}`);
 
-async function greeted(door) {
-  const client = lines(door);
+async function initialized(endpoint) {
+  const client = lines(endpoint);
   await client.send(initialize());
   client.write(notification("notifications/initialized"));
   return client;
@@ -18,12 +18,12 @@ async function greeted(door) {
 
 test.each(ERAS)("numbers, key order and unknown fields survive both ways, with a %s server", async (era) => {
   const server = puppet({ era });
-  const client = await greeted((await start({ s: server })).stdio());
+  const client = await initialized((await start({ s: server })).stdio());
   await client.send(request(1, "tools/list"));
   const raw = JSON.stringify([`${reply(`{"content":[],"structuredContent":${EXACT},"_meta":{"acme/n":${EXACT}}}`)}\n`]);
   for (const [id, meta] of [
     ["18446744073709551615", ""],
-    ["18446744073709551614", `,${JSON.stringify(terms()).slice(1, -1)}`],
+    ["18446744073709551614", `,${JSON.stringify(requestMeta()).slice(1, -1)}`],
   ]) {
     const params = `{"name":"s__do","arguments":{"raw":${raw},"n":${EXACT}},"acme":${EXACT},"_meta":{"acme/m":${EXACT}${meta}}}`;
     client.write(`{"jsonrpc":"2.0","id":${id},"method":"tools/call","params":${params}}`);
@@ -88,7 +88,7 @@ test("an object with too many keys to take apart passes on, wherever it is", asy
   expect((await modern(upkeep.http(), "completion/complete", { ref: crowd })).error.code).toBe(-32602);
 });
 
-describe("crossed wires", () => {
+describe("colliding ids", () => {
   test("clients that use the same id and progress token each get their own", async () => {
     const server = puppet();
     const upkeep = await start({ s: server });
@@ -113,7 +113,7 @@ describe("crossed wires", () => {
 
   test("a cancellation tells 64-bit ids apart, and a late answer goes nowhere", async () => {
     const server = puppet();
-    const client = await greeted((await start({ s: server })).stdio("s"));
+    const client = await initialized((await start({ s: server })).stdio("s"));
     const [cancelled, kept] = ["9007199254740993", "9007199254740992"];
     for (const id of [cancelled, kept]) client.write(JSON.stringify(call("ID", { wait: true })).replace('"ID"', id));
     client.write(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":${cancelled}}}`);
@@ -125,7 +125,7 @@ describe("crossed wires", () => {
 
 describe("stdio", () => {
   test("bad lines are answered, and the connection goes on", async () => {
-    const client = await greeted((await start({}, { maxMessageSize: 1_000 })).stdio());
+    const client = await initialized((await start({}, { maxMessageSize: 1_000 })).stdio());
     client.write("\r\nnonsense");
     expect(await client.lineWith("-32700")).toContain('"id":null');
     expect((await client.send(call("large", { padding: "a".repeat(2_000) }))).error.message).toContain(
@@ -134,27 +134,27 @@ describe("stdio", () => {
     expect((await client.send(request(2, "ping"))).result).toEqual({});
   });
 
-  test("a client that ends its input still gets its answers, and its open questions are refused", async () => {
-    const door = (await start({ s: puppet() })).stdio("s");
-    const client = await greeted(door);
+  test("a client that ends its input still gets its answers, and its open server requests are refused", async () => {
+    const endpoint = (await start({ s: puppet() })).stdio("s");
+    const client = await initialized(endpoint);
     client.write(call(7, { ask: form("Who?") }));
     await client.lineWith("Who?");
-    door.input.end();
-    await door.left;
+    endpoint.input.end();
+    await endpoint.left;
     expect(await client.lineWith('"id":7')).toContain("The client has left");
   });
 
   test("a client that stops reading loses logs, then its connection, and delays no other", async () => {
     const upkeep = await start({ s: puppet() }, { maxBufferedSize: 4 * 2 ** 20 });
-    const door = upkeep.stdio("s");
-    const write = (message) => door.input.write(`${JSON.stringify(message)}\n`);
+    const endpoint = upkeep.stdio("s");
+    const write = (message) => endpoint.input.write(`${JSON.stringify(message)}\n`);
     await upkeep.reaches("s", "ready");
     write(call(1, { times: 100, notify: [["notifications/message", { level: "info", data: "a".repeat(50_000) }]] }));
     await expect.poll(() => upkeep.status("s").inFlight).toBe(0);
-    expect(door.output.writableLength).toBeGreaterThan(2 ** 19);
-    expect(door.output.writableLength).toBeLessThan(2 ** 21);
+    expect(endpoint.output.writableLength).toBeGreaterThan(2 ** 19);
+    expect(endpoint.output.writableLength).toBeLessThan(2 ** 21);
     for (const id of [2, 3, 4]) write(call(id, { size: 2 ** 21 }));
-    await door.left;
+    await endpoint.left;
     expect(await (await connect("v1", upkeep.http("s"))).call("do")).toMatchObject({ tool: "do" });
   });
 

@@ -1,4 +1,4 @@
-// The legacy handshake: what a client says of itself, and what it is told.
+// The legacy handshake: reading the params of `initialize`, and writing its result.
 import { Body } from "../../protocol/body.ts";
 import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, type Profile } from "../../protocol/eras.ts";
 import { EMPTY_OBJECT, encode } from "../../protocol/json.ts";
@@ -24,7 +24,7 @@ export function readProfile(params: Body): Profile | ResponseBody {
   };
 }
 
-export async function greeting(view: View, client: GatewayClient): Promise<ResponseBody> {
+export async function initializeResult(view: View, client: GatewayClient): Promise<ResponseBody> {
   const { capabilities, instructions } = await view.describe(client, "legacy");
   const result = Body.EMPTY.with({
     protocolVersion: encode(client.profile.protocolVersion),

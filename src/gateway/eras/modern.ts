@@ -1,4 +1,4 @@
-// What only modern clients do: state their terms in each request, discover, and listen.
+// What only modern clients do: send their version and capabilities in each request, discover, and listen.
 
 import { Body } from "../../protocol/body.ts";
 import { LOG_LEVELS, Meta, MODERN_VERSION, type Profile } from "../../protocol/eras.ts";
@@ -9,7 +9,7 @@ import type { Recipient } from "../../supervisor/client.ts";
 import type { Exchange } from "../exchange.ts";
 import { OVERLOADED } from "../routing/failure-answer.ts";
 import type { Router } from "../routing/router.ts";
-import { outwardParams } from "../routing/task-ids.ts";
+import { paramsForClient } from "../routing/task-ids.ts";
 import type { Broadcaster, Listener } from "../session/broadcast.ts";
 import { ClientSubscriptions, MAX_TOPICS } from "../session/subscriptions.ts";
 
@@ -28,21 +28,26 @@ const MAX_LISTENERS = 30_000;
 const MAX_LISTEN_SIZE = 2 ** 20;
 
 /** Outside its own requests, a modern client can't be reached. */
-export const BETWEEN_CALLS: Recipient = {
+export const UNREACHABLE_CLIENT: Recipient = {
   notified: () => {},
-  asked: (question) =>
-    question.answer(errorAnswer(ErrorCode.methodNotFound, "A modern client can be asked only during one of its calls")),
+  asked: (serverRequest) =>
+    serverRequest.answer(
+      errorAnswer(ErrorCode.methodNotFound, "A modern client can be asked only during one of its calls"),
+    ),
 };
 
-export const statesModernTerms = ({ params }: Request): boolean => params.meta.has(Meta.version);
+export const hasModernMeta = ({ params }: Request): boolean => params.meta.has(Meta.version);
 
-export interface StatedTerms {
+export interface RequestMeta {
   readonly profile: Profile;
   readonly logLevel: string | undefined;
 }
 
-/** The terms in a request's `_meta`, or the error for it. Over HTTP, its headers must agree. */
-export function readTerms({ method, params }: Request, headers?: ReceivedHeaders): StatedTerms | ResponseBody {
+/**
+ * Reads the version, capabilities and log level in a request's `_meta`, or returns the error. Over HTTP, the headers
+ * must agree.
+ */
+export function readRequestMeta({ method, params }: Request, headers?: ReceivedHeaders): RequestMeta | ResponseBody {
   const { meta } = params;
   const protocolVersion = decodeString(meta.get(Meta.version));
   const capabilities = meta.get(Meta.capabilities);
@@ -73,61 +78,67 @@ export const UNKNOWN_LOG_LEVEL = errorAnswer(
   `The log level must be one of: ${LOG_LEVELS.join(", ")}`,
 );
 
-export function serveModern(exchange: Exchange, router: Router, audience: Broadcaster): void {
+export function serveModern(exchange: Exchange, router: Router, broadcaster: Broadcaster): void {
   const { method } = exchange.request;
   if (LEGACY_ONLY.has(method))
     exchange.refuse(ErrorCode.methodNotFound, `${method} is not part of protocol version ${MODERN_VERSION}`);
   else if (method === "server/discover") router.later(exchange, () => discover(exchange));
-  else if (method === "subscriptions/listen") router.later(exchange, () => listen(exchange, router, audience));
+  else if (method === "subscriptions/listen") router.later(exchange, () => listen(exchange, router, broadcaster));
   else router.serve(exchange);
 }
 
-async function discover({ terms: { view, client } }: Exchange): Promise<ResponseBody> {
+async function discover({ context: { view, client } }: Exchange): Promise<ResponseBody> {
   const { capabilities, instructions } = await view.describe(client, "modern");
   return { result: Body.of({ supportedVersions: [MODERN_VERSION], instructions }).with({ capabilities }) };
 }
 
 /** The stream is upkeep's own, so it stays open through every failure of the servers behind it. */
-async function listen(exchange: Exchange, router: Router, audience: Broadcaster): Promise<ResponseBody | undefined> {
-  const { request, terms, arrival } = exchange;
+async function listen(exchange: Exchange, router: Router, broadcaster: Broadcaster): Promise<ResponseBody | undefined> {
+  const { request, context, inbound } = exchange;
   const filter = request.params.fields.get("notifications");
-  if (filter?.[0] !== "{" || arrival.size > MAX_LISTEN_SIZE)
+  if (filter?.[0] !== "{" || inbound.size > MAX_LISTEN_SIZE)
     return errorAnswer(ErrorCode.invalidParams, "params.notifications must be an object of at most 1MB");
-  if (audience.listeners.size >= MAX_LISTENERS)
+  if (broadcaster.listeners.size >= MAX_LISTENERS)
     return errorAnswer(ErrorCode.internal, `${MAX_LISTENERS} clients are listening already`);
-  if (!router.quota.take(arrival.size)) return OVERLOADED;
+  if (!router.quota.take(inbound.size)) return OVERLOADED;
   const wanted = decodeObject(filter);
   const tagged = (params: Body) => params.withMeta({ [Meta.subscriptionId]: request.id });
   let acknowledged = false;
   const send = (method: string, params = Body.EMPTY) =>
     acknowledged && exchange.send(writeNotification(method, tagged(params)));
-  const following = new ClientSubscriptions(router, (notice) => send(notice.method, outwardParams(terms.view, notice)));
+  const subscriptions = new ClientSubscriptions(router, (notification) =>
+    send(notification.method, paramsForClient(context.view, notification)),
+  );
   const listener: Listener = {
-    view: terms.view,
-    viewer: terms.client,
-    wants: (notice) =>
-      LISTED.some((kind) => wanted[`${kind}ListChanged`] === true && notice === `notifications/${kind}/list_changed`),
+    view: context.view,
+    client: context.client,
+    wants: (method) =>
+      LISTED.some((kind) => wanted[`${kind}ListChanged`] === true && method === `notifications/${kind}/list_changed`),
     changed: send,
     announced: () => {},
-    dismiss: () => exchange.reply({ result: tagged(Body.EMPTY) }),
+    gatewayClosing: () => exchange.reply({ result: tagged(Body.EMPTY) }),
   };
   exchange.whenDone(() => {
-    audience.listeners.delete(listener);
-    following.clear();
-    router.quota.release(arrival.size);
+    broadcaster.listeners.delete(listener);
+    subscriptions.clear();
+    router.quota.release(inbound.size);
   });
-  audience.listeners.add(listener);
+  broadcaster.listeners.add(listener);
 
-  const notifications = await grant(exchange, wanted, following);
+  const notifications = await subscribeToFilter(exchange, wanted, subscriptions);
   acknowledged = true;
   if (send("notifications/subscriptions/acknowledged", Body.EMPTY.with({ notifications: encode(notifications) })))
     return undefined;
   return errorAnswer(ErrorCode.invalidRequest, "subscriptions/listen needs the header Accept: text/event-stream");
 }
 
-/** Subscribes to what it can of a filter, and returns that part. */
-async function grant(exchange: Exchange, wanted: JsonObject, following: ClientSubscriptions): Promise<JsonObject> {
-  const { view, client } = exchange.terms;
+/** Subscribes to as much of a filter as the servers offer, and returns that part. */
+async function subscribeToFilter(
+  exchange: Exchange,
+  wanted: JsonObject,
+  subscriptions: ClientSubscriptions,
+): Promise<JsonObject> {
+  const { view, client } = exchange.context;
   const offered = view.direct ? decodeObject((await view.describe(client, "modern")).capabilities) : undefined;
   const lists = LISTED.filter(
     (kind) => wanted[`${kind}ListChanged`] === true && (!offered || asObject(offered[kind]).listChanged),
@@ -139,7 +150,9 @@ async function grant(exchange: Exchange, wanted: JsonObject, following: ClientSu
   };
   return {
     ...Object.fromEntries(lists.map((kind) => [`${kind}ListChanged`, true])),
-    resourceSubscriptions: await accepted(wanted.resourceSubscriptions, (uri) => following.addResource(exchange, uri)),
-    taskIds: await accepted(wanted.taskIds, (taskId) => following.addTask(exchange, taskId)),
+    resourceSubscriptions: await accepted(wanted.resourceSubscriptions, (uri) =>
+      subscriptions.addResource(exchange, uri),
+    ),
+    taskIds: await accepted(wanted.taskIds, (taskId) => subscriptions.addTask(exchange, taskId)),
   };
 }

@@ -10,7 +10,7 @@ import type { ServerNotification } from "../../supervisor/client.ts";
 const COMPLETE = encode("complete");
 const [STALE_AT_ONCE, PRIVATE] = [encode(0), encode("private")];
 const CACHEABLE = new Set(["server/discover", "resources/read", ...KINDS.map((kind) => LISTINGS[kind].method)]);
-/** Legacy only: the person must open a URL first. */
+/** Only the legacy era has this error. It says that the user must open a URL first. */
 const URL_ELICITATION_REQUIRED = -32042;
 
 /** An answer written in the era `from`, as a client of `era` expects it. */
@@ -53,7 +53,7 @@ function errorFor(era: Era, method: string, error: Json): Json {
   return code === URL_ELICITATION_REQUIRED ? recoded(ErrorCode.internal) : error;
 }
 
-/** The capabilities that a question needs and a client has not declared, if there are any. */
+/** The capabilities that a server request needs and the client has not declared, if there are any. */
 export function missingCapabilities({ method, params }: ServerNotification, declared: Json): JsonObject | undefined {
   const { elicitation, sampling, roots } = decodeObject(declared);
   if (method === "roots/list") return roots ? undefined : { roots: {} };

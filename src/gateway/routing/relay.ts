@@ -9,32 +9,32 @@ import { type Resumable, SuspendedCall, type SuspendedCalls } from "../eras/susp
 import type { Exchange } from "../exchange.ts";
 import type { GatewayClient } from "../types.ts";
 import type { Route } from "../views/view.ts";
-import { outwardParams } from "./task-ids.ts";
+import { paramsForClient } from "./task-ids.ts";
 
 /** A legacy server may log to a client that has set no level. A modern one logs only if given one. */
 const UNSET_LOG_LEVEL = "info";
 
 export interface RelayServices {
-  readonly holds: SuspendedCalls;
-  /** Sees each result, and returns it as the client should. */
+  readonly suspendedCalls: SuspendedCalls;
+  /** Records what a result hands out, and returns the result as the client should see it. */
   resulted(exchange: Exchange, route: Route, result: Body, instance: number | undefined): Body;
 }
 
-/** One call, made for a client. For a modern client that is asked questions, it spans several exchanges. */
+/** One call that is made for a client. It spans several exchanges if the server requests input from a modern client. */
 export class Relay implements Caller, Resumable {
   readonly client: GatewayClient;
   readonly takesInputRequired: boolean;
   readonly logLevel: string | undefined;
-  /** The latest; it is done while the call is held. */
+  /** The call's latest exchange. It is done while the call is suspended. */
   exchange: Exchange;
   readonly #route: Route;
   readonly #pool: Pool;
   readonly #services: RelayServices;
   #call: Call | undefined;
-  #hold: SuspendedCall | undefined;
+  #suspended: SuspendedCall | undefined;
 
   constructor(exchange: Exchange, route: Route, pool: Pool, services: RelayServices) {
-    const { era, client, logLevel } = exchange.terms;
+    const { era, client, logLevel } = exchange.context;
     this.client = client;
     this.takesInputRequired = era === "modern";
     this.logLevel = logLevel ?? (era === "legacy" && pool.catalog.declares("logging") ? UNSET_LOG_LEVEL : undefined);
@@ -45,11 +45,11 @@ export class Relay implements Caller, Resumable {
   }
 
   start(): void {
-    const { request, terms, arrival, done } = this.exchange;
+    const { request, context, inbound, done } = this.exchange;
     if (done) return;
     const { params, instance, readOnly } = this.#route;
     this.attach(this.exchange);
-    const ownRoots = terms.era === "modern" && terms.view.direct;
+    const ownRoots = context.era === "modern" && context.view.direct;
     this.#call = this.#pool.submit({
       method: request.method,
       params,
@@ -57,7 +57,7 @@ export class Relay implements Caller, Resumable {
       instance,
       ownRoots,
       readOnly,
-      size: arrival.size,
+      size: inbound.size,
       received: request,
     });
   }
@@ -68,7 +68,7 @@ export class Relay implements Caller, Resumable {
   }
 
   cancel(reason: string): void {
-    this.#hold?.end();
+    this.#suspended?.end();
     this.#call?.cancel(reason);
   }
 
@@ -77,19 +77,19 @@ export class Relay implements Caller, Resumable {
     const shown = result && this.#services.resulted(this.exchange, this.#route, result, this.#call?.sentTo);
     const final = shown && shown !== result ? { result: shown } : answer;
     const from = this.#pool.catalog.identity?.era;
-    if (this.#hold) this.#hold.conclude(final, from);
+    if (this.#suspended) this.#suspended.conclude(final, from);
     else this.exchange.reply(final, from);
   }
 
   failed(failure: Failure): void {
-    if (this.#hold) this.#hold.fail(failure);
+    if (this.#suspended) this.#suspended.fail(failure);
     else this.exchange.fail(failure);
   }
 
-  notified(notice: ServerNotification): void {
-    const { request, terms } = this.exchange;
-    const { method } = notice;
-    const params = outwardParams(terms.view, notice);
+  notified(notification: ServerNotification): void {
+    const { request, context } = this.exchange;
+    const { method } = notification;
+    const params = paramsForClient(context.view, notification);
     if (method === "notifications/progress") {
       const progressToken = request.params.meta.get("progressToken");
       if (progressToken) this.exchange.send(writeNotification(method, params.with({ progressToken })));
@@ -97,19 +97,23 @@ export class Relay implements Caller, Resumable {
     }
     if (method === "notifications/message") {
       const wanted =
-        terms.logLevel === undefined ? terms.era === "legacy" : reaches(params.string("level"), terms.logLevel);
+        context.logLevel === undefined ? context.era === "legacy" : reaches(params.string("level"), context.logLevel);
       if (!wanted) return;
     }
-    if (!this.exchange.send(writeNotification(method, params))) this.client.notified(notice);
+    if (!this.exchange.send(writeNotification(method, params))) this.client.notified(notification);
   }
 
-  asked(question: ServerRequest): void {
-    const { ask } = this.exchange.terms;
+  asked(serverRequest: ServerRequest): void {
+    const { ask } = this.exchange.context;
     if (ask) {
-      ask(question, this.exchange);
+      ask(serverRequest, this.exchange);
     } else {
-      this.#hold ??= new SuspendedCall(this, this.#services.holds, this.#route.server.settings.callTimeout);
-      this.#hold.ask(question);
+      this.#suspended ??= new SuspendedCall(
+        this,
+        this.#services.suspendedCalls,
+        this.#route.server.settings.callTimeout,
+      );
+      this.#suspended.ask(serverRequest);
     }
   }
 }

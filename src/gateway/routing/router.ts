@@ -14,17 +14,17 @@ import { requestRootsInCall } from "../session/roots.ts";
 import type { GatewayClient, RequestContext } from "../types.ts";
 import type { Route } from "../views/view.ts";
 import { OVERLOADED } from "./failure-answer.ts";
-import { misspeltKey } from "./miscased-keys.ts";
+import { miscasedKey } from "./miscased-keys.ts";
 import { Relay, type RelayServices } from "./relay.ts";
 import { Tasks } from "./tasks.ts";
 
 const LISTING_METHODS = new Map<string, Kind>(KINDS.map((kind) => [LISTINGS[kind].method, kind]));
-/** What a request that waits at the gateway is taken to weigh, beside its bytes, so that their number is capped too. */
-const WAITING_WEIGHT = 16_384;
+/** The bytes charged to the quota for each waiting request, beside its own size, so that their number is capped too. */
+const WAITING_OVERHEAD = 16_384;
 
 /** Serves the requests that both eras have: answers listings from the catalog, and relays the rest. */
 export class Router implements RelayServices {
-  readonly holds: SuspendedCalls;
+  readonly suspendedCalls: SuspendedCalls;
   readonly tasks: Tasks;
   readonly quota: Quota;
   readonly fleet: Fleet;
@@ -35,35 +35,40 @@ export class Router implements RelayServices {
     this.peers = peers;
     this.tasks = new Tasks(peers !== undefined);
     this.quota = fleet.quota;
-    this.holds = new SuspendedCalls(fleet.runtime.clock, fleet.quota, fleet.runtime.random, peers !== undefined);
+    this.suspendedCalls = new SuspendedCalls(
+      fleet.runtime.clock,
+      fleet.quota,
+      fleet.runtime.random,
+      peers !== undefined,
+    );
   }
 
   serve(exchange: Exchange): void {
-    const { request, terms } = exchange;
+    const { request, context } = exchange;
     const { method, params } = request;
-    const { view, client, era } = terms;
+    const { view, client, era } = context;
     const kind = LISTING_METHODS.get(method);
-    const ownWork = view.ownWork?.(method, params, client);
-    const misspelt = misspeltKey(request);
+    const localHandler = view.localHandler?.(method, params, client);
+    const miscased = miscasedKey(request);
     if (kind) {
       if (params.string("cursor"))
         exchange.refuse(ErrorCode.invalidParams, "Unknown cursor: upkeep lists everything on the first page");
       else this.later(exchange, () => view.list(kind, client, era));
-    } else if (misspelt) {
-      exchange.refuse(ErrorCode.invalidParams, `params has a key that differs from "${misspelt}" only in case`);
-    } else if (ownWork) {
-      this.later(exchange, ownWork);
-    } else if (method.startsWith("tasks/") && !knowsOwnTasks(terms)) {
-      if (method === "tasks/list" && era === "legacy") this.later(exchange, () => this.tasks.list(terms));
-      else this.#follow(exchange, this.tasks.route(exchange));
-    } else if (era === "legacy" || !this.holds.resume(exchange, true)) {
+    } else if (miscased) {
+      exchange.refuse(ErrorCode.invalidParams, `params has a key that differs from "${miscased}" only in case`);
+    } else if (localHandler) {
+      this.later(exchange, localHandler);
+    } else if (method.startsWith("tasks/") && !hasExclusiveInstance(context)) {
+      if (method === "tasks/list" && era === "legacy") this.later(exchange, () => this.tasks.list(context));
+      else this.#dispatch(exchange, this.tasks.route(exchange));
+    } else if (era === "legacy" || !this.suspendedCalls.resume(exchange, true)) {
       const route = view.route(method, params, client, era);
-      if ("server" in route) this.#follow(exchange, route);
-      else this.later(exchange, async () => void this.#follow(exchange, await this.find(terms, method, params)));
+      if ("server" in route) this.#dispatch(exchange, route);
+      else this.later(exchange, async () => void this.#dispatch(exchange, await this.find(context, method, params)));
     }
   }
 
-  /** A route, after giving a catalog that is behind the time to catch up. */
+  /** Finds a route. If there is none, it tries again once any outdated catalog has been refreshed. */
   async find({ view, client, era }: RequestContext, method: string, params: Body): Promise<Route | ResponseBody> {
     const route = view.route(method, params, client, era);
     if ("server" in route) return route;
@@ -74,18 +79,18 @@ export class Router implements RelayServices {
   /** Runs work that has to wait, within the memory quota, and replies with its answer if it has one. */
   later(exchange: Exchange, work: () => Promise<ResponseBody | undefined>): void {
     const { quota } = this;
-    const weight = Math.min(exchange.arrival.size + WAITING_WEIGHT, Math.max(exchange.arrival.size, quota.limit / 64));
-    if (!quota.take(weight)) {
+    const size = Math.min(exchange.inbound.size + WAITING_OVERHEAD, Math.max(exchange.inbound.size, quota.limit / 64));
+    if (!quota.take(size)) {
       exchange.reply(OVERLOADED);
       return;
     }
     work()
       .then((answer) => answer && exchange.reply(answer))
       .catch((error) => this.crashed(exchange, error))
-      .finally(() => quota.release(weight));
+      .finally(() => quota.release(size));
   }
 
-  /** A bug in upkeep costs one request, not the process. */
+  /** Fails the request that met a bug in upkeep, so that the process survives. */
   crashed(exchange: Exchange, error: unknown): void {
     const { message } = faultOf(error);
     const stack = error instanceof Error ? error.stack : undefined;
@@ -102,12 +107,12 @@ export class Router implements RelayServices {
       return server.pool.explain({ kind: "config", message, hint: AFFINITY_HINT });
     }
     const message =
-      'The server has isolation: "client", and a caller with neither session nor token is no client in particular';
+      'The server has isolation: "client", and a caller with neither session nor token cannot be told from other clients';
     return server.pool.explain({ kind: "config", message, hint: "Send a token with each request." });
   }
 
   resulted(exchange: Exchange, route: Route, result: Body, instance: number | undefined): Body {
-    const { view, client } = exchange.terms;
+    const { view, client } = exchange.context;
     return view.resulted(
       exchange.request.method,
       route,
@@ -116,51 +121,52 @@ export class Router implements RelayServices {
     );
   }
 
-  #follow(exchange: Exchange, route: Route | ResponseBody): void {
+  #dispatch(exchange: Exchange, route: Route | ResponseBody): void {
     if (!("server" in route)) {
       exchange.reply(route);
       return;
     }
-    const { era, client } = exchange.terms;
+    const { era, client } = exchange.context;
     if (exchange.done || (era === "modern" && this.#refusedAsModern(exchange, route))) return;
-    const { workspace: place } = client;
-    if (!place?.lacksRoots(route.server, client)) this.#relay(exchange, route);
-    else if (era === "modern") requestRootsInCall(exchange, this.holds, (sequel) => this.#relay(sequel, route));
-    else this.later(exchange, () => place.loadRoots().then(() => void this.#relay(exchange, route)));
+    const { workspace } = client;
+    if (!workspace?.lacksRoots(route.server, client)) this.#relay(exchange, route);
+    else if (era === "modern")
+      requestRootsInCall(exchange, this.suspendedCalls, (continuation) => this.#relay(continuation, route));
+    else this.later(exchange, () => workspace.loadRoots().then(() => void this.#relay(exchange, route)));
   }
 
   #relay(exchange: Exchange, route: Route): void {
-    const { client, logLevel } = exchange.terms;
+    const { client, logLevel } = exchange.context;
     if (exchange.done) return;
     const pool = this.poolFor(route.server, client);
     if ("cause" in pool) {
       exchange.fail(pool);
       return;
     }
-    const vetted = knowsOwnTasks(exchange.terms) ? route : this.tasks.related(exchange, route);
-    const relay = new Relay(exchange, vetted, pool, this);
+    const checked = hasExclusiveInstance(exchange.context) ? route : this.tasks.related(exchange, route);
+    const relay = new Relay(exchange, checked, pool, this);
     const levelSet = logLevel === undefined ? undefined : pool.wantLogs(logLevel);
     if (levelSet) this.later(exchange, () => levelSet.then(() => void relay.start()));
     else relay.start();
   }
 
   #refusedAsModern(exchange: Exchange, { server, params, indirect }: Route): boolean {
-    const { catalog } = server.seenBy(exchange.terms.client);
+    const { catalog } = server.seenBy(exchange.context.client);
     // A legacy server would ignore a `requestState`, and run the call a second time.
-    if (catalog.identity?.era === "legacy" && this.holds.resume(exchange, false)) return true;
-    const { headers } = exchange.arrival;
-    const mirrors =
+    if (catalog.identity?.era === "legacy" && this.suspendedCalls.resume(exchange, false)) return true;
+    const { headers } = exchange.inbound;
+    const headerParams =
       exchange.request.method === "tools/call" && !indirect
         ? catalog.tool(params.string("name") ?? "")?.headerParams
         : undefined;
-    const mismatch = headers && mirrors && argumentMismatch(headers, params, mirrors);
+    const mismatch = headers && headerParams && argumentMismatch(headers, params, headerParams);
     if (mismatch) exchange.refuse(ErrorCode.headerMismatch, mismatch);
     return Boolean(mismatch);
   }
 }
 
-/** A server that has only this client, and only one instance, knows itself whose its tasks are. */
-function knowsOwnTasks({ view, client }: RequestContext): boolean {
+/** An instance that is this client's only one, and serves no other client, needs no help to keep tasks apart. */
+function hasExclusiveInstance({ view, client }: RequestContext): boolean {
   const pool = view.direct ? view.servers[0]?.seenBy(client) : undefined;
   return pool?.owner?.id === client.id && pool.instances.length === 1;
 }

@@ -4,13 +4,13 @@ import { relatedTask, renameTasks } from "../../protocol/tasks.ts";
 import type { ServerNotification } from "../../supervisor/client.ts";
 import type { View } from "../views/view.ts";
 
-/** The first instance's ids have no mark, so a server with only one keeps its own. */
+/** The first instance's ids get no suffix, so a server with one instance keeps its own ids. */
 export function taskNamer(view: View, server: string, instance = 0): (id: string) => string {
   return (id) => view.taskId(server, instance === 0 ? id : `${id}~${instance}`);
 }
 
-/** The params of a server's notification or question, in the client's names. */
-export function outwardParams(view: View, { server, instance, method, params }: ServerNotification): Body {
+/** The params of a server's notification or request, with the task ids that the client knows. */
+export function paramsForClient(view: View, { server, instance, method, params }: ServerNotification): Body {
   if (relatedTask(method, params) === undefined) return params;
   return renameTasks(params, taskNamer(view, server, instance));
 }

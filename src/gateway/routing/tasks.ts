@@ -8,7 +8,7 @@ import type { Caller } from "../../supervisor/client.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import type { Exchange } from "../exchange.ts";
-import { MAY_HAVE_STRAYED } from "../peers.ts";
+import { OTHER_REPLICA_HINT } from "../peers.ts";
 import type { RequestContext } from "../types.ts";
 import type { Route } from "../views/view.ts";
 import { taskNamer } from "./task-ids.ts";
@@ -28,67 +28,72 @@ export interface Task {
 
 const keyOf = ({ client, view }: RequestContext, shownId: string) => JSON.stringify([client.key, view.name, shownId]);
 
-/** Which client owns which task, and where it lives. A shared server takes all clients for one, so it can't know. */
+/**
+ * Records which client owns each task, and which instance runs it. A shared server sees all clients as one, so it can't
+ * keep their tasks apart.
+ */
 export class Tasks {
   readonly #tasks = new Map<string, Task>();
-  readonly #advice: string;
+  readonly #hint: string;
 
   constructor(hasPeers: boolean) {
-    this.#advice = hasPeers ? `. ${MAY_HAVE_STRAYED}` : "";
+    this.#hint = hasPeers ? `. ${OTHER_REPLICA_HINT}` : "";
   }
 
-  find(terms: RequestContext, shownId: string): Task | undefined {
-    const task = this.#tasks.get(keyOf(terms, shownId));
-    // A reload may have taken its instance away.
+  find(context: RequestContext, shownId: string): Task | undefined {
+    const task = this.#tasks.get(keyOf(context, shownId));
+    // A reload may have removed the task's instance.
     return task && (task.instance ?? 0) < task.pool.instances.length ? task : undefined;
   }
 
-  /** Notes the task that a result hands out, and gives the tasks in it the ids that the client knows. */
-  resulted({ terms, request }: Exchange, { server }: Route, result: Body, instance: number | undefined): Body {
+  /** Records the task that a result creates, and rewrites the result's task ids to those that the client knows. */
+  resulted({ context, request }: Exchange, { server }: Route, result: Body, instance: number | undefined): Body {
     const id = createdTask(result);
     if (id === undefined && !request.method.startsWith("tasks/")) return result;
-    const shown = taskNamer(terms.view, server.name, instance);
+    const shown = taskNamer(context.view, server.name, instance);
     if (id !== undefined) {
-      const pool = server.seenBy(terms.client);
+      const pool = server.seenBy(context.client);
       // A server that counts its tasks starts over when it restarts, and the old owner must not see the new task.
       if (!server.isolated) this.#drop((old) => old.id === id && old.pool === pool && old.instance === instance);
-      const task = { clientKey: terms.client.key, server, pool, instance, id: detached(id) };
-      setCapped(this.#tasks, keyOf(terms, shown(id)), task, MAX_TASKS);
+      const task = { clientKey: context.client.key, server, pool, instance, id: detached(id) };
+      setCapped(this.#tasks, keyOf(context, shown(id)), task, MAX_TASKS);
     }
     return renameTasks(result, shown);
   }
 
-  /** The client has left for good. */
+  /** Drops the tasks of a client that has left. */
   forget(clientKey: string): void {
     this.#drop((task) => task.clientKey === clientKey);
   }
 
-  route({ terms, request }: Exchange): Route | ResponseBody {
+  route({ context, request }: Exchange): Route | ResponseBody {
     const shownId = request.params.string("taskId") ?? "";
-    const task = this.find(terms, shownId);
+    const task = this.find(context, shownId);
     // Another pool, as after a change of roots, may have given the same id to another client's task.
-    if (task && task.pool === task.server.seenBy(terms.client))
+    if (task && task.pool === task.server.seenBy(context.client))
       return { server: task.server, instance: task.instance, params: request.params.with({ taskId: encode(task.id) }) };
-    return errorAnswer(ErrorCode.invalidParams, `Task not found: ${shownId.slice(0, 200)}${this.#advice}`);
+    return errorAnswer(ErrorCode.invalidParams, `Task not found: ${shownId.slice(0, 200)}${this.#hint}`);
   }
 
-  /** A server files a request under the task that its `_meta` names, so that may only be one of the client's own. */
-  related({ terms, request }: Exchange, route: Route): Route {
+  /**
+   * A server attaches a request to the task that its `_meta` names, so a task that is not the client's own is removed.
+   */
+  related({ context, request }: Exchange, route: Route): Route {
     if (!route.params.meta.has(Meta.relatedTask)) return route;
-    const task = this.find(terms, relatedTask(request.method, route.params) ?? "");
+    const task = this.find(context, relatedTask(request.method, route.params) ?? "");
     const instance = route.instance ?? task?.instance;
-    if (task?.pool !== route.server.seenBy(terms.client) || task.instance !== instance)
+    if (task?.pool !== route.server.seenBy(context.client) || task.instance !== instance)
       return { ...route, params: route.params.withMeta({ [Meta.relatedTask]: undefined }) };
     return { ...route, instance, params: route.params.withMeta({ [Meta.relatedTask]: encode({ taskId: task.id }) }) };
   }
 
-  /** Asks after each of the client's own tasks, since the server's list would show everyone's. */
-  async list(terms: RequestContext): Promise<ResponseBody> {
-    const { client, view } = terms;
+  /** Sends `tasks/get` for each of the client's tasks, since the server's own list would show every client's. */
+  async list(context: RequestContext): Promise<ResponseBody> {
+    const { client, view } = context;
     const own = [...this.#tasks.values()].filter(({ clientKey }) => clientKey === client.key).slice(-MAX_LISTED);
     const states = await Promise.all(
       own.map(async (task) => {
-        const state = await stateOf(task, terms);
+        const state = await stateOf(task, context);
         return state ? [renameTasks(state, taskNamer(view, task.server.name, task.instance)).json] : [];
       }),
     );
@@ -106,8 +111,8 @@ function stateOf({ pool, instance, id }: Task, { client }: RequestContext): Prom
       client,
       takesInputRequired: false,
       logLevel: undefined,
-      notified: (notice) => client.notified(notice),
-      asked: (question) => client.asked(question),
+      notified: (notification) => client.notified(notification),
+      asked: (serverRequest) => client.asked(serverRequest),
       answered: ({ result }) => resolve(result),
       failed: () => resolve(undefined),
     };

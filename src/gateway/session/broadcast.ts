@@ -8,61 +8,61 @@ import type { ClientRef, View } from "../views/view.ts";
 /** A legacy session, or a modern listen stream. */
 export interface Listener {
   readonly view: View;
-  readonly viewer: ClientRef;
-  /** Whether it wants this change notice. */
-  wants(notice: string): boolean;
-  changed(notice: string): void;
-  /** A notification that belongs to no call. `shared`: other clients get it too. */
-  announced(notice: ServerNotification, shared: boolean): void;
+  readonly client: ClientRef;
+  /** Whether the client wants this `list_changed` notification. */
+  wants(method: string): boolean;
+  changed(method: string): void;
+  /** Delivers a notification that belongs to no call. `shared` says that other clients get it too. */
+  announced(notification: ServerNotification, shared: boolean): void;
   /** The gateway is closing. */
-  dismiss(): void;
+  gatewayClosing(): void;
 }
 
-/** Changes that come together, as when a fleet starts, make one notice. */
-const GATHER_MS = 20;
+/** Changes within this time, as when a fleet starts, are sent as one notification. */
+const COALESCE_MS = 20;
 
-/** The clients that hear what servers say unasked. */
+/** Delivers the notifications that belong to no call to the clients that they concern. */
 export class Broadcaster {
   readonly listeners = new Set<Listener>();
   readonly #fleet: Fleet;
-  readonly #alarm: DeadlineTimer;
+  readonly #timer: DeadlineTimer;
   readonly #due = new Map<string, Set<Listener>>();
 
   constructor(fleet: Fleet) {
     this.#fleet = fleet;
-    this.#alarm = new DeadlineTimer(fleet.runtime.clock, () => this.#flush());
+    this.#timer = new DeadlineTimer(fleet.runtime.clock, () => this.#flush());
   }
 
   relisted(pool: Pool, kind: Kind, clientId?: string): void {
-    const notice = listChangedMethod(kind);
+    const method = listChangedMethod(kind);
     for (const listener of this.listeners) {
-      if ((clientId ?? listener.viewer.id) !== listener.viewer.id) continue;
-      if (!listener.wants(notice) || !this.#hears(listener, pool, notice)) continue;
-      this.#due.set(notice, (this.#due.get(notice) ?? new Set()).add(listener));
-      this.#alarm.scheduleBy(this.#fleet.runtime.clock.now() + GATHER_MS);
+      if ((clientId ?? listener.client.id) !== listener.client.id) continue;
+      if (!listener.wants(method) || !this.#isRecipient(listener, pool, method)) continue;
+      this.#due.set(method, (this.#due.get(method) ?? new Set()).add(listener));
+      this.#timer.scheduleBy(this.#fleet.runtime.clock.now() + COALESCE_MS);
     }
   }
 
-  announce(pool: Pool, notice: ServerNotification): void {
+  announce(pool: Pool, notification: ServerNotification): void {
     for (const listener of this.listeners)
-      if (this.#hears(listener, pool, notice.method)) listener.announced(notice, !pool.owner);
+      if (this.#isRecipient(listener, pool, notification.method)) listener.announced(notification, !pool.owner);
   }
 
   close(): void {
-    this.#alarm.clear();
-    for (const listener of [...this.listeners]) listener.dismiss();
+    this.#timer.clear();
+    for (const listener of [...this.listeners]) listener.gatewayClosing();
   }
 
   #flush(): void {
-    for (const [notice, listeners] of this.#due) {
-      for (const listener of listeners) if (this.listeners.has(listener)) listener.changed(notice);
+    for (const [method, listeners] of this.#due) {
+      for (const listener of listeners) if (this.listeners.has(listener)) listener.changed(method);
     }
     this.#due.clear();
   }
 
-  #hears({ view, viewer }: Listener, pool: Pool, method: string): boolean {
+  #isRecipient({ view, client }: Listener, pool: Pool, method: string): boolean {
     if ((view.name ?? pool.name) !== pool.name || view.carries?.(pool.name, method) === false) return false;
-    if (pool.owner) return pool.owner.id === viewer.id;
-    return (this.#fleet.get(pool.name)?.seenBy(viewer) ?? pool) === pool;
+    if (pool.owner) return pool.owner.id === client.id;
+    return (this.#fleet.get(pool.name)?.seenBy(client) ?? pool) === pool;
   }
 }

@@ -12,48 +12,48 @@ import {
 import type { ServerRequest } from "../../supervisor/client.ts";
 import { ownId } from "../../transports/own-id.ts";
 import { missingCapabilities } from "../eras/translate.ts";
-import { outwardParams } from "../routing/task-ids.ts";
+import { paramsForClient } from "../routing/task-ids.ts";
 import type { View } from "../views/view.ts";
 
-type QuestionId = number | string;
+type RequestId = number | string;
 
-/** Whether it answers a question that another replica has asked. */
-export function isStrayAnswer(message: Message, replica: string): boolean {
+/** Whether the message is the response to a request that another replica has sent. */
+export function isResponseForOtherReplica(message: Message, replica: string): boolean {
   const id = message.kind === "response" ? decodeString(message.id) : undefined;
   return id !== undefined && !id.startsWith(`${replica}/`);
 }
 
-/** The questions that a legacy client has been asked, under ids of upkeep's own. */
+/** The server requests that a legacy client has been sent, under ids of upkeep's own. */
 export class ClientRequests {
-  readonly #open = new Map<QuestionId, ServerRequest>();
+  readonly #open = new Map<RequestId, ServerRequest>();
   readonly #replica: string | undefined;
   #lastId = 0;
   #refusal: string | undefined;
 
-  /** Replicas share a session, so each puts its own id in those of its questions. */
+  /** Replicas share a session, so each replica puts its own id in its request ids. */
   constructor(replica: string | undefined) {
     this.#replica = replica;
   }
 
-  nextId(): QuestionId {
+  nextId(): RequestId {
     this.#lastId++;
     return this.#replica === undefined ? this.#lastId : `${this.#replica}/${this.#lastId}`;
   }
 
-  ask(question: ServerRequest, capabilities: Json, view: View, send: (json: Json) => boolean): void {
-    const { method } = question;
-    if (missingCapabilities(question, capabilities)) {
-      question.answer(
+  ask(serverRequest: ServerRequest, capabilities: Json, view: View, send: (json: Json) => boolean): void {
+    const { method } = serverRequest;
+    if (missingCapabilities(serverRequest, capabilities)) {
+      serverRequest.answer(
         errorAnswer(ErrorCode.methodNotFound, `The client has not declared the capability for ${method}`),
       );
       return;
     }
     const id = this.nextId();
-    this.#open.set(id, question);
-    question.onWithdrawn = () => {
+    this.#open.set(id, serverRequest);
+    serverRequest.onWithdrawn = () => {
       if (this.#open.delete(id)) send(writeNotification("notifications/cancelled", Body.of({ requestId: id })));
     };
-    let params = outwardParams(view, question);
+    let params = paramsForClient(view, serverRequest);
     // The modern era has dropped this id, which legacy clients insist on.
     if (params.string("mode") === "url" && !params.fields.has("elicitationId"))
       params = params.with({ elicitationId: encode(crypto.randomUUID()) });
@@ -63,23 +63,23 @@ export class ClientRequests {
 
   answered(response: Response): void {
     const id = this.#replica === undefined ? ownId(response.id) : (decodeString(response.id) ?? "");
-    const question = this.#open.get(id);
+    const serverRequest = this.#open.get(id);
     this.#open.delete(id);
     const { result } = response;
-    // The client knows a task by upkeep's name for it.
-    const task = question?.params.meta.get(Meta.relatedTask);
-    question?.answer(result && task ? { result: result.withMeta({ [Meta.relatedTask]: task }) } : response);
+    // The client knows a task by upkeep's id for it, so the server's own id is put back.
+    const task = serverRequest?.params.meta.get(Meta.relatedTask);
+    serverRequest?.answer(result && task ? { result: result.withMeta({ [Meta.relatedTask]: task }) } : response);
   }
 
-  /** The client will answer nothing more. */
+  /** Fails the open requests and all later ones, since the client will answer nothing more. */
   end(why: string): void {
     this.#refusal = why;
     for (const id of [...this.#open.keys()]) this.#refuse(id, why);
   }
 
-  #refuse(id: QuestionId, why: string): void {
-    const question = this.#open.get(id);
+  #refuse(id: RequestId, why: string): void {
+    const serverRequest = this.#open.get(id);
     this.#open.delete(id);
-    question?.answer(errorAnswer(ErrorCode.internal, why));
+    serverRequest?.answer(errorAnswer(ErrorCode.internal, why));
   }
 }

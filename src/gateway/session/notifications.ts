@@ -8,7 +8,7 @@ const PERSONAL = /^notifications\/(?:roots\/list_changed$|progress$|tasks)/;
 const REQUESTS = /^(?:initialize$|(?:tools|prompts|resources|completion|logging|tasks|subscriptions|server)\/)/;
 
 /** Passes a client's notification on to the servers that it concerns. */
-export function tellServers({ client, view }: RequestContext, { method, params }: Notification): void {
+export function forwardToServers({ client, view }: RequestContext, { method, params }: Notification): void {
   if (REQUESTS.test(method)) return;
   for (const server of view.servers) {
     const pool = server.seenBy(client);
@@ -16,9 +16,9 @@ export function tellServers({ client, view }: RequestContext, { method, params }
   }
 }
 
-/** Whether a client hears what a shared server says to nobody in particular. */
-export function overhears({ view, logLevel }: RequestContext, method: string): boolean {
-  // Its logs may be about other clients' calls, so they go only to those who have asked for logs.
+/** Whether a client gets a shared server's notification that belongs to no call. */
+export function wantsSharedNotification({ view, logLevel }: RequestContext, method: string): boolean {
+  // The server's logs may be about other clients' calls, so they go only to clients that have set a log level.
   if (method === "notifications/message") return logLevel !== undefined;
   return view.direct || method === "notifications/elicitation/complete";
 }

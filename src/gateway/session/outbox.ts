@@ -1,16 +1,16 @@
 import { detached, type Json } from "../../protocol/json.ts";
 import type { Channel } from "../types.ts";
 
-/** What is kept for a client that can't be reached just now, in bytes. */
+/** The bytes that are queued for a client that can't be reached just now. */
 const MAX_SIZE = 16_384;
 
-/** What belongs to none of a legacy client's requests, on its way to stdout or the GET stream. */
+/** Sends a legacy client the messages that belong to none of its requests, on stdout or the GET stream. */
 export class Outbox {
   /** The client has finished its handshake, and may be sent anything. */
   isOpen = false;
   #channel: Channel | undefined;
-  /** Oldest first. Saying the same thing twice to an absent client tells it nothing. */
-  readonly #kept: Json[] = [];
+  /** Unsent messages, oldest first. A duplicate would tell the client nothing new, so it is not queued. */
+  readonly #queue: Json[] = [];
   #size = 0;
 
   open(): void {
@@ -23,25 +23,25 @@ export class Outbox {
     this.flush();
   }
 
-  /** Sends it now, after what has been kept, or returns false. */
+  /** Sends the queued messages and then this one. Returns false if this one could not be sent. */
   send(json: Json): boolean {
     return this.flush() && this.#write(json);
   }
 
   /** Returns false if there is no room. `always` is for the few messages that must not be crowded out. */
-  keep(json: Json, always = false): boolean {
-    if (this.#kept.includes(json)) return true;
+  enqueue(json: Json, always = false): boolean {
+    if (this.#queue.includes(json)) return true;
     if (!always && this.#size + json.length > MAX_SIZE) return false;
-    this.#kept.push(detached(json));
+    this.#queue.push(detached(json));
     this.#size += json.length;
     return true;
   }
 
-  /** Returns whether nothing is left. */
+  /** Sends the queued messages, and returns whether all of them were sent. */
   flush(): boolean {
-    for (let json = this.#kept.shift(); json; json = this.#kept.shift()) {
+    for (let json = this.#queue.shift(); json; json = this.#queue.shift()) {
       if (!this.#write(json)) {
-        this.#kept.unshift(json);
+        this.#queue.unshift(json);
         return false;
       }
       this.#size -= json.length;

@@ -15,13 +15,13 @@ export const ROOTS_WAIT_MS = 5_000;
 const MAX_ROOTS_SIZE = 2 ** 20;
 
 export interface ClientRootsEvents {
-  /** Puts a question to a legacy client. */
-  ask(question: ServerRequest): void;
+  /** Sends a request to a legacy client. */
+  ask(serverRequest: ServerRequest): void;
   /** The roots have changed. */
-  moved(): void;
+  rootsChanged(): void;
 }
 
-/** Knows where an attached client is, and asks it for its roots when they decide which instance it gets. */
+/** An attached client's workspace. The client is asked for its roots when they decide which instance serves it. */
 export class ClientRoots implements SessionWorkspace {
   readonly folder: string;
   readonly env: Workspace["env"];
@@ -30,7 +30,7 @@ export class ClientRoots implements SessionWorkspace {
   readonly #clock: Clock;
   readonly #events: ClientRootsEvents;
   #settled = false;
-  #asking: { readonly question: ServerRequest; readonly done: Promise<void> } | undefined;
+  #pending: { readonly serverRequest: ServerRequest; readonly done: Promise<void> } | undefined;
 
   constructor({ folder, env }: Workspace, clock: Clock, events: ClientRootsEvents) {
     this.folder = folder;
@@ -43,13 +43,13 @@ export class ClientRoots implements SessionWorkspace {
     return !this.#settled && takesRoots(settings) && Boolean(decodeObject(profile.capabilities).roots);
   }
 
-  /** The client has said that its roots have changed, so an answer that is on its way is no good either. */
-  outdate(): void {
-    const question = this.#asking?.question;
-    this.#asking = undefined;
+  /** The client has said that its roots have changed, so a response that is still on its way is outdated too. */
+  invalidate(): void {
+    const serverRequest = this.#pending?.serverRequest;
+    this.#pending = undefined;
     this.#settled = false;
-    question?.onWithdrawn?.();
-    question?.answer({ result: Body.EMPTY });
+    serverRequest?.onWithdrawn?.();
+    serverRequest?.answer({ result: Body.EMPTY });
   }
 
   leave(): void {
@@ -58,22 +58,22 @@ export class ClientRoots implements SessionWorkspace {
 
   async loadRoots(): Promise<void> {
     const deadline = this.#clock.now() + ROOTS_WAIT_MS;
-    while (!this.#settled && this.#clock.now() < deadline) await (this.#asking?.done ?? this.#ask());
+    while (!this.#settled && this.#clock.now() < deadline) await (this.#pending?.done ?? this.#ask());
   }
 
-  /** A refusal leaves things as they are, as it would on a direct connection. */
+  /** An error response leaves the roots as they are, as it would on a direct connection. */
   acceptRoots({ result }: ResponseBody): void {
     const roots = result?.fields.get("roots");
     this.#settled = true;
     if (roots?.[0] !== "[" || roots.length > MAX_ROOTS_SIZE || roots === this.roots) return;
     this.roots = detached(roots);
-    this.#events.moved();
+    this.#events.rootsChanged();
   }
 
   #ask(): Promise<void> {
     let answered = () => {};
-    const isLatest = () => this.#asking?.question === question;
-    const question = rootsQuestion((answer) => {
+    const isLatest = () => this.#pending?.serverRequest === serverRequest;
+    const serverRequest = rootsRequest((answer) => {
       if (isLatest()) this.acceptRoots(answer);
       answered();
     });
@@ -83,8 +83,8 @@ export class ClientRoots implements SessionWorkspace {
     const done = within(this.#clock, ROOTS_WAIT_MS, answer).then(() => {
       this.#settled ||= isLatest();
     });
-    this.#asking = { question, done };
-    this.#events.ask(question);
+    this.#pending = { serverRequest, done };
+    this.#events.ask(serverRequest);
     return done;
   }
 }
@@ -110,13 +110,13 @@ export function requestRootsInCall(
   };
   const suspended = new SuspendedCall(call, suspendedCalls, ROOTS_WAIT_MS);
   suspended.ask(
-    rootsQuestion((answer) => {
-      if (answer.result) exchange.terms.client.workspace?.acceptRoots(answer);
+    rootsRequest((answer) => {
+      if (answer.result) exchange.context.client.workspace?.acceptRoots(answer);
       proceed(latest);
     }),
   );
 }
 
-function rootsQuestion(answer: ServerRequest["answer"]): ServerRequest {
+function rootsRequest(answer: ServerRequest["answer"]): ServerRequest {
   return { server: "", method: "roots/list", params: Body.EMPTY, answer };
 }

@@ -18,73 +18,73 @@ import {
   writeResponse,
 } from "../../protocol/message.ts";
 import type { ServerNotification, ServerRequest } from "../../supervisor/client.ts";
-import { greeting, readProfile } from "../eras/legacy.ts";
-import { BETWEEN_CALLS, readTerms, serveModern, statesModernTerms, UNKNOWN_LOG_LEVEL } from "../eras/modern.ts";
+import { initializeResult, readProfile } from "../eras/legacy.ts";
+import { hasModernMeta, readRequestMeta, serveModern, UNKNOWN_LOG_LEVEL, UNREACHABLE_CLIENT } from "../eras/modern.ts";
 import { Exchange } from "../exchange.ts";
 import type { Router } from "../routing/router.ts";
-import { outwardParams } from "../routing/task-ids.ts";
+import { paramsForClient } from "../routing/task-ids.ts";
 import type { Channel, GatewayClient, Inbound, RequestContext } from "../types.ts";
 import type { View } from "../views/view.ts";
 import type { Broadcaster, Listener } from "./broadcast.ts";
 import { ClientRequests } from "./client-requests.ts";
-import { overhears, tellServers } from "./notifications.ts";
+import { forwardToServers, wantsSharedNotification } from "./notifications.ts";
 import { Outbox } from "./outbox.ts";
 import { ClientRoots } from "./roots.ts";
 import { ClientSubscriptions } from "./subscriptions.ts";
 
 const DONE: ResponseBody = { result: Body.EMPTY };
-/** How often a client is looked for while its subscriptions keep an instance running for it alone. */
-const ROLL_CALL_MS = 300_000;
+/** How often a client is pinged while its subscriptions keep an instance running for it alone. */
+const LIVENESS_PING_MS = 300_000;
 
-/** A client that stays: a legacy HTTP session, or a stdio connection of either era. */
+/** A client with state between requests: a legacy HTTP session, or a stdio connection of either era. */
 export class Session implements GatewayClient, Listener {
   readonly id: string;
   readonly key: string;
   readonly anonymous = false;
-  readonly viewer = this;
+  readonly client = this;
   readonly view: View;
   readonly workspace: ClientRoots | undefined;
   readonly exchanges = new ChurnSet<Exchange>();
-  /** An exchange has ended. */
-  readonly endings = new Listeners();
+  /** Emitted when the last request in progress has ended. */
+  readonly idle = new Listeners();
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };
   tokenName: string | undefined;
-  readonly #mailbox = new Outbox();
+  readonly #outbox = new Outbox();
   readonly #router: Router;
-  readonly #audience: Broadcaster;
-  readonly #asking: ClientRequests;
-  readonly #following: ClientSubscriptions;
+  readonly #broadcaster: Broadcaster;
+  readonly #clientRequests: ClientRequests;
+  readonly #subscriptions: ClientSubscriptions;
   readonly #livenessPing: DeadlineTimer;
-  #terms: RequestContext;
+  #context: RequestContext;
   #era: Era | undefined;
-  /** It has been told something that a change could outdate. */
-  #informed = false;
+  /** The client has had a response that a `list_changed` notification could make outdated. */
+  #hasBeenServed = false;
 
-  constructor(id: string, view: View, router: Router, audience: Broadcaster, place?: Workspace) {
+  constructor(id: string, view: View, router: Router, broadcaster: Broadcaster, workspace?: Workspace) {
     this.id = this.key = id;
     this.view = view;
     this.#router = router;
-    this.#audience = audience;
-    this.#asking = new ClientRequests(router.peers?.id);
-    this.#following = new ClientSubscriptions(router, (notice) => this.notified(notice));
+    this.#broadcaster = broadcaster;
+    this.#clientRequests = new ClientRequests(router.peers?.id);
+    this.#subscriptions = new ClientSubscriptions(router, (notification) => this.notified(notification));
     const { clock } = router.fleet.runtime;
-    this.#livenessPing = new DeadlineTimer(clock, () => this.#callRoll());
+    this.#livenessPing = new DeadlineTimer(clock, () => this.#ping());
     this.workspace =
-      place &&
-      new ClientRoots(place, clock, {
-        ask: (question) => this.#ask(question, undefined),
-        moved: () => {
+      workspace &&
+      new ClientRoots(workspace, clock, {
+        ask: (serverRequest) => this.#ask(serverRequest, undefined),
+        rootsChanged: () => {
           for (const server of view.servers) server.seenBy(this);
         },
       });
-    this.#terms = {
+    this.#context = {
       era: "legacy",
       client: this,
       view,
       logLevel: undefined,
-      ask: (question, channel) => this.#ask(question, channel),
+      ask: (serverRequest, channel) => this.#ask(serverRequest, channel),
     };
-    audience.listeners.add(this);
+    broadcaster.listeners.add(this);
   }
 
   /** Batches came with JSON-RPC, and left MCP in 2025-06-18. */
@@ -93,89 +93,89 @@ export class Session implements GatewayClient, Listener {
   }
 
   connect(channel: Channel): void {
-    this.#mailbox.connect(channel);
-    this.#heard();
+    this.#outbox.connect(channel);
+    this.#markAlive();
   }
 
-  receive(message: Message, arrival: Inbound): void {
+  receive(message: Message, inbound: Inbound): void {
     // A client that had stopped reading may be back.
-    this.#mailbox.flush();
-    if (this.#following.isPaused) this.#heard();
-    if (message.kind === "request") this.#request(message, arrival);
+    this.#outbox.flush();
+    if (this.#subscriptions.isPaused) this.#markAlive();
+    if (message.kind === "request") this.#request(message, inbound);
     else if (message.kind === "notification") this.#notification(message);
-    else this.#asking.answered(message);
+    else this.#clientRequests.answered(message);
   }
 
   /** The client will send nothing more, though it may still read. */
   hangUp(): void {
-    this.#asking.end("The client has left");
-    this.#router.holds.cancel("The client has left", this.id);
+    this.#clientRequests.end("The client has left");
+    this.#router.suspendedCalls.cancel("The client has left", this.id);
     for (const exchange of this.exchanges)
       if (exchange.request.method === "subscriptions/listen") exchange.cancel("The client has left");
   }
 
   close(): void {
-    this.#audience.listeners.delete(this);
+    this.#broadcaster.listeners.delete(this);
     this.#livenessPing.clear();
     this.workspace?.leave();
     this.hangUp();
     for (const exchange of this.exchanges) exchange.cancel("The client has left");
-    this.#following.clear();
+    this.#subscriptions.clear();
     this.#router.tasks.forget(this.key);
     for (const server of this.view.servers) server.release(this.id);
   }
 
-  dismiss(): void {
-    this.#audience.listeners.delete(this);
+  gatewayClosing(): void {
+    this.#broadcaster.listeners.delete(this);
   }
 
-  notified(notice: ServerNotification): void {
+  notified(notification: ServerNotification): void {
     if (this.#era !== "legacy") return;
-    const { method } = notice;
-    const params = outwardParams(this.view, notice);
-    const { logLevel } = this.#terms;
+    const { method } = notification;
+    const params = paramsForClient(this.view, notification);
+    const { logLevel } = this.#context;
     if (method === "notifications/message" && logLevel && !reaches(params.string("level"), logLevel)) return;
     const json = writeNotification(method, params);
-    if (!this.#mailbox.send(json)) this.#mailbox.keep(json);
+    if (!this.#outbox.send(json)) this.#outbox.enqueue(json);
   }
 
-  asked(question: ServerRequest): void {
-    if (this.#era === "legacy") this.#ask(question, undefined);
-    else BETWEEN_CALLS.asked(question);
+  asked(serverRequest: ServerRequest): void {
+    if (this.#era === "legacy") this.#ask(serverRequest, undefined);
+    else UNREACHABLE_CLIENT.asked(serverRequest);
   }
 
   wants(): boolean {
-    return this.#informed;
+    return this.#hasBeenServed;
   }
 
-  changed(notice: string): void {
-    const json = writeNotification(notice);
-    if (!this.#mailbox.send(json)) this.#mailbox.keep(json, true);
+  changed(method: string): void {
+    const json = writeNotification(method);
+    if (!this.#outbox.send(json)) this.#outbox.enqueue(json, true);
   }
 
-  announced(notice: ServerNotification, shared: boolean): void {
-    if (!shared || overhears(this.#terms, notice.method)) this.notified(notice);
+  announced(notification: ServerNotification, shared: boolean): void {
+    if (!shared || wantsSharedNotification(this.#context, notification.method)) this.notified(notification);
   }
 
-  #request(request: Request, arrival: Inbound): void {
-    const stated = statesModernTerms(request) ? readTerms(request) : undefined;
-    if (stated && !("profile" in stated)) {
-      arrival.sink.end(writeResponse(request.id, stated));
+  #request(request: Request, inbound: Inbound): void {
+    const meta = hasModernMeta(request) ? readRequestMeta(request) : undefined;
+    if (meta && !("profile" in meta)) {
+      inbound.sink.end(writeResponse(request.id, meta));
       return;
     }
-    const terms: RequestContext = stated
-      ? { era: "modern", client: this.#modernClient(stated.profile), view: this.view, logLevel: stated.logLevel }
-      : this.#terms;
-    const exchange = new Exchange(request, terms, arrival);
+    const context: RequestContext = meta
+      ? { era: "modern", client: this.#modernClient(meta.profile), view: this.view, logLevel: meta.logLevel }
+      : this.#context;
+    const exchange = new Exchange(request, context, inbound);
     exchange.whenDone(this.#ended);
     this.exchanges.add(exchange);
     try {
-      if (!stated) {
+      if (!meta) {
         this.#serveLegacy(exchange);
         return;
       }
-      if (!this.#era) this.#introduce("modern", stated.profile);
-      serveModern(exchange, this.#router, this.#audience);
+      if (!this.#era) this.#identify("modern", meta.profile);
+      serveModern(exchange, this.#router, this.#broadcaster);
     } catch (error) {
       this.#router.crashed(exchange, error);
     }
@@ -183,15 +183,15 @@ export class Session implements GatewayClient, Listener {
 
   readonly #ended = (exchange: Exchange): void => {
     this.exchanges.delete(exchange);
-    this.#informed ||= exchange.terms.era === "legacy" && exchange.request.method !== "initialize";
-    if (this.exchanges.size === 0) this.endings.emit();
+    this.#hasBeenServed ||= exchange.context.era === "legacy" && exchange.request.method !== "initialize";
+    if (this.exchanges.size === 0) this.idle.emit();
   };
 
   #modernClient(profile: Profile): GatewayClient {
-    return { id: this.id, key: this.key, anonymous: false, workspace: this.workspace, profile, ...BETWEEN_CALLS };
+    return { id: this.id, key: this.key, anonymous: false, workspace: this.workspace, profile, ...UNREACHABLE_CLIENT };
   }
 
-  #introduce(era: Era, profile: Profile): void {
+  #identify(era: Era, profile: Profile): void {
     this.#era = era;
     this.profile = {
       ...profile,
@@ -212,15 +212,15 @@ export class Session implements GatewayClient, Listener {
       exchange.reply(DONE);
       return;
     }
-    if (!this.#era) this.#introduce("legacy", this.profile);
+    if (!this.#era) this.#identify("legacy", this.profile);
     // Some clients never send `notifications/initialized`.
-    this.#mailbox.open();
+    this.#outbox.open();
     if (method === "logging/setLevel") {
       router.later(exchange, () => this.#setLogLevel(params.string("level")));
     } else if (method === "resources/subscribe") {
       router.later(exchange, () => this.#subscribe(exchange));
     } else if (method === "resources/unsubscribe") {
-      this.#following.removeResource(params.string("uri") ?? "");
+      this.#subscriptions.removeResource(params.string("uri") ?? "");
       exchange.reply(DONE);
     } else if (method === "server/discover" || method === "subscriptions/listen") {
       exchange.refuse(ErrorCode.invalidParams, `${method} needs the protocol version and capabilities in params._meta`);
@@ -232,62 +232,62 @@ export class Session implements GatewayClient, Listener {
   async #initialize(params: Body): Promise<ResponseBody> {
     const profile = readProfile(params);
     if (!("protocolVersion" in profile)) return profile;
-    this.#introduce("legacy", profile);
-    return greeting(this.view, this);
+    this.#identify("legacy", profile);
+    return initializeResult(this.view, this);
   }
 
   async #subscribe(exchange: Exchange): Promise<ResponseBody> {
-    const refusal = await this.#following.addResource(exchange, exchange.request.params.string("uri"));
-    this.#heard();
+    const refusal = await this.#subscriptions.addResource(exchange, exchange.request.params.string("uri"));
+    this.#markAlive();
     return refusal ?? DONE;
   }
 
-  #heard(): void {
-    this.#following.resume();
-    if (this.#following.holdsOwnInstance)
-      this.#livenessPing.scheduleBy(this.#router.fleet.runtime.clock.now() + ROLL_CALL_MS);
+  #markAlive(): void {
+    this.#subscriptions.resume();
+    if (this.#subscriptions.holdsOwnInstance)
+      this.#livenessPing.scheduleBy(this.#router.fleet.runtime.clock.now() + LIVENESS_PING_MS);
   }
 
-  /** HTTP clients vanish without a word. One that no ping can reach would get no update either. */
-  #callRoll(): void {
-    if (this.#mailbox.send(writeRequest(encode(this.#asking.nextId()), "ping", Body.EMPTY))) this.#heard();
-    else this.#following.pause();
+  /** HTTP clients can leave without notice. A client that no ping can reach would get no resource update either. */
+  #ping(): void {
+    if (this.#outbox.send(writeRequest(encode(this.#clientRequests.nextId()), "ping", Body.EMPTY))) this.#markAlive();
+    else this.#subscriptions.pause();
   }
 
   async #setLogLevel(wanted: string | undefined): Promise<ResponseBody> {
     const logLevel = LOG_LEVELS.find((level) => level === wanted);
     if (!logLevel) return UNKNOWN_LOG_LEVEL;
-    this.#terms = { ...this.#terms, logLevel };
+    this.#context = { ...this.#context, logLevel };
     await Promise.all(this.view.servers.map((server) => server.seenBy(this).wantLogs(logLevel)));
     return DONE;
   }
 
   #notification(notification: Notification): void {
     const { method, params } = notification;
-    if (method === "notifications/initialized") this.#mailbox.open();
+    if (method === "notifications/initialized") this.#outbox.open();
     else if (method === "notifications/cancelled") this.#cancel(params);
-    else tellServers(this.#terms, notification);
-    if (method === "notifications/roots/list_changed") this.workspace?.outdate();
-    if (this.#era !== "legacy" || !this.#mailbox.isOpen) return;
+    else forwardToServers(this.#context, notification);
+    if (method === "notifications/roots/list_changed") this.workspace?.invalidate();
+    if (this.#era !== "legacy" || !this.#outbox.isOpen) return;
     if (this.view.servers.some((server) => this.workspace?.lacksRoots(server, this))) void this.workspace?.loadRoots();
   }
 
   #cancel(params: Body): void {
-    const [exchange, twin] = [...this.exchanges].filter(({ request }) =>
+    const [exchange, duplicate] = [...this.exchanges].filter(({ request }) =>
       sameId(request.id, params.fields.get("requestId")),
     );
     // Where a client has used one id twice, nobody can tell which call it means.
-    if (!twin) exchange?.cancel(oneLine(params.string("reason") ?? "The client cancelled it"));
+    if (!duplicate) exchange?.cancel(oneLine(params.string("reason") ?? "The client cancelled it"));
   }
 
-  /** A question takes any way that is open: many clients have no GET stream. */
-  #ask(question: ServerRequest, preferred: Channel | undefined): void {
-    const mailbox = this.#mailbox;
+  /** A server request goes out on any open channel, since many clients have no GET stream. */
+  #ask(serverRequest: ServerRequest, preferred: Channel | undefined): void {
+    const outbox = this.#outbox;
     const send = (json: Json) =>
       preferred?.send(json) ||
-      mailbox.send(json) ||
-      (mailbox.isOpen && [...this.exchanges].some((exchange) => exchange.send(json))) ||
-      mailbox.keep(json);
-    this.#asking.ask(question, this.profile.capabilities, this.view, send);
+      outbox.send(json) ||
+      (outbox.isOpen && [...this.exchanges].some((exchange) => exchange.send(json))) ||
+      outbox.enqueue(json);
+    this.#clientRequests.ask(serverRequest, this.profile.capabilities, this.view, send);
   }
 }

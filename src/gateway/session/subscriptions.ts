@@ -20,14 +20,14 @@ export const TOO_MANY_TOPICS = errorAnswer(
 );
 const MAX_URI = 8_192;
 
-interface Followed {
+interface Subscription {
   readonly server: string;
   readonly client: GatewayClient;
   readonly topic: Topic;
   readonly subscriber: Subscriber;
-  /** What it holds of the quota. */
+  /** The bytes that the subscription has taken from the quota. */
   readonly size: number;
-  /** Undefined while it is paused. */
+  /** Undefined while the subscription is paused. */
   pool: Pool | undefined;
 }
 
@@ -35,12 +35,12 @@ interface Followed {
 export class ClientSubscriptions {
   isPaused = false;
   readonly #router: Router;
-  readonly #deliver: (notice: ServerNotification) => void;
-  /** By the client's name for each. */
-  readonly #topics = new Map<string, Followed>();
-  #forgetMoves: (() => void) | undefined;
+  readonly #deliver: (notification: ServerNotification) => void;
+  /** Keyed by the URI or task id that the client uses. */
+  readonly #topics = new Map<string, Subscription>();
+  #unlistenMoves: (() => void) | undefined;
 
-  constructor(router: Router, deliver: (notice: ServerNotification) => void) {
+  constructor(router: Router, deliver: (notification: ServerNotification) => void) {
     this.#router = router;
     this.#deliver = deliver;
   }
@@ -52,10 +52,10 @@ export class ClientSubscriptions {
   /** Lets go of the instances that run for this client alone, so that they can stop when idle. */
   pause(): void {
     this.isPaused = true;
-    for (const followed of this.#topics.values()) {
-      if (!followed.pool?.owner) continue;
-      followed.pool.subscriptions.remove(followed.topic, followed.subscriber);
-      followed.pool = undefined;
+    for (const subscription of this.#topics.values()) {
+      if (!subscription.pool?.owner) continue;
+      subscription.pool.subscriptions.remove(subscription.topic, subscription.subscriber);
+      subscription.pool = undefined;
     }
   }
 
@@ -69,9 +69,9 @@ export class ClientSubscriptions {
   async addResource(exchange: Exchange, uri: unknown): Promise<ResponseBody | undefined> {
     if (typeof uri !== "string" || uri.length > MAX_URI)
       return errorAnswer(ErrorCode.invalidParams, `A URI must be a string of at most ${MAX_URI} characters`);
-    const route = await this.#router.find(exchange.terms, "resources/subscribe", Body.of({ uri }));
+    const route = await this.#router.find(exchange.context, "resources/subscribe", Body.of({ uri }));
     if (!("server" in route)) return route;
-    const { client, era } = exchange.terms;
+    const { client, era } = exchange.context;
     if (era === "legacy" && client.workspace?.lacksRoots(route.server, client)) await client.workspace.loadRoots();
     if (exchange.done) return undefined;
     const { catalog } = route.server.seenBy(client);
@@ -79,19 +79,19 @@ export class ClientSubscriptions {
       return errorAnswer(ErrorCode.methodNotFound, `The server "${route.server.name}" takes no subscriptions`);
     }
     return this.#add(
-      exchange.terms,
+      exchange.context,
       `resource ${detached(uri)}`,
       { kind: "resource", id: route.params.string("uri") ?? uri },
       route,
     );
   }
 
-  async addTask({ terms }: Exchange, shownId: unknown): Promise<ResponseBody | undefined> {
+  async addTask({ context }: Exchange, shownId: unknown): Promise<ResponseBody | undefined> {
     const { tasks } = this.#router;
-    const task = typeof shownId === "string" ? tasks.find(terms, shownId) : undefined;
+    const task = typeof shownId === "string" ? tasks.find(context, shownId) : undefined;
     if (!task) return errorAnswer(ErrorCode.invalidParams, "Task not found");
-    const isOwn = () => tasks.find(terms, `${shownId}`) !== undefined;
-    return this.#add(terms, `task ${shownId}`, { kind: "task", id: task.id, instance: task.instance }, task, isOwn);
+    const isOwn = () => tasks.find(context, `${shownId}`) !== undefined;
+    return this.#add(context, `task ${shownId}`, { kind: "task", id: task.id, instance: task.instance }, task, isOwn);
   }
 
   removeResource(uri: string): void {
@@ -103,7 +103,7 @@ export class ClientSubscriptions {
   }
 
   async #add(
-    terms: RequestContext,
+    context: RequestContext,
     key: string,
     topic: Topic,
     { server, uriPrefix }: Pick<Route, "server" | "uriPrefix">,
@@ -111,46 +111,48 @@ export class ClientSubscriptions {
   ): Promise<ResponseBody | undefined> {
     if (this.#topics.has(key)) return undefined;
     if (this.#topics.size >= MAX_TOPICS) return TOO_MANY_TOPICS;
-    const pool = this.#router.poolFor(server, terms.client);
+    const pool = this.#router.poolFor(server, context.client);
     if ("cause" in pool) return failureAnswer("resources/subscribe", pool);
     const { quota } = this.#router;
     const size = key.length + topic.id.length;
     if (!quota.take(size)) return OVERLOADED;
-    const subscriber = (notice: ServerNotification) => {
+    const subscriber = (notification: ServerNotification) => {
       if (!isOwn()) return;
-      const uri = uriPrefix && encode(uriPrefix + notice.params.string("uri"));
-      const params = notice.params.with(uri ? { uri } : {}).withMeta({ [Meta.subscriptionId]: undefined });
-      this.#deliver({ ...notice, params });
+      const uri = uriPrefix && encode(uriPrefix + notification.params.string("uri"));
+      const params = notification.params.with(uri ? { uri } : {}).withMeta({ [Meta.subscriptionId]: undefined });
+      this.#deliver({ ...notification, params });
     };
-    const followed: Followed = { server: server.name, client: terms.client, topic, subscriber, size, pool };
-    this.#topics.set(key, followed);
-    this.#forgetMoves ??= this.#router.fleet.moves.add((moved) => this.#move(moved));
+    const subscription: Subscription = { server: server.name, client: context.client, topic, subscriber, size, pool };
+    this.#topics.set(key, subscription);
+    this.#unlistenMoves ??= this.#router.fleet.moves.add((moved) => this.#move(moved));
     const refusal = await pool.subscribe(topic, subscriber);
-    if (refusal && this.#topics.get(key) === followed) this.#remove(key);
+    if (refusal && this.#topics.get(key) === subscription) this.#remove(key);
     return refusal;
   }
 
   #remove(key: string): void {
-    const followed = this.#topics.get(key);
-    if (!followed) return;
+    const subscription = this.#topics.get(key);
+    if (!subscription) return;
     this.#topics.delete(key);
-    this.#router.quota.release(followed.size);
-    followed.pool?.subscriptions.remove(followed.topic, followed.subscriber);
+    this.#router.quota.release(subscription.size);
+    subscription.pool?.subscriptions.remove(subscription.topic, subscription.subscriber);
     if (this.#topics.size > 0) return;
-    this.#forgetMoves?.();
-    this.#forgetMoves = undefined;
+    this.#unlistenMoves?.();
+    this.#unlistenMoves = undefined;
   }
 
-  /** Takes resources along to the pool that serves the client now. A task stays with the instance that knows it. */
+  /**
+   * Moves resource subscriptions to the pool that now serves the client. A task stays with the instance that runs it.
+   */
   #move(server: Server): void {
     if (this.isPaused) return;
-    for (const followed of this.#topics.values()) {
-      const { topic, subscriber, client } = followed;
-      if (followed.server !== server.name || topic.kind !== "resource") continue;
+    for (const subscription of this.#topics.values()) {
+      const { topic, subscriber, client } = subscription;
+      if (subscription.server !== server.name || topic.kind !== "resource") continue;
       const pool = this.#router.poolFor(server, client);
-      if ("cause" in pool || pool === followed.pool) continue;
-      followed.pool?.subscriptions.remove(topic, subscriber);
-      followed.pool = pool;
+      if ("cause" in pool || pool === subscription.pool) continue;
+      subscription.pool?.subscriptions.remove(topic, subscriber);
+      subscription.pool = pool;
       void pool.subscribe(topic, subscriber);
     }
   }

@@ -7,21 +7,23 @@ const ILLEGAL = /[^A-Za-z0-9_-]/g;
 
 export const namePrefix = (server: string): string => `${server}__`;
 
-/** `SERVER__NAME` where that is legal and free; otherwise a likeness of it with a hash of the real names. */
+/**
+ * `SERVER__NAME` where that is legal and free; otherwise a shortened, legal form of it with a hash of the real names.
+ */
 export function shownName(server: string, name: string, isTaken: (shown: string) => boolean): string {
   const plain = namePrefix(server) + name;
   if (plain.length <= MAX_NAME && plain.search(ILLEGAL) === -1 && !isTaken(plain)) return plain;
   const room = MAX_NAME - HASH_SIZE - 1;
   // The tool's own name says more to a model, so the server's is cut first.
   const head = server.slice(0, Math.max(room - name.length - 2, 12));
-  const likeness = (namePrefix(head) + name).replace(ILLEGAL, "_").slice(0, room);
+  const stem = (namePrefix(head) + name).replace(ILLEGAL, "_").slice(0, room);
   // Loaded only here, since it costs 3 MB that `wrap` never needs.
   const { createHash } = process.getBuiltinModule("node:crypto");
   for (let salt = 0; ; salt++) {
     const hash = createHash("sha256")
       .update(JSON.stringify([server, name, salt]))
       .digest("hex");
-    const alias = `${likeness}_${hash.slice(0, HASH_SIZE)}`;
+    const alias = `${stem}_${hash.slice(0, HASH_SIZE)}`;
     if (!isTaken(alias)) return alias;
   }
 }
@@ -31,7 +33,9 @@ const URI_PREFIX = /^[A-Za-z][A-Za-z0-9+.-]*:\/\/upkeep--([^/]+)\//;
 
 export const schemeOf = (uri: string): string | undefined => SCHEME.exec(uri)?.[0];
 
-/** Being a prefix, it works for templates too. It keeps the scheme, by which hosts know an MCP App. */
+/**
+ * An alias is a prefix, so that it works for templates too. It keeps the scheme, by which hosts recognise an MCP App.
+ */
 export function uriPrefix(server: string, uri: string): string {
   return `${schemeOf(uri) ?? "mcp"}://upkeep--${encodeURIComponent(server)}/`;
 }

@@ -2,7 +2,9 @@ import { type Era, TASKS_EXTENSION } from "../../protocol/eras.ts";
 import { asObject, encode, type Json, type JsonObject } from "../../protocol/json.ts";
 import type { Catalog } from "../../supervisor/catalog/catalog.ts";
 
-/** For servers that are not known yet, or are many: a client is told its capabilities only once. */
+/**
+ * Declared for the merged view and for a server that is not known yet, since a client is told capabilities only once.
+ */
 const EVERYTHING = {
   tools: { listChanged: true },
   prompts: { listChanged: true },

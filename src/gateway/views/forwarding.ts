@@ -6,7 +6,7 @@ import type { ResponseBody } from "../../protocol/message.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import type { ClientRef, Description, Route, View } from "./view.ts";
 
-/** A view that shows another, but for what a subclass changes. */
+/** A view that delegates to another. A subclass overrides what it changes. */
 export abstract class ForwardingView implements View {
   readonly name: string | undefined;
   protected readonly inner: View;
@@ -28,24 +28,24 @@ export abstract class ForwardingView implements View {
     return this.inner.info;
   }
 
-  describe(viewer: ClientRef, era: Era): Promise<Description> {
-    return this.inner.describe(viewer, era);
+  describe(client: ClientRef, era: Era): Promise<Description> {
+    return this.inner.describe(client, era);
   }
 
-  list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
-    return this.inner.list(kind, viewer, era);
+  list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
+    return this.inner.list(kind, client, era);
   }
 
-  route(method: string, params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
-    return this.inner.route(method, params, viewer, era);
+  route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody {
+    return this.inner.route(method, params, client, era);
   }
 
-  catchUp(method: string, viewer: ClientRef): Promise<unknown> | undefined {
-    return this.inner.catchUp(method, viewer);
+  catchUp(method: string, client: ClientRef): Promise<unknown> | undefined {
+    return this.inner.catchUp(method, client);
   }
 
-  resulted(method: string, route: Route, result: Body, viewer: ClientRef): Body {
-    return this.inner.resulted(method, route, result, viewer);
+  resulted(method: string, route: Route, result: Body, client: ClientRef): Body {
+    return this.inner.resulted(method, route, result, client);
   }
 
   taskId(server: string, id: string): string {

@@ -9,13 +9,13 @@ import { itemsOf, membersOf } from "../../protocol/scanner.ts";
 import { ForwardingView } from "./forwarding.ts";
 import { listingResult } from "./listing-result.ts";
 import { readOnlyRoute } from "./read-only.ts";
-import { sealed, unsealed } from "./signed-state.ts";
+import { signState, verifyState } from "./signed-state.ts";
 import { unknownName } from "./single.ts";
 import type { ClientRef, Description, Route, View } from "./view.ts";
 
 const READS = new Set(["prompts/get", "resources/read", "resources/subscribe", "completion/complete"]);
-const TOOL_NOTICES = new Set(["notifications/tools/list_changed", "notifications/elicitation/complete"]);
-const READ_NOTICES = new Set(["notifications/prompts/list_changed", "notifications/resources/list_changed"]);
+const TOOL_NOTIFICATIONS = new Set(["notifications/tools/list_changed", "notifications/elicitation/complete"]);
+const READ_NOTIFICATIONS = new Set(["notifications/prompts/list_changed", "notifications/resources/list_changed"]);
 const READ_CAPABILITIES = ["prompts", "resources", "completions"];
 const PRIVATE = encode("private");
 const FOREIGN_STATE = errorAnswer(ErrorCode.invalidParams, "That requestState was not given to this token");
@@ -23,14 +23,17 @@ const FOREIGN_STATE = errorAnswer(ErrorCode.invalidParams, "That requestState wa
 /** What one named token sees of an endpoint. What it may not use looks just like what does not exist. */
 export class GrantedView extends ForwardingView {
   readonly #grant: Grant;
-  readonly #sealKey: string;
+  readonly #signingKey: string;
   readonly #readable: View | undefined;
 
-  /** `reached` has only the servers that the token reaches, and `readable` only those that it reads. */
+  /**
+   * `reached` has the servers whose tools the token may call, and `readable` those whose prompts and resources it may
+   * read.
+   */
   constructor({ grant, id }: ActiveToken, reached: View, readable: View | undefined) {
     super(reached);
     this.#grant = grant;
-    this.#sealKey = id;
+    this.#signingKey = id;
     this.#readable = readable;
   }
 
@@ -38,55 +41,58 @@ export class GrantedView extends ForwardingView {
     return this.inner.direct && this.name !== undefined && this.#grant.isUnlimitedOn(this.name);
   }
 
-  override async describe(viewer: ClientRef, era: Era): Promise<Description> {
-    const description = await this.inner.describe(viewer, era);
+  override async describe(client: ClientRef, era: Era): Promise<Description> {
+    const description = await this.inner.describe(client, era);
     if (this.#readable) return description;
     const declared = [...membersOf(description.capabilities)];
     return { ...description, capabilities: joinMembers(declared.filter(([key]) => !READ_CAPABILITIES.includes(key))) };
   }
 
-  override async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
+  override async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
     const view = kind === "tools" ? this.inner : this.#readable;
     if (!view) return { result: listingResult(kind, [], era) };
-    const answer = await view.list(kind, viewer, era);
+    const answer = await view.list(kind, client, era);
     if (!answer.result) return answer;
     const result = privately(answer.result);
     if (kind !== "tools") return { result };
     const mayCall = (tool: Json) =>
-      "server" in this.#toolRoute(Body.EMPTY.with({ name: membersOf(tool).get("name") }), viewer, era);
+      "server" in this.#toolRoute(Body.EMPTY.with({ name: membersOf(tool).get("name") }), client, era);
     const tools = itemsOf(result.fields.get("tools"), Infinity) ?? [];
     return { result: result.with({ tools: joinItems(tools.filter(mayCall)) }) };
   }
 
-  override route(method: string, given: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
-    const params = unsealed(given, this.#sealKey);
+  override route(method: string, given: Body, client: ClientRef, era: Era): Route | ResponseBody {
+    const params = verifyState(given, this.#signingKey);
     if (!params) return FOREIGN_STATE;
-    if (method === "tools/call") return this.#toolRoute(params, viewer, era);
+    if (method === "tools/call") return this.#toolRoute(params, client, era);
     // Nobody can tell what an unknown method reads or changes, so only an unlimited grant passes one to a server.
     const isWithheld = !READS.has(method) && this.inner.direct && !this.direct;
     const view = isWithheld ? undefined : this.#readable;
     return (
-      view?.route(method, params, viewer, era) ??
+      view?.route(method, params, client, era) ??
       errorAnswer(ErrorCode.methodNotFound, `The token is not granted ${method.slice(0, 200)} on this server`)
     );
   }
 
-  override resulted(method: string, route: Route, result: Body, viewer: ClientRef): Body {
+  override resulted(method: string, route: Route, result: Body, client: ClientRef): Body {
     // Links in a result are noted by the view that will be asked to read them.
-    return sealed(privately((this.#readable ?? this.inner).resulted(method, route, result, viewer)), this.#sealKey);
+    return signState(
+      privately((this.#readable ?? this.inner).resulted(method, route, result, client)),
+      this.#signingKey,
+    );
   }
 
   override carries(server: string, method: string): boolean {
-    if (TOOL_NOTICES.has(method)) return this.#grant.canSee(server);
+    if (TOOL_NOTIFICATIONS.has(method)) return this.#grant.canSee(server);
     // Logs, and whatever else a server says to nobody in particular, may be about any of its tools.
-    return READ_NOTICES.has(method) ? this.#grant.canRead(server) : this.#grant.isUnlimitedOn(server);
+    return READ_NOTIFICATIONS.has(method) ? this.#grant.canRead(server) : this.#grant.isUnlimitedOn(server);
   }
 
-  #toolRoute(params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
-    const route = this.inner.route("tools/call", params, viewer, era);
+  #toolRoute(params: Body, client: ClientRef, era: Era): Route | ResponseBody {
+    const route = this.inner.route("tools/call", params, client, era);
     if (!("server" in route)) return route;
     const granted = this.#grant.allowsToolName(route.server.name, route.params.string("name") ?? "");
-    const allowed = granted && (this.#grant.readOnly ? readOnlyRoute(route, viewer) : route);
+    const allowed = granted && (this.#grant.readOnly ? readOnlyRoute(route, client) : route);
     return allowed || unknownName("tool", params.string("name"));
   }
 }

@@ -15,7 +15,7 @@ import type { ServerSet } from "./server-set.ts";
 import { overlongName, unknownName } from "./single.ts";
 import { Table } from "./table.ts";
 import { UriRouter, withUriPrefix } from "./uris.ts";
-import { type ClientRef, type Description, FRESHEN_MS, type Route, type View } from "./view.ts";
+import { type ClientRef, type Description, REFRESH_WAIT_MS, type Route, type View } from "./view.ts";
 
 /** A client lists right after its handshake. A server that the handshake gave up on gets only this much more time. */
 const GRACE_MS = 1_500;
@@ -28,7 +28,9 @@ interface Tables {
   readonly servers: readonly Server[];
   readonly isolated: readonly Server[];
   readonly shared: Table;
-  /** For clients that see other pools than the shared ones: by their place, or by a pool that is theirs alone. */
+  /**
+   * The tables of clients that don't use the shared pools, keyed by their workspace or by a pool that is theirs alone.
+   */
   readonly own: WeakMap<Pool | ClientWorkspace, { readonly pools: readonly Pool[]; readonly table: Table }>;
 }
 
@@ -56,13 +58,13 @@ export class MergedView implements View {
     return this.#fleet.servers;
   }
 
-  async describe(viewer: ClientRef, era: Era): Promise<Description> {
+  async describe(client: ClientRef, era: Era): Promise<Description> {
     // A client is sent instructions only once, so a handshake waits for starting servers as long as a listing does.
     const isIdentified = ({ identity }: Catalog) => identity !== undefined;
     const { settings, runtime } = this.#fleet;
-    const missed = await this.#awaitCatalogs(viewer, isIdentified, () => settings.listWait);
+    const missed = await this.#awaitCatalogs(client, isIdentified, () => settings.listWait);
     for (const pool of missed) this.#gaveUpAt.set(pool, runtime.clock.now());
-    const { sources } = this.#table(viewer);
+    const { sources } = this.#table(client);
     const sections = sources.flatMap(({ server, catalog }) => {
       const text = catalog.identity?.instructions;
       return text
@@ -78,28 +80,28 @@ export class MergedView implements View {
     };
   }
 
-  async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
-    await this.#awaitListings(viewer, kind);
+  async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
+    await this.#awaitListings(client, kind);
     const refreshing = this.servers.flatMap(
-      (server) => server.seenBy(viewer).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
+      (server) => server.seenBy(client).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
     );
-    if (refreshing.length > 0) await within(this.#fleet.runtime.clock, FRESHEN_MS, Promise.all(refreshing));
-    return { result: this.#table(viewer).result(kind, era) };
+    if (refreshing.length > 0) await within(this.#fleet.runtime.clock, REFRESH_WAIT_MS, Promise.all(refreshing));
+    return { result: this.#table(client).result(kind, era) };
   }
 
-  route(method: string, params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
+  route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody {
     switch (method) {
       case "tools/call":
-        return this.#byName("tools", params, viewer);
+        return this.#byName("tools", params, client);
       case "prompts/get":
-        return this.#byName("prompts", params, viewer);
+        return this.#byName("prompts", params, client);
       case "resources/read":
       case "resources/subscribe":
-        return this.#byUri(params, viewer, era);
+        return this.#byUri(params, client, era);
       case "completion/complete": {
         const ref = Body.parse(params.fields.get("ref") ?? EMPTY_OBJECT);
         const route =
-          ref.string("type") === "ref/prompt" ? this.#byName("prompts", ref, viewer) : this.#byUri(ref, viewer, era);
+          ref.string("type") === "ref/prompt" ? this.#byName("prompts", ref, client) : this.#byUri(ref, client, era);
         return "server" in route ? { server: route.server, params: params.with({ ref: route.params.json }) } : route;
       }
       default:
@@ -110,22 +112,22 @@ export class MergedView implements View {
     }
   }
 
-  catchUp(method: string, viewer: ClientRef): Promise<unknown> | undefined {
+  catchUp(method: string, client: ClientRef): Promise<unknown> | undefined {
     const kind = KINDS.find((each) => method.startsWith(`${each}/`));
     if (!kind) return undefined;
     const behind = this.servers
-      .map((server) => server.seenBy(viewer))
+      .map((server) => server.seenBy(client))
       .filter((pool) => pool.catalogLoader.isBehind(kind));
     const waits: Promise<unknown>[] = behind.map((pool) =>
       pool.changes.until(() => !pool.catalogLoader.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
     );
-    // A name tells its server even before that is listed; a URI doesn't.
-    if (kind === "resources") waits.push(this.#awaitListings(viewer, kind));
+    // A name's prefix identifies its server even before that server is listed. A URI has no such prefix.
+    if (kind === "resources") waits.push(this.#awaitListings(client, kind));
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 
-  resulted(method: string, route: Route, result: Body, viewer: ClientRef): Body {
-    if (method === "tools/call") this.#uris.noteLinks(result, route.server, viewer);
+  resulted(method: string, route: Route, result: Body, client: ClientRef): Body {
+    if (method === "tools/call") this.#uris.noteLinks(result, route.server, client);
     return method === "resources/read" && route.uriPrefix ? withUriPrefix(result, route.uriPrefix) : result;
   }
 
@@ -133,13 +135,13 @@ export class MergedView implements View {
     return namePrefix(server) + id;
   }
 
-  #awaitListings(viewer: ClientRef, kind: Kind): Promise<unknown> {
+  #awaitListings(client: ClientRef, kind: Kind): Promise<unknown> {
     const { settings, runtime } = this.#fleet;
     const limitMs = (pool: Pool) => {
       const graceLeft = (this.#gaveUpAt.get(pool) ?? -Infinity) + GRACE_MS - runtime.clock.now();
       return graceLeft > 0 ? Math.min(graceLeft, settings.listWait) : settings.listWait;
     };
-    return this.#awaitCatalogs(viewer, (catalog) => catalog.listing(kind) !== undefined, limitMs);
+    return this.#awaitCatalogs(client, (catalog) => catalog.listing(kind) !== undefined, limitMs);
   }
 
   /**
@@ -147,16 +149,16 @@ export class MergedView implements View {
    * failed is not waited for, since it would slow down every handshake and listing.
    */
   async #awaitCatalogs(
-    viewer: ClientRef,
+    client: ClientRef,
     has: (catalog: Catalog) => boolean,
     limitMs: (pool: Pool) => number,
   ): Promise<Pool[]> {
-    const lacking = this.servers.map((server) => server.seenBy(viewer)).filter(({ catalog }) => !has(catalog));
+    const lacking = this.servers.map((server) => server.seenBy(client)).filter(({ catalog }) => !has(catalog));
     await Promise.all(lacking.map((pool) => pool.catalogLoader.until(has, limitMs(pool), true)));
     return lacking.filter(({ catalog }) => !has(catalog));
   }
 
-  #table(viewer: ClientRef): Table {
+  #table(client: ClientRef): Table {
     const { servers } = this;
     const tableOf = (pool: (server: Server) => Pool) =>
       new Table(servers.map((server) => ({ server, catalog: pool(server).catalog })));
@@ -166,24 +168,24 @@ export class MergedView implements View {
     }
     const { isolated, shared, own } = this.#tables;
     const key =
-      viewer.workspace ??
-      isolated.find((server) => !server.seenBy(viewer).catalog.matches(server.pool.catalog))?.seenBy(viewer);
+      client.workspace ??
+      isolated.find((server) => !server.seenBy(client).catalog.matches(server.pool.catalog))?.seenBy(client);
     if (!key) return shared;
-    const pools = servers.map((server) => server.seenBy(viewer));
+    const pools = servers.map((server) => server.seenBy(client));
     if (pools.every((pool, index) => pool === servers[index]?.pool)) return shared;
     const known = own.get(key);
     if (known?.pools.every((pool, index) => pool === pools[index])) return known.table;
-    const table = tableOf((server) => server.seenBy(viewer));
+    const table = tableOf((server) => server.seenBy(client));
     own.set(key, { pools, table });
     return table;
   }
 
-  #byName(kind: "tools" | "prompts", params: Body, viewer: ClientRef): Route | ResponseBody {
+  #byName(kind: "tools" | "prompts", params: Body, client: ClientRef): Route | ResponseBody {
     const what = kind === "tools" ? "tool" : "prompt";
     const shown = params.string("name");
     const refusal = overlongName(what, shown);
     if (refusal) return refusal;
-    const table = this.#table(viewer);
+    const table = this.#table(client);
     const row = table.rows(kind).get(shown ?? "");
     if (row) return { server: row.server, params: params.with({ name: encode(row.entry.key) }) };
     // A server that has never been listed takes the call, and so waits for its start or gives its failure.
@@ -192,16 +194,16 @@ export class MergedView implements View {
       if (!shown?.startsWith(namePrefix(server.name))) continue;
       const name = shown.slice(namePrefix(server.name).length);
       if (catalog.listing(kind) && !(kind === "tools" && catalog.heldTool(name))) continue;
-      if (kind === "prompts" || server.seenBy(viewer).catalog.allowsTool(name))
+      if (kind === "prompts" || server.seenBy(client).catalog.allowsTool(name))
         return { server, params: params.with({ name: encode(name) }) };
     }
     return unknownName(what, shown);
   }
 
-  #byUri(params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
+  #byUri(params: Body, client: ClientRef, era: Era): Route | ResponseBody {
     const uri = params.string("uri");
     if (uri === undefined) return errorAnswer(ErrorCode.invalidParams, "The request names no resource");
-    const found = this.#uris.find(uri, this.#table(viewer), viewer);
+    const found = this.#uris.find(uri, this.#table(client), client);
     if (found)
       return { server: found.server, uriPrefix: found.uriPrefix, params: params.with({ uri: encode(found.uri) }) };
     return errorAnswer(era === "legacy" ? ErrorCode.resourceNotFound : ErrorCode.invalidParams, "Resource not found", {

@@ -1,10 +1,10 @@
 import type { ClientRef, Route } from "./view.ts";
 
-/** Undefined unless the tool says that it only reads. It is judged again when the call is sent, by the listing then. */
-export function readOnlyRoute(route: Route, viewer: ClientRef): Route | undefined {
-  const { catalog } = route.server.seenBy(viewer);
+/** Returns undefined unless the tool is listed as read-only. That is checked again when the call is sent. */
+export function readOnlyRoute(route: Route, client: ClientRef): Route | undefined {
+  const { catalog } = route.server.seenBy(client);
   const name = route.params.string("name") ?? "";
-  // One that is held back goes on too, so that its caller is told why it is not sent.
+  // An unapproved tool is routed too, so that its caller is told why the call is not sent.
   const mayOnlyRead = !catalog.listing("tools") || (catalog.tool(name) ?? catalog.heldTool(name))?.readOnly;
   return mayOnlyRead ? { ...route, readOnly: true } : undefined;
 }

@@ -5,7 +5,9 @@ import type { Server } from "../../supervisor/server/server.ts";
 /** What a merged view needs of a fleet. */
 export type ServerSet = Pick<Fleet, "servers" | "settings" | "runtime" | "relistings" | "moves">;
 
-/** Some of a fleet's servers. A view of it has no alias, guess or wait that would give the others away. */
+/**
+ * Some of a fleet's servers. A view of them has no alias, routing guess or wait that would reveal the other servers.
+ */
 export class Subfleet implements ServerSet {
   readonly relistings: Fleet["relistings"] = new Listeners();
   readonly moves: Fleet["moves"] = new Listeners();
@@ -29,7 +31,7 @@ export class Subfleet implements ServerSet {
     return this.#fleet.settings;
   }
 
-  /** The same array until the fleet changes, as views expect. */
+  /** Returns the same array until the fleet changes, since views cache by its identity. */
   get servers(): readonly Server[] {
     const from = this.#fleet.servers;
     if (this.#chosen?.from !== from) this.#chosen = { from, servers: from.filter(({ name }) => this.#includes(name)) };

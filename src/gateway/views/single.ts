@@ -10,7 +10,7 @@ import type { Server } from "../../supervisor/server/server.ts";
 import { failureAnswer } from "../routing/failure-answer.ts";
 import { ownCapabilities } from "./capabilities.ts";
 import { listingResult } from "./listing-result.ts";
-import { type ClientRef, type Description, FRESHEN_MS, type Route, type View } from "./view.ts";
+import { type ClientRef, type Description, REFRESH_WAIT_MS, type Route, type View } from "./view.ts";
 
 /** A server that announces no changes is listed again for a client, but not more often than this. */
 const MAX_AGE_MS = 1_000;
@@ -20,17 +20,19 @@ export class SingleView implements View {
   readonly name: string;
   readonly direct = true;
   readonly #clock: Clock;
-  readonly #successor: (() => Server | undefined) | undefined;
+  readonly #lookUp: (() => Server | undefined) | undefined;
   #last: Server;
-  readonly #standIn: Json;
+  readonly #defaultInfo: Json;
 
-  /** With `successor`, its clients outlast a server that is removed and added again. */
-  constructor(server: Server, clock: Clock, successor?: () => Server | undefined) {
+  /**
+   * `lookUp` finds the current server of that name, so that clients outlast a server that is removed and added again.
+   */
+  constructor(server: Server, clock: Clock, lookUp?: () => Server | undefined) {
     this.name = server.name;
     this.#last = server;
     this.#clock = clock;
-    this.#successor = successor;
-    this.#standIn = encode({ name: server.name, version: VERSION });
+    this.#lookUp = lookUp;
+    this.#defaultInfo = encode({ name: server.name, version: VERSION });
   }
 
   get servers(): readonly Server[] {
@@ -38,22 +40,22 @@ export class SingleView implements View {
   }
 
   get #server(): Server {
-    this.#last = this.#successor?.() ?? this.#last;
+    this.#last = this.#lookUp?.() ?? this.#last;
     return this.#last;
   }
 
   get info(): Json {
-    return this.#server.pool.catalog.identity?.info ?? this.#standIn;
+    return this.#server.pool.catalog.identity?.info ?? this.#defaultInfo;
   }
 
-  async describe(viewer: ClientRef, era: Era): Promise<Description> {
-    const pool = this.#server.seenBy(viewer);
+  async describe(client: ClientRef, era: Era): Promise<Description> {
+    const pool = this.#server.seenBy(client);
     await pool.catalogLoader.until(({ identity }) => identity !== undefined, this.#server.settings.startTimeout);
     return { capabilities: ownCapabilities(pool.catalog, era), instructions: pool.catalog.identity?.instructions };
   }
 
-  async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
-    const pool = this.#server.seenBy(viewer);
+  async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
+    const pool = this.#server.seenBy(client);
     await pool.catalogLoader.until(
       (catalog) => catalog.listing(kind) !== undefined,
       this.#server.settings.startTimeout,
@@ -62,7 +64,7 @@ export class SingleView implements View {
     if (refreshing)
       await within(
         this.#clock,
-        pool.catalog.listing(kind) ? FRESHEN_MS : this.#server.settings.waitTimeout,
+        pool.catalog.listing(kind) ? REFRESH_WAIT_MS : this.#server.settings.waitTimeout,
         refreshing,
       );
     const listing = pool.catalog.listing(kind);
@@ -82,13 +84,13 @@ export class SingleView implements View {
     };
   }
 
-  route(method: string, params: Body, viewer: ClientRef): Route | ResponseBody {
+  route(method: string, params: Body, client: ClientRef): Route | ResponseBody {
     const server = this.#server;
     if (method !== "tools/call") return overlongName("prompt", promptOf(method, params)) ?? { server, params };
     const name = params.string("name");
     const refusal = overlongName("tool", name);
     if (refusal) return refusal;
-    const allowed = name !== undefined && server.seenBy(viewer).catalog.allowsTool(name);
+    const allowed = name !== undefined && server.seenBy(client).catalog.allowsTool(name);
     return allowed ? { server, params } : unknownName("tool", name);
   }
 

@@ -12,7 +12,7 @@ const MAX_LINK_SIZE = 2_048;
 
 export interface UriRoute {
   readonly server: Server;
-  /** As the server knows it. */
+  /** The URI as the server knows it. */
   readonly uri: string;
   readonly uriPrefix?: string;
 }
@@ -22,17 +22,17 @@ export class UriRouter {
   /** Links that results have handed to clients. They need not be listed, and may be ambiguous. */
   readonly #links = new Map<string, string>();
 
-  noteLinks(result: Body, server: Server, viewer: ClientRef): void {
+  noteLinks(result: Body, server: Server, client: ClientRef): void {
     const content = result.fields.get("content");
     if (!content?.includes("resource_link")) return;
     for (const item of itemsOf(content, Infinity) ?? []) {
       const uri = decodeString(membersOf(item).get("uri"));
-      if (uri && uri.length <= MAX_LINK_SIZE) setCapped(this.#links, linkKey(viewer, uri), server.name, MAX_LINKS);
+      if (uri && uri.length <= MAX_LINK_SIZE) setCapped(this.#links, linkKey(client, uri), server.name, MAX_LINKS);
     }
   }
 
   /** `uri` may be a template, as in a completion. */
-  find(uri: string, table: Table, viewer: ClientRef): UriRoute | undefined {
+  find(uri: string, table: Table, client: ClientRef): UriRoute | undefined {
     const { sources } = table;
     const prefix = uriPrefixOf(uri);
     if (prefix) {
@@ -40,7 +40,7 @@ export class UriRouter {
       const source = sources.find(({ server }) => uriPrefix(server.name, own) === prefix);
       if (source) return { server: source.server, uri: own, uriPrefix: prefix };
     }
-    const linkedBy = this.#links.get(linkKey(viewer, uri));
+    const linkedBy = this.#links.get(linkKey(client, uri));
     const scheme = schemeOf(uri);
     const keys = ({ catalog }: Source, kind: "resources" | "templates") => [
       ...(catalog.listing(kind)?.entries.keys() ?? []),

@@ -6,7 +6,7 @@ import type { ResponseBody } from "../../protocol/message.ts";
 import type { ClientWorkspace } from "../../supervisor/client.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 
-/** Whom a view answers: the part of `Visitor` that it needs. */
+/** What a view needs to know of a client. */
 export interface ClientRef {
   readonly id: string;
   readonly key: string;
@@ -20,7 +20,7 @@ export interface Route {
   readonly instance?: number;
   /** What the client puts before this server's URIs, where it used an alias. */
   readonly uriPrefix?: string;
-  /** See `CallRequest`. */
+  /** The call is refused unless the tool is listed as read-only when the call is sent. */
   readonly readOnly?: boolean;
   /** The client called another tool, and so sent no headers for this one's arguments. */
   readonly indirect?: boolean;
@@ -35,25 +35,27 @@ export interface Description {
 export interface View {
   /** The one server's name; undefined for the merged view. */
   readonly name: string | undefined;
-  /** It shows one server as it is, so whatever upkeep doesn't know can pass through. */
+  /** The view shows one server as it is, so methods and capabilities that upkeep doesn't know can pass through. */
   readonly direct: boolean;
   readonly servers: readonly Server[];
   /** The `serverInfo` that clients see. */
   readonly info: Json;
-  describe(viewer: ClientRef, era: Era): Promise<Description>;
-  list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody>;
+  describe(client: ClientRef, era: Era): Promise<Description>;
+  list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody>;
   /** A route, or the error that the client gets. */
-  route(method: string, params: Body, viewer: ClientRef, era: Era): Route | ResponseBody;
-  /** For a request that found no route: a promise if one may turn up shortly. */
-  catchUp(method: string, viewer: ClientRef): Promise<unknown> | undefined;
+  route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody;
+  /** For a request that found no route, returns a promise if a listing under way may yet provide one. */
+  catchUp(method: string, client: ClientRef): Promise<unknown> | undefined;
   /** A server's result, in the client's names. */
-  resulted(method: string, route: Route, result: Body, viewer: ClientRef): Body;
+  resulted(method: string, route: Route, result: Body, client: ClientRef): Body;
   taskId(server: string, id: string): string;
-  /** Whether it passes on a server's notification that belongs to no call. If absent, it passes them all. */
+  /**
+   * Whether the view passes on a server's notification that belongs to no call. Without this method, all are passed on.
+   */
   carries?(server: string, method: string): boolean;
-  /** For a request that it answers itself, the work of doing so. */
-  ownWork?(method: string, params: Body, viewer: ClientRef): (() => Promise<ResponseBody>) | undefined;
+  /** Returns the handler for a request that the view answers itself, without a server. */
+  localHandler?(method: string, params: Body, client: ClientRef): (() => Promise<ResponseBody>) | undefined;
 }
 
 /** How long a client's listing waits for a newer one that is under way. */
-export const FRESHEN_MS = 1_000;
+export const REFRESH_WAIT_MS = 1_000;

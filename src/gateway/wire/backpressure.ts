@@ -11,7 +11,7 @@ export class Backlog {
     this.#output = output;
   }
 
-  /** Whether to write a message that is not an answer. One large answer before it does not count against it. */
+  /** Whether to write a notification or a server request. One large response before it does not count as unread. */
   admits(size: number): boolean {
     if (!this.#output.writableNeedDrain) this.#unread = 0;
     if (this.#unread > MAX_UNREAD) return false;

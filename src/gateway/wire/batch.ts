@@ -9,51 +9,46 @@ const NO_BATCHES = writeResponse(
   errorAnswer(ErrorCode.invalidRequest, "Batches need a session on protocol version 2025-03-26 or earlier"),
 );
 
-/** Hands a session one message or one batch, and ends the outlet once all of its requests have been answered. */
-export function deliver(
-  session: MessageReceiver,
-  { messages, batch }: Input,
-  outlet: ResponseSink,
-  size: number,
-): void {
+/** Hands a session one message or one batch, and ends the sink once all of its requests have been answered. */
+export function deliver(session: MessageReceiver, { messages, batch }: Input, sink: ResponseSink, size: number): void {
   if (
     batch &&
     (!session.takesBatches || messages.some((message) => message.kind === "request" && message.method === "initialize"))
   ) {
-    outlet.end(NO_BATCHES, 400);
+    sink.end(NO_BATCHES, 400);
     return;
   }
   let requests = 0;
   for (const { kind } of messages) if (kind === "request") requests++;
-  const gathering = batch ? new Gathering(outlet, requests) : undefined;
+  const collector = batch ? new BatchCollector(sink, requests) : undefined;
   for (const message of messages) {
-    const own = message.kind === "request" ? gathering?.outletFor(message.id) : undefined;
-    session.receive(message, { sink: own ?? outlet, size: size / Math.max(requests, 1) });
+    const own = message.kind === "request" ? collector?.sinkFor(message.id) : undefined;
+    session.receive(message, { sink: own ?? sink, size: size / Math.max(requests, 1) });
   }
-  if (requests === 0) outlet.end(undefined, 202);
+  if (requests === 0) sink.end(undefined, 202);
 }
 
 /** Past this, a batch's answers are sent as they come, so that they don't pile up in memory. */
-const MAX_GATHERED_SIZE = 16 * 2 ** 20;
+const MAX_COLLECTED_SIZE = 16 * 2 ** 20;
 const NO_ROOM = errorAnswer(
   ErrorCode.internal,
   "The request may have run, but its answer was dropped: the batch's other answers are over 16MB, and unread",
 );
 
 /** Collects the answers to one batch. */
-class Gathering {
-  readonly #outlet: ResponseSink;
+class BatchCollector {
+  readonly #sink: ResponseSink;
   #answers: Json[] = [];
   #size = 0;
   #open: number;
 
-  constructor(outlet: ResponseSink, requests: number) {
-    this.#outlet = outlet;
+  constructor(sink: ResponseSink, requests: number) {
+    this.#sink = sink;
     this.#open = requests;
   }
 
-  outletFor(id: Json): ResponseSink {
-    return { send: (json) => this.#outlet.send(json), end: (json) => this.#take(id, json) };
+  sinkFor(id: Json): ResponseSink {
+    return { send: (json) => this.#sink.send(json), end: (json) => this.#take(id, json) };
   }
 
   #take(id: Json, json: Json | undefined): void {
@@ -62,12 +57,12 @@ class Gathering {
       this.#answers.push(answer);
       this.#size += answer.length;
     }
-    if (--this.#open === 0) this.#outlet.end(this.#answers.length > 0 ? joinItems(this.#answers) : undefined);
+    if (--this.#open === 0) this.#sink.end(this.#answers.length > 0 ? joinItems(this.#answers) : undefined);
   }
 
   #makeRoom(): boolean {
-    if (this.#size <= MAX_GATHERED_SIZE) return true;
-    if (!this.#outlet.send(joinItems(this.#answers))) return false;
+    if (this.#size <= MAX_COLLECTED_SIZE) return true;
+    if (!this.#sink.send(joinItems(this.#answers))) return false;
     this.#answers = [];
     this.#size = 0;
     return true;

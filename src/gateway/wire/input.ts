@@ -27,7 +27,9 @@ const PLAIN = String.raw`"\w+"\s*:\s*"[^"\\]*"`;
 const ID_FIRST = new RegExp(String.raw`^\s*\{\s*(?:${PLAIN}\s*,\s*)*${ID}\s*,`);
 const ID_LAST = new RegExp(String.raw`,\s*${ID}(?:\s*,\s*${PLAIN})*\s*\}\s*$`);
 
-/** The id of a request too large to read, told from its two ends, so that its sender is not left waiting. */
+/**
+ * Finds the id of a request that is too large to read, in its first or last bytes, so that its sender gets an error.
+ */
 export function requestIdAtEdge(head: string, tail: string): Json | undefined {
   if (!head.includes('"method"') && !tail.includes('"method"')) return undefined;
   return (ID_FIRST.exec(head) ?? ID_LAST.exec(tail))?.[1] as Json | undefined;

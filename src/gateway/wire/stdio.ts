@@ -12,7 +12,7 @@ import { readInput, requestIdAtEdge } from "./input.ts";
 
 /**
  * Serves one client over lines of JSON, as on stdio. Resolves when the client has left: its input has ended and its
- * calls have been answered within `drainTimeout`, or its output has broken. With a `place`, its calls go to the
+ * calls have been answered within `drainTimeout`, or its output has broken. With a `workspace`, its calls go to the
  * instances for its variables and its project.
  */
 export async function serveStream(
@@ -31,10 +31,10 @@ export async function serveStream(
   const left = new Promise<void>((resolve) => {
     leave = resolve;
   });
-  const breakOff = () => {
+  const abort = () => {
     broken = true;
     leave();
-    session.endings.emit();
+    session.idle.emit();
   };
 
   const write = (json: Json) => {
@@ -43,13 +43,13 @@ export async function serveStream(
       runtime.logger.warn(
         `The client has left maxBufferedSize (${formatSize(settings.maxBufferedSize)}) of answers unread`,
       );
-      breakOff();
+      abort();
     } else if (!output.write(`${json}\n`, BYTES) && output.writableLength > settings.maxMessageSize) {
       // Pausing sooner would deadlock with a client that writes all its requests before it reads.
       input.pause();
     }
   };
-  const outlet: ResponseSink = {
+  const sink: ResponseSink = {
     send(json) {
       if (broken || !backlog.admits(json.length)) return false;
       write(json);
@@ -62,7 +62,7 @@ export async function serveStream(
     line(line) {
       const read = readInput(line);
       if (read?.refusal !== undefined) write(read.refusal);
-      else if (read) deliver(session, read, outlet, line.length);
+      else if (read) deliver(session, read, sink, line.length);
     },
     overflow(head) {
       oversized = head.toString(BYTES);
@@ -78,10 +78,10 @@ export async function serveStream(
 
   const onData = (chunk: Buffer) => lines.push(chunk);
   const onDrain = () => input.resume();
-  session.connect(outlet);
+  session.connect(sink);
   input.on("data", onData).on("end", leave).on("close", leave).on("error", leave);
-  output.on("drain", onDrain).on("error", breakOff).on("close", breakOff);
-  const forget = gateway.closing.add(breakOff);
+  output.on("drain", onDrain).on("error", abort).on("close", abort);
+  const forget = gateway.closing.add(abort);
 
   await left;
   output.off("drain", onDrain);
@@ -89,7 +89,7 @@ export async function serveStream(
   if (!broken) lines.flush();
   session.hangUp();
   const drainTimeout = Math.max(0, ...view.servers.map((each) => each.settings.drainTimeout));
-  await session.endings.until(() => broken || session.exchanges.size === 0, runtime.clock, drainTimeout);
+  await session.idle.until(() => broken || session.exchanges.size === 0, runtime.clock, drainTimeout);
   forget();
   session.close();
 }

@@ -9,14 +9,14 @@ const MAX_QUERY_LENGTH = 1_000;
 const MAX_QUERY_WORDS = 32;
 
 const WORD = /[\p{L}\p{M}\p{N}]+/gu;
-const HUMP = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
+const CASE_BOUNDARY = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 /** Scripts that put no spaces between words. */
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/gu;
 
-/** A word with humps counts whole too, so that "github" finds "GitHub". */
+/** A camel-case word also counts whole, so that "github" finds "GitHub". */
 function wordsOf(text: string): string[] {
   return (text.replace(UNSPACED, " $& ").match(WORD) ?? []).flatMap((word) => [
-    ...new Set([word, ...word.split(HUMP)]),
+    ...new Set([word, ...word.split(CASE_BOUNDARY)]),
   ]);
 }
 
@@ -36,7 +36,7 @@ const fieldOf = (...parts: unknown[]) =>
 /** One listing's tools, ranked by BM25. */
 export class Ranking {
   readonly #tools: readonly Json[];
-  readonly #places = new Map<unknown, number>();
+  readonly #positions = new Map<unknown, number>();
   readonly #index = new MiniSearch({
     fields: ["name", "title", "description", "parameters"],
     tokenize: wordsOf,
@@ -55,7 +55,7 @@ export class Ranking {
     for (const [id, tool] of this.#tools.entries()) {
       const { name, title, description, annotations, inputSchema } = decodeObject(tool);
       const parameters = Object.entries(asObject(asObject(inputSchema).properties));
-      this.#places.set(name, id);
+      this.#positions.set(name, id);
       this.#index.add({
         id,
         name: fieldOf(name),
@@ -68,17 +68,17 @@ export class Ranking {
 
   /** The best tools, each as its server wrote it plus `callWith`. One whose name is the query comes first. */
   search(query: string, limit: number): { tools: Json[]; matches: number } {
-    const named = this.#places.get(query.trim());
+    const named = this.#positions.get(query.trim());
     const ranked = this.#index.search(query.slice(0, MAX_QUERY_LENGTH)).map(({ id }) => Number(id));
-    const places = [...new Set(named === undefined ? ranked : [named, ...ranked])];
-    const best = places.slice(0, limit).flatMap((place) => this.#tools[place] ?? []);
-    return { tools: best.map(asResult), matches: places.length };
+    const positions = [...new Set(named === undefined ? ranked : [named, ...ranked])];
+    const best = positions.slice(0, limit).flatMap((position) => this.#tools[position] ?? []);
+    return { tools: best.map(asResult), matches: positions.length };
   }
 }
 
 function asResult(tool: Json): Json {
   const members = membersOf(tool);
-  // They are for a client's display, and an icon may be a whole image.
+  // These members are for a client's display, and an icon may be a whole image.
   members.delete("icons");
   members.delete("_meta");
   const isReadOnly = decodeObject(members.get("annotations")).readOnlyHint === true;

@@ -23,7 +23,10 @@ const CALL_SCHEMA = {
   required: ["name"],
 };
 
-/** Each has the hints of the worst tool that it can reach, so that a client's approval prompts stay honest. */
+/**
+ * Each tool has the hints of the most dangerous tool that it can call, so that a client's approval prompts stay
+ * accurate.
+ */
 export const FIXED_TOOLS = [
   {
     name: CALL_READ_ONLY,

@@ -20,8 +20,8 @@ import type { ClientRef, Description, Route } from "../view.ts";
 import type { Ranking } from "./ranking.ts";
 import { CALL, CALL_READ_ONLY, DEFAULT_LIMIT, FIXED_TOOLS, INSTRUCTIONS, MAX_LIMIT, SEARCH } from "./tools.ts";
 
-/** A result, not an error, so that the model reads it and can mend its call. */
-const mistake = (text: string): ResponseBody => ({
+/** Bad input is a result, not an error, so that the model reads it and can fix its call. */
+const toolError = (text: string): ResponseBody => ({
   result: Body.of({ content: [{ type: "text", text }], isError: true }),
 });
 
@@ -32,56 +32,56 @@ const mistake = (text: string): ResponseBody => ({
 export class SearchView extends ForwardingView {
   #ranked: { readonly listing: Json | undefined; readonly ranking: Ranking } | undefined;
 
-  override async describe(viewer: ClientRef, era: Era): Promise<Description> {
-    const { capabilities, instructions } = await this.inner.describe(viewer, era);
+  override async describe(client: ClientRef, era: Era): Promise<Description> {
+    const { capabilities, instructions } = await this.inner.describe(client, era);
     return { capabilities, instructions: instructions ? `${INSTRUCTIONS}\n\n${instructions}` : INSTRUCTIONS };
   }
 
-  override async list(kind: Kind, viewer: ClientRef, era: Era): Promise<ResponseBody> {
-    return kind === "tools" ? { result: listingResult(kind, FIXED_TOOLS, era) } : this.inner.list(kind, viewer, era);
+  override async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
+    return kind === "tools" ? { result: listingResult(kind, FIXED_TOOLS, era) } : this.inner.list(kind, client, era);
   }
 
   override carries(server: string, method: string): boolean {
     return method !== listChangedMethod("tools") && super.carries(server, method);
   }
 
-  ownWork(method: string, params: Body, viewer: ClientRef): (() => Promise<ResponseBody>) | undefined {
-    return method === "tools/call" && params.string("name") === SEARCH ? () => this.#search(params, viewer) : undefined;
+  localHandler(method: string, params: Body, client: ClientRef): (() => Promise<ResponseBody>) | undefined {
+    return method === "tools/call" && params.string("name") === SEARCH ? () => this.#search(params, client) : undefined;
   }
 
-  override route(method: string, params: Body, viewer: ClientRef, era: Era): Route | ResponseBody {
+  override route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody {
     const via = method === "tools/call" ? params.string("name") : undefined;
-    if (via !== CALL && via !== CALL_READ_ONLY) return this.inner.route(method, params, viewer, era);
+    if (via !== CALL && via !== CALL_READ_ONLY) return this.inner.route(method, params, client, era);
     const given = membersOf(params.fields.get("arguments"));
     const name = decodeString(given.get("name"));
     const args = unlessNull(given.get("arguments")) ?? EMPTY_OBJECT;
-    if (name === undefined) return mistake(`${via} needs "name": a tool's name, as ${SEARCH} gives it.`);
-    if (args[0] !== "{") return mistake(`"arguments" must be a JSON object, not text or a list.`);
-    // Dropping them would run the tool without what the model meant to give it.
+    if (name === undefined) return toolError(`${via} needs "name": a tool's name, as ${SEARCH} gives it.`);
+    if (args[0] !== "{") return toolError(`"arguments" must be a JSON object, not text or a list.`);
+    // Dropping unknown keys would run the tool without what the model meant to give it.
     if ([...given.keys()].some((key) => key !== "name" && key !== "arguments"))
-      return mistake(`${via} takes only "name" and "arguments". Put the tool's own arguments inside "arguments".`);
+      return toolError(`${via} takes only "name" and "arguments". Put the tool's own arguments inside "arguments".`);
 
-    const route = this.inner.route(method, params.with({ name: encode(name), arguments: args }), viewer, era);
+    const route = this.inner.route(method, params.with({ name: encode(name), arguments: args }), client, era);
     if (!("server" in route))
       return route.error
-        ? mistake(`${readError(route.error).message}. Nothing was run. ${SEARCH} finds tools.`)
+        ? toolError(`${readError(route.error).message}. Nothing was run. ${SEARCH} finds tools.`)
         : route;
-    const allowed = via === CALL ? route : readOnlyRoute(route, viewer);
+    const allowed = via === CALL ? route : readOnlyRoute(route, client);
     if (allowed) return { ...allowed, indirect: true };
-    return mistake(`${name.slice(0, 200)} is not known to be read-only, so it was not run. Use ${CALL} for it.`);
+    return toolError(`${name.slice(0, 200)} is not known to be read-only, so it was not run. Use ${CALL} for it.`);
   }
 
-  async #search(params: Body, viewer: ClientRef): Promise<ResponseBody> {
+  async #search(params: Body, client: ClientRef): Promise<ResponseBody> {
     const given = membersOf(params.fields.get("arguments"));
     const query = decodeString(given.get("query"));
     const limit = decode(given.get("limit")) ?? DEFAULT_LIMIT;
-    if (!query?.trim()) return mistake(`${SEARCH} needs "query": some words for the task.`);
+    if (!query?.trim()) return toolError(`${SEARCH} needs "query": some words for the task.`);
     if (typeof limit !== "number" || !Number.isInteger(limit) || limit < 1)
-      return mistake(`"limit" must be a whole number from 1 to ${MAX_LIMIT}.`);
+      return toolError(`"limit" must be a whole number from 1 to ${MAX_LIMIT}.`);
 
     const [{ Ranking }, listed] = await Promise.all([
       import("./ranking.ts"),
-      this.inner.list("tools", viewer, "modern"),
+      this.inner.list("tools", client, "modern"),
     ]);
     if (!listed.result) return listed;
     const listing = listed.result.fields.get("tools");

@@ -10,10 +10,10 @@ export interface BodyEvents {
 
 /** A small chunk costs about this much memory beside its bytes. */
 const CHUNK_OVERHEAD = 128;
-/** The requests that one turn of the event loop has brought. */
-const arrivals = new Batch(setImmediate);
+/** The bodies that arrive in one turn of the event loop are handled together. */
+const receivedBodies = new Batch(setImmediate);
 
-/** Reads a request's body within the limit and the memory quota. How long it may take is the HTTP server's to bound. */
+/** Reads a request's body within the size limit and the memory quota. The HTTP server limits how long that may take. */
 export function readBody(request: IncomingMessage, maxSize: number, quota: Quota, events: BodyEvents): void {
   const tooLarge = () => events.refused(413, `The request is over maxMessageSize (${formatSize(maxSize)})`);
   if (Number(request.headers["content-length"]) > maxSize) {
@@ -22,17 +22,17 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
   }
   let chunks: Buffer[] | undefined = [];
   let size = 0;
-  let held = 0;
+  let reserved = 0;
   const release = () => {
-    quota.release(held);
-    held = 0;
+    quota.release(reserved);
+    reserved = 0;
     chunks = undefined;
   };
   request.on("data", (chunk: Buffer) => {
     if (!chunks) return;
     size += chunk.length;
     if (size <= maxSize && quota.take(chunk.length + CHUNK_OVERHEAD)) {
-      held += chunk.length + CHUNK_OVERHEAD;
+      reserved += chunk.length + CHUNK_OVERHEAD;
       chunks.push(chunk);
       return;
     }
@@ -43,6 +43,7 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
   request.on("error", release).on("end", () => {
     const whole = chunks;
     release();
-    if (whole) arrivals.add(() => events.read(whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size)));
+    if (whole)
+      receivedBodies.add(() => events.read(whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size)));
   });
 }

@@ -7,15 +7,18 @@ import { BYTES, type Json } from "../../../protocol/json.ts";
 import type { ResponseSink } from "../../types.ts";
 import { Backlog } from "../backpressure.ts";
 
-/** Clients and proxies give up on a response that stays silent, often after a minute. Two ticks are less. */
+/**
+ * Clients and proxies give up on a silent response, often after a minute. A keep-alive goes out every second tick,
+ * which is sooner.
+ */
 const KEEP_ALIVE_MS = 25_000;
 /** How long a client may take to read a large answer. */
 const READ_LIMIT_MS = 300_000;
-/** The kernel takes less than this off our hands at once. */
+/** The kernel accepts a smaller response at once, so it needs no tracking. */
 const LARGE_ANSWER = 16_384;
 
-/** The answers that one read from a server has brought. */
-const departures = new Batch(process.nextTick);
+/** The responses that one read from a server has brought are written together. */
+const pendingWrites = new Batch(process.nextTick);
 
 const STREAM_HEADERS = { "content-type": "text/event-stream", "cache-control": "no-cache", "x-accel-buffering": "no" };
 
@@ -23,7 +26,7 @@ const STREAM_HEADERS = { "content-type": "text/event-stream", "cache-control": "
 export class Responses {
   readonly #clock: Clock;
   readonly #maxUnread: number;
-  readonly #alarm: DeadlineTimer;
+  readonly #timer: DeadlineTimer;
   readonly #open = new ChurnSet<HttpResponseSink>();
   /** Answers that their clients have not read yet, oldest first. */
   readonly #unread = new Map<ServerResponse, { size: number; since: number }>();
@@ -34,22 +37,22 @@ export class Responses {
   constructor(clock: Clock, maxUnread: number) {
     this.#clock = clock;
     this.#maxUnread = maxUnread;
-    this.#alarm = new DeadlineTimer(clock, () => this.#tick());
+    this.#timer = new DeadlineTimer(clock, () => this.#tick());
   }
 
-  /** `streams`: the client accepts an event stream. */
+  /** `streams` says that the client accepts an event stream. */
   open(response: ServerResponse, streams: boolean): HttpResponseSink {
-    const outlet = new HttpResponseSink(response, streams, this);
-    this.#open.add(outlet);
+    const sink = new HttpResponseSink(response, streams, this);
+    this.#open.add(sink);
     this.#keepTicking();
-    return outlet;
+    return sink;
   }
 
-  ended(outlet: HttpResponseSink, response: ServerResponse): void {
-    this.#open.delete(outlet);
+  ended(sink: HttpResponseSink, response: ServerResponse): void {
+    this.#open.delete(sink);
     const size = response.writableLength;
     if (size < LARGE_ANSWER || response.destroyed) return;
-    // Those who have stopped reading are the oldest, so it is they who lose their answers.
+    // The oldest unread responses belong to clients that have stopped reading, so those are dropped first.
     for (const oldest of this.#unread.keys()) {
       if (this.#unreadSize + size <= this.#maxUnread) break;
       this.#drop(oldest);
@@ -62,19 +65,19 @@ export class Responses {
 
   close(): void {
     this.#closed = true;
-    for (const outlet of this.#open) outlet.end();
-    this.#alarm.clear();
+    for (const sink of this.#open) sink.end();
+    this.#timer.clear();
   }
 
   #keepTicking(): void {
     if (this.#ticking || this.#closed) return;
     this.#ticking = true;
-    this.#alarm.scheduleBy(this.#clock.now() + KEEP_ALIVE_MS);
+    this.#timer.scheduleBy(this.#clock.now() + KEEP_ALIVE_MS);
   }
 
   #tick(): void {
     this.#ticking = false;
-    for (const outlet of this.#open) outlet.keepAlive();
+    for (const sink of this.#open) sink.keepAlive();
     for (const [response, { since }] of this.#unread)
       if (this.#clock.now() - since > READ_LIMIT_MS) this.#drop(response);
     if (this.#open.size + this.#unread.size > 0) this.#keepTicking();
@@ -96,7 +99,7 @@ export class HttpResponseSink implements ResponseSink {
   readonly #response: ServerResponse;
   readonly #streams: boolean;
   readonly #responses: Responses;
-  /** Set once it has become an event stream. */
+  /** Set once the response has become an event stream. */
   #backlog: Backlog | undefined;
   #ticks = 0;
   #ended = false;
@@ -124,16 +127,16 @@ export class HttpResponseSink implements ResponseSink {
 
   keepAlive(): void {
     if (this.#response.destroyed) this.end();
-    // Every other tick, so that a response that has just begun is not made a stream.
+    // Only every other tick writes, so that a response that has just begun is not made a stream.
     else if (++this.#ticks % 2 === 0) this.write(": keep-alive\n\n");
   }
 
   end(json?: Json, status = 200): void {
     if (this.#ended) return;
-    // A cancelled request still owes its POST a body of one of the two kinds.
+    // The POST of a cancelled request still needs a body, which must be JSON or an event stream.
     if (json === undefined && status === 200) this.write(": done\n\n");
     this.#ended = true;
-    departures.add(() => this.#finish(json, status));
+    pendingWrites.add(() => this.#finish(json, status));
   }
 
   #finish(json: Json | undefined, status: number): void {

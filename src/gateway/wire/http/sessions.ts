@@ -5,33 +5,33 @@ import type { Session } from "../../session/session.ts";
 import type { View } from "../../views/view.ts";
 import type { HttpResponseSink } from "./responses.ts";
 
-/** Long, since many clients can't make a new session by themselves, and an idle one costs next to nothing. */
+/** This is long, since many clients can't start a new session by themselves, and an idle one costs next to nothing. */
 export const SESSION_IDLE_MS = 12 * 3_600_000;
 export const MAX_SESSIONS = 20_000;
 const SWEEP_MS = 600_000;
 
 export interface HttpSession {
   readonly session: Session;
-  /** The token that made it. No other may use it. */
+  /** The token that created the session. No other token may use it. */
   readonly principal: string | undefined;
-  /** Its GET stream. */
+  /** The client's open GET stream. */
   stream: HttpResponseSink | undefined;
   usedAt: number;
-  /** Where there are other replicas. */
+  /** Set only where there are other replicas. */
   shared?: SharedSession;
 }
 
 const isIdle = ({ session, stream }: HttpSession) => !stream && session.exchanges.size === 0;
 
-/** Legacy HTTP sessions. Clients vanish without a word, so they are capped and expire. */
+/** Legacy HTTP sessions. Clients can leave without notice, so sessions are capped and expire. */
 export class Sessions {
   readonly #clock: Clock;
-  readonly #alarm: DeadlineTimer;
+  readonly #timer: DeadlineTimer;
   readonly #sessions = new Map<string, HttpSession>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
-    this.#alarm = new DeadlineTimer(clock, () => this.#sweep());
+    this.#timer = new DeadlineTimer(clock, () => this.#sweep());
   }
 
   /** Makes room if it must, by ending the session that has been idle longest. Returns false if none is idle. */
@@ -47,7 +47,7 @@ export class Sessions {
   add(session: Session, principal: string | undefined): HttpSession {
     const added = { session, principal, stream: undefined, usedAt: this.#clock.now() };
     this.#sessions.set(session.id, added);
-    this.#alarm.scheduleBy(added.usedAt + SWEEP_MS);
+    this.#timer.scheduleBy(added.usedAt + SWEEP_MS);
     return added;
   }
 
@@ -66,7 +66,7 @@ export class Sessions {
     return [...this.#sessions.values()].filter((each) => each.principal === principal);
   }
 
-  /** On this replica. */
+  /** Ends the session on this replica only. */
   end({ session, stream, shared }: HttpSession): void {
     if (!this.#sessions.delete(session.id)) return;
     shared?.release();
@@ -75,7 +75,7 @@ export class Sessions {
   }
 
   close(): void {
-    this.#alarm.clear();
+    this.#timer.clear();
     for (const each of this.#sessions.values()) this.end(each);
   }
 
@@ -85,6 +85,6 @@ export class Sessions {
       if (!isIdle(each)) each.usedAt = now;
       else if (now - each.usedAt >= SESSION_IDLE_MS) this.end(each);
     }
-    if (this.#sessions.size > 0) this.#alarm.scheduleBy(now + SWEEP_MS);
+    if (this.#sessions.size > 0) this.#timer.scheduleBy(now + SWEEP_MS);
   }
 }

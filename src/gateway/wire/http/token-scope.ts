@@ -10,16 +10,16 @@ import type { Sessions } from "./sessions.ts";
 
 export const REVOKED = "The token has been revoked";
 
-/** One named token's share of a gateway: its views, and all that ends when it is revoked. */
+/** The views that one named token sees, and everything that must end when the token is revoked. */
 export class TokenScope {
   readonly token: ActiveToken;
   readonly #gateway: Gateway;
   readonly #sessions: Sessions;
   readonly #subfleets: readonly Subfleet[];
   readonly #merged: View;
-  /** By the view that each limits. */
+  /** The token's single-server views, keyed by the unrestricted view that each one wraps. */
   readonly #singles = new WeakMap<View, View>();
-  /** Those that belong to no session. */
+  /** The token's requests in progress that belong to no session. */
   readonly #exchanges = new Set<Exchange>();
 
   constructor(token: ActiveToken, gateway: Gateway, sessions: Sessions) {
@@ -32,7 +32,7 @@ export class TokenScope {
     this.#merged = gateway.withToolSearch(new GrantedView(token, new MergedView(reached), new MergedView(readable)));
   }
 
-  /** As `Gateway.view`. */
+  /** One server's view, if the token is granted that server. Without a name, it is the merged view. */
   view(name: string | undefined): View | undefined {
     if (name === undefined) return this.#merged;
     const { grant } = this.token;
@@ -44,7 +44,7 @@ export class TokenScope {
     return view;
   }
 
-  keep(exchange: Exchange): void {
+  track(exchange: Exchange): void {
     this.#exchanges.add(exchange);
     exchange.whenDone(() => this.#exchanges.delete(exchange));
   }
