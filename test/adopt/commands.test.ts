@@ -2,10 +2,10 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { lastingPath } from "../../src/adopt/lasting-path.ts";
+import { lastingPath } from "../../src/adopt/stable-path.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { startUpkeep, UPKEEP_BIN } from "../support/upkeep.ts";
-import { desk } from "./desk.ts";
+import { desk } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
 const FILESYSTEM = fileURLToPath(

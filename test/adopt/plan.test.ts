@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { runsUpkeep } from "../../src/adopt/obstacles.ts";
 import { dependsOnFolder } from "../../src/adopt/project.ts";
-import { desk } from "./desk.ts";
+import { desk } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
 const DESKTOP = "home/.config/Claude/claude_desktop_config.json";

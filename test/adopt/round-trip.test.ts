@@ -2,7 +2,7 @@ import { chmodSync, lstatSync, readFileSync, renameSync, statSync, symlinkSync, 
 import { expect, test } from "vitest";
 import { eject } from "../../src/adopt/eject.ts";
 import { encodeText, type TextFile } from "../../src/config/file.ts";
-import { desk } from "./desk.ts";
+import { desk } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
 const ONE = '{\n  "mcpServers": {\n    "a": {\n      "command": "x",\n      "env": { "K": "v" }\n    }\n  }\n}\n';

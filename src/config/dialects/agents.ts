@@ -5,7 +5,7 @@ import { formatPlaceholder } from "../variables/placeholders.ts";
 import { isListed, milliseconds, seconds, yesOrNo } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Draft } from "./draft.ts";
-import { bareBraces, braces, dollarsAndBraces } from "./respell.ts";
+import { bareBraces, braces, dollarsAndBraces } from "./placeholder-syntax.ts";
 
 const objectOf = (value: unknown) => (isObject(value) ? value : {});
 

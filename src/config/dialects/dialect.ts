@@ -2,7 +2,7 @@ import type { KeyPath } from "../error.ts";
 import type { Syntax } from "../syntax/document.ts";
 import type { DialectId } from "./detect.ts";
 import type { Draft } from "./draft.ts";
-import type { Respell } from "./respell.ts";
+import type { Respell } from "./placeholder-syntax.ts";
 
 export interface DialectInfo {
   readonly id: DialectId;

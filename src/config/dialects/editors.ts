@@ -2,7 +2,7 @@
 import { isObject } from "../schema.ts";
 import { seconds } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
-import { braces } from "./respell.ts";
+import { braces } from "./placeholder-syntax.ts";
 
 export const CLAUDE_DESKTOP: Dialect = {
   id: "claude-desktop",

@@ -9,7 +9,7 @@ import { misspelt, strayDefaults, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
 import { detectDialect, ROOT_KEYS } from "./detect.ts";
 import { findEntries } from "./entries.ts";
-import { dialectOf } from "./table.ts";
+import { dialectOf } from "./registry.ts";
 import { type ClientEntry, translateEntry } from "./translate.ts";
 
 export function readClientFleet(parsed: ParsedFile, source: ConfigSource): LoadedConfig {

@@ -2,7 +2,7 @@ import { posix, win32 } from "node:path";
 import type { Environment } from "../variables/environment.ts";
 import type { DialectId } from "./detect.ts";
 import type { DialectInfo } from "./dialect.ts";
-import { DIALECTS } from "./table.ts";
+import { DIALECTS } from "./registry.ts";
 
 export interface Whereabouts {
   readonly home: string;

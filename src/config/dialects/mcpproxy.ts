@@ -1,7 +1,7 @@
 import { isObject } from "../schema.ts";
 import { goDuration, unlessEmpty } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
-import { braces } from "./respell.ts";
+import { braces } from "./placeholder-syntax.ts";
 
 export const MCPPROXY: Dialect = {
   id: "mcpproxy",

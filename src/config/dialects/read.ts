@@ -4,7 +4,7 @@ import { parseFile } from "../syntax/parse.ts";
 import { detectDialect } from "./detect.ts";
 import type { DialectInfo } from "./dialect.ts";
 import { findEntries } from "./entries.ts";
-import { dialectOf } from "./table.ts";
+import { dialectOf } from "./registry.ts";
 import { type ClientEntry, translateEntry } from "./translate.ts";
 
 export type { ClientEntry, DialectInfo };

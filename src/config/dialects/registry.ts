@@ -3,7 +3,7 @@ import { type Detection, type DialectId, ROOT_KEYS } from "./detect.ts";
 import type { Dialect } from "./dialect.ts";
 import { CLAUDE_DESKTOP, CLINE, CURSOR, VSCODE, WINDSURF, ZED } from "./editors.ts";
 import { MCPPROXY } from "./mcpproxy.ts";
-import { unchanged, withBareDollars } from "./respell.ts";
+import { unchanged, withBareDollars } from "./placeholder-syntax.ts";
 
 export const DIALECTS: Readonly<Record<DialectId, Dialect>> = {
   upkeep: { id: "upkeep", label: "upkeep", syntax: "jsonc", respell: unchanged },
