@@ -1,4 +1,4 @@
-// Carries a plan out, and says what became of each entry.
+// Carries out an import plan, and reports the outcome for each entry.
 
 import { ConfigError } from "../config/error.ts";
 import { ownConfigFile } from "../store/home.ts";
@@ -12,15 +12,18 @@ import { readInstallations } from "./record.ts";
 import { isSame, valueAt } from "./values.ts";
 import type { Verdict } from "./warm-up.ts";
 
-/** It holds no command line, URL or variable, so it holds no secret. */
+/** A report holds no command line, URL or variable, so it can't leak a secret. */
 export interface EntryReport {
   readonly client: string;
   readonly file: string;
   readonly name: string;
-  /** Its name in our config. */
+  /** The server's name in upkeep's config. */
   readonly server?: string;
   readonly isolation?: string;
-  /** `imported`: it is in our config, and its client's file is as it was. `attached`: it runs upkeep already. */
+  /**
+   * `imported` means that it was copied to upkeep's config and its client's file is unchanged. `left` means that it was
+   * not copied. `attached` means that it already runs upkeep.
+   */
   readonly outcome: "installed" | "imported" | "left" | "attached";
   readonly tools?: number;
   readonly notes: readonly string[];
@@ -34,17 +37,20 @@ export interface ImportReport {
 
 export interface AdoptOptions {
   readonly home: string;
-  /** With one, the clients' entries are replaced too. */
+  /** If this is set, the clients' entries are also rewritten to run `upkeep attach`. */
   readonly launcher?: Launcher;
 }
 
-/** What the plan comes to, if every server works. */
+/** Reports what the plan would do if every server worked. */
 export function foresee(plan: Plan, installs: boolean): EntryReport[] {
   const verdicts = plan.servers.map((server) => ({ ...server, ruling: "install", note: "" }) as const);
   return reportEntries(plan, verdicts, (source) => installs && isOn(source));
 }
 
-/** `own` is our config as the plan saw it. Ours is written first, so that no entry ever points at nothing. */
+/**
+ * `own` is upkeep's config as it was when the plan was made. That file is written before the clients' files, so that no
+ * client's entry ever names a server that does not exist.
+ */
 export function adopt(
   plan: Plan,
   verdicts: readonly Verdict[],
@@ -63,7 +69,7 @@ export function adopt(
   });
 }
 
-/** The warm-up may have taken minutes. */
+/** The warm-up may have taken minutes, so the config may have been edited since the plan was made. */
 async function refuseIfChanged(home: string, own: OwnConfig, servers: readonly PlannedServer[]): Promise<void> {
   const now = await readOwnConfig(home, own.context.env);
   if (servers.every(({ name }) => isSame(valueAt(now.servers, [name]), valueAt(own.servers, [name])))) return;

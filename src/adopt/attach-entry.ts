@@ -1,4 +1,4 @@
-// The entry that runs `upkeep attach NAME`, as each client wants it written.
+// Builds the entry that runs `upkeep attach NAME`, in each client's format.
 import type { DialectId } from "../config/dialects/detect.ts";
 import type { ClientEntry } from "../config/dialects/read.ts";
 import { isObject } from "../config/schema.ts";
@@ -7,22 +7,22 @@ import { inputVariable, variablesOf } from "../config/variables/variables.ts";
 import { usesWorkspaceFolder } from "./project.ts";
 import { type Fields, fieldsOf, placeholdersOf, textsOf, without } from "./values.ts";
 
-/** How a client starts this upkeep, whatever its PATH. */
+/** Absolute paths with which a client can start upkeep, whatever its PATH is. */
 export interface Launcher {
   readonly node: string;
   readonly script: string;
-  /** UPKEEP_HOME, where it is not the default. */
+  /** The value of UPKEEP_HOME. It is set only if it differs from the default. */
   readonly home?: string;
 }
 
 export interface Attachment {
-  /** Its name in our config. */
+  /** The server's name in upkeep's config. */
   readonly server: string;
   readonly perProject: boolean;
   readonly launcher: Launcher;
 }
 
-/** The keys that say how a server is reached, in any dialect. All others are the client's own, and stay. */
+/** These keys say how a server is reached, in any dialect. All other keys belong to the client and are kept. */
 const LAUNCH_KEYS = [
   ...["command", "args", "env", "environment", "env_vars", "envFile", "cwd", "working_dir"],
   ...["url", "serverUrl", "httpUrl", "headers", "http_headers", "env_http_headers", "bearer_token_env_var", "oauth"],
@@ -47,7 +47,7 @@ export function attachEntry(dialect: DialectId, source: ClientEntry, attachment:
   if (isObject(raw.transport)) {
     return { ...own, transport: { ...without(raw.transport, LAUNCH_KEYS), type: "stdio", command, args, env } };
   }
-  // Hermes calls the era "protocol", and knows a command by its having no "transport".
+  // In Hermes, "protocol" names the era rather than the transport, and a stdio entry must have no "transport".
   const kinds = ["type", "transportType", dialect === "mcpproxy" ? "protocol" : "transport"];
   const stdio = kinds.filter((key) => raw[key] && raw[key] !== "local");
   const kind = stdio.map((key) => [key, dialect === "hermes" ? undefined : "stdio"]);
@@ -55,15 +55,15 @@ export function attachEntry(dialect: DialectId, source: ClientEntry, attachment:
 }
 
 /**
- * VS Code refuses to start an entry with a workspace folder in a window that has none, so a user's entry that did
- * without is not given one. It starts its servers in that folder anyway.
+ * VS Code refuses to start an entry that mentions the workspace folder in a window that has none. So a user-level entry
+ * gets `--folder` only if it mentioned that folder before. VS Code starts its servers there anyway.
  */
 function namesFolder(dialect: DialectId, { entry, raw, project }: ClientEntry): boolean {
   if (dialect === "cursor" || (dialect === "vscode" && project !== undefined)) return true;
   return usesWorkspaceFolder(entry) && textsOf(raw).some((text) => /\$\{workspace(?:Folder|Root)/.test(text));
 }
 
-/** Has the client put the entry's variables into the environment of `attach`, which sends them on. */
+/** Returns an `env` that makes the client pass the entry's variables to `attach`, which forwards them to the daemon. */
 function handedOn(dialect: DialectId, { entry, raw }: ClientEntry): Record<string, string> {
   const placeholders = placeholdersOf(entry);
   const inputs = placeholders.filter(({ source }) => source === "input");
@@ -72,7 +72,7 @@ function handedOn(dialect: DialectId, { entry, raw }: ClientEntry): Record<strin
     if (input) return formatPlaceholder(input);
     if (dialect === "opencode") return `{env:${variable}}`;
     const prefix = textsOf(raw).some((text) => text.includes(`\${env:${variable}`)) ? "env:" : "";
-    // The default stays in our entry. An empty one here tells the client that the variable may be unset.
+    // The real default stays in upkeep's entry. The empty one here tells the client that the variable may be unset.
     const hasDefault = placeholders.some(({ name, fallback }) => name === variable && fallback !== undefined);
     return `\${${prefix}${variable}${hasDefault ? ":-" : ""}}`;
   };

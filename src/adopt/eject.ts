@@ -8,13 +8,16 @@ import { backUp, rewrite } from "./rewrite.ts";
 import { ConfigText } from "./text/config-text.ts";
 import { changesBetween, type Fields, fieldsOf, isSame, textsOf, valueAt } from "./values.ts";
 
-/** Where the dialects keep an entry's command line. */
+/** The keys that hold an entry's command line, in any dialect. */
 const COMMAND_KEYS = ["command", "args", "transport"];
 
 export interface Ejection {
   readonly file: string;
   readonly name: string;
-  /** `gone`: it has been removed, or made to run something else, and is left so. `missing`: its file is not there. */
+  /**
+   * `gone` means that the entry was removed or now runs something else, and was left alone. `missing` means that its
+   * file does not exist.
+   */
   readonly outcome: "restored" | "gone" | "missing";
 }
 
@@ -25,14 +28,14 @@ export interface EjectReport {
 
 export interface EjectOptions {
   readonly home: string;
-  /** Default: every file that was installed into. */
+  /** By default, every file that `install` changed is restored. */
   readonly files?: readonly string[];
   readonly dryRun?: boolean;
 }
 
 /**
- * Gives clients back the entries that `install` replaced. A file that can't be written stays on record. So does a
- * missing one, unless it is named: it may be on another branch, or on a drive that is not mounted.
+ * Restores the entries that `install` replaced. A file that can't be written stays in the record. So does a missing
+ * file, unless `files` names it: it may be on another branch, or on a drive that is not mounted.
  */
 export async function eject({ home, files, dryRun }: EjectOptions): Promise<EjectReport> {
   let recorded = await readInstallations(home);
@@ -60,7 +63,7 @@ async function ejectFile(file: string, own: Installation[], { home, dryRun }: Ej
   let restored: Installation[] = [];
   const edit = async (text: string, bytes: Buffer) => {
     const config = new ConfigText(file, own[0]?.syntax ?? "jsonc", text);
-    // Newest first, so that each finds the text as it left it.
+    // The newest edit is undone first, so that each undo finds the text as its edit left it.
     restored = own.toReversed().filter((installation) => restore(config, installation));
     if (dryRun || restored.length === 0) return text;
     await backUp(home, file, bytes);
@@ -76,7 +79,7 @@ function restore(config: ConfigText, installation: Installation): boolean {
   return path !== undefined;
 }
 
-/** Where the entry is now: it may have been renamed, or have moved in a list. */
+/** Finds the entry's current path. It may have been renamed, or moved within a list. */
 function locate(config: ConfigText, { path, server }: Installation): KeyPath | undefined {
   const parent = path.slice(0, -1);
   const siblings = config.at(parent);
@@ -87,14 +90,14 @@ function locate(config: ConfigText, { path, server }: Installation): KeyPath | u
   });
 }
 
-/** The original entry, with what has been changed since. Changes to the `attach` command go with it. */
+/** Returns the original entry with the user's later edits applied. Edits to the `attach` command line are dropped. */
 function reverted({ original, installed }: Installation, current: Fields): Fields {
   const edits = [...changesBetween(installed, current)].filter(([key]) => !COMMAND_KEYS.includes(key));
   const kept = edits.map(([key, now]) => [key, rebased(valueAt(original, [key]), valueAt(installed, [key]), now)]);
   return { ...original, ...Object.fromEntries(kept) };
 }
 
-/** A variable that was added to the installed entry joins the original's own. */
+/** Merges later edits into an object such as `env`, so that an added variable joins the original ones. */
 function rebased(original: unknown, installed: unknown, current: unknown): unknown {
   if (isSame(original, installed) || !isObject(original)) return current;
   const edits = [...changesBetween(fieldsOf(installed), fieldsOf(current))].filter(([, now]) => now !== undefined);

@@ -13,7 +13,7 @@ export interface FileProblem {
 }
 
 export interface FoundConfigs {
-  /** Those that list a server. */
+  /** Only files that list at least one server are included. */
   readonly files: readonly ClientFile[];
   readonly problems: readonly FileProblem[];
 }
@@ -27,7 +27,7 @@ export function findClientConfigs(where: Partial<Whereabouts> = {}): Promise<Fou
   return readClientConfigs(paths.filter(hasContent), where.home);
 }
 
-/** A file that several paths lead to is read once. */
+/** If several paths lead to the same file, it is read once. */
 export async function readClientConfigs(paths: readonly string[], home?: string): Promise<FoundConfigs> {
   const files: ClientFile[] = [];
   const problems: FileProblem[] = [];

@@ -1,4 +1,4 @@
-// Points clients' entries at upkeep.
+// Rewrites clients' entries to run `upkeep attach`.
 import { type ClientFile, parseClientFile } from "../config/dialects/read.ts";
 import { ConfigError } from "../config/error.ts";
 import { attachEntry, type Launcher } from "./attach-entry.ts";
@@ -27,7 +27,7 @@ interface Job {
 
 const NOTHING: InstallReport = { installed: [], backups: [], problems: [] };
 
-/** An entry that is switched off stays as it is, so that its switch works and upkeep never starts it. */
+/** A disabled entry is left unchanged, so that the client's toggle still works and upkeep never starts the server. */
 export async function install(servers: readonly PlannedServer[], options: InstallOptions): Promise<InstallReport> {
   const jobs = servers.flatMap((server) => server.sources.filter(isOn).map((source) => ({ source, server })));
   const reports: InstallReport[] = [];
@@ -64,7 +64,8 @@ async function installInto(file: ClientFile, jobs: readonly Job[], options: Inst
     }
     report = { ...NOTHING, problems };
     if (made.size === 0) return text;
-    // The way back is on disk before the file changes. A record of an edit that was never made does no harm.
+    // The backup and the record are written before the file changes. A record of an edit that was never made is
+    // harmless.
     const backup = await backUp(home, file.path, bytes);
     const fresh = [...made.values()];
     const isReplaced = (old: Installation) => fresh.some((one) => isSame(identity(one), identity(old)));

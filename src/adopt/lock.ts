@@ -5,10 +5,10 @@ import { ConfigError } from "../config/error.ts";
 import { errorCode, PRIVATE_FOLDER } from "../store/home.ts";
 import { unwritable } from "./rewrite.ts";
 
-/** Longer than the 10 s after which a killed holder's lock is taken over. */
+/** The retries last 15 s, which is longer than the 10 s after which a killed process's lock counts as stale. */
 const RETRIES = { retries: 150, factor: 1, minTimeout: 100 };
 
-/** Runs `work` while no other command edits our config or the record of installs. */
+/** Runs `work` while no other command can edit upkeep's config or the record of installations. */
 export async function exclusively<T>(home: string, work: () => Promise<T>): Promise<T> {
   const release = await acquire(home);
   try {
@@ -22,7 +22,7 @@ export async function exclusively<T>(home: string, work: () => Promise<T>): Prom
 async function acquire(home: string): Promise<() => Promise<void>> {
   try {
     await mkdir(home, { recursive: true, mode: PRIVATE_FOLDER });
-    // Without the lock, each file is still reread just before it is written.
+    // Losing the lock is tolerated, because each file is read again just before it is written.
     return await lock(join(home, "edit"), { realpath: false, retries: RETRIES, onCompromised() {} });
   } catch (error) {
     if (errorCode(error) !== "ELOCKED") throw unwritable(home, error);

@@ -1,4 +1,4 @@
-// Why an entry stays with its client, as far as that can be told without starting it.
+// Finds the reasons not to import an entry that can be known without starting its server.
 import type { ClientEntry } from "../config/dialects/read.ts";
 import { type EntryContext, readEntry } from "../config/entry.ts";
 import type { BrokenLaunch, ServerSpec } from "../config/settings.ts";
@@ -11,7 +11,9 @@ const UPKEEP_COMMAND =
   /(?:(?:^|[\s\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)"? (?:attach|wrap|serve)(?: |$)/;
 const UPKEEP_URL = /^http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):8737\/mcp/;
 
-/** Clients' keys that change how a server is run or reached, in ways that upkeep has no part in. */
+/**
+ * These keys turn on features of a client that change how a server is run or reached, and that upkeep can't take over.
+ */
 const CLIENT_FEATURES: readonly (readonly [reason: string, ...paths: string[]])[] = [
   [
     "its client has login settings for it",
@@ -28,7 +30,7 @@ const CLIENT_FEATURES: readonly (readonly [reason: string, ...paths: string[]])[
   ["its client watches or debugs it", "dev"],
 ];
 
-/** What an unset variable may stand for. They are only read, never used. */
+/** These values replace unset variables while an entry is validated. No server is ever started with them. */
 const STAND_INS = ["1", "https://unset.invalid"];
 
 export function runsUpkeep({ command, args, url, ...rest }: Fields): boolean {
@@ -56,13 +58,13 @@ function isSwitchedOn(path: string, value: unknown): boolean {
   return Boolean(value) && value !== "local" && fieldsOf(value).enabled !== false;
 }
 
-/** A variable that is unset here is no mistake: the client may have it. */
+/** Validates an entry. A variable that is unset in this process is not an error, since the client may set it. */
 export function mistakeIn(name: string, entry: Fields, context: EntryContext): BrokenLaunch | undefined {
   const read = (standIns: Environment) => readEntry(name, entry, { ...context, env: { ...standIns, ...context.env } });
   return mistakeWithStandIns(variablesOf(entry), read);
 }
 
-/** Whether all that is wrong with a server is that a variable is unset here. */
+/** Returns true if the server's entry is invalid only because variables are unset in this process. */
 export function lacksOnlyVariables(spec: ServerSpec, folder: string, env: Environment): boolean {
   const unset = spec.variables.filter((variable) => env[variable] === undefined);
   const read = (standIns: Record<string, string>) => spec.adapt?.({ folder, env: standIns }) ?? spec;

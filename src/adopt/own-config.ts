@@ -1,4 +1,4 @@
-// Edits to upkeep's own config.
+// Reads and edits upkeep's own config file.
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { detectDialect, ROOT_KEYS } from "../config/dialects/detect.ts";
@@ -18,11 +18,11 @@ const SERVERS = ["mcpServers"];
 const EMPTY_CONFIG = '{\n  "mcpServers": {}\n}\n';
 
 export interface OwnConfig {
-  /** As written. */
+  /** The entries as they are written in the file. */
   readonly servers: Fields;
-  /** For reading an entry as it will be read there. */
+  /** The context in which an entry of this file is read, with its folder and defaults. */
   readonly context: EntryContext;
-  /** Where catalogs and logins are kept, if not in files. */
+  /** The URL of the store for catalogs and logins. It is unset if they are kept in files. */
   readonly storeUrl?: string;
 }
 

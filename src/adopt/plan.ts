@@ -1,4 +1,4 @@
-// Decides which server of our config each client's entry becomes. It starts and writes nothing.
+// Decides which server in upkeep's config each client's entry becomes. It starts nothing and writes nothing.
 import { basename } from "node:path";
 import type { DialectId } from "../config/dialects/detect.ts";
 import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
@@ -13,7 +13,7 @@ export interface Source extends ClientEntry {
 
 export interface PlannedServer {
   readonly name: string;
-  /** As our config will have it. */
+  /** The entry as it will be written to upkeep's config. */
   readonly entry: Fields;
   readonly sources: readonly Source[];
 }
@@ -30,7 +30,10 @@ export interface PlanOptions {
   readonly cwd: string;
 }
 
-/** They go on filtering what `attach` lists, so a second filter here would only defeat their switches. */
+/**
+ * These clients still apply their own tool filter to `attach`. A copy of that filter in upkeep's config would keep a
+ * tool hidden after the user enables it in the client.
+ */
 const FILTERING_CLIENTS: readonly DialectId[] = ["windsurf", "gemini", "codex", "hermes", "mcpproxy"];
 
 export const isOn = ({ entry }: { readonly entry: Fields }): boolean =>
@@ -72,18 +75,18 @@ export function planImport(files: readonly ClientFile[], own: OwnConfig, options
   return { servers: [...servers.values()], left, attached };
 }
 
-/** An instance for each client is an instance for each project already. */
+/** Gives each project its own instance. `client` isolation is kept, since it separates projects already. */
 export const perProject = (entry: Fields): Fields =>
   entry.isolation === "client" ? entry : { ...entry, isolation: "project" };
 
-/** What makes two entries one server: all but what import itself sets, and what goes without saying. */
+/** Normalises an entry for comparison, by dropping the keys that import sets itself and those with default values. */
 function definition(entry: unknown): Fields {
   const { type, transport = type, ...keys } = without(fieldsOf(entry), ["lazy", "isolation", "enabled", "disabled"]);
   const said = Object.entries(keys).filter(([, value]) => !isSame(value, []) && !isSame(value, {}));
   return { ...Object.fromEntries(said), transport: transport === "stdio" ? undefined : transport };
 }
 
-/** Its own name, or else that with its project's or client's after it. */
+/** Returns the entry's own name if that fits, and otherwise appends the name of its project or client. */
 function nameFor({ name, project, file }: Source, fits: (name: string) => boolean): string {
   const stem = plainName(`${name}-${project === undefined ? file.dialect.id : basename(project)}`);
   let candidate = plainName(name);
@@ -91,6 +94,6 @@ function nameFor({ name, project, file }: Source, fits: (name: string) => boolea
   return candidate;
 }
 
-/** No client expands it, and `attach` does not take it for a flag. */
+/** Returns a name that no client expands as a variable, and that `attach` does not mistake for a flag. */
 export const plainName = (text: string): string =>
   text.replace(/[^\p{L}\p{N}_. /@:-]+/gu, "-").replace(/^[-. ]+/, "") || "server";

@@ -1,4 +1,5 @@
-// Whether a server works on the folder that its client runs in. A wrong yes costs a process; a wrong no mixes projects up.
+// Guesses whether a server depends on the folder that its client runs in. Doubtful cases count as dependent: a wrong
+// yes costs only an extra process, while a wrong no would share one server between projects.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Fields, placeholdersOf, textsOf } from "./values.ts";
@@ -6,14 +7,14 @@ import { type Fields, placeholdersOf, textsOf } from "./values.ts";
 export const ROOTED = /^(?:[\\/~]|[A-Za-z]:[\\/]|\$\{(?:userHome|HOME|USERPROFILE)\})/;
 const DOTTED = /(?:^|[\s=:,])\.\.?(?:$|[\\/\s:,])|\$\{?PWD\b|\$\(pwd\)/;
 const FILE_NAME = /^[\w.][\w./\\-]*\.(?:[cm]?[jt]s|py|rb|php|sh|jar|dll|jsonl?|ya?ml|toml|env|txt|db|sqlite3?|duckdb)$/;
-/** Launchers that look for the project's own manifest or packages. */
+/** Matches launchers that look for a manifest or packages in the working folder. */
 const PROJECT_RUNNER =
   /(?:^|[\\/])(?:npm|pnpm|yarn|bun|uv|poetry|pipenv|cargo|go|dotnet|bundle)(?:\.\w+)? (?:run|exec|start)\b/;
 
 export const usesWorkspaceFolder = (entry: Fields): boolean =>
   placeholdersOf(entry).some(({ name }) => name.startsWith("workspaceFolder"));
 
-/** `entry` is in our own format. A word that names something in `folder` counts as a relative path. */
+/** `entry` is in upkeep's format. An argument that names a file in `folder` counts as a relative path. */
 export function dependsOnFolder(entry: Fields, folder: string): boolean {
   if (usesWorkspaceFolder(entry)) return true;
   if (typeof entry.command !== "string") return false;

@@ -1,4 +1,4 @@
-// What `install` has written, which is all that `eject` may touch.
+// Records the entries that `install` has rewritten. `eject` changes no others.
 import { join } from "node:path";
 import { z } from "zod/v3";
 import { ConfigError } from "../config/error.ts";
@@ -11,10 +11,10 @@ const splice = z.object({ start: z.number(), end: z.number(), text: z.string() }
 const installation = z.object({
   file: z.string(),
   syntax: z.enum(["jsonc", "toml", "yaml"]),
-  /** Its key in the client's file, and the path to it there. */
+  /** The entry's key in the client's file, and the path to that key. */
   name: z.string(),
   path: z.array(z.union([z.string(), z.number()])),
-  /** Its name in our config. */
+  /** The server's name in upkeep's config. */
   server: z.string(),
   original: z.record(z.unknown()),
   installed: z.record(z.unknown()),
@@ -26,7 +26,7 @@ export type Installation = z.infer<typeof installation>;
 
 const recordFile = (home: string) => join(home, "installed.json");
 
-/** Oldest first. */
+/** Returns the installations from the oldest to the newest. */
 export async function readInstallations(home: string): Promise<Installation[]> {
   const file = recordFile(home);
   try {

@@ -1,4 +1,4 @@
-// Writing files that another program owns, and may be writing too.
+// Writes files that another program owns, and may be writing at the same time.
 import { createHash } from "node:crypto";
 import { access, constants, mkdir, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
@@ -31,7 +31,7 @@ export async function rewrite(
   throw new ConfigError(`${file} keeps changing`, "Close the program that writes it, and try again.");
 }
 
-/** A rename would replace even a read-only file, or a pipe. */
+/** An atomic write is a rename, which would replace even a read-only file or a pipe. So those are rejected first. */
 async function writableTarget(file: string): Promise<string> {
   try {
     await access(file, constants.W_OK);
@@ -42,7 +42,7 @@ async function writableTarget(file: string): Promise<string> {
   throw new ConfigError(`${file} is not a regular file`, "Name the client's own config file.");
 }
 
-/** Keeps a copy under `home`, out of any repository, since it may hold secrets. Returns its path. */
+/** Saves a copy and returns its path. It may hold secrets, so it goes under `home` and not into a repository. */
 export async function backUp(home: string, file: string, bytes: Buffer): Promise<string> {
   const digest = createHash("sha256").update(file).update(bytes).digest("hex").slice(0, 12);
   const backup = join(home, "backups", `${basename(dirname(file))}-${digest}-${basename(file)}`.replace(/^\.+/, ""));

@@ -49,7 +49,7 @@ async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
   return { outcome: "works", tools: catalog.tools, asksForRoots };
 }
 
-/** Of every kind: `attach` asks for them all, and one that the cache lacked would start a lazy server. */
+/** Waits for listings of every kind. `attach` asks for them all, and a cache miss would start a lazy server. */
 function firstListing({ pool, settings }: Server): Promise<void> {
   const limit = settings.startTimeout + settings.closeTimeout;
   return pool.catalogLoader.until((catalog) => KINDS.every((kind) => catalog.listing(kind)), limit, true);

@@ -1,4 +1,4 @@
-// Parsed config values, whichever parser made them.
+// Reads and compares parsed config values, whichever parser produced them.
 import type { KeyPath } from "../config/error.ts";
 import { isObject } from "../config/schema.ts";
 import { type Placeholder, placeholdersIn } from "../config/variables/placeholders.ts";
@@ -11,17 +11,17 @@ export function valueAt(root: unknown, path: KeyPath): unknown {
   return path.reduce((value, key) => new Map(Object.entries(value ?? {})).get(String(key)), root);
 }
 
-/** A copy in which `path` leads to `value`. */
+/** Returns a copy of `root` that has `value` at `path`. */
 export function withValueAt(root: unknown, [key, ...rest]: KeyPath, value: unknown): unknown {
   if (key === undefined) return value;
   const inner = withValueAt(valueAt(root, [key]), rest, value);
   return Array.isArray(root) ? root.with(Number(key), inner) : { ...fieldsOf(root), [key]: inner };
 }
 
-/** The order of keys, prototypes and undefined values make no difference. */
+/** Compares deeply, and ignores the order of keys, prototypes and undefined values. */
 export const isSame = (a: unknown, b: unknown): boolean => canonical(a) === canonical(b);
 
-/** The keys in which `after` differs, with their values there. */
+/** Returns the keys that differ, with their values in `after`. A removed key has the value undefined. */
 export function changesBetween(before: Fields, after: Fields): Map<string, unknown> {
   const keys = Object.keys({ ...after, ...before });
   const changed = keys.filter((key) => !isSame(valueAt(before, [key]), valueAt(after, [key])));
@@ -32,7 +32,7 @@ export function without(fields: Fields, keys: readonly string[]): Fields {
   return Object.fromEntries(Object.entries(fields).filter(([key]) => !keys.includes(key)));
 }
 
-/** Every text in a value, however deep. */
+/** Returns every string in a value, at any depth. */
 export function textsOf(value: unknown): string[] {
   if (typeof value === "string") return [value];
   return typeof value === "object" && value !== null ? Object.values(value).flatMap(textsOf) : [];

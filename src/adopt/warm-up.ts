@@ -1,4 +1,4 @@
-// Tries the planned servers, and rules on what may be handed to upkeep.
+// Starts each planned server once, and decides whether its clients can be switched to upkeep.
 import { readEntry } from "../config/entry.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../config/settings.ts";
 import { variablesOf } from "../config/variables/variables.ts";
@@ -10,7 +10,7 @@ import { type TrialCause, tryServer } from "./trial.ts";
 import { fieldsOf } from "./values.ts";
 
 export interface Verdict extends PlannedServer {
-  /** `install`: clients may be pointed at it. `copy`: it goes into our config only. */
+  /** With `install`, clients' entries may be rewritten to use it. With `copy`, it is only added to upkeep's config. */
   readonly ruling: "install" | "copy";
   readonly note: string;
   readonly tools?: number;
@@ -18,7 +18,7 @@ export interface Verdict extends PlannedServer {
 
 export interface WarmUpOptions {
   readonly cwd: string;
-  /** Without one, nothing is started. */
+  /** If this is unset, no server is started. */
   readonly runtime?: Runtime;
   readonly onStart?: (name: string) => void;
   readonly onVerdict?: (verdict: Verdict) => void;
@@ -60,7 +60,7 @@ async function judge(server: PlannedServer, { context }: OwnConfig, { cwd, runti
   return { ...server, ruling: "copy", note: whyFailed(spec, trial.cause, runtime) };
 }
 
-/** A client's login can't be borrowed, so its entry stays as it is until upkeep has one too. */
+/** upkeep can't reuse a client's login, so the client's entry stays unchanged until upkeep has a login of its own. */
 function whyFailed({ name, launch }: ServerSpec, { kind, message }: TrialCause, { logins }: Runtime): string {
   const canLogIn = logins && launch.kind === "url" && launch.oauth !== false && !("authorization" in launch.headers);
   if (kind !== "unauthorized" || !canLogIn) return `it failed under upkeep: ${message}`;
@@ -68,7 +68,10 @@ function whyFailed({ name, launch }: ServerSpec, { kind, message }: TrialCause, 
   return `upkeep needs a login of its own: run \`${command}\`, and import again`;
 }
 
-/** Assumes the worst: that it asks for roots and, if it is remote and names no credentials, that it needs a login. */
+/**
+ * A server that was not started is assumed to ask for roots. If it is remote and its entry has no credentials, it is
+ * also assumed to need a login.
+ */
 function untried(server: PlannedServer, note: string): Verdict {
   const entry = perProject(server.entry);
   const hasCredentials = Object.keys(fieldsOf(entry.headers)).length + variablesOf(entry).length > 0;

@@ -1,4 +1,4 @@
-// Checks how a URL is reached, for config entries and flags alike: its TLS files and its OAuth client.
+// Validates the TLS files and the OAuth client of a remote server, for config entries and flags alike.
 import { isLoopback } from "../base/loopback.ts";
 import { KeyError, type KeyPath } from "./error.ts";
 import type { AccessConfig, OAuthConfig } from "./input.ts";
@@ -6,7 +6,7 @@ import type { OAuthSettings, TlsSettings, UrlLaunch } from "./settings.ts";
 import type { Variables } from "./variables/variables.ts";
 
 const CURVES: Readonly<Record<string, string>> = { prime256v1: "ES256", secp384r1: "ES384", secp521r1: "ES512" };
-/** A run of base64 as long as the shortest private key. A long path may be taken for one. */
+/** Matches a run of base64 as long as the shortest private key. A long path may match too. */
 const KEY_MATERIAL = /[\w+/-]{43}(?!.*\.\w+$)/s;
 const PEM_HINT = "Check the path, or give the whole text with its -----BEGIN line, not encoded again.";
 
@@ -88,7 +88,7 @@ function readSigningKey(given: OAuthConfig, variables: Variables): OAuthSettings
   return { pem: String(key.export({ type: "pkcs8", format: "pem" })), algorithm: given.algorithm ?? usual };
 }
 
-/** A file's name, or the PEM text itself, as a variable would give it. */
+/** Accepts a file name, or the PEM text itself, which is what a variable usually holds. */
 function readPem(given: string | undefined, path: KeyPath, variables: Variables): string | undefined {
   const text = variables.expand(given ?? "", path);
   if (text === "") return undefined;
@@ -102,7 +102,7 @@ function readPem(given: string | undefined, path: KeyPath, variables: Variables)
   }
 }
 
-/** Loaded on demand, since it costs 3 MB that most entries never need. */
+/** node:crypto is loaded on demand, since it costs 3 MB and most entries never need it. */
 const crypto = () => process.getBuiltinModule("node:crypto");
 
 function certificateIn(pem: string, name: string) {

@@ -1,6 +1,9 @@
 export type KeyPath = readonly (string | number)[];
 
-/** A config that can't be used. The message names the place and the cause, the hint the mend; neither holds a value. */
+/**
+ * Reports an invalid config. The message gives the location and the cause, and the hint gives the fix. Neither quotes a
+ * value, since it may be a secret.
+ */
 export class ConfigError extends Error {
   override readonly name = "ConfigError";
   readonly hint: string;
@@ -11,7 +14,7 @@ export class ConfigError extends Error {
   }
 }
 
-/** A mistake at a key, found by code that doesn't know which file or line the key is on. */
+/** Reports an invalid key from code that doesn't know which file or line the key is on. */
 export class KeyError extends ConfigError {
   readonly path: KeyPath;
 
@@ -21,7 +24,7 @@ export class KeyError extends ConfigError {
   }
 }
 
-/** Names a key for a person, with its file and line where it has them. */
+/** Formats a key's path for a message, with its file and line if they are known. */
 export type Locate = (path: KeyPath) => string;
 
 export function within(locate: Locate, prefix: KeyPath): Locate {

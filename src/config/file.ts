@@ -5,9 +5,9 @@ import { ConfigError } from "./error.ts";
 
 const MAX_FILE_BYTES = 16 * 2 ** 20;
 
-/** A file's text, and what it takes to save it in the same way. */
+/** A file's text, with the details needed to save it in the same encoding. */
 export interface TextFile {
-  /** Without the byte-order mark, and with the line ends as they are. */
+  /** The text has no byte-order mark, and its line ends are unchanged. */
   readonly text: string;
   readonly encoding: "utf-8" | "utf-16le" | "utf-16be";
   readonly bom: boolean;
@@ -38,7 +38,7 @@ export function readNamedFile(file: string): string {
   }
 }
 
-/** The inverse of `decodeText`. */
+/** Reverses `decodeText`, byte for byte. */
 export function encodeText({ text, encoding, bom }: TextFile): Buffer {
   const bytes = Buffer.from(bom ? `\ufeff${text}` : text, encoding === "utf-8" ? "utf8" : "utf16le");
   return encoding === "utf-16be" ? bytes.swap16() : bytes;

@@ -1,4 +1,4 @@
-// Checks what will be spawned or fetched, for config entries and `wrap` alike. It loads no parser.
+// Validates a server's command or URL, for config entries and `wrap` alike. It loads no parser, so `wrap` starts fast.
 import { KeyError, type KeyPath } from "./error.ts";
 import { type CommandLaunch, DEFAULT_SETTINGS, type Settings, URL_START_TIMEOUT, type UrlLaunch } from "./settings.ts";
 import {

@@ -1,6 +1,6 @@
 import type { Settings, ToolSettings } from "./settings.ts";
 
-/** The settings that one place gives: `defaults`, an entry or flags. */
+/** The settings from one source: `defaults`, an entry or flags. */
 export type Layer = Partial<Omit<Settings, "backoff" | "tools" | "idleTimeout">> & {
   readonly backoff?: Partial<Settings["backoff"]>;
   readonly tools?: Partial<ToolSettings>;
@@ -19,7 +19,7 @@ export function applyLayer(base: Settings, { backoff, tools, idleTimeout, ...res
   };
 }
 
-/** Like a spread, but an undefined value leaves the one beneath it alone. */
+/** Works like a spread, but an undefined value does not override the base. */
 export function overlay<T extends object>(base: T, top: Partial<T>): T {
   const given = Object.entries(top).filter(([, value]) => value !== undefined);
   return { ...base, ...Object.fromEntries(given) };

@@ -1,12 +1,12 @@
 import type { UrlLaunch } from "./settings.ts";
 
 export interface LoginObstacle {
-  /** Follows the server's name. */
+  /** This completes a sentence that begins with the server's name. */
   readonly why: string;
   readonly hint: string;
 }
 
-/** What in a server's entry keeps a login from being used, if anything does. */
+/** Returns the setting in a server's entry that prevents an OAuth login, if there is one. */
 export function loginObstacle({ oauth, headers }: UrlLaunch): LoginObstacle | undefined {
   if (oauth === false) return { why: 'has "oauth": false', hint: "Remove that to log in." };
   if ("authorization" in headers) {

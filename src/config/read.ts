@@ -9,13 +9,13 @@ import type { Environment } from "./variables/environment.ts";
 
 export interface LoadedConfig extends FleetSpec {
   readonly warnings: readonly string[];
-  /** For entries that are added later. */
+  /** Entries that are added later are read in this context. */
   readonly context: Pick<EntryContext, "folder" | "defaults">;
 }
 
 export interface ConfigSource {
   readonly env: Environment;
-  /** What relative paths are resolved against. */
+  /** Relative paths are resolved against this folder. */
   readonly folder: string;
   readonly file?: string;
   readonly locate: Locate;

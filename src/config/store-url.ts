@@ -6,7 +6,7 @@ import { Variables } from "./variables/variables.ts";
 const HINT =
   'Write it as "redis://:PASSWORD@HOST:6379/0", or with rediss:// for TLS. Percent-encode a password\'s / ? # and %.';
 
-/** The value of `store`, with its variables filled in. No error quotes it, since it may hold a password. */
+/** Returns the value of `store` with its variables expanded. No error quotes it, since it may hold a password. */
 export function readStoreUrl(given: string, env: Environment, folder: string): string {
   const text = new Variables(env, { folder }).expand(given, ["store"]);
   const url = URL.canParse(text) ? new URL(text) : undefined;

@@ -1,4 +1,4 @@
-// A scratch home and project, with clients' files in them.
+// Sets up a scratch home and project for clients' config files.
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -25,7 +25,7 @@ export function desk({ samples = false } = {}) {
     return at(path);
   }
 
-  /** Installs as if every server had worked, and so starts and reaches none. `meanwhile` runs after the planning. */
+  /** Installs as if every server had worked, without starting any. `meanwhile` runs after the plan is made. */
   async function install(meanwhile?: () => void) {
     const own = await readOwnConfig(home, {});
     const plan = planImport((await find()).files, own, { install: true, cwd: at("project") });

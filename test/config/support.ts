@@ -35,7 +35,7 @@ export function saveAs(name: string, content: string | Buffer, beside: Record<st
   return file;
 }
 
-/** Each server's launch and settings in one object, by name. */
+/** Merges each server's launch and settings into one object, keyed by its name. */
 export function serversOf({ servers }: FleetSpec) {
   return Object.fromEntries(servers.map(({ name, launch, settings }) => [name, { ...launch, ...settings }]));
 }

@@ -18,7 +18,7 @@ const SYNTAXES = {
   yaml: { parse: parseYaml, findTable: findYamlTable },
 };
 
-/** A config's text while it is being edited. An edit is kept only if the whole text then parses to what was meant. */
+/** Edits a config's text. An edit is kept only if the whole text then parses to the intended value. */
 export class ConfigText {
   readonly #file: string;
   readonly #syntax: Syntax;
@@ -54,7 +54,7 @@ export class ConfigText {
     );
   }
 
-  /** As `set`, but with the very text that an earlier `set` replaced, if that yields these fields. */
+  /** Works like `set`, but puts back the exact text that an earlier `set` replaced, if that yields these fields. */
   restore(path: KeyPath, fields: Fields, undo: Undo): void {
     const table = this.#table(this.#text, path);
     const text = table && applyUndo(this.#text, table, undo);

@@ -14,7 +14,7 @@ export const findJsoncTable: FindTable = (text, path) => {
   return { ...spanOf(node), braced: true, members, comments, write };
 };
 
-/** The last of two equal keys counts. */
+/** If a key occurs twice, the last one wins. */
 function child(node: Node | undefined, key: string | number): Node | undefined {
   if (node?.type === "array") return node.children?.[Number(key)];
   return node?.children?.findLast((property) => keyOf(property) === key)?.children?.[1];

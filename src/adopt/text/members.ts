@@ -1,8 +1,8 @@
-// Sets and removes the keys of one object in a text, and touches nothing else: no comment is lost, none is reflowed.
+// Sets and removes the keys of one object in a text. The rest of the text, comments included, stays as it is.
 import { insertion, type Splice } from "./splice.ts";
 import type { Member, Span, Table } from "./table.ts";
 
-/** New values by key. `undefined` removes the key. */
+/** Maps each key to its new value. `undefined` removes the key. */
 export type Changes = ReadonlyMap<string, unknown>;
 
 export function spliceMembers(text: string, table: Table, changes: Changes): Splice[] {
@@ -29,7 +29,7 @@ class MemberEditor {
     const places = changed.filter(({ detached }) => !detached);
     const written = new Map<Member, [string, unknown][]>();
     const appended: [string, unknown][] = [];
-    // A new key takes the place of one that goes, or else joins the last that was written.
+    // A new key is written where a removed key was, or else next to the key that was written last.
     let latest: Member | undefined;
     for (const [key, value] of changes) {
       if (value === undefined) continue;
@@ -54,7 +54,7 @@ class MemberEditor {
     ];
   }
 
-  /** Comments inside a value that goes move to the lines above it. */
+  /** Moves the comments inside a replaced or removed value to the lines above it. */
   #rescueComments(member: Member): Splice[] {
     const lines = this.#table.comments
       .filter(({ start, end }) => start >= member.start && end <= member.end)
@@ -101,7 +101,7 @@ class MemberEditor {
     return { start: filled, end: end - 1, text: inner + lines.replaceAll("\n", inner) + outer };
   }
 
-  /** Lays members out as their neighbour is. */
+  /** Writes members with the same layout as their neighbour. */
   #write(pairs: [string, unknown][], neighbour: Member): string {
     const { braced, write } = this.#table;
     if (braced && !this.#beginsLine(neighbour)) return pairs.map(([key, value]) => write(key, value)).join(", ");

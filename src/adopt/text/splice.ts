@@ -1,6 +1,6 @@
 import type { Span } from "./table.ts";
 
-/** Puts `text` in the place of a span. */
+/** Replaces a span with `text`. */
 export interface Splice extends Span {
   readonly text: string;
 }

@@ -1,4 +1,4 @@
-// What the editor needs to know of a syntax: where the keys of one object are written, and how to write another.
+// Describes one object in any syntax for the editor: where its keys are written, and how to write a new one.
 import type { KeyPath } from "../../config/error.ts";
 
 export interface Span {
@@ -6,27 +6,27 @@ export interface Span {
   readonly end: number;
 }
 
-/** From the start of a key to the end of its value. */
+/** A member spans from the start of its key to the end of its value. */
 export interface Member extends Span {
   readonly key: string;
-  /** It is a TOML table under a header of its own, so a plain key can't take its place. */
+  /** This is true for a TOML table with its own header. A plain key can't be written at that position. */
   readonly detached?: boolean;
 }
 
 export interface Table extends Span {
-  /** In braces, with commas. Otherwise each member has its own lines. */
+  /** If true, the members are in braces and separated by commas. Otherwise each member has its own lines. */
   readonly braced: boolean;
-  /** In the order of the text. A key may have several, as TOML's dotted keys do. */
+  /** The members are in text order. One key may have several, as with TOML's dotted keys. */
   readonly members: readonly Member[];
-  /** Those of the whole text. */
+  /** All the comments in the text, not only those inside this table. */
   readonly comments: readonly Span[];
-  /** Writes a member on one line; or on several, indented by `step`, where the syntax allows it. */
+  /** Writes a member on one line. Given `indent`, it uses several lines if the syntax allows that. */
   write(key: string, value: unknown, step?: string): string;
 }
 
 export type FindTable = (text: string, path: KeyPath) => Table | undefined;
 
-/** JSON on one line, spaced as people write it. With TOML's `pair` it is TOML, and as it stands it is YAML too. */
+/** Formats a value as JSON on one line, which is also valid YAML. With TOML's `pair`, the result is TOML. */
 export function inline(value: unknown, pair = jsonPair): string {
   if (Array.isArray(value)) return `[${value.map((item) => inline(item, pair)).join(", ")}]`;
   if (typeof value !== "object" || value === null) return JSON.stringify(value);

@@ -1,18 +1,18 @@
-// Takes an edit back from a text that may have been edited again since.
+// Undoes an edit in a text that may have been edited again since.
 import { diffArrays } from "diff";
 import { applySplices, type Splice, type Spliced, shifted } from "./splice.ts";
 import type { Span } from "./table.ts";
 
-/** Past this many changed words, the place has been rewritten rather than edited. */
+/** The diff gives up after this many changed words, since the entry has then been rewritten rather than edited. */
 const MAX_CHANGED_WORDS = 2_000;
 
 export interface Undo {
-  /** The edited table, and whatever else the edit touched, as the edit left it. */
+  /** The text of the edited table right after the edit, with any text around it that the edit changed. */
   readonly excerpt: string;
-  /** How much of the excerpt lies before the table, and how much after it. */
+  /** The number of characters in the excerpt before the table, and after it. */
   readonly lead: number;
   readonly trail: number;
-  /** Within the excerpt. */
+  /** The splices that undo the edit. Their offsets are relative to the excerpt. */
   readonly splices: readonly Splice[];
 }
 
@@ -23,7 +23,7 @@ export function undoOf({ text, inverse }: Spliced, table: Span): Undo {
   return { excerpt: text.slice(start, end), lead: table.start - start, trail: end - table.end, splices };
 }
 
-/** Returns undefined if what the edit wrote has been changed itself. The caller checks what the result means. */
+/** Returns undefined if the text that the edit wrote has changed since. The caller must check how the result parses. */
 export function applyUndo(text: string, table: Span, { excerpt, lead, trail, splices }: Undo): string | undefined {
   const start = Math.max(table.start - lead, 0);
   const runs = unchangedRuns(excerpt, text.slice(start, table.end + trail));
@@ -34,7 +34,7 @@ export function applyUndo(text: string, table: Span, { excerpt, lead, trail, spl
   return moved.length === splices.length ? applySplices(text, moved).text : undefined;
 }
 
-/** The spans of `before` that are still there in `after`. */
+/** Returns the spans of `before` that are still present in `after`. */
 function unchangedRuns(before: string, after: string): (Span & { movedBy: number })[] {
   if (after.startsWith(before)) return [{ start: 0, end: before.length, movedBy: 0 }];
   const runs = [];
@@ -51,5 +51,5 @@ function unchangedRuns(before: string, after: string): (Span & { movedBy: number
   return runs;
 }
 
-/** A quoted text is one word, so that the diff does not match its pieces with another's. */
+/** A quoted string counts as one word, so that the diff does not match parts of different strings. */
 const wordsOf = (text: string): string[] => text.match(/"[^"\r\n]*"|\w+|[ \t]+|./gs) ?? [];

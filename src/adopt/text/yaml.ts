@@ -20,7 +20,7 @@ function memberOf(text: string, pair: Pair): Member[] {
   return [{ key: String(pair.key.value), start, end: start + text.slice(start, endOf(pair)).trimEnd().length }];
 }
 
-/** The range of a block runs on over the comments after it, so this asks its last item. */
+/** The range of a block includes the comments after it, so the end is taken from its last item. */
 function endOf({ key, value }: Pick<Pair, "key" | "value">): number {
   if (isMap(value) && !value.flow) return Math.max(...value.items.map(endOf));
   if (isSeq(value) && !value.flow) return endOf({ key, value: value.items.at(-1) });

@@ -1,4 +1,4 @@
-// What `import` and `eject` print.
+// Formats the output of `import` and `eject`.
 import { dirname } from "node:path";
 import type { EntryReport, ImportReport } from "../../adopt/adopt.ts";
 import type { FileProblem } from "../../adopt/find.ts";
@@ -45,7 +45,7 @@ export function adviceAfter({ entries, backups }: ImportReport, { servers }: Pla
   ].join("\n");
 }
 
-/** The command goes on with the other files, and fails in the end. */
+/** Prints a warning for each problem. The command continues with the other files, but exits with a failure code. */
 export function warnOf(problems: readonly FileProblem[]): void {
   for (const { message, hint } of problems) warn(`${message}.\n${hint}`);
   if (problems.length > 0) process.exitCode = EXIT.failed;

@@ -10,14 +10,17 @@ const MARKED = {
   kept: (row: string) => `  ${row}`,
 };
 
-/** A tool's whole definition, with what has changed marked. Nothing is cut short. */
+/** Formats a tool's whole definition with its changes marked. Nothing is truncated. */
 export function changeText(change: ToolChange): string {
   const { tool, before } = change;
   const lines = differenceOf(change).flatMap(({ mark, text }) => rowsOf(revealed(text)).map(MARKED[mark]));
   return [paint("bold", `${before === undefined ? "New" : "Changed"} tool: ${revealed(tool)}`), ...lines].join("\n");
 }
 
-/** Wrapped here, so that every row on a terminal begins with our mark and none can pass for an unchanged one. */
+/**
+ * Wraps a line before the terminal does, so that every row starts with its mark and can't be mistaken for unchanged
+ * text.
+ */
 function rowsOf(line: string): string[] {
   if (!process.stdout.isTTY) return [line];
   const row = new RegExp(`.{1,${Math.max(Math.min(columnsOf(process.stdout), 1_000) - 2, 20)}}`, "gu");

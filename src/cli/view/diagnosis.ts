@@ -18,7 +18,7 @@ const TROUBLES: Partial<Record<Cause["kind"], string>> = {
   protocol: "it doesn't answer as an MCP server should",
 };
 
-/** One line for a server that is well, and otherwise also what is wrong and how to mend it. */
+/** Formats one line for a healthy server. For a broken one, it adds the cause and the fix. */
 export function diagnosisText(diagnosis: Diagnosis, nameWidth: number): string {
   const { verdict, cause, warnings } = diagnosis;
   const name = paint("bold", padded(oneLine(diagnosis.name), nameWidth));

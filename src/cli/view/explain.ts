@@ -29,7 +29,7 @@ export function nextAttempt({ retryAt }: ServerStatus): string | undefined {
   return delayMs > 0 ? `in ${formatDuration(delayMs)}` : "now";
 }
 
-/** For a server whose own state doesn't show it. */
+/** Reports that some instances are down, which the server's overall state does not show. */
 export function partlyDown(status: ServerStatus): string | undefined {
   const down = instancesDown(status);
   const total = status.instances.length;
@@ -44,7 +44,7 @@ export function headline({ status, upkeep }: Found): string {
   return `${paint("bold", oneLine(status.name))} ${is} ${paintState(status.state)}${pid}${but} (${oneLine(upkeep.label)})`;
 }
 
-/** A server's state, its last fault and what happens next, for a person. */
+/** Describes a server's state, its last fault and what happens next. */
 export function explain(found: Found): string {
   const { status } = found;
   const { cause, catalog } = status;
@@ -66,7 +66,7 @@ export function explain(found: Found): string {
   return `${headline(found)}\n${details}`;
 }
 
-/** The short account of a failed start. */
+/** Returns the fields that summarise a failed start. */
 export function causeFields(cause: Cause): Field[] {
   return [
     ["Cause", cause.message],
@@ -82,7 +82,7 @@ function describe({ message, kind, phase, at }: Cause): string {
   return `${message}\n(${kind}, in phase ${phase}, ${age(at)} ago)`;
 }
 
-/** Labelled texts, indented so that no line from a server can pass for one of ours. Empty ones are left out. */
+/** Formats labelled values and skips empty ones. They are indented, so that a server's text can't imitate upkeep's. */
 export function fields(list: readonly Field[]): string {
   const indent = " ".repeat(2 + LABEL_WIDTH);
   const field = ([label, text = ""]: Field) => {

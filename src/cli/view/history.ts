@@ -9,7 +9,7 @@ const INCIDENTS_SHOWN = 5;
 const CALLS_SHOWN = 10;
 const BRIEF_LINES = 2;
 
-/** A server's history for a person. Of a cause that `isTold` already, it gives only the message. */
+/** Formats a server's history. For a cause that `isShown` reports as printed already, it gives only the message. */
 export function historyView({ incidents, calls }: ServerHistory, isTold: (cause: Cause) => boolean): string[] {
   const told = incidents.slice(0, INCIDENTS_SHOWN).map((each, at) => incidentView(each, at === 0, isTold));
   const rows = calls.slice(0, CALLS_SHOWN).map(callRow);

@@ -34,7 +34,7 @@ export function print(text: string): void {
   });
 }
 
-/** A reader that has left, as `head` does, is no fault. A full disk is. */
+/** It is not an error if the reader closes the pipe, as `head` does. A full disk is an error. */
 function close(code: string | undefined): void {
   if (!isClosed && code !== "EPIPE" && code !== "EOF") {
     warn(`The output could not be written (${code}).`);
@@ -43,14 +43,14 @@ function close(code: string | undefined): void {
   isClosed = true;
 }
 
-/** For a command that prints on and on: waits for its reader and then for `pauseMs`. False once the reader has left. */
+/** Waits until the output is written, and then for `pauseMs`. Returns false once the reader has closed the pipe. */
 export async function readerWantsMore(pauseMs: number): Promise<boolean> {
   await written;
   if (!isClosed) await delay(pauseMs);
   return !isClosed;
 }
 
-/** On stderr, for a person. */
+/** Prints a message on stderr, so that it stays out of piped output. */
 export function remark(text: string): void {
   eraseLiveLine();
   process.stderr.write(`${printable(text)}\n`);
@@ -60,7 +60,7 @@ export const warn = (text: string): void => remark(`upkeep: ${text}`);
 
 export const printJson = (value: object): void => printJsonText(JSON.stringify(value));
 
-/** One line. JSON leaves some characters bare that a terminal obeys, so those are escaped too. */
+/** Prints JSON on one line. It also escapes the control characters that JSON allows but a terminal would act on. */
 export function printJsonText(json: string): void {
   const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
   print(json.replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escaped));

@@ -1,6 +1,8 @@
 import { fitted } from "./width.ts";
 
-/** The alternate screen, without a cursor. Leaving it gives back what the terminal showed before. */
+/**
+ * These codes enter and leave the alternate screen, with the cursor hidden. Leaving restores the terminal's content.
+ */
 const ENTER = "\x1b[?1049h\x1b[?25l";
 const LEAVE = "\x1b[?25h\x1b[?1049l";
 const HOME = "\x1b[H";
@@ -11,7 +13,7 @@ export interface Screen {
   draw(text: string): void;
 }
 
-/** Takes over the terminal at the first drawing, until the process ends. */
+/** Takes over the terminal from the first `draw` until the process ends. */
 export function openScreen(): Screen {
   const { stdout } = process;
   let isEntered = false;

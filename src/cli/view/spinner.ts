@@ -9,7 +9,7 @@ const paint = painter(process.stderr);
 
 export const canRedraw = (stream: NodeJS.WriteStream): boolean => Boolean(stream.isTTY) && process.env.TERM !== "dumb";
 
-/** Shows one live line on a terminal's stderr until `work` settles. `label` is asked at every frame. */
+/** Shows a progress line on a terminal's stderr until `work` settles. `label` is called for every frame. */
 export async function spinning<T>(label: () => string, work: Promise<T>): Promise<T> {
   if (!canRedraw(process.stderr)) return work;
   const start = performance.now();

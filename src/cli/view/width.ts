@@ -32,7 +32,7 @@ export function wrapped(text: string, columns: number): string[] {
 
 const NARROWEST = 40;
 
-/** Only a terminal has an edge. */
+/** Returns the terminal's width. A pipe or a file has no limit. */
 export function columnsOf({ isTTY, columns }: NodeJS.WriteStream): number {
   return isTTY ? Math.max(columns || 80, NARROWEST) : Infinity;
 }

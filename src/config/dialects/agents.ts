@@ -1,4 +1,4 @@
-// The dialects of command-line agents.
+// Defines the config dialects of command-line agents.
 
 import { isObject } from "../schema.ts";
 import { formatPlaceholder } from "../variables/placeholders.ts";
@@ -19,7 +19,7 @@ export const CLAUDE_CODE: Dialect = {
     const { name, project = "" } = draft.written;
     draft.move("timeout", "callTimeout", milliseconds);
     if (isListed(objectOf(objectOf(config.projects)[project]).disabledMcpServers, name)) draft.switchOff();
-    // GitHub Copilot's spellings.
+    // GitHub Copilot reads the same file, and writes these two keys differently.
     if (draft.keys.type === "local") draft.keys.type = "stdio";
     if (Array.isArray(draft.keys.tools)) draft.move("tools", ["tools", "include"]);
   },
@@ -36,7 +36,7 @@ export const GEMINI: Dialect = {
       draft.take("url");
       draft.keys.type = "http";
     }
-    // A bare URL once meant SSE and now means either, so only its path can settle it.
+    // `url` once meant SSE and now means either transport, so the URL's path decides.
     else if (typeof url === "string" && /\/sse\/?(?:\?|$)/.test(url)) draft.put(["type"], "sse");
     draft.move("httpUrl", "url");
     draft.move("timeout", "callTimeout", milliseconds);
@@ -138,7 +138,7 @@ export const HERMES: Dialect = {
       if (!isObject(tools)) return tools;
       const { include, exclude, resources, prompts, ...rest } = tools;
       const listOf = (names: unknown) => (typeof names === "string" ? [names] : names);
-      // Here the list of what is included wins, even an empty one.
+      // In Hermes, `include` overrides `exclude`, even when it is empty.
       if (include != null) return { ...rest, include: listOf(include) };
       return exclude == null ? rest : { ...rest, exclude: listOf(exclude) };
     });

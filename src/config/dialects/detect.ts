@@ -1,4 +1,4 @@
-// Tells whose file this is. It is on the path of every start, so it loads none of the dialects.
+// Detects which client a config file belongs to. It runs at every start, so it imports none of the dialects.
 import { resolve } from "node:path";
 import { isObject } from "../schema.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
@@ -24,7 +24,7 @@ export type DialectId = keyof typeof ROOT_KEYS;
 
 export interface Detection {
   readonly id: DialectId;
-  /** Whether only the shape told. */
+  /** This is true if the dialect was inferred from the file's content rather than its path. */
   readonly guessed: boolean;
 }
 

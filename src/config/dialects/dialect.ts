@@ -6,7 +6,7 @@ import type { Respell } from "./placeholder-syntax.ts";
 
 export interface DialectInfo {
   readonly id: DialectId;
-  /** The client's name, for a person. */
+  /** The client's display name. */
   readonly label: string;
   readonly syntax: Syntax;
 }

@@ -2,19 +2,22 @@ import { KeyError, type KeyPath } from "../error.ts";
 import { isObject } from "../schema.ts";
 import type { WrittenEntry } from "./dialect.ts";
 
-/** Turns a client's value into upkeep's, or into undefined to drop it. `refuse` completes "it must be …". */
+/** Converts a client's value to upkeep's, or returns undefined to drop it. `expected` completes "it must be …". */
 export type Convert = (value: unknown, refuse: (expected: string) => undefined) => unknown;
 
-/** An entry on its way into upkeep's format. It remembers where each key came from, so that errors can point there. */
+/**
+ * An entry that is being translated to upkeep's format. It records where each key came from, so that errors can name
+ * the original key.
+ */
 export class Draft {
   readonly written: WrittenEntry;
-  /** The keys of the entry, which begin as they were written. */
+  /** The entry's keys. They start as a copy of what was written. */
   readonly keys: Record<string, unknown>;
-  /** The client's own keys that the dialect has asked for, whether or not this entry has them. */
+  /** The client's own keys that the dialect has looked up, whether or not this entry has them. */
   readonly asked = new Set<string>();
-  /** Values for `env` and `headers` that are already spelt as upkeep's. */
+  /** Values for `env` and `headers` that already use upkeep's placeholder syntax. */
   readonly references: { key: "env" | "headers"; name: string; text: string; from: KeyPath }[] = [];
-  /** The first mistake. Its path is within the entry as it was written. */
+  /** The first error found. Its path is relative to the entry as it was written. */
   mistake: KeyError | undefined;
   readonly #origins: (readonly [to: KeyPath, from: KeyPath])[] = [];
 
@@ -23,7 +26,7 @@ export class Draft {
     this.keys = Object.assign(Object.create(null), written.raw);
   }
 
-  /** Removes a key, and gives its value. Null counts as absent. */
+  /** Removes a key and returns its value. Null counts as absent. */
   take(key: string, convert?: Convert): unknown {
     const value = this.keys[key] ?? undefined;
     this.asked.add(key);
@@ -34,7 +37,7 @@ export class Draft {
     );
   }
 
-  /** Sets a key, or a key of a key, unless it has a value: upkeep's own keys win over a client's. */
+  /** Sets a key or a nested key, unless it has a value already. This lets upkeep's own keys override a client's. */
   put(to: readonly [string] | readonly [string, string], value: unknown, from: KeyPath = []): void {
     const [key, inner] = to;
     const present = this.keys[key] ?? undefined;
@@ -83,7 +86,7 @@ export class Draft {
     return undefined;
   }
 
-  /** Where a key of the translated entry was written. */
+  /** Returns the original path of a key of the translated entry. */
   origin(path: KeyPath): KeyPath {
     const [to = [], from = []] =
       this.#origins.find(([moved]) => moved.every((key, depth) => path[depth] === key)) ?? [];

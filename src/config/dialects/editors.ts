@@ -1,4 +1,4 @@
-// The dialects of editors and desktop apps.
+// Defines the config dialects of editors and desktop apps.
 import { isObject } from "../schema.ts";
 import { seconds } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";

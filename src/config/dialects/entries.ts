@@ -15,7 +15,7 @@ interface List {
   readonly project?: string;
 }
 
-/** Undefined if the file has no place for servers at all. */
+/** Returns undefined if the file has none of the keys under which this client lists servers. */
 export function findEntries(parsed: ParsedFile, id: DialectId, home: string): WrittenEntry[] | undefined {
   const { file, value: config, locate } = parsed;
   if (!isObject(config)) throw new ConfigError(`${locate([])} must be an object`, "Check that it is the right file.");
@@ -62,7 +62,9 @@ function openCodeLists(root: List): List[] {
 /** An entry has a `type` or `enabled`, while a section holds only entries or numbers. */
 const isTextOrSwitch = (value: unknown) => typeof value === "string" || typeof value === "boolean";
 
-/** The same names in the home folder are the user's own config, which belongs to no project. */
+/**
+ * Returns the project that a config file belongs to. A file such as `~/.cursor/mcp.json` is the user's and has none.
+ */
 function projectOf(file: string, home: string): string | undefined {
   const folder = dirname(file);
   if (SETTINGS_FOLDER.test(basename(folder))) {

@@ -1,4 +1,4 @@
-// Runs a client's file as it is.
+// Reads a client's config file as a fleet, so that upkeep can serve it without an import.
 import { homedir } from "node:os";
 import { basename, isAbsolute, relative } from "node:path";
 import { type EntryContext, readEntry } from "../entry.ts";
@@ -43,7 +43,10 @@ function readClientEntry(
   return problem ? { ...spec, launch: { kind: "broken", ...problem }, adapt: undefined } : spec;
 }
 
-/** As in Claude Code, the project that we are in has the first claim to a name, and then the user's own entry. */
+/**
+ * Gives every entry a unique name. As in Claude Code, the current project's entry keeps a shared name, or else the
+ * user's entry does.
+ */
 function distinctNames(entries: readonly ClientEntry[], cwd: string): Map<ClientEntry, string> {
   const claim = ({ project }: ClientEntry) => {
     if (project === undefined) return 0;

@@ -18,7 +18,9 @@ export interface Candidate {
 
 const CLINE_SETTINGS = "User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json";
 
-/** Where clients keep their servers: the user's files, then those of the project in `cwd`. It looks at no file. */
+/**
+ * Lists the paths where clients keep their servers: the user's first, then the project's in `cwd`. It reads no file.
+ */
 export function clientFileCandidates({ home, cwd, platform, env }: Whereabouts): Candidate[] {
   const { join } = platform === "win32" ? win32 : posix;
   const xdg = env.XDG_CONFIG_HOME || join(home, ".config");
@@ -55,6 +57,6 @@ export function clientFileCandidates({ home, cwd, platform, env }: Whereabouts):
     const { label, syntax } = DIALECTS[id];
     return files.map((file) => ({ path: join(folder, file), dialect: { id, label, syntax } }));
   });
-  // In the home folder, a project's file is the user's.
+  // If `cwd` is the home folder, some project paths are the same as user paths.
   return [...new Map(candidates.map((candidate) => [candidate.path, candidate])).values()];
 }

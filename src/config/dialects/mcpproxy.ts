@@ -18,7 +18,7 @@ export const MCPPROXY: Dialect = {
       draft.move(from, to, goDuration);
     }
     if (draft.take("quarantined")) draft.switchOff();
-    // mcpproxy's key of this name is about containers.
+    // In mcpproxy, `isolation` configures containers, and is unrelated to upkeep's key of that name.
     if (isObject(draft.keys.isolation)) draft.take("isolation");
   },
 };

@@ -1,8 +1,8 @@
-// Each client's placeholders, spelt as upkeep's. Whatever the client would leave alone is escaped.
+// Converts each client's placeholder syntax to upkeep's. Text that the client would not expand is escaped.
 import { resolve } from "node:path";
 import { type Placeholder, parsePlaceholder, spell } from "../variables/placeholders.ts";
 
-/** `folder` is that of the config file. */
+/** `folder` is the folder that holds the config file. */
 export type Respell = (text: string, folder: string) => string;
 
 type Recognise = (match: RegExpExecArray, folder: string) => Placeholder | undefined;
@@ -21,7 +21,7 @@ function respelling(pattern: RegExp, recognise: Recognise): Respell {
 
 const variable = (name: string, fallback?: string): Placeholder => ({ source: "env", name, fallback });
 
-/** `${…}`, where the client knows these sources. A name with no source is a variable if `bare` is among them. */
+/** Converts `${…}` for the given sources. The source `bare` allows a variable with no prefix, as in `${NAME}`. */
 export function braces(...sources: string[]): Respell {
   return respelling(/\$\{([^{}]+)\}/g, ([, body = ""]) => {
     const placeholder = parsePlaceholder(body === "workspaceRoot" ? "workspaceFolder" : body);
@@ -31,8 +31,8 @@ export function braces(...sources: string[]): Respell {
 }
 
 /**
- * Gemini CLI fills in any `$name` that is set, and leaves the rest. upkeep sends no unset placeholder, so it must tell
- * them apart by sight: `$NAME` in capitals, or a whole value, is a variable, and the end of `pa$word` is not.
+ * Gemini CLI expands any `$name` that is set, and leaves the rest alone. To upkeep an unset variable is an error, so it
+ * decides by form: `$NAME` in capitals or as a whole value is a variable, but the end of `pa$word` is not.
  */
 const BARE_DOLLAR = /\$([A-Z_][A-Z\d_]*)\b|^\$([A-Za-z_]\w*)$/;
 
@@ -44,14 +44,14 @@ export const dollarsAndBraces = respelling(
   },
 );
 
-/** upkeep's own spelling, and Gemini CLI's bare dollars as well. */
+/** Keeps upkeep's own syntax, and also converts Gemini CLI's `$NAME`. */
 export const withBareDollars: Respell = (text) =>
   text.replace(
     new RegExp(`(?<![$])(?:${BARE_DOLLAR.source})`, "g"),
     (_, capitals, whole) => `\${${capitals ?? whole}}`,
   );
 
-/** OpenCode's `{env:NAME}` and `{file:path}`. */
+/** Converts OpenCode's `{env:NAME}` and `{file:path}`. */
 export const bareBraces = respelling(/\{(env|file):([^{}]+)\}/g, ([, source, name = ""], folder) => {
   if (source === "env") return variable(name);
   return { source: "file", name: /^~[\\/]/.test(name) ? name : resolve(folder, name) };

@@ -12,7 +12,7 @@ export type { ClientEntry, DialectInfo };
 export interface ClientFile {
   readonly path: string;
   readonly dialect: DialectInfo;
-  /** Two may share a name, as in two of Claude Code's projects. */
+  /** Two entries may have the same name, for example in two of Claude Code's projects. */
   readonly entries: readonly ClientEntry[];
 }
 
@@ -21,7 +21,7 @@ export async function readClientFile(path: string, home = homedir()): Promise<Cl
   return parseClientFile(path, (await readTextFile(path)).text, home);
 }
 
-/** Like `readClientFile`, for text that has been read already or is about to be written. */
+/** Works like `readClientFile`, on text that has been read already or is about to be written. */
 export async function parseClientFile(path: string, text: string, home = homedir()): Promise<ClientFile> {
   const parsed = await parseFile(path, text);
   const dialect = dialectOf(detectDialect(parsed));

@@ -21,7 +21,10 @@ export const DIALECTS: Readonly<Record<DialectId, Dialect>> = {
   mcpproxy: MCPPROXY,
 };
 
-/** An `mcpServers` file of no known name may be upkeep's own, with entries pasted in: its placeholders must still count. */
+/**
+ * An `mcpServers` file with an unknown name may be upkeep's own config with a client's entries pasted in. So upkeep's
+ * placeholders must still be expanded in it.
+ */
 export function dialectOf({ id, guessed }: Detection): Dialect {
   const dialect = DIALECTS[id];
   if (!guessed || ROOT_KEYS[id] !== ROOT_KEYS.upkeep) return dialect;

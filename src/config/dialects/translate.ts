@@ -10,9 +10,11 @@ import type { Dialect, WrittenEntry } from "./dialect.ts";
 import { Draft } from "./draft.ts";
 
 export interface ClientEntry extends WrittenEntry {
-  /** In upkeep's own format, unchecked, with its variables not expanded. The client's other keys are left out. */
+  /**
+   * The entry in upkeep's format, not yet validated or expanded. Keys that only the client understands are left out.
+   */
   readonly entry: Readonly<Record<string, unknown>>;
-  /** Why it could not be translated in full. */
+  /** This is set if the entry could not be translated in full. */
   readonly problem?: { readonly message: string; readonly hint: string };
   /** Takes a path within `entry`, and names the key as it was written. */
   readonly locate: Locate;
@@ -60,7 +62,7 @@ function mapTexts(value: unknown, change: (text: string) => string): unknown {
   return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, oneOrList(item)]));
 }
 
-/** Puts a relative path under a folder or, with none, under the project. */
+/** Resolves a relative path against `folder`, or against the workspace folder if `folder` is undefined. */
 function anchored(path: string, folder: string | undefined): string {
   if (/^(?:$|[~/\\]|\$\{|[A-Za-z]:)/.test(path)) return path;
   if (folder !== undefined) return join(literal(folder), path);

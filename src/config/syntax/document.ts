@@ -1,10 +1,10 @@
-// What every syntax is parsed into. No parser's message quotes the text, which may hold secrets.
+// Every syntax is parsed into a `Document`. No parser's error may quote the text, since it may hold secrets.
 import { formatPath, type KeyPath, type Locate } from "../error.ts";
 
 export type Syntax = "jsonc" | "toml" | "yaml";
 
 export interface Document {
-  /** In its objects, `__proto__` is a key like any other. */
+  /** In the parsed objects, `__proto__` is an ordinary key. */
   readonly value: unknown;
   readonly locate: Locate;
   readonly warnings: readonly string[];

@@ -47,7 +47,7 @@ export function parseJsonc(file: string, text: string): Document {
   return { value: getNodeValue(root), locate: (path) => place(nearestNode(root, path), path), warnings };
 }
 
-/** The last of two equal keys counts, as it does in the clients that share the file. */
+/** If a key occurs twice, the last one wins, as it does in the clients that read the same file. */
 function dropDuplicates(node: Node, path: KeyPath, report: (dropped: Node, kept: Node, path: KeyPath) => void): void {
   const { type, children = [] } = node;
   if (type !== "object") return;

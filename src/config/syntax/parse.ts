@@ -10,7 +10,7 @@ export interface ParsedFile extends Document {
 type Traces = readonly (readonly [RegExp, Advice])[];
 
 const NO_BREAK_SPACE: Advice = ["there is a no-break space, as web pages use", "Type plain spaces in its place."];
-/** What copying from a web page or a chat leaves behind. A parser's own message would not give it away. */
+/** Copying from a web page or a chat leaves these artifacts behind. A parser's own error would not identify them. */
 const PASTED: Traces = [
   [/^```/m, ["there is a Markdown code fence", "Remove the lines that begin with ```."]],
   [/^[ \t]*(?:[\w.-]+ ?[=:]? ?|"[\w.-]+":? ?)?\u00a0/m, NO_BREAK_SPACE],
@@ -23,7 +23,7 @@ export async function parseFile(file: string, text: string): Promise<ParsedFile>
   try {
     // Neither TOML's parser nor YAML's ends a line at a lone CR.
     const document = parse(file, text.replace(/\r(?!\n)/g, "\n"));
-    // YAML would take such an indent for a part of the key, and read on.
+    // YAML would silently treat such an indent as part of the key.
     if (syntax === "yaml") refusePasted(file, text, [[/^ *\u00a0/m, NO_BREAK_SPACE]]);
     return { file, syntax, ...document };
   } catch (error) {
@@ -46,7 +46,7 @@ async function parserFor(syntax: Syntax): Promise<(file: string, text: string) =
   return parseJsonc;
 }
 
-/** By the extension or, for a name such as `config.bak`, by the first line that is no comment. */
+/** Chooses by the extension. For a name such as `config.bak`, it looks at the first line that is not a comment. */
 function syntaxOf(file: string, text: string): Syntax {
   if (/\.json[c5]?$/i.test(file)) return "jsonc";
   if (/\.toml$/i.test(file)) return "toml";

@@ -67,7 +67,7 @@ const startOf = (node: unknown) => (isNode(node) ? (node.range?.[0] ?? 0) : 0);
 const isMergeKey = (key: unknown) => isScalar(key) && key.source === "<<";
 const pathOf = (ancestors: readonly unknown[]) => ancestors.filter(isPair).map(({ key }) => String(key));
 
-/** Where the deepest key of the path that the file has begins. */
+/** Returns the offset of the deepest key of the path that the file has. */
 function offsetOf(node: unknown, [step, ...rest]: KeyPath): number | undefined {
   const pair = isMap(node) ? node.items.findLast(({ key }) => String(key) === step) : undefined;
   if (pair) return offsetOf(pair.value, rest) ?? startOf(pair.key);
@@ -75,7 +75,10 @@ function offsetOf(node: unknown, [step, ...rest]: KeyPath): number | undefined {
   return item ? (offsetOf(item, rest) ?? startOf(item)) : undefined;
 }
 
-/** Only plain words count: in a broken file, a value may have been taken for a key. */
+/**
+ * Returns the last key before `offset`. It must consist of plain words, because in a broken file a secret value may
+ * have been parsed as a key.
+ */
 function pathBefore(tree: Tree, offset: number): KeyPath {
   let path: KeyPath = [];
   visit(tree, {

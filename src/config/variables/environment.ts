@@ -1,6 +1,6 @@
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** What a program needs to find its tools, its home, the desktop and the network. */
+/** A program needs these variables to find its tools, its home, the desktop and the network. */
 const BASE_VARIABLES = new Set(
   [
     "PATH HOME USER LOGNAME SHELL TERM TZ LANG LANGUAGE TMPDIR TMP TEMP",
@@ -15,12 +15,12 @@ const BASE_VARIABLES = new Set(
   ].flatMap((names) => names.split(" ")),
 );
 
-/** What a configured server inherits, so that one server's key never reaches another. */
+/** A configured server inherits only the base variables, so that one server's key never reaches another. */
 export function baseEnvironment(env: Environment): Record<string, string> {
   return select(env, (name) => BASE_VARIABLES.has(name) || /^(LC|XDG)_/.test(name));
 }
 
-/** What a wrapped server inherits: the client made this environment for it. */
+/** A wrapped server inherits everything but upkeep's token, because the client prepared this environment for it. */
 export function wholeEnvironment(env: Environment): Record<string, string> {
   return select(env, (name) => name !== "UPKEEP_TOKEN");
 }

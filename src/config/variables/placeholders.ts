@@ -2,7 +2,9 @@
 // dollar that is left over opens a placeholder. So any text can be written, and other clients' text can be translated.
 
 export interface Placeholder {
-  /** `env` for a bare name, `predefined` for such names as `userHome`, or else what stands before the colon. */
+  /**
+   * This is `env` for a bare name, `predefined` for names such as `userHome`, and otherwise the text before the colon.
+   */
   readonly source: string;
   readonly name: string;
   readonly fallback?: string;
@@ -14,14 +16,14 @@ const DOLLARS_AND_BRACE = /(?<!\$)(\$+)\{(?:((?:[^{}]|\{[^{}]*\}){0,4096})\})?/g
 const BODY = /^(?:([a-z]+):(?![-=+?]|\d+(?::\d+)?$)(.+?)|([A-Za-z_][\w.-]*|\/))(?::-(.*))?$/s;
 const PREDEFINED = new Set(["userHome", "workspaceFolder", "workspaceFolderBasename", "pathSeparator", "/"]);
 
-/** Reads what stands between the braces. */
+/** Parses the text between the braces. */
 export function parsePlaceholder(body: string): Placeholder | undefined {
   const [, source, sourced, bare, fallback] = BODY.exec(body) ?? [];
   if (source && sourced) return { source, name: sourced, fallback };
   return bare ? { source: PREDEFINED.has(bare) ? "predefined" : "env", name: bare, fallback } : undefined;
 }
 
-/** The shortest spelling, so that equal entries from different clients compare equal. */
+/** Uses the shortest form, so that equal entries from different clients compare equal. */
 export function formatPlaceholder({ source, name, fallback }: Placeholder): string {
   const bare = parsePlaceholder(name);
   const prefix = bare?.source === source && bare.name === name ? "" : `${source}:`;
@@ -47,12 +49,12 @@ export function placeholdersIn(text: string): Placeholder[] {
   return found;
 }
 
-/** Spells text so that it expands to itself. */
+/** Escapes text so that it expands to itself. */
 export function literal(text: string): string {
   return text.replace(/(?<!\$)\$+(?=\{)/g, (dollars) => dollars + dollars);
 }
 
-/** Spells a row of literal text and placeholders. */
+/** Joins literal text and placeholders into one string, and escapes the literal text. */
 export function spell(parts: readonly (string | Placeholder)[]): string {
   let spelt = "";
   let pending = "";

@@ -1,18 +1,19 @@
-// Finds the values that must appear in no output. A wrong guess only masks a harmless word, so doubt counts as secret.
+// Finds the values that must not appear in any output. Doubtful values count as secrets, because a wrong guess only
+// masks a harmless word.
 
 const SECRET_WORD =
   /(?:token|secrets?|password|passwd|passphrase|credentials?|(?:api|app|auth|access|private|secret|license)key|cookie)(?:_|$)|(?:^|_)(?:keys?|pat|pass|auth|authorization|bearer|jwt|dsn|signature|webhook)(?:_|$)|_pwd$/;
 /** Names such as SSH_AUTH_SOCK and TOKEN_FILE say where a secret is, or what kind it is. */
 const ABOUT_A_SECRET = /_(?:path|file|dir|sock|type|mode|method|enabled|limit)$/;
-/** The prefixes that well-known issuers put on their tokens, and a JWT's. */
+/** Matches JWTs, and tokens that have the prefix of a well-known issuer. */
 const ISSUED_TOKEN = /\b(?:sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{16,}/g;
 const EMBEDDED_URL = /:\/\/[^\s"']+/g;
-/** A name and its value. It consumes nothing, so that it finds the inner pair of `--env=TOKEN=VALUE` too. */
+/** Matches a name and its value. It is a lookahead, so that it also finds the inner pair of `--env=TOKEN=VALUE`. */
 const NAMED_VALUE =
   /(?<![\w-])(?=([\w-]{1,64})["']?(?:=|: ?|(?<=--[\w-]{1,64}) )["']?((?:Bearer |Basic )?[^\s"']{1,4096}))/gi;
 const HEADER_FLAG = /^(?:-H|--header)$/;
 const USER_FLAG = /^(?:-u|--user)$/;
-/** Such as the value in `?transport=stdio`: masking it would garble every message that has the word. */
+/** Matches a value like the one in `?transport=stdio`. Masking it would garble every message that contains the word. */
 const COMMON_WORD = /^[a-z]{1,10}$/;
 const PLAIN_HEADERS = new Set(["accept", "accept-language", "content-type", "user-agent", "mcp-protocol-version"]);
 
@@ -51,7 +52,9 @@ export function secretsOfArguments(args: readonly string[]): string[] {
   });
 }
 
-/** Credentials, query values and long opaque path segments. It works on text, as a database URL may not parse. */
+/**
+ * Finds credentials, query values and long opaque path segments. It works on text, since a database URL may not parse.
+ */
 export function secretsOfUrl(url: string): string[] {
   const [, user = "", password, path = "", query = ""] =
     /:\/\/(?:([^/?#:]*)(?::([^/?#]*))?@)?[^/?#]*([^?#]*)(?:\?([^#]*))?/.exec(url) ?? [];
@@ -76,7 +79,10 @@ export function secretsOfNamed(name: string, value: string): string[] {
   ];
 }
 
-/** Inside a shell line, a connection string or JSON. A value may end at a separator, or hold one. */
+/**
+ * Finds secrets inside a shell line, a connection string or JSON. A separator may end a value or be part of it, so both
+ * readings are returned.
+ */
 function secretsOfPairs(text: string): string[] {
   return [...text.matchAll(NAMED_VALUE)].flatMap(([, name = "", value = ""]) =>
     looksSecret(name) ? [...new Set([value, value.replace(/[;&,].*/, "")])].flatMap(secretAndParts) : [],

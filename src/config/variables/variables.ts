@@ -7,13 +7,13 @@ import { type Placeholder, placeholdersIn, replacePlaceholders } from "./placeho
 import { secretsOfNamed } from "./secrets.ts";
 
 export interface Folders {
-  /** What a relative path is resolved against. */
+  /** Relative paths are resolved against this folder. */
   readonly folder?: string;
   /** The workspace folder. Like `folder`, it defaults to the working folder. */
   readonly project?: string;
 }
 
-/** The environment variable that stands in for an editor's prompt. */
+/** Names the environment variable that supplies a value for which an editor would prompt. */
 export function inputVariable(id: string): string {
   return `UPKEEP_INPUT_${id.toUpperCase().replace(/[^A-Z\d]/gu, "_")}`;
 }
@@ -25,7 +25,7 @@ const LATER_KEYS = ["command", "args", "cwd", "url", "headers", "roots", "oauth"
 /** The keys of an entry in which placeholders are filled in. */
 export const EXPANDED_KEYS = [...ENVIRONMENT_KEYS, ...LATER_KEYS];
 
-/** The environment variables that an entry refers to, sorted. It takes unchecked input. */
+/** Returns the sorted names of the environment variables that an entry refers to. The entry need not be valid. */
 export function variablesOf(entry: unknown): string[] {
   const keys: Record<string, unknown> = Object(entry);
   const namesIn = (key: string) =>
@@ -90,7 +90,7 @@ export class Variables {
       case "optional":
         return this.#variable(name, path, fallback) ?? "";
       case "input":
-        // Editors prompt for what should not be written down.
+        // An editor's inputs are usually passwords or tokens, so every one is treated as a secret.
         return this.#keepSecret(this.#variable(inputVariable(name), path, fallback) ?? refuseInput(name, path));
       case "file":
         return this.#keepSecret(this.readFile(name, path).trim());

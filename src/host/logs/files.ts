@@ -1,5 +1,6 @@
-// A server's log is a folder of numbered files. Lines are appended to the highest, and once that is full to the next,
-// and the oldest is deleted. Nothing is ever renamed, so several writers and followers need no lock.
+// A server's log is a folder of numbered files. Lines are appended to the file with the highest number. When that is
+// full, the next one is started and the oldest is deleted. These files are never renamed, so several writers and
+// readers need no lock.
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { appendFile, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
@@ -14,11 +15,11 @@ export const FILES_KEPT = 4;
 /** Together these bound both the memory and the disk traffic that a flood costs. */
 const MAX_PENDING_LENGTH = 256 * 2 ** 10;
 const WRITE_INTERVAL_MS = 100;
-/** About the length of the time, pid and source before a line's text. */
+/** The approximate length of the time, pid and source that precede a line's text. */
 const PREFIX_LENGTH = 40;
 
 export interface StoredLine extends LogLine {
-  /** Of the upkeep that wrote it. */
+  /** The pid of the upkeep process that wrote the line. */
   pid: number;
 }
 
@@ -35,7 +36,10 @@ export function keepLogs(server: Pick<Server, "name" | "logs" | "onOutput">, hom
   server.onOutput((source, text) => writer.add({ date: clock.date(), source, text }));
 }
 
-/** A readable stem and a digest (FNV-1a, as node:crypto costs 3 MB): legal anywhere, and distinct if case is folded. */
+/**
+ * The folder's name is a readable stem and a hash, so it is valid and unique on any file system, even one that ignores
+ * case. The hash is FNV-1a, because loading node:crypto costs 3 MB.
+ */
 export function logFolder(home: string, name: string): string {
   let digest = 0xcbf29ce484222325n;
   for (const byte of Buffer.from(name, "utf16le"))
@@ -45,7 +49,7 @@ export function logFolder(home: string, name: string): string {
 
 export const logFile = (folder: string, number: number): string => join(folder, `${number}.log`);
 
-/** From the oldest to the newest. */
+/** Returns the numbers of a folder's log files, from the oldest to the newest. */
 export async function logNumbers(folder: string): Promise<number[]> {
   return numbersIn(await readdir(folder).catch(() => []));
 }
@@ -67,7 +71,7 @@ function numbersIn(names: readonly string[]): number[] {
   return numbers.sort((a, b) => a - b);
 }
 
-/** Undefined for what upkeep did not write, or wrote only in part. */
+/** Returns undefined for a line that upkeep did not write, or wrote only in part. */
 export function parseLine(line: string): StoredLine | undefined {
   const [, at, pid, source, text = ""] = /^(\d{4}-\S+Z) (\d+) (stderr|noise|upkeep) (.*)$/s.exec(line) ?? [];
   return at === undefined ? undefined : { at, pid: Number(pid), source: source as LogLine["source"], text };
@@ -87,7 +91,7 @@ class LogWriter {
   #pending: PendingLine[] = [];
   #length = 0;
   #dropped = 0;
-  /** A write is planned or under way. */
+  /** This is true while a write is scheduled or running. */
   #busy = false;
   #wroteAt = -Infinity;
 
@@ -100,7 +104,7 @@ class LogWriter {
     this.#pending.push(line);
     this.#length += PREFIX_LENGTH + line.text.length;
     if (this.#length > MAX_PENDING_LENGTH) {
-      // The older half goes, since a server's last words are the ones that explain its end.
+      // The older half is dropped, because a server's last lines are the ones that explain a crash.
       this.#dropped += this.#pending.splice(0, Math.ceil(this.#pending.length / 2)).length;
       this.#length = lengthOf(this.#pending);
     }
@@ -124,7 +128,7 @@ class LogWriter {
     try {
       await append(this.#folder, [...gap, ...lines].map(formatLine).join(""));
     } catch {
-      // A full or read-only disk is no reason to stop serving. The gap is noted once a write succeeds.
+      // A full or read-only disk must not stop the servers. The next successful write reports the lost lines.
       this.#dropped += dropped + lines.length;
     }
     this.#wroteAt = this.#clock.now();

@@ -17,12 +17,12 @@ export interface LogOptions {
   readonly plain?: boolean;
 }
 
-/** Lines are dropped past this, as some clients never read a server's stderr. */
+/** Lines are dropped once this much is buffered, because some clients never read a server's stderr. */
 const MAX_UNREAD_BYTES = 2 ** 20;
 const COLOURS: Record<Level, Colour> = { debug: "dim", info: "green", warn: "yellow", error: "red" };
 
 export function openLog(stream: Writable, options: LogOptions): Logger {
-  // Losing the log is no reason to stop serving.
+  // A failed write to the log must not stop the servers.
   stream.on("error", () => {});
   const write: Write = (line) => {
     if (stream.writable && stream.writableLength < MAX_UNREAD_BYTES) stream.write(line);
@@ -43,7 +43,7 @@ function jsonSink(write: Write): Sink {
   return (level, msg, fields) => write(`${JSON.stringify({ level, time: new Date(), ...fields, msg })}\n`);
 }
 
-/** Shows the server, the message and the hint. The other fields are for machines, bar those of upkeep's own faults. */
+/** Shows the server, the message, the hint and any `error`. The other fields appear only in the JSON format. */
 function prettySink(write: Write, paint: Paint): Sink {
   return (level, message, { server, hint, cause, error, repeats }) => {
     const time = paint("dim", new Date().toTimeString().slice(0, 8));
@@ -52,7 +52,7 @@ function prettySink(write: Write, paint: Paint): Sink {
     const text = [headline, hint ?? (cause as Cause | undefined)?.hint, error]
       .filter((part) => part !== undefined)
       .join("\n");
-    // Indented, so that no line from a server can pass for one of ours.
+    // Continuation lines are indented, so that a server's text can't imitate a log entry.
     write(
       `${time} ${paint(COLOURS[level], level.padEnd(5))} ${subject}${printable(text).replaceAll("\n", `\n${" ".repeat(15)}`)}\n`,
     );
