@@ -5,12 +5,12 @@ import { ownConfigFile } from "../store/home.ts";
 import type { Launcher } from "./attach-entry.ts";
 import type { FileProblem } from "./find.ts";
 import { type InstallReport, install } from "./install.ts";
-import { exclusively } from "./lock.ts";
+import { withEditLock } from "./lock.ts";
 import { editOwnConfig, type OwnConfig, readOwnConfig } from "./own-config.ts";
-import { isOn, type Plan, type PlannedServer, plainName, type Source } from "./plan.ts";
+import { isEnabled, type Plan, type PlannedServer, type SourceEntry, safeName } from "./plan.ts";
 import { readInstallations } from "./record.ts";
 import { isSame, valueAt } from "./values.ts";
-import type { Verdict } from "./warm-up.ts";
+import type { CheckedServer } from "./warm-up.ts";
 
 /** A report holds no command line, URL or variable, so it can't leak a secret. */
 export interface EntryReport {
@@ -42,9 +42,9 @@ export interface AdoptOptions {
 }
 
 /** Reports what the plan would do if every server worked. */
-export function foresee(plan: Plan, installs: boolean): EntryReport[] {
-  const verdicts = plan.servers.map((server) => ({ ...server, ruling: "install", note: "" }) as const);
-  return reportEntries(plan, verdicts, (source) => installs && isOn(source));
+export function previewImport(plan: Plan, installs: boolean): EntryReport[] {
+  const checked = plan.servers.map((server) => ({ ...server, action: "install", note: "" }) as const);
+  return reportEntries(plan, checked, (source) => installs && isEnabled(source));
 }
 
 /**
@@ -53,19 +53,19 @@ export function foresee(plan: Plan, installs: boolean): EntryReport[] {
  */
 export function adopt(
   plan: Plan,
-  verdicts: readonly Verdict[],
+  checked: readonly CheckedServer[],
   own: OwnConfig,
   options: AdoptOptions,
 ): Promise<ImportReport> {
   const { home, launcher } = options;
-  return exclusively(home, async () => {
+  return withEditLock(home, async () => {
     if (launcher) await readInstallations(home);
-    await refuseIfChanged(home, own, verdicts);
-    const changed = verdicts.filter(({ name, entry }) => !isSame(entry, valueAt(own.servers, [name])));
+    await refuseIfChanged(home, own, checked);
+    const changed = checked.filter(({ name, entry }) => !isSame(entry, valueAt(own.servers, [name])));
     if (changed.length > 0) await editOwnConfig(home, new Map(changed.map(({ name, entry }) => [name, entry])));
-    const working = verdicts.filter(({ ruling }) => ruling === "install");
+    const working = checked.filter(({ action }) => action === "install");
     const { installed = [], backups = [], problems = [] } = launcher ? await install(working, { home, launcher }) : {};
-    return { entries: reportEntries(plan, verdicts, (source) => installed.includes(source)), backups, problems };
+    return { entries: reportEntries(plan, checked, (source) => installed.includes(source)), backups, problems };
   });
 }
 
@@ -78,28 +78,28 @@ async function refuseIfChanged(home: string, own: OwnConfig, servers: readonly P
 
 function reportEntries(
   plan: Plan,
-  verdicts: readonly Verdict[],
-  isInstalled: (source: Source) => boolean,
+  checked: readonly CheckedServer[],
+  isInstalled: (source: SourceEntry) => boolean,
 ): EntryReport[] {
-  const origin = ({ file, name }: Source) => ({ client: file.dialect.label, file: file.path, name });
-  const judged = verdicts.flatMap((verdict) =>
-    verdict.sources.map((source): EntryReport => {
-      const { name: server, entry, note, tools } = verdict;
+  const origin = ({ file, name }: SourceEntry) => ({ client: file.dialect.label, file: file.path, name });
+  const planned = checked.flatMap((result) =>
+    result.sources.map((source): EntryReport => {
+      const { name: server, entry, note, tools } = result;
       const notes = [
         server !== source.name && `kept as "${server}": ${whyRenamed(source.name)}`,
-        verdict.sources[0] !== source && `the same as ${verdict.sources[0]?.file.dialect.label}'s`,
-        isOn(source) ? note : "switched off",
+        result.sources[0] !== source && `the same as ${result.sources[0]?.file.dialect.label}'s`,
+        isEnabled(source) ? note : "switched off",
       ].filter((text): text is string => Boolean(text));
       const outcome = isInstalled(source) ? "installed" : "imported";
       return { ...origin(source), server, isolation: String(entry.isolation ?? "shared"), outcome, tools, notes };
     }),
   );
   return [
-    ...judged,
+    ...planned,
     ...plan.left.map(({ source, reason }) => ({ ...origin(source), outcome: "left", notes: [reason] }) as const),
     ...plan.attached.map((source) => ({ ...origin(source), outcome: "attached", notes: [] }) as const),
   ];
 }
 
 const whyRenamed = (name: string) =>
-  plainName(name) === name ? "a different server has its name" : "its name is not safe as an argument";
+  safeName(name) === name ? "a different server has its name" : "its name is not safe as an argument";

@@ -5,7 +5,7 @@ import { isObject } from "../config/schema.ts";
 import { formatPlaceholder } from "../config/variables/placeholders.ts";
 import { inputVariable, variablesOf } from "../config/variables/variables.ts";
 import { usesWorkspaceFolder } from "./project.ts";
-import { type Fields, fieldsOf, placeholdersOf, textsOf, without } from "./values.ts";
+import { type Fields, fieldsOf, placeholdersOf, stringsIn, without } from "./values.ts";
 
 /** Absolute paths with which a client can start upkeep, whatever its PATH is. */
 export interface Launcher {
@@ -15,7 +15,7 @@ export interface Launcher {
   readonly home?: string;
 }
 
-export interface Attachment {
+export interface AttachTarget {
   /** The server's name in upkeep's config. */
   readonly server: string;
   readonly perProject: boolean;
@@ -30,53 +30,54 @@ const LAUNCH_KEYS = [
 
 const WORKSPACE_FOLDER = formatPlaceholder({ source: "predefined", name: "workspaceFolder" });
 
-export function attachEntry(dialect: DialectId, source: ClientEntry, attachment: Attachment): Fields {
-  const { server, perProject, launcher } = attachment;
+export function attachEntry(dialect: DialectId, source: ClientEntry, target: AttachTarget): Fields {
+  const { server, perProject, launcher } = target;
   const raw = fieldsOf(source.raw);
   const command = launcher.node;
-  const folder = perProject && namesFolder(dialect, source) ? ["--folder", WORKSPACE_FOLDER] : [];
+  const folder = perProject && needsFolderFlag(dialect, source) ? ["--folder", WORKSPACE_FOLDER] : [];
   const args = [launcher.script, "attach", server, ...folder];
   const home = launcher.home && { UPKEEP_HOME: launcher.home };
-  const env = unlessEmpty({ ...(dialect !== "codex" && handedOn(dialect, source)), ...home });
-  const own = without(raw, LAUNCH_KEYS);
+  const env = unlessEmpty({ ...(dialect !== "codex" && forwardedVariables(dialect, source)), ...home });
+  const clientKeys = without(raw, LAUNCH_KEYS);
 
-  if (dialect === "opencode") return { ...own, type: "local", command: [command, ...args], environment: env };
-  if (dialect === "codex") return { ...own, command, args, env, env_vars: unlessEmpty(variablesOf(source.entry)) };
+  if (dialect === "opencode") return { ...clientKeys, type: "local", command: [command, ...args], environment: env };
+  if (dialect === "codex")
+    return { ...clientKeys, command, args, env, env_vars: unlessEmpty(variablesOf(source.entry)) };
   if (dialect === "zed" && isObject(raw.command))
-    return { ...own, command: { ...raw.command, path: command, args, env } };
+    return { ...clientKeys, command: { ...raw.command, path: command, args, env } };
   if (isObject(raw.transport)) {
-    return { ...own, transport: { ...without(raw.transport, LAUNCH_KEYS), type: "stdio", command, args, env } };
+    return { ...clientKeys, transport: { ...without(raw.transport, LAUNCH_KEYS), type: "stdio", command, args, env } };
   }
   // In Hermes, "protocol" names the era rather than the transport, and a stdio entry must have no "transport".
   const kinds = ["type", "transportType", dialect === "mcpproxy" ? "protocol" : "transport"];
   const stdio = kinds.filter((key) => raw[key] && raw[key] !== "local");
   const kind = stdio.map((key) => [key, dialect === "hermes" ? undefined : "stdio"]);
-  return { ...own, ...Object.fromEntries(kind), command, args, env };
+  return { ...clientKeys, ...Object.fromEntries(kind), command, args, env };
 }
 
 /**
  * VS Code refuses to start an entry that mentions the workspace folder in a window that has none. So a user-level entry
  * gets `--folder` only if it mentioned that folder before. VS Code starts its servers there anyway.
  */
-function namesFolder(dialect: DialectId, { entry, raw, project }: ClientEntry): boolean {
+function needsFolderFlag(dialect: DialectId, { entry, raw, project }: ClientEntry): boolean {
   if (dialect === "cursor" || (dialect === "vscode" && project !== undefined)) return true;
-  return usesWorkspaceFolder(entry) && textsOf(raw).some((text) => /\$\{workspace(?:Folder|Root)/.test(text));
+  return usesWorkspaceFolder(entry) && stringsIn(raw).some((text) => /\$\{workspace(?:Folder|Root)/.test(text));
 }
 
 /** Returns an `env` that makes the client pass the entry's variables to `attach`, which forwards them to the daemon. */
-function handedOn(dialect: DialectId, { entry, raw }: ClientEntry): Record<string, string> {
+function forwardedVariables(dialect: DialectId, { entry, raw }: ClientEntry): Record<string, string> {
   const placeholders = placeholdersOf(entry);
   const inputs = placeholders.filter(({ source }) => source === "input");
-  const spell = (variable: string) => {
+  const placeholderFor = (variable: string) => {
     const input = inputs.find(({ name }) => inputVariable(name) === variable);
     if (input) return formatPlaceholder(input);
     if (dialect === "opencode") return `{env:${variable}}`;
-    const prefix = textsOf(raw).some((text) => text.includes(`\${env:${variable}`)) ? "env:" : "";
+    const prefix = stringsIn(raw).some((text) => text.includes(`\${env:${variable}`)) ? "env:" : "";
     // The real default stays in upkeep's entry. The empty one here tells the client that the variable may be unset.
     const hasDefault = placeholders.some(({ name, fallback }) => name === variable && fallback !== undefined);
     return `\${${prefix}${variable}${hasDefault ? ":-" : ""}}`;
   };
-  return Object.fromEntries(variablesOf(entry).map((variable) => [variable, spell(variable)]));
+  return Object.fromEntries(variablesOf(entry).map((variable) => [variable, placeholderFor(variable)]));
 }
 
 const unlessEmpty = <T extends object>(value: T) => (Object.keys(value).length > 0 ? value : undefined);

@@ -6,12 +6,12 @@ import { type FileProblem, problemOf, realPath } from "./find.ts";
 import { type Installation, readInstallations, writeInstallations } from "./record.ts";
 import { backUp, rewrite } from "./rewrite.ts";
 import { ConfigText } from "./text/config-text.ts";
-import { changesBetween, type Fields, fieldsOf, isSame, textsOf, valueAt } from "./values.ts";
+import { changesBetween, type Fields, fieldsOf, isSame, stringsIn, valueAt } from "./values.ts";
 
 /** The keys that hold an entry's command line, in any dialect. */
 const COMMAND_KEYS = ["command", "args", "transport"];
 
-export interface Ejection {
+export interface EjectedEntry {
   readonly file: string;
   readonly name: string;
   /**
@@ -22,7 +22,7 @@ export interface Ejection {
 }
 
 export interface EjectReport {
-  readonly entries: readonly Ejection[];
+  readonly entries: readonly EjectedEntry[];
   readonly problems: readonly FileProblem[];
 }
 
@@ -39,18 +39,18 @@ export interface EjectOptions {
  */
 export async function eject({ home, files, dryRun }: EjectOptions): Promise<EjectReport> {
   let recorded = await readInstallations(home);
-  const entries: Ejection[] = [];
+  const entries: EjectedEntry[] = [];
   const problems: FileProblem[] = [];
   for (const file of new Set(recorded.map((installation) => installation.file))) {
     if (files && !files.some((wanted) => realPath(resolve(wanted)) === realPath(file))) continue;
-    const own = recorded.filter((installation) => installation.file === file);
+    const installations = recorded.filter((installation) => installation.file === file);
     if (!files && !existsSync(file)) {
-      entries.push(...own.map(({ name }) => ({ file, name, outcome: "missing" }) as const));
+      entries.push(...installations.map(({ name }) => ({ file, name, outcome: "missing" }) as const));
       continue;
     }
     try {
-      entries.push(...(await ejectFile(file, own, { home, dryRun })));
-      recorded = recorded.filter((installation) => !own.includes(installation));
+      entries.push(...(await ejectFile(file, installations, { home, dryRun })));
+      recorded = recorded.filter((installation) => !installations.includes(installation));
       if (!dryRun) await writeInstallations(home, recorded);
     } catch (error) {
       problems.push(problemOf(file, error));
@@ -59,34 +59,38 @@ export async function eject({ home, files, dryRun }: EjectOptions): Promise<Ejec
   return { entries, problems };
 }
 
-async function ejectFile(file: string, own: Installation[], { home, dryRun }: EjectOptions): Promise<Ejection[]> {
+async function ejectFile(
+  file: string,
+  installations: Installation[],
+  { home, dryRun }: EjectOptions,
+): Promise<EjectedEntry[]> {
   let restored: Installation[] = [];
   const edit = async (text: string, bytes: Buffer) => {
-    const config = new ConfigText(file, own[0]?.syntax ?? "jsonc", text);
+    const config = new ConfigText(file, installations[0]?.syntax ?? "jsonc", text);
     // The newest edit is undone first, so that each undo finds the text as its edit left it.
-    restored = own.toReversed().filter((installation) => restore(config, installation));
+    restored = installations.toReversed().filter((installation) => restore(config, installation));
     if (dryRun || restored.length === 0) return text;
     await backUp(home, file, bytes);
     return config.text;
   };
   if (existsSync(file)) await rewrite(file, edit);
-  return own.map((one) => ({ file, name: one.name, outcome: restored.includes(one) ? "restored" : "gone" }));
+  return installations.map((one) => ({ file, name: one.name, outcome: restored.includes(one) ? "restored" : "gone" }));
 }
 
 function restore(config: ConfigText, installation: Installation): boolean {
-  const path = locate(config, installation);
+  const path = findEntry(config, installation);
   if (path) config.restore(path, reverted(installation, fieldsOf(config.at(path))), installation.undo);
   return path !== undefined;
 }
 
 /** Finds the entry's current path. It may have been renamed, or moved within a list. */
-function locate(config: ConfigText, { path, server }: Installation): KeyPath | undefined {
+function findEntry(config: ConfigText, { path, server }: Installation): KeyPath | undefined {
   const parent = path.slice(0, -1);
   const siblings = config.at(parent);
   const keys = Array.isArray(siblings) ? [...siblings.keys()] : Object.keys(fieldsOf(siblings));
   return [path, ...keys.map((key) => [...parent, key])].find((candidate) => {
     const launch = COMMAND_KEYS.map((key) => config.at([...candidate, key]));
-    return textsOf(launch).some((word, index, words) => word === "attach" && words[index + 1] === server);
+    return stringsIn(launch).some((word, index, words) => word === "attach" && words[index + 1] === server);
   });
 }
 

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import { clientFileCandidates, type Whereabouts } from "../config/dialects/locations.ts";
+import { clientFileCandidates, type SearchContext } from "../config/dialects/locations.ts";
 import { type ClientFile, readClientFile } from "../config/dialects/read.ts";
 import { ConfigError } from "../config/error.ts";
 
@@ -19,7 +19,7 @@ export interface FoundConfigs {
 }
 
 /** Reads the configs of the user's clients and of the current folder. It changes and starts nothing. */
-export function findClientConfigs(where: Partial<Whereabouts> = {}): Promise<FoundConfigs> {
+export function findClientConfigs(where: Partial<SearchContext> = {}): Promise<FoundConfigs> {
   const here = { home: homedir(), cwd: process.cwd(), platform: process.platform, env: process.env };
   const paths = clientFileCandidates({ ...here, ...where }).map(({ path }) => path);
   // Some clients make an empty file on their first start.

@@ -3,14 +3,14 @@ import { type ClientFile, parseClientFile } from "../config/dialects/read.ts";
 import { ConfigError } from "../config/error.ts";
 import { attachEntry, type Launcher } from "./attach-entry.ts";
 import { type FileProblem, problemOf } from "./find.ts";
-import { isOn, type PlannedServer, type Source } from "./plan.ts";
+import { isEnabled, type PlannedServer, type SourceEntry } from "./plan.ts";
 import { type Installation, readInstallations, writeInstallations } from "./record.ts";
 import { backUp, rewrite } from "./rewrite.ts";
 import { ConfigText } from "./text/config-text.ts";
 import { fieldsOf, isSame } from "./values.ts";
 
 export interface InstallReport {
-  readonly installed: readonly Source[];
+  readonly installed: readonly SourceEntry[];
   readonly backups: readonly { readonly file: string; readonly backup: string }[];
   readonly problems: readonly FileProblem[];
 }
@@ -21,20 +21,20 @@ export interface InstallOptions {
 }
 
 interface Job {
-  readonly source: Source;
+  readonly source: SourceEntry;
   readonly server: PlannedServer;
 }
 
-const NOTHING: InstallReport = { installed: [], backups: [], problems: [] };
+const EMPTY_REPORT: InstallReport = { installed: [], backups: [], problems: [] };
 
 /** A disabled entry is left unchanged, so that the client's toggle still works and upkeep never starts the server. */
 export async function install(servers: readonly PlannedServer[], options: InstallOptions): Promise<InstallReport> {
-  const jobs = servers.flatMap((server) => server.sources.filter(isOn).map((source) => ({ source, server })));
+  const jobs = servers.flatMap((server) => server.sources.filter(isEnabled).map((source) => ({ source, server })));
   const reports: InstallReport[] = [];
   for (const file of new Set(jobs.map(({ source }) => source.file))) {
-    const own = jobs.filter(({ source }) => source.file === file);
-    const failed = (error: unknown) => ({ ...NOTHING, problems: [problemOf(file.path, error)] });
-    reports.push(await installInto(file, own, options).catch(failed));
+    const fileJobs = jobs.filter(({ source }) => source.file === file);
+    const failed = (error: unknown) => ({ ...EMPTY_REPORT, problems: [problemOf(file.path, error)] });
+    reports.push(await installInto(file, fileJobs, options).catch(failed));
   }
   return {
     installed: reports.flatMap(({ installed }) => installed),
@@ -46,31 +46,31 @@ export async function install(servers: readonly PlannedServer[], options: Instal
 async function installInto(file: ClientFile, jobs: readonly Job[], options: InstallOptions): Promise<InstallReport> {
   const { home, launcher } = options;
   const earlier = await readInstallations(home);
-  let report = NOTHING;
+  let report = EMPTY_REPORT;
   await rewrite(file.path, async (text, bytes) => {
     const { entries } = await parseClientFile(file.path, text);
     const config = new ConfigText(file.path, file.dialect.syntax, text);
-    const made = new Map<Source, Installation>();
+    const replaced = new Map<SourceEntry, Installation>();
     const problems: FileProblem[] = [];
     for (const job of jobs) {
       const { name, path, entry, raw } = job.source;
       const now = entries.find((candidate) => isSame(candidate.path, path));
       try {
         if (!isSame([now?.entry, now?.raw], [entry, raw])) throw changedSince(file, name);
-        made.set(job.source, replaceEntry(config, job, launcher));
+        replaced.set(job.source, replaceEntry(config, job, launcher));
       } catch (error) {
         problems.push(problemOf(file.path, error));
       }
     }
-    report = { ...NOTHING, problems };
-    if (made.size === 0) return text;
+    report = { ...EMPTY_REPORT, problems };
+    if (replaced.size === 0) return text;
     // The backup and the record are written before the file changes. A record of an edit that was never made is
     // harmless.
     const backup = await backUp(home, file.path, bytes);
-    const fresh = [...made.values()];
-    const isReplaced = (old: Installation) => fresh.some((one) => isSame(identity(one), identity(old)));
-    await writeInstallations(home, [...earlier.filter((old) => !isReplaced(old)), ...fresh]);
-    report = { installed: [...made.keys()], backups: [{ file: file.path, backup }], problems };
+    const fresh = [...replaced.values()];
+    const isSuperseded = (old: Installation) => fresh.some((one) => isSame(identity(one), identity(old)));
+    await writeInstallations(home, [...earlier.filter((old) => !isSuperseded(old)), ...fresh]);
+    report = { installed: [...replaced.keys()], backups: [{ file: file.path, backup }], problems };
     return config.text;
   });
   return report;

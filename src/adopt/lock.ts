@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { lock } from "proper-lockfile";
 import { ConfigError } from "../config/error.ts";
 import { errorCode, PRIVATE_FOLDER } from "../store/home.ts";
-import { unwritable } from "./rewrite.ts";
+import { writeError } from "./rewrite.ts";
 
 /** The retries last 15 s, which is longer than the 10 s after which a killed process's lock counts as stale. */
 const RETRIES = { retries: 150, factor: 1, minTimeout: 100 };
 
 /** Runs `work` while no other command can edit upkeep's config or the record of installations. */
-export async function exclusively<T>(home: string, work: () => Promise<T>): Promise<T> {
+export async function withEditLock<T>(home: string, work: () => Promise<T>): Promise<T> {
   const release = await acquire(home);
   try {
     return await work();
@@ -25,7 +25,7 @@ async function acquire(home: string): Promise<() => Promise<void>> {
     // Losing the lock is tolerated, because each file is read again just before it is written.
     return await lock(join(home, "edit"), { realpath: false, retries: RETRIES, onCompromised() {} });
   } catch (error) {
-    if (errorCode(error) !== "ELOCKED") throw unwritable(home, error);
+    if (errorCode(error) !== "ELOCKED") throw writeError(home, error);
     throw new ConfigError(`Another upkeep command is editing ${home}`, "Try again once it has finished.");
   }
 }

@@ -4,8 +4,8 @@ import { type EntryContext, readEntry } from "../config/entry.ts";
 import type { BrokenLaunch, ServerSpec } from "../config/settings.ts";
 import type { Environment } from "../config/variables/environment.ts";
 import { variablesOf } from "../config/variables/variables.ts";
-import { ROOTED } from "./project.ts";
-import { type Fields, fieldsOf, textsOf, valueAt } from "./values.ts";
+import { ABSOLUTE_PATH } from "./project.ts";
+import { type Fields, fieldsOf, stringsIn, valueAt } from "./values.ts";
 
 const UPKEEP_COMMAND =
   /(?:(?:^|[\s\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)"? (?:attach|wrap|serve)(?: |$)/;
@@ -31,53 +31,51 @@ const CLIENT_FEATURES: readonly (readonly [reason: string, ...paths: string[]])[
 ];
 
 /** These values replace unset variables while an entry is validated. No server is ever started with them. */
-const STAND_INS = ["1", "https://unset.invalid"];
+const DUMMY_VALUES = ["1", "https://unset.invalid"];
 
 export function runsUpkeep({ command, args, url, ...rest }: Fields): boolean {
   if (typeof url === "string") return UPKEEP_URL.test(url) || variablesOf(rest).includes("UPKEEP_TOKEN");
-  return UPKEEP_COMMAND.test(textsOf([command, args]).join(" "));
+  return UPKEEP_COMMAND.test(stringsIn([command, args]).join(" "));
 }
 
-export function obstacleTo(source: ClientEntry, context: EntryContext): string | undefined {
+export function reasonToSkip(source: ClientEntry, context: EntryContext): string | undefined {
   if (source.problem) return source.problem.message;
   const raw = fieldsOf(source.raw);
   for (const [reason, ...paths] of CLIENT_FEATURES) {
-    const used = paths.find((path) => isSwitchedOn(path, valueAt(raw, path.split("."))));
+    const used = paths.find((path) => isFeatureUsed(path, valueAt(raw, path.split("."))));
     if (used) return `${reason} ("${used}")`;
   }
   const cwd = raw.cwd ?? raw.working_dir;
-  if (source.project === undefined && typeof cwd === "string" && /^[\w.]/.test(cwd) && !ROOTED.test(cwd)) {
-    return "its working folder is relative, and only its client knows to what";
+  if (source.project === undefined && typeof cwd === "string" && /^[\w.]/.test(cwd) && !ABSOLUTE_PATH.test(cwd)) {
+    return "its working folder is relative, and only its client knows the base folder";
   }
   const { entry, project, locate } = source;
-  return mistakeIn("server", entry, { ...context, project, locate })?.message;
+  return entryError("server", entry, { ...context, project, locate })?.message;
 }
 
-function isSwitchedOn(path: string, value: unknown): boolean {
+function isFeatureUsed(path: string, value: unknown): boolean {
   if (path === "ssl_verify") return value !== undefined && value !== true;
   return Boolean(value) && value !== "local" && fieldsOf(value).enabled !== false;
 }
 
 /** Validates an entry. A variable that is unset in this process is not an error, since the client may set it. */
-export function mistakeIn(name: string, entry: Fields, context: EntryContext): BrokenLaunch | undefined {
-  const read = (standIns: Environment) => readEntry(name, entry, { ...context, env: { ...standIns, ...context.env } });
-  return mistakeWithStandIns(variablesOf(entry), read);
+export function entryError(name: string, entry: Fields, context: EntryContext): BrokenLaunch | undefined {
+  const read = (dummies: Environment) => readEntry(name, entry, { ...context, env: { ...dummies, ...context.env } });
+  return errorWithDummies(variablesOf(entry), read);
 }
 
 /** Returns true if the server's entry is invalid only because variables are unset in this process. */
 export function lacksOnlyVariables(spec: ServerSpec, folder: string, env: Environment): boolean {
   const unset = spec.variables.filter((variable) => env[variable] === undefined);
-  const read = (standIns: Record<string, string>) => spec.adapt?.({ folder, env: standIns }) ?? spec;
-  return spec.launch.kind === "broken" && mistakeWithStandIns(unset, read) === undefined;
+  const read = (dummies: Record<string, string>) => spec.adapt?.({ folder, env: dummies }) ?? spec;
+  return spec.launch.kind === "broken" && errorWithDummies(unset, read) === undefined;
 }
 
-function mistakeWithStandIns(
+function errorWithDummies(
   variables: readonly string[],
-  read: (standIns: Record<string, string>) => ServerSpec,
+  read: (dummies: Record<string, string>) => ServerSpec,
 ): BrokenLaunch | undefined {
-  const launches = STAND_INS.map(
-    (standIn) => read(Object.fromEntries(variables.map((name) => [name, standIn]))).launch,
-  );
+  const launches = DUMMY_VALUES.map((dummy) => read(Object.fromEntries(variables.map((name) => [name, dummy]))).launch);
   const [first] = launches;
   return first?.kind === "broken" && launches.every(({ kind }) => kind === "broken") ? first : undefined;
 }

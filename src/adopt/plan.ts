@@ -2,12 +2,12 @@
 import { basename } from "node:path";
 import type { DialectId } from "../config/dialects/detect.ts";
 import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
-import { obstacleTo, runsUpkeep } from "./obstacles.ts";
+import { reasonToSkip, runsUpkeep } from "./obstacles.ts";
 import type { OwnConfig } from "./own-config.ts";
 import { dependsOnFolder } from "./project.ts";
 import { type Fields, fieldsOf, isSame, valueAt, without } from "./values.ts";
 
-export interface Source extends ClientEntry {
+export interface SourceEntry extends ClientEntry {
   readonly file: ClientFile;
 }
 
@@ -15,14 +15,14 @@ export interface PlannedServer {
   readonly name: string;
   /** The entry as it will be written to upkeep's config. */
   readonly entry: Fields;
-  readonly sources: readonly Source[];
+  readonly sources: readonly SourceEntry[];
 }
 
 export interface Plan {
   readonly servers: readonly PlannedServer[];
   /** Entries that upkeep can't run as their client does. */
-  readonly left: readonly { readonly source: Source; readonly reason: string }[];
-  readonly attached: readonly Source[];
+  readonly left: readonly { readonly source: SourceEntry; readonly reason: string }[];
+  readonly attached: readonly SourceEntry[];
 }
 
 export interface PlanOptions {
@@ -36,29 +36,29 @@ export interface PlanOptions {
  */
 const FILTERING_CLIENTS: readonly DialectId[] = ["windsurf", "gemini", "codex", "hermes", "mcpproxy"];
 
-export const isOn = ({ entry }: { readonly entry: Fields }): boolean =>
+export const isEnabled = ({ entry }: { readonly entry: Fields }): boolean =>
   entry.enabled !== false && entry.disabled !== true;
 
 export function planImport(files: readonly ClientFile[], own: OwnConfig, options: PlanOptions): Plan {
   const servers = new Map<string, PlannedServer>();
   const left: Plan["left"][number][] = [];
-  const attached: Source[] = [];
+  const attached: SourceEntry[] = [];
   const entryOf = (name: string) => servers.get(name)?.entry ?? valueAt(own.servers, [name]);
   const sources = files.flatMap((file) => file.entries.map((entry) => ({ ...entry, file })));
 
-  const place = (source: Source) => {
-    const clientFilters = options.install && isOn(source) && FILTERING_CLIENTS.includes(source.file.dialect.id);
+  const addSource = (source: SourceEntry) => {
+    const clientFilters = options.install && isEnabled(source) && FILTERING_CLIENTS.includes(source.file.dialect.id);
     const wanted = clientFilters ? without(source.entry, ["tools"]) : source.entry;
-    const isAlike = (entry: unknown) =>
+    const isSameServer = (entry: unknown) =>
       [wanted, source.entry].some((one) => isSame(definition(one), definition(entry)));
     const isFree = (name: string) => name === source.name || !sources.some((other) => other.name === name);
     const name = nameFor(source, (candidate) =>
-      entryOf(candidate) === undefined ? isFree(candidate) : isAlike(entryOf(candidate)),
+      entryOf(candidate) === undefined ? isFree(candidate) : isSameServer(entryOf(candidate)),
     );
     const present = entryOf(name);
     let entry = present === undefined ? { ...wanted, lazy: wanted.lazy ?? true } : fieldsOf(present);
     if (clientFilters) entry = without(entry, ["tools"]);
-    if (isOn(source) && !isOn({ entry })) entry = without(entry, ["enabled", "disabled"]);
+    if (isEnabled(source) && !isEnabled({ entry })) entry = without(entry, ["enabled", "disabled"]);
     if (source.project !== undefined || dependsOnFolder(source.entry, options.cwd)) entry = perProject(entry);
     servers.set(name, { name, entry, sources: [...(servers.get(name)?.sources ?? []), source] });
   };
@@ -68,8 +68,8 @@ export function planImport(files: readonly ClientFile[], own: OwnConfig, options
       attached.push(source);
       continue;
     }
-    const reason = obstacleTo(source, own.context);
-    if (reason === undefined) place(source);
+    const reason = reasonToSkip(source, own.context);
+    if (reason === undefined) addSource(source);
     else left.push({ source, reason });
   }
   return { servers: [...servers.values()], left, attached };
@@ -82,18 +82,18 @@ export const perProject = (entry: Fields): Fields =>
 /** Normalises an entry for comparison, by dropping the keys that import sets itself and those with default values. */
 function definition(entry: unknown): Fields {
   const { type, transport = type, ...keys } = without(fieldsOf(entry), ["lazy", "isolation", "enabled", "disabled"]);
-  const said = Object.entries(keys).filter(([, value]) => !isSame(value, []) && !isSame(value, {}));
-  return { ...Object.fromEntries(said), transport: transport === "stdio" ? undefined : transport };
+  const nonEmpty = Object.entries(keys).filter(([, value]) => !isSame(value, []) && !isSame(value, {}));
+  return { ...Object.fromEntries(nonEmpty), transport: transport === "stdio" ? undefined : transport };
 }
 
 /** Returns the entry's own name if that fits, and otherwise appends the name of its project or client. */
-function nameFor({ name, project, file }: Source, fits: (name: string) => boolean): string {
-  const stem = plainName(`${name}-${project === undefined ? file.dialect.id : basename(project)}`);
-  let candidate = plainName(name);
+function nameFor({ name, project, file }: SourceEntry, fits: (name: string) => boolean): string {
+  const stem = safeName(`${name}-${project === undefined ? file.dialect.id : basename(project)}`);
+  let candidate = safeName(name);
   for (let count = 1; !fits(candidate); count++) candidate = count === 1 ? stem : `${stem}-${count}`;
   return candidate;
 }
 
 /** Returns a name that no client expands as a variable, and that `attach` does not mistake for a flag. */
-export const plainName = (text: string): string =>
+export const safeName = (text: string): string =>
   text.replace(/[^\p{L}\p{N}_. /@:-]+/gu, "-").replace(/^[-. ]+/, "") || "server";

@@ -7,7 +7,7 @@ import { ConfigError } from "../config/error.ts";
 import { encodeText, readTextFile } from "../config/file.ts";
 import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../store/home.ts";
 
-const MAX_ROUNDS = 3;
+const MAX_ATTEMPTS = 3;
 
 /**
  * Replaces a file's text atomically, in its own encoding and behind any symlink, and keeps its mode unless one is
@@ -19,13 +19,13 @@ export async function rewrite(
   mode?: number,
 ): Promise<void> {
   const target = await writableTarget(file);
-  for (let round = 0; round < MAX_ROUNDS; round++) {
+  for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const before = await readTextFile(file);
     const text = await edit(before.text, encodeText(before));
     if (text === before.text) return;
     if ((await readTextFile(file)).text !== before.text) continue;
     return writeFileAtomic(target, encodeText({ ...before, text }), { mode }).catch((error) => {
-      throw unwritable(file, error);
+      throw writeError(file, error);
     });
   }
   throw new ConfigError(`${file} keeps changing`, "Close the program that writes it, and try again.");
@@ -37,7 +37,7 @@ async function writableTarget(file: string): Promise<string> {
     await access(file, constants.W_OK);
     if ((await stat(file)).isFile()) return await realpath(file);
   } catch (error) {
-    throw unwritable(file, error);
+    throw writeError(file, error);
   }
   throw new ConfigError(`${file} is not a regular file`, "Name the client's own config file.");
 }
@@ -55,11 +55,11 @@ export async function writePrivate(file: string, content: string | Buffer): Prom
     await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER });
     await writeFileAtomic(file, content, { mode: PRIVATE_FILE });
   } catch (error) {
-    throw unwritable(file, error);
+    throw writeError(file, error);
   }
 }
 
-export function unwritable(file: string, error: unknown): ConfigError {
+export function writeError(file: string, error: unknown): ConfigError {
   return new ConfigError(
     `${file} can't be written (${errorCode(error)})`,
     "Check its permissions, and the free space.",

@@ -31,13 +31,13 @@ export async function tryServer(spec: ServerSpec, runtime: Runtime): Promise<Tri
 }
 
 async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
-  const questions = new Listeners();
+  const rootsRequests = new Listeners();
   let asksForRoots = false;
   const server = fleet.add({ ...spec, settings: { ...spec.settings, lazy: false, instances: 1 } }, { dedicated: true });
   server.introduce(
     clientWithRoots(() => {
       asksForRoots = true;
-      questions.emit();
+      rootsRequests.emit();
     }),
   );
   await firstListing(server);
@@ -45,7 +45,7 @@ async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
   if (catalog.tools === undefined) {
     return { outcome: "failed", cause: cause ?? server.pool.whyUnlisted("tools").cause };
   }
-  await questions.until(() => asksForRoots, fleet.runtime.clock, ROOTS_WAIT_MS);
+  await rootsRequests.until(() => asksForRoots, fleet.runtime.clock, ROOTS_WAIT_MS);
   return { outcome: "works", tools: catalog.tools, asksForRoots };
 }
 

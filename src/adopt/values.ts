@@ -33,12 +33,12 @@ export function without(fields: Fields, keys: readonly string[]): Fields {
 }
 
 /** Returns every string in a value, at any depth. */
-export function textsOf(value: unknown): string[] {
+export function stringsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(textsOf) : [];
+  return typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : [];
 }
 
-export const placeholdersOf = (entry: Fields): Placeholder[] => textsOf(entry).flatMap(placeholdersIn);
+export const placeholdersOf = (entry: Fields): Placeholder[] => stringsIn(entry).flatMap(placeholdersIn);
 
 function canonical(root: unknown): string | undefined {
   return JSON.stringify(root, (_, value: unknown) => {

@@ -14,9 +14,9 @@ import { upkeepHome } from "../store/home.ts";
 import { configPath, findConfig } from "./local/config.ts";
 import { type Found, localUpkeep, serversOf } from "./remote/find.ts";
 import { paintState } from "./view/explain.ts";
-import { counted, paint, print } from "./view/print.ts";
+import { paint, pluralize, print } from "./view/print.ts";
 import { table } from "./view/table.ts";
-import { columnsOf, fitted } from "./view/width.ts";
+import { columnsOf, truncate } from "./view/width.ts";
 
 type Row = readonly string[];
 type OwnConfig = LoadedConfig | ConfigError | undefined;
@@ -55,7 +55,7 @@ function ownConfig(): Promise<OwnConfig> {
 
 function section(title: string, rows: readonly Row[], otherwise = ""): string {
   const lines = rows.length > 0 ? table(rows).split("\n") : [paint("dim", otherwise)];
-  return [paint("bold", title), ...lines.map((line) => fitted(`  ${line}`, columnsOf(process.stdout)))].join("\n");
+  return [paint("bold", title), ...lines.map((line) => truncate(`  ${line}`, columnsOf(process.stdout)))].join("\n");
 }
 
 const shortPath = (path: string) =>
@@ -65,7 +65,7 @@ const isAttached = ({ entry }: ClientEntry) => runsUpkeep(entry);
 
 function namesText(servers: readonly { readonly name: string }[], aside = ""): string {
   const names = oneLine(servers.map(({ name }) => name).join(", "));
-  return `${counted(servers.length, "server")}${aside}${names && `: ${paint("dim", names)}`}`;
+  return `${pluralize(servers.length, "server")}${aside}${names && `: ${paint("dim", names)}`}`;
 }
 
 function runningRow({ label, servers }: Running): Row {

@@ -49,7 +49,7 @@ function readOAuth(given: OAuthConfig, variables: Variables): OAuthSettings {
     throw new KeyError(["oauth"], 'has a secret or key but no "clientId"', "Add the id that goes with it.");
   }
   if (grant === "client_credentials" && !clientSecret && !privateKey) {
-    throw new KeyError(["oauth"], "has nothing to prove the client with", 'Add "clientSecret" or "privateKey".');
+    throw new KeyError(["oauth"], "has no credentials for the client", 'Add "clientSecret" or "privateKey".');
   }
   checkUrls(settings);
   return settings;

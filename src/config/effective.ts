@@ -3,7 +3,7 @@
 import { MASK, redactor } from "../base/redact.ts";
 import type { FleetSpec, Launch, OAuthSettings, ServerSpec, Settings } from "./settings.ts";
 import { secretsOfStore } from "./store-url.ts";
-import { literal } from "./variables/placeholders.ts";
+import { escapeLiteral } from "./variables/placeholders.ts";
 
 type Show = (text: string) => string;
 
@@ -33,7 +33,7 @@ function effectiveEntry({ launch, settings, secrets }: ServerSpec, shared: reado
     return { enabled: settings.enabled, cause: { kind: "config", message: redact(launch.message), hint: launch.hint } };
   }
   // Redaction skips very short secrets, so a value that is exactly a secret is masked here.
-  const show: Show = (text) => (text !== "" && secrets.includes(text) ? MASK : literal(redact(text)));
+  const show: Show = (text) => (text !== "" && secrets.includes(text) ? MASK : escapeLiteral(redact(text)));
   return { ...launchKeys(launch, show), ...settingKeys(settings, show) };
 }
 
@@ -68,7 +68,7 @@ function oauthKeys({ clientSecret, privateKey, scope, ...rest }: OAuthSettings) 
   return { ...rest, clientSecret: clientSecret && MASK, privateKey: pem && MASK, algorithm, scopes: scope?.split(" ") };
 }
 
-export function settingKeys({ idleTimeout, roots, tools, ...rest }: Settings, show: Show = literal) {
+export function settingKeys({ idleTimeout, roots, tools, ...rest }: Settings, show: Show = escapeLiteral) {
   return {
     ...rest,
     idleTimeout: idleTimeout ?? "off",

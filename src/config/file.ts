@@ -19,7 +19,7 @@ export async function readTextFile(file: string): Promise<TextFile> {
   try {
     for await (const chunk of createReadStream(file, { end: MAX_FILE_BYTES })) chunks.push(chunk);
   } catch (error) {
-    throw unreadable(file, error as NodeJS.ErrnoException);
+    throw readError(file, error as NodeJS.ErrnoException);
   }
   const bytes = Buffer.concat(chunks);
   if (bytes.length > MAX_FILE_BYTES) throw tooLarge(file);
@@ -34,7 +34,7 @@ export function readNamedFile(file: string): string {
     if (stats.size > MAX_FILE_BYTES) throw tooLarge(file);
     return decodeText(file, readFileSync(file)).text;
   } catch (error) {
-    throw error instanceof ConfigError ? error : unreadable(file, error as NodeJS.ErrnoException);
+    throw error instanceof ConfigError ? error : readError(file, error as NodeJS.ErrnoException);
   }
 }
 
@@ -48,7 +48,7 @@ function tooLarge(file: string): ConfigError {
   return new ConfigError(`${file} is larger than ${formatSize(MAX_FILE_BYTES)}`, "Check that it is the right file.");
 }
 
-function unreadable(file: string, { code }: NodeJS.ErrnoException): ConfigError {
+function readError(file: string, { code }: NodeJS.ErrnoException): ConfigError {
   if (code === "ENOENT") return new ConfigError(`${file} does not exist`, "Check the path.");
   if (code === "EISDIR") return new ConfigError(`${file} is a folder`, "Name the config file inside it.");
   return new ConfigError(`${file} can't be read (${code})`, "Check the path and its permissions.");

@@ -50,10 +50,12 @@ export function readFleet(
   { env, folder, file, locate }: ConfigSource,
   readServers: (context: EntryContext) => ServerSpec[],
 ): Omit<LoadedConfig, "warnings"> {
-  const top = located(locate, () => check(fleetSchema, config));
-  const store = located(locate, () => (top.store === undefined ? undefined : readStoreUrl(top.store, env, folder)));
+  const top = withLocation(locate, () => check(fleetSchema, config));
+  const store = withLocation(locate, () =>
+    top.store === undefined ? undefined : readStoreUrl(top.store, env, folder),
+  );
   const given = (isObject(config) ? config.defaults : undefined) ?? {};
-  const defaults = located(within(locate, ["defaults"]), () => check(settingsSchema, given));
+  const defaults = withLocation(within(locate, ["defaults"]), () => check(settingsSchema, given));
   const servers = readServers({ env, folder, file, defaults });
   const maxMessageSize = servers
     .filter(({ launch }) => launch.kind !== "broken")
@@ -68,7 +70,7 @@ export function readFleet(
   };
 }
 
-function located<T>(locate: Locate, read: () => T): T {
+function withLocation<T>(locate: Locate, read: () => T): T {
   try {
     return read();
   } catch (error) {

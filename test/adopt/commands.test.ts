@@ -2,10 +2,10 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { lastingPath } from "../../src/adopt/stable-path.ts";
+import { stablePath } from "../../src/adopt/stable-path.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { startUpkeep, UPKEEP_BIN } from "../support/upkeep.ts";
-import { desk } from "./scratch-home.ts";
+import { scratchHome } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
 const FILESYSTEM = fileURLToPath(
@@ -13,7 +13,7 @@ const FILESYSTEM = fileURLToPath(
 );
 
 test("import installs what works under upkeep, leaves the rest, and caches catalogs", async () => {
-  const { home, write, read, servers, cli } = desk();
+  const { home, write, read, servers, cli } = scratchHome();
   const [works, fails, off] = [
     scriptedStdio(),
     scriptedStdio({ exitCode: 3, stderr: "bad hunter2-key" }),
@@ -61,7 +61,7 @@ test("import installs what works under upkeep, leaves the rest, and caches catal
 });
 
 test("a dry run starts and writes nothing, and a file that can't be parsed fails the command", async () => {
-  const { write, listing, cli } = desk();
+  const { write, listing, cli } = scratchHome();
   const server = scriptedStdio();
   const files = [write(CURSOR, { mcpServers: { a: server.entry } }), write("bad.json", "{")];
   const before = listing();
@@ -74,7 +74,7 @@ test("a dry run starts and writes nothing, and a file that can't be parsed fails
 });
 
 test("add and remove keep comments, take exact names and lose no edit when run at once", async () => {
-  const { write, read, cli } = desk();
+  const { write, read, cli } = scratchHome();
   write("state/config.json", '// Mine\n{ "defaults": {} }\n');
   await Promise.all([
     cli("add", "local", "--env", "K=a=b", "--", "npx", "-y", "x"),
@@ -93,7 +93,7 @@ test("add and remove keep comments, take exact names and lose no edit when run a
 });
 
 test("a config that is really a client's file is never edited", async () => {
-  const { at, write, read, cli } = desk();
+  const { at, write, read, cli } = scratchHome();
   const foreign = '{ "servers": { "a": { "command": "x" } } }';
   write("state/config.json", foreign);
   expect(await cli("add", "b", "y")).toMatchObject({ code: 2, stderr: expect.stringContaining('under "servers"') });
@@ -109,10 +109,10 @@ test("a config that is really a client's file is never edited", async () => {
 });
 
 test.skipIf(process.platform === "win32")("entries name a Node that outlasts a Homebrew upgrade", () => {
-  const { at, write } = desk();
+  const { at, write } = scratchHome();
   const node = write("brew/Cellar/node@22/22.1.0/bin/node", "");
-  expect(lastingPath(node)).toBe(node);
+  expect(stablePath(node)).toBe(node);
   mkdirSync(at("brew/opt"));
   symlinkSync("../Cellar/node@22/22.1.0", at("brew/opt/node@22"));
-  expect(lastingPath(node)).toBe(at("brew/opt/node@22/bin/node"));
+  expect(stablePath(node)).toBe(at("brew/opt/node@22/bin/node"));
 });

@@ -2,13 +2,13 @@
 import { expect, test } from "vitest";
 import { runsUpkeep } from "../../src/adopt/obstacles.ts";
 import { dependsOnFolder } from "../../src/adopt/project.ts";
-import { desk } from "./scratch-home.ts";
+import { scratchHome } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
 const DESKTOP = "home/.config/Claude/claude_desktop_config.json";
 
-test("each installed entry has its dialect's shape, hands on its variables and keeps its client's keys", async () => {
-  const { home, find, install, servers } = desk({ samples: true });
+test("each installed entry has its dialect's shape, forwards its variables and keeps its client's keys", async () => {
+  const { home, find, install, servers } = scratchHome({ samples: true });
   await install();
   const raws = (await find()).files.flatMap(({ entries }) => entries.map(({ name, raw }) => [name, raw]));
   const entry = Object.fromEntries(raws);
@@ -47,7 +47,7 @@ test("each installed entry has its dialect's shape, hands on its variables and k
 });
 
 test("only identical definitions are merged", async () => {
-  const { write, install, servers } = desk();
+  const { write, install, servers } = scratchHome();
   write(DESKTOP, { mcpServers: { same: { command: "x" }, db: { command: "x", env: { K: "1" } } } });
   write(CURSOR, {
     mcpServers: { same: { type: "stdio", command: "x", args: [] }, db: { command: "x", env: { K: "2" } } },
@@ -61,8 +61,8 @@ test("only identical definitions are merged", async () => {
   expect(entries.at(-1)?.notes).toEqual(['kept as "db-cursor": a different server has its name']);
 });
 
-test("a server that is switched on later is switched on in our config by the next import", async () => {
-  const { write, install, servers } = desk();
+test("a server that is enabled later is enabled in upkeep's config by the next import", async () => {
+  const { write, install, servers } = scratchHome();
   write(CURSOR, { mcpServers: { a: { command: "x", disabled: true } } });
   expect((await install()).entries).toMatchObject([{ outcome: "imported" }]);
   write(CURSOR, { mcpServers: { a: { command: "x", disabled: false } } });
@@ -77,7 +77,7 @@ test.each([
   [{ command: "x", cwd: "tools" }, /relative/],
   [{ args: ["x"] }, /neither/],
 ])("%j is left to its client", async (entry, reason) => {
-  const { write, install } = desk();
+  const { write, install } = scratchHome();
   write("home/.config/Code/User/mcp.json", { servers: { a: entry } });
   expect(await install()).toMatchObject({
     entries: [{ outcome: "left", notes: [expect.stringMatching(reason)] }],
@@ -94,16 +94,16 @@ test.each([
   [false, "npx -y @scope/server /srv/data ${userHome}/a.js"],
   [false, "docker run -i ghcr.io/acme/server"],
   [false, "C:\\bin\\server.exe https://a.example/b.json"],
-])("depends on the folder is %s for %s", (expected, line) => {
+])("dependsOnFolder is %s for %s", (expected, line) => {
   const [command, ...args] = line.split(" ");
-  expect(dependsOnFolder({ command, args }, desk().at("."))).toBe(expected);
+  expect(dependsOnFolder({ command, args }, scratchHome().at("."))).toBe(expected);
 });
 
 test.each([
   [true, "npx -y mcp-upkeep@1 wrap -- x"],
   [true, "upkeep.cmd attach"],
   [false, "npx building-upkeep serve"],
-])("runs upkeep is %s for %s", (expected, line) => {
+])("runsUpkeep is %s for %s", (expected, line) => {
   const [command, ...args] = line.split(" ");
   expect(runsUpkeep({ command, args })).toBe(expected);
 });

@@ -2,20 +2,20 @@ import { chmodSync, lstatSync, readFileSync, renameSync, statSync, symlinkSync, 
 import { expect, test } from "vitest";
 import { eject } from "../../src/adopt/eject.ts";
 import { encodeText, type TextFile } from "../../src/config/file.ts";
-import { desk } from "./scratch-home.ts";
+import { scratchHome } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
 const ONE = '{\n  "mcpServers": {\n    "a": {\n      "command": "x",\n      "env": { "K": "v" }\n    }\n  }\n}\n';
 
-const SAVINGS: [TextFile["encoding"], boolean, string][] = [
+const FORMATS: [TextFile["encoding"], boolean, string][] = [
   ["utf-8", false, "\n"],
   ["utf-8", true, "\r\n"],
   ["utf-16le", true, "\r\n"],
   ["utf-16be", false, "\n"],
 ];
 
-test.each(SAVINGS)("every sample comes back byte for byte in %s, BOM %s, %j", async (encoding, bom, lineEnd) => {
-  const { home, find, install } = desk({ samples: true });
+test.each(FORMATS)("every sample is restored byte for byte in %s, BOM %s, %j", async (encoding, bom, lineEnd) => {
+  const { home, find, install } = scratchHome({ samples: true });
   const paths = (await find()).files.map(({ path }) => path);
   const saved = paths.map((path) => {
     const bytes = encodeText({ text: readFileSync(path, "utf8").replace(/\r?\n/g, lineEnd), encoding, bom });
@@ -38,7 +38,7 @@ test.each(SAVINGS)("every sample comes back byte for byte in %s, BOM %s, %j", as
 });
 
 test("edits made in between are kept to the byte, toggles and comments in installed entries too", async () => {
-  const { home, find, install } = desk({ samples: true });
+  const { home, find, install } = scratchHome({ samples: true });
   const paths = (await find()).files.map(({ path }) => path);
   const edited = (path: string) =>
     readFileSync(path, "utf8")
@@ -56,8 +56,8 @@ test("edits made in between are kept to the byte, toggles and comments in instal
   expect(paths.map((path) => readFileSync(path, "utf8"))).toEqual(expected);
 });
 
-test("OpenCode 2's entries are installed where they are, and come back", async () => {
-  const { home, write, read, install } = desk();
+test("OpenCode 2's entries are installed where they are, and restored", async () => {
+  const { home, write, read, install } = scratchHome();
   const file = "project/.opencode/opencode.json";
   write(file, { mcp: { timeout: { startup: 5 }, servers: { a: { type: "local", command: ["x"] } } } });
   const before = read(file);
@@ -68,7 +68,7 @@ test("OpenCode 2's entries are installed where they are, and come back", async (
 });
 
 test("a client that rewrites its whole file, and a variable added meanwhile, lose nothing", async () => {
-  const { home, write, read, install } = desk();
+  const { home, write, read, install } = scratchHome();
   write(CURSOR, ONE);
   await install();
   const config = JSON.parse(read(CURSOR));
@@ -79,8 +79,8 @@ test("a client that rewrites its whole file, and a variable added meanwhile, los
   expect(JSON.parse(read(CURSOR)).mcpServers.a).toEqual({ disabled: true, command: "x", env: { K: "v", MINE: "1" } });
 });
 
-test("an entry that was made to run something else is left so", async () => {
-  const { home, write, read, install } = desk();
+test("an entry that was made to run something else is left alone", async () => {
+  const { home, write, read, install } = scratchHome();
   write(CURSOR, ONE);
   await install();
   write(CURSOR, ONE.replace('"x"', '"y"'));
@@ -89,7 +89,7 @@ test("an entry that was made to run something else is left so", async () => {
 });
 
 test("a file that is missing for a while can still be ejected, and is forgotten only when named", async () => {
-  const { home, write, read, install } = desk();
+  const { home, write, read, install } = scratchHome();
   const file = write(CURSOR, ONE);
   await install();
   renameSync(file, `${file}.away`);
@@ -104,8 +104,8 @@ test("a file that is missing for a while can still be ejected, and is forgotten 
   expect((await eject({ home })).entries).toEqual([]);
 });
 
-test("a file that no longer parses is not written, and can be ejected once it is mended", async () => {
-  const { home, write, read, install } = desk();
+test("a file that no longer parses is not written, and can be ejected once it is fixed", async () => {
+  const { home, write, read, install } = scratchHome();
   write(CURSOR, ONE);
   await install();
   const installed = read(CURSOR);
@@ -118,7 +118,7 @@ test("a file that no longer parses is not written, and can be ejected once it is
 });
 
 test("what a client saves during the import is kept, and an entry that changed is not replaced", async () => {
-  const { write, read, install } = desk();
+  const { write, read, install } = scratchHome();
   write(CURSOR, { mcpServers: { a: { command: "x" }, b: { command: "x" } } });
   const report = await install(() => write(CURSOR, { n: 1, mcpServers: { a: { command: "y" }, b: { command: "x" } } }));
   expect(report.problems[0]?.message).toMatch(/"a" has changed/);
@@ -128,8 +128,8 @@ test("what a client saves during the import is kept, and an entry that changed i
   });
 });
 
-test.skipIf(process.platform === "win32")("modes and symlinks stay, and our own files are private", async () => {
-  const { at, write, read, install } = desk();
+test.skipIf(process.platform === "win32")("modes and symlinks stay, and upkeep's own files are private", async () => {
+  const { at, write, read, install } = scratchHome();
   const real = write("dotfiles/mcp.json", ONE);
   chmodSync(real, 0o664);
   write("home/.cursor/other", "");
@@ -142,7 +142,7 @@ test.skipIf(process.platform === "win32")("modes and symlinks stay, and our own 
 });
 
 test("a record from a newer upkeep stops an install before anything is written", async () => {
-  const { write, read, install } = desk();
+  const { write, read, install } = scratchHome();
   write(CURSOR, ONE);
   write("state/installed.json", { version: 2, installations: [] });
   await expect(install()).rejects.toThrow(/newer upkeep/);

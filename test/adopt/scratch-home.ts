@@ -11,7 +11,7 @@ import { runUpkeep } from "../support/upkeep.ts";
 
 const SAMPLES = fileURLToPath(new URL("../config/samples", import.meta.url));
 
-export function desk({ samples = false } = {}) {
+export function scratchHome({ samples = false } = {}) {
   const root = scratchFolder();
   const home = join(root, "state");
   if (samples) cpSync(SAMPLES, root, { recursive: true });
@@ -30,8 +30,8 @@ export function desk({ samples = false } = {}) {
     const own = await readOwnConfig(home, {});
     const plan = planImport((await find()).files, own, { install: true, cwd: at("project") });
     meanwhile?.();
-    const verdicts = plan.servers.map((server) => ({ ...server, ruling: "install", note: "" }) as const);
-    return adopt(plan, verdicts, own, { home, launcher: { node: "/node", script: "/upkeep/cli/main.js", home } });
+    const checked = plan.servers.map((server) => ({ ...server, action: "install", note: "" }) as const);
+    return adopt(plan, checked, own, { home, launcher: { node: "/node", script: "/upkeep/cli/main.js", home } });
   }
 
   return {

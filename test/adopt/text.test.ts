@@ -60,7 +60,7 @@ test("an edit that would change another entry through an alias is refused", () =
   expect(config.text).toBe(text);
 });
 
-test("any change to strict JSON gives strict JSON, and can be taken back", () => {
+test("any change to strict JSON gives strict JSON, and can be undone", () => {
   const fields = fc.dictionary(fc.constantFrom("a", "b", "c", "__proto__", "é\n"), fc.jsonValue({ maxDepth: 2 }));
   fc.assert(
     fc.property(fields, fields, fc.constantFrom("", "  ", "\t"), (before, after, indent) => {

@@ -3,7 +3,7 @@ import { nearNames } from "../../src/cli/suggest.ts";
 import { readPair, typedArguments } from "../../src/cli/tools/arguments.ts";
 import { resultText } from "../../src/cli/tools/result.ts";
 import { typeText } from "../../src/cli/tools/signature.ts";
-import { fitted, widthOf } from "../../src/cli/view/width.ts";
+import { truncate, widthOf } from "../../src/cli/view/width.ts";
 import { EMPTY_OBJECT, encode, textOf } from "../../src/protocol/json.ts";
 
 const schema = {
@@ -74,5 +74,5 @@ test("near names are slips, other spellings and parts", () => {
 
 test("widths count columns", () => {
   expect(["日本語", "e\u0301", "❤️", "👩‍💻", "ｶﾅ", "\x1b[31mab\x1b[0m"].map(widthOf)).toEqual([6, 1, 2, 2, 2, 2]);
-  expect(fitted("\x1b[1m日本語です\x1b[22m", 6)).toBe("\x1b[1m日本…\x1b[22m");
+  expect(truncate("\x1b[1m日本語です\x1b[22m", 6)).toBe("\x1b[1m日本…\x1b[22m");
 });

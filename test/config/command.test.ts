@@ -23,7 +23,7 @@ test("upkeep config --json prints the effective config, and warns on stderr", as
   });
 });
 
-test("upkeep config shows a person only what differs from the defaults", async () => {
+test("upkeep config shows only what differs from the defaults", async () => {
   const { stdout } = await runUpkeep(["config", "--config", configFile(CONFIG)]);
   expect(stdout).toMatch(/callTimeout +1\.5m/);
   expect(stdout).toMatch(/broken .*needs the variable UNSET/);

@@ -46,14 +46,14 @@ const EXPECTED: Record<keyof typeof CLIENT_SAMPLES, object> = {
 };
 
 describe.each(Object.entries(CLIENT_SAMPLES))("%s", (id, file) => {
-  test("is read as its client reads it, in silence", async () => {
+  test("is read as its client reads it, with no warning", async () => {
     const config = await loadConfig(file, SAMPLE_ENV);
     expect(config.warnings).toEqual([]);
     expect(config.servers.filter(({ launch }) => launch.kind === "broken")).toEqual([]);
     expect(serversOf(config)).toMatchObject(EXPECTED[id as keyof typeof EXPECTED]);
   });
 
-  test("is known by its path, and looked for there", async () => {
+  test("is recognised by its path, and looked for there", async () => {
     expect((await readClientFile(file, HOME)).dialect.id).toBe(id);
     expect(clientFileCandidates({ home: HOME, cwd: PROJECT, platform: "linux", env: {} })).toContainEqual({
       path: file,
@@ -84,7 +84,7 @@ test.each([
   ["codex", '# A copy\n[mcp_servers.a]\ncommand = "x"'],
   ["hermes", "# A copy\nmcp_servers:\n  a:\n    command: ${V}"],
   ["upkeep", "mcpServers:\n  a: { command: x }"],
-])("a file of any name is known by its shape: %s", async (id, text) => {
+])("a file of any name is recognised by its shape: %s", async (id, text) => {
   const file = saveAs("copy.bak", text);
   expect((await readClientFile(file)).dialect.id).toBe(id);
   expect(serversOf(await loadConfig(file, { V: "x" }))).toMatchObject({ a: { command: "x" } });
@@ -95,7 +95,7 @@ test.each([
   [".cursor/mcp.json", "${V} $${env:V} {env:V} $V", "${V} $x {env:V} $V"],
   [".gemini/settings.json", "$V ${V} $$V pa$word $1", "x x $x pa$word $1"],
   ["opencode.json", "${V} ${env:V} {env:V}", "${V} $x x"],
-])("what is no variable in %s stays literal", async (name, written, expected) => {
+])("text that is not a variable in %s stays literal", async (name, written, expected) => {
   const servers = { a: { command: written } };
   const text = JSON.stringify(name === "opencode.json" ? { mcp: servers } : { mcpServers: servers });
   expect(await loadSaved(name, text, { V: "x" })).toMatchObject({ a: { command: expected } });

@@ -84,7 +84,7 @@ describe("secrets", () => {
     expect(redactor(read(entry, { MY_SECRET: "hunter2" }).secrets)("bad: hunter2")).toBe("bad: [redacted]");
   });
 
-  test("are not everything", () => {
+  test("do not include ordinary values", () => {
     const env = { PWD: "/work", SSH_AUTH_SOCK: "/sock", MAX_TOKENS: "4096", GIT_AUTHOR_NAME: "name", USE_AUTH: "true" };
     expect(read({ command: "npx", args: ["-y", "server", "--no-auth", "--port", "8080"], env }).secrets).toEqual([]);
   });

@@ -22,7 +22,7 @@ test.each([
   ["c.yaml", "# Nothing yet", /is empty/],
   ["c.yaml", "model: m\nmcp_servers: [hunter2]", /:2: mcp_servers must be an object/],
   [".codex/config.toml", "[mcp-servers.a]", /has no "mcp_servers".*:1: mcp-servers is ignored\. Did you mean/],
-])("a bad file names its place and quotes no value: %s %j", async (name, text, expected) => {
+])("a bad file names its location and quotes no value: %s %j", async (name, text, expected) => {
   const error = await loadConfig(saveAs(name, text), {}).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(ConfigError);
   expect(`${error.message} ${error.hint}`).toMatch(expected);
@@ -65,6 +65,6 @@ test.each([
   ],
   ["c.yaml", `${YAML}    timout: 5\n    sampling: {}`, /:4: .*timout is ignored\. Did you mean "timeout"/],
   ["c.yaml", `${YAML}    command: y`, /:3: mcp_servers\.a\.command is ignored: line 4/],
-])("a slip in a client's own key gets one warning: %s %j", async (name, text, expected) => {
+])("a typo in a client's own key gets one warning: %s %j", async (name, text, expected) => {
   expect((await loadConfig(saveAs(name, text), {})).warnings).toEqual([expect.stringMatching(expected)]);
 });

@@ -16,7 +16,7 @@ type Properties = Record<string, { default?: unknown; enum?: unknown[] }>;
 
 const schema = JSON.parse(readFileSync(new URL("../../schema/config.schema.json", import.meta.url), "utf8"));
 const validate = new Ajv({ allowUnionTypes: true }).compile(schema);
-const mistakesIn = (config: unknown) => (validate(config) ? [] : validate.errors);
+const errorsIn = (config: unknown) => (validate(config) ? [] : validate.errors);
 const settings = schema.definitions.settings.properties;
 const { $schema, mcpServers, defaults, ...top } = schema.properties;
 
@@ -50,8 +50,10 @@ test("the schema's defaults are the reader's", () => {
   const defaultsOf = (properties: Properties) =>
     Object.fromEntries(Object.entries(properties).map(([key, property]) => [key, property.default]));
   const read = (config: object) => effectiveConfig(readConfig(config, { env: {}, folder: "/", locate: String }), []);
-  const spelt = { command: "x", ...defaultsOf(settings), backoff: defaultsOf(settings.backoff.properties) };
-  expect(read({ ...defaultsOf(top), mcpServers: { a: spelt } })).toEqual(read({ mcpServers: { a: { command: "x" } } }));
+  const explicit = { command: "x", ...defaultsOf(settings), backoff: defaultsOf(settings.backoff.properties) };
+  expect(read({ ...defaultsOf(top), mcpServers: { a: explicit } })).toEqual(
+    read({ mcpServers: { a: { command: "x" } } }),
+  );
 });
 
 test("a key's doc comment becomes its description, and a default with exceptions stays in the text", () => {
@@ -76,15 +78,15 @@ test("editors flag an unknown key only where no other client may have put it", (
 });
 
 test("upkeep's own sample is valid, and an entry with nothing to run is not", () => {
-  expect(mistakesIn(parse(readFileSync(join(SAMPLES, "upkeep.jsonc"), "utf8")))).toEqual([]);
-  expect(mistakesIn({ mcpServers: { a: {} } })).not.toEqual([]);
+  expect(errorsIn(parse(readFileSync(join(SAMPLES, "upkeep.jsonc"), "utf8")))).toEqual([]);
+  expect(errorsIn({ mcpServers: { a: {} } })).not.toEqual([]);
 });
 
 test.each(Object.entries(CLIENT_SAMPLES))(
   "%s is valid once translated, and as an effective config",
   async (_, file) => {
     const { entries } = await readClientFile(file);
-    expect(mistakesIn({ mcpServers: Object.fromEntries(entries.map(({ name, entry }) => [name, entry])) })).toEqual([]);
-    expect(mistakesIn(effectiveConfig(await loadConfig(file, SAMPLE_ENV), []))).toEqual([]);
+    expect(errorsIn({ mcpServers: Object.fromEntries(entries.map(({ name, entry }) => [name, entry])) })).toEqual([]);
+    expect(errorsIn(effectiveConfig(await loadConfig(file, SAMPLE_ENV), []))).toEqual([]);
   },
 );

@@ -31,8 +31,8 @@ describe("a file as people save it", () => {
 describe("a bad file", () => {
   test.each([
     ['{\n"mcpServers": {\n"a": {}\n"b": {}}}', /mcp\.json:4: a comma is missing/],
-    ['{"mcpServers": {"a": {\n"cwd": "C:\\work"}}}', /:2: a backslash stands alone near mcpServers\.a\.cwd/],
-    ['{"mcpServers": {"a": {"comm', /:1: a text never ends/],
+    ['{"mcpServers": {"a": {\n"cwd": "C:\\work"}}}', /:2: a backslash is not escaped near mcpServers\.a\.cwd/],
+    ['{"mcpServers": {"a": {"comm', /:1: a string never ends/],
     ['{"mcpServers": {},\n"defaults": {\n"callTimeout": "soon"}}', /:3: defaults\.callTimeout must be a duration/],
     ['{"mcpServers": {},\n"allowedOrigins": ["*"]}', /:2: allowedOrigins\[0\] must be an origin/],
     ['{"mcpServers": []}', /mcpServers must be an object/],
@@ -55,7 +55,7 @@ describe("a bad file", () => {
   });
 });
 
-test("one bad entry names its line and key, and spares the others", async () => {
+test("one bad entry names its line and key, and the others still load", async () => {
   const { servers } = await load(
     '{"mcpServers": {\n"good": {"command": "x"},\n"bad": {"command": "x",\n"args": "y"}}}',
   );
@@ -71,7 +71,7 @@ test("of two equal keys the last counts, and the first is reported", async () =>
   expect(warnings).toEqual([expect.stringMatching(/:2: mcpServers\.a is ignored: line 3/)]);
 });
 
-test("slips get a suggestion, and other clients' keys pass in silence", async () => {
+test("typos get a suggestion, and other clients' keys get no warning", async () => {
   const foreign = { autoApprove: [], alwaysAllow: [], timeout: 5, envFile: "", oauth: {}, dev: {}, description: "" };
   const entry = { command: "x", call_timeout: 1, agrs: [], backoff: { intial: 1 }, ...foreign };
   const { warnings } = await load(JSON.stringify({ $schema: "", inputs: [], lazy: true, mcpServers: { a: entry } }));

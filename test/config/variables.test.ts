@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readEntry } from "../../src/config/entry.ts";
-import { spell } from "../../src/config/variables/placeholders.ts";
+import { formatTemplate } from "../../src/config/variables/placeholders.ts";
 import { Variables, variablesOf } from "../../src/config/variables/variables.ts";
 import { saveAs } from "./support.ts";
 
@@ -18,11 +18,11 @@ test.each([
   expect(expand(text)).toBe(expected);
 });
 
-test("any text around a variable can be spelt so that it stays as it is", () => {
+test("any text around a variable can be escaped so that it stays as it is", () => {
   const text = fc.string({ unit: fc.constantFrom("$", "{", "}", "V", ":-", "${", "env:") });
   fc.assert(
     fc.property(text, text, (before, after) => {
-      expect(expand(spell([before, { source: "env", name: "V" }, after]))).toBe(`${before}v${after}`);
+      expect(expand(formatTemplate([before, { source: "env", name: "V" }, after]))).toBe(`${before}v${after}`);
     }),
     { seed: 1, numRuns: 2_000 },
   );
@@ -44,7 +44,7 @@ test("an envFile is read as Windows saves it, and a file's text is a secret", ()
 test.each([
   ["project", { cwd: "/srv/shop", args: ["/srv/shop", "given"] }],
   ["shared", { cwd: undefined, args: [process.cwd(), "given"] }],
-])("a client's variables mend an entry, with isolation %s", (isolation, launch) => {
+])("a client's variables fix an entry, with isolation %s", (isolation, launch) => {
   const entry = { command: "x", args: ["${workspaceFolder}", "${input:key}"], isolation, lazy: true };
   const spec = readEntry("s", entry, { env: {}, folder: "/" });
   expect(spec).toMatchObject({ launch: { kind: "broken" }, settings: { isolation, lazy: true } });

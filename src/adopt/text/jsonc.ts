@@ -20,8 +20,9 @@ function child(node: Node | undefined, key: string | number): Node | undefined {
   return node?.children?.findLast((property) => keyOf(property) === key)?.children?.[1];
 }
 
-function write(key: string, value: unknown, step?: string): string {
-  if (step === undefined || !isObject(value) || definedEntries(value).length === 0) return jsonPair(key, inline(value));
-  const members = definedEntries(value).map(([name, item]) => write(name, item, step));
-  return jsonPair(key, `{\n${members.join(",\n").replace(/^/gm, step)}\n}`);
+function write(key: string, value: unknown, indent?: string): string {
+  if (indent === undefined || !isObject(value) || definedEntries(value).length === 0)
+    return jsonPair(key, inline(value));
+  const members = definedEntries(value).map(([name, item]) => write(name, item, indent));
+  return jsonPair(key, `{\n${members.join(",\n").replace(/^/gm, indent)}\n}`);
 }

@@ -14,19 +14,19 @@ class MemberEditor {
   readonly #table: Table;
   readonly #lineEnd: string;
   /** One level of indentation. */
-  readonly #step: string;
+  readonly #indent: string;
 
   constructor(text: string, table: Table) {
     this.#text = text;
     this.#table = table;
     this.#lineEnd = /\r\n?|\n/.exec(text)?.[0] ?? "\n";
-    this.#step = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
+    this.#indent = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
   }
 
   splices(changes: Changes): Splice[] {
     const { members } = this.#table;
     const changed = members.filter(({ key }) => changes.has(key));
-    const places = changed.filter(({ detached }) => !detached);
+    const slots = changed.filter(({ hasOwnHeader }) => !hasOwnHeader);
     const written = new Map<Member, [string, unknown][]>();
     const appended: [string, unknown][] = [];
     // A new key is written where a removed key was, or else next to the key that was written last.
@@ -34,16 +34,16 @@ class MemberEditor {
     for (const [key, value] of changes) {
       if (value === undefined) continue;
       latest =
-        places.find((place) => place.key === key) ??
-        places.find((place) => changes.get(place.key) === undefined && !written.has(place)) ??
+        slots.find((slot) => slot.key === key) ??
+        slots.find((slot) => changes.get(slot.key) === undefined && !written.has(slot)) ??
         latest;
       if (latest) written.set(latest, [...(written.get(latest) ?? []), [key, value]]);
       else appended.push([key, value]);
     }
     const removed = changed.filter((member) => !written.has(member));
-    const last = members.findLast((member) => !member.detached && !removed.includes(member));
+    const last = members.findLast((member) => !member.hasOwnHeader && !removed.includes(member));
     return [
-      ...changed.flatMap((member) => this.#rescueComments(member)),
+      ...changed.flatMap((member) => this.#moveCommentsAbove(member)),
       ...[...written].map(([member, pairs]) => ({
         start: member.start,
         end: member.end,
@@ -55,7 +55,7 @@ class MemberEditor {
   }
 
   /** Moves the comments inside a replaced or removed value to the lines above it. */
-  #rescueComments(member: Member): Splice[] {
+  #moveCommentsAbove(member: Member): Splice[] {
     const lines = this.#table.comments
       .filter(({ start, end }) => start >= member.start && end <= member.end)
       .map(({ start, end }) => this.#indentAt(member.start) + this.#text.slice(start, end).trimEnd() + this.#lineEnd);
@@ -69,7 +69,7 @@ class MemberEditor {
     const [rest = "", lineEnd] = /^[ \t]*(\r\n?|\n)?/.exec(this.#text.slice(end)) ?? [];
     const start = lineEnd && this.#beginsLine(member) ? this.#lineStart(member.start) : member.start;
     const span = { start, end: lineEnd && !this.#beginsLine(member) ? end : end + rest.length };
-    return [span, ...(comma && !adjoins ? [comma] : [])].map((gone) => ({ ...gone, text: "" }));
+    return [span, ...(comma && !adjoins ? [comma] : [])].map((range) => ({ ...range, text: "" }));
   }
 
   /** Strict JSON allows no comma after what has become the last member. */
@@ -83,11 +83,11 @@ class MemberEditor {
     const comma = this.#commaAfter(last);
     const ownLine = this.#beginsLine(last);
     const after = (comma ?? last).end;
-    const [remark = ""] = /^[ \t]*(?:\/\/|#).*/.exec(this.#text.slice(after)) ?? [];
-    const gap = ownLine || remark ? this.#lineEnd + this.#indentAt(last.start) : " ";
+    const [lineComment = ""] = /^[ \t]*(?:\/\/|#).*/.exec(this.#text.slice(after)) ?? [];
+    const gap = ownLine || lineComment ? this.#lineEnd + this.#indentAt(last.start) : " ";
     return [
       insertion(last.end, this.#table.braced && !comma ? "," : ""),
-      insertion(after + remark.length, gap + this.#write(pairs, last) + (this.#hasTrailingComma ? "," : "")),
+      insertion(after + lineComment.length, gap + this.#write(pairs, last) + (this.#hasTrailingComma ? "," : "")),
     ];
   }
 
@@ -95,8 +95,8 @@ class MemberEditor {
   #fill(pairs: [string, unknown][]): Splice {
     const { start, end } = this.#table;
     const outer = this.#lineEnd + this.#indentAt(start);
-    const inner = outer + this.#step;
-    const lines = pairs.map(([key, value]) => this.#table.write(key, value, this.#step)).join(",\n");
+    const inner = outer + this.#indent;
+    const lines = pairs.map(([key, value]) => this.#table.write(key, value, this.#indent)).join(",\n");
     const filled = start + this.#text.slice(start, end - 1).trimEnd().length;
     return { start: filled, end: end - 1, text: inner + lines.replaceAll("\n", inner) + outer };
   }
@@ -106,7 +106,7 @@ class MemberEditor {
     const { braced, write } = this.#table;
     if (braced && !this.#beginsLine(neighbour)) return pairs.map(([key, value]) => write(key, value)).join(", ");
     return pairs
-      .map(([key, value]) => write(key, value, this.#step))
+      .map(([key, value]) => write(key, value, this.#indent))
       .join(braced ? ",\n" : "\n")
       .replaceAll("\n", () => this.#lineEnd + this.#indentAt(neighbour.start));
   }

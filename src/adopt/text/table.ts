@@ -10,7 +10,7 @@ export interface Span {
 export interface Member extends Span {
   readonly key: string;
   /** This is true for a TOML table with its own header. A plain key can't be written at that position. */
-  readonly detached?: boolean;
+  readonly hasOwnHeader?: boolean;
 }
 
 export interface Table extends Span {
@@ -21,7 +21,7 @@ export interface Table extends Span {
   /** All the comments in the text, not only those inside this table. */
   readonly comments: readonly Span[];
   /** Writes a member on one line. Given `indent`, it uses several lines if the syntax allows that. */
-  write(key: string, value: unknown, step?: string): string;
+  write(key: string, value: unknown, indent?: string): string;
 }
 
 export type FindTable = (text: string, path: KeyPath) => Table | undefined;

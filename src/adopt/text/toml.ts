@@ -7,7 +7,7 @@ type Shape = Omit<Table, "comments">;
 
 const spanOf = ({ range: [start, end] }: { range: readonly [number, number] }): Span => ({ start, end });
 const pair = (key: string, value: string) => `${bareKey(key)} = ${value}`;
-const begins = (path: KeyPath, prefix: KeyPath) => prefix.every((key, index) => path[index] === key);
+const startsWith = (path: KeyPath, prefix: KeyPath) => prefix.every((key, index) => path[index] === key);
 
 export const findTomlTable: FindTable = (text, path) => {
   const { body, comments } = parseTomlTree(text);
@@ -22,17 +22,17 @@ function find(scope: AST.TOMLTopLevelTable | AST.TOMLInlineTable, base: KeyPath,
   let dotted: KeyPath = [];
   for (const node of scope.body) {
     const section = node.type === "TOMLTable" ? node.resolvedKey : base;
-    if (node.type === "TOMLTable" && begins(section, path)) {
+    if (node.type === "TOMLTable" && startsWith(section, path)) {
       if (section.length > path.length) {
-        members.push({ key: String(section[path.length]), detached: true, ...spanOf(node) });
+        members.push({ key: String(section[path.length]), hasOwnHeader: true, ...spanOf(node) });
         continue;
       }
       headers.push(spanOf(node));
     }
     for (const member of node.type === "TOMLTable" ? node.body : [node]) {
       const full = [...section, ...getStaticTOMLValue(member.key)];
-      if (begins(path, full) && member.value.type === "TOMLInlineTable") return find(member.value, full, path);
-      if (!begins(full, path) || full.length === path.length) continue;
+      if (startsWith(path, full) && member.value.type === "TOMLInlineTable") return find(member.value, full, path);
+      if (!startsWith(full, path) || full.length === path.length) continue;
       members.push({ key: String(full[path.length]), ...spanOf(member) });
       dotted = path.slice(section.length);
     }

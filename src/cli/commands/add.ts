@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { exclusively } from "../../adopt/lock.ts";
-import { mistakeIn } from "../../adopt/obstacles.ts";
+import { withEditLock } from "../../adopt/lock.ts";
+import { entryError } from "../../adopt/obstacles.ts";
 import { editOwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { dependsOnFolder } from "../../adopt/project.ts";
 import type { Fields } from "../../adopt/values.ts";
@@ -9,7 +9,7 @@ import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { collect } from "../flags.ts";
 import { examples } from "../help.ts";
-import { print, remark } from "../view/print.ts";
+import { print, printNote } from "../view/print.ts";
 
 interface Flags {
   readonly env?: string[];
@@ -42,18 +42,18 @@ export function register(program: Command): void {
 async function add(name: string, target: string[], flags: Flags): Promise<void> {
   const home = upkeepHome(process.env);
   const entry = entryOf(target, flags);
-  await exclusively(home, async () => {
+  await withEditLock(home, async () => {
     const { servers, context } = await readOwnConfig(home, process.env);
     if (Object.hasOwn(servers, name)) {
       throw usage(`There is a server named "${oneLine(name)}" already`, "Remove it first, or use another name.");
     }
-    const mistake = mistakeIn(name, entry, context);
+    const mistake = entryError(name, entry, context);
     if (mistake) throw usage(mistake.message, mistake.hint);
     await editOwnConfig(home, new Map([[name, entry]]));
   });
   print(`Added "${oneLine(name)}" to ${oneLine(ownConfigFile(home))}. \`upkeep doctor\` tries it.`);
   if (dependsOnFolder(entry, process.cwd())) {
-    remark('It seems to depend on the folder it runs in. Use absolute paths, or set "isolation": "project" on it.');
+    printNote('It seems to depend on the folder it runs in. Use absolute paths, or set "isolation": "project" on it.');
   }
 }
 

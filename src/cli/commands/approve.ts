@@ -11,8 +11,8 @@ import { ask, askBytes, SILENCE_MS } from "../remote/client.ts";
 import { type AskFlags, type Found, findServersIfAny, pathOf, withAskFlags } from "../remote/find.ts";
 import { noSuchServer } from "../suggest.ts";
 import { changeText } from "../view/changes.ts";
-import { counted, print, printJson } from "../view/print.ts";
-import { spinning } from "../view/spinner.ts";
+import { pluralize, print, printJson } from "../view/print.ts";
+import { withSpinner } from "../view/spinner.ts";
 
 interface Flags extends AskFlags, ConfigFlags {
   readonly yes?: boolean;
@@ -70,7 +70,7 @@ async function approveAlone(name: string, flags: Flags, others: readonly Found[]
   try {
     if (!spec.settings.pin && spec.launch.kind !== "broken") throw notPinned(name);
     const server = fleet.add(spec, { lazy: false, maxFailures: MAX_FAILURES });
-    await spinning(() => `Starting ${oneLine(name)}`, fleet.unlessInterrupted(server.pool.settled()));
+    await withSpinner(() => `Starting ${oneLine(name)}`, fleet.unlessInterrupted(server.pool.settled()));
     const { pins, pool } = server;
     if (!pins || !pool.best.ready) {
       const { message, hint = "" } = pool.explain().cause;
@@ -90,7 +90,7 @@ async function approveAlone(name: string, flags: Flags, others: readonly Found[]
 }
 
 async function decide(name: string, review: Review, flags: Flags, grant: () => Promise<unknown>): Promise<void> {
-  const tools = `${counted(review.changes.length, "tool")} of "${oneLine(name)}"`;
+  const tools = `${pluralize(review.changes.length, "tool")} of "${oneLine(name)}"`;
   if (!flags.json) print(`${review.changes.map(changeText).join("\n\n")}\n`);
   if (!flags.dryRun) {
     if (flags.digest !== undefined && flags.digest !== review.digest) throw outdated();

@@ -10,8 +10,8 @@ import { type Pair, readObject, readPair, typedArguments } from "../tools/argume
 import { pickTool, toolsOf } from "../tools/listing.ts";
 import { progressText, resultText } from "../tools/result.ts";
 import { type Toolbox, type ToolFlags, withToolboxes, withToolFlags } from "../tools/toolbox.ts";
-import { print, printJsonText, remark, warn } from "../view/print.ts";
-import { canRedraw, spinning } from "../view/spinner.ts";
+import { print, printJsonText, printNote, warn } from "../view/print.ts";
+import { canRedraw, withSpinner } from "../view/spinner.ts";
 
 /** The largest `maxMessageSize`. */
 const MAX_STDIN_BYTES = 256 * 2 ** 20;
@@ -39,7 +39,7 @@ async function call(name: string, toolName: string, words: string[], flags: Tool
   const given = await readArguments(words);
   await withToolboxes({ name, toCall: true }, flags, async (toolboxes) => {
     for (const toolbox of toolboxes) {
-      const tools = await spinning(
+      const tools = await withSpinner(
         () => `Starting ${oneLine(name)}  ${toolbox.activity()}`,
         toolsOf(toolbox, toolName),
       );
@@ -75,10 +75,10 @@ function run(toolbox: Toolbox, toolName: string, args: Json): Promise<Json> {
     latest = progressText(progress);
     if (canRedraw(process.stderr) || performance.now() - printedAt < PROGRESS_LINE_MS) return;
     printedAt = performance.now();
-    remark(`progress: ${latest}`);
+    printNote(`progress: ${latest}`);
   };
   const params = Body.EMPTY.with({ name: encode(toolName), arguments: args });
-  return spinning(() => `Calling ${oneLine(toolName)}  ${latest}`, toolbox.call(params, onProgress));
+  return withSpinner(() => `Calling ${oneLine(toolName)}  ${latest}`, toolbox.call(params, onProgress));
 }
 
 function report(reply: Json, { json }: ToolFlags): void {
@@ -93,7 +93,7 @@ function report(reply: Json, { json }: ToolFlags): void {
     warn(`The call was refused${code === undefined ? "" : ` (${code})`}: ${decodeString(members.get("error"))}`);
   } else {
     const text = resultText(result);
-    if (failed) remark(text ?? "The tool reported an error, and said no more.");
+    if (failed) printNote(text ?? "The tool reported an error, and said no more.");
     else if (text !== undefined) print(text);
   }
 }

@@ -7,7 +7,7 @@ import { isObject } from "../../config/schema.ts";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, URL_START_TIMEOUT } from "../../config/settings.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
-import { counted, paint, print, printJson, warn } from "../view/print.ts";
+import { paint, pluralize, print, printJson, warn } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
 const DURATION_KEY = /(?:Timeout|Time|Interval|After|Wait|^initial|^max)$/;
@@ -35,7 +35,7 @@ async function showConfig(flags: ConfigFlags & { readonly json?: boolean }): Pro
   if (flags.json) return printJson(config);
 
   const { mcpServers, ...top } = config;
-  const heading = `${oneLine(file)}: ${counted(loaded.servers.length, "server")}. Settings at their defaults are left out.`;
+  const heading = `${oneLine(file)}: ${pluralize(loaded.servers.length, "server")}. Settings at their defaults are left out.`;
   const servers = Object.entries(mcpServers).map(([name, entry]) => serverSection(name, entry));
   print([section(heading, rowsOf(top, DEFAULT_FLEET_SETTINGS)), ...servers].join("\n\n"));
 }

@@ -8,7 +8,7 @@ import { examples } from "../help.ts";
 import { browserCommand, launchBrowser } from "../login/browser.ts";
 import { askBytes, SILENCE_MS, type Upkeep } from "../remote/client.ts";
 import { type AskFlags, localUpkeep, noneRunning, upkeepAt, withAskFlags } from "../remote/find.ts";
-import { print, printJson, remark, warn } from "../view/print.ts";
+import { print, printJson, printNote, warn } from "../view/print.ts";
 
 interface Flags extends AskFlags {
   readonly open: boolean;
@@ -32,7 +32,7 @@ async function dashboard(flags: Flags): Promise<void> {
   if (flags.json) return printJson({ url, expiresAt: link.expiresAt, upkeep: upkeep.identity });
 
   const command = flags.open ? browserCommand(url, process.env, process.platform) : undefined;
-  remark(
+  printNote(
     `${command ? "Opening" : "Open"} the dashboard of ${oneLine(upkeep.label)}. The link works once, for ten minutes.`,
   );
   print(url.href);
@@ -50,7 +50,7 @@ async function choose({ url, pid, json }: Flags): Promise<Upkeep> {
     .map(localUpkeep);
   if (!chosen) throw noneRunning(home, pid);
   if (others.length > 0 && !json) {
-    remark(`Also running: ${oneLine(others.map(({ label }) => label).join(", "))}. Choose one with --pid.`);
+    printNote(`Also running: ${oneLine(others.map(({ label }) => label).join(", "))}. Choose one with --pid.`);
   }
   return chosen;
 }

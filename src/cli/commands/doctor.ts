@@ -14,8 +14,8 @@ import { followStderr, OwnFleet } from "../local/fleet.ts";
 import { noSuchServer } from "../suggest.ts";
 import { diagnosisText } from "../view/diagnosis.ts";
 import { fields } from "../view/explain.ts";
-import { counted, paint, print, printJson } from "../view/print.ts";
-import { spinning } from "../view/spinner.ts";
+import { paint, pluralize, print, printJson } from "../view/print.ts";
+import { withSpinner } from "../view/spinner.ts";
 import { widthOf } from "../view/width.ts";
 
 interface Flags extends ConfigFlags {
@@ -51,7 +51,7 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
 
   const say = flags.json ? () => {} : print;
   const nameWidth = Math.max(0, ...specs.map((spec) => widthOf(oneLine(spec.name))));
-  say(`Trying ${counted(specs.length, "server")} from ${oneLine(file)}`);
+  say(`Trying ${pluralize(specs.length, "server")} from ${oneLine(file)}`);
   for (const warning of config.warnings) say(fields([["Warning", warning]]));
   say("");
 
@@ -69,7 +69,7 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
     if (flags.json) printJson({ ok, config: file, warnings: config.warnings, servers });
     else print(servers.length > 0 ? `\n${tally(servers)}` : "Add some with `upkeep import` or `upkeep add`.");
   } finally {
-    await spinning(() => "Stopping the servers", fleet.close());
+    await withSpinner(() => "Stopping the servers", fleet.close());
   }
 }
 
@@ -112,7 +112,7 @@ function examineAll(
     const done = `${specs.length - waiting.size}/${specs.length}`;
     return `${done} Waiting for ${oneLine([...waiting.keys()].join(", "))}  ${activity?.() ?? ""}`;
   };
-  return spinning(label, Promise.all(diagnoses));
+  return withSpinner(label, Promise.all(diagnoses));
 }
 
 function tally(diagnoses: readonly Diagnosis[]): string {

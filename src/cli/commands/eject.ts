@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { type Ejection, eject } from "../../adopt/eject.ts";
-import { exclusively } from "../../adopt/lock.ts";
+import { type EjectedEntry, eject } from "../../adopt/eject.ts";
+import { withEditLock } from "../../adopt/lock.ts";
 import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { examples } from "../help.ts";
-import { warnOf } from "../view/adoption.ts";
+import { reportProblems } from "../view/adoption.ts";
 import { print, printJson } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
@@ -29,16 +29,16 @@ async function ejectEntries(paths: string[], { dryRun = false, json }: Flags): P
   const home = upkeepHome(process.env);
   const run = () => eject({ home, dryRun, files: paths.length > 0 ? paths : undefined });
   const writes = !dryRun && (await readInstallations(home)).length > 0;
-  const { entries, problems } = await (writes ? exclusively(home, run) : run());
+  const { entries, problems } = await (writes ? withEditLock(home, run) : run());
   const words = {
     restored: dryRun ? "would be restored" : "restored",
     gone: "no longer runs upkeep",
     missing: "the file is missing: eject again once it is back, or name it to forget it",
   };
-  const row = ({ file, name, outcome }: Ejection) => [oneLine(file), oneLine(name), words[outcome]];
+  const row = ({ file, name, outcome }: EjectedEntry) => [oneLine(file), oneLine(name), words[outcome]];
 
   if (json) printJson({ dryRun, entries, problems });
   else if (entries.length > 0) print(table(entries.map(row)));
   else if (problems.length === 0) print(`Nothing to eject: ${oneLine(home)} has no record of such an install.`);
-  warnOf(problems);
+  reportProblems(problems);
 }

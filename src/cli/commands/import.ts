@@ -3,22 +3,22 @@ import { resolve } from "node:path";
 import { createInterface } from "node:readline/promises";
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
-import { adopt, foresee, type ImportReport } from "../../adopt/adopt.ts";
+import { adopt, type ImportReport, previewImport } from "../../adopt/adopt.ts";
 import type { Launcher } from "../../adopt/attach-entry.ts";
 import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } from "../../adopt/find.ts";
 import { type OwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { type Plan, planImport } from "../../adopt/plan.ts";
-import { lastingPath } from "../../adopt/stable-path.ts";
-import { type Verdict, warmUp } from "../../adopt/warm-up.ts";
+import { stablePath } from "../../adopt/stable-path.ts";
+import { type CheckedServer, warmUp } from "../../adopt/warm-up.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
 import { systemRuntime } from "../../host/runtime.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
-import { adviceAfter, entriesByFile, warnOf } from "../view/adoption.ts";
-import { counted, print, printJson, remark } from "../view/print.ts";
-import { spinning } from "../view/spinner.ts";
+import { entriesByFile, importSummary, reportProblems } from "../view/adoption.ts";
+import { pluralize, print, printJson, printNote } from "../view/print.ts";
+import { withSpinner } from "../view/spinner.ts";
 
 interface Flags {
   readonly install?: boolean;
@@ -52,17 +52,17 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
   const own = await readOwnConfig(home, process.env);
   const found = await find(paths, config);
   const plan = planImport(found.files, own, { install, cwd: process.cwd() });
-  let report: ImportReport = { entries: foresee(plan, install), backups: [], problems: [] };
+  let report: ImportReport = { entries: previewImport(plan, install), backups: [], problems: [] };
 
   if (!flags.json) print(entriesByFile(report.entries, "planned") || "No client's config with a server was found.");
-  warnOf(found.problems);
+  reportProblems(found.problems);
   if (!dryRun && plan.servers.length > 0) {
     if (!flags.yes) await confirm(plan, flags);
-    const verdicts = await warmWithProgress(plan, own, flags);
-    report = await adopt(plan, verdicts, own, { home, launcher: install ? launcher(home) : undefined });
-    if (!flags.json) print(`\n${entriesByFile(report.entries, "done")}\n\n${adviceAfter(report, plan, config)}`);
+    const checked = await warmWithProgress(plan, own, flags);
+    report = await adopt(plan, checked, own, { home, launcher: install ? launcher(home) : undefined });
+    if (!flags.json) print(`\n${entriesByFile(report.entries, "done")}\n\n${importSummary(report, plan, config)}`);
     if (!flags.json && !install) print("`upkeep import --install` points them at upkeep.");
-    warnOf(report.problems);
+    reportProblems(report.problems);
   } else if (!flags.json) print(plan.servers.length > 0 ? DRY_RUN_ADVICE : "\nNothing to import.");
   if (flags.json) printJson({ dryRun, config, ...report, problems: [...found.problems, ...report.problems] });
 }
@@ -84,7 +84,7 @@ async function find(paths: string[], config: string): Promise<FoundConfigs> {
 async function confirm({ servers }: Plan, { warm, install }: Flags): Promise<void> {
   if (!process.stdin.isTTY || !process.stderr.isTTY) return;
   const files = install ? "upkeep's config and your clients' files" : "upkeep's config";
-  const question = warm ? `Try ${counted(servers.length, "server")}, then write ${files}?` : `Write ${files}?`;
+  const question = warm ? `Try ${pluralize(servers.length, "server")}, then write ${files}?` : `Write ${files}?`;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   // Ctrl-C and Ctrl-D reject the question.
   const answer = await terminal.question(`\n${question} [y/N] `).catch(() => "");
@@ -92,25 +92,25 @@ async function confirm({ servers }: Plan, { warm, install }: Flags): Promise<voi
   if (!/^y(?:es)?$/i.test(answer.trim())) throw new CommandError(EXIT.failed, "Cancelled", "Nothing was changed.");
 }
 
-function warmWithProgress({ servers }: Plan, own: OwnConfig, { warm, json }: Flags): Promise<Verdict[]> {
+function warmWithProgress({ servers }: Plan, own: OwnConfig, { warm, json }: Flags): Promise<CheckedServer[]> {
   const cwd = process.cwd();
   if (!warm) return warmUp(servers, own, { cwd });
   const runtime = systemRuntime({ logger: silentLogger, cacheCatalogs: true, storeUrl: own.storeUrl });
   const running = new Set<string>();
   let done = 0;
-  const onVerdict = ({ name, tools, note }: Verdict) => {
+  const onChecked = ({ name, tools, note }: CheckedServer) => {
     running.delete(name);
-    const outcome = tools === undefined ? note : counted(tools, "tool");
-    if (!json) remark(oneLine(`[${++done}/${servers.length}] ${name}: ${outcome}`));
+    const outcome = tools === undefined ? note : pluralize(tools, "tool");
+    if (!json) printNote(oneLine(`[${++done}/${servers.length}] ${name}: ${outcome}`));
   };
-  const verdicts = warmUp(servers, own, { cwd, runtime, onStart: (name) => running.add(name), onVerdict });
-  return spinning(() => oneLine(`Trying ${[...running].join(", ")}`), verdicts);
+  const checked = warmUp(servers, own, { cwd, runtime, onStart: (name) => running.add(name), onChecked });
+  return withSpinner(() => oneLine(`Trying ${[...running].join(", ")}`), checked);
 }
 
 function launcher(home: string): Launcher {
   const script = realpathSync(fileURLToPath(new URL("../main.js", import.meta.url)));
   if (/[\\/](?:_npx|dlx)[\\/]/.test(script)) {
-    remark("This upkeep runs from a package cache, which may be cleared. Install it, then eject and import again.");
+    printNote("This upkeep runs from a package cache, which may be cleared. Install it, then eject and import again.");
   }
-  return { node: lastingPath(process.execPath), script, home: home === upkeepHome({}) ? undefined : home };
+  return { node: stablePath(process.execPath), script, home: home === upkeepHome({}) ? undefined : home };
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { exclusively } from "../../adopt/lock.ts";
+import { withEditLock } from "../../adopt/lock.ts";
 import { editOwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
@@ -20,7 +20,7 @@ export function register(program: Command): void {
 async function remove(name: string): Promise<void> {
   const home = upkeepHome(process.env);
   const installations = await readInstallations(home);
-  await exclusively(home, async () => {
+  await withEditLock(home, async () => {
     const { servers } = await readOwnConfig(home, process.env);
     if (!Object.hasOwn(servers, name)) throw noSuchServer(name, Object.keys(servers));
     await editOwnConfig(home, new Map([[name, undefined]]));

@@ -10,7 +10,7 @@ import { replicasText } from "../view/replicas.ts";
 import { openScreen } from "../view/screen.ts";
 import { canRedraw } from "../view/spinner.ts";
 import { table } from "../view/table.ts";
-import { columnsOf, fitted } from "../view/width.ts";
+import { columnsOf, truncate } from "../view/width.ts";
 
 interface Flags extends AskFlags {
   readonly watch?: boolean;
@@ -79,7 +79,7 @@ const gistOf = ({ status, upkeep, replication }: Found) => [
 function listText(servers: readonly Found[]): string {
   if (servers.length === 0) return "upkeep is running, with no servers.";
   const lines = table([HEADINGS.map((heading) => paint("dim", heading)), ...servers.map(row)]).split("\n");
-  const list = lines.map((line) => fitted(line, columnsOf(process.stdout))).join("\n");
+  const list = lines.map((line) => truncate(line, columnsOf(process.stdout))).join("\n");
   const replication = replicationOf(servers);
   return replication ? `${list}\n\n${replicasText(replication)}` : list;
 }

@@ -10,7 +10,7 @@ import { type Store, StoreError } from "../../store/store.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, findStoreUrl, withConfigFlag } from "../local/config.ts";
-import { paint, print, printJson, remark } from "../view/print.ts";
+import { paint, print, printJson, printNote } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
 interface Flags extends ConfigFlags {
@@ -92,8 +92,8 @@ async function create(
     throw new CommandError(EXIT.failed, `There is a token named "${name}" already`, "Revoke it, or use another name.");
   if (json) printJson({ ...terms, token });
   else print(token);
-  remark(`"${name}" reaches: ${reachOf(terms)}. Copy the token now: upkeep keeps only its hash.`);
-  if (!monitor) remark(ONE_LOGIN);
+  printNote(`"${name}" reaches: ${reachOf(terms)}. Copy the token now: upkeep keeps only its hash.`);
+  if (!monitor) printNote(ONE_LOGIN);
 }
 
 async function list({ json, config }: Flags): Promise<void> {

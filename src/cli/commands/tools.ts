@@ -6,8 +6,8 @@ import { examples } from "../help.ts";
 import { pickTool, type Tool, toolsOf } from "../tools/listing.ts";
 import { manual, summary } from "../tools/signature.ts";
 import { type Toolbox, type ToolFlags, withToolboxes, withToolFlags } from "../tools/toolbox.ts";
-import { counted, paint, print, printJsonText, warn } from "../view/print.ts";
-import { spinning } from "../view/spinner.ts";
+import { paint, pluralize, print, printJsonText, warn } from "../view/print.ts";
+import { withSpinner } from "../view/spinner.ts";
 import { columnsOf } from "../view/width.ts";
 
 interface Listed {
@@ -63,14 +63,16 @@ function listAll(toolboxes: readonly Toolbox[], wanted: string | undefined): Pro
     const [first] = waiting;
     return `Listing ${oneLine([...waiting].map(({ name }) => name).join(", "))}  ${first?.activity() ?? ""}`;
   };
-  return spinning(label, Promise.all(listings));
+  return withSpinner(label, Promise.all(listings));
 }
 
 function printAll(listed: readonly Listed[], show: (tool: Tool, columns: number) => string[]): void {
   const columns = columnsOf(process.stdout) - 2;
   const sections = listed.flatMap(({ toolbox: { name, host }, outcome }) => {
     if (outcome instanceof Error) return [];
-    const facts = [show === summary && counted(outcome.length, "tool"), host && `in ${oneLine(host)}`].filter(Boolean);
+    const facts = [show === summary && pluralize(outcome.length, "tool"), host && `in ${oneLine(host)}`].filter(
+      Boolean,
+    );
     const lines = outcome.flatMap((tool) => show(tool, columns)).map((line) => `  ${line}`.trimEnd());
     const heading = [paint("bold", oneLine(name)), ...(facts.length > 0 ? [paint("dim", facts.join(", "))] : [])];
     return [[heading.join("  "), ...lines].join("\n")];

@@ -1,7 +1,7 @@
 import type { LoginPrompt } from "../../auth/oauth/login-prompt.ts";
 import { oneLine } from "../../base/text.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
-import { remark, warn } from "../view/print.ts";
+import { printNote, warn } from "../view/print.ts";
 import { browserCommand, launchBrowser } from "./browser.ts";
 
 const MAX_ADDRESS_SIZE = 65_536;
@@ -12,14 +12,14 @@ export function terminalPerson(mayOpenBrowser: boolean): LoginPrompt {
   return {
     openUrl(url, take, hasDeviceFlow) {
       const command = mayOpenBrowser ? browserCommand(url, process.env, process.platform) : undefined;
-      remark(`${command ? "Opening your browser at" : "To log in, open this in any browser"}:\n\n  ${url.href}\n`);
-      remark("On another machine the browser ends at a page that can't be loaded. Paste that page's address here.");
-      if (hasDeviceFlow && !command) remark("Or run this again with --device, to enter a short code instead.");
+      printNote(`${command ? "Opening your browser at" : "To log in, open this in any browser"}:\n\n  ${url.href}\n`);
+      printNote("On another machine the browser ends at a page that can't be loaded. Paste that page's address here.");
+      if (hasDeviceFlow && !command) printNote("Or run this again with --device, to enter a short code instead.");
       if (command) launchBrowser(command, () => warn("The browser did not open. Open the address yourself."));
-      return readLines((line) => line === "" || take(line) || remark(NOT_THE_ANSWER));
+      return readLines((line) => line === "" || take(line) || printNote(NOT_THE_ANSWER));
     },
     enterCode(url, code) {
-      remark(`To log in, open ${url.href} on any device, and enter the code ${oneLine(code)}`);
+      printNote(`To log in, open ${url.href} on any device, and enter the code ${oneLine(code)}`);
     },
   };
 }
@@ -28,7 +28,7 @@ export function terminalPerson(mayOpenBrowser: boolean): LoginPrompt {
 function readLines(onLine: (line: string) => void): () => void {
   const lines = new LineSplitter(MAX_ADDRESS_SIZE, {
     line: (line) => onLine(line.toString().trim()),
-    overflow: () => remark(NOT_THE_ANSWER),
+    overflow: () => printNote(NOT_THE_ANSWER),
     overflowEnd() {},
   });
   process.stdin

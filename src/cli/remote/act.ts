@@ -6,7 +6,7 @@ import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { explain, headline } from "../view/explain.ts";
 import { print, printJson } from "../view/print.ts";
-import { spinning } from "../view/spinner.ts";
+import { withSpinner } from "../view/spinner.ts";
 import { ask } from "./client.ts";
 import { type AskFlags, asJson, findNamed, pathOf, withAskFlags } from "./find.ts";
 
@@ -44,5 +44,5 @@ async function act(action: Action, name: string, flags: Flags): Promise<void> {
       else print(succeeded ? headline(after) : explain(after));
     }),
   );
-  await spinning(() => `${DOING[action]} ${oneLine(name)}`, outcomes);
+  await withSpinner(() => `${DOING[action]} ${oneLine(name)}`, outcomes);
 }

@@ -1,7 +1,7 @@
 import { oneLine, printable } from "../../base/text.ts";
 import type { JsonObject } from "../../protocol/json.ts";
 import { paint } from "../view/print.ts";
-import { fitted, widthOf, wrapped } from "../view/width.ts";
+import { truncate, widthOf, wrapText } from "../view/width.ts";
 import type { Tool } from "./listing.ts";
 import { choicesOf, type Parameter, parametersOf, typesOf, variantsOf } from "./schema.ts";
 
@@ -62,20 +62,20 @@ export function signature(tool: Tool, columns = Infinity): string[] {
   const name = paint("bold", oneLine(tool.name));
   const line = `${name}(${parameters.join(", ")})${tag(tool)}`;
   if (widthOf(line) <= columns || parameters.length === 0) return [line];
-  return [`${name}(`, ...parameters.map((each) => fitted(`  ${each},`, columns)), `)${tag(tool)}`];
+  return [`${name}(`, ...parameters.map((each) => truncate(`  ${each},`, columns)), `)${tag(tool)}`];
 }
 
 /** The signature, and the first line of the description. */
 export function summary(tool: Tool, columns: number): string[] {
   const gist = oneLine(tool.description.trim().split("\n", 1)[0] ?? "", 200);
-  return [...signature(tool, columns), ...(gist ? [fitted(`  ${gist}`, columns)] : [])];
+  return [...signature(tool, columns), ...(gist ? [truncate(`  ${gist}`, columns)] : [])];
 }
 
 /** The whole description, and each parameter with its own. */
 export function manual(tool: Tool, columns: number): string[] {
   const prose = (text: unknown, indent: string) =>
     typeof text === "string" && text.trim() !== ""
-      ? wrapped(printable(text).trim(), columns - indent.length).map((line) => indent + line)
+      ? wrapText(printable(text).trim(), columns - indent.length).map((line) => indent + line)
       : [];
   const parameters = parametersOf(tool.schema).flatMap((each) => [
     `  ${parameterText(each, tool.schema, FULL)}`,

@@ -27,7 +27,7 @@ export function entriesByFile(entries: readonly EntryReport[], tense: keyof type
   return sections.join("\n");
 }
 
-export function adviceAfter({ entries, backups }: ImportReport, { servers }: Plan, config: string): string {
+export function importSummary({ entries, backups }: ImportReport, { servers }: Plan, config: string): string {
   if (entries.every(({ server }) => server === undefined)) return "Nothing was imported.";
   const written = `upkeep's config is ${oneLine(config)}.`;
   const [first] = backups;
@@ -40,13 +40,13 @@ export function adviceAfter({ entries, backups }: ImportReport, { servers }: Pla
     `${written} Backups are in ${oneLine(dirname(first.backup))}.`,
     ...backups
       .filter(({ file }) => ofProject(file))
-      .map(({ file }) => `${oneLine(file)} now names paths on this machine: don't commit it so.`),
+      .map(({ file }) => `${oneLine(file)} now names paths on this machine: don't commit this change.`),
     "Restart your clients to use upkeep. `upkeep eject` gives them their own entries back.",
   ].join("\n");
 }
 
 /** Prints a warning for each problem. The command continues with the other files, but exits with a failure code. */
-export function warnOf(problems: readonly FileProblem[]): void {
+export function reportProblems(problems: readonly FileProblem[]): void {
   for (const { message, hint } of problems) warn(`${message}.\n${hint}`);
   if (problems.length > 0) process.exitCode = EXIT.failed;
 }

@@ -6,12 +6,12 @@ import type { Cause } from "../../lifecycle/cause.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import type { Found } from "../remote/find.ts";
 import { paint } from "./print.ts";
-import { columnsOf, wrapped } from "./width.ts";
+import { columnsOf, wrapText } from "./width.ts";
 
 type Field = readonly [label: string, text: string | undefined];
 
 const LABEL_WIDTH = 14;
-const TELLING_LINES = 10;
+const STDERR_LINES = 10;
 const STATE_COLOURS = new Map<string, Colour>([
   ["ready", "green"],
   ["idle", "dim"],
@@ -48,18 +48,18 @@ export function headline({ status, upkeep }: Found): string {
 export function explain(found: Found): string {
   const { status } = found;
   const { cause, catalog } = status;
-  const isWell = status.state === "ready" && !partlyDown(status);
+  const isHealthy = status.state === "ready" && !partlyDown(status);
   const next = nextAttempt(status);
   const awaitsEdit = status.state === "parked" && cause?.kind === "config";
   const details = fields([
     ["Since", `${status.since} (${age(status.since)} ago)`],
-    [isWell ? "Last fault" : "Cause", cause ? describe(cause) : "none recorded"],
+    [isHealthy ? "Last fault" : "Cause", cause ? describe(cause) : "none recorded"],
     ["Before that", cause?.previous && describe(cause.previous)],
     ["Hint", cause?.hint],
     ["Stderr", stderrOf(cause)],
     ["Failures", status.failures > 0 && !awaitsEdit ? `${status.failures} in a row` : undefined],
     ["Next attempt", awaitsEdit ? undefined : next && `${next} (${status.retryAt})`],
-    ["Next", awaitsEdit ? "A retry can't mend this: it stays parked until you follow the hint." : undefined],
+    ["Next", awaitsEdit ? "A retry can't fix this: it stays parked until you follow the hint." : undefined],
     ["Held back", catalog.held?.join(", ")],
     ["Catalog", catalog.problems.join("\n")],
   ]);
@@ -71,7 +71,7 @@ export function causeFields(cause: Cause): Field[] {
   return [
     ["Cause", cause.message],
     ["Before that", cause.previous?.message === cause.message ? undefined : cause.previous?.message],
-    ["Stderr", tellingStderr(cause, TELLING_LINES)],
+    ["Stderr", tellingStderr(cause, STDERR_LINES)],
     ["Hint", cause.hint],
   ];
 }
@@ -86,7 +86,7 @@ function describe({ message, kind, phase, at }: Cause): string {
 export function fields(list: readonly Field[]): string {
   const indent = " ".repeat(2 + LABEL_WIDTH);
   const field = ([label, text = ""]: Field) => {
-    const lines = wrapped(printable(text), columnsOf(process.stdout) - indent.length);
+    const lines = wrapText(printable(text), columnsOf(process.stdout) - indent.length);
     return `  ${paint("dim", label.padEnd(LABEL_WIDTH))}${lines.join(`\n${indent}`)}`;
   };
   return list

@@ -2,7 +2,7 @@ import { laterCause, tellingStderr } from "../../admin/causes.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import type { CallRecord, Cause, Incident, ServerHistory } from "../../history/shapes.ts";
 import { age, causeFields, fields } from "./explain.ts";
-import { counted, paint } from "./print.ts";
+import { paint, pluralize } from "./print.ts";
 import { table } from "./table.ts";
 
 const INCIDENTS_SHOWN = 5;
@@ -10,24 +10,24 @@ const CALLS_SHOWN = 10;
 const BRIEF_LINES = 2;
 
 /** Formats a server's history. For a cause that `isShown` reports as printed already, it gives only the message. */
-export function historyView({ incidents, calls }: ServerHistory, isTold: (cause: Cause) => boolean): string[] {
-  const told = incidents.slice(0, INCIDENTS_SHOWN).map((each, at) => incidentView(each, at === 0, isTold));
+export function historyView({ incidents, calls }: ServerHistory, isShown: (cause: Cause) => boolean): string[] {
+  const shown = incidents.slice(0, INCIDENTS_SHOWN).map((each, at) => incidentView(each, at === 0, isShown));
   const rows = calls.slice(0, CALLS_SHOWN).map(callRow);
   const head = ["  AGO", "CALL", "CLIENT", "TOOK", "OUTCOME"].map((cell) => paint("dim", cell));
   return [
-    ...(told.length > 0 ? [`${heading("Incidents", told.length, incidents.length)}\n${told.join("\n\n")}`] : []),
+    ...(shown.length > 0 ? [`${heading("Incidents", shown.length, incidents.length)}\n${shown.join("\n\n")}`] : []),
     ...(rows.length > 0 ? [`${heading("Recent calls", rows.length, calls.length)}\n${table([head, ...rows])}`] : []),
   ];
 }
 
-function heading(title: string, shown: number, kept: number): string {
-  return paint("bold", title) + (kept > shown ? ` (the last ${shown} of ${kept}; --json has all)` : "");
+function heading(title: string, count: number, kept: number): string {
+  return paint("bold", title) + (kept > count ? ` (the last ${count} of ${kept}; --json has all)` : "");
 }
 
-function incidentView(incident: Incident, isLatest: boolean, isTold: (cause: Cause) => boolean): string {
+function incidentView(incident: Incident, isLatest: boolean, isShown: (cause: Cause) => boolean): string {
   const { startedAt, cause, faults } = incident;
   const later = laterCause(incident);
-  const stderrOf = (each: Cause) => (isTold(each) ? undefined : tellingStderr(each, BRIEF_LINES));
+  const stderrOf = (each: Cause) => (isShown(each) ? undefined : tellingStderr(each, BRIEF_LINES));
   const brief = [
     ["Cause", cause.message],
     ["Stderr", stderrOf(cause)],
@@ -35,22 +35,26 @@ function incidentView(incident: Incident, isLatest: boolean, isTold: (cause: Cau
   return fields([
     ["Began", `${startedAt} (${age(startedAt)} ago)`],
     ["Outcome", outcomeOf(incident)],
-    ...(isLatest && !isTold(cause) ? causeFields(cause) : brief),
+    ...(isLatest && !isShown(cause) ? causeFields(cause) : brief),
     ["Faults", faults > 1 ? `${faults}${later ? `; the last: ${later.message}` : ""}` : undefined],
     ["Last stderr", later && stderrOf(later)],
-    ["Calls", tollOf(incident)],
+    ["Calls", affectedCalls(incident)],
   ]);
 }
 
 function outcomeOf({ outcome, durationMs, attempts }: Incident): string {
-  const span = formatDuration(durationMs) + (attempts > 0 ? ` and ${counted(attempts, "attempt")}` : "");
+  const span = formatDuration(durationMs) + (attempts > 0 ? ` and ${pluralize(attempts, "attempt")}` : "");
   if (outcome === "interrupted") return `unknown: upkeep was killed while it was open, after at least ${span}`;
   return `${outcome === "open" ? "still open" : outcome} after ${span}`;
 }
 
-function tollOf({ callsFailed, callsSavedByWaiting, callsSavedByReplay }: Incident): string {
-  const tolls = { failed: callsFailed, "saved by waiting": callsSavedByWaiting, "saved by replay": callsSavedByReplay };
-  return Object.entries(tolls)
+function affectedCalls({ callsFailed, callsSavedByWaiting, callsSavedByReplay }: Incident): string {
+  const counts = {
+    failed: callsFailed,
+    "saved by waiting": callsSavedByWaiting,
+    "saved by replay": callsSavedByReplay,
+  };
+  return Object.entries(counts)
     .flatMap(([what, count]) => (count > 0 ? `${count} ${what}` : []))
     .join(", ");
 }

@@ -51,12 +51,12 @@ export async function readerWantsMore(pauseMs: number): Promise<boolean> {
 }
 
 /** Prints a message on stderr, so that it stays out of piped output. */
-export function remark(text: string): void {
+export function printNote(text: string): void {
   eraseLiveLine();
   process.stderr.write(`${printable(text)}\n`);
 }
 
-export const warn = (text: string): void => remark(`upkeep: ${text}`);
+export const warn = (text: string): void => printNote(`upkeep: ${text}`);
 
 export const printJson = (value: object): void => printJsonText(JSON.stringify(value));
 
@@ -66,4 +66,4 @@ export function printJsonText(json: string): void {
   print(json.replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escaped));
 }
 
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const pluralize = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

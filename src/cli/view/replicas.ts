@@ -8,12 +8,12 @@ const HEADINGS = ["REPLICA", "STATE", "FOR", "HOST", "SERVERS"];
 
 export function replicasText({ replicas, store }: Replication): string {
   const headline = oneLine(`Redis at ${store.address} has been ${store.state} for ${age(store.since)}`);
-  const trouble = [
+  const outage = [
     paint("yellow", `${headline} (${oneLine(store.problem ?? "")}). Degraded until it is back:`),
     ...store.degraded.map((what) => `  ${oneLine(what)}`),
   ];
   const rows = table([HEADINGS.map((heading) => paint("dim", heading)), ...replicas.map(row)]);
-  return [rows, "", ...(store.state === "connected" ? [paint("dim", `${headline}.`)] : trouble)].join("\n");
+  return [rows, "", ...(store.state === "connected" ? [paint("dim", `${headline}.`)] : outage)].join("\n");
 }
 
 function row({ id, state, startedAt, seenAt, host, servers }: ReplicaStatus): string[] {

@@ -1,4 +1,4 @@
-import { fitted } from "./width.ts";
+import { truncate } from "./width.ts";
 
 /**
  * These codes enter and leave the alternate screen, with the cursor hidden. Leaving restores the terminal's content.
@@ -24,7 +24,7 @@ export function openScreen(): Screen {
       const all = text.split("\n");
       const rows = stdout.rows || 24;
       const lines = all.length > rows ? [...all.slice(0, rows - 1), `… and ${all.length - rows + 1} more lines`] : all;
-      const drawn = lines.map((line) => fitted(line, (stdout.columns || 80) - 1) + ERASE_REST_OF_LINE);
+      const drawn = lines.map((line) => truncate(line, (stdout.columns || 80) - 1) + ERASE_REST_OF_LINE);
       stdout.write(HOME + drawn.join("\n") + ERASE_BELOW);
     },
   };

@@ -1,7 +1,7 @@
 import { formatDuration } from "../../base/text.ts";
 import { painter } from "../../host/logs/colour.ts";
 import { drawLiveLine, eraseLiveLine } from "./print.ts";
-import { fitted } from "./width.ts";
+import { truncate } from "./width.ts";
 
 const FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;
@@ -10,7 +10,7 @@ const paint = painter(process.stderr);
 export const canRedraw = (stream: NodeJS.WriteStream): boolean => Boolean(stream.isTTY) && process.env.TERM !== "dumb";
 
 /** Shows a progress line on a terminal's stderr until `work` settles. `label` is called for every frame. */
-export async function spinning<T>(label: () => string, work: Promise<T>): Promise<T> {
+export async function withSpinner<T>(label: () => string, work: Promise<T>): Promise<T> {
   if (!canRedraw(process.stderr)) return work;
   const start = performance.now();
   let frame = 0;
@@ -19,7 +19,7 @@ export async function spinning<T>(label: () => string, work: Promise<T>): Promis
     const elapsed = seconds > 0 ? paint("dim", ` ${formatDuration(seconds * 1_000)}`) : "";
     const line = `${paint("yellow", FRAMES.charAt(frame++ % FRAMES.length))}${elapsed} ${label()}`;
     // A line that wrapped could not be erased.
-    drawLiveLine(fitted(line, (process.stderr.columns || 80) - 1));
+    drawLiveLine(truncate(line, (process.stderr.columns || 80) - 1));
   }, FRAME_MS);
   try {
     return await work;

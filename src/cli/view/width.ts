@@ -4,18 +4,18 @@ import stringWidth from "string-width";
 
 export const widthOf = (text: string): number => stringWidth(text);
 
-export const padded = (text: string, columns: number): string =>
+export const padToWidth = (text: string, columns: number): string =>
   text + " ".repeat(Math.max(columns - widthOf(text), 0));
 
 /** Cuts a line to fit and marks the cut with an ellipsis. A colour that is open at the cut is closed. */
-export function fitted(line: string, columns: number): string {
+export function truncate(line: string, columns: number): string {
   const cut = cliTruncate(line, columns);
   // cli-truncate 5, the last for Node 20, keeps a wide character that straddles the cut.
   return widthOf(cut) > columns ? cliTruncate(line, columns - 1) : cut;
 }
 
 /** Breaks lines at spaces. A word that is longer than a line, such as a path, stays whole so that it can be copied. */
-export function wrapped(text: string, columns: number): string[] {
+export function wrapText(text: string, columns: number): string[] {
   return text.split("\n").flatMap((line) => {
     const [first = "", ...words] = line.split(" ");
     const lines = [first];

@@ -14,11 +14,11 @@ export const CLAUDE_CODE: Dialect = {
   label: "Claude Code",
   syntax: "jsonc",
   // Editors read .mcp.json too, so their placeholders turn up in it.
-  respell: braces("bare", "env", "predefined", "input"),
+  convertPlaceholders: braces("bare", "env", "predefined", "input"),
   translate(draft, config) {
     const { name, project = "" } = draft.written;
     draft.move("timeout", "callTimeout", milliseconds);
-    if (isListed(objectOf(objectOf(config.projects)[project]).disabledMcpServers, name)) draft.switchOff();
+    if (isListed(objectOf(objectOf(config.projects)[project]).disabledMcpServers, name)) draft.disable();
     // GitHub Copilot reads the same file, and writes these two keys differently.
     if (draft.keys.type === "local") draft.keys.type = "stdio";
     if (Array.isArray(draft.keys.tools)) draft.move("tools", ["tools", "include"]);
@@ -29,7 +29,7 @@ export const GEMINI: Dialect = {
   id: "gemini",
   label: "Gemini CLI",
   syntax: "jsonc",
-  respell: dollarsAndBraces,
+  convertPlaceholders: dollarsAndBraces,
   translate(draft, config) {
     const { httpUrl, url } = draft.keys;
     if (httpUrl) {
@@ -45,7 +45,7 @@ export const GEMINI: Dialect = {
     const { allowed, excluded } = objectOf(config.mcp);
     const { name } = draft.written;
     const isAllowed = !Array.isArray(allowed) || allowed.length === 0 || allowed.includes(name);
-    if (!isAllowed || isListed(excluded, name)) draft.switchOff();
+    if (!isAllowed || isListed(excluded, name)) draft.disable();
   },
 };
 
@@ -53,7 +53,7 @@ export const CODEX: Dialect = {
   id: "codex",
   label: "Codex",
   syntax: "toml",
-  respell: braces(),
+  convertPlaceholders: braces(),
   translate(draft) {
     draft.move("http_headers", "headers");
     draft.move("startup_timeout_sec", "startTimeout", seconds);
@@ -101,7 +101,7 @@ export const OPENCODE: Dialect = {
   id: "opencode",
   label: "OpenCode",
   syntax: "jsonc",
-  respell: bareBraces,
+  convertPlaceholders: bareBraces,
   translate(draft, config) {
     const { type, command } = draft.keys;
     if (type === "local" || type === "remote") draft.take("type");
@@ -109,7 +109,7 @@ export const OPENCODE: Dialect = {
       draft.take("command");
       draft.put(["command"], command[0] ?? "", ["command"]);
       draft.put(["args"], command.length > 1 ? command.slice(1) : undefined, ["command"]);
-      for (let index = 1; index < command.length; index++) draft.trace(["args", index - 1], ["command", index]);
+      for (let index = 1; index < command.length; index++) draft.recordOrigin(["args", index - 1], ["command", index]);
     }
     draft.move("environment", "env");
     draft.move("protocol", "era", eraOf);
@@ -126,7 +126,7 @@ export const HERMES: Dialect = {
   id: "hermes",
   label: "Hermes",
   syntax: "yaml",
-  respell: braces("bare", "env", "predefined"),
+  convertPlaceholders: braces("bare", "env", "predefined"),
   translate(draft) {
     draft.move("enabled", "enabled", yesOrNo);
     draft.move("timeout", "callTimeout", seconds);

@@ -48,9 +48,9 @@ export function detectDialect({ file, syntax, value }: Pick<ParsedFile, "file" |
   const path = resolve(file).replaceAll("\\", "/");
   const named = PATHS.find(([pattern]) => pattern.test(path))?.[1];
   const config = isObject(value) ? value : {};
-  const shaped = dialectOfShape(config, syntax === "toml");
-  if (named && (ROOT_KEYS[named] in config || (shaped ?? named) === named)) return { id: named, guessed: false };
-  return { id: shaped ?? "upkeep", guessed: true };
+  const byShape = dialectOfShape(config, syntax === "toml");
+  if (named && (ROOT_KEYS[named] in config || (byShape ?? named) === named)) return { id: named, guessed: false };
+  return { id: byShape ?? "upkeep", guessed: true };
 }
 
 function dialectOfShape(config: Record<string, unknown>, isToml: boolean): DialectId | undefined {

@@ -2,7 +2,7 @@ import type { KeyPath } from "../error.ts";
 import type { Syntax } from "../syntax/document.ts";
 import type { DialectId } from "./detect.ts";
 import type { Draft } from "./draft.ts";
-import type { Respell } from "./placeholder-syntax.ts";
+import type { PlaceholderConverter } from "./placeholder-syntax.ts";
 
 export interface DialectInfo {
   readonly id: DialectId;
@@ -13,7 +13,7 @@ export interface DialectInfo {
 
 /** How one client writes its servers. */
 export interface Dialect extends DialectInfo {
-  readonly respell: Respell;
+  readonly convertPlaceholders: PlaceholderConverter;
   /** A file beside the config, from which the client takes the values of placeholders. */
   readonly variablesFile?: string;
   /** Rewrites the client's own keys as upkeep's. `config` is the whole file. */

@@ -14,11 +14,11 @@ export class Draft {
   /** The entry's keys. They start as a copy of what was written. */
   readonly keys: Record<string, unknown>;
   /** The client's own keys that the dialect has looked up, whether or not this entry has them. */
-  readonly asked = new Set<string>();
+  readonly knownKeys = new Set<string>();
   /** Values for `env` and `headers` that already use upkeep's placeholder syntax. */
   readonly references: { key: "env" | "headers"; name: string; text: string; from: KeyPath }[] = [];
   /** The first error found. Its path is relative to the entry as it was written. */
-  mistake: KeyError | undefined;
+  error: KeyError | undefined;
   readonly #origins: (readonly [to: KeyPath, from: KeyPath])[] = [];
 
   constructor(written: WrittenEntry) {
@@ -29,7 +29,7 @@ export class Draft {
   /** Removes a key and returns its value. Null counts as absent. */
   take(key: string, convert?: Convert): unknown {
     const value = this.keys[key] ?? undefined;
-    this.asked.add(key);
+    this.knownKeys.add(key);
     delete this.keys[key];
     if (value === undefined || !convert) return value;
     return convert(value, (expected) =>
@@ -49,11 +49,11 @@ export class Draft {
       if (present !== undefined && (!isObject(present) || Object.hasOwn(present, inner))) return;
       this.keys[key] = { ...present, [inner]: value };
     }
-    this.trace(to, this.origin(from));
+    this.recordOrigin(to, this.origin(from));
   }
 
   /** Records where a key was written. */
-  trace(to: KeyPath, from: KeyPath): void {
+  recordOrigin(to: KeyPath, from: KeyPath): void {
     this.#origins.unshift([to, from]);
   }
 
@@ -77,12 +77,12 @@ export class Draft {
     for (const [inner, to] of Object.entries(names)) this.put([key, to], nested[inner] ?? undefined, [key, inner]);
   }
 
-  switchOff(): void {
+  disable(): void {
     this.keys.enabled = false;
   }
 
   refuse(path: KeyPath, message: string, hint: string): undefined {
-    this.mistake ??= new KeyError(path, message, hint);
+    this.error ??= new KeyError(path, message, hint);
     return undefined;
   }
 

@@ -8,23 +8,28 @@ export const CLAUDE_DESKTOP: Dialect = {
   id: "claude-desktop",
   label: "Claude Desktop",
   syntax: "jsonc",
-  respell: braces(),
+  convertPlaceholders: braces(),
 };
 
-export const CURSOR: Dialect = { id: "cursor", label: "Cursor", syntax: "jsonc", respell: braces("env", "predefined") };
+export const CURSOR: Dialect = {
+  id: "cursor",
+  label: "Cursor",
+  syntax: "jsonc",
+  convertPlaceholders: braces("env", "predefined"),
+};
 
 export const VSCODE: Dialect = {
   id: "vscode",
   label: "VS Code",
   syntax: "jsonc",
-  respell: braces("env", "predefined", "input", "config", "command"),
+  convertPlaceholders: braces("env", "predefined", "input", "config", "command"),
 };
 
 export const WINDSURF: Dialect = {
   id: "windsurf",
   label: "Windsurf",
   syntax: "jsonc",
-  respell: braces("env", "file"),
+  convertPlaceholders: braces("env", "file"),
   translate(draft) {
     draft.move("serverUrl", "url");
     draft.move("disabledTools", ["tools", "exclude"]);
@@ -35,7 +40,7 @@ export const ZED: Dialect = {
   id: "zed",
   label: "Zed",
   syntax: "jsonc",
-  respell: braces(),
+  convertPlaceholders: braces(),
   translate(draft, config) {
     draft.lift("command", { path: "command", args: "args", env: "env", timeout: "timeout" });
     draft.keys.timeout ??= config.context_server_timeout;
@@ -52,7 +57,7 @@ export const CLINE: Dialect = {
   id: "cline",
   label: "Cline",
   syntax: "jsonc",
-  respell: braces("env"),
+  convertPlaceholders: braces("env"),
   translate(draft) {
     const launchKeys = ["type", "command", "args", "env", "cwd", "url", "headers"];
     draft.lift("transport", Object.fromEntries(launchKeys.map((key) => [key, key])));

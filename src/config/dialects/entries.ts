@@ -50,7 +50,7 @@ export function findEntries(parsed: ParsedFile, id: DialectId, home: string): Wr
 function openCodeLists(root: List): List[] {
   if (!isObject(root.list)) return [root];
   const isSection = ([key, value]: [string, unknown]) =>
-    (key === "servers" || key === "timeout") && !(isObject(value) && Object.values(value).some(isTextOrSwitch));
+    (key === "servers" || key === "timeout") && !(isObject(value) && Object.values(value).some(isStringOrBoolean));
   const members = Object.entries(root.list);
   const { servers } = Object.fromEntries(members.filter(isSection));
   return [
@@ -60,7 +60,7 @@ function openCodeLists(root: List): List[] {
 }
 
 /** An entry has a `type` or `enabled`, while a section holds only entries or numbers. */
-const isTextOrSwitch = (value: unknown) => typeof value === "string" || typeof value === "boolean";
+const isStringOrBoolean = (value: unknown) => typeof value === "string" || typeof value === "boolean";
 
 /**
  * Returns the project that a config file belongs to. A file such as `~/.cursor/mcp.json` is the user's and has none.

@@ -18,8 +18,8 @@ export function readClientFleet(parsed: ParsedFile, source: ConfigSource): Loade
   const written = findEntries(parsed, dialect.id, homedir());
   if (!written) {
     const rootKey = ROOT_KEYS[dialect.id];
-    const slips = misspelt(value, [rootKey], []).map((stray) => strayWarning(stray, locate));
-    const hint = [...slips, `That is where ${dialect.label} lists its servers.`].join(" ");
+    const suggestions = misspelt(value, [rootKey], []).map((stray) => strayWarning(stray, locate));
+    const hint = [...suggestions, `That is where ${dialect.label} lists its servers.`].join(" ");
     throw new ConfigError(`${locate([])} has no "${rootKey}"`, hint);
   }
   const entries = written.map((entry) => translateEntry(entry, dialect, parsed));
@@ -48,7 +48,7 @@ function readClientEntry(
  * user's entry does.
  */
 function distinctNames(entries: readonly ClientEntry[], cwd: string): Map<ClientEntry, string> {
-  const claim = ({ project }: ClientEntry) => {
+  const priority = ({ project }: ClientEntry) => {
     if (project === undefined) return 0;
     const route = relative(project, cwd);
     return /^\.\.(?:[\\/]|$)/.test(route) || isAbsolute(route) ? -1 : project.length;
@@ -56,7 +56,7 @@ function distinctNames(entries: readonly ClientEntry[], cwd: string): Map<Client
   const written = new Set(entries.map(({ name }) => name));
   const taken = new Set<string>();
   const names = new Map<ClientEntry, string>();
-  for (const entry of entries.toSorted((a, b) => claim(b) - claim(a))) {
+  for (const entry of entries.toSorted((a, b) => priority(b) - priority(a))) {
     const stem = entry.project === undefined ? entry.name : `${entry.name}-${basename(entry.project)}`;
     let name = entry.name;
     for (let count = 1; taken.has(name) || (name !== entry.name && written.has(name)); count++) {

@@ -4,7 +4,7 @@ import type { DialectId } from "./detect.ts";
 import type { DialectInfo } from "./dialect.ts";
 import { DIALECTS } from "./registry.ts";
 
-export interface Whereabouts {
+export interface SearchContext {
   readonly home: string;
   readonly cwd: string;
   readonly platform: NodeJS.Platform;
@@ -21,7 +21,7 @@ const CLINE_SETTINGS = "User/globalStorage/saoudrizwan.claude-dev/settings/cline
 /**
  * Lists the paths where clients keep their servers: the user's first, then the project's in `cwd`. It reads no file.
  */
-export function clientFileCandidates({ home, cwd, platform, env }: Whereabouts): Candidate[] {
+export function clientFileCandidates({ home, cwd, platform, env }: SearchContext): Candidate[] {
   const { join } = platform === "win32" ? win32 : posix;
   const xdg = env.XDG_CONFIG_HOME || join(home, ".config");
   const appFolders: Partial<Record<NodeJS.Platform, string>> = {
@@ -31,7 +31,7 @@ export function clientFileCandidates({ home, cwd, platform, env }: Whereabouts):
   const apps = appFolders[platform] ?? xdg;
   const zedFolders: typeof appFolders = { win32: join(apps, "Zed"), darwin: join(home, ".config/zed") };
 
-  const places: readonly (readonly [DialectId, folder: string, ...files: string[]])[] = [
+  const locations: readonly (readonly [DialectId, folder: string, ...files: string[]])[] = [
     ["claude-desktop", apps, "Claude/claude_desktop_config.json"],
     ["claude-code", env.CLAUDE_CONFIG_DIR || home, ".claude.json"],
     ["cursor", home, ".cursor/mcp.json"],
@@ -53,7 +53,7 @@ export function clientFileCandidates({ home, cwd, platform, env }: Whereabouts):
     ["codex", cwd, ".codex/config.toml"],
     ["opencode", cwd, "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
   ];
-  const candidates = places.flatMap(([id, folder, ...files]) => {
+  const candidates = locations.flatMap(([id, folder, ...files]) => {
     const { label, syntax } = DIALECTS[id];
     return files.map((file) => ({ path: join(folder, file), dialect: { id, label, syntax } }));
   });

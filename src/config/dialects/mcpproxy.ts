@@ -7,7 +7,7 @@ export const MCPPROXY: Dialect = {
   id: "mcpproxy",
   label: "mcpproxy",
   syntax: "jsonc",
-  respell: braces("env", "keyring"),
+  convertPlaceholders: braces("env", "keyring"),
   translate(draft, config) {
     draft.move("protocol", "type", (protocol) => (protocol === "auto" || protocol === "" ? undefined : protocol));
     draft.move("working_dir", "cwd");
@@ -17,7 +17,7 @@ export const MCPPROXY: Dialect = {
       draft.keys[from] ??= config[from];
       draft.move(from, to, goDuration);
     }
-    if (draft.take("quarantined")) draft.switchOff();
+    if (draft.take("quarantined")) draft.disable();
     // In mcpproxy, `isolation` configures containers, and is unrelated to upkeep's key of that name.
     if (isObject(draft.keys.isolation)) draft.take("isolation");
   },

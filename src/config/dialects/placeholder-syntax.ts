@@ -1,13 +1,13 @@
 // Converts each client's placeholder syntax to upkeep's. Text that the client would not expand is escaped.
 import { resolve } from "node:path";
-import { type Placeholder, parsePlaceholder, spell } from "../variables/placeholders.ts";
+import { formatTemplate, type Placeholder, parsePlaceholder } from "../variables/placeholders.ts";
 
 /** `folder` is the folder that holds the config file. */
-export type Respell = (text: string, folder: string) => string;
+export type PlaceholderConverter = (text: string, folder: string) => string;
 
 type Recognise = (match: RegExpExecArray, folder: string) => Placeholder | undefined;
 
-function respelling(pattern: RegExp, recognise: Recognise): Respell {
+function converter(pattern: RegExp, recognise: Recognise): PlaceholderConverter {
   return (text, folder) => {
     const parts: (string | Placeholder)[] = [];
     let end = 0;
@@ -15,15 +15,15 @@ function respelling(pattern: RegExp, recognise: Recognise): Respell {
       parts.push(text.slice(end, match.index), recognise(match, folder) ?? match[0]);
       end = match.index + match[0].length;
     }
-    return spell([...parts, text.slice(end)]);
+    return formatTemplate([...parts, text.slice(end)]);
   };
 }
 
 const variable = (name: string, fallback?: string): Placeholder => ({ source: "env", name, fallback });
 
 /** Converts `${…}` for the given sources. The source `bare` allows a variable with no prefix, as in `${NAME}`. */
-export function braces(...sources: string[]): Respell {
-  return respelling(/\$\{([^{}]+)\}/g, ([, body = ""]) => {
+export function braces(...sources: string[]): PlaceholderConverter {
+  return converter(/\$\{([^{}]+)\}/g, ([, body = ""]) => {
     const placeholder = parsePlaceholder(body === "workspaceRoot" ? "workspaceFolder" : body);
     const isBare = placeholder?.source === "env" && !body.startsWith("env:");
     return placeholder && sources.includes(isBare ? "bare" : placeholder.source) ? placeholder : undefined;
@@ -36,7 +36,7 @@ export function braces(...sources: string[]): Respell {
  */
 const BARE_DOLLAR = /\$([A-Z_][A-Z\d_]*)\b|^\$([A-Za-z_]\w*)$/;
 
-export const dollarsAndBraces = respelling(
+export const dollarsAndBraces = converter(
   new RegExp(String.raw`${BARE_DOLLAR.source}|\$\{([^{}]+)\}`, "g"),
   ([, capitals, whole, body = ""]) => {
     const name = capitals ?? whole;
@@ -45,16 +45,16 @@ export const dollarsAndBraces = respelling(
 );
 
 /** Keeps upkeep's own syntax, and also converts Gemini CLI's `$NAME`. */
-export const withBareDollars: Respell = (text) =>
+export const withBareDollars: PlaceholderConverter = (text) =>
   text.replace(
     new RegExp(`(?<![$])(?:${BARE_DOLLAR.source})`, "g"),
     (_, capitals, whole) => `\${${capitals ?? whole}}`,
   );
 
 /** Converts OpenCode's `{env:NAME}` and `{file:path}`. */
-export const bareBraces = respelling(/\{(env|file):([^{}]+)\}/g, ([, source, name = ""], folder) => {
+export const bareBraces = converter(/\{(env|file):([^{}]+)\}/g, ([, source, name = ""], folder) => {
   if (source === "env") return variable(name);
   return { source: "file", name: /^~[\\/]/.test(name) ? name : resolve(folder, name) };
 });
 
-export const unchanged: Respell = (text) => text;
+export const unchanged: PlaceholderConverter = (text) => text;

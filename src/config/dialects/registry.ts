@@ -6,7 +6,7 @@ import { MCPPROXY } from "./mcpproxy.ts";
 import { unchanged, withBareDollars } from "./placeholder-syntax.ts";
 
 export const DIALECTS: Readonly<Record<DialectId, Dialect>> = {
-  upkeep: { id: "upkeep", label: "upkeep", syntax: "jsonc", respell: unchanged },
+  upkeep: { id: "upkeep", label: "upkeep", syntax: "jsonc", convertPlaceholders: unchanged },
   "claude-desktop": CLAUDE_DESKTOP,
   "claude-code": CLAUDE_CODE,
   cursor: CURSOR,
@@ -28,10 +28,10 @@ export const DIALECTS: Readonly<Record<DialectId, Dialect>> = {
 export function dialectOf({ id, guessed }: Detection): Dialect {
   const dialect = DIALECTS[id];
   if (!guessed || ROOT_KEYS[id] !== ROOT_KEYS.upkeep) return dialect;
-  if (id !== "gemini") return { ...dialect, respell: unchanged };
+  if (id !== "gemini") return { ...dialect, convertPlaceholders: unchanged };
   return {
     ...dialect,
-    respell: withBareDollars,
+    convertPlaceholders: withBareDollars,
     translate(draft, config) {
       for (const { translate } of [GEMINI, WINDSURF]) translate?.(draft, config);
     },

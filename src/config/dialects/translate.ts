@@ -4,7 +4,7 @@ import { type Locate, within } from "../error.ts";
 import { isObject, transportName } from "../schema.ts";
 import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
-import { literal } from "../variables/placeholders.ts";
+import { escapeLiteral } from "../variables/placeholders.ts";
 import { EXPANDED_KEYS, variablesOf } from "../variables/variables.ts";
 import type { Dialect, WrittenEntry } from "./dialect.ts";
 import { Draft } from "./draft.ts";
@@ -29,33 +29,34 @@ export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: 
 
   const { keys } = draft;
   const folder = dirname(resolve(parsed.file));
-  for (const key of EXPANDED_KEYS) keys[key] = mapTexts(keys[key], (text) => dialect.respell(text, folder));
+  for (const key of EXPANDED_KEYS)
+    keys[key] = mapStrings(keys[key], (text) => dialect.convertPlaceholders(text, folder));
   for (const { key, name, text, from } of draft.references) draft.put([key, name], text, from);
   const { variablesFile } = dialect;
   if (variablesFile && variablesOf(keys).length > 0 && existsSync(join(folder, variablesFile))) {
-    draft.put(["variablesFile"], literal(join(folder, variablesFile)));
+    draft.put(["variablesFile"], escapeLiteral(join(folder, variablesFile)));
   }
   // The entry may be copied to another file, where a relative path would mean something else.
   for (const key of ["cwd", "envFile", "variablesFile"]) {
-    keys[key] = mapTexts(keys[key], (path) => anchored(path, written.project === undefined ? folder : undefined));
+    keys[key] = mapStrings(keys[key], (path) => resolvePath(path, written.project === undefined ? folder : undefined));
   }
   draft.move("type", "transport");
   keys.transport = transportName(keys.transport);
-  if (keys.disabled === true) draft.switchOff();
+  if (keys.disabled === true) draft.disable();
   if (typeof keys.disabled === "boolean") draft.take("disabled");
 
-  const { mistake } = draft;
+  const { error } = draft;
   const locate: Locate = (path) => locateWritten(draft.origin(path));
   return {
     ...written,
     entry: Object.fromEntries(Object.entries(keys).filter(([key, value]) => ENTRY_KEYS.includes(key) && value != null)),
-    problem: mistake && { message: `${locateWritten(mistake.path)} ${mistake.message}`, hint: mistake.hint },
+    problem: error && { message: `${locateWritten(error.path)} ${error.message}`, hint: error.hint },
     locate,
-    warnings: strayEntryKeys(keys, [...draft.asked]).map((stray) => strayWarning(stray, locate)),
+    warnings: strayEntryKeys(keys, [...draft.knownKeys]).map((stray) => strayWarning(stray, locate)),
   };
 }
 
-function mapTexts(value: unknown, change: (text: string) => string): unknown {
+function mapStrings(value: unknown, change: (text: string) => string): unknown {
   const one = (item: unknown) => (typeof item === "string" ? change(item) : item);
   const oneOrList = (item: unknown) => (Array.isArray(item) ? item.map(one) : one(item));
   if (!isObject(value)) return oneOrList(value);
@@ -63,8 +64,8 @@ function mapTexts(value: unknown, change: (text: string) => string): unknown {
 }
 
 /** Resolves a relative path against `folder`, or against the workspace folder if `folder` is undefined. */
-function anchored(path: string, folder: string | undefined): string {
+function resolvePath(path: string, folder: string | undefined): string {
   if (/^(?:$|[~/\\]|\$\{|[A-Za-z]:)/.test(path)) return path;
-  if (folder !== undefined) return join(literal(folder), path);
+  if (folder !== undefined) return join(escapeLiteral(folder), path);
   return `\${workspaceFolder}/${path}`.replace(/\/\.(?=\/|$)/, "");
 }

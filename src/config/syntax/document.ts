@@ -12,12 +12,12 @@ export interface Document {
 
 export type Advice = readonly [problem: string, hint: string];
 
-export function placeOf(file: string, line: number, path: KeyPath): string {
+export function formatLocation(file: string, line: number, path: KeyPath): string {
   return `${file}:${line}: ${formatPath(path) || "the config"}`;
 }
 
-export function givenAgain(place: string, line: number): string {
-  return `${place} is ignored: line ${line} gives it again. Rename or remove one.`;
+export function duplicateKeyWarning(location: string, line: number): string {
+  return `${location} is ignored: line ${line} gives it again. Rename or remove one.`;
 }
 
 export function lineFinder(text: string): (offset: number) => number {

@@ -8,22 +8,22 @@ import {
   printParseErrorCode,
 } from "jsonc-parser";
 import { ConfigError, formatPath, type KeyPath } from "../error.ts";
-import { type Advice, type Document, givenAgain, lineFinder, placeOf } from "./document.ts";
+import { type Advice, type Document, duplicateKeyWarning, formatLocation, lineFinder } from "./document.ts";
 
 const QUOTE_IT = 'Put keys and text in straight double quotes ("), and remove anything else.';
 const SYNTAX: Partial<Record<ReturnType<typeof printParseErrorCode>, Advice>> = {
   PropertyNameExpected: ["a key is missing", QUOTE_IT],
-  ValueExpected: ["a value is missing", "Add one, or remove the comma or key before this place."],
+  ValueExpected: ["a value is missing", "Add one, or remove the comma or key before this point."],
   ColonExpected: ["a colon is missing", "Put one after the key."],
-  CommaExpected: ["a comma is missing", "Put one after the value before this place."],
+  CommaExpected: ["a comma is missing", "Put one after the value before this point."],
   CloseBraceExpected: ["a } is missing", "Close the object; the file may have been cut short."],
   CloseBracketExpected: ["a ] is missing", "Close the list; the file may have been cut short."],
   EndOfFileExpected: ["there is text after the end", "Put everything in one { … }, and look for a } too many."],
   UnexpectedEndOfComment: ["a comment never ends", "Close it with */."],
-  UnexpectedEndOfString: ["a text never ends", "Close it with a double quote on the same line."],
-  InvalidEscapeCharacter: ["a backslash stands alone", "Write each \\ as \\\\, or use / in paths."],
+  UnexpectedEndOfString: ["a string never ends", "Close it with a double quote on the same line."],
+  InvalidEscapeCharacter: ["a backslash is not escaped", "Write each \\ as \\\\, or use / in paths."],
   InvalidUnicode: ["a \\u has no four hex digits", "Write each \\ as \\\\, or use / in paths."],
-  InvalidCharacter: ["a text holds a control character", "Write a tab as \\t."],
+  InvalidCharacter: ["a string holds a control character", "Write a tab as \\t."],
 };
 
 /** Parses JSON with comments and trailing commas. */
@@ -39,12 +39,12 @@ export function parseJsonc(file: string, text: string): Document {
   }
   if (!root) throw new ConfigError(`${file} is empty`, 'The smallest config is { "mcpServers": {} }.');
 
-  const place = (node: Node, path: KeyPath) => placeOf(file, lineAt(node.offset), path);
+  const locationOf = (node: Node, path: KeyPath) => formatLocation(file, lineAt(node.offset), path);
   const warnings: string[] = [];
   dropDuplicates(root, [], (dropped, kept, path) =>
-    warnings.push(givenAgain(place(dropped, path), lineAt(kept.offset))),
+    warnings.push(duplicateKeyWarning(locationOf(dropped, path), lineAt(kept.offset))),
   );
-  return { value: getNodeValue(root), locate: (path) => place(nearestNode(root, path), path), warnings };
+  return { value: getNodeValue(root), locate: (path) => locationOf(nearestNode(root, path), path), warnings };
 }
 
 /** If a key occurs twice, the last one wins, as it does in the clients that read the same file. */

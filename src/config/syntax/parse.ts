@@ -7,11 +7,11 @@ export interface ParsedFile extends Document {
   readonly syntax: Syntax;
 }
 
-type Traces = readonly (readonly [RegExp, Advice])[];
+type Artifacts = readonly (readonly [RegExp, Advice])[];
 
-const NO_BREAK_SPACE: Advice = ["there is a no-break space, as web pages use", "Type plain spaces in its place."];
+const NO_BREAK_SPACE: Advice = ["there is a no-break space, as web pages use", "Replace it with a plain space."];
 /** Copying from a web page or a chat leaves these artifacts behind. A parser's own error would not identify them. */
-const PASTED: Traces = [
+const PASTE_ARTIFACTS: Artifacts = [
   [/^```/m, ["there is a Markdown code fence", "Remove the lines that begin with ```."]],
   [/^[ \t]*(?:[\w.-]+ ?[=:]? ?|"[\w.-]+":? ?)?\u00a0/m, NO_BREAK_SPACE],
 ];
@@ -24,17 +24,17 @@ export async function parseFile(file: string, text: string): Promise<ParsedFile>
     // Neither TOML's parser nor YAML's ends a line at a lone CR.
     const document = parse(file, text.replace(/\r(?!\n)/g, "\n"));
     // YAML would silently treat such an indent as part of the key.
-    if (syntax === "yaml") refusePasted(file, text, [[/^ *\u00a0/m, NO_BREAK_SPACE]]);
+    if (syntax === "yaml") refuseArtifacts(file, text, [[/^ *\u00a0/m, NO_BREAK_SPACE]]);
     return { file, syntax, ...document };
   } catch (error) {
-    if (error instanceof ConfigError) refusePasted(file, text, PASTED);
+    if (error instanceof ConfigError) refuseArtifacts(file, text, PASTE_ARTIFACTS);
     if (!(error instanceof RangeError)) throw error;
     throw new ConfigError(`${file} is nested too deeply`, "Check that it is the right file.");
   }
 }
 
-function refusePasted(file: string, text: string, traces: Traces): void {
-  for (const [pattern, [problem, hint]] of traces) {
+function refuseArtifacts(file: string, text: string, artifacts: Artifacts): void {
+  for (const [pattern, [problem, hint]] of artifacts) {
     const offset = text.search(pattern);
     if (offset >= 0) throw new ConfigError(`${file}:${lineFinder(text)(offset)}: ${problem}`, hint);
   }

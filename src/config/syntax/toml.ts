@@ -1,6 +1,6 @@
 import { type AST, getStaticTOMLValue, ParseError, parseTOML } from "toml-eslint-parser";
 import { ConfigError, formatPath, type KeyPath } from "../error.ts";
-import { type Advice, type Document, placeOf } from "./document.ts";
+import { type Advice, type Document, formatLocation } from "./document.ts";
 
 const DEFAULT_HINT = 'Write key = "value", with text in straight quotes and commas between the items of a list.';
 const ADVICE: readonly (readonly [message: RegExp, Advice])[] = [
@@ -23,7 +23,7 @@ export const parseTomlTree = (text: string): AST.TOMLProgram => parseTOML(text, 
 export function parseToml(file: string, text: string): Document {
   try {
     const { value, keys } = evaluate(parseTomlTree(text));
-    return { value, locate: (path) => placeOf(file, lineOf(keys, path), path), warnings: [] };
+    return { value, locate: (path) => formatLocation(file, lineOf(keys, path), path), warnings: [] };
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
     const { message, lineNumber } = error;

@@ -10,13 +10,13 @@ import {
   visit,
 } from "yaml";
 import { ConfigError, formatPath, type KeyPath } from "../error.ts";
-import { type Advice, type Document, givenAgain, lineFinder, placeOf } from "./document.ts";
+import { type Advice, type Document, duplicateKeyWarning, formatLocation, lineFinder } from "./document.ts";
 
 const QUOTE_IT = "Line up the keys of each level with spaces, and quote a value that holds : # * { or [.";
 const SYNTAX: Partial<Record<ErrorCode, Advice>> = {
   TAB_AS_INDENT: ["a tab is used to indent", "Indent with spaces."],
   BAD_INDENT: ["the indentation is uneven, or a bracket is never closed", QUOTE_IT],
-  BAD_DQ_ESCAPE: ["a backslash stands alone", "Put a Windows path in single quotes, or write each \\ as \\\\."],
+  BAD_DQ_ESCAPE: ["a backslash is not escaped", "Put a Windows path in single quotes, or write each \\ as \\\\."],
   MISSING_CHAR: ["a quote, comma, colon or space is missing", QUOTE_IT],
   MULTIPLE_DOCS: ["a second document begins", "Remove the --- line."],
 };
@@ -50,12 +50,12 @@ export function parseYaml(file: string, text: string): Document {
       for (const { key } of items) {
         const kept = last.get(String(key));
         if (kept === key || isMergeKey(key)) continue;
-        const place = placeOf(file, lineAt(startOf(key)), [...pathOf(ancestors), String(key)]);
-        warnings.push(givenAgain(place, lineAt(startOf(kept))));
+        const location = formatLocation(file, lineAt(startOf(key)), [...pathOf(ancestors), String(key)]);
+        warnings.push(duplicateKeyWarning(location, lineAt(startOf(kept))));
       }
     },
   });
-  const locate = (path: KeyPath) => placeOf(file, lineAt(offsetOf(tree.contents, path) ?? 0), path);
+  const locate = (path: KeyPath) => formatLocation(file, lineAt(offsetOf(tree.contents, path) ?? 0), path);
   try {
     return { value: tree.toJS(), locate, warnings };
   } catch {

@@ -50,21 +50,21 @@ export function placeholdersIn(text: string): Placeholder[] {
 }
 
 /** Escapes text so that it expands to itself. */
-export function literal(text: string): string {
+export function escapeLiteral(text: string): string {
   return text.replace(/(?<!\$)\$+(?=\{)/g, (dollars) => dollars + dollars);
 }
 
 /** Joins literal text and placeholders into one string, and escapes the literal text. */
-export function spell(parts: readonly (string | Placeholder)[]): string {
-  let spelt = "";
+export function formatTemplate(parts: readonly (string | Placeholder)[]): string {
+  let template = "";
   let pending = "";
   for (const part of parts) {
     if (typeof part === "string") pending += part;
     else {
-      // The brace makes `literal` double any dollars that stand right before the placeholder.
-      spelt += literal(`${pending}{`).slice(0, -1) + formatPlaceholder(part);
+      // The brace makes `escapeLiteral` double any dollars that stand right before the placeholder.
+      template += escapeLiteral(`${pending}{`).slice(0, -1) + formatPlaceholder(part);
       pending = "";
     }
   }
-  return spelt + literal(pending);
+  return template + escapeLiteral(pending);
 }

@@ -108,10 +108,10 @@ class LogWriter {
       this.#dropped += this.#pending.splice(0, Math.ceil(this.#pending.length / 2)).length;
       this.#length = lengthOf(this.#pending);
     }
-    this.#plan();
+    this.#schedule();
   }
 
-  #plan(): void {
+  #schedule(): void {
     if (this.#busy || this.#pending.length === 0) return;
     this.#busy = true;
     this.#clock.after(Math.max(this.#wroteAt + WRITE_INTERVAL_MS - this.#clock.now(), 0), () => void this.#write());
@@ -133,7 +133,7 @@ class LogWriter {
     }
     this.#wroteAt = this.#clock.now();
     this.#busy = false;
-    this.#plan();
+    this.#schedule();
   }
 }
 
