@@ -23,18 +23,18 @@ const later = (make) => (state, now) => make(state, now + RULES.stableAfter);
 
 /** Each label, with the events that it stands for. */
 const LABELS = {
-  call: [later(wish("demand"))],
+  call: [later(wish("call-arrived"))],
   start: [wish("start")],
   stop: [wish("stop")],
   restart: [wish("restart")],
-  idleTimeout: [wish("rest")],
+  idleTimeout: [wish("idle")],
   credentials: [wish("credentials")],
   connected: [report("connected")],
   failure: [report("failed", CRASH)],
   "HTTP 401": [report("failed", { kind: "unauthorized" })],
   "session expired": [report("expired", { kind: "session-expired" })],
   retryAt: [(state, now) => report("due")(state, isDown(state.stage) ? state.stage.retryAt : now)],
-  closed: [report("drained"), report("swept")],
+  closed: [report("drained"), report("closed")],
 };
 
 /** The three states that wait for `retryAt` share a box, and with it their ways out. */
@@ -59,7 +59,7 @@ function* transitions() {
 
 /** The sweep of a failed connection only delays the next attempt, so it is taken as done. */
 function swept({ state, now }) {
-  return { state: isDown(state.stage) ? { ...state, stage: { ...state.stage, swept: true } } : state, now };
+  return { state: isDown(state.stage) ? { ...state, stage: { ...state.stage, cleanedUp: true } } : state, now };
 }
 
 function apply({ state, now }, make) {

@@ -7,7 +7,7 @@ import type { History } from "../history/history.ts";
 import type { ServerHistoryRecorder } from "../history/server-recorder.ts";
 import type { ServerStatus, StateName } from "../history/shapes.ts";
 import { DURATION_BOUNDS_MS, Traffic } from "../history/traffic.ts";
-import { revealed } from "../supervisor/catalog/pins/definition.ts";
+import { escapeHidden } from "../supervisor/catalog/pins/definition.ts";
 
 interface Sample {
   readonly value: number;
@@ -45,7 +45,7 @@ const by = (label: string, counts: object): Sample[] =>
   Object.entries(counts).map(([key, value]) => ({ labels: { [label]: key }, value }));
 
 /** The format escapes a newline and no other control character, and a scrape may be read in a terminal. */
-const labelOf = (name: string) => name.replace(/(?!\n)\p{Cc}/gu, revealed);
+const labelOf = (name: string) => name.replace(/(?!\n)\p{Cc}/gu, escapeHidden);
 
 const PER_SERVER: readonly Family<Subject>[] = [
   ["upkeep_server_up", "gauge", "1 while the server is ready.", ({ status }) => Number(status.state === "ready")],

@@ -44,7 +44,7 @@ export async function listTools(server: Server, clock: Clock): Promise<Reply> {
     server
       .seenBy(ADMIN)
       .catalog.listing("tools")
-      ?.held.map(({ key }) => key) ?? [];
+      ?.unapproved.map(({ key }) => key) ?? [];
   return { status: 200, json: joinMembers(Object.entries({ tools, ...(held.length > 0 && { held: encode(held) }) })) };
 }
 

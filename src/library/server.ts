@@ -57,7 +57,7 @@ export class SupervisedServer extends Endpoint {
     const { clock } = this.#embedding.fleet.runtime;
     const { startTimeout, waitTimeout } = this.#server.settings;
     const pool = this.#openPool();
-    pool.tell("demand");
+    pool.tell("call-arrived");
     const decided = () => pool.best.ready !== undefined || admission(pool.best.state, clock.now(), 0) === "fail";
     // A start that runs out its time must be seen to fail, so the wait outlasts it.
     await abortable(pool.changes.until(decided, clock, startTimeout + waitTimeout), signal);

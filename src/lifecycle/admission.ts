@@ -30,7 +30,7 @@ export function retryAt({ stage, throttledUntil }: State, now: number): number |
 }
 
 /** Whether a step shows in the status. The end of a drain or of a sweep does not. */
-export function looksDifferent(before: State, after: State, now: number): boolean {
+export function changesStatus(before: State, after: State, now: number): boolean {
   return (
     before.stage.name !== after.stage.name ||
     before.epoch !== after.epoch ||
@@ -47,7 +47,7 @@ export function isExplainedByCause({ stage, failures, throttledUntil }: State, n
 }
 
 /** Whether it is stopped, or about to be, so that nothing may start on its behalf. */
-export function isOrderedOff({ stage }: State): boolean {
+export function isStoppedOrStopping({ stage }: State): boolean {
   return stage.name === "stopped" || (stage.name === "stopping" && stage.next === "stopped");
 }
 

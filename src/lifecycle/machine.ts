@@ -47,17 +47,17 @@ export function step(state: State, event: Event, rules: Rules): Step {
       return stop(state, "stopped", now, rules);
     case "close":
       return stop({ ...state, closed: true }, "stopped", now, rules);
-    case "rest":
+    case "idle":
       return stage.name === "ready" ? stop(state, "idle", now, rules) : stay(state);
-    case "demand":
+    case "call-arrived":
       return demand(state, now);
     case "credentials":
       return stage.name === "unauthorized" ? hurry(state, stage, now) : stay(state);
-    case "hold":
+    case "throttle":
       return hold(state, event);
     case "connected":
       return stage.name === "starting" ? enter(state, { ...stage, name: "ready", readyAt: now }) : stay(state);
-    case "troubled":
+    case "call-failed":
       return stay(stage.name === "ready" ? troubled(state, event.cause, now) : state);
     case "expired":
       return expired(state, event, rules);
@@ -65,9 +65,9 @@ export function step(state: State, event: Event, rules: Rules): Step {
       return failed(state, event, rules);
     case "drained":
       return stage.name === "stopping" ? endDrain(state, stage) : stay(state);
-    case "swept":
+    case "closed":
       if (stage.name === "stopping") return stage.drainBy === undefined ? afterStop(state, stage, now) : stay(state);
-      return isDown(stage) ? retryIfDue(state, { ...stage, swept: true }, now) : stay(state);
+      return isDown(stage) ? retryIfDue(state, { ...stage, cleanedUp: true }, now) : stay(state);
     case "due":
       if (now < dueAt(state)) return stay(state);
       if (stage.name === "stopping") return endDrain(state, stage);
@@ -78,7 +78,7 @@ export function step(state: State, event: Event, rules: Rules): Step {
 /** When the machine wants a `due` event. */
 export function dueAt({ stage }: State): number {
   if (stage.name === "stopping") return stage.drainBy ?? Infinity;
-  return isDown(stage) && stage.swept ? stage.retryAt : Infinity;
+  return isDown(stage) && stage.cleanedUp ? stage.retryAt : Infinity;
 }
 
 const stay = (state: State): Step => ({ state, effects: [] });
@@ -89,7 +89,7 @@ function attempt(state: State, renewal = false): Step {
 }
 
 function retryIfDue(state: State, stage: Down, now: number): Step {
-  return stage.swept && now >= stage.retryAt
+  return stage.cleanedUp && now >= stage.retryAt
     ? attempt({ ...state, restarts: state.restarts + 1 })
     : enter(state, stage);
 }
@@ -102,7 +102,7 @@ function hurry(state: State, stage: Down, now: number): Step {
 /** Starts an instance that is at rest, as soon as Retry-After allows. */
 function wake(state: State, now: number): Step {
   if (now >= state.throttledUntil) return attempt(state);
-  return enter(state, { name: "backoff", failedAt: now, retryAt: state.throttledUntil, swept: true });
+  return enter(state, { name: "backoff", failedAt: now, retryAt: state.throttledUntil, cleanedUp: true });
 }
 
 function start(state: State, now: number): Step {
@@ -185,7 +185,7 @@ function failed(state: State, mishap: FailureEvent, rules: Rules): Step {
   const retryAt = Math.max(now + delay, throttledUntil);
   return enter(
     { ...state, failures, cause, throttledUntil },
-    { name, failedAt: now, retryAt, swept: false },
+    { name, failedAt: now, retryAt, cleanedUp: false },
     "discard",
   );
 }

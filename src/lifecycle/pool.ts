@@ -19,7 +19,7 @@ export function checkIdle(usage: PoolUsage, idleTimeout: number | undefined, now
 
 /** Whether an instance has finished starting or stopping. One whose next attempt is overdue is still starting. */
 export function isSettled({ stage }: State, now: number): boolean {
-  if (stage.name === "backoff") return stage.swept || stage.retryAt > now;
+  if (stage.name === "backoff") return stage.cleanedUp || stage.retryAt > now;
   return stage.name !== "starting" && stage.name !== "stopping";
 }
 

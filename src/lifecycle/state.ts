@@ -25,7 +25,7 @@ export interface Down {
   readonly failedAt: number;
   readonly retryAt: number;
   /** The failed connection's processes are gone. No attempt starts before that. */
-  readonly swept: boolean;
+  readonly cleanedUp: boolean;
 }
 
 export interface Stopping {
@@ -57,23 +57,23 @@ export interface State {
 export type Command =
   | { readonly type: "start" | "stop" | "restart" | "close" }
   /** A call has arrived. */
-  | { readonly type: "demand" }
+  | { readonly type: "call-arrived" }
   /** Nothing has used the server for `idleTimeout`. */
-  | { readonly type: "rest" }
+  | { readonly type: "idle" }
   | { readonly type: "credentials" };
 
 /** Another instance of the same server was told Retry-After. */
 export interface Throttle {
-  readonly type: "hold";
+  readonly type: "throttle";
   readonly until: number;
   readonly cause: Cause;
 }
 
 /** What happened to one attempt. */
 export type ConnectionEvent = { readonly epoch: number } & (
-  | { readonly type: "connected" | "drained" | "swept" | "due" }
+  | { readonly type: "connected" | "drained" | "closed" | "due" }
   /** A fault that cost one call, on a connection that goes on. */
-  | { readonly type: "troubled"; readonly cause: Cause }
+  | { readonly type: "call-failed"; readonly cause: Cause }
   | ({ readonly type: "failed" | "expired"; readonly cause: Cause } & Circumstances)
 );
 
@@ -95,9 +95,9 @@ export type Effect =
   | "connect"
   /** Let running calls finish. Answered by `drained`. */
   | "drain"
-  /** Give up the connection, which is broken. Answered by `swept`. */
+  /** Give up the connection, which is broken. Answered by `closed`. */
   | "discard"
-  /** End every connection in good order. Answered by `swept`. */
+  /** End every connection in good order. Answered by `closed`. */
   | "close";
 
 export function initialState(enabled: boolean): State {

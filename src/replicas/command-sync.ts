@@ -66,6 +66,6 @@ export class CommandSync {
     const { clock } = this.#mirror;
     const { endsAt, cause } = asObject(parseOrNothing(this.#mirror.get(HOLDS, server.name)));
     if (typeof endsAt === "number" && isCause(cause))
-      server.hold({ type: "hold", until: clock.now() + endsAt - clock.date(), cause });
+      server.hold({ type: "throttle", until: clock.now() + endsAt - clock.date(), cause });
   }
 }

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readEntry } from "../../src/config/entry.ts";
 import { encode } from "../../src/protocol/json.ts";
-import { definitionOf, legible } from "../../src/supervisor/catalog/pins/definition.ts";
+import { definitionOf, prettyPrint } from "../../src/supervisor/catalog/pins/definition.ts";
 import { PINS_SPACE } from "../../src/supervisor/catalog/pins/record.ts";
 import { connect } from "../gateway/clients.ts";
 import { puppet, tool } from "../gateway/harness.ts";
@@ -25,12 +25,12 @@ test("spelling is no difference, and what JSON.parse would hide is one", () => {
 test("what is shown means just what was listed, and hides no character", () => {
   fc.assert(
     fc.property(fc.jsonValue({ stringUnit: "binary" }), (inputSchema) => {
-      const shown = legible(definitionOf(encode({ inputSchema })));
+      const shown = prettyPrint(definitionOf(encode({ inputSchema })));
       expect(JSON.parse(shown)).toEqual(JSON.parse(JSON.stringify({ inputSchema })));
       expect(shown.replaceAll("\n", "")).not.toMatch(/\p{C}/u);
     }),
   );
-  const shown = legible(definitionOf(encode({ a: "é\u200b\u{e0041}\ufe0f\u202e\u00a0" })));
+  const shown = prettyPrint(definitionOf(encode({ a: "é\u200b\u{e0041}\ufe0f\u202e\u00a0" })));
   expect(shown).toBe('{\n  "a": "é\\u200b\\udb40\\udc41\\ufe0f\\u202e\\u00a0"\n}');
 });
 

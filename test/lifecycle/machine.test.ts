@@ -7,22 +7,22 @@ import { CRASH, play, RULES, throttled, UNAUTHORIZED } from "./scenario.ts";
 const at = (now, type, more = {}) => ({ type, now, ...more });
 const failed = (cause, more = {}) => ({ type: "failed", cause, ...more });
 const READY = [["start"], ["connected", "ready"]];
-const PARKED = [["start"], [failed({ kind: "config" })], ["swept", "parked"]];
+const PARKED = [["start"], [failed({ kind: "config" })], ["closed", "parked"]];
 const CLEAN_EXIT = { ...CRASH, exitCode: 0 };
 
 const SCENARIOS = {
   "a call starts an idle server, once": [
-    ["demand", { name: "starting", epoch: 1, effects: ["connect"] }],
-    ["demand", { epoch: 1, effects: [] }],
+    ["call-arrived", { name: "starting", epoch: 1, effects: ["connect"] }],
+    ["call-arrived", { epoch: 1, effects: [] }],
     ["connected", { name: "ready", restarts: 0 }],
   ],
   "the first retry is immediate, but only after the sweep; the second waits": [
     ...READY,
     ["failed", { name: "backoff", retryAt: 0, failures: 1, cause: CRASH, effects: ["discard"] }],
     ["due", "backoff"],
-    ["swept", { name: "starting", epoch: 2, restarts: 1, effects: ["connect"] }],
+    ["closed", { name: "starting", epoch: 2, restarts: 1, effects: ["connect"] }],
     ["failed", { retryAt: 250, failures: 2 }],
-    ["swept", "backoff"],
+    ["closed", "backoff"],
     [at(249, "due"), "backoff"],
     [at(250, "due"), { name: "starting", epoch: 3 }],
     ["connected", { name: "ready", cause: CRASH }],
@@ -31,24 +31,24 @@ const SCENARIOS = {
     ...READY,
     ["failed"],
     [failed({ kind: "stream-closed" }), { failures: 1, cause: CRASH, effects: [] }],
-    ["swept"],
+    ["closed"],
     [failed({ kind: "stream-closed" }, { epoch: 1 }), { name: "starting", failures: 1, cause: CRASH }],
     [{ type: "connected", epoch: 1 }, "starting"],
   ],
   "a handshake forgives nothing; stableAfter does": [
     ...READY,
     ["failed"],
-    ["swept"],
+    ["closed"],
     ["connected"],
     [at(9_999, "failed"), { failures: 2 }],
-    [at(20_000, "swept")],
+    [at(20_000, "closed")],
     ["connected"],
     [at(30_000, "failed"), { failures: 1 }],
   ],
   "time spent frozen is not uptime": [
     ...READY,
     ["failed"],
-    ["swept"],
+    ["closed"],
     ["connected"],
     [at(30_000, "failed", { aliveUntil: 1_000 }), { failures: 2 }],
   ],
@@ -59,28 +59,28 @@ const SCENARIOS = {
   ],
   "a call brings an attempt forward after 5 s": [
     ...PARKED,
-    [at(4_999, "demand"), "parked"],
-    [at(5_000, "demand"), "starting"],
+    [at(4_999, "call-arrived"), "parked"],
+    [at(5_000, "call-arrived"), "starting"],
   ],
   "Retry-After is a floor for retries and for calls, but not for a person": [
     ["start"],
     [failed(throttled(60_000)), { name: "backoff", retryAt: 60_000 }],
-    ["swept"],
-    [at(59_999, "demand"), "backoff"],
+    ["closed"],
+    [at(59_999, "call-arrived"), "backoff"],
     ["start", "starting"],
   ],
   "a 429 holds calls on a connection that goes on": [
     ...READY,
     [
-      at(5, "troubled", { cause: throttled(1_000) }),
+      at(5, "call-failed", { cause: throttled(1_000) }),
       { name: "ready", throttledUntil: 1_005, failures: 0, effects: [] },
     ],
   ],
   "credentials wake an unauthorized server, and a call does not": [
     ["start"],
     [failed(UNAUTHORIZED), { name: "unauthorized", retryAt: 120_000 }],
-    ["swept"],
-    [at(10_000, "demand"), "unauthorized"],
+    ["closed"],
+    [at(10_000, "call-arrived"), "unauthorized"],
     ["credentials", "starting"],
   ],
   "a stop drains and closes, and a failure that races it costs nothing": [
@@ -88,8 +88,8 @@ const SCENARIOS = {
     ["stop", { name: "stopping", effects: ["drain"] }],
     ["failed", { name: "stopping", failures: 0, cause: undefined }],
     ["drained", { effects: ["close"] }],
-    ["swept", "stopped"],
-    ["demand", "stopped"],
+    ["closed", "stopped"],
+    ["call-arrived", "stopped"],
     ["start", "starting"],
   ],
   "a drain ends at drainTimeout": [
@@ -106,21 +106,21 @@ const SCENARIOS = {
     ...READY,
     ["restart", { name: "stopping", effects: ["drain"] }],
     ["drained"],
-    ["swept", { name: "starting", epoch: 2, restarts: 1 }],
+    ["closed", { name: "starting", epoch: 2, restarts: 1 }],
   ],
-  "an unused server rests": [...READY, ["rest"], ["drained"], ["swept", { name: "idle", cause: undefined }]],
+  "an unused server rests": [...READY, ["idle"], ["drained"], ["closed", { name: "idle", cause: undefined }]],
   "a call that meets a server on its way to rest starts it again": [
     ...READY,
-    ["rest"],
-    ["demand"],
+    ["idle"],
+    ["call-arrived"],
     ["drained"],
-    ["swept", "starting"],
+    ["closed", "starting"],
   ],
   "nothing starts a closed server": [
     ...PARKED,
     ["close"],
     ["drained"],
-    ["swept", "stopped"],
+    ["closed", "stopped"],
     [at(120_000, "due"), "stopped"],
     ["start", "stopped"],
     ["restart", "stopped"],
@@ -139,7 +139,7 @@ const SCENARIOS = {
   "an idle exit 0 after stableAfter is no fault": [
     ...READY,
     [failed(CLEAN_EXIT, { now: 10_000 }), { cause: undefined, failures: 0 }],
-    ["swept", "starting"],
+    ["closed", "starting"],
   ],
   "an early exit 0 is a fault": [...READY, [failed(CLEAN_EXIT), { cause: CLEAN_EXIT }]],
   "an exit 0 under a call is a fault": [
@@ -153,15 +153,15 @@ test.each(Object.entries(SCENARIOS))("%s", (_, rows) => {
 });
 
 test("a lazy server that leaves by itself stays away", () => {
-  play([...READY, [failed(CLEAN_EXIT, { now: 10_000 })], ["swept", "idle"]], { lazy: true });
+  play([...READY, [failed(CLEAN_EXIT, { now: 10_000 })], ["closed", "idle"]], { lazy: true });
 });
 
 test("whatever happens: stale reports change nothing, causes are kept, and each attempt has a new epoch", () => {
   const wish = fc.record({
-    type: fc.constantFrom("start", "stop", "restart", "demand", "rest", "credentials", "close"),
+    type: fc.constantFrom("start", "stop", "restart", "call-arrived", "idle", "credentials", "close"),
   });
   const report = fc.record({
-    type: fc.constantFrom("connected", "drained", "swept", "due", "troubled", "failed", "expired"),
+    type: fc.constantFrom("connected", "drained", "closed", "due", "call-failed", "failed", "expired"),
     cause: fc.constantFrom(CRASH, CLEAN_EXIT, UNAUTHORIZED, throttled(5_000)),
     age: fc.constantFrom(0, 0, 0, 1),
   });

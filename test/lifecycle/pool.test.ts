@@ -19,9 +19,9 @@ test.each([
 test.each([
   [{ name: "starting" }, false],
   [{ name: "stopping" }, false],
-  [{ name: "backoff", retryAt: 1_000, swept: false }, false],
-  [{ name: "backoff", retryAt: 2_000, swept: false }, true],
-  [{ name: "parked", retryAt: 0, swept: false }, true],
+  [{ name: "backoff", retryAt: 1_000, cleanedUp: false }, false],
+  [{ name: "backoff", retryAt: 2_000, cleanedUp: false }, true],
+  [{ name: "parked", retryAt: 0, cleanedUp: false }, true],
   [{ name: "ready" }, true],
   [{ name: "stopped" }, true],
 ])("an instance in %j has settled: %s", (stage, expected) => {

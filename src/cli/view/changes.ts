@@ -1,4 +1,4 @@
-import { revealed } from "../../supervisor/catalog/pins/definition.ts";
+import { escapeHidden } from "../../supervisor/catalog/pins/definition.ts";
 import { differenceOf } from "../../supervisor/catalog/pins/difference.ts";
 import type { ToolChange } from "../../supervisor/catalog/pins/review.ts";
 import { paint } from "./print.ts";
@@ -13,8 +13,10 @@ const MARKED = {
 /** Formats a tool's whole definition with its changes marked. Nothing is truncated. */
 export function changeText(change: ToolChange): string {
   const { tool, before } = change;
-  const lines = differenceOf(change).flatMap(({ mark, text }) => rowsOf(revealed(text)).map(MARKED[mark]));
-  return [paint("bold", `${before === undefined ? "New" : "Changed"} tool: ${revealed(tool)}`), ...lines].join("\n");
+  const lines = differenceOf(change).flatMap(({ mark, text }) => rowsOf(escapeHidden(text)).map(MARKED[mark]));
+  return [paint("bold", `${before === undefined ? "New" : "Changed"} tool: ${escapeHidden(tool)}`), ...lines].join(
+    "\n",
+  );
 }
 
 /**

@@ -64,5 +64,5 @@ function obey({ pool, status }: Server, news: "stopped" | "replaced" | "outdated
   const isReady = status.state === "ready";
   // The daemon says it again with every pulse.
   if (news === "outdated" && (!isReady || status.inFlight > 0)) return;
-  if (isReady || status.state === "starting") pool.tell(news === "stopped" && isReady ? "rest" : "restart");
+  if (isReady || status.state === "starting") pool.tell(news === "stopped" && isReady ? "idle" : "restart");
 }

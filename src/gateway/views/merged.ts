@@ -193,7 +193,7 @@ export class MergedView implements View {
     for (const { server, catalog } of table.sources) {
       if (!shown?.startsWith(namePrefix(server.name))) continue;
       const name = shown.slice(namePrefix(server.name).length);
-      if (catalog.listing(kind) && !(kind === "tools" && catalog.heldTool(name))) continue;
+      if (catalog.listing(kind) && !(kind === "tools" && catalog.unapprovedTool(name))) continue;
       if (kind === "prompts" || server.seenBy(client).catalog.allowsTool(name))
         return { server, params: params.with({ name: encode(name) }) };
     }

@@ -5,6 +5,6 @@ export function readOnlyRoute(route: Route, client: ClientRef): Route | undefine
   const { catalog } = route.server.seenBy(client);
   const name = route.params.string("name") ?? "";
   // An unapproved tool is routed too, so that its caller is told why the call is not sent.
-  const mayOnlyRead = !catalog.listing("tools") || (catalog.tool(name) ?? catalog.heldTool(name))?.readOnly;
+  const mayOnlyRead = !catalog.listing("tools") || (catalog.tool(name) ?? catalog.unapprovedTool(name))?.readOnly;
   return mayOnlyRead ? { ...route, readOnly: true } : undefined;
 }

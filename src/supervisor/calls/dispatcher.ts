@@ -1,7 +1,7 @@
 import { ChurnMap } from "../../base/churn.ts";
 import type { Quota } from "../../base/quota.ts";
 import { formatSize } from "../../base/text.ts";
-import { admission, isBetter, isExplainedByCause, isOrderedOff } from "../../lifecycle/admission.ts";
+import { admission, isBetter, isExplainedByCause, isStoppedOrStopping } from "../../lifecycle/admission.ts";
 import type { Cause, Failure, Fault } from "../../lifecycle/cause.ts";
 import { isInputRequired } from "../../protocol/eras.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
@@ -75,7 +75,7 @@ export class Dispatcher implements CallOutcomes {
       return call;
     }
     if (this.#marksStates()) this.#pinContinuation(call);
-    for (const instance of this.#instances) if (!instance.ready) instance.handle({ type: "demand" });
+    for (const instance of this.#instances) if (!instance.ready) instance.handle({ type: "call-arrived" });
     // A caller that makes its next call from inside an answer must not take the slot that others have waited for.
     if (this.#queue.size > 0 && typeof this.#choose(call, Infinity, now) === "object") this.#queue.reviewFirst();
     this.#admit(call, now, true);
@@ -159,7 +159,7 @@ export class Dispatcher implements CallOutcomes {
 
   #nextRound(call: Call): void {
     call.renewedAt = this.#context.clock.now();
-    for (const instance of this.#candidates(call)) instance.handle({ type: "demand" });
+    for (const instance of this.#candidates(call)) instance.handle({ type: "call-arrived" });
     this.#admit(call, call.renewedAt, false);
   }
 
@@ -247,7 +247,7 @@ export class Dispatcher implements CallOutcomes {
   #whyUnavailable(instance: Instance, now: number, waitedMs: number): Cause {
     const { state } = instance;
     if (state.cause && isExplainedByCause(state, now)) return state.cause;
-    if (isOrderedOff(state)) return this.#toCause(STOPPED, instance);
+    if (isStoppedOrStopping(state)) return this.#toCause(STOPPED, instance);
     const what = state.stage.name === "ready" ? "No slot came free" : "The server was not ready";
     return this.#toCause(timeoutFault(what, "waitTimeout", waitedMs), instance);
   }

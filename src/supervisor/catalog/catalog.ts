@@ -22,7 +22,7 @@ export interface Listing {
   /** What clients may see, sorted by key. */
   readonly entries: ReadonlyMap<string, Entry>;
   /** The tools that their pins keep out of `entries`. */
-  readonly held: readonly Entry[];
+  readonly unapproved: readonly Entry[];
   readonly problems: readonly string[];
 }
 
@@ -93,8 +93,8 @@ export class Catalog {
     return this.#listings.get("tools")?.entries.get(name);
   }
 
-  heldTool(name: string): Entry | undefined {
-    return this.listing("tools")?.held.find(({ key }) => key === name);
+  unapprovedTool(name: string): Entry | undefined {
+    return this.listing("tools")?.unapproved.find(({ key }) => key === name);
   }
 
   /** Why a call to a tool must not be sent as things now stand, if so. `readOnly`: its caller may only read. */
@@ -102,7 +102,7 @@ export class Catalog {
     if (!this.allowsTool(name)) return EXCLUDED;
     const tool = this.tool(name);
     if (this.pins && !tool) {
-      const what = this.heldTool(name) ? "held back, being new or changed" : "not listed";
+      const what = this.unapprovedTool(name) ? "held back, being new or changed" : "not listed";
       return {
         kind: "config",
         message: `The server's tools are pinned, and this one is ${what}`,
@@ -186,11 +186,11 @@ export class Catalog {
       else if (!entries.has(entry.key) && (kind !== "tools" || this.allowsTool(entry.key)))
         entries.set(entry.key, entry);
     }
-    const held = (kind === "tools" && this.pins?.hold([...entries.values()])) || [];
-    for (const { key } of held) entries.delete(key);
+    const unapproved = (kind === "tools" && this.pins?.unapprovedAmong([...entries.values()])) || [];
+    for (const { key } of unapproved) entries.delete(key);
     return {
       raw,
-      held,
+      unapproved,
       entries: new Map([...entries].sort(([a], [b]) => (a < b ? -1 : 1))),
       problems: problems.slice(0, MAX_PROBLEMS),
     };

@@ -70,7 +70,7 @@ export class CatalogLoader {
     const deadline = clock.now() + limitMs;
     await within(clock, limitMs, this.#loaded);
     this.#listIfUnlisted();
-    if (!has(catalog) && !firstTry) bestOf(instances).handle({ type: "demand" });
+    if (!has(catalog) && !firstTry) bestOf(instances).handle({ type: "call-arrived" });
     const coming = () => {
       const { state, ready } = bestOf(instances);
       if (ready || state.stage.name === "idle" || (firstTry && state.failures > 0)) return false;

@@ -141,7 +141,7 @@ export class Connection {
     this.#connected = true;
     this.#prober.start();
     this.#events.report({ type: "connected", epoch: this.number });
-    if (cause) this.#events.report({ type: "troubled", epoch: this.number, cause });
+    if (cause) this.#events.report({ type: "call-failed", epoch: this.number, cause });
   }
 
   #causeOf(fault: Fault, previous?: Cause): Cause {
@@ -152,7 +152,7 @@ export class Connection {
 
   #troubled(fault: Fault): Cause {
     const cause = this.#causeOf(fault);
-    this.#events.report({ type: "troubled", epoch: this.number, cause });
+    this.#events.report({ type: "call-failed", epoch: this.number, cause });
     return cause;
   }
 

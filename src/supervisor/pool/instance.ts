@@ -1,6 +1,6 @@
 import { isoTime } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
-import { looksDifferent, retryAt } from "../../lifecycle/admission.ts";
+import { changesStatus, retryAt } from "../../lifecycle/admission.ts";
 import { failuresAt } from "../../lifecycle/backoff.ts";
 import type { Fault, Phase } from "../../lifecycle/cause.ts";
 import { dueAt, step } from "../../lifecycle/machine.ts";
@@ -106,9 +106,9 @@ export class Instance {
     effectQueue.atomically(() => {
       effectQueue.add(() => log.stepped(before, state));
       for (const effect of effects) effectQueue.add(() => this.#perform(effect, state));
-      effectQueue.add(() => this.#events.changed(looksDifferent(before, state, now)));
-      if (event.type !== "hold" && state.cause && state.throttledUntil > Math.max(before.throttledUntil, now))
-        this.#events.throttled({ type: "hold", until: state.throttledUntil, cause: state.cause });
+      effectQueue.add(() => this.#events.changed(changesStatus(before, state, now)));
+      if (event.type !== "throttle" && state.cause && state.throttledUntil > Math.max(before.throttledUntil, now))
+        this.#events.throttled({ type: "throttle", until: state.throttledUntil, cause: state.cause });
     });
   }
 
@@ -176,7 +176,7 @@ export class Instance {
     this.#closing++;
     const open = connections.filter((connection) => this.#connections.delete(connection));
     void Promise.all(open.map((connection) => connection.close(graceful))).then(() => {
-      if (--this.#closing === 0) this.handle({ type: "swept", epoch: this.state.epoch });
+      if (--this.#closing === 0) this.handle({ type: "closed", epoch: this.state.epoch });
     });
   }
 }

@@ -1,6 +1,6 @@
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { Listeners } from "../../base/listeners.ts";
-import { isOrderedOff } from "../../lifecycle/admission.ts";
+import { isStoppedOrStopping } from "../../lifecycle/admission.ts";
 import type { Failure, Fault } from "../../lifecycle/cause.ts";
 import {
   checkIdle,
@@ -114,7 +114,7 @@ export class Pool {
   }
 
   get isOrderedOff(): boolean {
-    return this.instances.every(({ state }) => isOrderedOff(state));
+    return this.instances.every(({ state }) => isStoppedOrStopping(state));
   }
 
   /**
@@ -122,7 +122,7 @@ export class Pool {
    * started once if nothing is cached.
    */
   open({ needsCatalog = true } = {}): void {
-    if (!this.context.settings.lazy) this.tell("demand");
+    if (!this.context.settings.lazy) this.tell("call-arrived");
     this.catalogLoader.open(needsCatalog);
   }
 
@@ -152,7 +152,7 @@ export class Pool {
       const command = commandAfterReload(facts);
       if (command === "restart") this.#relaunch();
       else if (command) this.tell(command);
-      if (!settings.lazy) this.tell("demand");
+      if (!settings.lazy) this.tell("call-arrived");
     });
     this.#changed();
     return true;
@@ -209,7 +209,7 @@ export class Pool {
 
   /** Resolves to the server's refusal, if it makes one. A server that is down is subscribed to when it is back. */
   async subscribe(topic: Topic, subscriber: Subscriber): Promise<ResponseBody | undefined> {
-    this.tell("demand");
+    this.tell("call-arrived");
     const refusal = await this.subscriptions.add(topic, subscriber);
     if (refusal || this.best.state.stage.name !== "starting") return refusal;
     // The client may cause an update as soon as it has the answer, so the subscription must be in place by then.
@@ -237,7 +237,7 @@ export class Pool {
 
   #startToList(): void {
     this.#onlyToList = true;
-    this.instances[0]?.handle({ type: "demand" });
+    this.instances[0]?.handle({ type: "call-arrived" });
   }
 
   /** Restarts all instances at once, so that no call reaches the old launch after one has reached the new. */
@@ -279,7 +279,7 @@ export class Pool {
     const { clock, settings } = this.context;
     const usage = { lastUsedAt: this.#dispatcher.lastUsedAt, inUse: !this.isUnused, onlyToList: this.#onlyToList };
     const next = this.best.ready ? checkIdle(usage, settings.idleTimeout, clock.now()) : Infinity;
-    if (next === "stop") this.tell("rest");
+    if (next === "stop") this.tell("idle");
     else if (next === Infinity) this.#idleTimer.clear();
     else this.#idleTimer.scheduleBy(next);
   }

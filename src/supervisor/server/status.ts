@@ -51,7 +51,7 @@ function latestCause(pools: readonly Pool[]): Cause | undefined {
 
 function catalogStatus({ catalog, context }: Pool): CatalogStatus {
   const status: CatalogStatus = { problems: catalog.problems.map((problem) => oneLine(context.redact(problem))) };
-  if (catalog.pins) status.held = catalog.pins.held.map((tool) => oneLine(context.redact(tool)));
+  if (catalog.pins) status.held = catalog.pins.unapproved.map((tool) => oneLine(context.redact(tool)));
   for (const kind of KINDS) {
     const listing = catalog.listing(kind);
     if (listing) status[kind] = listing.entries.size;

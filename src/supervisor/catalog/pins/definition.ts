@@ -33,7 +33,7 @@ export function definitionOf(tool: Json): string {
 }
 
 /** A definition with one value a line, in which every character can be seen. It is still JSON, of the same meaning. */
-export function legible(definition: string): string {
+export function prettyPrint(definition: string): string {
   let text = "";
   let depth = 0;
   let previous = "";
@@ -44,14 +44,14 @@ export function legible(definition: string): string {
     text += token === ":" ? ": " : token;
     previous = token;
   }
-  return text.split("\n").map(revealed).join("\n");
+  return text.split("\n").map(escapeHidden).join("\n");
 }
 
 /** Controls, format and tag characters, variation selectors, fillers, odd spaces, and piles of marks. */
 const HIDDEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]|(?<=\p{M}{3})\p{M}/gu;
 
 /** Writes what a person would not see, or what a terminal would obey, as JSON's escapes. */
-export function revealed(text: string): string {
+export function escapeHidden(text: string): string {
   const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return text.replace(HIDDEN, (character) => character.split("").map(escaped).join(""));
 }

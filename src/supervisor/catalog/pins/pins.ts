@@ -10,7 +10,9 @@ import { approving, isApproved, type Listed, type Review, reviewOf } from "./rev
 
 /** The part of a catalog that pins work on. */
 export interface Pinned {
-  listing(kind: "tools"): { readonly entries: ReadonlyMap<string, Entry>; readonly held: readonly Entry[] } | undefined;
+  listing(
+    kind: "tools",
+  ): { readonly entries: ReadonlyMap<string, Entry>; readonly unapproved: readonly Entry[] } | undefined;
   /** Sorts its tools again into those shown and those held back. */
   applyPins(): void;
 }
@@ -64,18 +66,18 @@ export class Pins {
   }
 
   /** Those of a listing's tools that are held back. The first listing is trusted. */
-  hold(tools: readonly Entry[]): readonly Entry[] {
+  unapprovedAmong(tools: readonly Entry[]): readonly Entry[] {
     if (!this.#isLoaded) return tools;
     const approved = this.#approved ?? this.#trust(tools);
-    const held = tools.filter((tool) => !isApproved(approved, listedAs(tool)));
-    if (held.length > 0 && !this.problem)
-      this.#context.log.trouble(`Held back new or changed tools (${held.length})`, { hint: this.hint });
-    return held;
+    const unapproved = tools.filter((tool) => !isApproved(approved, listedAs(tool)));
+    if (unapproved.length > 0 && !this.problem)
+      this.#context.log.trouble(`Held back new or changed tools (${unapproved.length})`, { hint: this.hint });
+    return unapproved;
   }
 
   /** The names of the tools that any pool holds back. */
-  get held(): string[] {
-    return [...new Set(this.#listings.flatMap(({ held }) => held.map(({ key }) => key)))].sort();
+  get unapproved(): string[] {
+    return [...new Set(this.#listings.flatMap(({ unapproved }) => unapproved.map(({ key }) => key)))].sort();
   }
 
   get hint(): string {
@@ -109,7 +111,7 @@ export class Pins {
   }
 
   get #listed(): Listed[] {
-    return this.#listings.flatMap(({ entries, held }) => [...entries.values(), ...held].map(listedAs));
+    return this.#listings.flatMap(({ entries, unapproved }) => [...entries.values(), ...unapproved].map(listedAs));
   }
 
   get #listings() {

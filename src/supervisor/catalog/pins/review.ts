@@ -1,5 +1,5 @@
 // What a person is shown before approving, and what an approval of it changes.
-import { legible, revealed } from "./definition.ts";
+import { escapeHidden, prettyPrint } from "./definition.ts";
 import type { Approved } from "./record.ts";
 
 /** A tool's name, and its definition as some pool lists it. */
@@ -23,12 +23,18 @@ export const isApproved = (approved: Approved, [tool, definition]: Listed): bool
   approved.get(tool)?.includes(definition) ?? false;
 
 export function reviewOf(approved: Approved, listed: readonly Listed[]): Review {
-  const held = new Map(listed.flatMap((each) => (isApproved(approved, each) ? [] : [[JSON.stringify(each), each]])));
-  const changes = [...held]
+  const unapproved = new Map(
+    listed.flatMap((each) => (isApproved(approved, each) ? [] : [[JSON.stringify(each), each]])),
+  );
+  const changes = [...unapproved]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, [tool, definition]]): ToolChange => {
       const before = approved.get(tool)?.at(-1);
-      return { tool: revealed(tool), ...(before && { before: legible(before) }), after: legible(definition) };
+      return {
+        tool: escapeHidden(tool),
+        ...(before && { before: prettyPrint(before) }),
+        after: prettyPrint(definition),
+      };
     });
   const { createHash } = process.getBuiltinModule("node:crypto");
   return { digest: createHash("sha256").update(JSON.stringify(changes)).digest("hex").slice(0, 32), changes };
