@@ -5,6 +5,12 @@ const JITTER = 0.2;
 /** Reasons not to spawn that pass by themselves. */
 const SHORTAGES = new Set(["EAGAIN", "EMFILE", "ENFILE", "ENOMEM", "ETXTBSY"]);
 
+/** The delay for every retry loop: `initialMs`, doubled for each of the `retries` already made, up to `maxMs`. */
+export function exponentialDelay(initialMs: number, retries: number, maxMs: number): number {
+  // The exponent is capped because zero times Infinity is NaN.
+  return Math.min(initialMs * 2 ** Math.min(retries, 64), maxMs);
+}
+
 /** Failures in a row, for a server that was alive until then. A handshake alone forgives nothing. */
 export function failuresAt({ stage, failures }: State, aliveUntil: number, rules: Rules): number {
   return hasLasted(stage, aliveUntil, rules) ? 0 : failures;
@@ -20,7 +26,7 @@ export function penalty(cause: Cause, failures: number, random: number, rules: R
   if (failures >= rules.maxFailures || needsAPerson(cause)) return ["parked", rules.parkedInterval];
   if (failures === 1) return ["backoff", 0];
   const { initial, max } = rules.backoff;
-  const delay = Math.min(initial * 2 ** Math.min(failures - 2, 64), max);
+  const delay = exponentialDelay(initial, failures - 2, max);
   return ["backoff", Math.min(delay * (1 + JITTER * (2 * random - 1)), max)];
 }
 

@@ -26,13 +26,3 @@ export function classifyFailure({ fault, status, lockedOut }: Evidence, hasSessi
   if (status === 404 && hasSession) return "expired";
   return status !== undefined && status >= 400 && status < 500 && status !== 408 ? "refused" : "soft";
 }
-
-/** Whether a refusal of the handshake's POST means that the URL may speak the older HTTP+SSE. */
-export function isTransportMismatch(status: number | undefined): boolean {
-  return status === 400 || status === 404 || status === 405;
-}
-
-/** Of a failed try and its failed fallback, the fault to report comes first. A 401 is never demoted. */
-export function rank<T extends { readonly kind: Fault["kind"] }>(first: T, fallback: T): [T, T] {
-  return first.kind === "unauthorized" ? [first, fallback] : [fallback, first];
-}

@@ -1,4 +1,6 @@
-// When to ask a silent server whether it is alive, and what its silence means.
+// When to ask a silent server whether it is alive, and how the outcome of each probe is judged.
+import type { Fault } from "./cause.ts";
+import { classifyFailure, type Evidence } from "./failure-class.ts";
 
 export interface ProbeRules {
   readonly probeInterval: number;
@@ -38,6 +40,33 @@ export function probeDueAt({ lastHeardAt, lastProbeAt, misses, wanted }: Pulse, 
   return Math.max(lastHeardAt, lastProbeAt) + rules.probeInterval;
 }
 
+export interface ProbeFailure extends Evidence {
+  /** The whole connection has ended, not just this request. */
+  readonly final?: boolean;
+}
+
+/** What a probe found. Any JSON-RPC response, even an error, means `alive`. */
+export type ProbeFinding<Failure = ProbeFailure> =
+  | { readonly kind: "alive" }
+  /** No sign of life came back. `judgeSilence` decides whether that counts against the server. */
+  | { readonly kind: "silent"; readonly fault: Fault; readonly lateBy: number }
+  /** `gone`: the connection has ended. `expired`: the server is up, but no longer accepts the connection. */
+  | { readonly kind: "gone" | "expired" | "throttled"; readonly failure: Failure };
+
+/** Judges a probe that got no JSON-RPC response. `lateBy` is how long after its deadline it failed. */
+export function findingOf<F extends ProbeFailure>(failure: F, hasSession: boolean, lateBy: number): ProbeFinding<F> {
+  const failureClass = classifyFailure(failure, hasSession);
+  if (failure.final || failureClass === "hard") return { kind: "gone", failure };
+  if (failureClass === "soft") return { kind: "silent", fault: failure.fault, lateBy };
+  if (failureClass === "isolated") return failure.status === 429 ? { kind: "throttled", failure } : { kind: "alive" };
+  return { kind: "expired", failure };
+}
+
+/** A server that rejects only `ping` has not lost the session, so only a method known to work can show an expiry. */
+export function needsOtherMethod({ kind }: ProbeFinding, method: ProbeMethod, style: ProbeStyle): boolean {
+  return kind === "expired" && !(style.proven && style.method === method);
+}
+
 export interface UnansweredProbe {
   /** How long after its deadline the probe's timer fired. */
   readonly lateBy: number;
@@ -45,6 +74,17 @@ export interface UnansweredProbe {
   readonly heard: boolean;
   /** A call that defers probes was sent meanwhile. */
   readonly deferred: boolean;
+}
+
+/** Judges a `silent` finding: returns the new count of misses in a row, and whether to give the server up. */
+export function judgeSilence(
+  probe: UnansweredProbe,
+  misses: number,
+  style: ProbeStyle,
+  rules: ProbeRules,
+): { misses: number; unresponsive: boolean } {
+  if (!isMiss(probe)) return { misses, unresponsive: false };
+  return { misses: misses + 1, unresponsive: isUnresponsive(misses + 1, style, rules) };
 }
 
 export function isMiss({ lateBy, heard, deferred }: UnansweredProbe): boolean {

@@ -1,6 +1,16 @@
 import { expect, test } from "vitest";
-import { floorOf, penalty } from "../../src/lifecycle/backoff.ts";
+import { exponentialDelay, floorOf, penalty } from "../../src/lifecycle/backoff.ts";
 import { CRASH, RULES, throttled, UNAUTHORIZED } from "./scenario.ts";
+
+test.each([
+  [250, 0, 250],
+  [250, 3, 2_000],
+  [250, 7, 30_000],
+  [250, 5_000, 30_000],
+  [0, 5_000, 0],
+])("a delay of %i ms, after %i retries, is %i ms", (initial, retries, delay) => {
+  expect(exponentialDelay(initial, retries, 30_000)).toBe(delay);
+});
 
 test("delays begin at none, double up to the maximum, and end in parking", () => {
   const penalties = Array.from({ length: 10 }, (_, index) => penalty(CRASH, index + 1, 0.5, RULES));

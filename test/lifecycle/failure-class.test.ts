@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { describeFailure } from "../../src/lifecycle/describe-failure.ts";
-import { classifyFailure, isTransportMismatch, rank } from "../../src/lifecycle/failure-class.ts";
+import { classifyFailure } from "../../src/lifecycle/failure-class.ts";
 
 test.each([
   ["unreachable", undefined, "hard"],
@@ -22,16 +22,6 @@ test.each([
 
 test("without a session, none can expire", () => {
   expect(classifyFailure({ fault: { kind: "http" }, status: 404 }, false)).toBe("refused");
-});
-
-test("only 400, 404 and 405 suggest the older transport", () => {
-  expect([undefined, 400, 401, 403, 404, 405, 429, 500].filter(isTransportMismatch)).toEqual([400, 404, 405]);
-});
-
-test("a fallback's fault wins, except over a 401", () => {
-  const [http, tls, unauthorized] = ["http", "tls", "unauthorized"].map((kind) => ({ kind }));
-  expect(rank(http, tls)).toEqual([tls, http]);
-  expect(rank(unauthorized, http)).toEqual([unauthorized, http]);
 });
 
 test("a failure is told with its delivery, its next attempt and the end of stderr", () => {

@@ -2,8 +2,11 @@ import { expect, test } from "vitest";
 import {
   defersProbes,
   FIRST_STYLE,
+  findingOf,
   isMiss,
   isUnresponsive,
+  judgeSilence,
+  needsOtherMethod,
   probeDueAt,
   probeMethod,
   silenceAfter,
@@ -43,6 +46,39 @@ test.each([
   [1, 1, false, false],
 ])("%i of %i misses, with a proven method: %s, mean unresponsive: %s", (misses, probeMisses, proven, verdict) => {
   expect(isUnresponsive(misses, { method: "native", proven }, { ...RULES, probeMisses })).toBe(verdict);
+});
+
+test.each([
+  ["exited", { final: true }, "gone"],
+  ["unreachable", {}, "gone"],
+  ["unauthorized", { status: 401, lockedOut: true }, "gone"],
+  ["timeout", {}, "silent"],
+  ["http", { status: 503 }, "silent"],
+  ["http", { status: 429 }, "throttled"],
+  ["http", { status: 403 }, "alive"],
+  ["too-large", {}, "alive"],
+  ["http", { status: 404 }, "expired"],
+  ["http", { status: 400 }, "expired"],
+])("a probe that fails as %s with %j finds the server %s", (kind, details, found) => {
+  expect(findingOf({ fault: { kind }, ...details }, true, 0).kind).toBe(found);
+});
+
+test.each([
+  ["expired", "native", false, true],
+  ["expired", "native", true, false],
+  ["expired", "listing", true, true],
+  ["silent", "native", false, false],
+])("%s by a %s probe, with native proven: %s, needs the other method: %s", (kind, method, proven, needed) => {
+  expect(needsOtherMethod({ kind }, method, { method: "native", proven })).toBe(needed);
+});
+
+test.each([
+  [{}, 1, { misses: 2, unresponsive: false }],
+  [{}, 2, { misses: 3, unresponsive: true }],
+  [{ deferred: true }, 2, { misses: 2, unresponsive: false }],
+])("a silent probe with %j, after %i of 3 misses, gives %j", (details, misses, judgement) => {
+  const probe = { lateBy: 0, heard: false, deferred: false, ...details };
+  expect(judgeSilence(probe, misses, FIRST_STYLE, { ...RULES, probeMisses: 3 })).toEqual(judgement);
 });
 
 test.each([

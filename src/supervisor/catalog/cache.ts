@@ -1,9 +1,9 @@
 import { asObject, bytesOf, type Json, joinItems, textOf } from "../../protocol/json.ts";
 import { KINDS } from "../../protocol/listings.ts";
 import { itemsOf, Scanner } from "../../protocol/scanner.ts";
+import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import type { Store } from "../../store/store.ts";
 import { connectionProfile } from "../connection/client-profile.ts";
-import type { Identity } from "../connection/handshake.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { Catalog } from "./catalog.ts";
 
@@ -104,7 +104,7 @@ function restore(catalog: Catalog, text: string): void {
   const stored = asObject(JSON.parse(text));
   if (stored.version !== FORMAT_VERSION) throw new Error(`its format version is not ${FORMAT_VERSION}`);
   const { era, protocolVersion, info, capabilities, instructions } = asObject(stored.identity);
-  const identity: Identity = {
+  const identity: ServerIdentity = {
     era: era === "modern" ? era : "legacy",
     protocolVersion: String(protocolVersion),
     info: info === undefined ? undefined : checked(info),

@@ -4,7 +4,7 @@ import type { ToolSettings } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { asObject, decodeObject, type Json, type JsonObject } from "../../protocol/json.ts";
 import { type Entry, KINDS, type Kind, readEntry } from "../../protocol/listings.ts";
-import type { Identity } from "../connection/handshake.ts";
+import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import type { Pins } from "./pins/pins.ts";
 
 /** A listing as the server gave it, over all its pages. */
@@ -41,7 +41,7 @@ type ToolFilter = (name: string) => boolean;
 export class Catalog {
   /** With a kind, when what clients see of it has really changed. Without, for any other change. */
   readonly changes = new Listeners<[Kind | undefined]>();
-  identity: Identity | undefined;
+  identity: ServerIdentity | undefined;
   capabilities: JsonObject = {};
   /** Its server's, with `pin: true`. Whoever changes them calls `rejudge`. */
   pins: Pins | undefined;
@@ -130,7 +130,7 @@ export class Catalog {
     return Boolean(flag === undefined ? declared : asObject(declared)[flag]);
   }
 
-  identify(identity: Identity): void {
+  identify(identity: ServerIdentity): void {
     if (JSON.stringify(identity) === JSON.stringify(this.identity)) return;
     this.identity = identity;
     this.capabilities = decodeObject(identity.capabilities);

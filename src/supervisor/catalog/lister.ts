@@ -1,6 +1,7 @@
 import { within } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { oneLine } from "../../base/text.ts";
+import { exponentialDelay } from "../../lifecycle/backoff.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { KINDS, type Kind, LISTINGS } from "../../protocol/listings.ts";
 import type { RpcClient } from "../connection/rpc.ts";
@@ -130,7 +131,7 @@ export class Lister {
     progress.listedAt = clock.now();
     progress.failures = fault ? progress.failures + 1 : 0;
     if (fault) {
-      const delay = Math.min(SPACING_MS * 2 ** (progress.failures - 1), settings.parkedInterval);
+      const delay = exponentialDelay(SPACING_MS, progress.failures - 1, settings.parkedInterval);
       progress.notBefore = clock.now() + Math.max(delay, (fault.kind === "http" && fault.retryAfterMs) || SPACING_MS);
       progress.stale = true;
     }

@@ -4,12 +4,12 @@ import { afterLoss, type Loss } from "../../lifecycle/replay.ts";
 import { actionAfterProbe, actionFor, isAnswer, type RequestFailureFacts } from "../../lifecycle/request-failure.ts";
 import type { ConnectionEvent } from "../../lifecycle/state.ts";
 import { ErrorCode, type ResponseBody, readError } from "../../protocol/message.ts";
+import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import { ownId } from "../../transports/own-id.ts";
 import { Lister } from "../catalog/lister.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { connectionProfile } from "./client-profile.ts";
-import type { Identity } from "./handshake.ts";
 import { NotificationStream } from "./notifications.ts";
 import { type PendingCall, PendingCalls } from "./pending-calls.ts";
 import { type Finding, Prober } from "./prober.ts";
@@ -34,7 +34,7 @@ export class Connection {
   readonly pendingCalls: PendingCalls;
   readonly lister: Lister;
   readonly notifications: NotificationStream;
-  identity: Identity | undefined;
+  identity: ServerIdentity | undefined;
   /** What ended it. No later fault replaces this one. */
   ending: { readonly fault: Fault; readonly cause: Cause } | undefined;
   readonly #context: PoolContext;
@@ -127,7 +127,7 @@ export class Connection {
     return closed;
   }
 
-  async #greeted(identity: Identity): Promise<Fault | undefined> {
+  async #greeted(identity: ServerIdentity): Promise<Fault | undefined> {
     this.identity = identity;
     this.#context.catalog.identify(identity);
     this.notifications.start();

@@ -1,29 +1,20 @@
 import { within } from "../../base/clock.ts";
 import { type Fault, FaultError, type Phase } from "../../lifecycle/cause.ts";
-import { isTransportMismatch } from "../../lifecycle/failure-class.ts";
+import { type DiscoverMeaning, interpretDiscover, isRejection, type Reply } from "../../lifecycle/eras.ts";
 import { Body } from "../../protocol/body.ts";
 import {
   type Era,
   isModernError,
   LATEST_LEGACY_VERSION,
   LEGACY_VERSIONS,
-  Meta,
   MODERN_VERSION,
 } from "../../protocol/eras.ts";
-import { asObject, decode, EMPTY_OBJECT, encode, type Json } from "../../protocol/json.ts";
+import { asObject, decode, encode, type Json } from "../../protocol/json.ts";
 import { ErrorCode, readError } from "../../protocol/message.ts";
+import { readServerIdentity, type ServerIdentity } from "../../protocol/server-identity.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { UPKEEP_INFO } from "./client-profile.ts";
 import type { Outcome, RpcClient } from "./rpc.ts";
-
-/** What a server says of itself in the handshake. */
-export interface Identity {
-  readonly era: Era;
-  readonly protocolVersion: string;
-  readonly info: Json | undefined;
-  readonly capabilities: Json;
-  readonly instructions: string | undefined;
-}
 
 export interface HandshakeEvents {
   entered(phase: Phase): void;
@@ -36,15 +27,15 @@ const DISCOVER_PATIENCE_MS = 1_000;
 
 /** What an outcome of `server/discover` means. */
 type Discovery =
-  | { readonly kind: "modern"; readonly identity: Identity }
-  | { readonly kind: "legacy" | "unclear" | "failed"; readonly fault: Fault };
+  | { readonly kind: "modern"; readonly identity: ServerIdentity }
+  | { readonly kind: Exclude<DiscoverMeaning, "modern">; readonly fault: Fault };
 
 /** Finds out a server's era and greets it, on one connection. It throws `FaultError`, and has no deadline of its own. */
 export class Handshake {
   /** A server not known to be modern has been sent `server/discover`, and has not yet got through `initialize`. */
   exposedToDiscover = false;
-  /** The URL refused the handshake as one that speaks the older HTTP+SSE would. */
-  mismatched = false;
+  /** The HTTP status that refused `initialize`, unless its body showed that the URL speaks Streamable HTTP. */
+  initializeStatus: number | undefined;
   /** `server/discover` was sent, whatever came of it. */
   discovered = false;
   readonly #rpc: RpcClient;
@@ -57,18 +48,18 @@ export class Handshake {
     this.#events = events;
   }
 
-  async run(era: Era | "auto"): Promise<Identity> {
+  async run(era: Era | "auto"): Promise<ServerIdentity> {
     if (era === "legacy") return this.#finish(await this.#initialize());
     if (era === "modern") return this.#conclude(await this.#discover());
     const { traits } = this.#context;
     if (traits.era !== "legacy") return this.#detect();
     const outcome = await this.#initialize();
-    if (!isRejection(outcome)) return this.#finish(outcome);
+    if (!isRejection(replyIn(outcome))) return this.#finish(outcome);
     traits.era = undefined;
     return this.#detect();
   }
 
-  async #detect(): Promise<Identity> {
+  async #detect(): Promise<ServerIdentity> {
     const { traits, clock } = this.#context;
     const wasModern = traits.era === "modern";
     const patient = wasModern || this.#rpc.transport?.name !== "stdio";
@@ -86,7 +77,7 @@ export class Handshake {
       kind === "modern" ? within(clock, DISCOVER_PATIENCE_MS, initializing) : initializing,
     );
     const outcome = await Promise.race([initializing, modernAfterAll]);
-    if (outcome && (early?.kind === "legacy" || !isRejection(outcome))) return this.#finish(outcome);
+    if (outcome && (early?.kind === "legacy" || !isRejection(replyIn(outcome)))) return this.#finish(outcome);
     const late = await discovering;
     return outcome && late.kind === "legacy" ? this.#finish(outcome) : this.#conclude(late);
   }
@@ -105,7 +96,7 @@ export class Handshake {
     return discovery;
   }
 
-  #conclude(discovery: Discovery): Identity {
+  #conclude(discovery: Discovery): ServerIdentity {
     this.#events.entered("discover");
     if (discovery.kind !== "modern") throw new FaultError(discovery.fault);
     this.exposedToDiscover = false;
@@ -124,13 +115,13 @@ export class Handshake {
     );
   }
 
-  async #finish(outcome: Outcome): Promise<Identity> {
+  async #finish(outcome: Outcome): Promise<ServerIdentity> {
     const result = outcome.answer?.result;
     if (!result) {
       const refusal = outcome.failure?.response;
       const spokeMcp =
         refusal?.error !== undefined && (refusal.id !== "null" || isModernError(readError(refusal.error).code));
-      this.mismatched = isTransportMismatch(outcome.failure?.status) && !spokeMcp;
+      if (!spokeMcp) this.initializeStatus = outcome.failure?.status;
       throw new FaultError(faultIn(outcome, "initialize"));
     }
     const protocolVersion = result.string("protocolVersion") ?? "";
@@ -145,19 +136,8 @@ export class Handshake {
     this.#events.entered("initialized");
     const fault = await this.#rpc.notify("notifications/initialized");
     if (fault) throw new FaultError(fault);
-    return identityIn(result, "legacy", protocolVersion);
+    return readServerIdentity(result, "legacy", protocolVersion);
   }
-}
-
-function identityIn(result: Body, era: Era, protocolVersion: string): Identity {
-  const anObject = (json: Json | undefined) => (json?.[0] === "{" ? json : undefined);
-  return {
-    era,
-    protocolVersion,
-    info: anObject(result.meta.get(Meta.serverInfo) ?? result.fields.get("serverInfo")),
-    capabilities: anObject(result.fields.get("capabilities")) ?? EMPTY_OBJECT,
-    instructions: result.string("instructions"),
-  };
 }
 
 function errorOf({ answer, failure }: Outcome): Json | undefined {
@@ -170,13 +150,8 @@ function offeredVersions(error: Json | undefined): unknown[] | undefined {
   return code === ErrorCode.unsupportedVersion && Array.isArray(supported) ? supported : undefined;
 }
 
-/** The server said no to the request itself: not to the credentials, the rate or the connection. */
-function isRejection({ answer, failure }: Outcome): boolean {
-  const status = failure?.status;
-  return (
-    answer?.error !== undefined ||
-    (status !== undefined && status >= 400 && status < 500 && status !== 401 && status !== 429)
-  );
+function replyIn({ answer, failure }: Outcome): Reply {
+  return { response: answer && (answer.result ? "result" : "error"), status: failure?.status };
 }
 
 function faultIn(outcome: Outcome, method: string): Fault {
@@ -191,18 +166,23 @@ function faultIn(outcome: Outcome, method: string): Fault {
 function readDiscovery(outcome: Outcome): Discovery {
   const result = outcome.answer?.result;
   const error = errorOf(outcome);
-  const versions = result ? decode(result.fields.get("supportedVersions")) : offeredVersions(error);
-  if (Array.isArray(versions)) {
-    if (result && versions.includes(MODERN_VERSION))
-      return { kind: "modern", identity: identityIn(result, "modern", MODERN_VERSION) };
-    const message = `The server refuses protocol version ${MODERN_VERSION}; it offers: ${versions.join(", ")}`;
-    const hasLegacy = LEGACY_VERSIONS.some((version) => versions.includes(version));
-    return { kind: hasLegacy ? "legacy" : "failed", fault: { kind: "protocol", message } };
-  }
-  const fault = faultIn(outcome, "server/discover");
-  if (error && isModernError(readError(error).code)) return { kind: "failed", fault };
-  if (result || isRejection(outcome)) return { kind: "legacy", fault };
-  // Legacy servers also choke on it with a 5xx, or take it for a notification.
-  const choked = (outcome.failure?.status ?? 0) >= 500 || fault.kind === "protocol";
-  return { kind: choked && !(fault.kind === "http" && fault.retryAfterMs) ? "unclear" : "failed", fault };
+  const listed = result ? decode(result.fields.get("supportedVersions")) : offeredVersions(error);
+  const versions = Array.isArray(listed) ? listed : undefined;
+  const fault = versions ? versionFault(versions) : faultIn(outcome, "server/discover");
+  const kind = interpretDiscover({
+    ...replyIn(outcome),
+    offers: versions && {
+      modern: versions.includes(MODERN_VERSION),
+      legacy: LEGACY_VERSIONS.some((version) => versions.includes(version)),
+    },
+    hasModernError: error !== undefined && isModernError(readError(error).code),
+    fault,
+  });
+  if (kind !== "modern") return { kind, fault };
+  return { kind, identity: readServerIdentity(result ?? Body.EMPTY, "modern", MODERN_VERSION) };
+}
+
+function versionFault(offered: readonly unknown[]): Fault {
+  const message = `The server refuses protocol version ${MODERN_VERSION}; it offers: ${offered.join(", ")}`;
+  return { kind: "protocol", message };
 }

@@ -1,5 +1,6 @@
 import { within } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
+import { exponentialDelay } from "../../lifecycle/backoff.ts";
 import { Body } from "../../protocol/body.ts";
 import { Meta, paramsFor } from "../../protocol/eras.ts";
 import { KINDS, listChangedMethod } from "../../protocol/listings.ts";
@@ -38,7 +39,8 @@ export class NotificationStream {
   /** The newest comes last. The others stay open until it is acknowledged, so that nothing is missed between them. */
   #streams: Stream[] = [];
   #nextListen: Promise<undefined> | undefined;
-  #reopenDelay = REOPEN_MS.first;
+  /** How often the stream has been reopened since one last stayed open for `stableAfter`. */
+  #reopens = 0;
   #interrupted = false;
   #stopped = false;
 
@@ -172,9 +174,8 @@ export class NotificationStream {
     stream.acknowledge();
     if (!wasNewest || !reopen) return;
     const now = this.#context.clock.now();
-    if (now - stream.openedAt >= this.#context.settings.stableAfter) this.#reopenDelay = REOPEN_MS.first;
-    this.#alarm.scheduleBy(now + this.#reopenDelay);
-    this.#reopenDelay = Math.min(this.#reopenDelay * 2, REOPEN_MS.max);
+    if (now - stream.openedAt >= this.#context.settings.stableAfter) this.#reopens = 0;
+    this.#alarm.scheduleBy(now + exponentialDelay(REOPEN_MS.first, this.#reopens++, REOPEN_MS.max));
     this.#interrupted = true;
     this.#requestProbe();
   }

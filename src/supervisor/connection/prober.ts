@@ -1,11 +1,12 @@
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
-import { classifyFailure, type FailureClass } from "../../lifecycle/failure-class.ts";
 import {
   FIRST_STYLE,
-  isMiss,
-  isUnresponsive,
+  findingOf,
+  judgeSilence,
+  needsOtherMethod,
   otherMethod,
+  type ProbeFinding,
   type ProbeMethod,
   probeDueAt,
   probeMethod,
@@ -16,12 +17,7 @@ import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { RpcClient, RpcFailure } from "./rpc.ts";
 
-/** What a probe found. */
-export type Finding =
-  | { readonly kind: "alive" }
-  | { readonly kind: "silent"; readonly fault: Fault; readonly lateBy: number }
-  /** `gone`: the connection is. `expired`: the server is there, but no longer knows it. */
-  | { readonly kind: "gone" | "expired" | "throttled"; readonly failure: RpcFailure };
+export type Finding = ProbeFinding<RpcFailure>;
 
 export interface ProberEvents {
   /** Whether a call may be keeping the server from answering. */
@@ -109,10 +105,8 @@ export class Prober {
     doubts.wanted = false;
     if (doubts.misses === 0) this.#style = traits.probe;
     const method = probeMethod(this.#style, doubts.misses);
-    const proven = this.#style.proven && this.#style.method === method;
     let finding = await this.#ask(method);
-    // A server that turns away `ping` alone has not lost the session.
-    if (finding.kind === "expired" && !proven) finding = await this.#ask(otherMethod(method));
+    if (needsOtherMethod(finding, method, this.#style)) finding = await this.#ask(otherMethod(method));
     this.#sounding = undefined;
     if (this.#running) this.#weigh(finding, heard);
     this.#tick();
@@ -127,9 +121,10 @@ export class Prober {
       doubts.misses = 0;
       return;
     }
-    const heard = doubts.heard !== heardBefore;
-    if (!isMiss({ lateBy: finding.lateBy, heard, deferred: this.#events.deferred() })) return;
-    if (!isUnresponsive(++doubts.misses, this.#style, settings)) return;
+    const probe = { lateBy: finding.lateBy, heard: doubts.heard !== heardBefore, deferred: this.#events.deferred() };
+    const { misses, unresponsive } = judgeSilence(probe, doubts.misses, this.#style, settings);
+    doubts.misses = misses;
+    if (!unresponsive) return;
     // What comes back may be another version of the server.
     traits.probe = FIRST_STYLE;
     this.#events.unresponsive(doubts.misses, finding.fault);
@@ -143,16 +138,8 @@ export class Prober {
     const deadline = clock.now() + settings.probeTimeout;
     const limit = timeoutFault("No answer to a probe", "probeTimeout", settings.probeTimeout);
     const { failure } = await rpc.request(method === "native" ? native : listing, Body.EMPTY, limit);
-    if (failure)
-      return findingOf(failure, classifyFailure(failure, rpc.transport?.hasSession ?? false), clock.now() - deadline);
+    if (failure) return findingOf(failure, rpc.transport?.hasSession ?? false, clock.now() - deadline);
     traits.probe = { method, proven: true };
     return { kind: "alive" };
   }
-}
-
-function findingOf(failure: RpcFailure, verdict: FailureClass, lateBy: number): Finding {
-  if (failure.final || verdict === "hard") return { kind: "gone", failure };
-  if (verdict === "soft") return { kind: "silent", fault: failure.fault, lateBy };
-  if (verdict === "isolated") return failure.status === 429 ? { kind: "throttled", failure } : { kind: "alive" };
-  return { kind: "expired", failure };
 }

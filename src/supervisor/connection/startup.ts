@@ -1,17 +1,18 @@
 import type { Timer } from "../../base/clock.ts";
 import { type Cause, type Fault, FaultError, faultOf, type Phase } from "../../lifecycle/cause.ts";
-import { isTransportMismatch, rank } from "../../lifecycle/failure-class.ts";
+import { fallbackAfter, rankFaults } from "../../lifecycle/eras.ts";
 import { type Era, MODERN_VERSION } from "../../protocol/eras.ts";
+import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import type { TransportName } from "../../transports/name.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { loadTransports, type Open } from "../runtime.ts";
-import { Handshake, type Identity } from "./handshake.ts";
+import { Handshake } from "./handshake.ts";
 import type { RpcClient } from "./rpc.ts";
 
 export interface StartupEvents {
   /** The handshake is done. Resolves once the first listing is, to a fault that does not keep the server down. */
-  greeted(identity: Identity): Promise<Fault | undefined>;
+  greeted(identity: ServerIdentity): Promise<Fault | undefined>;
   connected(trouble: Fault | undefined): void;
   failed(fault: Fault): void;
 }
@@ -73,7 +74,7 @@ export class Startup {
     const cause = toCause(this.#context, fault, fault.kind === "spawn-failed" ? "spawn" : this.phase, this.#epoch);
     const earlier = this.#passedOver;
     if (!earlier || (earlier.phase === cause.phase && earlier.message === cause.message)) return cause;
-    const [winner, previous] = rank(earlier, cause);
+    const [winner, previous] = rankFaults(earlier, cause);
     return { ...winner, previous };
   }
 
@@ -118,7 +119,11 @@ export class Startup {
     return trouble;
   }
 
-  async #greet(open: Open, plan: Plan, mayFallBack: boolean): Promise<{ identity: Identity; discovered: boolean }> {
+  async #greet(
+    open: Open,
+    plan: Plan,
+    mayFallBack: boolean,
+  ): Promise<{ identity: ServerIdentity; discovered: boolean }> {
     const { clock, redact, settings, traits } = this.#context;
     const { maxMessageSize, closeTimeout } = settings;
     this.#rpc.open((events) => open(plan.transport, { clock, redact, maxMessageSize, closeTimeout }, events));
@@ -145,16 +150,21 @@ export class Startup {
 
   #fallback(plan: Plan, handshake: Handshake, fault: Fault): Plan | undefined {
     const { launch, traits } = this.#context;
-    if (launch.kind !== "url") {
-      const died = fault.kind === "exited" || fault.kind === "stream-closed";
-      return died && plan.era === "auto" && handshake.exposedToDiscover ? { ...plan, era: "legacy" } : undefined;
+    const fallback = fallbackAfter({
+      transport: plan.transport,
+      fault,
+      eraIsFixed: plan.era !== "auto",
+      transportIsFixed: launch.kind === "url" && launch.transport !== undefined,
+      exposedToDiscover: handshake.exposedToDiscover,
+      initializeStatus: handshake.initializeStatus,
+    });
+    if (fallback === "legacy-era") return { ...plan, era: "legacy" };
+    if (fallback === "http") {
+      // The URL no longer speaks HTTP+SSE, so what was learned about the server is out of date.
+      traits.sse = false;
+      traits.era = undefined;
     }
-    if (launch.transport) return undefined;
-    if (plan.transport === "http") return handshake.mismatched ? { ...plan, transport: "sse" } : undefined;
-    if (fault.kind !== "protocol" && !(fault.kind === "http" && isTransportMismatch(fault.status))) return undefined;
-    traits.sse = false;
-    traits.era = undefined;
-    return { ...plan, transport: "http" };
+    return fallback && { ...plan, transport: fallback };
   }
 
   #passOver(fault: Fault): void {

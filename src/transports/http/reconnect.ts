@@ -1,4 +1,5 @@
 // When to ask again for an event stream that has ended.
+import { exponentialDelay } from "../../lifecycle/backoff.ts";
 import { MAX_RETRY_AFTER_MS } from "../../lifecycle/retry-after.ts";
 import type { RequestFailure } from "../transport.ts";
 import type { Cursor } from "./event-stream.ts";
@@ -13,7 +14,7 @@ export const STEADY_AFTER_MS = 5_000;
 export function reconnectDelay(tries: number, maxMs: number, cursor: Cursor, failure?: RequestFailure): number {
   const retryAfterMs = failure?.fault.kind === "http" ? failure.fault.retryAfterMs : undefined;
   const askedMs = Math.min(Math.max(cursor.retryMs ?? 0, retryAfterMs ?? 0), MAX_RETRY_AFTER_MS);
-  return Math.max(Math.min(FIRST_DELAY_MS * 2 ** tries, maxMs), askedMs);
+  return Math.max(exponentialDelay(FIRST_DELAY_MS, tries, maxMs), askedMs);
 }
 
 /** Whether a GET may get past this later. A 409 means that the server has not yet seen the old stream end. */

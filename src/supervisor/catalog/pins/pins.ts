@@ -1,9 +1,11 @@
+import type { Clock } from "../../../base/clock.ts";
 import { coalesced } from "../../../base/coalesce.ts";
 import { DeadlineTimer } from "../../../base/deadline-timer.ts";
+import type { LogFields } from "../../../base/logger.ts";
 import { oneLine } from "../../../base/text.ts";
 import type { Entry } from "../../../protocol/listings.ts";
 import { readWithin } from "../../../store/read-within.ts";
-import type { ServerContext } from "../../pool/context.ts";
+import type { Store } from "../../../store/store.ts";
 import { definitionOf } from "./definition.ts";
 import { type Approved, PINS_SPACE, readPins, writePins } from "./record.ts";
 import { approving, isApproved, type Listed, type Review, reviewOf } from "./review.ts";
@@ -17,7 +19,12 @@ export interface Pinned {
   applyPins(): void;
 }
 
-type Home = Pick<ServerContext, "name" | "runtime" | "log">;
+/** What the pins need from their server. */
+interface PinsContext {
+  readonly name: string;
+  readonly runtime: { readonly clock: Clock; readonly store?: Store };
+  readonly log: { trouble(message: string, fields?: LogFields): void };
+}
 
 const LOCK_WAIT_MS = 20_000;
 /** A store that failed for a moment says nothing when it works again. */
@@ -40,7 +47,7 @@ export class Pins {
   readonly loaded: Promise<void>;
   /** Why every tool is held back, if it is. */
   problem: string | undefined;
-  readonly #context: Home;
+  readonly #context: PinsContext;
   readonly #catalogs: () => readonly Pinned[];
   readonly #unwatch: (() => void) | undefined;
   readonly #retry: DeadlineTimer;
@@ -53,7 +60,7 @@ export class Pins {
   #isClosed = false;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(context: Home, catalogs: () => readonly Pinned[]) {
+  constructor(context: PinsContext, catalogs: () => readonly Pinned[]) {
     this.#context = context;
     this.#catalogs = catalogs;
     const reload = coalesced(() => this.#inTurn(() => this.#load()));
