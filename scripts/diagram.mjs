@@ -10,8 +10,8 @@ export const PAGE = fileURLToPath(new URL("../docs/lifecycle.md", import.meta.ur
 const RULES = { ...DEFAULT_SETTINGS, maxFailures: 3 };
 const CRASH = { kind: "exited", exitCode: 1 };
 
-const wish = (type) => (_, now) => ({ type, now });
-const report = (type, cause) => (state, now) => ({
+const command = (type) => (_, now) => ({ type, now });
+const connectionEvent = (type, cause) => (state, now) => ({
   type,
   cause,
   epoch: state.epoch,
@@ -23,18 +23,18 @@ const later = (make) => (state, now) => make(state, now + RULES.stableAfter);
 
 /** Each label, with the events that it stands for. */
 const LABELS = {
-  call: [later(wish("call-arrived"))],
-  start: [wish("start")],
-  stop: [wish("stop")],
-  restart: [wish("restart")],
-  idleTimeout: [wish("idle")],
-  credentials: [wish("credentials")],
-  connected: [report("connected")],
-  failure: [report("failed", CRASH)],
-  "HTTP 401": [report("failed", { kind: "unauthorized" })],
-  "session expired": [report("expired", { kind: "session-expired" })],
-  retryAt: [(state, now) => report("due")(state, isDown(state.stage) ? state.stage.retryAt : now)],
-  closed: [report("drained"), report("closed")],
+  call: [later(command("call-arrived"))],
+  start: [command("start")],
+  stop: [command("stop")],
+  restart: [command("restart")],
+  idleTimeout: [command("idle")],
+  credentials: [command("credentials")],
+  connected: [connectionEvent("connected")],
+  failure: [connectionEvent("failed", CRASH)],
+  "HTTP 401": [connectionEvent("failed", { kind: "unauthorized" })],
+  "session expired": [connectionEvent("expired", { kind: "session-expired" })],
+  retryAt: [(state, now) => connectionEvent("due")(state, isDown(state.stage) ? state.stage.retryAt : now)],
+  closed: [connectionEvent("drained"), connectionEvent("closed")],
 };
 
 /** The three states that wait for `retryAt` share a box, and with it their ways out. */
@@ -48,17 +48,17 @@ function* transitions() {
   const reached = new Map([["first", { state: initialState(true), now: 0 }]]);
   for (const from of reached.values()) {
     for (const [label, events] of Object.entries(LABELS)) {
-      // Outside a stop, a sweep is only a step on the way to a retry.
+      // Outside a stop, `closed` is only a step on the way to a retry.
       if (label === "closed" && from.state.stage.name !== "stopping") continue;
-      const to = events.reduce(apply, swept(from));
+      const to = events.reduce(apply, cleanedUp(from));
       if (!reached.has(keyOf(to.state))) reached.set(keyOf(to.state), to);
       yield { from: from.state.stage, to: to.state.stage, label };
     }
   }
 }
 
-/** The sweep of a failed connection only delays the next attempt, so it is taken as done. */
-function swept({ state, now }) {
+/** The cleanup of a failed connection only delays the next attempt, so the diagram takes it as done. */
+function cleanedUp({ state, now }) {
   return { state: isDown(state.stage) ? { ...state, stage: { ...state.stage, cleanedUp: true } } : state, now };
 }
 

@@ -1,5 +1,5 @@
 import type { Cause, Delivery, Failure } from "../lifecycle/cause.ts";
-import { describeFailure } from "../lifecycle/describe-failure.ts";
+import { describeFailure } from "../lifecycle/messages.ts";
 
 /** upkeep could not complete a call, or could not bring a server up. `cause` is the original error, if there was one. */
 export class UpkeepError extends Error {

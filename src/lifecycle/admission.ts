@@ -1,7 +1,7 @@
 import { isDown, type State, type StateName } from "./state.ts";
 
-/** An attempt this near is worth waiting for. */
-const NEAR_MS = 2_000;
+/** A call waits for a retry that is due within this time, and fails at once otherwise. */
+const WAIT_FOR_RETRY_MS = 2_000;
 
 /** What a call does in each state. `waitLeft` is what remains of its `waitTimeout`. */
 export function admission({ stage, throttledUntil }: State, now: number, waitLeft: number): "send" | "wait" | "fail" {
@@ -13,7 +13,7 @@ export function admission({ stage, throttledUntil }: State, now: number, waitLef
     case "starting":
       return "wait";
     case "backoff":
-      return stage.retryAt - now < NEAR_MS ? "wait" : "fail";
+      return stage.retryAt - now < WAIT_FOR_RETRY_MS ? "wait" : "fail";
     case "stopping":
       return stage.next === "stopped" ? "fail" : "wait";
     case "parked":
@@ -29,7 +29,7 @@ export function retryAt({ stage, throttledUntil }: State, now: number): number |
   return stage.name === "ready" && throttledUntil > now ? throttledUntil : undefined;
 }
 
-/** Whether a step shows in the status. The end of a drain or of a sweep does not. */
+/** Whether a step shows in the status. The end of a drain, or of a failed connection's cleanup, does not. */
 export function changesStatus(before: State, after: State, now: number): boolean {
   return (
     before.stage.name !== after.stage.name ||
@@ -40,13 +40,13 @@ export function changesStatus(before: State, after: State, now: number): boolean
   );
 }
 
-/** Whether the retained cause is why a call can't be sent now, rather than a fault long since mended. */
+/** Whether the stored cause is why a call can't be sent now, and not an old fault that has been fixed. */
 export function isExplainedByCause({ stage, failures, throttledUntil }: State, now: number): boolean {
   if (stage.name === "ready") return throttledUntil > now;
   return isDown(stage) || (stage.name === "starting" && failures > 0);
 }
 
-/** Whether it is stopped, or about to be, so that nothing may start on its behalf. */
+/** Whether the instance is stopped or about to be, in which case nothing may be started for it. */
 export function isStoppedOrStopping({ stage }: State): boolean {
   return stage.name === "stopped" || (stage.name === "stopping" && stage.next === "stopped");
 }

@@ -2,8 +2,8 @@ import type { Cause } from "./cause.ts";
 import type { Down, Rules, State } from "./state.ts";
 
 const JITTER = 0.2;
-/** Reasons not to spawn that pass by themselves. */
-const SHORTAGES = new Set(["EAGAIN", "EMFILE", "ENFILE", "ENOMEM", "ETXTBSY"]);
+/** These spawn errors are temporary, so they are retried like any other failure. */
+const TRANSIENT_SPAWN_ERRORS = new Set(["EAGAIN", "EMFILE", "ENFILE", "ENOMEM", "ETXTBSY"]);
 
 /** The delay for every retry loop: `initialMs`, doubled for each of the `retries` already made, up to `maxMs`. */
 export function exponentialDelay(initialMs: number, retries: number, maxMs: number): number {
@@ -11,32 +11,34 @@ export function exponentialDelay(initialMs: number, retries: number, maxMs: numb
   return Math.min(initialMs * 2 ** Math.min(retries, 64), maxMs);
 }
 
-/** Failures in a row, for a server that was alive until then. A handshake alone forgives nothing. */
+/** The count of failures in a row. It is reset by `stableAfter` of uptime, not by a successful handshake. */
 export function failuresAt({ stage, failures }: State, aliveUntil: number, rules: Rules): number {
-  return hasLasted(stage, aliveUntil, rules) ? 0 : failures;
+  return isStable(stage, aliveUntil, rules) ? 0 : failures;
 }
 
-export function hasLasted(stage: State["stage"], aliveUntil: number, rules: Rules): boolean {
+export function isStable(stage: State["stage"], aliveUntil: number, rules: Rules): boolean {
   return stage.name === "ready" && aliveUntil - stage.readyAt >= rules.stableAfter;
 }
 
-/** Which state a failure leads to, and how long it is until the next attempt, Retry-After aside. */
-export function penalty(cause: Cause, failures: number, random: number, rules: Rules): [Down["name"], number] {
+/** Which state a failure leads to, and the delay before the next attempt, not counting Retry-After. */
+export function backoffAfter(cause: Cause, failures: number, random: number, rules: Rules): [Down["name"], number] {
   if (cause.kind === "unauthorized") return ["unauthorized", rules.parkedInterval];
-  if (failures >= rules.maxFailures || needsAPerson(cause)) return ["parked", rules.parkedInterval];
+  if (failures >= rules.maxFailures || needsManualFix(cause)) return ["parked", rules.parkedInterval];
   if (failures === 1) return ["backoff", 0];
   const { initial, max } = rules.backoff;
   const delay = exponentialDelay(initial, failures - 2, max);
   return ["backoff", Math.min(delay * (1 + JITTER * (2 * random - 1)), max)];
 }
 
-function needsAPerson(cause: Cause): boolean {
+function needsManualFix(cause: Cause): boolean {
   return (
-    cause.kind === "config" || cause.kind === "tls" || (cause.kind === "spawn-failed" && !SHORTAGES.has(cause.code))
+    cause.kind === "config" ||
+    cause.kind === "tls" ||
+    (cause.kind === "spawn-failed" && !TRANSIENT_SPAWN_ERRORS.has(cause.code))
   );
 }
 
-/** The earliest time at which the server wants to hear from upkeep again. */
-export function floorOf(cause: Cause, now: number): number {
+/** When the Retry-After in this cause ends, or -Infinity if it has none. */
+export function retryAfterEnd(cause: Cause, now: number): number {
   return cause.kind === "http" && cause.retryAfterMs !== undefined ? now + cause.retryAfterMs : -Infinity;
 }

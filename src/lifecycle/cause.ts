@@ -11,7 +11,7 @@ type Details =
   | { kind: "session-expired"; status: number }
   | { kind: "timeout"; budget: Budget; budgetMs: number; stderr?: string }
   | { kind: "protocol" | "too-large" | "overloaded" | "config" | "internal" }
-  /** Only ever the reason for a call's failure: a stop is no fault of the server. */
+  /** This kind is only ever the cause of a failed call, since a requested stop is not the server's fault. */
   | { kind: "stopped" };
 
 export type Phase = "spawn" | "discover" | "initialize" | "initialized" | "catalog" | "ready" | "close";
@@ -19,13 +19,13 @@ export type Phase = "spawn" | "discover" | "initialize" | "initialized" | "catal
 /** What went wrong, as whoever saw it reports it. The supervisor turns it into a `Cause`. */
 export type Fault = Details & {
   message: string;
-  /** Given where the reporter knows better than the usual advice for the kind. */
+  /** Replaces the default hint for the kind, where the reporter has better advice. */
   hint?: string;
-  /** The foreign error behind it. It reaches library callers as `Error.cause`, and no status or log. */
+  /** The underlying error. Library callers get it as `Error.cause`, but it appears in no status or log. */
   error?: unknown;
 };
 
-/** A fault with its place in the server's life: plain data, with secrets masked. */
+/** A fault together with when and where it happened. It is plain data, with secrets masked. */
 export type Cause = Details & {
   phase: Phase;
   /** ISO 8601. */
@@ -33,14 +33,14 @@ export type Cause = Details & {
   epoch: number;
   message: string;
   hint: string;
-  /** What led here, such as the failure that a fallback tried to get around. */
+  /** An earlier cause that led to this one, such as the failure that prompted a fallback. */
   previous?: Cause;
 };
 
-/** How far a failed call got: never written, turned away unrun, or possibly run. */
+/** How far a failed call got: it was never written, was rejected without running, or may have run. */
 export type Delivery = "not-sent" | "rejected" | "unknown";
 
-/** The account of a call that upkeep could not complete. */
+/** Describes a call that upkeep could not complete. */
 export interface Failure {
   server: string;
   delivery: Delivery;

@@ -1,21 +1,21 @@
 /**
  * The life of one instance, as a pure function: `step(state, event) -> { state, effects }`.
  *
- * Every attempt to connect has a new *epoch*, and whatever happens to that attempt is reported with it. A report from
- * any other epoch is dropped first, and each kind of report counts only in the stages that wait for it. That is why
- * fifty failures on one dead connection cost one restart, and one that races a requested stop costs none.
+ * Every attempt to connect has a new *epoch* number, which each event from that connection carries. An event from any
+ * other epoch is dropped first, and each kind of event counts only in the stages that wait for it. That is why fifty
+ * failures on one dead connection cost one restart, and a failure that races a requested stop costs none.
  *
  * Only this file starts attempts and changes stages. It does no I/O and reads no clock: time and randomness come in
  * with the event, and the only timer is the one that `dueAt` asks for. The diagram in docs/lifecycle.md is drawn by
  * running it.
  */
-import { failuresAt, floorOf, hasLasted, penalty } from "./backoff.ts";
+import { backoffAfter, failuresAt, isStable, retryAfterEnd } from "./backoff.ts";
 import type { Cause } from "./cause.ts";
 import {
-  type Circumstances,
   type Down,
   type Effect,
   type Event,
+  type FailureFacts,
   isDown,
   type Rules,
   type Stage,
@@ -29,10 +29,10 @@ export interface Step {
   readonly effects: readonly Effect[];
 }
 
-type FailureEvent = Circumstances & { readonly cause: Cause; readonly now: number };
+type FailureEvent = FailureFacts & { readonly cause: Cause; readonly now: number };
 
-/** After this long, a call may bring the next attempt forward, so that a mended server is not kept down. */
-const DEMAND_AFTER_MS = 5_000;
+/** This long after a failure, a call may bring the next attempt forward, so that a fixed server is used soon. */
+const EARLY_RETRY_AFTER_MS = 5_000;
 
 export function step(state: State, event: Event, rules: Rules): Step {
   if ("epoch" in event ? event.epoch !== state.epoch : state.closed) return stay(state);
@@ -50,15 +50,15 @@ export function step(state: State, event: Event, rules: Rules): Step {
     case "idle":
       return stage.name === "ready" ? stop(state, "idle", now, rules) : stay(state);
     case "call-arrived":
-      return demand(state, now);
+      return callArrived(state, now);
     case "credentials":
-      return stage.name === "unauthorized" ? hurry(state, stage, now) : stay(state);
+      return stage.name === "unauthorized" ? retryNow(state, stage, now) : stay(state);
     case "throttle":
-      return hold(state, event);
+      return throttle(state, event);
     case "connected":
       return stage.name === "starting" ? enter(state, { ...stage, name: "ready", readyAt: now }) : stay(state);
     case "call-failed":
-      return stay(stage.name === "ready" ? troubled(state, event.cause, now) : state);
+      return stay(stage.name === "ready" ? callFailed(state, event.cause, now) : state);
     case "expired":
       return expired(state, event, rules);
     case "failed":
@@ -84,49 +84,49 @@ export function dueAt({ stage }: State): number {
 const stay = (state: State): Step => ({ state, effects: [] });
 const enter = (state: State, stage: Stage, ...effects: Effect[]): Step => ({ state: { ...state, stage }, effects });
 
-function attempt(state: State, renewal = false): Step {
+function startAttempt(state: State, renewal = false): Step {
   return enter({ ...state, epoch: state.epoch + 1 }, { name: "starting", renewal }, "connect");
 }
 
 function retryIfDue(state: State, stage: Down, now: number): Step {
   return stage.cleanedUp && now >= stage.retryAt
-    ? attempt({ ...state, restarts: state.restarts + 1 })
+    ? startAttempt({ ...state, restarts: state.restarts + 1 })
     : enter(state, stage);
 }
 
-/** Brings the next attempt forward. If something holds it up, the stage is `backoff`, in which calls wait for it. */
-function hurry(state: State, stage: Down, now: number): Step {
+/** Brings the next attempt forward. If it can't start yet, the stage becomes `backoff`, in which calls wait for it. */
+function retryNow(state: State, stage: Down, now: number): Step {
   return retryIfDue(state, { ...stage, name: "backoff", retryAt: Math.max(now, state.throttledUntil) }, now);
 }
 
-/** Starts an instance that is at rest, as soon as Retry-After allows. */
-function wake(state: State, now: number): Step {
-  if (now >= state.throttledUntil) return attempt(state);
+/** Starts an instance that has no connection, as soon as Retry-After allows. */
+function startWhenAllowed(state: State, now: number): Step {
+  if (now >= state.throttledUntil) return startAttempt(state);
   return enter(state, { name: "backoff", failedAt: now, retryAt: state.throttledUntil, cleanedUp: true });
 }
 
 function start(state: State, now: number): Step {
   const { stage } = state;
   if (stage.name === "starting" || stage.name === "ready") return stay(state);
-  // A person's order outranks Retry-After.
-  const released = { ...state, throttledUntil: -Infinity };
-  if (stage.name === "stopping") return enter(released, { ...stage, next: "starting" });
-  return isDown(stage) ? hurry(released, stage, now) : attempt(released);
+  // An explicit start overrides Retry-After.
+  const unthrottled = { ...state, throttledUntil: -Infinity };
+  if (stage.name === "stopping") return enter(unthrottled, { ...stage, next: "starting" });
+  return isDown(stage) ? retryNow(unthrottled, stage, now) : startAttempt(unthrottled);
 }
 
 function restart(state: State, now: number, rules: Rules): Step {
-  const forgiven = { ...state, failures: 0, throttledUntil: -Infinity };
+  const reset = { ...state, failures: 0, throttledUntil: -Infinity };
   const running = state.stage.name === "ready" || state.stage.name === "starting";
-  return running ? stop({ ...forgiven, restarts: state.restarts + 1 }, "starting", now, rules) : start(forgiven, now);
+  return running ? stop({ ...reset, restarts: state.restarts + 1 }, "starting", now, rules) : start(reset, now);
 }
 
-function demand(state: State, now: number): Step {
+function callArrived(state: State, now: number): Step {
   const { stage } = state;
-  if (stage.name === "idle") return wake(state, now);
+  if (stage.name === "idle") return startWhenAllowed(state, now);
   if (stage.name === "stopping" && stage.next === "idle") return enter(state, { ...stage, next: "starting" });
   if (stage.name !== "backoff" && stage.name !== "parked") return stay(state);
-  return now - stage.failedAt >= DEMAND_AFTER_MS && now >= state.throttledUntil
-    ? hurry(state, stage, now)
+  return now - stage.failedAt >= EARLY_RETRY_AFTER_MS && now >= state.throttledUntil
+    ? retryNow(state, stage, now)
     : stay(state);
 }
 
@@ -143,45 +143,45 @@ function endDrain(state: State, stage: Stopping): Step {
 }
 
 function afterStop(state: State, { next }: Stopping, now: number): Step {
-  return next === "starting" ? wake(state, now) : enter(state, { name: next });
+  return next === "starting" ? startWhenAllowed(state, now) : enter(state, { name: next });
 }
 
-function troubled(state: State, cause: Cause, now: number): State {
+function callFailed(state: State, cause: Cause, now: number): State {
   const throttled = cause.kind === "http" && cause.status === 429;
   return {
     ...state,
     cause,
-    throttledUntil: throttled ? Math.max(state.throttledUntil, floorOf(cause, now)) : state.throttledUntil,
+    throttledUntil: throttled ? Math.max(state.throttledUntil, retryAfterEnd(cause, now)) : state.throttledUntil,
   };
 }
 
-function hold(state: State, { until, cause }: Throttle): Step {
+function throttle(state: State, { until, cause }: Throttle): Step {
   const { stage } = state;
   if (until <= state.throttledUntil) return stay(state);
-  const held = { ...state, cause, throttledUntil: until };
-  return isDown(stage) ? enter(held, { ...stage, retryAt: Math.max(stage.retryAt, until) }) : stay(held);
+  const throttled = { ...state, cause, throttledUntil: until };
+  return isDown(stage) ? enter(throttled, { ...stage, retryAt: Math.max(stage.retryAt, until) }) : stay(throttled);
 }
 
-/** A new session costs nothing, unless the last new one was no good either: then the server is failing. */
-function expired(state: State, mishap: FailureEvent, rules: Rules): Step {
+/** An expired session is renewed without counting a failure, unless the previous renewal never worked either. */
+function expired(state: State, event: FailureEvent, rules: Rules): Step {
   const { stage } = state;
-  const free = stage.name === "ready" && (!stage.renewal || mishap.served || hasLasted(stage, mishap.now, rules));
-  if (!free || mishap.now < state.throttledUntil) return failed(state, mishap, rules);
-  const renewed = attempt({ ...state, failures: failuresAt(state, mishap.now, rules) }, true);
+  const free = stage.name === "ready" && (!stage.renewal || event.served || isStable(stage, event.now, rules));
+  if (!free || event.now < state.throttledUntil) return failed(state, event, rules);
+  const renewed = startAttempt({ ...state, failures: failuresAt(state, event.now, rules) }, true);
   return { ...renewed, effects: ["discard", ...renewed.effects] };
 }
 
-function failed(state: State, mishap: FailureEvent, rules: Rules): Step {
+function failed(state: State, event: FailureEvent, rules: Rules): Step {
   const { stage } = state;
-  const { cause, now, aliveUntil } = mishap;
+  const { cause, now, aliveUntil } = event;
   if (stage.name !== "starting" && stage.name !== "ready") return stay(state);
-  if (cause.kind === "exited" && cause.exitCode === 0 && !mishap.busy && hasLasted(stage, aliveUntil, rules)) {
+  if (cause.kind === "exited" && cause.exitCode === 0 && !event.busy && isStable(stage, aliveUntil, rules)) {
     const next = rules.lazy ? "idle" : "starting";
     return enter({ ...state, failures: 0 }, { name: "stopping", next, drainBy: undefined }, "close");
   }
   const failures = failuresAt(state, aliveUntil, rules) + 1;
-  const throttledUntil = Math.max(state.throttledUntil, floorOf(cause, now));
-  const [name, delay] = penalty(cause, failures, mishap.random, rules);
+  const throttledUntil = Math.max(state.throttledUntil, retryAfterEnd(cause, now));
+  const [name, delay] = backoffAfter(cause, failures, event.random, rules);
   const retryAt = Math.max(now + delay, throttledUntil);
   return enter(
     { ...state, failures, cause, throttledUntil },

@@ -1,4 +1,4 @@
-// When to ask a silent server whether it is alive, and how the outcome of each probe is judged.
+// When a silent server is probed, and how the outcome of each probe is judged.
 import type { Fault } from "./cause.ts";
 import { classifyFailure, type Evidence } from "./failure-class.ts";
 
@@ -8,10 +8,10 @@ export interface ProbeRules {
   readonly probeMisses: number;
 }
 
-/** How to ask. `native` is `ping` in the legacy era and `server/discover` in the modern one. */
+/** The request that a probe sends. `native` is `ping` in the legacy era and `server/discover` in the modern one. */
 export type ProbeMethod = "native" | "listing";
 
-/** What is remembered of a server. */
+/** The probe method that is remembered for a server from one connection to the next. */
 export interface ProbeStyle {
   readonly method: ProbeMethod;
   /** The server has answered a probe of this method. */
@@ -21,20 +21,20 @@ export interface ProbeStyle {
 export const FIRST_STYLE: ProbeStyle = { method: "native", proven: false };
 
 /** A timer this late means that the machine slept, which is not the server's fault. */
-const OVERSLEPT_MS = 2_000;
-/** A stream of soft faults asks for no more probes than this allows. */
+const SUSPENDED_MS = 2_000;
+/** However many requests fail, the probes that they ask for are at least this far apart. */
 const MIN_SPACING_MS = 1_000;
 
-export interface Pulse {
+export interface ProbeTiming {
   readonly lastHeardAt: number;
   readonly lastProbeAt: number;
-  /** Since the last message. */
+  /** How many probes have gone unanswered since the server's last message. */
   readonly misses: number;
-  /** A soft fault has asked for a probe since the last message. */
+  /** A failed request has asked for a probe since the server's last message. */
   readonly wanted: boolean;
 }
 
-export function probeDueAt({ lastHeardAt, lastProbeAt, misses, wanted }: Pulse, rules: ProbeRules): number {
+export function probeDueAt({ lastHeardAt, lastProbeAt, misses, wanted }: ProbeTiming, rules: ProbeRules): number {
   if (misses > 0) return lastProbeAt + rules.probeTimeout;
   if (wanted) return lastProbeAt + Math.min(MIN_SPACING_MS, rules.probeInterval);
   return Math.max(lastHeardAt, lastProbeAt) + rules.probeInterval;
@@ -88,10 +88,10 @@ export function judgeSilence(
 }
 
 export function isMiss({ lateBy, heard, deferred }: UnansweredProbe): boolean {
-  return lateBy <= OVERSLEPT_MS && !heard && !deferred;
+  return lateBy <= SUSPENDED_MS && !heard && !deferred;
 }
 
-/** Some servers ignore or refuse `ping`, or begin to. So the two methods take turns, the remembered one first. */
+/** Some servers ignore or refuse `ping`, so the two methods alternate, starting with the remembered one. */
 export function probeMethod({ method }: ProbeStyle, misses: number): ProbeMethod {
   return misses % 2 === 0 ? method : otherMethod(method);
 }
@@ -106,11 +106,11 @@ export function isUnresponsive(misses: number, style: ProbeStyle, rules: ProbeRu
 /** A call that the server has not answered. Ids grow, so a smaller one is older. */
 export interface Unanswered {
   readonly id: number;
-  /** Set once it was cancelled: how many messages the server had sent by then. */
+  /** For a cancelled call, how many messages the server had sent when it was cancelled. */
   readonly heardAtCancel?: number;
 }
 
-/** The oldest call that has run out its deadline with no message at all from the server, then or since. */
+/** The oldest call that timed out with no message from the server, while it ran or since. */
 export interface Silence {
   readonly id: number;
   readonly heard: number;
@@ -125,6 +125,7 @@ export function defersProbes(call: Unanswered, silence: Silence | undefined, hea
   return silence?.heard !== heard || call.id < silence.id;
 }
 
+/** Records that call `id` has timed out while the server's message count stood still at `heard`. */
 export function silenceAfter(silence: Silence | undefined, id: number, heard: number): Silence {
   return silence?.heard === heard && silence.id < id ? silence : { id, heard };
 }

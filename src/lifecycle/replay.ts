@@ -2,7 +2,7 @@ import type { Delivery } from "./cause.ts";
 
 export type ReplayPolicy = "never" | "safe" | "idempotent" | "always";
 
-/** What a tool says of itself. Only a literal `true` counts. */
+/** A tool's `readOnlyHint` and `idempotentHint` annotations. Only a literal `true` counts. */
 export interface ToolHints {
   readonly readOnly: boolean;
   readonly idempotent: boolean;
@@ -28,13 +28,13 @@ export function isRepeatable(policy: ReplayPolicy, method: string, hints: ToolHi
 /** Why one send of a call brought no answer. */
 export interface Loss {
   readonly delivery: Delivery;
-  /** With the `connection` or its session gone, a second send would meet a new one. */
+  /** What was lost. After the `connection` or its session is lost, a replay would go to a new one. */
   readonly of: "connection" | "request" | "time";
 }
 
-/** What a call has been through. Each kind of second chance is given once. */
+/** What earlier sends of a call came to. A call is resent at most once for each kind of delivery. */
 export interface SendHistory {
-  /** The worst over all sends and rounds. */
+  /** The worst delivery over all of the call's sends, including its `input_required` rounds. */
   readonly delivery: Delivery;
   readonly used: readonly Delivery[];
 }
@@ -54,15 +54,15 @@ export function afterLoss(
   repeatable: boolean,
 ): { history: SendHistory; resend: boolean } {
   const delivery = worst(before, loss.delivery);
-  // Backoff and `waitTimeout` bound this one, so it needs no count.
+  // Backoff and `waitTimeout` limit how often an unsent call is retried, so these retries are not counted.
   if (loss.delivery === "not-sent" && loss.of === "connection") return { history: { delivery, used }, resend: true };
   return {
     history: { delivery, used: [...used, loss.delivery] },
-    resend: deservesSecondChance(loss, repeatable) && !used.includes(loss.delivery),
+    resend: mayResend(loss, repeatable) && !used.includes(loss.delivery),
   };
 }
 
-function deservesSecondChance(loss: Loss, repeatable: boolean): boolean {
+function mayResend(loss: Loss, repeatable: boolean): boolean {
   if (loss.of === "time") return false;
   if (loss.of === "request") return loss.delivery === "not-sent";
   return loss.delivery === "rejected" || repeatable;

@@ -7,14 +7,14 @@ export interface Rules {
   readonly parkedInterval: number;
   readonly stableAfter: number;
   readonly drainTimeout: number;
-  /** Whether a server that leaves by itself may stay away until it is called. */
+  /** Whether a server that exits cleanly stays idle until the next call. */
   readonly lazy: boolean;
 }
 
 /** Where an instance is in its life. Each variant holds only its own data. */
 export type Stage =
   | { readonly name: "idle" | "stopped" }
-  /** `renewal`: this attempt replaces an expired session, and was made at no charge. */
+  /** `renewal` is set when the attempt replaces an expired session, which did not count as a failure. */
   | { readonly name: "starting"; readonly renewal: boolean }
   | { readonly name: "ready"; readonly renewal: boolean; readonly readyAt: number }
   | Down
@@ -24,7 +24,7 @@ export interface Down {
   readonly name: "backoff" | "parked" | "unauthorized";
   readonly failedAt: number;
   readonly retryAt: number;
-  /** The failed connection's processes are gone. No attempt starts before that. */
+  /** Whether the failed connection has closed and its processes are gone. No attempt starts before that. */
   readonly cleanedUp: boolean;
 }
 
@@ -49,42 +49,42 @@ export interface State {
   readonly cause: Cause | undefined;
   /** The end of the server's Retry-After. */
   readonly throttledUntil: number;
-  /** Closed for good: nothing starts it again. */
+  /** Whether the instance is closed for good, so that nothing starts it again. */
   readonly closed: boolean;
 }
 
-/** What people and calls want. These hold for whichever epoch is current. */
+/** What users and calls ask of an instance. A command applies to whichever epoch is current. */
 export type Command =
   | { readonly type: "start" | "stop" | "restart" | "close" }
-  /** A call has arrived. */
+  /** A call or a listing needs the server, or it is not `lazy` and should be running. */
   | { readonly type: "call-arrived" }
   /** Nothing has used the server for `idleTimeout`. */
   | { readonly type: "idle" }
   | { readonly type: "credentials" };
 
-/** Another instance of the same server was told Retry-After. */
+/** Another instance of the same server has received a Retry-After. */
 export interface Throttle {
   readonly type: "throttle";
   readonly until: number;
   readonly cause: Cause;
 }
 
-/** What happened to one attempt. */
+/** What happened to the connection of one epoch. */
 export type ConnectionEvent = { readonly epoch: number } & (
   | { readonly type: "connected" | "drained" | "closed" | "due" }
-  /** A fault that cost one call, on a connection that goes on. */
+  /** One request has failed, and the connection stays in use. */
   | { readonly type: "call-failed"; readonly cause: Cause }
-  | ({ readonly type: "failed" | "expired"; readonly cause: Cause } & Circumstances)
+  | ({ readonly type: "failed" | "expired"; readonly cause: Cause } & FailureFacts)
 );
 
-export interface Circumstances {
-  /** When the server last counted as alive: time spent frozen is not uptime. */
+export interface FailureFacts {
+  /** When the server last counted as alive. Time spent frozen is not uptime. */
   readonly aliveUntil: number;
   /** Calls were running. */
   readonly busy: boolean;
   /** The connection has answered a caller. */
   readonly served: boolean;
-  /** From 0 up to 1, for jitter. */
+  /** A random number from 0 up to 1, for jitter. */
   readonly random: number;
 }
 
@@ -95,9 +95,9 @@ export type Effect =
   | "connect"
   /** Let running calls finish. Answered by `drained`. */
   | "drain"
-  /** Give up the connection, which is broken. Answered by `closed`. */
+  /** Drop the broken connection at once. Answered by `closed`. */
   | "discard"
-  /** End every connection in good order. Answered by `closed`. */
+  /** Close every connection gracefully. Answered by `closed`. */
   | "close";
 
 export function initialState(enabled: boolean): State {

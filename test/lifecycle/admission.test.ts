@@ -15,17 +15,17 @@ test.each([
   [{ name: "stopping", next: "starting" }, "wait"],
   [{ name: "stopping", next: "stopped" }, "fail"],
   [{ name: "stopped" }, "fail"],
-])("in %j, a call must %s", (stage, verdict) => {
-  expect(admission(stateOf(stage), 0, 60_000)).toBe(verdict);
+])("in %j, a call must %s", (stage, action) => {
+  expect(admission(stateOf(stage), 0, 60_000)).toBe(action);
 });
 
 test.each([
   [0, 5_000, "wait", 5_000],
   [0, 4_999, "fail", 5_000],
   [5_000, 0, "send", undefined],
-])("held until 5000, a call at %i with %i ms to spare must %s", (now, waitLeft, verdict, next) => {
-  const held = stateOf({ name: "ready" }, { throttledUntil: 5_000 });
-  expect([admission(held, now, waitLeft), retryAt(held, now)]).toEqual([verdict, next]);
+])("throttled until 5000, a call at %i with %i ms to spare must %s", (now, waitLeft, action, next) => {
+  const throttled = stateOf({ name: "ready" }, { throttledUntil: 5_000 });
+  expect([admission(throttled, now, waitLeft), retryAt(throttled, now)]).toEqual([action, next]);
 });
 
 test.each([

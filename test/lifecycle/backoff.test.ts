@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { exponentialDelay, floorOf, penalty } from "../../src/lifecycle/backoff.ts";
+import { backoffAfter, exponentialDelay, retryAfterEnd } from "../../src/lifecycle/backoff.ts";
 import { CRASH, RULES, throttled, UNAUTHORIZED } from "./scenario.ts";
 
 test.each([
@@ -13,9 +13,9 @@ test.each([
 });
 
 test("delays begin at none, double up to the maximum, and end in parking", () => {
-  const penalties = Array.from({ length: 10 }, (_, index) => penalty(CRASH, index + 1, 0.5, RULES));
+  const backoffs = Array.from({ length: 10 }, (_, index) => backoffAfter(CRASH, index + 1, 0.5, RULES));
   const delays = [0, 250, 500, 1_000, 2_000, 4_000, 8_000, 16_000, 30_000];
-  expect(penalties).toEqual([...delays.map((delay) => ["backoff", delay]), ["parked", 120_000]]);
+  expect(backoffs).toEqual([...delays.map((delay) => ["backoff", delay]), ["parked", 120_000]]);
 });
 
 test.each([
@@ -24,7 +24,7 @@ test.each([
   [5_000, 0, 24_000],
   [5_000, 1, 30_000],
 ])("after %i failures, jitter of %i gives %i ms", (failures, random, delay) => {
-  expect(penalty(CRASH, failures, random, { ...RULES, maxFailures: Infinity })).toEqual(["backoff", delay]);
+  expect(backoffAfter(CRASH, failures, random, { ...RULES, maxFailures: Infinity })).toEqual(["backoff", delay]);
 });
 
 test.each([
@@ -35,11 +35,11 @@ test.each([
   [{ kind: "spawn-failed", code: "EAGAIN" }, "backoff"],
   [{ kind: "unreachable", code: "ENOTFOUND" }, "backoff"],
 ])("a first failure of %j leads to %s", (cause, name) => {
-  expect(penalty(cause, 1, 0.5, RULES)[0]).toBe(name);
+  expect(backoffAfter(cause, 1, 0.5, RULES)[0]).toBe(name);
 });
 
 test("only a Retry-After sets a floor", () => {
-  expect([throttled(5_000), throttled(undefined), CRASH].map((cause) => floorOf(cause, 7))).toEqual([
+  expect([throttled(5_000), throttled(undefined), CRASH].map((cause) => retryAfterEnd(cause, 7))).toEqual([
     5_007,
     -Infinity,
     -Infinity,

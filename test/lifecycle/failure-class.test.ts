@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { describeFailure } from "../../src/lifecycle/describe-failure.ts";
 import { classifyFailure } from "../../src/lifecycle/failure-class.ts";
 
 test.each([
@@ -22,11 +21,4 @@ test.each([
 
 test("without a session, none can expire", () => {
   expect(classifyFailure({ fault: { kind: "http" }, status: 404 }, false)).toBe("refused");
-});
-
-test("a failure is told with its delivery, its next attempt and the end of stderr", () => {
-  const cause = { kind: "exited", message: "It exited", hint: "Look.", stderr: `first\n${"line\n".repeat(9)}last` };
-  const text = describeFailure({ server: "db", delivery: "unknown", cause, retryAt: "noon" });
-  expect(text).toMatch(/"db".*It exited\.\nThe call may have run.*\nTry again after noon\.\nHint: Look\.\n.*last$/s);
-  expect(text).not.toContain("first");
 });

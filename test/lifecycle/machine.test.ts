@@ -16,7 +16,7 @@ const SCENARIOS = {
     ["call-arrived", { epoch: 1, effects: [] }],
     ["connected", { name: "ready", restarts: 0 }],
   ],
-  "the first retry is immediate, but only after the sweep; the second waits": [
+  "the first retry is immediate, but only after the cleanup; the second waits": [
     ...READY,
     ["failed", { name: "backoff", retryAt: 0, failures: 1, cause: CRASH, effects: ["discard"] }],
     ["due", "backoff"],
@@ -35,7 +35,7 @@ const SCENARIOS = {
     [failed({ kind: "stream-closed" }, { epoch: 1 }), { name: "starting", failures: 1, cause: CRASH }],
     [{ type: "connected", epoch: 1 }, "starting"],
   ],
-  "a handshake forgives nothing; stableAfter does": [
+  "stableAfter resets the count of failures, and a handshake does not": [
     ...READY,
     ["failed"],
     ["closed"],
@@ -62,21 +62,21 @@ const SCENARIOS = {
     [at(4_999, "call-arrived"), "parked"],
     [at(5_000, "call-arrived"), "starting"],
   ],
-  "Retry-After is a floor for retries and for calls, but not for a person": [
+  "Retry-After is a floor for retries and for calls, but not for an explicit start": [
     ["start"],
     [failed(throttled(60_000)), { name: "backoff", retryAt: 60_000 }],
     ["closed"],
     [at(59_999, "call-arrived"), "backoff"],
     ["start", "starting"],
   ],
-  "a 429 holds calls on a connection that goes on": [
+  "a 429 throttles calls on a connection that goes on": [
     ...READY,
     [
       at(5, "call-failed", { cause: throttled(1_000) }),
       { name: "ready", throttledUntil: 1_005, failures: 0, effects: [] },
     ],
   ],
-  "credentials wake an unauthorized server, and a call does not": [
+  "credentials start an unauthorized server, and a call does not": [
     ["start"],
     [failed(UNAUTHORIZED), { name: "unauthorized", retryAt: 120_000 }],
     ["closed"],
@@ -108,8 +108,8 @@ const SCENARIOS = {
     ["drained"],
     ["closed", { name: "starting", epoch: 2, restarts: 1 }],
   ],
-  "an unused server rests": [...READY, ["idle"], ["drained"], ["closed", { name: "idle", cause: undefined }]],
-  "a call that meets a server on its way to rest starts it again": [
+  "an unused server goes idle": [...READY, ["idle"], ["drained"], ["closed", { name: "idle", cause: undefined }]],
+  "a call that meets a server as it goes idle starts it again": [
     ...READY,
     ["idle"],
     ["call-arrived"],
@@ -125,7 +125,7 @@ const SCENARIOS = {
     ["start", "stopped"],
     ["restart", "stopped"],
   ],
-  "a session is renewed at no charge, unless the last new one was no good": [
+  "a session is renewed without a failure, unless the previous renewal never worked": [
     ...READY,
     ["expired", { name: "starting", epoch: 2, failures: 0, cause: undefined, effects: ["discard", "connect"] }],
     ["connected"],
@@ -152,20 +152,23 @@ test.each(Object.entries(SCENARIOS))("%s", (_, rows) => {
   play(rows);
 });
 
-test("a lazy server that leaves by itself stays away", () => {
+test("a lazy server that exits cleanly stays idle", () => {
   play([...READY, [failed(CLEAN_EXIT, { now: 10_000 })], ["closed", "idle"]], { lazy: true });
 });
 
-test("whatever happens: stale reports change nothing, causes are kept, and each attempt has a new epoch", () => {
-  const wish = fc.record({
+test("whatever happens: stale events change nothing, causes are kept, and each attempt has a new epoch", () => {
+  const command = fc.record({
     type: fc.constantFrom("start", "stop", "restart", "call-arrived", "idle", "credentials", "close"),
   });
-  const report = fc.record({
+  const connectionEvent = fc.record({
     type: fc.constantFrom("connected", "drained", "closed", "due", "call-failed", "failed", "expired"),
     cause: fc.constantFrom(CRASH, CLEAN_EXIT, UNAUTHORIZED, throttled(5_000)),
     age: fc.constantFrom(0, 0, 0, 1),
   });
-  const events = fc.array(fc.tuple(fc.oneof(wish, report, report), fc.nat(20_000)), { maxLength: 60, size: "max" });
+  const events = fc.array(fc.tuple(fc.oneof(command, connectionEvent, connectionEvent), fc.nat(20_000)), {
+    maxLength: 60,
+    size: "max",
+  });
   const holds = (timeline) => {
     let state = initialState(true);
     let now = 0;

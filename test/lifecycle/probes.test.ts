@@ -18,8 +18,8 @@ test.each([
   ["probeInterval after a probe that was discarded", {}, 16_000],
   ["probeTimeout after one that was missed", { misses: 1 }, 6_000],
   ["a second after the last one, when a soft fault asks", { wanted: true }, 2_000],
-])("a probe is due %s", (_, pulse, dueAt) => {
-  expect(probeDueAt({ lastHeardAt: 0, lastProbeAt: 1_000, misses: 0, wanted: false, ...pulse }, RULES)).toBe(dueAt);
+])("a probe is due %s", (_, timing, dueAt) => {
+  expect(probeDueAt({ lastHeardAt: 0, lastProbeAt: 1_000, misses: 0, wanted: false, ...timing }, RULES)).toBe(dueAt);
 });
 
 test.each([
@@ -44,8 +44,8 @@ test.each([
   [3, 3, false, true],
   [1, 1, true, true],
   [1, 1, false, false],
-])("%i of %i misses, with a proven method: %s, mean unresponsive: %s", (misses, probeMisses, proven, verdict) => {
-  expect(isUnresponsive(misses, { method: "native", proven }, { ...RULES, probeMisses })).toBe(verdict);
+])("%i of %i misses, with a proven method: %s, mean unresponsive: %s", (misses, probeMisses, proven, unresponsive) => {
+  expect(isUnresponsive(misses, { method: "native", proven }, { ...RULES, probeMisses })).toBe(unresponsive);
 });
 
 test.each([

@@ -8,7 +8,7 @@ export const CRASH = { kind: "exited", exitCode: 1, signal: null };
 export const UNAUTHORIZED = { kind: "unauthorized" };
 export const throttled = (retryAfterMs) => ({ kind: "http", status: 429, retryAfterMs });
 
-const WISHES = new Set(["start", "stop", "restart", "close", "call-arrived", "idle", "credentials"]);
+const COMMANDS = new Set(["start", "stop", "restart", "close", "call-arrived", "idle", "credentials"]);
 
 /**
  * Feeds the machine rows of `[event, expected]`. An event is a type or an object. Unless it says otherwise, it happens
@@ -20,8 +20,8 @@ export function play(rows, rules = {}) {
   for (const [index, [given, expected = {}]] of rows.entries()) {
     const event = typeof given === "string" ? { type: given } : given;
     now = event.now ?? now;
-    const report = { epoch: state.epoch, cause: CRASH, aliveUntil: now, busy: false, served: false, random: 0.5 };
-    const next = step(state, { ...(!WISHES.has(event.type) && report), ...event, now }, { ...RULES, ...rules });
+    const defaults = { epoch: state.epoch, cause: CRASH, aliveUntil: now, busy: false, served: false, random: 0.5 };
+    const next = step(state, { ...(!COMMANDS.has(event.type) && defaults), ...event, now }, { ...RULES, ...rules });
     state = next.state;
     expect({ ...state.stage, ...state, effects: next.effects }, `after row ${index}, ${event.type}`).toMatchObject(
       typeof expected === "string" ? { name: expected } : expected,

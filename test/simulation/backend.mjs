@@ -1,25 +1,25 @@
-import { HttpConnection } from "./http.mjs";
-import { StdioConnection } from "./stdio.mjs";
+import { FakeHttpTransport } from "./http.mjs";
+import { FakeStdioTransport } from "./stdio.mjs";
 
-/** The world's side of one configured server, and the truth about it. */
+/** One simulated server, with a record of what really happened to it. */
 export class Backend {
   connections = [];
   sessions = new Set();
-  /** Every fault that its transports have reported, by message. */
+  /** Every fault that the server's transports have reported, by message. */
   faults = new Map();
-  /** How long it may take to refuse a request. */
-  troubleDelays = [1, 1, 1, 1_500];
-  /** What its 429s may ask for. */
+  /** How long the server may take to refuse a request. */
+  faultDelays = [1, 1, 1, 1_500];
+  /** The Retry-After values that the server's 429s choose from. */
   retryAfters = [undefined, 300, 3_000, 12_000];
   /** The end of the last Retry-After that it has sent. */
   throttledUntil = 0;
   /** Its monitor, if it has one. */
   observer;
-  #spell;
+  #outage;
 
   /** `calls` has the record of every call, by tag. */
-  constructor(world, name, habits, settings, calls) {
-    Object.assign(this, { world, name, habits, settings, calls });
+  constructor(world, name, behaviour, settings, calls) {
+    Object.assign(this, { world, name, behaviour, settings, calls });
   }
 
   get open() {
@@ -27,26 +27,28 @@ export class Backend {
   }
 
   connect(events) {
-    const Connection = this.habits.transport === "stdio" ? StdioConnection : HttpConnection;
-    const connection = new Connection(this, this.connections.length + 1, events);
+    const Transport = this.behaviour.transport === "stdio" ? FakeStdioTransport : FakeHttpTransport;
+    const connection = new Transport(this, this.connections.length + 1, events);
     this.connections.push(connection);
     this.observer?.connected();
     return connection;
   }
 
-  /** For a while, a share of its starts or requests go wrong in one way. */
-  suffer(kind, durationMs, share) {
-    this.#spell = { kind, until: this.world.awake + durationMs, share };
+  /** For `durationMs`, a share of the server's starts or requests fail in one way. */
+  startOutage(kind, durationMs, share) {
+    this.#outage = { kind, until: this.world.awake + durationMs, share };
   }
 
   /** What goes wrong with the start or request at hand, if anything. */
-  drawTrouble() {
+  drawFault() {
     const { awake, random } = this.world;
-    return this.#spell && awake < this.#spell.until && random.chance(this.#spell.share) ? this.#spell.kind : undefined;
+    return this.#outage && awake < this.#outage.until && random.chance(this.#outage.share)
+      ? this.#outage.kind
+      : undefined;
   }
 
-  heal() {
-    this.#spell = undefined;
+  endOutage() {
+    this.#outage = undefined;
   }
 
   /** Each fault has a message of its own, so that a cause can be traced to it. */

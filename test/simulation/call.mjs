@@ -13,10 +13,10 @@ export class SimulatedCall {
   /** "answered", "cancelled", or the delivery of its failure. */
   outcome;
   runs = 0;
-  /** How often a transport was given it, and whether it ever left the machine. */
-  handovers = 0;
+  /** How often the call was given to a transport. */
+  sends = 0;
   #left = false;
-  #firstHandoverAt = Infinity;
+  #firstSendAt = Infinity;
   #renewedAt;
   #monitor;
   #world;
@@ -49,10 +49,10 @@ export class SimulatedCall {
 
   // What the transports and the server see.
 
-  handedOver() {
+  givenToTransport() {
     this.#check(!this.outcome, "settles-once", `was sent after it was ${this.outcome}`);
-    this.handovers++;
-    this.#firstHandoverAt = Math.min(this.#firstHandoverAt, this.#world.awake);
+    this.sends++;
+    this.#firstSendAt = Math.min(this.#firstSendAt, this.#world.awake);
   }
 
   sent() {
@@ -76,15 +76,19 @@ export class SimulatedCall {
 
   notified() {}
 
-  asked(question) {
+  asked(request) {
     this.#monitor.asked(this.client);
-    const owner = this.#monitor.backend.calls.get(question.params.string("message"));
+    const owner = this.#monitor.backend.calls.get(request.params.string("message"));
     // A cancelled call is remembered only for a while, which a freeze or a sleep can outlast.
-    const forgotten = owner.outcome && owner.connection?.disturbed;
-    this.#check(owner.client === this.client || forgotten, "right-client", `was asked a question of ${owner.tag}`);
+    const forgotten = owner.outcome && owner.connection?.mayBeEvicted;
+    this.#check(
+      owner.client === this.client || forgotten,
+      "right-client",
+      `got a server request that belongs to ${owner.tag}`,
+    );
     this.#world.after(this.#world.random.between(0, 2_000), () => {
       for (const call of this.#monitor.unsettled) if (call.client === this.client) call.renew();
-      question.answer({ result: Body.of({ action: "decline" }) });
+      request.answer({ result: Body.of({ action: "decline" }) });
     });
   }
 
@@ -103,10 +107,10 @@ export class SimulatedCall {
 
   checkInTime() {
     const { waitTimeout, callTimeout, maxCallTime } = this.#monitor.settings;
-    const patience = this.timeout ?? waitTimeout + this.handovers * callTimeout;
-    // While a person is asked, its client's calls stand still.
+    const allowedMs = this.timeout ?? waitTimeout + this.sends * callTimeout;
+    // While a server request is open, the timeouts of that client's calls are paused.
     const paused = this.#monitor.wasAskedLately(this.client);
-    const deadline = Math.min(paused ? Infinity : this.#renewedAt + patience, this.#firstHandoverAt + maxCallTime);
+    const deadline = Math.min(paused ? Infinity : this.#renewedAt + allowedMs, this.#firstSendAt + maxCallTime);
     this.#check(this.#world.awake <= deadline + ROUNDING_MS, "in-time", "is overdue");
   }
 

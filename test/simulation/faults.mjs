@@ -1,11 +1,11 @@
-// What can befall a server. Each takes its backend and the generator.
+// The faults that can be injected into a server. Each takes the backend and the random generator.
 
-const spell = (kind) => (backend, random) =>
-  backend.suffer(kind, random.pick([100, 2_000, 15_000]), random.pick([0.3, 1, 1]));
+const outage = (kind) => (backend, random) =>
+  backend.startOutage(kind, random.pick([100, 2_000, 15_000]), random.pick([0.3, 1, 1]));
 
-const onOne = (befall) => (backend, random) => {
+const onOne = (inject) => (backend, random) => {
   const connection = random.pick(backend.open);
-  if (connection) befall(connection, random);
+  if (connection) inject(connection, random);
 };
 
 const freeze = onOne((connection, random) => {
@@ -17,23 +17,23 @@ export const FAULTS = {
   stdio: {
     kill: onOne((connection, random) => connection.exit(random.pick([null, 1, 0]))),
     freeze,
-    "crash-loop": spell("crash-loop"),
-    "slow-start": spell("slow-start"),
-    "no-spawn": spell("no-spawn"),
+    "crash-loop": outage("crash-loop"),
+    "slow-start": outage("slow-start"),
+    "no-spawn": outage("no-spawn"),
   },
   http: {
     crash(backend, random) {
       backend.sessions.clear();
       for (const connection of backend.open) connection.reset();
-      backend.suffer("down", random.pick([10, 1_000, 10_000]), 1);
+      backend.startOutage("down", random.pick([10, 1_000, 10_000]), 1);
     },
     "forget-sessions": (backend) => backend.sessions.clear(),
-    "refuse-connections": spell("down"),
+    "refuse-connections": outage("down"),
     freeze,
-    reset: spell("reset"),
-    401: spell(401),
-    403: spell(403),
-    429: spell(429),
-    503: spell(503),
+    reset: outage("reset"),
+    401: outage(401),
+    403: outage(403),
+    429: outage(429),
+    503: outage(503),
   },
 };

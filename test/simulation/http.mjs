@@ -1,14 +1,14 @@
-import { FakeConnection, toMessage } from "./connection.mjs";
+import { FakeTransport, toMessage } from "./transport.mjs";
 
-const TURNED_AWAY = [401, 403, 404, 429];
+const REJECTING_STATUSES = [401, 403, 404, 429];
 const SDK_REASON = "Bad Request: No valid session ID provided";
 
 /** Streamable HTTP: each request is an exchange of its own, and the connection never ends. */
-export class HttpConnection extends FakeConnection {
+export class FakeHttpTransport extends FakeTransport {
   name = "http";
   #exchanges = new Map();
 
-  get isSound() {
+  get isHealthy() {
     return this.frozenAt === undefined && !this.isWorking && (!this.hasSession || this.backend.sessions.has(this));
   }
 
@@ -40,32 +40,33 @@ export class HttpConnection extends FakeConnection {
   }
 
   #send(exchange) {
-    const trouble = this.backend.drawTrouble();
-    if (trouble === "down") {
+    const injected = this.backend.drawFault();
+    if (injected === "down") {
       this.#fail(exchange, { kind: "unreachable", code: "ECONNREFUSED" }, "not-sent");
       return;
     }
     exchange.sent = true;
     exchange.call?.sent();
-    const delayMs = trouble ? this.world.random.pick(this.backend.troubleDelays) : 1;
-    this.disturbed ||= delayMs >= this.backend.settings.probeTimeout;
-    this.act(delayMs, () => this.#serve(exchange, trouble));
+    const delayMs = injected ? this.world.random.pick(this.backend.faultDelays) : 1;
+    this.mayBeEvicted ||= delayMs >= this.backend.settings.probeTimeout;
+    this.act(delayMs, () => this.#serve(exchange, injected));
   }
 
-  #serve(exchange, trouble) {
-    const { habits, sessions } = this.backend;
+  #serve(exchange, injected) {
+    const { behaviour, sessions } = this.backend;
     const { message, call } = exchange;
-    const opensSession = habits.era === "legacy" && message.method === "initialize";
-    if (TURNED_AWAY.includes(trouble)) {
-      this.#refuse(exchange, trouble);
-    } else if (habits.era === "legacy" && !opensSession && !sessions.has(this)) {
-      if (this.hasSession) this.#refuse(exchange, habits.lostSessionStatus, habits.refusesAfterRun ? "" : SDK_REASON);
+    const opensSession = behaviour.era === "legacy" && message.method === "initialize";
+    if (REJECTING_STATUSES.includes(injected)) {
+      this.#refuse(exchange, injected);
+    } else if (behaviour.era === "legacy" && !opensSession && !sessions.has(this)) {
+      if (this.hasSession)
+        this.#refuse(exchange, behaviour.lostSessionStatus, behaviour.refusesAfterRun ? "" : SDK_REASON);
       else this.#refuse(exchange, 400);
-    } else if (trouble) {
+    } else if (injected) {
       // A proxy's error or a cut says nothing of whether the call has run.
       if (this.world.random.chance(0.5)) this.peer.request(message, call, () => {});
-      if (trouble === "reset") this.#cut(exchange, 5);
-      else this.#refuse(exchange, trouble);
+      if (injected === "reset") this.#cut(exchange, 5);
+      else this.#refuse(exchange, injected);
     } else {
       if (opensSession) sessions.add(this);
       this.hasSession ||= opensSession;
@@ -75,11 +76,11 @@ export class HttpConnection extends FakeConnection {
 
   #deliver(exchange, reply) {
     if (!this.#isOpen(exchange) || exchange.cut) return;
-    const { habits, sessions } = this.backend;
+    const { behaviour, sessions } = this.backend;
     const sessionLost = this.hasSession && !sessions.has(this);
     // A 404 says that the request did not run, so no server gives it afterwards.
-    if (sessionLost && habits.refusesAfterRun && !TURNED_AWAY.includes(habits.lostSessionStatus)) {
-      this.#refuse(exchange, habits.lostSessionStatus);
+    if (sessionLost && behaviour.refusesAfterRun && !REJECTING_STATUSES.includes(behaviour.lostSessionStatus)) {
+      this.#refuse(exchange, behaviour.lostSessionStatus);
       return;
     }
     if (!reply.method) this.#exchanges.delete(exchange.id);
@@ -88,7 +89,7 @@ export class HttpConnection extends FakeConnection {
   }
 
   #cut(exchange, delayMs) {
-    exchange.cut = this.disturbed = true;
+    exchange.cut = this.mayBeEvicted = true;
     const fault = { kind: "stream-closed", code: "ECONNRESET" };
     this.world.after(delayMs, () => this.#fail(exchange, fault, "unknown"), this);
   }
@@ -98,14 +99,14 @@ export class HttpConnection extends FakeConnection {
     const retryAfterMs = status === 429 ? world.random.pick(backend.retryAfters) : undefined;
     const details = status === 401 ? { kind: "unauthorized" } : { kind: "http", status, retryAfterMs };
     backend.throttledUntil = Math.max(backend.throttledUntil, world.now + (retryAfterMs ?? 0));
-    this.#fail(exchange, details, TURNED_AWAY.includes(status) ? "rejected" : "unknown", status, reason);
+    this.#fail(exchange, details, REJECTING_STATUSES.includes(status) ? "rejected" : "unknown", status, reason);
   }
 
   #fail(exchange, details, delivery, status, reason) {
     if (!this.#isOpen(exchange)) return;
     this.#exchanges.delete(exchange.id);
     // A 403 or a 429 proves life, and the 400 to `server/discover` is only how a legacy server tells its era.
-    this.disturbed ||= status !== 403 && status !== 429 && (status !== 400 || this.hasSession);
+    this.mayBeEvicted ||= status !== 403 && status !== 429 && (status !== 400 || this.hasSession);
     const fault = this.backend.fault(details);
     this.log(`fails ${exchange.call?.tag ?? exchange.message.method}: ${fault.message}`);
     this.backend.observer?.faulted(this, fault, exchange.call);

@@ -1,41 +1,41 @@
-import { Pace } from "./pace.mjs";
+import { BackoffCheck } from "./backoff-check.mjs";
 
-/** How long a person may take to answer a question, and a little more. */
+/** The longest that a simulated client takes to answer a server request, plus a margin. */
 const ANSWER_MS = 2_010;
 
 const summaryOf = ({ instances }) => instances.map(({ state, epoch }) => `${state}@${epoch}`).join(" ");
 
 /** A drain also waits for the calls on old connections, so their events may end it. */
-const isAsIn =
+const isUnchangedFrom =
   ({ instances }) =>
   ({ state, epoch }, index) =>
     instances[index].state === "stopping" || (instances[index].state === state && instances[index].epoch === epoch);
 
-/** Holds what the supervisor says of one server against what its backend knows. */
+/** Checks what the supervisor says about one server against what its backend knows. */
 export class Monitor {
   unsettled = new Set();
-  /** Orders that have not resolved yet. */
-  orders = new Set();
-  /** The last order was to stop or to close. */
-  orderedOff = false;
+  /** The commands that have not resolved yet. */
+  commands = new Set();
+  /** The last command was to stop or to close. */
+  stopRequested = false;
   closed = false;
   status;
-  #everOrderedOff = false;
-  #paces;
+  #everStopRequested = false;
+  #backoffChecks;
   #states = [];
-  #deeds = 0;
+  #actions = 0;
   /** The connections that the status has shown as ready, until they are closed. */
   #served = new Set();
   /** The exit that this step has reported, of a process that was ready. */
   #exit;
-  #heldUntil = 0;
+  #throttledUntil = 0;
   #wokeAt = 0;
   #askedAt = new Map();
 
   constructor(backend) {
     const { world, settings } = backend;
     Object.assign(this, { backend, world, settings });
-    this.#paces = Array.from({ length: settings.instances }, () => new Pace(world, settings));
+    this.#backoffChecks = Array.from({ length: settings.instances }, () => new BackoffCheck(world, settings));
     backend.observer = this;
   }
 
@@ -47,15 +47,16 @@ export class Monitor {
 
   get isRecovered() {
     const { lazy, idleTimeout } = this.settings;
-    const isWell = ({ state, pid }) =>
-      state === "ready" ? this.#connection(pid).isSound : state === "idle" && (lazy || idleTimeout !== undefined);
-    const quiet = this.unsettled.size === 0 && this.orders.size === 0 && this.world.now >= this.backend.throttledUntil;
-    return quiet && this.status.instances.every(isWell);
+    const isHealthy = ({ state, pid }) =>
+      state === "ready" ? this.#connection(pid).isHealthy : state === "idle" && (lazy || idleTimeout !== undefined);
+    const quiet =
+      this.unsettled.size === 0 && this.commands.size === 0 && this.world.now >= this.backend.throttledUntil;
+    return quiet && this.status.instances.every(isHealthy);
   }
 
-  /** A rolling restart is a person's order that has yet to reach every instance. */
+  /** Whether a requested rolling restart has yet to reach every instance. */
   get #isRestarting() {
-    return [...this.orders].some(({ type }) => type === "restart");
+    return [...this.commands].some(({ type }) => type === "restart");
   }
 
   watch(server) {
@@ -63,26 +64,26 @@ export class Monitor {
     this.status = server.status;
     server.onStatus((status) => {
       this.world.log(`${server.name} is ${summaryOf(status)}`);
-      for (const [index, pace] of this.#paces.entries()) {
-        if (this.#isRestarting) pace.forgive();
-        pace.see(status.instances[index]);
+      for (const [index, backoffCheck] of this.#backoffChecks.entries()) {
+        if (this.#isRestarting) backoffCheck.reset();
+        backoffCheck.see(status.instances[index]);
       }
     });
   }
 
-  ordered(type) {
-    this.orderedOff = type === "stop" || type === "close";
-    this.#everOrderedOff ||= this.orderedOff;
+  commanded(type) {
+    this.stopRequested = type === "stop" || type === "close";
+    this.#everStopRequested ||= this.stopRequested;
     this.closed ||= type === "close";
-    if (this.orderedOff) return;
-    this.#heldUntil = 0;
-    for (const pace of this.#paces) pace.forgive();
+    if (this.stopRequested) return;
+    this.#throttledUntil = 0;
+    for (const backoffCheck of this.#backoffChecks) backoffCheck.reset();
   }
 
   slept() {
     this.#wokeAt = this.world.awake;
     // What a server was working on has outlasted its deadline.
-    for (const connection of this.backend.open) connection.disturbed ||= connection.isWorking;
+    for (const connection of this.backend.open) connection.mayBeEvicted ||= connection.isWorking;
   }
 
   asked(client) {
@@ -96,12 +97,12 @@ export class Monitor {
   // What the backend sees.
 
   connected() {
-    this.#check(!this.orderedOff, "stop-wins", "was connected to after a stop");
+    this.#check(!this.stopRequested, "stop-wins", "was connected to after a stop");
   }
 
   called(call) {
-    call.handedOver();
-    this.#check(this.world.now >= this.#heldUntil, "retry-after", `was sent ${call.tag} during a Retry-After`);
+    call.givenToTransport();
+    this.#check(this.world.now >= this.#throttledUntil, "retry-after", `was sent ${call.tag} during a Retry-After`);
   }
 
   spoke({ method }, call) {
@@ -112,7 +113,7 @@ export class Monitor {
     if (this.#shown(connection)?.state !== "ready") return;
     if (fault.kind === "exited" && fault.exitCode !== 0) this.#exit = fault;
     if (call && fault.retryAfterMs && !this.#isRestarting)
-      this.#heldUntil = Math.max(this.#heldUntil, this.world.now + fault.retryAfterMs);
+      this.#throttledUntil = Math.max(this.#throttledUntil, this.world.now + fault.retryAfterMs);
   }
 
   // The checks.
@@ -122,11 +123,11 @@ export class Monitor {
     const wasStale = this.#served.has(source) && !this.#shown(source);
     const status = this.#freshStatus();
     this.status = status;
-    if (wasStale && this.#deeds === this.world.deeds) {
-      const unchanged = status.instances.every(isAsIn(before)) && status.cause === before.cause;
+    if (wasStale && this.#actions === this.world.actions) {
+      const unchanged = status.instances.every(isUnchangedFrom(before)) && status.cause === before.cause;
       this.#check(unchanged, "stale-event", `was changed by an event of its old connection ${source.pid}`);
     }
-    this.#deeds = this.world.deeds;
+    this.#actions = this.world.actions;
     if (status.cause !== before.cause) {
       const current = before.instances.some(({ epoch }) => epoch <= status.cause?.epoch);
       this.#check(current, "stale-event", `took a cause from its old epoch ${status.cause?.epoch}`);
@@ -156,13 +157,13 @@ export class Monitor {
     const { faults, connections } = this.backend;
     switch (cause?.kind) {
       case "stopped":
-        return call && this.#everOrderedOff;
+        return call && this.#everStopRequested;
       case "overloaded":
-        return call?.handovers === 0;
+        return call?.sends === 0;
       case "timeout":
         return !call || cause.budget === "startTimeout" || this.#mayHaveRunOut(cause, call);
       case "unresponsive":
-        return connections.some(({ disturbed }) => disturbed);
+        return connections.some(({ mayBeEvicted }) => mayBeEvicted);
       case "session-expired":
         return [...faults.values()].some(({ status }) => status === cause.status);
       case "protocol":
@@ -180,7 +181,7 @@ export class Monitor {
 
   #checkReady(connection) {
     this.#served.add(connection);
-    this.#check(!this.orderedOff, "stop-wins", "is ready after a stop");
+    this.#check(!this.stopRequested, "stop-wins", "is ready after a stop");
     this.#check(!connection.closed, "dead-not-ready", `is ready on the closed connection ${connection.pid}`);
     if (connection.frozenAt === undefined) return;
     const { awake, now } = this.world;
@@ -192,8 +193,8 @@ export class Monitor {
     for (const connection of this.#served) {
       if (!connection.closed) continue;
       this.#served.delete(connection);
-      const { graceful, disturbed, pid } = connection;
-      this.#check(graceful || disturbed, "live-not-evicted", `had its sound connection ${pid} discarded`);
+      const { graceful, mayBeEvicted, pid } = connection;
+      this.#check(graceful || mayBeEvicted, "live-not-evicted", `had its healthy connection ${pid} discarded`);
     }
   }
 

@@ -7,7 +7,7 @@ const TOOLS = [
 const CAPABILITIES = { tools: { listChanged: true } };
 const UNKNOWN_METHOD = { error: { code: -32601, message: "Method not found" } };
 
-/** The MCP that a fake server speaks on one connection. */
+/** The MCP behaviour of a fake server on one connection. */
 export class Peer {
   /** When a single-threaded server is next free, in waking time. */
   #busyUntil = 0;
@@ -27,7 +27,7 @@ export class Peer {
     else this.#work(0, () => reply(this.#answerTo(method)));
   }
 
-  /** A notification, or the answer to a question. Like many real servers, it works on when a call is cancelled. */
+  /** Takes a notification, or the response to a server request. Like many real servers, it ignores cancellations. */
   posted({ id, method }) {
     if (method !== undefined) return;
     this.#awaited.get(id)?.();
@@ -35,7 +35,7 @@ export class Peer {
   }
 
   #answerTo(method) {
-    const { era, onDiscover, onPing } = this.#backend.habits;
+    const { era, onDiscover, onPing } = this.#backend.behaviour;
     if (method === "tools/list") return { result: { tools: TOOLS } };
     if (era === "modern") {
       if (method === "subscriptions/listen") return undefined;
@@ -43,17 +43,17 @@ export class Peer {
       return method === "server/discover" ? { result: discovery } : UNKNOWN_METHOD;
     }
     if (method === "initialize") return { result: { protocolVersion: "2025-11-25", capabilities: CAPABILITIES } };
-    const habit = method === "ping" ? onPing : onDiscover;
-    if (habit === "exit") this.#connection.exit(1);
-    return { answer: { result: {} }, refuse: UNKNOWN_METHOD }[habit];
+    const reaction = method === "ping" ? onPing : onDiscover;
+    if (reaction === "exit") this.#connection.exit(1);
+    return { answer: { result: {} }, refuse: UNKNOWN_METHOD }[reaction];
   }
 
   #callTool(call, params, send, reply) {
     const { tag, workMs, style } = call;
-    const { era, singleThreaded } = this.#backend.habits;
-    const question = { method: "elicitation/create", params: { message: tag } };
+    const { era, singleThreaded } = this.#backend.behaviour;
+    const elicitation = { method: "elicitation/create", params: { message: tag } };
     if (style === "asks" && era === "modern" && !params.inputResponses) {
-      this.#work(0, () => reply({ result: { resultType: "input_required", inputRequests: { question } } }));
+      this.#work(0, () => reply({ result: { resultType: "input_required", inputRequests: { elicitation } } }));
       return;
     }
     call.ran(this.#connection);
@@ -63,7 +63,7 @@ export class Peer {
     } else if (style === "asks" && era === "legacy") {
       const id = `${tag}.${call.runs}`;
       this.#awaited.set(id, finish);
-      this.#work(Math.min(workMs, 1_000), () => send({ id, ...question }));
+      this.#work(Math.min(workMs, 1_000), () => send({ id, ...elicitation }));
     } else {
       const progress = { method: "notifications/progress", params: { ...params._meta, progress: 1 } };
       if (style === "reports") for (let at = 1_500; at < workMs; at += 1_500) this.#work(at, () => send(progress));
@@ -72,12 +72,12 @@ export class Peer {
   }
 
   #work(workMs, done) {
-    const { world, habits, settings } = this.#backend;
-    const backlog = habits.singleThreaded ? Math.max(this.#busyUntil - world.awake, 0) : 0;
-    if (habits.singleThreaded) {
+    const { world, behaviour, settings } = this.#backend;
+    const backlog = behaviour.singleThreaded ? Math.max(this.#busyUntil - world.awake, 0) : 0;
+    if (behaviour.singleThreaded) {
       this.#busyUntil = world.awake + backlog + workMs;
       // No more silence is tolerated than one call's `callTimeout`.
-      if (workMs > 0 && (backlog > 0 || workMs > settings.callTimeout - 100)) this.#connection.disturbed = true;
+      if (workMs > 0 && (backlog > 0 || workMs > settings.callTimeout - 100)) this.#connection.mayBeEvicted = true;
     }
     this.#connection.act(backlog + workMs + world.random.between(1, 10), done);
   }

@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { CLIENTS } from "./call.mjs";
-import { stage } from "./stage.mjs";
+import { scriptedServer } from "./scripted.mjs";
 
 const HTTP = { transport: "http" };
 
 describe("from inside a callback", () => {
   test("a stop wins over the start that is still reaching the instances", async () => {
-    const { server, pass, states } = await stage({ instances: 3, enabled: false });
+    const { server, pass, states } = await scriptedServer({ instances: 3, enabled: false });
     const leave = server.onStatus(() => {
       leave();
       void server.stop();
@@ -16,8 +16,8 @@ describe("from inside a callback", () => {
     expect(states()).toEqual(["stopped", "stopped", "stopped"]);
   });
 
-  test("an order does not make later listeners hear the statuses out of order", async () => {
-    const { server, backend, pass } = await stage();
+  test("a command does not make later listeners hear the statuses out of order", async () => {
+    const { server, backend, pass } = await scriptedServer();
     const heard = [];
     server.onStatus(({ state }) => state === "backoff" && void server.stop());
     server.onStatus(({ state }) => heard.push(state));
@@ -27,7 +27,7 @@ describe("from inside a callback", () => {
   });
 
   test("a cancel during a close leaves no timer", async () => {
-    const { world, fleet, call, pass } = await stage();
+    const { world, fleet, call, pass } = await scriptedServer();
     call({ workMs: 60_000, onSettled: () => second.cancel() });
     const second = call({ workMs: 60_000 });
     void fleet.close();
@@ -36,7 +36,7 @@ describe("from inside a callback", () => {
   });
 
   test("a new call does not take the slot that another has waited for", async () => {
-    const { call, pass } = await stage({ maxConcurrent: 1 });
+    const { call, pass } = await scriptedServer({ maxConcurrent: 1 });
     let next = { sentAt: 0 };
     const onSettled = () => {
       next = call();
@@ -48,7 +48,7 @@ describe("from inside a callback", () => {
   });
 
   test("a listener that throws does not keep the server from stopping", async () => {
-    const { server, pass, states } = await stage({ instances: 2 });
+    const { server, pass, states } = await scriptedServer({ instances: 2 });
     const leave = server.onStatus(() => {
       leave();
       throw new Error("A listener's own bug");
@@ -59,9 +59,9 @@ describe("from inside a callback", () => {
   });
 });
 
-describe("orders", () => {
+describe("commands", () => {
   test("a stop ends a rolling restart, even if a start follows", async () => {
-    const { server, pass } = await stage({ instances: 2 });
+    const { server, pass } = await scriptedServer({ instances: 2 });
     void server.restart();
     void server.stop();
     void server.start();
@@ -73,7 +73,7 @@ describe("orders", () => {
   });
 
   test("a client gets no instance of its own while the server is stopping", async () => {
-    const { server, pass } = await stage({ isolation: "client" });
+    const { server, pass } = await scriptedServer({ isolation: "client" });
     void server.start();
     await pass(1_000);
     void server.stop();
@@ -81,7 +81,7 @@ describe("orders", () => {
   });
 
   test("a close that the machine sleeps through still waits for the process", async () => {
-    const { world, fleet, backend, call, pass } = await stage();
+    const { world, fleet, backend, call, pass } = await scriptedServer();
     const [connection] = backend.open;
     const close = connection.close.bind(connection);
     connection.close = (graceful) => new Promise((gone) => world.after(100, () => gone(close(graceful))));
@@ -95,56 +95,56 @@ describe("orders", () => {
 
 describe("Retry-After", () => {
   async function throttled(settings) {
-    const staged = await stage(settings, HTTP);
-    const { world, backend, call, pass } = staged;
+    const scripted = await scriptedServer(settings, HTTP);
+    const { world, backend, call, pass } = scripted;
     call();
     await pass(200);
-    backend.suffer(429, 100, 1);
-    Object.assign(backend, { retryAfters: [3_000], troubleDelays: [1] });
+    backend.startOutage(429, 100, 1);
+    Object.assign(backend, { retryAfters: [3_000], faultDelays: [1] });
     const refused = call();
     await pass(200);
     expect(refused.failure).toMatchObject({ delivery: "rejected", cause: { retryAfterMs: 3_000 } });
     expect(world.now).toBeLessThan(backend.throttledUntil);
-    return staged;
+    return scripted;
   }
 
   test.each([
     ["every instance", { instances: 2 }],
     ["a new client's own instance", { isolation: "client" }],
-  ])("holds %s", async (_, settings) => {
+  ])("throttles %s", async (_, settings) => {
     const { backend, call, pass } = await throttled(settings);
-    const held = call({ client: CLIENTS[1] });
+    const delayed = call({ client: CLIENTS[1] });
     await pass(3_000);
-    expect(held.sentAt ?? Infinity).toBeGreaterThanOrEqual(backend.throttledUntil);
-    expect(held.answer ?? held.failure?.cause.retryAfterMs).toBeTruthy();
+    expect(delayed.sentAt ?? Infinity).toBeGreaterThanOrEqual(backend.throttledUntil);
+    expect(delayed.answer ?? delayed.failure?.cause.retryAfterMs).toBeTruthy();
   });
 
-  test("holds the start of a server that has gone idle meanwhile", async () => {
+  test("delays the start of a server that has gone idle meanwhile", async () => {
     const { backend, call, pass, states } = await throttled({ idleTimeout: 1_500, closeTimeout: 10 });
     await pass(1_500);
     expect(states()).toEqual(["idle"]);
-    const held = call();
+    const delayed = call();
     await pass(500);
     expect(backend.open).toEqual([]);
     await pass(2_000);
-    expect(held.answer).toBeDefined();
+    expect(delayed.answer).toBeDefined();
   });
 });
 
 describe("a call", () => {
   test("keeps to its own timeout while it waits to be replayed", async () => {
-    const { world, backend, call, pass } = await stage();
+    const { world, backend, call, pass } = await scriptedServer();
     const deadline = world.now + 300;
     const read = call({ tool: "read", workMs: 60_000, timeout: 300 });
     await pass(50);
-    backend.suffer("slow-start", 60_000, 1);
+    backend.startOutage("slow-start", 60_000, 1);
     backend.open[0].exit(1);
     await pass(20_000);
     expect(read).toMatchObject({ settledAt: deadline, failure: { delivery: "unknown" } });
   });
 
   test("that progress has kept alive gets a real second try", async () => {
-    const { backend, call, pass } = await stage({ closeTimeout: 10 });
+    const { backend, call, pass } = await scriptedServer({ closeTimeout: 10 });
     const read = call({ tool: "read", style: "reports", workMs: 9_000, timeout: 4_000 });
     await pass(6_100);
     backend.open[0].exit(1);
@@ -152,12 +152,12 @@ describe("a call", () => {
     expect(read).toMatchObject({ runs: 2, answer: {} });
   });
 
-  test("is replayed when its response is cut after the epoch has ended", async () => {
-    const { backend, call, pass } = await stage({}, { ...HTTP, era: "modern" });
+  test("is replayed when its response is cut after the connection has ended", async () => {
+    const { backend, call, pass } = await scriptedServer({}, { ...HTTP, era: "modern" });
     const [first] = backend.open;
     const read = call({ tool: "read", workMs: 5_000 });
     await pass(100);
-    backend.suffer("down", 50, 1);
+    backend.startOutage("down", 50, 1);
     call();
     await pass(2_000);
     first.reset();
@@ -166,7 +166,7 @@ describe("a call", () => {
   });
 
   test("that a stop cuts short on an old session is told of the stop, not of the session", async () => {
-    const { server, backend, call, pass } = await stage({}, HTTP);
+    const { server, backend, call, pass } = await scriptedServer({}, HTTP);
     const slow = call({ workMs: 60_000 });
     await pass(100);
     backend.sessions.clear();
@@ -177,20 +177,20 @@ describe("a call", () => {
     expect(slow.failure).toMatchObject({ delivery: "unknown", cause: { budget: "drainTimeout" } });
   });
 
-  test("that is cancelled just before its deadline still keeps its question from other clients", async () => {
-    const { backend, call, pass } = await stage({ callTimeout: 900 });
+  test("that is cancelled just before its deadline still keeps its server request from other clients", async () => {
+    const { backend, call, pass } = await scriptedServer({ callTimeout: 900 });
     const asking = call({ style: "asks", workMs: 1_000 });
     await pass(850);
     asking.cancel();
     const other = call({ client: CLIENTS[1], workMs: 500 });
     await pass(1_000);
     expect(backend.connections).toHaveLength(1);
-    expect(other).toMatchObject({ questions: [], answer: {} });
+    expect(other).toMatchObject({ serverRequests: [], answer: {} });
   });
 });
 
-test("a timed-out call's question reaches no other client when a frozen server thaws", async () => {
-  const { backend, call, pass } = await stage({ callTimeout: 1_000, probeTimeout: 60_000 });
+test("a timed-out call's server request reaches no other client when a frozen server thaws", async () => {
+  const { backend, call, pass } = await scriptedServer({ callTimeout: 1_000, probeTimeout: 60_000 });
   const [connection] = backend.open;
   call({ style: "asks", workMs: 500 });
   await pass(100);
@@ -199,16 +199,16 @@ test("a timed-out call's question reaches no other client when a frozen server t
   const other = call({ client: CLIENTS[1], workMs: 500 });
   connection.thaw();
   await pass(1_000);
-  expect(other).toMatchObject({ questions: [], answer: {} });
+  expect(other).toMatchObject({ serverRequests: [], answer: {} });
 });
 
 test.each([undefined, 600])(
   "a frozen server can't hide behind calls that find its pipe full (timeout %s)",
   async (timeout) => {
-    const { backend, call, pass } = await stage({ callTimeout: 1_000, probeInterval: 500, probeTimeout: 500 });
+    const { backend, call, pass } = await scriptedServer({ callTimeout: 1_000, probeInterval: 500, probeTimeout: 500 });
     const [connection] = backend.open;
     connection.freeze();
-    connection.clogged = true;
+    connection.stdinFull = true;
     for (let sent = 0; sent < 30; sent++) {
       call({ timeout });
       await pass(400);
@@ -218,7 +218,7 @@ test.each([undefined, 600])(
 );
 
 test("one instance's missed ping does not evict it because another has since proven the listing", async () => {
-  const { backend, pass } = await stage({ instances: 3, probeMisses: 1 }, { onPing: "ignore" });
+  const { backend, pass } = await scriptedServer({ instances: 3, probeMisses: 1 }, { onPing: "ignore" });
   await pass(120_000);
   expect(backend.connections).toHaveLength(3);
 });

@@ -1,12 +1,12 @@
 import { silentLogger } from "../../dist/base/logger.js";
 import { Fleet } from "../../dist/supervisor/fleet.js";
 import { Backend } from "./backend.mjs";
-import { Director } from "./director.mjs";
+import { Driver } from "./driver.mjs";
 import { Monitor } from "./monitor.mjs";
-import { drawFleetSettings, drawHabits, drawSettings, specOf } from "./scenario.mjs";
+import { drawBehaviour, drawFleetSettings, drawSettings, specOf } from "./scenario.mjs";
 import { World } from "./world.mjs";
 
-const DEEDS = 32;
+const ACTIONS = 32;
 const LONGEST_SLOW_START_MS = 12_000;
 
 /** The real fleet, over fake transports to `backends`. */
@@ -18,16 +18,16 @@ export function fleetOn(world, settings, backends) {
   return new Fleet(settings, { clock: world.clock, random: () => world.random.next(), logger: silentLogger, load });
 }
 
-/** One seed: a storm, then calm and recovery, then a close. `trace` takes a line for each thing that happens. */
+/** Runs one seed: random actions and faults, then recovery, then a close. `trace` gets a line for each event. */
 export async function simulate(seed, trace) {
   const world = new World(seed, trace);
   const { random } = world;
   const calls = new Map();
   const backends = ["one", "two"].slice(0, random.pick([1, 1, 1, 2])).map((name) => {
-    const habits = drawHabits(random);
-    const settings = drawSettings(random, habits);
-    trace?.(`${name}: ${JSON.stringify({ ...habits, settings })}`);
-    return new Backend(world, name, habits, settings, calls);
+    const behaviour = drawBehaviour(random);
+    const settings = drawSettings(random, behaviour);
+    trace?.(`${name}: ${JSON.stringify({ ...behaviour, settings })}`);
+    return new Backend(world, name, behaviour, settings, calls);
   });
   const fleet = fleetOn(world, drawFleetSettings(random), backends);
   const monitors = backends.map((backend) => new Monitor(backend));
@@ -35,12 +35,12 @@ export async function simulate(seed, trace) {
   world.afterStep = (source) => {
     for (const monitor of monitors) monitor.afterStep(source);
   };
-  const director = new Director(world, monitors);
+  const driver = new Driver(world, monitors);
 
   try {
-    await world.runUntil(() => false, director.plan(DEEDS) + random.pick([0, 0, 60_000]));
-    await recover(world, director, monitors);
-    await close(world, director, monitors, fleet);
+    await world.runUntil(() => false, driver.plan(ACTIONS) + random.pick([0, 0, 60_000]));
+    await recover(world, driver, monitors);
+    await close(world, driver, monitors, fleet);
   } catch (error) {
     world.check(false, "no-throw", error.stack);
   }
@@ -54,13 +54,13 @@ export async function simulate(seed, trace) {
   };
 }
 
-/** With nobody's help, unless it was stopped, every server must come back and answer a call. */
-async function recover(world, director, monitors) {
+/** Once the faults stop, every server must recover by itself and answer a call. Only stopped ones are started. */
+async function recover(world, driver, monitors) {
   world.log("the faults stop");
-  director.calm = true;
+  driver.paused = true;
   const open = monitors.filter(({ closed }) => !closed);
-  for (const { backend } of monitors) backend.heal();
-  for (const monitor of open) if (monitor.orderedOff) director.order(monitor, "start");
+  for (const { backend } of monitors) backend.endOutage();
+  for (const monitor of open) if (monitor.stopRequested) driver.command(monitor, "start");
   for (const monitor of open) {
     const { settings, backend } = monitor;
     const { waitTimeout, maxCallTime, parkedInterval, backoff } = settings;
@@ -71,19 +71,19 @@ async function recover(world, director, monitors) {
     world.check(recovered, "recovery", `${backend.name} is still ${monitor.status.state}`);
   }
   for (const monitor of open) {
-    const call = director.call(monitor, { tool: "write", style: "plain", workMs: 1, timeout: undefined });
+    const call = driver.call(monitor, { tool: "write", style: "plain", workMs: 1, timeout: undefined });
     await world.runUntil(() => call.outcome, monitor.settings.waitTimeout + monitor.settings.callTimeout);
     world.check(call.outcome === "answered", "recovery", `${call.tag} was ${call.outcome}`);
   }
 }
 
-/** The close comes in the middle of another storm, and must leave nothing. */
-async function close(world, director, monitors, fleet) {
-  director.calm = false;
-  await world.runUntil(() => false, director.plan(DEEDS / 8));
+/** Closes the fleet in the middle of more faults, and checks that nothing is left behind. */
+async function close(world, driver, monitors, fleet) {
+  driver.paused = false;
+  await world.runUntil(() => false, driver.plan(ACTIONS / 8));
   world.log("the fleet is closed");
-  world.deeds++;
-  for (const monitor of monitors) monitor.ordered("close");
+  world.actions++;
+  for (const monitor of monitors) monitor.commanded("close");
   let closed = false;
   void fleet.close().then(() => {
     closed = true;
@@ -94,12 +94,12 @@ async function close(world, director, monitors, fleet) {
   const check = (holds, what) => world.check(holds, "nothing-left", `${what} outlived the close`);
   check(world.supervisorTimers === 0, "a timer");
   check(fleet.quota.take(fleet.quota.limit) && !fleet.quota.take(1), "a share of the quota");
-  for (const { backend, unsettled, orders } of monitors) {
+  for (const { backend, unsettled, commands } of monitors) {
     check(
       backend.connections.every(({ gone }) => gone),
       "a connection",
     );
     check(unsettled.size === 0, "a call");
-    check(orders.size === 0, "an order");
+    check(commands.size === 0, "a command");
   }
 }

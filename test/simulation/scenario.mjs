@@ -1,11 +1,11 @@
-// What a seed decides before the run: the servers, their habits and their settings.
+// What a seed decides before the run: the servers, their behaviour and their settings.
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS } from "../../dist/config/settings.js";
 
 export function drawFleetSettings(random) {
   return { ...DEFAULT_FLEET_SETTINGS, maxStarting: random.pick([1, 4]), maxBufferedSize: random.pick([300, 1e6, 1e6]) };
 }
 
-export function drawHabits(random) {
+export function drawBehaviour(random) {
   const transport = random.pick(["stdio", "http"]);
   return {
     transport,
@@ -45,9 +45,9 @@ export function drawSettings(random, { era }) {
   };
 }
 
-export function specOf({ name, habits, settings }) {
+export function specOf({ name, behaviour, settings }) {
   const launch =
-    habits.transport === "stdio"
+    behaviour.transport === "stdio"
       ? { kind: "command", command: name, args: [], env: {}, baseEnv: {} }
       : { kind: "url", url: name, headers: {}, transport: "http" };
   return { name, launch, settings, secrets: [], variables: [] };

@@ -1,35 +1,35 @@
-import { FakeConnection, toMessage } from "./connection.mjs";
+import { FakeTransport, toMessage } from "./transport.mjs";
 
 /** A process and its pipes. */
-export class StdioConnection extends FakeConnection {
+export class FakeStdioTransport extends FakeTransport {
   name = "stdio";
   /** The process is dead, which the supervisor learns a little later. */
   dead = false;
-  /** It is frozen, and its stdin is full. */
-  clogged = false;
+  /** The process is frozen, and its stdin pipe is full. */
+  stdinFull = false;
   #bootedAt;
-  #doomed;
+  #willCrash;
   /** Requests that found the pipe full or broken. */
   #unwritten = new Map();
 
   constructor(backend, pid, events) {
     super(backend, pid, events);
     const { random, awake } = this.world;
-    const trouble = backend.drawTrouble();
-    this.#bootedAt = awake + (trouble === "slow-start" ? random.between(500, 12_000) : random.between(1, 100));
-    this.#doomed = trouble === "crash-loop";
-    if (this.#doomed) this.world.after(random.pick([0, 50, 300, 1_500]), () => this.exit(1));
-    if (trouble === "no-spawn") this.#end({ kind: "spawn-failed", code: random.pick(["ENOENT", "EAGAIN"]) });
+    const injected = backend.drawFault();
+    this.#bootedAt = awake + (injected === "slow-start" ? random.between(500, 12_000) : random.between(1, 100));
+    this.#willCrash = injected === "crash-loop";
+    if (this.#willCrash) this.world.after(random.pick([0, 50, 300, 1_500]), () => this.exit(1));
+    if (injected === "no-spawn") this.#end({ kind: "spawn-failed", code: random.pick(["ENOENT", "EAGAIN"]) });
   }
 
-  get isSound() {
-    return !this.dead && this.frozenAt === undefined && !this.isWorking && !this.#doomed;
+  get isHealthy() {
+    return !this.dead && this.frozenAt === undefined && !this.isWorking && !this.#willCrash;
   }
 
   request(id, json) {
     const request = this.take(json);
-    this.clogged = this.frozenAt !== undefined && (this.clogged || this.world.random.chance(0.3));
-    if (this.dead || this.closed || this.clogged) this.#unwritten.set(id, request);
+    this.stdinFull = this.frozenAt !== undefined && (this.stdinFull || this.world.random.chance(0.3));
+    if (this.dead || this.closed || this.stdinFull) this.#unwritten.set(id, request);
     else this.#write(request);
   }
 
@@ -43,7 +43,7 @@ export class StdioConnection extends FakeConnection {
 
   thaw() {
     super.thaw();
-    this.clogged = false;
+    this.stdinFull = false;
     if (this.dead || this.closed) return;
     for (const request of this.#unwritten.values()) this.#write(request);
     this.#unwritten.clear();
@@ -70,7 +70,7 @@ export class StdioConnection extends FakeConnection {
 
   #end(details) {
     if (this.dead || this.closed) return;
-    this.dead = this.disturbed = true;
+    this.dead = this.mayBeEvicted = true;
     const fault = this.backend.fault(details);
     this.log(`dies: ${fault.message}`);
     const report = () => {

@@ -1,13 +1,13 @@
 import { Random } from "./random.mjs";
 
 const START_DATE = Date.UTC(2030, 0, 1);
-/** Far more than any sound run takes. */
+/** This is far more steps than any correct run takes. */
 const MAX_STEPS = 50_000;
 
 /** A tick that is asked for from a promise job runs only once no other job is left. */
 const promisesSettled = () => new Promise((resolve) => process.nextTick(resolve));
 
-/** Time, chance and the verdict of one run. A step is one timer, with all the promise jobs that follow from it. */
+/** The clock, random generator and result of one run. A step is one timer and the promise jobs that follow it. */
 export class World {
   now = 0;
   /** Time that the machine has not slept through. */
@@ -15,8 +15,8 @@ export class World {
   /** How far the wall clock has been set forward or back. */
   skew = 0;
   steps = 0;
-  /** Counts what people and callers have done, to tell their effects from those of an event. */
-  deeds = 0;
+  /** Counts the driver's actions, to tell their effects from those of a connection's event. */
+  actions = 0;
   /** The first broken invariant, which ends the run. */
   violation;
   /** Called after each step, with the connection whose event it was, if any. */
@@ -28,7 +28,7 @@ export class World {
   clock = {
     now: () => this.now,
     date: () => START_DATE + this.now + this.skew,
-    after: (delayMs, action) => this.#set(delayMs, action, { supervisors: true }),
+    after: (delayMs, action) => this.#set(delayMs, action, { isSupervisors: true }),
   };
 
   constructor(seed, trace) {
@@ -37,18 +37,18 @@ export class World {
   }
 
   get supervisorTimers() {
-    return [...this.#timers].filter(({ supervisors }) => supervisors).length;
+    return [...this.#timers].filter(({ isSupervisors }) => isSupervisors).length;
   }
 
   /** Something that happens outside the supervisor. */
   after(delayMs, action, source) {
-    return this.#set(delayMs, action, { supervisors: false, source });
+    return this.#set(delayMs, action, { isSupervisors: false, source });
   }
 
   /** The machine sleeps: the supervisor's timers are overdue on waking, and nothing else has moved. */
   sleep(ms) {
     this.now += ms;
-    for (const timer of this.#timers) if (!timer.supervisors) timer.at += ms;
+    for (const timer of this.#timers) if (!timer.isSupervisors) timer.at += ms;
   }
 
   log(text) {
@@ -89,8 +89,8 @@ export class World {
     this.awake += ms;
   }
 
-  #set(delayMs, action, { supervisors, source }) {
-    const timer = { at: this.now + Math.max(Math.ceil(delayMs), 0), action, supervisors, source };
+  #set(delayMs, action, { isSupervisors, source }) {
+    const timer = { at: this.now + Math.max(Math.ceil(delayMs), 0), action, isSupervisors, source };
     this.#timers.add(timer);
     return { cancel: () => this.#timers.delete(timer) };
   }

@@ -61,7 +61,7 @@ describe("delivery", () => {
     const counting = call("count", { to: 2 });
     expect(await counting).toEqual({ text: "2" });
     expect(peer.received("tools/call")[0].params._meta).toHaveProperty("progressToken");
-    expect(counting.notices).toEqual([]);
+    expect(counting.notifications).toEqual([]);
   });
 });
 

@@ -59,7 +59,7 @@ describe("finding the era", () => {
     await reaches({ state: "ready", protocolVersion: MODERN, epoch: 1 });
   });
 
-  test("a server that exits on discover gets one legacy attempt at no charge", async () => {
+  test("a server that exits on discover gets one legacy attempt that is not counted as a failure", async () => {
     const { peer, server } = await readyStdio({ exitOn: [DISCOVER] });
     expect(server.status).toMatchObject({ protocolVersion: LEGACY, epoch: 1, failures: 0, restarts: 0 });
     expect(server.status.cause).toBeUndefined();

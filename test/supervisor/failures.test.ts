@@ -1,4 +1,4 @@
-// Failures seen in other MCP software. Closed pipes in foreign errors are in ../lifecycle/foreign-error.test.ts.
+// Failures seen in other MCP software. Closed pipes in foreign errors are in ../lifecycle/classify-error.test.ts.
 import { readFileSync } from "node:fs";
 import { createServer as createTlsServer } from "node:https";
 import { describe, expect, test } from "vitest";
@@ -59,7 +59,7 @@ describe("a live server is not evicted", () => {
   });
 });
 
-describe("a failure is charged once, to the connection that had it", () => {
+describe("a failure is counted once, against the connection that had it", () => {
   test("fifty failures on one dead connection cost one restart", async () => {
     const { call, signal, reaches, begins, logged } = await readyStdio();
     const calls = Array.from({ length: 50 }, () => call("write", { tag: "w", hang: true }));

@@ -52,7 +52,7 @@ function handleOf(server) {
   };
   /** Resolves to `{ text }`, `{ error }`, or `{ failure }` with the `status` at the moment its caller was told. */
   const call = (name, args = {}, { progressToken, ...options } = {}) => {
-    const notices = [];
+    const notifications = [];
     let settle = (_outcome) => {};
     const outcome = new Promise((resolve) => {
       settle = resolve;
@@ -61,7 +61,7 @@ function handleOf(server) {
       client: CLIENT,
       takesInputRequired: false,
       logLevel: undefined,
-      notified: (notice) => notices.push(notice),
+      notified: (notification) => notifications.push(notification),
       asked() {},
       answered: ({ result, error }) =>
         settle(error ? { error: decode(error) } : { text: decode(result.json).content[0].text }),
@@ -69,7 +69,7 @@ function handleOf(server) {
     };
     const params = Body.of({ name, arguments: args, ...(progressToken && { _meta: { progressToken } }) });
     const submitted = server.pool.submit({ method: "tools/call", params, caller, ...options });
-    return Object.assign(outcome, { notices, cancel: () => submitted.cancel("Changed my mind") });
+    return Object.assign(outcome, { notifications, cancel: () => submitted.cancel("Changed my mind") });
   };
   return { server, reaches, call, signal: (name) => process.kill(server.status.pid, name) };
 }

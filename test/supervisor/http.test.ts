@@ -74,7 +74,7 @@ describe("sessions", () => {
     expect(server.status).toMatchObject({ state: "ready", epoch: 1 });
   });
 
-  test("a server that turns away ping has not lost its session", async () => {
+  test("a server that rejects ping has not lost its session", async () => {
     const { server, call } = await readyHttp({ intercept: refusing({ bad: [400], ping: [400] }) });
     expect(await call("write", { tag: "bad" })).toMatchObject({ failure: { cause: { kind: "http" } } });
     expect(server.status).toMatchObject({ state: "ready", epoch: 1 });
@@ -112,7 +112,7 @@ describe("sessions", () => {
 });
 
 describe("hard and soft", () => {
-  test("a refused connection ends the epoch at once, and the call waits for the server to be back", async () => {
+  test("a refused connection ends the connection at once, and the call waits for the server to be back", async () => {
     const { peer, clock, call, reaches } = await readyHttp();
     peer.down();
     const reading = call("read");
@@ -176,7 +176,7 @@ describe("a long call", () => {
       await clock.advance(4 * MINUTE);
       const notice = { method: "notifications/progress", params: { ...params._meta, progress } };
       response.write(event(JSON.stringify({ jsonrpc: "2.0", ...notice })));
-      await eventually(() => writing.notices).toHaveLength(progress);
+      await eventually(() => writing.notifications).toHaveLength(progress);
     }
     return { clock, writing, finish: () => response.end(event(result(id))) };
   }

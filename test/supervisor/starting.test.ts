@@ -21,7 +21,7 @@ describe("starting", () => {
     expect(states()).toEqual(["parked", "parked", "parked"]);
   });
 
-  test("no server's trouble delays another's calls", async () => {
+  test("no server's outage delays another's calls", async () => {
     const broken = { command: "node", env: { KEY: ["$", "{UNSET}"].join("") } };
     const missing = { command: "/no/such/program" };
     const { servers } = await startFleet({ mute: MUTE, broken, missing, sound: scriptedStdio().entry });
@@ -44,7 +44,7 @@ describe("starting", () => {
 });
 
 describe("coming back", () => {
-  test("a server that is down at boot is found a while later, and its trouble is logged folded", async () => {
+  test("a server that is down at boot is found a while later, and its repeated failures share a log line", async () => {
     const peer = await scriptedHttp();
     peer.down();
     const { clock, reaches, logged } = await supervise(peer, { backoff: { initial: "5s" } });
@@ -102,7 +102,7 @@ describe("coming back", () => {
   });
 });
 
-test("a requested stop is news for the log, and a shutdown is not", async () => {
+test("a requested stop is logged, and a shutdown is not", async () => {
   const { fleet, server, logged } = await readyStdio();
   await server.stop();
   await server.start();

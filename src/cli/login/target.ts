@@ -8,7 +8,7 @@ import { ConfigError } from "../../config/error.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { systemStore } from "../../host/runtime.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
-import { hintFor } from "../../lifecycle/hints.ts";
+import { hintFor } from "../../lifecycle/messages.ts";
 import { CommandError, EXIT, Interrupted } from "../exit.ts";
 import { type ConfigFlags, configPath, findConfig, findStoreUrl, withConfigFlag } from "../local/config.ts";
 import { noSuchServer } from "../suggest.ts";

@@ -1,5 +1,5 @@
 import type { Failure } from "../../lifecycle/cause.ts";
-import { describeFailure } from "../../lifecycle/describe-failure.ts";
+import { describeFailure } from "../../lifecycle/messages.ts";
 import { Body } from "../../protocol/body.ts";
 import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
 

@@ -30,7 +30,7 @@ export class CatalogCache {
   constructor(context: PoolContext, store: Store) {
     this.#context = context;
     this.#store = store;
-    // What a server lists depends on how it is started, as whom, and on what its client can do.
+    // What a server lists depends on how it is launched, on its credentials and on its client's capabilities.
     const { name } = context;
     const { launch, definition } = context.config;
     const origin = launch.kind === "command" ? [launch.command, launch.args, launch.env, launch.cwd] : launch;
@@ -38,7 +38,7 @@ export class CatalogCache {
     this.#entryKey = definition && digest([name, definition]);
   }
 
-  /** Fills the catalog, if that is still `wanted` by then. A cache that can't be read is as good as none. */
+  /** Fills the catalog from the store, if it is still `wanted` after the read. An unreadable cache is ignored. */
   async load(wanted: () => boolean): Promise<void> {
     const { catalog, log } = this.#context;
     try {
@@ -58,7 +58,7 @@ export class CatalogCache {
     return this.#saving;
   }
 
-  /** Most servers list the same in every project, and the first call corrects the list of one that doesn't. */
+  /** Most servers list the same in every project. If this one differs, its first start corrects the catalog. */
   async #fromAnotherProject(): Promise<string | undefined> {
     if (this.#context.settings.isolation !== "project" || !this.#entryKey) return undefined;
     const key = await this.#store.get(LATEST_SPACE, this.#entryKey);
@@ -107,19 +107,19 @@ function restore(catalog: Catalog, text: string): void {
   const identity: ServerIdentity = {
     era: era === "modern" ? era : "legacy",
     protocolVersion: String(protocolVersion),
-    info: info === undefined ? undefined : checked(info),
-    capabilities: checked(capabilities),
+    info: info === undefined ? undefined : checkedJson(info),
+    capabilities: checkedJson(capabilities),
     instructions: typeof instructions === "string" ? instructions : undefined,
   };
   const listings = KINDS.map((kind) => {
     const list = asObject(stored.listings)[kind];
-    return { kind, items: list === undefined ? undefined : itemsOf(checked(list), Infinity) };
+    return { kind, items: list === undefined ? undefined : itemsOf(checkedJson(list), Infinity) };
   });
   catalog.identify(identity);
   for (const { kind, items } of listings) if (items) catalog.update(kind, { items });
 }
 
-/** It goes to clients as it is, so it must be JSON whatever has happened to the file. */
-function checked(text: unknown): Json {
+/** Cached text goes to clients unparsed, so it must be checkedJson as JSON in case the file was damaged. */
+function checkedJson(text: unknown): Json {
   return new Scanner(bytesOf(Buffer.from(String(text)))).value();
 }

@@ -10,10 +10,10 @@ import type { Pins } from "./pins/pins.ts";
 /** A listing as the server gave it, over all its pages. */
 export interface RawListing {
   readonly items: readonly Json[];
-  /** Modern cache hints. */
+  /** The cache hints that a modern server gives with its listing. */
   readonly ttlMs?: number;
   readonly isPublic?: boolean;
-  /** Why it is not complete. */
+  /** Why the listing is incomplete, if it is. */
   readonly problem?: string;
 }
 
@@ -21,7 +21,7 @@ export interface Listing {
   readonly raw: RawListing;
   /** What clients may see, sorted by key. */
   readonly entries: ReadonlyMap<string, Entry>;
-  /** The tools that their pins keep out of `entries`. */
+  /** The new or changed tools that pins keep out of `entries` until they are approved. */
   readonly unapproved: readonly Entry[];
   readonly problems: readonly string[];
 }
@@ -39,11 +39,11 @@ type ToolFilter = (name: string) => boolean;
 
 /** What a server offers. Outages leave it as it is; "never listed" is an absent listing, not an empty one. */
 export class Catalog {
-  /** With a kind, when what clients see of it has really changed. Without, for any other change. */
+  /** Emits a kind when what clients see of that kind has changed, and `undefined` for any other change. */
   readonly changes = new Listeners<[Kind | undefined]>();
   identity: ServerIdentity | undefined;
   capabilities: JsonObject = {};
-  /** Its server's, with `pin: true`. Whoever changes them calls `rejudge`. */
+  /** The server's approved tool definitions, set only with `pin: true`. Call `applyPins` after changing this. */
   pins: Pins | undefined;
   /** Undefined where every tool passes. */
   #filter: ToolFilter | undefined;
@@ -56,12 +56,12 @@ export class Catalog {
     this.#overHttp = overHttp;
   }
 
-  /** Reads the tools that it has again, under other settings. */
+  /** Applies new settings to the tools that are already listed. */
   refilter(tools: ToolSettings, overHttp: boolean): void {
-    const mirrorsChange = overHttp !== this.#overHttp;
+    const headerParamsChange = overHttp !== this.#overHttp;
     this.#filter = toolFilter(tools);
     this.#overHttp = overHttp;
-    this.applyPins(mirrorsChange);
+    this.applyPins(headerParamsChange);
   }
 
   /** Refuses calls to what `tools` hides too. It never allows more, so the settings may be those of a broken entry. */
@@ -79,10 +79,10 @@ export class Catalog {
     return this.#filter !== undefined || this.pins !== undefined;
   }
 
-  /** Decides again which of its tools are shown. */
-  applyPins(anew = false): void {
+  /** Decides again which tools clients see. With `force`, listeners are told even if the tools look the same. */
+  applyPins(force = false): void {
     const raw = this.listing("tools")?.raw;
-    if (raw) this.#show("tools", this.#read("tools", raw), anew);
+    if (raw) this.#show("tools", this.#read("tools", raw), force);
   }
 
   listing(kind: Kind): Listing | undefined {
@@ -97,7 +97,7 @@ export class Catalog {
     return this.listing("tools")?.unapproved.find(({ key }) => key === name);
   }
 
-  /** Why a call to a tool must not be sent as things now stand, if so. `readOnly`: its caller may only read. */
+  /** Why a call to this tool must not be sent now, if it must not. `readOnly` means that the caller may only read. */
   refusalFor(name: string, readOnly: boolean): Fault | undefined {
     if (!this.allowsTool(name)) return EXCLUDED;
     const tool = this.tool(name);
@@ -114,7 +114,7 @@ export class Catalog {
     return { kind: "config", message, hint: "List or search the tools again." };
   }
 
-  /** Why the last try to list this kind failed, if it did. */
+  /** Why the last attempt to list this kind failed, if it did. */
   failure(kind: Kind): string | undefined {
     return this.#failures.get(kind);
   }
@@ -145,7 +145,7 @@ export class Catalog {
   update(kind: Kind, raw: RawListing): void {
     this.#failures.delete(kind);
     const before = this.#listings.get(kind);
-    // The same bytes as last time, which is the usual case after a restart, need no second reading.
+    // After a restart the listing usually has the same bytes as before, and then it is not parsed again.
     const listing =
       before && raw.problem === before.raw.problem && same(before.raw.items, raw.items)
         ? { ...before, raw: { ...raw, items: before.raw.items } }
@@ -153,12 +153,12 @@ export class Catalog {
     this.#show(kind, listing);
   }
 
-  /** The kinds of which a client would see something else in `other`. */
+  /** The kinds that would look different to a client in `other`. */
   differences(other: Catalog): Kind[] {
     return KINDS.filter((kind) => !looksSame(this.listing(kind), other.listing(kind)));
   }
 
-  /** Whether it still shows just what it inherited from `other`. */
+  /** Whether this catalog still shows exactly what it inherited from `other`. */
   matches(other: Catalog): boolean {
     return KINDS.every((kind) => this.listing(kind)?.entries === other.listing(kind)?.entries);
   }
@@ -169,9 +169,9 @@ export class Catalog {
     for (const [kind, listing] of other.#listings) this.#listings.set(kind, listing);
   }
 
-  #show(kind: Kind, listing: Listing, anew = false): void {
+  #show(kind: Kind, listing: Listing, force = false): void {
     const before = this.#listings.get(kind);
-    const unchanged = !anew && looksSame(before, listing);
+    const unchanged = !force && looksSame(before, listing);
     this.#listings.set(kind, unchanged && before ? { ...listing, entries: before.entries } : listing);
     this.changes.emit(unchanged ? undefined : kind);
   }

@@ -17,7 +17,7 @@ export interface Fetched {
   readonly fault?: Fault;
 }
 
-/** Follows a listing's cursors to its end, or to where it plainly has none. */
+/** Fetches every page of a listing. It stops early at a repeated cursor or a size limit. */
 export async function fetchListing(rpc: RpcClient, kind: Kind, maxSize: number, limit: Limit): Promise<Fetched> {
   const { method, field } = LISTINGS[kind];
   const cursors = new Set<Json>();

@@ -9,16 +9,16 @@ import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { fetchListing } from "./fetch-listing.ts";
 
-/** However many change notices come, a kind is listed again at most this often. */
+/** However many `list_changed` notifications arrive, a kind is listed again at most this often. */
 const SPACING_MS = 1_000;
 /** How long a start waits for listings other than tools. They go on in the background. */
-const SIDE_LISTING_MS = 5_000;
-/** Change notices get lost, as when a server has no stream to send them on. */
-const TRUST_NOTICES_MS = 300_000;
+const OTHER_LISTINGS_WAIT_MS = 5_000;
+/** Notifications can get lost, as when a server has no stream to send them on, so every listing expires. */
+const MAX_AGE_WITH_NOTIFICATIONS_MS = 300_000;
 
-interface Progress {
+interface ListingState {
   running?: Promise<unknown>;
-  /** It must be listed again, whatever a running listing brings. */
+  /** The kind must be listed again, even after a listing that is running now. */
   stale: boolean;
   notBefore: number;
   listedAt: number;
@@ -30,7 +30,7 @@ export class Lister {
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
   readonly #alarm: DeadlineTimer;
-  readonly #progress = new Map<Kind, Progress>();
+  readonly #state = new Map<Kind, ListingState>();
   #stopped = false;
 
   constructor(rpc: RpcClient, context: PoolContext) {
@@ -40,8 +40,8 @@ export class Lister {
   }
 
   /**
-   * The first listing. It throws if the connection fails while tools are listed. If the server is there but will not
-   * list them, which does not count against it, it resolves to that fault.
+   * Makes the first listing, and throws if the connection fails while tools are listed. If the server is up but will not
+   * list its tools, the start still succeeds, and this resolves to the fault.
    */
   async start(): Promise<Fault | undefined> {
     const { catalog, clock } = this.#context;
@@ -53,7 +53,7 @@ export class Lister {
     const runs = new Map(kinds.map((kind) => [kind, this.#run(kind, kind === awaited)]));
     const fault = awaited && (await runs.get(awaited));
     if (fault && fault.kind !== "protocol" && fault.kind !== "too-large") throw new FaultError(fault);
-    await within(clock, SIDE_LISTING_MS, Promise.all(runs.values()));
+    await within(clock, OTHER_LISTINGS_WAIT_MS, Promise.all(runs.values()));
     return fault;
   }
 
@@ -64,76 +64,78 @@ export class Lister {
 
   /** The server has said, or shown, that a kind has changed. */
   markStale(kind: Kind): void {
-    const progress = this.#progress.get(kind);
-    if (!progress) return;
-    progress.stale = true;
+    const state = this.#state.get(kind);
+    if (!state) return;
+    state.stale = true;
     this.#runWhatIsDue();
   }
 
-  /** Lists a kind again if the server would not say that it has changed. Returns the listing under way, if any. */
+  /** Lists a kind again if its listing has expired. Returns the listing in progress, if any. */
   freshen(kind: Kind, maxAgeMs: number): Promise<unknown> | undefined {
-    const progress = this.#progress.get(kind);
-    if (!progress) return undefined;
+    const state = this.#state.get(kind);
+    if (!state) return undefined;
     const { catalog, clock } = this.#context;
     const announced = catalog.declares(LISTINGS[kind].capability, "listChanged");
-    const lifetime = announced ? TRUST_NOTICES_MS : Math.max(maxAgeMs, catalog.listing(kind)?.raw.ttlMs ?? 0);
-    if (!progress.running && clock.now() - progress.listedAt >= lifetime) this.markStale(kind);
-    return progress.running;
+    const lifetime = announced
+      ? MAX_AGE_WITH_NOTIFICATIONS_MS
+      : Math.max(maxAgeMs, catalog.listing(kind)?.raw.ttlMs ?? 0);
+    if (!state.running && clock.now() - state.listedAt >= lifetime) this.markStale(kind);
+    return state.running;
   }
 
   /** Whether a change that the server has announced is not in the catalog yet. */
   isBehind(kind: Kind): boolean {
-    const progress = this.#progress.get(kind);
-    return progress !== undefined && (progress.stale || progress.running !== undefined);
+    const state = this.#state.get(kind);
+    return state !== undefined && (state.stale || state.running !== undefined);
   }
 
   #runWhatIsDue(): void {
     const now = this.#context.clock.now();
-    for (const [kind, progress] of this.#progress) {
-      if (this.#stopped || !progress.stale || progress.running) continue;
-      if (now < progress.notBefore) {
-        this.#alarm.scheduleBy(progress.notBefore);
+    for (const [kind, state] of this.#state) {
+      if (this.#stopped || !state.stale || state.running) continue;
+      if (now < state.notBefore) {
+        this.#alarm.scheduleBy(state.notBefore);
       } else {
-        progress.notBefore = now + SPACING_MS;
+        state.notBefore = now + SPACING_MS;
         void this.#run(kind);
       }
     }
   }
 
-  /** `awaited`: the caller makes a cause of the fault, which is logged as that. */
+  /** With `awaited`, the caller reports any fault as a cause, so the fault is not logged here. */
   #run(kind: Kind, awaited = false): Promise<Fault | undefined> {
-    const progress = this.#progress.get(kind) ?? {
+    const state = this.#state.get(kind) ?? {
       stale: false,
       notBefore: -Infinity,
       listedAt: -Infinity,
       failures: 0,
     };
-    this.#progress.set(kind, progress);
-    progress.stale = false;
-    const running = this.#list(kind, progress, awaited);
-    progress.running = running;
+    this.#state.set(kind, state);
+    state.stale = false;
+    const running = this.#list(kind, state, awaited);
+    state.running = running;
     return running;
   }
 
-  async #list(kind: Kind, progress: Progress, awaited: boolean): Promise<Fault | undefined> {
+  async #list(kind: Kind, state: ListingState, awaited: boolean): Promise<Fault | undefined> {
     const { catalog, clock, settings, log, redact } = this.#context;
     if (catalog.pins) await catalog.pins.loaded;
     const limit = timeoutFault(`No answer to ${LISTINGS[kind].method}`, "startTimeout", settings.startTimeout);
     const { listing, fault } = await fetchListing(this.#rpc, kind, settings.maxMessageSize, limit);
-    progress.running = undefined;
+    state.running = undefined;
     if (this.#stopped) return fault;
     const known = catalog.problems;
-    // Part of a listing is better than none, but not better than the whole of the last one.
+    // A partial listing is used only when there is no earlier listing to keep.
     if (listing && !(fault && catalog.listing(kind))) catalog.update(kind, listing);
     else if (fault) catalog.fail(kind, `${kind}: ${fault.message}`);
-    const news = fault && awaited ? [] : catalog.problems.filter((problem) => !known.includes(problem));
-    for (const problem of news) log.trouble(oneLine(redact(problem)));
-    progress.listedAt = clock.now();
-    progress.failures = fault ? progress.failures + 1 : 0;
+    const newProblems = fault && awaited ? [] : catalog.problems.filter((problem) => !known.includes(problem));
+    for (const problem of newProblems) log.trouble(oneLine(redact(problem)));
+    state.listedAt = clock.now();
+    state.failures = fault ? state.failures + 1 : 0;
     if (fault) {
-      const delay = exponentialDelay(SPACING_MS, progress.failures - 1, settings.parkedInterval);
-      progress.notBefore = clock.now() + Math.max(delay, (fault.kind === "http" && fault.retryAfterMs) || SPACING_MS);
-      progress.stale = true;
+      const delay = exponentialDelay(SPACING_MS, state.failures - 1, settings.parkedInterval);
+      state.notBefore = clock.now() + Math.max(delay, (fault.kind === "http" && fault.retryAfterMs) || SPACING_MS);
+      state.stale = true;
     }
     this.#runWhatIsDue();
     return fault;

@@ -10,19 +10,19 @@ import type { Catalog } from "./catalog.ts";
 
 export interface LoaderOwner {
   readonly instances: readonly Instance[];
-  /** Of any instance's state, or of the catalog. */
+  /** Emits when the catalog or the state of any instance changes. */
   readonly changes: Listeners;
   /** Starts an instance that is wanted only for its listing. */
   startToList(): void;
 }
 
-/** Where a pool's catalog comes from: the cache first, then its instances. */
+/** Fills a pool's catalog, first from the cache and then from its instances. */
 export class CatalogLoader {
   readonly #context: PoolContext;
   readonly #owner: LoaderOwner;
   #cache: CatalogCache | undefined;
   #loaded: Promise<void> = Promise.resolve();
-  /** The catalog is that of an earlier launch, and so is not to be cached. */
+  /** The catalog was listed under an earlier launch config, so it must not be cached under the new one. */
   #outdated = false;
 
   constructor(context: PoolContext, owner: LoaderOwner) {
@@ -33,24 +33,24 @@ export class CatalogLoader {
     });
   }
 
-  /** Reads the cache. Where that has nothing, it has an instance list, unless that is not wanted yet. */
-  open(listYet: boolean): void {
+  /** Reads the cache. If that has nothing and `mayStart` is set, an instance is started to list the catalog. */
+  open(mayStart: boolean): void {
     const { catalog, settings } = this.#context;
     this.#cache = cacheFor(this.#context);
     if (!settings.enabled) return;
     const { identity } = catalog;
     this.#loaded = (this.#cache?.load(() => catalog.identity === identity) ?? Promise.resolve()).then(() => {
-      if (listYet) this.#listIfUnlisted();
+      if (mayStart) this.#listIfUnlisted();
     });
   }
 
-  /** The server is now started in another way. */
+  /** Called when a reload has changed how the server is launched. */
   relaunched(): void {
     if (this.#cache || !this.#context.owner()) this.#cache = cacheFor(this.#context);
     this.#outdated = true;
   }
 
-  /** An instance has become ready, and so has listed. */
+  /** Called when an instance has become ready, which means that it has listed the catalog. */
   connected(): void {
     this.#outdated = false;
     void this.#cache?.save();
@@ -58,11 +58,14 @@ export class CatalogLoader {
 
   async close(): Promise<void> {
     const { clock, settings } = this.#context;
-    const isOwn = !this.#outdated && this.#owner.instances.some(({ state }) => state.epoch > 0);
-    await within(clock, settings.closeTimeout, Promise.all([this.#loaded, isOwn && this.#cache?.save()]));
+    const listedHere = !this.#outdated && this.#owner.instances.some(({ state }) => state.epoch > 0);
+    await within(clock, settings.closeTimeout, Promise.all([this.#loaded, listedHere && this.#cache?.save()]));
   }
 
-  /** Waits until the catalog has something, or is plainly not about to. `firstTry`: not for a server that has failed. */
+  /**
+   * Waits until `has` is true, or no listing is on its way. With `firstTry`, a server that has already failed is not
+   * waited for.
+   */
   async until(has: (catalog: Catalog) => boolean, limitMs: number, firstTry = false): Promise<void> {
     const { catalog, clock } = this.#context;
     if (has(catalog)) return;
@@ -71,15 +74,15 @@ export class CatalogLoader {
     await within(clock, limitMs, this.#loaded);
     this.#listIfUnlisted();
     if (!has(catalog) && !firstTry) bestOf(instances).handle({ type: "call-arrived" });
-    const coming = () => {
+    const isComing = () => {
       const { state, ready } = bestOf(instances);
       if (ready || state.stage.name === "idle" || (firstTry && state.failures > 0)) return false;
       return admission(state, clock.now(), 0) === "wait";
     };
-    await changes.until(() => has(catalog) || !coming(), clock, deadline - clock.now());
+    await changes.until(() => has(catalog) || !isComing(), clock, deadline - clock.now());
   }
 
-  /** Returns the listing under way, if any: see `Lister.freshen`. */
+  /** Lists a kind again if its listing has expired. Returns the listing in progress, if any. */
   freshen(kind: Kind, maxAgeMs: number): Promise<unknown> | undefined {
     const running = this.#owner.instances.flatMap(
       ({ ready }, index) => ready?.lister.freshen(kind, index === 0 ? maxAgeMs : Infinity) ?? [],

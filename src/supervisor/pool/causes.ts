@@ -1,7 +1,7 @@
 import { isoTime } from "../../base/clock.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import type { Budget, Cause, Fault, Phase } from "../../lifecycle/cause.ts";
-import { hintFor } from "../../lifecycle/hints.ts";
+import { hintFor } from "../../lifecycle/messages.ts";
 import type { PoolContext } from "./context.ts";
 
 /** Every cause is made here, so that secrets are masked in one place. */

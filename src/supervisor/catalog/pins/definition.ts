@@ -1,12 +1,12 @@
-// A tool's definition in one spelling. Not by way of JSON.parse, which would hide a change in a 64-bit number or in
-// the first of two members with one key.
+// The canonical form of a tool's definition. It avoids JSON.parse, which would hide a change in a 64-bit number or in
+// the first of two members with the same key.
 import { type Json, textOf } from "../../../protocol/json.ts";
 
-/** They reach no model and decide nothing in upkeep, and some servers change them with every listing. */
+/** These fields are not pinned: no model reads them, and some servers change them with every listing. */
 const UNPINNED = ['"_meta"', '"icons"'];
 const MAX_INDENT = 40;
 
-/** Keys sorted, strings escaped one way, no spaces. */
+/** Returns the definition with its keys sorted, its strings escaped in one way, and no whitespace. */
 export function definitionOf(tool: Json): string {
   const tokens = tokensOf(textOf(tool));
   const next = () => tokens.next().value ?? "";
@@ -32,7 +32,7 @@ export function definitionOf(tool: Json): string {
   return object(UNPINNED);
 }
 
-/** A definition with one value a line, in which every character can be seen. It is still JSON, of the same meaning. */
+/** Formats a definition with one value a line and hidden characters escaped. The result is equivalent JSON. */
 export function prettyPrint(definition: string): string {
   let text = "";
   let depth = 0;
@@ -47,10 +47,10 @@ export function prettyPrint(definition: string): string {
   return text.split("\n").map(escapeHidden).join("\n");
 }
 
-/** Controls, format and tag characters, variation selectors, fillers, odd spaces, and piles of marks. */
+/** Matches control, format and tag characters, variation selectors, fillers, odd spaces and stacked marks. */
 const HIDDEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]|(?<=\p{M}{3})\p{M}/gu;
 
-/** Writes what a person would not see, or what a terminal would obey, as JSON's escapes. */
+/** Replaces invisible characters and terminal controls with JSON escapes. */
 export function escapeHidden(text: string): string {
   const escaped = (unit: string) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return text.replace(HIDDEN, (character) => character.split("").map(escaped).join(""));

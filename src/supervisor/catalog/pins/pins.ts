@@ -8,14 +8,14 @@ import { readWithin } from "../../../store/read-within.ts";
 import type { Store } from "../../../store/store.ts";
 import { definitionOf } from "./definition.ts";
 import { type Approved, PINS_SPACE, readPins, writePins } from "./record.ts";
-import { approving, isApproved, type Listed, type Review, reviewOf } from "./review.ts";
+import { isApproved, type Listed, type Review, reviewOf, withApproved } from "./review.ts";
 
 /** The part of a catalog that pins work on. */
 export interface Pinned {
   listing(
     kind: "tools",
   ): { readonly entries: ReadonlyMap<string, Entry>; readonly unapproved: readonly Entry[] } | undefined;
-  /** Sorts its tools again into those shown and those held back. */
+  /** Decides again which of the catalog's tools are approved. */
   applyPins(): void;
 }
 
@@ -27,7 +27,7 @@ interface PinsContext {
 }
 
 const LOCK_WAIT_MS = 20_000;
-/** A store that failed for a moment says nothing when it works again. */
+/** A store sends no notification when it recovers, so a failed read is retried after this time. */
 const RETRY_MS = 5_000;
 const NONE: Approved = new Map();
 const definitions = new WeakMap<Entry, string>();
@@ -43,9 +43,12 @@ function listedAs(entry: Entry): Listed {
  * command line is just the kind of change that they are for. Without a store they last as long as the process.
  */
 export class Pins {
-  /** Until then every tool is held back, so a first listing should wait for it. Never rejects. */
+  /**
+   * Resolves once the store has been read, and never rejects. Until then no tool is approved, so a first listing waits
+   * for it.
+   */
   readonly loaded: Promise<void>;
-  /** Why every tool is held back, if it is. */
+  /** Why no tool counts as approved, if the pins could not be read or stored. */
   problem: string | undefined;
   readonly #context: PinsContext;
   readonly #catalogs: () => readonly Pinned[];
@@ -53,36 +56,36 @@ export class Pins {
   readonly #retry: DeadlineTimer;
   /** Undefined until the first listing. */
   #approved: Approved | undefined;
-  /** What `#approved` was read from, or written as. */
+  /** The stored text that `#approved` was read from or written as. */
   #text: string | undefined;
   #isLoaded = false;
   #storeHasAnswered = false;
   #isClosed = false;
-  #turn: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
 
   constructor(context: PinsContext, catalogs: () => readonly Pinned[]) {
     this.#context = context;
     this.#catalogs = catalogs;
-    const reload = coalesced(() => this.#inTurn(() => this.#load()));
+    const reload = coalesced(() => this.#enqueue(() => this.#load()));
     this.#retry = new DeadlineTimer(context.runtime.clock, () => void reload());
     this.loaded = reload().then(() => {
       this.#isLoaded = true;
-      this.#rejudge();
+      this.#applyToCatalogs();
     });
     this.#unwatch = context.runtime.store?.watch(PINS_SPACE, context.name, () => void reload());
   }
 
-  /** Those of a listing's tools that are held back. The first listing is trusted. */
+  /** Returns the tools that are not approved. The first listing ever seen is approved automatically. */
   unapprovedAmong(tools: readonly Entry[]): readonly Entry[] {
     if (!this.#isLoaded) return tools;
-    const approved = this.#approved ?? this.#trust(tools);
+    const approved = this.#approved ?? this.#approveFirstListing(tools);
     const unapproved = tools.filter((tool) => !isApproved(approved, listedAs(tool)));
     if (unapproved.length > 0 && !this.problem)
       this.#context.log.trouble(`Held back new or changed tools (${unapproved.length})`, { hint: this.hint });
     return unapproved;
   }
 
-  /** The names of the tools that any pool holds back. */
+  /** The names of the unapproved tools in all of the server's pools. */
   get unapproved(): string[] {
     return [...new Set(this.#listings.flatMap(({ unapproved }) => unapproved.map(({ key }) => key)))].sort();
   }
@@ -95,26 +98,29 @@ export class Pins {
     return reviewOf(this.#approved ?? NONE, this.#listed);
   }
 
-  /** Resolves to false, and changes nothing, unless what is held back is just what the review with that digest showed. */
+  /**
+   * Approves the pending changes. If they are no longer the ones that `digest` names, it does nothing and resolves to
+   * false.
+   */
   approve(digest: string): Promise<boolean> {
-    return this.#exclusively(async () => {
+    return this.#withLock(async () => {
       await this.#load();
       const review = this.review();
       if (review.digest !== digest) return false;
       if (review.changes.length === 0) return true;
-      const approved = approving(this.#approved ?? NONE, this.#listed);
+      const approved = withApproved(this.#approved ?? NONE, this.#listed);
       await this.#write(approved);
-      this.#adopt(approved);
+      this.#setApproved(approved);
       return true;
     });
   }
 
-  /** Resolves once all has been written. */
+  /** Resolves once every pending write has finished. */
   async close(): Promise<void> {
     this.#isClosed = true;
     this.#retry.clear();
     this.#unwatch?.();
-    await this.#turn;
+    await this.#queue;
   }
 
   get #listed(): Listed[] {
@@ -125,39 +131,39 @@ export class Pins {
     return this.#catalogs().flatMap((catalog) => catalog.listing("tools") ?? []);
   }
 
-  #trust(tools: readonly Entry[]): Approved {
-    const first = approving(NONE, tools.map(listedAs));
+  #approveFirstListing(tools: readonly Entry[]): Approved {
+    const first = withApproved(NONE, tools.map(listedAs));
     this.#approved = first;
-    this.#exclusively(async () => {
-      // Another upkeep may have been quicker, and then its listing was the first.
+    this.#withLock(async () => {
+      // Another upkeep process may have stored pins first, and then those apply.
       await this.#load();
       if (this.#approved === first) await this.#write(first);
     }).catch((error) => this.#failClosed("stored", error));
     return first;
   }
 
-  /** Pins that have vanished, or that are out of reach, stay in force: they let nothing new through. */
+  /** If the stored pins have vanished or can't be read, the known ones stay in force, so nothing new is approved. */
   async #load(): Promise<void> {
     const { runtime, name } = this.#context;
     try {
-      this.#take(runtime.store && (await readWithin(runtime.store, runtime.clock, PINS_SPACE, name)));
+      this.#applyStored(runtime.store && (await readWithin(runtime.store, runtime.clock, PINS_SPACE, name)));
     } catch (error) {
       if (this.#text === undefined) this.#failClosed("read", error);
       if (!this.#isClosed) this.#retry.scheduleBy(runtime.clock.now() + RETRY_MS);
     }
   }
 
-  #take(text: string | undefined): void {
+  #applyStored(text: string | undefined): void {
     const isFirstAnswer = !this.#storeHasAnswered;
     this.#storeHasAnswered = true;
     if (text === undefined) {
-      // All were held back for fear of pins that turn out not to exist.
-      if (isFirstAnswer && this.problem) this.#adopt(undefined);
+      // The store was unreadable at first, which blocked every tool, but it turns out to hold no pins.
+      if (isFirstAnswer && this.problem) this.#setApproved(undefined);
     } else if (text !== this.#text) {
       const approved = readPins(text);
       this.#text = typeof approved === "string" ? undefined : text;
       if (typeof approved === "string") throw new Error(approved);
-      this.#adopt(approved);
+      this.#setApproved(approved);
     }
   }
 
@@ -173,28 +179,30 @@ export class Pins {
     if (problem === this.problem) return;
     this.#context.log.trouble(problem);
     this.#text = undefined;
-    this.#adopt(NONE, problem);
+    this.#setApproved(NONE, problem);
   }
 
-  #adopt(approved: Approved | undefined, problem?: string): void {
+  #setApproved(approved: Approved | undefined, problem?: string): void {
     this.#approved = approved;
     this.problem = problem;
-    this.#rejudge();
+    this.#applyToCatalogs();
   }
 
-  #rejudge(): void {
+  #applyToCatalogs(): void {
     for (const catalog of this.#catalogs()) catalog.applyPins();
   }
 
-  #exclusively<T>(work: () => Promise<T>): Promise<T> {
+  #withLock<T>(work: () => Promise<T>): Promise<T> {
     const { runtime, name } = this.#context;
-    return this.#inTurn(() => runtime.store?.lock(PINS_SPACE, name, AbortSignal.timeout(LOCK_WAIT_MS), work) ?? work());
+    return this.#enqueue(
+      () => runtime.store?.lock(PINS_SPACE, name, AbortSignal.timeout(LOCK_WAIT_MS), work) ?? work(),
+    );
   }
 
-  /** A slow read must not undo a later approval. */
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#turn.then(work);
-    this.#turn = done.catch(() => {});
+  /** Runs store operations one at a time, so that a slow read can't undo a later approval. */
+  #enqueue<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
     return done;
   }
 }

@@ -14,7 +14,7 @@ export interface ToolChange {
 }
 
 export interface Review {
-  /** Names exactly these changes. An approval must quote it. */
+  /** Identifies exactly these changes. An approval must give the same digest. */
   readonly digest: string;
   readonly changes: readonly ToolChange[];
 }
@@ -40,8 +40,11 @@ export function reviewOf(approved: Approved, listed: readonly Listed[]): Review 
   return { digest: createHash("sha256").update(JSON.stringify(changes)).digest("hex").slice(0, 32), changes };
 }
 
-/** A tool that is listed keeps only the definitions in use. One that is gone keeps its pin, in case it comes back. */
-export function approving(approved: Approved, listed: readonly Listed[]): Approved {
+/**
+ * The pins after an approval. A changed tool keeps only the definitions in use, and a removed tool keeps its pin in
+ * case it returns.
+ */
+export function withApproved(approved: Approved, listed: readonly Listed[]): Approved {
   const inUse = new Map<string, string[]>();
   for (const [tool, definition] of listed) inUse.set(tool, [...new Set(inUse.get(tool)).add(definition)]);
   const changed = listed.filter((each) => !isApproved(approved, each));

@@ -6,13 +6,19 @@ import { fleetOn } from "./run.mjs";
 import { specOf } from "./scenario.mjs";
 import { World } from "./world.mjs";
 
-const HABITS = { transport: "stdio", era: "legacy", onDiscover: "refuse", onPing: "answer", lostSessionStatus: 404 };
+const BEHAVIOUR = { transport: "stdio", era: "legacy", onDiscover: "refuse", onPing: "answer", lostSessionStatus: 404 };
 
 /** One server in the simulated world, a second after its start, for a test that scripts what happens to it. */
-export async function stage(settings = {}, habits = {}) {
+export async function scriptedServer(settings = {}, behaviour = {}) {
   const world = new World(1);
   const calls = new Map();
-  const backend = new Backend(world, "one", { ...HABITS, ...habits }, { ...DEFAULT_SETTINGS, ...settings }, calls);
+  const backend = new Backend(
+    world,
+    "one",
+    { ...BEHAVIOUR, ...behaviour },
+    { ...DEFAULT_SETTINGS, ...settings },
+    calls,
+  );
   const fleet = fleetOn(world, DEFAULT_FLEET_SETTINGS, [backend]);
   const server = fleet.add(specOf(backend));
   const pass = (ms) => world.runUntil(() => false, ms);
@@ -20,7 +26,7 @@ export async function stage(settings = {}, habits = {}) {
   /** Returns a record that gains `sentAt`, `settledAt`, and `answer` or `failure`. */
   function call({ tool = "write", workMs = 10, style, client = CLIENTS[0], timeout, onSettled } = {}) {
     const tag = `call-${calls.size + 1}`;
-    const record = { tag, workMs, style, runs: 0, questions: [] };
+    const record = { tag, workMs, style, runs: 0, serverRequests: [] };
     record.sent = () => Object.assign(record, { sentAt: world.now });
     record.ran = () => record.runs++;
     const settle = (outcome) => {
@@ -30,7 +36,7 @@ export async function stage(settings = {}, habits = {}) {
     const caller = {
       client,
       notified() {},
-      asked: (question) => record.questions.push(question),
+      asked: (request) => record.serverRequests.push(request),
       answered: (answer) => settle({ answer }),
       failed: (failure) => settle({ failure }),
     };

@@ -4,18 +4,18 @@ import { Peer } from "./peer.mjs";
 export const toMessage = (message) => readClientInput(JSON.stringify({ jsonrpc: "2.0", ...message })).messages[0];
 
 /** What the two fake transports share. They keep the contract in src/transports/transport.ts. */
-export class FakeConnection {
+export class FakeTransport {
   hasSession = false;
-  /** It has been asked to close, and `gone` once it has. */
+  /** `closed` is set when the supervisor asks for a close, and `gone` when the close has finished. */
   closed = false;
   gone = false;
   graceful = false;
-  /** Something has happened to it for which the supervisor may give it up. */
-  disturbed = false;
-  /** When it froze, in waking time. */
+  /** Something has happened to this connection that allows the supervisor to give it up. */
+  mayBeEvicted = false;
+  /** When the server froze, on the clock that leaves out the machine's sleep. */
   frozenAt;
   #jobs = 0;
-  #held = [];
+  #deferred = [];
   #closing;
 
   /** Even an HTTP connection has a `pid`, by which the status shows whether it is in use. */
@@ -33,25 +33,25 @@ export class FakeConnection {
     this.world.log(`${this.backend.name}/${this.pid} ${text}`);
   }
 
-  /** Something that the server does, and so does not do while it is frozen. */
+  /** Schedules an action of the server. A frozen server performs it only after it thaws. */
   act(delayMs, action) {
     this.#jobs++;
     const due = () => {
       this.#jobs--;
       if (this.frozenAt === undefined) action();
-      else this.#held.push(action);
+      else this.#deferred.push(action);
     };
     this.world.after(delayMs, due, this);
   }
 
   freeze() {
-    this.disturbed = true;
+    this.mayBeEvicted = true;
     this.frozenAt ??= this.world.awake;
   }
 
   thaw() {
     this.frozenAt = undefined;
-    for (const action of this.#held.splice(0)) this.act(0, action);
+    for (const action of this.#deferred.splice(0)) this.act(0, action);
   }
 
   /** Reads a request that the supervisor has handed over. */

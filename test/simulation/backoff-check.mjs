@@ -1,10 +1,10 @@
 const DOWN = ["backoff", "parked", "unauthorized"];
 /** A call may bring an attempt forward, but to no less than this after the last. */
-const DEMAND_MS = 5_000;
+const EARLY_RETRY_MS = 5_000;
 const LEAST_JITTER = 0.8;
 
-/** Keeps its own count of one instance's failures in a row, and holds its attempts to the backoff rate. */
-export class Pace {
+/** Counts one instance's failures independently, and checks that no attempt comes before its backoff allows. */
+export class BackoffCheck {
   #world;
   #settings;
   #last = { state: "idle", epoch: 0 };
@@ -17,8 +17,8 @@ export class Pace {
     this.#settings = settings;
   }
 
-  /** A person has asked for a start. */
-  forgive() {
+  /** Forgets the failures, as after an explicit start or a stable uptime. */
+  reset() {
     this.#failures = this.#earliestAttempt = 0;
   }
 
@@ -28,7 +28,7 @@ export class Pace {
     this.#last = status;
     if (status.state === last.state && status.epoch === last.epoch) return;
     if (status.state === "stopping" || (last.state === "ready" && now - this.#readyAt >= this.#settings.stableAfter))
-      this.forgive();
+      this.reset();
     if (status.epoch > last.epoch) {
       const early = this.#earliestAttempt - now;
       this.#world.check(
@@ -44,6 +44,6 @@ export class Pace {
 
   #leastDelay(failures) {
     const { initial, max } = this.#settings.backoff;
-    return failures === 1 ? 0 : Math.min(LEAST_JITTER * Math.min(initial * 2 ** (failures - 2), max), DEMAND_MS);
+    return failures === 1 ? 0 : Math.min(LEAST_JITTER * Math.min(initial * 2 ** (failures - 2), max), EARLY_RETRY_MS);
   }
 }

@@ -1,15 +1,15 @@
 import { CLIENTS, SimulatedCall } from "./call.mjs";
 import { FAULTS } from "./faults.mjs";
 
-/** Plays the people, the callers and fate, until `calm`. */
-export class Director {
-  calm = false;
+/** Generates the commands, calls and faults of a run, except while `paused` is set. */
+export class Driver {
+  paused = false;
   #world;
   #random;
   #monitors;
-  #deeds;
+  #actions;
   #faults;
-  #meddling;
+  #callbackActionChance;
   #calls = 0;
 
   constructor(world, monitors) {
@@ -19,25 +19,25 @@ export class Director {
     this.#monitors = monitors;
     // Each run leaves some things out, so that the rest come often enough to meet each other.
     const some = (names) => names.filter(() => random.chance(0.6));
-    this.#deeds = [
+    this.#actions = [
       "call",
       "call",
       "burst",
       "fault",
       "fault",
-      ...some(["cancel", "order", "restart", "fault", "sleep"]),
+      ...some(["cancel", "command", "restart", "fault", "sleep"]),
     ];
     this.#faults = new Set(some([...Object.keys(FAULTS.stdio), ...Object.keys(FAULTS.http)]));
-    this.#meddling = random.pick([0, 0.05, 0.3]);
-    for (const { server } of monitors) server.onStatus(() => this.#meddle());
+    this.#callbackActionChance = random.pick([0, 0.05, 0.3]);
+    for (const { server } of monitors) server.onStatus(() => this.#maybeActInCallback());
   }
 
-  /** Spreads deeds over time, some in the same millisecond. Returns how long they take. */
+  /** Spreads actions over time, some in the same millisecond. Returns how long they take. */
   plan(count) {
     let at = 0;
     for (let index = 0; index < count; index++) {
       at += this.#random.between(0, this.#random.pick([0, 20, 300, 4_000]));
-      this.#world.after(at, () => this.#do(this.#random.pick(this.#deeds)));
+      this.#world.after(at, () => this.#do(this.#random.pick(this.#actions)));
     }
     return at;
   }
@@ -51,56 +51,56 @@ export class Director {
       style: random.pick(["plain", "plain", "plain", "reports", "asks"]),
       workMs: random.between(1, random.pick([20, 500, 3_000, 18_000])),
       timeout: random.chance(0.15) ? random.between(50, 6_000) : undefined,
-      onSettled: () => this.#meddle(),
+      onSettled: () => this.#maybeActInCallback(),
       ...fixed,
     });
     call.submit();
     return call;
   }
 
-  order(monitor, type) {
+  command(monitor, type) {
     this.#world.log(`${monitor.backend.name} is told to ${type}`);
-    monitor.ordered(type);
-    const order = { type };
-    monitor.orders.add(order);
-    void monitor.server[type]().then(() => monitor.orders.delete(order));
+    monitor.commanded(type);
+    const command = { type };
+    monitor.commands.add(command);
+    void monitor.server[type]().then(() => monitor.commands.delete(command));
   }
 
   /** Acts from inside one of the supervisor's callbacks. */
-  #meddle() {
-    if (!this.#random.chance(this.#meddling)) return;
-    // Or each deed could bring on more than one other.
-    this.#meddling *= 0.95;
-    this.#do(this.#random.pick(["call", "call", "cancel", "cancel", "order"]));
+  #maybeActInCallback() {
+    if (!this.#random.chance(this.#callbackActionChance)) return;
+    // The chance decays, or else each action could trigger more than one other and the run would never end.
+    this.#callbackActionChance *= 0.95;
+    this.#do(this.#random.pick(["call", "call", "cancel", "cancel", "command"]));
   }
 
-  #do(deed) {
-    if (this.calm) return;
+  #do(action) {
+    if (this.paused) return;
     const random = this.#random;
     const monitor = random.pick(this.#monitors);
-    this.#world.deeds++;
-    if (deed === "call") this.call(monitor);
-    else if (deed === "burst") for (let left = random.between(2, 5); left > 0; left--) this.call(monitor);
-    else if (deed === "cancel") random.pick([...monitor.unsettled])?.cancel();
-    else if (deed === "fault") this.#befall(monitor.backend);
-    else if (deed === "sleep") this.#jump();
-    else if (!monitor.closed) this.order(monitor, deed === "order" ? this.#drawOrder(monitor) : "restart");
+    this.#world.actions++;
+    if (action === "call") this.call(monitor);
+    else if (action === "burst") for (let left = random.between(2, 5); left > 0; left--) this.call(monitor);
+    else if (action === "cancel") random.pick([...monitor.unsettled])?.cancel();
+    else if (action === "fault") this.#inject(monitor.backend);
+    else if (action === "sleep") this.#jumpClock();
+    else if (!monitor.closed) this.command(monitor, action === "command" ? this.#drawCommand(monitor) : "restart");
   }
 
-  #drawOrder({ orderedOff }) {
+  #drawCommand({ stopRequested }) {
     if (this.#random.chance(0.02)) return "close";
-    return this.#random.pick(orderedOff ? ["start", "start", "restart", "stop"] : ["start", "restart", "stop"]);
+    return this.#random.pick(stopRequested ? ["start", "start", "restart", "stop"] : ["start", "restart", "stop"]);
   }
 
-  #befall(backend) {
-    const faults = FAULTS[backend.habits.transport];
+  #inject(backend) {
+    const faults = FAULTS[backend.behaviour.transport];
     const name = this.#random.pick(Object.keys(faults).filter((each) => this.#faults.has(each)));
     if (!name) return;
-    this.#world.log(`${backend.name} suffers ${name}`);
+    this.#world.log(`${backend.name} gets the fault ${name}`);
     faults[name](backend, this.#random);
   }
 
-  #jump() {
+  #jumpClock() {
     const ms = this.#random.between(10_000, 600_000);
     if (this.#random.chance(0.6)) {
       this.#world.log(`the wall clock is set off by ${ms} ms`);

@@ -1,6 +1,32 @@
-import type { Budget, Fault } from "./cause.ts";
+// The text that people and models read about a failure: its description, and the hint that says how to fix it.
+import type { Budget, Delivery, Failure, Fault } from "./cause.ts";
 
-const TIMEOUTS: Record<Budget, string> = {
+const DELIVERIES: Record<Delivery, string> = {
+  "not-sent": "The call was not sent, so it is safe to repeat.",
+  rejected: "The server rejected the call without running it, so it is safe to repeat.",
+  unknown: "The call may have run. Check its effect before repeating it.",
+};
+
+const STDERR_LINES = 10;
+const STDERR_SIZE = 1_500;
+
+/** Tells a person or a model what happened, whether the call may have run, and when to try again. */
+export function describeFailure({ server, delivery, cause, retryAt }: Failure): string {
+  const stderr =
+    "stderr" in cause
+      ? cause.stderr?.trim().split("\n").slice(-STDERR_LINES).join("\n").slice(-STDERR_SIZE)
+      : undefined;
+  const lines = [
+    `The MCP server "${server}" could not answer. ${cause.message.replace(/\.$/, "")}.`,
+    DELIVERIES[delivery],
+    retryAt && `Try again after ${retryAt}.`,
+    `Hint: ${cause.hint}`,
+    stderr && `Its last lines on stderr:\n${stderr}`,
+  ];
+  return lines.filter(Boolean).join("\n");
+}
+
+const TIMEOUT_HINTS: Record<Budget, string> = {
   startTimeout:
     "Check that this is an MCP server and that it waits for no input. If it is just slow, raise startTimeout.",
   callTimeout: "If the tool needs longer, raise callTimeout, for the server or under tools.overrides.",
@@ -10,7 +36,7 @@ const TIMEOUTS: Record<Budget, string> = {
   drainTimeout: "The server was being stopped. To give running calls longer, raise drainTimeout.",
 };
 
-/** What to do about a fault, where its reporter did not know better. */
+/** The default advice for a fault that came without a hint of its own. */
 export function hintFor(fault: Fault, server: string): string {
   switch (fault.kind) {
     case "exited":
@@ -36,7 +62,7 @@ export function hintFor(fault: Fault, server: string): string {
     case "session-expired":
       return "The server keeps losing its sessions. If it runs as several replicas, they need sticky routing.";
     case "timeout":
-      return TIMEOUTS[fault.budget];
+      return TIMEOUT_HINTS[fault.budget];
     case "protocol":
       return "Check that this is an MCP server and that it is up to date.";
     case "too-large":
@@ -44,7 +70,7 @@ export function hintFor(fault: Fault, server: string): string {
     case "overloaded":
       return "Send fewer calls at once, or raise the limit named.";
     case "config":
-      return "Mend the server's entry in the config.";
+      return "Fix the server's entry in the config.";
     case "stopped":
       return `If it is still wanted, start it again. On the command line: upkeep start ${server}`;
     case "internal":

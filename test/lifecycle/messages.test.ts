@@ -1,0 +1,9 @@
+import { expect, test } from "vitest";
+import { describeFailure } from "../../src/lifecycle/messages.ts";
+
+test("a failure is described with its delivery, its next attempt and the end of stderr", () => {
+  const cause = { kind: "exited", message: "It exited", hint: "Look.", stderr: `first\n${"line\n".repeat(9)}last` };
+  const text = describeFailure({ server: "db", delivery: "unknown", cause, retryAt: "noon" });
+  expect(text).toMatch(/"db".*It exited\.\nThe call may have run.*\nTry again after noon\.\nHint: Look\.\n.*last$/s);
+  expect(text).not.toContain("first");
+});
