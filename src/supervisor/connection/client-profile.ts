@@ -11,7 +11,10 @@ import type { PoolContext } from "../pool/context.ts";
 
 export const UPKEEP_INFO = encode({ name: "upkeep", version: VERSION });
 
-/** All that some client might do. A question that the calling client can't take is refused when it comes. */
+/**
+ * A shared server is told every capability. A server request that the calling client can't handle is refused when it
+ * arrives.
+ */
 const SHARED: Profile = {
   protocolVersion: LATEST_LEGACY_VERSION,
   info: UPKEEP_INFO,
@@ -22,14 +25,15 @@ const SHARED: Profile = {
   }),
 };
 
-/** For the handshake, and for upkeep's own requests. */
+/** The profile for the handshake and for upkeep's own requests. */
 export function connectionProfile(context: PoolContext): Profile {
   return callProfile(context, context.owner()?.profile ?? SHARED, false);
 }
 
 /**
- * Roots from the config or the project are always announced. A shared server is told of no others, since the filesystem server would
- * take one client's roots for its allowed folders. `ownRoots` lifts that for one stateless request.
+ * The profile for one call. Roots from the config or the project are always declared. A client's own roots are hidden
+ * from a shared server, since the filesystem server would make them the allowed folders for every client. `ownRoots`
+ * declares them anyway, for one stateless request.
  */
 export function callProfile(context: PoolContext, profile: Profile, ownRoots: boolean): Profile {
   const configured = context.settings.roots !== undefined || context.project?.roots !== undefined;

@@ -55,7 +55,7 @@ export class Connection {
       request: (request, stream) => this.#serverRequests.asked(request, stream),
       notification: (notification, stream) =>
         this.notifications.consume(notification) || this.#serverRequests.notified(notification, stream),
-      stray: (id) => this.pendingCalls.forgetCancelled(id),
+      lateResponse: (id) => this.pendingCalls.forgetCancelled(id),
       ended: (fault) => this.#startup.mayFallBack || this.#end("failed", fault),
       output: (source, line) => context.log.wrote(source, line),
       requestProbe,
@@ -81,7 +81,7 @@ export class Connection {
       unresponsive: (misses, last) => this.#unresponsive(misses, last),
     });
     this.#startup = new Startup(rpc, context, number, {
-      greeted: (identity) => this.#greeted(identity),
+      initialized: (identity) => this.#greeted(identity),
       connected: (trouble) => this.#connect(trouble),
       failed: (fault) => this.#end("failed", fault),
     });
@@ -132,7 +132,7 @@ export class Connection {
     this.#context.catalog.identify(identity);
     this.notifications.start();
     const trouble = await this.lister.start();
-    await this.#serverRequests.rootsTaken();
+    await this.#serverRequests.rootsDelivered();
     return trouble;
   }
 

@@ -18,25 +18,28 @@ import type { Outcome, RpcClient } from "./rpc.ts";
 
 export interface HandshakeEvents {
   entered(phase: Phase): void;
-  /** A fault that a fallback now tries to get around. */
-  passedOver(fault: Fault): void;
+  /** Reports the fault that has prompted a fallback. */
+  fallingBack(fault: Fault): void;
 }
 
-/** How long a process may say nothing to `server/discover` before `initialize` is sent too. */
-const DISCOVER_PATIENCE_MS = 1_000;
+/** How long a process may leave `server/discover` unanswered before `initialize` is sent too. */
+const DISCOVER_WAIT_MS = 1_000;
 
 /** What an outcome of `server/discover` means. */
 type Discovery =
   | { readonly kind: "modern"; readonly identity: ServerIdentity }
   | { readonly kind: Exclude<DiscoverMeaning, "modern">; readonly fault: Fault };
 
-/** Finds out a server's era and greets it, on one connection. It throws `FaultError`, and has no deadline of its own. */
+/**
+ * Finds a server's era and performs its handshake on one transport. It throws `FaultError`, and the caller sets the
+ * deadline.
+ */
 export class Handshake {
-  /** A server not known to be modern has been sent `server/discover`, and has not yet got through `initialize`. */
+  /** Whether a server not known to be modern was sent `server/discover` and has not yet completed a handshake. */
   exposedToDiscover = false;
   /** The HTTP status that refused `initialize`, unless its body showed that the URL speaks Streamable HTTP. */
   initializeStatus: number | undefined;
-  /** `server/discover` was sent, whatever came of it. */
+  /** Whether `server/discover` was sent, whatever the outcome. */
   discovered = false;
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
@@ -62,19 +65,19 @@ export class Handshake {
   async #detect(): Promise<ServerIdentity> {
     const { traits, clock } = this.#context;
     const wasModern = traits.era === "modern";
-    const patient = wasModern || this.#rpc.transport?.name !== "stdio";
-    // It is remembered again when the answer comes. A server that has stopped giving one is not waited for twice.
+    const waitsForAnswer = wasModern || this.#rpc.transport?.name !== "stdio";
+    // The era is stored again when the answer comes, so a server that no longer answers is not waited for twice.
     traits.era = undefined;
     this.exposedToDiscover = !wasModern;
     const discovering = this.#discover();
-    const early = await (patient ? discovering : within(clock, DISCOVER_PATIENCE_MS, discovering));
+    const early = await (waitsForAnswer ? discovering : within(clock, DISCOVER_WAIT_MS, discovering));
     if (early?.kind === "modern" || early?.kind === "failed") return this.#conclude(early);
-    if (early?.fault.kind === "http") this.#events.passedOver(early.fault);
+    if (early?.fault.kind === "http") this.#events.fallingBack(early.fault);
 
     const initializing = this.#initialize();
     // A modern server that was merely slow may never answer `initialize`.
     const modernAfterAll = discovering.then(({ kind }) =>
-      kind === "modern" ? within(clock, DISCOVER_PATIENCE_MS, initializing) : initializing,
+      kind === "modern" ? within(clock, DISCOVER_WAIT_MS, initializing) : initializing,
     );
     const outcome = await Promise.race([initializing, modernAfterAll]);
     if (outcome && (early?.kind === "legacy" || !isRejection(replyIn(outcome)))) return this.#finish(outcome);
@@ -87,7 +90,7 @@ export class Handshake {
     this.discovered = true;
     this.#rpc.era = "modern";
     let outcome = await this.#rpc.request("server/discover");
-    // A server that refuses a version and offers it in the same breath, as in mid-deployment, is asked once more.
+    // A server in mid-deployment may refuse a version that it also offers, so it is asked once more.
     if (this.#rpc.era === "modern" && offeredVersions(errorOf(outcome))?.includes(MODERN_VERSION)) {
       outcome = await this.#rpc.request("server/discover");
     }

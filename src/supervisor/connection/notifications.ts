@@ -11,11 +11,11 @@ import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { RpcClient } from "./rpc.ts";
 
-/** Something that a client wants to hear about. `id` is a URI or a task's id. */
+/** Something that a client has subscribed to. `id` is a resource's URI or a task's id. */
 export interface Topic {
   readonly kind: "resource" | "task";
   readonly id: string;
-  /** The only instance that knows it, as for a task. */
+  /** Set when only one instance knows the topic, as with a task. */
   readonly instance?: number;
 }
 
@@ -28,7 +28,7 @@ interface Stream {
   readonly acknowledge: () => void;
 }
 
-/** Has one connection send what clients want to hear: change notices, resource updates and logs, in either era. */
+/** Subscribes one connection to list changes, resource updates and logs, in either era. */
 export class NotificationStream {
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
@@ -36,7 +36,10 @@ export class NotificationStream {
   readonly #requestProbe: () => void;
   readonly #alarm: DeadlineTimer;
   readonly #topics = { resource: new Set<string>(), task: new Set<string>() };
-  /** The newest comes last. The others stay open until it is acknowledged, so that nothing is missed between them. */
+  /**
+   * The open streams, newest last. Older ones stay open until the newest is acknowledged, so that no notification is
+   * missed.
+   */
   #streams: Stream[] = [];
   #nextListen: Promise<undefined> | undefined;
   /** How often the stream has been reopened since one last stayed open for `stableAfter`. */
@@ -63,7 +66,10 @@ export class NotificationStream {
     for (const stream of this.#streams.splice(0)) stream.acknowledge();
   }
 
-  /** Resolves once the server has taken note, or has had its time; to a legacy server's answer, if there is one. */
+  /**
+   * Resolves once the server has acknowledged the subscription or timed out, to a legacy server's response if there is
+   * one.
+   */
   add(topic: Topic): Promise<ResponseBody | undefined> {
     this.#topics[topic.kind].add(topic.id);
     return this.#update("resources/subscribe", topic);
@@ -73,13 +79,13 @@ export class NotificationStream {
     if (this.#topics[topic.kind].delete(topic.id)) void this.#update("resources/unsubscribe", topic);
   }
 
-  /** A modern server is told with each call instead. */
+  /** Sets a legacy server's log level. A modern server is told the level with each call instead. */
   async setLogLevel(level: string): Promise<void> {
     if (this.#rpc.era === "legacy" && this.#context.catalog.declares("logging"))
       await this.#request("logging/setLevel", { level });
   }
 
-  /** Returns whether the notification was the watch's own business. */
+  /** Handles list changes and notifications about the streams themselves. Returns false for any other notification. */
   consume({ method, params }: Notification): boolean {
     if (method === "notifications/subscriptions/acknowledged") {
       this.#acknowledged(ownId(params.meta.get(Meta.subscriptionId)));
@@ -124,7 +130,7 @@ export class NotificationStream {
       this.#closeOlderThan(Infinity);
       return Promise.resolve();
     }
-    // A server that never acknowledges must not collect streams.
+    // Streams must not pile up on a server that never acknowledges them.
     this.#closeOlderThan(this.#streams.at(-1)?.id ?? 0);
     return new Promise((acknowledge) => {
       const rpc = this.#rpc;

@@ -14,10 +14,10 @@ import type { Receiver, RpcClient, RpcFailure } from "./rpc.ts";
 
 export interface PendingCallEvents {
   answered(pending: PendingCall, answer: ResponseBody): void;
-  /** The flight is still in the table: what the failure means may take a probe to learn. */
+  /** The call is still pending, because it may take a probe to learn what the failure means. */
   failed(pending: PendingCall, failure: RpcFailure): void;
-  /** `impatient`: only the caller's own, shorter limit ran out, which says nothing about the server. */
-  timedOut(pending: PendingCall, fault: Fault, delivery: Delivery, impatient: boolean): void;
+  /** `byCallerLimit` means that only the caller's own, shorter timeout ran out, which says nothing about the server. */
+  timedOut(pending: PendingCall, fault: Fault, delivery: Delivery, byCallerLimit: boolean): void;
   cancelled(): void;
 }
 
@@ -26,16 +26,16 @@ export class PendingCall implements Receiver, CallLocation {
   readonly id: number;
   readonly call: Call;
   readonly callTimeout: number;
-  /** Decided by what the tool said of itself when the call was sent. */
+  /** Whether the call may be replayed, going by the tool's annotations when the call was sent. */
   repeatable: boolean;
   /** When its `callTimeout` began, and how many messages the server had sent by then. */
   renewedAt = 0;
   heard = 0;
   deadline = 0;
-  /** Open questions that it may be waiting for. While there are any, `callTimeout` stands still. */
+  /** How many open server requests the call may be waiting for. While there are any, `callTimeout` is paused. */
   pauses = 0;
-  /** Open questions that its caller was given. */
-  questions = 0;
+  /** How many open server requests were forwarded to this call's caller. */
+  serverRequests = 0;
   readonly #pendingCalls: PendingCalls;
 
   constructor(pendingCalls: PendingCalls, id: number, call: Call, callTimeout: number, repeatable: boolean) {
@@ -72,14 +72,14 @@ export class PendingCall implements Receiver, CallLocation {
 /** A call that was given up, and that the server may still be working on. */
 interface CancelledCall {
   readonly id: number;
-  /** One that never left, as when the pipe was full, only counts towards the server's silence. */
+  /** A call that was never sent, as when the pipe was full, is tracked only to measure the server's silence. */
   readonly sent: boolean;
   readonly clientId: string;
   readonly heard: number;
   readonly heardAtCancel: number;
-  /** Until when it defers probes. */
+  /** Until when the call defers probes. */
   deadline: number;
-  /** Until when a question might be its. */
+  /** Until when a server request might belong to this call. */
   until: number;
 }
 
@@ -93,7 +93,9 @@ export class PendingCalls {
   readonly #alarm: DeadlineTimer;
   readonly #pending = new ChurnMap<number, PendingCall>();
   readonly #cancelled = new Map<number, CancelledCall>();
-  /** Ghosts were dropped for want of room, so until then nobody can be sure whose a question is. */
+  /**
+   * Some cancelled calls did not fit in the table. Until this time, a server request can't be attributed to one client.
+   */
   #untrackedUntil = -Infinity;
   #silence: Silence | undefined;
   #stopped = false;
@@ -113,7 +115,7 @@ export class PendingCalls {
     return id === undefined ? undefined : this.#pending.get(id);
   }
 
-  /** Oldest first. */
+  /** The pending calls of one client, oldest first. */
   of(clientId: string): PendingCall[] {
     return this.#pending.values().filter(({ call }) => call.request.caller.client.id === clientId);
   }
@@ -154,14 +156,14 @@ export class PendingCalls {
     if (!this.#stopped) this.#alarm.scheduleBy(pending.dueAt);
   }
 
-  /** Takes a flight out of the table. Returns false if it was cancelled or has timed out meanwhile. */
+  /** Takes a call out of the table. Returns false if it was cancelled or has timed out meanwhile. */
   remove(pending: PendingCall): boolean {
     if (!this.#pending.delete(pending.id)) return false;
     pending.call.location = undefined;
     return true;
   }
 
-  /** Cancels it upstream. Returns whether the server may have been sent it. */
+  /** Cancels a call on the server. Returns whether the call may have been sent. */
   giveUp(pending: PendingCall, reason: string): boolean {
     this.remove(pending);
     const sent = this.#rpc.cancel(pending.id, reason);
@@ -189,7 +191,9 @@ export class PendingCalls {
     return working.some((call) => defersProbes(call, this.#silence, this.#rpc.heard));
   }
 
-  /** The callers of the flights that fail with the connection may still cancel the others, which sets no timer. */
+  /**
+   * Clears the timer for good. Callers may still cancel calls while the connection closes, which must not set it again.
+   */
   stop(): void {
     this.#stopped = true;
     this.#alarm.clear();

@@ -29,21 +29,23 @@ export interface ProberEvents {
   unresponsive(misses: number, last: Fault): void;
 }
 
-/** How often a deferred probe looks whether it may go. */
+/** How often a deferred probe checks whether it may be sent. */
 const RECHECK_MS = 1_000;
 
-/** Runs the probe rules over one connection. */
+/** Sends the probes of one connection. lifecycle/probes.ts decides when they are due and judges their outcomes. */
 export class Prober {
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
   readonly #events: ProberEvents;
   readonly #alarm: DeadlineTimer;
   #running = false;
-  #sounding: Promise<Finding> | undefined;
+  #inFlight: Promise<Finding> | undefined;
   #lastProbeAt = -Infinity;
-  /** What has gone wrong since the server's message number `heard`. The next message wipes it. */
-  #doubts = { heard: -1, misses: 0, wanted: false };
-  /** Held through a run of misses, since other instances rewrite the server's memory meanwhile. */
+  /** The misses and probe requests since the server's message number `heard`. Its next message resets them. */
+  #sinceMessage = { heard: -1, misses: 0, wanted: false };
+  /**
+   * A copy of the server's probe style, kept through a run of misses because other instances may change the original.
+   */
   #style = FIRST_STYLE;
 
   constructor(rpc: RpcClient, context: PoolContext, events: ProberEvents) {
@@ -55,7 +57,7 @@ export class Prober {
 
   /** When the server last counted as alive. */
   get aliveUntil(): number {
-    return this.#currentDoubts().misses > 0 ? this.#rpc.lastHeardAt : this.#context.clock.now();
+    return this.#sinceLastMessage().misses > 0 ? this.#rpc.lastHeardAt : this.#context.clock.now();
   }
 
   start(): void {
@@ -70,27 +72,27 @@ export class Prober {
 
   /** Asks for one probe, as soon as no call defers it. */
   want(): void {
-    this.#currentDoubts().wanted = true;
+    this.#sinceLastMessage().wanted = true;
     this.#tick();
   }
 
   /** Probes at once, to learn what a failed call meant. Callers at the same time share one probe. */
   probeNow(): Promise<Finding> {
-    this.#sounding ??= this.#probe();
-    return this.#sounding;
+    this.#inFlight ??= this.#probe();
+    return this.#inFlight;
   }
 
-  #currentDoubts() {
+  #sinceLastMessage() {
     const { heard } = this.#rpc;
-    if (this.#doubts.heard !== heard) this.#doubts = { heard, misses: 0, wanted: false };
-    return this.#doubts;
+    if (this.#sinceMessage.heard !== heard) this.#sinceMessage = { heard, misses: 0, wanted: false };
+    return this.#sinceMessage;
   }
 
   #tick(): void {
-    if (!this.#running || this.#sounding) return;
+    if (!this.#running || this.#inFlight) return;
     const { clock, settings } = this.#context;
-    const pulse = { ...this.#currentDoubts(), lastHeardAt: this.#rpc.lastHeardAt, lastProbeAt: this.#lastProbeAt };
-    const dueAt = Math.max(probeDueAt(pulse, settings), this.#events.throttledUntil());
+    const timing = { ...this.#sinceLastMessage(), lastHeardAt: this.#rpc.lastHeardAt, lastProbeAt: this.#lastProbeAt };
+    const dueAt = Math.max(probeDueAt(timing, settings), this.#events.throttledUntil());
     const now = clock.now();
     if (now < dueAt) this.#alarm.scheduleBy(dueAt);
     else if (this.#events.deferred()) this.#alarm.scheduleBy(now + Math.min(RECHECK_MS, settings.probeInterval));
@@ -101,33 +103,37 @@ export class Prober {
     const { traits, clock } = this.#context;
     const { heard } = this.#rpc;
     this.#lastProbeAt = clock.now();
-    const doubts = this.#currentDoubts();
-    doubts.wanted = false;
-    if (doubts.misses === 0) this.#style = traits.probe;
-    const method = probeMethod(this.#style, doubts.misses);
+    const sinceMessage = this.#sinceLastMessage();
+    sinceMessage.wanted = false;
+    if (sinceMessage.misses === 0) this.#style = traits.probe;
+    const method = probeMethod(this.#style, sinceMessage.misses);
     let finding = await this.#ask(method);
     if (needsOtherMethod(finding, method, this.#style)) finding = await this.#ask(otherMethod(method));
-    this.#sounding = undefined;
-    if (this.#running) this.#weigh(finding, heard);
+    this.#inFlight = undefined;
+    if (this.#running) this.#record(finding, heard);
     this.#tick();
     return finding;
   }
 
-  #weigh(finding: Finding, heardBefore: number): void {
+  #record(finding: Finding, heardBefore: number): void {
     const { traits, settings } = this.#context;
-    const doubts = this.#currentDoubts();
+    const sinceMessage = this.#sinceLastMessage();
     if (finding.kind !== "silent") {
       this.#events.found(finding);
-      doubts.misses = 0;
+      sinceMessage.misses = 0;
       return;
     }
-    const probe = { lateBy: finding.lateBy, heard: doubts.heard !== heardBefore, deferred: this.#events.deferred() };
-    const { misses, unresponsive } = judgeSilence(probe, doubts.misses, this.#style, settings);
-    doubts.misses = misses;
+    const probe = {
+      lateBy: finding.lateBy,
+      heard: sinceMessage.heard !== heardBefore,
+      deferred: this.#events.deferred(),
+    };
+    const { misses, unresponsive } = judgeSilence(probe, sinceMessage.misses, this.#style, settings);
+    sinceMessage.misses = misses;
     if (!unresponsive) return;
-    // What comes back may be another version of the server.
+    // The restarted server may be another version, which answers other probes.
     traits.probe = FIRST_STYLE;
-    this.#events.unresponsive(doubts.misses, finding.fault);
+    this.#events.unresponsive(sinceMessage.misses, finding.fault);
   }
 
   async #ask(method: ProbeMethod): Promise<Finding> {

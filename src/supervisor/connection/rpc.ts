@@ -18,7 +18,7 @@ import { ownId } from "../../transports/own-id.ts";
 import type { RequestFailure, Transport, TransportEvents } from "../../transports/transport.ts";
 
 export interface RpcFailure extends RequestFailure {
-  /** The whole link is over, not just this request. */
+  /** The whole connection has ended, not just this request. */
   readonly final?: boolean;
 }
 
@@ -34,9 +34,9 @@ export type Outcome =
 export interface RpcEvents extends Pick<TransportEvents, "requestProbe" | "output"> {
   request(request: Request, stream: number | undefined): void;
   notification(notification: Notification, stream: number | undefined): void;
-  /** An answer to a request that was given up. */
-  stray(id: number): void;
-  /** Reported before any receiver hears of it. */
+  /** A response has arrived for a request that was cancelled or has timed out. */
+  lateResponse(id: number): void;
+  /** The transport has ended. This is reported before any pending request fails. */
   ended(fault: Fault): void;
 }
 
@@ -45,10 +45,10 @@ export type Limit = Fault & { readonly budgetMs: number };
 
 const NOT_OPEN: Fault = { kind: "internal", message: "The connection was used before it was opened" };
 
-/** JSON-RPC over a connection: gives requests their ids and their era's form, and brings each its answer. */
+/** A JSON-RPC client over one transport. It numbers requests, and matches each response to its request. */
 export class RpcClient {
   era: Era = "legacy";
-  /** How many messages the server has sent. Unlike a time, this tells silence exactly. */
+  /** How many messages the server has sent. A count shows silence exactly, which a timestamp can't. */
   heard = 0;
   lastHeardAt = 0;
   readonly profile: Profile;
@@ -74,7 +74,7 @@ export class RpcClient {
     return this.#ending;
   }
 
-  /** A handshake's fallback opens it a second time, after `close`. */
+  /** Opens the transport. A handshake's fallback calls this a second time, after `close`. */
   open(connect: (events: TransportEvents) => Transport): void {
     this.#ending = undefined;
     this.#transport = connect({
@@ -97,17 +97,17 @@ export class RpcClient {
   }
 
   /** `params` must already have the era's form. */
-  send(id: number, method: string, params: Body, receiver: Receiver, mirrors?: readonly HeaderParam[]): void {
+  send(id: number, method: string, params: Body, receiver: Receiver, headerParams?: readonly HeaderParam[]): void {
     if (this.#ending) {
       receiver.failed({ fault: this.#ending, delivery: "not-sent", final: true });
       return;
     }
     this.#receivers.set(id, receiver);
-    const headers = this.#speaksModernHttp() ? mirroredHeaders(method, params, mirrors) : undefined;
+    const headers = this.#speaksModernHttp() ? mirroredHeaders(method, params, headerParams) : undefined;
     this.#transport?.request(id, writeRequest(id, method, params), headers);
   }
 
-  /** One of upkeep's own requests; never rejects. Without a limit, it lasts until the link is closed. */
+  /** Sends one of upkeep's own requests, and never rejects. Without a limit, it waits until the connection closes. */
   request(method: string, params = Body.EMPTY, limit?: Limit): Promise<Outcome> {
     return new Promise((resolve) => {
       const id = this.nextId();
@@ -130,7 +130,7 @@ export class RpcClient {
   /** Tells the server to stop work on a request. Returns whether it may have been sent at all. */
   cancel(id: number, reason: string): boolean {
     const sent = this.#abandon(id);
-    // Over modern HTTP, closing the response stream has said it.
+    // Over modern HTTP, closing the response stream is the cancellation.
     if (sent && !this.#speaksModernHttp())
       void this.notify("notifications/cancelled", Body.of({ requestId: id, reason }));
     return sent;
@@ -147,7 +147,7 @@ export class RpcClient {
 
   /** Fails what is unanswered with `fault`, and ends the connection. */
   close(graceful: boolean, fault: Fault): Promise<void> {
-    // Where the connection has just ended, its receivers are taken already, and hear the real fault.
+    // If the transport has just ended, its pending requests were already taken, and fail with the real fault.
     this.#ending ??= fault;
     const lost = this.#takeAll((id) => this.#transport?.abandon(id) ?? false);
     const closed = this.#transport?.close(graceful) ?? Promise.resolve();
@@ -194,10 +194,10 @@ export class RpcClient {
     } else {
       const id = message.id === "null" && stream !== undefined ? stream : ownId(message.id);
       const receiver = this.#take(id);
-      // Its own response stream, if it has one, will bring nothing now.
+      // The response came on another stream, so the request's own stream is no longer needed.
       if (receiver && stream !== id && this.#transport?.name === "http") this.#transport.abandon(id);
       if (receiver) receiver.answered(message);
-      else this.#events.stray(id);
+      else this.#events.lateResponse(id);
     }
   }
 }

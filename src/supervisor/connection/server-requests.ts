@@ -12,10 +12,10 @@ import { ownAnswer } from "./client-profile.ts";
 import type { PendingCall, PendingCalls } from "./pending-calls.ts";
 import type { RpcClient } from "./rpc.ts";
 
-const MAX_QUESTIONS = 256;
+const MAX_OPEN_REQUESTS = 256;
 const MAX_TASKS = 10_000;
 const ROOTS_WAIT_MS = 1_000;
-/** Nothing tells when a server has acted on its roots. */
+/** A server sends nothing to show that it has applied its roots, so it is given this long. */
 const ROOTS_GRACE_MS = 50;
 
 const OWNER_UNCERTAIN =
@@ -28,11 +28,12 @@ interface Task {
   readonly progressToken: Json | undefined;
 }
 
-interface OpenQuestion {
-  readonly question: ServerRequest;
+interface OpenRequest {
+  readonly request: ServerRequest;
   readonly timer: Timer;
   readonly paused: readonly PendingCall[];
-  readonly carrier: PendingCall | undefined;
+  /** The call whose caller was given the request. */
+  readonly via: PendingCall | undefined;
 }
 
 /** Takes a server's requests and notifications to the client that they are for, and to no other. */
@@ -41,7 +42,7 @@ export class ServerRequests {
   readonly #instance: number;
   readonly #context: PoolContext;
   readonly #pendingCalls: PendingCalls;
-  readonly #questions = new Map<Json, OpenQuestion>();
+  readonly #openRequests = new Map<Json, OpenRequest>();
   readonly #tasks = new Map<string, Task>();
   readonly #closings = new Listeners();
   #askedForRoots = false;
@@ -56,7 +57,7 @@ export class ServerRequests {
 
   /** Notes the task that a result hands out, if it does. */
   noteTask({ id, call }: PendingCall, result: Body): void {
-    // A modern task is polled or subscribed to, so nothing about it comes unasked.
+    // A modern task is polled or subscribed to, so its messages need no owner to be remembered.
     const taskId = this.#rpc.era === "legacy" ? createdTask(result) : undefined;
     if (taskId === undefined) return;
     const token = call.params.meta.get("progressToken");
@@ -65,19 +66,19 @@ export class ServerRequests {
   }
 
   notified({ method, params }: Notification, stream: number | undefined): void {
-    const notice = { server: this.#context.name, instance: this.#instance, method, params };
+    const notification = { server: this.#context.name, instance: this.#instance, method, params };
     if (method === "notifications/progress") {
       this.#progress(params);
     } else if (method === "notifications/cancelled") {
       const id = params.fields.get("requestId");
       if (id !== undefined) this.#close(id)?.onWithdrawn?.();
     } else if (method === "notifications/resources/updated" || method === "notifications/tasks") {
-      this.#context.announce(notice);
+      this.#context.announce(notification);
     } else {
       const { pendingCalls, client } = this.#ownerOf(method, params, stream);
       const recipient = pendingCalls[0]?.call.request.caller ?? client;
-      if (recipient) recipient.notified(notice);
-      else if (relatedTask(method, params) === undefined) this.#context.announce(notice);
+      if (recipient) recipient.notified(notification);
+      else if (relatedTask(method, params) === undefined) this.#context.announce(notification);
     }
   }
 
@@ -89,8 +90,8 @@ export class ServerRequests {
       return;
     }
     const { pendingCalls, client } = this.#ownerOf(method, params, stream);
-    const carrier = pendingCalls.find(({ questions }) => questions === 0) ?? pendingCalls[0];
-    const recipient: Recipient | undefined = carrier?.call.request.caller ?? client;
+    const via = pendingCalls.find(({ serverRequests }) => serverRequests === 0) ?? pendingCalls[0];
+    const recipient: Recipient | undefined = via?.call.request.caller ?? client;
     if (method === "roots/list" && !this.#context.owner()) {
       this.#refuse(
         id,
@@ -100,10 +101,10 @@ export class ServerRequests {
     } else if (!recipient) {
       this.#context.log.trouble(`Refused a request from the server: ${OWNER_UNCERTAIN}`);
       this.#refuse(id, ErrorCode.internal, OWNER_UNCERTAIN);
-    } else if (this.#questions.size >= MAX_QUESTIONS || this.#questions.has(id)) {
-      this.#refuse(id, ErrorCode.invalidRequest, `That id is in use, or ${MAX_QUESTIONS} requests are unanswered`);
+    } else if (this.#openRequests.size >= MAX_OPEN_REQUESTS || this.#openRequests.has(id)) {
+      this.#refuse(id, ErrorCode.invalidRequest, `That id is in use, or ${MAX_OPEN_REQUESTS} requests are unanswered`);
     } else {
-      recipient.asked(this.#open(id, method, params, pendingCalls, carrier));
+      recipient.asked(this.#open(id, method, params, pendingCalls, via));
     }
   }
 
@@ -111,22 +112,25 @@ export class ServerRequests {
    * A server that asks for roots as it starts works on the wrong folders until it has them. Calls that have waited for
    * the start would always win that race, so the start waits a little.
    */
-  async rootsTaken(): Promise<void> {
+  async rootsDelivered(): Promise<void> {
     if (!this.#askedForRoots) return;
     const { clock } = this.#context;
-    await this.#closings.until(() => this.#questions.size === 0, clock, ROOTS_WAIT_MS);
+    await this.#closings.until(() => this.#openRequests.size === 0, clock, ROOTS_WAIT_MS);
     await this.#closings.until(() => this.#stopped, clock, ROOTS_GRACE_MS);
   }
 
-  /** Questions end with their epoch. */
+  /** Withdraws every open server request, since none outlives its connection. */
   stop(): void {
-    for (const id of [...this.#questions.keys()]) this.#close(id)?.onWithdrawn?.();
+    for (const id of [...this.#openRequests.keys()]) this.#close(id)?.onWithdrawn?.();
     this.#tasks.clear();
     this.#stopped = true;
     this.#closings.emit();
   }
 
-  /** The calls that a message may belong to, all of one client; or that client alone; or neither, if it is uncertain. */
+  /**
+   * Whom a message is for: the calls of one client that it may belong to, or that client alone, or nobody if that is
+   * uncertain.
+   */
   #ownerOf(method: string, params: Body, stream: number | undefined): { pendingCalls: PendingCall[]; client?: Client } {
     if (stream !== undefined) {
       const pending = this.#pendingCalls.get(stream);
@@ -145,13 +149,13 @@ export class ServerRequests {
     const task = pending ? undefined : [...this.#tasks.values()].find(({ callId }) => callId === id);
     const progressToken = pending ? pending.call.params.meta.get("progressToken") : task?.progressToken;
     if (progressToken === undefined) return;
-    const notice = {
+    const notification = {
       server: this.#context.name,
       instance: this.#instance,
       method: "notifications/progress",
       params: params.with({ progressToken }),
     };
-    (pending?.call.request.caller ?? task?.client)?.notified(notice);
+    (pending?.call.request.caller ?? task?.client)?.notified(notification);
   }
 
   #open(
@@ -159,38 +163,38 @@ export class ServerRequests {
     method: string,
     params: Body,
     pendingCalls: readonly PendingCall[],
-    carrier: PendingCall | undefined,
+    via: PendingCall | undefined,
   ): ServerRequest {
     const { name: server, clock, settings } = this.#context;
     const answer = (reply: ResponseBody) => {
-      if (this.#questions.get(id)?.question === question && this.#close(id)) this.#rpc.respond(id, reply);
+      if (this.#openRequests.get(id)?.request === request && this.#close(id)) this.#rpc.respond(id, reply);
     };
-    const question: ServerRequest = { server, instance: this.#instance, method, params, answer };
+    const request: ServerRequest = { server, instance: this.#instance, method, params, answer };
     const timer = clock.after(settings.maxCallTime, () => {
       answer(errorAnswer(ErrorCode.internal, "The client did not answer within maxCallTime"));
-      question.onWithdrawn?.();
+      request.onWithdrawn?.();
     });
     for (const pending of pendingCalls) pending.pauses++;
-    if (carrier) {
-      carrier.questions++;
-      // A person's answer belongs to this run of the call, so the call ends with its epoch.
-      carrier.repeatable &&= method === "roots/list";
+    if (via) {
+      via.serverRequests++;
+      // The user's response belongs to this run of the call, so the call must not be replayed.
+      via.repeatable &&= method === "roots/list";
     }
-    this.#questions.set(id, { question, timer, paused: pendingCalls, carrier });
-    return question;
+    this.#openRequests.set(id, { request, timer, paused: pendingCalls, via });
+    return request;
   }
 
   #close(id: Json): ServerRequest | undefined {
-    const open = this.#questions.get(id);
+    const open = this.#openRequests.get(id);
     if (!open) return undefined;
-    this.#questions.delete(id);
+    this.#openRequests.delete(id);
     open.timer.cancel();
     this.#closings.emit();
-    if (open.carrier) open.carrier.questions--;
+    if (open.via) open.via.serverRequests--;
     for (const pending of open.paused) {
       if (--pending.pauses === 0 && pending.call.location === pending) this.#pendingCalls.renew(pending);
     }
-    return open.question;
+    return open.request;
   }
 
   #refuse(id: Json, code: number, message: string): void {

@@ -11,14 +11,18 @@ import { Handshake } from "./handshake.ts";
 import type { RpcClient } from "./rpc.ts";
 
 export interface StartupEvents {
-  /** The handshake is done. Resolves once the first listing is, to a fault that does not keep the server down. */
-  greeted(identity: ServerIdentity): Promise<Fault | undefined>;
-  connected(trouble: Fault | undefined): void;
+  /**
+   * Called after the handshake. Resolves after the first listing, to its fault if it failed without failing the start.
+   */
+  initialized(identity: ServerIdentity): Promise<Fault | undefined>;
+  connected(listingFault: Fault | undefined): void;
   failed(fault: Fault): void;
 }
 
-/** More stderr than this after a refused `server/discover` is taken for complaints about it. */
-const COMPLAINT_SIZE = 2_000;
+/**
+ * More stderr than this after a refused `server/discover` is assumed to be about it, and is kept out of later causes.
+ */
+const DISCOVER_NOISE_SIZE = 2_000;
 
 interface Plan {
   readonly transport: TransportName;
@@ -38,10 +42,10 @@ export class Startup {
   readonly #context: PoolContext;
   readonly #epoch: number;
   readonly #events: StartupEvents;
-  #passedOver: Cause | undefined;
+  #causeBeforeFallback: Cause | undefined;
   #leaveGate: (() => void) | undefined;
   #timer: Timer | undefined;
-  #over = false;
+  #ended = false;
 
   constructor(rpc: RpcClient, context: PoolContext, epoch: number, events: StartupEvents) {
     this.#rpc = rpc;
@@ -50,36 +54,36 @@ export class Startup {
     this.#events = events;
   }
 
-  /** The connection may end now without ending the attempt, since a fallback may follow. */
+  /** Whether the transport may end now without failing the start, because a fallback may follow. */
   get mayFallBack(): boolean {
-    return !this.#over && (this.phase === "discover" || this.phase === "initialize");
+    return !this.#ended && (this.phase === "discover" || this.phase === "initialize");
   }
 
-  /** `failing`: the attempts before this one failed too. */
+  /** `failing` means that the attempts before this one failed too. */
   start(failing: boolean): void {
     this.#run(failing).then(
-      (trouble) => this.#end(() => this.#events.connected(trouble)),
+      (listingFault) => this.#end(() => this.#events.connected(listingFault)),
       (error) => this.#end(() => this.#events.failed(this.#context.login.explainStart(faultOf(error)))),
     );
   }
 
   stop(): void {
-    this.#over = true;
+    this.#ended = true;
     this.#timer?.cancel();
     this.#leaveGate?.();
   }
 
-  /** The cause for a fault met on the way, with whatever a fallback had passed over. */
+  /** The cause for a fault during the start, combined with the fault that prompted a fallback, if any. */
   causeOf(fault: Fault): Cause {
     const cause = toCause(this.#context, fault, fault.kind === "spawn-failed" ? "spawn" : this.phase, this.#epoch);
-    const earlier = this.#passedOver;
+    const earlier = this.#causeBeforeFallback;
     if (!earlier || (earlier.phase === cause.phase && earlier.message === cause.message)) return cause;
     const [winner, previous] = rankFaults(earlier, cause);
     return { ...winner, previous };
   }
 
   #end(report: () => void): void {
-    if (this.#over) return;
+    if (this.#ended) return;
     this.stop();
     report();
   }
@@ -90,36 +94,36 @@ export class Startup {
     const openPlain = await (runtime.load ?? loadTransports)(launch);
     const credentials = await login.credentials();
     const open: Open = (transport, options, events) => openPlain(transport, { ...options, credentials }, events);
-    if (launch.kind === "command" && !this.#over) {
+    if (launch.kind === "command" && !this.#ended) {
       await new Promise<void>((enter) => {
         this.#leaveGate = gate.enter(failing, enter);
       });
     }
-    if (this.#over) return undefined;
+    if (this.#ended) return undefined;
     this.#timer = clock.after(settings.startTimeout, () => this.#end(() => this.#events.failed(this.#timedOut())));
 
     const clientEra = this.#rpc.profile.protocolVersion === MODERN_VERSION ? "modern" : "legacy";
-    const { identity, discovered } = await this.#greet(
+    const { identity, discovered } = await this.#handshake(
       open,
       { transport: transportOf(this.#context) ?? "stdio", era: runtime.speaksBothEras ? clientEra : settings.era },
       true,
     );
-    if (this.#over) return undefined;
-    // An end that came with the handshake's last answer was left to the handshake, which had no more to ask.
+    if (this.#ended) return undefined;
+    // If the transport ended with the handshake's last answer, no request failed, so nothing has reported it yet.
     if (this.#rpc.ending) throw new FaultError(this.#rpc.ending);
     this.phase = "catalog";
-    this.#passedOver = undefined;
-    const trouble = await this.#events.greeted(identity);
-    const { transport: connection } = this.#rpc;
-    if (identity.era === "legacy" && !this.#over) {
-      // By now the server has had every chance to answer `server/discover`.
+    this.#causeBeforeFallback = undefined;
+    const listingFault = await this.#events.initialized(identity);
+    const { transport } = this.#rpc;
+    if (identity.era === "legacy" && !this.#ended) {
+      // A late answer to `server/discover` would have arrived by now, so the era can be remembered.
       traits.era ??= "legacy";
-      if (discovered && (connection?.stderrTail().length ?? 0) > COMPLAINT_SIZE) connection?.clearStderrTail();
+      if (discovered && (transport?.stderrTail().length ?? 0) > DISCOVER_NOISE_SIZE) transport?.clearStderrTail();
     }
-    return trouble;
+    return listingFault;
   }
 
-  async #greet(
+  async #handshake(
     open: Open,
     plan: Plan,
     mayFallBack: boolean,
@@ -131,7 +135,7 @@ export class Startup {
       entered: (phase) => {
         this.phase = phase;
       },
-      passedOver: (fault) => this.#passOver(fault),
+      fallingBack: (fault) => this.#noteFallback(fault),
     });
     try {
       const identity = await handshake.run(plan.transport === "sse" ? "legacy" : plan.era);
@@ -139,12 +143,12 @@ export class Startup {
       return { identity, discovered: handshake.discovered };
     } catch (error) {
       const fault = faultOf(error);
-      const fallback = mayFallBack && !this.#over ? this.#fallback(plan, handshake, fault) : undefined;
+      const fallback = mayFallBack && !this.#ended ? this.#fallback(plan, handshake, fault) : undefined;
       if (!fallback) throw error;
-      this.#passOver(fault);
+      this.#noteFallback(fault);
       await this.#rpc.close(false, fault);
-      if (this.#over) throw error;
-      return this.#greet(open, fallback, false);
+      if (this.#ended) throw error;
+      return this.#handshake(open, fallback, false);
     }
   }
 
@@ -167,8 +171,8 @@ export class Startup {
     return fallback && { ...plan, transport: fallback };
   }
 
-  #passOver(fault: Fault): void {
-    this.#passedOver = toCause(this.#context, fault, this.phase, this.#epoch);
+  #noteFallback(fault: Fault): void {
+    this.#causeBeforeFallback = toCause(this.#context, fault, this.phase, this.#epoch);
   }
 
   #timedOut(): Fault {
