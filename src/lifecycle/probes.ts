@@ -1,6 +1,6 @@
 // When a silent server is probed, and how the outcome of each probe is judged.
 import type { Fault } from "./cause.ts";
-import { classifyFailure, type Evidence } from "./failure-class.ts";
+import { classifyFailure, type FailedRequest } from "./request-failure.ts";
 
 export interface ProbeRules {
   readonly probeInterval: number;
@@ -40,7 +40,7 @@ export function probeDueAt({ lastHeardAt, lastProbeAt, misses, wanted }: ProbeTi
   return Math.max(lastHeardAt, lastProbeAt) + rules.probeInterval;
 }
 
-export interface ProbeFailure extends Evidence {
+export interface ProbeFailure extends FailedRequest {
   /** The whole connection has ended, not just this request. */
   readonly final?: boolean;
 }

@@ -1,5 +1,33 @@
-// What becomes of a call whose request has failed, and of the connection that it was on.
-import type { FailureClass } from "./failure-class.ts";
+// What a failed request means for its call and for its connection. Types and statuses decide. The text of an error
+// counts only where it is exactly what a known SDK sends.
+import type { Fault } from "./cause.ts";
+
+export interface FailedRequest {
+  readonly fault: Fault;
+  /** The HTTP status of the request's own POST, where that refused it. */
+  readonly status?: number;
+  /** The credentials could not be renewed. */
+  readonly lockedOut?: boolean;
+}
+
+export type FailureClass =
+  /** The connection is gone. */
+  | "hard"
+  /** The server no longer knows the session. */
+  | "expired"
+  /** The session may have expired. It has if a probe is refused too. */
+  | "refused"
+  /** Only the request fails, but a probe checks that the server is still there. */
+  | "soft"
+  /** Only the request fails, and the failure itself shows that the server is up. */
+  | "isolated";
+
+export function classifyFailure({ fault, status, lockedOut }: FailedRequest, hasSession: boolean): FailureClass {
+  if (lockedOut || fault.kind === "unreachable" || fault.kind === "tls") return "hard";
+  if (fault.kind === "too-large" || status === 403 || status === 413 || status === 429) return "isolated";
+  if (status === 404 && hasSession) return "expired";
+  return status !== undefined && status >= 400 && status < 500 && status !== 408 ? "refused" : "soft";
+}
 
 export interface RequestFailureFacts {
   readonly failureClass: FailureClass;
@@ -15,7 +43,7 @@ export interface RequestFailureFacts {
   readonly cutOff: boolean;
   readonly repeatable: boolean;
   readonly modern: boolean;
-  /** The epoch has ended already, and the call was left to settle by itself. */
+  /** The connection has already ended, and the call's response was left open to finish. */
   readonly lingering: boolean;
 }
 
@@ -28,8 +56,9 @@ export type FailureAction =
   | "lose"
   /** Only this call is over. */
   | "settle"
+  /** Only this call is over, and a probe checks the connection. */
   | "settle-and-probe"
-  /** Whether the call may go again depends on whether the connection is gone, which only a probe can tell. */
+  /** Whether the call may be replayed depends on whether the connection is gone, which only a probe can tell. */
   | "probe-first";
 
 /** A server's own error is its answer, whatever status came with it, unless that status is for upkeep to act on. */
@@ -37,12 +66,12 @@ export function isAnswer({ ownError, failureClass, status }: RequestFailureFacts
   return ownError !== undefined && failureClass !== "isolated" && status !== 401;
 }
 
-export function actionFor(setback: RequestFailureFacts): FailureAction {
-  const { failureClass, ownError, modern, cutOff, repeatable, lingering } = setback;
+export function actionFor(facts: RequestFailureFacts): FailureAction {
+  const { failureClass, ownError, modern, cutOff, repeatable, lingering } = facts;
   if (failureClass === "hard") return "fail-connection";
   if (failureClass === "isolated") return "settle";
-  // Legacy servers also spell a lost session as an error of the request, but never as an unknown method.
-  if (isAnswer(setback) && (modern || ownError === "unknown-method")) return "settle";
+  // Legacy servers may report a lost session as a JSON-RPC error, but never as an unknown method.
+  if (isAnswer(facts) && (modern || ownError === "unknown-method")) return "settle";
   if (failureClass === "expired") return "expire-session";
   if (failureClass === "refused") return "probe-first";
   if (cutOff && lingering) return "lose";
@@ -78,10 +107,10 @@ function isSdkRefusal({ status, code, reason }: RequestFailureFacts): boolean {
  * transport reported.
  */
 export function actionAfterProbe(
-  setback: RequestFailureFacts,
+  facts: RequestFailureFacts,
   probe: ProbeResult,
 ): "rejected" | "expire-session" | "lose" | "settle" {
   if (!probe.lost) return "settle";
-  if (setback.failureClass !== "refused" || probe.status !== setback.status) return "lose";
-  return isSdkRefusal(setback) ? "rejected" : "expire-session";
+  if (facts.failureClass !== "refused" || probe.status !== facts.status) return "lose";
+  return isSdkRefusal(facts) ? "rejected" : "expire-session";
 }

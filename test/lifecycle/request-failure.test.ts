@@ -1,5 +1,27 @@
 import { expect, test } from "vitest";
-import { actionAfterProbe, actionFor, isAnswer } from "../../src/lifecycle/request-failure.ts";
+import { actionAfterProbe, actionFor, classifyFailure, isAnswer } from "../../src/lifecycle/request-failure.ts";
+
+test.each([
+  ["unreachable", undefined, "hard"],
+  ["tls", undefined, "hard"],
+  ["stream-closed", undefined, "soft"],
+  ["timeout", undefined, "soft"],
+  ["http", 408, "soft"],
+  ["http", 503, "soft"],
+  ["too-large", undefined, "isolated"],
+  ["http", 403, "isolated"],
+  ["http", 413, "isolated"],
+  ["http", 429, "isolated"],
+  ["http", 400, "refused"],
+  ["unauthorized", 401, "refused"],
+  ["http", 404, "expired"],
+])("%s with status %s is %s, whatever its message says", (kind, status, failureClass) => {
+  expect(classifyFailure({ fault: { kind, message: "transport closed" }, status }, true)).toBe(failureClass);
+});
+
+test("without a session, none can expire", () => {
+  expect(classifyFailure({ fault: { kind: "http" }, status: 404 }, false)).toBe("refused");
+});
 
 const PLAIN = { failureClass: "soft", cutOff: false, repeatable: false, modern: false, lingering: false };
 
@@ -18,9 +40,9 @@ test.each([
   ["a 503", { status: 503, repeatable: true }, "settle-and-probe"],
   ["a cut write", { cutOff: true }, "settle-and-probe"],
   ["a cut read", { cutOff: true, repeatable: true }, "probe-first"],
-  ["a cut after the epoch's end", { cutOff: true, lingering: true }, "lose"],
-])("rules on %s", (_, setback, ruling) => {
-  expect(actionFor({ ...PLAIN, ...setback })).toBe(ruling);
+  ["a cut after the connection's end", { cutOff: true, lingering: true }, "lose"],
+])("the action after %s", (_, facts, action) => {
+  expect(actionFor({ ...PLAIN, ...facts })).toBe(action);
 });
 
 test("a server's own error is its answer, unless the status is for upkeep", () => {
@@ -41,9 +63,9 @@ test.each([
   [400, -32603, NO_SESSION, "expire-session"],
   [410, -32000, NO_SESSION, "expire-session"],
   [410, undefined, undefined, "expire-session"],
-])("a %i with code %s and reason %s, which the probe gets too: %s", (status, code, reason, ruling) => {
+])("a %i with code %s and reason %s, which the probe gets too: %s", (status, code, reason, action) => {
   const refused = { ...PLAIN, failureClass: "refused", status, code, reason };
-  expect(actionAfterProbe(refused, { lost: true, status })).toBe(ruling);
+  expect(actionAfterProbe(refused, { lost: true, status })).toBe(action);
 });
 
 test("a call counts as unrun only if the probe gets the same refusal", () => {

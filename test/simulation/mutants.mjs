@@ -33,7 +33,7 @@ const MUTANTS = [
   {
     rule: "the proof that a refused call did not run",
     file: "dist/lifecycle/request-failure.js",
-    from: "isSdkRefusal(setback) ?",
+    from: "isSdkRefusal(facts) ?",
     to: "true ?",
     breaks: "true-delivery",
   },

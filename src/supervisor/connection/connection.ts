@@ -1,7 +1,12 @@
 import type { Cause, Fault, Phase } from "../../lifecycle/cause.ts";
-import { classifyFailure } from "../../lifecycle/failure-class.ts";
 import { afterLoss, type Loss } from "../../lifecycle/replay.ts";
-import { actionAfterProbe, actionFor, isAnswer, type RequestFailureFacts } from "../../lifecycle/request-failure.ts";
+import {
+  actionAfterProbe,
+  actionFor,
+  classifyFailure,
+  isAnswer,
+  type RequestFailureFacts,
+} from "../../lifecycle/request-failure.ts";
 import type { ConnectionEvent } from "../../lifecycle/state.ts";
 import { ErrorCode, type ResponseBody, readError } from "../../protocol/message.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
@@ -18,15 +23,15 @@ import { ServerRequests } from "./server-requests.ts";
 import { Startup } from "./startup.ts";
 
 export interface ConnectionListener {
-  report(report: ConnectionEvent): void;
+  report(event: ConnectionEvent): void;
   /** A call has left the connection. */
   freed(): void;
   throttledUntil(): number;
 }
 
 /**
- * Everything that lives and dies with one connection. It tells the machine what happens, always under its own number,
- * and always before any caller hears of it.
+ * One attempt to connect, and the calls, probes and listings on it. It reports each event to the state machine with its
+ * own epoch number, and always before any caller is told.
  */
 export class Connection {
   readonly number: number;
@@ -35,7 +40,7 @@ export class Connection {
   readonly lister: Lister;
   readonly notifications: NotificationStream;
   identity: ServerIdentity | undefined;
-  /** What ended it. No later fault replaces this one. */
+  /** The fault that ended the connection. No later fault replaces it. */
   ending: { readonly fault: Fault; readonly cause: Cause } | undefined;
   readonly #context: PoolContext;
   readonly #events: ConnectionListener;
@@ -64,8 +69,8 @@ export class Connection {
     this.pendingCalls = new PendingCalls(rpc, context, {
       answered: (pending, answer) => this.#answered(pending, answer),
       failed: (pending, failure) => this.#failed(pending, failure),
-      timedOut: (pending, fault, delivery, impatient) => {
-        const cause = impatient ? this.#causeOf(fault) : this.#troubled(fault);
+      timedOut: (pending, fault, delivery, byCallerLimit) => {
+        const cause = byCallerLimit ? this.#causeOf(fault) : this.#reportCallFailure(fault);
         this.#lose(pending, { delivery, of: "time" }, cause, fault);
         requestProbe();
       },
@@ -81,8 +86,8 @@ export class Connection {
       unresponsive: (misses, last) => this.#unresponsive(misses, last),
     });
     this.#startup = new Startup(rpc, context, number, {
-      initialized: (identity) => this.#greeted(identity),
-      connected: (trouble) => this.#connect(trouble),
+      initialized: (identity) => this.#initialized(identity),
+      connected: (listingFault) => this.#connect(listingFault),
       failed: (fault) => this.#end("failed", fault),
     });
   }
@@ -107,7 +112,7 @@ export class Connection {
     this.#startup.start(failing);
   }
 
-  /** Ends all that upkeep does on the connection of its own accord. Calls go on. */
+  /** Stops upkeep's own activity on the connection: the start, probes, listings and subscriptions. Calls go on. */
   quiesce(): void {
     this.#startup.stop();
     this.#prober.stop();
@@ -115,7 +120,9 @@ export class Connection {
     this.notifications.stop();
   }
 
-  /** Called once. `requested`: the calls that are left have had their time to drain. */
+  /**
+   * Called once. `requested` means that this is a requested stop, in which the remaining calls have had time to drain.
+   */
   close(requested: boolean): Promise<void> {
     this.#closed = true;
     this.quiesce();
@@ -127,17 +134,17 @@ export class Connection {
     return closed;
   }
 
-  async #greeted(identity: ServerIdentity): Promise<Fault | undefined> {
+  async #initialized(identity: ServerIdentity): Promise<Fault | undefined> {
     this.identity = identity;
     this.#context.catalog.identify(identity);
     this.notifications.start();
-    const trouble = await this.lister.start();
+    const listingFault = await this.lister.start();
     await this.#serverRequests.rootsDelivered();
-    return trouble;
+    return listingFault;
   }
 
-  #connect(trouble: Fault | undefined): void {
-    const cause = trouble && this.#causeOf(trouble);
+  #connect(listingFault: Fault | undefined): void {
+    const cause = listingFault && this.#causeOf(listingFault);
     this.#connected = true;
     this.#prober.start();
     this.#events.report({ type: "connected", epoch: this.number });
@@ -150,7 +157,7 @@ export class Connection {
     return toCause(this.#context, fault, this.phase, this.number, previous);
   }
 
-  #troubled(fault: Fault): Cause {
+  #reportCallFailure(fault: Fault): Cause {
     const cause = this.#causeOf(fault);
     this.#events.report({ type: "call-failed", epoch: this.number, cause });
     return cause;
@@ -160,13 +167,13 @@ export class Connection {
     const cause = this.#causeOf(fault, previous);
     if (this.ending) return cause;
     this.ending = { fault, cause };
-    const circumstances = {
+    const facts = {
       aliveUntil: this.aliveUntil,
       busy: this.pendingCalls.size > 0,
       served: this.#served,
       random: this.#context.runtime.random(),
     };
-    this.#events.report({ type, epoch: this.number, cause, ...circumstances });
+    this.#events.report({ type, epoch: this.number, cause, ...facts });
     return cause;
   }
 
@@ -179,7 +186,7 @@ export class Connection {
   #found(finding: Finding): void {
     if (finding.kind === "gone") this.#end("failed", finding.failure.fault);
     else if (finding.kind === "expired") this.#expire(finding.failure);
-    else if (finding.kind === "throttled") this.#troubled(finding.failure.fault);
+    else if (finding.kind === "throttled") this.#reportCallFailure(finding.failure.fault);
   }
 
   #unresponsive(misses: number, last: Fault): void {
@@ -203,23 +210,23 @@ export class Connection {
   }
 
   #failed(pending: PendingCall, failure: RpcFailure): void {
-    const setback = this.#setbackOf(pending, failure);
-    const ruling = failure.final ? "lose" : actionFor(setback);
-    if (ruling === "lose") {
+    const facts = this.#factsOf(pending, failure);
+    const action = failure.final ? "lose" : actionFor(facts);
+    if (action === "lose") {
       this.#loseWithConnection(pending, failure, this.#causeOf(failure.fault));
-    } else if (ruling === "fail-connection") {
+    } else if (action === "fail-connection") {
       this.#loseWithConnection(pending, failure, this.#end("failed", failure.fault));
-    } else if (ruling === "expire-session") {
+    } else if (action === "expire-session") {
       this.#loseWithConnection(pending, failure, this.#expire(failure));
-    } else if (ruling === "probe-first") {
-      void this.#prober.probeNow().then((finding) => this.#sounded(pending, failure, setback, finding));
+    } else if (action === "probe-first") {
+      void this.#prober.probeNow().then((finding) => this.#afterProbe(pending, failure, facts, finding));
     } else {
-      this.#settle(pending, failure, setback);
-      if (ruling === "settle-and-probe") this.#prober.want();
+      this.#settle(pending, failure, facts);
+      if (action === "settle-and-probe") this.#prober.want();
     }
   }
 
-  #setbackOf({ id, repeatable }: PendingCall, failure: RpcFailure): RequestFailureFacts {
+  #factsOf({ id, repeatable }: PendingCall, failure: RpcFailure): RequestFailureFacts {
     const { fault, status, reason, response } = failure;
     const error = response?.error && readError(response.error);
     const own = response && ownId(response.id) === id ? error : undefined;
@@ -236,21 +243,21 @@ export class Connection {
     };
   }
 
-  #sounded(pending: PendingCall, failure: RpcFailure, setback: RequestFailureFacts, finding: Finding): void {
+  #afterProbe(pending: PendingCall, failure: RpcFailure, facts: RequestFailureFacts, finding: Finding): void {
     const refusal = finding.kind === "expired" || finding.kind === "gone" ? finding.failure : undefined;
-    const ruling = actionAfterProbe(setback, { lost: refusal !== undefined, status: refusal?.status });
-    if (ruling === "settle") this.#settle(pending, failure, setback);
-    else if (ruling === "lose") this.#loseWithConnection(pending, failure, this.#causeOf(failure.fault));
-    else if (ruling === "expire-session") this.#loseWithConnection(pending, failure, this.#expire(failure));
+    const action = actionAfterProbe(facts, { lost: refusal !== undefined, status: refusal?.status });
+    if (action === "settle") this.#settle(pending, failure, facts);
+    else if (action === "lose") this.#loseWithConnection(pending, failure, this.#causeOf(failure.fault));
+    else if (action === "expire-session") this.#loseWithConnection(pending, failure, this.#expire(failure));
     else this.#loseWithConnection(pending, { ...failure, delivery: "rejected" }, this.#expire(failure));
   }
 
   /** Ends one call, on a connection that goes on. */
-  #settle(pending: PendingCall, { fault, delivery, response }: RpcFailure, setback: RequestFailureFacts): void {
-    if (response && isAnswer(setback)) {
+  #settle(pending: PendingCall, { fault, delivery, response }: RpcFailure, facts: RequestFailureFacts): void {
+    if (response && isAnswer(facts)) {
       pending.answered(response);
     } else if (pending.isPending) {
-      const cause = this.#troubled(fault);
+      const cause = this.#reportCallFailure(fault);
       if (this.pendingCalls.remove(pending)) this.#lose(pending, { delivery, of: "request" }, cause, fault);
     }
   }
