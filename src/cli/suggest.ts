@@ -1,15 +1,15 @@
 import { oneLine } from "../base/text.ts";
-import { bySlips, folded } from "../config/edit-distance.ts";
+import { byEditDistance, normalizeName } from "../config/edit-distance.ts";
 import { CommandError, EXIT } from "./exit.ts";
 
 const MAX_SUGGESTIONS = 3;
 
 /** The names that may have been meant, the likeliest first. They are only offered: a guess must never run a tool. */
 export function nearNames(written: string, known: readonly string[]): string[] {
-  const wanted = folded(written);
+  const wanted = normalizeName(written);
   const allowed = Math.max(Math.floor(wanted.length / 3), 1);
-  return bySlips(written, known)
-    .filter(({ name, slips }) => slips <= allowed || (wanted.length > 2 && folded(name).includes(wanted)))
+  return byEditDistance(written, known)
+    .filter(({ name, distance }) => distance <= allowed || (wanted.length > 2 && normalizeName(name).includes(wanted)))
     .slice(0, MAX_SUGGESTIONS)
     .map(({ name }) => name);
 }

@@ -1,21 +1,21 @@
 const MAX_COMPARED_LENGTH = 128;
 
-/** A name without its case and separators, which are no slips. */
-export const folded = (name: string): string =>
+/** Removes case and separators from a name, so that they do not count as typos. */
+export const normalizeName = (name: string): string =>
   name
     .slice(0, MAX_COMPARED_LENGTH)
     .toLowerCase()
     .replace(/[\s_.-]/g, "");
 
-/** The known names, each with the slips that lead from it to what was written, the nearest first. */
-export function bySlips(written: string, known: readonly string[]): { name: string; slips: number }[] {
+/** Returns the known names with their edit distance from what was written, the nearest first. */
+export function byEditDistance(written: string, known: readonly string[]): { name: string; distance: number }[] {
   return [...new Set(known)]
-    .map((name) => ({ name, slips: slipsBetween(folded(written), folded(name)) }))
-    .sort((a, b) => a.slips - b.slips);
+    .map((name) => ({ name, distance: editDistance(normalizeName(written), normalizeName(name)) }))
+    .sort((a, b) => a.distance - b.distance);
 }
 
-/** How many dropped, added, changed or swapped letters turn `a` into `b`. */
-function slipsBetween(a: string, b: string): number {
+/** Counts the deletions, insertions, substitutions and transpositions that turn `a` into `b`. */
+function editDistance(a: string, b: string): number {
   const rows: number[][] = [];
   const cell = (i: number, j: number) => rows[i]?.[j] ?? Infinity;
   for (let i = 0; i <= a.length; i++) {

@@ -1,5 +1,5 @@
 import { isObject } from "../protocol/json.ts";
-import { bySlips, folded } from "./edit-distance.ts";
+import { byEditDistance, normalizeName } from "./edit-distance.ts";
 import type { KeyPath, Locate } from "./error.ts";
 import { FLEET_KEYS, LAUNCH_KEYS, SETTINGS_KEYS } from "./keys/definition.ts";
 import type { Field, Keys } from "./keys/field.ts";
@@ -86,6 +86,6 @@ export const strayWarning = ({ path, advice }: StrayKey, locate: Locate) => `${l
 const keysOf = (value: unknown) => (isObject(value) ? Object.keys(value) : []);
 
 function closest(key: string, known: readonly string[]): string | undefined {
-  const allowed = folded(key).length > 5 ? 2 : 1;
-  return bySlips(key, known).find(({ slips }) => slips <= allowed)?.name;
+  const allowed = normalizeName(key).length > 5 ? 2 : 1;
+  return byEditDistance(key, known).find(({ distance }) => distance <= allowed)?.name;
 }
