@@ -1,6 +1,6 @@
 export const EXIT = { ok: 0, failed: 1, usage: 2, noUpkeep: 3, noServer: 4, noTool: 5 } as const;
 
-/** A failure that the person can mend: it is printed with its hint, and no stack. */
+/** A failure that the user can fix. It is printed with its hint and without a stack. */
 export class CommandError extends Error {
   readonly exitCode: number;
   readonly hint: string;
@@ -12,7 +12,7 @@ export class CommandError extends Error {
   }
 }
 
-/** A signal ended the command. The person knows why, so nothing is printed. */
+/** A signal ended the command. The user knows why, so nothing is printed. */
 export class Interrupted extends Error {
   readonly exitCode: number;
 

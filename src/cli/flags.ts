@@ -12,8 +12,12 @@ export function amountFlag(flags: string, description: string, { parse, expected
 
 export function withLogFlags(command: Command): Command {
   return command
-    .addOption(new Option("--log-format <format>", "of the log on stderr").choices(LOG_FORMATS).default("pretty"))
-    .addOption(new Option("--log-level <level>", "the least that is logged").choices(LOG_LEVELS).default("info"));
+    .addOption(
+      new Option("--log-format <format>", "the format of the log on stderr").choices(LOG_FORMATS).default("pretty"),
+    )
+    .addOption(
+      new Option("--log-level <level>", "the lowest level that is logged").choices(LOG_LEVELS).default("info"),
+    );
 }
 
 /** Gathers a flag that may be repeated. */

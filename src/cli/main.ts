@@ -75,7 +75,7 @@ async function run(first: string | undefined): Promise<void> {
   await program.parseAsync();
 }
 
-// A reader that has left, as `head` does, is no fault.
+// A closed pipe, as in `upkeep logs NAME | head`, is not an error.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
 try {

@@ -1,4 +1,4 @@
-// What `upkeep` alone prints. It reads, and changes and starts nothing.
+// The overview that `upkeep` prints without arguments. It changes nothing and starts nothing.
 import { homedir } from "node:os";
 import { join, sep } from "node:path";
 import { type FoundConfigs, findClientConfigs } from "../adopt/find.ts";
@@ -12,7 +12,7 @@ import { liveRecords } from "../host/control/records.ts";
 import { isDownState } from "../lifecycle/state.ts";
 import { upkeepHome } from "../store/home.ts";
 import { configPath, findConfig } from "./local/config.ts";
-import { type Found, localUpkeep, serversOf } from "./remote/find.ts";
+import { localUpkeep, type RunningServer, serversOf } from "./remote/find.ts";
 import { paintState } from "./view/explain.ts";
 import { paint, pluralize, print } from "./view/print.ts";
 import { table } from "./view/table.ts";
@@ -23,15 +23,15 @@ type OwnConfig = LoadedConfig | ConfigError | undefined;
 
 interface Running {
   readonly label: string;
-  /** Undefined if it doesn't answer. */
-  readonly servers: readonly Found[] | undefined;
+  /** Undefined if the process doesn't answer. */
+  readonly servers: readonly RunningServer[] | undefined;
 }
 
 export async function overview(): Promise<void> {
   const [running, config, clients] = await Promise.all([findRunning(), ownConfig(), findClientConfigs()]);
   const sections = [
     `${paint("bold", `upkeep ${VERSION}`)} keeps MCP servers up, and says why when it can't.`,
-    section("Running", running.map(runningRow), "No upkeep is running."),
+    section("Running", running.map(runningRow), "No upkeep process is running."),
     section("upkeep's config", [configRow(config)]),
     section("Your clients' configs", clientRows(clients), "None that lists a server was found."),
     section("Next", [...nextSteps(running, config, clients), ["upkeep --help", "every command"]]),
@@ -97,14 +97,14 @@ function entriesText(entries: readonly ClientEntry[]): string {
 
 function nextSteps(running: readonly Running[], config: OwnConfig, { files, problems }: FoundConfigs): Row[] {
   const statuses = running.flatMap(({ servers = [] }) => servers.map(({ status }) => status));
-  const ailing = statuses.find(({ state }) => isDownState(state));
+  const down = statuses.find(({ state }) => isDownState(state));
   const own = config === undefined || config instanceof ConfigError ? [] : config.servers.map(({ name }) => name);
   const entries = files.flatMap((file) => file.entries);
   const canImport = entries.some((entry) => !isAttached(entry) && !own.includes(entry.name));
   const isUnused = own.length > 0 && running.length === 0 && !entries.some(isAttached);
   const isEmpty = own.length === 0 && !canImport && !(config instanceof ConfigError);
   const steps: (Row | false | undefined)[] = [
-    ailing && [`upkeep why ${oneLine(ailing.name)}`, "see why it is down"],
+    down && [`upkeep why ${oneLine(down.name)}`, "see why it is down"],
     running.length > 0 && ["upkeep status", "see each running server"],
     config instanceof ConfigError && ["upkeep doctor", "see what is wrong with upkeep's config"],
     (canImport || problems.length > 0) && [

@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 
-/** For a process that only relays calls. The library leaves its host's settings alone. */
+/** Tunes V8 for a process that only relays calls. The library never calls this, since its host owns those settings. */
 export function tuneForShortLivedCalls(): void {
   // Under a burst, V8 sees most new objects survive a collection and from then on allocates them as old. Dead ones then
   // keep every request and buffer alive until a full collection, which adds about a fifth to a call's cost.

@@ -32,7 +32,7 @@ const urlOptions = () => [
   new Option("--client-credentials", "the client acts for itself, with no login"),
   new Option("--client-metadata-url <url>", "your client ID metadata document"),
   new Option("--issuer <url>", "the only authorization server to use"),
-  new Option("--scope <scope>", "in place of those that the server asks for; repeatable").argParser(collect),
+  new Option("--scope <scope>", "a scope to request instead of the server's; repeatable").argParser(collect),
   new Option("--redirect-uri <url>", "the loopback URL that is registered for the client"),
 ];
 

@@ -3,10 +3,10 @@ import type { ServerSpec } from "../config/settings.ts";
 import type { Listener } from "../host/http/listen.ts";
 
 /** The server of examples/mcp.json that is there to be crashed. */
-const PRACTICE_SERVER = "crash-me";
+const DEMO_SERVER = "crash-me";
 
-const TOUR = `See a failure explained and healed, in under a minute:
-  1. Open that link, and choose ${PRACTICE_SERVER}.
+const TOUR = `See a failure explained and recovered from, in under a minute:
+  1. Open that link, and choose ${DEMO_SERVER}.
   2. Under Tools, choose crash, then Run.
   3. Watch the cause appear, the attempts count down, and the server come back by itself.`;
 
@@ -21,7 +21,7 @@ export function welcome(listener: Listener, token: AdminToken | undefined, serve
     snippet,
     ...(token ? [tokenAdvice(token)] : []),
     `Dashboard: ${listener.newSignInLink().url}\nThe link signs one browser in, within ten minutes. \`upkeep dashboard\` makes another.`,
-    ...(servers.some(({ name }) => name === PRACTICE_SERVER) ? [TOUR] : []),
+    ...(servers.some(({ name }) => name === DEMO_SERVER) ? [TOUR] : []),
     "",
   ].join("\n\n");
 }

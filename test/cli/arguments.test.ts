@@ -66,7 +66,7 @@ test("a result keeps its text, loses what a terminal would obey, and names the r
   expect(resultText(encode({ content: [], structuredContent: { a: 1 } }))).toBe('{"a":1}');
 });
 
-test("near names are slips, other spellings and parts", () => {
+test("near names are typos, other spellings and parts", () => {
   const names = ["list_issues", "read_file", "read_text_file"];
   const near = ["listIssues", "raed_file", "text", "zap"].map((written) => nearNames(written, names));
   expect(near).toEqual([["list_issues"], ["read_file"], ["read_text_file"], []]);

@@ -87,7 +87,7 @@ test("commands see every wrap, and don't guess between two of one name", async (
   expect((await first.cli("status")).code).toBe(3);
 });
 
-test("a long home still gets a socket, and a killed upkeep's is cleared away", async () => {
+test("a long home still gets a socket, and a killed process's socket is removed", async () => {
   const home = join(scratchFolder(), "long".repeat(30));
   const upkeep = await startUpkeep({ mcpServers: {} }, { home });
   expect(await upkeep.cli("status", "--json")).toMatchObject({ code: 0, stdout: '{"servers":[]}\n' });
@@ -100,7 +100,7 @@ test("a long home still gets a socket, and a killed upkeep's is cleared away", a
   expect(existsSync(dirname(socket))).toBe(false);
 });
 
-test("wrap passes on its environment, bar upkeep's token, and masks the secrets in it", async () => {
+test("wrap passes on its environment, except upkeep's token, and masks the secrets in it", async () => {
   const args = ["wrap", "--name", "s", "--max-failures", "1", "--", "node", "-e", COMPLAIN];
   const wrap = await greet(spawnUpkeep(args, { env: { API_KEY: "hunter2" } }));
   expect((await wrap.cli("logs", "s")).stdout).toContain("bad key [redacted] undefined");

@@ -3,7 +3,7 @@ import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { configFile, runUpkeep, spawnUpkeep } from "../support/upkeep.ts";
 
-test("doctor tries each server once, names each trouble, and leaves no process", async () => {
+test("doctor tries each server once, names each problem, and leaves no process", async () => {
   const well = scriptedStdio();
   const dying = scriptedStdio({ stderr: "bad key hunter2", exitCode: 3 });
   const off = scriptedStdio();

@@ -44,7 +44,7 @@ test("two writers rotate under the cap, and a follower misses nothing", async ()
   expect(files).not.toContain("1.log");
 });
 
-test("a flood keeps its last words, and says how much is left out", async () => {
+test("a flood keeps its last lines, and says how much is left out", async () => {
   const home = scratchFolder();
   const [write, follow] = [writer(home), follower(home)];
   for (let line = 1; line <= 200_000; line++) write(`line ${line}`);

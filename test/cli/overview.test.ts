@@ -17,6 +17,6 @@ test("upkeep alone lists what it finds and the next step, and changes nothing", 
   upkeep.child.kill("SIGKILL");
   await upkeep.exited;
   const before = readdirSync(user, { recursive: true });
-  expect((await runUpkeep([], options)).stdout).toContain("No upkeep is running");
+  expect((await runUpkeep([], options)).stdout).toContain("No upkeep process is running");
   expect(readdirSync(user, { recursive: true })).toEqual(before);
 });

@@ -60,7 +60,7 @@ test("it is unready while it drains, and a second signal ends the wait", async (
   expect((await upkeep.exited).code).toBe(0);
 });
 
-test("--stdio answers on stdout and leaves with its client, even with stderr closed", async () => {
+test("--stdio answers on stdout and exits with its client, even with stderr closed", async () => {
   const upkeep = spawnUpkeep(["serve", "--stdio", "--config", configFile({ mcpServers: { broken: {} } })]);
   upkeep.child.stderr.destroy();
   upkeep.child.stdin.end('{"jsonrpc":"2.0","id":1,"method":"ping"}\n');

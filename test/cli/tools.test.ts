@@ -24,7 +24,7 @@ const MIRROR = `
   });`;
 const mirror = { command: "node", args: ["-e", MIRROR], era: "legacy" };
 
-test("with no upkeep, only the named server starts, is gone afterwards, and is then listed from the cache", async () => {
+test("with no upkeep process, only the named server starts, is gone afterwards, and is then listed from the cache", async () => {
   const [used, other] = [scriptedStdio(), scriptedStdio()];
   const config = configFile({ mcpServers: { used: used.entry, other: other.entry } });
   const home = scratchFolder();
@@ -36,7 +36,7 @@ test("with no upkeep, only the named server starts, is gone afterwards, and is t
   expect(other.pids()).toEqual([]);
 });
 
-test("a running upkeep's process is shared, and its filters hold", async () => {
+test("a server that upkeep already runs is shared, and its filters hold", async () => {
   const server = scriptedStdio();
   const upkeep = await startUpkeep({ mcpServers: { s: { ...server.entry, tools: { exclude: ["write"] } } } });
   const [pid, complaint, refusal, slip, counted] = await Promise.all([

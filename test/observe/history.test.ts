@@ -38,7 +38,7 @@ test("history outlives upkeep, in private files, and an incident that a kill lef
   await second.exited;
   const why = await second.cli("why", "one");
   expect(why.code).toBe(0);
-  expect(why.stdout).toMatch(/No running upkeep.*upkeep was killed.*code 3.*no database.*echo/s);
+  expect(why.stdout).toMatch(/No upkeep process.*upkeep was killed.*code 3.*no database.*echo/s);
 
   peer.rescript({});
   const third = await startUpkeep(config, { home });

@@ -25,8 +25,8 @@ export function register(program: Command): void {
     .usage("[options] NAME -- COMMAND... | [options] NAME URL")
     .argument("<name>", "its name")
     .argument("<target...>", "its command line after --, or its URL")
-    .option("-e, --env <NAME=value>", `for a command: a variable, where \${VAR} is kept for later; repeatable`, collect)
-    .option("--header <line>", `for a URL: 'Name: value', where \${VAR} is kept for later; repeatable`, collect)
+    .option("-e, --env <NAME=value>", `for a command: a variable, with \${VAR} stored unexpanded; repeatable`, collect)
+    .option("--header <line>", `for a URL: 'Name: value', with \${VAR} stored unexpanded; repeatable`, collect)
     .showHelpAfterError("The server's own command line goes after --, as in: upkeep add NAME -- npx -y some-mcp-server")
     .addHelpText(
       "after",

@@ -6,45 +6,45 @@ import type { Review } from "../../supervisor/catalog/pins/review.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";
-import { OwnFleet } from "../local/fleet.ts";
-import { ask, askBytes, SILENCE_MS } from "../remote/client.ts";
-import { type AskFlags, type Found, findServersIfAny, pathOf, withAskFlags } from "../remote/find.ts";
+import { LocalFleet } from "../local/fleet.ts";
+import { callApi, callApiRaw, IDLE_TIMEOUT_MS } from "../remote/client.ts";
+import { findServersIfAny, pathOf, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
 import { noSuchServer } from "../suggest.ts";
 import { changeText } from "../view/changes.ts";
 import { pluralize, print, printJson } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 
-interface Flags extends AskFlags, ConfigFlags {
+interface Flags extends RemoteFlags, ConfigFlags {
   readonly yes?: boolean;
   readonly dryRun?: boolean;
   readonly digest?: string;
 }
 
-/** A person is waiting, so a server gets one more try, and no long backoff. */
+/** The user is waiting, so a server gets one retry and no long backoff. */
 const MAX_FAILURES = 2;
 
 export function register(program: Command): void {
   const command = program
     .command("approve")
-    .description("show how a pinned server's tools have changed, and let them through")
+    .description("show how a pinned server's tools have changed, and approve them")
     .argument("<name>", "the server")
     .option("-y, --yes", "don't ask; without a terminal, this or --digest is needed")
     .option("--dry-run", "only show the difference, and its digest")
     .option("--digest <digest>", "approve only if the difference is still the one with this digest")
     .addHelpText("after", examples("approve github", "approve github --dry-run", "approve github --digest DIGEST"));
-  withConfigFlag(withAskFlags(command)).action(approve);
+  withConfigFlag(withRemoteFlags(command)).action(approve);
 }
 
 async function approve(name: string, flags: Flags): Promise<void> {
   const all = await findServersIfAny(flags);
   const running = all.filter(({ status }) => status.name === name);
-  if (running.length === 0) return approveAlone(name, flags, all);
+  if (running.length === 0) return approveLocally(name, flags, all);
   const pinned = running.filter(({ status }) => status.catalog.held);
   if (pinned.length === 0) throw notPinned(name);
-  // They share their pins, so one decision holds for all that have the same difference.
+  // Local upkeep processes share their pins, so one decision covers all that report the same difference.
   const decided = new Set<string>();
   for (const found of pinned) {
-    const review = await ask<Review>(found.upkeep, "GET", `${pathOf(found)}/pending`);
+    const review = await callApi<Review>(found.upkeep, "GET", `${pathOf(found)}/pending`);
     if (review.changes.length === 0 || decided.has(review.digest)) continue;
     decided.add(review.digest);
     await decide(name, review, flags, () => approveIn(found, review));
@@ -52,13 +52,13 @@ async function approve(name: string, flags: Flags): Promise<void> {
   if (decided.size === 0) sayNothingHeld(name, flags);
 }
 
-function approveIn(found: Found, { digest }: Review): Promise<unknown> {
-  const query = { method: "POST", path: `${pathOf(found)}/approve`, silenceMs: SILENCE_MS.stream } as const;
-  return askBytes(found.upkeep, { ...query, body: encode({ digest }) });
+function approveIn(found: RunningServer, { digest }: Review): Promise<unknown> {
+  const query = { method: "POST", path: `${pathOf(found)}/approve`, idleTimeoutMs: IDLE_TIMEOUT_MS.stream } as const;
+  return callApiRaw(found.upkeep, { ...query, body: encode({ digest }) });
 }
 
-/** Where no upkeep runs the server, it is started from the config to be listed. */
-async function approveAlone(name: string, flags: Flags, others: readonly Found[]): Promise<void> {
+/** If no upkeep process runs the server, this command starts the server from the config to list its tools. */
+async function approveLocally(name: string, flags: Flags, others: readonly RunningServer[]): Promise<void> {
   const config = flags.url === undefined && flags.pid === undefined ? await findConfig(flags) : undefined;
   const spec = config?.servers.find((each) => each.name === name);
   if (!config || !spec)
@@ -66,7 +66,7 @@ async function approveAlone(name: string, flags: Flags, others: readonly Found[]
       name,
       [...others.map(({ status }) => status), ...(config?.servers ?? [])].map((each) => each.name),
     );
-  const fleet = new OwnFleet(config.settings, { cacheCatalogs: true });
+  const fleet = new LocalFleet(config.settings, { cacheCatalogs: true });
   try {
     if (!spec.settings.pin && spec.launch.kind !== "broken") throw notPinned(name);
     const server = fleet.add(spec, { lazy: false, maxFailures: MAX_FAILURES });
@@ -101,11 +101,11 @@ async function decide(name: string, review: Review, flags: Flags, grant: () => P
   else print(flags.dryRun ? `Held back: ${tools}. Digest: ${oneLine(review.digest)}` : `Approved ${tools}.`);
 }
 
-/** Where nobody can answer, nobody may have read the difference either, as under `ssh`, cron or an agent. */
+/** Fails without a terminal, as under `ssh`, cron or an agent, because nobody may have read the difference. */
 async function confirm(tools: string, { digest }: Review, { json }: Flags): Promise<void> {
   if (json) throw new CommandError(EXIT.usage, "--json shows nothing before it approves", "Add --dry-run or --digest.");
   if (!process.stdin.isTTY || !process.stderr.isTTY) {
-    const hint = `Once a person has read the difference, add --digest ${oneLine(digest)}, or --yes.`;
+    const hint = `Once a person has reviewed the difference, add --digest ${oneLine(digest)}, or --yes.`;
     throw new CommandError(EXIT.usage, "Nothing was approved, since there is no terminal to ask on", hint);
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });

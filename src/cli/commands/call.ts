@@ -9,13 +9,13 @@ import { examples } from "../help.ts";
 import { type Pair, readObject, readPair, typedArguments } from "../tools/arguments.ts";
 import { pickTool, toolsOf } from "../tools/listing.ts";
 import { progressText, resultText } from "../tools/result.ts";
-import { type Toolbox, type ToolFlags, withToolboxes, withToolFlags } from "../tools/toolbox.ts";
+import { type ToolFlags, type ToolSource, withToolFlags, withToolSources } from "../tools/source.ts";
 import { print, printJsonText, printNote, warn } from "../view/print.ts";
 import { canRedraw, withSpinner } from "../view/spinner.ts";
 
 /** The largest `maxMessageSize`. */
 const MAX_STDIN_BYTES = 256 * 2 ** 20;
-/** Where progress can't be redrawn, each report is a line, so a flood of them is thinned. */
+/** Where stderr can't be redrawn, each progress notification takes a line, so at most one is printed per interval. */
 const PROGRESS_LINE_MS = 500;
 
 export function register(program: Command): void {
@@ -37,15 +37,15 @@ export function register(program: Command): void {
 
 async function call(name: string, toolName: string, words: string[], flags: ToolFlags): Promise<void> {
   const given = await readArguments(words);
-  await withToolboxes({ name, toCall: true }, flags, async (toolboxes) => {
-    for (const toolbox of toolboxes) {
+  await withToolSources({ name, toCall: true }, flags, async (sources) => {
+    for (const source of sources) {
       const tools = await withSpinner(
-        () => `Starting ${oneLine(name)}  ${toolbox.activity()}`,
-        toolsOf(toolbox, toolName),
+        () => `Starting ${oneLine(name)}  ${source.activity()}`,
+        toolsOf(source, toolName),
       );
       const tool = pickTool(tools, toolName, name);
       const args = Array.isArray(given) ? typedArguments(given, tool) : given;
-      report(await run(toolbox, toolName, args), flags);
+      report(await run(source, toolName, args), flags);
     }
   });
 }
@@ -68,7 +68,7 @@ async function readStdin(): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-function run(toolbox: Toolbox, toolName: string, args: Json): Promise<Json> {
+function run(source: ToolSource, toolName: string, args: Json): Promise<Json> {
   let latest = "";
   let printedAt = -Infinity;
   const onProgress = (progress: Json) => {
@@ -78,7 +78,7 @@ function run(toolbox: Toolbox, toolName: string, args: Json): Promise<Json> {
     printNote(`progress: ${latest}`);
   };
   const params = Body.EMPTY.with({ name: encode(toolName), arguments: args });
-  return withSpinner(() => `Calling ${oneLine(toolName)}  ${latest}`, toolbox.call(params, onProgress));
+  return withSpinner(() => `Calling ${oneLine(toolName)}  ${latest}`, source.call(params, onProgress));
 }
 
 function report(reply: Json, { json }: ToolFlags): void {

@@ -57,11 +57,11 @@ function section(heading: string, rows: readonly string[][]): string {
 }
 
 /** One row for each value that differs from the usual one. */
-function rowsOf(value: unknown, usual: unknown, path: KeyPath = []): string[][] {
-  if (value === undefined || isDeepStrictEqual(value, usual)) return [];
+function rowsOf(value: unknown, defaults: unknown, path: KeyPath = []): string[][] {
+  if (value === undefined || isDeepStrictEqual(value, defaults)) return [];
   if (!isObject(value)) return [[paint("dim", oneLine(formatPath(path))), oneLine(shown(value, path), LONGEST_LINE)]];
   return Object.entries(value).flatMap(([key, item]) =>
-    rowsOf(item, isObject(usual) ? usual[key] : undefined, [...path, key]),
+    rowsOf(item, isObject(defaults) ? defaults[key] : undefined, [...path, key]),
   );
 }
 

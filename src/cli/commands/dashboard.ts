@@ -6,19 +6,19 @@ import { decode } from "../../protocol/json.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { examples } from "../help.ts";
 import { browserCommand, launchBrowser } from "../login/browser.ts";
-import { askBytes, SILENCE_MS, type Upkeep } from "../remote/client.ts";
-import { type AskFlags, localUpkeep, noneRunning, upkeepAt, withAskFlags } from "../remote/find.ts";
+import { callApiRaw, IDLE_TIMEOUT_MS, type UpkeepProcess } from "../remote/client.ts";
+import { localUpkeep, noneRunning, type RemoteFlags, upkeepAt, withRemoteFlags } from "../remote/find.ts";
 import { print, printJson, printNote, warn } from "../view/print.ts";
 
-interface Flags extends AskFlags {
+interface Flags extends RemoteFlags {
   readonly open: boolean;
 }
 
-/** These run a whole fleet, and any other may run only one server. */
+/** These commands run a whole fleet. Any other command may run only one server. */
 const PREFERRED = ["serve", "daemon"];
 
 export function register(program: Command): void {
-  withAskFlags(program.command("dashboard").description("open the dashboard, with a link that signs the browser in"))
+  withRemoteFlags(program.command("dashboard").description("open the dashboard, with a link that signs the browser in"))
     .option("--no-open", "only print the link")
     .addHelpText("after", examples("dashboard", "dashboard --no-open", "dashboard --pid 4242"))
     .action(dashboard);
@@ -26,8 +26,8 @@ export function register(program: Command): void {
 
 async function dashboard(flags: Flags): Promise<void> {
   const upkeep = await choose(flags);
-  const query = { method: "POST", path: "/dashboard/links", silenceMs: SILENCE_MS.read } as const;
-  const link = decode(await askBytes(upkeep, query)) as SignInLink;
+  const query = { method: "POST", path: "/dashboard/links", idleTimeoutMs: IDLE_TIMEOUT_MS.read } as const;
+  const link = decode(await callApiRaw(upkeep, query)) as SignInLink;
   const url = addressOf(upkeep, link);
   if (flags.json) return printJson({ url, expiresAt: link.expiresAt, upkeep: upkeep.identity });
 
@@ -39,7 +39,7 @@ async function dashboard(flags: Flags): Promise<void> {
   if (command) launchBrowser(command, () => warn("The browser did not open. Open the link yourself."));
 }
 
-async function choose({ url, pid, json }: Flags): Promise<Upkeep> {
+async function choose({ url, pid, json }: Flags): Promise<UpkeepProcess> {
   const home = upkeepHome(process.env);
   if (url !== undefined) return upkeepAt(url, home);
   const rank = ({ command }: ControlRecord) =>
@@ -55,8 +55,8 @@ async function choose({ url, pid, json }: Flags): Promise<Upkeep> {
   return chosen;
 }
 
-/** An upkeep that was asked by URL may not know the name or the path that it is reached by. */
-function addressOf({ identity, prefix }: Upkeep, link: SignInLink): URL {
+/** A process behind a proxy may not know its public host name or path, so the link is rebuilt from `--url`. */
+function addressOf({ identity, prefix }: UpkeepProcess, link: SignInLink): URL {
   const own = new URL(link.url);
   return "url" in identity ? new URL(`${identity.url}${prefix}/${own.hash}`) : own;
 }

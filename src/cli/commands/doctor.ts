@@ -10,7 +10,7 @@ import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
 import { type Diagnosis, examine } from "../local/examine.ts";
-import { followStderr, OwnFleet } from "../local/fleet.ts";
+import { followStderr, LocalFleet } from "../local/fleet.ts";
 import { noSuchServer } from "../suggest.ts";
 import { diagnosisText } from "../view/diagnosis.ts";
 import { fields } from "../view/explain.ts";
@@ -24,11 +24,9 @@ interface Flags extends ConfigFlags {
 }
 
 export function register(program: Command): void {
-  withConfigFlag(
-    program.command("doctor").description("try each server once, and say what is wrong and how to mend it"),
-  )
+  withConfigFlag(program.command("doctor").description("try each server once, and say what is wrong and how to fix it"))
     .argument("[name]", "only this server, even if it is switched off")
-    .addOption(amountFlag("--timeout <time>", "for each start (default: the server's startTimeout)", PERIOD))
+    .addOption(amountFlag("--timeout <time>", "the limit for each start (default: the server's startTimeout)", PERIOD))
     .option("--json", "print JSON")
     .addHelpText("after", examples("doctor", "doctor memory", "doctor --config .vscode/mcp.json --timeout 20s"))
     .action(doctor);
@@ -56,7 +54,7 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   say("");
 
   const installed = flags.config === undefined ? await installedServers() : [];
-  const fleet = new OwnFleet(config.settings);
+  const fleet = new LocalFleet(config.settings);
   try {
     const servers = await examineAll(
       fleet,
@@ -67,7 +65,7 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
     const ok = servers.every(({ verdict }) => verdict !== "broken");
     if (!ok) process.exitCode = EXIT.failed;
     if (flags.json) printJson({ ok, config: file, warnings: config.warnings, servers });
-    else print(servers.length > 0 ? `\n${tally(servers)}` : "Add some with `upkeep import` or `upkeep add`.");
+    else print(servers.length > 0 ? `\n${summaryText(servers)}` : "Add some with `upkeep import` or `upkeep add`.");
   } finally {
     await withSpinner(() => "Stopping the servers", fleet.close());
   }
@@ -84,7 +82,7 @@ function untried({ name, variables }: ServerSpec): Diagnosis {
 }
 
 function examineAll(
-  fleet: OwnFleet,
+  fleet: LocalFleet,
   specs: readonly ServerSpec[],
   { timeout, evenIfOff, installed }: { timeout?: number; evenIfOff: boolean; installed: readonly string[] },
   onDiagnosis: (diagnosis: Diagnosis) => void,
@@ -115,7 +113,7 @@ function examineAll(
   return withSpinner(label, Promise.all(diagnoses));
 }
 
-function tally(diagnoses: readonly Diagnosis[]): string {
+function summaryText(diagnoses: readonly Diagnosis[]): string {
   const named = (wanted: Diagnosis["verdict"]) =>
     diagnoses.filter(({ verdict }) => verdict === wanted).map(({ name }) => name);
   const [ok, broken, disabled, skipped] = [named("ok"), named("broken"), named("disabled"), named("untried")];

@@ -67,7 +67,7 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
   if (flags.json) printJson({ dryRun, config, ...report, problems: [...found.problems, ...report.problems] });
 }
 
-/** Where our config is a link to a client's file, installing there would leave entries that attach to themselves. */
+/** Refuses a client's file that is also upkeep's config, because its installed entries would attach to themselves. */
 async function find(paths: string[], config: string): Promise<FoundConfigs> {
   const isOurs = (path: string) => realPath(resolve(path)) === realPath(config);
   if (paths.some(isOurs)) {
@@ -80,7 +80,7 @@ async function find(paths: string[], config: string): Promise<FoundConfigs> {
   throw new CommandError(EXIT.usage, message, "Remove the link, and import again: upkeep needs a config of its own.");
 }
 
-/** Asks only where a person is there to answer. */
+/** Asks only if there is a terminal. */
 async function confirm({ servers }: Plan, { warm, install }: Flags): Promise<void> {
   if (!process.stdin.isTTY || !process.stderr.isTTY) return;
   const files = install ? "upkeep's config and your clients' files" : "upkeep's config";
@@ -110,7 +110,9 @@ function warmWithProgress({ servers }: Plan, own: OwnConfig, { warm, json }: Fla
 function launcher(home: string): Launcher {
   const script = realpathSync(fileURLToPath(new URL("../main.js", import.meta.url)));
   if (/[\\/](?:_npx|dlx)[\\/]/.test(script)) {
-    printNote("This upkeep runs from a package cache, which may be cleared. Install it, then eject and import again.");
+    printNote(
+      "This copy of upkeep runs from a package cache, which may be cleared. Install it, then eject and import again.",
+    );
   }
   return { node: stablePath(process.execPath), script, home: home === upkeepHome({}) ? undefined : home };
 }

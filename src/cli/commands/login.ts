@@ -6,8 +6,8 @@ import { PERIOD } from "../../config/units.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
-import { attend, findTarget, type TargetFlags, withTargetFlags } from "../login/target.ts";
-import { terminalPerson } from "../login/terminal.ts";
+import { findTarget, runInterruptibly, type TargetFlags, withTargetFlags } from "../login/target.ts";
+import { terminalPrompt } from "../login/terminal.ts";
 import { print } from "../view/print.ts";
 
 interface Flags extends TargetFlags {
@@ -19,10 +19,12 @@ interface Flags extends TargetFlags {
 const TIMEOUT_MS = 600_000;
 
 export function register(program: Command): void {
-  withTargetFlags(program.command("login").description("log in to a remote server, for every upkeep that uses it"))
-    .option("--no-browser", "only print the address, and take the answer pasted back")
+  withTargetFlags(
+    program.command("login").description("log in to a remote server, for every upkeep process that uses it"),
+  )
+    .option("--no-browser", "only print the login URL, and read the redirect URL from stdin")
     .option("--device", "enter a short code on another device")
-    .addOption(amountFlag("--timeout <time>", "for the whole login", PERIOD).default(TIMEOUT_MS, "10m"))
+    .addOption(amountFlag("--timeout <time>", "the limit for the whole login", PERIOD).default(TIMEOUT_MS, "10m"))
     .addHelpText("after", examples("login docs", "login https://example.com/mcp", "login docs --no-browser"))
     .action(login);
 }
@@ -33,13 +35,13 @@ async function login(server: string, flags: Flags): Promise<void> {
   const obstacle = loginObstacle(context.launch);
   if (obstacle) throw new ConfigError(`${label} ${obstacle.why}`, obstacle.hint);
   const { logIn } = await import("../../auth/oauth/login.ts");
-  const grant = await attend(target, (stop) => {
+  const tokens = await runInterruptibly(target, (stop) => {
     const message = `The login was not finished within ${formatDuration(flags.timeout)}`;
     const giveUp = () => stop.abort(new CommandError(EXIT.failed, message, "Try again, or raise --timeout."));
     const timer = context.clock.after(flags.timeout, giveUp);
-    const options = { prompt: terminalPerson(flags.browser), device: flags.device ?? false, signal: stop.signal };
+    const options = { prompt: terminalPrompt(flags.browser), device: flags.device ?? false, signal: stop.signal };
     return logIn(context, options).finally(() => timer.cancel());
   });
-  const scopes = grant?.scope ? `, with the scopes: ${grant.scope}` : "";
+  const scopes = tokens?.scope ? `, with the scopes: ${tokens.scope}` : "";
   print(oneLine(context.redact(`Logged in to ${label}${scopes}`), 1_000));
 }

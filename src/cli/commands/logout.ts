@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
 import { examples } from "../help.ts";
-import { attend, findTarget, type TargetFlags, withTargetFlags } from "../login/target.ts";
+import { findTarget, runInterruptibly, type TargetFlags, withTargetFlags } from "../login/target.ts";
 import { print, warn } from "../view/print.ts";
 
 export function register(program: Command): void {
@@ -14,7 +14,7 @@ async function logout(server: string, flags: TargetFlags): Promise<void> {
   const target = await findTarget(server, flags);
   const { label, context } = target;
   const { logOut } = await import("../../auth/oauth/login.ts");
-  const ended = await attend(target, ({ signal }) => logOut(context, signal));
+  const ended = await runInterruptibly(target, ({ signal }) => logOut(context, signal));
   print(ended ? `Logged out of ${label}` : `There was no login to ${label}`);
   if (ended?.unrevoked) {
     warn(

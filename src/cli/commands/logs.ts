@@ -7,12 +7,12 @@ import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";
 import { LogReader, loggedNames } from "../local/log-reader.ts";
-import { type AskFlags, findServersIfAny, withAskFlags } from "../remote/find.ts";
+import { findServersIfAny, type RemoteFlags, withRemoteFlags } from "../remote/find.ts";
 import { remoteLogs } from "../remote/logs.ts";
 import { noSuchServer } from "../suggest.ts";
 import { paint, print, printJson, readerWantsMore, warn } from "../view/print.ts";
 
-interface Flags extends AskFlags, ConfigFlags {
+interface Flags extends RemoteFlags, ConfigFlags {
   readonly follow?: boolean;
   readonly lines: number;
 }
@@ -26,12 +26,12 @@ const FOLLOW_MS = 200;
 export function register(program: Command): void {
   const command = program
     .command("logs")
-    .description("show a server's stderr, stray output and events")
+    .description("show a server's stderr, non-protocol stdout and events")
     .argument("<name>", "the server")
-    .option("-f, --follow", "go on printing new lines")
+    .option("-f, --follow", "keep printing new lines")
     .addOption(amountFlag("-n, --lines <count>", "how many of the last lines to print", count(0)).default(200))
     .addHelpText("after", examples("logs memory", "logs memory -f -n 20", "logs memory --json"));
-  withConfigFlag(withAskFlags(command)).action(logs);
+  withConfigFlag(withRemoteFlags(command)).action(logs);
 }
 
 async function logs(name: string, flags: Flags): Promise<void> {
@@ -51,7 +51,7 @@ async function logs(name: string, flags: Flags): Promise<void> {
   while (flags.follow && (await readerWantsMore(FOLLOW_MS))) show(await read());
 }
 
-/** The files, where there are any. An upkeep that is elsewhere, or can't write them, still has its recent lines. */
+/** Prefers the log files. A process that is remote, or can't write the files, still has its recent lines in memory. */
 async function openLog(name: string, flags: Flags): Promise<Read> {
   const home = upkeepHome(process.env);
   const files = new LogReader(home, name);

@@ -3,7 +3,7 @@ import { oneLine } from "../../base/text.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
-import { type AskFlags, asJson, type Found, findServers, withAskFlags } from "../remote/find.ts";
+import { asJson, findServers, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
 import { age, nextAttempt, paintState, partlyDown } from "../view/explain.ts";
 import { paint, print, printJson, readerWantsMore } from "../view/print.ts";
 import { replicasText } from "../view/replicas.ts";
@@ -12,7 +12,7 @@ import { canRedraw } from "../view/spinner.ts";
 import { table } from "../view/table.ts";
 import { columnsOf, truncate } from "../view/width.ts";
 
-interface Flags extends AskFlags {
+interface Flags extends RemoteFlags {
   readonly watch?: boolean;
 }
 
@@ -21,7 +21,7 @@ const NOTE_LENGTH = 70;
 const WATCH_MS = 500;
 
 export function register(program: Command): void {
-  withAskFlags(program.command("status").description("list the servers of every running upkeep"))
+  withRemoteFlags(program.command("status").description("list the servers of every upkeep process"))
     .option("-w, --watch", "keep the list up to date, until Ctrl-C")
     .addHelpText("after", examples("status", "status --watch", "status --json", "status --url http://127.0.0.1:8737"))
     .action(status);
@@ -39,19 +39,19 @@ async function watch(flags: Flags): Promise<void> {
   const screen = canRedraw(process.stdout) && !flags.json ? openScreen() : undefined;
   let shown: string | undefined;
   do {
-    const { servers, notes } = await look(flags);
+    const { servers, notes } = await poll(flags);
     const text = [...(servers ? [listText(servers)] : []), ...notes].join("\n");
-    const gist = JSON.stringify([notes, servers?.map(gistOf)]);
-    if (screen) screen.draw(`${text}\n\n${paint("dim", "Watching. Ctrl-C leaves.")}`);
-    else if (gist !== shown && flags.json)
+    const fingerprint = JSON.stringify([notes, servers?.map(fingerprintOf)]);
+    if (screen) screen.draw(`${text}\n\n${paint("dim", "Watching. Press Ctrl-C to quit.")}`);
+    else if (fingerprint !== shown && flags.json)
       printJson({ servers: servers?.map(asJson) ?? [], ...replicationOf(servers ?? []), notes });
-    else if (gist !== shown) print(`${text}\n`);
-    shown = gist;
+    else if (fingerprint !== shown) print(`${text}\n`);
+    shown = fingerprint;
   } while (await readerWantsMore(WATCH_MS));
 }
 
-/** An upkeep that is away may come back, so that is something to show and no reason to leave. */
-async function look(flags: Flags): Promise<{ servers?: Found[]; notes: string[] }> {
+/** An unreachable process may come back, so the failure becomes a note and the watch goes on. */
+async function poll(flags: Flags): Promise<{ servers?: RunningServer[]; notes: string[] }> {
   const notes: string[] = [];
   const note = ({ message }: Error) => void notes.push(`${oneLine(message)}.`);
   try {
@@ -63,9 +63,10 @@ async function look(flags: Flags): Promise<{ servers?: Found[]; notes: string[] 
   }
 }
 
-const replicationOf = (servers: readonly Found[]) => servers.find(({ replication }) => replication)?.replication;
+const replicationOf = (servers: readonly RunningServer[]) =>
+  servers.find(({ replication }) => replication)?.replication;
 
-const gistOf = ({ status, upkeep, replication }: Found) => [
+const fingerprintOf = ({ status, upkeep, replication }: RunningServer) => [
   status.name,
   status.state,
   status.epoch,
@@ -76,7 +77,7 @@ const gistOf = ({ status, upkeep, replication }: Found) => [
   replication?.replicas.map((replica) => [replica.id, replica.state]),
 ];
 
-function listText(servers: readonly Found[]): string {
+function listText(servers: readonly RunningServer[]): string {
   if (servers.length === 0) return "upkeep is running, with no servers.";
   const lines = table([HEADINGS.map((heading) => paint("dim", heading)), ...servers.map(row)]).split("\n");
   const list = lines.map((line) => truncate(line, columnsOf(process.stdout))).join("\n");
@@ -84,7 +85,7 @@ function listText(servers: readonly Found[]): string {
   return replication ? `${list}\n\n${replicasText(replication)}` : list;
 }
 
-function row({ status, upkeep }: Found): string[] {
+function row({ status, upkeep }: RunningServer): string[] {
   const others = status.instances.filter(({ pid }) => pid !== undefined && pid !== status.pid).length;
   const pids = others > 0 && status.pid !== undefined ? `${status.pid} +${others}` : status.pid;
   const numbers = [pids, status.catalog.tools, status.restarts].map((value) => oneLine(String(value ?? "-")));
@@ -107,7 +108,7 @@ function note(status: ServerStatus): string {
     return paint("yellow", `${held} held back: upkeep approve ${oneLine(status.name)}`);
   if (cause === undefined) return oneLine(status.catalog.problems[0] ?? "", NOTE_LENGTH);
   if (["ready", "idle", "stopped"].includes(state)) return paint("dim", `${oneLine(cause.kind)} ${age(cause.at)} ago`);
-  // The file's path would crowd out the mistake, and a retry won't mend it.
+  // The file's path would crowd out the error. The next retry is not shown, because it can't fix a config.
   if (cause.kind === "config") return oneLine(cause.message.replace(/^.*?:\d+: mcpServers\.?/, ""), NOTE_LENGTH);
   const next = nextAttempt(status);
   return `${oneLine(cause.message, NOTE_LENGTH)}${next ? ` (retry ${next})` : ""}`;

@@ -37,7 +37,7 @@ export function register(program: Command): void {
       "a whole server, or only some of its tools; globs; may be repeated",
       addAllowance,
     )
-    .option("--read-only", "of tools, only those that declare readOnlyHint")
+    .option("--read-only", "allow only the tools that declare readOnlyHint")
     .option("--rate <requests/period>", "a rate limit, such as 60/m or 10/5s", readRate)
     .addOption(new Option("--monitor", "read status, events and metrics instead").conflicts(["allow", "readOnly"]))
     .option("--json", "print JSON")
@@ -50,10 +50,14 @@ export function register(program: Command): void {
       ),
     )
     .action(create);
-  token.command("list").description("list the tokens and what they reach").option("--json", "print JSON").action(list);
+  token
+    .command("list")
+    .description("list the tokens and what they can access")
+    .option("--json", "print JSON")
+    .action(list);
   token
     .command("revoke")
-    .description("end a token at once, with its sessions, streams and calls")
+    .description("revoke a token at once, and end its sessions, streams and calls")
     .argument("<name>", "its exact name")
     .action(revoke);
   token.commands.forEach(withConfigFlag);
@@ -86,18 +90,18 @@ async function create(
     const hint = "Add --allow SERVER, --allow '*' for every server, or --monitor.";
     throw new CommandError(EXIT.usage, "The token would reach nothing", hint);
   }
-  const terms = { name, monitor, allow, readOnly, rate, createdAt: new Date().toISOString() };
-  const token = await withStore({ config }, (store) => createToken(store, terms));
+  const settings = { name, monitor, allow, readOnly, rate, createdAt: new Date().toISOString() };
+  const token = await withStore({ config }, (store) => createToken(store, settings));
   if (token === undefined)
     throw new CommandError(EXIT.failed, `There is a token named "${name}" already`, "Revoke it, or use another name.");
-  if (json) printJson({ ...terms, token });
+  if (json) printJson({ ...settings, token });
   else print(token);
-  printNote(`"${name}" reaches: ${reachOf(terms)}. Copy the token now: upkeep keeps only its hash.`);
+  printNote(`"${name}" reaches: ${reachOf(settings)}. Copy the token now: upkeep keeps only its hash.`);
   if (!monitor) printNote(ONE_LOGIN);
 }
 
 async function list({ json, config }: Flags): Promise<void> {
-  const tokens = (await withStore({ config }, listTokens)).map(({ id, hash, ...terms }) => terms);
+  const tokens = (await withStore({ config }, listTokens)).map(({ id, hash, ...settings }) => settings);
   if (json) printJson({ tokens });
   else if (tokens.length === 0) print("There are no named tokens. `upkeep token create` makes one.");
   else print(table([HEADINGS.map((heading) => paint("dim", heading)), ...tokens.map(row)]));
@@ -110,10 +114,10 @@ async function revoke(name: string, flags: ConfigFlags): Promise<void> {
   print(`Revoked "${oneLine(name)}".`);
 }
 
-function row(terms: TokenSettings): string[] {
-  const { name, rate, createdAt } = terms;
+function row(settings: TokenSettings): string[] {
+  const { name, rate, createdAt } = settings;
   const limit = rate ? `${rate.requests}/${formatDuration(rate.perMs)}` : "-";
-  return [oneLine(name), reachOf(terms), limit, oneLine(createdAt)];
+  return [oneLine(name), reachOf(settings), limit, oneLine(createdAt)];
 }
 
 function reachOf({ monitor, allow, readOnly }: TokenSettings): string {
@@ -130,7 +134,7 @@ async function withStore<T>(flags: ConfigFlags, use: (store: Store) => Promise<T
   } catch (error) {
     if (error instanceof StoreError) throw error;
     if (error instanceof TokenFormatError) {
-      const hint = `If a newer upkeep wrote them, use that. Otherwise delete the folder "tokens-…" under store/ there, and make them again.`;
+      const hint = `If a newer version of upkeep wrote them, use that. Otherwise delete the folder "tokens-…" under store/ there, and make them again.`;
       throw new CommandError(EXIT.failed, `The tokens in ${home} can't be read: ${error.message}`, hint);
     }
     const message = `The tokens in ${home} can't be reached (${errorCode(error) ?? error})`;

@@ -5,19 +5,19 @@ import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { pickTool, type Tool, toolsOf } from "../tools/listing.ts";
 import { manual, summary } from "../tools/signature.ts";
-import { type Toolbox, type ToolFlags, withToolboxes, withToolFlags } from "../tools/toolbox.ts";
+import { type ToolFlags, type ToolSource, withToolFlags, withToolSources } from "../tools/source.ts";
 import { paint, pluralize, print, printJsonText, warn } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 import { columnsOf } from "../view/width.ts";
 
 interface Listed {
-  readonly toolbox: Toolbox;
+  readonly source: ToolSource;
   readonly outcome: readonly Tool[] | CommandError;
 }
 
 export function register(program: Command): void {
   withToolFlags(program.command("tools").description("list tools with their signatures, or describe one"))
-    .argument("[server]", "only this server's")
+    .argument("[server]", "only this server's tools")
     .argument("[tool]", "only this tool, in full")
     .addHelpText(
       "after",
@@ -27,15 +27,15 @@ export function register(program: Command): void {
 }
 
 function tools(name: string | undefined, toolName: string | undefined, flags: ToolFlags): Promise<void> {
-  return withToolboxes({ name, toCall: false }, flags, async (toolboxes) => {
+  return withToolSources({ name, toCall: false }, flags, async (sources) => {
     const listed = await listAll(
-      toolboxes.sort((a, b) => a.name.localeCompare(b.name)),
+      sources.sort((a, b) => a.name.localeCompare(b.name)),
       toolName,
     );
-    const shown = listed.map(({ toolbox, outcome }) => ({
-      toolbox,
+    const shown = listed.map(({ source, outcome }) => ({
+      source,
       outcome:
-        toolName === undefined || outcome instanceof Error ? outcome : [pickTool(outcome, toolName, toolbox.name)],
+        toolName === undefined || outcome instanceof Error ? outcome : [pickTool(outcome, toolName, source.name)],
     }));
     if (flags.json) printJsonText(textOf(joinMembers([["servers", joinItems(shown.map(asJson))]])));
     else if (shown.length === 0) print("There are no servers. `upkeep import` finds those of your clients.");
@@ -48,16 +48,16 @@ function tools(name: string | undefined, toolName: string | undefined, flags: To
   });
 }
 
-/** One server's trouble hides no other's tools. */
-function listAll(toolboxes: readonly Toolbox[], wanted: string | undefined): Promise<Listed[]> {
-  const waiting = new Set(toolboxes);
-  const listings = toolboxes.map(async (toolbox) => {
-    const outcome = await toolsOf(toolbox, wanted).catch((error) => {
+/** A server that can't be listed yields an error value, so that the other servers' tools are still shown. */
+function listAll(sources: readonly ToolSource[], wanted: string | undefined): Promise<Listed[]> {
+  const waiting = new Set(sources);
+  const listings = sources.map(async (source) => {
+    const outcome = await toolsOf(source, wanted).catch((error) => {
       if (error instanceof CommandError) return error;
       throw error;
     });
-    waiting.delete(toolbox);
-    return { toolbox, outcome };
+    waiting.delete(source);
+    return { source, outcome };
   });
   const label = () => {
     const [first] = waiting;
@@ -68,7 +68,7 @@ function listAll(toolboxes: readonly Toolbox[], wanted: string | undefined): Pro
 
 function printAll(listed: readonly Listed[], show: (tool: Tool, columns: number) => string[]): void {
   const columns = columnsOf(process.stdout) - 2;
-  const sections = listed.flatMap(({ toolbox: { name, host }, outcome }) => {
+  const sections = listed.flatMap(({ source: { name, host }, outcome }) => {
     if (outcome instanceof Error) return [];
     const facts = [show === summary && pluralize(outcome.length, "tool"), host && `in ${oneLine(host)}`].filter(
       Boolean,
@@ -80,9 +80,9 @@ function printAll(listed: readonly Listed[], show: (tool: Tool, columns: number)
   if (sections.length > 0) print(sections.join("\n\n"));
 }
 
-function asJson({ toolbox, outcome }: Listed): Json {
+function asJson({ source, outcome }: Listed): Json {
   return joinMembers([
-    ["name", encode(toolbox.name)],
+    ["name", encode(source.name)],
     outcome instanceof Error
       ? ["error", encode(outcome.message)]
       : ["tools", joinItems(outcome.map(({ json }) => json))],

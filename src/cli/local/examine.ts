@@ -3,17 +3,17 @@ import type { Cause } from "../../lifecycle/cause.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import type { CatalogStatus } from "../../supervisor/status.ts";
 
-/** What one try of a server has shown. */
+/** The result of starting a server once. */
 export interface Diagnosis {
   readonly name: string;
-  /** `untried`: it needs a variable that only its client has. */
+  /** `untried` means that the server needs a variable that only its client has. */
   readonly verdict: "ok" | "broken" | "disabled" | "untried";
   readonly startMs?: number;
   readonly transport?: string;
   readonly protocolVersion?: string;
   readonly catalog?: CatalogStatus;
   readonly cause?: Cause;
-  /** What is amiss with a server that works. */
+  /** Problems that don't stop the server from working. */
   readonly warnings: readonly string[];
 }
 
@@ -25,7 +25,7 @@ export async function examine(server: Server): Promise<Diagnosis> {
   const { name, pool } = server;
   const start = systemClock.now();
   const isStarting = () => ["idle", "starting", "backoff"].includes(server.status.state);
-  // `startTimeout` bounds this, and its clock runs only once the server has had its turn to start.
+  // `startTimeout` bounds this wait. That timeout begins only when the server's turn to start has come.
   await pool.changes.until(() => !isStarting(), systemClock, Infinity);
   const startMs = Math.round(systemClock.now() - start);
   await pool.changes.until(() => server.status.state !== "ready", systemClock, LINGER_MS);
@@ -37,11 +37,11 @@ export async function examine(server: Server): Promise<Diagnosis> {
     return { ...facts, verdict: "broken", cause: pool.whyUnlisted("tools").cause, warnings: [] };
   }
   const noisy = `It prints text on stdout, which is for JSON-RPC. upkeep skips it, but a direct client may fail.`;
-  const warnings = [...catalog.problems, ...(noise > 0 ? [noisy] : []), ...idleFilters(server)];
+  const warnings = [...catalog.problems, ...(noise > 0 ? [noisy] : []), ...filterWarnings(server)];
   return { ...facts, verdict: "ok", warnings };
 }
 
-function idleFilters({ pool }: Server): string[] {
+function filterWarnings({ pool }: Server): string[] {
   const listing = pool.catalog.listing("tools");
   const hidesAll = listing?.entries.size === 0 && listing.raw.items.length > 0 && listing.problems.length === 0;
   return hidesAll ? ["tools.include and tools.exclude hide every one of its tools."] : [];

@@ -12,8 +12,8 @@ import { Interrupted } from "../exit.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** The servers that a command starts for itself. They end with it, also when it is interrupted. */
-export class OwnFleet {
+/** The servers that a command starts for itself. They stop when the command ends or is interrupted. */
+export class LocalFleet {
   readonly #fleet: Fleet;
   readonly #interruption = new AbortController();
   readonly #interrupted: Promise<never>;
@@ -34,7 +34,7 @@ export class OwnFleet {
     return this.#interruption.signal;
   }
 
-  /** As one instance for one client, who works in the current folder. */
+  /** Adds the server with a single instance, and with the current folder and variables as its workspace. */
   add(spec: ServerSpec, overrides: Partial<Settings>): Server {
     const forProject = spec.settings.isolation === "project";
     const folder = process.cwd();
@@ -57,7 +57,7 @@ export class OwnFleet {
   }
 }
 
-/** Its latest line on stderr, which is where a slow install says what it is doing. */
+/** Returns a getter for the server's latest stderr line, which is where a slow install reports its progress. */
 export function followStderr(server: Server): () => string {
   let latest = "";
   server.onOutput((source, text) => {

@@ -7,7 +7,7 @@ import { FULL_FILE_BYTES, logFile, logFolder, logNumbers, parseLine, type Stored
 /** More than upkeep ever puts in one file. */
 const MAX_READ_BYTES = 8 * FULL_FILE_BYTES;
 
-/** Reads a server's log files, and then what they gain, across any number of rotations. */
+/** Reads a server's log files, and then the lines that are appended, across any number of rotations. */
 export class LogReader {
   readonly #folder: string;
   /** How far each file has been read. A slow writer may still add to one that is no longer the newest. */
@@ -28,7 +28,7 @@ export class LogReader {
     for (const number of await logNumbers(this.#folder)) {
       const start = this.#offsets.get(number) ?? 0;
       const stream = createReadStream(logFile(this.#folder, number), { start, end: start + MAX_READ_BYTES });
-      // It may have been rotated away just now.
+      // The file may have been deleted by a rotation since the folder was listed.
       const bytes = await buffer(stream).catch(() => Buffer.alloc(0));
       const end = bytes.lastIndexOf("\n") + 1;
       offsets.set(number, start + end);
@@ -39,7 +39,7 @@ export class LogReader {
   }
 }
 
-/** The servers that have a log, bar those whose names can't be told from their folders. */
+/** The servers that have a log, except those whose name can't be recovered from the folder's name. */
 export async function loggedNames(home: string): Promise<string[]> {
   const parent = join(home, "logs");
   const folders = await readdir(parent).catch(() => []);

@@ -21,7 +21,7 @@ export function browserCommand(url: URL, env: Environment, platform: NodeJS.Plat
   return env.DISPLAY || env.WAYLAND_DISPLAY ? ["xdg-open", url.href] : undefined;
 }
 
-/** The browser is the person's, so it outlives the command. */
+/** The browser belongs to the user, so it is detached and outlives the command. */
 export function launchBrowser([program = "", ...args]: readonly string[], onFailure: () => void): void {
   spawn(program, args, { stdio: "ignore", detached: true })
     .on("error", onFailure)

@@ -18,7 +18,7 @@ export type TargetFlags = ConfigFlags & UrlFlags;
 
 /** The server that `login` or `logout` is about. */
 export interface Target {
-  /** Fit to print. */
+  /** The server's name or URL, with secrets masked. */
   readonly label: string;
   readonly context: OAuthContext;
 }
@@ -43,8 +43,8 @@ export async function findTarget(word: string, flags: TargetFlags): Promise<Targ
 }
 
 async function findEntry(name: string, flags: TargetFlags): Promise<ServerSpec> {
-  const stray = givenUrlFlag(flags);
-  if (stray) throw new ConfigError(`${stray} is for a URL`, "For a named server, set it in the config.");
+  const urlFlag = givenUrlFlag(flags);
+  if (urlFlag) throw new ConfigError(`${urlFlag} is for a URL`, "For a named server, set it in the config.");
   const config = await findConfig(flags);
   if (!config) {
     const hint = "Name the server's config with --config FILE, or give its URL.";
@@ -56,8 +56,11 @@ async function findEntry(name: string, flags: TargetFlags): Promise<ServerSpec> 
   return found;
 }
 
-/** Runs `work` until a signal comes, so that no lock is left held, and words its fault for a person. */
-export async function attend<T>({ label, context }: Target, work: (stop: AbortController) => Promise<T>): Promise<T> {
+/** Aborts `work` on a signal, so that it releases its locks, and turns its fault into a `CommandError`. */
+export async function runInterruptibly<T>(
+  { label, context }: Target,
+  work: (stop: AbortController) => Promise<T>,
+): Promise<T> {
   const stop = new AbortController();
   const interrupt = (signal: (typeof STOP_SIGNALS)[number]) => stop.abort(new Interrupted(constants.signals[signal]));
   for (const signal of STOP_SIGNALS) process.on(signal, interrupt);
@@ -66,10 +69,10 @@ export async function attend<T>({ label, context }: Target, work: (stop: AbortCo
   } catch (error) {
     if (!(error instanceof FaultError)) throw error;
     const { fault } = error;
-    const usual =
+    const defaultHint =
       fault.kind === "unauthorized" ? "Check the client and its scopes, and try again." : hintFor(fault, label);
     const message = oneLine(context.redact(fault.message)).replace(/\.$/, "");
-    throw new CommandError(EXIT.failed, message, context.redact(fault.hint ?? usual));
+    throw new CommandError(EXIT.failed, message, context.redact(fault.hint ?? defaultHint));
   } finally {
     for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
   }

@@ -7,8 +7,8 @@ import { browserCommand, launchBrowser } from "./browser.ts";
 const MAX_ADDRESS_SIZE = 65_536;
 const NOT_THE_ANSWER = "That is not the answer to this login. Paste the whole address, with its code and state.";
 
-/** The person at this terminal. All that is said to them goes to stderr. */
-export function terminalPerson(mayOpenBrowser: boolean): LoginPrompt {
+/** Prompts the user at this terminal. All output goes to stderr. */
+export function terminalPrompt(mayOpenBrowser: boolean): LoginPrompt {
   return {
     openUrl(url, take, hasDeviceFlow) {
       const command = mayOpenBrowser ? browserCommand(url, process.env, process.platform) : undefined;
@@ -24,7 +24,7 @@ export function terminalPerson(mayOpenBrowser: boolean): LoginPrompt {
   };
 }
 
-/** The end of stdin ends nothing: the browser may still come back by itself. Returns the function that stops it. */
+/** Returns a function that stops reading. The login outlasts the end of stdin, since the browser may still redirect. */
 function readLines(onLine: (line: string) => void): () => void {
   const lines = new LineSplitter(MAX_ADDRESS_SIZE, {
     line: (line) => onLine(line.toString().trim()),

@@ -7,20 +7,20 @@ import { examples } from "../help.ts";
 import { explain, headline } from "../view/explain.ts";
 import { print, printJson } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
-import { ask } from "./client.ts";
-import { type AskFlags, asJson, findNamed, pathOf, withAskFlags } from "./find.ts";
+import { callApi } from "./client.ts";
+import { asJson, findNamed, pathOf, type RemoteFlags, withRemoteFlags } from "./find.ts";
 
 type Action = "start" | "stop" | "restart";
 
 const DOING: Record<Action, string> = { start: "Starting", stop: "Stopping", restart: "Restarting" };
 
-interface Flags extends AskFlags {
+interface Flags extends RemoteFlags {
   readonly all?: boolean;
 }
 
 export function registerAction(program: Command, action: Action, description: string): void {
-  withAskFlags(program.command(action).description(description).argument("<name>", "the server"))
-    .option("--all", "act in every upkeep that runs a server of this name")
+  withRemoteFlags(program.command(action).description(description).argument("<name>", "the server"))
+    .option("--all", "act in every upkeep process that runs a server of this name")
     .addHelpText("after", examples(`${action} memory`, `${action} memory --pid 4242`))
     .action((name: string, flags: Flags) => act(action, name, flags));
 }
@@ -28,14 +28,18 @@ export function registerAction(program: Command, action: Action, description: st
 async function act(action: Action, name: string, flags: Flags): Promise<void> {
   const named = await findNamed(name, flags);
   if (named.length > 1 && !flags.all) {
-    const places = named.map(({ upkeep }) => upkeep.label).join(", ");
-    throw new CommandError(EXIT.usage, `"${oneLine(name)}" runs in ${places}`, "Choose one with --pid, or add --all.");
+    const processes = named.map(({ upkeep }) => upkeep.label).join(", ");
+    throw new CommandError(
+      EXIT.usage,
+      `"${oneLine(name)}" runs in ${processes}`,
+      "Choose one with --pid, or add --all.",
+    );
   }
   const outcomes = Promise.all(
     named.map(async (before) => {
       const after = {
         ...before,
-        status: await ask<ServerStatus>(before.upkeep, "POST", `${pathOf(before)}/${action}`),
+        status: await callApi<ServerStatus>(before.upkeep, "POST", `${pathOf(before)}/${action}`),
       };
       const wanted = action === "stop" ? ["stopped"] : ["ready", "idle"];
       const succeeded = wanted.includes(after.status.state) && instancesDown(after.status) === 0;

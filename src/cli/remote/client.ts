@@ -6,38 +6,41 @@ import { membersOf, Scanner } from "../../protocol/scanner.ts";
 import { errorCode } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 
-/** A running upkeep, and the way to its API. */
-export interface Upkeep {
-  /** For people: "wrap 4242", or a URL. */
+/** A running upkeep process, and the address of its API. */
+export interface UpkeepProcess {
+  /** The name to print, such as "wrap 4242" or a URL. */
   readonly label: string;
-  /** For `--json`. */
+  /** Identifies the process in `--json` output. */
   readonly identity: { readonly command: string; readonly pid: number } | { readonly url: string };
   readonly address: RequestOptions;
-  /** The path that /api is under, where a proxy has put it under one. */
+  /** The path before /api, if a proxy adds one. */
   readonly prefix: string;
 }
 
 interface Query {
   readonly method: "GET" | "POST";
   readonly path: string;
-  readonly silenceMs: number;
+  readonly idleTimeoutMs: number;
   readonly body?: Json;
   /** Asks for an answer in JSON lines, of which the last is the outcome. */
   readonly onProgress?: (progress: Json) => void;
 }
 
-/** upkeep bounds its own waits; these catch an upkeep that has frozen. A stream has a heartbeat, and a start has none. */
-export const SILENCE_MS = { read: 5_000, stream: 60_000, start: 15 * 60_000 };
-/** The largest `maxMessageSize`, and its wrapping. */
+/**
+ * Socket idle timeouts. upkeep bounds its own waits, so these only catch a frozen process. A stream sends heartbeats,
+ * but a start is silent until it ends.
+ */
+export const IDLE_TIMEOUT_MS = { read: 5_000, stream: 60_000, start: 15 * 60_000 };
+/** The largest `maxMessageSize`, plus room for the envelope. */
 const MAX_LINE_BYTES = 257 * 2 ** 20;
 
-export async function ask<T>(upkeep: Upkeep, method: "GET" | "POST", path: string): Promise<T> {
-  const silenceMs = method === "GET" ? SILENCE_MS.read : SILENCE_MS.start;
-  return asObject(decode(await askBytes(upkeep, { method, path, silenceMs }))) as T;
+export async function callApi<T>(upkeep: UpkeepProcess, method: "GET" | "POST", path: string): Promise<T> {
+  const idleTimeoutMs = method === "GET" ? IDLE_TIMEOUT_MS.read : IDLE_TIMEOUT_MS.start;
+  return asObject(decode(await callApiRaw(upkeep, { method, path, idleTimeoutMs }))) as T;
 }
 
-/** The answer as it came. A 502 counts as one: it is a server's refusal, in upkeep's words. */
-export async function askBytes(upkeep: Upkeep, query: Query): Promise<Json> {
+/** Returns the response body unparsed. A 502 that carries a server's JSON-RPC error is returned too. */
+export async function callApiRaw(upkeep: UpkeepProcess, query: Query): Promise<Json> {
   const { status, json } = await exchange(upkeep, query).catch((cause) => {
     const message = `${upkeep.label} did not answer (${errorCode(cause) ?? cause.message})`;
     throw new CommandError(EXIT.noUpkeep, message, "Check that it is running.", { cause });
@@ -50,7 +53,7 @@ export async function askBytes(upkeep: Upkeep, query: Query): Promise<Json> {
   throw new CommandError(EXIT.failed, `${upkeep.label} gave an unexpected answer (HTTP ${status})`, hint);
 }
 
-async function exchange(upkeep: Upkeep, query: Query): Promise<{ status?: number; json?: Json }> {
+async function exchange(upkeep: UpkeepProcess, query: Query): Promise<{ status?: number; json?: Json }> {
   const response = await send(upkeep, query);
   let json: Json | undefined;
   const lines = new LineSplitter(MAX_LINE_BYTES, {
@@ -68,13 +71,13 @@ async function exchange(upkeep: Upkeep, query: Query): Promise<{ status?: number
   return { status: response.statusCode, json };
 }
 
-async function send({ address, prefix }: Upkeep, query: Query): Promise<IncomingMessage> {
-  const { method, path, silenceMs, body, onProgress } = query;
+async function send({ address, prefix }: UpkeepProcess, query: Query): Promise<IncomingMessage> {
+  const { method, path, idleTimeoutMs, body, onProgress } = query;
   const open = address.protocol === "https:" ? (await import("node:https")).request : httpRequest;
-  const request = open({ ...address, method, path: `${prefix}/api${path}`, agent: false, timeout: silenceMs });
+  const request = open({ ...address, method, path: `${prefix}/api${path}`, agent: false, timeout: idleTimeoutMs });
   if (body) request.setHeader("content-type", "application/json");
   if (onProgress) request.setHeader("accept", "application/x-ndjson");
-  request.on("timeout", () => request.destroy(new Error(`silent for ${formatDuration(silenceMs)}`)));
+  request.on("timeout", () => request.destroy(new Error(`silent for ${formatDuration(idleTimeoutMs)}`)));
   return new Promise((resolve, reject) => {
     request.on("response", resolve).on("error", reject);
     request.end(body && Buffer.from(body, BYTES));

@@ -11,34 +11,34 @@ import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { noSuchServer } from "../suggest.ts";
 import { warn } from "../view/print.ts";
-import { ask, type Upkeep } from "./client.ts";
+import { callApi, type UpkeepProcess } from "./client.ts";
 
-export interface AskFlags {
+export interface RemoteFlags {
   readonly url?: string;
   readonly pid?: number;
   readonly json?: boolean;
 }
 
-/** A server, and the upkeep that runs it. */
-export interface Found {
-  readonly upkeep: Upkeep;
+/** A server, and the upkeep process that runs it. */
+export interface RunningServer {
+  readonly upkeep: UpkeepProcess;
   readonly status: ServerStatus;
-  /** Where that upkeep is a replica. */
+  /** Set if the process is a replica. */
   readonly replication?: Replication;
 }
 
-export function withAskFlags(command: Command): Command {
+export function withRemoteFlags(command: Command): Command {
   return command
     .option("--json", "print JSON")
-    .addOption(amountFlag("--pid <pid>", "ask only the local upkeep with this process id", count(1)).conflicts("url"))
-    .option("--url <url>", "ask the upkeep at this address, with UPKEEP_TOKEN (default: every local one)");
+    .addOption(amountFlag("--pid <pid>", "ask only the local upkeep process with this id", count(1)).conflicts("url"))
+    .option("--url <url>", "ask the upkeep process at this address, with UPKEEP_TOKEN (default: every local one)");
 }
 
-export const pathOf = ({ status }: Found): string => `/servers/${encodeURIComponent(status.name)}`;
-export const asJson = ({ status, upkeep }: Found): object => ({ ...status, upkeep: upkeep.identity });
+export const pathOf = ({ status }: RunningServer): string => `/servers/${encodeURIComponent(status.name)}`;
+export const asJson = ({ status, upkeep }: RunningServer): object => ({ ...status, upkeep: upkeep.identity });
 
-/** Every server of every upkeep that answers. One that doesn't is reported, and hides none of the others. */
-export async function findServers({ url, pid }: AskFlags, onSilent = leftOut): Promise<Found[]> {
+/** Lists the servers of every upkeep process that answers, and reports each process that doesn't. */
+export async function findServers({ url, pid }: RemoteFlags, onNoAnswer = warnSkipped): Promise<RunningServer[]> {
   const home = upkeepHome(process.env);
   if (url !== undefined) return serversOf(await upkeepAt(url, home));
   const upkeeps = (await liveRecords(home))
@@ -50,28 +50,28 @@ export async function findServers({ url, pid }: AskFlags, onSilent = leftOut): P
   );
   const lists = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
   if (lists.length === 0) throw failures[0] ?? noneRunning(home, pid);
-  failures.forEach(onSilent);
+  failures.forEach(onNoAnswer);
   return lists.flat();
 }
 
-const leftOut = ({ message }: Error) => warn(`${message}, and is left out.`);
+const warnSkipped = ({ message }: Error) => warn(`${message}, and is left out.`);
 
-/** For commands that can do without a running upkeep, unless the flags name one. */
-export function findServersIfAny(flags: AskFlags): Promise<Found[]> {
+/** Like `findServers`, but finding no upkeep process is an error only if the flags name one. */
+export function findServersIfAny(flags: RemoteFlags): Promise<RunningServer[]> {
   return findServers(flags).catch((error) => {
     const isNamed = flags.url !== undefined || flags.pid !== undefined;
     if (isNamed || !(error instanceof CommandError)) throw error;
-    if (error.cause !== undefined) leftOut(error);
+    if (error.cause !== undefined) warnSkipped(error);
     return [];
   });
 }
 
-export function localUpkeep({ command, pid, socket }: ControlRecord): Upkeep {
+export function localUpkeep({ command, pid, socket }: ControlRecord): UpkeepProcess {
   return { label: `${command} ${pid}`, identity: { command, pid }, address: { socketPath: socket }, prefix: "" };
 }
 
-/** The servers of that name: several, where more than one upkeep runs one. */
-export async function findNamed(name: string, flags: AskFlags): Promise<Found[]> {
+/** Finds the servers of this name. There are several if more than one upkeep process runs one. */
+export async function findNamed(name: string, flags: RemoteFlags): Promise<RunningServer[]> {
   const all = await findServers(flags);
   const named = all.filter(({ status }) => status.name === name);
   if (named.length > 0) return named;
@@ -81,21 +81,21 @@ export async function findNamed(name: string, flags: AskFlags): Promise<Found[]>
   );
 }
 
-export async function serversOf(upkeep: Upkeep): Promise<Found[]> {
-  const answer = await ask<{ servers?: ServerStatus[] } & Partial<Replication>>(upkeep, "GET", "/servers");
+export async function serversOf(upkeep: UpkeepProcess): Promise<RunningServer[]> {
+  const answer = await callApi<{ servers?: ServerStatus[] } & Partial<Replication>>(upkeep, "GET", "/servers");
   const { servers, replica, replicas, store } = answer;
   const replication = replica && replicas && store ? { replica, replicas, store } : undefined;
   if (Array.isArray(servers)) return servers.map((status) => ({ upkeep, status, replication }));
   throw new CommandError(EXIT.failed, `${upkeep.label} listed no servers`, "Check that this address is upkeep's.");
 }
 
-export async function upkeepAt(text: string, home: string): Promise<Upkeep> {
+export async function upkeepAt(text: string, home: string): Promise<UpkeepProcess> {
   if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) {
     throw new CommandError(EXIT.usage, "--url is not an http or https URL", "Write it as http://127.0.0.1:8737.");
   }
   const url = new URL(text);
   const { protocol, hostname, port } = urlToHttpOptions(url);
-  // The stored token is this machine's: another host has no use for it, and must not learn it.
+  // The stored token is for this machine only, so it is never sent to another host.
   const token =
     process.env.UPKEEP_TOKEN || isLoopback(url.hostname) ? await findAdminToken(home, process.env) : undefined;
   return {
@@ -107,7 +107,7 @@ export async function upkeepAt(text: string, home: string): Promise<Upkeep> {
 }
 
 export function noneRunning(home: string, pid: number | undefined): CommandError {
-  const which = pid === undefined ? "No upkeep" : `No upkeep with pid ${pid}`;
+  const which = pid === undefined ? "No upkeep process" : `No upkeep process with pid ${pid}`;
   const hint = "Start one with `upkeep serve`, open a client that attaches, or name one elsewhere with --url.";
   return new CommandError(EXIT.noUpkeep, `${which} is running under ${home}`, hint);
 }

@@ -1,13 +1,13 @@
 import type { LogLine } from "../../supervisor/server/log.ts";
-import { ask } from "./client.ts";
-import { type Found, pathOf } from "./find.ts";
+import { callApi } from "./client.ts";
+import { pathOf, type RunningServer } from "./find.ts";
 
-/** Reads the recent lines that an upkeep holds in memory. Each call resolves to those that are new. */
-export function remoteLogs(found: Found): () => Promise<LogLine[]> {
+/** Reads the recent lines that an upkeep process holds in memory. Each call resolves to those that are new. */
+export function remoteLogs(found: RunningServer): () => Promise<LogLine[]> {
   let latest = "";
   let seenAtLatest = 0;
   return async () => {
-    const { logs = [] } = await ask<{ logs?: LogLine[] }>(found.upkeep, "GET", `${pathOf(found)}/logs`);
+    const { logs = [] } = await callApi<{ logs?: LogLine[] }>(found.upkeep, "GET", `${pathOf(found)}/logs`);
     const fresh = logs.filter(({ at }) => at >= latest).filter(({ at }, index) => at > latest || index >= seenAtLatest);
     latest = logs.at(-1)?.at ?? latest;
     seenAtLatest = logs.filter(({ at }) => at === latest).length;

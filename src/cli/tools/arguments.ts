@@ -19,7 +19,7 @@ export interface Pair {
 const FORMS = `Give key=value pairs, one JSON object such as '{"key": "value"}', or - to read that from stdin.`;
 const TYPES_BY_START = new Map(Object.entries({ "{": "object", "[": "array", t: "boolean", f: "boolean", n: "null" }));
 
-const mistake = (message: string, hint: string) => new CommandError(EXIT.usage, message, hint);
+const usageError = (message: string, hint: string) => new CommandError(EXIT.usage, message, hint);
 
 function scan(source: Buffer): Json | JsonError {
   try {
@@ -35,17 +35,20 @@ function scan(source: Buffer): Json | JsonError {
 
 export function readObject(source: Buffer): Json {
   const json = scan(source.toString("utf8", 0, 3) === "\ufeff" ? source.subarray(3) : source);
-  if (json instanceof JsonError) throw mistake(`The arguments are not JSON: ${json.message}`, FORMS);
-  if (!json.startsWith("{")) throw mistake("The arguments are not a JSON object", FORMS);
+  if (json instanceof JsonError) throw usageError(`The arguments are not JSON: ${json.message}`, FORMS);
+  if (!json.startsWith("{")) throw usageError("The arguments are not a JSON object", FORMS);
   return json;
 }
 
 export function readPair(word: string, index: number): Pair {
   const [, key, colon, text = ""] = /^([^={][^=]*?)(:?)=(.*)$/s.exec(word) ?? [];
-  if (key === undefined) throw mistake(`Argument ${index + 1} is not key=value`, FORMS);
+  if (key === undefined) throw usageError(`Argument ${index + 1} is not key=value`, FORMS);
   const json = colon ? scan(Buffer.from(text)) : undefined;
   if (!(json instanceof JsonError)) return { key, text, json };
-  throw mistake(`What follows "${oneLine(key)}:=" is not JSON: ${json.message}`, "For text, write = without a colon.");
+  throw usageError(
+    `What follows "${oneLine(key)}:=" is not JSON: ${json.message}`,
+    "For text, write = without a colon.",
+  );
 }
 
 /** Gives each value the type that the tool's schema asks for. */
@@ -61,11 +64,11 @@ export function typedArguments(pairs: readonly Pair[], tool: Tool): Json {
       given.length > 1 && !itemSchemas(schema, tool.schema)
         ? "is given more than once, but is of type"
         : "must be of type";
-    throw mistake(`"${oneLine(key)}" ${problem} ${typeText(schema, tool.schema)}`, usage(tool));
+    throw usageError(`"${oneLine(key)}" ${problem} ${typeText(schema, tool.schema)}`, usage(tool));
   });
   const missing = parameters.filter(({ name, isRequired }) => isRequired && !keys.includes(name));
   if (missing.length === 0) return joinMembers(members);
-  throw mistake(
+  throw usageError(
     `${oneLine(tool.name)} needs ${missing.map(({ name }) => `"${oneLine(name)}"`).join(", ")}`,
     usage(tool),
   );
@@ -81,7 +84,7 @@ function schemaOf(key: string, parameters: readonly Parameter[], tool: Tool): un
   if (patternProperties || anyOf || oneOf || allOf) return {};
   if (additionalProperties ?? parameters.length === 0) return additionalProperties;
   const names = parameters.map(({ name }) => name);
-  throw mistake(`${oneLine(tool.name)} takes no "${oneLine(key)}"`, didYouMean(key, names) ?? usage(tool));
+  throw usageError(`${oneLine(tool.name)} takes no "${oneLine(key)}"`, didYouMean(key, names) ?? usage(tool));
 }
 
 function typed(given: readonly Pair[], schema: unknown, root: JsonObject): Json | undefined {
@@ -89,7 +92,7 @@ function typed(given: readonly Pair[], schema: unknown, root: JsonObject): Json 
   const whole = first && given.length === 1 ? value(first, variantsOf(schema, root)) : undefined;
   const variants = itemSchemas(schema, root);
   if (whole !== undefined || !variants) return whole;
-  // A lone value that opens like a list is a list with a slip in it, not an item.
+  // A single value that starts with "[" is a mistyped list, not an item.
   if (given.length === 1 && first?.text.startsWith("[")) return undefined;
   const items = given.flatMap((pair) => value(pair, variants) ?? []);
   return items.length === given.length ? joinItems(items) : undefined;

@@ -5,23 +5,23 @@ import { itemsOf, membersOf } from "../../protocol/scanner.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { didYouMean } from "../suggest.ts";
 import { causeFields, fields } from "../view/explain.ts";
-import type { Toolbox } from "./toolbox.ts";
+import type { ToolSource } from "./source.ts";
 
 export interface Tool {
   readonly name: string;
   readonly description: string;
   readonly schema: JsonObject;
   readonly annotations: JsonObject;
-  /** As the server wrote it. */
+  /** The tool's definition, as the server sent it. */
   readonly json: Json;
 }
 
 /** Throws the cause if the server has never been listed, or if the `wanted` tool is held back. */
-export async function toolsOf(toolbox: Toolbox, wanted?: string): Promise<Tool[]> {
-  const reply = await toolbox.list();
+export async function toolsOf(source: ToolSource, wanted?: string): Promise<Tool[]> {
+  const reply = await source.list();
   const members = membersOf(reply);
   if (wanted !== undefined && itemsOf(members.get("held"), Infinity)?.includes(encode(wanted))) {
-    const hint = `\`upkeep approve ${oneLine(toolbox.name)}\` shows the difference.`;
+    const hint = `\`upkeep approve ${oneLine(source.name)}\` shows the difference.`;
     throw new CommandError(EXIT.failed, `The tool "${oneLine(wanted)}" is held back, being new or changed`, hint);
   }
   const items = itemsOf(members.get("tools"), Infinity);
@@ -29,7 +29,7 @@ export async function toolsOf(toolbox: Toolbox, wanted?: string): Promise<Tool[]
   const { error, rpcError } = decodeObject(reply);
   const { cause } = asObject(asObject(rpcError).data) as Partial<Failure>;
   const details = cause ? fields(causeFields(cause)) : String(error);
-  throw new CommandError(EXIT.failed, `The tools of "${oneLine(toolbox.name)}" could not be listed`, details);
+  throw new CommandError(EXIT.failed, `The tools of "${oneLine(source.name)}" could not be listed`, details);
 }
 
 function readTool(json: Json): Tool {

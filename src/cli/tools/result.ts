@@ -2,18 +2,18 @@ import { formatSize, oneLine, printable } from "../../base/text.ts";
 import { asObject, decode, type Json, textOf } from "../../protocol/json.ts";
 import { membersOf } from "../../protocol/scanner.ts";
 
-/** A tool's result for a person: its text, a line for each block that is not text, or else its structured content. */
+/** A tool's result for the terminal: its text, a line for each block that is not text, or else its structured content. */
 export function resultText(result: Json): string | undefined {
   const members = membersOf(result);
   const content = decode(members.get("content"));
   const structured = members.get("structuredContent");
   const blocks = Array.isArray(content) ? content.map(blockText) : [];
   if (blocks.length === 0 && structured !== undefined) blocks.push(textOf(structured));
-  return blocks.length > 0 ? blocks.map(harmless).join("\n") : undefined;
+  return blocks.length > 0 ? blocks.map(sanitize).join("\n") : undefined;
 }
 
-/** A file's CRLFs are kept, but a lone CR could overwrite what a terminal shows. The last LF is `print`'s to add. */
-const harmless = (text: string) => text.split("\r\n").map(printable).join("\r\n").replace(/\n$/, "");
+/** Keeps CRLF but removes a lone CR, which could overwrite a line on the terminal. `print` adds the last LF. */
+const sanitize = (text: string) => text.split("\r\n").map(printable).join("\r\n").replace(/\n$/, "");
 
 function blockText(block: unknown): string {
   const { type, resource } = asObject(block);

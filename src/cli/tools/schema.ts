@@ -33,7 +33,7 @@ function resolve(reference: string, root: JsonObject): unknown {
   return keys.reduce<unknown>((node, key) => (Array.isArray(node) ? node[Number(key)] : asObject(node)[key]), root);
 }
 
-/** The required ones first. */
+/** Lists the required parameters first. */
 export function parametersOf(schema: JsonObject): Parameter[] {
   const required = new Set(listOf(schema.required));
   return Object.entries(asObject(schema.properties))

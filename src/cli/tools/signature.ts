@@ -16,7 +16,7 @@ type Detail = typeof BRIEF;
 const literal = (value: unknown) => oneLine(JSON.stringify(value), MAX_DEFAULT_LENGTH);
 const label = ({ name, isRequired }: Parameter) => `${oneLine(name, 100)}${isRequired ? "" : "?"}`;
 
-function some<T>(items: readonly T[], { members }: Detail, show: (item: T) => string): string[] {
+function firstFew<T>(items: readonly T[], { members }: Detail, show: (item: T) => string): string[] {
   return [...items.slice(0, members).map(show), ...(items.length > members ? [`…${items.length - members} more`] : [])];
 }
 
@@ -27,16 +27,16 @@ export function typeText(schema: unknown, root: JsonObject, detail = FULL): stri
 
 function alternatives(schema: unknown, root: JsonObject, detail: Detail): string[] {
   const inner = { depth: detail.depth - 1, members: Math.ceil(detail.members / (detail.depth > 2 ? 4 : 1)) };
-  const texts = some(variantsOf(schema, root), detail, (variant) => {
+  const texts = firstFew(variantsOf(schema, root), detail, (variant) => {
     const choices = choicesOf(variant);
-    if (choices) return some(choices, detail, literal).join(" | ");
+    if (choices) return firstFew(choices, detail, literal).join(" | ");
     const [type = "any"] = typesOf(variant);
     if (detail.depth < 0 || (detail.depth === 0 && type !== "array")) return type;
     if (type === "array") {
       const item = typeText(variant.items, root, inner);
       return /^[^{]* \| |\} \| /.test(item) ? `(${item})[]` : `${item}[]`;
     }
-    const members = some(
+    const members = firstFew(
       parametersOf(variant),
       inner,
       (each) => `${label(each)}: ${typeText(each.schema, root, inner)}`,
@@ -56,7 +56,7 @@ function tag({ annotations }: Tool): string {
   return annotations.destructiveHint === true ? `  ${paint("red", "destructive")}` : "";
 }
 
-/** On one line where it fits, and otherwise with a parameter on each. */
+/** Formats the signature on one line if it fits, and otherwise with one parameter per line. */
 export function signature(tool: Tool, columns = Infinity): string[] {
   const parameters = parametersOf(tool.schema).map((each) => parameterText(each, tool.schema, BRIEF));
   const name = paint("bold", oneLine(tool.name));
@@ -67,11 +67,11 @@ export function signature(tool: Tool, columns = Infinity): string[] {
 
 /** The signature, and the first line of the description. */
 export function summary(tool: Tool, columns: number): string[] {
-  const gist = oneLine(tool.description.trim().split("\n", 1)[0] ?? "", 200);
-  return [...signature(tool, columns), ...(gist ? [truncate(`  ${gist}`, columns)] : [])];
+  const firstLine = oneLine(tool.description.trim().split("\n", 1)[0] ?? "", 200);
+  return [...signature(tool, columns), ...(firstLine ? [truncate(`  ${firstLine}`, columns)] : [])];
 }
 
-/** The whole description, and each parameter with its own. */
+/** The tool's whole description, followed by each parameter and its description. */
 export function manual(tool: Tool, columns: number): string[] {
   const prose = (text: unknown, indent: string) =>
     typeof text === "string" && text.trim() !== ""

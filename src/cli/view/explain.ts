@@ -4,7 +4,7 @@ import { formatDuration, oneLine, printable } from "../../base/text.ts";
 import type { Colour } from "../../host/logs/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
-import type { Found } from "../remote/find.ts";
+import type { RunningServer } from "../remote/find.ts";
 import { paint } from "./print.ts";
 import { columnsOf, wrapText } from "./width.ts";
 
@@ -36,7 +36,7 @@ export function partlyDown(status: ServerStatus): string | undefined {
   return down > 0 && down < total ? `${down} of ${total} instances down` : undefined;
 }
 
-export function headline({ status, upkeep }: Found): string {
+export function headline({ status, upkeep }: RunningServer): string {
   const pid = status.pid === undefined ? "" : ` as pid ${status.pid}`;
   const is = status.state === "backoff" ? "is in" : "is";
   const down = partlyDown(status);
@@ -45,7 +45,7 @@ export function headline({ status, upkeep }: Found): string {
 }
 
 /** Describes a server's state, its last fault and what happens next. */
-export function explain(found: Found): string {
+export function explain(found: RunningServer): string {
   const { status } = found;
   const { cause, catalog } = status;
   const isHealthy = status.state === "ready" && !partlyDown(status);

@@ -1,28 +1,28 @@
 import { callTool, listTools } from "../../admin/tools.ts";
 import { systemClock } from "../../base/clock.ts";
 import type { FleetSettings, ServerSpec } from "../../config/settings.ts";
-import { followStderr, OwnFleet } from "../local/fleet.ts";
-import type { Toolbox } from "./toolbox.ts";
+import { followStderr, LocalFleet } from "../local/fleet.ts";
+import type { ToolSource } from "./source.ts";
 
-/** A person is waiting, so a server gets one more try, which a safe replay needs, and no long backoff. */
+/** The user is waiting, so a server gets no long backoff. It gets one retry, which a safe replay needs. */
 const MAX_FAILURES = 2;
 
-/** To be listed, a server starts only if its catalog is not cached. To be called, it starts at once. */
-export async function withOwnToolboxes(
+/** For a listing, a server starts only if its catalog is not cached. For a call, it starts at once. */
+export async function withLocalSources(
   settings: FleetSettings,
   specs: readonly ServerSpec[],
   toCall: boolean,
-  use: (toolboxes: Toolbox[]) => Promise<void>,
+  use: (sources: ToolSource[]) => Promise<void>,
 ): Promise<void> {
-  const fleet = new OwnFleet(settings, { cacheCatalogs: true });
+  const fleet = new LocalFleet(settings, { cacheCatalogs: true });
   try {
-    await use(specs.map((spec) => ownToolbox(fleet, spec, toCall)));
+    await use(specs.map((spec) => localSource(fleet, spec, toCall)));
   } finally {
     await fleet.close();
   }
 }
 
-function ownToolbox(fleet: OwnFleet, spec: ServerSpec, toCall: boolean): Toolbox {
+function localSource(fleet: LocalFleet, spec: ServerSpec, toCall: boolean): ToolSource {
   const maxFailures = Math.min(spec.settings.maxFailures, MAX_FAILURES);
   const server = fleet.add(spec, { lazy: !toCall, maxFailures });
   return {

@@ -6,23 +6,23 @@ import type { Body } from "../../protocol/body.ts";
 import type { Json } from "../../protocol/json.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";
-import { askBytes, SILENCE_MS } from "../remote/client.ts";
-import { type AskFlags, type Found, findServersIfAny, pathOf, withAskFlags } from "../remote/find.ts";
+import { callApiRaw, IDLE_TIMEOUT_MS } from "../remote/client.ts";
+import { findServersIfAny, pathOf, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
 import { noSuchServer } from "../suggest.ts";
 import { warn } from "../view/print.ts";
 
 /** One server's tools, wherever it runs. Both methods resolve to what the admin API answers. */
-export interface Toolbox {
+export interface ToolSource {
   readonly name: string;
-  /** The upkeep that runs it; undefined where this command does. */
+  /** The upkeep process that runs the server. Undefined if this command runs the server itself. */
   readonly host: string | undefined;
-  /** What it is busy with, as far as that is known. */
+  /** The server's latest stderr line, if it is known. */
   activity(): string;
   list(): Promise<Json>;
   call(params: Body, onProgress: (progress: Json) => void): Promise<Json>;
 }
 
-export interface ToolFlags extends AskFlags, ConfigFlags {
+export interface ToolFlags extends RemoteFlags, ConfigFlags {
   readonly standalone?: boolean;
 }
 
@@ -33,32 +33,32 @@ export interface Wanted {
 }
 
 export function withToolFlags(command: Command): Command {
-  return withConfigFlag(withAskFlags(command)).option(
+  return withConfigFlag(withRemoteFlags(command)).option(
     "--standalone",
-    "start the server from the config, even if a running upkeep has one of that name",
+    "start the server from the config, even if an upkeep process runs one of that name",
   );
 }
 
-/** Lends `use` the servers of running upkeeps and, from the config, those that none of them has. */
-export async function withToolboxes(
+/** Calls `use` with the servers of running upkeep processes, and with the configured servers that none of them runs. */
+export async function withToolSources(
   wanted: Wanted,
   flags: ToolFlags,
-  use: (toolboxes: Toolbox[]) => Promise<void>,
+  use: (sources: ToolSource[]) => Promise<void>,
 ): Promise<void> {
-  const isPinned = flags.url !== undefined || flags.pid !== undefined;
-  if (isPinned && (flags.standalone || flags.config !== undefined)) {
-    const message = "--url and --pid name a running upkeep, and --config and --standalone are for doing without one";
+  const namesProcess = flags.url !== undefined || flags.pid !== undefined;
+  if (namesProcess && (flags.standalone || flags.config !== undefined)) {
+    const message = "--url and --pid name an upkeep process, but --config and --standalone start the server here";
     throw new CommandError(EXIT.usage, message, "Leave out one or the other.");
   }
   const everywhere = flags.standalone ? [] : await findServersIfAny(flags);
-  const found = isPinned ? everywhere : await usableFromHere(everywhere);
+  const found = namesProcess ? everywhere : await usableFromHere(everywhere);
   const isRunning = (name: string | undefined) => found.some(({ status }) => status.name === name);
-  // A named file is always read, so that a slip in its path is never passed over.
-  const needsConfig = flags.config !== undefined || !(isPinned || isRunning(wanted.name));
+  // A file given with --config is always read, so that a typo in its path is reported.
+  const needsConfig = flags.config !== undefined || !(namesProcess || isRunning(wanted.name));
   const config = needsConfig ? await findConfig(flags) : undefined;
   const configured = config?.servers ?? [];
 
-  const inScope = ({ status }: Found) =>
+  const inScope = ({ status }: RunningServer) =>
     flags.config === undefined || configured.some(({ name }) => name === status.name);
   const running = found.filter((each) =>
     wanted.name === undefined ? each.status.state !== "stopped" && inScope(each) : each.status.name === wanted.name,
@@ -72,15 +72,16 @@ export async function withToolboxes(
   if (wanted.toCall) checkTarget(running, flags);
   specs.forEach(checkEnabled);
 
-  const remote = running.map(remoteToolbox);
+  const remote = running.map(remoteSource);
   if (!config || specs.length === 0) return use(remote);
-  const { withOwnToolboxes } = await import("./own-toolbox.ts");
-  return withOwnToolboxes(config.settings, specs, wanted.toCall, (own) => use([...remote, ...own]));
+  const { withLocalSources } = await import("./local-source.ts");
+  return withLocalSources(config.settings, specs, wanted.toCall, (own) => use([...remote, ...own]));
 }
 
 /** The daemon has neither this command's folder nor its variables, so a server that needs them is started here. */
-async function usableFromHere(found: Found[]): Promise<Found[]> {
-  const isInDaemon = ({ upkeep: { identity } }: Found) => "command" in identity && identity.command === "daemon";
+async function usableFromHere(found: RunningServer[]): Promise<RunningServer[]> {
+  const isInDaemon = ({ upkeep: { identity } }: RunningServer) =>
+    "command" in identity && identity.command === "daemon";
   if (!found.some(isInDaemon)) return found;
   // The daemon goes on with the last good config, and so can this command.
   const config = await findConfig({}).catch(() => undefined);
@@ -91,12 +92,12 @@ async function usableFromHere(found: Found[]): Promise<Found[]> {
   return found.filter((each) => !isInDaemon(each) || !names.has(each.status.name));
 }
 
-function checkTarget([first, ...others]: readonly Found[], flags: ToolFlags): void {
+function checkTarget([first, ...others]: readonly RunningServer[], flags: ToolFlags): void {
   if (!first) return;
   const name = oneLine(first.status.name);
   if (others.length > 0) {
-    const places = [first, ...others].map(({ upkeep }) => upkeep.label).join(", ");
-    throw new CommandError(EXIT.usage, `"${name}" runs in ${places}`, "Choose one with --pid.");
+    const processes = [first, ...others].map(({ upkeep }) => upkeep.label).join(", ");
+    throw new CommandError(EXIT.usage, `"${name}" runs in ${processes}`, "Choose one with --pid.");
   }
   if (flags.config !== undefined)
     warn(`Using the "${name}" that ${first.upkeep.label} runs. Add --standalone to start the one in ${flags.config}.`);
@@ -107,17 +108,24 @@ function checkEnabled({ name, settings }: ServerSpec): void {
   throw new CommandError(EXIT.failed, `"${oneLine(name)}" is switched off in the config`, "Enable it there first.");
 }
 
-function remoteToolbox(found: Found): Toolbox {
+function remoteSource(found: RunningServer): ToolSource {
   const { upkeep, status } = found;
   return {
     name: status.name,
     host: upkeep.label,
     activity: () => "",
-    list: () => askBytes(upkeep, { method: "GET", path: `${pathOf(found)}/tools`, silenceMs: SILENCE_MS.start }),
+    list: () =>
+      callApiRaw(upkeep, { method: "GET", path: `${pathOf(found)}/tools`, idleTimeoutMs: IDLE_TIMEOUT_MS.start }),
     async call({ json: body }, onProgress) {
       const path = `${pathOf(found)}/call`;
       try {
-        return await askBytes(upkeep, { method: "POST", path, silenceMs: SILENCE_MS.stream, body, onProgress });
+        return await callApiRaw(upkeep, {
+          method: "POST",
+          path,
+          idleTimeoutMs: IDLE_TIMEOUT_MS.stream,
+          body,
+          onProgress,
+        });
       } catch (error) {
         if (!(error instanceof CommandError) || error.exitCode !== EXIT.noUpkeep) throw error;
         throw new CommandError(error.exitCode, error.message, "The call may have run. Check before repeating it.");
