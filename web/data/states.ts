@@ -1,4 +1,4 @@
-import { instancesDown } from "../../src/admin/instances.ts";
+import { instancesDown, isRetrying } from "../../src/admin/presentation.ts";
 import type { ServerOverview, StateName } from "../../src/history/shapes.ts";
 
 export const TONES_WORST_FIRST = ["down", "retrying", "busy", "well", "resting"] as const;
@@ -20,9 +20,9 @@ export const labelOf = (state: StateName): string => STATES[state]?.label ?? sta
 export const toneOf = (state: StateName): Tone => STATES[state]?.tone ?? "busy";
 export const isTrouble = (tone: Tone): boolean => tone === "down" || tone === "retrying";
 
-/** An attempt after a failure is still part of the trouble, which keeps a crash loop from jumping around the page. */
+/** A retry keeps the tone of the failure before it, so that a crash loop doesn't move the server around the page. */
 export function toneOfServer({ status }: ServerOverview): Tone {
-  return status.state === "starting" && status.failures > 0 ? "retrying" : toneOf(status.state);
+  return isRetrying(status) ? "retrying" : toneOf(status.state);
 }
 
 export const isSick = (server: ServerOverview): boolean => isTrouble(toneOfServer(server));

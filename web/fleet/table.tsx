@@ -1,4 +1,4 @@
-import { instancesDown } from "../../src/admin/instances.ts";
+import { instancesDown } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
 import type { ServerOverview } from "../../src/history/shapes.ts";
 import { amount, counted, latency, percent, span } from "../data/format.ts";

@@ -1,4 +1,4 @@
-import { tellingStderr } from "../../src/admin/causes.ts";
+import { stderrExcerpt } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
 import type { Cause, ServerStatus } from "../../src/history/shapes.ts";
 import { counted, span } from "../data/format.ts";
@@ -7,7 +7,7 @@ import { Prose, Verbatim } from "./basics.tsx";
 
 /** What went wrong, in upkeep's words and the server's, and what to do. */
 export function Diagnosis({ cause, stderrLines }: { cause: Cause; stderrLines: number }) {
-  const stderr = tellingStderr(cause, stderrLines);
+  const stderr = stderrExcerpt(cause, stderrLines);
   const { previous } = cause;
   return (
     <div class="diagnosis">

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { laterCause } from "../../src/admin/causes.ts";
+import { laterCause } from "../../src/admin/presentation.ts";
 import { formatDuration, printable } from "../../src/base/text.ts";
 import type { Incident, IncidentOutcome } from "../../src/history/shapes.ts";
 import { counted, dayAndTime, span } from "../data/format.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { instancesDown } from "../../admin/instances.ts";
+import { instancesDown } from "../../admin/presentation.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";

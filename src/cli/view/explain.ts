@@ -1,5 +1,4 @@
-import { tellingStderr } from "../../admin/causes.ts";
-import { instancesDown } from "../../admin/instances.ts";
+import { instancesDown, stderrExcerpt } from "../../admin/presentation.ts";
 import { formatDuration, oneLine, printable } from "../../base/text.ts";
 import type { Colour } from "../../host/logs/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
@@ -71,7 +70,7 @@ export function causeFields(cause: Cause): Field[] {
   return [
     ["Cause", cause.message],
     ["Before that", cause.previous?.message === cause.message ? undefined : cause.previous?.message],
-    ["Stderr", tellingStderr(cause, STDERR_LINES)],
+    ["Stderr", stderrExcerpt(cause, STDERR_LINES)],
     ["Hint", cause.hint],
   ];
 }

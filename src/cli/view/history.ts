@@ -1,4 +1,4 @@
-import { laterCause, tellingStderr } from "../../admin/causes.ts";
+import { laterCause, stderrExcerpt } from "../../admin/presentation.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import type { CallRecord, Cause, Incident, ServerHistory } from "../../history/shapes.ts";
 import { age, causeFields, fields } from "./explain.ts";
@@ -27,7 +27,7 @@ function heading(title: string, count: number, kept: number): string {
 function incidentView(incident: Incident, isLatest: boolean, isShown: (cause: Cause) => boolean): string {
   const { startedAt, cause, faults } = incident;
   const later = laterCause(incident);
-  const stderrOf = (each: Cause) => (isShown(each) ? undefined : tellingStderr(each, BRIEF_LINES));
+  const stderrOf = (each: Cause) => (isShown(each) ? undefined : stderrExcerpt(each, BRIEF_LINES));
   const brief = [
     ["Cause", cause.message],
     ["Stderr", stderrOf(cause)],
