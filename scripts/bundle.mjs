@@ -19,7 +19,7 @@ await build({
     comments: false,
     minify: "dce-only",
     // All that `wrap` needs is one file. Resolving many makes Node's path code hot, and compiling that costs 6 MB.
-    codeSplitting: { groups: [{ name: "core", test: /commands[\\/]wrap\.ts$|stdio[\\/]connection\.ts$/ }] },
+    codeSplitting: { groups: [{ name: "core", test: /commands[\\/]wrap\.ts$|stdio[\\/]transport\.ts$/ }] },
   },
 });
 for (const name of BUNDLED) await copyFile(`node_modules/${name}/LICENSE`, `dist/cli/chunks/${name}.LICENSE`);

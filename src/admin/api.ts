@@ -1,31 +1,43 @@
-import type { RequestListener } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import type { Listeners } from "../base/listeners.ts";
-import type { Logger } from "../base/logger.ts";
-import { observerOf } from "../history/history.ts";
+import type { History } from "../history/history.ts";
 import { textOf } from "../protocol/json.ts";
-import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { answerCall, type Exchange } from "./call-route.ts";
 import { observingRoutes } from "./history-routes.ts";
 import { readOpenApiFile } from "./openapi/file.ts";
 import { approveChanges, pendingChanges } from "./pins.ts";
-import { replicationOf } from "./replicas.ts";
+import type { Replication } from "./replicas.ts";
+import type { AdminApi, Role } from "./roles.ts";
 import { listTools } from "./tools.ts";
 
-type Env = { Bindings: Exchange };
+type Env = { Bindings: Exchange & { readonly role: Role } };
 type Method = "GET" | "POST";
 type Answer = Response | Promise<Response>;
 
-/** The routes under /api, and /metrics. Whoever mounts them has already checked the caller. */
-export function adminApi(fleet: Fleet, logger: Logger, shutdown: Listeners): RequestListener {
-  return getRequestListener(adminRoutes(fleet, logger, shutdown).fetch, { overrideGlobalObjects: false });
+export interface ApiSources {
+  /** It also gives the fleet. */
+  readonly history: History;
+  /** Set where this process is one of several replicas. */
+  readonly replica?: { readonly replication: Replication };
+  /** Emitted to end the event streams. */
+  readonly shutdown: Listeners;
 }
 
-export function adminRoutes(fleet: Fleet, logger: Logger, shutdown: Listeners): Hono<Env> {
-  const observing = observingRoutes(observerOf(fleet), shutdown);
+/** The routes under /api, and /metrics. */
+export function adminApi(sources: ApiSources): AdminApi {
+  const routes = adminRoutes(sources);
+  const listenerFor = (role: Role) =>
+    getRequestListener((request, env) => routes.fetch(request, { ...env, role }), { overrideGlobalObjects: false });
+  return { admin: listenerFor("admin"), monitor: listenerFor("monitor") };
+}
+
+export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<Env> {
+  const { fleet } = history;
+  const { logger } = fleet.runtime;
+  const observing = observingRoutes(history, shutdown);
   const api = new Hono<Env>();
 
   function route(method: Method, path: string, answer: (context: Context<Env>) => Answer) {
@@ -48,7 +60,7 @@ export function adminRoutes(fleet: Fleet, logger: Logger, shutdown: Listeners): 
   route("GET", "/api/overview", observing.overview);
   route("GET", "/api/events", observing.events);
   route("GET", "/api/servers", (context) =>
-    context.json({ servers: fleet.servers.map((server) => server.status), ...replicationOf(fleet) }),
+    context.json({ servers: fleet.servers.map((server) => server.status), ...replica?.replication }),
   );
   serverRoute("GET", "", (server, context) => context.json(server.status));
   serverRoute("GET", "/history", observing.history);

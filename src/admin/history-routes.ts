@@ -5,10 +5,10 @@ import type { History } from "../history/history.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { Exchange } from "./call-route.ts";
 import { EventStream } from "./event-stream.ts";
-import { isMonitor } from "./monitor.ts";
+import type { Role } from "./roles.ts";
 import { snapshotOf } from "./snapshot.ts";
 
-type Request = Context<{ Bindings: Exchange }>;
+type Request = Context<{ Bindings: Exchange & { readonly role: Role } }>;
 
 /** For the admin token, and as many again for all monitor tokens, so that those can't lock the admin out. */
 const MAX_STREAMS = 64;
@@ -21,7 +21,7 @@ export function observingRoutes(observer: History, shutdown: Listeners) {
 
     async history({ name }: Server, context: Request) {
       const { incidents, calls } = await observer.history(name);
-      return context.json({ incidents, calls: isMonitor(context.env.incoming) ? [] : calls });
+      return context.json({ incidents, calls: context.env.role === "monitor" ? [] : calls });
     },
 
     async metrics(context: Request) {
@@ -31,9 +31,8 @@ export function observingRoutes(observer: History, shutdown: Listeners) {
     },
 
     events(context: Request): Response {
-      const { incoming, outgoing } = context.env;
+      const { incoming, outgoing, role: reader } = context.env;
       const logs = context.req.query("logs");
-      const reader = isMonitor(incoming) ? "monitor" : "admin";
       if (logs !== undefined && reader === "monitor")
         return context.json({ error: "Log lines need the admin token. Leave out ?logs." }, 403);
       if (logs !== undefined && !observer.fleet.get(logs))

@@ -1,5 +1,4 @@
 // What the API says of an upkeep that is one of several replicas.
-import type { Fleet } from "../supervisor/fleet.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
 
 export interface ReplicaStatus {
@@ -29,10 +28,3 @@ export interface Replication {
   replicas: ReplicaStatus[];
   store: StoreStatus;
 }
-
-const reporters = new WeakMap<Fleet, () => Replication>();
-
-export const reportReplication = (fleet: Fleet, report: () => Replication): void => void reporters.set(fleet, report);
-
-/** Undefined for an upkeep that runs alone. */
-export const replicationOf = (fleet: Fleet): Replication | undefined => reporters.get(fleet)?.();

@@ -6,15 +6,6 @@ import type { Incident, ServerHistory, ServerStatus } from "./shapes.ts";
 import type { HistoryStores } from "./stores.ts";
 import { HistoryWriter, merged } from "./writer.ts";
 
-const observers = new WeakMap<Fleet, History>();
-
-/** A fleet has one observer, however many listeners serve it. The first to ask says where history is saved, if at all. */
-export function observerOf(fleet: Fleet, keeping?: Keeping): History {
-  const observer = observers.get(fleet) ?? new History(fleet, keeping);
-  observers.set(fleet, observer);
-  return observer;
-}
-
 export interface Keeping {
   /** Names this upkeep among all that share the stores. */
   readonly run: string;

@@ -19,18 +19,18 @@ const POLL_MS = 400;
 /** Time for a save that takes several writes to end. */
 const SETTLE_MS = 100;
 
-export interface ConfigFollower {
+export interface ConfigWatcher {
   /** Reads the file now. Resolves once the changes have been ordered, and never rejects. */
   reload(): Promise<void>;
   close(): Promise<void>;
 }
 
 /** Keeps a fleet, which has been given the file's servers already, in step with the file. */
-export function followConfig(
+export function watchConfig(
   fleet: Fleet,
   file: string,
   { env, logger }: { env: Environment; logger: Logger },
-): ConfigFollower {
+): ConfigWatcher {
   const { clock } = fleet.runtime;
   let closed = false;
   let running = Promise.resolve();

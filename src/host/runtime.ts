@@ -9,7 +9,8 @@ import type { Runtime } from "../supervisor/runtime.ts";
 
 export interface SystemOptions {
   readonly logger: Logger;
-  readonly cacheCatalogs?: boolean;
+  /** Whether catalogs, pins and named tokens are kept in the store. OAuth logins always are. */
+  readonly persistent?: boolean;
   /** Beside `UPKEEP_TOKEN`. */
   readonly secrets?: readonly string[];
   /** The config's `store`. */
@@ -21,7 +22,7 @@ export const systemStore = (url: string | undefined): Store =>
 
 /** The real world, with the state in `UPKEEP_HOME`. Every fleet that runs real servers gets its runtime here. */
 export function systemRuntime(
-  { logger, cacheCatalogs = false, secrets = [], storeUrl }: SystemOptions,
+  { logger, persistent = false, secrets = [], storeUrl }: SystemOptions,
   store = systemStore(storeUrl),
 ): Runtime {
   const home = upkeepHome(process.env);
@@ -29,7 +30,7 @@ export function systemRuntime(
     clock: systemClock,
     random: Math.random,
     logger,
-    store: cacheCatalogs ? store : undefined,
+    store: persistent ? store : undefined,
     logins: { store, defaultConfig: ownConfigFile(home) },
     secrets: [...secrets, ...secretsOfStore(storeUrl), process.env.UPKEEP_TOKEN ?? ""],
   };

@@ -3,6 +3,7 @@ import { type Logger, silentLogger } from "../base/logger.ts";
 import { readEntry } from "../config/entry.ts";
 import type { LoadedConfig } from "../config/read.ts";
 import { DEFAULT_FLEET_SETTINGS, type FleetSettings, type ServerSpec } from "../config/settings.ts";
+import type { History } from "../history/history.ts";
 import { systemRuntime } from "../host/runtime.ts";
 import { Body } from "../protocol/body.ts";
 import { asObject } from "../protocol/json.ts";
@@ -11,14 +12,15 @@ import type { ServerNotification } from "../supervisor/client.ts";
 import { Fleet } from "../supervisor/fleet.ts";
 import type { Pool } from "../supervisor/pool/pool.ts";
 import type { Server } from "../supervisor/server/server.ts";
+import { AbortListeners } from "./abort.ts";
 import { UpkeepError } from "./errors.ts";
 import { Emitter, emitStatuses } from "./events.ts";
 import { guardedLogger } from "./guarded.ts";
 import { HOST, HostClient } from "./host-client.ts";
 import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
 
-/** What is behind each public `Fleet`, for `serve`. */
-export const embeddings = new WeakMap<object, Embedding>();
+/** The key under which a public `Fleet` gives `serve` its embedding. It is not exported from the package. */
+export const EMBEDDING = Symbol("embedding");
 
 /** The supervisor inside a host program: one fleet, and the host as its client. It stores nothing but logins. */
 export class Embedding {
@@ -28,6 +30,9 @@ export class Embedding {
   readonly events: Emitter;
   /** A server has been closed. One that was stopped already has no change of status to show for it. */
   readonly removals = new Listeners();
+  readonly aborts = new AbortListeners();
+  /** Recorded from the first `serve` on, and shared by every later one. */
+  history: History | undefined;
   readonly #options: UpkeepOptions;
   /** Until each server is closed, which may be after it has left the fleet. */
   readonly #open = new Set<Server>();

@@ -14,7 +14,6 @@ import { Body } from "../protocol/body.ts";
 import { decode, encode } from "../protocol/json.ts";
 import { type Kind, LISTINGS } from "../protocol/listings.ts";
 import type { ResponseBody } from "../protocol/message.ts";
-import { abortable } from "./abort.ts";
 import type { Embedding } from "./embedding.ts";
 import type { Emitter } from "./events.ts";
 import { HostCall, resultOf, unsentError } from "./host-call.ts";
@@ -96,7 +95,7 @@ export abstract class Endpoint implements AsyncDisposable {
 
   async #list<Item>(kind: Kind, { signal }: WaitOptions = {}): Promise<Item[]> {
     signal?.throwIfAborted();
-    const answer = await abortable(this.#view.list(kind, HOST, "legacy"), signal);
+    const answer = await this.#embedding.aborts.race(this.#view.list(kind, HOST, "legacy"), signal);
     // Only the view of a single server fails to list.
     const pool = answer.error && this.#view.servers[0]?.seenBy(HOST);
     if (pool) throw unsentError(pool, pool.whyUnlisted(kind));
@@ -110,13 +109,13 @@ export abstract class Endpoint implements AsyncDisposable {
     signal?.throwIfAborted();
     let route = this.#route(method, params);
     if (!("server" in route)) {
-      await abortable(Promise.resolve(this.#view.catchUp(method, HOST)), signal);
+      await this.#embedding.aborts.race(Promise.resolve(this.#view.catchUp(method, HOST)), signal);
       signal?.throwIfAborted();
       route = this.#route(method, params);
     }
     if (!("server" in route)) return decode(resultOf(route).json) as Result;
     const call = new HostCall(this.#embedding.clientOf(route.server), onProgress);
-    call.submit(this.#embedding.poolOf(route.server), method, route.params, options);
+    call.submit(this.#embedding.poolOf(route.server), method, route.params, options, this.#embedding.aborts);
     return decode(this.#view.resulted(method, route, resultOf(await call.answer), HOST).json) as Result;
   }
 

@@ -4,8 +4,7 @@ import type { ServerSpec } from "../config/settings.ts";
 import { MergedView } from "../gateway/views/merged.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
-import { abortable } from "./abort.ts";
-import { Embedding, embeddings, readGivenEntry } from "./embedding.ts";
+import { EMBEDDING, Embedding, readGivenEntry } from "./embedding.ts";
 import { Endpoint } from "./endpoint.ts";
 import { UpkeepError } from "./errors.ts";
 import { CheckedConfig } from "./fleet-config.ts";
@@ -27,7 +26,6 @@ export class Fleet extends Endpoint {
     const { servers, settings, warnings, context } = CheckedConfig.of(config).loaded;
     const embedding = new Embedding(settings, options);
     super(embedding, new MergedView(embedding.fleet), embedding.events);
-    embeddings.set(this, embedding);
     this.#embedding = embedding;
     this.#context = context;
     for (const warning of warnings) embedding.logger.warn(warning);
@@ -37,6 +35,11 @@ export class Fleet extends Endpoint {
   /** Reads the same file as `upkeep serve --config`, once. */
   static async fromFile(file: string | URL, options?: UpkeepOptions): Promise<Fleet> {
     return new Fleet(await CheckedConfig.load(file), options);
+  }
+
+  /** @internal */
+  get [EMBEDDING](): Embedding {
+    return this.#embedding;
   }
 
   /** By name. */
@@ -73,7 +76,7 @@ export class Fleet extends Endpoint {
       const handle = this.#handles.get(server);
       return server.settings.lazy ? handle?.listTools() : handle?.ready();
     });
-    for (const outcome of await abortable(Promise.allSettled(waits), signal)) {
+    for (const outcome of await this.#embedding.aborts.race(Promise.allSettled(waits), signal)) {
       if (outcome.status === "rejected" && (this.#closed || !isStop(outcome.reason))) throw outcome.reason;
     }
     return this.status;

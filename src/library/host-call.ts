@@ -6,7 +6,7 @@ import { ErrorCode, type ResponseBody, readError } from "../protocol/message.ts"
 import type { Call } from "../supervisor/calls/call.ts";
 import type { Caller, ServerNotification, ServerRequest } from "../supervisor/client.ts";
 import type { Pool } from "../supervisor/pool/pool.ts";
-import { onAbort } from "./abort.ts";
+import type { AbortListeners } from "./abort.ts";
 import { ServerError, UpkeepError } from "./errors.ts";
 import { guard } from "./guarded.ts";
 import type { HostClient } from "./host-client.ts";
@@ -50,10 +50,10 @@ export class HostCall implements Caller {
     });
   }
 
-  submit(pool: Pool, method: string, params: Body, { signal, timeout }: CallOptions): void {
+  submit(pool: Pool, method: string, params: Body, { signal, timeout }: CallOptions, aborts: AbortListeners): void {
     this.#forgetSignal =
       signal &&
-      onAbort(signal, () => {
+      aborts.add(signal, () => {
         this.#call?.cancel("The caller cancelled it");
         this.#reject(signal.reason);
       });

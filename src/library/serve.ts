@@ -1,7 +1,8 @@
+import { startUpkeep } from "../app/start.ts";
 import { newToken } from "../auth/admin-token.ts";
 import { isLoopback } from "../base/loopback.ts";
-import { listen } from "../host/http/listen.ts";
-import { embeddings } from "./embedding.ts";
+import { History } from "../history/history.ts";
+import { EMBEDDING } from "./embedding.ts";
 import type { Fleet } from "./fleet.ts";
 
 export interface ServeOptions {
@@ -26,7 +27,7 @@ export interface RunningGateway extends AsyncDisposable {
 
 /** Serves a fleet as `upkeep serve` does, with no signal handlers, files or output. */
 export async function serve(fleet: Fleet, options: ServeOptions = {}): Promise<RunningGateway> {
-  const embedding = embeddings.get(fleet);
+  const embedding = fleet?.[EMBEDDING];
   if (!embedding) throw new TypeError("serve() takes a Fleet. For one server, make a Fleet of one.");
   if (embedding.givesRoots) {
     throw new TypeError(
@@ -38,19 +39,15 @@ export async function serve(fleet: Fleet, options: ServeOptions = {}): Promise<R
   const host = options.host || "127.0.0.1";
   if (!auth && !isLoopback(host))
     throw new TypeError(`auth: false works only on loopback: on ${host} it would open every tool to the network`);
-  const core = embedding.fleet;
-  const listener = await listen(core, {
-    ...core.settings,
-    ...core.runtime,
-    host,
-    port,
-    token,
-    anonymous: !auth,
-  });
+  embedding.history ??= new History(embedding.fleet);
+  const upkeep = await startUpkeep(
+    { fleet: embedding.fleet, history: embedding.history },
+    { http: { host, port, token, anonymous: !auth } },
+  );
   let closed: Promise<void> | undefined;
   const close = () => {
-    closed ??= listener.close();
+    closed ??= upkeep.close();
     return closed;
   };
-  return { url: `${listener.url}/mcp`, token, close, [Symbol.asyncDispose]: close };
+  return { url: `${upkeep.listener.url}/mcp`, token, close, [Symbol.asyncDispose]: close };
 }

@@ -7,7 +7,6 @@ import type { ServerNotification } from "../supervisor/client.ts";
 import type { Pool } from "../supervisor/pool/pool.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
-import { abortable } from "./abort.ts";
 import type { Embedding } from "./embedding.ts";
 import { Endpoint } from "./endpoint.ts";
 import { guard } from "./guarded.ts";
@@ -60,7 +59,7 @@ export class SupervisedServer extends Endpoint {
     pool.tell("call-arrived");
     const decided = () => pool.best.ready !== undefined || admission(pool.best.state, clock.now(), 0) === "fail";
     // A start that runs out its time must be seen to fail, so the wait outlasts it.
-    await abortable(pool.changes.until(decided, clock, startTimeout + waitTimeout), signal);
+    await this.#embedding.aborts.race(pool.changes.until(decided, clock, startTimeout + waitTimeout), signal);
     if (!pool.best.ready) throw unsentError(pool);
     return this.status;
   }

@@ -1,24 +1,21 @@
 // The way in to this folder. Only a config with a `store` loads it, and with it the Redis client.
 import { systemClock } from "../base/clock.ts";
 import { ConfigError } from "../config/error.ts";
-import type { FleetSettings } from "../config/settings.ts";
 import type { Environment } from "../config/variables/environment.ts";
-import { type SystemOptions, systemRuntime } from "../host/runtime.ts";
 import { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import { redisStore } from "../store/redis/store.ts";
-import { Fleet } from "../supervisor/fleet.ts";
+import type { Fleet } from "../supervisor/fleet.ts";
 import { sharedHistory } from "./history.ts";
 import { Replica } from "./replica.ts";
 
-/** A fleet, still empty, that is one of several. It resolves after one attempt to reach Redis, however that went. */
-export async function joinReplicas(url: string, settings: FleetSettings, env: Environment, options: SystemOptions) {
+/** Connects to the store that the replicas share. It resolves after one attempt to reach Redis, however that went. */
+export async function joinReplicas(url: string, env: Environment) {
   if (!env.UPKEEP_TOKEN) {
     const hint = "Set it to the same secret for every replica, such as one from `openssl rand -hex 32`.";
     throw new ConfigError('With a "store", UPKEEP_TOKEN must be set, or each replica would make its own', hint);
   }
   const mirror = new ReplicatedCache(url, systemClock, Math.random);
-  const fleet = new Fleet(settings, systemRuntime({ ...options, storeUrl: url }, await redisStore(mirror)));
-  return { fleet, replica: new Replica(fleet, mirror) };
+  return { store: await redisStore(mirror), replicaFor: (fleet: Fleet) => new Replica(fleet, mirror) };
 }
 
 /** The replicas' history, for a command. Throws `StoreError`. */

@@ -1,9 +1,9 @@
 import { hostname } from "node:os";
-import { type ReplicaStatus, type Replication, reportReplication } from "../admin/replicas.ts";
+import type { ReplicaStatus, Replication } from "../admin/replicas.ts";
 import { isoTime } from "../base/clock.ts";
 import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Peers } from "../gateway/peers.ts";
-import { observerOf } from "../history/history.ts";
+import type { HistoryStores } from "../history/stores.ts";
 import { freshId } from "../host/control/records.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
@@ -21,10 +21,11 @@ const DEGRADED = [
 ];
 const NEVER_LOADED = "this replica has never read the store: it is unready, and knows no named token, pin or session";
 
-/** Makes a fleet one of several that share a Redis. Make it before the fleet has servers, an observer or a listener. */
+/** Makes a fleet one of several that share a Redis. Make it before the fleet has servers. */
 export class Replica implements Peers {
   readonly id = freshId();
   readonly sessions: SharedSessions;
+  readonly historyStores: HistoryStores;
   readonly #fleet: Fleet;
   readonly #mirror: ReplicatedCache;
   readonly #claims: Claims;
@@ -40,8 +41,7 @@ export class Replica implements Peers {
     this.#startedAt = isoTime(mirror.clock);
     this.#beat = new DeadlineTimer(mirror.clock, () => this.#report());
     new CommandSync(fleet, mirror);
-    observerOf(fleet, { run: this.id, stores: sharedHistory(mirror, this.id) });
-    reportReplication(fleet, () => this.#replication);
+    this.historyStores = sharedHistory(mirror, this.id);
     mirror.connection.changes.add(() => this.#logLink());
     this.#logLink();
   }
@@ -61,10 +61,9 @@ export class Replica implements Peers {
     this.#report();
   }
 
-  /** Close the fleet first, so that its last incidents are saved. */
+  /** Close the fleet and its history first, so that its last incidents are saved. */
   async close(): Promise<void> {
     this.#beat.clear();
-    await observerOf(this.#fleet).close();
     await signOut(this.#mirror, this.id);
     this.#mirror.connection.close();
   }
@@ -89,7 +88,7 @@ export class Replica implements Peers {
     return { id: this.id, host: hostname(), pid: process.pid, state: this.#state, ...times, servers };
   }
 
-  get #replication(): Replication {
+  get replication(): Replication {
     const { connection: link, clock, isLoaded } = this.#mirror;
     const { address, problem, isUp } = link;
     const degraded = isUp ? [] : [...(isLoaded ? [] : [NEVER_LOADED]), ...DEGRADED];

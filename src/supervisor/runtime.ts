@@ -12,7 +12,7 @@ export interface Runtime {
   readonly clock: Clock;
   readonly random: () => number;
   readonly logger: Logger;
-  /** Without one, catalogs are not cached. */
+  /** Holds cached catalogs, pins and named tokens. Without one, pins last as long as the process. */
   readonly store?: Store;
   /** Where OAuth tokens are kept, and the config that `upkeep login` reads by default. Without it, no token is sent. */
   readonly logins?: { readonly store: Store; readonly defaultConfig: string };

@@ -2,7 +2,7 @@ import { renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { silentLogger } from "../../src/base/logger.ts";
-import { followConfig } from "../../src/host/reload.ts";
+import { watchConfig } from "../../src/host/reload.ts";
 import { connect } from "../gateway/clients.ts";
 import { isRunning, puppet, resource, start, tool } from "../gateway/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -15,7 +15,7 @@ async function following(servers) {
   const file = join(scratchFolder(), "config.json");
   const warnings = [];
   const logger = { ...silentLogger, warn: (message) => warnings.push(message) };
-  const follower = followConfig(upkeep.fleet, file, { env: { UPKEEP_HOME: scratchFolder() }, logger });
+  const follower = watchConfig(upkeep.fleet, file, { env: { UPKEEP_HOME: scratchFolder() }, logger });
   onTestFinished(() => follower.close());
   const save = (mcpServers, top = {}) => {
     writeFileSync(file, JSON.stringify({ mcpServers, ...top }));

@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
+import { startUpkeep } from "../../src/app/start.ts";
 import { systemClock } from "../../src/base/clock.ts";
 import { silentLogger } from "../../src/base/logger.ts";
 import { readEntry } from "../../src/config/entry.ts";
 import { DEFAULT_FLEET_SETTINGS } from "../../src/config/settings.ts";
-import { Gateway } from "../../src/gateway/gateway.ts";
 import { serveStream } from "../../src/gateway/wire/stdio.ts";
-import { listen } from "../../src/host/http/listen.ts";
+import { History } from "../../src/history/history.ts";
 import { Fleet } from "../../src/supervisor/fleet.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
@@ -106,22 +106,22 @@ export async function start(servers = {}, { store, dedicated = false, placed = f
   const settings = { ...DEFAULT_FLEET_SETTINGS, ...given };
   const fleet = new Fleet(settings, { clock, random: Math.random, logger, store }, { placed });
   let testEnded = false;
-  const listener = await listen(fleet, {
-    ...settings,
+  const history = new History(fleet);
+  const http = {
     // Once the test has ended, nobody waits for the listener's last writes.
     clock: { ...clock, after: (delayMs, action) => clock.after(testEnded ? 0 : delayMs, action) },
-    logger,
     host: "127.0.0.1",
     port: 0,
     token: TOKEN,
     anonymous: true,
-  });
-  const gateway = new Gateway(fleet);
+  };
+  const upkeep = await startUpkeep({ fleet, history }, { http });
+  const { gateway, listener } = upkeep;
   for (const [name, server] of Object.entries(servers))
     fleet.add(readEntry(name, server.entry ?? server, { env: process.env, folder: process.cwd() }), { dedicated });
   let closed: Promise<unknown> | undefined;
   const close = () => {
-    closed ??= fleet.close().then(() => Promise.all([gateway.close(), listener.close()]));
+    closed ??= fleet.close().then(() => upkeep.close());
     return closed;
   };
   onTestFinished(async () => {
@@ -137,7 +137,9 @@ export async function start(servers = {}, { store, dedicated = false, placed = f
   return {
     fleet,
     clock,
+    history,
     listener,
+    stopServing: upkeep.close,
     close,
     status: (name) => fleet.get(name).status,
     reaches: (name, state) => expect.poll(() => fleet.get(name).status.state).toBe(state),

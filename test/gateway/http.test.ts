@@ -193,7 +193,7 @@ test("a request that ends after the close opens no session", async () => {
   const headers = { "content-type": "application/json", expect: "100-continue" };
   const late = httpRequest(upkeep.http().url, { method: "POST", headers, agent: false });
   await once(late, "continue");
-  const closed = upkeep.listener.close();
+  const closed = upkeep.stopServing();
   const [response] = await once(late.end(JSON.stringify(initialize())), "response");
   expect(response.resume().statusCode).toBe(503);
   await closed;

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { createToken, revokeToken } from "../../src/auth/named-tokens.ts";
 import { readEntry } from "../../src/config/entry.ts";
-import { observerOf } from "../../src/history/history.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
@@ -49,7 +48,7 @@ test("a flood of log lines is thinned out, and a reader that stalls is cut off",
   expect(stream.of("logs").at(-1).lines.at(-1).text).toBe("line 1000");
 
   stream.response.pause();
-  const { statuses } = observerOf(upkeep.fleet);
+  const { statuses } = upkeep.history;
   const large = { ...upkeep.status("one"), name: "x".repeat(2 ** 18) };
   for (let count = 0; count < 100; count++) statuses.emit({ ...large, state: count % 2 ? "ready" : "starting" });
   expect(statuses.size).toBe(0);
@@ -79,7 +78,7 @@ test("a monitor token gets no logs and no calls, and loses its stream when it is
   await stream.sees("snapshot");
   await revokeToken(store, "grafana");
   await stream.closed;
-  await expect.poll(() => observerOf(upkeep.fleet).statuses.size).toBe(0);
+  await expect.poll(() => upkeep.history.statuses.size).toBe(0);
 });
 
 test("streams are capped, and a HEAD opens none", async () => {

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { observerOf } from "../../src/history/history.ts";
+import { History } from "../../src/history/history.ts";
 import { BUCKET_MS, Traffic } from "../../src/history/traffic.ts";
 import { eventually, MINUTE, readyHttp, readyStdio, refusing, SECOND } from "../supervisor/harness.ts";
 
 function watched(supervised, keeping) {
-  const observer = observerOf(supervised.fleet, keeping);
+  const observer = new History(supervised.fleet, keeping);
   const history = () => observer.history("one");
   return { ...supervised, observer, history, incidents: async () => (await history()).incidents };
 }

@@ -6,7 +6,6 @@ import { adminRoutes } from "../../src/admin/api.ts";
 import * as dashboardRoutes from "../../src/admin/dashboard/shapes.ts";
 import { openApiDocument } from "../../src/admin/openapi/document.ts";
 import { Listeners } from "../../src/base/listeners.ts";
-import { silentLogger } from "../../src/base/logger.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
@@ -36,8 +35,8 @@ test("the build has written the shipped copy", () => {
 });
 
 test("it has exactly the routes that are served", async () => {
-  const { fleet, json } = await observed({});
-  const served = adminRoutes(fleet, silentLogger, new Listeners())
+  const { history, json } = await observed({});
+  const served = adminRoutes({ history, shutdown: new Listeners() })
     .routes.filter(({ method, path }) => method !== "ALL" && path.startsWith("/api/"))
     .map(({ method, path }) => `${method} ${path.replace(/:(\w+)/g, "{$1}")}`);
   const dashboard = operations.filter(({ path }) => path.startsWith("/api/dashboard/"));

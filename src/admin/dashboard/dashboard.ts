@@ -1,6 +1,7 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import { percentDecoded } from "../../config/variables/secrets.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
+import type { Server } from "../../supervisor/server/server.ts";
 import { sendJson } from "../respond.ts";
 import { isPageFile, sendPageFile } from "./files.ts";
 import { ACCESS_ROUTE, LINKS_ROUTE, LOGINS_ROUTE, type SignInLink, TICKETS_ROUTE } from "./shapes.ts";
@@ -22,6 +23,7 @@ export class Dashboard {
   readonly #fleet: Fleet;
   readonly #options: DashboardOptions;
   readonly #tickets: Tickets;
+  readonly #logins = new WeakMap<Server, AbortController>();
 
   constructor(fleet: Fleet, options: DashboardOptions) {
     this.#fleet = fleet;
@@ -62,7 +64,7 @@ export class Dashboard {
 
   #logIn(name: string, response: ServerResponse): void {
     import("./login.ts")
-      .then(({ answerLogin }) => answerLogin(this.#fleet, percentDecoded(name), response))
+      .then(({ answerLogin }) => answerLogin(this.#fleet, percentDecoded(name), response, this.#logins))
       .catch((error) => {
         this.#fleet.runtime.logger.error("A login from the dashboard failed", { error: String(error) });
         response.destroy();

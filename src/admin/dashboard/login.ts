@@ -14,12 +14,15 @@ import type { LoginStep } from "./shapes.ts";
 
 const TIMEOUT_MS = 10 * 60_000;
 
-/** A server has one login at a time, and a newer one takes over. */
-const underWay = new WeakMap<Server, AbortController>();
-
 const ending = (message: string) => new FaultError({ kind: "unauthorized", message });
 
-export async function answerLogin(fleet: Fleet, name: string, response: ServerResponse): Promise<void> {
+/** A server has one login at a time, which `underWay` holds. A newer one takes over. */
+export async function answerLogin(
+  fleet: Fleet,
+  name: string,
+  response: ServerResponse,
+  underWay: WeakMap<Server, AbortController>,
+): Promise<void> {
   const server = fleet.get(name);
   if (!server) return sendJson(response, 404, { error: "No server has that name. GET /api/servers lists them." });
   const context = contextOf(fleet, server);

@@ -1,7 +1,7 @@
 // The OpenAPI description of /api. The build writes it to schema/openapi.json, which is served at /api/openapi.json.
 import type { z } from "zod";
 import { VERSION } from "../../base/version.ts";
-import { mayMonitor } from "../monitor.ts";
+import { mayMonitor } from "../roles.ts";
 import { OPERATIONS, type Operation } from "./operations.ts";
 import { apiError, jsonSchemaOf, namedSchemas } from "./schemas.ts";
 

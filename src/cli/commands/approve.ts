@@ -66,7 +66,7 @@ async function approveLocally(name: string, flags: Flags, others: readonly Runni
       name,
       [...others.map(({ status }) => status), ...(config?.servers ?? [])].map((each) => each.name),
     );
-  const fleet = new LocalFleet(config.settings, { cacheCatalogs: true });
+  const fleet = new LocalFleet(config.settings, { persistent: true });
   try {
     if (!spec.settings.pin && spec.launch.kind !== "broken") throw notPinned(name);
     const server = fleet.add(spec, { lazy: false, maxFailures: MAX_FAILURES });

@@ -2,12 +2,14 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { frontFor } from "../../daemon/client/attach.ts";
+import { Gateway } from "../../gateway/gateway.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
 import { systemRuntime } from "../../host/runtime.ts";
+import { serveStdio } from "../../host/stdio.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
-import { serveUntilStopped, stdioDoor } from "../run.ts";
+import { runUntilStopped } from "../run.ts";
 
 interface Flags extends LogOptions {
   readonly folder?: string;
@@ -31,9 +33,18 @@ async function attach(name: string | undefined, flags: Flags): Promise<void> {
   const { env } = process;
   const visitor = { server: name, folder: folderOf(flags), home: upkeepHome(env), script: SCRIPT, env };
   const { fleet, server } = frontFor({ ...visitor, clock: runtime.clock }, runtime);
-  await serveUntilStopped(logger, () => {
-    const door = stdioDoor(fleet, server.name);
-    return { ...door, close: () => fleet.close().then(door.close) };
+  // This fleet only forwards to the daemon, so it gets no control socket, history or log files of its own.
+  await runUntilStopped(logger, () => {
+    const gateway = new Gateway(fleet);
+    const client = serveStdio(gateway, server.name);
+    return {
+      finished: client.finished,
+      async close() {
+        await fleet.close();
+        gateway.close();
+        client.close();
+      },
+    };
   });
 }
 

@@ -16,7 +16,7 @@ import { errorCode, upkeepHome } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
-import { serveUntilStopped } from "../run.ts";
+import { runUntilStopped } from "../run.ts";
 import { print, printJson } from "../view/print.ts";
 
 const IDLE_TIMEOUT_MS = 30 * 60_000;
@@ -96,10 +96,10 @@ async function run({ id = freshId(), idleTimeout }: { id?: string; idleTimeout: 
   if (!won) return void process.stdout.write("A daemon is running already.\n");
   const logger = openLog(daemonLogStream(home), { logFormat: "pretty", logLevel: "info", plain: true });
   process.on("uncaughtExceptionMonitor", (error) => logger.error("The daemon crashed", { error: error.stack }));
-  await serveUntilStopped(logger, () => {
+  await runUntilStopped(logger, () => {
     const daemon = new Daemon(tenure, won, { home, env, idleTimeout, clock: systemClock, logger });
     process.stdout.write(`The daemon is running. Its log is ${daemonLogFile(home)}\n`);
-    return { abandoned: daemon.finished, reload: () => daemon.reload(), close: () => daemon.close() };
+    return { finished: daemon.finished, reload: () => daemon.reload(), close: () => daemon.close() };
   });
 }
 

@@ -95,7 +95,7 @@ async function confirm({ servers }: Plan, { warm, install }: Flags): Promise<voi
 function warmWithProgress({ servers }: Plan, own: OwnConfig, { warm, json }: Flags): Promise<CheckedServer[]> {
   const cwd = process.cwd();
   if (!warm) return warmUp(servers, own, { cwd });
-  const runtime = systemRuntime({ logger: silentLogger, cacheCatalogs: true, storeUrl: own.storeUrl });
+  const runtime = systemRuntime({ logger: silentLogger, persistent: true, storeUrl: own.storeUrl });
   const running = new Set<string>();
   let done = 0;
   const onChecked = ({ name, tools, note }: CheckedServer) => {

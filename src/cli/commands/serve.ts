@@ -1,21 +1,16 @@
 import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
+import { startUpkeep } from "../../app/start.ts";
 import { ensureAdminToken } from "../../auth/admin-token.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { ConfigError } from "../../config/error.ts";
 import { loadConfig } from "../../config/load.ts";
 import { count, DURATION } from "../../config/units.ts";
-import { type Listener, listen } from "../../host/http/listen.ts";
-import { keepLogs } from "../../host/logs/files.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
-import { followConfig } from "../../host/reload.ts";
-import { systemRuntime } from "../../host/runtime.ts";
-import type { Replica } from "../../replicas/replica.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
-import { Fleet } from "../../supervisor/fleet.ts";
 import { amountFlag, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
-import { type Frontend, runUntilStopped, SYSTEM, stdioDoor } from "../run.ts";
+import { runUntilStopped } from "../run.ts";
 import { tuneForShortLivedCalls } from "../tuning.ts";
 import { welcome } from "../welcome.ts";
 
@@ -55,57 +50,23 @@ async function serve(flags: Flags): Promise<void> {
   for (const warning of warnings) logger.warn(warning);
   if (servers.length === 0) logger.warn('The config lists no servers under "mcpServers"');
 
-  const token = flags.stdio ? undefined : await ensureAdminToken(home, process.env);
-  const system = { logger, cacheCatalogs: true, secrets: token && [token.value], storeUrl: settings.store };
-  const { fleet, replica } =
-    token && settings.store
-      ? await (await import("../../replicas/join.ts")).joinReplicas(settings.store, settings, process.env, system)
-      : { fleet: new Fleet(settings, systemRuntime(system)), replica: undefined };
-  const startServers = (open: () => Frontend): Frontend => {
-    for (const spec of servers) keepLogs(fleet.add(spec), home);
-    const follower = followConfig(fleet, file, { env: process.env, logger });
-    const door = open();
-    return { ...door, reload: follower.reload, close: () => follower.close().then(() => door.close()) };
-  };
+  const fleet = { logger, settings, servers, configFile: file, persistent: true };
+  if (flags.stdio)
+    return runUntilStopped(logger, () => startUpkeep({ ...fleet, command: "serve --stdio" }, { stdio: {} }));
 
-  if (token === undefined) {
-    return runUntilStopped("serve --stdio", fleet, logger, () => startServers(() => stdioDoor(fleet)));
-  }
-  return runUntilStopped("serve", fleet, logger, async () => {
-    const { port, auth } = flags;
-    // An empty host, as an unset shell variable gives, would mean every address to Node.
-    const host = flags.host || "127.0.0.1";
-    const listener = await listen(fleet, {
-      ...settings,
-      ...SYSTEM,
-      logger,
-      host,
-      port,
-      token: token.value,
-      anonymous: !auth,
-      replica,
-    });
-    // Only now, so that a port in use has started nothing.
-    const door = startServers(() => (replica ? replicaDoor(listener, replica, flags.drainDelay) : listener));
+  const token = await ensureAdminToken(home, process.env);
+  const { port, auth, drainDelay } = flags;
+  // An empty host, as an unset shell variable gives, would mean every address to Node.
+  const host = flags.host || "127.0.0.1";
+  const http = { host, port, token: token.value, anonymous: !auth, drainDelay };
+  return runUntilStopped(logger, async () => {
+    const upkeep = await startUpkeep({ ...fleet, command: "serve" }, { http });
     tuneForShortLivedCalls();
-    if (flags.logFormat === "json") logger.info("Listening", { url: `${listener.url}/mcp` });
-    else process.stdout.write(welcome(listener, auth ? token : undefined, servers));
+    if (flags.logFormat === "json") logger.info("Listening", { url: `${upkeep.listener.url}/mcp` });
+    else process.stdout.write(welcome(upkeep.listener, auth ? token : undefined, servers));
     if (!isLoopback(host)) logger.warn(`Listening on ${host} without TLS: put a proxy that has it in front`);
-    return door;
+    return upkeep;
   });
-}
-
-function replicaDoor(listener: Listener, replica: Replica, drainDelay: number): Frontend {
-  replica.announce("serving");
-  return {
-    newSignInLink: listener.newSignInLink,
-    unready() {
-      listener.unready();
-      replica.announce("leaving");
-      return listener.leave(drainDelay);
-    },
-    close: () => listener.close().then(() => replica.close()),
-  };
 }
 
 function defaultConfig(home: string): string {

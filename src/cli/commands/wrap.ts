@@ -1,19 +1,16 @@
 import { type Command, Option } from "commander";
+import { startUpkeep } from "../../app/start.ts";
 import { ConfigError, formatPath, KeyError } from "../../config/error.ts";
 import { type CheckedLaunch, commandLaunch } from "../../config/launch.ts";
 import { applyLayer, type Layer } from "../../config/layers.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
 import { count, DURATION, MESSAGE_SIZE, PERIOD } from "../../config/units.ts";
 import { wholeEnvironment } from "../../config/variables/environment.ts";
-import { keepLogs } from "../../host/logs/files.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
-import { systemRuntime } from "../../host/runtime.ts";
-import { upkeepHome } from "../../store/home.ts";
-import { Fleet } from "../../supervisor/fleet.ts";
 import { defaultName } from "../default-name.ts";
 import { amountFlag, collect, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
-import { runUntilStopped, stdioDoor } from "../run.ts";
+import { runUntilStopped } from "../run.ts";
 import {
   givenUrlFlag,
   looksLikeUrl,
@@ -76,13 +73,15 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
   const spec = readSpec(target, flags);
   const logger = openLog(process.stderr, flags);
   const settings = { ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize };
-  const fleet = new Fleet(settings, systemRuntime({ logger }));
-  await runUntilStopped("wrap", fleet, logger, () => {
-    const server = fleet.add(spec, { dedicated: true });
-    keepLogs(server, upkeepHome(process.env));
+  await runUntilStopped(logger, async () => {
+    const upkeep = await startUpkeep(
+      { command: "wrap", logger, settings, servers: [spec], dedicated: true },
+      { stdio: { server: spec.name } },
+    );
+    const server = upkeep.fleet.get(spec.name);
     // Clients keep a server's stderr in their own logs, which is where people look for it.
-    server.onOutput((source, text) => source === "stderr" && logger.info(text, { server: spec.name, source }));
-    return stdioDoor(fleet, spec.name);
+    server?.onOutput((source, text) => source === "stderr" && logger.info(text, { server: spec.name, source }));
+    return upkeep;
   });
 }
 

@@ -20,8 +20,8 @@ export class LocalFleet {
   readonly #interrupt = (signal: (typeof STOP_SIGNALS)[number]) =>
     this.#interruption.abort(new Interrupted(constants.signals[signal]));
 
-  constructor(settings: FleetSettings, { cacheCatalogs = false } = {}) {
-    this.#fleet = new Fleet(settings, systemRuntime({ logger: silentLogger, cacheCatalogs, storeUrl: settings.store }));
+  constructor(settings: FleetSettings, { persistent = false } = {}) {
+    this.#fleet = new Fleet(settings, systemRuntime({ logger: silentLogger, persistent, storeUrl: settings.store }));
     this.#interrupted = new Promise((_, reject) => {
       this.signal.addEventListener("abort", () => reject(this.signal.reason));
     });

@@ -14,7 +14,7 @@ export async function withLocalSources(
   toCall: boolean,
   use: (sources: ToolSource[]) => Promise<void>,
 ): Promise<void> {
-  const fleet = new LocalFleet(settings, { cacheCatalogs: true });
+  const fleet = new LocalFleet(settings, { persistent: true });
   try {
     await use(specs.map((spec) => localSource(fleet, spec, toCall)));
   } finally {

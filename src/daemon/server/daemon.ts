@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import type { Upkeep } from "../../app/start.ts";
 import { type Clock, isoTime, within } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
 import type { Logger } from "../../base/logger.ts";
@@ -14,7 +15,6 @@ import { type Hello, hear, PATIENCE_MS, PROTOCOL, type Problem, type Refusal, ty
 import { Attachment } from "./attachment.ts";
 import { type Claim, clearEarlier } from "./claims.ts";
 import type { DaemonLock } from "./election.ts";
-import type { Service } from "./service.ts";
 
 export interface DaemonOptions {
   readonly home: string;
@@ -41,7 +41,7 @@ export class Daemon {
   readonly #departures = new Listeners();
   #finish = () => {};
   #opening: Promise<void> | undefined;
-  #service: Service | undefined;
+  #upkeep: Upkeep | undefined;
   #problem: Problem | undefined;
   #usedAt: number;
   #leaving = false;
@@ -68,7 +68,7 @@ export class Daemon {
   }
 
   async reload(): Promise<void> {
-    if (!this.#leaving) await (this.#service?.reload() ?? this.#open());
+    if (!this.#leaving) await (this.#upkeep?.reload?.() ?? this.#open());
   }
 
   /** Clients go first, so that none of their calls is turned away. The socket goes last, so that no daemon overlaps. */
@@ -80,20 +80,20 @@ export class Daemon {
     const drainTimeout = Math.max(0, ...[...this.#attachments].map((each) => each.drainTimeout));
     await this.#departures.until(() => this.#attachments.size === 0, clock, drainTimeout + HANG_UP_MS);
     await this.#opening;
-    await this.#service?.close();
+    await this.#upkeep?.close();
     logger.info("The daemon has stopped");
     await this.#tenure.close();
   }
 
   get #status(): Status {
-    const standing = this.#service ? "running" : this.#problem ? "misconfigured" : "starting";
+    const standing = this.#upkeep ? "running" : this.#problem ? "misconfigured" : "starting";
     return {
       pid: process.pid,
       version: VERSION,
       state: this.#leaving ? "stopping" : standing,
       since: this.#since,
       clients: this.#attachments.size,
-      servers: this.#service?.gateway.fleet.servers.length ?? 0,
+      servers: this.#upkeep?.gateway.fleet.servers.length ?? 0,
       config: this.#config,
       log: daemonLogFile(this.#options.home),
       problem: this.#problem,
@@ -126,8 +126,23 @@ export class Daemon {
     const { home, env, clock, logger } = this.#options;
     try {
       await clearEarlier(home, this.#claim, (earlier) => stopDaemon(earlier, clock));
-      const { openService } = await import("./service.ts");
-      if (!this.#leaving) this.#service = await openService(home, this.#config, env, logger);
+      // Only the candidate that has won the election loads the config parsers.
+      const [{ loadConfig }, { startUpkeep }] = await Promise.all([
+        import("../../config/load.ts"),
+        import("../../app/start.ts"),
+      ]);
+      const { servers, settings, warnings } = await loadConfig(this.#config, env);
+      for (const warning of warnings) logger.warn(warning);
+      if (!this.#leaving)
+        this.#upkeep = await startUpkeep({
+          command: "daemon",
+          logger,
+          settings,
+          servers,
+          configFile: this.#config,
+          persistent: true,
+          clientWorkspaces: true,
+        });
       this.#problem = undefined;
     } catch (error) {
       const { message, hint = "Run `upkeep doctor`." } = error instanceof ConfigError ? error : faultOf(error);
@@ -155,8 +170,8 @@ export class Daemon {
     this.#usedAt = clock.now();
     if (protocol !== PROTOCOL) return refuse(otherProtocol(String(version)));
     // The server may have been saved a moment ago, sooner than the watcher tells.
-    if (!this.#service?.gateway.view(server)) await this.reload();
-    const gateway = this.#service?.gateway;
+    if (!this.#upkeep?.gateway.view(server)) await this.reload();
+    const gateway = this.#upkeep?.gateway;
     if (this.#leaving || !gateway) return refuse(this.#leaving ? "leaving" : (this.#problem ?? "leaving"));
     if (!gateway.view(server)) return refuse(noSuchServer(String(server), this.#config));
 

@@ -4,23 +4,16 @@ import type { Server as HttpServer, RequestListener } from "node:http";
 import { createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { SignInLink } from "../../admin/dashboard/shapes.ts";
-import { Listeners } from "../../base/listeners.ts";
 import type { Logger } from "../../base/logger.ts";
-import { observerOf } from "../../history/history.ts";
 import { errorCode, PRIVATE_FOLDER } from "../../store/home.ts";
-import type { Fleet } from "../../supervisor/fleet.ts";
-import { historyFiles } from "../history/files.ts";
-import { OnDemandDashboard } from "../http/on-demand-dashboard.ts";
-import { lazyAdminApi } from "../lazy-api.ts";
-import { type ControlRecord, clearDeadRecords, freshId, removeRecord, runFolder, writeRecord } from "./records.ts";
+import { type ControlRecord, clearDeadRecords, removeRecord, runFolder, writeRecord } from "./records.ts";
 
 export interface ControlOptions {
   readonly home: string;
+  /** Saved history carries the same id, which lets a reader tell an open incident from one whose process was killed. */
+  readonly id: string;
   readonly command: string;
   readonly logger: Logger;
-  /** A link to the dashboard, where the process has a port. Otherwise one is opened when a link is asked for. */
-  readonly ownLink?: () => SignInLink | undefined;
 }
 
 export interface ControlSocket {
@@ -34,20 +27,13 @@ const MAX_CONNECTIONS = 128;
 /**
  * Serves /api to this user's commands. The socket is in a folder that only its owner can enter, so it asks for no
  * token. upkeep serves its clients without one, so a failure to open it is only a warning.
- *
- * It also keeps the fleet's history in `home`, under the socket's id: that is how a reader tells an open incident from
- * one whose upkeep was killed. Close the fleet first.
  */
 export async function openControlSocket(
-  fleet: Fleet,
-  { home, command, logger, ownLink }: ControlOptions,
+  api: RequestListener,
+  { home, id, command, logger }: ControlOptions,
 ): Promise<ControlSocket> {
   const connections = new Set<Socket>();
-  const id = freshId();
-  const observer = observerOf(fleet, { run: id, stores: historyFiles(home, id) });
-  const shutdown = new Listeners();
-  const dashboard = new OnDemandDashboard(fleet, ownLink);
-  const server = httpOnDemand(dashboard.before(lazyAdminApi(fleet, logger, shutdown)), connections);
+  const server = httpOnDemand(api, connections);
   let record: ControlRecord | undefined;
 
   async function closeSocket(): Promise<void> {
@@ -70,10 +56,9 @@ export async function openControlSocket(
   }
   return {
     async close() {
-      shutdown.emit();
-      await Promise.all([observer.close(), new Promise(setImmediate)]);
+      // Event streams that have just ended need one turn to write their last bytes.
+      await new Promise(setImmediate);
       await closeSocket();
-      await dashboard.close();
     },
   };
 }

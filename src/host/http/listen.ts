@@ -3,34 +3,30 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { Dashboard } from "../../admin/dashboard/dashboard.ts";
 import type { SignInLink } from "../../admin/dashboard/shapes.ts";
+import type { AdminApi } from "../../admin/roles.ts";
 import { bearerCheck } from "../../auth/admin-token.ts";
 import { Keyring } from "../../auth/keyring.ts";
 import { type Clock, within } from "../../base/clock.ts";
-import type { Logger } from "../../base/logger.ts";
 import { bracketed, isLoopback } from "../../base/loopback.ts";
 import { ConfigError } from "../../config/error.ts";
-import { Gateway } from "../../gateway/gateway.ts";
-import type { Peers } from "../../gateway/peers.ts";
+import type { Gateway } from "../../gateway/gateway.ts";
 import { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
-import { observerOf } from "../../history/history.ts";
 import { errorCode } from "../../store/home.ts";
-import type { Fleet } from "../../supervisor/fleet.ts";
-import { lazyAdminApi } from "../lazy-api.ts";
 import { HostOriginCheck, type HostOriginRules } from "./host-origin-check.ts";
 import { leaveBalancer } from "./leave-balancer.ts";
 import { type Routes, route } from "./router.ts";
 
-export interface ListenOptions extends HostOriginRules {
+export interface ListenOptions {
   readonly host: string;
   /** 0 picks a free one. */
   readonly port: number;
   readonly token: string;
   /** Opens /mcp, and nothing else, to callers without the token. Only on loopback. */
   readonly anonymous: boolean;
-  readonly clock: Clock;
-  readonly logger: Logger;
-  /** Where it is one of several. */
-  readonly replica?: Peers & { readonly isReady: boolean };
+  /** Hosts and origins to allow. The default is the fleet's settings. */
+  readonly allowed?: HostOriginRules;
+  /** The default is the fleet's clock. */
+  readonly clock?: Clock;
 }
 
 export interface Listener {
@@ -42,7 +38,7 @@ export interface Listener {
   unready(): void;
   /** After `unready`: serves for `delayMs` more, and then until the balancer has stopped sending. */
   leave(delayMs: number): Promise<void>;
-  /** Ends sessions, streams and connections. Close the fleet first, so that running calls can finish. */
+  /** Closes the port and its connections. Close the gateway first, so that its streams end cleanly. */
   close(): Promise<void>;
 }
 
@@ -52,9 +48,16 @@ const RECEIVING_LIMITS = { headersTimeout: 30_000, requestTimeout: 300_000 };
 const KEEP_ALIVE_MS = 95_000;
 const LAST_WRITES_MS = 1_000;
 
-/** Serves a fleet over HTTP. It handles no signals and prints nothing. */
-export async function listen(fleet: Fleet, options: ListenOptions): Promise<Listener> {
-  const { port, anonymous, clock, logger } = options;
+/** Serves a gateway and the admin API over HTTP. It handles no signals and prints nothing. */
+export async function listen(
+  gateway: Gateway,
+  api: AdminApi,
+  options: ListenOptions,
+  replica?: { readonly isReady: boolean },
+): Promise<Listener> {
+  const { fleet } = gateway;
+  const { store, logger } = fleet.runtime;
+  const { port, anonymous, allowed = fleet.settings, clock = fleet.runtime.clock } = options;
   const host = options.host.replace(/^\[(.*)\]$/, "$1");
   if (anonymous && !isLoopback(host)) {
     const hint = "Keep the token check, or listen on 127.0.0.1.";
@@ -65,25 +68,20 @@ export async function listen(fleet: Fleet, options: ListenOptions): Promise<List
     throw cannotListen(host, port, errorCode(error));
   });
 
-  // History begins now, rather than at the first request for it.
-  observerOf(fleet);
   let ready = true;
-  const gateway = new Gateway(fleet, options.replica);
-  const { store } = fleet.runtime;
   const url = urlOf(server);
   const isAdmin = bearerCheck(options.token);
-  const api = lazyAdminApi(fleet, logger, gateway.closing);
   const routes: Routes = {
-    guard: new HostOriginCheck(host, options),
+    guard: new HostOriginCheck(host, allowed),
     isAdmin,
     keyring: store && new Keyring(store, clock, logger),
     anonymous,
     mcp: new McpHttpHandler(gateway),
     api,
-    dashboard: new Dashboard(fleet, { url, token: options.token, isAdmin, api }),
+    dashboard: new Dashboard(fleet, { url, token: options.token, isAdmin, api: api.admin }),
     readiness() {
       if (!ready) return "stopping";
-      return options.replica?.isReady === false ? "starting" : "ok";
+      return replica?.isReady === false ? "starting" : "ok";
     },
   };
   server.on("request", (request, response) => route(routes, request, response));
@@ -97,7 +95,6 @@ export async function listen(fleet: Fleet, options: ListenOptions): Promise<List
     leave: (delayMs) => leaveBalancer(server, fleet, delayMs),
     async close() {
       routes.keyring?.close();
-      gateway.close();
       // A connection counts as idle only once its last response has been written out.
       await new Promise(setImmediate);
       await within(clock, LAST_WRITES_MS, new Promise((resolve) => server.close(resolve)));

@@ -1,7 +1,7 @@
 // The way in for requests whose token is not the admin's.
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { markAsMonitor, mayMonitor } from "../../admin/monitor.ts";
 import { sendJson } from "../../admin/respond.ts";
+import { mayMonitor } from "../../admin/roles.ts";
 import type { ActiveToken } from "../../auth/active-token.ts";
 import type { Keyring } from "../../auth/keyring.ts";
 
@@ -59,7 +59,6 @@ export function admitMonitor(
     sendJson(response, 429, { error: throttle.why }, { "retry-after": String(throttle.seconds) });
     return false;
   }
-  markAsMonitor(request);
   const forget = pass.revocation.add(() => response.destroy());
   response.on("close", forget);
   return true;

@@ -2,18 +2,21 @@
 import type { RequestListener } from "node:http";
 import { LINKS_ROUTE, type SignInLink } from "../../admin/dashboard/shapes.ts";
 import { sendJson } from "../../admin/respond.ts";
-import type { Fleet } from "../../supervisor/fleet.ts";
+import type { AdminApi } from "../../admin/roles.ts";
+import type { Gateway } from "../../gateway/gateway.ts";
 import type { Listener } from "./listen.ts";
 
 export class OnDemandDashboard {
-  readonly #fleet: Fleet;
-  readonly #ownLink: (() => SignInLink | undefined) | undefined;
+  readonly #gateway: Gateway;
+  readonly #api: AdminApi;
+  readonly #existing: () => Listener | undefined;
   #listener: Promise<Listener> | undefined;
 
-  /** `ownLink` gives a link where the process listens on a port already. */
-  constructor(fleet: Fleet, ownLink?: () => SignInLink | undefined) {
-    this.#fleet = fleet;
-    this.#ownLink = ownLink;
+  /** `existing` returns the listener of a process that has a port already. */
+  constructor(gateway: Gateway, api: AdminApi, existing: () => Listener | undefined) {
+    this.#gateway = gateway;
+    this.#api = api;
+    this.#existing = existing;
   }
 
   /** Answers requests for a link, and leaves all others to `api`. */
@@ -33,8 +36,8 @@ export class OnDemandDashboard {
   }
 
   async #newLink(): Promise<SignInLink> {
-    const own = this.#ownLink?.();
-    if (own) return own;
+    const existing = this.#existing();
+    if (existing) return existing.newSignInLink();
     this.#listener ??= this.#listen().catch((error) => {
       this.#listener = undefined;
       throw error;
@@ -45,10 +48,14 @@ export class OnDemandDashboard {
   /** Its admin token is made here and told to nobody. */
   async #listen(): Promise<Listener> {
     const [{ listen }, { newToken }] = await Promise.all([import("./listen.ts"), import("../../auth/admin-token.ts")]);
-    const { clock, logger } = this.#fleet.runtime;
-    const site = { host: "127.0.0.1", port: 0, allowedHosts: [], allowedOrigins: [] };
-    const listener = await listen(this.#fleet, { ...site, token: newToken(), anonymous: false, clock, logger });
-    logger.info(`Serving the dashboard at ${listener.url}`);
+    const listener = await listen(this.#gateway, this.#api, {
+      host: "127.0.0.1",
+      port: 0,
+      token: newToken(),
+      anonymous: false,
+      allowed: { allowedHosts: [], allowedOrigins: [] },
+    });
+    this.#gateway.fleet.runtime.logger.info(`Serving the dashboard at ${listener.url}`);
     return listener;
   }
 }

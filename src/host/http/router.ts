@@ -1,6 +1,7 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
 import type { Dashboard } from "../../admin/dashboard/dashboard.ts";
 import { sendJson } from "../../admin/respond.ts";
+import type { AdminApi } from "../../admin/roles.ts";
 import type { Keyring } from "../../auth/keyring.ts";
 import { percentDecoded } from "../../config/variables/secrets.ts";
 import type { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
@@ -17,7 +18,7 @@ export interface Routes {
   /** Whether /mcp takes callers that offer no token. */
   readonly anonymous: boolean;
   readonly mcp: McpHttpHandler;
-  readonly api: RequestListener;
+  readonly api: AdminApi;
   readonly dashboard: Dashboard;
   readonly readiness: () => Readiness;
 }
@@ -60,16 +61,16 @@ function routeMcp(routes: Routes, path: string, request: IncomingMessage, respon
 
 function routeGuarded(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
   if (routes.isAdmin(request.headers.authorization)) {
-    routeAdmin(routes, path, request, response);
+    routeAdmin(routes.api.admin, path, request, response);
   } else {
     withPass(routes.keyring, request, response, (pass) => {
-      if (admitMonitor(pass, path, request, response)) routeAdmin(routes, path, request, response);
+      if (admitMonitor(pass, path, request, response)) routeAdmin(routes.api.monitor, path, request, response);
     });
   }
 }
 
-function routeAdmin(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
-  if (path.startsWith("/api/") || path === "/metrics") routes.api(request, response);
+function routeAdmin(api: RequestListener, path: string, request: IncomingMessage, response: ServerResponse): void {
+  if (path.startsWith("/api/") || path === "/metrics") api(request, response);
   else sendJson(response, 404, { error: "No such route. MCP is at /mcp, and the API at /api/servers." });
 }
 

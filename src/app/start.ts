@@ -1,0 +1,133 @@
+// The one place that assembles a running upkeep process, and so decides the order in which its parts start and stop.
+// The parts that `wrap` has no use for are imported on demand, which keeps it quick and small.
+import type { RequestListener } from "node:http";
+import type { ApiSources } from "../admin/api.ts";
+import { sendJson } from "../admin/respond.ts";
+import type { AdminApi, Role } from "../admin/roles.ts";
+import { Gateway } from "../gateway/gateway.ts";
+import { History } from "../history/history.ts";
+import { freshId } from "../host/control/records.ts";
+import { type ControlSocket, openControlSocket } from "../host/control/socket.ts";
+import { historyFiles } from "../host/history/files.ts";
+import type { Listener } from "../host/http/listen.ts";
+import { OnDemandDashboard } from "../host/http/on-demand-dashboard.ts";
+import { keepLogs } from "../host/logs/files.ts";
+import type { ConfigWatcher } from "../host/reload.ts";
+import { systemRuntime } from "../host/runtime.ts";
+import { type StdioFrontend, serveStdio } from "../host/stdio.ts";
+import type { Replica } from "../replicas/replica.ts";
+import { upkeepHome } from "../store/home.ts";
+import { Fleet } from "../supervisor/fleet.ts";
+import type { ExistingFleet, Frontends, HttpOptions, NewFleet } from "./options.ts";
+
+export interface Upkeep {
+  readonly fleet: Fleet;
+  readonly gateway: Gateway;
+  /** Set with `http`. */
+  readonly listener?: Listener;
+  /** Set with `stdio`. It resolves when the client has left. */
+  readonly finished?: Promise<void>;
+  /** Set with a `configFile`. It reads the file now, and never rejects. */
+  readonly reload?: () => Promise<void>;
+  close(): Promise<void>;
+}
+
+interface Core extends ExistingFleet {
+  /** Names this process in control records and in saved history. */
+  readonly id: string;
+  readonly replica?: Replica;
+}
+
+/** If a step fails, whatever has been started is closed again before the error is thrown. */
+export function startUpkeep(
+  source: NewFleet | ExistingFleet,
+  frontends: Frontends & { http: HttpOptions },
+): Promise<Upkeep & { readonly listener: Listener }>;
+export function startUpkeep(source: NewFleet | ExistingFleet, frontends?: Frontends): Promise<Upkeep>;
+export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdio }: Frontends = {}): Promise<Upkeep> {
+  const owned = "fleet" in source ? undefined : source;
+  // These load before anything listens, so that no request finds a fleet that has no servers yet.
+  const listen = http && (await import("../host/http/listen.ts")).listen;
+  const watchConfig = owned?.configFile ? (await import("../host/reload.ts")).watchConfig : undefined;
+
+  const core: Core = "fleet" in source ? { ...source, id: freshId() } : await createCore(source, http);
+  const { id, fleet, history, replica } = core;
+  const { logger } = fleet.runtime;
+  const gateway = new Gateway(fleet, replica);
+  const newApi = () => lazyAdminApi({ history, replica, shutdown: gateway.closing });
+  let control: ControlSocket | undefined;
+  let listener: Listener | undefined;
+  let watcher: ConfigWatcher | undefined;
+  let client: StdioFrontend | undefined;
+  let isServing = false;
+  const dashboard = new OnDemandDashboard(gateway, newApi(), () => listener);
+
+  async function close(): Promise<void> {
+    // 1. Load balancers are given time to send their requests elsewhere.
+    listener?.unready();
+    if (replica && isServing) {
+      replica.announce("leaving");
+      await listener?.leave(http?.drainDelay ?? 0);
+    }
+    // 2. Running calls finish while their clients are still connected, and then the servers stop.
+    if (owned) await Promise.all([watcher?.close(), fleet.close()]);
+    // 3. Sessions and event streams end.
+    gateway.close();
+    client?.close();
+    // 4. History is saved before the control socket closes, or readers would report its incidents as interrupted.
+    await Promise.all([listener?.close(), owned && history.close().then(() => control?.close())]);
+    await dashboard.close();
+    // 5. The connection to Redis goes last, because the steps above write to it.
+    await replica?.close();
+  }
+
+  try {
+    const home = upkeepHome(process.env);
+    if (owned)
+      control = await openControlSocket(dashboard.before(newApi().admin), { home, id, command: owned.command, logger });
+    listener = http && (await listen?.(gateway, newApi(), http, replica));
+    // Servers start only now, so that a port in use has started nothing.
+    for (const spec of owned?.servers ?? []) keepLogs(fleet.add(spec, { dedicated: owned?.dedicated }), home);
+    if (owned?.configFile) watcher = watchConfig?.(fleet, owned.configFile, { env: process.env, logger });
+    client = stdio && serveStdio(gateway, stdio.server);
+    replica?.announce("serving");
+    isServing = true;
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return { fleet, gateway, listener, finished: client?.finished, reload: watcher?.reload, close };
+}
+
+/** Creates an empty fleet and its history. A process that has both a port and a `store` is a replica. */
+async function createCore(source: NewFleet, http: HttpOptions | undefined): Promise<Core> {
+  const { settings, logger, persistent, clientWorkspaces } = source;
+  const shared =
+    http && settings.store
+      ? await (await import("../replicas/join.ts")).joinReplicas(settings.store, process.env)
+      : undefined;
+  const system = { logger, persistent, secrets: http && [http.token], storeUrl: settings.store };
+  const fleet = new Fleet(settings, systemRuntime(system, shared?.store), { placed: clientWorkspaces });
+  const replica = shared?.replicaFor(fleet);
+  const id = replica?.id ?? freshId();
+  const stores = replica?.historyStores ?? historyFiles(upkeepHome(process.env), id);
+  return { id, fleet, replica, history: new History(fleet, { run: id, stores }) };
+}
+
+/** Loads the admin API at its first request, because many processes never get one. Each has its own stream limits. */
+function lazyAdminApi(sources: ApiSources): AdminApi {
+  let api: Promise<AdminApi> | undefined;
+  const listenerFor =
+    (role: Role): RequestListener =>
+    (request, response) => {
+      api ??= import("../admin/api.ts").then(({ adminApi }) => adminApi(sources));
+      api
+        .then((loaded) => loaded[role](request, response))
+        .catch((error) => {
+          sources.history.fleet.runtime.logger.error("The admin API failed", { error: String(error) });
+          if (response.headersSent) response.destroy();
+          else sendJson(response, 500, { error: "upkeep failed; its log has the details." });
+        });
+    };
+  return { admin: listenerFor("admin"), monitor: listenerFor("monitor") };
+}
