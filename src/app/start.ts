@@ -13,12 +13,12 @@ import type { Listener } from "../host/http/listen.ts";
 import { OnDemandDashboard } from "../host/http/on-demand-dashboard.ts";
 import { keepLogs } from "../host/logs/files.ts";
 import type { ConfigWatcher } from "../host/reload.ts";
-import { systemRuntime } from "../host/runtime.ts";
 import { type StdioFrontend, serveStdio } from "../host/stdio.ts";
 import type { Replica } from "../replicas/replica.ts";
 import { upkeepHome } from "../store/home.ts";
 import { Fleet } from "../supervisor/fleet.ts";
 import type { ExistingFleet, Frontends, HttpOptions, NewFleet } from "./options.ts";
+import { systemRuntime } from "./runtime.ts";
 
 export interface Upkeep {
   readonly fleet: Fleet;

@@ -1,10 +1,10 @@
+import { systemRuntime } from "../app/runtime.ts";
 import { Listeners } from "../base/listeners.ts";
 import { type Logger, silentLogger } from "../base/logger.ts";
 import { readEntry } from "../config/entry.ts";
 import type { LoadedConfig } from "../config/read.ts";
 import { DEFAULT_FLEET_SETTINGS, type FleetSettings, type ServerSpec } from "../config/settings.ts";
 import type { History } from "../history/history.ts";
-import { systemRuntime } from "../host/runtime.ts";
 import { Body } from "../protocol/body.ts";
 import { asObject } from "../protocol/json.ts";
 import { listChangedMethod } from "../protocol/listings.ts";

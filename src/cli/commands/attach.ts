@@ -1,10 +1,10 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
+import { systemRuntime } from "../../app/runtime.ts";
 import { frontFor } from "../../daemon/client/attach.ts";
 import { Gateway } from "../../gateway/gateway.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
-import { systemRuntime } from "../../host/runtime.ts";
 import { serveStdio } from "../../host/stdio.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { withLogFlags } from "../flags.ts";

@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { systemStore } from "../../app/runtime.ts";
 import type { Allowance } from "../../auth/grant.ts";
 import { createToken, listTokens, revokeToken, TokenFormatError, type TokenSettings } from "../../auth/named-tokens.ts";
 import type { Rate } from "../../auth/rate.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { count, PERIOD } from "../../config/units.ts";
-import { systemStore } from "../../host/runtime.ts";
 import { errorCode, upkeepHome } from "../../store/home.ts";
 import { type Store, StoreError } from "../../store/store.ts";
 import { CommandError, EXIT } from "../exit.ts";

@@ -1,10 +1,10 @@
 import { constants } from "node:os";
+import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
 import type { FleetSettings, ServerSpec, Settings } from "../../config/settings.ts";
 import { wholeEnvironment } from "../../config/variables/environment.ts";
 import { keepLogs } from "../../host/logs/files.ts";
-import { systemRuntime } from "../../host/runtime.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server/server.ts";

@@ -1,12 +1,12 @@
 import { constants } from "node:os";
 import type { Command } from "commander";
+import { systemStore } from "../../app/runtime.ts";
 import type { OAuthContext } from "../../auth/oauth/context.ts";
 import { systemClock } from "../../base/clock.ts";
 import { learningRedactor } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
 import { ConfigError } from "../../config/error.ts";
 import type { ServerSpec } from "../../config/settings.ts";
-import { systemStore } from "../../host/runtime.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
 import { hintFor } from "../../lifecycle/messages.ts";
 import { CommandError, EXIT, Interrupted } from "../exit.ts";
