@@ -1,19 +1,19 @@
+import type { FleetView } from "./data/fleet-view.ts";
 import { useEverySecond, useFeed, useRoute } from "./data/hooks.ts";
-import type { Picture } from "./data/picture.ts";
 import { type Session, useSession } from "./data/session.ts";
-import { isSick } from "./data/states.ts";
-import { type Frame, frameOf } from "./data/timeline.ts";
+import { isDown } from "./data/states.ts";
+import { type TimeWindow, timeWindowOf } from "./data/timeline.ts";
 import { FleetPage } from "./fleet/page.tsx";
-import { ContactLight, LOSSES, LossNotice } from "./parts/contact.tsx";
+import { ConnectionIndicator, OFFLINE_TITLES, OfflineBanner } from "./parts/connection.tsx";
 import { Shell } from "./parts/shell.tsx";
 import { MissingServer, ServerPage } from "./server/page.tsx";
 import { SignIn } from "./sign-in.tsx";
 
 export function App() {
-  const { standing, signIn, signOut, onRefused } = useSession();
-  if (standing.name === "checking") return null;
-  if (standing.name === "out") return <SignIn why={standing.why} signIn={signIn} />;
-  return <Dashboard session={standing.session} signOut={signOut} onRefused={onRefused} />;
+  const { auth, signIn, signOut, onRefused } = useSession();
+  if (auth.name === "checking") return null;
+  if (auth.name === "out") return <SignIn why={auth.why} signIn={signIn} />;
+  return <Dashboard session={auth.session} signOut={signOut} onRefused={onRefused} />;
 }
 
 function Dashboard({ session, signOut, onRefused }: { session: Session; signOut(): void; onRefused(): void }) {
@@ -21,27 +21,28 @@ function Dashboard({ session, signOut, onRefused }: { session: Session; signOut(
   const feed = useFeed(session.api, session.isAdmin ? name : undefined, onRefused);
   useEverySecond();
 
-  const { contact, picture, heardAt = 0, skewMs } = feed;
-  const isLive = contact.name === "live";
-  const sick = isLive ? (picture?.servers.filter(isSick).length ?? 0) : 0;
-  const title = contact.name === "lost" ? LOSSES[contact.why] : (name ?? (sick > 0 ? `${sick} down` : ""));
+  const { connection, view, lastEventAt = 0, skewMs } = feed;
+  const isLive = connection.name === "live";
+  const failing = isLive ? (view?.servers.filter(isDown).length ?? 0) : 0;
+  const title =
+    connection.name === "lost" ? OFFLINE_TITLES[connection.why] : (name ?? (failing > 0 ? `${failing} down` : ""));
   const status = (
     <>
       {!session.isAdmin && <span class="tag">View only</span>}
-      <ContactLight contact={contact} />
+      <ConnectionIndicator connection={connection} />
     </>
   );
   return (
     <Shell page={name ?? ""} title={title} status={status} onSignOut={signOut}>
-      <LossNotice {...feed} />
-      {picture && (
+      <OfflineBanner {...feed} />
+      {view && (
         <div class={isLive ? "page" : "page stale"}>
           <Page
-            {...{ name, picture, session }}
-            frame={frameOf(picture, isLive ? Date.now() + skewMs : heardAt, isLive)}
+            {...{ name, view, session }}
+            timeWindow={timeWindowOf(view, isLive ? Date.now() + skewMs : lastEventAt, isLive)}
           />
           <footer>
-            upkeep {picture.version} · pid {picture.pid}
+            upkeep {view.version} · pid {view.pid}
           </footer>
         </div>
       )}
@@ -49,11 +50,11 @@ function Dashboard({ session, signOut, onRefused }: { session: Session; signOut(
   );
 }
 
-function Page(props: { name: string | undefined; picture: Picture; frame: Frame; session: Session }) {
-  const { name, picture, frame, session } = props;
-  if (name === undefined) return <FleetPage {...{ picture, frame, session }} />;
-  const server = picture.servers.find(({ status }) => status.name === name);
+function Page(props: { name: string | undefined; view: FleetView; timeWindow: TimeWindow; session: Session }) {
+  const { name, view, timeWindow, session } = props;
+  if (name === undefined) return <FleetPage {...{ view, timeWindow, session }} />;
+  const server = view.servers.find(({ status }) => status.name === name);
   if (!server) return <MissingServer name={name} />;
-  const lines = picture.logs?.server === name ? picture.logs.lines : [];
-  return <ServerPage key={name} {...{ server, lines, frame, session }} />;
+  const lines = view.logs?.server === name ? view.logs.lines : [];
+  return <ServerPage key={name} {...{ server, lines, timeWindow, session }} />;
 }

@@ -32,7 +32,7 @@ export function SignIn({ why, signIn }: { why: string | undefined; signIn: (toke
               Sign in
             </button>
           </div>
-          <p class="muted small">It is kept only in this tab. A monitor token can look, and can change nothing.</p>
+          <p class="muted small">It is kept only in this tab. A monitor token is read-only.</p>
         </form>
       </section>
     </Shell>

@@ -1,7 +1,7 @@
 import { defineConfig } from "vite";
 
 export default defineConfig({
-  // Relative, so that a proxy can put upkeep under a path.
+  // URLs are relative, so that a proxy can put upkeep under a path.
   base: "./",
   logLevel: "warn",
   build: {

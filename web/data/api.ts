@@ -1,7 +1,7 @@
 import { asObject } from "../../src/protocol/json.ts";
 
-/** upkeep answered, and said no. */
-export class Refusal extends Error {
+/** upkeep answered with an HTTP error status. */
+export class ApiError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -18,15 +18,15 @@ export interface Query {
   readonly signal?: AbortSignal;
 }
 
-/** upkeep bounds its own waits; these catch an upkeep that has frozen. */
+/** upkeep bounds its own waits, so these timeouts only catch a frozen process. */
 const LIMIT_MS = { GET: 10_000, POST: 15 * 60_000 };
 
 export const serverPath = (name: string, rest = ""): string => `/api/servers/${encodeURIComponent(name)}${rest}`;
-export const isSignedOut = (error: unknown): boolean => error instanceof Refusal && error.status === 401;
+export const isSignedOut = (error: unknown): boolean => error instanceof ApiError && error.status === 401;
 export const messageOf = (error: unknown): string =>
-  error instanceof Refusal ? error.message : "upkeep did not answer. Check that it is running.";
+  error instanceof ApiError ? error.message : "upkeep did not answer. Check that it is running.";
 
-/** Paths are taken from the page, so the credential goes nowhere but to the upkeep that served it. */
+/** Paths are relative to the page, so the credential goes only to the upkeep process that served the page. */
 export class Api {
   readonly #credential: string | undefined;
 
@@ -42,7 +42,7 @@ export class Api {
     const response = await fetch(`.${path}`, { method, body, headers, signal, cache: "no-store", redirect: "error" });
     if (response.ok) return response;
     const { error } = asObject(await response.json().catch(() => undefined));
-    throw new Refusal(response.status, typeof error === "string" ? error : `The answer was HTTP ${response.status}.`);
+    throw new ApiError(response.status, typeof error === "string" ? error : `The answer was HTTP ${response.status}.`);
   }
 
   async json<T>(path: string, query?: Query): Promise<T> {

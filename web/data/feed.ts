@@ -1,17 +1,17 @@
-// Follows /api/events, and knows at every moment whether what it has is still true.
+// Follows /api/events, and tracks whether the data that it has is still current.
 import { createParser } from "eventsource-parser";
-import { type Api, isSignedOut, Refusal, textChunks } from "./api.ts";
-import { applyEvent, type FleetEvent, type Picture } from "./picture.ts";
+import { type Api, ApiError, isSignedOut, textChunks } from "./api.ts";
+import { applyEvent, type FleetEvent, type FleetView } from "./fleet-view.ts";
 
-export type Contact =
+export type ConnectionState =
   | { readonly name: "connecting" | "live" }
   | { readonly name: "lost"; readonly why: "unreachable" | "silent" | "shutdown"; readonly detail?: string };
 
 export interface FeedState {
-  readonly contact: Contact;
-  readonly picture?: Picture;
-  /** When upkeep was last heard, on its own clock. */
-  readonly heardAt?: number;
+  readonly connection: ConnectionState;
+  readonly view?: FleetView;
+  /** When the last event arrived, on upkeep's clock. */
+  readonly lastEventAt?: number;
   /** How far upkeep's clock is ahead of this machine's. */
   readonly skewMs: number;
 }
@@ -21,15 +21,15 @@ export interface FeedListener {
   refused(): void;
 }
 
-export const NOTHING_YET: FeedState = { contact: { name: "connecting" }, skewMs: 0 };
-const FIRST_WORD_MS = 8_000;
+export const INITIAL_STATE: FeedState = { connection: { name: "connecting" }, skewMs: 0 };
+const FIRST_EVENT_MS = 8_000;
 const MISSED_HEARTBEATS = 2.5;
 const RETRY_MS = { first: 250, longest: 3_000 };
 
 export class Feed {
   readonly #api: Api;
   readonly #listener: FeedListener;
-  #state = NOTHING_YET;
+  #state = INITIAL_STATE;
   #logsOf: string | undefined;
   #stream: AbortController | undefined;
   #watchdog: number | undefined;
@@ -41,7 +41,10 @@ export class Feed {
     this.#listener = listener;
   }
 
-  /** Starts, or changes whose logs come with the events. One stream serves both: a browser allows only six. */
+  /**
+   * Connects, or changes which server's logs come with the events. They share one stream, because a browser allows only
+   * six connections to a host.
+   */
   follow(logsOf: string | undefined): void {
     this.#logsOf = logsOf;
     void this.#connect();
@@ -49,7 +52,7 @@ export class Feed {
 
   pause(): void {
     this.#disconnect();
-    this.#update({ contact: { name: "connecting" } });
+    this.#update({ connection: { name: "connecting" } });
   }
 
   async #connect(): Promise<void> {
@@ -57,52 +60,52 @@ export class Feed {
     this.#stream?.abort();
     this.#stream = new AbortController();
     const { signal } = this.#stream;
-    // A new stream earns no more time, or moving between pages would hide a freeze.
-    if (this.#watchdog === undefined) this.#expectWordWithin(FIRST_WORD_MS);
+    // A new stream doesn't reset the watchdog, or moving between pages would hide a frozen process.
+    if (this.#watchdog === undefined) this.#expectEventWithin(FIRST_EVENT_MS);
     const parser = createParser({
-      onEvent: ({ event, data }) => this.#hear({ name: event, data: JSON.parse(data) } as FleetEvent),
+      onEvent: ({ event, data }) => this.#onEvent({ name: event, data: JSON.parse(data) } as FleetEvent),
     });
     const query = this.#logsOf === undefined ? "" : `?logs=${encodeURIComponent(this.#logsOf)}`;
     try {
       const response = await this.#api.open(`/api/events${query}`, { accept: "text/event-stream", signal });
       for await (const chunk of textChunks(response)) parser.feed(chunk);
-      if (!signal.aborted) this.#lose("unreachable");
+      if (!signal.aborted) this.#goOffline("unreachable");
     } catch (error) {
       if (signal.aborted) return;
-      const refusal = error instanceof Refusal ? error : undefined;
-      const isServerGone = query !== "" && refusal?.status === 404;
+      const apiError = error instanceof ApiError ? error : undefined;
+      const isServerGone = query !== "" && apiError?.status === 404;
       if (isSignedOut(error)) this.#listener.refused();
       else if (isServerGone) this.follow(undefined);
-      else this.#lose("unreachable", refusal?.message);
+      else this.#goOffline("unreachable", apiError?.message);
     }
   }
 
-  #hear(event: FleetEvent): void {
+  #onEvent(event: FleetEvent): void {
     if (event.name === "end") {
-      this.#lose(event.data.reason);
+      this.#goOffline(event.data.reason);
       return;
     }
     const skewMs = event.name === "snapshot" ? Date.parse(event.data.now) - Date.now() : this.#state.skewMs;
-    const heardAt = Date.now() + skewMs;
-    const picture = applyEvent(this.#state.picture, event, heardAt);
+    const lastEventAt = Date.now() + skewMs;
+    const view = applyEvent(this.#state.view, event, lastEventAt);
     this.#retryMs = RETRY_MS.first;
-    this.#expectWordWithin(picture ? picture.heartbeatMs * MISSED_HEARTBEATS : FIRST_WORD_MS);
-    this.#update({ contact: { name: "live" }, picture, skewMs, heardAt });
+    this.#expectEventWithin(view ? view.heartbeatMs * MISSED_HEARTBEATS : FIRST_EVENT_MS);
+    this.#update({ connection: { name: "live" }, view, skewMs, lastEventAt });
   }
 
-  #expectWordWithin(limitMs: number): void {
+  #expectEventWithin(limitMs: number): void {
     clearTimeout(this.#watchdog);
-    this.#watchdog = window.setTimeout(() => this.#lose("silent"), limitMs);
+    this.#watchdog = window.setTimeout(() => this.#goOffline("silent"), limitMs);
   }
 
-  #lose(why: Extract<Contact, { name: "lost" }>["why"], detail?: string): void {
-    const { contact } = this.#state;
+  #goOffline(why: Extract<ConnectionState, { name: "lost" }>["why"], detail?: string): void {
+    const { connection } = this.#state;
     this.#disconnect();
     this.#retry = window.setTimeout(() => void this.#connect(), this.#retryMs);
     this.#retryMs = Math.min(this.#retryMs * 2, RETRY_MS.longest);
-    // A refused connection is no news once upkeep has said that it is shutting down.
-    const isExplained = contact.name === "lost" && contact.why === "shutdown" && why === "unreachable" && !detail;
-    if (!isExplained) this.#update({ contact: { name: "lost", why, detail } });
+    // A refused connection is expected once upkeep has said that it is shutting down.
+    const isExplained = connection.name === "lost" && connection.why === "shutdown" && why === "unreachable" && !detail;
+    if (!isExplained) this.#update({ connection: { name: "lost", why, detail } });
   }
 
   #disconnect(): void {

@@ -18,7 +18,7 @@ export function latency(ms: number | undefined): string {
   return ms < 10 ? `${Number(ms.toFixed(1))}ms` : formatDuration(ms);
 }
 
-/** In its two largest units, such as "3m 20s". */
+/** Formats a duration in its two largest units, such as "3m 20s". */
 export function span(ms: number): string {
   const seconds = Math.max(Math.floor(ms / 1_000), 0);
   const [[unit, size] = ["s", 1], next] = UNITS.filter((each) => seconds >= each[1]);

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { type Api, messageOf } from "./api.ts";
-import { Feed, type FeedState, NOTHING_YET } from "./feed.ts";
+import { Feed, type FeedState, INITIAL_STATE } from "./feed.ts";
 
 const SERVER_PAGE = "#/servers/";
 
@@ -16,7 +16,7 @@ function serverInAddress(): string | undefined {
   }
 }
 
-function useReading<T>(read: () => T, target: EventTarget, event: string): T {
+function useEventValue<T>(read: () => T, target: EventTarget, event: string): T {
   const [value, setValue] = useState(read);
   useEffect(() => {
     const update = () => setValue(read());
@@ -30,13 +30,13 @@ function useReading<T>(read: () => T, target: EventTarget, event: string): T {
 const isShowing = () => !document.hidden;
 
 /** The server whose page is open, if any. */
-export const useRoute = (): string | undefined => useReading(serverInAddress, window, "hashchange");
+export const useRoute = (): string | undefined => useEventValue(serverInAddress, window, "hashchange");
 
-/** A hidden tab gives its connection back, and its timers are too slow to notice a freeze. */
+/** A hidden tab disconnects. That frees a connection, and its throttled timers could not detect a freeze anyway. */
 export function useFeed(api: Api, server: string | undefined, refused: () => void): FeedState {
-  const [state, changed] = useState(NOTHING_YET);
-  const logsOf = state.picture?.servers.some(({ status }) => status.name === server) ? server : undefined;
-  const isVisible = useReading(isShowing, document, "visibilitychange");
+  const [state, changed] = useState(INITIAL_STATE);
+  const logsOf = state.view?.servers.some(({ status }) => status.name === server) ? server : undefined;
+  const isVisible = useEventValue(isShowing, document, "visibilitychange");
   const feed = useMemo(() => new Feed(api, { changed, refused }), [api, refused]);
   useEffect(() => (isVisible ? feed.follow(logsOf) : feed.pause()), [feed, logsOf, isVisible]);
   useEffect(() => () => feed.pause(), [feed]);
@@ -56,7 +56,7 @@ export interface Loaded<T> {
   readonly problem?: string;
 }
 
-/** Reads `path`, and again whenever `version` has changed, one reading at a time. The last value stays meanwhile. */
+/** Fetches `path`, and again whenever `version` changes, one request at a time. The last value is kept meanwhile. */
 export function useLoaded<T>(api: Api, path: string, version: string): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T>>({});
   const [settled, setSettled] = useState<string>();

@@ -1,7 +1,7 @@
 import { instancesDown, isRetrying } from "../../src/admin/presentation.ts";
 import type { ServerOverview, StateName } from "../../src/history/shapes.ts";
 
-export const TONES_WORST_FIRST = ["down", "retrying", "busy", "well", "resting"] as const;
+export const TONES_WORST_FIRST = ["down", "retrying", "busy", "ok", "inactive"] as const;
 export type Tone = (typeof TONES_WORST_FIRST)[number];
 
 const STATES: Record<StateName, { label: string; tone: Tone }> = {
@@ -10,25 +10,25 @@ const STATES: Record<StateName, { label: string; tone: Tone }> = {
   backoff: { label: "Backing off", tone: "retrying" },
   starting: { label: "Starting", tone: "busy" },
   stopping: { label: "Stopping", tone: "busy" },
-  ready: { label: "Ready", tone: "well" },
-  idle: { label: "Idle", tone: "resting" },
-  stopped: { label: "Stopped", tone: "resting" },
+  ready: { label: "Ready", tone: "ok" },
+  idle: { label: "Idle", tone: "inactive" },
+  stopped: { label: "Stopped", tone: "inactive" },
 };
 
 /** A state from a later release is shown under its own name. */
 export const labelOf = (state: StateName): string => STATES[state]?.label ?? state;
 export const toneOf = (state: StateName): Tone => STATES[state]?.tone ?? "busy";
-export const isTrouble = (tone: Tone): boolean => tone === "down" || tone === "retrying";
+export const isDownTone = (tone: Tone): boolean => tone === "down" || tone === "retrying";
 
 /** A retry keeps the tone of the failure before it, so that a crash loop doesn't move the server around the page. */
 export function toneOfServer({ status }: ServerOverview): Tone {
   return isRetrying(status) ? "retrying" : toneOf(status.state);
 }
 
-export const isSick = (server: ServerOverview): boolean => isTrouble(toneOfServer(server));
+export const isDown = (server: ServerOverview): boolean => isDownTone(toneOfServer(server));
 
 export const needsAttention = (server: ServerOverview): boolean =>
-  isSick(server) || instancesDown(server.status) > 0 || Boolean(server.status.catalog.held?.length);
+  isDown(server) || instancesDown(server.status) > 0 || Boolean(server.status.catalog.held?.length);
 
 const NAMES = new Intl.Collator(undefined, { numeric: true });
 

@@ -1,7 +1,7 @@
 // A browser may forbid storage. Then nothing outlasts the page, and all else works.
 type Area = "localStorage" | "sessionStorage";
 
-export function recall(area: Area, key: string): string | undefined {
+export function readStored(area: Area, key: string): string | undefined {
   try {
     return window[area].getItem(`upkeep.${key}`) ?? undefined;
   } catch {
@@ -16,7 +16,7 @@ export function followOtherTabs(key: string, changed: () => void): () => void {
   return () => removeEventListener("storage", listener);
 }
 
-export function remember(area: Area, key: string, value: string | undefined): void {
+export function writeStored(area: Area, key: string, value: string | undefined): void {
   try {
     if (value === undefined) window[area].removeItem(`upkeep.${key}`);
     else window[area].setItem(`upkeep.${key}`, value);

@@ -1,20 +1,28 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { ServerOverview, Totals } from "../../src/history/shapes.ts";
+import type { FleetView } from "../data/fleet-view.ts";
 import { amount, counted, span } from "../data/format.ts";
-import type { Picture } from "../data/picture.ts";
 import type { Session } from "../data/session.ts";
-import { isSick, labelOf, needsAttention, worstFirst } from "../data/states.ts";
-import type { Frame } from "../data/timeline.ts";
+import { isDown, labelOf, needsAttention, worstFirst } from "../data/states.ts";
+import type { TimeWindow } from "../data/timeline.ts";
 import { Figures, Nothing } from "../parts/basics.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { ServerTable } from "./table.tsx";
 
-/** Fewer than this are taken in at a glance. */
+/** The filter is shown only for this many servers or more. */
 const FILTER_FROM = 9;
 
-export function FleetPage({ picture, frame, session }: { picture: Picture; frame: Frame; session: Session }) {
+export function FleetPage({
+  view,
+  timeWindow,
+  session,
+}: {
+  view: FleetView;
+  timeWindow: TimeWindow;
+  session: Session;
+}) {
   const [filter, setFilter] = useState("");
-  const { servers } = picture;
+  const { servers } = view;
   if (servers.length === 0) return <EmptyFleet />;
 
   const total = (key: keyof Totals) => amount(servers.reduce((sum, { totals }) => sum + totals[key], 0));
@@ -22,14 +30,14 @@ export function FleetPage({ picture, frame, session }: { picture: Picture; frame
   const shown = worstFirst(servers).filter(({ status }) =>
     `${status.name} ${status.state} ${labelOf(status.state)}`.toLowerCase().includes(wanted),
   );
-  const age = span(frame.now - Date.parse(picture.startedAt));
+  const age = span(timeWindow.now - Date.parse(view.startedAt));
   return (
     <>
       <div class="summary">
         <div>
-          <h1 aria-live="polite">{frame.isLive ? verdict(servers) : "State unknown"}</h1>
+          <h1 aria-live="polite">{timeWindow.isLive ? headline(servers) : "State unknown"}</h1>
           <p class="muted">
-            {frame.isLive ? `${census(servers)} · watched for ${age}` : counted(servers.length, "server")}
+            {timeWindow.isLive ? `${stateCounts(servers)} · watched for ${age}` : counted(servers.length, "server")}
           </p>
         </div>
         <Figures
@@ -44,7 +52,7 @@ export function FleetPage({ picture, frame, session }: { picture: Picture; frame
       {(servers.length >= FILTER_FROM || filter !== "") && <Filter text={filter} onChange={setFilter} />}
       <div class="card">
         {shown.length > 0 ? (
-          <ServerTable servers={shown} frame={frame} session={session} />
+          <ServerTable servers={shown} timeWindow={timeWindow} session={session} />
         ) : (
           <Nothing>No server matches “{filter}”.</Nothing>
         )}
@@ -53,17 +61,17 @@ export function FleetPage({ picture, frame, session }: { picture: Picture; frame
   );
 }
 
-function verdict(servers: readonly ServerOverview[]): string {
-  const needy = servers.filter(needsAttention).length;
-  if (needy > 0) return `${counted(needy, "server")} ${needy === 1 ? "needs" : "need"} attention`;
+function headline(servers: readonly ServerOverview[]): string {
+  const affected = servers.filter(needsAttention).length;
+  if (affected > 0) return `${counted(affected, "server")} ${affected === 1 ? "needs" : "need"} attention`;
   if (servers.some(({ status }) => status.state !== "ready")) return "Nothing needs attention";
   return servers.length === 1 ? "The server is ready" : `All ${servers.length} servers are ready`;
 }
 
-function census(servers: readonly ServerOverview[]): string {
+function stateCounts(servers: readonly ServerOverview[]): string {
   const counts = new Map<string, number>();
   for (const server of worstFirst(servers)) {
-    const kind = isSick(server) ? "down" : labelOf(server.status.state).toLowerCase();
+    const kind = isDown(server) ? "down" : labelOf(server.status.state).toLowerCase();
     counts.set(kind, (counts.get(kind) ?? 0) + 1);
   }
   return [...counts].map(([kind, count]) => `${count} ${kind}`).join(" · ");

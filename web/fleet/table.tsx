@@ -4,20 +4,20 @@ import type { ServerOverview } from "../../src/history/shapes.ts";
 import { amount, counted, latency, percent, span } from "../data/format.ts";
 import { serverLink } from "../data/hooks.ts";
 import type { Session } from "../data/session.ts";
-import { isSick, toneOfServer } from "../data/states.ts";
-import { availability, type Frame, latestP95, recentBuckets } from "../data/timeline.ts";
+import { isDown, toneOfServer } from "../data/states.ts";
+import { availability, latestP95, recentBuckets, type TimeWindow } from "../data/timeline.ts";
 import { StateBadge } from "../parts/basics.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
 import { CallBars, UptimeStrip } from "../parts/strips.tsx";
-import { Remedy } from "../server/controls.tsx";
+import { RecoveryAction } from "../server/controls.tsx";
 
 interface Context {
-  readonly frame: Frame;
+  readonly timeWindow: TimeWindow;
   readonly session: Session;
 }
 
 export function ServerTable({ servers, ...context }: Context & { servers: readonly ServerOverview[] }) {
-  const { uptimeMs, callsMs } = context.frame;
+  const { uptimeMs, callsMs } = context.timeWindow;
   return (
     <table class="fleet">
       <thead>
@@ -40,29 +40,29 @@ export function ServerTable({ servers, ...context }: Context & { servers: readon
   );
 }
 
-function ServerRows({ server, frame, session }: Context & { server: ServerOverview }) {
+function ServerRows({ server, timeWindow, session }: Context & { server: ServerOverview }) {
   const { status, segments } = server;
-  const buckets = recentBuckets(server.buckets, frame);
-  const cause = isSick(server) ? status.cause : undefined;
+  const buckets = recentBuckets(server.buckets, timeWindow);
+  const cause = isDown(server) ? status.cause : undefined;
   return (
-    <tbody class={cause && `sick ${toneOfServer(server)}`}>
+    <tbody class={cause && `failing ${toneOfServer(server)}`}>
       <tr class="server">
         <th scope="row">
           <a href={serverLink(status.name)}>{printable(status.name)}</a>
-          <span class="muted small">{remark(server, frame)}</span>
+          <span class="muted small">{remark(server, timeWindow)}</span>
         </th>
         <td>
-          <StateBadge server={server} isLive={frame.isLive} />
+          <StateBadge server={server} isLive={timeWindow.isLive} />
         </td>
         <td class="uptime">
           <div class="measure">
-            <UptimeStrip segments={segments} frame={frame} count={60} />
-            <span>{percent(availability(segments, frame))}</span>
+            <UptimeStrip segments={segments} timeWindow={timeWindow} count={60} />
+            <span>{percent(availability(segments, timeWindow))}</span>
           </div>
         </td>
         <td class="number" data-label="calls">
           <div class="measure">
-            <CallBars buckets={buckets} frame={frame} />
+            <CallBars buckets={buckets} timeWindow={timeWindow} />
             <span>{amount(buckets.reduce((sum, { calls }) => sum + calls, 0))}</span>
           </div>
         </td>
@@ -73,11 +73,11 @@ function ServerRows({ server, frame, session }: Context & { server: ServerOvervi
       {cause && (
         <tr class="why">
           <td colSpan={5}>
-            <div class="trouble">
+            <div class="outage">
               <Diagnosis cause={cause} stderrLines={2} />
               <div class="next">
-                <Countdown status={status} frame={frame} />
-                <Remedy status={status} session={session} isLive={frame.isLive} />
+                <Countdown status={status} timeWindow={timeWindow} />
+                <RecoveryAction status={status} session={session} isLive={timeWindow.isLive} />
               </div>
             </div>
           </td>
@@ -87,11 +87,11 @@ function ServerRows({ server, frame, session }: Context & { server: ServerOvervi
   );
 }
 
-function remark(server: ServerOverview, { now, uptimeMs }: Frame) {
+function remark(server: ServerOverview, { now, uptimeMs }: TimeWindow) {
   const { status, incident } = server;
   const { tools, held } = status.catalog;
   if (held?.length) return <span class="tag retrying">{counted(held.length, "tool")} to approve</span>;
-  const down = isSick(server) ? 0 : instancesDown(status);
+  const down = isDown(server) ? 0 : instancesDown(status);
   if (down > 0) return <span class="tag retrying">{counted(down, "instance")} down</span>;
   const endedAt = incident?.outcome === "recovered" ? Date.parse(incident.endedAt ?? "") : Number.NaN;
   if (status.state === "ready" && now - endedAt < uptimeMs) return `recovered ${span(now - endedAt)} ago`;

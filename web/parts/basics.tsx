@@ -49,7 +49,7 @@ export function Prose({ text }: { text: string }) {
 
 const MAX_SHOWN = 100_000;
 
-/** A server's own words, as it wrote them. */
+/** Shows a server's text unformatted. */
 export function Verbatim({ text }: { text: string }) {
   const rest = text.length > MAX_SHOWN ? `\n… and ${text.length - MAX_SHOWN} more characters` : "";
   return <pre class="verbatim">{printable(text.slice(0, MAX_SHOWN)) + rest}</pre>;

@@ -2,7 +2,7 @@ import { stderrExcerpt } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
 import type { Cause, ServerStatus } from "../../src/history/shapes.ts";
 import { counted, span } from "../data/format.ts";
-import type { Frame } from "../data/timeline.ts";
+import type { TimeWindow } from "../data/timeline.ts";
 import { Prose, Verbatim } from "./basics.tsx";
 
 /** What went wrong, in upkeep's words and the server's, and what to do. */
@@ -31,10 +31,10 @@ function nextStep({ state, retryAt, cause }: ServerStatus, now: number): string 
   return seconds > 0 ? `Next attempt in ${span(seconds * 1_000)}` : "Trying again now";
 }
 
-export function Countdown({ status, frame }: { status: ServerStatus; frame: Frame }) {
+export function Countdown({ status, timeWindow }: { status: ServerStatus; timeWindow: TimeWindow }) {
   return (
     <p class="countdown">
-      {frame.isLive && <strong role="timer">{nextStep(status, frame.now)}</strong>}
+      {timeWindow.isLive && <strong role="timer">{nextStep(status, timeWindow.now)}</strong>}
       {status.failures > 1 && <span class="muted">{counted(status.failures, "failure")} in a row</span>}
     </p>
   );

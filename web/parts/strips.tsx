@@ -1,29 +1,39 @@
 import type { Bucket, Segment } from "../../src/history/shapes.ts";
 import { percent, span } from "../data/format.ts";
 import { TONES_WORST_FIRST, type Tone } from "../data/states.ts";
-import { availability, callCells, type Frame, uptimeCells } from "../data/timeline.ts";
+import { availability, callCells, type TimeWindow, uptimeCells } from "../data/timeline.ts";
 
 const HEIGHT = 20;
 const PITCH = 4;
 const CALL_CELLS = 30;
 
-/** A cell's shape says what its colour says: whole while it was up, broken while it was down. */
+/**
+ * A cell's shape repeats what its colour says: a whole bar while the server was up, and a broken bar while it was down.
+ */
 const SHAPES: Record<Tone | "blank", string> = {
-  well: "0v20",
+  ok: "0v20",
   down: "0v7m0 6v7",
   retrying: "0v7m0 6v7",
   busy: "10v10",
-  resting: "16v4",
+  inactive: "16v4",
   blank: "0v20",
 };
 
-export function UptimeStrip({ segments, frame, count }: { segments: readonly Segment[]; frame: Frame; count: number }) {
-  const cells = uptimeCells(segments, frame, count).map((tone) => tone ?? "blank");
-  const share = availability(segments, frame);
+export function UptimeStrip({
+  segments,
+  timeWindow,
+  count,
+}: {
+  segments: readonly Segment[];
+  timeWindow: TimeWindow;
+  count: number;
+}) {
+  const cells = uptimeCells(segments, timeWindow, count).map((tone) => tone ?? "blank");
+  const share = availability(segments, timeWindow);
   const label = share === undefined ? "Not running" : `Ready ${percent(share)} of the time`;
   return (
     <svg class="strip" viewBox={`0 0 ${count * PITCH} ${HEIGHT}`} preserveAspectRatio="none" role="img">
-      <title>{`${label} in the last ${span(frame.uptimeMs)}`}</title>
+      <title>{`${label} in the last ${span(timeWindow.uptimeMs)}`}</title>
       {[...TONES_WORST_FIRST, "blank" as const].map((tone) => (
         <path
           key={tone}
@@ -35,8 +45,8 @@ export function UptimeStrip({ segments, frame, count }: { segments: readonly Seg
   );
 }
 
-export function CallBars({ buckets, frame }: { buckets: readonly Bucket[]; frame: Frame }) {
-  const cells = callCells(buckets, frame, CALL_CELLS);
+export function CallBars({ buckets, timeWindow }: { buckets: readonly Bucket[]; timeWindow: TimeWindow }) {
+  const cells = callCells(buckets, timeWindow, CALL_CELLS);
   const most = Math.max(...cells, 1);
   const bar = (calls: number, index: number) =>
     `M${(index + 0.5) * PITCH} ${HEIGHT}v${-Math.max((calls / most) * HEIGHT, calls > 0 ? 3 : 1)}`;

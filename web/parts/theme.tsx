@@ -1,9 +1,9 @@
-import { recall, remember } from "../data/storage.ts";
+import { readStored, writeStored } from "../data/storage.ts";
 import { Icon } from "./icon.tsx";
 
 const prefersDark = () => matchMedia("(prefers-color-scheme: dark)").matches;
 
-export const storedTheme = (): string | undefined => recall("localStorage", "theme");
+export const storedTheme = (): string | undefined => readStored("localStorage", "theme");
 
 export function applyTheme(theme: string | undefined): void {
   if (theme) document.documentElement.dataset.theme = theme;
@@ -14,7 +14,7 @@ export function applyTheme(theme: string | undefined): void {
 function switchTheme(): void {
   const [system, opposite] = prefersDark() ? ["dark", "light"] : ["light", "dark"];
   const theme = (document.documentElement.dataset.theme ?? system) === system ? opposite : undefined;
-  remember("localStorage", "theme", theme);
+  writeStored("localStorage", "theme", theme);
   applyTheme(theme);
 }
 

@@ -10,8 +10,8 @@ import { Panel, Problem } from "../parts/basics.tsx";
 const TAGS = { added: "ins", removed: "del", kept: "span" } as const;
 
 /**
- * An approval quotes the digest of what is on the screen, and that changes only after a click. So nothing can be
- * slipped in between the reading and the approving.
+ * An approval sends the digest of the changes on the screen, which are reloaded only after a click. So a tool can't
+ * change unseen between the review and the approval.
  */
 export function Approval({ status, api, isLive }: { status: ServerStatus; api: Api; isLive: boolean }) {
   const [attempts, setAttempts] = useState(0);

@@ -1,4 +1,4 @@
-// Between a tool's input schema and the fields of a form.
+// Converts a tool's input schema to form fields, and their values back to arguments.
 import { choicesOf, parametersOf, typesOf, variantsOf } from "../../src/cli/tools/schema.ts";
 import { asObject } from "../../src/protocol/json.ts";
 
@@ -7,7 +7,7 @@ export interface Field {
   readonly isRequired: boolean;
   readonly kind: "text" | "number" | "choice" | "json";
   readonly type: string;
-  /** Each as JSON. */
+  /** Each choice is JSON text. */
   readonly choices: readonly string[];
   readonly description: string;
   readonly placeholder: string;
@@ -25,7 +25,7 @@ export function fieldsOf(inputSchema: unknown): Field[] {
     const lists = variants.map((variant) => choicesOf(variant) ?? (variant.type === "boolean" ? [true, false] : []));
     const choices = lists.every((list) => list.length > 0) ? lists.flat().slice(0, MAX_CHOICES) : [];
     const kind = choices.length > 0 ? "choice" : kindOf(type);
-    const { description, default: usual } = { ...variants[0], ...schema };
+    const { description, default: defaultValue } = { ...variants[0], ...schema };
     return {
       name,
       isRequired,
@@ -33,7 +33,8 @@ export function fieldsOf(inputSchema: unknown): Field[] {
       type,
       choices: choices.map((choice) => JSON.stringify(choice)),
       description: typeof description === "string" ? description : "",
-      placeholder: kind === "text" && typeof usual === "string" ? usual : (JSON.stringify(usual) ?? ""),
+      placeholder:
+        kind === "text" && typeof defaultValue === "string" ? defaultValue : (JSON.stringify(defaultValue) ?? ""),
     };
   });
 }
@@ -44,13 +45,13 @@ function kindOf(type: string): Field["kind"] {
 }
 
 /** What is wrong with the text of a field, or "" if nothing is. */
-export function mistakeIn(kind: Field["kind"], text: string): string {
+export function validationMessage(kind: Field["kind"], text: string): string {
   if (kind === "text" || text === "") return "";
-  const mend = kind === "number" ? "Write a number, such as 12." : 'Write JSON, such as ["a", "b"] or {"key": 1}.';
+  const hint = kind === "number" ? "Write a number, such as 12." : 'Write JSON, such as ["a", "b"] or {"key": 1}.';
   try {
-    return typeof JSON.parse(text) === "number" || kind !== "number" ? "" : mend;
+    return typeof JSON.parse(text) === "number" || kind !== "number" ? "" : hint;
   } catch {
-    return mend;
+    return hint;
   }
 }
 

@@ -10,7 +10,7 @@ type Action = "start" | "stop" | "restart";
 const act = (api: Api, { name }: ServerStatus, action: Action) =>
   api.json(serverPath(name, `/${action}`), { method: "POST" });
 
-/** Neither button waits for the other: a start that hangs is the very thing that someone wants to stop. */
+/** Neither button waits for the other, because the user must be able to stop a start that hangs. */
 export function Controls({ status, api, isLive }: { status: ServerStatus; api: Api; isLive: boolean }) {
   const { run, problem } = useAction();
   const isOff = status.state === "stopped" || status.state === "idle";
@@ -39,8 +39,16 @@ export function Controls({ status, api, isLive }: { status: ServerStatus; api: A
   );
 }
 
-/** The one thing that a person can do from here for a sick server. */
-export function Remedy({ status, session, isLive }: { status: ServerStatus; session: Session; isLive: boolean }) {
+/** Offers the action that may bring back a server that is down: a login or a retry. */
+export function RecoveryAction({
+  status,
+  session,
+  isLive,
+}: {
+  status: ServerStatus;
+  session: Session;
+  isLive: boolean;
+}) {
   const { run, problem } = useAction();
   if (!session.isAdmin || !isLive || status.cause?.kind === "config") return null;
   if (status.cause?.kind === "unauthorized") return <LogIn name={status.name} api={session.api} />;

@@ -4,7 +4,7 @@ import { formatDuration, printable } from "../../src/base/text.ts";
 import type { Incident, IncidentOutcome } from "../../src/history/shapes.ts";
 import { counted, dayAndTime, span } from "../data/format.ts";
 import type { Tone } from "../data/states.ts";
-import type { Frame } from "../data/timeline.ts";
+import type { TimeWindow } from "../data/timeline.ts";
 import { Nothing, Panel } from "../parts/basics.tsx";
 import { Diagnosis } from "../parts/diagnosis.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -13,20 +13,20 @@ const SHOWN_AT_FIRST = 5;
 
 const OUTCOMES: Record<IncidentOutcome, readonly [Tone, string]> = {
   open: ["retrying", "Ongoing for"],
-  recovered: ["well", "Recovered after"],
-  stopped: ["resting", "Stopped after"],
-  interrupted: ["resting", "upkeep was killed after"],
+  recovered: ["ok", "Recovered after"],
+  stopped: ["inactive", "Stopped after"],
+  interrupted: ["inactive", "upkeep was killed after"],
 };
 
 interface Props {
-  /** Undefined until they have been read. */
+  /** The stored incidents. Undefined until they have been fetched. */
   readonly kept: readonly Incident[] | undefined;
-  /** From the stream, and so newer than its copy among those kept. */
+  /** The latest incident from the event stream, which is newer than its stored copy. */
   readonly latest: Incident | undefined;
-  readonly frame: Frame;
+  readonly timeWindow: TimeWindow;
 }
 
-export function Incidents({ kept, latest, frame }: Props) {
+export function Incidents({ kept, latest, timeWindow }: Props) {
   const [showsAll, setShowsAll] = useState(false);
   const incidents = [...(latest ? [latest] : []), ...(kept ?? []).filter(({ id }) => id !== latest?.id)];
   const shown = showsAll ? incidents : incidents.slice(0, SHOWN_AT_FIRST);
@@ -35,7 +35,7 @@ export function Incidents({ kept, latest, frame }: Props) {
       {kept && incidents.length === 0 && <Nothing>None on record.</Nothing>}
       <ol class="timeline">
         {shown.map((incident) => (
-          <Entry key={incident.id} incident={incident} now={frame.now} />
+          <Entry key={incident.id} incident={incident} now={timeWindow.now} />
         ))}
       </ol>
       {shown.length < incidents.length && (
@@ -63,7 +63,7 @@ function Entry({ incident, now }: { incident: Incident; now: number }) {
           </strong>
           <time dateTime={startedAt}>{dayAndTime(startedAt)}</time>
           <span class="message">{printable(cause.message)}</span>
-          <span class="muted small">{toll(incident)}</span>
+          <span class="muted small">{impact(incident)}</span>
         </summary>
         <Diagnosis cause={cause} stderrLines={20} />
         {later && (
@@ -79,7 +79,7 @@ function Entry({ incident, now }: { incident: Incident; now: number }) {
   );
 }
 
-function toll({ attempts, callsFailed, callsSavedByWaiting, callsSavedByReplay }: Incident): string {
+function impact({ attempts, callsFailed, callsSavedByWaiting, callsSavedByReplay }: Incident): string {
   const parts = [
     counted(attempts, "attempt"),
     callsFailed > 0 ? `${counted(callsFailed, "call")} failed` : "no call failed",

@@ -3,25 +3,29 @@ import { useEffect, useRef } from "preact/hooks";
 import Plot from "uplot";
 import type { Bucket } from "../../src/history/shapes.ts";
 import { latency, span, timeOfDay } from "../data/format.ts";
-import type { Frame } from "../data/timeline.ts";
+import type { TimeWindow } from "../data/timeline.ts";
 import { Nothing, Panel } from "../parts/basics.tsx";
 
 interface Props {
   readonly buckets: readonly Bucket[];
-  readonly frame: Frame;
+  readonly timeWindow: TimeWindow;
 }
 
 const HEIGHT = 180;
 
-export function LatencyPlot({ buckets, frame }: Props) {
+export function LatencyPlot({ buckets, timeWindow }: Props) {
   return (
-    <Panel title="Latency" aside={<span class="muted small">last {span(frame.callsMs)}</span>}>
-      {buckets.length === 0 ? <Nothing>No calls in this time.</Nothing> : <Canvas buckets={buckets} frame={frame} />}
+    <Panel title="Latency" aside={<span class="muted small">last {span(timeWindow.callsMs)}</span>}>
+      {buckets.length === 0 ? (
+        <Nothing>No calls in this time.</Nothing>
+      ) : (
+        <Canvas buckets={buckets} timeWindow={timeWindow} />
+      )}
     </Panel>
   );
 }
 
-function Canvas({ buckets, frame }: Props) {
+function Canvas({ buckets, timeWindow }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot | undefined>(undefined);
 
@@ -38,14 +42,14 @@ function Canvas({ buckets, frame }: Props) {
     };
   }, []);
 
-  useEffect(() => plot.current?.setData(seriesOf(buckets, frame)), [buckets, frame]);
+  useEffect(() => plot.current?.setData(seriesOf(buckets, timeWindow)), [buckets, timeWindow]);
 
   const slowest = latency(Math.max(...buckets.map(({ p95Ms }) => p95Ms)));
   return <div ref={box} class="plot" role="img" aria-label={`Latency over time. The highest p95 was ${slowest}.`} />;
 }
 
 /** One point for each span, so that a span without calls is a gap and not a line. */
-function seriesOf(buckets: readonly Bucket[], { now, bucketMs, callsMs }: Frame): Plot.AlignedData {
+function seriesOf(buckets: readonly Bucket[], { now, bucketMs, callsMs }: TimeWindow): Plot.AlignedData {
   const slotOf = (time: number) => Math.floor(time / bucketMs);
   const bySlot = new Map(buckets.map((bucket) => [slotOf(Date.parse(bucket.at)), bucket]));
   const first = slotOf(now - callsMs);
@@ -55,7 +59,7 @@ function seriesOf(buckets: readonly Bucket[], { now, bucketMs, callsMs }: Frame)
 }
 
 function optionsFor(element: HTMLElement): Plot.Options {
-  // A canvas can't read the theme's variables, so the style sheet lends it these colours of the element.
+  // A canvas can't read CSS variables, so the style sheet passes the colours in these properties of the element.
   const colour = (property: "color" | "outlineColor" | "borderTopColor" | "caretColor") => () =>
     getComputedStyle(element)[property];
   const axis = {

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { LOGINS_ROUTE, type LoginStep } from "../../src/admin/dashboard/shapes.ts";
-import { type Api, Refusal, textLines } from "../data/api.ts";
+import { type Api, ApiError, textLines } from "../data/api.ts";
 import { useAction } from "../data/hooks.ts";
 import { Problem } from "../parts/basics.tsx";
 
@@ -20,7 +20,7 @@ export function LogIn({ name, api }: { name: string; api: Api }) {
       const response = await api.open(LOGINS_ROUTE + encodeURIComponent(name), { method: "POST", signal });
       for await (const line of textLines(response)) {
         const step: LoginStep = JSON.parse(line);
-        if ("error" in step) throw new Refusal(response.status, step.error);
+        if ("error" in step) throw new ApiError(response.status, step.error);
         if (!("visit" in step)) continue;
         setUrl(step.visit);
         blankTab?.location.replace(step.visit);

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { printable } from "../../src/base/text.ts";
+import type { NumberedLine } from "../data/fleet-view.ts";
 import { timeOfDay } from "../data/format.ts";
-import type { NumberedLine } from "../data/picture.ts";
 import { Nothing, Panel } from "../parts/basics.tsx";
 
 const NEAR_THE_END_PX = 24;

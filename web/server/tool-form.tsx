@@ -2,9 +2,9 @@ import type { TargetedEvent } from "preact";
 import { useEffect, useId, useRef, useState } from "preact/hooks";
 import { printable } from "../../src/base/text.ts";
 import { asObject } from "../../src/protocol/json.ts";
-import { type Api, messageOf, Refusal, serverPath, textLines } from "../data/api.ts";
+import { type Api, ApiError, messageOf, serverPath, textLines } from "../data/api.ts";
 import { Problem } from "../parts/basics.tsx";
-import { argumentsOf, type Field, fieldsOf, mistakeIn } from "./arguments.ts";
+import { argumentsOf, type Field, fieldsOf, validationMessage } from "./arguments.ts";
 import { ToolResult } from "./tool-result.tsx";
 
 interface Props {
@@ -16,7 +16,7 @@ interface Props {
   readonly isLive: boolean;
 }
 
-type Trial =
+type CallState =
   | { readonly name: "none" }
   | { readonly name: "running"; readonly progress: string }
   | { readonly name: "answered"; readonly json: string; readonly tookMs: number }
@@ -25,12 +25,12 @@ type Trial =
 const MAY_HAVE_RUN = "The call may have run: check its effect before repeating it.";
 
 export function ToolForm({ server, name, description, schema, api, isLive }: Props) {
-  const [trial, setTrial] = useState<Trial>({ name: "none" });
+  const [callState, setCallState] = useState<CallState>({ name: "none" });
   const running = useRef<AbortController | undefined>(undefined);
   const fields = fieldsOf(schema);
   useEffect(() => () => running.current?.abort(), []);
 
-  async function call(args: string): Promise<Trial> {
+  async function call(args: string): Promise<CallState> {
     running.current = new AbortController();
     const { signal } = running.current;
     const body = `{"name":${JSON.stringify(name)},"arguments":${args}}`;
@@ -40,53 +40,53 @@ export function ToolForm({ server, name, description, schema, api, isLive }: Pro
       for await (const json of textLines(await api.open(serverPath(server, "/call"), query))) {
         const { progress } = asObject(JSON.parse(json));
         if (!progress) return { name: "answered", json, tookMs: performance.now() - startedAt };
-        setTrial({ name: "running", progress: describeProgress(progress) });
+        setCallState({ name: "running", progress: describeProgress(progress) });
       }
       return { name: "failed", problem: `upkeep gave no answer. ${MAY_HAVE_RUN}` };
     } catch (error) {
-      const isRefusal = error instanceof Refusal;
+      const isApiError = error instanceof ApiError;
       const problem = signal.aborted ? "Cancelled." : messageOf(error);
-      return { name: "failed", problem: isRefusal ? problem : `${problem} ${MAY_HAVE_RUN}` };
+      return { name: "failed", problem: isApiError ? problem : `${problem} ${MAY_HAVE_RUN}` };
     }
   }
 
   function submit(event: TargetedEvent<HTMLFormElement>) {
     event.preventDefault();
-    if (trial.name === "running") return;
+    if (callState.name === "running") return;
     const texts = new FormData(event.currentTarget);
-    setTrial({ name: "running", progress: "" });
-    void call(argumentsOf(fields, (index) => String(texts.get(`field-${index}`) ?? ""))).then(setTrial);
+    setCallState({ name: "running", progress: "" });
+    void call(argumentsOf(fields, (index) => String(texts.get(`field-${index}`) ?? ""))).then(setCallState);
   }
 
   return (
-    <form class="trial" aria-label={`Try ${name}`} onSubmit={submit}>
+    <form class="tool-form" aria-label={`Try ${name}`} onSubmit={submit}>
       {description && <p class="description">{printable(description)}</p>}
       {fields.map((field, index) => (
         <Input key={field.name} field={field} name={`field-${index}`} />
       ))}
       <div class="inline">
-        <button type="submit" class="primary" disabled={!isLive} aria-disabled={trial.name === "running"}>
+        <button type="submit" class="primary" disabled={!isLive} aria-disabled={callState.name === "running"}>
           Run
         </button>
-        {trial.name === "running" && (
+        {callState.name === "running" && (
           <>
             <button type="button" onClick={() => running.current?.abort()}>
               Cancel
             </button>
-            <span class="muted">Running… {trial.progress}</span>
+            <span class="muted">Running… {callState.progress}</span>
           </>
         )}
       </div>
       <div role="status">
-        {trial.name === "answered" && <ToolResult json={trial.json} tookMs={trial.tookMs} />}
-        {trial.name === "failed" && <Problem text={trial.problem} />}
+        {callState.name === "answered" && <ToolResult json={callState.json} tookMs={callState.tookMs} />}
+        {callState.name === "failed" && <Problem text={callState.problem} />}
       </div>
     </form>
   );
 }
 
-function describeProgress(notice: unknown): string {
-  const { progress, total, message } = asObject(notice);
+function describeProgress(params: unknown): string {
+  const { progress, total, message } = asObject(params);
   const parts = [progress, typeof total === "number" ? `of ${total}` : undefined, message];
   return printable(parts.filter((part) => typeof part === "number" || typeof part === "string").join(" "));
 }
@@ -100,7 +100,7 @@ function Input({ field, name }: { field: Field; name: string }) {
     placeholder,
     spellcheck: false,
     onInput: ({ currentTarget }: TargetedEvent<HTMLInputElement | HTMLTextAreaElement>) =>
-      currentTarget.setCustomValidity(mistakeIn(kind, currentTarget.value)),
+      currentTarget.setCustomValidity(validationMessage(kind, currentTarget.value)),
   };
   return (
     <div class="field">

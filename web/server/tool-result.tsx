@@ -4,20 +4,20 @@ import { latency } from "../data/format.ts";
 import { Verbatim } from "../parts/basics.tsx";
 import { Icon } from "../parts/icon.tsx";
 
-/** Not SVG, which is a document. */
-const PICTURES = /^image\/(?:png|jpeg|gif|webp)$/;
+/** SVG is left out, because it is a document and can carry scripts. */
+const IMAGE_TYPES = /^image\/(?:png|jpeg|gif|webp)$/;
 const MAX_BLOCKS = 50;
 
 export function ToolResult({ json, tookMs }: { json: string; tookMs: number }) {
   const { result, error } = useMemo(() => asObject(JSON.parse(json)), [json]);
   const { content, isError } = asObject(result);
-  const tone = isError === true || result === undefined ? "down" : "well";
+  const tone = isError === true || result === undefined ? "down" : "ok";
   const blocks = Array.isArray(content) ? content.slice(0, MAX_BLOCKS) : [];
   return (
     <div class="result">
       <span class={`state ${tone}`}>
         <Icon name={tone} />
-        {tone === "well" ? "Answered in" : "Failed after"} {latency(tookMs)}
+        {tone === "ok" ? "Answered in" : "Failed after"} {latency(tookMs)}
       </span>
       {typeof error === "string" && <Verbatim text={error} />}
       {blocks.map((block, index) => (
@@ -34,7 +34,7 @@ export function ToolResult({ json, tookMs }: { json: string; tookMs: number }) {
 function Block({ block }: { block: JsonObject }) {
   const { text, data, mimeType } = block;
   if (typeof text === "string") return <Verbatim text={text} />;
-  if (typeof data === "string" && typeof mimeType === "string" && PICTURES.test(mimeType)) {
+  if (typeof data === "string" && typeof mimeType === "string" && IMAGE_TYPES.test(mimeType)) {
     return <img src={`data:${mimeType};base64,${data}`} alt="What the tool returned" />;
   }
   return <Verbatim text={JSON.stringify(block, null, 2)} />;

@@ -20,7 +20,7 @@ export function Tools({ status, ...props }: Props) {
       {problems.map((problem) => (
         <Problem key={problem} text={problem} />
       ))}
-      {/* Asking for a listing that upkeep lacks would start the server, which a mere look must not do. */}
+      {/* Requesting a listing that is not cached would start the server, and opening a page must not do that. */}
       {tools ? <ToolList status={status} {...props} /> : <Nothing>It has listed no tools.</Nothing>}
     </Panel>
   );

@@ -17,7 +17,7 @@ export interface NumberedLine extends LogLine {
   readonly number: number;
 }
 
-export interface Picture extends Snapshot {
+export interface FleetView extends Snapshot {
   readonly logs?: { readonly server: string; readonly lines: readonly NumberedLine[] };
 }
 
@@ -26,32 +26,36 @@ const MAX_LOG_LINES = 500;
 const NO_TOTALS = { calls: 0, errors: 0, saved: 0, incidents: 0 };
 
 /** `now` is on upkeep's clock. */
-export function applyEvent(picture: Picture | undefined, { name, data }: FleetEvent, now: number): Picture | undefined {
+export function applyEvent(
+  view: FleetView | undefined,
+  { name, data }: FleetEvent,
+  now: number,
+): FleetView | undefined {
   if (name === "snapshot") return data;
-  if (!picture) return undefined;
-  const { servers } = picture;
-  const change = (server: string, revise: (overview: ServerOverview) => ServerOverview) =>
-    servers.map((overview) => (overview.status.name === server ? revise(overview) : overview));
+  if (!view) return undefined;
+  const { servers } = view;
+  const change = (server: string, update: (overview: ServerOverview) => ServerOverview) =>
+    servers.map((overview) => (overview.status.name === server ? update(overview) : overview));
 
   switch (name) {
     case "status": {
       const isKnown = servers.some(({ status }) => status.name === data.name);
-      if (isKnown) return { ...picture, servers: change(data.name, (overview) => withStatus(overview, data, now)) };
+      if (isKnown) return { ...view, servers: change(data.name, (overview) => withStatus(overview, data, now)) };
       const added = withStatus({ status: data, segments: [], buckets: [], totals: NO_TOTALS }, data, now);
-      return { ...picture, servers: [...servers, added] };
+      return { ...view, servers: [...servers, added] };
     }
     case "removed":
-      return { ...picture, servers: servers.filter(({ status }) => status.name !== data.name) };
+      return { ...view, servers: servers.filter(({ status }) => status.name !== data.name) };
     case "incident":
-      return { ...picture, servers: change(data.server, (overview) => ({ ...overview, incident: data })) };
+      return { ...view, servers: change(data.server, (overview) => ({ ...overview, incident: data })) };
     case "activity": {
       const news = new Map(data.servers.map((activity) => [activity.name, activity]));
-      return { ...picture, servers: servers.map((overview) => withActivity(overview, news.get(overview.status.name))) };
+      return { ...view, servers: servers.map((overview) => withActivity(overview, news.get(overview.status.name))) };
     }
     case "logs":
-      return { ...picture, logs: withLines(data.reset ? [] : (picture.logs?.lines ?? []), data) };
+      return { ...view, logs: withLines(data.reset ? [] : (view.logs?.lines ?? []), data) };
     default:
-      return picture;
+      return view;
   }
 }
 
@@ -67,7 +71,7 @@ function withActivity(overview: ServerOverview, activity: ServerActivity | undef
   return { ...overview, status: { ...overview.status, inFlight, queued }, totals, buckets };
 }
 
-function withLines(earlier: readonly NumberedLine[], { server, lines, skipped }: Events["logs"]): Picture["logs"] {
+function withLines(earlier: readonly NumberedLine[], { server, lines, skipped }: Events["logs"]): FleetView["logs"] {
   const at = lines[0]?.at ?? earlier.at(-1)?.at ?? "";
   const gap: LogLine[] = skipped > 0 ? [{ at, source: "upkeep", text: `${skipped} lines came too fast to show` }] : [];
   const first = (earlier.at(-1)?.number ?? 0) + 1;

@@ -1,0 +1,14 @@
+import { expect, test } from "vitest";
+import { applyEvent } from "../../web/data/fleet-view.ts";
+
+const at = (second) => new Date(second * 1_000).toISOString();
+
+test("an instance that has long been parked does not rewrite the time in which another was ready", () => {
+  const apply = (view, state, since, now) =>
+    applyEvent(view, { name: "status", data: { name: "s", state, since: at(since) } }, now * 1_000);
+  const ready = apply({ servers: [] }, "ready", 20, 20);
+  expect(apply(ready, "parked", 5, 60).servers[0].segments).toEqual([
+    { state: "ready", from: at(20) },
+    { state: "parked", from: at(60) },
+  ]);
+});
