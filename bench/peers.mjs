@@ -82,7 +82,7 @@ export function confinement() {
   return spawnSync(command[0], [...command.slice(1), "true"]).status === 0 ? command : undefined;
 }
 
-/** The variable says that this is the second run; the interfaces show that it is true. */
+/** The variable says that the benchmark has rerun itself in a network namespace, and the interfaces confirm it. */
 export function isConfined() {
   const addresses = Object.values(networkInterfaces()).flat();
   return process.env.BENCH_CONFINED === "1" && addresses.every(({ internal }) => internal);

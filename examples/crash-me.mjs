@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
 
 const OUTAGE_SECONDS = { usual: 10, longest: 30 };
-/** Holds the time at which the outage ends. Each upkeep has its own. */
+/** Holds the time at which the outage ends. Each upkeep process has its own. */
 const outageFile = new URL(`sandbox/.outage-${process.ppid}`, import.meta.url);
 
 function outageEnd() {

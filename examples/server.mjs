@@ -2,12 +2,12 @@
 import { createInterface } from "node:readline";
 
 const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
-const questions = new Map();
+const pendingRequests = new Map();
 
 function ask(method, params) {
-  const id = `question-${questions.size}`;
+  const id = `request-${pendingRequests.size}`;
   send({ id, method, params });
-  return new Promise((resolve) => questions.set(id, resolve));
+  return new Promise((resolve) => pendingRequests.set(id, resolve));
 }
 
 const tools = {
@@ -41,7 +41,7 @@ const methods = {
 createInterface({ input: process.stdin }).on("line", async (line) => {
   const { id, method, params, result } = JSON.parse(line);
   if (id === undefined) return;
-  if (method === undefined) questions.get(id)?.(result);
+  if (method === undefined) pendingRequests.get(id)?.(result);
   else if (Object.hasOwn(methods, method)) send({ id, result: await methods[method](params) });
   else send({ id, error: { code: -32601, message: "Method not found" } });
 });

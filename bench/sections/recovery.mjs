@@ -21,7 +21,10 @@ async function ownStart({ args }) {
   return { ms };
 }
 
-/** Two calls follow the kill at once, so that with two instances one of them meets the dead one. The slower counts. */
+/**
+ * Two calls follow the kill at once, so that with two instances one of them reaches the dead one. The slower call is
+ * measured.
+ */
 async function killToAnswer(upkeep) {
   const pid = async () => Number(textOf(await upkeep.call("pid", {})));
   await allReady(upkeep);

@@ -68,7 +68,7 @@ export class HttpClient {
     return this;
   }
 
-  /** Resolves to all that was said in the response, the answer last. */
+  /** Resolves to all the messages in the response, of which the last is the answer. */
   async send(id, method, params, onSent) {
     const { message, headers } =
       this.#era === "modern" ? modernRequest(id, method, params) : { message: { jsonrpc: "2.0", id, method, params } };

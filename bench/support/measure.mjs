@@ -15,7 +15,7 @@ export function textOf(result) {
   return result.content[0].text;
 }
 
-/** Every answer is checked, so that nobody is fast by being wrong. */
+/** Every answer is checked, so that a gateway can't score well with wrong answers. */
 async function checkedEcho(echo, number) {
   const text = `hello ${number}`;
   if (textOf(await echo(text)) !== text) throw new Error("An echo came back changed");

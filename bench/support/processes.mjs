@@ -35,7 +35,7 @@ export function signal(pid, name) {
 
 const killGroup = (child) => signal(-child.pid, "SIGKILL");
 
-/** Runs Node in a process group of its own, with only PATH and `env`. `stderrTail` keeps its last words. */
+/** Runs Node in a process group of its own, with only PATH and `env`. `stderrTail` keeps the end of its stderr. */
 export function startNode(args, { env, stdio = ["pipe", "ignore", "pipe"] } = {}) {
   const child = spawn(process.execPath, args, { env: { PATH: process.env.PATH, ...env }, stdio, detached: true });
   running.add(child);
@@ -53,7 +53,7 @@ export function startNode(args, { env, stdio = ["pipe", "ignore", "pipe"] } = {}
 
 export const isRunning = (child) => running.has(child);
 
-/** Asks first, so that a profiler can write its file. */
+/** Stops the process gracefully first, so that a profiler can write its file. */
 export async function stop(child, patienceMs = 10_000) {
   if (!isRunning(child)) return;
   const timer = setTimeout(killGroup, patienceMs, child);

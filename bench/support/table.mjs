@@ -1,4 +1,4 @@
-/** The first column is set left and the others right. */
+/** The first column is aligned left, and the others right. */
 export function table(rows) {
   if (rows.length === 0) return "";
   const widths = rows[0].map((_, column) => Math.max(...rows.map((row) => row[column].length)));

@@ -1,13 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { isRunning, signal, startNode, stop } from "../../bench/support/processes.mjs";
-import { belongsToRun } from "./census.mjs";
 import { listJournals } from "./journals.mjs";
 import { argumentsFor } from "./plan.mjs";
+import { belongsToRun } from "./processes.mjs";
 
 /** Long enough for upkeep to call a frozen server unresponsive. */
 const LONG_FREEZE_MS = 2500;
 
-/** Does the damage, and restarts the HTTP servers as their own service manager would. */
+/** Injects the faults, and restarts the HTTP servers as their own service manager would. */
 export class Chaos {
   /** The journals of the processes that were sent KILL. */
   killed = new Set();
@@ -29,14 +29,14 @@ export class Chaos {
     for (const server of servers) if (server.http) this.#host(server);
   }
 
-  /** Always a KILL, and sometimes a freeze or a reset too. It passes over a server that is down already. */
+  /** Always sends a KILL, and sometimes adds a freeze or a reset. A server that is down already is skipped. */
   strike() {
     const random = this.#random;
     const victim = this.#victimAmong(this.#servers);
     if (!victim || !signal(victim.pid, "SIGKILL")) return;
     this.killed.add(victim.file);
     this.#spared.add(victim.file);
-    // The first strikes bring every kind of fault, so that the shortest run has them all.
+    // The first rounds inject every kind of fault, so that even the shortest run has them all.
     const due = (nth, odds) => this.killed.size === nth || random.oneIn(odds);
     if (due(1, 4)) this.#reset();
     if (due(2, 8)) this.#freeze(random.below(1500));

@@ -9,7 +9,7 @@ export function listJournals(folder) {
   });
 }
 
-/** Holds what the clients were told against what the servers wrote down. `killed`: the journals of those sent KILL. */
+/** Compares what the clients were told with the servers' journals. `killed` names the journals of those sent KILL. */
 export function audit(folder, outcomes, killed) {
   const runs = new Uint8Array(outcomes.length);
   const counts = { calls: 0, writes: 0, replayedReads: 0, kills: 0, resets: 0, large: 0 };

@@ -1,4 +1,4 @@
-// Preloaded into upkeep's process. Tells the soak what a full collection leaves, which unlike RSS has no slack in it.
+// Preloaded into upkeep's process. Reports the memory in use after a full collection, which is steadier than RSS.
 import { setImmediate as nextTurn } from "node:timers/promises";
 
 process.on("message", async () => {

@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 
 export const SERVER_SCRIPT = fileURLToPath(new URL("server/main.mjs", import.meta.url));
 
-/** The `steady` server suffers no fault, so any trouble in its calls is somebody else's. */
+/** No fault is injected into the `steady` server, so a failure of its calls has leaked from another server. */
 export const SERVERS = [
   { name: "legacy", era: "legacy" },
   { name: "modern", era: "modern", helper: true },
@@ -15,7 +15,7 @@ export const SERVERS = [
 ];
 export const CLIENTS_A_SERVER = 8;
 
-/** Short, so that a freeze plays out in seconds. */
+/** The timeouts are short, so that a freeze is detected within seconds. */
 const HURRIED = {
   startTimeout: "3s",
   callTimeout: "1s",

@@ -1,6 +1,6 @@
 import { figure, table } from "../../bench/support/table.mjs";
-import { ANSWER_MB } from "./deaf-client.mjs";
 import { LIMITS } from "./plan.mjs";
+import { ANSWER_MB } from "./stalled-client.mjs";
 
 const EXAMPLES = 3;
 

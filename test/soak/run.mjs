@@ -3,18 +3,18 @@ import { setTimeout as delay } from "node:timers/promises";
 import { eventually, freePort, isRunning, scratchFolder, signal, stop } from "../../bench/support/processes.mjs";
 import { allReady, spawnUpkeep, statuses } from "../../bench/support/upkeep.mjs";
 import { MB } from "../../bench/support/usage.mjs";
-import { childrenOf, descriptorsOf, isAlive, processesOfRun } from "./census.mjs";
 import { Chaos } from "./chaos.mjs";
-import { startDeafClient } from "./deaf-client.mjs";
 import { audit } from "./journals.mjs";
 import { configFor, LIMITS, SERVERS } from "./plan.mjs";
+import { childrenOf, descriptorsOf, isAlive, processesOfRun } from "./processes.mjs";
 import { randomFor } from "./random.mjs";
+import { startStalledClient } from "./stalled-client.mjs";
 import { Traffic } from "./traffic.mjs";
 
 /** The share of the run after which code is compiled and caches are full. */
 const WARM_UP = 0.2;
 const SAMPLE_MS = 2000;
-/** For upkeep to notice that the clients have gone. */
+/** How long upkeep gets to notice that the clients have gone. */
 const CLOSING_MS = 250;
 const PROBED = {
   nodeArgs: ["--expose-gc", "--import", new URL("memory-probe.mjs", import.meta.url).href],
@@ -33,7 +33,7 @@ async function storm({ upkeep, traffic, chaos, samples }, { calls, kills }) {
   const striking = setInterval(() => {
     if (chaos.killed.size < Math.min(kills, (kills * traffic.answered) / calls)) chaos.strike();
   }, 20);
-  const stopDeafClient = startDeafClient(upkeep);
+  const stopDeafClient = startStalledClient(upkeep);
   const calling = traffic.runUntil(isDone);
   do {
     await Promise.race([calling, delay(SAMPLE_MS)]);
@@ -44,11 +44,11 @@ async function storm({ upkeep, traffic, chaos, samples }, { calls, kills }) {
   stopDeafClient();
 }
 
-/** With the faults over, everything has to come back by itself. Returns what is held then beyond `baseline`. */
+/** Once the faults stop, everything must recover by itself. Returns the resources then held beyond `baseline`. */
 async function excessAtRest({ upkeep, chaos, journals }, baseline) {
   await chaos.calm();
   const excess = () => {
-    const now = holdings(upkeep, journals);
+    const now = resourcesHeld(upkeep, journals);
     return {
       processes: Math.max(0, now.processes - baseline.processes),
       descriptors: Math.max(0, now.descriptors - baseline.descriptors),
@@ -60,7 +60,7 @@ async function excessAtRest({ upkeep, chaos, journals }, baseline) {
   return excess();
 }
 
-function holdings({ child }, journals) {
+function resourcesHeld({ child }, journals) {
   const processes = new Set([...processesOfRun(journals), ...childrenOf(child.pid)]);
   return { processes: processes.size, descriptors: descriptorsOf(child.pid) };
 }
@@ -90,7 +90,7 @@ export async function soak({ calls, kills, seed }, onProgress) {
 
   try {
     await allReady(upkeep);
-    const baseline = holdings(upkeep, journals);
+    const baseline = resourcesHeld(upkeep, journals);
     await storm(run, { calls: calls * WARM_UP, kills: kills * WARM_UP });
     await delay(CLOSING_MS);
     const warm = await memoryOf(upkeep);

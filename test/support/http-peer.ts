@@ -19,7 +19,7 @@ export const note = (method = "notifications/initialized") => encode({ jsonrpc: 
 export const answer = (id: number, result = {}) => JSON.stringify({ jsonrpc: "2.0", id, result });
 export const event = (data: string, id?: string) => `${id ? `id: ${id}\n` : ""}data: ${data}\n\n`;
 
-/** Things in order of arrival. `next` waits for the first one that has not been taken. */
+/** A queue in order of arrival. `next` waits for the first item that has not been taken. */
 class Inbox<T> {
   readonly all: T[] = [];
   #taken = 0;
@@ -40,7 +40,7 @@ class Inbox<T> {
   }
 }
 
-/** Stands still until a test moves it. */
+/** The clock stands still until a test moves it. */
 class HandClock implements Clock {
   readonly #timers = new Set<{ at: number; action: () => void }>();
   #now = 0;

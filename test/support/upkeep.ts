@@ -34,7 +34,7 @@ export interface UpkeepProcess {
 }
 
 export interface ServingUpkeep extends UpkeepProcess {
-  /** Without a path. */
+  /** The base URL, without a path. */
   readonly url: string;
   readonly headers: { readonly authorization: string };
   /** Fetches a path under /api, with the token. */

@@ -16,7 +16,7 @@ export function serveHttp({ era, port }, respond, note) {
       sessions.add(session);
       response.setHeader("mcp-session-id", session);
     }
-    const reply = await respond(message, (notice) => response.writeHead(200, STREAM).write(event(notice)));
+    const reply = await respond(message, (notification) => response.writeHead(200, STREAM).write(event(notification)));
     if (response.headersSent) response.end(event(reply));
     else response.setHeader("content-type", "application/json").end(JSON.stringify(reply));
   }

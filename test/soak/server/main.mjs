@@ -18,7 +18,7 @@ process.on("SIGTERM", () => process.exit(0));
 process.stdin.on("end", () => process.exit(0));
 
 if (server.helper) {
-  // It holds the pipes, and only KILL ends it. The folder in its arguments marks it as part of this run.
+  // The helper holds the pipes open, and only KILL ends it. The folder in its arguments marks it as part of this run.
   const helper = spawn("/bin/sh", ["-c", "kill -STOP $$", journals], { stdio: ["ignore", "inherit", "inherit"] });
   helper.unref();
 }

@@ -7,7 +7,7 @@ const EVERY_MS = 500;
 const MAX_SOCKETS = 48;
 
 /** Keeps asking the steady server for large answers, and reads only their first bytes. Returns the function that ends it. */
-export function startDeafClient({ port, headers: auth }) {
+export function startStalledClient({ port, headers: auth }) {
   const params = { name: "large", arguments: { size: ANSWER_MB * 2 ** 20 } };
   const { message, headers } = modernRequest(1, "tools/call", params);
   const body = JSON.stringify(message);

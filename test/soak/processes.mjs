@@ -16,7 +16,7 @@ export const belongsToRun = (pid, journals) => read(pid, "cmdline").split("\0").
 
 export const processesOfRun = (journals) => allPids().filter((pid) => belongsToRun(pid, journals));
 
-/** Zombies included. */
+/** The list includes zombies. */
 export const childrenOf = (parent) => allPids().filter((pid) => read(pid, "status").includes(`\nPPid:\t${parent}\n`));
 
 export const isAlive = (pid) => read(pid, "cmdline") !== "";
