@@ -1,6 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { readEntry } from "../../src/config/entry.ts";
 import { MergedView } from "../../src/gateway/views/merged.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -223,6 +225,24 @@ describe("the cache", () => {
     const changed = { ...server.entry, env: { MODE: "other" } };
     await (await connect("v1", (await start({ s: changed }, { store })).stdio())).toolNames();
     expect(server.pids()).toHaveLength(3);
+  });
+
+  test("closing waits for a write that began before a reload", async () => {
+    const events = [];
+    let finishWrite = () => {};
+    const written = new Promise<void>((resolve) => {
+      finishWrite = resolve;
+    }).then(() => events.push("written"));
+    const upkeep = await start({ s: puppet() }, { store: { ...holding(undefined), set: () => written } });
+    await upkeep.reaches("s", "ready");
+    const server = upkeep.fleet.get("s");
+    server.update(readEntry("s", { command: 5 }, { env: {}, folder: process.cwd() }));
+    const closed = server.close().then(() => events.push("closed"));
+    await upkeep.reaches("s", "stopped");
+    await setImmediate();
+    finishWrite();
+    await Promise.all([written, closed]);
+    expect(events).toEqual(["written", "closed"]);
   });
 
   test("format version 1 still opens", async () => {

@@ -22,6 +22,8 @@ export class CatalogLoader {
   readonly #owner: LoaderOwner;
   #cache: CatalogCache | undefined;
   #loaded: Promise<void> = Promise.resolve();
+  /** Resolves once every write has ended, including those to a cache that a reload has replaced. */
+  #saved: Promise<unknown> = Promise.resolve();
   /** The catalog was listed under an earlier launch config, so it must not be cached under the new one. */
   #outdated = false;
 
@@ -29,7 +31,7 @@ export class CatalogLoader {
     this.#context = context;
     this.#owner = owner;
     context.catalog.changes.add(() => {
-      if (bestOf(owner.instances).ready) void this.#cache?.save();
+      if (bestOf(owner.instances).ready) this.#save();
     });
   }
 
@@ -53,13 +55,14 @@ export class CatalogLoader {
   /** Called when an instance has become ready, which means that it has listed the catalog. */
   connected(): void {
     this.#outdated = false;
-    void this.#cache?.save();
+    this.#save();
   }
 
   async close(): Promise<void> {
     const { clock, settings } = this.#context;
     const listedHere = !this.#outdated && this.#owner.instances.some(({ state }) => state.epoch > 0);
-    await within(clock, settings.closeTimeout, Promise.all([this.#loaded, listedHere && this.#cache?.save()]));
+    if (listedHere) this.#save();
+    await within(clock, settings.closeTimeout, Promise.all([this.#loaded, this.#saved]));
   }
 
   /**
@@ -92,6 +95,11 @@ export class CatalogLoader {
 
   isBehind(kind: Kind): boolean {
     return this.#owner.instances.some(({ ready }) => ready?.lister.isBehind(kind));
+  }
+
+  #save(): void {
+    const saving = this.#cache?.save();
+    if (saving) this.#saved = this.#saved.then(() => saving);
   }
 
   #listIfUnlisted(): void {
