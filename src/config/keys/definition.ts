@@ -184,7 +184,7 @@ export const LAUNCH_KEYS = { ...COMMAND_KEYS, ...URL_KEYS, ...COMMON_KEYS };
 
 /** The keys at the top level, beside `mcpServers` and `defaults`. */
 export const FLEET_KEYS = {
-  /** How long a merged listing waits for servers that are starting. Default: 5s. */
+  /** How long a handshake or listing on /mcp waits for servers that are starting. Default: 5s. */
   listWait: withDefault(duration, "5s"),
   /** Processes that may start at once. Default: 4. */
   maxStarting: withDefault(integer(1), 4),
