@@ -9,7 +9,8 @@ import { examples } from "../help.ts";
 import { type Pair, readObject, readPair, typedArguments } from "../tools/arguments.ts";
 import { pickTool, toolsOf } from "../tools/listing.ts";
 import { progressText, resultText } from "../tools/result.ts";
-import { type ToolFlags, type ToolSource, withToolFlags, withToolSources } from "../tools/source.ts";
+import { type ToolFlags, withToolFlags, withToolSources } from "../tools/source.ts";
+import type { ToolSource } from "../tools/types.ts";
 import { print, printJsonText, printNote, warn } from "../view/print.ts";
 import { canRedraw, withSpinner } from "../view/spinner.ts";
 

@@ -5,7 +5,7 @@ import { itemsOf, membersOf } from "../../protocol/scanner.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { didYouMean } from "../suggest.ts";
 import { causeFields, fields } from "../view/explain.ts";
-import type { ToolSource } from "./source.ts";
+import type { ToolSource } from "./types.ts";
 
 export interface Tool {
   readonly name: string;

@@ -2,7 +2,7 @@ import { callTool, listTools } from "../../admin/tools.ts";
 import { systemClock } from "../../base/clock.ts";
 import type { FleetSettings, ServerSpec } from "../../config/settings.ts";
 import { followStderr, LocalFleet } from "../local/fleet.ts";
-import type { ToolSource } from "./source.ts";
+import type { ToolSource } from "./types.ts";
 
 /** The user is waiting, so a server gets no long backoff. It gets one retry, which a safe replay needs. */
 const MAX_FAILURES = 2;

@@ -2,25 +2,13 @@ import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { baseEnvironment } from "../../config/variables/environment.ts";
-import type { Body } from "../../protocol/body.ts";
-import type { Json } from "../../protocol/json.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";
 import { callApiRaw, IDLE_TIMEOUT_MS } from "../remote/client.ts";
 import { findServersIfAny, pathOf, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
 import { noSuchServer } from "../suggest.ts";
 import { warn } from "../view/print.ts";
-
-/** One server's tools, wherever it runs. Both methods resolve to what the admin API answers. */
-export interface ToolSource {
-  readonly name: string;
-  /** The upkeep process that runs the server. Undefined if this command runs the server itself. */
-  readonly host: string | undefined;
-  /** The server's latest stderr line, if it is known. */
-  activity(): string;
-  list(): Promise<Json>;
-  call(params: Body, onProgress: (progress: Json) => void): Promise<Json>;
-}
+import type { ToolSource } from "./types.ts";
 
 export interface ToolFlags extends RemoteFlags, ConfigFlags {
   readonly standalone?: boolean;

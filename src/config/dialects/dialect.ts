@@ -1,4 +1,3 @@
-import type { KeyPath } from "../error.ts";
 import type { Syntax } from "../syntax/document.ts";
 import type { DialectId } from "./detect.ts";
 import type { Draft } from "./draft.ts";
@@ -18,13 +17,4 @@ export interface Dialect extends DialectInfo {
   readonly variablesFile?: string;
   /** Rewrites the client's own keys as upkeep's. `config` is the whole file. */
   translate?(draft: Draft, config: Readonly<Record<string, unknown>>): void;
-}
-
-/** An entry, as it was found in a file. */
-export interface WrittenEntry {
-  readonly name: string;
-  readonly path: KeyPath;
-  readonly raw: unknown;
-  /** The project's folder, for an entry of a project's config. */
-  readonly project?: string;
 }

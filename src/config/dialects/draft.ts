@@ -1,6 +1,14 @@
 import { KeyError, type KeyPath } from "../error.ts";
 import { isObject } from "../schema.ts";
-import type { WrittenEntry } from "./dialect.ts";
+
+/** An entry, as it was found in a file. */
+export interface WrittenEntry {
+  readonly name: string;
+  readonly path: KeyPath;
+  readonly raw: unknown;
+  /** The project's folder, for an entry of a project's config. */
+  readonly project?: string;
+}
 
 /** Converts a client's value to upkeep's, or returns undefined to drop it. `expected` completes "it must be …". */
 export type Convert = (value: unknown, refuse: (expected: string) => undefined) => unknown;

@@ -5,7 +5,7 @@ import { ConfigError, type KeyPath } from "../error.ts";
 import { isObject } from "../schema.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
 import { type DialectId, ROOT_KEYS } from "./detect.ts";
-import type { WrittenEntry } from "./dialect.ts";
+import type { WrittenEntry } from "./draft.ts";
 
 const SETTINGS_FOLDER = /^\.(?:cursor|vscode|zed|gemini|codex|opencode)$/i;
 

@@ -6,8 +6,8 @@ import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
 import { escapeLiteral } from "../variables/placeholders.ts";
 import { EXPANDED_KEYS, variablesOf } from "../variables/variables.ts";
-import type { Dialect, WrittenEntry } from "./dialect.ts";
-import { Draft } from "./draft.ts";
+import type { Dialect } from "./dialect.ts";
+import { Draft, type WrittenEntry } from "./draft.ts";
 
 export interface ClientEntry extends WrittenEntry {
   /**
