@@ -1,4 +1,5 @@
 // What the supervisor runs on, once a config has been read. It loads no parser or validator, so `wrap` stays small.
+import type { ReplayPolicy } from "../lifecycle/replay.ts";
 import { FLEET_KEYS, SETTINGS_KEYS, type TOOL_OVERRIDE_KEYS } from "./keys/definition.ts";
 import { defaultsOf, type OutputOf, type ResolvedOf } from "./keys/field.ts";
 
@@ -6,6 +7,10 @@ import { defaultsOf, type OutputOf, type ResolvedOf } from "./keys/field.ts";
 export interface Settings extends Omit<ResolvedOf<typeof SETTINGS_KEYS>, "transport" | "idleTimeout"> {
   /** Undefined where it is off. */
   readonly idleTimeout: number | undefined;
+  readonly tools: ResolvedOf<typeof SETTINGS_KEYS>["tools"] & {
+    /** The replay policy of any tool without an override. Only `attach` sets it, since it can't list tools in advance. */
+    readonly replayFor?: (tool: string) => ReplayPolicy;
+  };
 }
 
 export type ToolSettings = Settings["tools"];

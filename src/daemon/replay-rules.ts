@@ -1,5 +1,5 @@
 // The servers' own replay settings, as `attach` needs them for the calls that are lost with a daemon.
-import type { ServerSpec, Settings, ToolOverride } from "../config/settings.ts";
+import type { ServerSpec, Settings } from "../config/settings.ts";
 import { namePrefix, shownName } from "../gateway/views/aliases.ts";
 import type { ReplayPolicy } from "../lifecycle/replay.ts";
 
@@ -34,22 +34,8 @@ export function policyFor(rules: ReplayRules, tool: string): ReplayPolicy {
 /** The settings that make a supervisor follow the rules. Only a tool's name tells whose a call is. */
 export function replaySettings(rules: ReplayRules): Pick<Settings, "replay" | "tools"> {
   const replay = strictest(rules.map(({ policy }) => policy));
-  return { replay, tools: { exclude: [], overrides: new EveryTool(rules) } };
+  return { replay, tools: { exclude: [], overrides: new Map(), replayFor: (tool) => policyFor(rules, tool) } };
 }
 
 const strictest = (policies: readonly ReplayPolicy[]) =>
   STRICTEST_FIRST.find((policy) => policies.includes(policy)) ?? "never";
-
-/** Has an override for any name, since the tools are not known in advance. */
-class EveryTool extends Map<string, ToolOverride> {
-  readonly rules: ReplayRules;
-
-  constructor(rules: ReplayRules) {
-    super();
-    this.rules = rules;
-  }
-
-  override get(tool: string): ToolOverride {
-    return { replay: policyFor(this.rules, tool) };
-  }
-}

@@ -1,5 +1,6 @@
 // `attach` is a supervisor whose one server is the daemon. Reconnecting, replay, subscriptions and the log level are
 // therefore the lifecycle's usual work, and nothing here repeats a rule of it.
+import { isDeepStrictEqual } from "node:util";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type ServerSpec, type Settings } from "../../config/settings.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import type { Open, Runtime } from "../../supervisor/runtime.ts";
@@ -33,9 +34,12 @@ const SETTINGS: Settings = {
 };
 
 export function frontFor(visitor: Visitor, runtime: Runtime): { fleet: Fleet; server: Server } {
+  let applied: Terms | undefined;
   const noticed = (notice: Notice) => {
-    if (notice.kind === "terms") server.update({ ...spec, settings: settingsFor(notice) });
-    else obey(server, notice.kind);
+    if (notice.kind !== "terms") return obey(server, notice.kind);
+    // Each reconnect brings them again, and a new `replayFor` function would count as a change of settings.
+    if (!isDeepStrictEqual(notice, applied)) server.update({ ...spec, settings: settingsFor(notice) });
+    applied = notice;
   };
   const open: Open = (_, options, events) => openDaemon(visitor, options, { ...events, noticed });
   const fleet = new Fleet(

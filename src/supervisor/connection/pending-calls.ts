@@ -127,7 +127,8 @@ export class PendingCalls {
     const name = call.tool;
     const tool = name === undefined ? undefined : catalog.tool(name);
     const override = name === undefined ? undefined : settings.tools.overrides.get(name);
-    const repeatable = isRepeatable(override?.replay ?? settings.replay, method, tool);
+    const toolPolicy = name === undefined ? undefined : (override?.replay ?? settings.tools.replayFor?.(name));
+    const repeatable = isRepeatable(toolPolicy ?? settings.replay, method, tool);
     const pending = new PendingCall(
       this,
       rpc.nextId(),
