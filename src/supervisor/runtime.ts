@@ -3,7 +3,7 @@ import type { Logger } from "../base/logger.ts";
 import type { CommandLaunch, UrlLaunch } from "../config/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { TransportName } from "../transports/name.ts";
-import type { Transport, TransportEvents, TransportOptions } from "../transports/transport.ts";
+import type { SecureContexts, Transport, TransportEvents, TransportOptions } from "../transports/transport.ts";
 
 export type Open = (transport: TransportName, options: TransportOptions, events: TransportEvents) => Transport;
 
@@ -20,6 +20,7 @@ export interface Runtime {
   readonly secrets?: readonly string[];
   /** Its dedicated servers take either era, as another upkeep does, and so are spoken to in their client's own. */
   readonly speaksBothEras?: boolean;
+  readonly secureContexts?: SecureContexts;
   readonly load?: typeof loadTransports;
 }
 

@@ -1,3 +1,5 @@
+import type { SecureContext } from "node:tls";
+import type { TlsSettings } from "../config/settings.ts";
 import type { Clock } from "../base/clock.ts";
 import type { Redact } from "../base/redact.ts";
 import type { Delivery, Fault } from "../lifecycle/cause.ts";
@@ -104,7 +106,11 @@ export interface Credentials {
   denied(denial: Denial): Promise<"resend" | RequestFailure>;
 }
 
+/** A cache that outlives connections, because parsing the default root certificates takes tens of milliseconds. */
+export type SecureContexts = WeakMap<TlsSettings, SecureContext>;
+
 export interface TransportOptions {
+  readonly secureContexts?: SecureContexts;
   readonly credentials?: Credentials;
   readonly clock: Clock;
   readonly redact: Redact;

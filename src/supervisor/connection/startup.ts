@@ -130,7 +130,9 @@ export class Startup {
   ): Promise<{ identity: ServerIdentity; discovered: boolean }> {
     const { clock, redact, settings, traits } = this.#context;
     const { maxMessageSize, closeTimeout } = settings;
-    this.#rpc.open((events) => open(plan.transport, { clock, redact, maxMessageSize, closeTimeout }, events));
+    const { secureContexts } = this.#context.runtime;
+    const options = { clock, redact, maxMessageSize, closeTimeout, secureContexts };
+    this.#rpc.open((events) => open(plan.transport, options, events));
     const handshake = new Handshake(this.#rpc, this.#context, {
       entered: (phase) => {
         this.phase = phase;

@@ -30,7 +30,7 @@ export class HttpClient implements HttpRequestContext {
     this.url = new URL(launch.url);
     this.options = options;
     this.draining = new DrainingResponses(options.clock);
-    this.#sockets = createDispatcher(this.url, launch.tls);
+    this.#sockets = createDispatcher(this.url, launch.tls, options.secureContexts);
     // Nothing here decompresses, so an entry's own Accept-Encoding would only break it.
     this.#headers = { "user-agent": `upkeep/${VERSION}`, ...launch.headers, "accept-encoding": "identity" };
     this.#events = events;

@@ -1,3 +1,4 @@
+import type { SecureContexts } from "../transport.ts";
 import { Socket } from "node:net";
 import { buildConnector, type Dispatcher, errors, Pool } from "undici";
 import type { TlsSettings } from "../../config/settings.ts";
@@ -14,13 +15,13 @@ export interface OwnedDispatcher {
 }
 
 /** Creates the socket pool for one origin. It has no size limit, so no request ever queues behind a long one. */
-export function createDispatcher(url: URL, tls: TlsSettings | undefined): OwnedDispatcher {
+export function createDispatcher(url: URL, tls: TlsSettings | undefined, cache?: SecureContexts): OwnedDispatcher {
   // Sockets are tracked, because a destroyed pool leaves those that are still connecting open. A shared AbortSignal
   // would end them too, but on Node 20 it retains every socket that it was ever given.
   const sockets = new Set<Socket>();
 
   function connectorWith(settings: TlsSettings | undefined): Connect {
-    const connector = buildConnector({ timeout: CONNECT_TIMEOUT_MS, secureContext: secureContextOf(settings) });
+    const connector = buildConnector({ timeout: CONNECT_TIMEOUT_MS, secureContext: secureContextOf(settings, cache) });
     return (options, callback) => {
       // The connector returns its socket, though its type does not say so.
       const socket: unknown = connector(options, callback);

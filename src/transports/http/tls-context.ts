@@ -1,19 +1,17 @@
+import type { SecureContexts } from "../transport.ts";
 import { readFileSync } from "node:fs";
 import tls, { type SecureContext } from "node:tls";
 import type { TlsSettings } from "../../config/settings.ts";
-
-/** Contexts are cached, because parsing the default root certificates takes tens of milliseconds. */
-const contexts = new WeakMap<TlsSettings, SecureContext>();
 
 /**
  * Adds `ca` to the default roots instead of replacing them, since a private server often has a public authorization
  * server.
  */
-export function secureContextOf(settings: TlsSettings | undefined): SecureContext | undefined {
+export function secureContextOf(settings: TlsSettings | undefined, cache?: SecureContexts): SecureContext | undefined {
   if (!settings) return undefined;
   const { ca, cert, key } = settings;
-  const context = contexts.get(settings) ?? tls.createSecureContext({ cert, key, ca: ca && [...defaultRoots(), ca] });
-  contexts.set(settings, context);
+  const context = cache?.get(settings) ?? tls.createSecureContext({ cert, key, ca: ca && [...defaultRoots(), ca] });
+  cache?.set(settings, context);
   return context;
 }
 

@@ -30,13 +30,6 @@ const LOCK_WAIT_MS = 20_000;
 /** A store sends no notification when it recovers, so a failed read is retried after this time. */
 const RETRY_MS = 5_000;
 const NONE: Approved = new Map();
-const definitions = new WeakMap<Entry, string>();
-
-function listedAs(entry: Entry): Listed {
-  const definition = definitions.get(entry) ?? definitionOf(entry.json);
-  definitions.set(entry, definition);
-  return [entry.key, definition];
-}
 
 /**
  * The approved definitions of one server's tools. They are filed under its name alone, since a new version in its
@@ -54,6 +47,12 @@ export class Pins {
   readonly #catalogs: () => readonly Pinned[];
   readonly #unwatch: (() => void) | undefined;
   readonly #retry: DeadlineTimer;
+  readonly #definitions = new WeakMap<Entry, string>();
+  readonly #listedAs = (entry: Entry): Listed => {
+    const definition = this.#definitions.get(entry) ?? definitionOf(entry.json);
+    this.#definitions.set(entry, definition);
+    return [entry.key, definition];
+  };
   /** Undefined until the first listing. */
   #approved: Approved | undefined;
   /** The stored text that `#approved` was read from or written as. */
@@ -79,7 +78,7 @@ export class Pins {
   unapprovedAmong(tools: readonly Entry[]): readonly Entry[] {
     if (!this.#isLoaded) return tools;
     const approved = this.#approved ?? this.#approveFirstListing(tools);
-    const unapproved = tools.filter((tool) => !isApproved(approved, listedAs(tool)));
+    const unapproved = tools.filter((tool) => !isApproved(approved, this.#listedAs(tool)));
     if (unapproved.length > 0 && !this.problem)
       this.#context.log.trouble(`Held back new or changed tools (${unapproved.length})`, { hint: this.hint });
     return unapproved;
@@ -124,7 +123,7 @@ export class Pins {
   }
 
   get #listed(): Listed[] {
-    return this.#listings.flatMap(({ entries, unapproved }) => [...entries.values(), ...unapproved].map(listedAs));
+    return this.#listings.flatMap(({ entries, unapproved }) => [...entries.values(), ...unapproved].map(this.#listedAs));
   }
 
   get #listings() {
@@ -132,7 +131,7 @@ export class Pins {
   }
 
   #approveFirstListing(tools: readonly Entry[]): Approved {
-    const first = withApproved(NONE, tools.map(listedAs));
+    const first = withApproved(NONE, tools.map(this.#listedAs));
     this.#approved = first;
     this.#withLock(async () => {
       // Another upkeep process may have stored pins first, and then those apply.
