@@ -5,8 +5,8 @@ import { promisify } from "node:util";
 import { type Clock, within } from "../base/clock.ts";
 import { accepts } from "../host/control/records.ts";
 import { FaultError } from "../lifecycle/cause.ts";
-import { contact, FROZEN } from "./contact.ts";
-import type { Claim } from "./server/claims.ts";
+import { contact, FROZEN } from "./connect.ts";
+import type { Claim } from "./election/claims.ts";
 
 /** Its servers' own `drainTimeout` and `closeTimeout` end a stop long before this. */
 const STOP_LIMIT_MS = 600_000;

@@ -7,7 +7,7 @@ import type { Open, Runtime } from "../../supervisor/runtime.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { replaySettings } from "../replay-rules.ts";
 import type { Notice, Terms } from "../wire.ts";
-import type { Visitor } from "./dial.ts";
+import type { Visitor } from "./handshake.ts";
 import { openDaemon } from "./transport.ts";
 
 /** As long as a timer can be. The daemon applies each server's own limits, and its pulse shows that it still does. */

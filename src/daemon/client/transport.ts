@@ -5,10 +5,10 @@ import { DeferredTransport } from "../../transports/stdio/deferred.ts";
 import { Outbox } from "../../transports/stdio/outbox.ts";
 import { StdoutReader } from "../../transports/stdio/reader.ts";
 import type { Transport, TransportEvents, TransportOptions } from "../../transports/transport.ts";
-import { FROZEN } from "../contact.ts";
+import { FROZEN } from "../connect.ts";
 import { evict } from "../stop.ts";
 import { NOTICE, type Notice } from "../wire.ts";
-import { type Attached, dial, logHint, type Visitor } from "./dial.ts";
+import { type Attached, dial, logHint, type Visitor } from "./handshake.ts";
 
 export interface DaemonEvents extends TransportEvents {
   noticed(notice: Notice): void;

@@ -5,7 +5,7 @@ import type { Gateway } from "../../gateway/gateway.ts";
 import { serveStream } from "../../gateway/wire/stdio.ts";
 import { replayRulesOf } from "../replay-rules.ts";
 import { hear, type Needs, NOTICE, type Notice, PATIENCE_MS, type Place, say, type Terms } from "../wire.ts";
-import { isPlace, placeFor, variablesFor } from "../workspace.ts";
+import { isPlace, placeFor, variablesFor } from "./workspace.ts";
 
 /** The daemon's side of one `attach`, from its hello on. */
 export class Attachment {

@@ -9,12 +9,12 @@ import { ConfigError } from "../../config/error.ts";
 import type { Environment } from "../../config/variables/environment.ts";
 import { faultOf } from "../../lifecycle/cause.ts";
 import { ownConfigFile } from "../../store/home.ts";
+import { type Claim, clearEarlier } from "../election/claims.ts";
+import type { DaemonLock } from "../election/lock.ts";
 import { daemonLogFile } from "../log.ts";
 import { stopDaemon } from "../stop.ts";
 import { type Hello, hear, PATIENCE_MS, PROTOCOL, type Problem, type Refusal, type Status, say } from "../wire.ts";
 import { Attachment } from "./attachment.ts";
-import { type Claim, clearEarlier } from "./claims.ts";
-import type { DaemonLock } from "./election.ts";
 
 export interface DaemonOptions {
   readonly home: string;

@@ -6,7 +6,7 @@ import type { Keyring } from "../../auth/keyring.ts";
 import { percentDecoded } from "../../config/variables/secrets.ts";
 import type { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
 import type { HostOriginCheck } from "./host-origin-check.ts";
-import { admitMonitor, forbid, withPass } from "./named-callers.ts";
+import { admitMonitor, forbid, withPass } from "./named-tokens.ts";
 
 export type Readiness = "ok" | "starting" | "stopping";
 

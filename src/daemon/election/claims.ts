@@ -7,7 +7,7 @@ import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises"
 import { join } from "node:path";
 import { accepts, removeSocket, runFolder } from "../../host/control/records.ts";
 import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
-import { isNewer } from "../versions.ts";
+import { isNewer } from "./versions.ts";
 
 /** Every release reads these, so fields are only ever added. */
 export interface Candidate {

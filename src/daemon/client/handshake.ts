@@ -1,11 +1,11 @@
 // The visitor's side of an attachment, up to the first MCP message.
 import { VERSION } from "../../base/version.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
-import { type Contact, contact } from "../contact.ts";
+import { type Contact, contact } from "../connect.ts";
+import { type Claim, liveClaim } from "../election/claims.ts";
+import { isNewer } from "../election/versions.ts";
 import { daemonLogFile } from "../log.ts";
-import { type Claim, liveClaim } from "../server/claims.ts";
 import { evict, pause } from "../stop.ts";
-import { isNewer } from "../versions.ts";
 import { hear, type Needs, type Place, type Refusal, say, type Terms } from "../wire.ts";
 import { type Summons, spawnDaemon } from "./spawn.ts";
 

@@ -1,8 +1,8 @@
 import { isAbsolute } from "node:path";
-import type { ServerSpec, Workspace } from "../config/settings.ts";
-import { locate } from "../transports/stdio/launch/program.ts";
-import { THIS_SYSTEM } from "../transports/stdio/system.ts";
-import type { Place } from "./wire.ts";
+import type { ServerSpec, Workspace } from "../../config/settings.ts";
+import { locate } from "../../transports/stdio/launch/program.ts";
+import { THIS_SYSTEM } from "../../transports/stdio/system.ts";
+import type { Place } from "../wire.ts";
 
 export const variablesFor = (specs: readonly ServerSpec[]): string[] => [
   ...new Set(specs.flatMap(({ variables }) => variables)),

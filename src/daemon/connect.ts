@@ -4,7 +4,7 @@ import type { Clock } from "../base/clock.ts";
 import { formatDuration } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import type { Fault } from "../lifecycle/cause.ts";
-import type { Claim } from "./server/claims.ts";
+import type { Claim } from "./election/claims.ts";
 import { type Hello, PROTOCOL, PULSE_MS, say } from "./wire.ts";
 
 /** Counted rather than timed, so that a machine that has slept costs one miss. */
