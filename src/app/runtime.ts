@@ -11,7 +11,7 @@ export interface SystemOptions {
   readonly logger: Logger;
   /** Whether catalogs, pins and named tokens are kept in the store. OAuth logins always are. */
   readonly persistent?: boolean;
-  /** Beside `UPKEEP_TOKEN`. */
+  /** Values to mask, in addition to `UPKEEP_TOKEN`. */
   readonly secrets?: readonly string[];
   /** The config's `store`. */
   readonly storeUrl?: string;
@@ -20,7 +20,7 @@ export interface SystemOptions {
 export const systemStore = (url: string | undefined): Store =>
   url === undefined ? fileStore(upkeepHome(process.env)) : redisOnDemand(url, systemClock, Math.random);
 
-/** The real world, with the state in `UPKEEP_HOME`. Every fleet that runs real servers gets its runtime here. */
+/** The real clock, randomness and store. Every fleet that runs real servers gets its runtime here. */
 export function systemRuntime(
   { logger, persistent = false, secrets = [], storeUrl }: SystemOptions,
   store = systemStore(storeUrl),

@@ -1,45 +1,45 @@
-// Talking to a daemon, which may have frozen.
+// Connects to a daemon, and detects one that has frozen.
 import { connect, type Socket } from "node:net";
 import type { Clock } from "../base/clock.ts";
 import { formatDuration } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import type { Fault } from "../lifecycle/cause.ts";
 import type { Claim } from "./election/claims.ts";
-import { type Hello, PROTOCOL, PULSE_MS, say } from "./wire.ts";
+import { HEARTBEAT_MS, type Hello, PROTOCOL, writeLine } from "./wire.ts";
 
-/** Counted rather than timed, so that a machine that has slept costs one miss. */
+/** Missed heartbeats are counted, not timed, so that a machine that has slept costs only one miss. */
 const MAX_MISSES = 5;
 
 export const FROZEN: Fault = {
   kind: "unresponsive",
   misses: MAX_MISSES,
-  message: `The upkeep daemon was silent for ${formatDuration(MAX_MISSES * PULSE_MS)}`,
+  message: `The upkeep daemon was silent for ${formatDuration(MAX_MISSES * HEARTBEAT_MS)}`,
 };
 
-export interface Contact {
+export interface DaemonSocket {
   readonly claim: Claim;
-  /** It is destroyed if the daemon's pulse stops, which bounds every wait on it. */
+  /** The socket is destroyed if the daemon's heartbeat stops, which bounds every wait on it. */
   readonly socket: Socket;
   readonly closed: Promise<"frozen" | "closed">;
 }
 
 /**
- * Says hello. The daemon has a pulse because probes would not do: calls defer those, and a call through the daemon has
- * no deadline but its server's.
+ * Connects and sends `Hello`. Probes can't replace the heartbeat: running calls defer them, and a call through the
+ * daemon has no deadline but its server's.
  */
-export function contact(claim: Claim, hello: Pick<Hello, "ask" | "server">, clock: Clock): Contact {
+export function connectToDaemon(claim: Claim, hello: Pick<Hello, "ask" | "server">, clock: Clock): DaemonSocket {
   // Every error is followed by "close".
   const socket = connect(claim.socket).on("error", () => {});
-  say(socket, { protocol: PROTOCOL, version: VERSION, ...hello } satisfies Hello);
+  writeLine(socket, { protocol: PROTOCOL, version: VERSION, ...hello } satisfies Hello);
   let bytesRead = 0;
   let misses = 0;
-  const listen = () => {
+  const checkHeartbeat = () => {
     misses = socket.bytesRead === bytesRead ? misses + 1 : 0;
     bytesRead = socket.bytesRead;
-    if (misses < MAX_MISSES) timer = clock.after(PULSE_MS, listen);
+    if (misses < MAX_MISSES) timer = clock.after(HEARTBEAT_MS, checkHeartbeat);
     else socket.destroy();
   };
-  let timer = clock.after(PULSE_MS, listen);
+  let timer = clock.after(HEARTBEAT_MS, checkHeartbeat);
   const closed = new Promise<"frozen" | "closed">((resolve) =>
     socket.once("close", () => {
       timer.cancel();

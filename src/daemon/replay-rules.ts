@@ -4,7 +4,7 @@ import { namePrefix, shownName } from "../gateway/views/aliases.ts";
 import type { ReplayPolicy } from "../lifecycle/replay.ts";
 
 interface ServerRules {
-  /** Of its tools' names, as the client sees them. */
+  /** The prefix of the server's tool names, as the client sees them. */
   readonly prefix: string;
   readonly policy: ReplayPolicy;
   readonly tools: readonly (readonly [shownName: string, ReplayPolicy])[];
@@ -24,14 +24,14 @@ export function replayRulesOf(specs: readonly ServerSpec[], merged: boolean): Re
   }));
 }
 
-/** Where a name could be several servers', as an alias could, the strictest of them decides. */
+/** If a name could belong to several servers, as an alias can, the strictest of their policies applies. */
 export function policyFor(rules: ReplayRules, tool: string): ReplayPolicy {
   const overridden = ({ tools }: ServerRules) => tools.find(([name]) => name === tool)?.[1];
   const owners = rules.filter((server) => tool.startsWith(server.prefix) || overridden(server));
   return strictest((owners.length > 0 ? owners : rules).map((server) => overridden(server) ?? server.policy));
 }
 
-/** The settings that make a supervisor follow the rules. Only a tool's name tells whose a call is. */
+/** The settings that make a supervisor follow the rules. Only a tool's name shows which server a call is for. */
 export function replaySettings(rules: ReplayRules): Pick<Settings, "replay" | "tools"> {
   const replay = strictest(rules.map(({ policy }) => policy));
   return { replay, tools: { exclude: [], overrides: new Map(), replayFor: (tool) => policyFor(rules, tool) } };

@@ -1,37 +1,40 @@
-// Ending a daemon: by asking, or by force once it has frozen.
+// Stops a daemon by request, or by force if it has frozen.
 import { execFile } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { type Clock, within } from "../base/clock.ts";
 import { accepts } from "../host/control/records.ts";
 import { FaultError } from "../lifecycle/cause.ts";
-import { contact, FROZEN } from "./connect.ts";
+import { connectToDaemon, FROZEN } from "./connect.ts";
 import type { Claim } from "./election/claims.ts";
 
-/** Its servers' own `drainTimeout` and `closeTimeout` end a stop long before this. */
+/** The servers' own `drainTimeout` and `closeTimeout` end a stop long before this limit. */
 const STOP_LIMIT_MS = 600_000;
 const LOOKUP_LIMIT_MS = 10_000;
-const DEATH_LIMIT_MS = 5_000;
+const EXIT_LIMIT_MS = 5_000;
 const POLL_MS = 50;
 
 export const pause = (clock: Clock): Promise<void> => new Promise((resolve) => clock.after(POLL_MS, resolve));
 
-/** Resolves once the daemon's servers are closed and its socket is, too. Throws a `FaultError` if it won't go. */
+/** Resolves once the daemon has closed its servers and its socket. Throws a `FaultError` if it can't be stopped. */
 export async function stopDaemon(claim: Claim, clock: Clock): Promise<void> {
-  const { socket, closed } = contact(claim, { ask: "stop" }, clock);
+  const { socket, closed } = connectToDaemon(claim, { ask: "stop" }, clock);
   socket.resume();
   const ending = await within(clock, STOP_LIMIT_MS, closed);
   socket.destroy();
-  if (ending !== "closed" || !(await isGoneSoon(claim, clock))) await evict(claim, clock);
+  if (ending !== "closed" || !(await isGoneSoon(claim, clock))) await killDaemon(claim, clock);
 }
 
-/** Kills a daemon, whose guardian then ends its servers. Its pid is signalled only if its command line vouches for it. */
-export async function evict(claim: Claim, clock: Clock): Promise<void> {
+/**
+ * Kills a daemon, whose guardian then ends its servers. Pids are reused, so the signal is sent only if the process's
+ * command line has the daemon's id.
+ */
+export async function killDaemon(claim: Claim, clock: Clock): Promise<void> {
   const { pid, id } = claim;
   try {
     if ((await commandLineOf(pid)).includes(`daemon run --id ${id}`)) process.kill(pid, "SIGKILL");
   } catch {
-    // It has gone, or can't be inspected. Its socket tells which.
+    // The process has exited, or can't be inspected. The check of its socket below shows which.
   }
   if (await isGoneSoon(claim, clock)) return;
   const hint = `upkeep could not make sure that process ${pid} is the daemon. If it is, end it.`;
@@ -39,7 +42,7 @@ export async function evict(claim: Claim, clock: Clock): Promise<void> {
 }
 
 async function isGoneSoon({ socket }: Claim, clock: Clock): Promise<boolean> {
-  const deadline = clock.now() + DEATH_LIMIT_MS;
+  const deadline = clock.now() + EXIT_LIMIT_MS;
   while (await accepts(socket)) {
     if (clock.now() >= deadline) return false;
     await pause(clock);

@@ -1,10 +1,10 @@
 /**
- * What is said on the daemon's socket, in lines of JSON.
+ * The protocol on the daemon's socket, in lines of JSON. The client sends first, and the two sides take turns.
  *
- *   visitor: Hello   daemon: Status                                    (status, stop)
- *   visitor: Hello   daemon: Needs   visitor: Place   daemon: Terms    (attach; MCP follows, with Notices in between)
+ *   status, stop:  Hello, Status
+ *   attach:        Hello, VariablesRequest, WorkspaceReport, AttachSettings; then MCP, mixed with DaemonNotifications
  *
- * The daemon may answer with a Refusal instead, and throughout sends an empty line as its pulse. Any release can ask
+ * The daemon may answer with a Refusal instead, and throughout sends an empty line as its heartbeat. Any release can ask
  * any other for `status` and `stop`; `attach` needs the same PROTOCOL on both sides.
  */
 import type { Socket } from "node:net";
@@ -12,15 +12,15 @@ import type { Workspace } from "../config/settings.ts";
 import type { ReplayRules } from "./replay-rules.ts";
 
 export const PROTOCOL = 1;
-export const PULSE_MS = 3_000;
-/** How long the daemon waits for each of a visitor's lines. */
-export const PATIENCE_MS = 30_000;
+export const HEARTBEAT_MS = 3_000;
+/** How long the daemon waits for each line of a client's handshake. */
+export const HANDSHAKE_TIMEOUT_MS = 30_000;
 
 export interface Hello {
   readonly protocol: number;
   readonly version: string;
   readonly ask: "attach" | "status" | "stop";
-  /** Without one, every server. */
+  /** The server to attach to. Without a name, the client gets every server. */
   readonly server?: string;
 }
 
@@ -42,61 +42,61 @@ export interface Status {
   readonly problem?: Problem;
 }
 
-export interface Needs {
+export interface VariablesRequest {
   readonly variables: readonly string[];
 }
 
-export interface Place extends Workspace {
+export interface WorkspaceReport extends Workspace {
   /** The client's PATH. */
   readonly path?: string;
 }
 
 /** The servers' settings that only `attach` can apply. */
-export interface Terms {
+export interface AttachSettings {
   readonly replay: ReplayRules;
   readonly drainTimeout: number;
 }
 
-/** `leaving`: the next daemon will take it. */
+/** `leaving` means that this daemon is stopping, and the client should try the next one. */
 export type Refusal = { readonly refused: Problem | "leaving" };
 
-/** The method of the JSON-RPC notification whose params are a Notice. */
-export const NOTICE = "notifications/upkeep/daemon";
+/** The method of the JSON-RPC notification whose params are a `DaemonNotification`. */
+export const DAEMON_NOTIFICATION = "notifications/upkeep/daemon";
 
-export type Notice =
-  | ({ readonly kind: "terms" } & Terms)
-  /** `outdated`: the config refers to variables that the client was not asked for. */
+export type DaemonNotification =
+  | ({ readonly kind: "terms" } & AttachSettings)
+  /** `outdated` means that the config now refers to variables that the client was not asked for. */
   | { readonly kind: "stopped" | "replaced" | "outdated" };
 
-/** A whole environment fits. */
+/** This is large enough for a whole environment. */
 const MAX_LINE_BYTES = 4 * 2 ** 20;
 const LF = 0x0a;
 
-export function say(socket: Socket, line: object): void {
+export function writeLine(socket: Socket, line: object): void {
   if (socket.writable) socket.write(`${JSON.stringify(line)}\n`);
 }
 
 /**
- * The next object, or undefined once the socket has closed, which a line that is not one sees to. It leaves the socket
- * paused, with all that follows unread. The caller bounds the wait.
+ * Reads the next JSON object, or returns undefined once the socket has closed. Any other line closes the socket. The
+ * socket is left paused, with the rest of its data unread. The caller bounds the wait.
  */
-export function hear<T extends object>(socket: Socket): Promise<T | undefined> {
+export function readLine<T extends object>(socket: Socket): Promise<T | undefined> {
   if (socket.destroyed) return Promise.resolve(undefined);
   return new Promise((resolve) => {
-    let held = Buffer.alloc(0);
+    let buffered = Buffer.alloc(0);
     const settle = (line?: T) => {
       socket.off("data", read).off("close", closed).pause();
       resolve(line);
     };
     const closed = () => settle();
     const read = (chunk: Buffer) => {
-      held = Buffer.concat([held, chunk]);
-      while (held[0] === LF) held = held.subarray(1);
-      const end = held.indexOf(LF);
-      if (end === -1 && held.length <= MAX_LINE_BYTES) return;
-      const line = objectIn(held.toString("utf8", 0, end));
+      buffered = Buffer.concat([buffered, chunk]);
+      while (buffered[0] === LF) buffered = buffered.subarray(1);
+      const end = buffered.indexOf(LF);
+      if (end === -1 && buffered.length <= MAX_LINE_BYTES) return;
+      const line = objectIn(buffered.toString("utf8", 0, end));
       settle(line as T | undefined);
-      if (line) socket.unshift(held.subarray(end + 1));
+      if (line) socket.unshift(buffered.subarray(end + 1));
       else socket.destroy();
     };
     socket.on("data", read).on("close", closed).resume();

@@ -16,16 +16,16 @@ import { keepLogs } from "./logs/files.ts";
  * links, deletion and network mounts, and needs no library.
  */
 const POLL_MS = 400;
-/** Time for a save that takes several writes to end. */
+/** The time allowed for a save that takes several writes. */
 const SETTLE_MS = 100;
 
 export interface ConfigWatcher {
-  /** Reads the file now. Resolves once the changes have been ordered, and never rejects. */
+  /** Reads the file now. Resolves once the changes have been passed to the servers, and never rejects. */
   reload(): Promise<void>;
   close(): Promise<void>;
 }
 
-/** Keeps a fleet, which has been given the file's servers already, in step with the file. */
+/** Applies each change of the file to a fleet, which must already have the file's servers. */
 export function watchConfig(
   fleet: Fleet,
   file: string,
@@ -35,12 +35,12 @@ export function watchConfig(
   let closed = false;
   let running = Promise.resolve();
   let queued = false;
-  let complaints: readonly string[] = [];
+  let lastWarnings: readonly string[] = [];
 
-  /** What the last reading had to say too is not said again. */
-  const complain = (messages: readonly string[]) => {
-    for (const message of messages) if (!complaints.includes(message)) logger.warn(message);
-    complaints = messages;
+  /** Warnings that the previous reload also gave are not logged again. */
+  const warnOnce = (messages: readonly string[]) => {
+    for (const message of messages) if (!lastWarnings.includes(message)) logger.warn(message);
+    lastWarnings = messages;
   };
 
   const read = async () => {
@@ -48,11 +48,11 @@ export function watchConfig(
     try {
       const { servers, settings, warnings } = await loadConfig(file, env);
       if (closed || fleet.isClosed) return;
-      complain([...warnings, ...needingRestart(fleet.settings, settings)]);
+      warnOnce([...warnings, ...needingRestart(fleet.settings, settings)]);
       const changes = apply(fleet, servers, upkeepHome(env));
       if (changes) logger.info(`Reloaded ${file}: ${changes}`);
     } catch (error) {
-      if (error instanceof ConfigError) complain([`Kept the config as it was: ${error.message}. ${error.hint}`]);
+      if (error instanceof ConfigError) warnOnce([`Kept the config as it was: ${error.message}. ${error.hint}`]);
       else logger.error(`Could not reload ${file}`, { error: error instanceof Error ? error.stack : String(error) });
     }
   };
@@ -63,26 +63,26 @@ export function watchConfig(
     return running;
   };
 
-  const alarm = new DeadlineTimer(clock, () => void reload());
-  const saved = () => {
-    if (!closed) alarm.scheduleBy(clock.now() + SETTLE_MS);
+  const timer = new DeadlineTimer(clock, () => void reload());
+  const onSaved = () => {
+    if (!closed) timer.scheduleBy(clock.now() + SETTLE_MS);
   };
-  watchFile(file, { interval: POLL_MS, persistent: false }, saved);
-  // A save while upkeep was starting came too late for the first reading, and too early for the watch.
-  stat(file).then(({ ctimeMs }) => ctimeMs >= performance.timeOrigin && saved(), saved);
+  watchFile(file, { interval: POLL_MS, persistent: false }, onSaved);
+  // A save while upkeep was starting may have come too late for the first load, and too early for the watch.
+  stat(file).then(({ ctimeMs }) => ctimeMs >= performance.timeOrigin && onSaved(), onSaved);
 
   return {
     reload,
     close() {
       closed = true;
-      unwatchFile(file, saved);
-      alarm.clear();
+      unwatchFile(file, onSaved);
+      timer.clear();
       return running;
     },
   };
 }
 
-/** Returns what has changed, in words. */
+/** Returns a summary of the changes, for the log. */
 function apply(fleet: Fleet, specs: readonly ServerSpec[], home: string): string {
   const changes: string[] = [];
   const names = new Set(specs.map(({ name }) => name));

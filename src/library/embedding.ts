@@ -26,15 +26,15 @@ export const EMBEDDING = Symbol("embedding");
 export class Embedding {
   readonly fleet: Fleet;
   readonly logger: Logger;
-  /** Of all its servers. */
+  /** Emits the events of all the servers. */
   readonly events: Emitter;
-  /** A server has been closed. One that was stopped already has no change of status to show for it. */
+  /** Emitted when a server has been closed. A server that was already stopped has no status change to show that. */
   readonly removals = new Listeners();
   readonly aborts = new AbortListeners();
   /** Recorded from the first `serve` on, and shared by every later one. */
   history: History | undefined;
   readonly #options: UpkeepOptions;
-  /** Until each server is closed, which may be after it has left the fleet. */
+  /** A server stays here until it is closed, which may be after it has left the fleet. */
   readonly #open = new Set<Server>();
   readonly #clients = new WeakMap<Server, HostClient>();
 
@@ -43,7 +43,7 @@ export class Embedding {
     this.events = new Emitter(this.logger);
     this.#options = options;
     this.fleet = new Fleet(settings, systemRuntime({ logger: this.logger }));
-    this.fleet.notices.add((pool, notice) => this.#notify(pool, notice));
+    this.fleet.notices.add((pool, notification) => this.#notify(pool, notification));
     this.fleet.relistings.add((pool, kind) =>
       this.#notify(pool, { server: pool.name, method: listChangedMethod(kind), params: Body.EMPTY }),
     );
@@ -81,14 +81,14 @@ export class Embedding {
     return pool;
   }
 
-  /** What another client's own instance says is none of the host's business. */
-  #notify(pool: Pool, notice: ServerNotification): void {
-    for (const server of this.#open) if (server.seenBy(HOST) === pool) this.clientOf(server).notified(notice);
+  /** The host is not notified by instances that belong to other clients. */
+  #notify(pool: Pool, notification: ServerNotification): void {
+    for (const server of this.#open) if (server.seenBy(HOST) === pool) this.clientOf(server).notified(notification);
   }
 }
 
 /** A fleet of one, whose server starts when it is introduced to its client. */
-export function embedAlone(
+export function embedSingle(
   config: NamedServerConfig,
   options: UpkeepOptions,
 ): { embedding: Embedding; server: Server } {
@@ -98,7 +98,7 @@ export function embedAlone(
   return { embedding, server: embedding.add(spec, true) };
 }
 
-/** An entry that the host gives as an object. */
+/** Reads a config entry that the host passed as an object. */
 export function readGivenEntry(
   name: string,
   entry: unknown,

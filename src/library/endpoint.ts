@@ -22,7 +22,7 @@ import type { CallOptions, Events, WaitOptions } from "./types.ts";
 
 type Arguments = Readonly<Record<string, unknown>>;
 
-/** What can be asked of one server, and of a fleet under its merged names. */
+/** The requests that one server and a fleet have in common. A fleet takes its servers' merged names. */
 export abstract class Endpoint implements AsyncDisposable {
   readonly #embedding: Embedding;
   readonly #view: View;
@@ -56,7 +56,7 @@ export abstract class Endpoint implements AsyncDisposable {
     return this.#send("completion/complete", Body.of(params), options);
   }
 
-  /** Any request. A fleet can route only those that name a tool, prompt or resource. */
+  /** Sends any request. A fleet can route only those that name a tool, prompt or resource. */
   async request<Result = Record<string, unknown>>(
     method: string,
     params: Arguments = {},

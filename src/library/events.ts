@@ -5,7 +5,7 @@ import type { ServerStatus } from "../supervisor/status.ts";
 import { guard } from "./guarded.ts";
 import type { Events } from "./types.ts";
 
-/** The host's listeners on one server, or on a fleet, which hears all that its servers emit. */
+/** The host's listeners on one server, or on a fleet, which also gets every event of its servers. */
 export class Emitter {
   readonly #logger: Logger;
   readonly #parent: Emitter | undefined;
@@ -36,12 +36,12 @@ export class Emitter {
   }
 }
 
-/** Emits each status from now on. The machine also takes steps that nobody outside can see: those are left out. */
+/** Emits each status from now on, except for steps of the state machine that change nothing visible. */
 export function emitStatuses(server: Server, events: Emitter): void {
-  const outline = ({ instances }: ServerStatus) => instances.map(({ state, epoch }) => `${state} ${epoch}`).join();
+  const summary = ({ instances }: ServerStatus) => instances.map(({ state, epoch }) => `${state} ${epoch}`).join();
   let last: ServerStatus | undefined;
   const emit = (status: ServerStatus) => {
-    if (last && status.cause === last.cause && outline(status) === outline(last)) return;
+    if (last && status.cause === last.cause && summary(status) === summary(last)) return;
     last = status;
     events.emit("status", () => structuredClone(status));
   };

@@ -42,7 +42,7 @@ export class Fleet extends Endpoint {
     return this.#embedding;
   }
 
-  /** By name. */
+  /** The servers, sorted by name. */
   get servers(): SupervisedServer[] {
     return this.#embedding.fleet.servers.flatMap((server) => this.#handles.get(server) ?? []);
   }
@@ -68,7 +68,7 @@ export class Fleet extends Endpoint {
 
   /**
    * Waits until every server is ready or has failed, and then rejects with the cause of the first by name that has
-   * failed. The others run on. A lazy server need only be listed, and a stopped one is passed over.
+   * failed. The others keep running. A lazy server need only be listed, and a stopped one is skipped.
    */
   async ready({ signal }: WaitOptions = {}): Promise<ServerStatus[]> {
     signal?.throwIfAborted();

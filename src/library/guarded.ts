@@ -13,7 +13,7 @@ export function runGuarded(action: () => unknown, onError: (error: unknown) => v
   }
 }
 
-/** A listener of the host's, made harmless. */
+/** Wraps a listener of the host's, so that what it throws is only logged. */
 export function guard<T>(listener: (value: T) => unknown, logger: Logger): (value: T) => void {
   if (typeof listener !== "function") throw new TypeError("A listener must be a function");
   return (value) =>

@@ -12,17 +12,17 @@ import { guard } from "./guarded.ts";
 import type { HostClient } from "./host-client.ts";
 import type { CallOptions } from "./types.ts";
 
-/** The supervisor puts a token of its own in this one's place. */
+/** The supervisor replaces this progress token with one of its own. */
 const WANTS_PROGRESS = { progressToken: encode(0) };
 
-/** A result, or its error thrown. */
+/** Returns the result, or throws the error as a `ServerError`. */
 export function resultOf({ result, error }: ResponseBody): Body {
   if (result) return result;
   const { code = ErrorCode.internal, message, data } = readError(error);
   throw new ServerError(code, message, data);
 }
 
-/** For what was never sent. The original error goes along where the failure is the retained cause. */
+/** The error for a request that was never sent. It carries the original error if the failure is the retained cause. */
 export function unsentError(pool: Pool, failure: Failure = pool.explain()): UpkeepError {
   const { state, fault } = pool.best;
   return new UpkeepError(failure, failure.cause === state.cause ? fault?.error : undefined);
@@ -75,13 +75,13 @@ export class HostCall implements Caller {
     this.#reject(new UpkeepError(failure, error));
   }
 
-  notified(notice: ServerNotification): void {
-    if (notice.method === "notifications/progress")
-      this.#onProgress?.(decodeObject(notice.params.with({ progressToken: undefined }).json) as Progress);
-    else this.client.notified(notice);
+  notified(notification: ServerNotification): void {
+    if (notification.method === "notifications/progress")
+      this.#onProgress?.(decodeObject(notification.params.with({ progressToken: undefined }).json) as Progress);
+    else this.client.notified(notification);
   }
 
-  asked(question: ServerRequest): void {
-    this.client.asked(question);
+  asked(request: ServerRequest): void {
+    this.client.asked(request);
   }
 }

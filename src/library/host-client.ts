@@ -19,7 +19,7 @@ export class HostClient implements Client {
   readonly profile: Profile;
   readonly logger: Logger;
   readonly events: Emitter;
-  /** What the host has asked the server to log. */
+  /** The log level that the host has requested. */
   logLevel: string | undefined;
   readonly #handlers: Handlers;
 
@@ -44,12 +44,12 @@ export class HostClient implements Client {
     this.events.emit("notification", () => ({ server, method, params: decodeObject(params.json) }));
   }
 
-  asked(question: ServerRequest): void {
-    const withdrawal = new AbortController();
-    question.onWithdrawn = () => withdrawal.abort();
-    this.#answer(question, { server: question.server, signal: withdrawal.signal }).then(
-      (answer) => question.answer(answer),
-      (error) => question.answer(errorAnswer(ErrorCode.internal, messageOf(error))),
+  asked(request: ServerRequest): void {
+    const cancellation = new AbortController();
+    request.onWithdrawn = () => cancellation.abort();
+    this.#answer(request, { server: request.server, signal: cancellation.signal }).then(
+      (answer) => request.answer(answer),
+      (error) => request.answer(errorAnswer(ErrorCode.internal, messageOf(error))),
     );
   }
 

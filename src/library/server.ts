@@ -58,7 +58,7 @@ export class SupervisedServer extends Endpoint {
     const pool = this.#openPool();
     pool.tell("call-arrived");
     const decided = () => pool.best.ready !== undefined || admission(pool.best.state, clock.now(), 0) === "fail";
-    // A start that runs out its time must be seen to fail, so the wait outlasts it.
+    // The wait is longer than `startTimeout`, so that a start that times out is reported with its own cause.
     await this.#embedding.aborts.race(pool.changes.until(decided, clock, startTimeout + waitTimeout), signal);
     if (!pool.best.ready) throw unsentError(pool);
     return this.status;
@@ -114,7 +114,7 @@ export class SupervisedServer extends Endpoint {
     return this.#embedding.poolOf(this.#server);
   }
 
-  /** The supervisor ignores wishes once it is closed, and a caller should hear of that. */
+  /** A closed server ignores commands, so the caller is told with an error. */
   #assertOpen(): void {
     const { pool } = this.#server;
     if (pool.best.state.closed) throw unsentError(pool);

@@ -1,10 +1,10 @@
-import { embedAlone } from "./embedding.ts";
+import { embedSingle } from "./embedding.ts";
 import { SupervisedServer } from "./server.ts";
 import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
 
 /** Starts a server and returns at once. A bad config shows as a `config` cause, like any other reason to be down. */
 export function supervise(config: NamedServerConfig, options: UpkeepOptions = {}): SupervisedServer {
-  const { embedding, server } = embedAlone(config, options);
+  const { embedding, server } = embedSingle(config, options);
   server.introduce(embedding.clientOf(server));
   return new SupervisedServer(embedding, server);
 }

@@ -5,7 +5,7 @@ import { SingleView } from "../gateway/views/single.ts";
 import { deliver } from "../gateway/wire/batch.ts";
 import { decode, encode, type Json } from "../protocol/json.ts";
 import { readClientInput } from "../protocol/message.ts";
-import { embedAlone } from "./embedding.ts";
+import { embedSingle } from "./embedding.ts";
 import { runGuarded } from "./guarded.ts";
 import { SupervisedServer } from "./server.ts";
 import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
@@ -41,17 +41,17 @@ class InProcessTransport implements SupervisedTransport {
   readonly #session: Session;
   #ended = false;
 
-  readonly #outlet: ResponseSink = {
-    send: (json) => this.#hand(json),
-    end: (json) => json && this.#hand(json),
+  readonly #sink: ResponseSink = {
+    send: (json) => this.#emitMessage(json),
+    end: (json) => json && this.#emitMessage(json),
   };
 
   constructor(config: NamedServerConfig, logger: UpkeepOptions["logger"]) {
-    const { embedding, server } = embedAlone(config, { logger });
+    const { embedding, server } = embedSingle(config, { logger });
     this.server = new SupervisedServer(embedding, server);
     this.#gateway = new Gateway(embedding.fleet);
     this.#session = this.#gateway.openSession(new SingleView(server, embedding.fleet.runtime.clock));
-    this.#session.connect(this.#outlet);
+    this.#session.connect(this.#sink);
     embedding.removals.add(() => this.#end());
   }
 
@@ -63,8 +63,8 @@ class InProcessTransport implements SupervisedTransport {
     this.#assertOpen();
     const json = encode(message);
     const input = readClientInput(json);
-    if (input.refusal === undefined) deliver(this.#session, input, this.#outlet, json.length);
-    else this.#hand(input.refusal);
+    if (input.refusal === undefined) deliver(this.#session, input, this.#sink, json.length);
+    else this.#emitMessage(input.refusal);
   }
 
   async close(): Promise<void> {
@@ -82,16 +82,16 @@ class InProcessTransport implements SupervisedTransport {
     this.#ended = true;
     this.#session.close();
     this.#gateway.close();
-    this.#later(() => this.onclose?.());
+    this.#nextTurn(() => this.onclose?.());
   }
 
-  #hand(json: Json): boolean {
-    this.#later(() => this.onmessage?.(decode(json)));
+  #emitMessage(json: Json): boolean {
+    this.#nextTurn(() => this.onmessage?.(decode(json)));
     return true;
   }
 
   /** The SDK handles notifications a microtask later than answers, so each message gets a turn of its own. */
-  #later(action: () => unknown): void {
+  #nextTurn(action: () => unknown): void {
     const report = (error: unknown) =>
       runGuarded(
         () => this.onerror?.(error instanceof Error ? error : new Error("A handler threw", { cause: error })),

@@ -26,7 +26,7 @@ export interface HandlerContext {
 
 type Handler<Params, Result> = (params: Params, context: HandlerContext) => Result | Promise<Result>;
 
-/** They answer a server's questions, in either era. One that throws gives the server an error. */
+/** Handlers answer a server's requests, in either era. If one throws, the server gets an error. */
 export interface Handlers {
   elicitation?: Handler<ElicitRequestParams, ElicitResult>;
   sampling?: Handler<CreateMessageRequestParams, CreateMessageResult | CreateMessageResultWithTools>;
@@ -60,11 +60,11 @@ export interface ServerNotification {
 export interface Events {
   /** A state has changed, or there is a new cause. */
   status: ServerStatus;
-  /** A log message, a change to a listing, or whatever else a server says unasked. */
+  /** A log message, a change to a listing, or any other notification from a server. */
   notification: ServerNotification;
 }
 
-/** What a server has said of itself. */
+/** What a server reported about itself in its handshake. */
 export interface ServerInfo {
   serverInfo: Implementation | undefined;
   capabilities: ServerCapabilities;

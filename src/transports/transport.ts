@@ -1,7 +1,7 @@
 import type { SecureContext } from "node:tls";
-import type { TlsSettings } from "../config/settings.ts";
 import type { Clock } from "../base/clock.ts";
 import type { Redact } from "../base/redact.ts";
+import type { TlsSettings } from "../config/settings.ts";
 import type { Delivery, Fault } from "../lifecycle/cause.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Message, Response } from "../protocol/message.ts";

@@ -21,7 +21,7 @@ import { call, isAlive, scratchUser } from "./support.ts";
 const onWindows = process.platform === "win32";
 
 /** It runs at its usual speed until `speed` is raised. */
-function hastyClock(speed = 1) {
+function fastClock(speed = 1) {
   let skipped = 0;
   const clock = {
     ...systemClock,
@@ -38,28 +38,28 @@ function hastyClock(speed = 1) {
   return clock;
 }
 
-test("of many contenders over a dead daemon's leftovers, exactly one wins", async () => {
+test("of many candidates over a dead daemon's leftovers, exactly one wins", async () => {
   const home = scratchFolder();
   mkdirSync(join(home, "run/daemon"), { recursive: true });
   writeFileSync(join(home, "run/daemon/7.json"), "{ half writ");
   for (let round = 0; round < 5; round++) {
-    const tenures = Array.from({ length: 20 }, () => new DaemonLock(home, systemClock));
-    const claims = await Promise.all(tenures.map((tenure, index) => tenure.contend(`${round}-${index}`)));
+    const locks = Array.from({ length: 20 }, () => new DaemonLock(home, systemClock));
+    const claims = await Promise.all(locks.map((lock, index) => lock.runForElection(`${round}-${index}`)));
     expect(claims.filter(Boolean)).toEqual([await liveClaim(home)]);
-    await Promise.all(tenures.map((tenure) => tenure.close()));
+    await Promise.all(locks.map((lock) => lock.close()));
     expect(await liveClaim(home)).toBeUndefined();
   }
 });
 
 test.skipIf(onWindows)("a recorded pid that is now another program's is never signalled", async () => {
-  const stranger = spawn(process.execPath, ["-e", "process.stdin.resume()"]);
+  const otherProcess = spawn(process.execPath, ["-e", "process.stdin.resume()"]);
   const socket = join(scratchFolder(), "mute.sock");
   const mute = createServer().listen(socket);
-  onTestFinished(() => void [stranger.kill(), mute.close()]);
+  onTestFinished(() => void [otherProcess.kill(), mute.close()]);
   await once(mute, "listening");
-  const claim = { id: "gone", pid: stranger.pid, version: VERSION, socket, number: 1 };
-  await expect(stopDaemon(claim, hastyClock(100))).rejects.toMatchObject({ fault: { kind: "unresponsive" } });
-  expect(isAlive(stranger.pid)).toBe(true);
+  const claim = { id: "gone", pid: otherProcess.pid, version: VERSION, socket, number: 1 };
+  await expect(stopDaemon(claim, fastClock(100))).rejects.toMatchObject({ fault: { kind: "unresponsive" } });
+  expect(isAlive(otherProcess.pid)).toBe(true);
 });
 
 test.skipIf(onWindows)("a frozen daemon is ended, with its servers, and another takes its place", async () => {
@@ -69,21 +69,21 @@ test.skipIf(onWindows)("a frozen daemon is ended, with its servers, and another 
   await call(client, "pid");
   const { pid } = await user.daemon();
 
-  const clock = hastyClock();
-  const visitor = { server: "it", folder: user.HOME, home: user.home, script: UPKEEP_BIN, env: user.env, clock };
+  const clock = fastClock();
+  const target = { server: "it", folder: user.HOME, home: user.home, script: UPKEEP_BIN, env: user.env, clock };
   const fault = await new Promise((ended) => {
-    const noticed = () => {
+    const onNotification = () => {
       process.kill(pid, "SIGSTOP");
       clock.speed = 10;
     };
-    openDaemon(visitor, { clock, redact: String, maxMessageSize: 1_000, closeTimeout: 0 }, { noticed, ended });
+    openDaemon(target, { clock, redact: String, maxMessageSize: 1_000, closeTimeout: 0 }, { onNotification, ended });
   });
   expect(fault).toMatchObject({ kind: "unresponsive" });
   expect(await call(client, "echo", { text: "thawed" })).toBe("thawed");
   await expect.poll(() => [pid, server.pids()[0]].filter(isAlive)).toEqual([]);
 });
 
-test("attach leaves with its client; the daemon stays, and answers status, logs and restart", async () => {
+test("attach exits with its client; the daemon stays, and answers status, logs and restart", async () => {
   const server = scriptedStdio({ stderr: "a word from the server" });
   const user = scratchUser({ it: server.entry });
   const attach = spawnUpkeep(["attach", "it"], user);
@@ -97,21 +97,21 @@ test("attach leaves with its client; the daemon stays, and answers status, logs 
   expect(server.pids()).toHaveLength(2);
 });
 
-test("it leaves when it is unused, and when its home is deleted", async () => {
+test("the daemon exits when it is unused, and when its home is deleted", async () => {
   const server = scriptedStdio();
-  const [unused, homeless] = [scratchUser({ it: server.entry }), scratchUser({})];
+  const [unused, deleted] = [scratchUser({ it: server.entry }), scratchUser({})];
   const first = spawnUpkeep(["daemon", "run", "--idle-timeout", "1s"], unused);
-  const second = spawnUpkeep(["daemon", "run"], homeless);
-  await expect.poll(() => homeless.daemon()).toMatchObject({ state: "running" });
-  rmSync(homeless.home, { recursive: true });
+  const second = spawnUpkeep(["daemon", "run"], deleted);
+  await expect.poll(() => deleted.daemon()).toMatchObject({ state: "running" });
+  rmSync(deleted.home, { recursive: true });
   expect(await Promise.all([first.exited, second.exited])).toMatchObject([{ code: 0 }, { code: 0 }]);
   expect(unused.log()).toContain("no client has been attached for 1s");
   expect(server.pids().filter(isAlive)).toEqual([]);
   expect(unused.sockets()).toEqual([]);
-  expect(existsSync(homeless.home)).toBe(false);
+  expect(existsSync(deleted.home)).toBe(false);
 });
 
-test("its log is capped", () => {
+test("the daemon's log is capped", () => {
   const home = scratchFolder();
   const log = daemonLogStream(home);
   for (let count = 0; count < 70; count++) log.write(`${"a".repeat(100_000)}\n`);

@@ -104,7 +104,7 @@ test("after daemon stop, a client still lists its tools, and its next call bring
   expect(await call(client, "write", { tag: "back" })).toBe("back");
 });
 
-test("a client is given the cause of a bad config or name, and its tools once that is mended", async () => {
+test("a client is given the cause of a bad config or name, and its tools once that is fixed", async () => {
   const user = scratchUser();
   user.write('{ "mcpServers": {\n  "it": oops');
   const client = await user.attach("it");
@@ -116,7 +116,7 @@ test("a client is given the cause of a bad config or name, and its tools once th
   await expect.poll(() => call(client, "pid")).toContain('No server is named "it"');
   user.configure({ it: scriptedStdio().entry });
   await changed;
-  expect(await call(client, "echo", { text: "mended" })).toBe("mended");
+  expect(await call(client, "echo", { text: "fixed" })).toBe("fixed");
 });
 
 test("a client is told why no daemon can start", async () => {

@@ -86,7 +86,7 @@ test.skipIf(process.platform === "win32")("a client's PATH counts only where it 
   expect(other).not.toBe(shared);
 });
 
-test("without a name it serves every server, and questions reach a client of either era", async () => {
+test("without a name it serves every server, and server requests reach a client of either era", async () => {
   const user = scratchUser({ a: scriptedStdio().entry, b: scriptedStdio({ era: "modern" }).entry });
   const client = new ModernClient(
     { name: "test", version: "1.0.0" },

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { liveRecords, runFolder, writeRecord } from "../../src/host/control/records.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
-test("a record whose pid has gone to a stranger is not live, and is cleared away", async () => {
+test("a record whose pid has been reused is not live, and is cleared away", async () => {
   const home = scratchFolder();
   const run = runFolder(home);
   mkdirSync(run);

@@ -36,7 +36,7 @@ describe.each(ERAS)("with a %s server", (era) => {
     expect(sampling.mock.calls).toMatchObject([[{ maxTokens: 7 }, { server: "server", signal: { aborted: false } }]]);
   });
 
-  test("a shared server's question reaches the fleet's handler", async () => {
+  test("a shared server's request reaches the fleet's handler", async () => {
     const handlers = { elicitation: () => ({ action: "accept", content: { name: "world" } }) };
     const fleet = owned(new Fleet({ mcpServers: { a: scriptedStdio({ era }).entry } }, { handlers }));
     expect(await textOf(fleet.callTool("a__greet"))).toBe("Hello, world");

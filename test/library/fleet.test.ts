@@ -54,7 +54,7 @@ test("ready waits for every server, and then rejects with the first failure by n
   expect(statesOf(fleet.status)).toEqual({ bad: "parked", good: "ready", worse: "parked" });
 });
 
-test("ready leaves a lazy server asleep, and passes over those that are stopped or removed", async () => {
+test("ready does not start a lazy server, and skips those that are stopped or removed", async () => {
   const peer = scriptedStdio();
   const { entry } = await scriptedHttp();
   const mcpServers = { lazy: { ...peer.entry, lazy: true }, off: { ...entry, enabled: false }, gone: entry };
@@ -65,7 +65,7 @@ test("ready leaves a lazy server asleep, and passes over those that are stopped 
   expect(peer.pids()).toHaveLength(1);
 });
 
-test("the fleet hears all its servers, and a closed server does not hear its namesake", async () => {
+test("the fleet gets all its servers' events, and a closed server gets none from a new one of its name", async () => {
   const { entry } = await scriptedHttp();
   const fleet = owned(new Fleet());
   const seen = [];
@@ -92,7 +92,7 @@ test("a file's paths and defaults hold for its servers, and for those added late
   expect(await namesOf(fleet.listTools())).toEqual(["a__pid", "b__pid"]);
 });
 
-test("a config that is bad as a whole throws, with the mend", async () => {
+test("a config that is bad as a whole throws, with the fix", async () => {
   expect(() => new Fleet("mcp.json")).toThrow("Fleet.fromFile()");
   expect(() => new Fleet({ memory: { command: "node" } })).toThrow(/has no "mcpServers".*List the servers/);
   expect(() => new Fleet({ listWait: "soon" })).toThrow("config.listWait");

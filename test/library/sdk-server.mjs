@@ -4,7 +4,7 @@ import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/s
 
 const NOTE = "note://one";
 const says = (value) => ({ content: [{ type: "text", text: JSON.stringify(value) }] });
-const questions = {
+const serverRequests = {
   elicitation: inputRequired.elicit({ message: "Go on?", requestedSchema: { type: "object", properties: {} } }),
   sampling: inputRequired.createMessage({ messages: [], maxTokens: 7 }),
   roots: inputRequired.listRoots(),
@@ -22,7 +22,7 @@ function createServer() {
   const subscribed = new Set();
   const tools = {
     ask: ({ what }, { inputResponses }) =>
-      inputResponses ? says(inputResponses.it) : inputRequired({ inputRequests: { it: questions[what] } }),
+      inputResponses ? says(inputResponses.it) : inputRequired({ inputRequests: { it: serverRequests[what] } }),
     async grow() {
       tools.grown = () => says("grown");
       await server.sendToolListChanged();

@@ -124,7 +124,7 @@ test("timeout bounds a call, and the wait for the server too", async () => {
     await expect(server.callTool("pid", {}, { timeout })).rejects.toThrow(RangeError);
 });
 
-test.each(ERAS)("onProgress hears a %s server, even if it throws", async (era) => {
+test.each(ERAS)("onProgress gets the progress of a %s server, even if it throws", async (era) => {
   const onProgress = vi.fn(() => JSON.parse("{"));
   expect(await textOf(started({}, { era }).server.callTool("count", { to: 2 }, { onProgress }))).toBe("2");
   expect(onProgress.mock.calls).toEqual([[{ progress: 1, total: 2 }], [{ progress: 2, total: 2 }]]);

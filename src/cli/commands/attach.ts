@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { systemRuntime } from "../../app/runtime.ts";
-import { frontFor } from "../../daemon/client/attach.ts";
+import { createAttachFleet } from "../../daemon/client/attach.ts";
 import { Gateway } from "../../gateway/gateway.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
 import { serveStdio } from "../../host/stdio.ts";
@@ -20,7 +20,9 @@ const SCRIPT = fileURLToPath(new URL("../main.js", import.meta.url));
 export function register(program: Command): void {
   const command = program
     .command("attach")
-    .description("serve a configured server on stdin and stdout, from one background upkeep that all clients share")
+    .description(
+      "serve a configured server on stdin and stdout, from one background upkeep process that all clients share",
+    )
     .argument("[name]", "the server, under its own tool names (default: every server, as SERVER__TOOL)")
     .option("--folder <path>", "the client's project (default: the working folder)")
     .addHelpText("after", examples("attach memory", "attach files --folder ~/code/site", "attach"));
@@ -31,8 +33,8 @@ async function attach(name: string | undefined, flags: Flags): Promise<void> {
   const logger = openLog(process.stderr, flags);
   const runtime = systemRuntime({ logger });
   const { env } = process;
-  const visitor = { server: name, folder: folderOf(flags), home: upkeepHome(env), script: SCRIPT, env };
-  const { fleet, server } = frontFor({ ...visitor, clock: runtime.clock }, runtime);
+  const target = { server: name, folder: folderOf(flags), home: upkeepHome(env), script: SCRIPT, env };
+  const { fleet, server } = createAttachFleet({ ...target, clock: runtime.clock }, runtime);
   // This fleet only forwards to the daemon, so it gets no control socket, history or log files of its own.
   await runUntilStopped(logger, () => {
     const gateway = new Gateway(fleet);
@@ -48,7 +50,7 @@ async function attach(name: string | undefined, flags: Flags): Promise<void> {
   });
 }
 
-/** A window that has no folder leaves its editor's placeholder empty, or as it is. */
+/** An editor window without a folder leaves the placeholder empty, or does not expand it. */
 function folderOf({ folder = "" }: Flags): string {
   return resolve(/^\$\{\w+\}$/.test(folder) ? "" : folder);
 }

@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import { systemClock, within } from "../../base/clock.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { PERIOD } from "../../config/units.ts";
-import { contact } from "../../daemon/connect.ts";
+import { connectToDaemon } from "../../daemon/connect.ts";
 import { type Claim, liveClaim } from "../../daemon/election/claims.ts";
 import { DaemonLock } from "../../daemon/election/lock.ts";
 import { daemonLogFile, daemonLogStream } from "../../daemon/log.ts";
 import { Daemon } from "../../daemon/server/daemon.ts";
 import { stopDaemon } from "../../daemon/stop.ts";
-import { hear, type Status } from "../../daemon/wire.ts";
+import { readLine, type Status } from "../../daemon/wire.ts";
 import { freshId } from "../../host/control/records.ts";
 import { openLog } from "../../host/logs/logger.ts";
 import { faultOf } from "../../lifecycle/cause.ts";
@@ -25,7 +25,7 @@ const STATUS_LIMIT_MS = 5_000;
 export function register(program: Command): void {
   const daemon = program
     .command("daemon")
-    .description("show or stop the background upkeep that `attach` starts")
+    .description("show or stop the background upkeep process that `attach` starts")
     .addHelpText("after", examples("daemon status", "daemon stop"));
   daemon
     .command("status")
@@ -35,7 +35,7 @@ export function register(program: Command): void {
   daemon.command("stop").description("stop it and its servers, once running calls finish").action(stop);
   daemon
     .command("run", { hidden: true })
-    .option("--id <id>", "by which this process can be told from any other")
+    .option("--id <id>", "identifies this process on its command line")
     .addOption(amountFlag("--idle-timeout <time>", "how long it stays with no client", PERIOD).default(IDLE_TIMEOUT_MS))
     .action(run);
 }
@@ -53,8 +53,8 @@ async function status({ json }: { json?: boolean }): Promise<void> {
 }
 
 async function askStatus(claim: Claim): Promise<Status> {
-  const { socket } = contact(claim, { ask: "status" }, systemClock);
-  const answer = await within(systemClock, STATUS_LIMIT_MS, hear<Status>(socket));
+  const { socket } = connectToDaemon(claim, { ask: "status" }, systemClock);
+  const answer = await within(systemClock, STATUS_LIMIT_MS, readLine<Status>(socket));
   socket.destroy();
   if (answer) return answer;
   const hint = "If it has frozen, `upkeep daemon stop` ends it.";
@@ -81,23 +81,23 @@ async function stop(): Promise<void> {
   print(`Stopped the daemon (pid ${claim.pid}). An attached client starts a new one with its next call.`);
 }
 
-/** Its one line on stdout tells the `attach` that started it that a daemon is there. */
+/** The one line on stdout tells the `attach` that started this process that a daemon is running. */
 async function run({ id = freshId(), idleTimeout }: { id?: string; idleTimeout: number }): Promise<void> {
   const { env } = process;
   const home = upkeepHome(env);
-  const tenure = new DaemonLock(home, systemClock);
+  const lock = new DaemonLock(home, systemClock);
   let claim: Claim | undefined;
   try {
-    claim = await tenure.contend(id).catch(unusable(home));
+    claim = await lock.runForElection(id).catch(unusable(home));
   } finally {
-    if (!claim) await tenure.close();
+    if (!claim) await lock.close();
   }
   const won = claim;
   if (!won) return void process.stdout.write("A daemon is running already.\n");
   const logger = openLog(daemonLogStream(home), { logFormat: "pretty", logLevel: "info", plain: true });
   process.on("uncaughtExceptionMonitor", (error) => logger.error("The daemon crashed", { error: error.stack }));
   await runUntilStopped(logger, () => {
-    const daemon = new Daemon(tenure, won, { home, env, idleTimeout, clock: systemClock, logger });
+    const daemon = new Daemon(lock, won, { home, env, idleTimeout, clock: systemClock, logger });
     process.stdout.write(`The daemon is running. Its log is ${daemonLogFile(home)}\n`);
     return { finished: daemon.finished, reload: () => daemon.reload(), close: () => daemon.close() };
   });

@@ -107,7 +107,7 @@ function readLaunch([first = "", ...rest]: string[], flags: Flags): CheckedLaunc
     if (rest.length === 0) return readUrlFlags(first, flags, flags.transport);
     throw new ConfigError("A URL takes no arguments", "Quote each header: --header 'Name: value'.");
   }
-  const stray = flags.transport ? "--transport" : givenUrlFlag(flags);
-  if (stray) throw new ConfigError(`${stray} is for a URL`, "Remove it, or give a URL.");
+  const urlFlag = flags.transport ? "--transport" : givenUrlFlag(flags);
+  if (urlFlag) throw new ConfigError(`${urlFlag} is for a URL`, "Remove it, or give a URL.");
   return commandLaunch({ command: first, args: rest, env: {}, baseEnv: wholeEnvironment(process.env), cwd: undefined });
 }

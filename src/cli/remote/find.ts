@@ -4,7 +4,7 @@ import type { Replication } from "../../admin/replicas.ts";
 import { findAdminToken } from "../../auth/admin-token.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { count } from "../../config/units.ts";
-import { type ControlRecord, isNobodyThere, liveRecords } from "../../host/control/records.ts";
+import { type ControlRecord, isNotListening, liveRecords } from "../../host/control/records.ts";
 import { upkeepHome } from "../../store/home.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
@@ -46,7 +46,7 @@ export async function findServers({ url, pid }: RemoteFlags, onNoAnswer = warnSk
     .map(localUpkeep);
   const answers = await Promise.allSettled(upkeeps.map(serversOf));
   const failures: Error[] = answers.flatMap((answer) =>
-    answer.status === "rejected" && !isNobodyThere(answer.reason.cause) ? [answer.reason] : [],
+    answer.status === "rejected" && !isNotListening(answer.reason.cause) ? [answer.reason] : [],
   );
   const lists = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
   if (lists.length === 0) throw failures[0] ?? noneRunning(home, pid);

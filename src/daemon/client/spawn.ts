@@ -9,7 +9,7 @@ import { freshId } from "../../host/control/records.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { errorCode } from "../../store/home.ts";
 
-export interface Summons {
+export interface SpawnOptions {
   readonly home: string;
   /** The `upkeep` command's file. */
   readonly script: string;
@@ -21,26 +21,26 @@ const START_LIMIT_MS = 60_000;
 const MAX_STDERR_LENGTH = 4_096;
 const HINT = "Run `upkeep daemon run` in a terminal to see why.";
 
-/** Starts a contender, and resolves once it has said that a daemon is there: itself, or a rival. */
-export async function spawnDaemon({ home, script, env, clock }: Summons, signal: AbortSignal): Promise<void> {
+/** Starts a candidate, and resolves once it reports that a daemon is running, whether itself or another. */
+export async function spawnDaemon({ home, script, env, clock }: SpawnOptions, signal: AbortSignal): Promise<void> {
   const daemon = [script, "daemon", "run", "--id", freshId()];
-  // Through a shell that leaves at once, since some editors end a server by walking its tree of children.
+  // It is started through a shell that exits at once, because some editors kill a server's whole process tree.
   const [program, args] =
     process.platform === "win32"
       ? [process.execPath, daemon]
       : ["/bin/sh", ["-c", '"$@" &', "upkeep", process.execPath, ...daemon]];
   const child = spawn(program, args, {
     cwd: existsSync(homedir()) ? homedir() : parse(home).root,
-    // It outlives this window and serves others, so it gets none of this one's own variables.
+    // The daemon outlives this client and serves others, so it gets none of this client's own variables.
     env: { ...baseEnvironment(env), UPKEEP_HOME: home },
     detached: true,
     stdio: ["ignore", "pipe", "pipe"],
     windowsHide: true,
   });
-  let giveUp = () => {};
+  let onAbort = () => {};
   const outcome = new Promise<Fault | "settled">((resolve) => {
     let stderr = "";
-    giveUp = () => resolve("settled");
+    onAbort = () => resolve("settled");
     child.on("error", (error) => resolve(notStarted(errorCode(error))));
     child.on("close", () => resolve(endedEarly(stderr)));
     child.stdout?.once("data", () => resolve("settled"));
@@ -48,9 +48,9 @@ export async function spawnDaemon({ home, script, env, clock }: Summons, signal:
       stderr = (stderr + text).slice(0, MAX_STDERR_LENGTH);
     });
   });
-  signal.addEventListener("abort", giveUp);
+  signal.addEventListener("abort", onAbort);
   const settled = await within(clock, START_LIMIT_MS, outcome);
-  signal.removeEventListener("abort", giveUp);
+  signal.removeEventListener("abort", onAbort);
   child.stdout?.destroy();
   child.stderr?.destroy();
   child.unref();
@@ -70,7 +70,7 @@ function notStarted(code = "UNKNOWN"): Fault {
 }
 
 function endedEarly(stderr: string): Fault {
-  const words = oneLine(stderr.replace(/^upkeep: /, ""));
-  const message = `The upkeep daemon ended as it started${words && `: ${words}`}`;
+  const output = oneLine(stderr.replace(/^upkeep: /, ""));
+  const message = `The upkeep daemon ended as it started${output && `: ${output}`}`;
   return { kind: "stream-closed", stderr, message, hint: HINT };
 }

@@ -6,30 +6,30 @@ import { Outbox } from "../../transports/stdio/outbox.ts";
 import { StdoutReader } from "../../transports/stdio/reader.ts";
 import type { Transport, TransportEvents, TransportOptions } from "../../transports/transport.ts";
 import { FROZEN } from "../connect.ts";
-import { evict } from "../stop.ts";
-import { NOTICE, type Notice } from "../wire.ts";
-import { type Attached, dial, logHint, type Visitor } from "./handshake.ts";
+import { killDaemon } from "../stop.ts";
+import { DAEMON_NOTIFICATION, type DaemonNotification } from "../wire.ts";
+import { type Attached, type AttachOptions, attachToDaemon, logHint } from "./handshake.ts";
 
 export interface DaemonEvents extends TransportEvents {
-  noticed(notice: Notice): void;
+  onNotification(notification: DaemonNotification): void;
 }
 
 const ENDED: Fault = { kind: "stream-closed", message: "The upkeep daemon ended" };
-const BACKED_UP: Fault = { kind: "overloaded", message: "Too many messages are waiting for the upkeep daemon" };
+const BUFFER_FULL: Fault = { kind: "overloaded", message: "Too many messages are waiting for the upkeep daemon" };
 
-/** A way to the daemon, which is started if need be. Closing it leaves the daemon running. */
-export function openDaemon(visitor: Visitor, options: TransportOptions, events: DaemonEvents): Transport {
+/** Opens a transport to the daemon, which is started if necessary. Closing it leaves the daemon running. */
+export function openDaemon(target: AttachOptions, options: TransportOptions, events: DaemonEvents): Transport {
   return new DeferredTransport(async (signal) => {
-    const daemon = await dial(visitor, signal);
+    const daemon = await attachToDaemon(target, signal);
     return () => {
-      events.noticed({ kind: "terms", ...daemon.terms });
-      return new DaemonConnection(daemon, visitor.home, options, events);
+      events.onNotification({ kind: "terms", ...daemon.settings });
+      return new DaemonTransport(daemon, target.home, options, events);
     };
   }, events);
 }
 
-/** The lines are those of stdio. The process at the other end is not ours to stop. */
-class DaemonConnection implements Transport {
+/** Messages are framed as on stdio. Unlike a stdio server, the process at the other end is not stopped on close. */
+class DaemonTransport implements Transport {
   readonly name = "stdio";
   readonly hasSession = false;
   readonly pid: number;
@@ -37,7 +37,7 @@ class DaemonConnection implements Transport {
   readonly #daemon: Attached;
   readonly #events: DaemonEvents;
   readonly #outbox: Outbox;
-  #over = false;
+  #closed = false;
 
   constructor(daemon: Attached, home: string, options: TransportOptions, events: DaemonEvents) {
     const { claim, socket, closed } = daemon;
@@ -47,13 +47,14 @@ class DaemonConnection implements Transport {
     this.#outbox = new Outbox(socket);
     const reader = new StdoutReader(options, {
       message: (message) => this.#receive(message),
-      unreadable: (id, fault) => this.#over || events.failed(id, { fault, delivery: "unknown" }),
+      unreadable: (id, fault) => this.#closed || events.failed(id, { fault, delivery: "unknown" }),
       noise: (line) => events.output("noise", line),
     });
     socket.on("data", (chunk: Buffer) => reader.push(chunk)).resume();
     void closed.then(async (ending) => {
-      // Before any call is repeated, or it might wake and run that call too. If it survives, the next dial says so.
-      if (ending === "frozen") await evict(claim, options.clock).catch(() => {});
+      // A frozen daemon is killed before any call is replayed, or it might wake and run that call too. If it survives,
+      // the next connection attempt reports that.
+      if (ending === "frozen") await killDaemon(claim, options.clock).catch(() => {});
       this.#end({ ...(ending === "frozen" ? FROZEN : ENDED), hint: logHint(home) });
     });
   }
@@ -63,8 +64,8 @@ class DaemonConnection implements Transport {
   }
 
   post(json: Json): Promise<Fault | undefined> {
-    if (this.#over) return Promise.resolve(ENDED);
-    return Promise.resolve(this.#outbox.post(json) ? undefined : BACKED_UP);
+    if (this.#closed) return Promise.resolve(ENDED);
+    return Promise.resolve(this.#outbox.post(json) ? undefined : BUFFER_FULL);
   }
 
   abandon(id: number): boolean {
@@ -81,24 +82,24 @@ class DaemonConnection implements Transport {
 
   clearStderrTail(): void {}
 
-  /** The daemon cancels the calls of a client that has gone, so there is nothing to say first. */
+  /** The daemon cancels the calls of a client that has disconnected, so no cancellations need to be sent. */
   async close(): Promise<void> {
-    this.#over = true;
+    this.#closed = true;
     this.#outbox.halt();
     this.#daemon.socket.destroy();
     await this.#daemon.closed;
   }
 
   #receive(message: Message): void {
-    if (this.#over) return;
-    if (message.kind === "notification" && message.method === NOTICE)
-      this.#events.noticed(decode(message.params.json) as Notice);
+    if (this.#closed) return;
+    if (message.kind === "notification" && message.method === DAEMON_NOTIFICATION)
+      this.#events.onNotification(decode(message.params.json) as DaemonNotification);
     else this.#events.message(message);
   }
 
   #end(fault: Fault): void {
-    if (this.#over) return;
-    this.#over = true;
+    if (this.#closed) return;
+    this.#closed = true;
     this.#outbox.halt();
     this.#events.ended(fault, this.#outbox.unsent());
   }

@@ -1,7 +1,8 @@
 /**
- * Who the daemon is. A contender first listens on a socket whose name is never used again, and then creates the file
- * numbered one above the highest, which only one contender can do. So a claim whose socket refuses is dead for good:
- * nobody waits for a lock to go stale, and nobody removes a socket that another has just made.
+ * The election of the daemon. A candidate first listens on a socket whose name is never used again. It then creates the
+ * claim file numbered one above the highest, which only one candidate can do. So a claim whose socket refuses
+ * connections is dead for good: nobody waits for a lock to go stale, and nobody removes a socket that another has just
+ * made.
  */
 import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -11,7 +12,7 @@ import { isNewer } from "./versions.ts";
 
 /** Every release reads these, so fields are only ever added. */
 export interface Candidate {
-  /** Also on its command line, which tells it from a process that has since been given its pid. */
+  /** The id is also on the process's command line, which tells it from a later process with the same pid. */
   readonly id: string;
   readonly pid: number;
   readonly version: string;
@@ -22,31 +23,31 @@ export interface Claim extends Candidate {
   readonly number: number;
 }
 
-/** Each lost round means that another contender has won one. */
+/** Each lost round means that another candidate has won one. */
 const MAX_ROUNDS = 20;
 
 const claimsFolder = (home: string) => join(runFolder(home), "daemon");
 const claimFile = (home: string, number: number) => join(claimsFolder(home), `${number}.json`);
 
-/** The daemon, if one is running. */
+/** Returns the claim of the running daemon, if there is one. */
 export async function liveClaim(home: string): Promise<Claim | undefined> {
   const claim = await readClaim(home, await highestNumber(home));
   return claim && (await accepts(claim.socket)) ? claim : undefined;
 }
 
-/** Undefined if the place is taken by a daemon that is no older. */
-export async function acquire(home: string, contender: Candidate): Promise<Claim | undefined> {
+/** Tries to win the election. Returns undefined if a daemon of this version or a newer one is running. */
+export async function acquire(home: string, candidate: Candidate): Promise<Claim | undefined> {
   await mkdir(claimsFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
-  // Written aside and then linked, so that no claim is ever seen half written.
-  const draft = join(claimsFolder(home), `${contender.id}.draft`);
-  await writeFile(draft, JSON.stringify(contender), { mode: PRIVATE_FILE });
+  // The claim is written to a draft and then linked, so that it is never seen half written.
+  const draft = join(claimsFolder(home), `${candidate.id}.draft`);
+  await writeFile(draft, JSON.stringify(candidate), { mode: PRIVATE_FILE });
   try {
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const highest = await highestNumber(home);
       const holder = await readClaim(home, highest);
-      if (holder && !isNewer(contender.version, holder.version) && (await accepts(holder.socket))) return undefined;
-      const claim = { ...contender, number: highest + 1 };
-      // A slow contender may get a number that was used and cleared away meanwhile.
+      if (holder && !isNewer(candidate.version, holder.version) && (await accepts(holder.socket))) return undefined;
+      const claim = { ...candidate, number: highest + 1 };
+      // A slow candidate may get a number that has been used and removed meanwhile.
       if ((await linked(draft, claimFile(home, claim.number))) && (await isCurrent(home, claim))) return claim;
     }
     return undefined;
@@ -59,8 +60,8 @@ export async function isCurrent(home: string, claim: Claim): Promise<boolean> {
   return (await highestNumber(home)) === claim.number && (await readClaim(home, claim.number))?.id === claim.id;
 }
 
-/** Lets `retire` see off each earlier daemon, and clears away what it left. The highest claim is never removed. */
-export async function clearEarlier(
+/** Stops each earlier daemon, and removes its socket and claim. The highest claim is never removed. */
+export async function stopEarlierDaemons(
   home: string,
   own: Claim,
   stopDaemon: (claim: Claim) => Promise<void>,
@@ -92,19 +93,21 @@ async function numbers(home: string): Promise<number[]> {
 
 const highestNumber = async (home: string) => Math.max(0, ...(await numbers(home)));
 
-/** Undefined for one that has just been removed, or that a power cut has spoilt. */
+/** Returns undefined for a claim that has just been removed, or that a power cut has damaged. */
 async function readClaim(home: string, number: number): Promise<Claim | undefined> {
   const text = await readFile(claimFile(home, number), "utf8").catch(unlessAbsent);
   try {
     const { id, pid, version, socket } = JSON.parse(text ?? "");
-    const isSound = [id, version, socket].every((field) => typeof field === "string" && field !== "") && pid > 1;
-    return isSound ? { id, pid, version, socket, number } : undefined;
+    const isValid = [id, version, socket].every((field) => typeof field === "string" && field !== "") && pid > 1;
+    return isValid ? { id, pid, version, socket, number } : undefined;
   } catch {
     return undefined;
   }
 }
 
-/** A file that can't be read just now, as when descriptors have run out, must not pass for a dead daemon. */
+/**
+ * A file that can't be read for the moment, as when descriptors have run out, must not be mistaken for a dead daemon.
+ */
 function unlessAbsent(error: unknown): undefined {
   if (errorCode(error) === "ENOENT" || errorCode(error) === "ENOTDIR") return undefined;
   throw error;

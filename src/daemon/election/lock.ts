@@ -5,7 +5,7 @@ import type { Clock, Timer } from "../../base/clock.ts";
 import { VERSION } from "../../base/version.ts";
 import { removeSocket } from "../../host/control/records.ts";
 import { privateSocketPath } from "../../host/control/socket.ts";
-import { PULSE_MS } from "../wire.ts";
+import { HEARTBEAT_MS } from "../wire.ts";
 import { acquire, type Claim, isCurrent } from "./claims.ts";
 
 const MAX_CONNECTIONS = 4_096;
@@ -18,8 +18,8 @@ export class DaemonLock {
   readonly #listener = createServer({ pauseOnConnect: true }, (socket) => this.#accept(socket));
   #address: Pick<Claim, "id" | "socket"> | undefined;
   #claim: Claim | undefined;
-  #welcome: ((socket: Socket) => void) | undefined;
-  #pulse: Timer | undefined;
+  #onConnection: ((socket: Socket) => void) | undefined;
+  #heartbeat: Timer | undefined;
 
   constructor(home: string, clock: Clock) {
     this.#home = home;
@@ -27,30 +27,30 @@ export class DaemonLock {
     this.#listener.maxConnections = MAX_CONNECTIONS;
   }
 
-  /** Undefined if another daemon has the place. Whatever comes of it, `close` must follow. */
-  async contend(id: string): Promise<Claim | undefined> {
+  /** Returns undefined if another daemon has won. Call `close` afterwards, whatever the outcome. */
+  async runForElection(id: string): Promise<Claim | undefined> {
     const socket = await privateSocketPath(this.#home, id);
     this.#address = { id, socket };
     await once(this.#listener.listen(socket), "listening");
-    // A visitor that could not be accepted tries again.
+    // A client whose connection could not be accepted tries again.
     this.#listener.on("error", () => {});
     this.#claim = await acquire(this.#home, { id, socket, pid: process.pid, version: VERSION });
     return this.#claim;
   }
 
-  /** Hands over every visitor, those who have come already included, and starts the pulse. */
-  open(welcome: (socket: Socket) => void, beat: () => void): void {
-    this.#welcome = welcome;
-    for (const socket of this.#sockets) welcome(socket);
-    const pulse = () => {
-      this.#pulse = this.#clock.after(PULSE_MS, pulse);
+  /** Passes on every connection, including those that are waiting already, and starts the heartbeat. */
+  open(onConnection: (socket: Socket) => void, onHeartbeat: () => void): void {
+    this.#onConnection = onConnection;
+    for (const socket of this.#sockets) onConnection(socket);
+    const heartbeat = () => {
+      this.#heartbeat = this.#clock.after(HEARTBEAT_MS, heartbeat);
       for (const socket of this.#sockets) if (socket.writable && socket.writableLength === 0) socket.write("\n");
-      beat();
+      onHeartbeat();
     };
-    pulse();
+    heartbeat();
   }
 
-  /** Whether visitors can no longer find this daemon: a newer one has come, or its files have been deleted. */
+  /** Whether clients can no longer find this daemon, because a newer one has won or its files have been deleted. */
   async isLost(): Promise<boolean> {
     const claim = this.#claim;
     if (!claim || (process.platform !== "win32" && !existsSync(claim.socket))) return true;
@@ -58,16 +58,16 @@ export class DaemonLock {
   }
 
   async close(): Promise<void> {
-    this.#pulse?.cancel();
+    this.#heartbeat?.cancel();
     this.#listener.close();
     if (this.#address) await removeSocket(this.#address);
-    // They close with the process, so whoever waits for its end never sees it write a last log line afterwards.
+    // Open connections close only with the process, so a client that waits for that sees no log line afterwards.
     for (const socket of this.#sockets) socket.unref();
   }
 
   #accept(socket: Socket): void {
     this.#sockets.add(socket);
     socket.on("close", () => this.#sockets.delete(socket)).on("error", () => socket.destroy());
-    this.#welcome?.(socket);
+    this.#onConnection?.(socket);
   }
 }

@@ -4,23 +4,32 @@ import type { ServerSpec } from "../../config/settings.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { serveStream } from "../../gateway/wire/stdio.ts";
 import { replayRulesOf } from "../replay-rules.ts";
-import { hear, type Needs, NOTICE, type Notice, PATIENCE_MS, type Place, say, type Terms } from "../wire.ts";
-import { isPlace, placeFor, variablesFor } from "./workspace.ts";
+import {
+  type AttachSettings,
+  DAEMON_NOTIFICATION,
+  type DaemonNotification,
+  HANDSHAKE_TIMEOUT_MS,
+  readLine,
+  type VariablesRequest,
+  type WorkspaceReport,
+  writeLine,
+} from "../wire.ts";
+import { isWorkspaceReport, variablesFor, workspaceFor } from "./workspace.ts";
 
-/** The daemon's side of one `attach`, from its hello on. */
+/** The daemon's side of one `attach` connection, after its `Hello`. */
 export class Attachment {
   readonly #socket: Socket;
   readonly #gateway: Gateway;
   readonly #server: string | undefined;
-  readonly #asked: readonly string[];
-  /** The last ones sent, as JSON. Undefined until MCP has begun. */
-  #terms: string | undefined;
+  readonly #requestedVariables: readonly string[];
+  /** The settings that were last sent, as JSON. Undefined until MCP has begun. */
+  #sentSettings: string | undefined;
 
   constructor(socket: Socket, gateway: Gateway, server: string | undefined) {
     this.#socket = socket;
     this.#gateway = gateway;
     this.#server = server;
-    this.#asked = variablesFor(this.#specs);
+    this.#requestedVariables = variablesFor(this.#specs);
   }
 
   get drainTimeout(): number {
@@ -30,31 +39,36 @@ export class Attachment {
   /** Resolves when the client has left. */
   async serve(): Promise<void> {
     const socket = this.#socket;
-    say(socket, { variables: this.#asked } satisfies Needs);
-    const given = await within(this.#gateway.fleet.runtime.clock, PATIENCE_MS, hear<Place>(socket));
-    if (!given || !isPlace(given) || !this.#gateway.view(this.#server)) return;
-    const place = placeFor(this.#specs, given);
-    const terms = this.#currentTerms();
-    this.#terms = JSON.stringify(terms);
-    say(socket, terms);
-    const served = serveStream(this.#gateway, socket, socket, { server: this.#server, workspace: place });
+    writeLine(socket, { variables: this.#requestedVariables } satisfies VariablesRequest);
+    const given = await within(
+      this.#gateway.fleet.runtime.clock,
+      HANDSHAKE_TIMEOUT_MS,
+      readLine<WorkspaceReport>(socket),
+    );
+    if (!given || !isWorkspaceReport(given) || !this.#gateway.view(this.#server)) return;
+    const workspace = workspaceFor(this.#specs, given);
+    const settings = this.#currentSettings();
+    this.#sentSettings = JSON.stringify(settings);
+    writeLine(socket, settings);
+    const served = serveStream(this.#gateway, socket, socket, { server: this.#server, workspace });
     socket.resume();
     await served;
   }
 
   /** Tells the client what a reload has changed for it. */
-  review(): void {
-    if (this.#terms === undefined) return;
-    const terms = this.#currentTerms();
-    if (JSON.stringify(terms) !== this.#terms) this.#tell({ kind: "terms", ...terms });
-    this.#terms = JSON.stringify(terms);
-    if (variablesFor(this.#specs).some((name) => !this.#asked.includes(name))) this.#tell({ kind: "outdated" });
+  sendChanges(): void {
+    if (this.#sentSettings === undefined) return;
+    const settings = this.#currentSettings();
+    if (JSON.stringify(settings) !== this.#sentSettings) this.#notify({ kind: "terms", ...settings });
+    this.#sentSettings = JSON.stringify(settings);
+    if (variablesFor(this.#specs).some((name) => !this.#requestedVariables.includes(name)))
+      this.#notify({ kind: "outdated" });
   }
 
-  /** Asks the client to hang up once its calls have finished. */
-  dismiss(kind: "stopped" | "replaced"): void {
-    if (this.#terms === undefined) this.#socket.destroy();
-    else this.#tell({ kind });
+  /** Asks the client to disconnect once its calls have finished. */
+  askToDisconnect(kind: "stopped" | "replaced"): void {
+    if (this.#sentSettings === undefined) this.#socket.destroy();
+    else this.#notify({ kind });
   }
 
   get #specs(): ServerSpec[] {
@@ -62,11 +76,11 @@ export class Attachment {
     return servers.filter(({ name }) => this.#server === undefined || name === this.#server).map(({ spec }) => spec);
   }
 
-  #currentTerms(): Terms {
+  #currentSettings(): AttachSettings {
     return { replay: replayRulesOf(this.#specs, this.#server === undefined), drainTimeout: this.drainTimeout };
   }
 
-  #tell(notice: Notice): void {
-    say(this.#socket, { jsonrpc: "2.0", method: NOTICE, params: notice });
+  #notify(notification: DaemonNotification): void {
+    writeLine(this.#socket, { jsonrpc: "2.0", method: DAEMON_NOTIFICATION, params: notification });
   }
 }

@@ -9,11 +9,20 @@ import { ConfigError } from "../../config/error.ts";
 import type { Environment } from "../../config/variables/environment.ts";
 import { faultOf } from "../../lifecycle/cause.ts";
 import { ownConfigFile } from "../../store/home.ts";
-import { type Claim, clearEarlier } from "../election/claims.ts";
+import { type Claim, stopEarlierDaemons } from "../election/claims.ts";
 import type { DaemonLock } from "../election/lock.ts";
 import { daemonLogFile } from "../log.ts";
 import { stopDaemon } from "../stop.ts";
-import { type Hello, hear, PATIENCE_MS, PROTOCOL, type Problem, type Refusal, type Status, say } from "../wire.ts";
+import {
+  HANDSHAKE_TIMEOUT_MS,
+  type Hello,
+  PROTOCOL,
+  type Problem,
+  type Refusal,
+  readLine,
+  type Status,
+  writeLine,
+} from "../wire.ts";
 import { Attachment } from "./attachment.ts";
 
 export interface DaemonOptions {
@@ -21,34 +30,34 @@ export interface DaemonOptions {
   readonly env: Environment;
   readonly clock: Clock;
   readonly logger: Logger;
-  /** How long it stays with no client attached. */
+  /** How long the daemon runs with no client attached. */
   readonly idleTimeout: number;
 }
 
-/** For a client to hang up, once its calls have drained. */
-const HANG_UP_MS = 1_000;
+/** The time that a client gets to disconnect, once its calls have drained. */
+const DISCONNECT_MS = 1_000;
 
-/** The shared background upkeep, once it has won its place. */
+/** The shared background upkeep process, once it has won the election. */
 export class Daemon {
-  /** Resolves when it wants to be closed: it was asked to stop, is unused, or has been replaced. */
+  /** Resolves when the daemon should be closed: it was asked to stop, is unused, or has been replaced. */
   readonly finished: Promise<void>;
-  readonly #tenure: DaemonLock;
+  readonly #lock: DaemonLock;
   readonly #claim: Claim;
   readonly #options: DaemonOptions;
   readonly #config: string;
   readonly #since: string;
   readonly #attachments = new Set<Attachment>();
-  readonly #departures = new Listeners();
+  readonly #disconnects = new Listeners();
   #finish = () => {};
-  #opening: Promise<void> | undefined;
+  #starting: Promise<void> | undefined;
   #upkeep: Upkeep | undefined;
   #problem: Problem | undefined;
   #usedAt: number;
-  #leaving = false;
+  #stopping = false;
 
-  constructor(tenure: DaemonLock, claim: Claim, options: DaemonOptions) {
+  constructor(lock: DaemonLock, claim: Claim, options: DaemonOptions) {
     const { clock, logger } = options;
-    this.#tenure = tenure;
+    this.#lock = lock;
     this.#claim = claim;
     this.#options = options;
     this.#config = ownConfigFile(options.home);
@@ -58,39 +67,39 @@ export class Daemon {
       this.#finish = resolve;
     });
     logger.info(`upkeep ${VERSION} has started as the daemon, with pid ${process.pid}`);
-    const welcome = (socket: Socket) =>
-      this.#welcome(socket).catch((error) => {
-        logger.error("A visitor could not be served", { error: String(error) });
+    const onConnection = (socket: Socket) =>
+      this.#serveConnection(socket).catch((error) => {
+        logger.error("A client could not be served", { error: String(error) });
         socket.destroy();
       });
-    tenure.open(welcome, () => void this.#beat());
-    void this.#open();
+    lock.open(onConnection, () => void this.#onHeartbeat());
+    void this.#start();
   }
 
   async reload(): Promise<void> {
-    if (!this.#leaving) await (this.#upkeep?.reload?.() ?? this.#open());
+    if (!this.#stopping) await (this.#upkeep?.reload?.() ?? this.#start());
   }
 
-  /** Clients go first, so that none of their calls is turned away. The socket goes last, so that no daemon overlaps. */
+  /** Clients disconnect first, so that no call is rejected. The socket closes last, so that daemons never overlap. */
   async close(): Promise<void> {
     const { clock, logger } = this.#options;
-    this.#leaving = true;
-    const reason = (await this.#tenure.isLost()) ? "replaced" : "stopped";
-    for (const attachment of this.#attachments) attachment.dismiss(reason);
+    this.#stopping = true;
+    const reason = (await this.#lock.isLost()) ? "replaced" : "stopped";
+    for (const attachment of this.#attachments) attachment.askToDisconnect(reason);
     const drainTimeout = Math.max(0, ...[...this.#attachments].map((each) => each.drainTimeout));
-    await this.#departures.until(() => this.#attachments.size === 0, clock, drainTimeout + HANG_UP_MS);
-    await this.#opening;
+    await this.#disconnects.until(() => this.#attachments.size === 0, clock, drainTimeout + DISCONNECT_MS);
+    await this.#starting;
     await this.#upkeep?.close();
     logger.info("The daemon has stopped");
-    await this.#tenure.close();
+    await this.#lock.close();
   }
 
   get #status(): Status {
-    const standing = this.#upkeep ? "running" : this.#problem ? "misconfigured" : "starting";
+    const state = this.#upkeep ? "running" : this.#problem ? "misconfigured" : "starting";
     return {
       pid: process.pid,
       version: VERSION,
-      state: this.#leaving ? "stopping" : standing,
+      state: this.#stopping ? "stopping" : state,
       since: this.#since,
       clients: this.#attachments.size,
       servers: this.#upkeep?.gateway.fleet.servers.length ?? 0,
@@ -100,32 +109,32 @@ export class Daemon {
     };
   }
 
-  #leave(why: string): void {
-    if (!this.#leaving) this.#options.logger.info(`Stopping, since ${why}`);
-    this.#leaving = true;
+  #requestStop(why: string): void {
+    if (!this.#stopping) this.#options.logger.info(`Stopping, since ${why}`);
+    this.#stopping = true;
     this.#finish();
   }
 
-  async #beat(): Promise<void> {
+  async #onHeartbeat(): Promise<void> {
     const { idleTimeout, clock } = this.#options;
-    for (const attachment of this.#attachments) attachment.review();
+    for (const attachment of this.#attachments) attachment.sendChanges();
     if (this.#attachments.size === 0 && clock.now() - this.#usedAt >= idleTimeout)
-      this.#leave(`no client has been attached for ${formatDuration(idleTimeout)}`);
-    else if (await this.#tenure.isLost()) this.#leave("it has been replaced, or its files have been deleted");
+      this.#requestStop(`no client has been attached for ${formatDuration(idleTimeout)}`);
+    else if (await this.#lock.isLost()) this.#requestStop("it has been replaced, or its files have been deleted");
   }
 
-  /** Until this has succeeded, each visitor has it tried again. */
-  #open(): Promise<void> {
-    this.#opening ??= this.#tryToOpen().finally(() => {
-      this.#opening = undefined;
+  /** Until a start has succeeded, each client that attaches causes another try. */
+  #start(): Promise<void> {
+    this.#starting ??= this.#tryToStart().finally(() => {
+      this.#starting = undefined;
     });
-    return this.#opening;
+    return this.#starting;
   }
 
-  async #tryToOpen(): Promise<void> {
+  async #tryToStart(): Promise<void> {
     const { home, env, clock, logger } = this.#options;
     try {
-      await clearEarlier(home, this.#claim, (earlier) => stopDaemon(earlier, clock));
+      await stopEarlierDaemons(home, this.#claim, (earlier) => stopDaemon(earlier, clock));
       // Only the candidate that has won the election loads the config parsers.
       const [{ loadConfig }, { startUpkeep }] = await Promise.all([
         import("../../config/load.ts"),
@@ -133,7 +142,7 @@ export class Daemon {
       ]);
       const { servers, settings, warnings } = await loadConfig(this.#config, env);
       for (const warning of warnings) logger.warn(warning);
-      if (!this.#leaving)
+      if (!this.#stopping)
         this.#upkeep = await startUpkeep({
           command: "daemon",
           logger,
@@ -151,28 +160,28 @@ export class Daemon {
     }
   }
 
-  async #welcome(socket: Socket): Promise<void> {
-    const hello = await within(this.#options.clock, PATIENCE_MS, hear<Hello>(socket));
+  async #serveConnection(socket: Socket): Promise<void> {
+    const hello = await within(this.#options.clock, HANDSHAKE_TIMEOUT_MS, readLine<Hello>(socket));
     if (hello?.ask === "stop") {
-      // Its socket closes with the daemon's, which is how it knows.
-      this.#leave("it was asked to");
-      say(socket.resume(), this.#status);
+      // The client learns that the stop is complete when its connection closes.
+      this.#requestStop("it was asked to");
+      writeLine(socket.resume(), this.#status);
       return;
     }
     if (hello?.ask === "attach") await this.#attach(socket, hello);
-    else if (hello?.ask === "status") say(socket, this.#status);
+    else if (hello?.ask === "status") writeLine(socket, this.#status);
     socket.destroySoon();
   }
 
   async #attach(socket: Socket, { protocol, version, server }: Hello): Promise<void> {
     const { clock } = this.#options;
-    const refuse = (refused: Refusal["refused"]) => say(socket, { refused });
+    const refuse = (refused: Refusal["refused"]) => writeLine(socket, { refused });
     this.#usedAt = clock.now();
     if (protocol !== PROTOCOL) return refuse(otherProtocol(String(version)));
-    // The server may have been saved a moment ago, sooner than the watcher tells.
+    // The server may have been added to the config so recently that the watcher has not reported it yet.
     if (!this.#upkeep?.gateway.view(server)) await this.reload();
     const gateway = this.#upkeep?.gateway;
-    if (this.#leaving || !gateway) return refuse(this.#leaving ? "leaving" : (this.#problem ?? "leaving"));
+    if (this.#stopping || !gateway) return refuse(this.#stopping ? "leaving" : (this.#problem ?? "leaving"));
     if (!gateway.view(server)) return refuse(noSuchServer(String(server), this.#config));
 
     const attachment = new Attachment(socket, gateway, server);
@@ -182,7 +191,7 @@ export class Daemon {
     } finally {
       this.#attachments.delete(attachment);
       this.#usedAt = clock.now();
-      this.#departures.emit();
+      this.#disconnects.emit();
     }
   }
 }

@@ -1,4 +1,4 @@
-// Every running upkeep keeps a record in UPKEEP_HOME/run that says where its control socket is.
+// Every running upkeep process keeps a record in UPKEEP_HOME/run that says where its control socket is.
 import { readdir, readFile, rm, rmdir, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { basename, dirname, join } from "node:path";
@@ -7,10 +7,10 @@ import { errorCode, PRIVATE_FILE } from "../../store/home.ts";
 const FORMAT = 1;
 
 export interface ControlRecord {
-  /** Unique where pids are not, as between containers that share a home. */
+  /** The id is unique even where pids are not, as between containers that share a home. */
   readonly id: string;
   readonly pid: number;
-  /** What it was started as, such as "wrap". */
+  /** The command that the process runs, such as "wrap". */
   readonly command: string;
   readonly socket: string;
 }
@@ -23,13 +23,13 @@ export function writeRecord(home: string, record: ControlRecord): Promise<void> 
   return writeFile(recordFile(home, record.id), JSON.stringify({ version: FORMAT, ...record }), { mode: PRIVATE_FILE });
 }
 
-/** Removes what it can: what stays is tried again by the next reader. */
+/** Failures are ignored, because the next reader tries again. */
 export async function removeRecord(home: string, record: ControlRecord): Promise<void> {
   await removeSocket(record);
   await rm(recordFile(home, record.id), { force: true }).catch(() => {});
 }
 
-/** With the folder that was made for it, where the home's path was too long. */
+/** Also removes the temporary folder that held the socket, if the home's path was too long for it. */
 export async function removeSocket({ id, socket }: Pick<ControlRecord, "id" | "socket">): Promise<void> {
   try {
     if (basename(socket) === `${id}.sock`) await rm(socket, { force: true });
@@ -38,8 +38,8 @@ export async function removeSocket({ id, socket }: Pick<ControlRecord, "id" | "s
 }
 
 /**
- * Lists the running upkeeps by pid, and with `tidy` clears away what killed ones left. Only its socket shows that an
- * upkeep lives: its pid may be a stranger's by now, as after a reboot.
+ * Lists the running upkeep processes by pid. With `tidy`, it removes what killed ones left behind. Only the socket
+ * shows that a process is alive, because its pid may have been reused, as after a reboot.
  */
 export async function liveRecords(home: string, { tidy = true } = {}): Promise<ControlRecord[]> {
   const live: ControlRecord[] = [];
@@ -50,7 +50,7 @@ export async function liveRecords(home: string, { tidy = true } = {}): Promise<C
   return live.sort((a, b) => a.pid - b.pid);
 }
 
-/** Tidies without connecting to an upkeep whose pid exists, since that would make every idle one load node:http. */
+/** Skips records whose pid exists, since connecting to them would make every idle process load node:http. */
 export async function clearDeadRecords(home: string): Promise<void> {
   for (const record of await readRecords(home)) {
     if (!exists(record.pid) && !(await accepts(record.socket))) await removeRecord(home, record);
@@ -63,12 +63,12 @@ async function readRecords(home: string): Promise<ControlRecord[]> {
   return records.filter((record) => record !== undefined);
 }
 
-/** Undefined for a record that is half written, just removed, or of another release's format. */
+/** Returns undefined for a record that is half written, just removed, or in another release's format. */
 async function readRecord(home: string, id: string): Promise<ControlRecord | undefined> {
   try {
     const { version, pid, command, socket } = JSON.parse(await readFile(recordFile(home, id), "utf8"));
-    const isSound = version === FORMAT && pid > 0 && typeof command === "string" && typeof socket === "string";
-    return isSound ? { id, pid, command, socket } : undefined;
+    const isValid = version === FORMAT && pid > 0 && typeof command === "string" && typeof socket === "string";
+    return isValid ? { id, pid, command, socket } : undefined;
   } catch {
     return undefined;
   }
@@ -89,10 +89,10 @@ export function accepts(path: string): Promise<boolean> {
       socket.destroy();
       resolve(true);
     });
-    socket.on("error", (error) => resolve(!isNobodyThere(error)));
+    socket.on("error", (error) => resolve(!isNotListening(error)));
   });
 }
 
-export function isNobodyThere(error: unknown): boolean {
+export function isNotListening(error: unknown): boolean {
   return errorCode(error) === "ECONNREFUSED" || errorCode(error) === "ENOENT";
 }

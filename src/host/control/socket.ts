@@ -20,13 +20,13 @@ export interface ControlSocket {
   close(): Promise<void>;
 }
 
-/** macOS has room for 104 bytes, and a longer path is cut short without a word. */
+/** macOS has room for 104 bytes, and silently truncates a longer path. */
 const MAX_SOCKET_PATH_BYTES = 100;
 const MAX_CONNECTIONS = 128;
 
 /**
  * Serves /api to this user's commands. The socket is in a folder that only its owner can enter, so it asks for no
- * token. upkeep serves its clients without one, so a failure to open it is only a warning.
+ * token. Clients can be served without a control socket, so a failure to open it is only a warning.
  */
 export async function openControlSocket(
   api: RequestListener,

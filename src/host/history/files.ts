@@ -1,4 +1,4 @@
-// History in UPKEEP_HOME: for each server a file an incident, and a file of calls for each upkeep that has run it.
+// History in UPKEEP_HOME. Each server has one file per incident, and one file of calls per upkeep process.
 
 import { basename, join } from "node:path";
 import { endOf, INCIDENTS_KEPT, runOf } from "../../history/incidents.ts";
@@ -15,7 +15,7 @@ const RUNS_KEPT = 8;
 export const historyFolder = (home: string, server: string): string =>
   join(home, "history", basename(logFolder(home, server)));
 
-/** `run` is the id of this upkeep's control record. Who only reads needs none. */
+/** `run` is the id of this process's control record. A caller that only reads needs none. */
 export function historyFiles(home: string, run = "reader"): HistoryStores {
   const folder = (server: string, kind: "incidents" | "calls") => join(historyFolder(home, server), kind);
   return {
@@ -24,7 +24,7 @@ export function historyFiles(home: string, run = "reader"): HistoryStores {
       async list(server) {
         const records = await readRecords(folder(server, "incidents"));
         const incidents = [...records.values()].map(({ incident }) => incident).filter(isIncident);
-        return Promise.all(incidents.map((incident) => asItStands(incident, home)));
+        return Promise.all(incidents.map((incident) => withCurrentOutcome(incident, home)));
       },
     },
     calls: {
@@ -38,14 +38,16 @@ export function historyFiles(home: string, run = "reader"): HistoryStores {
   };
 }
 
-/** Only its socket shows that an upkeep lives: its pid may be another's by now, as after a container's restart. */
-async function asItStands(incident: Incident, home: string): Promise<Incident> {
+/**
+ * Only the writer's socket shows that it is alive, because its pid may have been reused, as in a restarted container.
+ */
+async function withCurrentOutcome(incident: Incident, home: string): Promise<Incident> {
   if (incident.outcome !== "open") return incident;
   const writer = (await liveRecords(home, { tidy: false })).find(({ id }) => id === runOf(incident));
   return asOfNow(incident, writer !== undefined && (await accepts(writer.socket)));
 }
 
-/** An open incident goes on while its upkeep lives. */
+/** An open incident continues while the process that recorded it is alive. Otherwise it was interrupted. */
 export function asOfNow(incident: Incident, isWriterAlive: boolean): Incident {
   if (incident.outcome !== "open") return incident;
   if (isWriterAlive)

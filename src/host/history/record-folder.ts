@@ -1,5 +1,5 @@
-// A folder of small JSON records. Each has one writer, who replaces it by a rename, so no lock is needed and a crash
-// leaves the old record or the new. Nothing is synced: a record that a power cut has emptied is passed over.
+// A folder of small JSON records. Each has one writer, which replaces it by a rename, so no lock is needed and a crash
+// leaves the old record or the new. Nothing is synced: a record that a power cut has emptied is skipped.
 import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { asObject, type JsonObject } from "../../protocol/json.ts";
@@ -8,7 +8,7 @@ import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
 const FORMAT = 1;
 const [RECORD, DRAFT] = [".json", ".tmp"];
 
-/** The files that were written longest ago go, until `kept` are left. */
+/** Writes a record, and then removes the oldest files until `kept` are left. */
 export async function writeRecord(folder: string, id: string, record: object, kept: number): Promise<void> {
   const [file, draft] = [join(folder, id + RECORD), join(folder, id + DRAFT)];
   const write = () => writeFile(draft, JSON.stringify({ version: FORMAT, ...record }), { mode: PRIVATE_FILE });
@@ -21,7 +21,7 @@ export async function writeRecord(folder: string, id: string, record: object, ke
   await prune(folder, kept);
 }
 
-/** By id. What is damaged, or of another release's format, is left out. */
+/** Returns the records by id. Those that are damaged, or in another release's format, are left out. */
 export async function readRecords(folder: string): Promise<Map<string, JsonObject>> {
   const records = new Map<string, JsonObject>();
   for (const name of await readdir(folder).catch(() => [])) {
@@ -34,7 +34,7 @@ export async function readRecords(folder: string): Promise<Map<string, JsonObjec
   return records;
 }
 
-/** A draft that a crash has left counts as a record, and so goes in its turn. */
+/** A draft left by a crash counts as a record, so it is removed once it is among the oldest. */
 async function prune(folder: string, kept: number): Promise<void> {
   const names = await readdir(folder);
   if (names.length <= kept) return;

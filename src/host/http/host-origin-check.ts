@@ -5,7 +5,7 @@ import type { FleetSettings } from "../../config/settings.ts";
 
 export type HostOriginRules = Pick<FleetSettings, "allowedHosts" | "allowedOrigins">;
 
-/** Keeps web pages out: those of another site by Origin, and those whose name was rebound to this machine by Host. */
+/** Rejects requests from web pages: cross-site requests by their Origin, and DNS rebinding by their Host. */
 export class HostOriginCheck {
   readonly #hosts: ReadonlySet<string>;
   readonly #origins: ReadonlySet<string>;
@@ -43,7 +43,7 @@ export class HostOriginCheck {
 
 const withoutPort = (host: string) => host.replace(/:\d+$/, "");
 
-/** The names of loopback are one site, but another port on it is another program. */
+/** All loopback names count as one site, but another port is another program. */
 function canonical(host: string): string {
   const name = withoutPort(host);
   return isLoopback(name) ? `localhost${host.slice(name.length)}` : host;

@@ -6,13 +6,14 @@ import type { Fleet } from "../../supervisor/fleet.ts";
 /** A balancer that has sent nothing for this long is taken to have noticed. */
 const QUIET_MS = 1_000;
 const QUIET_LIMIT_MS = 10_000;
-const LOOK_MS = 50;
+const POLL_MS = 50;
 const MAX_ACCEPTING_TURNS = 1_000;
 
 /**
- * Takes an unready listener out of a balancer's rotation without failing a request. For `delayMs` it serves as before,
- * which is for balancers that check /readyz. Then it refuses new connections, which any balancer can safely try
- * elsewhere, and closes each kept one after its next answer: closing an idle one could cut a request that is on its way.
+ * Takes an unready listener out of a load balancer's rotation without failing a request. For `delayMs` it serves as
+ * before, for balancers that check /readyz. Then it refuses new connections, which any balancer can safely retry
+ * elsewhere, and closes each keep-alive connection after its next response. Closing an idle one could cut off a request
+ * that is on its way.
  */
 export async function leaveBalancer(server: HttpServer, fleet: Fleet, delayMs: number): Promise<void> {
   const { clock } = fleet.runtime;
@@ -26,9 +27,10 @@ export async function leaveBalancer(server: HttpServer, fleet: Fleet, delayMs: n
     lastRequestAt = clock.now();
     response.setHeader("connection", "close");
   });
-  // A closing fleet fails new calls, and a kept connection may bring one at any time. So running calls finish here.
+  // A closing fleet fails new calls, and a keep-alive connection may bring one at any time. So running calls finish
+  // here, before the fleet closes.
   const hasCalls = () => fleet.servers.some(({ status }) => status.queued + status.inFlight > 0);
-  while ((hasCalls() || clock.now() - lastRequestAt < QUIET_MS) && clock.now() < giveUpAt) await pause(clock, LOOK_MS);
+  while ((hasCalls() || clock.now() - lastRequestAt < QUIET_MS) && clock.now() < giveUpAt) await pause(clock, POLL_MS);
   // The rest of the drain may be long, and would fail every request that came meanwhile.
   if (hasCalls()) server.closeIdleConnections();
 }

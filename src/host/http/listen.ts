@@ -18,7 +18,7 @@ import { type Routes, route } from "./router.ts";
 
 export interface ListenOptions {
   readonly host: string;
-  /** 0 picks a free one. */
+  /** Port 0 picks a free port. */
   readonly port: number;
   readonly token: string;
   /** Opens /mcp, and nothing else, to callers without the token. Only on loopback. */
@@ -30,13 +30,13 @@ export interface ListenOptions {
 }
 
 export interface Listener {
-  /** Without a path, such as http://127.0.0.1:8737. */
+  /** The base URL, such as http://127.0.0.1:8737. */
   readonly url: string;
   /** Signs one browser in to the dashboard. */
   newSignInLink(): SignInLink;
   /** Makes /readyz fail, while requests are still answered. */
   unready(): void;
-  /** After `unready`: serves for `delayMs` more, and then until the balancer has stopped sending. */
+  /** Call it after `unready`. It serves for `delayMs` more, and then until the load balancer has stopped sending. */
   leave(delayMs: number): Promise<void>;
   /** Closes the port and its connections. Close the gateway first, so that its streams end cleanly. */
   close(): Promise<void>;
@@ -44,7 +44,7 @@ export interface Listener {
 
 /** These bound only the receiving of a request, so a long call or stream is never cut. */
 const RECEIVING_LIMITS = { headersTimeout: 30_000, requestTimeout: 300_000 };
-/** Longer than clients and proxies keep an idle connection, so that we never close one under a request. */
+/** This is longer than clients and proxies keep an idle connection, so none is closed under a request. */
 const KEEP_ALIVE_MS = 95_000;
 const LAST_WRITES_MS = 1_000;
 
@@ -72,7 +72,7 @@ export async function listen(
   const url = urlOf(server);
   const isAdmin = bearerCheck(options.token);
   const routes: Routes = {
-    guard: new HostOriginCheck(host, allowed),
+    hostOriginCheck: new HostOriginCheck(host, allowed),
     isAdmin,
     keyring: store && new Keyring(store, clock, logger),
     anonymous,

@@ -1,4 +1,4 @@
-// The way in for requests whose token is not the admin's.
+// Checks requests whose token is not the admin token.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { sendJson } from "../../admin/respond.ts";
 import { mayMonitor } from "../../admin/roles.ts";
@@ -9,57 +9,57 @@ const UNREADABLE = "upkeep can't read its named tokens, and so accepts none. Its
 
 function refuseToken(request: IncomingMessage, response: ServerResponse): void {
   const wasOffered = request.headers.authorization !== undefined;
-  const mend =
+  const fix =
     'Send "Authorization: Bearer TOKEN", with one from `upkeep token create`, UPKEEP_TOKEN, or the file "token" in UPKEEP_HOME.';
-  const error = `${wasOffered ? "The token is wrong, or has been revoked." : "A token is needed."} ${mend}`;
+  const error = `${wasOffered ? "The token is wrong, or has been revoked." : "A token is needed."} ${fix}`;
   const challenge = `Bearer realm="upkeep"${wasOffered ? ', error="invalid_token"' : ""}`;
   sendJson(response, 401, { error }, { "www-authenticate": challenge });
 }
 
-/** Calls `admit` if the request has a good named token, and otherwise answers it. */
-export function withPass(
+/** Calls `admit` if the request has a valid named token, and otherwise answers it. */
+export function withNamedToken(
   keyring: Keyring | undefined,
   request: IncomingMessage,
   response: ServerResponse,
-  admit: (pass: ActiveToken) => void,
+  admit: (token: ActiveToken) => void,
 ): void {
   const { authorization } = request.headers;
   if (!keyring || authorization === undefined) {
     refuseToken(request, response);
     return;
   }
-  void keyring.check(authorization).then((pass) => {
-    // Its "close" has gone by, so nothing that was opened for it now would ever end.
+  void keyring.check(authorization).then((token) => {
+    // The response's "close" event has already fired, so nothing that was opened for it now would ever end.
     if (response.destroyed) return;
-    if (pass === "unreadable") sendJson(response, 503, { error: UNREADABLE });
-    else if (pass === "wrong" || pass.isRevoked) refuseToken(request, response);
-    else admit(pass);
+    if (token === "unreadable") sendJson(response, 503, { error: UNREADABLE });
+    else if (token === "wrong" || token.isRevoked) refuseToken(request, response);
+    else admit(token);
   });
 }
 
-/** No `insufficient_scope` challenge, which would send an MCP client looking for an OAuth server. */
+/** It sends no `insufficient_scope` challenge, which would make an MCP client look for an OAuth server. */
 export function forbid({ monitor }: ActiveToken, response: ServerResponse): void {
-  const reach = monitor ? "A monitor token only reads status, events and metrics." : "This token reaches only /mcp.";
-  sendJson(response, 403, { error: `${reach} Use the admin token, or make another with \`upkeep token create\`.` });
+  const scope = monitor ? "A monitor token only reads status, events and metrics." : "This token reaches only /mcp.";
+  sendJson(response, 403, { error: `${scope} Use the admin token, or make another with \`upkeep token create\`.` });
 }
 
 /** Returns whether the request may go on to the admin routes. If not, it has been answered. */
 export function admitMonitor(
-  pass: ActiveToken,
+  token: ActiveToken,
   path: string,
   request: IncomingMessage,
   response: ServerResponse,
 ): boolean {
-  if (!pass.monitor || !mayMonitor(request.method, path)) {
-    forbid(pass, response);
+  if (!token.monitor || !mayMonitor(request.method, path)) {
+    forbid(token, response);
     return false;
   }
-  const throttle = pass.spend(1);
+  const throttle = token.spend(1);
   if (throttle) {
     sendJson(response, 429, { error: throttle.why }, { "retry-after": String(throttle.seconds) });
     return false;
   }
-  const forget = pass.revocation.add(() => response.destroy());
+  const forget = token.revocation.add(() => response.destroy());
   response.on("close", forget);
   return true;
 }

@@ -1,4 +1,4 @@
-// The control socket's part: it hands out sign-in links, and opens a port for an upkeep that has none.
+// Gives out dashboard sign-in links on the control socket, and opens a port if the process has none.
 import type { RequestListener } from "node:http";
 import { LINKS_ROUTE, type SignInLink } from "../../admin/dashboard/shapes.ts";
 import { sendJson } from "../../admin/respond.ts";
@@ -45,7 +45,7 @@ export class OnDemandDashboard {
     return (await this.#listener).newSignInLink();
   }
 
-  /** Its admin token is made here and told to nobody. */
+  /** The listener's admin token is generated here and never revealed, so only sign-in links give admin access. */
   async #listen(): Promise<Listener> {
     const [{ listen }, { newToken }] = await Promise.all([import("./listen.ts"), import("../../auth/admin-token.ts")]);
     const listener = await listen(this.#gateway, this.#api, {

@@ -6,14 +6,14 @@ import type { Keyring } from "../../auth/keyring.ts";
 import { percentDecoded } from "../../config/variables/secrets.ts";
 import type { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
 import type { HostOriginCheck } from "./host-origin-check.ts";
-import { admitMonitor, forbid, withPass } from "./named-tokens.ts";
+import { admitMonitor, forbid, withNamedToken } from "./named-tokens.ts";
 
 export type Readiness = "ok" | "starting" | "stopping";
 
 export interface Routes {
-  readonly guard: HostOriginCheck;
+  readonly hostOriginCheck: HostOriginCheck;
   readonly isAdmin: (authorization: string | undefined) => boolean;
-  /** Undefined where there is no store, and so no named token. */
+  /** Undefined if there is no store, and therefore no named tokens. */
   readonly keyring: Keyring | undefined;
   /** Whether /mcp takes callers that offer no token. */
   readonly anonymous: boolean;
@@ -23,9 +23,9 @@ export interface Routes {
   readonly readiness: () => Readiness;
 }
 
-/** Every tool call passes through here, so the admin's way to /mcp makes no URL object and no promise. */
+/** Every tool call passes through here, so a request to /mcp with the admin token creates no URL and no promise. */
 export function route(routes: Routes, request: IncomingMessage, response: ServerResponse): void {
-  const refusal = routes.guard.refusal(request);
+  const refusal = routes.hostOriginCheck.refusal(request);
   const path = pathOf(request.url ?? "");
   const { origin } = request.headers;
   if (refusal === undefined && origin !== undefined) allowOrigin(response, origin);
@@ -35,7 +35,7 @@ export function route(routes: Routes, request: IncomingMessage, response: Server
   else if (path === "/mcp" || path.startsWith("/mcp/")) routeMcp(routes, path, request, response);
   else if (path === "/healthz" || path === "/readyz")
     answerHealth(path === "/healthz" ? "ok" : routes.readiness(), request, response);
-  else if (!routes.dashboard.takes(path, request, response)) routeGuarded(routes, path, request, response);
+  else if (!routes.dashboard.takes(path, request, response)) routeWithToken(routes, path, request, response);
 }
 
 function pathOf(target: string): string {
@@ -52,19 +52,19 @@ function routeMcp(routes: Routes, path: string, request: IncomingMessage, respon
   } else if (routes.anonymous && authorization === undefined) {
     routes.mcp.handle(request, response, { server, principal: undefined });
   } else {
-    withPass(routes.keyring, request, response, (pass) => {
-      if (pass.monitor) forbid(pass, response);
-      else routes.mcp.handle(request, response, { server, principal: pass.id, token: pass });
+    withNamedToken(routes.keyring, request, response, (token) => {
+      if (token.monitor) forbid(token, response);
+      else routes.mcp.handle(request, response, { server, principal: token.id, token });
     });
   }
 }
 
-function routeGuarded(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
+function routeWithToken(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
   if (routes.isAdmin(request.headers.authorization)) {
     routeAdmin(routes.api.admin, path, request, response);
   } else {
-    withPass(routes.keyring, request, response, (pass) => {
-      if (admitMonitor(pass, path, request, response)) routeAdmin(routes.api.monitor, path, request, response);
+    withNamedToken(routes.keyring, request, response, (token) => {
+      if (admitMonitor(token, path, request, response)) routeAdmin(routes.api.monitor, path, request, response);
     });
   }
 }

@@ -1,7 +1,7 @@
-import type { SecureContexts } from "../transport.ts";
 import { Socket } from "node:net";
 import { buildConnector, type Dispatcher, errors, Pool } from "undici";
 import type { TlsSettings } from "../../config/settings.ts";
+import type { SecureContexts } from "../transport.ts";
 import { proxyFor } from "./proxy.ts";
 import { secureContextOf } from "./tls-context.ts";
 import { type Connect, tunnel } from "./tunnel.ts";

@@ -1,7 +1,7 @@
-import type { SecureContexts } from "../transport.ts";
 import { readFileSync } from "node:fs";
 import tls, { type SecureContext } from "node:tls";
 import type { TlsSettings } from "../../config/settings.ts";
+import type { SecureContexts } from "../transport.ts";
 
 /**
  * Adds `ca` to the default roots instead of replacing them, since a private server often has a public authorization

@@ -123,7 +123,9 @@ export class Pins {
   }
 
   get #listed(): Listed[] {
-    return this.#listings.flatMap(({ entries, unapproved }) => [...entries.values(), ...unapproved].map(this.#listedAs));
+    return this.#listings.flatMap(({ entries, unapproved }) =>
+      [...entries.values(), ...unapproved].map(this.#listedAs),
+    );
   }
 
   get #listings() {
