@@ -42,7 +42,7 @@ export async function listTools(server: Server, clock: Clock): Promise<Reply> {
   const tools = result.fields.get("tools") ?? encode([]);
   const held =
     server
-      .seenBy(ADMIN)
+      .poolSeenBy(ADMIN)
       .catalog.listing("tools")
       ?.unapproved.map(({ key }) => key) ?? [];
   return { status: 200, json: joinMembers(Object.entries({ tools, ...(held.length > 0 && { held: encode(held) }) })) };
@@ -50,7 +50,7 @@ export async function listTools(server: Server, clock: Clock): Promise<Reply> {
 
 /** `params` holds the tool's `name` and its `arguments`. Resolves to undefined if the call is cancelled. */
 export async function callTool(server: Server, params: Body, watcher: CallWatcher): Promise<Reply | undefined> {
-  if (!server.seenBy(ADMIN).catalog.allowsTool(params.string("name") ?? "")) {
+  if (!server.poolSeenBy(ADMIN).catalog.allowsTool(params.string("name") ?? "")) {
     return { status: 404, json: encode({ error: "The config's tools.include or tools.exclude hides that tool." }) };
   }
   const answer = await submit(server, params, watcher);

@@ -34,7 +34,7 @@ async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
   const rootsRequests = new Listeners();
   let asksForRoots = false;
   const server = fleet.add({ ...spec, settings: { ...spec.settings, lazy: false, instances: 1 } }, { dedicated: true });
-  server.introduce(
+  server.assignClient(
     clientWithRoots(() => {
       asksForRoots = true;
       rootsRequests.emit();
@@ -43,14 +43,14 @@ async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
   await firstListing(server);
   const { catalog, cause } = server.status;
   if (catalog.tools === undefined) {
-    return { outcome: "failed", cause: cause ?? server.pool.whyUnlisted("tools").cause };
+    return { outcome: "failed", cause: cause ?? server.defaultPool.whyUnlisted("tools").cause };
   }
   await rootsRequests.until(() => asksForRoots, fleet.runtime.clock, ROOTS_WAIT_MS);
   return { outcome: "works", tools: catalog.tools, asksForRoots };
 }
 
 /** Waits for listings of every kind. `attach` asks for them all, and a cache miss would start a lazy server. */
-function firstListing({ pool, settings }: Server): Promise<void> {
+function firstListing({ defaultPool: pool, settings }: Server): Promise<void> {
   const limit = settings.startTimeout + settings.closeTimeout;
   return pool.catalogLoader.until((catalog) => KINDS.every((kind) => catalog.listing(kind)), limit, true);
 }

@@ -107,7 +107,7 @@ async function createCore(source: NewFleet, http: HttpOptions | undefined): Prom
       ? await (await import("../replicas/join.ts")).joinReplicas(settings.store, process.env)
       : undefined;
   const system = { logger, persistent, secrets: http && [http.token], storeUrl: settings.store };
-  const fleet = new Fleet(settings, systemRuntime(system, shared?.store), { placed: clientWorkspaces });
+  const fleet = new Fleet(settings, systemRuntime(system, shared?.store), { clientWorkspaces });
   const replica = shared?.replicaFor(fleet);
   const id = replica?.id ?? freshId();
   const stores = replica?.historyStores ?? historyFiles(upkeepHome(process.env), id);

@@ -36,8 +36,8 @@ export class Gateway {
     this.#router = new Router(fleet, peers);
     this.#broadcaster = new Broadcaster(fleet);
     this.#merged = this.withToolSearch(new MergedView(fleet));
-    this.closing.add(fleet.relistings.add((pool, kind, clientId) => this.#broadcaster.relisted(pool, kind, clientId)));
-    this.closing.add(fleet.notices.add((pool, notification) => this.#broadcaster.announce(pool, notification)));
+    this.closing.add(fleet.listChanges.add((pool, kind, clientId) => this.#broadcaster.relisted(pool, kind, clientId)));
+    this.closing.add(fleet.notifications.add((pool, notification) => this.#broadcaster.broadcast(pool, notification)));
   }
 
   /** One server's view, if there is such a server; without a name, the merged one. */

@@ -42,8 +42,8 @@ export class History {
     this.#run = keeping?.run ?? String(process.pid);
     this.#archive = keeping && new HistoryWriter(keeping.stores, clock, logger);
     for (const server of fleet.servers) this.#adopt(server);
-    fleet.arrivals.add((server) => this.#adopt(server));
-    fleet.departures.add(({ name }) => {
+    fleet.serverAdded.add((server) => this.#adopt(server));
+    fleet.serverRemoved.add(({ name }) => {
       this.#chronicles.get(name)?.incidents.close();
       this.#chronicles.delete(name);
       this.removals.emit(name);

@@ -43,7 +43,7 @@ export class ServerHistoryRecorder implements CallObserver {
       },
       server.status,
     );
-    server.pool.context.log.observer = this;
+    server.defaultPool.context.log.observer = this;
     server.onStatus((status) => {
       events.status(this, status);
       this.#follow(status);

@@ -43,8 +43,8 @@ export class Embedding {
     this.events = new Emitter(this.logger);
     this.#options = options;
     this.fleet = new Fleet(settings, systemRuntime({ logger: this.logger }));
-    this.fleet.notices.add((pool, notification) => this.#notify(pool, notification));
-    this.fleet.relistings.add((pool, kind) =>
+    this.fleet.notifications.add((pool, notification) => this.#notify(pool, notification));
+    this.fleet.listChanges.add((pool, kind) =>
       this.#notify(pool, { server: pool.name, method: listChangedMethod(kind), params: Body.EMPTY }),
     );
   }
@@ -83,7 +83,7 @@ export class Embedding {
 
   /** The host is not notified by instances that belong to other clients. */
   #notify(pool: Pool, notification: ServerNotification): void {
-    for (const server of this.#open) if (server.seenBy(HOST) === pool) this.clientOf(server).notified(notification);
+    for (const server of this.#open) if (server.poolSeenBy(HOST) === pool) this.clientOf(server).notified(notification);
   }
 }
 

@@ -97,7 +97,7 @@ export abstract class Endpoint implements AsyncDisposable {
     signal?.throwIfAborted();
     const answer = await this.#embedding.aborts.race(this.#view.list(kind, HOST, "legacy"), signal);
     // Only the view of a single server fails to list.
-    const pool = answer.error && this.#view.servers[0]?.seenBy(HOST);
+    const pool = answer.error && this.#view.servers[0]?.poolSeenBy(HOST);
     if (pool) throw unsentError(pool, pool.whyUnlisted(kind));
     return decode(resultOf(answer).fields.get(LISTINGS[kind].field)) as Item[];
   }

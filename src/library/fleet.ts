@@ -92,7 +92,7 @@ export class Fleet extends Endpoint {
   #start(spec: ServerSpec): SupervisedServer {
     const embedding = this.#embedding;
     const server = embedding.add(spec, embedding.givesRoots);
-    if (embedding.givesRoots) server.introduce(embedding.clientOf(server));
+    if (embedding.givesRoots) server.assignClient(embedding.clientOf(server));
     const handle = new SupervisedServer(embedding, server);
     this.#handles.set(server, handle);
     return handle;

@@ -35,7 +35,7 @@ export class SupervisedServer extends Endpoint {
 
   /** Undefined until the first handshake; kept through outages. */
   get info(): ServerInfo | undefined {
-    const { identity } = this.#server.seenBy(HOST).catalog;
+    const { identity } = this.#server.poolSeenBy(HOST).catalog;
     if (!identity) return undefined;
     const { info, capabilities, instructions } = identity;
     return {
@@ -56,7 +56,7 @@ export class SupervisedServer extends Endpoint {
     const { clock } = this.#embedding.fleet.runtime;
     const { startTimeout, waitTimeout } = this.#server.settings;
     const pool = this.#openPool();
-    pool.tell("call-arrived");
+    pool.command("call-arrived");
     const decided = () => pool.best.ready !== undefined || admission(pool.best.state, clock.now(), 0) === "fail";
     // The wait is longer than `startTimeout`, so that a start that times out is reported with its own cause.
     await this.#embedding.aborts.race(pool.changes.until(decided, clock, startTimeout + waitTimeout), signal);
@@ -116,7 +116,7 @@ export class SupervisedServer extends Endpoint {
 
   /** A closed server ignores commands, so the caller is told with an error. */
   #assertOpen(): void {
-    const { pool } = this.#server;
+    const { defaultPool: pool } = this.#server;
     if (pool.best.state.closed) throw unsentError(pool);
   }
 }

@@ -33,8 +33,8 @@ export class Claims {
   tend(): void {
     for (const [key, { server, clientId }] of this.#own) {
       const isHeld = this.#mirror.get(CLAIMS, key) === this.#replica;
-      const pool = server.seenBy({ id: clientId });
-      if (isHeld && pool.owner && !pool.isAtRest) {
+      const pool = server.poolSeenBy({ id: clientId });
+      if (isHeld && pool.owner && !pool.isIdle) {
         void this.#mirror.renew(CLAIMS, key, LIFETIME_MS);
       } else {
         this.#own.delete(key);

@@ -4,7 +4,7 @@ import { asObject } from "../protocol/json.ts";
 import { parseOrNothing } from "../store/redis/record.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
-import type { Order, Server } from "../supervisor/server/server.ts";
+import type { Server, ServerCommand } from "../supervisor/server/server.ts";
 
 const [ORDERS, HOLDS] = ["orders", "holds"];
 
@@ -19,9 +19,9 @@ export class CommandSync {
   constructor(fleet: Fleet, mirror: ReplicatedCache) {
     this.#fleet = fleet;
     this.#mirror = mirror;
-    fleet.arrivals.add((server) => {
-      server.orders.add((order) => this.#alone(() => this.#passOn(server, order)));
-      server.holds.add((hold) => this.#alone(() => this.#passOnHold(server, hold)));
+    fleet.serverAdded.add((server) => {
+      server.commands.add((order) => this.#alone(() => this.#passOn(server, order)));
+      server.throttles.add((hold) => this.#alone(() => this.#passOnHold(server, hold)));
       this.#alone(() => this.#obey(server, false));
       this.#alone(() => this.#obeyHold(server));
     });
@@ -43,7 +43,7 @@ export class CommandSync {
     }
   }
 
-  #passOn({ name, settings: { enabled } }: Server, order: Order): void {
+  #passOn({ name, settings: { enabled } }: Server, order: ServerCommand): void {
     if (order !== "stop" && this.#mirror.get(HOLDS, name)) void this.#mirror.remove(HOLDS, name);
     void this.#mirror.put(ORDERS, name, JSON.stringify({ order, enabled }));
   }
@@ -52,7 +52,7 @@ export class CommandSync {
   #obey(server: Server, isNew: boolean): void {
     const { order, enabled } = asObject(parseOrNothing(this.#mirror.get(ORDERS, server.name)));
     if (order !== "start" && order !== "stop" && order !== "restart") return;
-    const changesAnything = (order === "stop") !== server.pool.isOrderedOff;
+    const changesAnything = (order === "stop") !== server.defaultPool.isStopped;
     if (isNew || (changesAnything && enabled === server.settings.enabled)) void server[order]();
   }
 
@@ -66,6 +66,6 @@ export class CommandSync {
     const { clock } = this.#mirror;
     const { endsAt, cause } = asObject(parseOrNothing(this.#mirror.get(HOLDS, server.name)));
     if (typeof endsAt === "number" && isCause(cause))
-      server.hold({ type: "throttle", until: clock.now() + endsAt - clock.date(), cause });
+      server.throttle({ type: "throttle", until: clock.now() + endsAt - clock.date(), cause });
   }
 }

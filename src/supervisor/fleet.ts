@@ -15,32 +15,32 @@ export class Fleet {
   /** Holds all calls together within `maxBufferedSize`. */
   readonly quota: Quota;
   /** Emitted when a listing changes for a pool's clients, or for the one client whose id is given. */
-  readonly relistings = new Listeners<[Pool, Kind, clientId?: string]>();
+  readonly listChanges = new Listeners<[Pool, Kind, clientId?: string]>();
   /** Emitted when some clients of a server may have another pool than before. */
-  readonly moves = new Listeners<[Server]>();
-  readonly arrivals = new Listeners<[Server]>();
-  readonly departures = new Listeners<[Server]>();
+  readonly reassignments = new Listeners<[Server]>();
+  readonly serverAdded = new Listeners<[Server]>();
+  readonly serverRemoved = new Listeners<[Server]>();
   /** Notifications that belong to no call and no subscription. */
-  readonly notices = new Listeners<[Pool, ServerNotification]>();
+  readonly notifications = new Listeners<[Pool, ServerNotification]>();
   readonly #context: FleetContext;
   readonly #servers = new Map<string, Server>();
   readonly #closing = new Set<Promise<unknown>>();
   #sorted: readonly Server[] | undefined;
   #closed = false;
 
-  /** With `placed`, clients bring their own folder and variables, and an entry that depends on them waits for one. */
-  constructor(settings: FleetSettings, runtime: Runtime, { placed = false } = {}) {
+  /** With `clientWorkspaces`, clients bring their own folder and variables, and an entry that depends on them waits for one. */
+  constructor(settings: FleetSettings, runtime: Runtime, { clientWorkspaces = false } = {}) {
     this.settings = settings;
     this.runtime = runtime;
     this.quota = new Quota(settings.maxBufferedSize);
     this.#context = {
       runtime,
-      hasWorkspaces: placed,
+      clientWorkspaces,
       quota: this.quota,
       gate: new StartGate(runtime.clock, settings.maxStarting),
-      listChanged: (pool, kind, clientId) => this.relistings.emit(pool, kind, clientId),
-      reassigned: (server) => this.moves.emit(server),
-      broadcast: (pool, notification) => this.notices.emit(pool, notification),
+      listChanged: (pool, kind, clientId) => this.listChanges.emit(pool, kind, clientId),
+      reassigned: (server) => this.reassignments.emit(server),
+      broadcast: (pool, notification) => this.notifications.emit(pool, notification),
     };
   }
 
@@ -66,8 +66,8 @@ export class Fleet {
     const server = new Server(spec, this.#context, dedicated);
     this.#servers.set(spec.name, server);
     this.#sorted = undefined;
-    this.arrivals.emit(server);
-    this.moves.emit(server);
+    this.serverAdded.emit(server);
+    this.reassignments.emit(server);
     return server;
   }
 
@@ -76,9 +76,9 @@ export class Fleet {
     if (this.#servers.get(server.name) === server) {
       this.#servers.delete(server.name);
       this.#sorted = undefined;
-      this.departures.emit(server);
+      this.serverRemoved.emit(server);
       for (const pool of server.pools)
-        for (const kind of KINDS) if (pool.catalog.listing(kind)?.entries.size) this.relistings.emit(pool, kind);
+        for (const kind of KINDS) if (pool.catalog.listing(kind)?.entries.size) this.listChanges.emit(pool, kind);
     }
     const closing = server.close();
     this.#closing.add(closing);

@@ -78,8 +78,8 @@ test("notifications and logs go only where the grant does, in both directions", 
   };
   const [whole, part] = [await listener("whole", ["a"]), await listener("part", ["a:do"])];
   const announce = (name, method, params) => {
-    const { pool } = upkeep.fleet.get(name);
-    upkeep.fleet.notices.emit(pool, { server: name, method: `notifications/${method}`, params: Body.of(params) });
+    const { defaultPool: pool } = upkeep.fleet.get(name);
+    upkeep.fleet.notifications.emit(pool, { server: name, method: `notifications/${method}`, params: Body.of(params) });
   };
   for (const name of ["b", "a"]) announce(name, "message", { level: "info", data: name });
   announce("a", "elicitation/complete", { elicitationId: "last" });

@@ -13,7 +13,7 @@ import { scratchFolder } from "../support/scratch.ts";
 const newFolder = () => realpathSync(scratchFolder());
 const at = (folder, env = {}) => ({ folder, env });
 const uri = (folder) => pathToFileURL(folder).href;
-const daemon = (servers, more = {}) => start(servers, { placed: true, ...more });
+const daemon = (servers, more = {}) => start(servers, { clientWorkspaces: true, ...more });
 const allowed = async (client) =>
   (await client.callTool({ name: "list_allowed_directories", arguments: {} })).content[0].text.split("\n").slice(1);
 

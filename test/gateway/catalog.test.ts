@@ -139,7 +139,7 @@ describe("listings", () => {
     server.rescript({ tools: tools.toReversed() });
     await client.send(call(2, { notify: [CHANGED], times: 500 }, "s__do"));
     upkeep.clock.skip(1_000);
-    await expect.poll(() => upkeep.fleet.get("s").pool.catalogLoader.isBehind("tools")).toBe(false);
+    await expect.poll(() => upkeep.fleet.get("s").defaultPool.catalogLoader.isBehind("tools")).toBe(false);
     expect(server.received("tools/list").length).toBeLessThan(10);
     expect(await listing(3)).toBe(first);
 

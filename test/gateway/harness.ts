@@ -99,12 +99,12 @@ function skippingClock() {
 }
 
 /** `servers` are puppets or config entries, by name. HTTP callers may send `TOKEN`, or stay anonymous. */
-export async function start(servers = {}, { store, dedicated = false, placed = false, ...given } = {}) {
+export async function start(servers = {}, { store, dedicated = false, clientWorkspaces = false, ...given } = {}) {
   const clock = skippingClock();
   const faults = [];
   const logger = { ...silentLogger, error: (message) => faults.push(message) };
   const settings = { ...DEFAULT_FLEET_SETTINGS, ...given };
-  const fleet = new Fleet(settings, { clock, random: Math.random, logger, store }, { placed });
+  const fleet = new Fleet(settings, { clock, random: Math.random, logger, store }, { clientWorkspaces });
   let testEnded = false;
   const history = new History(fleet);
   const http = {

@@ -30,7 +30,7 @@ async function pair(script) {
     async onSecond(work) {
       const params = Body.of({ name: "do", arguments: { wait: true } });
       const caller = { client: { id: "busy", profile: { capabilities: "{}", info: "{}" } }, notified() {} };
-      const busy = upkeep.fleet.get("s").pool.submit({ method: "tools/call", params, caller, instance: 0 });
+      const busy = upkeep.fleet.get("s").defaultPool.submit({ method: "tools/call", params, caller, instance: 0 });
       await expect.poll(instances).toMatchObject([{ inFlight: 1 }, { inFlight: 0 }]);
       const outcome = await work();
       busy.cancel("done");

@@ -55,7 +55,7 @@ describe("a tool that a reload excludes", () => {
     [undefined, "s__"],
   ])("is unknown on endpoint %s to a client whose variables complete the entry", async (endpoint, prefix) => {
     const server = puppet(TOOLS, KEYED);
-    const upkeep = await start({ s: server }, { placed: true });
+    const upkeep = await start({ s: server }, { clientWorkspaces: true });
     const client = await connect("v1", upkeep.stdio(endpoint, WORKSPACE));
     await client.call(`${prefix}drop`);
     reload(upkeep, { ...server.entry, ...EXCLUDE });
@@ -73,7 +73,7 @@ describe("a tool that a reload excludes", () => {
     ["a pool that the same reload closes", { isolation: "client" }, { isolation: "project" }],
   ])("is not run by a call that waits in %s", async (_pool, settings, changes) => {
     const server = puppet(TOOLS, settings);
-    const upkeep = await start({ s: server }, { placed: true });
+    const upkeep = await start({ s: server }, { clientWorkspaces: true });
     const profile = { protocolVersion: "2025-11-25", capabilities: EMPTY_OBJECT };
     const client = { id: "client", workspace: WORKSPACE, profile, notified() {}, asked() {} };
     const pool = upkeep.fleet.get("s").poolFor(client);

@@ -42,8 +42,8 @@ test("a stream opens with a snapshot, tells of every change, and ends when upkee
 test("a flood of log lines is thinned out, and a reader that stalls is cut off", async () => {
   const upkeep = await observed({ one: scriptedStdio() });
   const stream = await upkeep.follow("?logs=one");
-  const { log: journal } = upkeep.fleet.get("one").pool.context;
-  for (let line = 1; line <= 1_000; line++) journal.wrote("stderr", `line ${line}`);
+  const { log: journal } = upkeep.fleet.get("one").defaultPool.context;
+  for (let line = 1; line <= 1_000; line++) journal.addOutput("stderr", `line ${line}`);
   await stream.sees("logs", { skipped: 800 });
   expect(stream.of("logs").at(-1).lines.at(-1).text).toBe("line 1000");
 

@@ -38,7 +38,7 @@ export class SimulatedCall {
     backend.calls.set(tag, this);
     this.#monitor.unsettled.add(this);
     const params = Body.of({ name: tool, arguments: { tag } });
-    this.#handle = server.pool.submit({ method: "tools/call", params, caller: this, timeout });
+    this.#handle = server.defaultPool.submit({ method: "tools/call", params, caller: this, timeout });
   }
 
   cancel() {

@@ -147,7 +147,7 @@ export class Monitor {
 
   /** Reading the status at every step would take most of the run's time. */
   #freshStatus() {
-    const states = this.server.pool.instances.map(({ state }) => state);
+    const states = this.server.defaultPool.instances.map(({ state }) => state);
     const same = states.every((state, index) => state === this.#states[index]);
     this.#states = states;
     return same ? this.status : this.server.status;
@@ -175,7 +175,7 @@ export class Monitor {
   }
 
   #mayHaveRunOut({ budgetMs, at }, call) {
-    const retained = this.server.pool.instances.some(({ state }) => state.cause?.at === at);
+    const retained = this.server.defaultPool.instances.some(({ state }) => state.cause?.at === at);
     return retained || this.world.now - call.submittedAt >= budgetMs;
   }
 

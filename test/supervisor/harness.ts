@@ -68,7 +68,7 @@ function handleOf(server) {
       failed: (failure) => settle({ failure, status: server.status }),
     };
     const params = Body.of({ name, arguments: args, ...(progressToken && { _meta: { progressToken } }) });
-    const submitted = server.pool.submit({ method: "tools/call", params, caller, ...options });
+    const submitted = server.defaultPool.submit({ method: "tools/call", params, caller, ...options });
     return Object.assign(outcome, { notifications, cancel: () => submitted.cancel("Changed my mind") });
   };
   return { server, reaches, call, signal: (name) => process.kill(server.status.pid, name) };

@@ -70,8 +70,8 @@ async function approveLocally(name: string, flags: Flags, others: readonly Runni
   try {
     if (!spec.settings.pin && spec.launch.kind !== "broken") throw notPinned(name);
     const server = fleet.add(spec, { lazy: false, maxFailures: MAX_FAILURES });
-    await withSpinner(() => `Starting ${oneLine(name)}`, fleet.unlessInterrupted(server.pool.settled()));
-    const { pins, pool } = server;
+    await withSpinner(() => `Starting ${oneLine(name)}`, fleet.unlessInterrupted(server.defaultPool.settled()));
+    const { pins, defaultPool: pool } = server;
     if (!pins || !pool.best.ready) {
       const { message, hint = "" } = pool.explain().cause;
       throw new CommandError(EXIT.failed, `"${oneLine(name)}" could not be listed: ${message}`, hint);

@@ -22,7 +22,7 @@ const LINGER_MS = 300;
 
 /** Watches the first start of a server, which must have been added to park at its first failure. */
 export async function examine(server: Server): Promise<Diagnosis> {
-  const { name, pool } = server;
+  const { name, defaultPool: pool } = server;
   const start = systemClock.now();
   const isStarting = () => ["idle", "starting", "backoff"].includes(server.status.state);
   // `startTimeout` bounds this wait. That timeout begins only when the server's turn to start has come.
@@ -41,7 +41,7 @@ export async function examine(server: Server): Promise<Diagnosis> {
   return { ...facts, verdict: "ok", warnings };
 }
 
-function filterWarnings({ pool }: Server): string[] {
+function filterWarnings({ defaultPool: pool }: Server): string[] {
   const listing = pool.catalog.listing("tools");
   const hidesAll = listing?.entries.size === 0 && listing.raw.items.length > 0 && listing.problems.length === 0;
   return hidesAll ? ["tools.include and tools.exclude hide every one of its tools."] : [];

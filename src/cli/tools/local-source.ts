@@ -31,7 +31,7 @@ function localSource(fleet: LocalFleet, spec: ServerSpec, toCall: boolean): Tool
     activity: followStderr(server),
     async list() {
       // A call is checked against what the server lists now, not against the cache.
-      const started = toCall ? server.pool.settled() : Promise.resolve();
+      const started = toCall ? server.defaultPool.settled() : Promise.resolve();
       return (await fleet.unlessInterrupted(started.then(() => listTools(server, systemClock)))).json;
     },
     async call(params, onProgress) {

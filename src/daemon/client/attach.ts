@@ -64,9 +64,9 @@ const settingsFor = ({ replay, drainTimeout }: AttachSettings): Settings => ({
 });
 
 /** Both commands let running calls finish, and queue new ones for the next connection. */
-function reconnectAfter({ pool, status }: Server, reason: "stopped" | "replaced" | "outdated"): void {
+function reconnectAfter({ defaultPool: pool, status }: Server, reason: "stopped" | "replaced" | "outdated"): void {
   const isReady = status.state === "ready";
   // The daemon repeats "outdated" with every heartbeat, so it can wait until no call is running.
   if (reason === "outdated" && (!isReady || status.inFlight > 0)) return;
-  if (isReady || status.state === "starting") pool.tell(reason === "stopped" && isReady ? "idle" : "restart");
+  if (isReady || status.state === "starting") pool.command(reason === "stopped" && isReady ? "idle" : "restart");
 }

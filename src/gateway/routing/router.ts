@@ -104,11 +104,11 @@ export class Router implements RelayServices {
       const holder = this.peers?.claim(server, client.id);
       if (holder === undefined) return server.poolFor(client);
       const message = `This client's own instance runs in another replica, ${holder}`;
-      return server.pool.explain({ kind: "config", message, hint: AFFINITY_HINT });
+      return server.defaultPool.explain({ kind: "config", message, hint: AFFINITY_HINT });
     }
     const message =
       'The server has isolation: "client", and a caller with neither session nor token cannot be told from other clients';
-    return server.pool.explain({ kind: "config", message, hint: "Send a token with each request." });
+    return server.defaultPool.explain({ kind: "config", message, hint: "Send a token with each request." });
   }
 
   resulted(exchange: Exchange, route: Route, result: Body, instance: number | undefined): Body {
@@ -151,7 +151,7 @@ export class Router implements RelayServices {
   }
 
   #refusedAsModern(exchange: Exchange, { server, params, indirect }: Route): boolean {
-    const { catalog } = server.seenBy(exchange.context.client);
+    const { catalog } = server.poolSeenBy(exchange.context.client);
     // A legacy server would ignore a `requestState`, and run the call a second time.
     if (catalog.identity?.era === "legacy" && this.suspendedCalls.resume(exchange, false)) return true;
     const { headers } = exchange.inbound;
@@ -167,6 +167,6 @@ export class Router implements RelayServices {
 
 /** An instance that is this client's only one, and serves no other client, needs no help to keep tasks apart. */
 function hasExclusiveInstance({ view, client }: RequestContext): boolean {
-  const pool = view.direct ? view.servers[0]?.seenBy(client) : undefined;
+  const pool = view.direct ? view.servers[0]?.poolSeenBy(client) : undefined;
   return pool?.owner?.id === client.id && pool.instances.length === 1;
 }

@@ -52,7 +52,7 @@ export class Tasks {
     if (id === undefined && !request.method.startsWith("tasks/")) return result;
     const shown = taskNamer(context.view, server.name, instance);
     if (id !== undefined) {
-      const pool = server.seenBy(context.client);
+      const pool = server.poolSeenBy(context.client);
       // A server that counts its tasks starts over when it restarts, and the old owner must not see the new task.
       if (!server.isolated) this.#drop((old) => old.id === id && old.pool === pool && old.instance === instance);
       const task = { clientKey: context.client.key, server, pool, instance, id: detached(id) };
@@ -70,7 +70,7 @@ export class Tasks {
     const shownId = request.params.string("taskId") ?? "";
     const task = this.find(context, shownId);
     // Another pool, as after a change of roots, may have given the same id to another client's task.
-    if (task && task.pool === task.server.seenBy(context.client))
+    if (task && task.pool === task.server.poolSeenBy(context.client))
       return { server: task.server, instance: task.instance, params: request.params.with({ taskId: encode(task.id) }) };
     return errorAnswer(ErrorCode.invalidParams, `Task not found: ${shownId.slice(0, 200)}${this.#hint}`);
   }
@@ -82,7 +82,7 @@ export class Tasks {
     if (!route.params.meta.has(Meta.relatedTask)) return route;
     const task = this.find(context, relatedTask(request.method, route.params) ?? "");
     const instance = route.instance ?? task?.instance;
-    if (task?.pool !== route.server.seenBy(context.client) || task.instance !== instance)
+    if (task?.pool !== route.server.poolSeenBy(context.client) || task.instance !== instance)
       return { ...route, params: route.params.withMeta({ [Meta.relatedTask]: undefined }) };
     return { ...route, instance, params: route.params.withMeta({ [Meta.relatedTask]: encode({ taskId: task.id }) }) };
   }

@@ -43,7 +43,7 @@ export class Broadcaster {
     }
   }
 
-  announce(pool: Pool, notification: ServerNotification): void {
+  broadcast(pool: Pool, notification: ServerNotification): void {
     for (const listener of this.listeners)
       if (this.#isRecipient(listener, pool, notification.method)) listener.announced(notification, !pool.owner);
   }
@@ -63,6 +63,6 @@ export class Broadcaster {
   #isRecipient({ view, client }: Listener, pool: Pool, method: string): boolean {
     if ((view.name ?? pool.name) !== pool.name || view.carries?.(pool.name, method) === false) return false;
     if (pool.owner) return pool.owner.id === client.id;
-    return (this.#fleet.get(pool.name)?.seenBy(client) ?? pool) === pool;
+    return (this.#fleet.get(pool.name)?.poolSeenBy(client) ?? pool) === pool;
   }
 }

@@ -11,7 +11,7 @@ const REQUESTS = /^(?:initialize$|(?:tools|prompts|resources|completion|logging|
 export function forwardToServers({ client, view }: RequestContext, { method, params }: Notification): void {
   if (REQUESTS.test(method)) return;
   for (const server of view.servers) {
-    const pool = server.seenBy(client);
+    const pool = server.poolSeenBy(client);
     if (PERSONAL.test(method) ? pool.owner?.id === client.id : view.direct) pool.notify(method, params);
   }
 }

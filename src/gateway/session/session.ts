@@ -74,7 +74,7 @@ export class Session implements GatewayClient, Listener {
       new ClientRoots(workspace, clock, {
         ask: (serverRequest) => this.#ask(serverRequest, undefined),
         rootsChanged: () => {
-          for (const server of view.servers) server.seenBy(this);
+          for (const server of view.servers) server.poolSeenBy(this);
         },
       });
     this.#context = {
@@ -198,7 +198,7 @@ export class Session implements GatewayClient, Listener {
       info: profile.info && detached(profile.info),
       capabilities: detached(profile.capabilities),
     };
-    if (this.view.direct) this.view.servers[0]?.introduce(this);
+    if (this.view.direct) this.view.servers[0]?.assignClient(this);
   }
 
   #serveLegacy(exchange: Exchange): void {
@@ -258,7 +258,7 @@ export class Session implements GatewayClient, Listener {
     const logLevel = LOG_LEVELS.find((level) => level === wanted);
     if (!logLevel) return UNKNOWN_LOG_LEVEL;
     this.#context = { ...this.#context, logLevel };
-    await Promise.all(this.view.servers.map((server) => server.seenBy(this).wantLogs(logLevel)));
+    await Promise.all(this.view.servers.map((server) => server.poolSeenBy(this).wantLogs(logLevel)));
     return DONE;
   }
 

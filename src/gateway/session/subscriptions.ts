@@ -74,7 +74,7 @@ export class ClientSubscriptions {
     const { client, era } = exchange.context;
     if (era === "legacy" && client.workspace?.lacksRoots(route.server, client)) await client.workspace.loadRoots();
     if (exchange.done) return undefined;
-    const { catalog } = route.server.seenBy(client);
+    const { catalog } = route.server.poolSeenBy(client);
     if (catalog.identity && !catalog.declares("resources", "subscribe")) {
       return errorAnswer(ErrorCode.methodNotFound, `The server "${route.server.name}" takes no subscriptions`);
     }
@@ -124,7 +124,7 @@ export class ClientSubscriptions {
     };
     const subscription: Subscription = { server: server.name, client: context.client, topic, subscriber, size, pool };
     this.#topics.set(key, subscription);
-    this.#unlistenMoves ??= this.#router.fleet.moves.add((moved) => this.#move(moved));
+    this.#unlistenMoves ??= this.#router.fleet.reassignments.add((moved) => this.#move(moved));
     const refusal = await pool.subscribe(topic, subscriber);
     if (refusal && this.#topics.get(key) === subscription) this.#remove(key);
     return refusal;

@@ -50,8 +50,8 @@ export class MergedView implements View {
     const forget = () => {
       this.#tables = undefined;
     };
-    fleet.relistings.add(forget);
-    fleet.moves.add(forget);
+    fleet.listChanges.add(forget);
+    fleet.reassignments.add(forget);
   }
 
   get servers(): readonly Server[] {
@@ -83,7 +83,7 @@ export class MergedView implements View {
   async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
     await this.#awaitListings(client, kind);
     const refreshing = this.servers.flatMap(
-      (server) => server.seenBy(client).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
+      (server) => server.poolSeenBy(client).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
     );
     if (refreshing.length > 0) await within(this.#fleet.runtime.clock, REFRESH_WAIT_MS, Promise.all(refreshing));
     return { result: this.#table(client).result(kind, era) };
@@ -116,7 +116,7 @@ export class MergedView implements View {
     const kind = KINDS.find((each) => method.startsWith(`${each}/`));
     if (!kind) return undefined;
     const behind = this.servers
-      .map((server) => server.seenBy(client))
+      .map((server) => server.poolSeenBy(client))
       .filter((pool) => pool.catalogLoader.isBehind(kind));
     const waits: Promise<unknown>[] = behind.map((pool) =>
       pool.changes.until(() => !pool.catalogLoader.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
@@ -153,7 +153,7 @@ export class MergedView implements View {
     has: (catalog: Catalog) => boolean,
     limitMs: (pool: Pool) => number,
   ): Promise<Pool[]> {
-    const lacking = this.servers.map((server) => server.seenBy(client)).filter(({ catalog }) => !has(catalog));
+    const lacking = this.servers.map((server) => server.poolSeenBy(client)).filter(({ catalog }) => !has(catalog));
     await Promise.all(lacking.map((pool) => pool.catalogLoader.until(has, limitMs(pool), true)));
     return lacking.filter(({ catalog }) => !has(catalog));
   }
@@ -164,18 +164,20 @@ export class MergedView implements View {
       new Table(servers.map((server) => ({ server, catalog: pool(server).catalog })));
     if (this.#tables?.servers !== servers) {
       const isolated = servers.filter((server) => server.isolated);
-      this.#tables = { servers, isolated, shared: tableOf(({ pool }) => pool), own: new WeakMap() };
+      this.#tables = { servers, isolated, shared: tableOf(({ defaultPool: pool }) => pool), own: new WeakMap() };
     }
     const { isolated, shared, own } = this.#tables;
     const key =
       client.workspace ??
-      isolated.find((server) => !server.seenBy(client).catalog.matches(server.pool.catalog))?.seenBy(client);
+      isolated
+        .find((server) => !server.poolSeenBy(client).catalog.matches(server.defaultPool.catalog))
+        ?.poolSeenBy(client);
     if (!key) return shared;
-    const pools = servers.map((server) => server.seenBy(client));
-    if (pools.every((pool, index) => pool === servers[index]?.pool)) return shared;
+    const pools = servers.map((server) => server.poolSeenBy(client));
+    if (pools.every((pool, index) => pool === servers[index]?.defaultPool)) return shared;
     const known = own.get(key);
     if (known?.pools.every((pool, index) => pool === pools[index])) return known.table;
-    const table = tableOf((server) => server.seenBy(client));
+    const table = tableOf((server) => server.poolSeenBy(client));
     own.set(key, { pools, table });
     return table;
   }
@@ -194,7 +196,7 @@ export class MergedView implements View {
       if (!shown?.startsWith(namePrefix(server.name))) continue;
       const name = shown.slice(namePrefix(server.name).length);
       if (catalog.listing(kind) && !(kind === "tools" && catalog.unapprovedTool(name))) continue;
-      if (kind === "prompts" || server.seenBy(client).catalog.allowsTool(name))
+      if (kind === "prompts" || server.poolSeenBy(client).catalog.allowsTool(name))
         return { server, params: params.with({ name: encode(name) }) };
     }
     return unknownName(what, shown);

@@ -3,14 +3,14 @@ import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 
 /** What a merged view needs of a fleet. */
-export type ServerSet = Pick<Fleet, "servers" | "settings" | "runtime" | "relistings" | "moves">;
+export type ServerSet = Pick<Fleet, "servers" | "settings" | "runtime" | "listChanges" | "reassignments">;
 
 /**
  * Some of a fleet's servers. A view of them has no alias, routing guess or wait that would reveal the other servers.
  */
 export class Subfleet implements ServerSet {
-  readonly relistings: Fleet["relistings"] = new Listeners();
-  readonly moves: Fleet["moves"] = new Listeners();
+  readonly listChanges: Fleet["listChanges"] = new Listeners();
+  readonly reassignments: Fleet["reassignments"] = new Listeners();
   readonly runtime: Fleet["runtime"];
   readonly #fleet: Fleet;
   readonly #includes: (server: string) => boolean;
@@ -22,8 +22,8 @@ export class Subfleet implements ServerSet {
     this.#fleet = fleet;
     this.#includes = includes;
     this.#unlisten = [
-      fleet.relistings.add((...event) => this.relistings.emit(...event)),
-      fleet.moves.add((...event) => this.moves.emit(...event)),
+      fleet.listChanges.add((...event) => this.listChanges.emit(...event)),
+      fleet.reassignments.add((...event) => this.reassignments.emit(...event)),
     ];
   }
 

@@ -45,17 +45,17 @@ export class SingleView implements View {
   }
 
   get info(): Json {
-    return this.#server.pool.catalog.identity?.info ?? this.#defaultInfo;
+    return this.#server.defaultPool.catalog.identity?.info ?? this.#defaultInfo;
   }
 
   async describe(client: ClientRef, era: Era): Promise<Description> {
-    const pool = this.#server.seenBy(client);
+    const pool = this.#server.poolSeenBy(client);
     await pool.catalogLoader.until(({ identity }) => identity !== undefined, this.#server.settings.startTimeout);
     return { capabilities: ownCapabilities(pool.catalog, era), instructions: pool.catalog.identity?.instructions };
   }
 
   async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
-    const pool = this.#server.seenBy(client);
+    const pool = this.#server.poolSeenBy(client);
     await pool.catalogLoader.until(
       (catalog) => catalog.listing(kind) !== undefined,
       this.#server.settings.startTimeout,
@@ -90,7 +90,7 @@ export class SingleView implements View {
     const name = params.string("name");
     const refusal = overlongName("tool", name);
     if (refusal) return refusal;
-    const allowed = name !== undefined && server.seenBy(client).catalog.allowsTool(name);
+    const allowed = name !== undefined && server.poolSeenBy(client).catalog.allowsTool(name);
     return allowed ? { server, params } : unknownName("tool", name);
   }
 

@@ -47,7 +47,7 @@ export class CatalogCache {
       if (catalog.pins) await catalog.pins.loaded;
       if (text !== undefined && wanted()) restore(catalog, text);
     } catch (error) {
-      log.trouble(`Ignored the cached catalog: ${this.#context.redact(String(error))}`);
+      log.warn(`Ignored the cached catalog: ${this.#context.redact(String(error))}`);
     }
   }
 
@@ -74,7 +74,7 @@ export class CatalogCache {
       this.#stored = text;
       if (this.#entryKey) await this.#store.set(LATEST_SPACE, this.#entryKey, this.#key);
     } catch (error) {
-      this.#context.log.trouble(`Could not cache the catalog: ${this.#context.redact(String(error))}`);
+      this.#context.log.warn(`Could not cache the catalog: ${this.#context.redact(String(error))}`);
     }
   }
 }

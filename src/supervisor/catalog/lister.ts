@@ -129,7 +129,7 @@ export class Lister {
     if (listing && !(fault && catalog.listing(kind))) catalog.update(kind, listing);
     else if (fault) catalog.fail(kind, `${kind}: ${fault.message}`);
     const newProblems = fault && awaited ? [] : catalog.problems.filter((problem) => !known.includes(problem));
-    for (const problem of newProblems) log.trouble(oneLine(redact(problem)));
+    for (const problem of newProblems) log.warn(oneLine(redact(problem)));
     state.listedAt = clock.now();
     state.failures = fault ? state.failures + 1 : 0;
     if (fault) {

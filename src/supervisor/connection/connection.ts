@@ -62,7 +62,7 @@ export class Connection {
         this.notifications.consume(notification) || this.#serverRequests.notified(notification, stream),
       lateResponse: (id) => this.pendingCalls.forgetCancelled(id),
       ended: (fault) => this.#startup.mayFallBack || this.#end("failed", fault),
-      output: (source, line) => context.log.wrote(source, line),
+      output: (source, line) => context.log.addOutput(source, line),
       requestProbe,
     });
     this.rpc = rpc;

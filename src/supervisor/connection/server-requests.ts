@@ -73,12 +73,12 @@ export class ServerRequests {
       const id = params.fields.get("requestId");
       if (id !== undefined) this.#close(id)?.onWithdrawn?.();
     } else if (method === "notifications/resources/updated" || method === "notifications/tasks") {
-      this.#context.announce(notification);
+      this.#context.broadcast(notification);
     } else {
       const { pendingCalls, client } = this.#ownerOf(method, params, stream);
       const recipient = pendingCalls[0]?.call.request.caller ?? client;
       if (recipient) recipient.notified(notification);
-      else if (relatedTask(method, params) === undefined) this.#context.announce(notification);
+      else if (relatedTask(method, params) === undefined) this.#context.broadcast(notification);
     }
   }
 
@@ -99,7 +99,7 @@ export class ServerRequests {
         'A shared server has no roots. Give it "roots" in the config, or set isolation: "client".',
       );
     } else if (!recipient) {
-      this.#context.log.trouble(`Refused a request from the server: ${OWNER_UNCERTAIN}`);
+      this.#context.log.warn(`Refused a request from the server: ${OWNER_UNCERTAIN}`);
       this.#refuse(id, ErrorCode.internal, OWNER_UNCERTAIN);
     } else if (this.#openRequests.size >= MAX_OPEN_REQUESTS || this.#openRequests.has(id)) {
       this.#refuse(id, ErrorCode.invalidRequest, `That id is in use, or ${MAX_OPEN_REQUESTS} requests are unanswered`);

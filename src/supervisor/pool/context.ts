@@ -85,7 +85,7 @@ export class PoolContext {
   readonly catalog: Catalog;
   readonly login: PoolCredentials;
   readonly owner: PoolCallbacks["owner"];
-  readonly announce: PoolCallbacks["broadcast"];
+  readonly broadcast: PoolCallbacks["broadcast"];
   #config: ResolvedConfig;
   #traits: LearnedTraits;
   #secrets: readonly string[] = [];
@@ -103,7 +103,7 @@ export class PoolContext {
     this.catalog = new Catalog(config.settings.tools, config.launch.kind === "url");
     this.login = new PoolCredentials(this, callbacks.loggedIn);
     this.owner = callbacks.owner;
-    this.announce = callbacks.broadcast;
+    this.broadcast = callbacks.broadcast;
     this.#config = config;
     this.#traits = traits ?? { probe: FIRST_STYLE };
     this.#redact = this.#redactorWith(config.secrets);

@@ -104,7 +104,7 @@ export class Instance {
     if (state === before) return;
     this.#store(state, now);
     effectQueue.atomically(() => {
-      effectQueue.add(() => log.stepped(before, state));
+      effectQueue.add(() => log.addStep(before, state));
       for (const effect of effects) effectQueue.add(() => this.#perform(effect, state));
       effectQueue.add(() => this.#events.changed(changesStatus(before, state, now)));
       if (event.type !== "throttle" && state.cause && state.throttledUntil > Math.max(before.throttledUntil, now))

@@ -38,7 +38,7 @@ export interface PoolEvents {
   broadcast(pool: Pool, notification: ServerNotification): void;
 }
 
-const isStopped = ({ state }: Instance) => state.stage.name === "stopped";
+const hasStopped = ({ state }: Instance) => state.stage.name === "stopped";
 
 /** The instances of a server that serve the same clients, with their queue, catalog and subscriptions. */
 export class Pool {
@@ -68,7 +68,7 @@ export class Pool {
     const context = new PoolContext(server, options, {
       owner: () => this.owner,
       broadcast: (notification) => this.subscriptions.deliver(notification) || events.broadcast(this, notification),
-      loggedIn: () => this.tell("credentials"),
+      loggedIn: () => this.command("credentials"),
     });
     this.context = context;
     this.catalog = context.catalog;
@@ -98,7 +98,7 @@ export class Pool {
 
   /** Includes the instances that a reload has removed, while they finish their calls. */
   get allInstances(): readonly Instance[] {
-    return [...this.instances, ...this.#removed.filter((instance) => !isStopped(instance))];
+    return [...this.instances, ...this.#removed.filter((instance) => !hasStopped(instance))];
   }
 
   get queued(): number {
@@ -109,11 +109,11 @@ export class Pool {
     return this.#dispatcher.unsettled === 0 && this.subscriptions.size === 0;
   }
 
-  get isAtRest(): boolean {
+  get isIdle(): boolean {
     return this.isUnused && this.instances.every(({ state }) => state.stage.name === "idle");
   }
 
-  get isOrderedOff(): boolean {
+  get isStopped(): boolean {
     return this.instances.every(({ state }) => isStoppedOrStopping(state));
   }
 
@@ -122,7 +122,7 @@ export class Pool {
    * started once if nothing is cached.
    */
   open({ needsCatalog = true } = {}): void {
-    if (!this.context.settings.lazy) this.tell("call-arrived");
+    if (!this.context.settings.lazy) this.command("call-arrived");
     this.catalogLoader.open(needsCatalog);
   }
 
@@ -139,20 +139,20 @@ export class Pool {
     if (launch.kind !== "broken") this.catalog.refilter(settings.tools, launch.kind === "url");
     if (launchChanged) this.catalogLoader.relaunched();
     context.effectQueue.atomically(() => {
-      const stopped = this.isOrderedOff;
+      const stopped = this.isStopped;
       this.#resize(stopped);
       const facts = {
         wasEnabled,
         enabled: settings.enabled,
         launchChanged,
         stopped,
-        idle: this.isAtRest,
+        idle: this.isIdle,
         needsCatalog,
       };
       const command = commandAfterReload(facts);
       if (command === "restart") this.#relaunch();
-      else if (command) this.tell(command);
-      if (!settings.lazy) this.tell("call-arrived");
+      else if (command) this.command(command);
+      if (!settings.lazy) this.command("call-arrived");
     });
     this.#changed();
     return true;
@@ -163,7 +163,7 @@ export class Pool {
     return this.#dispatcher.submit(request);
   }
 
-  tell(type: Command["type"], instances: readonly Instance[] = this.instances): void {
+  command(type: Command["type"], instances: readonly Instance[] = this.instances): void {
     this.#onlyToList = false;
     if (type === "stop" || type === "close") this.#stops++;
     this.context.effectQueue.atomically(() => {
@@ -182,7 +182,7 @@ export class Pool {
   async restart(): Promise<void> {
     const stops = this.#stops;
     for (const group of restartOrder(this.instances)) {
-      this.tell("restart", group);
+      this.command("restart", group);
       await this.settled(group);
       if (!continuesRestart(group, stops !== this.#stops)) return;
     }
@@ -190,9 +190,9 @@ export class Pool {
 
   async close(): Promise<void> {
     const { clock } = this.context;
-    this.tell("close");
+    this.command("close");
     // `drainTimeout` and `closeTimeout` bound this. A limit of its own could fire first once the machine has slept.
-    await this.changes.until(() => this.allInstances.every(isStopped), clock, Infinity);
+    await this.changes.until(() => this.allInstances.every(hasStopped), clock, Infinity);
     await this.context.login.close();
     await this.catalogLoader.close();
   }
@@ -209,7 +209,7 @@ export class Pool {
 
   /** Resolves to the server's refusal, if it makes one. A server that is down is subscribed to when it is back. */
   async subscribe(topic: Topic, subscriber: Subscriber): Promise<ResponseBody | undefined> {
-    this.tell("call-arrived");
+    this.command("call-arrived");
     const refusal = await this.subscriptions.add(topic, subscriber);
     if (refusal || this.best.state.stage.name !== "starting") return refusal;
     // The client may cause an update as soon as it has the answer, so the subscription must be in place by then.
@@ -242,21 +242,21 @@ export class Pool {
 
   /** Restarts all instances at once, so that no call reaches the old launch after one has reached the new. */
   #relaunch(): void {
-    const wasRunning = !this.isAtRest && !this.isOrderedOff;
+    const wasRunning = !this.isIdle && !this.isStopped;
     const onlyToList = this.#onlyToList || (!wasRunning && this.context.settings.lazy);
-    this.tell("restart");
+    this.command("restart");
     this.#onlyToList = onlyToList;
   }
 
   #resize(stopped: boolean): void {
     const { instances } = this;
     const wanted = this.context.settings.instances;
-    this.#removed = [...this.#removed.filter((instance) => !isStopped(instance)), ...instances.splice(wanted)];
+    this.#removed = [...this.#removed.filter((instance) => !hasStopped(instance)), ...instances.splice(wanted)];
     for (const instance of this.#removed) instance.handle({ type: "close" });
     while (instances.length < wanted) {
       const instance = new Instance(instances.length, this.context, this.#instanceEvents);
       instances.push(instance);
-      if (stopped && !isStopped(instance)) instance.handle({ type: "stop" });
+      if (stopped && !hasStopped(instance)) instance.handle({ type: "stop" });
     }
   }
 
@@ -279,7 +279,7 @@ export class Pool {
     const { clock, settings } = this.context;
     const usage = { lastUsedAt: this.#dispatcher.lastUsedAt, inUse: !this.isUnused, onlyToList: this.#onlyToList };
     const next = this.best.ready ? checkIdle(usage, settings.idleTimeout, clock.now()) : Infinity;
-    if (next === "stop") this.tell("idle");
+    if (next === "stop") this.command("idle");
     else if (next === Infinity) this.#idleTimer.clear();
     else this.#idleTimer.scheduleBy(next);
   }

@@ -55,7 +55,7 @@ export class ServerLog {
     return this.#lines.slice(-MAX_LINES).map(({ date, ...line }) => ({ at: new Date(date).toISOString(), ...line }));
   }
 
-  wrote(source: "stderr" | "noise", text: string): void {
+  addOutput(source: "stderr" | "noise", text: string): void {
     this.#keep(source, text);
     if (source === "stderr") return;
     this.noise++;
@@ -63,13 +63,13 @@ export class ServerLog {
       this.#logger.info(`Skipped output that is not JSON-RPC: ${text}`, { server: this.#server });
   }
 
-  stepped(before: State, after: State): void {
+  addStep(before: State, after: State): void {
     const { stage, cause } = after;
     this.restarts += after.restarts - before.restarts;
     if (cause && cause !== before.cause) {
       this.cause = cause;
       const outcome = stage.name === "parked" ? "; parked" : "";
-      this.trouble(
+      this.warn(
         `${cause.message}${outcome}`,
         { state: stage.name, cause },
         cause.kind === "internal" ? "error" : "warn",
@@ -86,7 +86,7 @@ export class ServerLog {
     }
   }
 
-  trouble(message: string, fields?: LogFields, level: "warn" | "error" = "warn"): void {
+  warn(message: string, fields?: LogFields, level: "warn" | "error" = "warn"): void {
     const repeats = this.#repeats(message);
     this.#keep("upkeep", message);
     if (repeats !== undefined)

@@ -88,7 +88,7 @@ export class ScopedPools<Scope> {
 export const CLIENT_EXPIRY: ExpiryRule = {
   keepFor: () => 0,
   takesSlot: () => true,
-  mayEvict: ({ pool }) => pool.isAtRest,
+  mayEvict: ({ pool }) => pool.isIdle,
   full: (maxClients) => ({
     kind: "overloaded",
     message: `${maxClients} clients have an instance already (maxClients)`,
@@ -99,8 +99,8 @@ export const CLIENT_EXPIRY: ExpiryRule = {
 /** A workspace's running pool outlives its last client for `keepFor`, since windows are reloaded and reopened. */
 export function workspaceExpiry(keepFor: () => number): ExpiryRule {
   return {
-    keepFor: (pool) => (pool.isAtRest || pool.isOrderedOff ? 0 : keepFor()),
-    takesSlot: (pool) => !pool.isAtRest,
+    keepFor: (pool) => (pool.isIdle || pool.isStopped ? 0 : keepFor()),
+    takesSlot: (pool) => !pool.isIdle,
     mayEvict: ({ clients }) => clients === 0,
     full: (maxClients) => ({
       kind: "overloaded",

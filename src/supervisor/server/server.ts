@@ -32,23 +32,23 @@ export interface FleetContext extends Pick<PoolEvents, "broadcast"> {
   readonly gate: StartGate;
   readonly quota: Quota;
   /** Clients bring their own folder and variables, as they do to the daemon. */
-  readonly hasWorkspaces: boolean;
+  readonly clientWorkspaces: boolean;
   listChanged(pool: Pool, kind: Kind, clientId?: string): void;
   /** Some of the server's clients may have another pool than before. */
   reassigned(server: Server): void;
 }
 
-export type Order = "start" | "stop" | "restart";
+export type ServerCommand = "start" | "stop" | "restart";
 
 /** One entry of the config. It has a default pool, and one more for each client or workspace that needs its own. */
 export class Server {
   readonly name: string;
   /** Runs the entry as upkeep itself reads it. Where each client has a pool, this one only lists the catalog. */
-  readonly pool: Pool;
+  readonly defaultPool: Pool;
   /** Emitted when someone starts, stops or restarts the server. */
-  readonly orders = new Listeners<[Order]>();
+  readonly commands = new Listeners<[ServerCommand]>();
   /** Emitted when the server answers with Retry-After. */
-  readonly holds = new Listeners<[Throttle]>();
+  readonly throttles = new Listeners<[Throttle]>();
   readonly #fleet: FleetContext;
   readonly #context: ServerContext;
   readonly #dedicated: boolean;
@@ -73,21 +73,23 @@ export class Server {
     this.#fleet = fleet;
     this.#dedicated = dedicated;
     this.#context = { name, file, runtime, gate, quota, log, effectQueue: new EffectQueue() };
-    this.pool = this.#createPool({ config: this.#defaultConfig });
+    this.defaultPool = this.#createPool({ config: this.#defaultConfig });
     this.#clientPools = new ScopedPools(runtime.clock, CLIENT_EXPIRY, closePool);
     this.#workspaces = new Workspaces({
       clock: runtime.clock,
-      defaultPool: this.pool,
+      defaultPool: this.defaultPool,
       spec: () => this.#spec,
       createPool: (resolved, project) => {
-        const config = withSettings(workspacePoolConfig(resolved, this.isolated), { enabled: !this.pool.isOrderedOff });
+        const config = withSettings(workspacePoolConfig(resolved, this.isolated), {
+          enabled: !this.defaultPool.isStopped,
+        });
         return this.#createPool({ config, project });
       },
       closePool,
       reassigned: (clientId, from, to) => this.#reassigned(clientId, from, to),
     });
     this.#applyPinSetting();
-    if (!dedicated) this.pool.open({ needsCatalog: !this.#awaitsWorkspaces });
+    if (!dedicated) this.defaultPool.open({ needsCatalog: !this.#awaitsWorkspaces });
   }
 
   get spec(): ServerSpec {
@@ -107,11 +109,11 @@ export class Server {
   }
 
   get pools(): Pool[] {
-    return [this.pool, ...this.#scopedPools];
+    return [this.defaultPool, ...this.#scopedPools];
   }
 
   get status(): ServerStatus {
-    return statusOf(this.pool, this.#scopedPools);
+    return statusOf(this.defaultPool, this.#scopedPools);
   }
 
   onStatus(listener: (status: ServerStatus) => void): () => void {
@@ -128,24 +130,24 @@ export class Server {
   }
 
   /** Gives a dedicated server its client, and starts it with that client's own capabilities. */
-  introduce(client: Client): void {
-    if (!this.#dedicated || this.pool.owner) return;
-    this.pool.owner = client;
-    this.pool.open();
+  assignClient(client: Client): void {
+    if (!this.#dedicated || this.defaultPool.owner) return;
+    this.defaultPool.owner = client;
+    this.defaultPool.open();
   }
 
   /** The pool whose catalog a client sees. */
-  seenBy({ id, workspace }: Pick<Client, "id" | "workspace">): Pool {
+  poolSeenBy({ id, workspace }: Pick<Client, "id" | "workspace">): Pool {
     const own = this.#clientPools.get(id)?.pool;
-    return own ?? (workspace && !this.#closed ? this.#workspaces.poolOf(id, workspace) : this.pool);
+    return own ?? (workspace && !this.#closed ? this.#workspaces.poolOf(id, workspace) : this.defaultPool);
   }
 
   /** The pool that serves a client's calls, or why there is none. */
   poolFor(client: Client): Pool | Failure {
-    const seen = this.seenBy(client);
+    const seen = this.poolSeenBy(client);
     if (seen.owner) return seen;
     if (this.isolated) return this.#createClientPool(client, seen);
-    const needsSlot = seen !== this.pool && seen.isAtRest;
+    const needsSlot = seen !== this.defaultPool && seen.isIdle;
     const fault = needsSlot ? this.#workspaces.scoped.makeRoom(this.settings.maxClients) : undefined;
     return fault ? seen.explain(fault) : seen;
   }
@@ -165,7 +167,7 @@ export class Server {
     };
     this.#spec = spec;
     this.#applyPinSetting();
-    reconfigure(this.pool, this.#defaultConfig, !this.#awaitsWorkspaces);
+    reconfigure(this.defaultPool, this.#defaultConfig, !this.#awaitsWorkspaces);
     this.#workspaces.reconfigure(sameScopes, (pool, resolved) =>
       reconfigure(pool, workspacePoolConfig(resolved, this.isolated), true),
     );
@@ -175,7 +177,7 @@ export class Server {
         reconfigure(pool, clientPoolConfig(spec, client.workspace), false);
       } else {
         this.#clientPools.remove(scoped);
-        this.#reassigned(client.id, pool, this.seenBy(client));
+        this.#reassigned(client.id, pool, this.poolSeenBy(client));
       }
     }
     // A pool that is closing takes no new config, but still sends the calls that wait in it.
@@ -196,15 +198,16 @@ export class Server {
   }
 
   /** Observes a Retry-After, which the server may have given to another replica. */
-  hold(throttle: Throttle): void {
+  throttle(throttle: Throttle): void {
     this.#throttle = throttle;
     this.#applyThrottle(throttle, this.pools);
   }
 
   async restart(): Promise<ServerStatus> {
-    this.orders.emit("restart");
+    this.commands.emit("restart");
     this.#throttle = undefined;
-    const pools = this.pool.isOrderedOff || this.isolated ? this.pools : poolsInUse(this.pool, this.#scopedPools);
+    const pools =
+      this.defaultPool.isStopped || this.isolated ? this.pools : poolsInUse(this.defaultPool, this.#scopedPools);
     await this.#forEachPool(pools, (pool) => pool.restart());
     return this.status;
   }
@@ -222,7 +225,7 @@ export class Server {
   }
 
   get #awaitsWorkspaces(): boolean {
-    return this.#fleet.hasWorkspaces && dependsOnWorkspace(this.#spec);
+    return this.#fleet.clientWorkspaces && dependsOnWorkspace(this.#spec);
   }
 
   get #defaultConfig(): ResolvedConfig {
@@ -235,16 +238,16 @@ export class Server {
     if (settings.pin === Boolean(this.#pins) || (this.#pins && launch.kind === "broken")) return;
     void this.#pins?.close();
     const catalogs = () => this.pools.map(({ catalog }) => catalog);
-    this.#pins = settings.pin ? new Pins(this.pool.context, catalogs) : undefined;
+    this.#pins = settings.pin ? new Pins(this.defaultPool.context, catalogs) : undefined;
     for (const catalog of catalogs()) catalog.pins = this.#pins;
     for (const catalog of catalogs()) catalog.applyPins();
   }
 
   async #startOrStop(command: "start" | "stop"): Promise<ServerStatus> {
-    this.orders.emit(command);
+    this.commands.emit(command);
     if (command === "start") this.#throttle = undefined;
     await this.#forEachPool(this.pools, (pool) => {
-      pool.tell(command);
+      pool.command(command);
       return pool.settled();
     });
     return this.status;
@@ -272,8 +275,8 @@ export class Server {
   }
 
   #createClientPool(client: Client, seen: Pool): Pool | Failure {
-    const fault = this.pool.isOrderedOff ? STOPPED : this.#clientPools.makeRoom(this.settings.maxClients);
-    if (fault) return this.pool.explain(fault);
+    const fault = this.defaultPool.isStopped ? STOPPED : this.#clientPools.makeRoom(this.settings.maxClients);
+    if (fault) return this.defaultPool.explain(fault);
     const config = clientPoolConfig(this.#spec, client.workspace);
     const pool = this.#createPool({ config, traits: seen.context.traits });
     pool.owner = client;
@@ -285,8 +288,8 @@ export class Server {
   #createPool(options: PoolOptions): Pool {
     const { listChanged, broadcast } = this.#fleet;
     const throttled = (throttle: Throttle) => {
-      this.hold(throttle);
-      this.holds.emit(throttle);
+      this.throttle(throttle);
+      this.throttles.emit(throttle);
     };
     const pool = new Pool(this.#context, options, {
       changed: () => this.#changed(),

@@ -11,7 +11,7 @@ const isBroken = ({ context }: Pool) => context.launch.kind === "broken";
 /** Beside the pools of clients and workspaces, the default pool counts only while it runs for someone. */
 export function poolsInUse(defaultPool: Pool, others: readonly Pool[]): readonly Pool[] {
   const unused =
-    defaultPool.isAtRest || defaultPool.isOrderedOff || isBroken(defaultPool) || others.some(({ owner }) => owner);
+    defaultPool.isIdle || defaultPool.isStopped || isBroken(defaultPool) || others.some(({ owner }) => owner);
   return others.length > 0 && unused ? others : [defaultPool, ...others];
 }
 

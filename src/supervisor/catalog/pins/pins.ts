@@ -23,7 +23,7 @@ export interface Pinned {
 interface PinsContext {
   readonly name: string;
   readonly runtime: { readonly clock: Clock; readonly store?: Store };
-  readonly log: { trouble(message: string, fields?: LogFields): void };
+  readonly log: { warn(message: string, fields?: LogFields): void };
 }
 
 const LOCK_WAIT_MS = 20_000;
@@ -80,7 +80,7 @@ export class Pins {
     const approved = this.#approved ?? this.#approveFirstListing(tools);
     const unapproved = tools.filter((tool) => !isApproved(approved, this.#listedAs(tool)));
     if (unapproved.length > 0 && !this.problem)
-      this.#context.log.trouble(`Held back new or changed tools (${unapproved.length})`, { hint: this.hint });
+      this.#context.log.warn(`Held back new or changed tools (${unapproved.length})`, { hint: this.hint });
     return unapproved;
   }
 
@@ -178,7 +178,7 @@ export class Pins {
     const why = oneLine(error instanceof Error ? error.message : String(error));
     const problem = `tools: all are held back, because the pins can't be ${verb}: ${why}`;
     if (problem === this.problem) return;
-    this.#context.log.trouble(problem);
+    this.#context.log.warn(problem);
     this.#text = undefined;
     this.#setApproved(NONE, problem);
   }
