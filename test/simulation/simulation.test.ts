@@ -1,10 +1,14 @@
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+
+/** The runs are CPU-bound, so a busy machine can stretch them past the default limit for a test. */
+const TIMEOUT_MS = 120_000;
+vi.setConfig({ testTimeout: TIMEOUT_MS });
 
 function run(script, ...args) {
   const path = fileURLToPath(new URL(script, import.meta.url));
-  return spawnSync(process.execPath, [path, ...args], { encoding: "utf8", timeout: 120_000 });
+  return spawnSync(process.execPath, [path, ...args], { encoding: "utf8", timeout: TIMEOUT_MS });
 }
 
 test("every invariant holds for 300 seeds", () => {

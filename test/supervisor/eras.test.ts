@@ -123,7 +123,7 @@ describe("remembering the era", () => {
 describe("the older HTTP+SSE", () => {
   async function sseServer() {
     const streams = [];
-    const greetings = [];
+    const handshakes = [];
     const { url } = await serve(async (request, response) => {
       if (request.method === "GET") {
         return response.writeHead(200, SSE).write(`event: endpoint\ndata: /messages/${streams.push(response) - 1}\n\n`);
@@ -131,10 +131,10 @@ describe("the older HTTP+SSE", () => {
       const message = JSON.parse(await text(request));
       const stream = streams[request.url.split("/")[2]];
       response.writeHead(stream ? 202 : 405).end();
-      if (stream && message.method === "initialize") greetings.push(request.url);
+      if (stream && message.method === "initialize") handshakes.push(request.url);
       return stream && message.id !== undefined && stream.write(event(JSON.stringify(await respond(message, {}, {}))));
     });
-    return { entry: { url }, streams, greetings };
+    return { entry: { url }, streams, handshakes };
   }
 
   test("is tried on a mismatch, and each new stream gets a new handshake", async () => {
@@ -142,7 +142,7 @@ describe("the older HTTP+SSE", () => {
     expect(await reaches({ state: "ready", transport: "sse", epoch: 1 })).not.toHaveProperty("cause");
     peer.streams[0].end();
     await reaches({ state: "ready", epoch: 2 });
-    expect(peer.greetings).toEqual(["/messages/0", "/messages/1"]);
+    expect(peer.handshakes).toEqual(["/messages/0", "/messages/1"]);
     expect(await call("read")).toEqual({ text: "done" });
   });
 

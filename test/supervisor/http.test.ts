@@ -174,8 +174,8 @@ describe("a long call", () => {
     response.writeHead(200, SSE);
     for (let progress = 1; progress <= 3; progress++) {
       await clock.advance(4 * MINUTE);
-      const notice = { method: "notifications/progress", params: { ...params._meta, progress } };
-      response.write(event(JSON.stringify({ jsonrpc: "2.0", ...notice })));
+      const notification = { method: "notifications/progress", params: { ...params._meta, progress } };
+      response.write(event(JSON.stringify({ jsonrpc: "2.0", ...notification })));
       await eventually(() => writing.notifications).toHaveLength(progress);
     }
     return { clock, writing, finish: () => response.end(event(result(id))) };

@@ -29,14 +29,14 @@ interface ListingState {
 export class Lister {
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
-  readonly #alarm: DeadlineTimer;
+  readonly #timer: DeadlineTimer;
   readonly #state = new Map<Kind, ListingState>();
   #stopped = false;
 
   constructor(rpc: RpcClient, context: PoolContext) {
     this.#rpc = rpc;
     this.#context = context;
-    this.#alarm = new DeadlineTimer(context.clock, () => this.#runWhatIsDue());
+    this.#timer = new DeadlineTimer(context.clock, () => this.#runWhatIsDue());
   }
 
   /**
@@ -59,7 +59,7 @@ export class Lister {
 
   stop(): void {
     this.#stopped = true;
-    this.#alarm.clear();
+    this.#timer.clear();
   }
 
   /** The server has said, or shown, that a kind has changed. */
@@ -94,7 +94,7 @@ export class Lister {
     for (const [kind, state] of this.#state) {
       if (this.#stopped || !state.stale || state.running) continue;
       if (now < state.notBefore) {
-        this.#alarm.scheduleBy(state.notBefore);
+        this.#timer.scheduleBy(state.notBefore);
       } else {
         state.notBefore = now + SPACING_MS;
         void this.#run(kind);

@@ -34,7 +34,7 @@ export class NotificationStream {
   readonly #context: PoolContext;
   readonly #lister: Lister;
   readonly #requestProbe: () => void;
-  readonly #alarm: DeadlineTimer;
+  readonly #timer: DeadlineTimer;
   readonly #topics = { resource: new Set<string>(), task: new Set<string>() };
   /**
    * The open streams, newest last. Older ones stay open until the newest is acknowledged, so that no notification is
@@ -52,7 +52,7 @@ export class NotificationStream {
     this.#context = context;
     this.#lister = lister;
     this.#requestProbe = requestProbe;
-    this.#alarm = new DeadlineTimer(context.clock, () => void this.#listen());
+    this.#timer = new DeadlineTimer(context.clock, () => void this.#listen());
   }
 
   start(): void {
@@ -62,7 +62,7 @@ export class NotificationStream {
 
   stop(): void {
     this.#stopped = true;
-    this.#alarm.clear();
+    this.#timer.clear();
     for (const stream of this.#streams.splice(0)) stream.acknowledge();
   }
 
@@ -124,7 +124,7 @@ export class NotificationStream {
 
   #listen(): Promise<void> {
     if (this.#stopped) return Promise.resolve();
-    this.#alarm.clear();
+    this.#timer.clear();
     const notifications = this.#filter();
     if (Object.keys(notifications).length === 0) {
       this.#closeOlderThan(Infinity);
@@ -181,7 +181,7 @@ export class NotificationStream {
     if (!wasNewest || !reopen) return;
     const now = this.#context.clock.now();
     if (now - stream.openedAt >= this.#context.settings.stableAfter) this.#reopens = 0;
-    this.#alarm.scheduleBy(now + exponentialDelay(REOPEN_MS.first, this.#reopens++, REOPEN_MS.max));
+    this.#timer.scheduleBy(now + exponentialDelay(REOPEN_MS.first, this.#reopens++, REOPEN_MS.max));
     this.#interrupted = true;
     this.#requestProbe();
   }

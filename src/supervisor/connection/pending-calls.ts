@@ -90,7 +90,7 @@ export class PendingCalls {
   readonly events: PendingCallEvents;
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
-  readonly #alarm: DeadlineTimer;
+  readonly #timer: DeadlineTimer;
   readonly #pending = new ChurnMap<number, PendingCall>();
   readonly #cancelled = new Map<number, CancelledCall>();
   /**
@@ -104,7 +104,7 @@ export class PendingCalls {
     this.#rpc = rpc;
     this.#context = context;
     this.events = events;
-    this.#alarm = new DeadlineTimer(context.clock, () => this.#expire());
+    this.#timer = new DeadlineTimer(context.clock, () => this.#expire());
   }
 
   get size(): number {
@@ -154,7 +154,7 @@ export class PendingCalls {
     pending.renewedAt = pending.call.renewedAt = from;
     pending.heard = this.#rpc.heard;
     pending.deadline = from + (pending.call.request.timeout ?? pending.callTimeout);
-    if (!this.#stopped) this.#alarm.scheduleBy(pending.dueAt);
+    if (!this.#stopped) this.#timer.scheduleBy(pending.dueAt);
   }
 
   /** Takes a call out of the table. Returns false if it was cancelled or has timed out meanwhile. */
@@ -197,7 +197,7 @@ export class PendingCalls {
    */
   stop(): void {
     this.#stopped = true;
-    this.#alarm.clear();
+    this.#timer.clear();
     this.#cancelled.clear();
   }
 
@@ -215,14 +215,14 @@ export class PendingCalls {
     }
     const clientId = call.request.caller.client.id;
     this.#cancelled.set(id, { id, sent, clientId, heard, heardAtCancel: this.#rpc.heard, deadline, until });
-    this.#alarm.scheduleBy(deadline);
+    this.#timer.scheduleBy(deadline);
   }
 
   #expire(): void {
     const now = this.#context.clock.now();
     for (const pending of this.#pending.values()) {
       if (!pending.isPending) continue;
-      if (pending.dueAt > now) this.#alarm.scheduleBy(pending.dueAt);
+      if (pending.dueAt > now) this.#timer.scheduleBy(pending.dueAt);
       else this.#timeOut(pending, now);
     }
     for (const cancelled of this.#cancelled.values()) {
@@ -235,7 +235,7 @@ export class PendingCalls {
       if (cancelled.sent && cancelled.until <= now && cancelled.heardAtCancel === this.#rpc.heard)
         cancelled.until = now + this.#context.settings.callTimeout;
       if (cancelled.until <= now) this.#cancelled.delete(cancelled.id);
-      else this.#alarm.scheduleBy(Math.min(cancelled.deadline, cancelled.until));
+      else this.#timer.scheduleBy(Math.min(cancelled.deadline, cancelled.until));
     }
   }
 

@@ -37,7 +37,7 @@ export class Prober {
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
   readonly #events: ProberEvents;
-  readonly #alarm: DeadlineTimer;
+  readonly #timer: DeadlineTimer;
   #running = false;
   #inFlight: Promise<Finding> | undefined;
   #lastProbeAt = -Infinity;
@@ -52,7 +52,7 @@ export class Prober {
     this.#rpc = rpc;
     this.#context = context;
     this.#events = events;
-    this.#alarm = new DeadlineTimer(context.clock, () => this.#tick());
+    this.#timer = new DeadlineTimer(context.clock, () => this.#tick());
   }
 
   /** When the server last counted as alive. */
@@ -67,7 +67,7 @@ export class Prober {
 
   stop(): void {
     this.#running = false;
-    this.#alarm.clear();
+    this.#timer.clear();
   }
 
   /** Asks for one probe, as soon as no call defers it. */
@@ -94,8 +94,8 @@ export class Prober {
     const timing = { ...this.#sinceLastMessage(), lastHeardAt: this.#rpc.lastHeardAt, lastProbeAt: this.#lastProbeAt };
     const dueAt = Math.max(probeDueAt(timing, settings), this.#events.throttledUntil());
     const now = clock.now();
-    if (now < dueAt) this.#alarm.scheduleBy(dueAt);
-    else if (this.#events.deferred()) this.#alarm.scheduleBy(now + Math.min(RECHECK_MS, settings.probeInterval));
+    if (now < dueAt) this.#timer.scheduleBy(dueAt);
+    else if (this.#events.deferred()) this.#timer.scheduleBy(now + Math.min(RECHECK_MS, settings.probeInterval));
     else void this.probeNow();
   }
 
