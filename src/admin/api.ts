@@ -6,7 +6,7 @@ import type { History } from "../history/history.ts";
 import { textOf } from "../protocol/json.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { answerCall, type Exchange } from "./call-route.ts";
-import { observingRoutes } from "./history-routes.ts";
+import { historyRoutes } from "./history-routes.ts";
 import { readOpenApiFile } from "./openapi/file.ts";
 import { approveChanges, pendingChanges } from "./pins.ts";
 import type { Replication } from "./replicas.ts";
@@ -18,7 +18,7 @@ type Method = "GET" | "POST";
 type Answer = Response | Promise<Response>;
 
 export interface ApiSources {
-  /** It also gives the fleet. */
+  /** The fleet is reached through its history. */
   readonly history: History;
   /** Set where this process is one of several replicas. */
   readonly replica?: { readonly replication: Replication };
@@ -37,7 +37,7 @@ export function adminApi(sources: ApiSources): AdminApi {
 export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<Env> {
   const { fleet } = history;
   const { logger } = fleet.runtime;
-  const observing = observingRoutes(history, shutdown);
+  const fromHistory = historyRoutes(history, shutdown);
   const api = new Hono<Env>();
 
   function route(method: Method, path: string, answer: (context: Context<Env>) => Answer) {
@@ -53,17 +53,17 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
     });
   }
 
-  route("GET", "/metrics", observing.metrics);
+  route("GET", "/metrics", fromHistory.metrics);
   route("GET", "/api/openapi.json", async (context) =>
     context.body(await readOpenApiFile(), 200, { "content-type": "application/json" }),
   );
-  route("GET", "/api/overview", observing.overview);
-  route("GET", "/api/events", observing.events);
+  route("GET", "/api/overview", fromHistory.overview);
+  route("GET", "/api/events", fromHistory.events);
   route("GET", "/api/servers", (context) =>
     context.json({ servers: fleet.servers.map((server) => server.status), ...replica?.replication }),
   );
   serverRoute("GET", "", (server, context) => context.json(server.status));
-  serverRoute("GET", "/history", observing.history);
+  serverRoute("GET", "/history", fromHistory.history);
   serverRoute("GET", "/logs", (server, context) => context.json({ logs: server.logs() }));
   serverRoute("GET", "/tools", async (server, context) => {
     const { status, json } = await listTools(server, fleet.runtime.clock);

@@ -1,4 +1,4 @@
-// POST /api/servers/NAME/call. Its bodies are bytes and its answer may stream, so it works on node:http itself.
+// POST /api/servers/NAME/call. It uses node:http directly, since its bodies stay bytes and its answer may stream.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock, Timer } from "../base/clock.ts";
 import { Backlog } from "../gateway/wire/backpressure.ts";
@@ -27,19 +27,19 @@ const HEARTBEAT_MS = 5_000;
 const SHAPE = 'Send { "name": "TOOL", "arguments": { … } }.';
 
 export async function answerCall(fleet: Fleet, server: Server, { incoming, outgoing }: Exchange): Promise<void> {
-  const left = new AbortController();
-  outgoing.on("close", () => left.abort());
+  const disconnected = new AbortController();
+  outgoing.on("close", () => disconnected.abort());
   const params = await new Promise<Body | Sendable>((resolve) => {
     readBody(incoming, server.settings.maxMessageSize, fleet.quota, {
       read: (body) => resolve(readParams(body)),
-      refused: (status, why) => resolve(mistake(status, why)),
+      refused: (status, why) => resolve(errorReply(status, why)),
     });
   });
   if (!(params instanceof Body)) return send(outgoing, params);
 
   const lines = incoming.headers.accept?.includes(JSON_LINES) ? openLines(outgoing, fleet.runtime.clock) : undefined;
   const reply = await callTool(server, params, {
-    signal: left.signal,
+    signal: disconnected.signal,
     onProgress: (progress) => lines?.offer(joinMembers([["progress", progress]])),
   });
   if (reply === undefined) return;
@@ -54,18 +54,18 @@ function readParams(body: Buffer): Body | Sendable {
     scanner.expectEnd();
     const args = given.fields.get("arguments") ?? EMPTY_OBJECT;
     const name = given.string("name");
-    if (!name) return mistake(400, `The body names no tool. ${SHAPE}`);
+    if (!name) return errorReply(400, `The body names no tool. ${SHAPE}`);
     const tooLong = nameTooLong("tool", name);
-    if (tooLong) return mistake(400, `${tooLong}.`);
-    if (!args.startsWith("{")) return mistake(400, `"arguments" is not an object. ${SHAPE}`);
+    if (tooLong) return errorReply(400, `${tooLong}.`);
+    if (!args.startsWith("{")) return errorReply(400, `"arguments" is not an object. ${SHAPE}`);
     return Body.EMPTY.with({ name: given.fields.get("name"), arguments: args });
   } catch (error) {
-    if (error instanceof JsonError) return mistake(400, `The body is not JSON: ${error.message}. ${SHAPE}`);
+    if (error instanceof JsonError) return errorReply(400, `The body is not JSON: ${error.message}. ${SHAPE}`);
     throw error;
   }
 }
 
-const mistake = (status: number, error: string): Sendable => ({ status, json: encode({ error }) });
+const errorReply = (status: number, error: string): Sendable => ({ status, json: encode({ error }) });
 
 function send(response: ServerResponse, { status, json }: Sendable): void {
   response.writeHead(status, { "content-type": "application/json", "content-length": json.length }).end(json, BYTES);

@@ -9,26 +9,26 @@ import { LogTail } from "./log-tail.ts";
 import { HEARTBEAT_MS, snapshotOf } from "./snapshot.ts";
 
 const ACTIVITY_MS = 1_000;
-/** What can come once a call, or once a line, is gathered for this long. */
+/** Events that can come once per call or per log line are batched for this long. */
 const BATCH_MS = 100;
-/** Beyond the snapshot. */
+/** How many bytes a reader may leave unread, in addition to the snapshot. */
 const MAX_UNREAD = 4 * 2 ** 20;
 
-export interface StreamTerms {
-  /** The server whose log lines it also sends. */
+export interface StreamOptions {
+  /** The server whose log lines the stream also carries. */
   readonly logs: string | undefined;
   readonly shutdown: Listeners;
 }
 
 /** One reader's stream. It lives until either side ends it, and then leaves no timer or listener. */
 export class EventStream {
-  readonly #observer: History;
+  readonly #history: History;
   readonly #clock: Clock;
   readonly #response: ServerResponse;
   readonly #tail: LogTail | undefined;
-  readonly #alarms: Record<"batch" | "activity" | "heartbeat", DeadlineTimer>;
+  readonly #timers: Record<"batch" | "activity" | "heartbeat", DeadlineTimer>;
   readonly #unfollow: (() => void)[];
-  /** By server: what the reader was last told. */
+  /** What the reader was last sent for each server. */
   readonly #states = new Map<string, ServerStatus["state"]>();
   readonly #loads = new Map<string, string>();
   /** What waits for the next batch. */
@@ -37,23 +37,23 @@ export class EventStream {
   #maxUnread = Infinity;
   #stopped = false;
 
-  constructor(observer: History, response: ServerResponse, { logs, shutdown }: StreamTerms) {
-    const { clock } = observer.fleet.runtime;
-    this.#observer = observer;
+  constructor(history: History, response: ServerResponse, { logs, shutdown }: StreamOptions) {
+    const { clock } = history.fleet.runtime;
+    this.#history = history;
     this.#clock = clock;
     this.#response = response;
-    this.#tail = logs === undefined ? undefined : new LogTail(logs, clock, () => this.#soon());
-    this.#alarms = {
+    this.#tail = logs === undefined ? undefined : new LogTail(logs, clock, () => this.#scheduleBatch());
+    this.#timers = {
       batch: new DeadlineTimer(clock, () => this.#sendBatch()),
       activity: new DeadlineTimer(clock, () => this.#sendActivity()),
       heartbeat: new DeadlineTimer(clock, () => this.#sendHeartbeat()),
     };
     this.#unfollow = [
-      observer.statuses.add((status) => this.#statusChanged(status)),
-      observer.removals.add((name) => this.#removed(name)),
-      observer.incidents.add((incident) => {
+      history.statuses.add((status) => this.#statusChanged(status)),
+      history.removals.add((name) => this.#removed(name)),
+      history.incidents.add((incident) => {
         this.#incidents.set(incident.id, incident);
-        this.#soon();
+        this.#scheduleBatch();
       }),
       shutdown.add(() => this.#end()),
     ];
@@ -61,7 +61,7 @@ export class EventStream {
   }
 
   open(): void {
-    const snapshot = snapshotOf(this.#observer);
+    const snapshot = snapshotOf(this.#history);
     for (const { status, totals } of snapshot.servers) {
       this.#states.set(status.name, status.state);
       this.#loads.set(status.name, loadOf(status, totals));
@@ -78,12 +78,12 @@ export class EventStream {
     this.#after("heartbeat", HEARTBEAT_MS);
   }
 
-  /** Every change of state is sent, and at once. Others, such as a new cause for each failed call, are gathered. */
+  /** Every change of state is sent at once. Other changes, such as a new cause for each failed call, are batched. */
   #statusChanged(status: ServerStatus): void {
     const { name, state } = status;
     if (state === this.#states.get(name)) {
       this.#statuses.set(name, status);
-      this.#soon();
+      this.#scheduleBatch();
       return;
     }
     this.#states.set(name, state);
@@ -101,7 +101,7 @@ export class EventStream {
   }
 
   #followLogs(): void {
-    const kept = this.#stopped ? undefined : this.#tail?.follow(this.#observer.fleet.get(this.#tail.name));
+    const kept = this.#stopped ? undefined : this.#tail?.follow(this.#history.fleet.get(this.#tail.name));
     if (kept) this.#send("logs", kept);
   }
 
@@ -114,11 +114,11 @@ export class EventStream {
     this.#incidents.clear();
   }
 
-  /** It looks rather than listens, so that a call costs nothing more while somebody watches. */
+  /** Polls instead of subscribing, so that an open stream adds no cost to a call. */
   #sendActivity(): void {
     const date = this.#clock.date();
     const servers: ServerActivity[] = [];
-    for (const { server, totals, traffic } of this.#observer.chronicles) {
+    for (const { server, totals, traffic } of this.#history.recorders) {
       const { name, pools } = server;
       const inFlight = pools.flatMap(({ instances }) => instances).reduce((sum, each) => sum + each.inFlight, 0);
       const queued = pools.reduce((sum, pool) => sum + pool.queued, 0);
@@ -136,12 +136,12 @@ export class EventStream {
     this.#after("heartbeat", HEARTBEAT_MS);
   }
 
-  #soon(): void {
+  #scheduleBatch(): void {
     this.#after("batch", BATCH_MS);
   }
 
-  #after(alarm: "batch" | "activity" | "heartbeat", delayMs: number): void {
-    if (!this.#stopped) this.#alarms[alarm].scheduleBy(this.#clock.now() + delayMs);
+  #after(timer: "batch" | "activity" | "heartbeat", delayMs: number): void {
+    if (!this.#stopped) this.#timers[timer].scheduleBy(this.#clock.now() + delayMs);
   }
 
   /** A reader that missed an event would show stale state as true, so one that falls behind is cut off instead. */
@@ -166,7 +166,7 @@ export class EventStream {
     this.#stopped = true;
     this.#tail?.follow(undefined);
     for (const unfollow of this.#unfollow) unfollow();
-    for (const alarm of Object.values(this.#alarms)) alarm.clear();
+    for (const timer of Object.values(this.#timers)) timer.clear();
   }
 }
 

@@ -10,23 +10,23 @@ import { snapshotOf } from "./snapshot.ts";
 
 type Request = Context<{ Bindings: Exchange & { readonly role: Role } }>;
 
-/** For the admin token, and as many again for all monitor tokens, so that those can't lock the admin out. */
+/** The limit for each role. Monitor tokens are counted apart, so that they can't lock the admin out. */
 const MAX_STREAMS = 64;
 
-/** The answers of the routes that show what has happened. `shutdown` ends the streams. */
-export function observingRoutes(observer: History, shutdown: Listeners) {
+/** The handlers for the overview, history, metrics and events. `shutdown` ends the event streams. */
+export function historyRoutes(history: History, shutdown: Listeners) {
   const streams = { admin: 0, monitor: 0 };
   return {
-    overview: (context: Request) => context.json(snapshotOf(observer)),
+    overview: (context: Request) => context.json(snapshotOf(history)),
 
     async history({ name }: Server, context: Request) {
-      const { incidents, calls } = await observer.history(name);
+      const { incidents, calls } = await history.read(name);
       return context.json({ incidents, calls: context.env.role === "monitor" ? [] : calls });
     },
 
     async metrics(context: Request) {
       const { scrape } = await import("./metrics.ts");
-      const { text, contentType } = await scrape(observer);
+      const { text, contentType } = await scrape(history);
       return context.body(text, 200, { "content-type": contentType });
     },
 
@@ -35,7 +35,7 @@ export function observingRoutes(observer: History, shutdown: Listeners) {
       const logs = context.req.query("logs");
       if (logs !== undefined && reader === "monitor")
         return context.json({ error: "Log lines need the admin token. Leave out ?logs." }, 403);
-      if (logs !== undefined && !observer.fleet.get(logs))
+      if (logs !== undefined && !history.fleet.get(logs))
         return context.json({ error: "?logs names no server. GET /api/servers lists them." }, 404);
       if (streams[reader] >= MAX_STREAMS)
         return context.json({ error: `${MAX_STREAMS} event streams are open already. Close one.` }, 503);
@@ -44,7 +44,7 @@ export function observingRoutes(observer: History, shutdown: Listeners) {
         return context.body(null, 200, { "content-type": "text/event-stream" });
       streams[reader]++;
       outgoing.on("close", () => streams[reader]--);
-      new EventStream(observer, outgoing, { logs, shutdown }).open();
+      new EventStream(history, outgoing, { logs, shutdown }).open();
       return RESPONSE_ALREADY_SENT;
     },
   };

@@ -2,7 +2,7 @@ import type { Clock } from "../base/clock.ts";
 import type { Events, LogLine } from "../history/shapes.ts";
 import type { Server } from "../supervisor/server/server.ts";
 
-/** Of one batch. The newest lines stay, since a server's last words explain its end. */
+/** The limits of one batch. The newest lines are kept, since a server's last lines explain why it exited. */
 const MAX_LINES = 200;
 const MAX_LENGTH = 64 * 2 ** 10;
 
@@ -10,20 +10,20 @@ const MAX_LENGTH = 64 * 2 ** 10;
 export class LogTail {
   readonly name: string;
   readonly #clock: Clock;
-  readonly #gained: () => void;
+  readonly #onLine: () => void;
   #server: Server | undefined;
   #unfollow: (() => void) | undefined;
   #lines: (Omit<LogLine, "at"> & { date: number })[] = [];
   #length = 0;
   #skipped = 0;
 
-  constructor(name: string, clock: Clock, gained: () => void) {
+  constructor(name: string, clock: Clock, onLine: () => void) {
     this.name = name;
     this.#clock = clock;
-    this.#gained = gained;
+    this.#onLine = onLine;
   }
 
-  /** Returns the lines that it has kept so far, unless it is followed already. */
+  /** Switches to `server` and returns its recent lines. Returns undefined if that server is followed already. */
   follow(server: Server | undefined): Events["logs"] | undefined {
     if (server === this.#server) return undefined;
     this.#unfollow?.();
@@ -49,6 +49,6 @@ export class LogTail {
       this.#length -= this.#lines.shift()?.text.length ?? 0;
       this.#skipped++;
     }
-    this.#gained();
+    this.#onLine();
   }
 }

@@ -1,4 +1,4 @@
-// GET /metrics. Every series is read from the chronicles at the scrape, so those of a removed server go with it.
+// GET /metrics. Every series is read from the recorders at the scrape, so a removed server's series disappear.
 // A label's value is a server's name or one of upkeep's own words, never anything that a client sends.
 import { setImmediate } from "node:timers/promises";
 import { AggregatorRegistry, prometheusContentType } from "prom-client";
@@ -15,8 +15,8 @@ interface Sample {
   readonly metricName?: string;
 }
 
-interface Subject {
-  readonly chronicle: ServerHistoryRecorder;
+interface ServerSource {
+  readonly recorder: ServerHistoryRecorder;
   readonly status: ServerStatus;
   readonly traffic: Traffic;
 }
@@ -47,7 +47,7 @@ const by = (label: string, counts: object): Sample[] =>
 /** The format escapes a newline and no other control character, and a scrape may be read in a terminal. */
 const labelOf = (name: string) => name.replace(/(?!\n)\p{Cc}/gu, escapeHidden);
 
-const PER_SERVER: readonly Family<Subject>[] = [
+const PER_SERVER: readonly Family<ServerSource>[] = [
   ["upkeep_server_up", "gauge", "1 while the server is ready.", ({ status }) => Number(status.state === "ready")],
   [
     "upkeep_server_state",
@@ -66,9 +66,9 @@ const PER_SERVER: readonly Family<Subject>[] = [
     "upkeep_server_faults_total",
     "counter",
     "Faults, by the kind of their cause.",
-    ({ chronicle }) => by("kind", Object.fromEntries(chronicle.faults)),
+    ({ recorder }) => by("kind", Object.fromEntries(recorder.faults)),
   ],
-  ["upkeep_incidents_total", "counter", "Incidents that have begun.", ({ chronicle }) => chronicle.incidents.count],
+  ["upkeep_incidents_total", "counter", "Incidents that have begun.", ({ recorder }) => recorder.incidents.count],
   ["upkeep_calls_in_flight", "gauge", "Calls that the server is working on.", ({ status }) => status.inFlight],
   ["upkeep_calls_queued", "gauge", "Calls that wait for a connection or a slot.", ({ status }) => status.queued],
   ["upkeep_calls_total", "counter", "Finished calls, by outcome.", ({ traffic }) => by("outcome", traffic.outcomes)],
@@ -81,31 +81,31 @@ const PER_SERVER: readonly Family<Subject>[] = [
   [DURATION, "histogram", "From a call's arrival to its end, waits included.", ({ traffic }) => histogramOf(traffic)],
 ];
 
-const OF_UPKEEP: readonly Family<History>[] = [
+const PER_PROCESS: readonly Family<History>[] = [
   ["upkeep_build_info", "gauge", "Always 1.", () => [{ labels: { version: VERSION }, value: 1 }]],
   ["upkeep_start_time_seconds", "gauge", "When upkeep started, since 1970.", ({ startedAt }) => startedAt / 1_000],
-  ["upkeep_resident_memory_bytes", "gauge", "Of upkeep, without its servers.", () => process.memoryUsage.rss()],
-  ["upkeep_cpu_seconds_total", "counter", "Of upkeep, without its servers.", cpuSeconds],
+  ["upkeep_resident_memory_bytes", "gauge", "Memory of upkeep, without its servers.", () => process.memoryUsage.rss()],
+  ["upkeep_cpu_seconds_total", "counter", "CPU time of upkeep, without its servers.", cpuSeconds],
 ];
 
-export async function scrape(observer: History): Promise<{ text: string; contentType: string }> {
-  const subjects = observer.chronicles.map((chronicle) => ({
-    chronicle,
-    status: chronicle.server.status,
-    traffic: chronicle.traffic ?? NO_TRAFFIC,
+export async function scrape(history: History): Promise<{ text: string; contentType: string }> {
+  const sources = history.recorders.map((recorder) => ({
+    recorder,
+    status: recorder.server.status,
+    traffic: recorder.traffic ?? NO_TRAFFIC,
   }));
   const texts: string[] = [];
   for (const family of PER_SERVER) {
     texts.push(
-      await written(
+      await serialize(
         family,
-        subjects.flatMap((each) => samplesOf(family, each, { server: labelOf(each.status.name) })),
+        sources.flatMap((each) => samplesOf(family, each, { server: labelOf(each.status.name) })),
       ),
     );
-    // A large fleet has megabytes of them, and calls should not wait for it all.
+    // A large fleet has megabytes of metrics, so the event loop gets a turn for calls after each family.
     await setImmediate();
   }
-  for (const family of OF_UPKEEP) texts.push(await written(family, samplesOf(family, observer, {})));
+  for (const family of PER_PROCESS) texts.push(await serialize(family, samplesOf(family, history, {})));
   return { text: texts.join("\n"), contentType: prometheusContentType };
 }
 
@@ -116,7 +116,7 @@ function samplesOf<Of>([, , , read]: Family<Of>, of: Of, labels: Sample["labels"
 }
 
 /** Aggregating is prom-client's one way to take a histogram that was counted elsewhere. */
-function written<Of>([name, type, help]: Family<Of>, values: readonly Sample[]): Promise<string> {
+function serialize<Of>([name, type, help]: Family<Of>, values: readonly Sample[]): Promise<string> {
   return AggregatorRegistry.aggregate([[{ name, type, help, values, aggregator: "first" }]]).metrics();
 }
 

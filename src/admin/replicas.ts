@@ -1,4 +1,4 @@
-// What the API says of an upkeep that is one of several replicas.
+// What the API says of an upkeep process that is one of several replicas.
 import type { ServerStatus } from "../supervisor/status.ts";
 
 export interface ReplicaStatus {

@@ -5,7 +5,7 @@ import { BUCKET_MS } from "../history/traffic.ts";
 
 export const HEARTBEAT_MS = 3_000;
 
-export function snapshotOf({ fleet, startedAt, chronicles }: History): Snapshot {
+export function snapshotOf({ fleet, startedAt, recorders: chronicles }: History): Snapshot {
   return {
     now: new Date(fleet.runtime.clock.date()).toISOString(),
     startedAt: new Date(startedAt).toISOString(),

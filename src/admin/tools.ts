@@ -1,4 +1,4 @@
-// Lists and calls a server's tools for a person, who has no MCP session. Payloads stay bytes, as in the gateway.
+// Lists and calls a server's tools for the API, whose callers have no MCP session. Payloads stay bytes.
 import type { Clock } from "../base/clock.ts";
 import { failureAnswer } from "../gateway/routing/failure-answer.ts";
 import { SingleView } from "../gateway/views/single.ts";
@@ -20,7 +20,7 @@ export interface Reply {
 export interface CallWatcher {
   /** Cancels the call. */
   readonly signal: AbortSignal;
-  /** With the params of a progress notification. */
+  /** Called with the params of each progress notification. */
   onProgress(progress: Json): void;
 }
 
@@ -30,9 +30,9 @@ const ADMIN: Client & ClientRef = {
   key: "admin-api",
   profile: { protocolVersion: LATEST_LEGACY_VERSION, info: UPKEEP_INFO, capabilities: EMPTY_OBJECT },
   notified() {},
-  asked(question) {
-    const why = `A call from upkeep's command line or API can't answer ${question.method}`;
-    question.answer(errorAnswer(ErrorCode.methodNotFound, why));
+  asked(request) {
+    const why = `A call from upkeep's command line or API can't answer ${request.method}`;
+    request.answer(errorAnswer(ErrorCode.methodNotFound, why));
   },
 };
 
@@ -71,9 +71,9 @@ function submit(server: Server, params: Body, { signal, onProgress }: CallWatche
       answered: resolve,
       failed: (failure) => resolve(failureAnswer(method, failure)),
       asked: ADMIN.asked,
-      notified(notice) {
-        if (notice.method === "notifications/progress")
-          onProgress(notice.params.with({ progressToken: undefined }).json);
+      notified(notification) {
+        if (notification.method === "notifications/progress")
+          onProgress(notification.params.with({ progressToken: undefined }).json);
       },
     };
     const call = pool.submit({ method, params: params.withMeta({ progressToken: encode(0) }), caller });

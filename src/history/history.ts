@@ -4,72 +4,72 @@ import type { Server } from "../supervisor/server/server.ts";
 import { type RecorderEvents, ServerHistoryRecorder } from "./server-recorder.ts";
 import type { Incident, ServerHistory, ServerStatus } from "./shapes.ts";
 import type { HistoryStores } from "./stores.ts";
-import { HistoryWriter, merged } from "./writer.ts";
+import { HistoryWriter, mergeHistories } from "./writer.ts";
 
-export interface Keeping {
-  /** Names this upkeep among all that share the stores. */
+export interface HistoryStorage {
+  /** Identifies this upkeep process among all that share the stores. */
   readonly run: string;
   readonly stores: HistoryStores;
 }
 
-/** Keeps a chronicle of each server of a fleet. While nothing happens, it does nothing. */
+/** Records the history of each server of a fleet. It does no work while nothing happens. */
 export class History {
   readonly fleet: Fleet;
   readonly startedAt: number;
-  /** Also for a server that has been added. */
+  /** Emitted when a server's status changes, and when a server is added. */
   readonly statuses = new Listeners<[ServerStatus]>();
   readonly removals = new Listeners<[name: string]>();
   readonly incidents = new Listeners<[Incident]>();
   readonly #run: string;
-  readonly #archive: HistoryWriter | undefined;
-  readonly #chronicles = new Map<string, ServerHistoryRecorder>();
+  readonly #writer: HistoryWriter | undefined;
+  readonly #recorders = new Map<string, ServerHistoryRecorder>();
   readonly #events: RecorderEvents = {
-    status: (chronicle, status) => {
-      // One that was removed still drains, and its name may be another's by now.
-      if (this.#chronicles.get(status.name) === chronicle) this.statuses.emit(status);
+    status: (recorder, status) => {
+      // A removed server still drains, and a new server may have taken its name by now.
+      if (this.#recorders.get(status.name) === recorder) this.statuses.emit(status);
     },
     incident: (incident) => {
-      this.#archive?.changed(incident);
-      if (this.#chronicles.has(incident.server)) this.incidents.emit(incident);
+      this.#writer?.changed(incident);
+      if (this.#recorders.has(incident.server)) this.incidents.emit(incident);
     },
-    called: (chronicle) => this.#archive?.called(chronicle),
+    called: (recorder) => this.#writer?.called(recorder),
   };
 
-  constructor(fleet: Fleet, keeping?: Keeping) {
+  constructor(fleet: Fleet, storage?: HistoryStorage) {
     const { clock, logger } = fleet.runtime;
     this.fleet = fleet;
     this.startedAt = clock.date();
-    this.#run = keeping?.run ?? String(process.pid);
-    this.#archive = keeping && new HistoryWriter(keeping.stores, clock, logger);
-    for (const server of fleet.servers) this.#adopt(server);
-    fleet.serverAdded.add((server) => this.#adopt(server));
+    this.#run = storage?.run ?? String(process.pid);
+    this.#writer = storage && new HistoryWriter(storage.stores, clock, logger);
+    for (const server of fleet.servers) this.#track(server);
+    fleet.serverAdded.add((server) => this.#track(server));
     fleet.serverRemoved.add(({ name }) => {
-      this.#chronicles.get(name)?.incidents.close();
-      this.#chronicles.delete(name);
+      this.#recorders.get(name)?.incidents.close();
+      this.#recorders.delete(name);
       this.removals.emit(name);
     });
   }
 
-  /** By name. */
-  get chronicles(): ServerHistoryRecorder[] {
-    return this.fleet.servers.flatMap(({ name }) => this.#chronicles.get(name) ?? []);
+  /** The recorders, sorted by their servers' names. */
+  get recorders(): ServerHistoryRecorder[] {
+    return this.fleet.servers.flatMap(({ name }) => this.#recorders.get(name) ?? []);
   }
 
-  async history(name: string): Promise<ServerHistory> {
-    const saved = (await this.#archive?.read(name)) ?? { incidents: [], calls: [] };
-    const own = this.#chronicles.get(name);
-    return merged(saved, { incidents: own?.incidents.list() ?? [], calls: own?.calls ?? [] });
+  async read(name: string): Promise<ServerHistory> {
+    const saved = (await this.#writer?.read(name)) ?? { incidents: [], calls: [] };
+    const own = this.#recorders.get(name);
+    return mergeHistories(saved, { incidents: own?.incidents.list() ?? [], calls: own?.calls ?? [] });
   }
 
   /** Saves what is unsaved. Close the fleet first, which ends its incidents. */
   async close(): Promise<void> {
-    await this.#archive?.close();
+    await this.#writer?.close();
   }
 
-  #adopt(server: Server): void {
-    const chronicle = new ServerHistoryRecorder(server, this.fleet.runtime.clock, this.#run, this.#events);
-    const { latest } = chronicle.incidents;
-    this.#chronicles.set(server.name, chronicle);
+  #track(server: Server): void {
+    const recorder = new ServerHistoryRecorder(server, this.fleet.runtime.clock, this.#run, this.#events);
+    const { latest } = recorder.incidents;
+    this.#recorders.set(server.name, recorder);
     if (this.statuses.size > 0) this.statuses.emit(server.status);
     if (latest) this.incidents.emit(latest);
   }

@@ -8,45 +8,48 @@ export const INCIDENTS_KEPT = 100;
 export interface IncidentContext {
   readonly clock: Clock;
   readonly server: string;
-  /** Names this upkeep among all that share a store. */
+  /** Identifies this upkeep process among all that share a store. */
   readonly run: string;
   /** The server's `stableAfter`, which a reload may change. */
   stableAfter(): number;
   changed(incident: Incident): void;
 }
 
-const isOut = ({ state }: InstanceStatus) => isDownState(state);
-const isMoving = ({ state }: InstanceStatus) => state === "starting" || state === "stopping";
+const isDown = ({ state }: InstanceStatus) => isDownState(state);
+const isTransitioning = ({ state }: InstanceStatus) => state === "starting" || state === "stopping";
 
 /**
  * Turns one server's statuses and calls into incidents.
  *
- * A fault opens one. It ends when every instance is back; or, where the connection outlived the fault, at the next
- * answer, or after `stableAfter` without another fault. A fault within `stableAfter` of its end reopens it, so a
- * crash loop is one incident.
+ * A fault opens an incident, which ends when every instance is back. If the connection survived the fault, the incident
+ * ends at the next answer, or after `stableAfter` without another fault. A fault within `stableAfter` of the end
+ * reopens the incident, so a crash loop is one incident.
  */
 export class Incidents {
-  /** How many there have been. */
+  /** How many incidents there have been, including those that are no longer kept. */
   count = 0;
   readonly #context: IncidentContext;
   /** Oldest first. Only the last one changes. */
   readonly #kept: Incident[] = [];
-  readonly #quiet: DeadlineTimer;
+  readonly #stableTimer: DeadlineTimer;
   #cause: Cause | undefined;
   #restarts: number;
   /** These are readings of `clock.now()`. */
   #startedAt = 0;
   #endedAt = -Infinity;
-  /** While it is open for a fault that the connection outlived: when that fault ceased to hold calls up. */
-  #calmSince: number | undefined;
+  /** When the fault stopped delaying calls. Set only while an incident is open for a fault that kept the connection. */
+  #faultClearedAt: number | undefined;
   #lostConnection = false;
 
-  /** `status` is the server's so far. Of a fault that it has got over already, too little is known for an incident. */
+  /**
+   * `status` is the server's current status. A fault that it has already recovered from opens no incident, since too
+   * little is known about it.
+   */
   constructor(context: IncidentContext, status: ServerStatus) {
     this.#context = context;
     this.#restarts = status.restarts;
     if (status.failures === 0 || status.state === "ready") this.#cause = status.cause;
-    this.#quiet = new DeadlineTimer(context.clock, () => this.#end("recovered", this.#calmSince));
+    this.#stableTimer = new DeadlineTimer(context.clock, () => this.#end("recovered", this.#faultClearedAt));
   }
 
   get latest(): Incident | undefined {
@@ -59,7 +62,7 @@ export class Incidents {
     return this.#kept.map((incident) => this.#asOfNow(incident)).reverse();
   }
 
-  follow({ cause, restarts, instances, retryAt }: ServerStatus): void {
+  update({ cause, restarts, instances, retryAt }: ServerStatus): void {
     const isFault = cause !== undefined && cause !== this.#cause;
     const attempts = Math.max(restarts - this.#restarts, 0);
     this.#cause = cause ?? this.#cause;
@@ -68,10 +71,10 @@ export class Incidents {
     const open = this.#open;
     if (!open) return;
     open.attempts += attempts;
-    if (instances.some(isOut) || (instances.some(isMoving) && (isFault || this.#lostConnection))) {
+    if (instances.some(isDown) || (instances.some(isTransitioning) && (isFault || this.#lostConnection))) {
       this.#lostConnection = true;
-      this.#calmSince = undefined;
-      this.#quiet.clear();
+      this.#faultClearedAt = undefined;
+      this.#stableTimer.clear();
       if (isFault || attempts > 0) this.#changed(open);
     } else if (!instances.some(({ state }) => state === "ready")) {
       this.#end("stopped");
@@ -79,16 +82,16 @@ export class Incidents {
       this.#end("recovered");
     } else if (isFault) {
       const { clock } = this.#context;
-      this.#calmSince = clock.now() + (retryAt ? Math.max(Date.parse(retryAt) - clock.date(), 0) : 0);
-      this.#quiet.clear();
-      this.#quiet.scheduleBy(this.#calmSince + this.#context.stableAfter());
+      this.#faultClearedAt = clock.now() + (retryAt ? Math.max(Date.parse(retryAt) - clock.date(), 0) : 0);
+      this.#stableTimer.clear();
+      this.#stableTimer.scheduleBy(this.#faultClearedAt + this.#context.stableAfter());
       this.#changed(open);
     }
   }
 
-  /** Every answered call comes by here. */
+  /** Called for every answered call, so it must stay cheap. */
   answered(startedAt: number, savedBy: CallRecord["savedBy"]): void {
-    if (this.#calmSince !== undefined) this.#end("recovered");
+    if (this.#faultClearedAt !== undefined) this.#end("recovered");
     const latest = savedBy && this.#kept.at(-1);
     if (!latest || (latest.outcome !== "open" && startedAt > this.#endedAt)) return;
     if (savedBy === "replay") latest.callsSavedByReplay++;
@@ -115,8 +118,8 @@ export class Incidents {
   #fault(cause: Cause): void {
     const { clock, server, run, stableAfter } = this.#context;
     const latest = this.#kept.at(-1);
-    const isRelapse = latest?.outcome === "recovered" && clock.now() - this.#endedAt < stableAfter();
-    if (latest && (latest.outcome === "open" || isRelapse)) {
+    const reopens = latest?.outcome === "recovered" && clock.now() - this.#endedAt < stableAfter();
+    if (latest && (latest.outcome === "open" || reopens)) {
       Object.assign(latest, { outcome: "open", endedAt: undefined, lastCause: cause, faults: latest.faults + 1 });
       return;
     }
@@ -141,8 +144,8 @@ export class Incidents {
 
   #end(outcome: "recovered" | "stopped", at = this.#context.clock.now()): void {
     const open = this.#open;
-    this.#quiet.clear();
-    this.#calmSince = undefined;
+    this.#stableTimer.clear();
+    this.#faultClearedAt = undefined;
     this.#lostConnection = false;
     if (!open) return;
     this.#endedAt = at;
@@ -165,5 +168,5 @@ export class Incidents {
 export const endOf = ({ startedAt, durationMs }: Incident): string =>
   new Date(Date.parse(startedAt) + durationMs).toISOString();
 
-/** The `run` that an incident was seen by. */
+/** The `run` of the upkeep process that recorded an incident. */
 export const runOf = ({ id }: Incident): string => id.replace(/^\d+-\d+-/, "");

@@ -11,10 +11,13 @@ import type { CallRecord, Cause } from "./shapes.ts";
 export const CALLS_KEPT = 100;
 const MAX_NAME = 64;
 const MAX_CLIENTS = 16;
-/** A client's account of itself may hold icons. */
+/** A `clientInfo` may hold icons, so a larger one is not cached. */
 const MAX_REMEMBERED_INFO = 16_384;
 
-/** Written over and over, so that a call allocates nothing. It holds no string that was cut from a message. */
+/**
+ * A reused record, so that a call allocates nothing. It holds no slice of a message, which would keep the whole message
+ * in memory.
+ */
 class Slot {
   date = 0;
   durationMs = 0;
@@ -31,20 +34,20 @@ export class RecentCalls {
   readonly #slots: Slot[] = [];
   #next = 0;
   readonly #clientNames = new Map<Json, string>();
-  /** Of the pool that was last called. A name is masked only when it is read. */
+  /** The redactor of the pool that was last called. A name is masked only when it is read. */
   #redact: Redact = (text) => text;
 
-  add(call: Call, scene: CallContext, date: number, durationMs: number, cause: Cause | undefined): void {
+  add(call: Call, context: CallContext, date: number, durationMs: number, cause: Cause | undefined): void {
     const { request, outcome } = call;
     const { client } = request.caller;
     const slot = this.#slots[this.#next] ?? new Slot();
     this.#slots[this.#next] = slot;
     this.#next = (this.#next + 1) % CALLS_KEPT;
-    this.#redact = scene.redact;
+    this.#redact = context.redact;
     slot.date = date;
     slot.durationMs = durationMs;
     slot.method = knownMethod(request);
-    slot.name = listedName(request, scene.catalog);
+    slot.name = listedName(request, context.catalog);
     slot.client = client.tokenName ?? this.#nameIn(client.profile.info);
     slot.outcome = outcome;
     slot.kind = cause?.kind;
@@ -56,7 +59,7 @@ export class RecentCalls {
     const oldestFirst = [...this.#slots.slice(this.#next), ...this.#slots.slice(0, this.#next)];
     return oldestFirst.reverse().map(({ date, durationMs, name, ...rest }) => ({
       at: new Date(date).toISOString(),
-      name: name && this.#harmless(name),
+      name: name && this.#sanitize(name),
       durationMs: Math.round(durationMs * 100) / 100,
       ...rest,
     }));
@@ -66,12 +69,12 @@ export class RecentCalls {
     if (info === undefined) return undefined;
     const known = this.#clientNames.get(info);
     if (known !== undefined) return known || undefined;
-    const name = detached(this.#harmless(Body.parse(info).string("name") ?? ""));
+    const name = detached(this.#sanitize(Body.parse(info).string("name") ?? ""));
     if (info.length <= MAX_REMEMBERED_INFO) setCapped(this.#clientNames, detached(info), name, MAX_CLIENTS);
     return name || undefined;
   }
 
-  #harmless(name: string): string {
+  #sanitize(name: string): string {
     return oneLine(this.#redact(name), MAX_NAME);
   }
 }

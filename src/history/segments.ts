@@ -1,9 +1,9 @@
-// The spells of a server's uptime strip. The dashboard goes on from a snapshot by this same rule.
+// The segments of a server's uptime strip. The dashboard extends a snapshot's segments with the same function.
 import type { Segment, ServerStatus } from "./shapes.ts";
 
 const SEGMENTS_KEPT = 120;
 
-/** With one more if the state has changed. `date` is the time now. */
+/** Appends a segment if the state has changed. `date` is the current time. */
 export function segmentsAfter(segments: Segment[], { state, since }: ServerStatus, date: number): Segment[] {
   const last = segments.at(-1);
   if (state === last?.state) return segments;

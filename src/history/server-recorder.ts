@@ -9,17 +9,17 @@ import type { CallRecord, Cause, Incident, Segment, ServerOverview, ServerStatus
 import { Traffic } from "./traffic.ts";
 
 export interface RecorderEvents {
-  status(chronicle: ServerHistoryRecorder, status: ServerStatus): void;
+  status(recorder: ServerHistoryRecorder, status: ServerStatus): void;
   incident(incident: Incident): void;
-  /** Only for the first call after `takeCalls`. */
-  called(chronicle: ServerHistoryRecorder): void;
+  /** Called only for the first call after `takeCalls`. */
+  called(recorder: ServerHistoryRecorder): void;
 }
 
-/** What has happened to one server under this upkeep. One that is never called allocates nothing for calls. */
+/** Records one server's history in this process. A server that is never called allocates nothing for calls. */
 export class ServerHistoryRecorder implements CallObserver {
   readonly server: Server;
   readonly incidents: Incidents;
-  /** By kind. */
+  /** How many faults of each kind there have been. */
   readonly faults = new Map<Cause["kind"], number>();
   traffic: Traffic | undefined;
   readonly #clock: Clock;
@@ -46,9 +46,9 @@ export class ServerHistoryRecorder implements CallObserver {
     server.defaultPool.context.log.observer = this;
     server.onStatus((status) => {
       events.status(this, status);
-      this.#follow(status);
+      this.#record(status);
     });
-    this.#follow(server.status);
+    this.#record(server.status);
   }
 
   get totals(): Totals {
@@ -76,14 +76,14 @@ export class ServerHistoryRecorder implements CallObserver {
     return this.#recent?.list() ?? [];
   }
 
-  /** For saving them: the next call is reported again. */
+  /** Returns the calls to be saved. The next call then emits `called` again. */
   takeCalls(): CallRecord[] {
     this.#hasNewCalls = false;
     return this.calls;
   }
 
-  /** The hot path. */
-  settled(call: Call, scene: CallContext, now: number, cause: Cause | undefined): void {
+  /** Runs for every call, so it must stay cheap. */
+  settled(call: Call, context: CallContext, now: number, cause: Cause | undefined): void {
     const date = this.#clock.date();
     const durationMs = now - call.startedAt;
     const saved = savedBy(call);
@@ -91,7 +91,7 @@ export class ServerHistoryRecorder implements CallObserver {
     this.traffic.add(date, durationMs, call.outcome);
     if (saved) this.traffic.saved[saved]++;
     this.#recent ??= new RecentCalls();
-    this.#recent.add(call, scene, date, durationMs, cause);
+    this.#recent.add(call, context, date, durationMs, cause);
     if (cause) this.#failed(cause);
     else if (call.outcome !== "cancelled") this.incidents.answered(call.startedAt, saved);
     if (this.#hasNewCalls) return;
@@ -100,18 +100,18 @@ export class ServerHistoryRecorder implements CallObserver {
   }
 
   #failed(cause: Cause): void {
-    // Calls are told of a fault before those who follow the status are.
-    if (cause !== this.#cause) this.#follow(this.server.status);
+    // Calls fail before the status listeners run, so the fault may not have been recorded yet.
+    if (cause !== this.#cause) this.#record(this.server.status);
     this.incidents.failed(cause);
   }
 
-  #follow(status: ServerStatus): void {
+  #record(status: ServerStatus): void {
     const { cause } = status;
     this.#segments = segmentsAfter(this.#segments, status, this.#clock.date());
     if (cause && cause !== this.#cause) {
       this.#cause = cause;
       this.faults.set(cause.kind, (this.faults.get(cause.kind) ?? 0) + 1);
     }
-    this.incidents.follow(status);
+    this.incidents.update(status);
   }
 }

@@ -1,17 +1,17 @@
-// Where history outlives a process. Several upkeeps may share a store, and each writes only records of its own.
+// Persistent history. Several upkeep processes may share a store, and each writes only its own records.
 import type { CallRecord, Incident } from "./shapes.ts";
 
 export interface IncidentStore {
   /** Replaces the one with the same id, and may drop the server's oldest. */
   save(incident: Incident): Promise<void>;
-  /** In any order. One that is open, and whose upkeep has gone, reads as `interrupted`. */
+  /** Lists in any order. An open incident whose upkeep process has gone reads as `interrupted`. */
   list(server: string): Promise<Incident[]>;
 }
 
 export interface CallStore {
-  /** Replaces what this upkeep saved for the server before. */
+  /** Replaces what this process saved for the server before. */
   save(server: string, calls: readonly CallRecord[]): Promise<void>;
-  /** What other upkeeps have saved, in any order. */
+  /** The calls that other upkeep processes have saved, in any order. */
   listOthers(server: string): Promise<CallRecord[]>;
 }
 

@@ -10,7 +10,7 @@ export const DURATION_BOUNDS_MS = [1, 5, 25, 100, 250, 1_000, 2_500, 10_000, 30_
 export class Traffic {
   readonly outcomes: Record<CallOutcome, number> = { ok: 0, error: 0, failed: 0, cancelled: 0 };
   readonly saved = { waiting: 0, replay: 0 };
-  /** Calls by the first bound that they are within; the last holds the rest. */
+  /** Each call is counted under the first bound that it is within. The last element counts the rest. */
   readonly durations = new Float64Array(DURATION_BOUNDS_MS.length + 1);
   totalMs = 0;
   readonly #past: Bucket[] = [];
@@ -25,7 +25,7 @@ export class Traffic {
 
   add(date: number, ms: number, outcome: CallOutcome): void {
     // If the clock is set back, calls go on into the current bucket, so that buckets stay in order.
-    if (date >= this.#bucketAt + BUCKET_MS) this.#turnTo(date);
+    if (date >= this.#bucketAt + BUCKET_MS) this.#startBucket(date);
     let bound = 0;
     while (ms > (DURATION_BOUNDS_MS[bound] ?? Infinity)) bound++;
     this.durations[bound] = (this.durations[bound] ?? 0) + 1;
@@ -49,7 +49,7 @@ export class Traffic {
     return [{ at: new Date(this.#bucketAt).toISOString(), calls: latencies.count, errors: this.#errors, p50Ms, p95Ms }];
   }
 
-  #turnTo(date: number): void {
+  #startBucket(date: number): void {
     if (this.#past.push(...this.#current()) > BUCKETS_KEPT) this.#past.shift();
     this.#latencies.clear();
     this.#errors = 0;

@@ -12,7 +12,7 @@ import type { HistoryStores } from "./stores.ts";
 /** A change of an incident is saved at once, and then no more often than this. */
 const INCIDENT_INTERVAL_MS = 500;
 const CALLS_DELAY_MS = 5_000;
-/** For a store that hangs. */
+/** The deadline for the store, which may hang. */
 const STORE_LIMIT_MS = 3_000;
 const MAX_UNSAVED_INCIDENTS = 4_096;
 
@@ -22,7 +22,7 @@ export class HistoryWriter {
   readonly #clock: Clock;
   readonly #logger: Logger;
   readonly #incidents = new Map<string, Incident>();
-  /** Those that the store would not take. They go with the next batch, or at the close. */
+  /** Incidents that could not be saved. They are retried with the next batch, or on closing. */
   readonly #refused = new Map<string, Incident>();
   readonly #called = new Set<ServerHistoryRecorder>();
   readonly #incidentsDue: DeadlineTimer;
@@ -37,8 +37,8 @@ export class HistoryWriter {
     this.#stores = stores;
     this.#clock = clock;
     this.#logger = logger;
-    this.#incidentsDue = new DeadlineTimer(clock, () => this.#inTurn(() => this.#saveIncidents()));
-    this.#callsDue = new DeadlineTimer(clock, () => this.#inTurn(() => this.#saveCalls()));
+    this.#incidentsDue = new DeadlineTimer(clock, () => this.#enqueue(() => this.#saveIncidents()));
+    this.#callsDue = new DeadlineTimer(clock, () => this.#enqueue(() => this.#saveCalls()));
   }
 
   changed(incident: Incident): void {
@@ -48,13 +48,13 @@ export class HistoryWriter {
     setCapped(this.#incidents, incident.id, incident, MAX_UNSAVED_INCIDENTS);
   }
 
-  called(chronicle: ServerHistoryRecorder): void {
+  called(recorder: ServerHistoryRecorder): void {
     if (this.#closed) return;
     if (this.#called.size === 0) this.#callsDue.scheduleBy(this.#clock.now() + CALLS_DELAY_MS);
-    this.#called.add(chronicle);
+    this.#called.add(recorder);
   }
 
-  /** What can't be read in time is left out: this upkeep's own memory still answers. */
+  /** Whatever can't be read in time is left out, since this process still has its own history in memory. */
   async read(server: string): Promise<ServerHistory> {
     const orNone = async <T>(reading: Promise<T[]>) =>
       (await within(this.#clock, STORE_LIMIT_MS, reading).catch(() => undefined)) ?? [];
@@ -69,12 +69,12 @@ export class HistoryWriter {
     this.#closed = true;
     this.#incidentsDue.clear();
     this.#callsDue.clear();
-    this.#inTurn(() => this.#saveIncidents());
-    this.#inTurn(() => this.#saveCalls());
+    this.#enqueue(() => this.#saveIncidents());
+    this.#enqueue(() => this.#saveCalls());
     await within(this.#clock, STORE_LIMIT_MS, this.#writing);
   }
 
-  #inTurn(save: () => Promise<void>): void {
+  #enqueue(save: () => Promise<void>): void {
     this.#writing = this.#writing.then(save);
   }
 
@@ -87,16 +87,16 @@ export class HistoryWriter {
       if (!(await this.#attempt(this.#stores.incidents.save(incident))))
         setCapped(this.#refused, id, incident, MAX_UNSAVED_INCIDENTS);
     }
-    // The calls that led up to a fault are part of its story, so they don't wait for their turn.
-    const troubled = new Set([...batch.values()].map(({ server }) => server));
-    await this.#saveCalls([...this.#called].filter(({ server }) => troubled.has(server.name)));
+    // The calls that led up to a fault help to explain it, so they are saved with its incident.
+    const withIncidents = new Set([...batch.values()].map(({ server }) => server));
+    await this.#saveCalls([...this.#called].filter(({ server }) => withIncidents.has(server.name)));
   }
 
   async #saveCalls(batch = [...this.#called]): Promise<void> {
-    for (const chronicle of batch) this.#called.delete(chronicle);
+    for (const recorder of batch) this.#called.delete(recorder);
     if (this.#called.size === 0) this.#callsDue.clear();
-    for (const chronicle of batch)
-      await this.#attempt(this.#stores.calls.save(chronicle.server.name, chronicle.takeCalls()));
+    for (const recorder of batch)
+      await this.#attempt(this.#stores.calls.save(recorder.server.name, recorder.takeCalls()));
   }
 
   /** A full or read-only disk is no reason to stop serving, and is reported once. */
@@ -118,17 +118,17 @@ export class HistoryWriter {
 
 const newestFirst = (a: string, b: string) => Date.parse(b) - Date.parse(a);
 
-/** One history from several. Of two incidents with one id, the later part's wins. */
-export function merged(...parts: readonly ServerHistory[]): ServerHistory {
+/** Merges histories. If two incidents have the same id, the one from the later part wins. */
+export function mergeHistories(...parts: readonly ServerHistory[]): ServerHistory {
   const incidents = new Map(parts.flatMap((part) => part.incidents).map((incident) => [incident.id, incident]));
   const calls = new Map<string, CallRecord>();
   for (const part of parts) {
-    // Two parts may tell of one call, while within a part two calls may look the same.
+    // Two parts may hold the same call, while within a part two calls may look the same.
     const seen = new Map<string, number>();
     for (const call of part.calls) {
-      const looks = JSON.stringify(call);
-      seen.set(looks, (seen.get(looks) ?? 0) + 1);
-      calls.set(`${seen.get(looks)}${looks}`, call);
+      const key = JSON.stringify(call);
+      seen.set(key, (seen.get(key) ?? 0) + 1);
+      calls.set(`${seen.get(key)}${key}`, call);
     }
   }
   return {

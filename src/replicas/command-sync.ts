@@ -8,32 +8,32 @@ import type { Server, ServerCommand } from "../supervisor/server/server.ts";
 
 const [ORDERS, HOLDS] = ["orders", "holds"];
 
-/** Passes each server's last order, and its Retry-After, between this replica and the others. */
+/** Shares each server's last start, stop or restart command, and its Retry-After, with the other replicas. */
 export class CommandSync {
   readonly #fleet: Fleet;
-  readonly #mirror: ReplicatedCache;
-  /** Set while a record is being written or obeyed, so that neither causes the other. */
+  readonly #cache: ReplicatedCache;
+  /** Set while a record is being published or applied, so that neither causes the other. */
   #isBusy = false;
 
-  /** The fleet has no servers yet. */
-  constructor(fleet: Fleet, mirror: ReplicatedCache) {
+  /** The fleet must have no servers yet, since only those that are added later are followed. */
+  constructor(fleet: Fleet, cache: ReplicatedCache) {
     this.#fleet = fleet;
-    this.#mirror = mirror;
+    this.#cache = cache;
     fleet.serverAdded.add((server) => {
-      server.commands.add((order) => this.#alone(() => this.#passOn(server, order)));
-      server.throttles.add((hold) => this.#alone(() => this.#passOnHold(server, hold)));
-      this.#alone(() => this.#obey(server, false));
-      this.#alone(() => this.#obeyHold(server));
+      server.commands.add((order) => this.#withoutEcho(() => this.#publishCommand(server, order)));
+      server.throttles.add((throttle) => this.#withoutEcho(() => this.#publishThrottle(server, throttle)));
+      this.#withoutEcho(() => this.#applyCommand(server, false));
+      this.#withoutEcho(() => this.#applyThrottle(server));
     });
-    mirror.changes.add((space, name) => {
+    cache.changes.add((space, name) => {
       const server = fleet.get(name);
-      // What a replica finds when it first reaches Redis is from before its time.
-      if (server && space === ORDERS) this.#alone(() => this.#obey(server, mirror.isLoaded));
-      if (server && space === HOLDS) this.#alone(() => this.#obeyHold(server));
+      // A command that a replica finds when it first reaches Redis is an old one.
+      if (server && space === ORDERS) this.#withoutEcho(() => this.#applyCommand(server, cache.isLoaded));
+      if (server && space === HOLDS) this.#withoutEcho(() => this.#applyThrottle(server));
     });
   }
 
-  #alone(work: () => void): void {
+  #withoutEcho(work: () => void): void {
     if (this.#isBusy || this.#fleet.isClosed) return;
     this.#isBusy = true;
     try {
@@ -43,28 +43,28 @@ export class CommandSync {
     }
   }
 
-  #passOn({ name, settings: { enabled } }: Server, order: ServerCommand): void {
-    if (order !== "stop" && this.#mirror.get(HOLDS, name)) void this.#mirror.remove(HOLDS, name);
-    void this.#mirror.put(ORDERS, name, JSON.stringify({ order, enabled }));
+  #publishCommand({ name, settings: { enabled } }: Server, order: ServerCommand): void {
+    if (order !== "stop" && this.#cache.get(HOLDS, name)) void this.#cache.remove(HOLDS, name);
+    void this.#cache.put(ORDERS, name, JSON.stringify({ order, enabled }));
   }
 
-  /** An old order says only whether the server should run, and yields to a later change of `enabled` in the config. */
-  #obey(server: Server, isNew: boolean): void {
-    const { order, enabled } = asObject(parseOrNothing(this.#mirror.get(ORDERS, server.name)));
+  /** An old command says only whether the server should run, and yields to a later change of `enabled` in the config. */
+  #applyCommand(server: Server, isNew: boolean): void {
+    const { order, enabled } = asObject(parseOrNothing(this.#cache.get(ORDERS, server.name)));
     if (order !== "start" && order !== "stop" && order !== "restart") return;
     const changesAnything = (order === "stop") !== server.defaultPool.isStopped;
     if (isNew || (changesAnything && enabled === server.settings.enabled)) void server[order]();
   }
 
-  #passOnHold({ name }: Server, { until, cause }: Throttle): void {
-    const { clock } = this.#mirror;
+  #publishThrottle({ name }: Server, { until, cause }: Throttle): void {
+    const { clock } = this.#cache;
     const leftMs = until - clock.now();
-    void this.#mirror.put(HOLDS, name, JSON.stringify({ endsAt: clock.date() + leftMs, cause }), leftMs);
+    void this.#cache.put(HOLDS, name, JSON.stringify({ endsAt: clock.date() + leftMs, cause }), leftMs);
   }
 
-  #obeyHold(server: Server): void {
-    const { clock } = this.#mirror;
-    const { endsAt, cause } = asObject(parseOrNothing(this.#mirror.get(HOLDS, server.name)));
+  #applyThrottle(server: Server): void {
+    const { clock } = this.#cache;
+    const { endsAt, cause } = asObject(parseOrNothing(this.#cache.get(HOLDS, server.name)));
     if (typeof endsAt === "number" && isCause(cause))
       server.throttle({ type: "throttle", until: clock.now() + endsAt - clock.date(), cause });
   }

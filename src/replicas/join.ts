@@ -1,4 +1,4 @@
-// The way in to this folder. Only a config with a `store` loads it, and with it the Redis client.
+// The entry point of this folder. It is loaded, along with the Redis client, only if the config has a `store`.
 import { systemClock } from "../base/clock.ts";
 import { ConfigError } from "../config/error.ts";
 import type { Environment } from "../config/variables/environment.ts";
@@ -14,16 +14,16 @@ export async function joinReplicas(url: string, env: Environment) {
     const hint = "Set it to the same secret for every replica, such as one from `openssl rand -hex 32`.";
     throw new ConfigError('With a "store", UPKEEP_TOKEN must be set, or each replica would make its own', hint);
   }
-  const mirror = new ReplicatedCache(url, systemClock, Math.random);
-  return { store: await redisStore(mirror), replicaFor: (fleet: Fleet) => new Replica(fleet, mirror) };
+  const cache = new ReplicatedCache(url, systemClock, Math.random);
+  return { store: await redisStore(cache), replicaFor: (fleet: Fleet) => new Replica(fleet, cache) };
 }
 
 /** The replicas' history, for a command. Throws `StoreError`. */
 export async function readSharedHistory(url: string) {
-  const mirror = new ReplicatedCache(url, systemClock, Math.random);
-  await mirror.connection.attempted;
-  const failure = mirror.isLoaded ? undefined : mirror.connection.error;
-  mirror.connection.close();
+  const cache = new ReplicatedCache(url, systemClock, Math.random);
+  await cache.connection.attempted;
+  const failure = cache.isLoaded ? undefined : cache.connection.error;
+  cache.connection.close();
   if (failure) throw failure;
-  return sharedHistory(mirror);
+  return sharedHistory(cache);
 }

@@ -4,32 +4,32 @@ import { parseOrNothing } from "../store/redis/record.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 
 const REPLICAS = "replicas";
-export const BEAT_MS = 2_000;
-/** A replica that has not been heard of for this long is silent, and after the second it is forgotten. */
-const SILENT_AFTER_MS = 4 * BEAT_MS;
+export const HEARTBEAT_MS = 2_000;
+/** A replica without a heartbeat for the first of these times is silent. After the second, its record expires. */
+const SILENT_AFTER_MS = 4 * HEARTBEAT_MS;
 const FORGOTTEN_AFTER_MS = 600_000;
 
-export const signIn = (mirror: ReplicatedCache, own: ReplicaStatus): Promise<void> =>
-  mirror.put(REPLICAS, own.id, JSON.stringify(own), FORGOTTEN_AFTER_MS);
+export const register = (cache: ReplicatedCache, own: ReplicaStatus): Promise<void> =>
+  cache.put(REPLICAS, own.id, JSON.stringify(own), FORGOTTEN_AFTER_MS);
 
-export const signOut = (mirror: ReplicatedCache, id: string): Promise<void> => mirror.remove(REPLICAS, id);
+export const deregister = (cache: ReplicatedCache, id: string): Promise<void> => cache.remove(REPLICAS, id);
 
 /** Every replica as it last described itself, oldest first. */
-export function members(mirror: ReplicatedCache): ReplicaStatus[] {
-  const replicas = mirror.list(REPLICAS).flatMap(([id]) => replicaOf(mirror, id) ?? []);
+export function members(cache: ReplicatedCache): ReplicaStatus[] {
+  const replicas = cache.list(REPLICAS).flatMap(([id]) => replicaOf(cache, id) ?? []);
   return replicas.sort((a, b) => a.startedAt.localeCompare(b.startedAt));
 }
 
-/** While Redis is away, silence proves nothing, and a replica is taken to live. */
-export function livingReplica(mirror: ReplicatedCache, id: string): ReplicaStatus | undefined {
-  const replica = replicaOf(mirror, id);
-  return replica?.state !== "silent" || mirror.isUnsettled ? replica : undefined;
+/** While Redis is unreachable, a missing heartbeat proves nothing, so a silent replica counts as live. */
+export function liveReplica(cache: ReplicatedCache, id: string): ReplicaStatus | undefined {
+  const replica = replicaOf(cache, id);
+  return replica?.state !== "silent" || cache.isUnsettled ? replica : undefined;
 }
 
-function replicaOf(mirror: ReplicatedCache, id: string): ReplicaStatus | undefined {
-  const stored = parseOrNothing(mirror.get(REPLICAS, id));
+function replicaOf(cache: ReplicatedCache, id: string): ReplicaStatus | undefined {
+  const stored = parseOrNothing(cache.get(REPLICAS, id));
   if (!isReplica(stored)) return undefined;
-  return mirror.clock.date() - Date.parse(stored.seenAt) > SILENT_AFTER_MS ? { ...stored, state: "silent" } : stored;
+  return cache.clock.date() - Date.parse(stored.seenAt) > SILENT_AFTER_MS ? { ...stored, state: "silent" } : stored;
 }
 
 function isReplica(value: unknown): value is ReplicaStatus {

@@ -11,13 +11,13 @@ import type { Server } from "../supervisor/server/server.ts";
 import { Claims } from "./claims.ts";
 import { CommandSync } from "./command-sync.ts";
 import { sharedHistory } from "./history.ts";
-import { BEAT_MS, members, signIn, signOut } from "./members.ts";
+import { deregister, HEARTBEAT_MS, members, register } from "./members.ts";
 import { SharedSessions } from "./sessions.ts";
 
 const DEGRADED = [
   "tokens, logins and pins can't be changed, and OAuth tokens can't be refreshed",
   "a new legacy session is known only to the replica that made it",
-  "orders, Retry-After, cancellations and history don't pass between replicas",
+  "start and stop commands, Retry-After, cancellations and history don't pass between replicas",
 ];
 const NEVER_LOADED = "this replica has never read the store: it is unready, and knows no named token, pin or session";
 
@@ -27,35 +27,35 @@ export class Replica implements Peers {
   readonly sessions: SharedSessions;
   readonly historyStores: HistoryStores;
   readonly #fleet: Fleet;
-  readonly #mirror: ReplicatedCache;
+  readonly #cache: ReplicatedCache;
   readonly #claims: Claims;
   readonly #startedAt: string;
-  readonly #beat: DeadlineTimer;
+  readonly #heartbeat: DeadlineTimer;
   #state: ReplicaStatus["state"] = "serving";
 
-  constructor(fleet: Fleet, mirror: ReplicatedCache) {
+  constructor(fleet: Fleet, cache: ReplicatedCache) {
     this.#fleet = fleet;
-    this.#mirror = mirror;
-    this.sessions = new SharedSessions(mirror, this.id);
-    this.#claims = new Claims(mirror, this.id);
-    this.#startedAt = isoTime(mirror.clock);
-    this.#beat = new DeadlineTimer(mirror.clock, () => this.#report());
-    new CommandSync(fleet, mirror);
-    this.historyStores = sharedHistory(mirror, this.id);
-    mirror.connection.changes.add(() => this.#logLink());
-    this.#logLink();
+    this.#cache = cache;
+    this.sessions = new SharedSessions(cache, this.id);
+    this.#claims = new Claims(cache, this.id);
+    this.#startedAt = isoTime(cache.clock);
+    this.#heartbeat = new DeadlineTimer(cache.clock, () => this.#report());
+    new CommandSync(fleet, cache);
+    this.historyStores = sharedHistory(cache, this.id);
+    cache.connection.changes.add(() => this.#logConnection());
+    this.#logConnection();
   }
 
-  /** It knows the shared tokens, pins and sessions. */
+  /** Whether the shared tokens, pins and sessions have been loaded. */
   get isReady(): boolean {
-    return this.#mirror.isLoaded;
+    return this.#cache.isLoaded;
   }
 
   claim(server: Server, clientId: string): string | undefined {
     return this.#claims.claim(server, clientId);
   }
 
-  /** Shows the others that it is there, from now on. */
+  /** Publishes this replica's state, and keeps sending heartbeats from now on. */
   announce(state: "serving" | "leaving"): void {
     this.#state = state;
     this.#report();
@@ -63,17 +63,17 @@ export class Replica implements Peers {
 
   /** Close the fleet and its history first, so that its last incidents are saved. */
   async close(): Promise<void> {
-    this.#beat.clear();
-    await signOut(this.#mirror, this.id);
-    this.#mirror.connection.close();
+    this.#heartbeat.clear();
+    await deregister(this.#cache, this.id);
+    this.#cache.connection.close();
   }
 
-  /** The write is also what finds out that Redis has stopped answering. */
+  /** Sends a heartbeat. This write also detects that Redis has stopped answering. */
   #report(): void {
-    void signIn(this.#mirror, this.#status);
-    this.sessions.tend();
-    this.#claims.tend();
-    this.#beat.scheduleBy(this.#mirror.clock.now() + BEAT_MS);
+    void register(this.#cache, this.#status);
+    this.sessions.maintain();
+    this.#claims.maintain();
+    this.#heartbeat.scheduleBy(this.#cache.clock.now() + HEARTBEAT_MS);
   }
 
   get #status(): ReplicaStatus {
@@ -84,26 +84,32 @@ export class Replica implements Peers {
       restarts,
       inFlight,
     }));
-    const times = { startedAt: this.#startedAt, seenAt: isoTime(this.#mirror.clock) };
+    const times = { startedAt: this.#startedAt, seenAt: isoTime(this.#cache.clock) };
     return { id: this.id, host: hostname(), pid: process.pid, state: this.#state, ...times, servers };
   }
 
   get replication(): Replication {
-    const { connection: link, clock, isLoaded } = this.#mirror;
-    const { address, problem, isUp } = link;
+    const { connection, clock, isLoaded } = this.#cache;
+    const { address, problem, isUp } = connection;
     const degraded = isUp ? [] : [...(isLoaded ? [] : [NEVER_LOADED]), ...DEGRADED];
     return {
       replica: this.id,
-      replicas: members(this.#mirror).map((each) => (each.id === this.id ? this.#status : each)),
-      store: { address, state: isUp ? "connected" : "down", since: isoTime(clock, link.since), problem, degraded },
+      replicas: members(this.#cache).map((each) => (each.id === this.id ? this.#status : each)),
+      store: {
+        address,
+        state: isUp ? "connected" : "down",
+        since: isoTime(clock, connection.since),
+        problem,
+        degraded,
+      },
     };
   }
 
-  #logLink(): void {
-    const { connection: link } = this.#mirror;
+  #logConnection(): void {
+    const { connection } = this.#cache;
     const { logger } = this.#fleet.runtime;
     const hint = "upkeep keeps trying. `upkeep status` says what is degraded meanwhile.";
-    if (link.isUp) logger.info(`Sharing state through Redis at ${link.address}, as replica ${this.id}`);
-    else logger.warn(link.error.message, { hint });
+    if (connection.isUp) logger.info(`Sharing state through Redis at ${connection.address}, as replica ${this.id}`);
+    else logger.warn(connection.error.message, { hint });
   }
 }

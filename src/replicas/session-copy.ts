@@ -10,13 +10,13 @@ import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import { endSession, SESSIONS, spaceOfSession, storedSession } from "./session-records.ts";
 
 const [LEVEL, STREAM, RESOURCE] = ["level", "stream", "resource "];
-/** These concern whichever replica runs the call, or the client's own instance. */
-const PASSED_ON = new Set(["notifications/cancelled", "notifications/roots/list_changed"]);
-const MAX_PASSED_SIZE = 16_384;
+/** These are forwarded, because another replica may run the call or the client's own instance. */
+const FORWARDED = new Set(["notifications/cancelled", "notifications/roots/list_changed"]);
+const MAX_FORWARDED_SIZE = 16_384;
 const RENEW_MS = 600_000;
 
-interface Ties {
-  readonly mirror: ReplicatedCache;
+interface CopyContext {
+  readonly cache: ReplicatedCache;
   readonly replica: string;
   end(): void;
   release(): void;
@@ -29,7 +29,7 @@ interface Ties {
 export class SessionCopy implements SharedSession {
   readonly release: () => void;
   readonly #local: LocalSession;
-  readonly #ties: Ties;
+  readonly #context: CopyContext;
   readonly #space: string;
   readonly #subscribed = new Set<string>();
   #level: string | undefined;
@@ -37,11 +37,11 @@ export class SessionCopy implements SharedSession {
   #isBehind = false;
   #renewedAt = -Infinity;
 
-  constructor(local: LocalSession, ties: Ties) {
+  constructor(local: LocalSession, context: CopyContext) {
     this.#local = local;
-    this.#ties = ties;
+    this.#context = context;
     this.#space = spaceOfSession(local.session.id);
-    this.release = ties.release;
+    this.release = context.release;
   }
 
   get takesBatches(): boolean {
@@ -49,56 +49,56 @@ export class SessionCopy implements SharedSession {
   }
 
   adopt(): void {
-    this.#replay("initialize", String(storedSession(this.#ties.mirror, this.#local.session.id).params));
+    this.#replay("initialize", String(storedSession(this.#context.cache, this.#local.session.id).params));
     this.#finishHandshake();
-    this.follow();
+    this.sync();
   }
 
-  receive(message: Message, arrival: Inbound): void {
+  receive(message: Message, inbound: Inbound): void {
     const { session } = this.#local;
-    const { mirror, replica } = this.#ties;
-    if (message.kind === "notification" && PASSED_ON.has(message.method) && message.params.size <= MAX_PASSED_SIZE)
-      mirror.connection.publish("session", `${replica} ${session.id} ${message.method} ${textOf(message.params.json)}`);
-    const wish = message.kind === "request" ? wishOf(message) : undefined;
-    if (!wish || message.kind !== "request") session.receive(message, arrival);
-    else if (this.#isOneTooMany(wish)) arrival.sink.end(writeResponse(message.id, TOO_MANY_TOPICS));
-    else session.receive(message, { ...arrival, sink: this.#recording(wish, arrival.sink) });
+    const { cache, replica } = this.#context;
+    if (message.kind === "notification" && FORWARDED.has(message.method) && message.params.size <= MAX_FORWARDED_SIZE)
+      cache.connection.publish("session", `${replica} ${session.id} ${message.method} ${textOf(message.params.json)}`);
+    const setting = message.kind === "request" ? settingOf(message) : undefined;
+    if (!setting || message.kind !== "request") session.receive(message, inbound);
+    else if (this.#isOneTooMany(setting)) inbound.sink.end(writeResponse(message.id, TOO_MANY_TOPICS));
+    else session.receive(message, { ...inbound, sink: this.#recording(setting, inbound.sink) });
   }
 
   streamOpened(): void {
     this.#finishHandshake();
-    void this.#ties.mirror.put(this.#space, STREAM, this.#ties.replica, SESSION_IDLE_MS);
+    void this.#context.cache.put(this.#space, STREAM, this.#context.replica, SESSION_IDLE_MS);
   }
 
   end(): Promise<void> {
-    return endSession(this.#ties.mirror, this.#local.session.id);
+    return endSession(this.#context.cache, this.#local.session.id);
   }
 
   /** Brings this copy in line with the records. */
-  follow(): void {
-    const { mirror, replica, end } = this.#ties;
-    if (mirror.get(SESSIONS, this.#local.session.id) === undefined) {
+  sync(): void {
+    const { cache, replica, end } = this.#context;
+    if (cache.get(SESSIONS, this.#local.session.id) === undefined) {
       end();
       return;
     }
-    const level = mirror.get(this.#space, LEVEL);
+    const level = cache.get(this.#space, LEVEL);
     if (level !== undefined && level !== this.#level) this.#replay("logging/setLevel", JSON.stringify({ level }));
     this.#level = level;
-    const hasStream = mirror.get(this.#space, STREAM) === replica;
+    const hasStream = cache.get(this.#space, STREAM) === replica;
     if (!hasStream) this.#local.stream?.end();
     this.#subscribeTo(new Set(hasStream ? this.#resources : []));
   }
 
   /** Keeps the records of a session that is in use from expiring, and tries again what was refused. */
-  tend(): void {
-    const { mirror } = this.#ties;
+  maintain(): void {
+    const { cache } = this.#context;
     const { session, stream, usedAt } = this.#local;
-    const now = mirror.clock.now();
-    if (this.#isBehind) this.follow();
-    if (now - this.#renewedAt < RENEW_MS || mirror.isUnsettled || (!stream && usedAt < this.#renewedAt)) return;
+    const now = cache.clock.now();
+    if (this.#isBehind) this.sync();
+    if (now - this.#renewedAt < RENEW_MS || cache.isUnsettled || (!stream && usedAt < this.#renewedAt)) return;
     this.#renewedAt = now;
-    void mirror.renew(SESSIONS, session.id, SESSION_IDLE_MS);
-    for (const [key] of mirror.list(this.#space)) void mirror.renew(this.#space, key, SESSION_IDLE_MS);
+    void cache.renew(SESSIONS, session.id, SESSION_IDLE_MS);
+    for (const [key] of cache.list(this.#space)) void cache.renew(this.#space, key, SESSION_IDLE_MS);
   }
 
   replayNotification(method: string, params: string): void {
@@ -106,16 +106,19 @@ export class SessionCopy implements SharedSession {
   }
 
   get #resources(): string[] {
-    return this.#ties.mirror.list(this.#space).flatMap(([key, uri]) => (key.startsWith(RESOURCE) ? [uri] : []));
+    return this.#context.cache.list(this.#space).flatMap(([key, uri]) => (key.startsWith(RESOURCE) ? [uri] : []));
   }
 
   /** A copy without the stream holds no subscriptions, so its session's own count would never reach the limit. */
-  #isOneTooMany({ key, value }: Wish): boolean {
-    const isNew = key !== LEVEL && value !== undefined && this.#ties.mirror.get(this.#space, key) === undefined;
+  #isOneTooMany({ key, value }: SessionSetting): boolean {
+    const isNew = key !== LEVEL && value !== undefined && this.#context.cache.get(this.#space, key) === undefined;
     return isNew && this.#resources.length >= MAX_TOPICS;
   }
 
-  /** The client may have sent these two elsewhere. After a request, a session hears of changed listings. */
+  /**
+   * The client may have finished its handshake on another replica. The ping is there because a session gets
+   * `list_changed` notifications only after its first request.
+   */
   #finishHandshake(): void {
     this.replayNotification("notifications/initialized", "{}");
     this.#replay("ping", "{}");
@@ -139,21 +142,23 @@ export class SessionCopy implements SharedSession {
     }
   }
 
-  /** Records a wish that has been granted, before the client hears so: its next request may go to another replica. */
-  #recording({ key, value }: Wish, outlet: ResponseSink): ResponseSink {
+  /**
+   * Records an accepted setting before the client gets the answer, since its next request may go to another replica.
+   */
+  #recording({ key, value }: SessionSetting, sink: ResponseSink): ResponseSink {
     const record = () => {
       if (key === LEVEL) this.#level = value;
       else if (value !== undefined) this.#subscribed.add(value);
-      const { mirror } = this.#ties;
-      if (value !== undefined) return mirror.put(this.#space, key, value, SESSION_IDLE_MS);
-      const wasWished = mirror.get(this.#space, key) !== undefined;
-      return wasWished ? mirror.remove(this.#space, key, SESSION_IDLE_MS) : Promise.resolve();
+      const { cache } = this.#context;
+      if (value !== undefined) return cache.put(this.#space, key, value, SESSION_IDLE_MS);
+      const wasRecorded = cache.get(this.#space, key) !== undefined;
+      return wasRecorded ? cache.remove(this.#space, key, SESSION_IDLE_MS) : Promise.resolve();
     };
     return {
-      send: (json) => outlet.send(json),
+      send: (json) => sink.send(json),
       end(json, status) {
-        if (succeeded(json)) void record().then(() => outlet.end(json, status));
-        else outlet.end(json, status);
+        if (succeeded(json)) void record().then(() => sink.end(json, status));
+        else sink.end(json, status);
       },
     };
   }
@@ -170,13 +175,13 @@ export class SessionCopy implements SharedSession {
   }
 }
 
-/** A request whose effect outlasts it. An undefined value takes the wish back. */
-interface Wish {
+/** A log level or a subscription, which outlasts the request that set it. An undefined value removes it. */
+interface SessionSetting {
   readonly key: string;
   readonly value: string | undefined;
 }
 
-function wishOf({ method, params }: Request): Wish | undefined {
+function settingOf({ method, params }: Request): SessionSetting | undefined {
   if (method === "logging/setLevel") return { key: LEVEL, value: params.string("level") };
   if (method !== "resources/subscribe" && method !== "resources/unsubscribe") return undefined;
   const uri = params.string("uri");

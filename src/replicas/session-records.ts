@@ -7,7 +7,7 @@ import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 export const SESSIONS = "sessions";
 const OWN_SPACE = "session ";
 
-/** It has a key for each thing, so no two requests overwrite each other. */
+/** A session's space has one key per setting, so that no two requests overwrite each other. */
 export const spaceOfSession = (id: string): string => OWN_SPACE + id;
 
 /** The id of the session that a record belongs to, or "". */
@@ -16,13 +16,13 @@ export function sessionOfRecord(space: string, key: string): string {
   return space.startsWith(OWN_SPACE) ? space.slice(OWN_SPACE.length) : "";
 }
 
-export const storedSession = (mirror: ReplicatedCache, id: string): JsonObject =>
-  asObject(parseOrNothing(mirror.get(SESSIONS, id)));
+export const storedSession = (cache: ReplicatedCache, id: string): JsonObject =>
+  asObject(parseOrNothing(cache.get(SESSIONS, id)));
 
 /** The end is remembered for as long as any copy of the session could last. */
-export async function endSession(mirror: ReplicatedCache, id: string): Promise<void> {
+export async function endSession(cache: ReplicatedCache, id: string): Promise<void> {
   const space = spaceOfSession(id);
-  const ending = mirror.remove(SESSIONS, id, SESSION_IDLE_MS);
-  for (const [key] of mirror.list(space)) void mirror.remove(space, key);
+  const ending = cache.remove(SESSIONS, id, SESSION_IDLE_MS);
+  for (const [key] of cache.list(space)) void cache.remove(space, key);
   await ending;
 }

@@ -6,7 +6,7 @@ import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { bearer, observed } from "./support.ts";
 
-test("a stream opens with a snapshot, tells of every change, and ends when upkeep stops", async () => {
+test("a stream opens with a snapshot, reports every change, and ends when upkeep stops", async () => {
   const peer = scriptedStdio({ stderr: "hello" });
   const upkeep = await observed({ one: peer });
   const stream = await upkeep.follow("?logs=one");

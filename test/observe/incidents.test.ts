@@ -3,9 +3,9 @@ import { History } from "../../src/history/history.ts";
 import { BUCKET_MS, Traffic } from "../../src/history/traffic.ts";
 import { eventually, MINUTE, readyHttp, readyStdio, refusing, SECOND } from "../supervisor/harness.ts";
 
-function watched(supervised, keeping) {
-  const observer = new History(supervised.fleet, keeping);
-  const history = () => observer.history("one");
+function watched(supervised, storage) {
+  const observer = new History(supervised.fleet, storage);
+  const history = () => observer.read("one");
   return { ...supervised, observer, history, incidents: async () => (await history()).incidents };
 }
 
@@ -44,7 +44,7 @@ test("a crash is one incident, with the calls that it cost and those that were s
   ]);
 });
 
-test("a relapse reopens the incident, and a fault after stableAfter begins another", async () => {
+test("a fault within stableAfter reopens the incident, and a later one begins another", async () => {
   const { signal, reaches, clock, incidents, observer } = watched(await readyStdio({}, { backoff: { initial: 1 } }));
   const crash = async (epoch) => {
     signal("SIGKILL");
@@ -60,11 +60,11 @@ test("a relapse reopens the incident, and a fault after stableAfter begins anoth
   await crash(4);
   expect(await incidents()).toMatchObject([{ faults: 1 }, { faults: 2 }]);
   await reaches("ready");
-  const states = observer.chronicles[0].overview.segments.map(({ state }) => state);
+  const states = observer.recorders[0].overview.segments.map(({ state }) => state);
   expect(states.slice(0, 4)).toEqual(["ready", "backoff", "starting", "ready"]);
 });
 
-test("a fault that the connection outlives ends at the next answer, or else after a calm spell", async () => {
+test("a fault that the connection outlives ends at the next answer, or else after stableAfter without a fault", async () => {
   const { call, clock, incidents } = watched(await readyHttp({ intercept: refusing({ bad: [503] }) }));
   await call("write", { tag: "bad" });
   expect(await incidents()).toMatchObject([{ outcome: "open", attempts: 0, callsFailed: 1 }]);
@@ -120,8 +120,8 @@ test("a store that fails is reported once, and gets the incident later", async (
   const saved = [];
   let isFull = true;
   const save = async (incident) => (isFull ? Promise.reject(new Error("full")) : void saved.push(incident.outcome));
-  const keeping = { run: "run", stores: { incidents: { save } } };
-  const { signal, reaches, clock, observer, logged } = watched(await readyStdio(), keeping);
+  const storage = { run: "run", stores: { incidents: { save } } };
+  const { signal, reaches, clock, observer, logged } = watched(await readyStdio(), storage);
   signal("SIGKILL");
   await reaches({ state: "ready", epoch: 2 });
   await clock.advance(SECOND);

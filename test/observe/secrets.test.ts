@@ -69,7 +69,7 @@ test("no planted secret shows in any log, status, error, history, event, metric,
   const call = (name, more, options = caller) =>
     rpc(`${upkeep.url}/mcp`, "tools/call", { name, arguments: { key: ARGUMENT, ...more } }, options);
 
-  // A server's own error reaches its caller as it is. Only the span of it is upkeep's.
+  // A server's own error reaches its caller unchanged. Only its span is masked by upkeep.
   await call("local__refuse", { message: spill }, { ...caller, headers: upkeep.headers });
   const lost = call("local__write", { tag: "lost", hang: true });
   await expect.poll(() => local.runs("lost")).toHaveLength(1);

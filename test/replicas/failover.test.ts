@@ -83,7 +83,7 @@ test("behind nginx, under load, losing a replica, restarting one and restarting 
   await expect.poll(states).toEqual([[killed.child.pid, "silent"], ...serving].sort());
 }, 90_000);
 
-test("with the sample's affinity, a server's question is answered in both eras", async () => {
+test("with the sample's affinity, a server request is answered in both eras", async () => {
   const server = scriptedStdio();
   const { replicas, newToken } = await startTeam(3, { db: server.entry });
   const [port, token] = await Promise.all([startNginx(replicas.map(portOf), { affinity: true }), newToken("team")]);

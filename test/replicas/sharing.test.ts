@@ -22,7 +22,7 @@ test("a session is served by any replica, for its own token and endpoint, until 
   const key = await redis.run("KEYS", '*"sessions"*');
   expect(Number(await redis.run("TTL", key))).toBeGreaterThan(11 * 3_600);
 
-  // Asked for on one replica, and heard on whichever has the stream.
+  // The subscription is made on one replica, and its updates arrive on the replica that has the stream.
   await session.ask(a, "logging/setLevel", { level: "error" });
   await session.ask(a, "resources/subscribe", { uri: URI });
   const logs = ["info", "error"].map((level) => ["notifications/message", { level, data: level }]);
@@ -63,7 +63,7 @@ test("a session's subscriptions are capped, also while no replica holds them", a
   expect(await (await session.send(replicas[0], "POST", subscribe("more"))).text()).toContain("End some first");
 });
 
-test("what strays from its replica gets a clear error, and runs nothing", async () => {
+test("a request that reaches the wrong replica gets a clear error, and runs nothing", async () => {
   const [shared, own] = [puppet(), puppet({}, { isolation: "client" })];
   const { replicas } = await startTeam(2, { shared: shared.entry, own: own.entry });
   const [a, b] = replicas;
@@ -112,7 +112,7 @@ test("what strays from its replica gets a clear error, and runs nothing", async 
   expect(own.received("tools/call")).toHaveLength(2);
 });
 
-test("orders, Retry-After, pins and incidents reach every replica, also a later one", async () => {
+test("commands, Retry-After, pins and incidents reach every replica, also a later one", async () => {
   const [local, remote, pinned] = [scriptedStdio(), await scriptedHttp(), puppet({}, { pin: true })];
   const servers = { local: local.entry, remote: { ...remote.entry, waitTimeout: "10s" }, pinned: pinned.entry };
   const { replicas, join, cli } = await startTeam(2, servers);

@@ -30,7 +30,7 @@ export class Chaos {
   }
 
   /** Always sends a KILL, and sometimes adds a freeze or a reset. A server that is down already is skipped. */
-  strike() {
+  injectFaults() {
     const random = this.#random;
     const victim = this.#victimAmong(this.#servers);
     if (!victim || !signal(victim.pid, "SIGKILL")) return;

@@ -16,7 +16,7 @@ export const SERVERS = [
 export const CLIENTS_A_SERVER = 8;
 
 /** The timeouts are short, so that a freeze is detected within seconds. */
-const HURRIED = {
+const SHORT_TIMEOUTS = {
   startTimeout: "3s",
   callTimeout: "1s",
   waitTimeout: "3s",
@@ -43,7 +43,7 @@ export function configFor(servers, journals) {
     ...(server.http
       ? { url: `http://127.0.0.1:${server.port}/mcp` }
       : { command: process.execPath, args: argumentsFor(server, journals), instances: server.instances }),
-    ...(server.steady ? {} : HURRIED),
+    ...(server.steady ? {} : SHORT_TIMEOUTS),
   });
   return {
     maxBufferedSize: LIMITS.bufferedMb * 2 ** 20,

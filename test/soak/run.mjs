@@ -31,9 +31,9 @@ async function memoryOf({ child }) {
 async function storm({ upkeep, traffic, chaos, samples }, { calls, kills }) {
   const isDone = () => traffic.answered >= calls && chaos.killed.size >= kills;
   const striking = setInterval(() => {
-    if (chaos.killed.size < Math.min(kills, (kills * traffic.answered) / calls)) chaos.strike();
+    if (chaos.killed.size < Math.min(kills, (kills * traffic.answered) / calls)) chaos.injectFaults();
   }, 20);
-  const stopDeafClient = startStalledClient(upkeep);
+  const stopStalledClient = startStalledClient(upkeep);
   const calling = traffic.runUntil(isDone);
   do {
     await Promise.race([calling, delay(SAMPLE_MS)]);
@@ -41,7 +41,7 @@ async function storm({ upkeep, traffic, chaos, samples }, { calls, kills }) {
   } while (!isDone());
   await calling;
   clearInterval(striking);
-  stopDeafClient();
+  stopStalledClient();
 }
 
 /** Once the faults stop, everything must recover by itself. Returns the resources then held beyond `baseline`. */

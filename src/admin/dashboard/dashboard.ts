@@ -8,7 +8,7 @@ import { ACCESS_ROUTE, LINKS_ROUTE, LOGINS_ROUTE, type SignInLink, TICKETS_ROUTE
 import { Tickets } from "./tickets.ts";
 
 export interface DashboardOptions {
-  /** Without a path. */
+  /** The listener's base URL, without a path. */
   readonly url: string;
   readonly token: string;
   readonly isAdmin: (authorization: string | undefined) => boolean;
@@ -16,7 +16,7 @@ export interface DashboardOptions {
 }
 
 const PRIVATE = { "cache-control": "no-store" };
-const SPENT = "That sign-in link has been used, or has expired. Each works once, for ten minutes.";
+const LINK_EXPIRED = "That sign-in link has been used, or has expired. Each works once, for ten minutes.";
 
 /** One listener's page, and the browsers that are signed in to it. */
 export class Dashboard {
@@ -37,7 +37,7 @@ export class Dashboard {
   }
 
   /** Answers the request if it is for the page or has a ticket. Otherwise it returns false, having done nothing. */
-  takes(path: string, request: IncomingMessage, response: ServerResponse): boolean {
+  handle(path: string, request: IncomingMessage, response: ServerResponse): boolean {
     const { authorization, host = "" } = request.headers;
     const bearer = /^bearer +(.*)$/i.exec(authorization ?? "")?.[1] ?? "";
     const route = `${request.method === "HEAD" ? "GET" : request.method} ${path}`;
@@ -46,7 +46,7 @@ export class Dashboard {
 
     if (route.startsWith("GET ") && isPageFile(path)) void sendPageFile(path, response);
     else if (route === `POST ${TICKETS_ROUTE}`) this.#redeem(bearer, host, response);
-    // Not for a ticket, which could otherwise renew itself for ever.
+    // A ticket can't request a link, or it could renew itself for ever.
     else if (route === `POST ${LINKS_ROUTE}` && isAdmin) sendJson(response, 200, this.newLink(), PRIVATE);
     else if (!hasTicket && !isAdmin) return false;
     else if (route === `GET ${ACCESS_ROUTE}`) sendJson(response, 200, { access: "admin" }, PRIVATE);
@@ -59,7 +59,7 @@ export class Dashboard {
   #redeem(code: string, host: string, response: ServerResponse): void {
     const ticket = this.#tickets.redeem(code, host);
     if (ticket) sendJson(response, 200, ticket, PRIVATE);
-    else sendJson(response, 401, { error: SPENT }, { "www-authenticate": 'Bearer realm="upkeep"' });
+    else sendJson(response, 401, { error: LINK_EXPIRED }, { "www-authenticate": 'Bearer realm="upkeep"' });
   }
 
   #logIn(name: string, response: ServerResponse): void {

@@ -20,7 +20,7 @@ const POLICY = [
   "script-src 'self'",
   "style-src 'self'",
   "connect-src 'self'",
-  // A tool may answer with a picture.
+  // A tool may answer with an image.
   "img-src 'self' data:",
   "base-uri 'none'",
   "form-action 'none'",

@@ -1,4 +1,4 @@
-// POST /api/dashboard/logins/NAME: `upkeep login`, for a person at the page. It lasts as long as its request.
+// POST /api/dashboard/logins/NAME: `upkeep login`, for the dashboard's user. The login lasts as long as its request.
 import type { ServerResponse } from "node:http";
 import type { OAuthContext } from "../../auth/oauth/context.ts";
 import { logIn } from "../../auth/oauth/login.ts";
@@ -14,14 +14,14 @@ import type { LoginStep } from "./shapes.ts";
 
 const TIMEOUT_MS = 10 * 60_000;
 
-const ending = (message: string) => new FaultError({ kind: "unauthorized", message });
+const abortReason = (message: string) => new FaultError({ kind: "unauthorized", message });
 
-/** A server has one login at a time, which `underWay` holds. A newer one takes over. */
+/** A server has one login at a time, which `inProgress` holds. A newer one takes over. */
 export async function answerLogin(
   fleet: Fleet,
   name: string,
   response: ServerResponse,
-  underWay: WeakMap<Server, AbortController>,
+  inProgress: WeakMap<Server, AbortController>,
 ): Promise<void> {
   const server = fleet.get(name);
   if (!server) return sendJson(response, 404, { error: "No server has that name. GET /api/servers lists them." });
@@ -30,11 +30,11 @@ export async function answerLogin(
   if (response.destroyed) return;
 
   const stop = new AbortController();
-  underWay.get(server)?.abort(ending("Another login to this server has begun"));
-  underWay.set(server, stop);
-  response.on("close", () => stop.abort(ending("The page was closed")));
+  inProgress.get(server)?.abort(abortReason("Another login to this server has begun"));
+  inProgress.set(server, stop);
+  response.on("close", () => stop.abort(abortReason("The page was closed")));
   const timer = context.clock.after(TIMEOUT_MS, () =>
-    stop.abort(ending(`The login was not finished within ${formatDuration(TIMEOUT_MS)}`)),
+    stop.abort(abortReason(`The login was not finished within ${formatDuration(TIMEOUT_MS)}`)),
   );
   const say = (step: LoginStep) => response.write(`${JSON.stringify(step)}\n`);
   const sendTo = (url: URL) => {
@@ -56,10 +56,10 @@ export async function answerLogin(
   }
 }
 
-/** Or why this server can have no login. */
+/** Returns the server's OAuth context, or the reason why it can have no login. */
 function contextOf({ runtime }: Fleet, { spec }: Server): OAuthContext | string {
   const { launch, secrets } = spec;
-  if (!runtime.logins) return "This upkeep keeps no logins.";
+  if (!runtime.logins) return "This upkeep process stores no logins.";
   if (launch.kind !== "url") return 'Only a URL has a login. Give a command its keys under "env".';
   const obstacle = loginObstacle(launch);
   if (obstacle) return `The server ${obstacle.why}. ${obstacle.hint}`;

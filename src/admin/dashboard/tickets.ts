@@ -1,4 +1,4 @@
-// How a browser gets in without the admin token: a link's code buys one ticket.
+// A browser signs in without the admin token by exchanging a link's one-time code for a ticket.
 import { createHash, createHmac, randomBytes, timingSafeEqual } from "node:crypto";
 import { setCapped } from "../../base/capped.ts";
 import type { Clock } from "../../base/clock.ts";
@@ -9,7 +9,7 @@ export const TICKET_LIFE_MS = 7 * 86_400_000;
 const MAX_CODES = 32;
 const TICKET = /^upkd1_(\d{1,15})\.([\w-]{43})$/;
 
-/** Codes are looked up by digest, so that the time it takes says nothing of them. */
+/** Codes are looked up by digest, so that the lookup's timing reveals nothing about them. */
 const digestOf = (code: string) => createHash("sha256").update(code).digest("base64url");
 
 /**
@@ -19,7 +19,7 @@ const digestOf = (code: string) => createHash("sha256").update(code).digest("bas
 export class Tickets {
   readonly #adminToken: string;
   readonly #clock: Clock;
-  /** When each unused code expires. By the date, since a sleeping machine's other clock may stand still. */
+  /** When each unused code expires, in wall time, since the monotonic clock may stop while the machine sleeps. */
   readonly #codes = new Map<string, number>();
 
   constructor(adminToken: string, clock: Clock) {
@@ -51,7 +51,7 @@ export class Tickets {
   }
 
   #sign(expiry: string, host: string): string {
-    const terms = `upkeep dashboard\n${expiry}\n${host.toLowerCase()}`;
-    return createHmac("sha256", this.#adminToken).update(terms).digest("base64url");
+    const payload = `upkeep dashboard\n${expiry}\n${host.toLowerCase()}`;
+    return createHmac("sha256", this.#adminToken).update(payload).digest("base64url");
   }
 }

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
 import type { Cause, ServerHistory } from "../../history/shapes.ts";
-import { merged } from "../../history/writer.ts";
+import { mergeHistories } from "../../history/writer.ts";
 import { historyFiles } from "../../host/history/files.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { CommandError } from "../exit.ts";
@@ -33,7 +33,7 @@ async function why(name: string, flags: RemoteFlags & ConfigFlags): Promise<void
     for (const { found, history } of reports) printJson({ ...asJson(found), ...history });
     return;
   }
-  const history = merged(...reports.map((each) => each.history));
+  const history = mergeHistories(...reports.map((each) => each.history));
   const isShown = ({ at, epoch }: Cause) =>
     named.some(({ status: { cause } }) => cause?.at === at && cause.epoch === epoch);
   print([...named.map(explain), ...historyView(history, isShown)].join("\n\n"));
@@ -55,7 +55,7 @@ async function whyFromStore(name: string, flags: RemoteFlags & ConfigFlags, erro
   const { incidents, calls } = url
     ? await (await import("../../replicas/join.ts")).readSharedHistory(url)
     : historyFiles(upkeepHome(process.env));
-  const history = merged({ incidents: await incidents.list(name), calls: await calls.listOthers(name) });
+  const history = mergeHistories({ incidents: await incidents.list(name), calls: await calls.listOthers(name) });
   if (history.incidents.length + history.calls.length === 0) throw error;
   if (error.cause !== undefined) warn(`${error.message}.`);
   const headline = `No upkeep process answers for ${paint("bold", oneLine(name))}. This is its history.`;

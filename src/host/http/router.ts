@@ -35,7 +35,7 @@ export function route(routes: Routes, request: IncomingMessage, response: Server
   else if (path === "/mcp" || path.startsWith("/mcp/")) routeMcp(routes, path, request, response);
   else if (path === "/healthz" || path === "/readyz")
     answerHealth(path === "/healthz" ? "ok" : routes.readiness(), request, response);
-  else if (!routes.dashboard.takes(path, request, response)) routeWithToken(routes, path, request, response);
+  else if (!routes.dashboard.handle(path, request, response)) routeWithToken(routes, path, request, response);
 }
 
 function pathOf(target: string): string {
