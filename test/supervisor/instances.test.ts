@@ -44,7 +44,7 @@ describe("with two instances", () => {
 
   test("one holds a subscription, and hands it to the other only when it dies", async () => {
     const { server, peer, pids } = await pair({ capabilities: { tools: {} }, ignore: ["resources/subscribe"] });
-    void server.pool.subscribe({ kind: "resource", id: "test://clock" }, () => {});
+    void server.defaultPool.subscribe({ kind: "resource", id: "test://clock" }, () => {});
     const holders = () => peer.received("resources/subscribe").map(({ pid }) => pid);
     await eventually(holders).toEqual([pids[0]]);
     process.kill(pids[0], "SIGKILL");
