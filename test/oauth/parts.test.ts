@@ -98,7 +98,7 @@ test.each([
   [{ cert: "cert.pem" }, "docs.key holds no usable private key"],
   [{ key: "key.pem" }, 'docs.key has no "cert"'],
   [{ oauth: { grant: "password" } }, "docs.oauth.grant must be one of"],
-  [{ oauth: { grant: "client_credentials", clientId: "a" } }, "nothing to prove"],
+  [{ oauth: { grant: "client_credentials", clientId: "a" } }, "has no credentials for the client"],
   [{ oauth: { clientSecret: "hunter2" } }, 'no "clientId"'],
   [{ oauth: { redirectUri: "http://a.example/back" } }, "docs.oauth.redirectUri is not"],
 ])("%j is refused", (keys, message) => {
