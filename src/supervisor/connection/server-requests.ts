@@ -15,8 +15,11 @@ import type { RpcClient } from "./rpc.ts";
 const MAX_OPEN_REQUESTS = 256;
 const MAX_TASKS = 10_000;
 const ROOTS_WAIT_MS = 1_000;
-/** A server sends nothing to show that it has applied its roots, so it is given this long. */
-const ROOTS_GRACE_MS = 50;
+/**
+ * A server sends nothing to show that it has applied its roots. It is given a share of the time that it took to start,
+ * since a busy machine slows both alike.
+ */
+const ROOTS_GRACE = { share: 0.2, minMs: 50, maxMs: 500 };
 
 const OWNER_UNCERTAIN =
   'upkeep can\'t tell which client this request is for, since the server is shared. Set isolation: "client" on it.';
@@ -45,6 +48,7 @@ export class ServerRequests {
   readonly #openRequests = new Map<Json, OpenRequest>();
   readonly #tasks = new Map<string, Task>();
   readonly #closings = new Listeners();
+  readonly #createdAt: number;
   #askedForRoots = false;
   #stopped = false;
 
@@ -53,6 +57,7 @@ export class ServerRequests {
     this.#instance = instance;
     this.#context = context;
     this.#pendingCalls = pendingCalls;
+    this.#createdAt = context.clock.now();
   }
 
   /** Notes the task that a result hands out, if it does. */
@@ -116,7 +121,9 @@ export class ServerRequests {
     if (!this.#askedForRoots) return;
     const { clock } = this.#context;
     await this.#closings.until(() => this.#openRequests.size === 0, clock, ROOTS_WAIT_MS);
-    await this.#closings.until(() => this.#stopped, clock, ROOTS_GRACE_MS);
+    const { share, minMs, maxMs } = ROOTS_GRACE;
+    const graceMs = Math.min(Math.max((clock.now() - this.#createdAt) * share, minMs), maxMs);
+    await this.#closings.until(() => this.#stopped, clock, graceMs);
   }
 
   /** Withdraws every open server request, since none outlives its connection. */
