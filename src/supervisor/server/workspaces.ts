@@ -91,7 +91,9 @@ export class Workspaces {
     const pool = this.#owner.createPool(resolved, project);
     // The client keeps its old catalog until the server lists another, so that it is told only of real changes.
     if (previous) pool.catalog.inherit(previous.catalog);
-    pool.catalog.refilter(resolved.settings.tools, resolved.launch.kind === "url");
+    // A broken entry may have lost its filter, which must not show tools that were hidden.
+    if (resolved.launch.kind !== "broken")
+      pool.catalog.refilter(resolved.settings.tools, resolved.launch.kind === "url");
     pool.open({ needsCatalog: false });
     return this.scoped.add(key, { folder, env }, pool);
   }
