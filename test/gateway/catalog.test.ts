@@ -204,6 +204,7 @@ describe("the handshake on /mcp", () => {
     const listing = await sendAndSkip(upkeep, client, LIST, 1_500);
     expect((await listing.response).result.tools).toEqual([tool("s__do")]);
     expect(upkeep.status("mute").state).toBe("starting");
+    expect(upkeep.fleet.get("mute").logs().at(-1).text).toContain("a client has missed any instructions");
   });
 });
 

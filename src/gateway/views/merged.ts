@@ -24,6 +24,11 @@ const MAX_AGE_MS = 30_000;
 /** A change that a server has announced is in the catalog within a second and one listing. */
 const CATCH_UP_MS = 2_000;
 
+const STARTED_TOO_LATE = {
+  message: "Still starting after listWait, so a client has missed any instructions that this server has",
+  fields: { hint: "Reconnect that client once the server is ready, or raise listWait." },
+};
+
 interface Tables {
   readonly servers: readonly Server[];
   readonly isolated: readonly Server[];
@@ -63,7 +68,11 @@ export class MergedView implements View {
     const isIdentified = ({ identity }: Catalog) => identity !== undefined;
     const { settings, runtime } = this.#fleet;
     const missed = await this.#awaitCatalogs(client, isIdentified, () => settings.listWait);
-    for (const pool of missed) this.#gaveUpAt.set(pool, runtime.clock.now());
+    for (const pool of missed) {
+      this.#gaveUpAt.set(pool, runtime.clock.now());
+      if (pool.best.state.stage.name === "starting")
+        pool.context.log.warn(STARTED_TOO_LATE.message, STARTED_TOO_LATE.fields);
+    }
     const { sources } = this.#table(client);
     const sections = sources.flatMap(({ server, catalog }) => {
       const text = catalog.identity?.instructions;
