@@ -27,7 +27,7 @@ export interface CatalogStatus {
   templates?: number;
   /** With `pin: true`, the tools that wait for `upkeep approve`. */
   held?: string[];
-  /** Entries that were skipped, and listings that failed or ended early. */
+  /** Entries that were skipped or repaired, and listings that failed or ended early. */
   problems: string[];
 }
 

@@ -1,7 +1,10 @@
+import { oneLine } from "../../base/text.ts";
 import type { Body } from "../../protocol/body.ts";
+import type { Entry } from "../../protocol/entries/entry.ts";
+import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import type { Era } from "../../protocol/eras.ts";
 import { decodeString, encode, type Json, joinMembers } from "../../protocol/json.ts";
-import { type Entry, type Kind, LISTINGS } from "../../protocol/listings.ts";
+import { type Kind, LISTINGS } from "../../protocol/listings.ts";
 import { membersOf } from "../../protocol/scanner.ts";
 import type { Catalog } from "../../supervisor/catalog/catalog.ts";
 import type { Server } from "../../supervisor/server/server.ts";
@@ -31,10 +34,8 @@ export class Table {
   rows(kind: Kind): ReadonlyMap<string, Row> {
     let rows = this.#rows.get(kind);
     if (!rows) {
-      const all = this.sources.flatMap(({ server, catalog }) =>
-        [...(catalog.listing(kind)?.entries.values() ?? [])].map((entry) => ({ server, entry })),
-      );
-      rows = kind === "tools" || kind === "prompts" ? byName(all) : byUri(all);
+      const all = kind === "tools" ? toolRows(this.sources) : this.sources.flatMap((source) => rowsOf(source, kind));
+      rows = kind === "tools" || kind === "prompts" ? byName(all) : byUri(all, kind);
       this.#rows.set(kind, rows);
     }
     return rows;
@@ -77,6 +78,25 @@ export class Table {
   }
 }
 
+function rowsOf({ server, catalog }: Source, kind: Kind): Row[] {
+  return [...(catalog.listing(kind)?.entries.values() ?? [])].map((entry) => ({ server, entry }));
+}
+
+/** The output schemas of different servers may share an `$id`, which a client can't take in one listing. */
+function toolRows(sources: readonly Source[]): Row[] {
+  const ids = new SchemaIds();
+  return sources.flatMap((source) =>
+    rowsOf(source, "tools").map((row) => {
+      const entry = ids.claim(row.entry);
+      if (entry === row.entry) return row;
+      const problem = `tools, merged with other servers': ${entry.problem}`;
+      const { log, redact } = row.server.defaultPool.context;
+      if (source.catalog.noteClash(problem)) log.warn(oneLine(redact(problem)));
+      return { ...row, entry };
+    }),
+  );
+}
+
 function byName(all: readonly Row[]): Map<string, Row> {
   const rows = new Map<string, Row>();
   const isTaken = (shown: string) => rows.has(shown);
@@ -84,10 +104,14 @@ function byName(all: readonly Row[]): Map<string, Row> {
   return rows;
 }
 
-/** A URI stays as it is, since results link to it, unless several servers have it: then each gets an alias. */
-function byUri(all: readonly Row[]): Map<string, Row> {
+/**
+ * A URI stays as it is, since results link to it, unless several servers have it: then each gets an alias. So does a
+ * resource's URI that is not a URL, for which the Python client would reject the listing.
+ */
+function byUri(all: readonly Row[], kind: Kind): Map<string, Row> {
   const claims = new Map<string, number>();
   for (const { entry } of all) claims.set(entry.key, (claims.get(entry.key) ?? 0) + 1);
-  const shown = ({ server, entry: { key } }: Row) => (claims.get(key) === 1 ? key : uriPrefix(server.name, key) + key);
+  const shown = ({ server, entry: { key } }: Row) =>
+    claims.get(key) === 1 && (kind === "templates" || URL.canParse(key)) ? key : uriPrefix(server.name, key) + key;
   return new Map(all.map((row) => [shown(row), row]));
 }

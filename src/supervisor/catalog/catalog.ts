@@ -2,10 +2,12 @@ import { matchesGlob } from "../../base/glob.ts";
 import { Listeners } from "../../base/listeners.ts";
 import type { ToolSettings } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
+import type { Entry } from "../../protocol/entries/entry.ts";
 import { asObject, decodeObject, type Json, type JsonObject } from "../../protocol/json.ts";
-import { type Entry, KINDS, type Kind, readEntry } from "../../protocol/listings.ts";
+import { KINDS, type Kind } from "../../protocol/listings.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import type { Pins } from "./pins/pins.ts";
+import { readItems } from "./read-listing.ts";
 
 /** A listing as the server gave it, over all its pages. */
 export interface RawListing {
@@ -23,6 +25,8 @@ export interface Listing {
   readonly entries: ReadonlyMap<string, Entry>;
   /** The new or changed tools that pins keep out of `entries` until they are approved. */
   readonly unapproved: readonly Entry[];
+  /** The names of the tools that the config's filter keeps out of `entries`. */
+  readonly excluded: ReadonlySet<string>;
   readonly problems: readonly string[];
 }
 
@@ -50,6 +54,8 @@ export class Catalog {
   #overHttp: boolean;
   readonly #listings = new Map<Kind, Listing>();
   readonly #failures = new Map<Kind, string>();
+  /** What has been repaired in the current tools because of other servers' tools. */
+  readonly #clashes = new Set<string>();
 
   constructor(tools: ToolSettings, overHttp: boolean) {
     this.#filter = toolFilter(tools);
@@ -121,7 +127,20 @@ export class Catalog {
 
   get problems(): string[] {
     const listed = [...this.#listings.values()].flatMap(({ problems }) => problems);
-    return [...(this.pins?.problem ? [this.pins.problem] : []), ...this.#failures.values(), ...listed];
+    return [
+      ...(this.pins?.problem ? [this.pins.problem] : []),
+      ...this.#failures.values(),
+      ...listed,
+      ...this.#clashes,
+    ];
+  }
+
+  /** Adds a problem that lasts until the tools change. Returns false if it is known, or there are too many. */
+  noteClash(problem: string): boolean {
+    if (this.#clashes.has(problem) || this.#clashes.size >= MAX_PROBLEMS) return false;
+    this.#clashes.add(problem);
+    this.changes.emit(undefined);
+    return true;
   }
 
   /** Whether the server declares a capability, or a flag within it. */
@@ -173,26 +192,27 @@ export class Catalog {
     const before = this.#listings.get(kind);
     const unchanged = !force && looksSame(before, listing);
     this.#listings.set(kind, unchanged && before ? { ...listing, entries: before.entries } : listing);
+    if (kind === "tools" && !unchanged) this.#clashes.clear();
     this.changes.emit(unchanged ? undefined : kind);
   }
 
   #read(kind: Kind, raw: RawListing): Listing {
     const mirrored = this.#overHttp && this.identity?.era === "modern";
-    const problems = raw.problem ? [raw.problem] : [];
-    const entries = new Map<string, Entry>();
-    for (const item of raw.items) {
-      const entry = readEntry(kind, item, mirrored);
-      if (typeof entry === "string") problems.push(`${kind}: ${entry}`);
-      else if (!entries.has(entry.key) && (kind !== "tools" || this.allowsTool(entry.key)))
-        entries.set(entry.key, entry);
-    }
+    const allows = (key: string) => kind !== "tools" || this.allowsTool(key);
+    const { entries, excluded, problems } = readItems(kind, raw.items, mirrored, allows);
+    const unnamed = problems.length - MAX_PROBLEMS;
     const unapproved = (kind === "tools" && this.pins?.unapprovedAmong([...entries.values()])) || [];
     for (const { key } of unapproved) entries.delete(key);
     return {
       raw,
       unapproved,
       entries: new Map([...entries].sort(([a], [b]) => (a < b ? -1 : 1))),
-      problems: problems.slice(0, MAX_PROBLEMS),
+      excluded,
+      problems: [
+        ...(raw.problem ? [raw.problem] : []),
+        ...problems.slice(0, MAX_PROBLEMS),
+        ...(unnamed > 0 ? [`${kind}: ${unnamed} more entries are skipped or repaired`] : []),
+      ],
     };
   }
 }

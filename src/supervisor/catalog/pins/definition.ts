@@ -1,9 +1,12 @@
 // The canonical form of a tool's definition. It avoids JSON.parse, which would hide a change in a 64-bit number or in
 // the first of two members with the same key.
-import { type Json, textOf } from "../../../protocol/json.ts";
+import { encode, type Json, joinMembers, textOf } from "../../../protocol/json.ts";
+import { membersOf } from "../../../protocol/scanner.ts";
 
 /** These fields are not pinned: no model reads them, and some servers change them with every listing. */
 const UNPINNED = ['"_meta"', '"icons"'];
+/** Stored pins have no member of these names that is null. */
+const NULLABLE = "title description mimeType size annotations outputSchema execution arguments".split(" ");
 const MAX_INDENT = 40;
 
 /** Returns the definition with its keys sorted, its strings escaped in one way, and no whitespace. */
@@ -30,6 +33,21 @@ export function definitionOf(tool: Json): string {
   };
   next();
   return object(UNPINNED);
+}
+
+/**
+ * Pins cover a tool as its server wrote it, so that they outlast a change in how upkeep repairs entries. But a null
+ * counts as an absent member, and an input schema without a type as one of type "object".
+ */
+export function pinnedForm(tool: Json): Json {
+  const members = membersOf(tool);
+  const nulls = NULLABLE.filter((member) => members.get(member) === "null");
+  for (const member of nulls) members.delete(member);
+  const schema = members.get("inputSchema");
+  const keywords = membersOf(schema);
+  const untyped = (keywords.size > 0 || /^\{\s*\}$/.test(schema ?? "")) && !keywords.has("type");
+  if (untyped) members.set("inputSchema", joinMembers([["type", encode("object")], ...keywords]));
+  return untyped || nulls.length > 0 ? joinMembers(members) : tool;
 }
 
 /** Formats a definition with one value a line and hidden characters escaped. The result is equivalent JSON. */

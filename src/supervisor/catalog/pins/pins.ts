@@ -3,10 +3,10 @@ import { coalesced } from "../../../base/coalesce.ts";
 import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import type { LogFields } from "../../../base/logger.ts";
 import { oneLine } from "../../../base/text.ts";
-import type { Entry } from "../../../protocol/listings.ts";
+import type { Entry } from "../../../protocol/entries/entry.ts";
 import { readWithin } from "../../../store/read-within.ts";
 import type { Store } from "../../../store/store.ts";
-import { definitionOf } from "./definition.ts";
+import { definitionOf, pinnedForm } from "./definition.ts";
 import { type Approved, PINS_SPACE, readPins, writePins } from "./record.ts";
 import { isApproved, type Listed, type Review, reviewOf, withApproved } from "./review.ts";
 
@@ -49,7 +49,7 @@ export class Pins {
   readonly #retry: DeadlineTimer;
   readonly #definitions = new WeakMap<Entry, string>();
   readonly #listedAs = (entry: Entry): Listed => {
-    const definition = this.#definitions.get(entry) ?? definitionOf(entry.json);
+    const definition = this.#definitions.get(entry) ?? definitionOf(pinnedForm(entry.original));
     this.#definitions.set(entry, definition);
     return [entry.key, definition];
   };
