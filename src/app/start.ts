@@ -1,6 +1,7 @@
 // The one place that assembles a running upkeep process, and so decides the order in which its parts start and stop.
 // The parts that `wrap` has no use for are imported on demand, which keeps it quick and small.
 import type { RequestListener } from "node:http";
+import { join } from "node:path";
 import type { ApiSources } from "../admin/api.ts";
 import { sendJson } from "../admin/respond.ts";
 import type { AdminApi, Role } from "../admin/roles.ts";
@@ -85,7 +86,8 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
     const home = upkeepHome(process.env);
     if (owned)
       control = await openControlSocket(dashboard.before(newApi().admin), { home, id, command: owned.command, logger });
-    listener = http && (await listen?.(gateway, newApi(), http, replica));
+    const sessionFolder = owned?.persistent ? join(home, "sessions") : undefined;
+    listener = http && (await listen?.(gateway, newApi(), { sessionFolder, ...http }, replica));
     // Servers start only now, so that a port in use has started nothing.
     for (const spec of owned?.servers ?? []) keepLogs(fleet.add(spec, { dedicated: owned?.dedicated }), home);
     if (owned?.configFile) watcher = watchConfig?.(fleet, owned.configFile, { env: process.env, logger });

@@ -15,6 +15,9 @@ export interface AdminToken {
 /** The file holds the bare token, so that a shell can read it; the prefix is its format's version. */
 const PREFIX = "upk1_";
 
+/** Identifies the admin token, as a named token's id identifies that one. */
+export const ADMIN_PRINCIPAL = "admin";
+
 export const newToken = (): string => PREFIX + randomBytes(32).toString("base64url");
 
 const tokenFile = (home: string) => join(home, "token");

@@ -8,6 +8,7 @@ import type { Peers } from "./peers.ts";
 import { Router } from "./routing/router.ts";
 import { Broadcaster } from "./session/broadcast.ts";
 import { Session } from "./session/session.ts";
+import { StatelessClients } from "./session/stateless.ts";
 import type { Inbound } from "./types.ts";
 import { MergedView } from "./views/merged.ts";
 import { SearchView } from "./views/search/view.ts";
@@ -25,6 +26,8 @@ export class Gateway {
   readonly peers: Peers | undefined;
   /** Emitted once on close, so that each transport can end its connections to clients. */
   readonly closing = new Listeners();
+  readonly statelessClients: StatelessClients;
+  isClosed = false;
   readonly #router: Router;
   readonly #broadcaster: Broadcaster;
   readonly #merged: View;
@@ -34,6 +37,7 @@ export class Gateway {
     this.fleet = fleet;
     this.peers = peers;
     this.#router = new Router(fleet, peers);
+    this.statelessClients = new StatelessClients(this.#router);
     this.#broadcaster = new Broadcaster(fleet);
     this.#merged = this.withToolSearch(new MergedView(fleet));
     this.closing.add(fleet.listChanges.add((pool, kind, clientId) => this.#broadcaster.relisted(pool, kind, clientId)));
@@ -93,10 +97,12 @@ export class Gateway {
     this.#router.suspendedCalls.cancel(reason, key);
     this.#router.tasks.forget(key);
     for (const server of this.fleet.servers) server.release(key);
+    this.statelessClients.release(principal);
   }
 
   /** Ends every session, stream and suspended call. The fleet closes the servers. */
   close(): void {
+    this.isClosed = true;
     this.#broadcaster.close();
     this.#router.suspendedCalls.cancel("upkeep is stopping");
     this.closing.emit();

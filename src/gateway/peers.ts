@@ -1,5 +1,6 @@
-// What a gateway needs of the other replicas, where it is one of several.
+// What a gateway needs of other processes: the other replicas, and those that run before and after a restart.
 import type { Body } from "../protocol/body.ts";
+import type { JsonObject } from "../protocol/json.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { MessageReceiver, SessionHandle } from "./types.ts";
 
@@ -20,30 +21,30 @@ export interface Binding {
   readonly server: string | undefined;
 }
 
-/** This replica's part of a session. */
+/** This process's part of a session. */
 export interface LocalSession {
   readonly session: SessionHandle;
   readonly stream: { end(): void } | undefined;
   readonly usedAt: number;
 }
 
-/** Stands between a session and its client, and tells the other replicas what they need to know. */
+/** Stands between a session and its client, and tells other processes what they need to know. */
 export interface SharedSession extends MessageReceiver {
-  /** Takes over a session whose `initialize` went to another replica. */
-  adopt(): void;
+  /** Makes a new session known to all. `params` are those of `initialize`. Never rejects. */
+  announce(params: Body): Promise<void>;
+  /** Takes over a session whose `initialize` went to another process. */
+  adopt(record: JsonObject): void;
   /** The client has opened its GET stream here. */
   streamOpened(): void;
-  /** Ends the session on every replica. */
+  /** Ends the session in every process. */
   end(): Promise<void>;
-  /** This replica has let go of its part. */
-  release(): void;
+  /** This process has let go of its part. `hasEnded` is false if it has only left the session to another. */
+  release(hasEnded: boolean): void;
 }
 
 export interface SessionSharing {
-  /** Makes a new session known to all. `params` are those of `initialize`. Never rejects. */
-  announce(id: string, binding: Binding, params: Body): Promise<void>;
-  /** Whether any replica has made such a session. Throws if that can't be known just now. */
-  exists(id: string, binding: Binding): Promise<boolean>;
-  /** `end` ends this replica's part. */
-  share(local: LocalSession, end: () => void): SharedSession;
+  /** The record of such a session, if any process has made one. Throws if that can't be known just now. */
+  find(id: string, binding: Binding): Promise<JsonObject | undefined>;
+  /** `unload` drops this process's part. */
+  share(local: LocalSession, binding: Binding, unload: () => void): SharedSession;
 }

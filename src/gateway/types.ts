@@ -62,9 +62,13 @@ export interface MessageReceiver {
   receive(message: Message, inbound: Inbound): void;
 }
 
-/** What the code that shares sessions between replicas needs of a session. */
+/** What the code that shares sessions between processes needs of a session. */
 export interface SessionHandle extends MessageReceiver {
   readonly id: string;
   /** The requests in progress. */
   readonly exchanges: { readonly size: number };
+  /** Sends the client a `list_changed` notification, now or when it can be reached. */
+  changed(method: string): void;
+  /** Keeps the client's late answer to an earlier process from passing for an answer to this one. */
+  avoidEarlierIds(): void;
 }

@@ -1,13 +1,22 @@
-import type { LocalSession, SharedSession } from "../gateway/peers.ts";
+import type { Binding, LocalSession, SharedSession } from "../gateway/peers.ts";
 import { MAX_TOPICS, TOO_MANY_TOPICS } from "../gateway/session/subscriptions.ts";
-import type { Inbound, ResponseSink } from "../gateway/types.ts";
+import type { Inbound } from "../gateway/types.ts";
 import { SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
-import { readInput } from "../gateway/wire/input.ts";
-import { asObject, type Json, textOf } from "../protocol/json.ts";
-import { type Message, type Request, writeResponse } from "../protocol/message.ts";
-import { parseOrNothing } from "../store/redis/record.ts";
+import {
+  finishHandshake,
+  listChanges,
+  recording,
+  replayNotification,
+  replayRequest,
+  type SessionSetting,
+  settingOf,
+  succeeded,
+} from "../gateway/wire/replay.ts";
+import type { Body } from "../protocol/body.ts";
+import { type JsonObject, textOf } from "../protocol/json.ts";
+import { type Message, writeResponse } from "../protocol/message.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
-import { endSession, SESSIONS, spaceOfSession, storedSession } from "./session-records.ts";
+import { createSession, endSession, SESSIONS, spaceOfSession, USED } from "./session-records.ts";
 
 const [LEVEL, STREAM, RESOURCE] = ["level", "stream", "resource "];
 /** These are forwarded, because another replica may run the call or the client's own instance. */
@@ -18,6 +27,9 @@ const RENEW_MS = 600_000;
 interface CopyContext {
   readonly cache: ReplicatedCache;
   readonly replica: string;
+  /** The date at which this replica started. */
+  readonly startedAt: number;
+  readonly binding: Binding;
   end(): void;
   release(): void;
 }
@@ -35,6 +47,7 @@ export class SessionCopy implements SharedSession {
   #level: string | undefined;
   /** A subscription has been refused, as by a server that is down. */
   #isBehind = false;
+  #isUsed = false;
   #renewedAt = -Infinity;
 
   constructor(local: LocalSession, context: CopyContext) {
@@ -48,25 +61,39 @@ export class SessionCopy implements SharedSession {
     return this.#local.session.takesBatches;
   }
 
-  adopt(): void {
-    this.#replay("initialize", String(storedSession(this.#context.cache, this.#local.session.id).params));
-    this.#finishHandshake();
+  announce(params: Body): Promise<void> {
+    const { cache, binding } = this.#context;
+    const record = { ...binding, params: textOf(params.json), createdAt: cache.clock.date() };
+    return createSession(cache, this.#local.session.id, record);
+  }
+
+  adopt({ params, createdAt }: JsonObject): void {
+    const { session } = this.#local;
+    replayRequest(session, "initialize", String(params), (answer) => {
+      // A replica that has started since the handshake may have another config.
+      if (Number(createdAt) >= this.#context.startedAt) return;
+      for (const method of listChanges(answer)) session.changed(method);
+    });
+    finishHandshake(session);
     this.sync();
   }
 
   receive(message: Message, inbound: Inbound): void {
     const { session } = this.#local;
     const { cache, replica } = this.#context;
+    this.#markUsed();
     if (message.kind === "notification" && FORWARDED.has(message.method) && message.params.size <= MAX_FORWARDED_SIZE)
       cache.connection.publish("session", `${replica} ${session.id} ${message.method} ${textOf(message.params.json)}`);
     const setting = message.kind === "request" ? settingOf(message) : undefined;
     if (!setting || message.kind !== "request") session.receive(message, inbound);
     else if (this.#isOneTooMany(setting)) inbound.sink.end(writeResponse(message.id, TOO_MANY_TOPICS));
-    else session.receive(message, { ...inbound, sink: this.#recording(setting, inbound.sink) });
+    else session.receive(message, { ...inbound, sink: recording(inbound.sink, () => this.#record(setting)) });
   }
 
   streamOpened(): void {
-    this.#finishHandshake();
+    this.#markUsed();
+    // The client may have finished its handshake on another replica.
+    finishHandshake(this.#local.session);
     void this.#context.cache.put(this.#space, STREAM, this.#context.replica, SESSION_IDLE_MS);
   }
 
@@ -82,7 +109,8 @@ export class SessionCopy implements SharedSession {
       return;
     }
     const level = cache.get(this.#space, LEVEL);
-    if (level !== undefined && level !== this.#level) this.#replay("logging/setLevel", JSON.stringify({ level }));
+    if (level !== undefined && level !== this.#level)
+      replayRequest(this.#local.session, "logging/setLevel", JSON.stringify({ level }));
     this.#level = level;
     const hasStream = cache.get(this.#space, STREAM) === replica;
     if (!hasStream) this.#local.stream?.end();
@@ -102,7 +130,7 @@ export class SessionCopy implements SharedSession {
   }
 
   replayNotification(method: string, params: string): void {
-    this.#feed(`"method":${JSON.stringify(method)},"params":${params}`);
+    replayNotification(this.#local.session, method, params);
   }
 
   get #resources(): string[] {
@@ -110,18 +138,16 @@ export class SessionCopy implements SharedSession {
   }
 
   /** A copy without the stream holds no subscriptions, so its session's own count would never reach the limit. */
-  #isOneTooMany({ key, value }: SessionSetting): boolean {
-    const isNew = key !== LEVEL && value !== undefined && this.#context.cache.get(this.#space, key) === undefined;
+  #isOneTooMany({ kind, value }: SessionSetting): boolean {
+    const isNew = kind === "subscribe" && this.#context.cache.get(this.#space, RESOURCE + value) === undefined;
     return isNew && this.#resources.length >= MAX_TOPICS;
   }
 
-  /**
-   * The client may have finished its handshake on another replica. The ping is there because a session gets
-   * `list_changed` notifications only after its first request.
-   */
-  #finishHandshake(): void {
-    this.replayNotification("notifications/initialized", "{}");
-    this.#replay("ping", "{}");
+  #markUsed(): void {
+    if (this.#isUsed) return;
+    this.#isUsed = true;
+    const { cache } = this.#context;
+    if (cache.get(this.#space, USED) === undefined) void cache.put(this.#space, USED, "true", SESSION_IDLE_MS);
   }
 
   #subscribeTo(wanted: ReadonlySet<string>): void {
@@ -129,12 +155,12 @@ export class SessionCopy implements SharedSession {
     for (const uri of this.#subscribed) {
       if (wanted.has(uri)) continue;
       this.#subscribed.delete(uri);
-      this.#replay("resources/unsubscribe", JSON.stringify({ uri }));
+      replayRequest(this.#local.session, "resources/unsubscribe", JSON.stringify({ uri }));
     }
     for (const uri of wanted) {
       if (this.#subscribed.has(uri)) continue;
       this.#subscribed.add(uri);
-      this.#replay("resources/subscribe", JSON.stringify({ uri }), (answer) => {
+      replayRequest(this.#local.session, "resources/subscribe", JSON.stringify({ uri }), (answer) => {
         if (succeeded(answer)) return;
         this.#subscribed.delete(uri);
         this.#isBehind = true;
@@ -142,50 +168,12 @@ export class SessionCopy implements SharedSession {
     }
   }
 
-  /**
-   * Records an accepted setting before the client gets the answer, since its next request may go to another replica.
-   */
-  #recording({ key, value }: SessionSetting, sink: ResponseSink): ResponseSink {
-    const record = () => {
-      if (key === LEVEL) this.#level = value;
-      else if (value !== undefined) this.#subscribed.add(value);
-      const { cache } = this.#context;
-      if (value !== undefined) return cache.put(this.#space, key, value, SESSION_IDLE_MS);
-      const wasRecorded = cache.get(this.#space, key) !== undefined;
-      return wasRecorded ? cache.remove(this.#space, key, SESSION_IDLE_MS) : Promise.resolve();
-    };
-    return {
-      send: (json) => sink.send(json),
-      end(json, status) {
-        if (succeeded(json)) void record().then(() => sink.end(json, status));
-        else sink.end(json, status);
-      },
-    };
-  }
-
-  #replay(method: string, params: string, answered?: ResponseSink["end"]): void {
-    this.#feed(`"id":"upkeep-replay","method":"${method}","params":${params}`, answered);
-  }
-
-  #feed(members: string, end: ResponseSink["end"] = () => {}): void {
-    const bytes = Buffer.from(`{"jsonrpc":"2.0",${members}}`);
-    const input = readInput(bytes);
-    const message = input?.refusal === undefined ? input?.messages[0] : undefined;
-    if (message) this.#local.session.receive(message, { sink: { send: () => false, end }, size: bytes.length });
+  async #record({ kind, value }: SessionSetting): Promise<void> {
+    const { cache } = this.#context;
+    const key = kind === "level" ? LEVEL : RESOURCE + value;
+    if (kind === "level") this.#level = value;
+    else if (kind === "subscribe") this.#subscribed.add(value);
+    if (kind !== "unsubscribe") await cache.put(this.#space, key, value, SESSION_IDLE_MS);
+    else if (cache.get(this.#space, key) !== undefined) await cache.remove(this.#space, key, SESSION_IDLE_MS);
   }
 }
-
-/** A log level or a subscription, which outlasts the request that set it. An undefined value removes it. */
-interface SessionSetting {
-  readonly key: string;
-  readonly value: string | undefined;
-}
-
-function settingOf({ method, params }: Request): SessionSetting | undefined {
-  if (method === "logging/setLevel") return { key: LEVEL, value: params.string("level") };
-  if (method !== "resources/subscribe" && method !== "resources/unsubscribe") return undefined;
-  const uri = params.string("uri");
-  return { key: RESOURCE + uri, value: method === "resources/subscribe" ? uri : undefined };
-}
-
-const succeeded = (answer: Json | undefined) => asObject(parseOrNothing(answer)).result !== undefined;

@@ -1,10 +1,12 @@
 // Where a legacy session is kept: one record for the session, and a space of its own for what its client has asked for.
-import { SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
+import { MAX_HANDSHAKES, MAX_SESSIONS, SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
 import { asObject, type JsonObject } from "../protocol/json.ts";
 import { parseOrNothing } from "../store/redis/record.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 
 export const SESSIONS = "sessions";
+/** In a session's space, this key says that its client has sent the id back. */
+export const USED = "used";
 const OWN_SPACE = "session ";
 
 /** A session's space has one key per setting, so that no two requests overwrite each other. */
@@ -18,6 +20,18 @@ export function sessionOfRecord(space: string, key: string): string {
 
 export const storedSession = (cache: ReplicatedCache, id: string): JsonObject =>
   asObject(parseOrNothing(cache.get(SESSIONS, id)));
+
+/** Makes room if it must, by ending sessions that were never used or else those unused longest. */
+export function createSession(cache: ReplicatedCache, id: string, record: object): Promise<void> {
+  const all = cache.list(SESSIONS);
+  const surplus = all.length + 1 - MAX_SESSIONS;
+  if (surplus > 0) {
+    const unused = all.filter(([each]) => cache.get(spaceOfSession(each), USED) === undefined);
+    for (const [oldest] of (unused.length > MAX_HANDSHAKES ? unused : all).slice(0, surplus))
+      void endSession(cache, oldest);
+  }
+  return cache.put(SESSIONS, id, JSON.stringify(record), SESSION_IDLE_MS);
+}
 
 /** The end is remembered for as long as any copy of the session could last. */
 export async function endSession(cache: ReplicatedCache, id: string): Promise<void> {

@@ -42,7 +42,6 @@ describe("legacy clients", () => {
     expect((await post(upkeep.http("s"), PING, client.headers)).status).toBe(404);
     expect((await client.send(PING, { authorization: `Bearer ${TOKEN}` })).status).toBe(404);
     expect((await client.send(PING, { "mcp-protocol-version": "1999-01-01" })).status).toBe(400);
-    expect((await post(upkeep.http(), PING)).status).toBe(400);
     expect(await client.send(PING)).toMatchObject({ status: 200, result: {} });
     expect((await client.end()).status).toBe(200);
     expect((await client.send(PING)).status).toBe(404);

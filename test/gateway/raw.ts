@@ -19,7 +19,7 @@ const textOf = (message) =>
   typeof message === "string" || Buffer.isBuffer(message) ? message : JSON.stringify(message);
 
 /** `messages` fills as the response arrives; `ended` resolves to the last of them. */
-async function open(url, init) {
+export async function open(url, init) {
   const abort = new AbortController();
   onTestFinished(() => abort.abort());
   const response = await fetch(url, { ...init, signal: abort.signal });
@@ -30,8 +30,10 @@ async function open(url, init) {
     for await (const text of response.body?.pipeThrough(new TextDecoderStream()) ?? []) {
       const events = streamed ? (rest + text).split("\n\n") : [rest + text];
       rest = events.pop();
-      for (const event of events)
-        if (event.includes("data: ")) messages.push(JSON.parse(event.slice(event.indexOf("data: ") + 6)));
+      for (const event of events.filter((each) => each.includes("data: "))) {
+        const data = event.slice(event.indexOf("data: ") + 6);
+        messages.push(event.startsWith("event: endpoint") ? { endpoint: data } : JSON.parse(data));
+      }
     }
     if (rest) messages.push(JSON.parse(rest));
   };

@@ -25,19 +25,19 @@ export function isResponseForOtherReplica(message: Message, replica: string): bo
 
 /** The server requests that a legacy client has been sent, under ids of upkeep's own. */
 export class ClientRequests {
+  /** Sets these ids apart from those that the client gets from elsewhere, as from another replica. */
+  idPrefix: string | undefined;
   readonly #open = new Map<RequestId, ServerRequest>();
-  readonly #replica: string | undefined;
   #lastId = 0;
   #refusal: string | undefined;
 
-  /** Replicas share a session, so each replica puts its own id in its request ids. */
-  constructor(replica: string | undefined) {
-    this.#replica = replica;
+  constructor(idPrefix: string | undefined) {
+    this.idPrefix = idPrefix;
   }
 
   nextId(): RequestId {
     this.#lastId++;
-    return this.#replica === undefined ? this.#lastId : `${this.#replica}/${this.#lastId}`;
+    return this.idPrefix === undefined ? this.#lastId : `${this.idPrefix}/${this.#lastId}`;
   }
 
   ask(serverRequest: ServerRequest, capabilities: Json, view: View, send: (json: Json) => boolean): void {
@@ -62,7 +62,7 @@ export class ClientRequests {
   }
 
   answered(response: Response): void {
-    const id = this.#replica === undefined ? ownId(response.id) : (decodeString(response.id) ?? "");
+    const id = this.idPrefix === undefined ? ownId(response.id) : (decodeString(response.id) ?? "");
     const serverRequest = this.#open.get(id);
     this.#open.delete(id);
     const { result } = response;

@@ -97,6 +97,10 @@ export class Session implements GatewayClient, Listener {
     this.#markAlive();
   }
 
+  avoidEarlierIds(): void {
+    this.#clientRequests.idPrefix ??= crypto.randomUUID();
+  }
+
   receive(message: Message, inbound: Inbound): void {
     // A client that had stopped reading may be back.
     this.#outbox.flush();

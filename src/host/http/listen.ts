@@ -12,6 +12,7 @@ import { ConfigError } from "../../config/error.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
 import { errorCode } from "../../store/home.ts";
+import { SavedSessions } from "../sessions/saved-sessions.ts";
 import { HostOriginCheck, type HostOriginRules } from "./host-origin-check.ts";
 import { leaveBalancer } from "./leave-balancer.ts";
 import { type Routes, route } from "./router.ts";
@@ -25,6 +26,8 @@ export interface ListenOptions {
   readonly anonymous: boolean;
   /** Hosts and origins to allow. The default is the fleet's settings. */
   readonly allowed?: HostOriginRules;
+  /** Where legacy sessions are saved, so that they outlive the process. Replicas keep theirs in Redis instead. */
+  readonly sessionFolder?: string;
   /** The default is the fleet's clock. */
   readonly clock?: Clock;
 }
@@ -71,12 +74,15 @@ export async function listen(
   let ready = true;
   const url = urlOf(server);
   const isAdmin = bearerCheck(options.token);
+  const folder = gateway.peers ? undefined : options.sessionFolder;
+  const saved =
+    folder === undefined ? undefined : new SavedSessions({ folder, adminToken: options.token, clock, logger });
   const routes: Routes = {
     hostOriginCheck: new HostOriginCheck(host, allowed),
     isAdmin,
     keyring: store && new Keyring(store, clock, logger),
     anonymous,
-    mcp: new McpHttpHandler(gateway),
+    mcp: new McpHttpHandler(gateway, gateway.peers?.sessions ?? saved),
     api,
     dashboard: new Dashboard(fleet, { url, token: options.token, isAdmin, api: api.admin }),
     readiness() {
@@ -95,6 +101,7 @@ export async function listen(
     leave: (delayMs) => leaveBalancer(server, fleet, delayMs),
     async close() {
       routes.keyring?.close();
+      saved?.close();
       // A connection counts as idle only once its last response has been written out.
       await new Promise(setImmediate);
       await within(clock, LAST_WRITES_MS, new Promise((resolve) => server.close(resolve)));

@@ -2,11 +2,15 @@ import type { IncomingMessage, RequestListener, ServerResponse } from "node:http
 import type { Dashboard } from "../../admin/dashboard/dashboard.ts";
 import { sendJson } from "../../admin/respond.ts";
 import type { AdminApi } from "../../admin/roles.ts";
+import { ADMIN_PRINCIPAL } from "../../auth/admin-token.ts";
 import type { Keyring } from "../../auth/keyring.ts";
 import { percentDecoded } from "../../config/variables/secrets.ts";
 import type { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
+import { sseSessionId } from "../../gateway/wire/http/sse.ts";
 import type { HostOriginCheck } from "./host-origin-check.ts";
 import { admitMonitor, forbid, withNamedToken } from "./named-tokens.ts";
+
+const MCP_PATH = /^\/(?:mcp|sse)(?:\/|$)/;
 
 export type Readiness = "ok" | "starting" | "stopping";
 
@@ -32,7 +36,7 @@ export function route(routes: Routes, request: IncomingMessage, response: Server
 
   if (refusal !== undefined) sendJson(response, 403, { error: refusal });
   else if (request.method === "OPTIONS" && origin !== undefined) answerPreflight(request, response);
-  else if (path === "/mcp" || path.startsWith("/mcp/")) routeMcp(routes, path, request, response);
+  else if (isMcp(path, request)) routeMcp(routes, path, request, response);
   else if (path === "/healthz" || path === "/readyz")
     answerHealth(path === "/healthz" ? "ok" : routes.readiness(), request, response);
   else if (!routes.dashboard.handle(path, request, response)) routeWithToken(routes, path, request, response);
@@ -43,12 +47,17 @@ function pathOf(target: string): string {
   return query < 0 ? target : target.slice(0, query);
 }
 
+/** Some HTTP+SSE clients resolve their endpoint against the origin, and so POST to the root. */
+function isMcp(path: string, request: IncomingMessage): boolean {
+  return MCP_PATH.test(path) || (path === "/" && request.method === "POST" && sseSessionId(request) !== undefined);
+}
+
 function routeMcp(routes: Routes, path: string, request: IncomingMessage, response: ServerResponse): void {
   const { authorization } = request.headers;
   const name = path.slice("/mcp/".length, path.endsWith("/") ? -1 : undefined);
   const server = name === "" ? undefined : percentDecoded(name);
   if (routes.isAdmin(authorization)) {
-    routes.mcp.handle(request, response, { server, principal: "admin" });
+    routes.mcp.handle(request, response, { server, principal: ADMIN_PRINCIPAL });
   } else if (routes.anonymous && authorization === undefined) {
     routes.mcp.handle(request, response, { server, principal: undefined });
   } else {

@@ -50,17 +50,26 @@ export class Responses {
 
   ended(sink: HttpResponseSink, response: ServerResponse): void {
     this.#open.delete(sink);
+    if (response.writableLength >= LARGE_ANSWER) this.countUnread(response);
+  }
+
+  /** Counts what a response has buffered against the limit on unread answers, until it has been read. */
+  countUnread(response: ServerResponse): void {
     const size = response.writableLength;
-    if (size < LARGE_ANSWER || response.destroyed) return;
+    const known = this.#unread.get(response);
+    const added = size - (known?.size ?? 0);
     // The oldest unread responses belong to clients that have stopped reading, so those are dropped first.
     for (const oldest of this.#unread.keys()) {
-      if (this.#unreadSize + size <= this.#maxUnread) break;
+      if (response.destroyed || this.#unreadSize + added <= this.#maxUnread) break;
       this.#drop(oldest);
     }
-    this.#unread.set(response, { size, since: this.#clock.now() });
-    this.#unreadSize += size;
-    response.once("close", () => this.#forget(response));
+    if (response.destroyed) return;
+    this.#unread.set(response, { size, since: known?.since ?? this.#clock.now() });
+    this.#unreadSize += added;
     this.#keepTicking();
+    if (known) return;
+    const forget = () => this.#forget(response.off("drain", forget).off("close", forget));
+    response.on("drain", forget).on("close", forget);
   }
 
   close(): void {
@@ -112,6 +121,13 @@ export class HttpResponseSink implements ResponseSink {
 
   send(json: Json): boolean {
     return this.write(`event: message\ndata: ${json}\n\n`);
+  }
+
+  /** Writes an answer to a stream that stays open. Unlike a notification, it is not dropped for a slow reader. */
+  sendAnswer(json: Json): void {
+    const response = this.#response;
+    if (this.#ended || response.destroyed) return;
+    if (!response.write(`event: message\ndata: ${json}\n\n`, BYTES)) this.#responses.countUnread(response);
   }
 
   /** Writes part of an event stream, opening it if need be. */

@@ -2,22 +2,30 @@ import type { Clock } from "../../../base/clock.ts";
 import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import type { SharedSession } from "../../peers.ts";
 import type { Session } from "../../session/session.ts";
-import type { View } from "../../views/view.ts";
 import type { HttpResponseSink } from "./responses.ts";
 
 /** This is long, since many clients can't start a new session by themselves, and an idle one costs next to nothing. */
 export const SESSION_IDLE_MS = 12 * 3_600_000;
 export const MAX_SESSIONS = 20_000;
+export const SESSIONS_FULL = `${MAX_SESSIONS} sessions are in use`;
+/** Up to this many unused sessions are taken to be handshakes in progress, and are not the first to make room. */
+export const MAX_HANDSHAKES = 1_000;
 const SWEEP_MS = 600_000;
 
-export interface HttpSession {
-  readonly session: Session;
+interface SessionOrigin {
   /** The token that created the session. No other token may use it. */
   readonly principal: string | undefined;
+  readonly transport: "streamable" | "sse";
+  /** Who sent `initialize`, in case it goes on without the session's id. */
+  readonly sender?: string;
+}
+
+export interface HttpSession extends SessionOrigin {
+  readonly session: Session;
   /** The client's open GET stream. */
   stream: HttpResponseSink | undefined;
   usedAt: number;
-  /** Set only where there are other replicas. */
+  /** Set only where other processes can take the session over. */
   shared?: SharedSession;
 }
 
@@ -28,25 +36,35 @@ export class Sessions {
   readonly #clock: Clock;
   readonly #timer: DeadlineTimer;
   readonly #sessions = new Map<string, HttpSession>();
+  /** The sessions whose id has not come back yet, oldest first. */
+  readonly #unused = new Set<HttpSession>();
+  /** The same sessions, by sender. */
+  readonly #handshakes = new Map<string, HttpSession[]>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
     this.#timer = new DeadlineTimer(clock, () => this.#sweep());
   }
 
-  /** Makes room if it must, by ending the session that has been idle longest. Returns false if none is idle. */
+  /** Makes room if it must, by ending an unused session or else the longest idle one. Returns false if it can't. */
   makeRoom(): boolean {
     if (this.#sessions.size < MAX_SESSIONS) return true;
-    let oldest: HttpSession | undefined;
-    for (const each of this.#sessions.values())
-      if (each.usedAt < (oldest?.usedAt ?? Infinity) && isIdle(each)) oldest = each;
-    if (oldest) this.end(oldest);
-    return oldest !== undefined;
+    const [oldestUnused] = this.#unused;
+    const surplus = this.#unused.size > MAX_HANDSHAKES ? oldestUnused : this.#longestIdle();
+    if (surplus) this.end(surplus);
+    return surplus !== undefined;
   }
 
-  add(session: Session, principal: string | undefined): HttpSession {
-    const added = { session, principal, stream: undefined, usedAt: this.#clock.now() };
+  add(session: Session, origin: SessionOrigin): HttpSession {
+    const added = { ...origin, session, stream: undefined, usedAt: this.#clock.now() };
+    const { sender } = origin;
     this.#sessions.set(session.id, added);
+    this.#unused.add(added);
+    if (sender !== undefined) {
+      const handshakes = this.#handshakes.get(sender) ?? [];
+      handshakes.push(added);
+      this.#handshakes.set(sender, handshakes);
+    }
     this.#timer.scheduleBy(added.usedAt + SWEEP_MS);
     return added;
   }
@@ -55,28 +73,69 @@ export class Sessions {
     return this.#sessions.has(id);
   }
 
-  use(id: string, view: View, principal: string | undefined): HttpSession | undefined {
-    const found = this.#sessions.get(id);
-    if (!found || found.principal !== principal || found.session.view !== view) return undefined;
+  find(
+    id: string | undefined,
+    transport: HttpSession["transport"],
+    principal: string | undefined,
+  ): HttpSession | undefined {
+    const found = this.#sessions.get(id ?? "");
+    return found?.transport === transport && found.principal === principal ? found : undefined;
+  }
+
+  use(found: HttpSession): HttpSession {
     found.usedAt = this.#clock.now();
+    this.#dropFromUnused(found);
     return found;
+  }
+
+  /** The sender's latest session whose id has never come back. It is kept for as long as it is asked for. */
+  handshakeOf(sender: string): Session | undefined {
+    const latest = this.#handshakes.get(sender)?.at(-1);
+    if (latest) latest.usedAt = this.#clock.now();
+    return latest?.session;
   }
 
   madeBy(principal: string): HttpSession[] {
     return [...this.#sessions.values()].filter((each) => each.principal === principal);
   }
 
-  /** Ends the session on this replica only. */
-  end({ session, stream, shared }: HttpSession): void {
-    if (!this.#sessions.delete(session.id)) return;
-    shared?.release();
-    session.close();
-    stream?.end();
+  /** Ends the session here. Other replicas keep their copies. */
+  end(found: HttpSession): void {
+    this.#remove(found, true);
+  }
+
+  /** Drops the session from memory, and leaves it to be taken over. */
+  unload(found: HttpSession): void {
+    this.#remove(found, false);
   }
 
   close(): void {
     this.#timer.clear();
-    for (const each of this.#sessions.values()) this.end(each);
+    for (const each of this.#sessions.values()) this.unload(each);
+  }
+
+  #remove(found: HttpSession, hasEnded: boolean): void {
+    const { session, stream, shared } = found;
+    if (this.#sessions.get(session.id) !== found) return;
+    this.#sessions.delete(session.id);
+    this.#dropFromUnused(found);
+    shared?.release(hasEnded);
+    session.close();
+    stream?.end();
+  }
+
+  #dropFromUnused(found: HttpSession): void {
+    if (!this.#unused.delete(found) || found.sender === undefined) return;
+    const handshakes = this.#handshakes.get(found.sender) ?? [];
+    handshakes.splice(handshakes.indexOf(found), 1);
+    if (handshakes.length === 0) this.#handshakes.delete(found.sender);
+  }
+
+  #longestIdle(): HttpSession | undefined {
+    let oldest: HttpSession | undefined;
+    for (const each of this.#sessions.values())
+      if (each.usedAt < (oldest?.usedAt ?? Infinity) && isIdle(each)) oldest = each;
+    return oldest;
   }
 
   #sweep(): void {

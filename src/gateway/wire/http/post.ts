@@ -1,0 +1,55 @@
+import type { ServerResponse } from "node:http";
+import type { ActiveToken } from "../../../auth/active-token.ts";
+import { ErrorCode, NULL_ID } from "../../../protocol/message.ts";
+import type { Gateway } from "../../gateway.ts";
+import type { Input } from "../batch.ts";
+import { readInput } from "../input.ts";
+import { readBody } from "./body.ts";
+import { type HttpContext, refuse, refuseAsUnavailable } from "./context.ts";
+import { writeJson } from "./responses.ts";
+import { REVOKED } from "./token-scope.ts";
+
+export const STOPPING = "upkeep is stopping";
+const JSON_TYPE = /^application\/json\s*(?:[;,]|$)/i;
+
+/** Reads the messages of a POST, and passes them on if they are well formed and within the token's limits. */
+export function readPost(
+  gateway: Gateway,
+  http: HttpContext,
+  accept: (http: HttpContext, input: Input, size: number) => void,
+): void {
+  const { request, response, scope } = http;
+  const { settings, quota } = gateway.fleet;
+  // A web page can send other content types without a CORS preflight.
+  if (!JSON_TYPE.test(request.headers["content-type"] ?? "")) {
+    refuse(response, 415, "The Content-Type must be application/json");
+    return;
+  }
+  readBody(request, settings.maxMessageSize, quota, {
+    read(body) {
+      const input = readInput(body);
+      if (gateway.isClosed) refuseAsUnavailable(response, STOPPING);
+      else if (!input) refuse(response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
+      else if (input.refusal !== undefined) writeJson(response, 400, input.refusal);
+      else if (!scope || admits(scope.token, input, response)) accept(http, input, body.length);
+    },
+    refused: (status, why) => refuse(response, status, why),
+  });
+}
+
+/**
+ * Responses and cancellations don't count against the rate limit, so that a client at its limit can still end its
+ * calls.
+ */
+function admits(token: ActiveToken, { messages, batch }: Input, response: ServerResponse): boolean {
+  const requests = messages.filter((message) => message.kind === "request");
+  const id = batch ? undefined : requests[0]?.id;
+  // The token may have been revoked while the body was on its way.
+  if (token.isRevoked) {
+    refuse(response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"'), 401, REVOKED, id);
+    return false;
+  }
+  const throttle = token.spend(requests.length);
+  if (throttle) refuse(response.setHeader("retry-after", throttle.seconds), 429, throttle.why, id);
+  return !throttle;
+}
