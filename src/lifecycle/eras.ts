@@ -1,74 +1,162 @@
-// How the handshake finds a server's era and transport: what a reply means, and what to try after a failure.
+// How a connection opens: in which era, over which transport, and what is tried next when the server refuses.
 import type { Fault } from "./cause.ts";
 
-/** The reply to a handshake request, reduced to the facts that the rules need. */
-export interface Reply {
-  /** What the JSON-RPC response carried. It is undefined if the request failed in the transport. */
-  readonly response: "result" | "error" | undefined;
+type Era = "legacy" | "modern";
+type TransportName = "stdio" | "http" | "sse";
+
+/** How much of the client's capabilities is declared: all, only those that every legacy revision has, or none. */
+export type CapabilityLevel = "all" | "basic" | "none";
+
+/** One way to begin a connection: with `initialize` in the legacy era, or `server/discover` in the modern one. */
+export interface Opening {
+  readonly transport: TransportName;
+  readonly era: Era;
+  readonly capabilities: CapabilityLevel;
+  /** The legacy revision to ask for. */
+  readonly version: string;
+}
+
+/** What a server has shown of its eras: true where it has accepted one, and false where it has only taken the other. */
+export type KnownEras = Readonly<Partial<Record<Era, boolean>>>;
+
+export interface HandshakeRules {
+  /** What the client would have sent, in the era that it speaks or the one that the config names. */
+  readonly wanted: Opening;
+  readonly eraIsFixed: boolean;
+  readonly transportIsFixed: boolean;
+  /** The levels that differ from each other for this client, from the most to the least. */
+  readonly levels: readonly CapabilityLevel[];
+  readonly known: KnownEras;
+}
+
+/** An opening that the server did not accept. */
+export interface Refusal {
+  readonly opening: Opening;
+  readonly fault: Fault;
   /** The HTTP status, if the request's own POST was refused. */
   readonly status: number | undefined;
+  /** The kind of JSON-RPC error, if the server wrote one for this request. Only modern servers send a `modern` one. */
+  readonly error: "modern" | "unknown-method" | "other" | undefined;
+  /** The legacy revisions that the refusal names, newest first. */
+  readonly offered: readonly string[];
 }
 
-export interface DiscoverReply extends Reply {
-  /** The eras in which the server offers a version that upkeep speaks. It is undefined if the reply lists none. */
-  readonly offers: { readonly modern: boolean; readonly legacy: boolean } | undefined;
-  /** The reply has an error code that only modern servers send. */
-  readonly hasModernError: boolean;
-  /** The fault to report if the server turns out not to be modern. */
-  readonly fault: Fault;
+/** How long `server/discover` may go unanswered before `initialize` is sent too. */
+const DISCOVER_WAIT_MS = 1_000;
+/** The reverse is much longer, since a legacy server that is only slow to start may mishandle `server/discover`. */
+const INITIALIZE_WAIT_MS = 5_000;
+/** How long an accepted opening waits to see what becomes of the other era's, if both were sent. */
+export const OVERLAP_WAIT_MS = 1_000;
+
+const otherEra = (era: Era): Era => (era === "legacy" ? "modern" : "legacy");
+const hasDied = ({ fault }: Refusal) => fault.kind === "exited" || fault.kind === "stream-closed";
+
+/** The client's own opening, unless the server is known to take only the other era. */
+export function firstOpening({ wanted, known, eraIsFixed }: HandshakeRules): Opening {
+  if (wanted.transport === "sse") return { ...wanted, era: "legacy" };
+  return known[wanted.era] === false && !eraIsFixed ? { ...wanted, era: otherEra(wanted.era) } : wanted;
 }
 
-/** After `legacy` and `unclear`, `initialize` is tried. After `failed`, it is not. */
-export type DiscoverMeaning = "modern" | "legacy" | "unclear" | "failed";
-
-/** What a reply to `server/discover` says about the server's era. */
-export function interpretDiscover(reply: DiscoverReply): DiscoverMeaning {
-  const { response, status = 0, offers, hasModernError, fault } = reply;
-  if (offers?.modern && response === "result") return "modern";
-  if (offers) return offers.legacy ? "legacy" : "failed";
-  if (hasModernError) return "failed";
-  if (response === "result" || isRejection(reply)) return "legacy";
-  if (fault.kind === "http" && fault.retryAfterMs) return "failed";
-  // Some legacy servers answer an unknown method with a 5xx, or take the request for a notification.
-  return status >= 500 || fault.kind === "protocol" ? "unclear" : "failed";
+/** The other era's opening, if it may still be tried. `sent` are all the openings so far. */
+export function otherEraOpening(sent: readonly Opening[], rules: HandshakeRules): Opening | undefined {
+  const last = sent.at(-1);
+  if (!last || rules.eraIsFixed || last.transport === "sse") return undefined;
+  const era = otherEra(last.era);
+  const isTried = sent.some((each) => each.era === era && each.transport === last.transport);
+  return isTried ? undefined : { ...rules.wanted, transport: last.transport, era };
 }
 
-/** Whether the server rejected the request itself, and not the credentials, the request rate or the connection. */
-export function isRejection({ response, status = 0 }: Reply): boolean {
-  return response === "error" || (status >= 400 && status < 500 && status !== 401 && status !== 429);
+/** How long an opening may go unanswered before the other era is tried beside it. */
+export function silenceLimit({ era }: Opening, { known }: HandshakeRules, startTimeout: number): number {
+  if (known[era]) return Infinity;
+  return Math.min(era === "modern" ? DISCOVER_WAIT_MS : INITIALIZE_WAIT_MS, startTimeout / 4);
 }
 
-/** Whether this status, in reply to a handshake, suggests that the URL speaks the other HTTP transport. */
-export function isTransportMismatch(status: number | undefined): boolean {
-  return status === 400 || status === 404 || status === 405;
+/** What to try after the latest refusal: the same with less, then the other era, then the other HTTP transport. */
+export function nextOpening(
+  refusals: readonly Refusal[],
+  sent: readonly Opening[],
+  rules: HandshakeRules,
+): Opening | undefined {
+  const last = refusals.at(-1);
+  if (!last || isFinal(last, rules)) return undefined;
+  const legacy = refusals.findLast(({ opening }) => opening.era === "legacy");
+  const survived = refusals.some((refusal) => !hasDied(refusal));
+  const isAwaited = sent.findLast(({ era }) => era === "legacy") !== legacy?.opening;
+  if (!legacy || isAwaited) return otherEraOpening(sent, rules);
+  return withLess(legacy, survived, sent, rules) ?? otherEraOpening(sent, rules) ?? otherTransport(legacy, sent, rules);
 }
 
-export interface FailedHandshake {
-  readonly transport: "stdio" | "http" | "sse";
-  readonly fault: Fault;
-  /** The config names the era, so no other may be tried. */
-  readonly eraIsFixed: boolean;
-  /** The config names the transport, so no other may be tried. */
-  readonly transportIsFixed: boolean;
-  /** A server not known to be modern was sent `server/discover`, which makes some legacy servers exit. */
-  readonly exposedToDiscover: boolean;
-  /** The HTTP status that refused `initialize`, unless its body showed that the URL speaks Streamable HTTP. */
-  readonly initializeStatus: number | undefined;
+/** Whether the refusal is about the network, the credentials, the load or the server's health, and not the opening. */
+function isFinal(refusal: Refusal, { known }: HandshakeRules): boolean {
+  const { opening, fault, status = 0 } = refusal;
+  if (hasDied(refusal) || status >= 500) {
+    if (known[opening.era]) return true;
+  } else if (fault.kind !== "protocol" && status === 0) return true;
+  if (status === 429 || (fault.kind === "http" && fault.retryAfterMs)) return true;
+  // A proxy may have any answer to a method that it doesn't know, such as `server/discover`.
+  return opening.era === "legacy" && [401, 403, 408, 502, 503, 504].includes(status);
 }
 
-/** What to try on a new transport after a failed handshake, if anything. */
-export function fallbackAfter(handshake: FailedHandshake): "legacy-era" | "sse" | "http" | undefined {
-  const { transport, fault } = handshake;
-  if (transport === "stdio") {
-    const died = fault.kind === "exited" || fault.kind === "stream-closed";
-    return died && !handshake.eraIsFixed && handshake.exposedToDiscover ? "legacy-era" : undefined;
-  }
-  if (handshake.transportIsFixed) return undefined;
-  if (transport === "http") return isTransportMismatch(handshake.initializeStatus) ? "sse" : undefined;
-  return fault.kind === "protocol" || (fault.kind === "http" && isTransportMismatch(fault.status)) ? "http" : undefined;
+/** A process that dies is asked for less only if it has `survived` another opening, and so does not just crash. */
+function withLess(refusal: Refusal, survived: boolean, sent: readonly Opening[], rules: HandshakeRules) {
+  const { opening, status = 0, error, offered } = refusal;
+  const version = offered.includes(opening.version) ? undefined : offered[0];
+  if (version && !sent.some((each) => each.version === version)) return { ...opening, version };
+  const mayBeCapabilities = hasDied(refusal)
+    ? survived && opening.transport === "stdio"
+    : error === "other" || (error === undefined && [400, 422, 500].includes(status));
+  const capabilities = rules.levels[rules.levels.indexOf(opening.capabilities) + 1];
+  return mayBeCapabilities && capabilities ? { ...opening, capabilities } : undefined;
 }
 
-/** Orders the faults of a handshake and of its fallback, with the one to report first. A 401 is never hidden. */
-export function rankFaults<T extends { readonly kind: Fault["kind"] }>(first: T, fallback: T): [T, T] {
-  return first.kind === "unauthorized" ? [first, fallback] : [fallback, first];
+function otherTransport({ opening, fault, status, error }: Refusal, sent: readonly Opening[], rules: HandshakeRules) {
+  if (rules.transportIsFixed || sent.some(({ transport }) => transport !== opening.transport)) return undefined;
+  const isMismatch = error === undefined && (status === 400 || status === 404 || status === 405);
+  if (opening.transport === "http" && isMismatch) return { ...rules.wanted, transport: "sse", era: "legacy" } as const;
+  const hasMoved = opening.transport === "sse" && (isMismatch || fault.kind === "protocol");
+  return hasMoved ? ({ ...rules.wanted, transport: "http" } as const) : undefined;
+}
+
+/** What became of an opening in the other era, sent on the same transport as one that was accepted. */
+export type OverlapOutcome = "accepted" | "refused" | "died" | "silent";
+
+/**
+ * Whether to open a new transport for the first opening alone. A server that has accepted both may have settled on
+ * either era. Starting it again is worth it only while that leaves most of `startTimeout`.
+ */
+export function reopensAfterOverlap(other: OverlapOutcome, elapsedMs: number, startTimeout: number): boolean {
+  return other === "died" || (other === "accepted" && elapsedMs < startTimeout / 3);
+}
+
+/** What an accepted opening adds to what is known. A restart then needs no second try. */
+export function erasAfter(accepted: Opening, sent: readonly Opening[], known: KnownEras): KnownEras {
+  const wasFallback = sent[0] !== undefined && sent[0].era !== accepted.era;
+  return { ...known, ...(wasFallback && { [otherEra(accepted.era)]: false }), [accepted.era]: true };
+}
+
+/**
+ * The refusal that best explains a failed handshake. Each era refuses the other's opening as a matter of course, so it
+ * is the one from the era that the server seems to speak. A 401 is never hidden.
+ */
+export function decisiveRefusal(refusals: readonly Refusal[], known: KnownEras): Refusal | undefined {
+  const unauthorized = refusals.findLast(({ fault }) => fault.kind === "unauthorized");
+  const last = refusals.at(-1);
+  if (unauthorized || !last || (last.status === undefined && !hasDied(last) && last.fault.kind !== "protocol"))
+    return unauthorized ?? last;
+  const onLastTransport = refusals.filter(({ opening }) => opening.transport === last.opening.transport);
+  const refusesLegacy = onLastTransport.some(
+    ({ opening, error }) => error === "modern" || (opening.era === "legacy" && error === "unknown-method"),
+  );
+  const era = refusesLegacy || (known.modern && !known.legacy) ? "modern" : "legacy";
+  return onLastTransport.findLast(({ opening }) => opening.era === era) ?? last;
+}
+
+/** The refusal that a cause gives as `previous`: one that led to the decisive one, or else a crash in the other era. */
+export function previousRefusal(refusals: readonly Refusal[], decisive: Refusal): Refusal | undefined {
+  const earlier = refusals.slice(0, refusals.indexOf(decisive));
+  return (
+    earlier.findLast(({ fault }) => fault.message !== decisive.fault.message) ??
+    refusals.findLast((refusal) => refusal.opening.era !== decisive.opening.era && hasDied(refusal))
+  );
 }

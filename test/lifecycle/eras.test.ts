@@ -1,78 +1,128 @@
 import { expect, test } from "vitest";
 import {
-  fallbackAfter,
-  interpretDiscover,
-  isRejection,
-  isTransportMismatch,
-  rankFaults,
+  decisiveRefusal,
+  erasAfter,
+  firstOpening,
+  nextOpening,
+  reopensAfterOverlap,
+  silenceLimit,
 } from "../../src/lifecycle/eras.ts";
-import { CRASH } from "./scenario.ts";
 
-const PROTOCOL = { kind: "protocol" };
-const http = (status, retryAfterMs = 0) => ({ status, fault: { kind: "http", status, retryAfterMs } });
-const offers = (modern, legacy) => ({ offers: { modern, legacy } });
+const LEGACY = { transport: "http", era: "legacy", capabilities: "all", version: "2025-11-25" };
+const MODERN = { ...LEGACY, era: "modern" };
+const RULES = {
+  wanted: LEGACY,
+  eraIsFixed: false,
+  transportIsFixed: false,
+  levels: ["all", "basic", "none"],
+  known: {},
+};
+const STDIO = { wanted: { ...LEGACY, transport: "stdio" }, transportIsFixed: true };
+
+const http = (status, more = {}) => ({
+  status,
+  fault: { kind: status === 401 ? "unauthorized" : "http", status },
+  ...more,
+});
+const error = (kind, more = {}) => ({ error: kind, fault: { kind: "protocol" }, ...more });
+const EXIT = { fault: { kind: "exited" } };
+
+/** Every opening that is sent to a server that answers each as `answer` says. */
+function openings(answer, given = {}) {
+  const rules = { ...RULES, ...given };
+  const [sent, refusals] = [[], []];
+  for (let opening = firstOpening(rules); opening; opening = nextOpening(refusals, sent, rules)) {
+    sent.push(opening);
+    const refusal = answer(opening);
+    if (!refusal) break;
+    refusals.push({ offered: [], opening, ...refusal });
+  }
+  const name = ({ transport, era, capabilities, version }) =>
+    [era, capabilities, version, transport].filter((word) => !["all", "2025-11-25", "http", "stdio"].includes(word));
+  return sent.map((opening) => name(opening).join(" "));
+}
 
 test.each([
-  ["a result that offers both eras", "modern", { response: "result", ...offers(true, true) }],
-  ["a result that offers only legacy versions", "legacy", { response: "result", ...offers(false, true) }],
-  ["a result that offers no known version", "failed", { response: "result", ...offers(false, false) }],
-  ["a result that lists no versions", "legacy", { response: "result" }],
+  ["an unknown method", () => error("unknown-method"), {}, ["legacy", "modern"]],
+  ["a modern error", () => error("modern"), {}, ["legacy", "modern"]],
+  ["any other error", () => error("other"), {}, ["legacy", "legacy basic", "legacy none", "modern"]],
+  ["any other error, with a fixed era", () => error("other"), { eraIsFixed: true, levels: ["all"] }, ["legacy"]],
+  ["a 405", () => http(405), {}, ["legacy", "modern", "legacy sse"]],
+  ["a 405, with a fixed transport", () => http(405), { transportIsFixed: true }, ["legacy", "modern"]],
   [
-    "an error that offers a legacy version",
-    "legacy",
-    { response: "error", hasModernError: true, ...offers(true, true) },
+    "a 404 on HTTP+SSE",
+    () => http(404),
+    { wanted: { ...LEGACY, transport: "sse" } },
+    ["legacy sse", "legacy", "modern"],
   ],
-  ["an error that offers only the version that it refused", "failed", { response: "error", ...offers(true, false) }],
-  ["a modern error", "failed", { ...http(400), hasModernError: true }],
-  ["any other error", "legacy", { response: "error" }],
-  ["a 400", "legacy", http(400)],
-  ["a 429", "failed", http(429)],
-  ["a 500", "unclear", http(500)],
-  ["a 503 with Retry-After", "failed", http(503, 1_000)],
-  ["an accepted POST with no response", "unclear", {}],
-  ["an exit", "failed", { fault: CRASH }],
-])("in reply to server/discover, %s means %s", (_, meaning, reply) => {
-  expect(interpretDiscover({ hasModernError: false, fault: PROTOCOL, ...reply })).toBe(meaning);
+  ...[401, 403, 429, 503].map((status) => [`a ${status}`, () => http(status), {}, ["legacy"]]),
+  ["a 401, for a modern client", () => http(401), { wanted: MODERN }, ["modern", "legacy"]],
+  ["a 429, for a modern client", () => http(429), { wanted: MODERN }, ["modern"]],
+  ["a refused connection", () => ({ fault: { kind: "unreachable" } }), { wanted: MODERN }, ["modern"]],
+  ["a 500 from a server that has worked", () => http(500), { known: { legacy: true } }, ["legacy"]],
+  ["a crash", () => EXIT, STDIO, ["legacy", "modern"]],
+  ["a crash of a server that has worked", () => EXIT, { ...STDIO, known: { legacy: true } }, ["legacy"]],
+  [
+    "a crash on initialize alone",
+    ({ era, capabilities }) => (era === "modern" ? error("unknown-method") : capabilities === "all" && EXIT),
+    STDIO,
+    ["legacy", "modern", "legacy basic"],
+  ],
+  [
+    "a refusal that names revisions",
+    ({ version }) => version !== "2025-03-26" && error("other", { offered: ["2025-03-26", "2024-11-05"] }),
+    {},
+    ["legacy", "legacy 2025-03-26"],
+  ],
+  [
+    "nothing, where only the other era has worked",
+    () => undefined,
+    { known: { legacy: false, modern: true } },
+    ["modern"],
+  ],
+  [
+    "nothing, where both eras have worked",
+    () => undefined,
+    { wanted: MODERN, known: { legacy: true, modern: true } },
+    ["modern"],
+  ],
+])("what is sent to a server that answers with %s", (_, answer, rules, expected) => {
+  expect(openings(answer, rules)).toEqual(expected);
 });
 
 test.each([
-  [{ response: "error" }, true],
-  [{ response: "result" }, false],
-  [{ status: 400 }, true],
-  [{ status: 403 }, true],
-  [{ status: 401 }, false],
-  [{ status: 429 }, false],
-  [{ status: 500 }, false],
-  [{}, false],
-])("%j is a rejection: %s", (reply, rejection) => {
-  expect(isRejection(reply)).toBe(rejection);
+  [MODERN, {}, 120_000, 1_000],
+  [LEGACY, {}, 120_000, 5_000],
+  [LEGACY, {}, 2_000, 500],
+  [MODERN, { modern: true }, 120_000, Infinity],
+])("the silence that %j is allowed, knowing %j, within %i ms", (opening, known, startTimeout, expected) => {
+  expect(silenceLimit(opening, { ...RULES, known }, startTimeout)).toBe(expected);
 });
-
-const DIED_ON_DISCOVER = { transport: "stdio", fault: CRASH, exposedToDiscover: true };
 
 test.each([
-  ["an exit on server/discover", "legacy-era", DIED_ON_DISCOVER],
-  ["a closed pipe on server/discover", "legacy-era", { ...DIED_ON_DISCOVER, fault: { kind: "stream-closed" } }],
-  ["an exit where the config names the era", undefined, { ...DIED_ON_DISCOVER, eraIsFixed: true }],
-  ["an exit that server/discover did not cause", undefined, { ...DIED_ON_DISCOVER, exposedToDiscover: false }],
-  ["a refusal by a live process", undefined, { ...DIED_ON_DISCOVER, fault: PROTOCOL }],
-  ["a 405 for initialize", "sse", { transport: "http", initializeStatus: 405 }],
-  ["a 500 for initialize", undefined, { transport: "http", initializeStatus: 500 }],
-  ["a 405 on a configured transport", undefined, { transport: "http", initializeStatus: 405, transportIsFixed: true }],
-  ["a 404 for the event stream", "http", { transport: "sse", ...http(404) }],
-  ["an event stream that is not MCP", "http", { transport: "sse" }],
-  ["a 503 for the event stream", undefined, { transport: "sse", ...http(503) }],
-  ["a 404 for a configured event stream", undefined, { transport: "sse", ...http(404), transportIsFixed: true }],
-])("after %s, the fallback is %s", (_, fallback, handshake) => {
-  expect(fallbackAfter({ fault: PROTOCOL, ...handshake })).toBe(fallback);
+  ["died", 100, true],
+  ["accepted", 10, true],
+  ["accepted", 100, false],
+  ["refused", 10, false],
+  ["silent", 10, false],
+])(
+  "after the other era's opening has %s, %i ms into a start of 120, the transport is reopened: %s",
+  (other, elapsed, reopens) => {
+    expect(reopensAfterOverlap(other, elapsed, 120)).toBe(reopens);
+  },
+);
+
+test("an era counts as refused only where the other was needed in its place", () => {
+  expect(erasAfter(LEGACY, [LEGACY], { modern: true })).toEqual({ legacy: true, modern: true });
+  expect(erasAfter(LEGACY, [MODERN, LEGACY], { modern: true })).toEqual({ legacy: true, modern: false });
 });
 
-test("only 400, 404 and 405 suggest the older transport", () => {
-  expect([undefined, 400, 401, 403, 404, 405, 429, 500].filter(isTransportMismatch)).toEqual([400, 404, 405]);
-});
-
-test("a fallback's fault wins, except over a 401", () => {
-  const [http, tls, unauthorized] = ["http", "tls", "unauthorized"].map((kind) => ({ kind }));
-  expect(rankFaults(http, tls)).toEqual([tls, http]);
-  expect(rankFaults(unauthorized, http)).toEqual([unauthorized, http]);
+test.each([
+  ["a legacy server's own error", [http(500), error("unknown-method")], 0],
+  ["a modern server's own error", [error("modern"), http(503)], 1],
+  ["a 401", [error("modern"), http(401)], 1],
+  ["a network fault", [http(400), { fault: { kind: "tls" } }], 1],
+])("of a refusal in each era, the cause is %s", (_, answers, index) => {
+  const refusals = [LEGACY, MODERN].map((opening, at) => ({ opening, ...answers[at] }));
+  expect(decisiveRefusal(refusals, {})).toBe(refusals[index]);
 });

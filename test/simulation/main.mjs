@@ -12,24 +12,24 @@ const MAX_SHOWN = 10;
 function readOptions() {
   const text = { type: "string" };
   try {
-    const options = { seed: text, count: text, from: text, bail: { type: "boolean" } };
-    const { bail, ...numbers } = parseArgs({ options }).values;
+    const options = { seed: text, count: text, from: text, bail: { type: "boolean" }, until: text };
+    const { bail, until, ...numbers } = parseArgs({ options }).values;
     const bad = Object.keys(numbers).find((name) => !/^[1-9]\d{0,8}$/.test(numbers[name]));
     if (bad) throw new Error(`--${bad} must be a whole number from 1 to 999999999, not "${numbers[bad]}"`);
     const { seed, from = 1, count = 1_000 } = numbers;
     if (seed) return { from: Number(seed), count: 1, trace: console.log };
-    return { from: Number(from), count: Number(count), bail };
+    return { from: Number(from), count: Number(count), bail, until };
   } catch (error) {
     console.error(`${error.message}\n${USAGE}`);
     return process.exit(2);
   }
 }
 
-const { from, count, bail, trace } = readOptions();
+const { from, count, bail, until, trace } = readOptions();
 const totals = { seeds: 0, steps: 0, calls: 0, connections: 0, faults: 0 };
 const broken = new Map();
 const startedAt = performance.now();
-for (let seed = from; seed < from + count && !(bail && broken.size > 0); seed++) {
+for (let seed = from; seed < from + count && !(bail && broken.size > 0) && !broken.has(until); seed++) {
   const { violation, ...counts } = await simulate(seed, trace);
   totals.seeds++;
   for (const name in counts) totals[name] += counts[name];

@@ -45,7 +45,7 @@ function tryWithout({ rule, file, from, to, breaks }, scratch) {
   if (original.split(from).length !== 2)
     throw new Error(`Can't take out ${rule}: ${file} must hold \`${from}\` exactly once. Update mutants.mjs.`);
   writeFileSync(join(scratch, file), original.replace(from, to));
-  const args = [join(scratch, "test/simulation/main.mjs"), "--count", String(SEEDS), "--bail"];
+  const args = [join(scratch, "test/simulation/main.mjs"), "--count", String(SEEDS), "--until", breaks];
   const { stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8", timeout: 120_000 });
   writeFileSync(join(scratch, file), original);
   const report = stdout.split("\n").find((line) => line.includes(` breaks ${breaks}: `));

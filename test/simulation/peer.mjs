@@ -6,6 +6,7 @@ const TOOLS = [
 
 const CAPABILITIES = { tools: { listChanged: true } };
 const UNKNOWN_METHOD = { error: { code: -32601, message: "Method not found" } };
+const UNKNOWN_FIELD = { error: { code: -32602, message: "Unknown field" } };
 
 /** The MCP behaviour of a fake server on one connection. */
 export class Peer {
@@ -24,7 +25,7 @@ export class Peer {
   request({ id, method, params }, call, send) {
     const reply = (answer) => answer && send({ id, ...answer });
     if (call) this.#callTool(call, params, send, reply);
-    else this.#work(0, () => reply(this.#answerTo(method)));
+    else this.#work(0, () => reply(this.#answerTo(method, params)));
   }
 
   /** Takes a notification, or the response to a server request. Like many real servers, it ignores cancellations. */
@@ -34,16 +35,21 @@ export class Peer {
     this.#awaited.delete(id);
   }
 
-  #answerTo(method) {
-    const { era, onDiscover, onPing } = this.#backend.behaviour;
+  #answerTo(method, params) {
+    const { era, onOtherEra, strict, onPing } = this.#backend.behaviour;
     if (method === "tools/list") return { result: { tools: TOOLS } };
     if (era === "modern") {
       if (method === "subscriptions/listen") return undefined;
       const discovery = { supportedVersions: ["2026-07-28"], capabilities: CAPABILITIES };
-      return method === "server/discover" ? { result: discovery } : UNKNOWN_METHOD;
+      if (method === "server/discover") return { result: discovery };
+      return this.#react(method === "initialize" ? onOtherEra : "refuse");
     }
+    if (method === "initialize" && strict && params.capabilities.sampling?.tools) return UNKNOWN_FIELD;
     if (method === "initialize") return { result: { protocolVersion: "2025-11-25", capabilities: CAPABILITIES } };
-    const reaction = method === "ping" ? onPing : onDiscover;
+    return this.#react(method === "ping" ? onPing : onOtherEra);
+  }
+
+  #react(reaction) {
     if (reaction === "exit") this.#connection.exit(1);
     return { answer: { result: {} }, refuse: UNKNOWN_METHOD }[reaction];
   }

@@ -11,7 +11,9 @@ export function drawBehaviour(random) {
     transport,
     era: random.pick(["legacy", "modern"]),
     singleThreaded: transport === "stdio" && random.chance(0.3),
-    onDiscover: transport === "stdio" ? random.pick(["refuse", "refuse", "ignore", "exit"]) : "refuse",
+    onOtherEra: random.pick(["refuse", "refuse", "ignore", transport === "stdio" ? "exit" : "refuse"]),
+    // It refuses capabilities that it doesn't know.
+    strict: random.chance(0.2),
     onPing: random.pick(["answer", "answer", "refuse", "ignore"]),
     lostSessionStatus: random.pick([404, 404, 400, 410]),
     // Its refusal of a lost session is not an SDK's, and requests that were running at the time get it too.

@@ -6,7 +6,7 @@ import { fleetOn } from "./run.mjs";
 import { specOf } from "./scenario.mjs";
 import { World } from "./world.mjs";
 
-const BEHAVIOUR = { transport: "stdio", era: "legacy", onDiscover: "refuse", onPing: "answer", lostSessionStatus: 404 };
+const BEHAVIOUR = { transport: "stdio", era: "legacy", onOtherEra: "refuse", onPing: "answer", lostSessionStatus: 404 };
 
 /** One server in the simulated world, a second after its start, for a test that scripts what happens to it. */
 export async function scriptedServer(settings = {}, behaviour = {}) {

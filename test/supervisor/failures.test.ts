@@ -181,12 +181,13 @@ describe("the real cause reaches the caller, the status and the log", () => {
   });
 
   test.each([
-    ["server/discover", { phase: "discover" }],
-    ["initialize", { phase: "initialize", previous: { status: 400, phase: "discover" } }],
+    ["server/discover", { phase: "discover", previous: { kind: "protocol", phase: "initialize" } }],
+    ["initialize", { phase: "initialize" }],
     ["notifications/initialized", { phase: "initialized" }],
     ["tools/list", { phase: "catalog" }],
   ])("a 429 on %s, with its Retry-After", async (method, details) => {
-    const peer = await scriptedHttp({ intercept: refusing({ [method]: [429, { "retry-after": "30" }] }) });
+    const era = method === "server/discover" ? "modern" : "legacy";
+    const peer = await scriptedHttp({ era, intercept: refusing({ [method]: [429, { "retry-after": "30" }] }) });
     await expectCause(peer, "backoff", { kind: "http", status: 429, retryAfterMs: 30 * SECOND, ...details });
   });
 
@@ -224,7 +225,7 @@ test("of 26 servers started at once, none stays in starting, wherever its start 
   const hangsOn = (hung) => ({ intercept: ({ method }) => method === hung || method === "(DELETE)" });
   const remote = [
     hangs({}),
-    hangs({ "server/discover": [500] }),
+    hangs({ initialize: [500] }),
     hangs({ "server/discover": [405], initialize: [405] }),
     hangsOn("notifications/initialized"),
     hangsOn("tools/list"),
@@ -244,9 +245,9 @@ test("of 26 servers started at once, none stays in starting, wherever its start 
           .at(-1)?.method,
     );
   await eventually(lastSeen).toEqual([
+    "initialize",
     "server/discover",
-    "initialize",
-    "initialize",
+    "server/discover",
     "notifications/initialized",
     "tools/list",
   ]);

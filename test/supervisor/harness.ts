@@ -21,7 +21,7 @@ const CLIENT = {
 
 export const eventually = (read) => expect.poll(read, { interval: 2 });
 
-export async function startFleet(mcpServers, top = {}) {
+export async function startFleet(mcpServers, top = {}, profile?) {
   const { servers, settings } = await loadConfig(configFile({ mcpServers, ...top }), {});
   const clock = new VirtualClock();
   const log = [];
@@ -34,7 +34,11 @@ export async function startFleet(mcpServers, top = {}) {
     expect(clock.pendingTimers, "timers left after the close").toBe(0);
     expect(logged("error"), "only upkeep's own faults are errors").toEqual([]);
   });
-  const handles = Object.fromEntries(servers.map((spec) => [spec.name, handleOf(fleet.add(spec))]));
+  const handles = Object.fromEntries(
+    servers.map((spec) => [spec.name, handleOf(fleet.add(spec, { dedicated: Boolean(profile) }))]),
+  );
+  if (profile)
+    for (const server of fleet.servers) server.assignClient({ ...CLIENT, profile: { ...CLIENT.profile, ...profile } });
   return { fleet, clock, log, logged, servers: handles };
 }
 
@@ -75,8 +79,8 @@ function handleOf(server) {
 }
 
 /** One server over a scripted `peer`, whatever becomes of its start. */
-export async function supervise(peer, settings = {}, top = {}) {
-  const { servers, ...rest } = await startFleet({ one: { ...peer.entry, ...settings } }, top);
+export async function supervise(peer, settings = {}, top = {}, profile?) {
+  const { servers, ...rest } = await startFleet({ one: { ...peer.entry, ...settings } }, top, profile);
   const receives = (method, count = 1) => eventually(() => peer.received(method)).toHaveLength(count);
   const begins = (tag, count = 1) => eventually(() => peer.runs(tag)).toHaveLength(count);
   return { ...rest, ...servers.one, peer, receives, begins };

@@ -1,10 +1,12 @@
 // What upkeep tells a server about the client that it is talking to.
 import { basename } from "node:path";
 import { pathToFileURL } from "node:url";
+import { isDeepStrictEqual } from "node:util";
 import { VERSION } from "../../base/version.ts";
+import type { CapabilityLevel } from "../../lifecycle/eras.ts";
 import { Body } from "../../protocol/body.ts";
 import { APPS_EXTENSION, LATEST_LEGACY_VERSION, type Profile } from "../../protocol/eras.ts";
-import { EMPTY_OBJECT, encode, joinMembers } from "../../protocol/json.ts";
+import { decodeObject, EMPTY_OBJECT, encode, type Json, joinMembers } from "../../protocol/json.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
 import { membersOf } from "../../protocol/scanner.ts";
 import type { PoolContext } from "../pool/context.ts";
@@ -42,6 +44,22 @@ export function callProfile(context: PoolContext, profile: Profile, ownRoots: bo
   if (configured) capabilities.set("roots", EMPTY_OBJECT);
   else capabilities.delete("roots");
   return { ...profile, capabilities: joinMembers(capabilities) };
+}
+
+/** The capabilities that are left at a level. The basic ones have no members but those of the oldest revision. */
+export function capabilitiesAt(level: CapabilityLevel, declared: Json): Json {
+  if (level !== "basic") return level === "all" ? declared : EMPTY_OBJECT;
+  const { roots, sampling, elicitation } = decodeObject(declared);
+  return encode({ roots, sampling: sampling && {}, elicitation: elicitation && {} });
+}
+
+/** The levels at which these capabilities differ, from the most to the least. */
+export function capabilityLevels(declared: Json): CapabilityLevel[] {
+  const at = (level: CapabilityLevel) => decodeObject(capabilitiesAt(level, declared));
+  const levels: CapabilityLevel[] = ["all"];
+  if (!isDeepStrictEqual(at("basic"), at("all"))) levels.push("basic");
+  if (Object.keys(at("basic")).length > 0) levels.push("none");
+  return levels;
 }
 
 /** upkeep's own answer to a server's request, where it has one. */

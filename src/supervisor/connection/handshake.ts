@@ -1,191 +1,204 @@
 import { within } from "../../base/clock.ts";
 import { type Fault, FaultError, type Phase } from "../../lifecycle/cause.ts";
-import { type DiscoverMeaning, interpretDiscover, isRejection, type Reply } from "../../lifecycle/eras.ts";
-import { Body } from "../../protocol/body.ts";
 import {
-  type Era,
-  isModernError,
-  LATEST_LEGACY_VERSION,
-  LEGACY_VERSIONS,
-  MODERN_VERSION,
-} from "../../protocol/eras.ts";
-import { asObject, decode, encode, type Json } from "../../protocol/json.ts";
-import { ErrorCode, readError } from "../../protocol/message.ts";
-import { readServerIdentity, type ServerIdentity } from "../../protocol/server-identity.ts";
+  decisiveRefusal,
+  erasAfter,
+  firstOpening,
+  type HandshakeRules,
+  nextOpening,
+  type Opening,
+  OVERLAP_WAIT_MS,
+  type OverlapOutcome,
+  otherEraOpening,
+  previousRefusal,
+  type Refusal,
+  reopensAfterOverlap,
+  silenceLimit,
+} from "../../lifecycle/eras.ts";
+import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/eras.ts";
+import type { ServerIdentity } from "../../protocol/server-identity.ts";
+import type { TransportName } from "../../transports/name.ts";
+import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
-import { UPKEEP_INFO } from "./client-profile.ts";
-import type { Outcome, RpcClient } from "./rpc.ts";
+import { capabilityLevels } from "./client-profile.ts";
+import { type Acceptance, isAcceptance, type OpeningReply, sendOpening } from "./openings.ts";
+import type { RpcClient } from "./rpc.ts";
 
-export interface HandshakeEvents {
+export interface HandshakeOwner {
+  /** The start has timed out or was stopped, so nothing more may be opened. */
+  hasEnded(): boolean;
+  open(transport: TransportName): void;
   entered(phase: Phase): void;
-  /** Reports the fault that has prompted a fallback. */
-  fallingBack(fault: Fault): void;
+  /** Names the refusal that led to what is tried now, which a failure's cause gives as `previous`. */
+  fellBack(from: { readonly fault: Fault; readonly phase: Phase } | undefined): void;
 }
 
-/** How long a process may leave `server/discover` unanswered before `initialize` is sent too. */
-const DISCOVER_WAIT_MS = 1_000;
+const REPLACED: Fault = { kind: "stopped", message: "The connection was replaced during its handshake" };
+/** Python's client goes on after these answers to `notifications/initialized`, and so servers that give them work. */
+const IGNORED_STATUSES = [400, 405, 415, 422];
 
-/** What an outcome of `server/discover` means. */
-type Discovery =
-  | { readonly kind: "modern"; readonly identity: ServerIdentity }
-  | { readonly kind: Exclude<DiscoverMeaning, "modern">; readonly fault: Fault };
+const phaseOf = ({ era }: Opening): Phase => (era === "legacy" ? "initialize" : "discover");
+
+/** The transport that a server is tried on first. */
+export function transportOf({ launch, traits }: PoolContext): TransportName | undefined {
+  if (launch.kind === "broken") return undefined;
+  return launch.kind === "command" ? "stdio" : (launch.transport ?? (traits.sse ? "sse" : "http"));
+}
 
 /**
- * Finds a server's era and performs its handshake on one transport. It throws `FaultError`, and the caller sets the
- * deadline.
+ * Sends openings, as lifecycle/eras.ts chooses them, until the server accepts one. It throws `FaultError`, and its
+ * owner sets the deadline.
  */
 export class Handshake {
-  /** Whether a server not known to be modern was sent `server/discover` and has not yet completed a handshake. */
-  exposedToDiscover = false;
-  /** The HTTP status that refused `initialize`, unless its body showed that the URL speaks Streamable HTTP. */
-  initializeStatus: number | undefined;
-  /** Whether `server/discover` was sent, whatever the outcome. */
-  discovered = false;
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
-  readonly #events: HandshakeEvents;
+  readonly #owner: HandshakeOwner;
+  readonly #rules: HandshakeRules;
+  readonly #startedAt: number;
+  readonly #refusals: Refusal[] = [];
+  readonly #unanswered = new Map<Opening, Promise<OpeningReply>>();
+  #sent: Opening[] = [];
 
-  constructor(rpc: RpcClient, context: PoolContext, events: HandshakeEvents) {
+  constructor(rpc: RpcClient, context: PoolContext, owner: HandshakeOwner) {
     this.#rpc = rpc;
     this.#context = context;
-    this.#events = events;
+    this.#owner = owner;
+    this.#rules = rulesFor(rpc, context);
+    this.#startedAt = context.clock.now();
   }
 
-  async run(era: Era | "auto"): Promise<ServerIdentity> {
-    if (era === "legacy") return this.#finish(await this.#initialize());
-    if (era === "modern") return this.#conclude(await this.#discover());
-    const { traits } = this.#context;
-    if (traits.era !== "legacy") return this.#detect();
-    const outcome = await this.#initialize();
-    if (!isRejection(replyIn(outcome))) return this.#finish(outcome);
-    traits.era = undefined;
-    return this.#detect();
+  /** Whether the server was sent an opening that it did not accept, and may have complained of on stderr. */
+  get neededFallback(): boolean {
+    return this.#sent.length > 1;
   }
 
-  async #detect(): Promise<ServerIdentity> {
-    const { traits, clock } = this.#context;
-    const wasModern = traits.era === "modern";
-    const waitsForAnswer = wasModern || this.#rpc.transport?.name !== "stdio";
-    // The era is stored again when the answer comes, so a server that no longer answers is not waited for twice.
-    traits.era = undefined;
-    this.exposedToDiscover = !wasModern;
-    const discovering = this.#discover();
-    const early = await (waitsForAnswer ? discovering : within(clock, DISCOVER_WAIT_MS, discovering));
-    if (early?.kind === "modern" || early?.kind === "failed") return this.#conclude(early);
-    if (early?.fault.kind === "http") this.#events.fallingBack(early.fault);
-
-    const initializing = this.#initialize();
-    // A modern server that was merely slow may never answer `initialize`.
-    const modernAfterAll = discovering.then(({ kind }) =>
-      kind === "modern" ? within(clock, DISCOVER_WAIT_MS, initializing) : initializing,
-    );
-    const outcome = await Promise.race([initializing, modernAfterAll]);
-    if (outcome && (early?.kind === "legacy" || !isRejection(replyIn(outcome)))) return this.#finish(outcome);
-    const late = await discovering;
-    return outcome && late.kind === "legacy" ? this.#finish(outcome) : this.#conclude(late);
-  }
-
-  async #discover(): Promise<Discovery> {
-    this.#events.entered("discover");
-    this.discovered = true;
-    this.#rpc.era = "modern";
-    let outcome = await this.#rpc.request("server/discover");
-    // A server in mid-deployment may refuse a version that it also offers, so it is asked once more.
-    if (this.#rpc.era === "modern" && offeredVersions(errorOf(outcome))?.includes(MODERN_VERSION)) {
-      outcome = await this.#rpc.request("server/discover");
+  async run(): Promise<ServerIdentity> {
+    const { clock, settings } = this.#context;
+    let opening: Opening | undefined = firstOpening(this.#rules);
+    for (;;) {
+      if (opening) await this.#send(opening);
+      const [awaited] = this.#unanswered.keys();
+      if (!awaited) throw this.#failure();
+      const fallback = otherEraOpening(this.#sent, this.#rules);
+      const limitMs = fallback ? silenceLimit(awaited, this.#rules, settings.startTimeout) : Infinity;
+      const reply = await within(clock, limitMs, Promise.race(this.#unanswered.values()));
+      if (reply && isAcceptance(reply)) return this.#finish(await this.#settleOverlap(reply));
+      opening = reply ? this.#afterRefusal(reply) : fallback;
     }
-    const discovery = readDiscovery(outcome);
-    if (discovery.kind === "modern") this.#context.traits.era = "modern";
-    return discovery;
   }
 
-  #conclude(discovery: Discovery): ServerIdentity {
-    this.#events.entered("discover");
-    if (discovery.kind !== "modern") throw new FaultError(discovery.fault);
-    this.exposedToDiscover = false;
-    this.#rpc.era = "modern";
-    return discovery.identity;
+  async #send(opening: Opening): Promise<void> {
+    const { transport, ending } = this.#rpc;
+    if (ending || transport?.name !== opening.transport || transport.hasSession) await this.#reopen(opening.transport);
+    // A server that answers nothing is reported as stuck in the client's own handshake.
+    if (this.#unanswered.size === 0) this.#owner.entered(phaseOf(opening));
+    const { startTimeout } = this.#context.settings;
+    const limit = timeoutFault("The server did not start", "startTimeout", startTimeout);
+    this.#sent.push(opening);
+    this.#unanswered.set(opening, sendOpening(this.#rpc, opening, limit));
   }
 
-  #initialize(): Promise<Outcome> {
-    this.#events.entered("initialize");
-    const { protocolVersion, capabilities, info } = this.#rpc.profile;
-    const version = LEGACY_VERSIONS.includes(protocolVersion) ? protocolVersion : LATEST_LEGACY_VERSION;
-    this.#rpc.era = "legacy";
-    return this.#rpc.request(
-      "initialize",
-      Body.EMPTY.with({ protocolVersion: encode(version), capabilities, clientInfo: info ?? UPKEEP_INFO }),
-    );
+  async #reopen(transport: TransportName): Promise<void> {
+    this.#unanswered.clear();
+    if (this.#rpc.transport) await this.#rpc.close(this.#rpc.transport.hasSession, REPLACED);
+    if (this.#owner.hasEnded()) throw new FaultError(REPLACED);
+    this.#owner.open(transport);
   }
 
-  async #finish(outcome: Outcome): Promise<ServerIdentity> {
-    const result = outcome.answer?.result;
-    if (!result) {
-      const refusal = outcome.failure?.response;
-      const spokeMcp =
-        refusal?.error !== undefined && (refusal.id !== "null" || isModernError(readError(refusal.error).code));
-      if (!spokeMcp) this.initializeStatus = outcome.failure?.status;
-      throw new FaultError(faultIn(outcome, "initialize"));
+  #afterRefusal(given: Refusal): Opening | undefined {
+    let refusal = given;
+    if (this.#rpc.ending && this.#unanswered.size > 1) {
+      // The process died with both eras' openings unanswered. `server/discover` is by far the likelier reason.
+      const unanswered = [...this.#unanswered.keys()];
+      refusal = { ...given, opening: unanswered.find(({ era }) => era === "modern") ?? given.opening };
+      this.#sent = this.#sent.filter((each) => each === refusal.opening || !unanswered.includes(each));
+      this.#unanswered.clear();
     }
-    const protocolVersion = result.string("protocolVersion") ?? "";
-    if (!/^\d{4}-\d\d-\d\d$/.test(protocolVersion)) {
-      throw new FaultError({
-        kind: "protocol",
-        message: "The server's answer to initialize names no protocol version",
-      });
-    }
-    this.exposedToDiscover = false;
-    this.#rpc.transport?.setProtocolVersion(protocolVersion);
-    this.#events.entered("initialized");
+    this.#unanswered.delete(refusal.opening);
+    this.#refusals.push(refusal);
+    if (this.#owner.hasEnded()) throw new FaultError(refusal.fault);
+    this.#owner.fellBack({ fault: refusal.fault, phase: phaseOf(refusal.opening) });
+    return nextOpening(this.#refusals, this.#sent, this.#rules);
+  }
+
+  /** Where both eras were sent on one transport, the client's own wins if the server takes it. */
+  async #settleOverlap(accepted: Acceptance): Promise<Acceptance> {
+    const { clock, settings } = this.#context;
+    const [first] = this.#unanswered.keys();
+    this.#unanswered.delete(accepted.opening);
+    const [other] = this.#unanswered.values();
+    // The bridge serves a modern client from a legacy connection, so that one need not wait.
+    if (!first || !other || (first.era === "modern" && first !== accepted.opening)) return accepted;
+    const reply = await within(clock, OVERLAP_WAIT_MS, other);
+    const outcome = this.#overlapOutcome(reply);
+    const own = reply && isAcceptance(reply) && reply.opening === first ? reply : accepted;
+    const reopens = reopensAfterOverlap(outcome, clock.now() - this.#startedAt, settings.startTimeout);
+    if (!reopens) return reply && isAcceptance(reply) && reply.opening.era === "legacy" ? reply : accepted;
+    await this.#reopen(own.opening.transport);
+    await this.#send(own.opening);
+    const again = await Promise.race(this.#unanswered.values());
+    if (isAcceptance(again)) return again;
+    throw new FaultError(again.fault);
+  }
+
+  #overlapOutcome(reply: OpeningReply | undefined): OverlapOutcome {
+    if (this.#rpc.ending) return "died";
+    if (!reply) return "silent";
+    return isAcceptance(reply) ? "accepted" : "refused";
+  }
+
+  async #finish({ opening, identity }: Acceptance): Promise<ServerIdentity> {
+    this.#remember(opening);
+    this.#rpc.era = opening.era;
+    this.#owner.fellBack(undefined);
+    this.#owner.entered(opening.era === "modern" ? "discover" : "initialized");
+    if (opening.era === "modern") return identity;
+    this.#rpc.transport?.setProtocolVersion(identity.protocolVersion);
     const fault = await this.#rpc.notify("notifications/initialized");
-    if (fault) throw new FaultError(fault);
-    return readServerIdentity(result, "legacy", protocolVersion);
+    if (fault && !(fault.kind === "http" && IGNORED_STATUSES.includes(fault.status))) throw new FaultError(fault);
+    return identity;
+  }
+
+  #remember(accepted: Opening): void {
+    const { traits, log } = this.#context;
+    const { wanted, known } = this.#rules;
+    const { capabilities, version } = accepted;
+    traits.eras = erasAfter(accepted, this.#sent, known);
+    traits.sse = accepted.transport === "sse";
+    if (capabilities === wanted.capabilities && version === wanted.version) return;
+    traits.reduced = { profile: profileKey(this.#rpc), capabilities, version };
+    const declared = { all: "all its", basic: "only its basic", none: "none of its" }[capabilities];
+    log.warn(`The server refused the handshake until it named revision ${version} and ${declared} capabilities`);
+  }
+
+  #failure(): FaultError {
+    const decisive = decisiveRefusal(this.#refusals, this.#rules.known);
+    if (!decisive) return new FaultError(REPLACED);
+    const previous = previousRefusal(this.#refusals, decisive);
+    this.#owner.entered(phaseOf(decisive.opening));
+    this.#owner.fellBack(previous && { fault: previous.fault, phase: phaseOf(previous.opening) });
+    return new FaultError(decisive.fault);
   }
 }
 
-function errorOf({ answer, failure }: Outcome): Json | undefined {
-  return answer?.error ?? failure?.response?.error;
-}
+const profileKey = ({ profile }: RpcClient) => `${profile.protocolVersion} ${profile.capabilities}`;
 
-function offeredVersions(error: Json | undefined): unknown[] | undefined {
-  const { code, data } = error ? readError(error) : { code: undefined, data: undefined };
-  const { supported } = asObject(data);
-  return code === ErrorCode.unsupportedVersion && Array.isArray(supported) ? supported : undefined;
-}
-
-function replyIn({ answer, failure }: Outcome): Reply {
-  return { response: answer && (answer.result ? "result" : "error"), status: failure?.status };
-}
-
-function faultIn(outcome: Outcome, method: string): Fault {
-  const { failure } = outcome;
-  const error = errorOf(outcome);
-  if (!error) return failure?.fault ?? { kind: "protocol", message: `The server's answer to ${method} makes no sense` };
-  const { code, message } = readError(error);
-  if (failure) return { ...failure.fault, message: `${failure.fault.message}: ${message}` };
-  return { kind: "protocol", message: `The server refused ${method} with error ${code}: ${message}` };
-}
-
-function readDiscovery(outcome: Outcome): Discovery {
-  const result = outcome.answer?.result;
-  const error = errorOf(outcome);
-  const listed = result ? decode(result.fields.get("supportedVersions")) : offeredVersions(error);
-  const versions = Array.isArray(listed) ? listed : undefined;
-  const fault = versions ? versionFault(versions) : faultIn(outcome, "server/discover");
-  const kind = interpretDiscover({
-    ...replyIn(outcome),
-    offers: versions && {
-      modern: versions.includes(MODERN_VERSION),
-      legacy: LEGACY_VERSIONS.some((version) => versions.includes(version)),
+function rulesFor(rpc: RpcClient, context: PoolContext): HandshakeRules {
+  const { launch, settings, runtime, traits } = context;
+  const { protocolVersion, capabilities } = rpc.profile;
+  const clientEra = protocolVersion === MODERN_VERSION ? "modern" : "legacy";
+  const reduced = traits.reduced?.profile === profileKey(rpc) ? traits.reduced : undefined;
+  return {
+    wanted: {
+      transport: transportOf(context) ?? "stdio",
+      era: settings.era === "auto" ? clientEra : settings.era,
+      capabilities: reduced?.capabilities ?? "all",
+      version:
+        reduced?.version ?? (LEGACY_VERSIONS.includes(protocolVersion) ? protocolVersion : LATEST_LEGACY_VERSION),
     },
-    hasModernError: error !== undefined && isModernError(readError(error).code),
-    fault,
-  });
-  if (kind !== "modern") return { kind, fault };
-  return { kind, identity: readServerIdentity(result ?? Body.EMPTY, "modern", MODERN_VERSION) };
-}
-
-function versionFault(offered: readonly unknown[]): Fault {
-  const message = `The server refuses protocol version ${MODERN_VERSION}; it offers: ${offered.join(", ")}`;
-  return { kind: "protocol", message };
+    eraIsFixed: settings.era !== "auto" || runtime.speaksBothEras === true,
+    transportIsFixed: launch.kind !== "url" || launch.transport !== undefined,
+    levels: capabilityLevels(capabilities),
+    known: traits.eras ?? {},
+  };
 }

@@ -1,12 +1,9 @@
 import type { Timer } from "../../base/clock.ts";
 import { type Cause, type Fault, FaultError, faultOf, type Phase } from "../../lifecycle/cause.ts";
-import { fallbackAfter, rankFaults } from "../../lifecycle/eras.ts";
-import { type Era, MODERN_VERSION } from "../../protocol/eras.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
-import type { TransportName } from "../../transports/name.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
-import { loadTransports, type Open } from "../runtime.ts";
+import { loadTransports } from "../runtime.ts";
 import { Handshake } from "./handshake.ts";
 import type { RpcClient } from "./rpc.ts";
 
@@ -19,23 +16,10 @@ export interface StartupEvents {
   failed(fault: Fault): void;
 }
 
-/**
- * More stderr than this after a refused `server/discover` is assumed to be about it, and is kept out of later causes.
- */
-const DISCOVER_NOISE_SIZE = 2_000;
+/** More stderr than this after a refused opening is assumed to be about it, and is kept out of later causes. */
+const REFUSAL_NOISE_SIZE = 2_000;
 
-interface Plan {
-  readonly transport: TransportName;
-  readonly era: Era | "auto";
-}
-
-/** The transport that a server is tried on first. */
-export function transportOf({ launch, traits }: PoolContext): TransportName | undefined {
-  if (launch.kind === "broken") return undefined;
-  return launch.kind === "command" ? "stdio" : (launch.transport ?? (traits.sse ? "sse" : "http"));
-}
-
-/** Brings one connection up: spawn, handshake, one fallback and the first listing, all under one `startTimeout`. */
+/** Brings one connection up: spawn, handshake with its fallbacks, and the first listing, all under one `startTimeout`. */
 export class Startup {
   phase: Phase = "spawn";
   readonly #rpc: RpcClient;
@@ -63,7 +47,7 @@ export class Startup {
   start(failing: boolean): void {
     this.#run(failing).then(
       (listingFault) => this.#end(() => this.#events.connected(listingFault)),
-      (error) => this.#end(() => this.#events.failed(this.#context.login.explainStart(faultOf(error)))),
+      (error) => this.#fail(this.#context.login.explainStart(faultOf(error))),
     );
   }
 
@@ -76,10 +60,8 @@ export class Startup {
   /** The cause for a fault during the start, combined with the fault that prompted a fallback, if any. */
   causeOf(fault: Fault): Cause {
     const cause = toCause(this.#context, fault, fault.kind === "spawn-failed" ? "spawn" : this.phase, this.#epoch);
-    const earlier = this.#causeBeforeFallback;
-    if (!earlier || (earlier.phase === cause.phase && earlier.message === cause.message)) return cause;
-    const [winner, previous] = rankFaults(earlier, cause);
-    return { ...winner, previous };
+    const previous = this.#causeBeforeFallback;
+    return previous ? { ...cause, previous } : cause;
   }
 
   #end(report: () => void): void {
@@ -88,93 +70,58 @@ export class Startup {
     report();
   }
 
+  #fail(fault: Fault): void {
+    this.#end(() => {
+      // What was remembered of the handshake may be why the start failed.
+      const { traits } = this.#context;
+      traits.eras = traits.reduced = undefined;
+      this.#events.failed(fault);
+    });
+  }
+
   async #run(failing: boolean): Promise<Fault | undefined> {
-    const { launch, runtime, settings, clock, gate, traits, login } = this.#context;
+    const { launch, runtime, settings, clock, gate, login } = this.#context;
     if (launch.kind === "broken") throw new FaultError({ kind: "config", message: launch.message, hint: launch.hint });
-    const openPlain = await (runtime.load ?? loadTransports)(launch);
+    const open = await (runtime.load ?? loadTransports)(launch);
     const credentials = await login.credentials();
-    const open: Open = (transport, options, events) => openPlain(transport, { ...options, credentials }, events);
     if (launch.kind === "command" && !this.#ended) {
       await new Promise<void>((enter) => {
         this.#leaveGate = gate.enter(failing, enter);
       });
     }
     if (this.#ended) return undefined;
-    this.#timer = clock.after(settings.startTimeout, () => this.#end(() => this.#events.failed(this.#timedOut())));
+    this.#timer = clock.after(settings.startTimeout, () => this.#fail(this.#timedOut()));
 
-    const clientEra = this.#rpc.profile.protocolVersion === MODERN_VERSION ? "modern" : "legacy";
-    const { identity, discovered } = await this.#handshake(
-      open,
-      { transport: transportOf(this.#context) ?? "stdio", era: runtime.speaksBothEras ? clientEra : settings.era },
-      true,
-    );
+    const { redact } = this.#context;
+    const { maxMessageSize, closeTimeout } = settings;
+    const options = {
+      clock,
+      redact,
+      maxMessageSize,
+      closeTimeout,
+      credentials,
+      secureContexts: runtime.secureContexts,
+    };
+    const handshake = new Handshake(this.#rpc, this.#context, {
+      hasEnded: () => this.#ended,
+      open: (transport) => this.#rpc.open((events) => open(transport, options, events)),
+      entered: (phase) => {
+        this.phase = phase;
+      },
+      fellBack: (from) => {
+        this.#causeBeforeFallback = from && toCause(this.#context, from.fault, from.phase, this.#epoch);
+      },
+    });
+    const identity = await handshake.run();
     if (this.#ended) return undefined;
     // If the transport ended with the handshake's last answer, no request failed, so nothing has reported it yet.
     if (this.#rpc.ending) throw new FaultError(this.#rpc.ending);
     this.phase = "catalog";
-    this.#causeBeforeFallback = undefined;
     const listingFault = await this.#events.initialized(identity);
     const { transport } = this.#rpc;
-    if (identity.era === "legacy" && !this.#ended) {
-      // A late answer to `server/discover` would have arrived by now, so the era can be remembered.
-      traits.era ??= "legacy";
-      if (discovered && (transport?.stderrTail().length ?? 0) > DISCOVER_NOISE_SIZE) transport?.clearStderrTail();
-    }
+    if (handshake.neededFallback && (transport?.stderrTail().length ?? 0) > REFUSAL_NOISE_SIZE)
+      transport?.clearStderrTail();
     return listingFault;
-  }
-
-  async #handshake(
-    open: Open,
-    plan: Plan,
-    mayFallBack: boolean,
-  ): Promise<{ identity: ServerIdentity; discovered: boolean }> {
-    const { clock, redact, settings, traits } = this.#context;
-    const { maxMessageSize, closeTimeout } = settings;
-    const { secureContexts } = this.#context.runtime;
-    const options = { clock, redact, maxMessageSize, closeTimeout, secureContexts };
-    this.#rpc.open((events) => open(plan.transport, options, events));
-    const handshake = new Handshake(this.#rpc, this.#context, {
-      entered: (phase) => {
-        this.phase = phase;
-      },
-      fallingBack: (fault) => this.#noteFallback(fault),
-    });
-    try {
-      const identity = await handshake.run(plan.transport === "sse" ? "legacy" : plan.era);
-      traits.sse = plan.transport === "sse";
-      return { identity, discovered: handshake.discovered };
-    } catch (error) {
-      const fault = faultOf(error);
-      const fallback = mayFallBack && !this.#ended ? this.#fallback(plan, handshake, fault) : undefined;
-      if (!fallback) throw error;
-      this.#noteFallback(fault);
-      await this.#rpc.close(false, fault);
-      if (this.#ended) throw error;
-      return this.#handshake(open, fallback, false);
-    }
-  }
-
-  #fallback(plan: Plan, handshake: Handshake, fault: Fault): Plan | undefined {
-    const { launch, traits } = this.#context;
-    const fallback = fallbackAfter({
-      transport: plan.transport,
-      fault,
-      eraIsFixed: plan.era !== "auto",
-      transportIsFixed: launch.kind === "url" && launch.transport !== undefined,
-      exposedToDiscover: handshake.exposedToDiscover,
-      initializeStatus: handshake.initializeStatus,
-    });
-    if (fallback === "legacy-era") return { ...plan, era: "legacy" };
-    if (fallback === "http") {
-      // The URL no longer speaks HTTP+SSE, so what was learned about the server is out of date.
-      traits.sse = false;
-      traits.era = undefined;
-    }
-    return fallback && { ...plan, transport: fallback };
-  }
-
-  #noteFallback(fault: Fault): void {
-    this.#causeBeforeFallback = toCause(this.#context, fault, this.phase, this.#epoch);
   }
 
   #timedOut(): Fault {

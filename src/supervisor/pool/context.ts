@@ -2,8 +2,8 @@ import type { Clock } from "../../base/clock.ts";
 import type { Quota } from "../../base/quota.ts";
 import type { Redact } from "../../base/redact.ts";
 import type { Launch, Settings } from "../../config/settings.ts";
+import type { KnownEras, Opening } from "../../lifecycle/eras.ts";
 import { FIRST_STYLE, type ProbeStyle } from "../../lifecycle/probes.ts";
-import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import { Catalog } from "../catalog/catalog.ts";
 import type { Client, ServerNotification } from "../client.ts";
@@ -15,7 +15,9 @@ import type { EffectQueue } from "./effect-queue.ts";
 
 /** What a server has shown of itself. It is kept from one connection to the next. */
 export interface LearnedTraits {
-  era?: Era;
+  eras?: KnownEras;
+  /** What the server accepted after it had refused a client's whole profile, and which profile that was. */
+  reduced?: Pick<Opening, "capabilities" | "version"> & { readonly profile: string };
   /** The server's URL answered only the older HTTP+SSE transport. */
   sse?: boolean;
   probe: ProbeStyle;

@@ -2,7 +2,7 @@ import { oneLine } from "../../base/text.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import { KINDS } from "../../protocol/listings.ts";
 import { bestOf } from "../calls/dispatcher.ts";
-import { transportOf } from "../connection/startup.ts";
+import { transportOf } from "../connection/handshake.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { CatalogStatus, InstanceStatus, ServerStatus } from "../status.ts";
 
