@@ -40,6 +40,8 @@ export const ErrorCode = {
   internal: -32603,
   /** Legacy only; the modern era says `invalidParams`. */
   resourceNotFound: -32002,
+  /** Legacy only: the user must open a URL first. */
+  urlElicitationRequired: -32042,
   headerMismatch: -32020,
   missingCapability: -32021,
   unsupportedVersion: -32022,

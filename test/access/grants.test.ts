@@ -81,9 +81,11 @@ test("notifications and logs go only where the grant does, in both directions", 
     const { defaultPool: pool } = upkeep.fleet.get(name);
     upkeep.fleet.notifications.emit(pool, { server: name, method: `notifications/${method}`, params: Body.of(params) });
   };
+  const changes = [whole, part].map((client) => client.heard("tools/list_changed").length);
   for (const name of ["b", "a"]) announce(name, "message", { level: "info", data: name });
-  announce("a", "elicitation/complete", { elicitationId: "last" });
-  for (const client of [whole, part]) await expect.poll(() => client.heard("elicitation/complete")).toHaveLength(1);
+  upkeep.fleet.listChanges.emit(upkeep.fleet.get("a").defaultPool, "tools");
+  for (const [index, client] of [whole, part].entries())
+    await expect.poll(() => client.heard("tools/list_changed").length).toBeGreaterThan(changes[index]);
   expect(whole.heard("message").map(({ data }) => data)).toEqual(["a"]);
   expect(part.heard("message")).toEqual([]);
 

@@ -10,8 +10,6 @@ import type { ServerNotification } from "../../supervisor/client.ts";
 const COMPLETE = encode("complete");
 const [STALE_AT_ONCE, PRIVATE] = [encode(0), encode("private")];
 const CACHEABLE = new Set(["server/discover", "resources/read", ...KINDS.map((kind) => LISTINGS[kind].method)]);
-/** Only the legacy era has this error. It says that the user must open a URL first. */
-const URL_ELICITATION_REQUIRED = -32042;
 
 /** An answer written in the era `from`, as a client of `era` expects it. */
 export function answerFor(era: Era, from: Era, method: string, answer: ResponseBody, serverInfo: Json): ResponseBody {
@@ -50,7 +48,7 @@ function errorFor(era: Era, method: string, error: Json): Json {
     return notFound ? recoded(ErrorCode.resourceNotFound) : error;
   }
   if (code === ErrorCode.resourceNotFound) return recoded(ErrorCode.invalidParams);
-  return code === URL_ELICITATION_REQUIRED ? recoded(ErrorCode.internal) : error;
+  return code === ErrorCode.urlElicitationRequired ? recoded(ErrorCode.internal) : error;
 }
 
 /** The capabilities that a server request needs and the client has not declared, if there are any. */

@@ -20,5 +20,5 @@ export function forwardToServers({ client, view }: RequestContext, { method, par
 export function wantsSharedNotification({ view, logLevel }: RequestContext, method: string): boolean {
   // The server's logs may be about other clients' calls, so they go only to clients that have set a log level.
   if (method === "notifications/message") return logLevel !== undefined;
-  return view.direct || method === "notifications/elicitation/complete";
+  return view.direct;
 }

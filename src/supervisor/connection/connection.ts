@@ -205,6 +205,7 @@ export class Connection {
     if (answer.result) this.#serverRequests.noteTask(pending, answer.result);
     // The tool's schema, and with it the headers that it wants, may have changed.
     else if (readError(answer.error).code === ErrorCode.headerMismatch) this.lister.markStale("tools");
+    if (answer.error) this.#serverRequests.noteError(pending, answer.error);
     pending.call.outcomes.answered(pending.call, answer);
     this.#events.freed();
   }

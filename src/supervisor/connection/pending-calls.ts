@@ -172,6 +172,10 @@ export class PendingCalls {
     return sent;
   }
 
+  wasCancelled(id: number | undefined): boolean {
+    return id !== undefined && this.#cancelled.has(id);
+  }
+
   /** The server has answered a call that was given up. */
   forgetCancelled(id: number): void {
     this.#cancelled.delete(id);

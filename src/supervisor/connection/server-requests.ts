@@ -3,10 +3,17 @@ import type { Timer } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
 import type { Body } from "../../protocol/body.ts";
 import { detached, type Json } from "../../protocol/json.ts";
-import { ErrorCode, errorAnswer, type Notification, type Request, type ResponseBody } from "../../protocol/message.ts";
+import {
+  ErrorCode,
+  errorAnswer,
+  type Notification,
+  type Request,
+  type ResponseBody,
+  readError,
+} from "../../protocol/message.ts";
 import { createdTask, relatedTask } from "../../protocol/tasks.ts";
 import { ownId } from "../../transports/own-id.ts";
-import type { Client, Recipient, ServerRequest } from "../client.ts";
+import type { Client, Recipient, ServerNotification, ServerRequest } from "../client.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { ownAnswer } from "./client-profile.ts";
 import type { PendingCall, PendingCalls } from "./pending-calls.ts";
@@ -70,6 +77,13 @@ export class ServerRequests {
     setCapped(this.#tasks, detached(taskId), task, MAX_TASKS);
   }
 
+  /** Notes the URLs that an error asks the caller to open, if it does. */
+  noteError({ call }: PendingCall, error: Json): void {
+    const { code, data } = readError(error);
+    if (code === ErrorCode.urlElicitationRequired)
+      this.#context.urlElicitations.addRequired(this.#instance, data, call.request.caller.client);
+  }
+
   notified({ method, params }: Notification, stream: number | undefined): void {
     const notification = { server: this.#context.name, instance: this.#instance, method, params };
     if (method === "notifications/progress") {
@@ -77,13 +91,16 @@ export class ServerRequests {
     } else if (method === "notifications/cancelled") {
       const id = params.fields.get("requestId");
       if (id !== undefined) this.#close(id)?.onWithdrawn?.();
+    } else if (method === "notifications/elicitation/complete") {
+      this.#elicitationComplete(notification, stream);
     } else if (method === "notifications/resources/updated" || method === "notifications/tasks") {
       this.#context.broadcast(notification);
     } else {
       const { pendingCalls, client } = this.#ownerOf(method, params, stream);
       const recipient = pendingCalls[0]?.call.request.caller ?? client;
       if (recipient) recipient.notified(notification);
-      else if (relatedTask(method, params) === undefined) this.#context.broadcast(notification);
+      else if (relatedTask(method, params) === undefined && !this.#pendingCalls.wasCancelled(stream))
+        this.#context.broadcast(notification);
     }
   }
 
@@ -109,6 +126,9 @@ export class ServerRequests {
     } else if (this.#openRequests.size >= MAX_OPEN_REQUESTS || this.#openRequests.has(id)) {
       this.#refuse(id, ErrorCode.invalidRequest, `That id is in use, or ${MAX_OPEN_REQUESTS} requests are unanswered`);
     } else {
+      const asked = via?.call.request.caller.client ?? client;
+      if (asked && method === "elicitation/create")
+        this.#context.urlElicitations.add(this.#instance, params.string("elicitationId"), asked);
       recipient.asked(this.#open(id, method, params, pendingCalls, via));
     }
   }
@@ -139,14 +159,30 @@ export class ServerRequests {
    * uncertain.
    */
   #ownerOf(method: string, params: Body, stream: number | undefined): { pendingCalls: PendingCall[]; client?: Client } {
+    const taskId = relatedTask(method, params);
+    const taskOwner = taskId === undefined ? undefined : this.#tasks.get(taskId)?.client;
+    const client = taskOwner ?? this.#context.owner();
     if (stream !== undefined) {
       const pending = this.#pendingCalls.get(stream);
-      return pending ? { pendingCalls: [pending] } : { pendingCalls: [], client: this.#context.owner() };
+      // A server with one session for all clients may speak of a task on any stream that is open.
+      const isOwn = pending && (!taskOwner || taskOwner.id === pending.call.request.caller.client.id);
+      return isOwn ? { pendingCalls: [pending] } : { pendingCalls: [], client };
     }
-    const taskId = relatedTask(method, params);
-    const client = (taskId === undefined ? undefined : this.#tasks.get(taskId)?.client) ?? this.#context.owner();
     const clientId = client?.id ?? this.#pendingCalls.soleClient();
     return { pendingCalls: clientId === undefined ? [] : this.#pendingCalls.of(clientId), client };
+  }
+
+  /** The stream and the calls in progress say nothing of whom it is for, since the user may finish at any time. */
+  #elicitationComplete(notification: ServerNotification, stream: number | undefined): void {
+    const id = notification.params.string("elicitationId");
+    const asked = id === undefined ? [] : this.#context.urlElicitations.complete(this.#instance, id);
+    const owner = this.#context.owner();
+    for (const client of owner ? [owner] : asked) {
+      // A client may have no stream open but that of a call.
+      const calls = this.#pendingCalls.of(client.id);
+      const via = calls.find((pending) => pending.id === stream) ?? calls[0];
+      (via?.call.request.caller ?? client).notified(notification);
+    }
   }
 
   #progress(params: Body): void {

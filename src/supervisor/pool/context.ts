@@ -12,6 +12,7 @@ import { PoolCredentials } from "../server/credentials.ts";
 import type { ServerLog } from "../server/log.ts";
 import type { StartGate } from "../start-gate.ts";
 import type { EffectQueue } from "./effect-queue.ts";
+import { UrlElicitations } from "./url-elicitations.ts";
 
 /** What a server has shown of itself. It is kept from one connection to the next. */
 export interface LearnedTraits {
@@ -86,6 +87,7 @@ export class PoolContext {
   readonly project: Project | undefined;
   readonly catalog: Catalog;
   readonly login: PoolCredentials;
+  readonly urlElicitations = new UrlElicitations();
   readonly owner: PoolCallbacks["owner"];
   readonly broadcast: PoolCallbacks["broadcast"];
   #config: ResolvedConfig;
