@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { puppet, tool } from "../gateway/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { configFile, runUpkeep, spawnUpkeep } from "../support/upkeep.ts";
@@ -32,6 +33,37 @@ test("doctor tries each server once, names each problem, and leaves no process",
   const named = await runUpkeep(["doctor", "off", "--json", "--config", config]);
   expect(named.code).toBe(0);
   expect(JSON.parse(named.stdout)).toMatchObject({ ok: true, servers: [{ name: "off", verdict: "ok" }] });
+});
+
+test("doctor warns of tools that model APIs or clients refuse, and estimates their tokens", async () => {
+  const taking = (name, schema) => tool(name, { inputSchema: { type: "object", ...schema } });
+  const typed = (title) => tool("typed", { outputSchema: { type: "object", $id: "Result", title } });
+  const refused = [
+    tool("a.b"),
+    tool("3d"),
+    tool("x".repeat(65)),
+    taking("union", { anyOf: [{}] }),
+    taking("key", { properties: { $top: {} } }),
+    taking("array", { properties: { tags: { anyOf: [{ type: ["array", "null"] }] } } }),
+  ];
+  const fine = taking("fine", {
+    description: "word ".repeat(800),
+    properties: { not: { default: { type: "array" } } },
+  });
+  const mcpServers = {
+    odd: puppet({ tools: [...refused, fine] }).entry,
+    a: puppet({ tools: [typed("a")] }).entry,
+    b: puppet({ tools: [typed("b")] }).entry,
+  };
+  const config = configFile({ mcpServers });
+  const { ok, servers } = JSON.parse((await runUpkeep(["doctor", "--json", "--config", config])).stdout);
+  const [odd, a, b] = servers;
+  expect(ok).toBe(true);
+  expect(odd.warnings.map((warning) => warning.split('"')[1])).toEqual(refused.map(({ name }) => name).sort());
+  expect(odd.warnings.join("\n")).toMatch(/"array" has an array without "items" in "tags".*tools\.exclude/);
+  expect(Math.floor(odd.tokens / 500)).toBe(2);
+  expect([...a.warnings, ...b.warnings]).toEqual([expect.stringContaining("same $id")]);
+  expect((await runUpkeep(["doctor", "odd", "--config", config])).stdout).toContain("7 tools (about 1,100 tokens)");
 });
 
 test("an interrupted doctor ends its servers first", async () => {

@@ -4,6 +4,7 @@ import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
+import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
@@ -88,6 +89,7 @@ function examineAll(
   onDiagnosis: (diagnosis: Diagnosis) => void,
 ): Promise<Diagnosis[]> {
   const waiting = new Map<string, () => string>();
+  const ids = new SchemaIds();
   async function tryOnce(spec: ServerSpec): Promise<Diagnosis> {
     const { name, settings } = spec;
     if (!settings.enabled && !evenIfOff) return { name, verdict: "disabled", warnings: [] };
@@ -95,7 +97,7 @@ function examineAll(
     const startTimeout = timeout ?? settings.startTimeout;
     const server = fleet.add(spec, { enabled: true, lazy: false, maxFailures: 1, startTimeout });
     waiting.set(name, followStderr(server));
-    const diagnosis = await fleet.unlessInterrupted(examine(server));
+    const diagnosis = await fleet.unlessInterrupted(examine(server, ids));
     waiting.delete(name);
     void server.close();
     return diagnosis;

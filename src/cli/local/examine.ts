@@ -1,7 +1,11 @@
 import { systemClock } from "../../base/clock.ts";
+import { oneLine } from "../../base/text.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
+import type { SchemaIds } from "../../protocol/entries/schema-ids.ts";
+import { estimateTokens } from "../../supervisor/catalog/tokens.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import type { CatalogStatus } from "../../supervisor/status.ts";
+import { modelApiWarnings } from "./tool-warnings.ts";
 
 /** The result of starting a server once. */
 export interface Diagnosis {
@@ -12,6 +16,8 @@ export interface Diagnosis {
   readonly transport?: string;
   readonly protocolVersion?: string;
   readonly catalog?: CatalogStatus;
+  /** Roughly what its tools add to each request to a model. */
+  readonly tokens?: number;
   readonly cause?: Cause;
   /** Problems that don't stop the server from working. */
   readonly warnings: readonly string[];
@@ -20,8 +26,11 @@ export interface Diagnosis {
 /** Some servers answer the handshake and then die. */
 const LINGER_MS = 300;
 
-/** Watches the first start of a server, which must have been added to park at its first failure. */
-export async function examine(server: Server): Promise<Diagnosis> {
+/**
+ * Watches the first start of a server, which must have been added to park at its first failure. `ids` are those of the
+ * servers that were examined before it.
+ */
+export async function examine(server: Server, ids: SchemaIds): Promise<Diagnosis> {
   const { name, defaultPool: pool } = server;
   const start = systemClock.now();
   const isStarting = () => ["idle", "starting", "backoff"].includes(server.status.state);
@@ -38,7 +47,18 @@ export async function examine(server: Server): Promise<Diagnosis> {
   }
   const noisy = `It prints text on stdout, which is for JSON-RPC. upkeep skips it, but a direct client may fail.`;
   const warnings = [...catalog.problems, ...(noise > 0 ? [noisy] : []), ...filterWarnings(server)];
-  return { ...facts, verdict: "ok", warnings };
+  const tools = pool.catalog.listing("tools");
+  const tokens = tools && estimateTokens(tools);
+  return { ...facts, verdict: "ok", tokens, warnings: [...warnings, ...toolWarnings(server, ids)] };
+}
+
+function toolWarnings({ defaultPool: { catalog, context } }: Server, ids: SchemaIds): string[] {
+  const tools = [...(catalog.listing("tools")?.entries.values() ?? [])];
+  const clashes = tools.flatMap((tool) => {
+    const claimed = ids.claim(tool);
+    return claimed === tool ? [] : [`tools, merged with other servers': ${claimed.problem}`];
+  });
+  return [...clashes, ...modelApiWarnings(tools)].map((warning) => oneLine(context.redact(warning)));
 }
 
 function filterWarnings({ defaultPool: pool }: Server): string[] {

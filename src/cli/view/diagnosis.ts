@@ -33,11 +33,12 @@ export function diagnosisText(diagnosis: Diagnosis, nameWidth: number): string {
   return [`${mark} ${name}  ${health(diagnosis)}`, ...details].join("\n");
 }
 
-function health({ catalog, startMs = 0, transport, protocolVersion }: Diagnosis): string {
+function health({ catalog, tokens, startMs = 0, transport, protocolVersion }: Diagnosis): string {
   const extras = [
     catalog?.prompts && pluralize(catalog.prompts, "prompt"),
     catalog?.resources && pluralize(catalog.resources, "resource"),
   ];
-  const counts = [pluralize(catalog?.tools ?? 0, "tool"), ...extras].filter(Boolean).join(", ");
+  const cost = tokens ? ` (about ${tokens.toLocaleString("en-US", { maximumSignificantDigits: 2 })} tokens)` : "";
+  const counts = [pluralize(catalog?.tools ?? 0, "tool") + cost, ...extras].filter(Boolean).join(", ");
   return `${counts}  ${paint("dim", oneLine(`${transport} ${protocolVersion}, in ${formatDuration(startMs)}`))}`;
 }
