@@ -1,6 +1,6 @@
 // The servers' own replay settings, as `attach` needs them for the calls that are lost with a daemon.
 import type { ServerSpec, Settings } from "../config/settings.ts";
-import { namePrefix, shownName } from "../gateway/views/aliases.ts";
+import { namePrefix, serverLabel, shownName } from "../gateway/views/aliases.ts";
 import type { ReplayPolicy } from "../lifecycle/replay.ts";
 
 interface ServerRules {
@@ -15,13 +15,22 @@ export type ReplayRules = readonly ServerRules[];
 const STRICTEST_FIRST: readonly ReplayPolicy[] = ["never", "safe", "idempotent", "always"];
 
 export function replayRulesOf(specs: readonly ServerSpec[], merged: boolean): ReplayRules {
-  return specs.map(({ name, settings }) => ({
-    prefix: merged ? namePrefix(name) : "",
-    policy: settings.replay,
-    tools: [...settings.tools.overrides].flatMap(([tool, { replay }]) =>
-      replay ? [[merged ? shownName(name, tool, () => false) : tool, replay] as const] : [],
-    ),
-  }));
+  const names = specs.map(({ name }) => name);
+  const strictestOfAll = strictest(specs.map(({ settings }) => settings.replay));
+  return specs.flatMap(({ name, settings }) => {
+    const { replay: policy } = settings;
+    const tools = [...settings.tools.overrides].flatMap(([tool, { replay }]) =>
+      replay ? [[tool, replay] as const] : [],
+    );
+    if (!merged) return [{ prefix: "", policy, tools }];
+    // An MCP App calls a tool by its own name, which could be any server's.
+    const bare = tools.map(([tool, replay]) => [tool, strictest([replay, strictestOfAll])] as const);
+    return [...new Set([name, serverLabel(name, names)])].map((label) => ({
+      prefix: namePrefix(label),
+      policy,
+      tools: [...tools.map(([tool, replay]) => [shownName(label, tool, () => false), replay] as const), ...bare],
+    }));
+  });
 }
 
 /** If a name could belong to several servers, as an alias can, the strictest of their policies applies. */

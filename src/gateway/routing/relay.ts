@@ -47,7 +47,7 @@ export class Relay implements Caller, Resumable {
   start(): void {
     const { request, context, inbound, done } = this.exchange;
     if (done) return;
-    const { params, instance, readOnly } = this.#route;
+    const { params, instance, readOnly, indirect } = this.#route;
     this.attach(this.exchange);
     const ownRoots = context.era === "modern" && context.view.direct;
     this.#call = this.#pool.submit({
@@ -57,6 +57,7 @@ export class Relay implements Caller, Resumable {
       instance,
       ownRoots,
       readOnly,
+      fromModel: indirect,
       size: inbound.size,
       received: request,
     });

@@ -17,15 +17,31 @@ export function shownName(server: string, name: string, isTaken: (shown: string)
   // The tool's own name says more to a model, so the server's is cut first.
   const head = server.slice(0, Math.max(room - name.length - 2, 12));
   const stem = (namePrefix(head) + name).replace(ILLEGAL, "_").slice(0, room);
-  // Loaded only here, since it costs 3 MB that `wrap` never needs.
-  const { createHash } = process.getBuiltinModule("node:crypto");
   for (let salt = 0; ; salt++) {
-    const hash = createHash("sha256")
-      .update(JSON.stringify([server, name, salt]))
-      .digest("hex");
-    const alias = `${stem}_${hash.slice(0, HASH_SIZE)}`;
+    const alias = `${stem}_${hashOf([server, name, salt])}`;
     if (!isTaken(alias)) return alias;
   }
+}
+
+/** Some model APIs refuse a name that doesn't begin with a letter. */
+export const beginsWithLetter = (name: string): boolean => /^[A-Za-z]/.test(name);
+
+/** What stands for a server in the names of its tools and prompts. `all` has the names of the servers beside it. */
+export function serverLabel(server: string, all: readonly string[]): string {
+  if (beginsWithLetter(server)) return server;
+  const label = `s_${server}`;
+  const own = namePrefix(label);
+  const overlaps = (other: string) => own.startsWith(namePrefix(other)) || namePrefix(other).startsWith(own);
+  return server.search(ILLEGAL) === -1 && !all.some(overlaps) ? label : `s_${hashOf([server])}`;
+}
+
+/** The prefix as it appears in a listing. */
+export const shownPrefix = (label: string): string => namePrefix(label).replace(ILLEGAL, "_");
+
+function hashOf(facts: readonly unknown[]): string {
+  // Loaded only here, since it costs 3 MB that `wrap` never needs.
+  const { createHash } = process.getBuiltinModule("node:crypto");
+  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, HASH_SIZE);
 }
 
 const SCHEME = /^[A-Za-z][A-Za-z0-9+.-]*(?=:)/;

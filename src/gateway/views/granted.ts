@@ -6,6 +6,7 @@ import { encode, type Json, joinItems, joinMembers } from "../../protocol/json.t
 import type { Kind } from "../../protocol/listings.ts";
 import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
 import { itemsOf, membersOf } from "../../protocol/scanner.ts";
+import { AMBIGUOUS_APP_CALL } from "./apps.ts";
 import { ForwardingView } from "./forwarding.ts";
 import { listingResult } from "./listing-result.ts";
 import { readOnlyRoute } from "./read-only.ts";
@@ -14,7 +15,6 @@ import { unknownName } from "./single.ts";
 import type { ClientRef, Description, Route, View } from "./view.ts";
 
 const READS = new Set(["prompts/get", "resources/read", "resources/subscribe", "completion/complete"]);
-const TOOL_NOTIFICATIONS = new Set(["notifications/tools/list_changed", "notifications/elicitation/complete"]);
 const READ_NOTIFICATIONS = new Set(["notifications/prompts/list_changed", "notifications/resources/list_changed"]);
 const READ_CAPABILITIES = ["prompts", "resources", "completions"];
 const PRIVATE = encode("private");
@@ -83,13 +83,16 @@ export class GrantedView extends ForwardingView {
   }
 
   override carries(server: string, method: string): boolean {
-    if (TOOL_NOTIFICATIONS.has(method)) return this.#grant.canSee(server);
+    if (method === "notifications/tools/list_changed") return this.#grant.canSee(server);
     // Logs, and whatever else a server says to nobody in particular, may be about any of its tools.
     return READ_NOTIFICATIONS.has(method) ? this.#grant.canRead(server) : this.#grant.isUnlimitedOn(server);
   }
 
   #toolRoute(params: Body, client: ClientRef, era: Era): Route | ResponseBody {
     const route = this.inner.route("tools/call", params, client, era);
+    // That answer would reveal tools that the token may not see.
+    if (route === AMBIGUOUS_APP_CALL && !this.servers.every(({ name }) => this.#grant.isUnlimitedOn(name)))
+      return unknownName("tool", params.string("name"));
     if (!("server" in route)) return route;
     const granted = this.#grant.allowsToolName(route.server.name, route.params.string("name") ?? "");
     const allowed = granted && (this.#grant.readOnly ? readOnlyRoute(route, client) : route);

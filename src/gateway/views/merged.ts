@@ -9,7 +9,8 @@ import type { ClientWorkspace } from "../../supervisor/client.ts";
 import { UPKEEP_INFO } from "../../supervisor/connection/client-profile.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import { namePrefix } from "./aliases.ts";
+import { namePrefix, shownPrefix } from "./aliases.ts";
+import { AppRouter, isAppUri } from "./apps.ts";
 import { mergedCapabilities } from "./capabilities.ts";
 import type { ServerSet } from "./server-set.ts";
 import { overlongName, unknownName } from "./single.ts";
@@ -45,12 +46,15 @@ export class MergedView implements View {
   readonly direct = false;
   readonly info = UPKEEP_INFO;
   readonly #fleet: ServerSet;
+  readonly #apps: AppRouter;
   readonly #uris = new UriRouter();
   /** When a handshake last gave up waiting for each pool. */
   readonly #gaveUpAt = new WeakMap<Pool, number>();
   #tables: Tables | undefined;
 
-  constructor(fleet: ServerSet) {
+  /** Views that serve one client together must share `apps`. */
+  constructor(fleet: ServerSet, apps = new AppRouter()) {
+    this.#apps = apps;
     this.#fleet = fleet;
     const forget = () => {
       this.#tables = undefined;
@@ -73,11 +77,12 @@ export class MergedView implements View {
       if (pool.best.state.stage.name === "starting")
         pool.context.log.warn(STARTED_TOO_LATE.message, STARTED_TOO_LATE.fields);
     }
-    const { sources } = this.#table(client);
+    const table = this.#table(client);
+    const { sources } = table;
     const sections = sources.flatMap(({ server, catalog }) => {
       const text = catalog.identity?.instructions;
       return text
-        ? [`# ${server.name}\nIts tools and prompts have the prefix ${namePrefix(server.name)}\n\n${text}`]
+        ? [`# ${server.name}\nIts tools and prompts have the prefix ${shownPrefix(table.label(server))}\n\n${text}`]
         : [];
     });
     return {
@@ -136,6 +141,7 @@ export class MergedView implements View {
   }
 
   resulted(method: string, route: Route, result: Body, client: ClientRef): Body {
+    if (route.opensApp) this.#apps.noteOpened(route.server.name, client);
     if (method === "tools/call") this.#uris.noteLinks(result, route.server, client);
     return method === "resources/read" && route.uriPrefix ? withUriPrefix(result, route.uriPrefix) : result;
   }
@@ -197,26 +203,33 @@ export class MergedView implements View {
     const refusal = overlongName(what, shown);
     if (refusal) return refusal;
     const table = this.#table(client);
-    const row = table.rows(kind).get(shown ?? "");
-    if (row) return { server: row.server, params: params.with({ name: encode(row.entry.key) }) };
+    if (shown === undefined) return unknownName(what, shown);
+    const row = table.named(kind, shown);
+    if (row) {
+      const { key, app } = row.entry;
+      return { server: row.server, params: params.with({ name: encode(key) }), opensApp: app?.opensApp };
+    }
     // A server that has never been listed takes the call, and so waits for its start or gives its failure.
     // So does one that holds the tool back, to say why.
     for (const { server, catalog } of table.sources) {
-      if (!shown?.startsWith(namePrefix(server.name))) continue;
-      const name = shown.slice(namePrefix(server.name).length);
+      const prefix = [table.label(server), server.name].map(namePrefix).find((each) => shown.startsWith(each));
+      if (prefix === undefined) continue;
+      const name = shown.slice(prefix.length);
       if (catalog.listing(kind) && !(kind === "tools" && catalog.unapprovedTool(name))) continue;
       if (kind === "prompts" || server.poolSeenBy(client).catalog.allowsTool(name))
         return { server, params: params.with({ name: encode(name) }) };
     }
-    return unknownName(what, shown);
+    return (kind === "tools" && this.#apps.route(shown, params, table.sources, client)) || unknownName(what, shown);
   }
 
   #byUri(params: Body, client: ClientRef, era: Era): Route | ResponseBody {
     const uri = params.string("uri");
     if (uri === undefined) return errorAnswer(ErrorCode.invalidParams, "The request names no resource");
     const found = this.#uris.find(uri, this.#table(client), client);
-    if (found)
-      return { server: found.server, uriPrefix: found.uriPrefix, params: params.with({ uri: encode(found.uri) }) };
+    if (found) {
+      const { server, uriPrefix } = found;
+      return { server, uriPrefix, params: params.with({ uri: encode(found.uri) }), opensApp: isAppUri(found.uri) };
+    }
     return errorAnswer(era === "legacy" ? ErrorCode.resourceNotFound : ErrorCode.invalidParams, "Resource not found", {
       uri,
     });

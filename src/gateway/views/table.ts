@@ -8,7 +8,7 @@ import { type Kind, LISTINGS } from "../../protocol/listings.ts";
 import { membersOf } from "../../protocol/scanner.ts";
 import type { Catalog } from "../../supervisor/catalog/catalog.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import { shownName, uriPrefix } from "./aliases.ts";
+import { beginsWithLetter, namePrefix, serverLabel, shownName, uriPrefix } from "./aliases.ts";
 import { listingResult } from "./listing-result.ts";
 
 export interface Row {
@@ -25,17 +25,30 @@ export interface Source {
 export class Table {
   readonly sources: readonly Source[];
   readonly #rows = new Map<Kind, ReadonlyMap<string, Row>>();
+  /** Names that still call, but are not listed, since they don't begin with a letter. */
+  readonly #unlisted = { tools: new Map<string, Row>(), prompts: new Map<string, Row>() };
+  readonly #labels: ReadonlyMap<Server, string>;
   readonly #results = new Map<string, Body>();
 
   constructor(sources: readonly Source[]) {
+    const names = sources.map(({ server }) => server.name);
     this.sources = sources;
+    this.#labels = new Map(sources.map(({ server }) => [server, serverLabel(server.name, names)]));
+  }
+
+  label(server: Server): string {
+    return this.#labels.get(server) ?? server.name;
+  }
+
+  named(kind: "tools" | "prompts", name: string): Row | undefined {
+    return this.rows(kind).get(name) ?? this.#unlisted[kind].get(name);
   }
 
   rows(kind: Kind): ReadonlyMap<string, Row> {
     let rows = this.#rows.get(kind);
     if (!rows) {
       const all = kind === "tools" ? toolRows(this.sources) : this.sources.flatMap((source) => rowsOf(source, kind));
-      rows = kind === "tools" || kind === "prompts" ? byName(all) : byUri(all, kind);
+      rows = kind === "tools" || kind === "prompts" ? this.#byName(all, this.#unlisted[kind]) : byUri(all, kind);
       this.#rows.set(kind, rows);
     }
     return rows;
@@ -54,6 +67,22 @@ export class Table {
       this.#results.set(key, result);
     }
     return result;
+  }
+
+  /** Labels are applied last, so that they take no name from another server. */
+  #byName(all: readonly Row[], unlisted: Map<string, Row>): Map<string, Row> {
+    const rows = new Map<string, Row>();
+    const isTaken = (shown: string) => rows.has(shown) || unlisted.has(shown);
+    for (const row of all) {
+      const shown = shownName(row.server.name, row.entry.key, isTaken);
+      (beginsWithLetter(shown) ? rows : unlisted).set(shown, row);
+    }
+    for (const row of [...unlisted.values()]) {
+      rows.set(shownName(this.label(row.server), row.entry.key, isTaken), row);
+      const plain = namePrefix(row.server.name) + row.entry.key;
+      if (!isTaken(plain)) unlisted.set(plain, row);
+    }
+    return rows;
   }
 
   #shown(kind: Kind, shown: string, { server, entry }: Row): Json {
@@ -95,13 +124,6 @@ function toolRows(sources: readonly Source[]): Row[] {
       return { ...row, entry };
     }),
   );
-}
-
-function byName(all: readonly Row[]): Map<string, Row> {
-  const rows = new Map<string, Row>();
-  const isTaken = (shown: string) => rows.has(shown);
-  for (const row of all) rows.set(shownName(row.server.name, row.entry.key, isTaken), row);
-  return rows;
 }
 
 /**

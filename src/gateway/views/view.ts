@@ -1,5 +1,5 @@
 import type { Body } from "../../protocol/body.ts";
-import type { Era } from "../../protocol/eras.ts";
+import type { Era, Profile } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
@@ -10,6 +10,7 @@ import type { Server } from "../../supervisor/server/server.ts";
 export interface ClientRef {
   readonly id: string;
   readonly key: string;
+  readonly profile?: Profile;
   readonly workspace?: ClientWorkspace;
 }
 
@@ -24,6 +25,10 @@ export interface Route {
   readonly readOnly?: boolean;
   /** The client called another tool, and so sent no headers for this one's arguments. */
   readonly indirect?: boolean;
+  /** Once it is answered, the client may be showing an MCP App of this server. */
+  readonly opensApp?: boolean;
+  /** The tool was called by its own name, as only an MCP App does where servers are merged. */
+  readonly fromApp?: boolean;
 }
 
 export interface Description {

@@ -1,7 +1,8 @@
 // What a tool's `_meta` says in the MCP Apps extension.
-import { asObject } from "../json.ts";
+import { asObject, decode, type Json } from "../json.ts";
+import { membersOf } from "../scanner.ts";
 
-export const APPS_EXTENSION = "io.modelcontextprotocol/ui";
+const APPS_EXTENSION = "io.modelcontextprotocol/ui";
 
 export interface AppTraits {
   /** The host shows an app with the tool's result. */
@@ -18,4 +19,11 @@ export function appTraitsOf(meta: unknown): AppTraits | undefined {
   if (!opensApp && visibility === null) return undefined;
   const callers: unknown[] = [visibility ?? ["model", "app"]].flat();
   return { opensApp, forModel: callers.includes("model"), forApp: callers.includes("app") };
+}
+
+export const appTraitsIn = (tool: Json): AppTraits | undefined => appTraitsOf(decode(membersOf(tool).get("_meta")));
+
+/** Whether a client with these capabilities shows apps, and so keeps their own tools from its model. */
+export function showsApps(capabilities: Json | undefined): boolean {
+  return membersOf(membersOf(capabilities).get("extensions")).has(APPS_EXTENSION);
 }

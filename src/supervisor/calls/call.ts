@@ -18,6 +18,8 @@ export interface CallRequest {
   readonly ownRoots?: boolean;
   /** The call is sent only if the server lists its tool as read-only at that moment. */
   readonly readOnly?: boolean;
+  /** A model chose the tool, so the call is not sent if the server lists that tool only for its apps. */
+  readonly fromModel?: boolean;
   /** The client's own request, where the gateway relays one. */
   readonly received?: Request;
 }

@@ -219,10 +219,10 @@ export class Dispatcher implements CallOutcomes {
   /** A call is bound to a connection only here, so one that waited through a reconnect belongs to the new one. */
   #send(call: Call, instance: Instance): void {
     const { catalog } = this.#context;
-    const { readOnly = false } = call.request;
+    const { readOnly = false, fromModel = false } = call.request;
     // Not when it is admitted: since then the server may have restarted with other tools, or the filter may have changed.
-    const tool = readOnly || catalog.restrictsTools ? call.tool : undefined;
-    const objection = tool === undefined ? undefined : catalog.refusalFor(tool, readOnly);
+    const tool = readOnly || fromModel || catalog.restrictsTools ? call.tool : undefined;
+    const objection = tool === undefined ? undefined : catalog.refusalFor(tool, readOnly, fromModel);
     if (objection) {
       this.#refuse(call, objection);
       return;

@@ -27,6 +27,8 @@ export interface Listing {
   readonly unapproved: readonly Entry[];
   /** The names of the tools that the config's filter keeps out of `entries`. */
   readonly excluded: ReadonlySet<string>;
+  /** Some entry, even a hidden one, shows an MCP App or says whether apps may call it. */
+  readonly mentionsApps: boolean;
   readonly problems: readonly string[];
 }
 
@@ -36,6 +38,12 @@ const EXCLUDED: Fault = {
   kind: "config",
   message: "The config's tools.include or tools.exclude hides that tool",
   hint: "List or search the tools again.",
+};
+
+const NOT_FOR_MODEL: Fault = {
+  kind: "config",
+  message: "The server does not offer that tool to a model",
+  hint: "Search the tools again.",
 };
 
 /** Whether a tool's name passes `tools.include` and `tools.exclude`. */
@@ -104,7 +112,7 @@ export class Catalog {
   }
 
   /** Why a call to this tool must not be sent now, if it must not. `readOnly` means that the caller may only read. */
-  refusalFor(name: string, readOnly: boolean): Fault | undefined {
+  refusalFor(name: string, readOnly: boolean, fromModel: boolean): Fault | undefined {
     if (!this.allowsTool(name)) return EXCLUDED;
     const tool = this.tool(name);
     if (this.pins && !tool) {
@@ -115,6 +123,7 @@ export class Catalog {
         hint: this.pins.hint,
       };
     }
+    if (fromModel && tool?.app?.forModel === false) return NOT_FOR_MODEL;
     if (!readOnly || tool?.readOnly) return undefined;
     const message = "The server does not list that tool as read-only, and this call may only read";
     return { kind: "config", message, hint: "List or search the tools again." };
@@ -199,7 +208,7 @@ export class Catalog {
   #read(kind: Kind, raw: RawListing): Listing {
     const mirrored = this.#overHttp && this.identity?.era === "modern";
     const allows = (key: string) => kind !== "tools" || this.allowsTool(key);
-    const { entries, excluded, problems } = readItems(kind, raw.items, mirrored, allows);
+    const { entries, excluded, mentionsApps, problems } = readItems(kind, raw.items, mirrored, allows);
     const unnamed = problems.length - MAX_PROBLEMS;
     const unapproved = (kind === "tools" && this.pins?.unapprovedAmong([...entries.values()])) || [];
     for (const { key } of unapproved) entries.delete(key);
@@ -208,6 +217,7 @@ export class Catalog {
       unapproved,
       entries: new Map([...entries].sort(([a], [b]) => (a < b ? -1 : 1))),
       excluded,
+      mentionsApps,
       problems: [
         ...(raw.problem ? [raw.problem] : []),
         ...problems.slice(0, MAX_PROBLEMS),

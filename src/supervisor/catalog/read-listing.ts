@@ -7,6 +7,7 @@ export interface ReadItems {
   readonly entries: Map<string, Entry>;
   /** The keys that `allows` kept out of `entries`. */
   readonly excluded: ReadonlySet<string>;
+  readonly mentionsApps: boolean;
   /** The entries that were skipped, and then those that were repaired. */
   readonly problems: readonly string[];
 }
@@ -22,12 +23,19 @@ export function readItems(
   const excluded = new Set<string>();
   const skipped: string[] = [];
   const ids = kind === "tools" ? new SchemaIds() : undefined;
+  let mentionsApps = false;
   for (const item of items) {
     const entry = readEntry(kind, item, usesHeaderParams);
+    mentionsApps ||= typeof entry !== "string" && entry.app !== undefined;
     if (typeof entry === "string") skipped.push(entry);
     else if (!allows(entry.key)) excluded.add(entry.key);
     else if (!entries.has(entry.key)) entries.set(entry.key, ids?.claim(entry) ?? entry);
   }
   const repaired = [...entries.values()].flatMap(({ problem }) => problem ?? []);
-  return { entries, excluded, problems: [...skipped, ...repaired].map((problem) => `${kind}: ${problem}`) };
+  return {
+    entries,
+    excluded,
+    mentionsApps,
+    problems: [...skipped, ...repaired].map((problem) => `${kind}: ${problem}`),
+  };
 }

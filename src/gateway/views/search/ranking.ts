@@ -1,4 +1,5 @@
 import MiniSearch from "minisearch";
+import { appTraitsIn } from "../../../protocol/entries/apps.ts";
 import { asObject, decodeObject, encode, type Json, joinMembers } from "../../../protocol/json.ts";
 import { itemsOf, membersOf } from "../../../protocol/scanner.ts";
 import { CALL, CALL_READ_ONLY } from "./tools.ts";
@@ -33,7 +34,7 @@ const fieldOf = (...parts: unknown[]) =>
     .join(" ")
     .slice(0, MAX_FIELD_LENGTH);
 
-/** One listing's tools, ranked by BM25. */
+/** The tools of one listing that are for a model, ranked by BM25. */
 export class Ranking {
   readonly #tools: readonly Json[];
   readonly #positions = new Map<unknown, number>();
@@ -51,7 +52,7 @@ export class Ranking {
 
   /** `listing` is the JSON array of the tools. */
   constructor(listing: Json | undefined) {
-    this.#tools = itemsOf(listing, Infinity) ?? [];
+    this.#tools = (itemsOf(listing, Infinity) ?? []).filter((tool) => appTraitsIn(tool)?.forModel !== false);
     for (const [id, tool] of this.#tools.entries()) {
       const { name, title, description, annotations, inputSchema } = decodeObject(tool);
       const parameters = Object.entries(asObject(asObject(inputSchema).properties));

@@ -1,4 +1,5 @@
 import { Body } from "../../../protocol/body.ts";
+import { appTraitsIn, showsApps } from "../../../protocol/entries/apps.ts";
 import type { Era } from "../../../protocol/eras.ts";
 import {
   decode,
@@ -12,10 +13,13 @@ import {
 } from "../../../protocol/json.ts";
 import { type Kind, listChangedMethod } from "../../../protocol/listings.ts";
 import { type ResponseBody, readError } from "../../../protocol/message.ts";
-import { membersOf } from "../../../protocol/scanner.ts";
+import { itemsOf, membersOf } from "../../../protocol/scanner.ts";
+import type { Server } from "../../../supervisor/server/server.ts";
+import { AMBIGUOUS_APP_CALL, mentionsApps } from "../apps.ts";
 import { ForwardingView } from "../forwarding.ts";
 import { listingResult } from "../listing-result.ts";
 import { readOnlyRoute } from "../read-only.ts";
+import { unknownName } from "../single.ts";
 import type { ClientRef, Description, Route } from "../view.ts";
 import type { Ranking } from "./ranking.ts";
 import { CALL, CALL_READ_ONLY, DEFAULT_LIMIT, FIXED_TOOLS, INSTRUCTIONS, MAX_LIMIT, SEARCH } from "./tools.ts";
@@ -38,11 +42,16 @@ export class SearchView extends ForwardingView {
   }
 
   override async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
-    return kind === "tools" ? { result: listingResult(kind, FIXED_TOOLS, era) } : this.inner.list(kind, client, era);
+    if (kind !== "tools") return this.inner.list(kind, client, era);
+    // A host shows an app only for a tool that is listed and called by its own name.
+    const listed = showsApps(client.profile?.capabilities) ? await this.inner.list(kind, client, era) : undefined;
+    const appTools = itemsOf(listed?.result?.fields.get("tools"), Infinity)?.filter(appTraitsIn) ?? [];
+    return { result: listingResult(kind, [...FIXED_TOOLS, ...appTools], era) };
   }
 
   override carries(server: string, method: string): boolean {
-    return method !== listChangedMethod("tools") && super.carries(server, method);
+    const hasApps = (each: Server) => each.name === server && mentionsApps(each.defaultPool.catalog);
+    return (method !== listChangedMethod("tools") || this.servers.some(hasApps)) && super.carries(server, method);
   }
 
   localHandler(method: string, params: Body, client: ClientRef): (() => Promise<ResponseBody>) | undefined {
@@ -61,7 +70,8 @@ export class SearchView extends ForwardingView {
     if ([...given.keys()].some((key) => key !== "name" && key !== "arguments"))
       return toolError(`${via} takes only "name" and "arguments". Put the tool's own arguments inside "arguments".`);
 
-    const route = this.inner.route(method, params.with({ name: encode(name), arguments: args }), client, era);
+    const found = this.inner.route(method, params.with({ name: encode(name), arguments: args }), client, era);
+    const route = isOnlyForApps(found, client) ? unknownName("tool", name) : found;
     if (!("server" in route))
       return route.error
         ? toolError(`${readError(route.error).message}. Nothing was run. ${SEARCH} finds tools.`)
@@ -90,6 +100,12 @@ export class SearchView extends ForwardingView {
     const found = joinMembers(Object.entries({ tools: joinItems(tools), matches: encode(matches) }));
     return { result: Body.of({ content: [{ type: "text", text: textOf(found) }] }).with({ structuredContent: found }) };
   }
+}
+
+function isOnlyForApps(route: Route | ResponseBody, client: ClientRef): boolean {
+  if (!("server" in route)) return route === AMBIGUOUS_APP_CALL;
+  const tool = route.server.poolSeenBy(client).catalog.tool(route.params.string("name") ?? "");
+  return route.fromApp === true || tool?.app?.forModel === false;
 }
 
 const unlessNull = (json: Json | undefined) => (json === "null" ? undefined : json);

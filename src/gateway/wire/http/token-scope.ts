@@ -2,6 +2,7 @@ import type { ActiveToken } from "../../../auth/active-token.ts";
 import { ErrorCode } from "../../../protocol/message.ts";
 import type { Exchange } from "../../exchange.ts";
 import type { Gateway } from "../../gateway.ts";
+import { AppRouter } from "../../views/apps.ts";
 import { GrantedView } from "../../views/granted.ts";
 import { MergedView } from "../../views/merged.ts";
 import { Subfleet } from "../../views/server-set.ts";
@@ -29,7 +30,9 @@ export class TokenScope {
     this.#gateway = gateway;
     this.#sessions = sessions;
     this.#subfleets = [reached, readable];
-    this.#merged = gateway.withToolSearch(new GrantedView(token, new MergedView(reached), new MergedView(readable)));
+    const apps = new AppRouter();
+    const granted = new GrantedView(token, new MergedView(reached, apps), new MergedView(readable, apps));
+    this.#merged = gateway.withToolSearch(granted);
   }
 
   /** One server's view, if the token is granted that server. Without a name, it is the merged view. */

@@ -1,0 +1,61 @@
+import { setCapped } from "../../base/capped.ts";
+import type { Body } from "../../protocol/body.ts";
+import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
+import type { Catalog } from "../../supervisor/catalog/catalog.ts";
+import type { Source } from "./table.ts";
+import type { ClientRef, Route } from "./view.ts";
+
+const MAX_OPENED = 10_000;
+
+export const AMBIGUOUS_APP_CALL = errorAnswer(
+  ErrorCode.invalidParams,
+  "The apps of several servers have a tool of that name, so it was not run. Connect the app's server at /mcp/NAME, or with `upkeep attach NAME`.",
+);
+
+/**
+ * An MCP App calls its server's tools by their own names, and the call doesn't say which app made it. So the server is
+ * deduced from the apps that the client has opened.
+ */
+export class AppRouter {
+  readonly #opened = new Map<string, true>();
+
+  /** The client has read an app of this server, or called a tool that shows one. */
+  noteOpened(server: string, client: ClientRef): void {
+    setCapped(this.#opened, openedKey(client, server), true, MAX_OPENED);
+  }
+
+  /** Returns undefined if no app may call a tool of that name. */
+  route(name: string, params: Body, sources: readonly Source[], client: ClientRef): Route | ResponseBody | undefined {
+    const candidates = this.#candidates(name, sources, client);
+    const [callable] = candidates.filter(({ catalog }) => {
+      const tool = catalog.tool(name) ?? catalog.unapprovedTool(name);
+      return tool && tool.app?.forApp !== false;
+    });
+    if (!callable) return undefined;
+    return candidates.length === 1 ? { server: callable.server, params, fromApp: true } : AMBIGUOUS_APP_CALL;
+  }
+
+  /**
+   * The servers whose app may be calling `tool`. One that hides the tool counts too, so that its app's call is refused
+   * rather than sent to another server.
+   */
+  #candidates(tool: string, sources: readonly Source[], client: ClientRef): Source[] {
+    const opened = sources.filter(({ server }) => this.#opened.has(openedKey(client, server.name)));
+    const listsTool = ({ catalog }: Source) =>
+      catalog.tool(tool) ?? catalog.unapprovedTool(tool) ?? catalog.listing("tools")?.excluded.has(tool);
+    // A host may show an app from its own cache, and then any server's may be open.
+    return opened.length > 0
+      ? opened.filter(listsTool)
+      : sources.filter((each) => listsTool(each) && hasApp(each.catalog));
+  }
+}
+
+const openedKey = ({ key }: ClientRef, server: string) => JSON.stringify([key, server]);
+
+export const isAppUri = (uri: string | undefined): boolean => uri?.startsWith("ui://") ?? false;
+
+function hasApp(catalog: Catalog): boolean {
+  return mentionsApps(catalog) || [...(catalog.listing("resources")?.entries.keys() ?? [])].some(isAppUri);
+}
+
+export const mentionsApps = (catalog: Catalog): boolean => catalog.listing("tools")?.mentionsApps ?? false;
