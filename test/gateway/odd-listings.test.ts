@@ -7,6 +7,7 @@ const ODD_TOOLS = Object.entries({
   dangling: output({ $ref: "#/$defs/none" }),
   remote: output({ $ref: "https://schemas.test/a" }),
   loop: output({ $ref: "#/properties/a" }),
+  anchor: output({ $ref: "#first", prefixItems: [{ $anchor: "first" }] }),
   pattern: output({ pattern: "(?P<a>x)" }),
   type: output({ type: "any" }),
   dialect: output({}, { $schema: "http://json-schema.org/draft-04/schema#" }),

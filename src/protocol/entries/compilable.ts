@@ -22,7 +22,7 @@ const FITS: Readonly<Record<Content, (value: unknown) => boolean>> = {
   number: (value) => typeof value === "number",
   string: (value) => typeof value === "string",
   boolean: (value) => typeof value === "boolean",
-  type: (value) => [value].flat().every((type) => TYPES.includes(type)),
+  type: (value) => (Array.isArray(value) ? value.every((type) => TYPES.includes(type)) : TYPES.includes(value)),
   annotation: () => true,
   data: () => true,
 };
@@ -46,7 +46,8 @@ export function obstacleIn(root: JsonObject): string | undefined {
         throw new SchemaError(`the invalid "${keyword}": ${quoted(schema[keyword])}`);
     }
     // Definitions are compiled only where something refers to them.
-    const { $defs, definitions, ...applied } = schema;
+    const applied =
+      schema.$defs || schema.definitions ? { ...schema, $defs: undefined, definitions: undefined } : schema;
     for (const inner of subschemasOf(applied)) check(inner, references, depth + 1);
     if (typeof schema.$ref !== "string") return;
     const target = references.resolve(schema.$ref, schema);

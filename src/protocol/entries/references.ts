@@ -7,6 +7,9 @@ const DEFAULT_BASE = "schema://root/";
 const MALFORMED_URI = /%(?![\da-f]{2})|^urn:(?![\da-z][\da-z-]{0,31}:.)/i;
 const ANCHOR = /^[a-z_][\w.-]*$/i;
 
+/** Ajv finds neither the anchor of the root, nor the ids and anchors under `prefixItems`. */
+type Place = "root" | "inner" | "tuple";
+
 /** Why a validator would not compile a schema. The message continues "the schema has…". */
 export class SchemaError extends Error {}
 
@@ -24,7 +27,7 @@ export class References {
     const id = typeof root.$id === "string" ? absolute(root.$id, DEFAULT_BASE) : DEFAULT_BASE;
     this.rootId = typeof root.$id === "string" ? id : undefined;
     this.#targets.set(id, root);
-    this.#index(root, id, true);
+    this.#index(root, id, "root");
   }
 
   resolve(ref: string, from: JsonObject): unknown {
@@ -36,23 +39,25 @@ export class References {
     throw new SchemaError(`a $ref to ${quoted(ref)}, which is not a schema within it`);
   }
 
-  #index(schema: JsonObject, outerBase: string, isRoot = false): void {
+  #index(schema: JsonObject, outerBase: string, place: Place): void {
     let base = outerBase;
-    if (!isRoot && typeof schema.$id === "string") {
+    if (place !== "root" && typeof schema.$id === "string") {
       base = absolute(schema.$id, outerBase);
-      this.#add(base, schema, schema.$id);
+      if (place === "inner") this.#add(base, schema, schema.$id);
       if (!base.includes("#")) this.innerIds.push(base);
     }
     this.#bases.set(schema, base);
     for (const anchor of [schema.$anchor, schema.$dynamicAnchor]) {
       if (typeof anchor !== "string") continue;
       if (!ANCHOR.test(anchor)) throw new SchemaError(`the invalid anchor ${quoted(anchor)}`);
-      // Ajv does not resolve a reference to the root's anchor.
-      if (!isRoot) this.#add(absolute(`#${anchor}`, base), schema, anchor);
+      if (place === "inner") this.#add(absolute(`#${anchor}`, base), schema, anchor);
     }
     // Ajv looks for ids under unknown keywords too.
-    const unknown = Object.keys(schema).flatMap((keyword) => (contentOf(keyword) ? [] : [schema[keyword]]));
-    for (const inner of subschemasOf(schema).concat(unknown)) if (isObject(inner)) this.#index(inner, base);
+    const inners = subschemasOf(schema);
+    for (const keyword of Object.keys(schema)) if (!contentOf(keyword)) inners.push(schema[keyword]);
+    const tuple = new Set(Array.isArray(schema.prefixItems) ? schema.prefixItems : undefined);
+    for (const inner of inners)
+      if (isObject(inner)) this.#index(inner, base, place === "tuple" || tuple.has(inner) ? "tuple" : "inner");
   }
 
   #add(uri: string, schema: JsonObject, written: string): void {
