@@ -91,10 +91,11 @@ export class SessionCopy implements SharedSession {
   }
 
   streamOpened(): void {
-    this.#markUsed();
     // The client may have finished its handshake on another replica.
     finishHandshake(this.#local.session);
     void this.#context.cache.put(this.#space, STREAM, this.#context.replica, SESSION_IDLE_MS);
+    // This comes last, since any write syncs the copy, which ends a stream that the records don't know of.
+    this.#markUsed();
   }
 
   end(): Promise<void> {

@@ -3,6 +3,7 @@ import { MAX_TOPICS } from "../../src/gateway/session/subscriptions.ts";
 import { TOOL_NAMES } from "../fixtures/behaviour.mjs";
 import { form, MODERN } from "../gateway/clients.ts";
 import { puppet, resource, tool } from "../gateway/harness.ts";
+import { open, outcome, post, request } from "../gateway/raw.ts";
 import { logInWith, protectedServer } from "../oauth/provider.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { TOKEN } from "../support/upkeep.ts";
@@ -61,6 +62,28 @@ test("a session's subscriptions are capped, also while no replica holds them", a
   const batch = Array.from({ length: MAX_TOPICS }, (_, id) => subscribe(id));
   expect(await (await session.send(replicas[0], "POST", batch)).text()).not.toContain("error");
   expect(await (await session.send(replicas[0], "POST", subscribe("more"))).text()).toContain("End some first");
+});
+
+test("a later replica tells a session that its lists may have changed, and can't serve an HTTP+SSE one", async () => {
+  const { replicas, join } = await startTeam(1, {});
+  const [first] = replicas;
+  const session = await openSession(first);
+  const later = await join();
+  await storeIs("connected", [later]);
+  const stream = listenTo(await session.send(later, "GET"));
+  await expect
+    .poll(() => stream.messages)
+    .toContainEqual({ jsonrpc: "2.0", method: "notifications/tools/list_changed" });
+
+  const sse = await open(`${first.url}/sse`, { headers: first.headers });
+  await expect.poll(() => sse.messages.length).toBe(1);
+  const ping = ({ url, headers }) =>
+    post({ url: `${url}/sse${sse.messages[0].endpoint}` }, request(1, "ping"), headers);
+  expect(await outcome(ping(later))).toMatchObject({
+    status: 404,
+    error: { message: expect.stringContaining("another replica") },
+  });
+  expect((await ping(first)).status).toBe(202);
 });
 
 test("a request that reaches the wrong replica gets a clear error, and runs nothing", async () => {
