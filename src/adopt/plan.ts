@@ -56,7 +56,10 @@ export function planImport(files: readonly ClientFile[], own: OwnConfig, options
       entryOf(candidate) === undefined ? isFree(candidate) : isSameServer(entryOf(candidate)),
     );
     const present = entryOf(name);
-    let entry = present === undefined ? { ...wanted, lazy: wanted.lazy ?? true } : fieldsOf(present);
+    let entry =
+      present === undefined
+        ? { ...wanted, lazy: wanted.lazy ?? true, capabilities: wanted.capabilities ?? "client" }
+        : fieldsOf(present);
     if (clientFilters) entry = without(entry, ["tools"]);
     if (isEnabled(source) && !isEnabled({ entry })) entry = without(entry, ["enabled", "disabled"]);
     if (source.project !== undefined || dependsOnFolder(source.entry, options.cwd)) entry = perProject(entry);
@@ -81,7 +84,11 @@ export const perProject = (entry: Fields): Fields =>
 
 /** Normalises an entry for comparison, by dropping the keys that import sets itself and those with default values. */
 function definition(entry: unknown): Fields {
-  const { type, transport = type, ...keys } = without(fieldsOf(entry), ["lazy", "isolation", "enabled", "disabled"]);
+  const {
+    type,
+    transport = type,
+    ...keys
+  } = without(fieldsOf(entry), ["lazy", "isolation", "capabilities", "enabled", "disabled"]);
   const nonEmpty = Object.entries(keys).filter(([, value]) => !isSame(value, []) && !isSame(value, {}));
   return { ...Object.fromEntries(nonEmpty), transport: transport === "stdio" ? undefined : transport };
 }

@@ -26,7 +26,10 @@ export type Trial =
 export async function tryServer(spec: ServerSpec, runtime: Runtime): Promise<Trial> {
   const trial = await withFleet({ ...runtime, store: undefined }, (fleet) => observe(fleet, spec));
   // What a server lists depends on what its client can do, so the cache needs a start of its own, without roots.
-  if (trial.outcome === "works") await withFleet(runtime, (fleet) => firstListing(fleet.add(spec)));
+  if (trial.outcome === "works")
+    await withFleet(runtime, (fleet) =>
+      firstListing(fleet.add({ ...spec, settings: { ...spec.settings, lazy: false } })),
+    );
   return trial;
 }
 

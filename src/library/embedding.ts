@@ -4,6 +4,7 @@ import { type Logger, silentLogger } from "../base/logger.ts";
 import { readEntry } from "../config/entry.ts";
 import type { LoadedConfig } from "../config/read.ts";
 import { DEFAULT_FLEET_SETTINGS, type FleetSettings, type ServerSpec } from "../config/settings.ts";
+import type { ClientRef } from "../gateway/views/view.ts";
 import type { History } from "../history/history.ts";
 import { Body } from "../protocol/body.ts";
 import { asObject } from "../protocol/json.ts";
@@ -16,7 +17,7 @@ import { AbortListeners } from "./abort.ts";
 import { UpkeepError } from "./errors.ts";
 import { Emitter, emitStatuses } from "./events.ts";
 import { guardedLogger } from "./guarded.ts";
-import { HOST, HostClient } from "./host-client.ts";
+import { HostClient, hostIdentity } from "./host-client.ts";
 import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
 
 /** The key under which a public `Fleet` gives `serve` its embedding. It is not exported from the package. */
@@ -36,12 +37,14 @@ export class Embedding {
   readonly #options: UpkeepOptions;
   /** A server stays here until it is closed, which may be after it has left the fleet. */
   readonly #open = new Set<Server>();
+  readonly host: ClientRef;
   readonly #clients = new WeakMap<Server, HostClient>();
 
   constructor(settings: FleetSettings, options: UpkeepOptions) {
     this.logger = loggerOf(options);
     this.events = new Emitter(this.logger);
     this.#options = options;
+    this.host = hostIdentity(options);
     this.fleet = new Fleet(settings, systemRuntime({ logger: this.logger }));
     this.fleet.notifications.add((pool, notification) => this.#notify(pool, notification));
     this.fleet.listChanges.add((pool, kind) =>
@@ -69,9 +72,15 @@ export class Embedding {
 
   clientOf(server: Server): HostClient {
     const client =
-      this.#clients.get(server) ?? new HostClient(this.#options, this.logger, new Emitter(this.logger, this.events));
+      this.#clients.get(server) ??
+      new HostClient(this.host, this.#options, this.logger, new Emitter(this.logger, this.events));
     this.#clients.set(server, client);
     return client;
+  }
+
+  /** Gives the host its own instances before it lists, so that the listings are its own too. */
+  prepare(servers: readonly Server[]): void {
+    for (const server of servers) if (server.wantsOwnPoolNow(this.host)) server.poolFor(this.clientOf(server));
   }
 
   /** The pool that serves the host's calls. */
@@ -83,7 +92,8 @@ export class Embedding {
 
   /** The host is not notified by instances that belong to other clients. */
   #notify(pool: Pool, notification: ServerNotification): void {
-    for (const server of this.#open) if (server.poolSeenBy(HOST) === pool) this.clientOf(server).notified(notification);
+    for (const server of this.#open)
+      if (server.poolSeenBy(this.host) === pool) this.clientOf(server).notified(notification);
   }
 }
 

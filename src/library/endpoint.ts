@@ -17,7 +17,6 @@ import type { ResponseBody } from "../protocol/message.ts";
 import type { Embedding } from "./embedding.ts";
 import type { Emitter } from "./events.ts";
 import { HostCall, resultOf, unsentError } from "./host-call.ts";
-import { HOST } from "./host-client.ts";
 import type { CallOptions, Events, WaitOptions } from "./types.ts";
 
 type Arguments = Readonly<Record<string, unknown>>;
@@ -95,9 +94,10 @@ export abstract class Endpoint implements AsyncDisposable {
 
   async #list<Item>(kind: Kind, { signal }: WaitOptions = {}): Promise<Item[]> {
     signal?.throwIfAborted();
-    const answer = await this.#embedding.aborts.race(this.#view.list(kind, HOST, "legacy"), signal);
+    this.#embedding.prepare(this.#view.servers);
+    const answer = await this.#embedding.aborts.race(this.#view.list(kind, this.#embedding.host, "legacy"), signal);
     // Only the view of a single server fails to list.
-    const pool = answer.error && this.#view.servers[0]?.poolSeenBy(HOST);
+    const pool = answer.error && this.#view.servers[0]?.poolSeenBy(this.#embedding.host);
     if (pool) throw unsentError(pool, pool.whyUnlisted(kind));
     return decode(resultOf(answer).fields.get(LISTINGS[kind].field)) as Item[];
   }
@@ -109,17 +109,17 @@ export abstract class Endpoint implements AsyncDisposable {
     signal?.throwIfAborted();
     let route = this.#route(method, params);
     if (!("server" in route)) {
-      await this.#embedding.aborts.race(Promise.resolve(this.#view.catchUp(method, HOST)), signal);
+      await this.#embedding.aborts.race(Promise.resolve(this.#view.catchUp(method, this.#embedding.host)), signal);
       signal?.throwIfAborted();
       route = this.#route(method, params);
     }
     if (!("server" in route)) return decode(resultOf(route).json) as Result;
     const call = new HostCall(this.#embedding.clientOf(route.server), onProgress);
     call.submit(this.#embedding.poolOf(route.server), method, route.params, options, this.#embedding.aborts);
-    return decode(this.#view.resulted(method, route, resultOf(await call.answer), HOST).json) as Result;
+    return decode(this.#view.resulted(method, route, resultOf(await call.answer), this.#embedding.host).json) as Result;
   }
 
   #route(method: string, params: Body): Route | ResponseBody {
-    return this.#view.route(method, params, HOST, "legacy");
+    return this.#view.route(method, params, this.#embedding.host, "legacy");
   }
 }

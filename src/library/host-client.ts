@@ -1,5 +1,6 @@
 import type { CreateMessageRequestParams, ElicitRequestParams } from "@modelcontextprotocol/client";
 import type { Logger } from "../base/logger.ts";
+import type { ClientRef } from "../gateway/views/view.ts";
 import { Body } from "../protocol/body.ts";
 import { LATEST_LEGACY_VERSION, type Profile } from "../protocol/eras.ts";
 import { decodeObject, encode, isObject } from "../protocol/json.ts";
@@ -11,11 +12,20 @@ import { messageOf } from "./guarded.ts";
 import type { HandlerContext, Handlers, UpkeepOptions } from "./types.ts";
 
 /** To views and pools, the host is one client, whichever server it speaks to. */
-export const HOST = { id: "host", key: "host" } as const;
+export function hostIdentity({ handlers = {}, clientInfo }: UpkeepOptions): ClientRef {
+  const { elicitation, sampling, roots } = handlers;
+  const capabilities = encode({
+    elicitation: elicitation && { form: {}, url: {} },
+    sampling: sampling && {},
+    roots: roots && {},
+  });
+  const info = clientInfo ? encode(clientInfo) : UPKEEP_INFO;
+  return { id: "host", key: "host", profile: { protocolVersion: LATEST_LEGACY_VERSION, info, capabilities } };
+}
 
 /** The program that has imported upkeep, as the client of one server. */
 export class HostClient implements Client {
-  readonly id = HOST.id;
+  readonly id: string;
   readonly profile: Profile;
   readonly logger: Logger;
   readonly events: Emitter;
@@ -23,18 +33,9 @@ export class HostClient implements Client {
   logLevel: string | undefined;
   readonly #handlers: Handlers;
 
-  constructor({ handlers = {}, clientInfo }: UpkeepOptions, logger: Logger, events: Emitter) {
-    const { elicitation, sampling, roots } = handlers;
-    const capabilities = encode({
-      elicitation: elicitation && { form: {}, url: {} },
-      sampling: sampling && {},
-      roots: roots && {},
-    });
-    this.profile = {
-      protocolVersion: LATEST_LEGACY_VERSION,
-      info: clientInfo ? encode(clientInfo) : UPKEEP_INFO,
-      capabilities,
-    };
+  constructor({ id, profile }: ClientRef, { handlers = {} }: UpkeepOptions, logger: Logger, events: Emitter) {
+    this.id = id;
+    this.profile = profile;
     this.logger = logger;
     this.events = events;
     this.#handlers = handlers;

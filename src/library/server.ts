@@ -11,7 +11,6 @@ import type { Embedding } from "./embedding.ts";
 import { Endpoint } from "./endpoint.ts";
 import { guard } from "./guarded.ts";
 import { resultOf, unsentError } from "./host-call.ts";
-import { HOST } from "./host-client.ts";
 import type { LogLine, ServerInfo, WaitOptions } from "./types.ts";
 
 /** One supervised server. While it runs or waits to retry, it keeps the process alive. */
@@ -35,7 +34,7 @@ export class SupervisedServer extends Endpoint {
 
   /** Undefined until the first handshake; kept through outages. */
   get info(): ServerInfo | undefined {
-    const { identity } = this.#server.poolSeenBy(HOST).catalog;
+    const { identity } = this.#server.poolSeenBy(this.#embedding.host).catalog;
     if (!identity) return undefined;
     const { info, capabilities, instructions } = identity;
     return {

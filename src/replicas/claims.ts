@@ -36,8 +36,8 @@ export class Claims {
   maintain(): void {
     for (const [key, { server, clientId }] of this.#own) {
       const isHeld = this.#cache.get(CLAIMS, key) === this.#replica;
-      const pool = server.poolSeenBy({ id: clientId });
-      if (isHeld && pool.owner && !pool.isIdle) {
+      const pool = server.ownPoolOf(clientId);
+      if (isHeld && pool && !pool.isIdle) {
         void this.#cache.renew(CLAIMS, key, LIFETIME_MS);
       } else {
         this.#own.delete(key);

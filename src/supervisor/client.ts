@@ -19,6 +19,11 @@ export interface ServerNotification {
 export interface ServerRequest extends ServerNotification {
   /** Only the first answer counts. */
   answer(answer: ResponseBody): void;
+  /**
+   * Set where the server was told of more capabilities than the client declares. Whoever refuses the request for that
+   * reason calls it, and adds the advice that it returns to the refusal.
+   */
+  readonly explainUndeclared?: () => string;
   /** Set by whoever takes the request. It is called if the request no longer needs an answer. */
   onWithdrawn?: () => void;
 }
@@ -43,7 +48,12 @@ export interface Client extends Recipient {
   /** The name of the client's token, if it has a named one. It is used only for display. */
   readonly tokenName?: string;
   readonly workspace?: ClientWorkspace;
+  /** The client has neither a session nor a token, so its next request can't be told from another client's. */
+  readonly anonymous?: boolean;
 }
+
+/** What decides which pool serves a client. */
+export type ClientIdentity = Pick<Client, "id" | "profile" | "workspace" | "anonymous">;
 
 /** Whoever waits for one call. Unless it cancels, it gets exactly one of `answered` and `failed`. */
 export interface Caller extends Recipient {

@@ -52,7 +52,12 @@ test("what one client's instance lists and says reaches no other client", async 
   const [first, second] = [await connect("v1", upkeep.stdio()), await connect("v1", upkeep.stdio())];
   for (const client of [first, second]) await client.toolNames();
   server.rescript({ tools: [tool("do"), tool("mine")] });
-  await first.call("s__do", { notify: [["notifications/acme", {}]] });
+  await first.call("s__do", {
+    notify: [
+      ["notifications/acme", {}],
+      ["notifications/tools/list_changed", {}],
+    ],
+  });
   await expect.poll(() => first.heard("tools/list_changed")).toHaveLength(1);
   expect([await first.toolNames(), await second.toolNames()]).toEqual([["s__do", "s__mine"], ["s__do"]]);
   expect([first.heard("acme"), second.heard("acme"), second.heard("tools/list_changed")]).toEqual([[{}], [], []]);

@@ -6,6 +6,7 @@ const USAGE = `Usage: npm run simulate -- [options]
   --count N   run N seeds (1000)
   --from N    begin with this seed (1)
   --bail      stop at the first seed that breaks an invariant
+  --until I   stop at the first seed that breaks the invariant I
   --seed N    run one seed, and print its trace`;
 const MAX_SHOWN = 10;
 

@@ -54,11 +54,12 @@ export async function scriptedHttp(script = {}) {
     if (request.method !== "POST") return response.writeHead(405).end();
     const session = request.headers["mcp-session-id"];
     const refuseSession = () => response.writeHead(script.lostSessionStatus ?? 404).end(script.lostSessionBody);
-    if (script.era !== "modern" && message.method === "initialize") {
+    const stateless = script.era === "modern" || (script.era === "both" && "mcp-method" in request.headers);
+    if (!stateless && message.method === "initialize") {
       const id = randomUUID();
       sessions.add(id);
       response.setHeader("mcp-session-id", id);
-    } else if (script.era !== "modern" && !sessions.has(session)) {
+    } else if (!stateless && !sessions.has(session)) {
       return session ? refuseSession() : response.writeHead(400).end();
     }
     entry.refused = false;

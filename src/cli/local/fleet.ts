@@ -41,7 +41,7 @@ export class LocalFleet {
     const env = wholeEnvironment(process.env);
     const { settings, ...here } = (forProject && spec.adapt?.({ folder, env })) || spec;
     const roots = settings.roots ?? (forProject ? [folder] : undefined);
-    const single = { isolation: "shared", instances: 1, idleTimeout: undefined, roots } as const;
+    const single = { isolation: "shared", capabilities: "all", instances: 1, idleTimeout: undefined, roots } as const;
     const server = this.#fleet.add({ ...here, settings: { ...settings, ...single, ...overrides } });
     keepLogs(server, upkeepHome(process.env));
     return server;

@@ -106,6 +106,8 @@ export const SETTINGS_KEYS = {
   instances: withDefault(integer(1, 64), 1),
   /** `"project"` gives each project an instance of its own, and `"client"` each client. Default: `"shared"`. */
   isolation: withDefault(choice("shared", "project", "client"), "shared"),
+  /** `"client"` tells the server just its clients' capabilities, with an instance for each set. Default: `"all"`. */
+  capabilities: withDefault(choice("all", "client"), "all"),
   /** With `isolation`, how many clients may have an instance at once. Default: 16. */
   maxClients: withDefault(integer(1), 16),
   /** Folders that the server is told of. */

@@ -82,7 +82,8 @@ export function serveModern(exchange: Exchange, router: Router, broadcaster: Bro
   const { method } = exchange.request;
   if (LEGACY_ONLY.has(method))
     exchange.refuse(ErrorCode.methodNotFound, `${method} is not part of protocol version ${MODERN_VERSION}`);
-  else if (method === "server/discover") router.later(exchange, () => discover(exchange));
+  else if (method === "server/discover")
+    router.later(exchange, () => router.prepare(exchange.context).then(() => discover(exchange)));
   else if (method === "subscriptions/listen") router.later(exchange, () => listen(exchange, router, broadcaster));
   else router.serve(exchange);
 }
@@ -125,6 +126,7 @@ async function listen(exchange: Exchange, router: Router, broadcaster: Broadcast
   });
   broadcaster.listeners.add(listener);
 
+  await router.prepare(context);
   const notifications = await subscribeToFilter(exchange, wanted, subscriptions);
   acknowledged = true;
   if (send("notifications/subscriptions/acknowledged", Body.EMPTY.with({ notifications: encode(notifications) })))

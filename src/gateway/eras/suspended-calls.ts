@@ -10,7 +10,7 @@ import type { ServerRequest } from "../../supervisor/client.ts";
 import type { Exchange } from "../exchange.ts";
 import { OTHER_REPLICA_HINT } from "../peers.ts";
 import { failureAnswer } from "../routing/failure-answer.ts";
-import { missingCapabilities } from "./translate.ts";
+import { missingCapabilities, undeclaredRefusal } from "./translate.ts";
 
 const MAX_SUSPENDED_CALLS = 4_096;
 /** The user gets at least this long to respond, within `maxCallTime`. */
@@ -77,6 +77,8 @@ export class SuspendedCall {
   readonly #resumeTimeout: number;
   readonly #serverRequests = new Map<string, ServerRequest>();
   #asked = 0;
+  /** What to do about a capability that the client lacks. */
+  #advice: string | undefined;
   /** A server request has arrived since the last `input_required` result. */
   #hasUnsent = false;
   #missing: JsonObject | undefined;
@@ -95,7 +97,10 @@ export class SuspendedCall {
     const { request, context } = this.call.exchange;
     const missing = missingCapabilities(serverRequest, context.client.profile.capabilities);
     this.#missing ??= missing;
-    if (missing || !SUSPENDABLE_METHODS.has(request.method) || !INPUT_METHODS.has(serverRequest.method)) {
+    if (missing) {
+      this.#advice ??= serverRequest.explainUndeclared?.();
+      serverRequest.answer(undeclaredRefusal(serverRequest));
+    } else if (!SUSPENDABLE_METHODS.has(request.method) || !INPUT_METHODS.has(serverRequest.method)) {
       serverRequest.answer(errorAnswer(ErrorCode.methodNotFound, `The client does not take ${serverRequest.method}`));
     } else if (!this.#suspension && this.#table.byHandle.size >= MAX_SUSPENDED_CALLS) {
       serverRequest.answer(
@@ -162,7 +167,7 @@ export class SuspendedCall {
     if (this.#missing && failed && from)
       this.call.exchange.refuse(
         ErrorCode.missingCapability,
-        "The server needs a capability that the client has not declared",
+        `The server needs a capability that the client has not declared${this.#advice ? `. ${this.#advice}` : ""}`,
         data,
       );
     else this.call.exchange.reply(answer, from);

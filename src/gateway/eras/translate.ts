@@ -3,9 +3,9 @@ import type { Body } from "../../protocol/body.ts";
 import { type Era, Meta } from "../../protocol/eras.ts";
 import { asObject, decodeObject, encode, type Json, type JsonObject, joinMembers } from "../../protocol/json.ts";
 import { KINDS, LISTINGS } from "../../protocol/listings.ts";
-import { ErrorCode, type ResponseBody, readError } from "../../protocol/message.ts";
+import { ErrorCode, errorAnswer, type ResponseBody, readError } from "../../protocol/message.ts";
 import { membersOf } from "../../protocol/scanner.ts";
-import type { ServerNotification } from "../../supervisor/client.ts";
+import type { ServerNotification, ServerRequest } from "../../supervisor/client.ts";
 
 const COMPLETE = encode("complete");
 const [STALE_AT_ONCE, PRIVATE] = [encode(0), encode("private")];
@@ -64,4 +64,10 @@ export function missingCapabilities({ method, params }: ServerNotification, decl
   if (params.string("mode") === "url") return url ? undefined : { elicitation: { url: {} } };
   // An empty declaration, from before there were modes, means forms.
   return form || (elicitation && !url) ? undefined : { elicitation: { form: {} } };
+}
+
+/** The answer to a server request for which the client has no capability. */
+export function undeclaredRefusal({ method, explainUndeclared }: ServerRequest): ResponseBody {
+  const why = `The client has not declared the capability for ${method}`;
+  return errorAnswer(ErrorCode.methodNotFound, explainUndeclared ? `${why}. ${explainUndeclared()}` : why);
 }

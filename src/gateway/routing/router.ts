@@ -10,7 +10,7 @@ import type { Server } from "../../supervisor/server/server.ts";
 import { SuspendedCalls } from "../eras/suspended-calls.ts";
 import type { Exchange } from "../exchange.ts";
 import { AFFINITY_HINT, type Peers } from "../peers.ts";
-import { requestRootsInCall } from "../session/roots.ts";
+import { requestRootsInCall, rootsIn } from "../session/roots.ts";
 import type { GatewayClient, RequestContext } from "../types.ts";
 import type { Route } from "../views/view.ts";
 import { OVERLOADED } from "./failure-answer.ts";
@@ -53,7 +53,7 @@ export class Router implements RelayServices {
     if (kind) {
       if (params.string("cursor"))
         exchange.refuse(ErrorCode.invalidParams, "Unknown cursor: upkeep lists everything on the first page");
-      else this.later(exchange, () => view.list(kind, client, era));
+      else this.later(exchange, () => this.prepare(context).then(() => view.list(kind, client, era)));
     } else if (miscased) {
       exchange.refuse(ErrorCode.invalidParams, `params has a key that differs from "${miscased}" only in case`);
     } else if (localHandler) {
@@ -66,6 +66,12 @@ export class Router implements RelayServices {
       if ("server" in route) this.#dispatch(exchange, route);
       else this.later(exchange, async () => void this.#dispatch(exchange, await this.find(context, method, params)));
     }
+  }
+
+  /** Settles which pools serve a client, so that its handshake and listings come from the instances that it will call. */
+  async prepare({ view, client }: Pick<RequestContext, "view" | "client">): Promise<void> {
+    for (const server of view.servers) if (server.wantsOwnPoolNow(client)) this.poolFor(server, client);
+    await Promise.all(view.servers.flatMap((server) => server.learnEras(client) ?? []));
   }
 
   /** Finds a route. If there is none, it tries again once any outdated catalog has been refreshed. */
@@ -126,12 +132,21 @@ export class Router implements RelayServices {
       exchange.reply(route);
       return;
     }
+    const learning = exchange.context.era === "modern" ? route.server.learnEras(exchange.context.client) : undefined;
+    if (learning) this.later(exchange, () => learning.then(() => void this.#dispatchToPool(exchange, route)));
+    else this.#dispatchToPool(exchange, route);
+  }
+
+  #dispatchToPool(exchange: Exchange, route: Route): void {
     const { era, client } = exchange.context;
     if (exchange.done || (era === "modern" && this.#refusedAsModern(exchange, route))) return;
     const { workspace } = client;
     if (!workspace?.lacksRoots(route.server, client)) this.#relay(exchange, route);
     else if (era === "modern")
-      requestRootsInCall(exchange, this.suspendedCalls, (continuation) => this.#relay(continuation, route));
+      requestRootsInCall(exchange, this.suspendedCalls, (continuation, answer) => {
+        if (answer.result) workspace.acceptRoots(answer);
+        this.#relay(continuation, route);
+      });
     else this.later(exchange, () => workspace.loadRoots().then(() => void this.#relay(exchange, route)));
   }
 
@@ -141,6 +156,13 @@ export class Router implements RelayServices {
     const pool = this.poolFor(route.server, client);
     if ("cause" in pool) {
       exchange.fail(pool);
+      return;
+    }
+    if (pool.context.traits.wantsRoots) {
+      requestRootsInCall(exchange, this.suspendedCalls, (continuation, { result }) => {
+        const provided = pool.provideRoots(rootsIn(result));
+        this.later(continuation, () => provided.then(() => void this.#relay(continuation, route)));
+      });
       return;
     }
     const checked = hasExclusiveInstance(exchange.context) ? route : this.tasks.related(exchange, route);

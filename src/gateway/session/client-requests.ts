@@ -11,7 +11,7 @@ import {
 } from "../../protocol/message.ts";
 import type { ServerRequest } from "../../supervisor/client.ts";
 import { ownId } from "../../transports/own-id.ts";
-import { missingCapabilities } from "../eras/translate.ts";
+import { missingCapabilities, undeclaredRefusal } from "../eras/translate.ts";
 import { paramsForClient } from "../routing/task-ids.ts";
 import type { View } from "../views/view.ts";
 
@@ -43,9 +43,7 @@ export class ClientRequests {
   ask(serverRequest: ServerRequest, capabilities: Json, view: View, send: (json: Json) => boolean): void {
     const { method } = serverRequest;
     if (missingCapabilities(serverRequest, capabilities)) {
-      serverRequest.answer(
-        errorAnswer(ErrorCode.methodNotFound, `The client has not declared the capability for ${method}`),
-      );
+      serverRequest.answer(undeclaredRefusal(serverRequest));
       return;
     }
     const id = this.nextId();

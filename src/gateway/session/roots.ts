@@ -63,10 +63,10 @@ export class ClientRoots implements SessionWorkspace {
 
   /** An error response leaves the roots as they are, as it would on a direct connection. */
   acceptRoots({ result }: ResponseBody): void {
-    const roots = result?.fields.get("roots");
+    const roots = rootsIn(result);
     this.#settled = true;
-    if (roots?.[0] !== "[" || roots.length > MAX_ROOTS_SIZE || roots === this.roots) return;
-    this.roots = detached(roots);
+    if (roots === undefined || roots === this.roots) return;
+    this.roots = roots;
     this.#events.rootsChanged();
   }
 
@@ -96,7 +96,7 @@ export class ClientRoots implements SessionWorkspace {
 export function requestRootsInCall(
   exchange: Exchange,
   suspendedCalls: SuspendedCalls,
-  proceed: (continuation: Exchange) => void,
+  proceed: (continuation: Exchange, answer: ResponseBody) => void,
 ): void {
   let latest = exchange;
   const call: Resumable = {
@@ -109,12 +109,13 @@ export function requestRootsInCall(
     cancel: () => suspended.end(),
   };
   const suspended = new SuspendedCall(call, suspendedCalls, ROOTS_WAIT_MS);
-  suspended.ask(
-    rootsRequest((answer) => {
-      if (answer.result) exchange.context.client.workspace?.acceptRoots(answer);
-      proceed(latest);
-    }),
-  );
+  suspended.ask(rootsRequest((answer) => proceed(latest, answer)));
+}
+
+/** The list in a client's result for `roots/list`, if it has one of a bearable size. */
+export function rootsIn(result: Body | undefined): Json | undefined {
+  const roots = result?.fields.get("roots");
+  return roots?.[0] === "[" && roots.length <= MAX_ROOTS_SIZE ? detached(roots) : undefined;
 }
 
 function rootsRequest(answer: ServerRequest["answer"]): ServerRequest {

@@ -237,6 +237,7 @@ export class Session implements GatewayClient, Listener {
     const profile = readProfile(params);
     if (!("protocolVersion" in profile)) return profile;
     this.#identify("legacy", profile);
+    await this.#router.prepare(this.#context);
     return initializeResult(this.view, this);
   }
 

@@ -32,7 +32,8 @@ const STARTED_TOO_LATE = {
 
 interface Tables {
   readonly servers: readonly Server[];
-  readonly isolated: readonly Server[];
+  /** The servers whose catalogs may differ between clients with no workspace. */
+  readonly varying: readonly Server[];
   readonly shared: Table;
   /**
    * The tables of clients that don't use the shared pools, keyed by their workspace or by a pool that is theirs alone.
@@ -178,15 +179,13 @@ export class MergedView implements View {
     const tableOf = (pool: (server: Server) => Pool) =>
       new Table(servers.map((server) => ({ server, catalog: pool(server).catalog })));
     if (this.#tables?.servers !== servers) {
-      const isolated = servers.filter((server) => server.isolated);
-      this.#tables = { servers, isolated, shared: tableOf(({ defaultPool: pool }) => pool), own: new WeakMap() };
+      const varying = servers.filter((server) => server.differsByClient);
+      this.#tables = { servers, varying, shared: tableOf(({ defaultPool: pool }) => pool), own: new WeakMap() };
     }
-    const { isolated, shared, own } = this.#tables;
+    const { varying, shared, own } = this.#tables;
     const key =
       client.workspace ??
-      isolated
-        .find((server) => !server.poolSeenBy(client).catalog.matches(server.defaultPool.catalog))
-        ?.poolSeenBy(client);
+      varying.find((server) => server.poolSeenBy(client) !== server.defaultPool)?.poolSeenBy(client);
     if (!key) return shared;
     const pools = servers.map((server) => server.poolSeenBy(client));
     if (pools.every((pool, index) => pool === servers[index]?.defaultPool)) return shared;

@@ -45,7 +45,10 @@ export class SingleView implements View {
   }
 
   get info(): Json {
-    return this.#server.defaultPool.catalog.identity?.info ?? this.#defaultInfo;
+    const server = this.#server;
+    const identity =
+      server.defaultPool.catalog.identity ?? server.pools.find(({ catalog }) => catalog.identity)?.catalog.identity;
+    return identity?.info ?? this.#defaultInfo;
   }
 
   async describe(client: ClientRef, era: Era): Promise<Description> {

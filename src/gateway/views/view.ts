@@ -1,17 +1,14 @@
 import type { Body } from "../../protocol/body.ts";
-import type { Era, Profile } from "../../protocol/eras.ts";
+import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
-import type { ClientWorkspace } from "../../supervisor/client.ts";
+import type { ClientIdentity } from "../../supervisor/client.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 
 /** What a view needs to know of a client. */
-export interface ClientRef {
-  readonly id: string;
+export interface ClientRef extends ClientIdentity {
   readonly key: string;
-  readonly profile?: Profile;
-  readonly workspace?: ClientWorkspace;
 }
 
 /** A request on its way to a server, in that server's own names. */

@@ -34,8 +34,10 @@ export class CatalogCache {
     const { name } = context;
     const { launch, definition } = context.config;
     const origin = launch.kind === "command" ? [launch.command, launch.args, launch.env, launch.cwd] : launch;
-    this.#key = digest([name, origin, connectionProfile(context).capabilities]);
-    this.#entryKey = definition && digest([name, definition]);
+    const { capabilities } = connectionProfile(context);
+    const clients = context.profile ? [context.profile.protocolVersion, capabilities] : [];
+    this.#key = digest([name, origin, capabilities, ...clients]);
+    this.#entryKey = definition && digest([name, definition, ...clients]);
   }
 
   /** Fills the catalog from the store, if it is still `wanted` after the read. An unreadable cache is ignored. */

@@ -186,11 +186,6 @@ export class Catalog {
     return KINDS.filter((kind) => !looksSame(this.listing(kind), other.listing(kind)));
   }
 
-  /** Whether this catalog still shows exactly what it inherited from `other`. */
-  matches(other: Catalog): boolean {
-    return KINDS.every((kind) => this.listing(kind)?.entries === other.listing(kind)?.entries);
-  }
-
   /** Starts from what another pool of the same server has listed. */
   inherit(other: Catalog): void {
     if (other.identity) this.identify(other.identity);

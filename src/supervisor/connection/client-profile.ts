@@ -17,7 +17,7 @@ export const UPKEEP_INFO = encode({ name: "upkeep", version: VERSION });
  * A shared server is told every capability. A server request that the calling client can't handle is refused when it
  * arrives.
  */
-const SHARED: Profile = {
+export const SHARED_PROFILE: Profile = {
   protocolVersion: LATEST_LEGACY_VERSION,
   info: UPKEEP_INFO,
   capabilities: encode({
@@ -27,9 +27,14 @@ const SHARED: Profile = {
   }),
 };
 
+/** With `capabilities: "client"`, the default pool serves the legacy clients that declare nothing. */
+const PLAIN_PROFILE: Profile = { ...SHARED_PROFILE, capabilities: EMPTY_OBJECT };
+
 /** The profile for the handshake and for upkeep's own requests. */
 export function connectionProfile(context: PoolContext): Profile {
-  return callProfile(context, context.owner()?.profile ?? SHARED, false);
+  const byDefault = context.settings.capabilities === "all" ? SHARED_PROFILE : PLAIN_PROFILE;
+  const profile = context.owner()?.profile ?? context.profile ?? byDefault;
+  return callProfile(context, profile, context.profile !== undefined);
 }
 
 /**
@@ -38,11 +43,11 @@ export function connectionProfile(context: PoolContext): Profile {
  * declares them anyway, for one stateless request.
  */
 export function callProfile(context: PoolContext, profile: Profile, ownRoots: boolean): Profile {
-  const configured = context.settings.roots !== undefined || context.project?.roots !== undefined;
+  const configured = context.settings.roots !== undefined || context.roots !== undefined;
   if (!configured && (ownRoots || context.owner() || !profile.capabilities.includes('"roots"'))) return profile;
   const capabilities = membersOf(profile.capabilities);
-  if (configured) capabilities.set("roots", EMPTY_OBJECT);
-  else capabilities.delete("roots");
+  if (!configured) capabilities.delete("roots");
+  else if (!context.profile || !capabilities.has("roots")) capabilities.set("roots", EMPTY_OBJECT);
   return { ...profile, capabilities: joinMembers(capabilities) };
 }
 
@@ -62,11 +67,24 @@ export function capabilityLevels(declared: Json): CapabilityLevel[] {
   return levels;
 }
 
+const UNDECLARED_ADVICE =
+  'This server is shared, and so is told of every capability. Set capabilities: "client" on it to tell it only its clients\' own.';
+
+/** The `explainUndeclared` of a server's request, if the server was told of capabilities that a client may lack. */
+export function undeclaredExplainer(context: PoolContext, method: string): (() => string) | undefined {
+  if (context.owner() || context.settings.capabilities === "client") return undefined;
+  return () => {
+    context.log.warn(`Refused ${method}, for which the client has no capability`, { hint: UNDECLARED_ADVICE });
+    return UNDECLARED_ADVICE;
+  };
+}
+
 /** upkeep's own answer to a server's request, where it has one. */
-export function ownAnswer({ settings, project }: PoolContext, method: string): ResponseBody | undefined {
+export function ownAnswer({ settings, roots: shared, traits }: PoolContext, method: string): ResponseBody | undefined {
   if (method === "ping") return { result: Body.EMPTY };
   if (method !== "roots/list") return undefined;
-  if (!settings.roots) return project?.roots ? { result: Body.EMPTY.with({ roots: project.roots }) } : undefined;
+  const given = shared ?? traits.roots;
+  if (!settings.roots) return given && { result: Body.EMPTY.with({ roots: given }) };
   const roots = settings.roots.map((folder) => ({ uri: pathToFileURL(folder).href, name: basename(folder) }));
   return { result: Body.of({ roots }) };
 }

@@ -112,6 +112,10 @@ export class Connection {
     this.#startup.start(failing);
   }
 
+  announceRoots(): Promise<void> {
+    return this.#serverRequests.announceRoots();
+  }
+
   /** Stops upkeep's own activity on the connection: the start, probes, listings and subscriptions. Calls go on. */
   quiesce(): void {
     this.#startup.stop();

@@ -1,7 +1,8 @@
 import { setCapped } from "../../base/capped.ts";
 import type { Timer } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
-import type { Body } from "../../protocol/body.ts";
+import { Body } from "../../protocol/body.ts";
+import { MODERN_VERSION } from "../../protocol/eras.ts";
 import { detached, type Json } from "../../protocol/json.ts";
 import {
   ErrorCode,
@@ -15,7 +16,7 @@ import { createdTask, relatedTask } from "../../protocol/tasks.ts";
 import { ownId } from "../../transports/own-id.ts";
 import type { Client, Recipient, ServerNotification, ServerRequest } from "../client.ts";
 import type { PoolContext } from "../pool/context.ts";
-import { ownAnswer } from "./client-profile.ts";
+import { ownAnswer, undeclaredExplainer } from "./client-profile.ts";
 import type { PendingCall, PendingCalls } from "./pending-calls.ts";
 import type { RpcClient } from "./rpc.ts";
 
@@ -27,6 +28,8 @@ const ROOTS_WAIT_MS = 1_000;
  * since a busy machine slows both alike.
  */
 const ROOTS_GRACE = { share: 0.2, minMs: 50, maxMs: 500 };
+
+const NO_ROOTS: ResponseBody = { result: Body.of({ roots: [] }) };
 
 const OWNER_UNCERTAIN =
   'upkeep can\'t tell which client this request is for, since the server is shared. Set isolation: "client" on it.';
@@ -106,6 +109,7 @@ export class ServerRequests {
 
   asked({ id, method, params }: Request, stream: number | undefined): void {
     this.#askedForRoots ||= method === "roots/list";
+    if (method === "roots/list") this.#closings.emit();
     const answer = ownAnswer(this.#context, method);
     if (answer) {
       this.#rpc.respond(id, answer);
@@ -114,7 +118,14 @@ export class ServerRequests {
     const { pendingCalls, client } = this.#ownerOf(method, params, stream);
     const via = pendingCalls.find(({ serverRequests }) => serverRequests === 0) ?? pendingCalls[0];
     const recipient: Recipient | undefined = via?.call.request.caller ?? client;
-    if (method === "roots/list" && !this.#context.owner()) {
+    const owner = this.#context.owner();
+    if (method === "roots/list" && !via && owner?.profile.protocolVersion === MODERN_VERSION) {
+      // A modern client can be asked only within a call, so the server is told to ask again after the next one has.
+      this.#context.traits.wantsRoots = true;
+      this.#rpc.respond(id, NO_ROOTS);
+    } else if (method === "roots/list" && !owner && this.#context.profile?.capabilities.includes('"roots"')) {
+      this.#rpc.respond(id, NO_ROOTS);
+    } else if (method === "roots/list" && !owner) {
       this.#refuse(
         id,
         ErrorCode.methodNotFound,
@@ -131,6 +142,14 @@ export class ServerRequests {
         this.#context.urlElicitations.add(this.#instance, params.string("elicitationId"), asked);
       recipient.asked(this.#open(id, method, params, pendingCalls, via));
     }
+  }
+
+  /** Tells the server that the roots have changed, and resolves once it has fetched them or has had its time. */
+  async announceRoots(): Promise<void> {
+    this.#askedForRoots = false;
+    void this.#rpc.notify("notifications/roots/list_changed");
+    await this.#closings.until(() => this.#askedForRoots || this.#stopped, this.#context.clock, ROOTS_WAIT_MS);
+    await this.rootsDelivered();
   }
 
   /**
@@ -212,7 +231,14 @@ export class ServerRequests {
     const answer = (reply: ResponseBody) => {
       if (this.#openRequests.get(id)?.request === request && this.#close(id)) this.#rpc.respond(id, reply);
     };
-    const request: ServerRequest = { server, instance: this.#instance, method, params, answer };
+    const request: ServerRequest = {
+      server,
+      instance: this.#instance,
+      method,
+      params,
+      answer,
+      explainUndeclared: undeclaredExplainer(this.#context, method),
+    };
     const timer = clock.after(settings.maxCallTime, () => {
       answer(errorAnswer(ErrorCode.internal, "The client did not answer within maxCallTime"));
       request.onWithdrawn?.();

@@ -4,6 +4,7 @@ import type { Redact } from "../../base/redact.ts";
 import type { Launch, Settings } from "../../config/settings.ts";
 import type { KnownEras, Opening } from "../../lifecycle/eras.ts";
 import { FIRST_STYLE, type ProbeStyle } from "../../lifecycle/probes.ts";
+import type { Profile } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import { Catalog } from "../catalog/catalog.ts";
 import type { Client, ServerNotification } from "../client.ts";
@@ -22,6 +23,10 @@ export interface LearnedTraits {
   /** The server's URL answered only the older HTTP+SSE transport. */
   sse?: boolean;
   probe: ProbeStyle;
+  /** The server asked for roots outside any call, when its modern client could not be asked. */
+  wantsRoots?: boolean;
+  /** The roots that the client then gave, within its next call. */
+  roots?: Json;
 }
 
 /** A config entry with its variables filled in for one pool. */
@@ -31,13 +36,13 @@ export interface ResolvedConfig {
   readonly secrets: readonly string[];
   /** Identifies the entry as it was written, before its variables were filled in. */
   readonly definition?: string;
+  /** An instance that was started only to list keeps running, since its client is about to call it. */
+  readonly staysAfterListing?: boolean;
 }
 
 /** The project that a pool serves, under `isolation: "project"`. */
 export interface Project {
   readonly folder: string;
-  /** The roots of the project's clients, as they gave them. */
-  readonly roots: Json | undefined;
 }
 
 /** What a server gives each of its pools. None of it changes while the server exists. */
@@ -55,6 +60,10 @@ export interface ServerContext {
 export interface PoolOptions {
   readonly config: ResolvedConfig;
   readonly project?: Project;
+  /** What the server is told of the pool's clients, where that is not the default. */
+  readonly profile?: Profile;
+  /** The roots that all the pool's clients have, as they gave them. */
+  readonly roots?: Json;
   /** What another pool of the same server has learned already. */
   readonly traits?: LearnedTraits;
 }
@@ -85,6 +94,8 @@ export class PoolContext {
   readonly log: ServerLog;
   readonly effectQueue: EffectQueue;
   readonly project: Project | undefined;
+  readonly profile: Profile | undefined;
+  readonly roots: Json | undefined;
   readonly catalog: Catalog;
   readonly login: PoolCredentials;
   readonly urlElicitations = new UrlElicitations();
@@ -95,7 +106,11 @@ export class PoolContext {
   #secrets: readonly string[] = [];
   #redact: Redact;
 
-  constructor(server: ServerContext, { config, project, traits }: PoolOptions, callbacks: PoolCallbacks) {
+  constructor(
+    server: ServerContext,
+    { config, project, profile, roots, traits }: PoolOptions,
+    callbacks: PoolCallbacks,
+  ) {
     this.name = server.name;
     this.file = server.file;
     this.runtime = server.runtime;
@@ -104,6 +119,8 @@ export class PoolContext {
     this.log = server.log;
     this.effectQueue = server.effectQueue;
     this.project = project;
+    this.profile = profile;
+    this.roots = roots;
     this.catalog = new Catalog(config.settings.tools, config.launch.kind === "url");
     this.login = new PoolCredentials(this, callbacks.loggedIn);
     this.owner = callbacks.owner;

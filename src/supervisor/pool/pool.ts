@@ -13,6 +13,7 @@ import {
 import type { Command, Throttle } from "../../lifecycle/state.ts";
 import type { Body } from "../../protocol/body.ts";
 import { reaches } from "../../protocol/eras.ts";
+import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
 import type { Call, CallRequest } from "../calls/call.ts";
@@ -63,6 +64,7 @@ export class Pool {
   #onlyToList = false;
   /** Counts the `stop` and `close` commands, each of which ends a rolling restart. */
   #stops = 0;
+  #hasServed = false;
 
   constructor(server: ServerContext, options: PoolOptions, events: PoolEvents) {
     const context = new PoolContext(server, options, {
@@ -107,6 +109,11 @@ export class Pool {
 
   get isUnused(): boolean {
     return this.#dispatcher.unsettled === 0 && this.subscriptions.size === 0;
+  }
+
+  /** Whether any client has made a call, and so may have state in the server. */
+  get hasServed(): boolean {
+    return this.#hasServed;
   }
 
   get isIdle(): boolean {
@@ -160,6 +167,7 @@ export class Pool {
 
   submit(request: CallRequest): Call {
     this.#onlyToList = false;
+    this.#hasServed = true;
     return this.#dispatcher.submit(request);
   }
 
@@ -235,8 +243,16 @@ export class Pool {
     for (const { ready } of this.instances) void ready?.rpc.notify(method, params);
   }
 
+  /** Gives the roots of a modern client to a legacy server that had asked for them. Resolves once it has them. */
+  provideRoots(roots: Json | undefined): Promise<unknown> {
+    const { traits } = this.context;
+    traits.wantsRoots = false;
+    traits.roots = roots ?? ("[]" as Json);
+    return Promise.all(this.instances.map(({ ready }) => ready?.announceRoots()));
+  }
+
   #startToList(): void {
-    this.#onlyToList = true;
+    this.#onlyToList = !this.context.config.staysAfterListing;
     this.instances[0]?.handle({ type: "call-arrived" });
   }
 

@@ -2,9 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { ResolvedConfig } from "./context.ts";
 
 /** A connection reads these once, as it opens. Every other setting is read at each use. */
-const connectionSettings = ({ launch, settings: { era, roots, maxMessageSize } }: ResolvedConfig) => [
+const connectionSettings = ({ launch, settings: { era, capabilities, roots, maxMessageSize } }: ResolvedConfig) => [
   launch,
   era,
+  capabilities,
   roots,
   maxMessageSize,
 ];

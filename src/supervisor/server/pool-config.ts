@@ -12,7 +12,8 @@ export const dependsOnWorkspace = ({ settings, variables }: ServerSpec): boolean
   settings.isolation === "project" || variables.length > 0;
 
 /** Whether a client's roots help to choose its pool. Roots from the config outrank a client's. */
-export const takesRoots = ({ isolation, roots }: Settings): boolean => isolation === "project" && !roots;
+export const takesRoots = ({ isolation, capabilities, roots }: Settings): boolean =>
+  !roots && (isolation === "project" || (isolation === "shared" && capabilities === "client"));
 
 /** The entry as it reads in a client's workspace. Only `PATH` and the variables that it names come from the client. */
 export function resolveIn(spec: ServerSpec, { folder, env }: Workspace): ServerSpec {
@@ -22,8 +23,8 @@ export function resolveIn(spec: ServerSpec, { folder, env }: Workspace): ServerS
 
 /** Whether the same clients share a pool under both versions of an entry. */
 export function hasSameScopes(before: ServerSpec, after: ServerSpec): boolean {
-  const scopeSettings = ({ settings: { isolation, enabled, roots }, variables }: ServerSpec) =>
-    JSON.stringify([isolation, enabled, roots === undefined, variables]);
+  const scopeSettings = ({ settings: { isolation, capabilities, enabled, roots }, variables }: ServerSpec) =>
+    JSON.stringify([isolation, capabilities, enabled, roots === undefined, variables]);
   return scopeSettings(before) === scopeSettings(after);
 }
 
@@ -39,16 +40,19 @@ function onDemand(config: ResolvedConfig): ResolvedConfig {
 /** `awaitsWorkspaces`: clients bring their own folder and variables, so upkeep's own may never be needed. */
 export function defaultPoolConfig(spec: ServerSpec, isolated: boolean, awaitsWorkspaces: boolean): ResolvedConfig {
   if (isolated) return onDemand(spec);
-  if (!awaitsWorkspaces) return spec;
+  const awaitsClients = spec.settings.capabilities === "client" && spec.launch.kind !== "broken";
+  if (!awaitsWorkspaces)
+    return awaitsClients ? { ...withSettings(spec, { lazy: true }), staysAfterListing: !spec.settings.lazy } : spec;
   // A broken entry parks at once, which shows its cause. Only a reload can fix it, so it is rarely tried again.
   if (spec.launch.kind === "broken") return withSettings(spec, { lazy: false, parkedInterval: DAY_MS });
   return spec.settings.isolation === "project" ? onDemand(spec) : withSettings(spec, { lazy: true });
 }
 
-export function workspacePoolConfig(resolved: ServerSpec, isolated: boolean): ResolvedConfig {
+export function scopedPoolConfig(resolved: ServerSpec, isolated: boolean): ResolvedConfig {
   return isolated ? onDemand(resolved) : withSettings(resolved, { lazy: true });
 }
 
 export function clientPoolConfig(spec: ServerSpec, workspace: Workspace | undefined): ResolvedConfig {
-  return withSettings(onDemand(workspace ? resolveIn(spec, workspace) : spec), { enabled: true });
+  const config = withSettings(onDemand(workspace ? resolveIn(spec, workspace) : spec), { enabled: true });
+  return { ...config, staysAfterListing: true };
 }

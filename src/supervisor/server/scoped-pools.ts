@@ -39,6 +39,10 @@ export class ScopedPools<Scope> {
     return [...this.#byKey.values()];
   }
 
+  get size(): number {
+    return this.#byKey.size;
+  }
+
   get pools(): Pool[] {
     return this.all.map(({ pool }) => pool);
   }
@@ -84,15 +88,27 @@ export class ScopedPools<Scope> {
   }
 }
 
-/** With `isolation: "client"`, a pool ends with its client. An idle one may go sooner, since a call makes it anew. */
+/** A client's own pool ends with that client. One that holds no state may go sooner, since a call makes it anew. */
 export const CLIENT_EXPIRY: ExpiryRule = {
   keepFor: () => 0,
   takesSlot: () => true,
-  mayEvict: ({ pool }) => pool.isIdle,
+  mayEvict: ({ pool }) => pool.isIdle || (pool.isUnused && !pool.hasServed),
   full: (maxClients) => ({
     kind: "overloaded",
     message: `${maxClients} clients have an instance already (maxClients)`,
     hint: "Close a client, or raise maxClients.",
+  }),
+};
+
+/** The clients of a profile may be stateless, and never say that they have left. So its pool stays until room is needed. */
+export const PROFILE_EXPIRY: ExpiryRule = {
+  keepFor: () => Infinity,
+  takesSlot: () => true,
+  mayEvict: ({ pool }) => pool.isUnused,
+  full: (maxClients) => ({
+    kind: "overloaded",
+    message: `${maxClients} sets of capabilities have an instance in use already (maxClients)`,
+    hint: 'Raise maxClients, or set capabilities: "all".',
   }),
 };
 

@@ -4,27 +4,17 @@ import type { ServerSpec, Settings } from "../../config/settings.ts";
 import type { Failure } from "../../lifecycle/cause.ts";
 import type { Throttle } from "../../lifecycle/state.ts";
 import type { Kind } from "../../protocol/listings.ts";
-import { STOPPED } from "../calls/dispatcher.ts";
 import { Pins } from "../catalog/pins/pins.ts";
-import type { Client } from "../client.ts";
-import type { PoolOptions, ResolvedConfig, ServerContext } from "../pool/context.ts";
+import type { Client, ClientIdentity } from "../client.ts";
+import type { PoolOptions, ServerContext } from "../pool/context.ts";
 import { EffectQueue } from "../pool/effect-queue.ts";
 import { Pool, type PoolEvents } from "../pool/pool.ts";
 import type { Runtime } from "../runtime.ts";
 import type { StartGate } from "../start-gate.ts";
 import type { ServerStatus } from "../status.ts";
 import { type LogLine, ServerLog } from "./log.ts";
-import {
-  clientPoolConfig,
-  defaultPoolConfig,
-  dependsOnWorkspace,
-  hasSameScopes,
-  withSettings,
-  workspacePoolConfig,
-} from "./pool-config.ts";
-import { CLIENT_EXPIRY, ScopedPools } from "./scoped-pools.ts";
+import { ServerPools } from "./pools.ts";
 import { poolsInUse, statusOf } from "./status.ts";
-import { Workspaces } from "./workspaces.ts";
 
 /** What the servers of one fleet share. */
 export interface FleetContext extends Pick<PoolEvents, "broadcast"> {
@@ -40,7 +30,7 @@ export interface FleetContext extends Pick<PoolEvents, "broadcast"> {
 
 export type ServerCommand = "start" | "stop" | "restart";
 
-/** One entry of the config. It has a default pool, and one more for each client or workspace that needs its own. */
+/** One entry of the config. It has a default pool, and more for the clients that can't share that one. */
 export class Server {
   readonly name: string;
   /** Runs the entry as upkeep itself reads it. Where each client has a pool, this one only lists the catalog. */
@@ -53,12 +43,9 @@ export class Server {
   readonly #context: ServerContext;
   readonly #dedicated: boolean;
   readonly #statusListeners = new Listeners<[ServerStatus]>();
-  readonly #clientPools: ScopedPools<Client>;
-  readonly #workspaces: Workspaces;
+  readonly #pools: ServerPools;
   readonly #closingPools = new Map<Pool, Promise<unknown>>();
-  #spec: ServerSpec;
   #pins: Pins | undefined;
-  #closed = false;
   /** The last Retry-After. It applies to every instance of the server, even those that are yet to be made. */
   #throttle: Throttle | undefined;
 
@@ -67,37 +54,29 @@ export class Server {
     const { runtime, gate, quota } = fleet;
     const { name, file } = spec;
     const log = new ServerLog(name, runtime.clock, runtime.logger);
-    const closePool = (pool: Pool) => this.#closePool(pool);
     this.name = name;
-    this.#spec = spec;
     this.#fleet = fleet;
     this.#dedicated = dedicated;
     this.#context = { name, file, runtime, gate, quota, log, effectQueue: new EffectQueue() };
-    this.defaultPool = this.#createPool({ config: this.#defaultConfig });
-    this.#clientPools = new ScopedPools(runtime.clock, CLIENT_EXPIRY, closePool);
-    this.#workspaces = new Workspaces({
+    this.#pools = new ServerPools(spec, {
       clock: runtime.clock,
-      defaultPool: this.defaultPool,
-      spec: () => this.#spec,
-      createPool: (resolved, project) => {
-        const config = withSettings(workspacePoolConfig(resolved, this.isolated), {
-          enabled: !this.defaultPool.isStopped,
-        });
-        return this.#createPool({ config, project });
-      },
-      closePool,
-      reassigned: (clientId, from, to) => this.#reassigned(clientId, from, to),
+      dedicated,
+      clientWorkspaces: fleet.clientWorkspaces,
+      createPool: (options) => this.#createPool(options),
+      closePool: (pool) => this.#closePool(pool),
+      reassigned: (from, to, clientId) => this.#reassigned(from, to, clientId),
     });
+    this.defaultPool = this.#pools.default;
     this.#applyPinSetting();
-    if (!dedicated) this.defaultPool.open({ needsCatalog: !this.#awaitsWorkspaces });
+    if (!dedicated) this.defaultPool.open({ needsCatalog: this.#pools.needsCatalog });
   }
 
   get spec(): ServerSpec {
-    return this.#spec;
+    return this.#pools.spec;
   }
 
   get settings(): Settings {
-    return this.#spec.settings;
+    return this.#pools.spec.settings;
   }
 
   get pins(): Pins | undefined {
@@ -105,15 +84,20 @@ export class Server {
   }
 
   get isolated(): boolean {
-    return this.settings.isolation === "client" && !this.#dedicated;
+    return this.#pools.isolated;
+  }
+
+  /** Whether clients with no workspace may see different catalogs. */
+  get differsByClient(): boolean {
+    return this.#pools.differByClient;
   }
 
   get pools(): Pool[] {
-    return [this.defaultPool, ...this.#scopedPools];
+    return [this.defaultPool, ...this.#pools.scoped];
   }
 
   get status(): ServerStatus {
-    return statusOf(this.defaultPool, this.#scopedPools);
+    return statusOf(this.defaultPool, this.#pools.scoped);
   }
 
   onStatus(listener: (status: ServerStatus) => void): () => void {
@@ -137,49 +121,38 @@ export class Server {
   }
 
   /** The pool whose catalog a client sees. */
-  poolSeenBy({ id, workspace }: Pick<Client, "id" | "workspace">): Pool {
-    const own = this.#clientPools.get(id)?.pool;
-    return own ?? (workspace && !this.#closed ? this.#workspaces.poolOf(id, workspace) : this.defaultPool);
+  poolSeenBy(client: ClientIdentity): Pool {
+    return this.#pools.seenBy(client);
   }
 
   /** The pool that serves a client's calls, or why there is none. */
   poolFor(client: Client): Pool | Failure {
-    const seen = this.poolSeenBy(client);
-    if (seen.owner) return seen;
-    if (this.isolated) return this.#createClientPool(client, seen);
-    const needsSlot = seen !== this.defaultPool && seen.isIdle;
-    const fault = needsSlot ? this.#workspaces.scoped.makeRoom(this.settings.maxClients) : undefined;
-    return fault ? seen.explain(fault) : seen;
+    return this.#pools.servingOf(client);
+  }
+
+  ownPoolOf(clientId: string): Pool | undefined {
+    return this.#pools.ownPoolOf(clientId);
+  }
+
+  /** Whether a client should be given its own pool before its handshake or listing, so that those are its own too. */
+  wantsOwnPoolNow(client: ClientIdentity): boolean {
+    const pools = this.#pools;
+    return !client.anonymous && pools.needsOwnPool(client) && !pools.ownPoolOf(client.id) && pools.hasFreeSlot;
+  }
+
+  /** Returns a promise if a client's pool depends on whether the server speaks its era, and that is not known yet. */
+  learnEras(client: ClientIdentity): Promise<unknown> | undefined {
+    return this.#pools.learnEras(client);
   }
 
   /** A client has left, and its own instance goes with it. */
   release(clientId: string): void {
-    this.#clientPools.leave(this.#clientPools.get(clientId));
-    this.#workspaces.release(clientId);
+    this.#pools.release(clientId);
   }
 
   /** Takes a new version of the entry, and returns whether that changed anything. */
   update(spec: ServerSpec): boolean {
-    const sameScopes = hasSameScopes(this.#spec, spec);
-    let changed = !sameScopes;
-    const reconfigure = (pool: Pool, config: ResolvedConfig, needsCatalog: boolean) => {
-      changed = pool.reconfigure(config, { needsCatalog }) || changed;
-    };
-    this.#spec = spec;
-    this.#applyPinSetting();
-    reconfigure(this.defaultPool, this.#defaultConfig, !this.#awaitsWorkspaces);
-    this.#workspaces.reconfigure(sameScopes, (pool, resolved) =>
-      reconfigure(pool, workspacePoolConfig(resolved, this.isolated), true),
-    );
-    for (const scoped of this.#clientPools.all) {
-      const { scope: client, pool } = scoped;
-      if (sameScopes) {
-        reconfigure(pool, clientPoolConfig(spec, client.workspace), false);
-      } else {
-        this.#clientPools.remove(scoped);
-        this.#reassigned(client.id, pool, this.poolSeenBy(client));
-      }
-    }
+    const changed = this.#pools.reconfigure(spec, () => this.#applyPinSetting());
     // A pool that is closing takes no new config, but still sends the calls that wait in it.
     for (const { catalog } of this.#closingPools.keys()) catalog.restrict(spec.settings.tools);
     if (changed) {
@@ -207,33 +180,20 @@ export class Server {
     this.commands.emit("restart");
     this.#throttle = undefined;
     const pools =
-      this.defaultPool.isStopped || this.isolated ? this.pools : poolsInUse(this.defaultPool, this.#scopedPools);
+      this.defaultPool.isStopped || this.isolated ? this.pools : poolsInUse(this.defaultPool, this.#pools.scoped);
     await this.#forEachPool(pools, (pool) => pool.restart());
     return this.status;
   }
 
   async close(): Promise<ServerStatus> {
-    this.#closed = true;
-    this.#workspaces.close();
+    this.#pools.close();
     await this.#forEachPool([...this.pools, ...this.#closingPools.keys()], (pool) => pool.close());
     await Promise.all([...this.#closingPools.values(), this.#pins?.close()]);
     return this.status;
   }
 
-  get #scopedPools(): Pool[] {
-    return [...this.#workspaces.scoped.pools, ...this.#clientPools.pools];
-  }
-
-  get #awaitsWorkspaces(): boolean {
-    return this.#fleet.clientWorkspaces && dependsOnWorkspace(this.#spec);
-  }
-
-  get #defaultConfig(): ResolvedConfig {
-    return defaultPoolConfig(this.#spec, this.isolated, this.#awaitsWorkspaces);
-  }
-
   #applyPinSetting(): void {
-    const { launch, settings } = this.#spec;
+    const { launch, settings } = this.#pools.spec;
     // A broken entry may have lost its `pin`, which must not let unapproved tools through.
     if (settings.pin === Boolean(this.#pins) || (this.#pins && launch.kind === "broken")) return;
     void this.#pins?.close();
@@ -260,8 +220,10 @@ export class Server {
     return Promise.all(done);
   }
 
-  #reassigned(clientId: string, from: Pool, to: Pool): void {
-    for (const kind of to.catalog.differences(from.catalog)) this.#fleet.listChanged(to, kind, clientId);
+  #reassigned(from: Pool, to: Pool, clientId?: string): void {
+    // A pool that has yet to list will tell its clients when it has.
+    for (const kind of to.catalog.differences(from.catalog))
+      if (to.catalog.listing(kind)) this.#fleet.listChanged(to, kind, clientId);
     this.#fleet.reassigned(this);
   }
 
@@ -272,17 +234,6 @@ export class Server {
   #applyThrottle(throttle: Throttle, pools: readonly Pool[]): void {
     if (throttle.until <= this.#fleet.runtime.clock.now()) return;
     for (const instance of pools.flatMap(({ instances }) => instances)) instance.handle(throttle);
-  }
-
-  #createClientPool(client: Client, seen: Pool): Pool | Failure {
-    const fault = this.defaultPool.isStopped ? STOPPED : this.#clientPools.makeRoom(this.settings.maxClients);
-    if (fault) return this.defaultPool.explain(fault);
-    const config = clientPoolConfig(this.#spec, client.workspace);
-    const pool = this.#createPool({ config, traits: seen.context.traits });
-    pool.owner = client;
-    pool.catalog.inherit(seen.catalog);
-    this.#clientPools.join(this.#clientPools.add(client.id, client, pool));
-    return pool;
   }
 
   #createPool(options: PoolOptions): Pool {

@@ -11,7 +11,10 @@ const isBroken = ({ context }: Pool) => context.launch.kind === "broken";
 /** Beside the pools of clients and workspaces, the default pool counts only while it runs for someone. */
 export function poolsInUse(defaultPool: Pool, others: readonly Pool[]): readonly Pool[] {
   const unused =
-    defaultPool.isIdle || defaultPool.isStopped || isBroken(defaultPool) || others.some(({ owner }) => owner);
+    defaultPool.isIdle ||
+    defaultPool.isStopped ||
+    isBroken(defaultPool) ||
+    (defaultPool.context.settings.isolation === "client" && others.some(({ owner }) => owner));
   return others.length > 0 && unused ? others : [defaultPool, ...others];
 }
 
@@ -31,7 +34,7 @@ export function statusOf(defaultPool: Pool, others: readonly Pool[]): ServerStat
     queued: [defaultPool, ...others].reduce((sum, { queued }) => sum + queued, 0),
     noise: log.noise,
     instances,
-    catalog: catalogStatus(bestPool.owner ? defaultPool : bestPool),
+    catalog: catalogStatus(bestPool.owner && defaultPool.catalog.identity ? defaultPool : bestPool),
   };
   const transport = transportOf(bestPool.context);
   const cause = ignoresDefault ? latestCause(pools) : log.cause;

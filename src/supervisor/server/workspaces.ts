@@ -1,11 +1,12 @@
 import type { Clock } from "../../base/clock.ts";
 import type { ServerSpec, Workspace } from "../../config/settings.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { ClientWorkspace } from "../client.ts";
-import type { Project } from "../pool/context.ts";
+import type { ClientIdentity, ClientWorkspace } from "../client.ts";
+import type { PoolOptions } from "../pool/context.ts";
 import type { Pool } from "../pool/pool.ts";
 import { changeBetween } from "../pool/reload-diff.ts";
 import { dependsOnWorkspace, resolveIn, scopedIdleTimeout, takesRoots } from "./pool-config.ts";
+import type { SharedProfile } from "./profiles.ts";
 import { type ScopedPool, ScopedPools, workspaceExpiry } from "./scoped-pools.ts";
 
 /** What the workspaces need of their server. */
@@ -14,13 +15,16 @@ export interface WorkspaceOwner {
   /** Serves the clients in whose workspace the entry reads as it does for upkeep itself. */
   readonly defaultPool: Pool;
   spec(): ServerSpec;
-  createPool(resolved: ServerSpec, project: Project | undefined): Pool;
+  profileOf(client: ClientIdentity): SharedProfile | undefined;
+  createPool(resolved: ServerSpec, options: Pick<PoolOptions, "project" | "profile" | "roots">): Pool;
   closePool(pool: Pool): void;
-  reassigned(clientId: string, from: Pool, to: Pool): void;
+  reassigned(from: Pool, to: Pool, clientId: string): void;
 }
 
-/** The pool that a client was given, and the roots that it had then. */
+/** The pool that a client was given, and the roots and profile that it had then. */
 interface Assignment {
+  readonly client: ClientIdentity;
+  readonly profileKey: string | undefined;
   readonly workspace: ClientWorkspace;
   readonly roots: Json | undefined;
   readonly pool: Pool;
@@ -28,7 +32,7 @@ interface Assignment {
   readonly scoped: ScopedPool<Workspace> | undefined;
 }
 
-/** Assigns each client to the pool for its folder, variables and roots. A pool starts no process until it is used. */
+/** Assigns each client to the pool for its folder, variables, roots and profile. A pool starts when it is used. */
 export class Workspaces {
   readonly scoped: ScopedPools<Workspace>;
   readonly #owner: WorkspaceOwner;
@@ -40,10 +44,11 @@ export class Workspaces {
     this.scoped = new ScopedPools(owner.clock, rule, owner.closePool);
   }
 
-  poolOf(clientId: string, workspace: ClientWorkspace): Pool {
-    const assignment = this.#assignments.get(clientId);
-    if (assignment && assignment.roots === workspace.roots) return assignment.pool;
-    return workspace.hasLeft ? this.#owner.defaultPool : this.#assign(clientId, workspace);
+  poolOf(client: ClientIdentity, workspace: ClientWorkspace): Pool {
+    const known = this.#assignments.get(client.id);
+    if (known && known.roots === workspace.roots && known.profileKey === this.#owner.profileOf(client)?.key)
+      return known.pool;
+    return workspace.hasLeft ? this.#owner.defaultPool : this.#assign(client, workspace);
   }
 
   release(clientId: string): void {
@@ -58,7 +63,7 @@ export class Workspaces {
       if (sameScopes) update(scoped.pool, resolveIn(this.#owner.spec(), scoped.scope));
       else this.scoped.remove(scoped);
     }
-    for (const [clientId, { workspace }] of [...this.#assignments]) this.#assign(clientId, workspace);
+    for (const { client, workspace } of [...this.#assignments.values()]) this.#assign(client, workspace);
   }
 
   close(): void {
@@ -66,29 +71,39 @@ export class Workspaces {
     this.#assignments.clear();
   }
 
-  #assign(clientId: string, workspace: ClientWorkspace): Pool {
-    const before = this.#assignments.get(clientId);
-    const scoped = this.#scopedPoolFor(workspace, before?.pool);
+  #assign(client: ClientIdentity, workspace: ClientWorkspace): Pool {
+    const before = this.#assignments.get(client.id);
+    const profile = this.#owner.profileOf(client);
+    const profileKey = profile?.key;
+    const scoped = this.#scopedPoolFor(
+      workspace,
+      profile,
+      before?.profileKey === profileKey ? before?.pool : undefined,
+    );
     const pool = scoped?.pool ?? this.#owner.defaultPool;
     if (scoped) this.scoped.join(scoped);
-    this.#assignments.set(clientId, { workspace, roots: workspace.roots, pool, scoped });
-    if (before && before.pool !== pool) this.#owner.reassigned(clientId, before.pool, pool);
+    this.#assignments.set(client.id, { client, profileKey, workspace, roots: workspace.roots, pool, scoped });
+    if (before && before.pool !== pool) this.#owner.reassigned(before.pool, pool, client.id);
     this.scoped.leave(before?.scoped);
     return pool;
   }
 
-  #scopedPoolFor(workspace: ClientWorkspace, previous: Pool | undefined): ScopedPool<Workspace> | undefined {
+  #scopedPoolFor(
+    workspace: ClientWorkspace,
+    profile: SharedProfile | undefined,
+    previous: Pool | undefined,
+  ): ScopedPool<Workspace> | undefined {
     const spec = this.#owner.spec();
     const { folder, env } = workspace;
-    if (!dependsOnWorkspace(spec) && env.PATH === undefined) return undefined;
+    if (!dependsOnWorkspace(spec) && env.PATH === undefined && !profile) return undefined;
     const roots = takesRoots(spec.settings) ? workspace.roots : undefined;
-    const project = spec.settings.isolation === "project" ? { folder, roots } : undefined;
-    const key = JSON.stringify([spec.variables.map((name) => env[name]), env.PATH, project]);
+    const project = spec.settings.isolation === "project" ? { folder } : undefined;
+    const key = JSON.stringify([spec.variables.map((name) => env[name]), env.PATH, project, roots, profile?.key]);
     const known = this.scoped.get(key);
     if (known) return known;
     const resolved = resolveIn(spec, workspace);
-    if (!project && changeBetween(spec, resolved) === "none") return undefined;
-    const pool = this.#owner.createPool(resolved, project);
+    if (!project && !profile && changeBetween(spec, resolved) === "none") return undefined;
+    const pool = this.#owner.createPool(resolved, { project, profile, roots });
     // The client keeps its old catalog until the server lists another, so that it is told only of real changes.
     if (previous) pool.catalog.inherit(previous.catalog);
     // A broken entry may have lost its filter, which must not show tools that were hidden.
