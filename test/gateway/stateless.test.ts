@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { MAX_HANDSHAKES, MAX_SESSIONS, Sessions } from "../../src/gateway/wire/http/sessions.ts";
+import { HANDSHAKE_MS, MAX_HANDSHAKES, MAX_SESSIONS, Sessions } from "../../src/gateway/wire/http/sessions.ts";
 import { bearer, startWithStore } from "../access/support.ts";
 import { form, report } from "./clients.ts";
 import { isRunning, puppet, start, TOKEN } from "./harness.ts";
@@ -97,6 +97,27 @@ test("handshakes whose sessions are never used take no instance from a real sess
   const endpoint = (await start({ s: puppet({}, { isolation: "client", maxClients: 2 }) })).http("s");
   for (let count = 0; count < 4; count++) await outcome(post(endpoint, initialize()));
   expect(report((await (await session(endpoint)).send(call(1))).result).tool).toBe("do");
+});
+
+test("an unused session's instance ends when its client goes on without it, or soon", async () => {
+  const server = puppet({}, { isolation: "client" });
+  const upkeep = await start({ s: server });
+  const handshake = async (headers) => {
+    const response = await post(upkeep.http("s"), initialize(), headers);
+    await response.ended;
+    const { pid } = server.received("initialize").findLast(({ params }) => params.clientInfo.name === "raw");
+    expect(isRunning(pid)).toBe(true);
+    return { pid, headers: { "mcp-session-id": response.headers.get("mcp-session-id") } };
+  };
+  const [dropped, late, used] = [await handshake(ADMIN), await handshake(), await handshake()];
+  await post(upkeep.http("s"), PING, used.headers);
+  await post(upkeep.http("s"), PING, ADMIN);
+  await expect.poll(() => isRunning(dropped.pid)).toBe(false);
+  upkeep.clock.skip(HANDSHAKE_MS);
+  await expect.poll(() => isRunning(late.pid)).toBe(false);
+  const pidOf = async ({ headers }) => report((await outcome(post(upkeep.http("s"), call(1), headers))).result).pid;
+  expect(await pidOf(used)).toBe(used.pid);
+  expect(await pidOf(late)).not.toBe(late.pid);
 });
 
 test("unused sessions make room before those in use, however long those have been idle", () => {

@@ -11,6 +11,8 @@ export const SESSIONS_FULL = `${MAX_SESSIONS} sessions are in use`;
 /** Up to this many unused sessions are taken to be handshakes in progress, and are not the first to make room. */
 export const MAX_HANDSHAKES = 1_000;
 const SWEEP_MS = 600_000;
+/** How long an unused session keeps the instances that its handshake has started. */
+export const HANDSHAKE_MS = 10_000;
 
 interface SessionOrigin {
   /** The token that created the session. No other token may use it. */
@@ -35,15 +37,19 @@ const isIdle = ({ session, stream }: HttpSession) => !stream && session.exchange
 export class Sessions {
   readonly #clock: Clock;
   readonly #timer: DeadlineTimer;
+  readonly #handshakeTimer: DeadlineTimer;
   readonly #sessions = new Map<string, HttpSession>();
   /** The sessions whose id has not come back yet, oldest first. */
   readonly #unused = new Set<HttpSession>();
   /** The same sessions, by sender. */
   readonly #handshakes = new Map<string, HttpSession[]>();
+  /** Those of them that may still have instances of their own. */
+  readonly #holding = new Set<HttpSession>();
 
   constructor(clock: Clock) {
     this.#clock = clock;
     this.#timer = new DeadlineTimer(clock, () => this.#sweep());
+    this.#handshakeTimer = new DeadlineTimer(clock, () => this.#releaseOverdue());
   }
 
   /** Makes room if it must, by ending an unused session or else the longest idle one. Returns false if it can't. */
@@ -64,6 +70,8 @@ export class Sessions {
       const handshakes = this.#handshakes.get(sender) ?? [];
       handshakes.push(added);
       this.#handshakes.set(sender, handshakes);
+      this.#holding.add(added);
+      this.#handshakeTimer.scheduleBy(added.usedAt + HANDSHAKE_MS);
     }
     this.#timer.scheduleBy(added.usedAt + SWEEP_MS);
     return added;
@@ -88,11 +96,16 @@ export class Sessions {
     return found;
   }
 
-  /** The sender's latest session whose id has never come back. It is kept for as long as it is asked for. */
+  /**
+   * The latest unused session of a sender that has gone on without its id. It needs no instances, but is kept for as
+   * long as it is asked for.
+   */
   handshakeOf(sender: string): Session | undefined {
     const latest = this.#handshakes.get(sender)?.at(-1);
-    if (latest) latest.usedAt = this.#clock.now();
-    return latest?.session;
+    if (!latest) return undefined;
+    latest.usedAt = this.#clock.now();
+    this.#releaseInstances(latest);
+    return latest.session;
   }
 
   madeBy(principal: string): HttpSession[] {
@@ -111,6 +124,7 @@ export class Sessions {
 
   close(): void {
     this.#timer.clear();
+    this.#handshakeTimer.clear();
     for (const each of this.#sessions.values()) this.unload(each);
   }
 
@@ -126,9 +140,23 @@ export class Sessions {
 
   #dropFromUnused(found: HttpSession): void {
     if (!this.#unused.delete(found) || found.sender === undefined) return;
+    this.#holding.delete(found);
     const handshakes = this.#handshakes.get(found.sender) ?? [];
     handshakes.splice(handshakes.indexOf(found), 1);
     if (handshakes.length === 0) this.#handshakes.delete(found.sender);
+  }
+
+  /** Should the session be used after all, it gets new ones. */
+  #releaseInstances(found: HttpSession): void {
+    if (!isIdle(found) || !this.#holding.delete(found)) return;
+    const { view, id } = found.session;
+    for (const server of view.servers) server.release(id);
+  }
+
+  #releaseOverdue(): void {
+    const now = this.#clock.now();
+    for (const each of this.#holding) if (now - each.usedAt >= HANDSHAKE_MS) this.#releaseInstances(each);
+    if (this.#holding.size > 0) this.#handshakeTimer.scheduleBy(now + HANDSHAKE_MS);
   }
 
   #longestIdle(): HttpSession | undefined {
