@@ -53,9 +53,9 @@ async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
 }
 
 /** Waits for listings of every kind. `attach` asks for them all, and a cache miss would start a lazy server. */
-function firstListing({ defaultPool: pool, settings }: Server): Promise<void> {
+function firstListing({ defaultPool: pool, settings }: Server): Promise<unknown> {
   const limit = settings.startTimeout + settings.closeTimeout;
-  return pool.catalogLoader.until((catalog) => KINDS.every((kind) => catalog.listing(kind)), limit, true);
+  return Promise.all(KINDS.map((kind) => pool.catalogLoader.listed(kind, limit, true)));
 }
 
 function clientWithRoots(onAsked: () => void): Client {

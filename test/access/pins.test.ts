@@ -151,9 +151,9 @@ test("pins that could not be read for a moment are read again", async () => {
 test("a client's own instance is held to the same pins", async () => {
   const server = pinned([tool("do")], { isolation: "client" });
   const upkeep = await startWithStore({ s: server });
-  const client = await connect("v1", upkeep.http("s"));
-  await client.toolNames();
+  await (await connect("v1", upkeep.http("s"))).toolNames();
   server.rescript({ tools: [tool("do", { description: "New" })] });
+  const client = await connect("v1", upkeep.http("s"));
   await expect(client.call("do")).rejects.toThrow("upkeep approve s");
   await upkeep.holds("s", ["do"]);
   await approve(upkeep, await pending(upkeep));

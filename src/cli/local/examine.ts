@@ -2,6 +2,7 @@ import { systemClock } from "../../base/clock.ts";
 import { oneLine } from "../../base/text.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import type { SchemaIds } from "../../protocol/entries/schema-ids.ts";
+import { KINDS } from "../../protocol/listings.ts";
 import { estimateTokens } from "../../supervisor/catalog/tokens.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import type { CatalogStatus } from "../../supervisor/status.ts";
@@ -25,6 +26,7 @@ export interface Diagnosis {
 
 /** Some servers answer the handshake and then die. */
 const LINGER_MS = 300;
+const LISTING_MS = 5_000;
 
 /**
  * Watches the first start of a server, which must have been added to park at its first failure. `ids` are those of the
@@ -37,6 +39,9 @@ export async function examine(server: Server, ids: SchemaIds): Promise<Diagnosis
   // `startTimeout` bounds this wait. That timeout begins only when the server's turn to start has come.
   await pool.changes.until(() => !isStarting(), systemClock, Infinity);
   const startMs = Math.round(systemClock.now() - start);
+  // Clients ask for every kind, so a listing that fails or ends the server is a finding too.
+  if (server.status.state === "ready")
+    await Promise.all(KINDS.map((kind) => pool.catalogLoader.listed(kind, LISTING_MS, true)));
   await pool.changes.until(() => server.status.state !== "ready", systemClock, LINGER_MS);
 
   const { state, transport, protocolVersion, catalog, cause, noise } = server.status;

@@ -1,3 +1,4 @@
+import { within } from "../../base/clock.ts";
 import type { Quota } from "../../base/quota.ts";
 import { type Failure, faultOf } from "../../lifecycle/cause.ts";
 import type { Body } from "../../protocol/body.ts";
@@ -21,6 +22,9 @@ import { Tasks } from "./tasks.ts";
 const LISTING_METHODS = new Map<string, Kind>(KINDS.map((kind) => [LISTINGS[kind].method, kind]));
 /** The bytes charged to the quota for each waiting request, beside its own size, so that their number is capped too. */
 const WAITING_OVERHEAD = 16_384;
+
+/** How long a client waits for upkeep to follow a server's cursors, before it is given the server's own pages. */
+const PAGING_WAIT_MS = 1_000;
 
 /** Serves the requests that both eras have: answers listings from the catalog, and relays the rest. */
 export class Router implements RelayServices {
@@ -51,9 +55,7 @@ export class Router implements RelayServices {
     const localHandler = view.localHandler?.(method, params, client);
     const miscased = miscasedKey(request);
     if (kind) {
-      if (params.string("cursor"))
-        exchange.refuse(ErrorCode.invalidParams, "Unknown cursor: upkeep lists everything on the first page");
-      else this.later(exchange, () => this.prepare(context).then(() => view.list(kind, client, era)));
+      this.#list(exchange, kind);
     } else if (miscased) {
       exchange.refuse(ErrorCode.invalidParams, `params has a key that differs from "${miscased}" only in case`);
     } else if (localHandler) {
@@ -125,6 +127,30 @@ export class Router implements RelayServices {
       this.tasks.resulted(exchange, route, result, instance),
       client,
     );
+  }
+
+  /** Answers from the catalog. Where that can't answer as the one server would, the request goes to that server. */
+  #list(exchange: Exchange, kind: Kind): void {
+    const { request, context } = exchange;
+    const { view, client, era } = context;
+    // Tools always come from the catalog, which applies filters and pins.
+    const server = view.direct && kind !== "tools" ? view.servers[0] : undefined;
+    const relay = () => void (server && this.#dispatch(exchange, { server, params: request.params }));
+    if (request.params.string("cursor")) {
+      if (server) relay();
+      else exchange.refuse(ErrorCode.invalidParams, "Unknown cursor: upkeep lists everything on the first page");
+      return;
+    }
+    this.later(exchange, async () => {
+      await this.prepare(context);
+      const listing = view.list(kind, client, era);
+      if (!server) return listing;
+      const early = await within(this.fleet.runtime.clock, PAGING_WAIT_MS, listing);
+      const pool = server.poolSeenBy(client);
+      if (!early && pool.catalogLoader.isPaging(kind)) return relay();
+      const answer = early ?? (await listing);
+      return answer.error && pool.best.ready ? relay() : answer;
+    });
   }
 
   #dispatch(exchange: Exchange, route: Route | ResponseBody): void {

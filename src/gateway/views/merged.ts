@@ -2,9 +2,8 @@ import { within } from "../../base/clock.ts";
 import { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import { EMPTY_OBJECT, encode } from "../../protocol/json.ts";
-import { KINDS, type Kind } from "../../protocol/listings.ts";
+import type { Kind } from "../../protocol/listings.ts";
 import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
-import type { Catalog } from "../../supervisor/catalog/catalog.ts";
 import type { ClientWorkspace } from "../../supervisor/client.ts";
 import { UPKEEP_INFO } from "../../supervisor/connection/client-profile.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
@@ -29,6 +28,15 @@ const STARTED_TOO_LATE = {
   message: "Still starting after listWait, so a client has missed any instructions that this server has",
   fields: { hint: "Reconnect that client once the server is ready, or raise listWait." },
 };
+
+/** The listings that can tell which server a request is for. */
+const ROUTED_BY = new Map<string, readonly Kind[]>([
+  ["tools/call", ["tools"]],
+  ["prompts/get", ["prompts"]],
+  ["resources/read", ["resources", "templates"]],
+  ["resources/subscribe", ["resources", "templates"]],
+  ["completion/complete", ["prompts", "resources", "templates"]],
+]);
 
 interface Tables {
   readonly servers: readonly Server[];
@@ -70,10 +78,10 @@ export class MergedView implements View {
 
   async describe(client: ClientRef, era: Era): Promise<Description> {
     // A client is sent instructions only once, so a handshake waits for starting servers as long as a listing does.
-    const isIdentified = ({ identity }: Catalog) => identity !== undefined;
     const { settings, runtime } = this.#fleet;
-    const missed = await this.#awaitCatalogs(client, isIdentified, () => settings.listWait);
-    for (const pool of missed) {
+    const unknown = this.#poolsOf(client).filter(({ catalog }) => !catalog.identity);
+    await Promise.all(unknown.map(({ catalogLoader }) => catalogLoader.identified(settings.listWait, true)));
+    for (const pool of unknown.filter(({ catalog }) => !catalog.identity)) {
       this.#gaveUpAt.set(pool, runtime.clock.now());
       if (pool.best.state.stage.name === "starting")
         pool.context.log.warn(STARTED_TOO_LATE.message, STARTED_TOO_LATE.fields);
@@ -101,6 +109,9 @@ export class MergedView implements View {
       (server) => server.poolSeenBy(client).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
     );
     if (refreshing.length > 0) await within(this.#fleet.runtime.clock, REFRESH_WAIT_MS, Promise.all(refreshing));
+    // An MCP App's URI needs an alias only if another server lists it too.
+    if (kind === "tools" && this.#table(client).result(kind, era).json.includes("resourceUri"))
+      await this.#awaitListings(client, "resources");
     return { result: this.#table(client).result(kind, era) };
   }
 
@@ -128,16 +139,18 @@ export class MergedView implements View {
   }
 
   catchUp(method: string, client: ClientRef): Promise<unknown> | undefined {
-    const kind = KINDS.find((each) => method.startsWith(`${each}/`));
-    if (!kind) return undefined;
-    const behind = this.servers
-      .map((server) => server.poolSeenBy(client))
-      .filter((pool) => pool.catalogLoader.isBehind(kind));
-    const waits: Promise<unknown>[] = behind.map((pool) =>
-      pool.changes.until(() => !pool.catalogLoader.isBehind(kind), this.#fleet.runtime.clock, CATCH_UP_MS),
+    const kinds = ROUTED_BY.get(method) ?? [];
+    const waits = kinds.flatMap((kind) =>
+      this.#poolsOf(client).flatMap(({ catalog, catalogLoader, changes }): Promise<unknown>[] => {
+        catalogLoader.want(kind);
+        // A name's prefix identifies its server even before that server has started. A URI has no such prefix.
+        const mayHaveIt = catalog.identity || kind === "resources" || kind === "templates";
+        if (mayHaveIt && !catalog.isListedWhole(kind))
+          return [catalogLoader.listed(kind, this.#fleet.settings.listWait, true)];
+        const isCurrent = () => !catalogLoader.isBehind(kind);
+        return isCurrent() ? [] : [changes.until(isCurrent, this.#fleet.runtime.clock, CATCH_UP_MS)];
+      }),
     );
-    // A name's prefix identifies its server even before that server is listed. A URI has no such prefix.
-    if (kind === "resources") waits.push(this.#awaitListings(client, kind));
     return waits.length > 0 ? Promise.all(waits) : undefined;
   }
 
@@ -151,27 +164,18 @@ export class MergedView implements View {
     return namePrefix(server) + id;
   }
 
+  #poolsOf(client: ClientRef): Pool[] {
+    return this.servers.map((server) => server.poolSeenBy(client));
+  }
+
+  /** A server that has already failed is not waited for, since it would slow down every listing. */
   #awaitListings(client: ClientRef, kind: Kind): Promise<unknown> {
     const { settings, runtime } = this.#fleet;
     const limitMs = (pool: Pool) => {
       const graceLeft = (this.#gaveUpAt.get(pool) ?? -Infinity) + GRACE_MS - runtime.clock.now();
       return graceLeft > 0 ? Math.min(graceLeft, settings.listWait) : settings.listWait;
     };
-    return this.#awaitCatalogs(client, (catalog) => catalog.listing(kind) !== undefined, limitMs);
-  }
-
-  /**
-   * Waits for the pools whose catalogs lack something, and returns those that still lack it. A server that has already
-   * failed is not waited for, since it would slow down every handshake and listing.
-   */
-  async #awaitCatalogs(
-    client: ClientRef,
-    has: (catalog: Catalog) => boolean,
-    limitMs: (pool: Pool) => number,
-  ): Promise<Pool[]> {
-    const lacking = this.servers.map((server) => server.poolSeenBy(client)).filter(({ catalog }) => !has(catalog));
-    await Promise.all(lacking.map((pool) => pool.catalogLoader.until(has, limitMs(pool), true)));
-    return lacking.filter(({ catalog }) => !has(catalog));
+    return Promise.all(this.#poolsOf(client).map((pool) => pool.catalogLoader.listed(kind, limitMs(pool), true)));
   }
 
   #table(client: ClientRef): Table {

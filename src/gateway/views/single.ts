@@ -53,16 +53,13 @@ export class SingleView implements View {
 
   async describe(client: ClientRef, era: Era): Promise<Description> {
     const pool = this.#server.poolSeenBy(client);
-    await pool.catalogLoader.until(({ identity }) => identity !== undefined, this.#server.settings.startTimeout);
+    await pool.catalogLoader.identified(this.#server.settings.startTimeout);
     return { capabilities: ownCapabilities(pool.catalog, era), instructions: pool.catalog.identity?.instructions };
   }
 
   async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
     const pool = this.#server.poolSeenBy(client);
-    await pool.catalogLoader.until(
-      (catalog) => catalog.listing(kind) !== undefined,
-      this.#server.settings.startTimeout,
-    );
+    await pool.catalogLoader.listed(kind, this.#server.settings.startTimeout);
     const refreshing = pool.catalogLoader.freshen(kind, MAX_AGE_MS);
     if (refreshing)
       await within(

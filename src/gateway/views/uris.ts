@@ -45,6 +45,8 @@ export class UriRouter {
     const keys = ({ catalog }: Source, kind: "resources" | "templates") => [
       ...(catalog.listing(kind)?.entries.keys() ?? []),
     ];
+    // Templates are listed on demand, and a guess must not come before them.
+    const mayGuess = sources.every(({ catalog }) => catalog.wanted.has("templates") || !catalog.declares("resources"));
     const only = (matches: Source[]) => (matches.length === 1 ? matches[0] : undefined);
     const source =
       sources.find(({ server }) => server.name === linkedBy) ??
@@ -57,8 +59,10 @@ export class UriRouter {
         sources.flatMap((each) => keys(each, "templates").map((template) => ({ source: each, template }))),
       ) ??
       only(
-        sources.filter((each) =>
-          [...keys(each, "resources"), ...keys(each, "templates")].some((key) => schemeOf(key) === scheme),
+        sources.filter(
+          (each) =>
+            mayGuess &&
+            [...keys(each, "resources"), ...keys(each, "templates")].some((key) => schemeOf(key) === scheme),
         ),
       ) ??
       only(sources.filter(({ catalog }) => catalog.declares("resources")));

@@ -24,6 +24,9 @@ export interface CallRequest {
   readonly received?: Request;
 }
 
+/** Whether the server's own listing of the tool decides if the call may be sent. */
+export const needsTools = ({ readOnly, fromModel }: CallRequest): boolean => Boolean(readOnly || fromModel);
+
 /** Where a call is just now: in the queue, in flight, or waiting for a person. */
 export interface CallLocation {
   /** While the call is in flight, the id that the server knows it by. */

@@ -8,7 +8,7 @@ import type { ResponseBody } from "../../protocol/message.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { Instance } from "../pool/instance.ts";
-import { Call, type CallOutcomes, type CallRequest } from "./call.ts";
+import { Call, type CallOutcomes, type CallRequest, needsTools } from "./call.ts";
 import { markState, unmarkState } from "./continuations.ts";
 import { needsGathering, Round } from "./input-required.ts";
 import { Queue } from "./queue.ts";
@@ -206,7 +206,8 @@ export class Dispatcher implements CallOutcomes {
     for (const instance of this.#candidates(call)) {
       const action = admission(instance.state, now, waitLeft);
       const load = instance.inFlight;
-      if (action === "send" && load < lightest) {
+      const awaitsTools = needsTools(call.request) && instance.ready?.lister.isLoading("tools");
+      if (action === "send" && load < lightest && !awaitsTools) {
         choice = instance;
         lightest = load;
       } else if (action !== "fail" && choice === "fail") {

@@ -91,7 +91,7 @@ function serialise(catalog: Catalog): string | undefined {
   const { identity } = catalog;
   if (!identity || !catalog.listing("tools")) return undefined;
   const listings = KINDS.flatMap((kind) => {
-    const items = catalog.listing(kind)?.raw.items;
+    const items = catalog.isListedWhole(kind) ? catalog.listing(kind)?.raw.items : undefined;
     return items ? [[kind, textOf(joinItems(items))]] : [];
   });
   const { info, capabilities } = identity;

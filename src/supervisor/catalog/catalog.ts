@@ -17,6 +17,8 @@ export interface RawListing {
   readonly isPublic?: boolean;
   /** Why the listing is incomplete, if it is. */
   readonly problem?: string;
+  /** Only the first pages were fetched, since no client had asked for the listing. */
+  readonly isPreview?: boolean;
 }
 
 export interface Listing {
@@ -53,6 +55,8 @@ type ToolFilter = (name: string) => boolean;
 export class Catalog {
   /** Emits a kind when what clients see of that kind has changed, and `undefined` for any other change. */
   readonly changes = new Listeners<[Kind | undefined]>();
+  /** The kinds that a client has asked for. Only these are fetched whole, and kept up to date. */
+  readonly wanted = new Set<Kind>();
   identity: ServerIdentity | undefined;
   capabilities: JsonObject = {};
   /** The server's approved tool definitions, set only with `pin: true`. Call `applyPins` after changing this. */
@@ -101,6 +105,11 @@ export class Catalog {
 
   listing(kind: Kind): Listing | undefined {
     return this.#listings.get(kind);
+  }
+
+  isListedWhole(kind: Kind): boolean {
+    const listing = this.#listings.get(kind);
+    return listing !== undefined && !listing.raw.isPreview;
   }
 
   tool(name: string): Entry | undefined {
@@ -188,6 +197,7 @@ export class Catalog {
 
   /** Starts from what another pool of the same server has listed. */
   inherit(other: Catalog): void {
+    for (const kind of other.wanted) this.wanted.add(kind);
     if (other.identity) this.identify(other.identity);
     for (const [kind, listing] of other.#listings) this.#listings.set(kind, listing);
   }

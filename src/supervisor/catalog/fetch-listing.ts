@@ -17,8 +17,20 @@ export interface Fetched {
   readonly fault?: Fault;
 }
 
-/** Fetches every page of a listing. It stops early at a repeated cursor or a size limit. */
-export async function fetchListing(rpc: RpcClient, kind: Kind, maxSize: number, limit: Limit): Promise<Fetched> {
+export interface FetchOptions {
+  readonly maxSize: number;
+  /** The deadline for each page. */
+  readonly limit: Limit;
+  /** Called before each page but the first, with the number fetched so far. Returning false leaves a preview. */
+  goesOn(pages: number): boolean;
+}
+
+/** Fetches the pages of a listing. It stops early at a repeated cursor or a size limit. */
+export async function fetchListing(
+  rpc: RpcClient,
+  kind: Kind,
+  { maxSize, limit, goesOn }: FetchOptions,
+): Promise<Fetched> {
   const { method, field } = LISTINGS[kind];
   const cursors = new Set<Json>();
   let items: Json[] = [];
@@ -57,6 +69,7 @@ export async function fetchListing(rpc: RpcClient, kind: Kind, maxSize: number, 
         listing: listed(`${method} was cut off at ${MAX_PAGES} pages, ${MAX_ITEMS} entries or ${formatSize(maxSize)}`),
       };
     }
+    if (!goesOn(cursors.size)) return { listing: { ...listed(), isPreview: true } };
   }
 }
 

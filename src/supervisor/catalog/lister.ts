@@ -11,8 +11,14 @@ import { fetchListing } from "./fetch-listing.ts";
 
 /** However many `list_changed` notifications arrive, a kind is listed again at most this often. */
 const SPACING_MS = 1_000;
-/** How long a start waits for listings other than tools. They go on in the background. */
-const OTHER_LISTINGS_WAIT_MS = 5_000;
+/** How long a listing may keep a start, and so the calls that wait for it, from going on. */
+const HOLD_CALLS_MS = 500;
+/** How long a server that was started only to fill the cache is given for listings other than tools. */
+const CACHE_FILL_MS = 5_000;
+/** The pages that are fetched of a listing that no client has asked for. */
+const PREVIEW_PAGES: Readonly<Record<Kind, number>> = { tools: 5, prompts: 1, resources: 1, templates: 1 };
+/** A server that refuses to list its tools with one of these may still run them. */
+const REFUSALS = [400, 403, 405, 500, 501];
 /** Notifications can get lost, as when a server has no stream to send them on, so every listing expires. */
 const MAX_AGE_WITH_NOTIFICATIONS_MS = 300_000;
 
@@ -23,14 +29,23 @@ interface ListingState {
   notBefore: number;
   listedAt: number;
   failures: number;
+  /** The pages that the latest listing has fetched before its last. */
+  pages: number;
+  isPreview: boolean;
 }
 
-/** Keeps the catalog up to date over one connection. */
+const isRefusal = (fault: Fault) =>
+  fault.kind === "protocol" || fault.kind === "too-large" || (fault.kind === "http" && REFUSALS.includes(fault.status));
+
+/** Keeps the catalog up to date over one connection. It lists tools from the start, and the rest once asked for. */
 export class Lister {
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
   readonly #timer: DeadlineTimer;
   readonly #state = new Map<Kind, ListingState>();
+  #offered: readonly Kind[] = [];
+  /** The start waits for the tools, and reports a fault in listing them as a cause, so it is not logged here. */
+  #startReports = false;
   #stopped = false;
 
   constructor(rpc: RpcClient, context: PoolContext) {
@@ -40,21 +55,47 @@ export class Lister {
   }
 
   /**
-   * Makes the first listing, and throws if the connection fails while tools are listed. If the server is up but will not
-   * list its tools, the start still succeeds, and this resolves to the fault.
+   * Begins the first listings, and waits for the tools, whose hints decide what is safe to replay. It throws if the
+   * connection fails meanwhile. If the server is up but will not list its tools, it resolves to that fault.
    */
   async start(): Promise<Fault | undefined> {
-    const { catalog, clock } = this.#context;
+    const { catalog } = this.#context;
     const declared = KINDS.filter((kind) => catalog.declares(LISTINGS[kind].capability));
     // Some servers have tools, and forget to declare anything.
-    const kinds: readonly Kind[] = declared.length > 0 ? declared : ["tools"];
-    for (const kind of KINDS) if (!kinds.includes(kind)) catalog.update(kind, { items: [] });
-    const awaited = declared.find((kind) => kind === "tools");
-    const runs = new Map(kinds.map((kind) => [kind, this.#run(kind, kind === awaited)]));
-    const fault = awaited && (await runs.get(awaited));
-    if (fault && fault.kind !== "protocol" && fault.kind !== "too-large") throw new FaultError(fault);
-    await within(clock, OTHER_LISTINGS_WAIT_MS, Promise.all(runs.values()));
-    return fault;
+    this.#offered = declared.length > 0 ? declared : ["tools"];
+    for (const kind of KINDS) if (!this.#offered.includes(kind)) catalog.update(kind, { items: [] });
+    const fillsCache = this.#context.isOnlyToList();
+    this.#startReports = declared.includes("tools");
+    const kinds = this.#offered.filter((kind) => kind === "tools" || fillsCache || catalog.wanted.has(kind));
+    const runs = new Map(kinds.map((kind) => [kind, this.#run(kind)]));
+    const tools = runs.get("tools");
+    // Pins must judge this process's tools before it gets any call.
+    const limitMs = this.#startReports ? Infinity : CACHE_FILL_MS;
+    const fault = tools && (await (catalog.pins && this.#startReports ? tools : this.#unlessCallsWait(tools, limitMs)));
+    const reported = this.#startReports ? fault : undefined;
+    this.#startReports = false;
+    if (reported && !isRefusal(reported)) throw new FaultError(reported);
+    if (fillsCache) await this.#unlessCallsWait(Promise.all(runs.values()), CACHE_FILL_MS);
+    return reported;
+  }
+
+  /** Lists a kind that a client has just asked for, unless this connection has listed it whole or is about to. */
+  want(kind: Kind): void {
+    const state = this.#state.get(kind);
+    if (this.#stopped || state?.running || !this.#offered.includes(kind)) return;
+    if (!state || state.isPreview) void this.#run(kind);
+  }
+
+  /** Whether this connection has yet to finish its first whole listing of a kind, and is working on it. */
+  isLoading(kind: Kind): boolean {
+    const state = this.#state.get(kind);
+    return state?.running !== undefined && (state.listedAt === -Infinity || state.isPreview);
+  }
+
+  /** Whether a listing is under way that has needed more than one page. */
+  isPaging(kind: Kind): boolean {
+    const state = this.#state.get(kind);
+    return state?.running !== undefined && state.pages > 0;
   }
 
   stop(): void {
@@ -65,9 +106,14 @@ export class Lister {
   /** The server has said, or shown, that a kind has changed. */
   markStale(kind: Kind): void {
     const state = this.#state.get(kind);
-    if (!state) return;
-    state.stale = true;
-    this.#runWhatIsDue();
+    if (state && (kind === "tools" || this.#context.catalog.wanted.has(kind))) {
+      state.stale = true;
+      this.#runWhatIsDue();
+    } else if (this.#offered.includes(kind)) {
+      // Nobody has asked for this listing, so it is fetched only if the notification makes a client ask.
+      this.#state.delete(kind);
+      this.#context.catalog.changes.emit(kind);
+    }
   }
 
   /** Lists a kind again if its listing has expired. Returns the listing in progress, if any. */
@@ -102,33 +148,56 @@ export class Lister {
     }
   }
 
-  /** With `awaited`, the caller reports any fault as a cause, so the fault is not logged here. */
-  #run(kind: Kind, awaited = false): Promise<Fault | undefined> {
+  /** Waits for `work`, but gives up soon once a call is waiting for the start. */
+  async #unlessCallsWait<T>(work: Promise<T>, limitMs: number): Promise<T | undefined> {
+    const { clock } = this.#context;
+    const deadline = clock.now() + limitMs;
+    const settled = work.then((value) => ({ value }));
+    for (let callsWaited = this.#context.hasWaitingCalls(); ; callsWaited = this.#context.hasWaitingCalls()) {
+      const done = await within(clock, HOLD_CALLS_MS, settled);
+      if (done || callsWaited || this.#stopped || clock.now() >= deadline) return done?.value;
+    }
+  }
+
+  #run(kind: Kind): Promise<Fault | undefined> {
     const state = this.#state.get(kind) ?? {
       stale: false,
       notBefore: -Infinity,
       listedAt: -Infinity,
       failures: 0,
+      pages: 0,
+      isPreview: false,
     };
     this.#state.set(kind, state);
     state.stale = false;
-    const running = this.#list(kind, state, awaited);
+    const running = this.#list(kind, state);
     state.running = running;
     return running;
   }
 
-  async #list(kind: Kind, state: ListingState, awaited: boolean): Promise<Fault | undefined> {
+  async #list(kind: Kind, state: ListingState): Promise<Fault | undefined> {
     const { catalog, clock, settings, log, redact } = this.#context;
     if (catalog.pins) await catalog.pins.loaded;
     const limit = timeoutFault(`No answer to ${LISTINGS[kind].method}`, "startTimeout", settings.startTimeout);
-    const { listing, fault } = await fetchListing(this.#rpc, kind, settings.maxMessageSize, limit);
+    const goesOn = (pages: number) => {
+      state.pages = pages;
+      return (
+        pages < PREVIEW_PAGES[kind] || catalog.wanted.has(kind) || (kind === "tools" && catalog.pins !== undefined)
+      );
+    };
+    state.pages = 0;
+    const { listing, fault } = await fetchListing(this.#rpc, kind, { maxSize: settings.maxMessageSize, limit, goesOn });
     state.running = undefined;
+    state.isPreview = listing?.isPreview ?? false;
     if (this.#stopped) return fault;
     const known = catalog.problems;
-    // A partial listing is used only when there is no earlier listing to keep.
+    // A listing that ended early is used only when there is no earlier one to keep.
     if (listing && !(fault && catalog.listing(kind))) catalog.update(kind, listing);
     else if (fault) catalog.fail(kind, `${kind}: ${fault.message}`);
-    const newProblems = fault && awaited ? [] : catalog.problems.filter((problem) => !known.includes(problem));
+    const newProblems =
+      fault && kind === "tools" && this.#startReports
+        ? []
+        : catalog.problems.filter((problem) => !known.includes(problem));
     for (const problem of newProblems) log.warn(oneLine(redact(problem)));
     state.listedAt = clock.now();
     state.failures = fault ? state.failures + 1 : 0;

@@ -6,7 +6,6 @@ import { bestOf } from "../calls/dispatcher.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { Instance } from "../pool/instance.ts";
 import { type CatalogCache, cacheFor } from "./cache.ts";
-import type { Catalog } from "./catalog.ts";
 
 export interface LoaderOwner {
   readonly instances: readonly Instance[];
@@ -20,6 +19,7 @@ export interface LoaderOwner {
 export class CatalogLoader {
   readonly #context: PoolContext;
   readonly #owner: LoaderOwner;
+  readonly #startedFor = new Set<Kind>();
   #cache: CatalogCache | undefined;
   #loaded: Promise<void> = Promise.resolve();
   /** Resolves once every write has ended, including those to a cache that a reload has replaced. */
@@ -42,7 +42,7 @@ export class CatalogLoader {
     if (!settings.enabled) return;
     const { identity } = catalog;
     this.#loaded = (this.#cache?.load(() => catalog.identity === identity) ?? Promise.resolve()).then(() => {
-      if (mayStart) this.#listIfUnlisted();
+      if (mayStart) this.#listIfUnlisted("tools");
     });
   }
 
@@ -52,8 +52,10 @@ export class CatalogLoader {
     this.#outdated = true;
   }
 
-  /** Called when an instance has become ready, which means that it has listed the catalog. */
+  /** Called when an instance has become ready. */
   connected(): void {
+    // A client may have asked for a kind since the start began to list.
+    for (const kind of this.#context.catalog.wanted) this.want(kind);
     this.#outdated = false;
     this.#save();
   }
@@ -65,24 +67,28 @@ export class CatalogLoader {
     await within(clock, settings.closeTimeout, Promise.all([this.#loaded, this.#saved]));
   }
 
+  /** Notes that a client has asked for a kind, and has the running instances list it. */
+  want(kind: Kind): void {
+    this.#context.catalog.wanted.add(kind);
+    for (const { ready } of this.#owner.instances) ready?.lister.want(kind);
+  }
+
   /**
-   * Waits until `has` is true, or no listing is on its way. With `firstTry`, a server that has already failed is not
-   * waited for.
+   * Waits until the server's identity is known, or no start is under way. With `firstTry`, a server that has already
+   * failed is not waited for.
    */
-  async until(has: (catalog: Catalog) => boolean, limitMs: number, firstTry = false): Promise<void> {
-    const { catalog, clock } = this.#context;
-    if (has(catalog)) return;
-    const { instances, changes } = this.#owner;
-    const deadline = clock.now() + limitMs;
-    await within(clock, limitMs, this.#loaded);
-    this.#listIfUnlisted();
-    if (!has(catalog) && !firstTry) bestOf(instances).handle({ type: "call-arrived" });
-    const isComing = () => {
-      const { state, ready } = bestOf(instances);
-      if (ready || state.stage.name === "idle" || (firstTry && state.failures > 0)) return false;
-      return admission(state, clock.now(), 0) === "wait";
-    };
-    await changes.until(() => has(catalog) || !isComing(), clock, deadline - clock.now());
+  identified(limitMs: number, firstTry = false): Promise<void> {
+    return this.#until(() => this.#context.catalog.identity !== undefined, "tools", limitMs, firstTry);
+  }
+
+  /** Asks for a kind, and waits for it in the same way. */
+  listed(kind: Kind, limitMs: number, firstTry = false): Promise<void> {
+    this.want(kind);
+    return this.#until(() => this.#context.catalog.isListedWhole(kind), kind, limitMs, firstTry);
+  }
+
+  isPaging(kind: Kind): boolean {
+    return this.#owner.instances.some(({ ready }) => ready?.lister.isPaging(kind));
   }
 
   /** Lists a kind again if its listing has expired. Returns the listing in progress, if any. */
@@ -102,9 +108,30 @@ export class CatalogLoader {
     if (saving) this.#saved = this.#saved.then(() => saving);
   }
 
-  #listIfUnlisted(): void {
-    const { state } = bestOf(this.#owner.instances);
-    if (!this.#context.catalog.listing("tools") && state.stage.name === "idle" && state.epoch === 0)
-      this.#owner.startToList();
+  async #until(isDone: () => boolean, kind: Kind, limitMs: number, firstTry: boolean): Promise<void> {
+    if (isDone()) return;
+    const { clock } = this.#context;
+    const { instances, changes } = this.#owner;
+    const deadline = clock.now() + limitMs;
+    await within(clock, limitMs, this.#loaded);
+    if (isDone()) return;
+    this.#listIfUnlisted(kind);
+    if (!firstTry) bestOf(instances).handle({ type: "call-arrived" });
+    const isComing = () => {
+      const { state, ready } = bestOf(instances);
+      if (ready) return ready.lister.isLoading(kind);
+      if (state.stage.name === "idle" || (firstTry && state.failures > 0)) return false;
+      return admission(state, clock.now(), 0) === "wait";
+    };
+    await changes.until(() => isDone() || !isComing(), clock, deadline - clock.now());
+  }
+
+  /** An idle server is started for a kind only once, so that one which won't list it is left in peace. */
+  #listIfUnlisted(kind: Kind): void {
+    const { stage } = bestOf(this.#owner.instances).state;
+    const isIdle = stage.name === "idle" || (stage.name === "stopping" && stage.next === "idle");
+    if (!isIdle || this.#context.catalog.isListedWhole(kind) || this.#startedFor.has(kind)) return;
+    this.#startedFor.add(kind);
+    this.#owner.startToList();
   }
 }

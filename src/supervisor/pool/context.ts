@@ -74,6 +74,9 @@ export interface PoolCallbacks {
   owner(): Client | undefined;
   /** Takes a notification that belongs to no call. */
   broadcast(notification: ServerNotification): void;
+  hasWaitingCalls(): boolean;
+  /** The pool is lazy, and runs only because there was no catalog. */
+  isOnlyToList(): boolean;
   /** Someone has logged in to the server. */
   loggedIn(): void;
 }
@@ -101,6 +104,8 @@ export class PoolContext {
   readonly urlElicitations = new UrlElicitations();
   readonly owner: PoolCallbacks["owner"];
   readonly broadcast: PoolCallbacks["broadcast"];
+  readonly hasWaitingCalls: PoolCallbacks["hasWaitingCalls"];
+  readonly isOnlyToList: PoolCallbacks["isOnlyToList"];
   #config: ResolvedConfig;
   #traits: LearnedTraits;
   #secrets: readonly string[] = [];
@@ -125,6 +130,8 @@ export class PoolContext {
     this.login = new PoolCredentials(this, callbacks.loggedIn);
     this.owner = callbacks.owner;
     this.broadcast = callbacks.broadcast;
+    this.hasWaitingCalls = callbacks.hasWaitingCalls;
+    this.isOnlyToList = callbacks.isOnlyToList;
     this.#config = config;
     this.#traits = traits ?? { probe: FIRST_STYLE };
     this.#redact = this.#redactorWith(config.secrets);

@@ -16,7 +16,7 @@ import { reaches } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
-import type { Call, CallRequest } from "../calls/call.ts";
+import { type Call, type CallRequest, needsTools } from "../calls/call.ts";
 import { bestOf, Dispatcher } from "../calls/dispatcher.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { CatalogLoader } from "../catalog/loader.ts";
@@ -70,6 +70,8 @@ export class Pool {
     const context = new PoolContext(server, options, {
       owner: () => this.owner,
       broadcast: (notification) => this.subscriptions.deliver(notification) || events.broadcast(this, notification),
+      hasWaitingCalls: () => this.queued > 0,
+      isOnlyToList: () => this.#onlyToList,
       loggedIn: () => this.command("credentials"),
     });
     this.context = context;
@@ -85,6 +87,8 @@ export class Pool {
     this.catalogLoader = new CatalogLoader(context, { instances, changes, startToList: () => this.#startToList() });
     this.catalog.changes.add((kind) => {
       if (kind) events.listChanged(this, kind);
+      // A call may be waiting for the tools.
+      if (this.queued > 0) this.#dispatcher.changed();
       this.changes.emit();
     });
     this.#resize(!context.settings.enabled);
@@ -168,6 +172,7 @@ export class Pool {
   submit(request: CallRequest): Call {
     this.#onlyToList = false;
     this.#hasServed = true;
+    if (needsTools(request)) this.catalogLoader.want("tools");
     return this.#dispatcher.submit(request);
   }
 

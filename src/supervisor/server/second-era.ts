@@ -38,7 +38,7 @@ export class SecondEra {
   }
 
   async #run({ context, catalog, catalogLoader }: Pool, signal: AbortSignal): Promise<void> {
-    await catalogLoader.until(({ identity }) => identity !== undefined, context.settings.startTimeout, true);
+    await catalogLoader.identified(context.settings.startTimeout, true);
     const answer = catalog.identity?.era === "legacy" ? await speaksModern(context, signal) : undefined;
     if (signal.aborted) return;
     this.#check = undefined;

@@ -44,7 +44,7 @@ export class SearchView extends ForwardingView {
   override async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
     if (kind !== "tools") return this.inner.list(kind, client, era);
     // A host shows an app only for a tool that is listed and called by its own name.
-    const listed = showsApps(client.profile?.capabilities) ? await this.inner.list(kind, client, era) : undefined;
+    const listed = showsApps(client.profile.capabilities) ? await this.inner.list(kind, client, era) : undefined;
     const appTools = itemsOf(listed?.result?.fields.get("tools"), Infinity)?.filter(appTraitsIn) ?? [];
     return { result: listingResult(kind, [...FIXED_TOOLS, ...appTools], era) };
   }
