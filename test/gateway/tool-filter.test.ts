@@ -93,3 +93,12 @@ describe("a tool that a reload excludes", () => {
     expect(toolsRun(server)).toEqual(["keep"]);
   });
 });
+
+test("a reload that breaks an attached client's entry hides what either filter hides", async () => {
+  const server = puppet({ tools: [tool("keep"), tool("drop"), tool("later")] }, { ...KEYED, ...EXCLUDE });
+  const upkeep = await start({ s: server }, { clientWorkspaces: true });
+  const client = await connect("v1", upkeep.stdio("s", WORKSPACE));
+  expect(await client.toolNames()).toEqual(["keep", "later"]);
+  reload(upkeep, { ...server.entry, env: { ...KEYED.env, MORE: `\${SET_NOWHERE}` }, tools: { exclude: ["later"] } });
+  expect(await client.toolNames()).toEqual(["keep"]);
+});

@@ -84,8 +84,12 @@ export class Catalog {
 
   /** Refuses calls to what `tools` hides too. It never allows more, so the settings may be those of a broken entry. */
   restrict(tools: ToolSettings): void {
-    const [before, added] = [this.#filter, toolFilter(tools)];
-    if (added) this.#filter = before ? (name) => before(name) && added(name) : added;
+    this.#narrow(toolFilter(tools));
+  }
+
+  /** Hides what `other` hides too. A broken entry may have lost its filter, which must not show hidden tools. */
+  restrictLike(other: Catalog): void {
+    this.#narrow(other.#filter);
   }
 
   allowsTool(name: string): boolean {
@@ -200,6 +204,11 @@ export class Catalog {
     for (const kind of other.wanted) this.wanted.add(kind);
     if (other.identity) this.identify(other.identity);
     for (const [kind, listing] of other.#listings) this.#listings.set(kind, listing);
+  }
+
+  #narrow(added: ToolFilter | undefined): void {
+    const before = this.#filter;
+    if (added) this.#filter = before ? (name) => before(name) && added(name) : added;
   }
 
   #show(kind: Kind, listing: Listing, force = false): void {

@@ -106,9 +106,8 @@ export class Workspaces {
     const pool = this.#owner.createPool(resolved, { project, profile, roots });
     // The client keeps its old catalog until the server lists another, so that it is told only of real changes.
     if (previous) pool.catalog.inherit(previous.catalog);
-    // A broken entry may have lost its filter, which must not show tools that were hidden.
-    if (resolved.launch.kind !== "broken")
-      pool.catalog.refilter(resolved.settings.tools, resolved.launch.kind === "url");
+    if (previous && resolved.launch.kind === "broken") pool.catalog.restrictLike(previous.catalog);
+    pool.catalog.applyPins();
     pool.open({ needsCatalog: false });
     return this.scoped.add(key, { folder, env }, pool);
   }
