@@ -40,9 +40,9 @@ export async function overview(): Promise<void> {
 }
 
 async function findRunning(): Promise<Running[]> {
-  const upkeeps = (await liveRecords(upkeepHome(process.env), { tidy: false })).map(localUpkeep);
+  const processes = (await liveRecords(upkeepHome(process.env), { tidy: false })).map(localUpkeep);
   return Promise.all(
-    upkeeps.map(async (upkeep) => ({ label: upkeep.label, servers: await serversOf(upkeep).catch(() => undefined) })),
+    processes.map(async (upkeep) => ({ label: upkeep.label, servers: await serversOf(upkeep).catch(() => undefined) })),
   );
 }
 

@@ -33,7 +33,7 @@ export interface UrlLaunch {
   readonly url: string;
   /** Names are in lower case. */
   readonly headers: Readonly<Record<string, string>>;
-  /** Where undefined: Streamable HTTP, and HTTP+SSE on a transport mismatch. */
+  /** If it is undefined, Streamable HTTP is tried first, and HTTP+SSE if the URL refuses that. */
   readonly transport: "http" | "sse" | undefined;
   readonly tls?: TlsSettings;
   /** With false, no token is sent even if one is stored. */

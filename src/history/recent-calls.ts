@@ -79,6 +79,6 @@ export class RecentCalls {
   }
 }
 
-/** Only a call that was answered in the end was saved. */
+/** How a call survived a fault of its server. A call that failed in the end does not count as having survived it. */
 export const savedBy = (call: Call): Call["savedBy"] =>
   call.outcome === "ok" || call.outcome === "error" ? call.savedBy : undefined;

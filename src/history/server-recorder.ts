@@ -43,7 +43,7 @@ export class ServerHistoryRecorder implements CallObserver {
       },
       server.status,
     );
-    server.defaultPool.context.log.observer = this;
+    server.observeCalls(this);
     server.onStatus((status) => {
       events.status(this, status);
       this.#record(status);

@@ -18,7 +18,8 @@ export function describeFailure({ server, delivery, cause, retryAt }: Failure): 
       : undefined;
   const lines = [
     `The MCP server "${server}" could not answer. ${cause.message.replace(/\.$/, "")}.`,
-    DELIVERIES[delivery],
+    // Repeating a call that the config forbids would be safe, but of no use.
+    cause.kind === "config" && delivery === "not-sent" ? "The call was not sent." : DELIVERIES[delivery],
     retryAt && `Try again after ${retryAt}.`,
     `Hint: ${cause.hint}`,
     stderr && `Its last lines on stderr:\n${stderr}`,

@@ -1,4 +1,4 @@
-// Where messages name tasks: in the legacy era's core, and in the modern era's extension.
+// Finds and rewrites the task ids in a message. The two eras put them in different members.
 import type { Body } from "./body.ts";
 import { Meta } from "./eras.ts";
 import { decodeString, encode, type Json, joinMembers } from "./json.ts";

@@ -52,7 +52,7 @@ export class CommandSync {
   #applyCommand(server: Server, isNew: boolean): void {
     const { order, enabled } = asObject(parseOrNothing(this.#cache.get(ORDERS, server.name)));
     if (order !== "start" && order !== "stop" && order !== "restart") return;
-    const changesAnything = (order === "stop") !== server.defaultPool.isStopped;
+    const changesAnything = (order === "stop") !== server.isStopped;
     if (isNew || (changesAnything && enabled === server.settings.enabled)) void server[order]();
   }
 

@@ -10,7 +10,7 @@ import { bearer } from "./support.ts";
 test("a token is shown once, kept hashed, and works and ends at once in every upkeep", async () => {
   const home = scratchFolder();
   const upkeeps = await Promise.all([0, 1].map(() => startUpkeep({ mcpServers: {} }, { home })));
-  const doors = upkeeps.map(({ url }) => ({ url: `${url}/mcp` }));
+  const endpoints = upkeeps.map(({ url }) => ({ url: `${url}/mcp` }));
   const { cli } = upkeeps[0];
   const [created] = await Promise.all([
     cli("token", "create", "ci", "--allow", "a", "--allow", "b:get_*", "--read-only", "--rate", "60/m"),
@@ -18,8 +18,8 @@ test("a token is shown once, kept hashed, and works and ends at once in every up
   ]);
   const token = created.stdout.trim();
   expect(created.stderr).toContain("one upstream login");
-  const listen = (door) => postModern(door, "subscriptions/listen", { notifications: {} }, bearer(token));
-  const streams = await Promise.all(doors.map(listen));
+  const listen = (endpoint) => postModern(endpoint, "subscriptions/listen", { notifications: {} }, bearer(token));
+  const streams = await Promise.all(endpoints.map(listen));
   expect(streams.map(({ status }) => status)).toEqual([200, 200]);
 
   const listed = await cli("token", "list");
@@ -32,7 +32,7 @@ test("a token is shown once, kept hashed, and works and ends at once in every up
 
   expect((await cli("token", "revoke", "ci")).code).toBe(0);
   for (const { ended } of streams) expect((await ended).error.message).toContain("revoked");
-  for (const door of doors) expect((await modern(door, "tools/list", {}, bearer(token))).status).toBe(401);
+  for (const endpoint of endpoints) expect((await modern(endpoint, "tools/list", {}, bearer(token))).status).toBe(401);
 });
 
 test("token says what is wrong with its arguments", async () => {

@@ -90,10 +90,13 @@ test("notifications and logs go only where the grant does, in both directions", 
   expect(part.heard("message")).toEqual([]);
 
   const token = bearer(await upkeep.token("direct", ["a:do"]));
-  const door = upkeep.http("a");
-  const headers = { ...token, "mcp-session-id": (await post(door, initialize(), token)).headers.get("mcp-session-id") };
-  await post(door, notification("acme/wipe", {}), headers);
-  await outcome(post(door, call(1), headers));
+  const endpoint = upkeep.http("a");
+  const headers = {
+    ...token,
+    "mcp-session-id": (await post(endpoint, initialize(), token)).headers.get("mcp-session-id"),
+  };
+  await post(endpoint, notification("acme/wipe", {}), headers);
+  await outcome(post(endpoint, call(1), headers));
   expect(a.received("tools/call")).toHaveLength(1);
   expect(a.received("acme/wipe")).toEqual([]);
 });
@@ -113,9 +116,10 @@ test("a rate limit counts each request of a batch, runs none of a refused one, a
   const server = puppet();
   const upkeep = await startWithStore({ s: server });
   const token = bearer(await upkeep.token("t", ["s"], { rate: { requests: 4, perMs: 400_000 } }));
-  const door = upkeep.http("s");
-  const greeted = await post(door, initialize("2025-03-26"), token);
-  const send = (message) => post(door, message, { ...token, "mcp-session-id": greeted.headers.get("mcp-session-id") });
+  const endpoint = upkeep.http("s");
+  const greeted = await post(endpoint, initialize("2025-03-26"), token);
+  const send = (message) =>
+    post(endpoint, message, { ...token, "mcp-session-id": greeted.headers.get("mcp-session-id") });
 
   expect((await outcome(send([call(1), call(2)]))).batch).toHaveLength(2);
   const refused = await send([call(3), call(4)]);

@@ -7,8 +7,8 @@ import { ERAS, isRunning, puppet, TOKEN } from "../gateway/harness.ts";
 import { call, initialize, META, modern, outcome, post, postModern, request } from "../gateway/raw.ts";
 import { bearer, startWithStore } from "./support.ts";
 
-async function openSession(door, token) {
-  const response = await post(door, initialize(), token);
+async function openSession(endpoint, token) {
+  const response = await post(endpoint, initialize(), token);
   return { ...token, "mcp-session-id": response.headers.get("mcp-session-id") };
 }
 
@@ -16,25 +16,30 @@ test.each(ERAS)(
   "what a token has begun on a %s server is its own, even against a new token of the same name",
   async (era) => {
     const upkeep = await startWithStore({ s: puppet({ era }) });
-    const door = upkeep.http("s");
+    const endpoint = upkeep.http("s");
     const [own, other] = [bearer(await upkeep.token("own", ["s"])), bearer(await upkeep.token("other", ["s"]))];
-    const session = await openSession(door, own);
+    const session = await openSession(endpoint, own);
     const asking = { name: "do", arguments: { ask: form("?") } };
     const begin = async () => {
-      const { requestState, inputRequests } = (await modern(door, "tools/call", asking, own)).result;
+      const { requestState, inputRequests } = (await modern(endpoint, "tools/call", asking, own)).result;
       return { ...asking, requestState, inputResponses: { [Object.keys(inputRequests)[0]]: { action: "decline" } } };
     };
-    await modern(door, "tools/call", { name: "do", arguments: { result: { resultType: "task", taskId: "1" } } }, own);
+    await modern(
+      endpoint,
+      "tools/call",
+      { name: "do", arguments: { result: { resultType: "task", taskId: "1" } } },
+      own,
+    );
     const isRefused = async (token, continuation) => {
-      expect((await post(door, request(1, "ping"), { ...session, ...token })).status).toBe(404);
-      expect((await modern(door, "tasks/get", { taskId: "1" }, token)).error.message).toContain("Task not found");
-      expect((await modern(door, "tools/call", continuation, token)).error.message).toContain("requestState");
+      expect((await post(endpoint, request(1, "ping"), { ...session, ...token })).status).toBe(404);
+      expect((await modern(endpoint, "tasks/get", { taskId: "1" }, token)).error.message).toContain("Task not found");
+      expect((await modern(endpoint, "tools/call", continuation, token)).error.message).toContain("requestState");
     };
 
     const continuation = await begin();
     await isRefused(other, continuation);
-    expect((await modern(door, "tools/call", continuation, own)).result.content[0].text).toContain("decline");
-    expect((await modern(door, "tasks/get", { taskId: "1" }, own)).result.status).toBe("working");
+    expect((await modern(endpoint, "tools/call", continuation, own)).result.content[0].text).toContain("decline");
+    expect((await modern(endpoint, "tasks/get", { taskId: "1" }, own)).result.status).toBe("working");
     const unfinished = await begin();
     await upkeep.revoke("own");
     await isRefused(bearer(await upkeep.token("own", ["s"])), unfinished);
@@ -67,22 +72,22 @@ test("neither another spelling of a key nor `_meta` names what is another token'
 test("revoking ends streams, running and suspended calls and own instances, and nobody else's", async () => {
   const [shared, isolated] = [puppet(), puppet({}, { isolation: "client" })];
   const upkeep = await startWithStore({ shared, isolated });
-  const door = upkeep.http();
+  const endpoint = upkeep.http();
   const [token, other] = [bearer(await upkeep.token("t", ["*"])), bearer(await upkeep.token("other", ["*"]))];
-  await modern(door, "tools/list", {}, token);
-  const session = await openSession(door, token);
-  await outcome(post(door, call(1, {}, "isolated__do"), session));
-  await modern(door, "tools/call", { name: "isolated__do" }, token);
+  await modern(endpoint, "tools/list", {}, token);
+  const session = await openSession(endpoint, token);
+  await outcome(post(endpoint, call(1, {}, "isolated__do"), session));
+  await modern(endpoint, "tools/call", { name: "isolated__do" }, token);
   const ownPids = isolated.received("tools/call").map(({ pid }) => pid);
-  await modern(door, "tools/call", { name: "shared__do", arguments: { ask: form("?") } }, token);
+  await modern(endpoint, "tools/call", { name: "shared__do", arguments: { ask: form("?") } }, token);
   const waiting = { name: "shared__do", arguments: { wait: true } };
-  const stream = await fetch(door.url, { headers: { ...session, accept: "text/event-stream" } });
-  const listening = await postModern(door, "subscriptions/listen", { notifications: {} }, token);
+  const stream = await fetch(endpoint.url, { headers: { ...session, accept: "text/event-stream" } });
+  const listening = await postModern(endpoint, "subscriptions/listen", { notifications: {} }, token);
   const running = [
-    outcome(post(door, request(2, "tools/call", waiting), session)),
-    modern(door, "tools/call", waiting, token),
+    outcome(post(endpoint, request(2, "tools/call", waiting), session)),
+    modern(endpoint, "tools/call", waiting, token),
   ];
-  const bystander = modern(door, "tools/call", waiting, other);
+  const bystander = modern(endpoint, "tools/call", waiting, other);
   await shared.called(4);
 
   await upkeep.revoke("t");
@@ -91,7 +96,7 @@ test("revoking ends streams, running and suspended calls and own instances, and 
   await stream.text();
   await expect.poll(() => shared.received("notifications/cancelled")).toHaveLength(3);
   await expect.poll(() => ownPids.map(isRunning)).toEqual([false, false]);
-  await modern(door, "tools/call", { name: "shared__do", arguments: { release: true } }, other);
+  await modern(endpoint, "tools/call", { name: "shared__do", arguments: { release: true } }, other);
   expect((await bystander).result.isError).toBeUndefined();
 });
 

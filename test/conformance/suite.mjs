@@ -16,12 +16,12 @@ const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
 function findNode22() {
   if (Number.parseInt(process.versions.node, 10) >= 22) return process.execPath;
   const node = process.env.UPKEEP_NODE22;
-  const mend = "Run this on Node 22 or later, or set UPKEEP_NODE22 to the path of such a node binary.";
-  if (!node) throw new Error(`The conformance suite can't run on Node ${process.versions.node}. ${mend}`);
-  if (!existsSync(node)) throw new Error(`UPKEEP_NODE22 is ${node}, which doesn't exist. ${mend}`);
+  const fix = "Run this on Node 22 or later, or set UPKEEP_NODE22 to the path of such a node binary.";
+  if (!node) throw new Error(`The conformance suite can't run on Node ${process.versions.node}. ${fix}`);
+  if (!existsSync(node)) throw new Error(`UPKEEP_NODE22 is ${node}, which doesn't exist. ${fix}`);
   const version = execFileSync(node, ["-p", "process.versions.node"], { encoding: "utf8", timeout: 30_000 }).trim();
   if (Number.parseInt(version, 10) >= 22) return node;
-  throw new Error(`UPKEEP_NODE22 is Node ${version}. ${mend}`);
+  throw new Error(`UPKEEP_NODE22 is Node ${version}. ${fix}`);
 }
 
 function install() {

@@ -111,17 +111,17 @@ test("a new project lists from the cache that another has left, and starts nothi
 test("places are capped, and one without clients makes room or ends by itself", async () => {
   const server = puppet({}, { isolation: "project", maxClients: 1 });
   const upkeep = await daemon({ s: server });
-  const doors = [upkeep.stdio("s", at(newFolder())), upkeep.stdio("s", at(newFolder()))];
-  const first = await connect("v1", doors[0]);
+  const endpoints = [upkeep.stdio("s", at(newFolder())), upkeep.stdio("s", at(newFolder()))];
+  const first = await connect("v1", endpoints[0]);
   await first.call("do");
-  const second = await connect("v1", doors[1]);
+  const second = await connect("v1", endpoints[1]);
   await expect.poll(() => upkeep.status("s").instances[1].state).toBe("idle");
   await expect(second.call("do")).rejects.toThrow("maxClients");
   await first.sdk.close();
-  await doors[0].left;
+  await endpoints[0].left;
   const { pid } = await second.call("do");
   await second.sdk.close();
-  await doors[1].left;
+  await endpoints[1].left;
   await expect.poll(() => server.pids().filter(isRunning)).toEqual([pid]);
   upkeep.clock.skip(600_000);
   await expect.poll(() => isRunning(pid)).toBe(false);

@@ -65,8 +65,8 @@ async function setUp() {
     contextOf,
     issuerAt,
     grant: tokenSet,
-    vault: tokenStore,
-    keeper: manager,
+    tokenStore,
+    manager,
   });
 }
 
@@ -81,7 +81,7 @@ const logInAs = (context) => logIn(context, { prompt, device: false, signal });
 test("an authorization server that is silent for 15 s is the cause, and the tokens are kept", async () => {
   const here = await setUp();
   here.isSilent = true;
-  const outcome = refuse(here.keeper, "old");
+  const outcome = refuse(here.manager, "old");
   await expect.poll(() => here.posts).toHaveLength(1);
   await here.clock.advance(15_000);
   expect(await outcome).toMatchObject({
@@ -93,7 +93,7 @@ test("an authorization server that is silent for 15 s is the cause, and the toke
 });
 
 test("a store that hangs ends the refresh, whose tokens are stored by the next", async () => {
-  const { keeper: manager, store, clock, posts } = await setUp();
+  const { manager, store, clock, posts } = await setUp();
   const set = vi.spyOn(store, "set").mockReturnValueOnce(new Promise(() => {}));
   const outcome = refuse(manager, "old");
   await expect.poll(() => set).toHaveBeenCalled();
@@ -105,7 +105,7 @@ test("a store that hangs ends the refresh, whose tokens are stored by the next",
 });
 
 test("a refresh whose lock was taken over does not undo a logout", async () => {
-  const { keeper: manager, store, vault: tokenStore, grant: tokenSet, home, posts } = await setUp();
+  const { manager, store, tokenStore, grant: tokenSet, home, posts } = await setUp();
   const get = store.get;
   vi.spyOn(store, "get").mockImplementation(async (space, key) => {
     if (posts.length > 0) await tokenStore.delete(tokenSet);
@@ -118,11 +118,11 @@ test("a refresh whose lock was taken over does not undo a logout", async () => {
 test("a refresh that gives the same token a new life has the call sent again", async () => {
   const here = await setUp();
   here.token = "old";
-  expect(await refuse(here.keeper, "old")).toBe("resend");
+  expect(await refuse(here.manager, "old")).toBe("resend");
 });
 
 test("a stored token that is refused on the second send is refreshed, which wakes the server", async () => {
-  const { keeper: manager } = await setUp();
+  const { manager } = await setUp();
   expect(await refuse(manager, "older")).toBe("resend");
   expect(await refuse(manager, "old", true)).toMatchObject({ delivery: "rejected" });
   await new Promise((resolve) => manager.watch(resolve));
@@ -130,7 +130,7 @@ test("a stored token that is refused on the second send is refreshed, which wake
 });
 
 test("the wait for a login has no timer, and notices tokens that another URL's login has stored", async () => {
-  const { keeper: manager, vault: tokenStore, grant: tokenSet, clock, store } = await setUp();
+  const { manager, tokenStore, grant: tokenSet, clock, store } = await setUp();
   await refuse(manager, "old", true);
   const watch = vi.spyOn(store, "watch");
   const onNewTokens = vi.fn();

@@ -117,9 +117,9 @@ test("a request that reaches the wrong replica gets a clear error, and runs noth
     return (await fetch(`${url}/mcp`, { method: "POST", headers, body })).json();
   };
   const { requestState } = (await modern(a)).result;
-  const sequel = { requestState, inputResponses: { "input-1": { action: "decline" } } };
-  expect((await modern(b, sequel)).error.message).toContain("another replica");
-  expect((await modern(a, sequel)).result.content[0].text).toContain("decline");
+  const continuation = { requestState, inputResponses: { "input-1": { action: "decline" } } };
+  expect((await modern(b, continuation)).error.message).toContain("another replica");
+  expect((await modern(a, continuation)).result.content[0].text).toContain("decline");
   expect(shared.received("tools/call")).toHaveLength(3);
 
   expect((await session.ask(b, "tasks/get", { taskId: "t" })).error.message).toContain("another replica");

@@ -45,7 +45,7 @@ export const OPERATIONS: readonly Operation[] = [
       method: "post",
       path: `${SERVER}/${action}`,
       id: `${action}Server`,
-      summary: `Orders a ${action}, and gives the status once the outcome is known, even if that is a failure`,
+      summary: `Requests a ${action}, and gives the status once the outcome is known, even if that is a failure`,
       response: serverStatus,
     }),
   ),

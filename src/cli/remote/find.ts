@@ -41,10 +41,10 @@ export const asJson = ({ status, upkeep }: RunningServer): object => ({ ...statu
 export async function findServers({ url, pid }: RemoteFlags, onNoAnswer = warnSkipped): Promise<RunningServer[]> {
   const home = upkeepHome(process.env);
   if (url !== undefined) return serversOf(await upkeepAt(url, home));
-  const upkeeps = (await liveRecords(home))
+  const processes = (await liveRecords(home))
     .filter((record) => pid === undefined || record.pid === pid)
     .map(localUpkeep);
-  const answers = await Promise.allSettled(upkeeps.map(serversOf));
+  const answers = await Promise.allSettled(processes.map(serversOf));
   const failures: Error[] = answers.flatMap((answer) =>
     answer.status === "rejected" && !isNotListening(answer.reason.cause) ? [answer.reason] : [],
   );

@@ -1,4 +1,4 @@
-// Where notifications that belong to no call may go, in each direction.
+// Decides which servers get a client's notification, and which clients get one from a server that belongs to no call.
 import type { Notification } from "../../protocol/message.ts";
 import type { RequestContext } from "../types.ts";
 

@@ -12,7 +12,7 @@ export interface CallRequest {
   readonly timeout?: number;
   /** The bytes that the call keeps in memory, if its params are slices of a larger message. */
   readonly size?: number;
-  /** Only the instance with this index knows what the call is about. */
+  /** The index of the instance that the call must go to, because that one holds the task or state that it refers to. */
   readonly instance?: number;
   /** A modern server may ask this caller for its own roots, even if it is shared. */
   readonly ownRoots?: boolean;

@@ -223,9 +223,9 @@ export class Dispatcher implements CallOutcomes {
     const { readOnly = false, fromModel = false } = call.request;
     // Not when it is admitted: since then the server may have restarted with other tools, or the filter may have changed.
     const tool = readOnly || fromModel || catalog.restrictsTools ? call.tool : undefined;
-    const objection = tool === undefined ? undefined : catalog.refusalFor(tool, readOnly, fromModel);
-    if (objection) {
-      this.#refuse(call, objection);
+    const refusal = tool === undefined ? undefined : catalog.refusalFor(tool, readOnly, fromModel);
+    if (refusal) {
+      this.#refuse(call, refusal);
       return;
     }
     call.sentTo = instance.index;

@@ -12,7 +12,7 @@ import { Pool, type PoolEvents } from "../pool/pool.ts";
 import type { Runtime } from "../runtime.ts";
 import type { StartGate } from "../start-gate.ts";
 import type { ServerStatus } from "../status.ts";
-import { type LogLine, ServerLog } from "./log.ts";
+import { type CallObserver, type LogLine, ServerLog } from "./log.ts";
 import { ServerPools } from "./pools.ts";
 import { poolsInUse, statusOf } from "./status.ts";
 
@@ -92,6 +92,11 @@ export class Server {
     return this.#pools.differByClient;
   }
 
+  /** Someone has stopped the server, or the config has switched it off. */
+  get isStopped(): boolean {
+    return this.defaultPool.isStopped;
+  }
+
   get pools(): Pool[] {
     return [this.defaultPool, ...this.#pools.scoped];
   }
@@ -107,6 +112,11 @@ export class Server {
   /** Calls the listener with each line that `logs` gains. */
   onOutput(listener: (source: LogLine["source"], text: string) => void): () => void {
     return this.#context.log.output.add(listener);
+  }
+
+  /** Gives the server the one observer that hears of each finished call. */
+  observeCalls(observer: CallObserver): void {
+    this.#context.log.observer = observer;
   }
 
   logs(): LogLine[] {

@@ -50,7 +50,7 @@ export class SearchView extends ForwardingView {
   }
 
   override carries(server: string, method: string): boolean {
-    const hasApps = (each: Server) => each.name === server && mentionsApps(each.defaultPool.catalog);
+    const hasApps = (each: Server) => each.name === server && each.pools.some(({ catalog }) => mentionsApps(catalog));
     return (method !== listChangedMethod("tools") || this.servers.some(hasApps)) && super.carries(server, method);
   }
 
