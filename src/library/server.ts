@@ -78,8 +78,13 @@ export class SupervisedServer extends Endpoint {
   async setLogLevel(level: LoggingLevel): Promise<void> {
     if (!LOG_LEVELS.includes(level)) throw new RangeError(`The log level must be one of: ${LOG_LEVELS.join(", ")}`);
     const pool = this.#openPool();
-    this.#embedding.clientOf(this.#server).logLevel = level;
-    await pool.wantLogs(level);
+    const client = this.#embedding.clientOf(this.#server);
+    const before = client.logLevel;
+    client.logLevel = level;
+    const refusal = await pool.logLevel.set(level);
+    if (!refusal) return;
+    if (client.logLevel === level) client.logLevel = before;
+    resultOf(refusal);
   }
 
   /** Resolves to the status that the attempt leads to, whatever it is. */

@@ -45,7 +45,7 @@ export interface ProbeFailure extends FailedRequest {
   readonly final?: boolean;
 }
 
-/** What a probe found. Any JSON-RPC response, even an error, means `alive`. */
+/** What a probe found. Any JSON-RPC response means `alive`, but for an error that shows a lost session. */
 export type ProbeFinding<Failure = ProbeFailure> =
   | { readonly kind: "alive" }
   /** No sign of life came back. `judgeSilence` decides whether that counts against the server. */
@@ -66,6 +66,37 @@ export function findingOf<F extends ProbeFailure>(failure: F, hasSession: boolea
 export function needsOtherMethod({ kind }: ProbeFinding, method: ProbeMethod, style: ProbeStyle): boolean {
   return kind === "expired" && !(style.proven && style.method === method);
 }
+
+/** What is known of a probe that a legacy server over HTTP has answered with an error other than "unknown method". */
+export interface ProbeError {
+  /** In this session, the server has answered the same request without such an error. */
+  readonly workedBefore: boolean;
+  /** The server has given this probe the same error while the other method still worked. */
+  readonly isUsual: boolean;
+  /** A call has been answered with an error since the last probe. */
+  readonly callErred: boolean;
+}
+
+/** Some servers answer a lost session with HTTP 200 and an error, and others always answer `ping` with one. */
+export function judgeError({ workedBefore, isUsual, callErred }: ProbeError): "expired" | "alive" | "try-other" {
+  if (workedBefore) return "expired";
+  return isUsual && !callErred ? "alive" : "try-other";
+}
+
+/**
+ * Both methods have erred, and neither has worked in this session, which may have been lost before either was tried. A
+ * new session is worth one try, and no more if the server is like that in every session.
+ */
+export function renewsUnproven(codes: readonly (number | undefined)[], wasTried: boolean): boolean {
+  return !wasTried && codes.every(maySignalLostSession);
+}
+
+/** Calls that err prompt probes no closer than this. A listing costs the server more than a ping. */
+export const errorCheckSpacing = (needsListing: boolean): number => (needsListing ? 5 : 1) * MIN_SPACING_MS;
+
+/** The errors that servers are known to give for a lost session. */
+export const maySignalLostSession = (code: number | undefined): boolean =>
+  code === -32600 || code === -32000 || code === -32001;
 
 export interface UnansweredProbe {
   /** How long after its deadline the probe's timer fired. */

@@ -5,10 +5,12 @@ import {
   findingOf,
   isMiss,
   isUnresponsive,
+  judgeError,
   judgeSilence,
   needsOtherMethod,
   probeDueAt,
   probeMethod,
+  renewsUnproven,
   silenceAfter,
 } from "../../src/lifecycle/probes.ts";
 import { RULES } from "./scenario.ts";
@@ -92,8 +94,25 @@ test.each([
   expect(defersProbes(call, silence, 9)).toBe(defers);
 });
 
+test.each([
+  [[-32600, -32600], false, true],
+  [[-32600, -32600], true, false],
+  [[-32600, -32603], false, false],
+])("errors %j from unproven probes, with a renewal tried: %s, renew the session: %s", (codes, wasTried, renews) => {
+  expect(renewsUnproven(codes, wasTried)).toBe(renews);
+});
+
 test("a silence keeps its oldest call until the server speaks", () => {
   expect(silenceAfter({ id: 3, heard: 9 }, 4, 9)).toEqual({ id: 3, heard: 9 });
   expect(silenceAfter({ id: 3, heard: 9 }, 2, 9)).toEqual({ id: 2, heard: 9 });
   expect(silenceAfter({ id: 3, heard: 9 }, 4, 10)).toEqual({ id: 4, heard: 10 });
+});
+
+test.each([
+  [{ workedBefore: true, isUsual: true }, "expired"],
+  [{}, "try-other"],
+  [{ isUsual: true }, "alive"],
+  [{ isUsual: true, callErred: true }, "try-other"],
+])("an error for a probe with %j means %s", (facts, verdict) => {
+  expect(judgeError(facts)).toBe(verdict);
 });

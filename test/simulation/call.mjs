@@ -92,9 +92,10 @@ export class SimulatedCall {
     });
   }
 
-  answered({ result }) {
-    this.#check(result?.string("tag") === this.tag, "right-client", "got another answer than its own");
-    this.#settle("answered");
+  answered({ result, error }) {
+    const isOwn = error ? this.wasAnsweredWithError : result.string("tag") === this.tag;
+    this.#check(isOwn, "right-client", "got another answer than its own");
+    this.#settle(error ? "erred" : "answered");
     this.onSettled();
   }
 

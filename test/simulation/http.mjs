@@ -1,3 +1,4 @@
+import { INVALID_REQUEST } from "./peer.mjs";
 import { FakeTransport, toMessage } from "./transport.mjs";
 
 const REJECTING_STATUSES = [401, 403, 404, 429];
@@ -96,10 +97,24 @@ export class FakeHttpTransport extends FakeTransport {
 
   #refuse(exchange, status, reason) {
     const { backend, world } = this;
+    if (status === 200) {
+      this.#answerWithError(exchange);
+      return;
+    }
     const retryAfterMs = status === 429 ? world.random.pick(backend.retryAfters) : undefined;
     const details = status === 401 ? { kind: "unauthorized" } : { kind: "http", status, retryAfterMs };
     backend.throttledUntil = Math.max(backend.throttledUntil, world.now + (retryAfterMs ?? 0));
     this.#fail(exchange, details, REJECTING_STATUSES.includes(status) ? "rejected" : "unknown", status, reason);
+  }
+
+  #answerWithError(exchange) {
+    if (!this.#isOpen(exchange)) return;
+    this.#exchanges.delete(exchange.id);
+    this.mayBeEvicted = true;
+    this.log(`errs for ${exchange.call?.tag ?? exchange.message.method}`);
+    this.backend.fault({ kind: "http", status: 200 });
+    if (exchange.call) exchange.call.wasAnsweredWithError = true;
+    this.events.message(toMessage({ id: exchange.id, ...INVALID_REQUEST }), exchange.id);
   }
 
   #fail(exchange, details, delivery, status, reason) {

@@ -167,6 +167,7 @@ export class Monitor {
       case "session-expired":
         return [...faults.values()].some(({ status }) => status === cause.status);
       case "protocol":
+        if (cause.phase === "catalog") return [...faults.values()].some(({ status }) => status === 200);
         // A modern server that fails `server/discover` is tried as a legacy one, which it refuses.
         return cause.phase === "initialize" && this.#isReal(cause.previous);
       default:

@@ -6,6 +6,7 @@ const TOOLS = [
 
 const CAPABILITIES = { tools: { listChanged: true } };
 const UNKNOWN_METHOD = { error: { code: -32601, message: "Method not found" } };
+export const INVALID_REQUEST = { error: { code: -32600, message: "Invalid request" } };
 const UNKNOWN_FIELD = { error: { code: -32602, message: "Unknown field" } };
 
 /** The MCP behaviour of a fake server on one connection. */
@@ -51,7 +52,7 @@ export class Peer {
 
   #react(reaction) {
     if (reaction === "exit") this.#connection.exit(1);
-    return { answer: { result: {} }, refuse: UNKNOWN_METHOD }[reaction];
+    return { answer: { result: {} }, refuse: UNKNOWN_METHOD, err: INVALID_REQUEST }[reaction];
   }
 
   #callTool(call, params, send, reply) {

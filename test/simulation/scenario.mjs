@@ -14,8 +14,9 @@ export function drawBehaviour(random) {
     onOtherEra: random.pick(["refuse", "refuse", "ignore", transport === "stdio" ? "exit" : "refuse"]),
     // It refuses capabilities that it doesn't know.
     strict: random.chance(0.2),
-    onPing: random.pick(["answer", "answer", "refuse", "ignore"]),
-    lostSessionStatus: random.pick([404, 404, 400, 410]),
+    onPing: random.pick(["answer", "answer", "refuse", "ignore", transport === "stdio" ? "exit" : "err"]),
+    // With 200, the answer is a JSON-RPC error.
+    lostSessionStatus: random.pick([404, 404, 400, 410, 200]),
     // Its refusal of a lost session is not an SDK's, and requests that were running at the time get it too.
     refusesAfterRun: random.chance(0.6),
   };

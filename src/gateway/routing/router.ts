@@ -193,7 +193,7 @@ export class Router implements RelayServices {
     }
     const checked = hasExclusiveInstance(exchange.context) ? route : this.tasks.related(exchange, route);
     const relay = new Relay(exchange, checked, pool, this);
-    const levelSet = logLevel === undefined ? undefined : pool.wantLogs(logLevel);
+    const levelSet = logLevel === undefined ? undefined : pool.logLevel.want(logLevel);
     if (levelSet) this.later(exchange, () => levelSet.then(() => void relay.start()));
     else relay.start();
   }

@@ -262,9 +262,15 @@ export class Session implements GatewayClient, Listener {
   async #setLogLevel(wanted: string | undefined): Promise<ResponseBody> {
     const logLevel = LOG_LEVELS.find((level) => level === wanted);
     if (!logLevel) return UNKNOWN_LOG_LEVEL;
+    const before = this.#context.logLevel;
     this.#context = { ...this.#context, logLevel };
-    await Promise.all(this.view.servers.map((server) => server.poolSeenBy(this).wantLogs(logLevel)));
-    return DONE;
+    const [refusal] = await Promise.all(
+      this.view.servers.map((server) => server.poolSeenBy(this).logLevel.set(logLevel)),
+    );
+    // Among several servers, one's refusal must not cost the client the others' logs.
+    if (!refusal || !this.view.direct) return DONE;
+    if (this.#context.logLevel === logLevel) this.#context = { ...this.#context, logLevel: before };
+    return refusal;
   }
 
   #notification(notification: Notification): void {

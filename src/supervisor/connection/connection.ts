@@ -1,4 +1,5 @@
 import type { Cause, Fault, Phase } from "../../lifecycle/cause.ts";
+import { maySignalLostSession } from "../../lifecycle/probes.ts";
 import { afterLoss, type Loss } from "../../lifecycle/replay.ts";
 import {
   actionAfterProbe,
@@ -68,6 +69,7 @@ export class Connection {
     this.rpc = rpc;
     this.pendingCalls = new PendingCalls(rpc, context, {
       answered: (pending, answer) => this.#answered(pending, answer),
+      erred: (pending, answer, code) => this.#erred(pending, answer, code),
       failed: (pending, failure) => this.#failed(pending, failure),
       timedOut: (pending, fault, delivery, byCallerLimit) => {
         const cause = byCallerLimit ? this.#causeOf(fault) : this.#reportCallFailure(fault);
@@ -78,13 +80,13 @@ export class Connection {
     });
     this.#serverRequests = new ServerRequests(rpc, instance, context, this.pendingCalls);
     this.lister = new Lister(rpc, context);
-    this.notifications = new NotificationStream(rpc, context, this.lister, requestProbe);
     this.#prober = new Prober(rpc, context, {
       deferred: () => this.pendingCalls.defersProbes(),
       throttledUntil: events.throttledUntil,
       found: (finding) => this.#found(finding),
       unresponsive: (misses, last) => this.#unresponsive(misses, last),
     });
+    this.notifications = new NotificationStream(rpc, context, this.lister, this.#prober);
     this.#startup = new Startup(rpc, context, number, {
       initialized: (identity) => this.#initialized(identity),
       connected: (listingFault) => this.#connect(listingFault),
@@ -171,6 +173,7 @@ export class Connection {
     const cause = this.#causeOf(fault, previous);
     if (this.ending) return cause;
     this.ending = { fault, cause };
+    this.#prober.ended(fault, this.pendingCalls.size > 0);
     const facts = {
       aliveUntil: this.aliveUntil,
       busy: this.pendingCalls.size > 0,
@@ -182,7 +185,8 @@ export class Connection {
   }
 
   #expire({ fault, status = 0 }: RpcFailure): Cause {
-    const forgotten = fault.kind !== "unauthorized" && this.rpc.transport?.hasSession;
+    const forgotten =
+      fault.kind !== "unauthorized" && fault.kind !== "session-expired" && this.rpc.transport?.hasSession;
     const message = `The server no longer knows the session (HTTP ${status})`;
     return this.#end("expired", forgotten ? { kind: "session-expired", status, message } : fault);
   }
@@ -202,6 +206,20 @@ export class Connection {
       ...(stderr && { stderr }),
     };
     this.#end("failed", fault, last.kind === "timeout" ? undefined : this.#causeOf(last));
+  }
+
+  #erred(pending: PendingCall, answer: ResponseBody, code: number | undefined): void {
+    const conclude = () => {
+      const { ending } = this;
+      const isLost = ending?.fault.kind === "session-expired" && maySignalLostSession(code);
+      // The error does not prove that the call did not run, so any other call gets it as its answer.
+      if (isLost && pending.repeatable && pending.call.history.used.length === 0)
+        this.#loseWithConnection(pending, { fault: ending.fault, delivery: "unknown" }, ending.cause);
+      else pending.deliver(answer);
+    };
+    const check = this.#prober.checkAfterError(code);
+    if (check) void check.then(conclude);
+    else conclude();
   }
 
   #answered(pending: PendingCall, answer: ResponseBody): void {
@@ -260,7 +278,7 @@ export class Connection {
   /** Ends one call, on a connection that goes on. */
   #settle(pending: PendingCall, { fault, delivery, response }: RpcFailure, facts: RequestFailureFacts): void {
     if (response && isAnswer(facts)) {
-      pending.answered(response);
+      pending.deliver(response);
     } else if (pending.isPending) {
       const cause = this.#reportCallFailure(fault);
       if (this.pendingCalls.remove(pending)) this.#lose(pending, { delivery, of: "request" }, cause, fault);

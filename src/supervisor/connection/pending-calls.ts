@@ -5,7 +5,7 @@ import { defersProbes, type Silence, silenceAfter } from "../../lifecycle/probes
 import { isRepeatable } from "../../lifecycle/replay.ts";
 import { paramsFor } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { ResponseBody } from "../../protocol/message.ts";
+import { type ResponseBody, readError } from "../../protocol/message.ts";
 import type { Call, CallLocation } from "../calls/call.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
@@ -14,6 +14,8 @@ import type { Receiver, RpcClient, RpcFailure } from "./rpc.ts";
 
 export interface PendingCallEvents {
   answered(pending: PendingCall, answer: ResponseBody): void;
+  /** The answer is an error. The call is still pending, because the error may mean that the session is lost. */
+  erred(pending: PendingCall, answer: ResponseBody, code: number | undefined): void;
   /** The call is still pending, because it may take a probe to learn what the failure means. */
   failed(pending: PendingCall, failure: RpcFailure): void;
   /** `byCallerLimit` means that only the caller's own, shorter timeout ran out, which says nothing about the server. */
@@ -56,6 +58,11 @@ export class PendingCall implements Receiver, CallLocation {
   }
 
   answered(answer: ResponseBody): void {
+    if (!answer.error) this.deliver(answer);
+    else if (this.isPending) this.#pendingCalls.events.erred(this, answer, readError(answer.error).code);
+  }
+
+  deliver(answer: ResponseBody): void {
     if (this.#pendingCalls.remove(this)) this.#pendingCalls.events.answered(this, answer);
   }
 

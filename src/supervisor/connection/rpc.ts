@@ -6,10 +6,12 @@ import { type Era, type Profile, paramsFor } from "../../protocol/eras.ts";
 import { type HeaderParam, mirroredHeaders } from "../../protocol/header-params.ts";
 import type { Json } from "../../protocol/json.ts";
 import {
+  ErrorCode,
   type Message,
   type Notification,
   type Request,
   type ResponseBody,
+  readError,
   writeNotification,
   writeRequest,
   writeResponse,
@@ -51,6 +53,8 @@ export class RpcClient {
   /** How many messages the server has sent. A count shows silence exactly, which a timestamp can't. */
   heard = 0;
   lastHeardAt = 0;
+  /** The methods of upkeep's own requests that the server has dispatched: it gave a result, or did not know them. */
+  readonly dispatched = new Set<string>();
   readonly profile: Profile;
   readonly #clock: Clock;
   readonly #events: RpcEvents;
@@ -121,7 +125,10 @@ export class RpcClient {
           settle({ failure: { fault: limit, delivery: this.#abandon(id) ? "unknown" : "not-sent" } }),
         );
       this.send(id, method, paramsFor(this.era, params, this.profile), {
-        answered: (answer) => settle({ answer }),
+        answered: (answer) => {
+          if (!answer.error || readError(answer.error).code === ErrorCode.methodNotFound) this.dispatched.add(method);
+          settle({ answer });
+        },
         failed: (failure) => settle({ failure }),
       });
     });

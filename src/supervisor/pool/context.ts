@@ -3,6 +3,7 @@ import type { Quota } from "../../base/quota.ts";
 import type { Redact } from "../../base/redact.ts";
 import type { Launch, Settings } from "../../config/settings.ts";
 import type { KnownEras, Opening } from "../../lifecycle/eras.ts";
+import { NO_PROBE_RECORDS, type ProbeRecords } from "../../lifecycle/fatal-probes.ts";
 import { FIRST_STYLE, type ProbeStyle } from "../../lifecycle/probes.ts";
 import type { Profile } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
@@ -23,11 +24,16 @@ export interface LearnedTraits {
   /** The server's URL answered only the older HTTP+SSE transport. */
   sse?: boolean;
   probe: ProbeStyle;
+  probeRecords: ProbeRecords;
+  /** A session was renewed because every probe erred, and none has worked since. */
+  errsOnEveryProbe?: boolean;
   /** The server asked for roots outside any call, when its modern client could not be asked. */
   wantsRoots?: boolean;
   /** The roots that the client then gave, within its next call. */
   roots?: Json;
 }
+
+const noTraits = (): LearnedTraits => ({ probe: FIRST_STYLE, probeRecords: NO_PROBE_RECORDS });
 
 /** A config entry with its variables filled in for one pool. */
 export interface ResolvedConfig {
@@ -133,7 +139,7 @@ export class PoolContext {
     this.hasWaitingCalls = callbacks.hasWaitingCalls;
     this.isOnlyToList = callbacks.isOnlyToList;
     this.#config = config;
-    this.#traits = traits ?? { probe: FIRST_STYLE };
+    this.#traits = traits ?? noTraits();
     this.#redact = this.#redactorWith(config.secrets);
   }
 
@@ -161,7 +167,7 @@ export class PoolContext {
   reconfigure(config: ResolvedConfig, launchChanged: boolean): void {
     this.#config = config;
     this.#redact = this.#redactorWith(config.secrets);
-    if (launchChanged) this.#traits = { probe: FIRST_STYLE };
+    if (launchChanged) this.#traits = noTraits();
   }
 
   #redactorWith(secrets: readonly string[]): Redact {

@@ -12,7 +12,6 @@ import {
 } from "../../lifecycle/pool.ts";
 import type { Command, Throttle } from "../../lifecycle/state.ts";
 import type { Body } from "../../protocol/body.ts";
-import { reaches } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
@@ -25,6 +24,7 @@ import type { Connection } from "../connection/connection.ts";
 import type { Topic } from "../connection/notifications.ts";
 import { PoolContext, type PoolOptions, type ResolvedConfig, type ServerContext } from "./context.ts";
 import { Instance, type InstanceEvents } from "./instance.ts";
+import { LogLevel } from "./log-level.ts";
 import { changeBetween } from "./reload-diff.ts";
 import { type Subscriber, Subscriptions } from "./subscriptions.ts";
 
@@ -50,6 +50,7 @@ export class Pool {
   readonly catalogLoader: CatalogLoader;
   readonly instances: Instance[] = [];
   readonly subscriptions = new Subscriptions(this.instances);
+  readonly logLevel: LogLevel;
   /** The one client that the pool serves, or undefined if the pool is shared. */
   owner: Client | undefined;
   readonly #dispatcher: Dispatcher;
@@ -59,7 +60,6 @@ export class Pool {
   #removed: Instance[] = [];
   /** The connections that have been given the pool's log level and have refreshed its cache. */
   readonly #preparedConnections = new WeakSet<Connection>();
-  #logLevel: string | undefined;
   /** The pool is lazy, and runs only because there was no catalog. */
   #onlyToList = false;
   /** Counts the `stop` and `close` commands, each of which ends a rolling restart. */
@@ -76,6 +76,7 @@ export class Pool {
     });
     this.context = context;
     this.catalog = context.catalog;
+    this.logLevel = new LogLevel(context, this.instances);
     this.#dispatcher = new Dispatcher(context, this.instances, server.quota);
     this.#idleTimer = new DeadlineTimer(context.clock, () => this.#stopIfIdle());
     const changed = (visibly: boolean) => {
@@ -235,14 +236,6 @@ export class Pool {
     return this.subscriptions.refusal(topic, subscriber);
   }
 
-  /** A shared server logs as much as any client has wanted. Returns a promise if the server has to be told. */
-  wantLogs(level: string): Promise<unknown> | undefined {
-    if (level === this.#logLevel || (!this.owner && this.#logLevel !== undefined && reaches(level, this.#logLevel)))
-      return undefined;
-    this.#logLevel = level;
-    return Promise.all(this.instances.map(({ ready }) => ready?.notifications.setLogLevel(level)));
-  }
-
   /** Passes a client's notification to the instances that are running. */
   notify(method: string, params: Body): void {
     for (const { ready } of this.instances) void ready?.rpc.notify(method, params);
@@ -286,7 +279,7 @@ export class Pool {
       if (!ready || this.#preparedConnections.has(ready)) continue;
       this.#preparedConnections.add(ready);
       this.#dispatcher.lastUsedAt = this.context.clock.now();
-      if (this.#logLevel !== undefined) void ready.notifications.setLogLevel(this.#logLevel);
+      this.logLevel.restore(ready);
       this.catalogLoader.connected();
     }
     this.context.login.watch(this.instances.some(({ state }) => state.stage.name === "unauthorized"));

@@ -11,8 +11,9 @@ interface Subscription {
   readonly subscribers: Set<Subscriber>;
   /** The connection on which the server was asked. */
   connection?: Connection;
-  /** The server's answer to the latest subscribe request. */
+  /** Resolves to the server's refusal of the latest subscribe request, if it makes one. */
   answer?: Promise<ResponseBody | undefined>;
+  wasRefused?: boolean;
 }
 
 const keyOf = ({ kind, id, instance }: Topic) => `${kind} ${instance} ${id}`;
@@ -35,6 +36,8 @@ export class Subscriptions {
     const subscription = this.#subscriptions.get(keyOf(topic)) ?? { topic, subscribers: new Set() };
     this.#subscriptions.set(keyOf(topic), subscription);
     subscription.subscribers.add(subscriber);
+    // The server may have accepted a retry since then, so a new subscriber gets a new answer.
+    if (subscription.wasRefused) void this.#ask(subscription);
     this.#subscribe(subscription);
     return this.refusal(topic, subscriber);
   }
@@ -78,9 +81,16 @@ export class Subscriptions {
     const ready = this.#instances.flatMap(({ ready, index }) =>
       ready && (subscription.topic.instance ?? index) === index ? [ready] : [],
     );
-    if (subscription.connection && ready.includes(subscription.connection)) return;
+    if (subscription.connection ? ready.includes(subscription.connection) : ready.length === 0) return;
     subscription.connection = ready[0];
-    subscription.answer = ready[0]?.notifications.add(subscription.topic);
+    void this.#ask(subscription);
+  }
+
+  async #ask(subscription: Subscription): Promise<void> {
+    const answer = subscription.connection?.notifications.add(subscription.topic);
+    subscription.answer = answer;
+    subscription.wasRefused = false;
+    if ((await answer) && subscription.answer === answer) subscription.wasRefused = true;
   }
 }
 

@@ -218,9 +218,9 @@ export class ServerPools {
   #createOwn(client: Client, seen: Pool): Pool | Failure {
     const fault = this.default.isStopped ? STOPPED : this.#byClient.makeRoom(this.#spec.settings.maxClients);
     if (fault) return this.default.explain(fault);
-    const { eras, sse, probe } = seen.context.traits;
+    const { eras, sse, probe, probeRecords } = seen.context.traits;
     const config = clientPoolConfig(this.#spec, client.workspace);
-    const pool = this.#owner.createPool({ config, traits: { eras, sse, probe } });
+    const pool = this.#owner.createPool({ config, traits: { eras, sse, probe, probeRecords } });
     pool.owner = client;
     this.#byClient.join(this.#byClient.add(client.id, client, pool));
     this.#owner.reassigned(seen, pool, client.id);

@@ -1,0 +1,45 @@
+import { expect, test } from "vitest";
+import {
+  afterStrikes,
+  afterSurvival,
+  allowedMethod,
+  NO_PROBE_RECORDS,
+  probesAllowedAt,
+  strikesFor,
+} from "../../src/lifecycle/fatal-probes.ts";
+
+const UNUSED = NO_PROBE_RECORDS.native;
+const MINUTE = 60_000;
+
+test.each([
+  [{ kind: "exited" }, {}, 2],
+  [{ kind: "stream-closed" }, {}, 2],
+  [{ kind: "unreachable" }, { outcome: "cut-off" }, 2],
+  [{ kind: "exited", signal: "SIGKILL" }, {}, 1],
+  [{ kind: "exited" }, { otherSuspects: true }, 1],
+  [{ kind: "exited" }, { outcome: "answered", ageMs: 1_000 }, 1],
+  [{ kind: "session-expired" }, { outcome: "answered", ageMs: 15_000 }, 1],
+  [{ kind: "session-expired" }, { prompted: true }, 0],
+  [{ kind: "exited" }, { outcome: "answered", ageMs: 1_001 }, 0],
+  [{ kind: "unreachable" }, {}, 0],
+  [{ kind: "unresponsive" }, {}, 0],
+])("%j after a probe with %j counts %i against it", (fault, probe, strikes) => {
+  expect(strikesFor(fault, { outcome: "pending", ageMs: 0, ...probe }, UNUSED)).toBe(strikes);
+});
+
+test("a method that the server has survived is banned only after two deaths in a row", () => {
+  const die = (record) =>
+    afterStrikes(record, "native", strikesFor({ kind: "exited" }, { outcome: "pending" }, record), 0);
+  const once = die(afterSurvival(UNUSED));
+  expect(die(afterSurvival(once)).bannedUntil).toBe(-Infinity);
+  expect(die(once).bannedUntil).toBe(Infinity);
+});
+
+test("the last method is banned for a time, which doubles", () => {
+  const native = afterStrikes(UNUSED, "native", 2, 0);
+  expect(allowedMethod("native", { native, listing: afterStrikes(UNUSED, "listing", 2, 0) }, 0)).toBe("listing");
+  const listing = afterStrikes(UNUSED, "listing", 4, 0);
+  expect(allowedMethod("native", { native, listing }, 15 * MINUTE - 1)).toBeUndefined();
+  expect(probesAllowedAt({ native, listing })).toBe(15 * MINUTE);
+  expect(afterStrikes(listing, "listing", 2, 0).bannedUntil).toBe(30 * MINUTE);
+});
