@@ -1,6 +1,6 @@
 import { Fields } from "./fields.ts";
 import { decodeString, encode, type Json } from "./json.ts";
-import { Scanner, TooManyMembersError } from "./scanner.ts";
+import { isEmptyValue, Scanner, TooManyMembersError } from "./scanner.ts";
 
 /** New values by key; undefined removes the key. */
 export type Changes = Readonly<Record<string, Json | undefined>>;
@@ -17,25 +17,43 @@ export class Body {
   /** Every member but `_meta`. */
   readonly fields: Fields;
   readonly meta: Fields;
+  /** The members in which the scanner met null or `[]`, if any. An edited body has none. */
+  readonly keysWithEmptyValues: readonly string[] | undefined;
   #json: Json | undefined;
 
-  private constructor(fields: Fields, meta: Fields, json?: Json) {
+  private constructor(fields: Fields, meta: Fields, json?: Json, keysWithEmptyValues?: readonly string[]) {
     this.fields = fields;
     this.meta = meta;
     this.#json = json;
+    this.keysWithEmptyValues = keysWithEmptyValues;
   }
 
-  /** Reads the scanner's next value. One that is not an object has no fields, and passes on as it is. */
+  /**
+   * Reads the scanner's next value. Null and `[]` are empty, and as `_meta` they are left out. Any other value that is
+   * not an object has no fields, and passes on as it is.
+   */
   static scan(scanner: Scanner): Body {
-    if (!scanner.atObject()) return new Body(NONE, NONE, scanner.value());
+    if (!scanner.atObject()) {
+      const json = scanner.value();
+      return isEmptyValue(json) ? Body.EMPTY : new Body(NONE, NONE, json);
+    }
     const start = scanner.position;
     let meta = NONE;
+    let keysWithEmptyValues: string[] | undefined;
     const fields = scanner.collect((key) => {
-      if (key !== "_meta" || !scanner.atObject()) return scanner.value();
-      meta = scanner.collect();
-      return "" as Json;
+      const { emptyValues } = scanner;
+      let value = "" as Json;
+      if (key === "_meta" && scanner.atObject()) meta = scanner.collect();
+      else value = scanner.value();
+      if (scanner.emptyValues !== emptyValues) {
+        keysWithEmptyValues ??= [];
+        keysWithEmptyValues.push(key);
+      }
+      return value;
     });
-    return new Body(fields.with("_meta", undefined), meta, scanner.since(start));
+    const givenMeta = keysWithEmptyValues && fields.get("_meta");
+    const json = givenMeta && isEmptyValue(givenMeta) ? undefined : scanner.since(start);
+    return new Body(fields.with("_meta", undefined), meta, json, keysWithEmptyValues);
   }
 
   /** An object with too many members to take apart has no fields either. */
@@ -74,7 +92,10 @@ export class Body {
   }
 
   with(changes: Changes): Body {
-    const fields = changed(this.fields, changes);
+    return this.replaceFields(changed(this.fields, changes));
+  }
+
+  replaceFields(fields: Fields): Body {
     return fields === this.fields ? this : new Body(fields, this.meta);
   }
 

@@ -1,6 +1,8 @@
 // JSON-RPC envelopes: reading them from bytes, and writing them around payloads that stay as they came.
 import { Body } from "./body.ts";
+import type { Fields } from "./fields.ts";
 import { decodeObject, decodeString, encode, type Json, textOf } from "./json.ts";
+import { repairError, repairParams, repairResult } from "./repair/repair.ts";
 import { JsonError, Scanner } from "./scanner.ts";
 
 export interface Request {
@@ -51,9 +53,16 @@ export const NULL_ID = "null" as Json;
 export const MAX_BATCH = 1_000;
 
 const ID = /^["\d-]/;
+const ENVELOPE_KEYS = ["id", "method", "params", "result", "error"];
+const MCP_METHOD = /^"(?:ping|initialize|\w+(?:\\?\/\w+)+)"$/;
+/** What libraries write for the `error` of a response that has none. */
+const NO_ERROR = /^(?:false|""|\[\s*\]|\{\s*\}|\{\s*"code"\s*:\s*0\s*,\s*"message"\s*:\s*(?:""|null)\s*\})$/;
 
-/** Reads one value from the scanner. Throws `JsonError` unless it is JSON. */
-export function scanMessage(scanner: Scanner): Message | Invalid {
+/**
+ * Reads one value from the scanner. Throws `JsonError` unless it is JSON. `needsVersion` is for a value amid other
+ * text, which only its `jsonrpc` tells apart from a logged object.
+ */
+export function scanMessage(scanner: Scanner, needsVersion = false): Message | Invalid {
   if (!scanner.atObject()) {
     scanner.value();
     return invalid("a message must be a JSON object");
@@ -70,20 +79,43 @@ export function scanMessage(scanner: Scanner): Message | Invalid {
   const id = members.get("id");
   const hasId = id !== undefined && ID.test(id);
   const knownId = hasId ? id : NULL_ID;
-  if (decodeString(members.get("jsonrpc")) !== "2.0") return invalid('"jsonrpc" must be "2.0"', knownId);
-  if (!members.has("method")) {
-    // Some libraries write both members, and make the unused one null.
+  if (!members.has("jsonrpc") && (needsVersion || !isBareEnvelope(members)))
+    return invalid('"jsonrpc" must be "2.0"', knownId);
+  // Some libraries write every member, and make the unused ones null or empty.
+  const named = members.get("method");
+  if (named === undefined || named === "null" || (named === '""' && (result || members.has("error")))) {
     const error = members.get("error");
-    if (error !== undefined && error !== "null") return { kind: "response", id: knownId, error };
+    if (error !== undefined && error !== "null" && !(result && result !== Body.EMPTY && NO_ERROR.test(error)))
+      return { kind: "response", id: knownId, error };
     if (result !== undefined && hasId) return { kind: "response", id, result };
     return invalid('a message needs a "method", or an "id" and a "result" or "error"', knownId);
   }
-  const method = decodeString(members.get("method"));
+  const method = decodeString(named);
   if (method === undefined) return invalid('"method" must be a string', knownId);
-  if (params === undefined || params.json === "null") params = Body.EMPTY;
-  else if (params.json[0] !== "{") return invalid('"params" must be an object', knownId);
-  if (id === undefined) return { kind: "notification", method, params };
-  return hasId ? { kind: "request", id, method, params } : invalid('"id" must be a string or a number');
+  if (params && params.json[0] !== "{") return invalid('"params" must be an object', knownId);
+  params = params ? repairParams(method, params) : Body.EMPTY;
+  if (hasId) return { kind: "request", id, method, params };
+  if (id === undefined || (id === NULL_ID && method.startsWith("notifications/")))
+    return { kind: "notification", method, params };
+  return invalid('"id" must be a string or a number');
+}
+
+/** Whether an object without `jsonrpc` is a message all the same, and not a line of a JSON log or a web API's error. */
+function isBareEnvelope(members: Fields): boolean {
+  if (!members.keys().every((key) => ENVELOPE_KEYS.includes(key))) return false;
+  const method = members.get("method");
+  if (method !== undefined && method !== "null") return MCP_METHOD.test(method);
+  return members.has("id") && (members.get("result")?.[0] === "{" || members.get("error")?.[0] === "{");
+}
+
+/** An answer to `method` in the form that the strictest SDK accepts. A well-formed one is returned as it is. */
+export function repairAnswer(method: string, answer: ResponseBody, isModern = false): ResponseBody {
+  if (answer.result) {
+    const result = repairResult(method, answer.result, isModern);
+    return result === answer.result ? answer : { result };
+  }
+  const error = repairError(answer.error);
+  return error === answer.error ? answer : { error };
 }
 
 /** Numbers are compared as written, since decoding would round two 64-bit ids to one. */
@@ -96,8 +128,9 @@ function invalid(reason: string, id = NULL_ID): Invalid {
 }
 
 /** Reads a message or a batch of them. Throws `JsonError` unless it is JSON. */
-export function scanMessages(scanner: Scanner): (Message | Invalid)[] {
-  return scanner.atArray() ? scanner.list(MAX_BATCH, () => scanMessage(scanner)) : [scanMessage(scanner)];
+export function scanMessages(scanner: Scanner, needsVersion = false): (Message | Invalid)[] {
+  if (!scanner.atArray()) return [scanMessage(scanner, needsVersion)];
+  return scanner.list(MAX_BATCH, () => scanMessage(scanner, needsVersion));
 }
 
 export type ClientInput =

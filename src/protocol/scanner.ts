@@ -16,6 +16,7 @@ export class TooManyMembersError extends JsonError {}
 
 const [TAB, LF, CR, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x0a, 0x0d, 0x20, 0x22, 0x2c, 0x3a, 0x5c];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+const START_OF_NULL = 0x6e;
 
 const PLAIN = String.raw`[^"\\\x00-\x1f]`;
 /** Matching four bytes in each iteration is nearly twice as fast. */
@@ -38,6 +39,8 @@ export class Scanner {
   #sawLineBreak = false;
   /** The first key that `collect` met twice in one object. */
   duplicateKey: string | undefined;
+  /** How many times null or `[]` has been passed over, at any depth. */
+  emptyValues = 0;
 
   constructor(bytes: string, start = 0) {
     this.#text = bytes;
@@ -134,8 +137,11 @@ export class Scanner {
         this.#skipValue();
       }
     } else if (first === OPEN_ARRAY) {
-      for (let more = this.#open(OPEN_ARRAY, CLOSE_ARRAY); more; more = this.#next(CLOSE_ARRAY)) this.#skipValue();
+      let more = this.#open(OPEN_ARRAY, CLOSE_ARRAY);
+      if (!more) this.emptyValues++;
+      for (; more; more = this.#next(CLOSE_ARRAY)) this.#skipValue();
     } else {
+      if (first === START_OF_NULL) this.emptyValues++;
       this.#skip(SCALAR);
     }
   }
@@ -220,6 +226,9 @@ function onOneLine(bytes: string): string {
   for (let at = 0; at < copy.length; at++) if (copy[at] === LF || copy[at] === CR) copy[at] = SPACE;
   return copy.toString(BYTES);
 }
+
+/** Whether a value is null or `[]`, which other languages write for an empty object. */
+export const isEmptyValue = (json: Json): boolean => json === "null" || (json[0] === "[" && /^\[\s*\]$/.test(json));
 
 /** The members of an object; none for any other value, or for a payload with more than `MAX_MEMBERS`. */
 export function membersOf(json: Json | undefined): Members {

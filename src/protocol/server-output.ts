@@ -17,7 +17,7 @@ const MAX_TRIES = 8;
  */
 const MAX_VALUES = 1_000;
 /** A failed scan costs an exception, which a flood of shorter lines would pay for every other byte. */
-const SHORTEST_MESSAGE = '{"jsonrpc":"2.0","error":0}'.length;
+const SHORTEST_MESSAGE = '{"id":1,"result":{}}'.length;
 const SERVER_REQUESTS = /^(?:ping|roots\/list|sampling\/createMessage|elicitation\/create)$/;
 
 /** Reads one line of stdout, one SSE event or one HTTP body. */
@@ -41,12 +41,21 @@ export function readServerOutput(bytes: string): ServerOutput {
   return { messages: messages.concat(found?.messages ?? []), noise: unlessBlank(noise) };
 }
 
+/** The messages in some bytes that may be cut short or hold something else, and none if they do. */
+export function wholeMessages(bytes: string): readonly Message[] {
+  const { messages, noise } = readServerOutput(bytes);
+  return noise === "" ? messages : [];
+}
+
 const unlessBlank = (bytes: string) => (bytes.trim() === "" ? "" : bytes);
 
-function scanNext(scanner: Scanner): { messages: Message[]; end: number; last: boolean } | undefined {
+function scanNext(
+  scanner: Scanner,
+  needsVersion = false,
+): { messages: Message[]; end: number; last: boolean } | undefined {
   if (!scanner.atObject() && !scanner.atArray()) return undefined;
   try {
-    const messages = scanMessages(scanner).filter((message) => message.kind !== "invalid");
+    const messages = scanMessages(scanner, needsVersion).filter((message) => message.kind !== "invalid");
     return { messages, end: scanner.position, last: scanner.atEnd() };
   } catch (error) {
     if (error instanceof JsonError) return undefined;
@@ -59,7 +68,7 @@ function afterText(bytes: string): { messages: Message[]; start: number } | unde
   let tries = 0;
   for (const { index } of bytes.matchAll(ENVELOPE_START)) {
     if (++tries > MAX_TRIES) break;
-    const value = scanNext(new Scanner(bytes, index));
+    const value = scanNext(new Scanner(bytes, index), true);
     if (value?.last && value.messages.some(isFromServer)) return { messages: value.messages, start: index };
   }
   return undefined;
@@ -71,7 +80,7 @@ function isFromServer(message: Message): boolean {
 }
 
 const VERSION = String.raw`"jsonrpc"\s*:\s*"2\.0"`;
-const ID = String.raw`"id"\s*:\s*(\d{1,15})`;
+const ID = String.raw`"id"\s*:\s*"?(\d{1,15})(?:\.0)?"?`;
 const ANSWER = `"(?:result|error)"`;
 const [BOTH, OPENING] = [
   String.raw`(?:${VERSION}\s*,\s*${ID}|${ID}\s*,\s*${VERSION})`,

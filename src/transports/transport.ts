@@ -5,6 +5,7 @@ import type { TlsSettings } from "../config/settings.ts";
 import type { Delivery, Fault } from "../lifecycle/cause.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Message, Response } from "../protocol/message.ts";
+import type { CookieJar } from "./http/cookie-jar.ts";
 import type { TransportName } from "./name.ts";
 
 /** Header names are in lower case. Transports without headers ignore them. */
@@ -112,6 +113,8 @@ export type SecureContexts = WeakMap<TlsSettings, SecureContext>;
 export interface TransportOptions {
   readonly secureContexts?: SecureContexts;
   readonly credentials?: Credentials;
+  /** The pool's cookies. Without them, cookies last as long as the transport. */
+  readonly cookies?: CookieJar;
   readonly clock: Clock;
   readonly redact: Redact;
   readonly maxMessageSize: number;

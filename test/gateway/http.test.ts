@@ -10,15 +10,15 @@ const PING = request(1, "ping");
 
 describe("legacy clients", () => {
   test.each([
-    ["2024-11-05", "2024-11-05", 200],
-    ["2025-03-26", "2025-03-26", 200],
-    ["2025-06-18", "2025-06-18", 400],
-    ["2025-11-25", "2025-11-25", 400],
-    ["1999-01-01", "2025-11-25", 400],
-  ])("asking for %s agrees on %s, where a batch gets %i", async (wanted, agreed, status) => {
+    ["2024-11-05", "2024-11-05"],
+    ["2025-03-26", "2025-03-26"],
+    ["2025-06-18", "2025-06-18"],
+    ["2025-11-25", "2025-11-25"],
+    ["1999-01-01", "2025-11-25"],
+  ])("asking for %s agrees on %s, where a batch is taken", async (wanted, agreed) => {
     const client = await session((await start()).http(), wanted);
     expect(client.greeting.protocolVersion).toBe(agreed);
-    expect((await client.send([PING])).status).toBe(status);
+    expect((await client.send([PING])).batch).toHaveLength(1);
   });
 
   test("a batch has one answer a request, and sheds those that its client can't be sent", async () => {

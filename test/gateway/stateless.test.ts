@@ -22,7 +22,7 @@ test("a client with no handshake lists and calls, with progress and in batches",
   expect(await send(notification("notifications/initialized"))).toEqual({ status: 202 });
   expect((await send(request(1, "logging/setLevel", { level: "info" }))).result).toEqual({});
   expect((await send(request(1, "resources/subscribe", { uri: "a://b" }))).error.message).toContain("needs a session");
-  expect((await send([PING], { "mcp-protocol-version": "2025-06-18" })).status).toBe(400);
+  expect((await send([PING], { "mcp-protocol-version": "2025-06-18" })).batch).toHaveLength(1);
   expect((await send(PING, { "mcp-protocol-version": "1999-01-01" })).status).toBe(400);
 });
 

@@ -45,9 +45,9 @@ describe("a client's input", () => {
       ErrorCode.invalidRequest,
       /"name" appears twice/,
     ],
-    ["params in a list", call("[]"), ErrorCode.invalidRequest, /"params"/],
+    ["params in a list", call("[1]"), ErrorCode.invalidRequest, /"params"/],
     ["a null id", '{"jsonrpc":"2.0","id":null,"method":"ping"}', ErrorCode.invalidRequest, /"id"/],
-    ["no version", '{"id":1,"method":"ping"}', ErrorCode.invalidRequest, /"jsonrpc"/],
+    ["no version, and a foreign key", '{"id":1,"method":"ping","level":30}', ErrorCode.invalidRequest, /"jsonrpc"/],
   ] as const)("is refused for %s", ([, bytes, code, message]) => {
     expect(decode(readClientInput(bytes).refusal)).toMatchObject({
       error: { code, message: expect.stringMatching(message) },

@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import type { RequestListener, ServerResponse } from "node:http";
 import { createServer as createTlsServer } from "node:https";
 import { createServer as createTcpServer } from "node:net";
-import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { redactor } from "../../src/base/redact.ts";
 import { openStreamable } from "../../src/transports/http/streamable.ts";
@@ -189,28 +188,6 @@ describe("a success without an answer settles its request", () => {
   });
 });
 
-describe("compression", () => {
-  test("is not asked for, even by the entry's own header, and one that is forced is named", async () => {
-    const { transport, requests, failures, noise } = await pair((launch, ...rest) =>
-      openStreamable({ ...launch, headers: { "accept-encoding": "gzip" } }, ...rest),
-    );
-    transport.request(1, call(1));
-    const { req, res } = await requests.next();
-    expect(req.headers["accept-encoding"]).toBe("identity");
-    res.writeHead(200, { ...JSON_TYPE, "content-encoding": "gzip" }).end(gzipSync(answer(1)));
-    const fault = { kind: "protocol", message: expect.stringContaining("with gzip") };
-    expect(await failures.next()).toMatchObject({ delivery: "unknown", fault });
-    expect(noise.all).toEqual([]);
-  });
-
-  test("keeps a refusal's body out of its message", async () => {
-    const { transport, requests, failures } = await pair(openStreamable);
-    transport.request(1, call(1));
-    (await requests.next()).res.writeHead(503, { "content-encoding": "gzip" }).end(gzipSync("busy"));
-    expect((await failures.next()).fault.message).toMatch(/HTTP 503$/);
-  });
-});
-
 describe("redirects", () => {
   test("307 and 308 are followed within the origin, a few times", async () => {
     const { transport, requests, failures } = await pair(openStreamable);
@@ -221,6 +198,16 @@ describe("redirects", () => {
       res.writeHead(307 + (hop % 2), { location: `/${hop + 1}` }).end();
     }
     expect((await failures.next()).fault).toMatchObject({ kind: "http", status: 308 });
+  });
+
+  test.each([301, 302, 303])("a %i is followed by a GET alone", async (status) => {
+    const { transport, requests, failures } = await pair(openStreamable);
+    transport.request(1, call(1));
+    (await requests.next()).res.writeHead(status, { location: "/moved" }).end();
+    expect(await failures.next()).toMatchObject({ status });
+    transport.listen();
+    (await requests.next()).res.writeHead(status, { location: "/moved" }).end();
+    expect((await requests.next()).req).toMatchObject({ method: "GET", url: "/moved" });
   });
 
   test("a server that is gone after its redirect is unreachable, and has not run the request", async () => {

@@ -10,6 +10,8 @@ describe("answers", () => {
     ["mislabelled JSON", { "content-type": "text/plain" }, (json: string) => json],
     ["JSON with a made-up coding", { ...JSON_TYPE, "content-encoding": "none" }, (json: string) => json],
     ["an event stream", { "content-type": "Text/Event-Stream; charset=utf-8" }, event],
+    ["an event with a name of its own", SSE, (json: string) => `event: ping\ndata: 1\n\nevent: rpc\n${event(json)}`],
+    ["an event without its blank line", SSE, (json: string) => `data: ${json}`],
   ])("come as %s with their bytes unchanged, and sockets are used again", async (_, headers, frame) => {
     const { transport, requests, messages } = await pair(openStreamable);
     const result = '{"z":9007199254740993,"a":"é😀"}';
@@ -73,7 +75,7 @@ describe("answers", () => {
 });
 
 describe("the session", () => {
-  test("comes from the answer to initialize alone, and is named with the version from then on", async () => {
+  test("comes from the answer to any legacy request, and is named with the version from then on", async () => {
     const { transport, requests, messages } = await pair(openStreamable);
     const exchange = async (id: number, session: string, headers?: Record<string, string>) => {
       transport.request(id, call(id), headers);
@@ -91,8 +93,16 @@ describe("the session", () => {
     await exchange(2, "b");
     expect(transport.hasSession).toBe(true);
     transport.setProtocolVersion("2025-11-25");
-    await exchange(3, "c");
-    expect(await exchange(4, "d")).toMatchObject({ "mcp-session-id": "b", "mcp-protocol-version": "2025-11-25" });
+    transport.request(3, call(3));
+    const slow = await requests.next();
+    expect(await exchange(4, "c")).toMatchObject({ "mcp-session-id": "b", "mcp-protocol-version": "2025-11-25" });
+    slow.res.writeHead(200, { "mcp-session-id": "b" }).end(answer(3));
+    await messages.next();
+    expect(await exchange(5, "")).toMatchObject({ "mcp-session-id": "c" });
+    const posted = transport.post(note());
+    (await requests.next()).res.writeHead(202, { "mcp-session-id": "d" }).end();
+    await posted;
+    expect(await exchange(6, "d")).toMatchObject({ "mcp-session-id": "d" });
   });
 
   test("is deleted after pending posts, and a server that ignores both can't hold up the close", async () => {

@@ -35,7 +35,6 @@ test.each([
   [401, { "www-authenticate": "Bearer" }, { kind: "unauthorized", challenge: "Bearer" }],
   [429, { "retry-after": "2" }, { kind: "http", status: 429, retryAfterMs: 2_000 }],
   [200, { "content-type": "text/html" }, { kind: "protocol" }],
-  [200, { ...SSE, "content-encoding": "br" }, { kind: "protocol", message: expect.stringContaining("with br") }],
   [200, SSE, { kind: "stream-closed" }],
 ])("a GET that brings %i %j and no endpoint ends the transport with nothing sent", async (status, headers, fault) => {
   const { transport, requests, ends } = await pair(openSse);

@@ -6,6 +6,7 @@ import {
   errorAnswer,
   type Message,
   type Response,
+  repairAnswer,
   writeNotification,
   writeRequest,
 } from "../../protocol/message.ts";
@@ -63,10 +64,12 @@ export class ClientRequests {
     const id = this.idPrefix === undefined ? ownId(response.id) : (decodeString(response.id) ?? "");
     const serverRequest = this.#open.get(id);
     this.#open.delete(id);
-    const { result } = response;
+    if (!serverRequest) return;
+    const answer = repairAnswer(serverRequest.method, response);
+    const { result } = answer;
     // The client knows a task by upkeep's id for it, so the server's own id is put back.
-    const task = serverRequest?.params.meta.get(Meta.relatedTask);
-    serverRequest?.answer(result && task ? { result: result.withMeta({ [Meta.relatedTask]: task }) } : response);
+    const task = serverRequest.params.meta.get(Meta.relatedTask);
+    serverRequest.answer(result && task ? { result: result.withMeta({ [Meta.relatedTask]: task }) } : answer);
   }
 
   /** Fails the open requests and all later ones, since the client will answer nothing more. */

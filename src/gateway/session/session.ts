@@ -87,9 +87,9 @@ export class Session implements GatewayClient, Listener {
     broadcaster.listeners.add(this);
   }
 
-  /** Batches came with JSON-RPC, and left MCP in 2025-06-18. */
+  /** Batches came with JSON-RPC, and left MCP in 2025-06-18. The TypeScript SDK's servers still take them. */
   get takesBatches(): boolean {
-    return this.#era === "legacy" && this.profile.protocolVersion < "2025-06-18";
+    return this.#era === "legacy";
   }
 
   connect(channel: Channel): void {

@@ -6,7 +6,7 @@ export type Input = Exclude<ClientInput, { refusal: Json }>;
 
 const NO_BATCHES = writeResponse(
   NULL_ID,
-  errorAnswer(ErrorCode.invalidRequest, "Batches need a session on protocol version 2025-03-26 or earlier"),
+  errorAnswer(ErrorCode.invalidRequest, "Batches are for the legacy era, after initialize has been sent alone"),
 );
 
 /** Hands a session one message or one batch, and ends the sink once all of its requests have been answered. */

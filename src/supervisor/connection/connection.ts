@@ -9,7 +9,7 @@ import {
   type RequestFailureFacts,
 } from "../../lifecycle/request-failure.ts";
 import type { ConnectionEvent } from "../../lifecycle/state.ts";
-import { ErrorCode, type ResponseBody, readError } from "../../protocol/message.ts";
+import { ErrorCode, type ResponseBody, readError, repairAnswer } from "../../protocol/message.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import { ownId } from "../../transports/own-id.ts";
 import { Lister } from "../catalog/lister.ts";
@@ -222,7 +222,8 @@ export class Connection {
     else conclude();
   }
 
-  #answered(pending: PendingCall, answer: ResponseBody): void {
+  #answered(pending: PendingCall, given: ResponseBody): void {
+    const answer = repairAnswer(pending.call.request.method, given, this.rpc.era === "modern");
     this.#served = true;
     if (answer.result) this.#serverRequests.noteTask(pending, answer.result);
     // The tool's schema, and with it the headers that it wants, may have changed.

@@ -14,7 +14,7 @@ const ignore = () => {};
  * It resolves to undefined if the server could not be asked, and gives up when `signal` aborts.
  */
 export async function speaksModern(context: PoolContext, signal: AbortSignal): Promise<boolean | undefined> {
-  const { launch, runtime, clock, settings, redact } = context;
+  const { launch, runtime, clock, settings, redact, cookies } = context;
   if (launch.kind !== "url") return false;
   const open = await (runtime.load ?? loadTransports)(launch);
   const login = await context.login.credentials();
@@ -28,7 +28,7 @@ export async function speaksModern(context: PoolContext, signal: AbortSignal): P
     output: ignore,
   });
   const { maxMessageSize, closeTimeout, probeTimeout } = settings;
-  const options = { clock, redact, maxMessageSize, closeTimeout, secureContexts: runtime.secureContexts };
+  const options = { clock, redact, maxMessageSize, closeTimeout, cookies, secureContexts: runtime.secureContexts };
   rpc.open((events) =>
     // A 401 here may only mean that a proxy doesn't know the method, so it must not affect the login.
     open(

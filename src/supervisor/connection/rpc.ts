@@ -12,6 +12,7 @@ import {
   type Request,
   type ResponseBody,
   readError,
+  repairAnswer,
   writeNotification,
   writeRequest,
   writeResponse,
@@ -125,7 +126,8 @@ export class RpcClient {
           settle({ failure: { fault: limit, delivery: this.#abandon(id) ? "unknown" : "not-sent" } }),
         );
       this.send(id, method, paramsFor(this.era, params, this.profile), {
-        answered: (answer) => {
+        answered: (given) => {
+          const answer = repairAnswer(method, given);
           if (!answer.error || readError(answer.error).code === ErrorCode.methodNotFound) this.dispatched.add(method);
           settle({ answer });
         },

@@ -100,6 +100,7 @@ export class Startup {
       maxMessageSize,
       closeTimeout,
       credentials,
+      cookies: this.#context.cookies,
       secureContexts: runtime.secureContexts,
     };
     const handshake = new Handshake(this.#rpc, this.#context, {

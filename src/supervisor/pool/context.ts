@@ -7,6 +7,7 @@ import { NO_PROBE_RECORDS, type ProbeRecords } from "../../lifecycle/fatal-probe
 import { FIRST_STYLE, type ProbeStyle } from "../../lifecycle/probes.ts";
 import type { Profile } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
+import { CookieJar } from "../../transports/http/cookie-jar.ts";
 import { Catalog } from "../catalog/catalog.ts";
 import type { Client, ServerNotification } from "../client.ts";
 import type { Runtime } from "../runtime.ts";
@@ -114,6 +115,7 @@ export class PoolContext {
   readonly isOnlyToList: PoolCallbacks["isOnlyToList"];
   #config: ResolvedConfig;
   #traits: LearnedTraits;
+  #cookies: CookieJar;
   #secrets: readonly string[] = [];
   #redact: Redact;
 
@@ -140,6 +142,7 @@ export class PoolContext {
     this.isOnlyToList = callbacks.isOnlyToList;
     this.#config = config;
     this.#traits = traits ?? noTraits();
+    this.#cookies = new CookieJar(this.clock);
     this.#redact = this.#redactorWith(config.secrets);
   }
 
@@ -159,6 +162,10 @@ export class PoolContext {
     return this.#traits;
   }
 
+  get cookies(): CookieJar {
+    return this.#cookies;
+  }
+
   get redact(): Redact {
     return this.#redact;
   }
@@ -166,6 +173,8 @@ export class PoolContext {
   /** Takes a new config. If the server is now started in another way, what was learned about it no longer holds. */
   reconfigure(config: ResolvedConfig, launchChanged: boolean): void {
     this.#config = config;
+    // A cookie may stand for the credentials that have just been replaced.
+    if (launchChanged) this.#cookies = new CookieJar(this.clock);
     this.#redact = this.#redactorWith(config.secrets);
     if (launchChanged) this.#traits = noTraits();
   }
@@ -173,6 +182,8 @@ export class PoolContext {
   #redactorWith(secrets: readonly string[]): Redact {
     const earlier = this.#secrets.filter((secret) => !secrets.includes(secret)).slice(0, MAX_SECRETS);
     this.#secrets = [...secrets, ...earlier];
-    return this.login.redactor([...this.#secrets, ...(this.runtime.secrets ?? [])]);
+    const redact = this.login.redactor([...this.#secrets, ...(this.runtime.secrets ?? [])]);
+    const cookies = this.#cookies;
+    return (text, state) => cookies.redact(redact(text, state), state);
   }
 }

@@ -4,8 +4,9 @@ import { VERSION } from "../../base/version.ts";
 import type { UrlLaunch } from "../../config/settings.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
 import type { Message } from "../../protocol/message.ts";
-import { readServerOutput, type ServerOutput } from "../../protocol/server-output.ts";
+import { readServerOutput, type ServerOutput, wholeMessages } from "../../protocol/server-output.ts";
 import type { Headers, RequestFailure, TransportEvents, TransportOptions } from "../transport.ts";
+import { CookieJar } from "./cookie-jar.ts";
 import { createDispatcher, type OwnedDispatcher } from "./dispatcher.ts";
 import { DrainingResponses } from "./draining-responses.ts";
 import { EVENT_STREAM } from "./head.ts";
@@ -20,6 +21,7 @@ export class HttpClient implements HttpRequestContext {
   readonly url: URL;
   readonly options: TransportOptions;
   readonly draining: DrainingResponses;
+  readonly cookies: CookieJar;
   readonly #sockets: OwnedDispatcher;
   #headers: Headers;
   /** These are cached, since merging the headers for each call costs a few percent of the call. */
@@ -31,8 +33,9 @@ export class HttpClient implements HttpRequestContext {
     this.options = options;
     this.draining = new DrainingResponses(options.clock);
     this.#sockets = createDispatcher(this.url, launch.tls, options.secureContexts);
-    // Nothing here decompresses, so an entry's own Accept-Encoding would only break it.
-    this.#headers = { "user-agent": `upkeep/${VERSION}`, ...launch.headers, "accept-encoding": "identity" };
+    this.cookies = options.cookies?.forConnection() ?? new CookieJar(options.clock);
+    // Compression is not asked for, because many proxies hold back the events of a stream that they compress.
+    this.#headers = { "user-agent": `upkeep/${VERSION}`, "accept-encoding": "identity", ...launch.headers };
     this.#events = events;
   }
 
@@ -73,6 +76,11 @@ export class HttpClient implements HttpRequestContext {
     const output = readServerOutput(bytes);
     if (output.noise !== "") this.noise(textOf(output.noise.slice(0, MAX_NOISE_SIZE)));
     return output;
+  }
+
+  /** Some servers give their messages an event name of their own. Other data under such a name is no noise. */
+  readEvent(type: string, data: string): ServerOutput {
+    return type === "message" ? this.read(data) : { messages: wholeMessages(data), noise: "" };
   }
 
   noise(text: string): void {

@@ -1,6 +1,7 @@
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
 import { BYTES, bytesOf } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
+import { wholeMessages } from "../../protocol/server-output.ts";
 import { EDGE_SIZE } from "../unreadable.ts";
 
 const [LF, CR] = [0x0a, 0x0d];
@@ -10,6 +11,8 @@ const DATA_FIELD = /^data(?:: ?|$)/;
 const LONGEST_PREFIX = `${BOM}data: `.length;
 /** A line costs memory even when it is empty. */
 const MAX_DATA_LINES = 2 ** 20;
+/** How much of an oversized event is worth decompressing to reach the next one. */
+const MAX_SKIPPED_SIZE = 16 * 2 ** 20;
 /** An id goes back to the server in a header, so it must fit in one. */
 const USABLE_ID = /^[\t\x20-\x7e\x80-\xff]{1,4096}$/;
 
@@ -44,6 +47,8 @@ export class EventStream {
   #head = "";
   /** Set while the rest of an oversized event is being dropped. */
   #tail: string | undefined;
+  #skippedSize = 0;
+  #ended = false;
 
   constructor(maxSize: number, cursor: Cursor, listener: EventListener) {
     this.#maxSize = maxSize;
@@ -62,9 +67,15 @@ export class EventStream {
     });
   }
 
+  /** Whether an oversized event goes on and on. In a compressed stream, a few bytes can keep that up for hours. */
+  get isFlooded(): boolean {
+    return this.#skippedSize > MAX_SKIPPED_SIZE;
+  }
+
   /** A line may end in CR, LF or both, and a chunk may end between the two. */
   push(chunk: Buffer): void {
     if (chunk.length === 0) return;
+    if (this.#tail !== undefined) this.#skippedSize += chunk.length;
     let start = this.#afterCr && chunk[0] === LF ? 1 : 0;
     for (let end = chunk.indexOf(CR); end !== -1; end = chunk.indexOf(CR, start)) {
       this.#lines.push(chunk.subarray(start, end));
@@ -73,6 +84,13 @@ export class EventStream {
     }
     this.#afterCr = chunk[chunk.length - 1] === CR;
     this.#lines.push(start === 0 ? chunk : chunk.subarray(start));
+  }
+
+  /** Reads a last event that lacks its blank line, if it holds a whole message. */
+  end(): void {
+    this.#ended = true;
+    this.#lines.flush();
+    if (this.#dataLines > 0) this.#parser.feed("\n");
   }
 
   #readLine(bytes: string): void {
@@ -116,6 +134,8 @@ export class EventStream {
     this.#dataSize = 0;
     this.#head = "";
     this.#tail = undefined;
+    this.#skippedSize = 0;
+    if (this.#ended && wholeMessages(data).length === 0) return;
     if (id !== undefined) this.#cursor.lastEventId = USABLE_ID.test(id) ? id : undefined;
     if (tail !== undefined) this.#listener.oversized(head, tail);
     else if (data !== "") this.#listener.event(event, data);

@@ -8,7 +8,7 @@ import { textOf } from "../../protocol/json.ts";
 import { type Response, readError } from "../../protocol/message.ts";
 import { readServerOutput } from "../../protocol/server-output.ts";
 import type { RequestFailure, TransportOptions } from "../transport.ts";
-import { challengeOf, compressionOf, type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
+import { challengeOf, type Head, headerOf, mediaTypeOf, resolveUrl } from "./head.ts";
 
 type FaultOptions = Pick<TransportOptions, "clock" | "redact">;
 
@@ -54,7 +54,7 @@ export function refusal(head: Head, body: string, url: URL, options: FaultOption
   const response = readServerOutput(body).messages.find(
     (message): message is Response => message.kind === "response" && message.error !== undefined,
   );
-  const pageText = mediaTypeOf(head) === "text/html" || compressionOf(head) ? "" : textOf(body);
+  const pageText = mediaTypeOf(head) === "text/html" ? "" : textOf(body);
   const reason = quote(response?.error ? readError(response.error).message : pageText, options.redact);
   const message = `${url.origin} answered HTTP ${status}${reason && `: ${reason}`}`;
   return {
@@ -95,15 +95,10 @@ function redirectHint(target: URL, url: URL, redact: Redact): string {
   return `It redirects to ${quote(target.origin + target.pathname, redact)}. If that is the server, set "url" to it: upkeep follows only a few 307 or 308 redirects, within one origin.`;
 }
 
-/** Returns a fault if a 2xx response is compressed. */
-export function compressed(head: Head, url: URL): Fault | undefined {
-  const coding = compressionOf(head);
-  if (coding === undefined) return undefined;
-  return {
-    kind: "protocol",
-    message: `${url.origin} compressed its response with ${coding}, though upkeep asked for no compression`,
-    hint: "Have the server, or the proxy in front of it, heed Accept-Encoding.",
-  };
+/** The fault for a request whose answer was to come on the GET stream. `outage` is why there is no such stream. */
+export function unanswered({ status }: Head, url: URL, outage: Fault): Fault {
+  const accepted = `${url.origin} accepted the request (HTTP ${status}) without an answer`;
+  return { ...outage, message: `${accepted}, and no GET stream can bring one: ${outage.message}` };
 }
 
 /** The fault for an HTTP+SSE server that opens its stream for a POST too, so that no error triggers the fallback. */

@@ -21,10 +21,12 @@ export function mediaTypeOf(head: Head): string {
 }
 
 /** Only real codings count: servers send "none" to keep a middleware from compressing. */
-const COMPRESSIONS = /\b(?:gzip|deflate|br|zstd)\b/i;
+const CODINGS = /\b(?:gzip|deflate|br|zstd)\b/g;
 
-export const compressionOf = (head: Head): string | undefined =>
-  headerOf(head, "content-encoding")?.match(COMPRESSIONS)?.[0];
+/** The compressions of a body, in the order in which they were applied, if it has any. */
+export function codingsOf({ headers }: Head): readonly string[] | undefined {
+  return headers["content-encoding"]?.toString().toLowerCase().match(CODINGS) ?? undefined;
+}
 
 export const challengeOf = ({ headers }: Head): string => [headers["www-authenticate"] ?? []].flat().join(", ");
 

@@ -4,6 +4,7 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Headers } from "../transport.ts";
 import type { HttpClient } from "./client.ts";
+import type { Head } from "./head.ts";
 import type { HttpRequest } from "./request.ts";
 
 const MAX_PENDING = 1_024;
@@ -31,7 +32,7 @@ export class Posts {
     this.#start = start;
   }
 
-  send(json: Json, headers: Headers | undefined): Promise<Fault | undefined> {
+  send(json: Json, headers: Headers | undefined, onAccepted?: (head: Head) => void): Promise<Fault | undefined> {
     if (this.#client.muted) return Promise.resolve(CLOSED);
     if (this.#pending.size >= MAX_PENDING) return Promise.resolve(OVERLOADED);
     return new Promise((resolve) => {
@@ -45,7 +46,10 @@ export class Posts {
       };
       const timer = this.#client.options.clock.after(ACCEPT_TIMEOUT_MS, () => settle(IGNORED));
       const httpRequest = this.#client.post(json, headers, {
-        accepted: () => settle(),
+        accepted: (head) => {
+          onAccepted?.(head);
+          settle();
+        },
         failed: ({ fault }) => settle(fault),
       });
       this.#pending.add(settle);

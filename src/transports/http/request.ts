@@ -1,12 +1,18 @@
 import type { Dispatcher } from "undici";
+import type { Fault } from "../../lifecycle/cause.ts";
 import { BYTES, type Json } from "../../protocol/json.ts";
 import type { Credentials, Headers, RequestFailure, TransportOptions } from "../transport.ts";
 import { BodyBuffer } from "./body-buffer.ts";
+import { ContentDecoder } from "./content-decoder.ts";
+import type { CookieJar } from "./cookie-jar.ts";
 import type { DrainingResponses } from "./draining-responses.ts";
 import { networkFailure, refusal } from "./faults.ts";
-import { challengeOf, type Head, headerOf, isSuccess, type ResponseHeaders, resolveUrl } from "./head.ts";
+import { challengeOf, codingsOf, type Head, headerOf, isSuccess, type ResponseHeaders, resolveUrl } from "./head.ts";
 
 const MAX_REDIRECTS = 5;
+const REDIRECTS = [307, 308];
+/** These would turn any other method into a GET. */
+const GET_REDIRECTS = [...REDIRECTS, 301, 302, 303];
 const MAX_REFUSAL_SIZE = 65_536;
 /** This error is shared, because making one costs a stack trace and nobody sees it. */
 const CANCELLED = new Error("The request was cancelled");
@@ -21,8 +27,10 @@ export interface RequestSpec {
 export interface Receiver {
   /** The response is a 2xx, from `url` after any redirects. */
   accepted(head: Head, url: URL): void;
+  /** The body is already decompressed. */
   data?(chunk: Buffer): void;
-  ended?(): void;
+  /** `truncated` is set if a compressed body stopped short, which matters only if something is missing from it. */
+  ended?(truncated?: Fault): void;
   failed(failure: RequestFailure): void;
 }
 
@@ -30,6 +38,7 @@ export interface HttpRequestContext {
   readonly url: URL;
   readonly dispatcher: Dispatcher;
   readonly draining: DrainingResponses;
+  readonly cookies: CookieJar;
   readonly options: TransportOptions;
 }
 
@@ -48,6 +57,9 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
   #controller: Controller | undefined;
   /** Set while the body of a response other than 2xx is being read. */
   #refusal: { readonly head: Head; readonly body: BodyBuffer } | undefined;
+  #decoder: ContentDecoder | undefined;
+  /** The error that cut a compressed body. It is reported once what had arrived is decoded. */
+  #cutBy: Error | undefined;
   #authorization: string | undefined;
   #wasDenied = false;
   #sent = false;
@@ -86,9 +98,9 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     if (!this.#over) this.#context.draining.add(this);
   }
 
-  cutOff(): void {
+  cutOff(truncated?: Fault): void {
     this.#release();
-    this.#conclude();
+    this.#conclude(truncated);
   }
 
   /** undici calls this with a connected socket, just before it writes. */
@@ -104,6 +116,10 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
   onResponseStart(_: Controller, status: number, headers: ResponseHeaders): void {
     if (this.#over || status < 200) return;
     const head = { status, headers };
+    const setCookie = headers["set-cookie"];
+    if (setCookie) this.#context.cookies.store(setCookie, this.#url);
+    const codings = codingsOf(head);
+    if (codings) this.#decode(codings);
     if (isSuccess(head)) {
       this.#receiver.accepted(head, this.#url);
     } else {
@@ -113,36 +129,77 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
   }
 
   onResponseData(_: Controller, chunk: Buffer): void {
-    if (this.#over) return;
-    if (!this.#refusal) this.#receiver.data?.(chunk);
-    else if (!this.#refusal.body.push(chunk)) this.cutOff();
+    if (this.#decoder) this.#decoder.write(chunk);
+    else this.#read(chunk);
   }
 
   onResponseEnd(): void {
     this.#controller = undefined;
-    this.cutOff();
+    if (this.#decoder) this.#decoder.end();
+    else this.cutOff();
   }
 
   onResponseError(controller: Controller, error: Error): void {
     if (this.#over || this.#calling === "abort") return;
     if (this.#calling === "dispatch") {
       queueMicrotask(() => this.onResponseError(controller, error));
-    } else if (this.#refusal) {
-      // The status is the cause, whatever became of its body.
+    } else if (this.#decoder) {
+      this.#cutBy = error;
       this.onResponseEnd();
     } else {
       this.#controller = undefined;
+      this.#failWith(error);
+    }
+  }
+
+  #read(chunk: Buffer): void {
+    if (this.#over) return;
+    if (!this.#refusal) this.#receiver.data?.(chunk);
+    else if (!this.#refusal.body.push(chunk)) this.cutOff();
+  }
+
+  #decode(codings: readonly string[]): void {
+    this.#cutBy = undefined;
+    this.#decoder = new ContentDecoder(codings, this.#url.origin, this.#context.options.maxMessageSize, {
+      data: (chunk) => this.#read(chunk),
+      ended: (truncated) => (this.#cutBy ? this.#failWith(this.#cutBy) : this.cutOff(truncated)),
+      failed: (fault) => this.#fail({ fault, delivery: "unknown" }),
+    });
+  }
+
+  #failWith(error: Error): void {
+    const failure = networkFailure(error, this.#sent, this.#url, this.#context.options.redact);
+    this.#fail(this.#wasDenied && !this.#sent ? { ...failure, delivery: "rejected" } : failure);
+  }
+
+  #fail(failure: RequestFailure): void {
+    if (this.#over) return;
+    if (this.#refusal) {
+      // The status is the cause, whatever became of its body.
+      this.cutOff();
+    } else {
       this.cancel();
-      const failure = networkFailure(error, this.#sent, this.#url, this.#context.options.redact);
-      this.#receiver.failed(this.#wasDenied && !this.#sent ? { ...failure, delivery: "rejected" } : failure);
+      this.#receiver.failed(failure);
     }
   }
 
   #dispatch(authorization: string | undefined): void {
     if (this.#over) return;
+    const { cookies } = this.#context;
+    const { loading } = cookies;
+    if (loading) {
+      loading.then(
+        () => this.#dispatch(authorization),
+        (error) => this.#failWith(error),
+      );
+      return;
+    }
     const { method, body } = this.#request;
     const { origin, pathname, search } = this.#url;
-    const headers = authorization ? { ...this.#request.headers, authorization } : this.#request.headers;
+    let { headers } = this.#request;
+    if (authorization) headers = { ...headers, authorization };
+    const cookie = cookies.header(this.#url, headers.cookie);
+    if (cookie && cookie !== headers.cookie) headers = { ...headers, cookie };
     this.#authorization = authorization;
     this.#calling = "dispatch";
     this.#context.dispatcher.dispatch(
@@ -154,13 +211,15 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
 
   #release(): void {
     this.#context.draining.delete(this);
+    this.#decoder?.destroy();
+    this.#decoder = undefined;
     this.#calling = "abort";
     this.#controller?.abort(CANCELLED);
     this.#controller = undefined;
     this.#calling = undefined;
   }
 
-  #conclude(): void {
+  #conclude(truncated: Fault | undefined): void {
     if (this.#over) return;
     const refused = this.#refusal;
     this.#refusal = undefined;
@@ -179,7 +238,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     }
     this.#over = true;
     if (failure) this.#receiver.failed(failure);
-    else this.#receiver.ended?.();
+    else this.#receiver.ended?.(truncated);
   }
 
   async #handleDenial(credentials: Credentials, failure: RequestFailure, challenge: string): Promise<void> {
@@ -196,12 +255,10 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     }
   }
 
-  /**
-   * Only 307 and 308 within the origin are followed. Other statuses would turn a POST into a GET, and another origin
-   * would be handed the credentials.
-   */
+  /** Only redirects within the origin are followed, since another origin would be handed the credentials. */
   #redirectTarget(head: Head): URL | undefined {
-    if ((head.status !== 307 && head.status !== 308) || this.#redirects >= MAX_REDIRECTS) return undefined;
+    const followed = this.#request.method === "GET" ? GET_REDIRECTS : REDIRECTS;
+    if (!followed.includes(head.status) || this.#redirects >= MAX_REDIRECTS) return undefined;
     const target = resolveUrl(headerOf(head, "location"), this.#url);
     return target?.origin === this.#url.origin ? target : undefined;
   }

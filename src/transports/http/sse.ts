@@ -7,8 +7,8 @@ import type { Headers, RequestFailure, Transport, TransportEvents, TransportOpti
 import { MALFORMED, malformedAnswerId, tooLarge } from "../unreadable.ts";
 import { HttpClient } from "./client.ts";
 import { EventStream } from "./event-stream.ts";
-import { compressed, unexpectedContent } from "./faults.ts";
-import { EVENT_STREAM, type Head, mediaTypeOf, resolveUrl } from "./head.ts";
+import { unexpectedContent } from "./faults.ts";
+import { codingsOf, EVENT_STREAM, type Head, mediaTypeOf, resolveUrl } from "./head.ts";
 import { Posts } from "./posts.ts";
 import type { HttpRequest } from "./request.ts";
 
@@ -33,6 +33,7 @@ class SseTransport implements Transport {
   /** The POSTs that wait for the server to name its endpoint. */
   readonly #waiting = new Set<HttpRequest>();
   #reader: EventStream | undefined;
+  #isCompressed = false;
   #endpoint: URL | undefined;
   #closed: Promise<void> | undefined;
 
@@ -42,8 +43,11 @@ class SseTransport implements Transport {
     this.#posts = new Posts(client, (httpRequest) => this.#start(httpRequest));
     this.#stream = client.get(undefined, {
       accepted: (head, url) => this.#opened(head, url),
-      data: (chunk) => this.#reader?.push(chunk),
-      ended: () => this.#end({ kind: "stream-closed", message: `${client.url.origin} ended its event stream` }),
+      data: (chunk) => this.#read(chunk),
+      ended: () => {
+        this.#reader?.end();
+        this.#end({ kind: "stream-closed", message: `${client.url.origin} ended its event stream` });
+      },
       failed: ({ fault }) => this.#end(fault),
     });
     this.#stream.start();
@@ -99,15 +103,14 @@ class SseTransport implements Transport {
 
   #opened(head: Head, url: URL): void {
     const { maxMessageSize, redact } = this.#client.options;
-    const isStream = mediaTypeOf(head) === EVENT_STREAM;
-    const unusable = isStream ? compressed(head, url) : unexpectedContent(head, url, "an event stream", redact);
-    if (unusable) {
-      this.#end(unusable);
+    if (mediaTypeOf(head) !== EVENT_STREAM) {
+      this.#end(unexpectedContent(head, url, "an event stream", redact));
       return;
     }
+    this.#isCompressed = codingsOf(head) !== undefined;
     const event = (type: string, data: string) => {
       if (type === "endpoint") this.#setEndpoint(resolveUrl(textOf(data), url));
-      else if (type === "message") this.#deliver(data);
+      else this.#deliver(type, data);
     };
     const oversized = (start: string, tail?: string) => {
       const fault = tooLarge(maxMessageSize);
@@ -115,6 +118,11 @@ class SseTransport implements Transport {
       this.#failUnreadable(unreadableAnswerId(start, tail), fault);
     };
     this.#reader = new EventStream(maxMessageSize, {}, { event, oversized });
+  }
+
+  #read(chunk: Buffer): void {
+    this.#reader?.push(chunk);
+    if (this.#isCompressed && this.#reader?.isFlooded) this.#end(tooLarge(this.#client.options.maxMessageSize));
   }
 
   #setEndpoint(endpoint: URL | undefined): void {
@@ -134,8 +142,8 @@ class SseTransport implements Transport {
     }
   }
 
-  #deliver(data: string): void {
-    const { messages, noise } = this.#client.read(data);
+  #deliver(type: string, data: string): void {
+    const { messages, noise } = this.#client.readEvent(type, data);
     for (const message of messages) {
       if (message.kind === "response" && !this.#client.muted) this.#take(ownId(message.id))?.finishSoon();
       this.#client.message(message);

@@ -5,7 +5,7 @@ import type { Json } from "../../protocol/json.ts";
 import type { Headers, Transport, TransportEvents, TransportOptions } from "../transport.ts";
 import { HttpClient } from "./client.ts";
 import { type Head, headerOf } from "./head.ts";
-import { ListenStream } from "./listen-stream.ts";
+import { ListenStream, type ListenStreamOwner } from "./listen-stream.ts";
 import { Posts } from "./posts.ts";
 import { RpcPost, type RpcPostOwner } from "./rpc-post.ts";
 
@@ -14,15 +14,15 @@ export function openStreamable(launch: UrlLaunch, options: TransportOptions, eve
   return new StreamableTransport(new HttpClient(launch, options, events));
 }
 
-class StreamableTransport implements Transport, RpcPostOwner {
+class StreamableTransport implements Transport, RpcPostOwner, ListenStreamOwner {
   readonly name = "http";
   readonly pid = undefined;
   readonly client: HttpClient;
+  listenStream: ListenStream | undefined;
   readonly #posts: Posts;
   /** The map survives a close, so that `abandon` can still tell what was sent. */
   readonly #requests = new Map<number, RpcPost>();
-  #listenStream: ListenStream | undefined;
-  #hasSession = false;
+  #session: string | undefined;
   #hasProtocolVersion = false;
   #closed: Promise<void> | undefined;
 
@@ -32,14 +32,12 @@ class StreamableTransport implements Transport, RpcPostOwner {
   }
 
   get hasSession(): boolean {
-    return this.#hasSession;
+    return this.#session !== undefined;
   }
 
   request(id: number, json: Json, headers?: Headers): void {
     if (this.client.muted) return;
-    // Every modern request names its method in a header, and a legacy connection begins with `initialize`.
-    const isInitialize = !this.#hasProtocolVersion && headers?.["mcp-method"] === undefined;
-    const onAccepted = isInitialize ? (head: Head) => this.#joinSession(head) : undefined;
+    const onAccepted = this.#sessionListener(headers);
     this.#requests.set(id, new RpcPost(this, id, json, { headers, resumable: this.#hasProtocolVersion, onAccepted }));
   }
 
@@ -47,8 +45,20 @@ class StreamableTransport implements Transport, RpcPostOwner {
     this.#requests.delete(id);
   }
 
+  answeredOnStream(id: number): void {
+    if (!this.client.muted) this.#requests.get(id)?.answeredElsewhere();
+  }
+
+  unreadableOnStream(id: number, fault: Fault): void {
+    this.#requests.get(id)?.lose(fault);
+  }
+
+  streamLost(fault: Fault): void {
+    for (const request of [...this.#requests.values()]) request.streamLost(fault);
+  }
+
   post(json: Json, headers?: Headers): Promise<Fault | undefined> {
-    return this.#posts.send(json, headers);
+    return this.#posts.send(json, headers, this.#sessionListener(headers));
   }
 
   abandon(id: number): boolean {
@@ -63,7 +73,7 @@ class StreamableTransport implements Transport, RpcPostOwner {
   }
 
   listen(): void {
-    if (!this.client.muted) this.#listenStream ??= new ListenStream(this.client);
+    if (!this.client.muted) this.listenStream ??= new ListenStream(this);
   }
 
   stderrTail(): string {
@@ -77,20 +87,29 @@ class StreamableTransport implements Transport, RpcPostOwner {
     return this.#closed;
   }
 
-  #joinSession(head: Head): void {
-    const session = headerOf(head, "mcp-session-id");
-    if (!session) return;
-    this.#hasSession = true;
-    this.client.setHeader("mcp-session-id", session);
+  /**
+   * A server may name its session in the response to any legacy POST, and may replace it. A slow response that repeats
+   * its own request's id must not undo that.
+   */
+  #sessionListener(headers: Headers | undefined): ((head: Head) => void) | undefined {
+    // Every modern message names its method in a header.
+    if (headers?.["mcp-method"] !== undefined) return undefined;
+    const sent = this.#session;
+    return (head) => {
+      const session = headerOf(head, "mcp-session-id");
+      if (!session || session === sent) return;
+      this.#session = session;
+      this.client.setHeader("mcp-session-id", session);
+    };
   }
 
   async #close(graceful: boolean): Promise<void> {
     this.client.mute();
-    this.#listenStream?.stop();
+    this.listenStream?.stop();
     for (const request of this.#requests.values()) request.cancel();
     if (graceful) {
       await this.#posts.flush();
-      if (this.#hasSession) await this.#leaveSession();
+      if (this.hasSession) await this.#leaveSession();
     }
     this.#posts.failAll();
     await this.client.destroy();

@@ -43,7 +43,7 @@ export class StatelessRequests {
     const caller = { view, principal, sender, profile, tokenName: scope?.token.name };
     const exchanges: Exchange[] = [];
     const receiver: MessageReceiver = {
-      takesBatches: (version ?? NO_HANDSHAKE.protocolVersion) <= NO_HANDSHAKE.protocolVersion,
+      takesBatches: true,
       receive: (message, inbound) => {
         const exchange = this.#gateway.statelessClients.receive(message, caller, inbound);
         if (exchange?.done !== false) return;
