@@ -177,20 +177,32 @@ export class Router implements RelayServices {
   }
 
   #relay(exchange: Exchange, route: Route): void {
-    const { client, logLevel } = exchange.context;
+    const { client } = exchange.context;
     if (exchange.done) return;
     const pool = this.poolFor(route.server, client);
     if ("cause" in pool) {
       exchange.fail(pool);
       return;
     }
-    if (pool.context.traits.wantsRoots) {
-      requestRootsInCall(exchange, this.suspendedCalls, (continuation, { result }) => {
-        const provided = pool.provideRoots(rootsIn(result));
-        this.later(continuation, () => provided.then(() => void this.#relay(continuation, route)));
-      });
+    if (pool.mayLackRoots)
+      this.later(exchange, () => pool.settled().then(() => void this.#supplyRoots(exchange, route, pool)));
+    else this.#send(exchange, route, pool);
+  }
+
+  /** A legacy server asks for roots as it starts, but its modern client can be asked only within a call. */
+  #supplyRoots(exchange: Exchange, route: Route, pool: Pool): void {
+    if (exchange.done || !pool.context.traits.wantsRoots) {
+      this.#send(exchange, route, pool);
       return;
     }
+    requestRootsInCall(exchange, this.suspendedCalls, (continuation, { result }) => {
+      const provided = pool.provideRoots(rootsIn(result));
+      this.later(continuation, () => provided.then(() => void this.#send(continuation, route, pool)));
+    });
+  }
+
+  #send(exchange: Exchange, route: Route, pool: Pool): void {
+    const { logLevel } = exchange.context;
     const checked = hasExclusiveInstance(exchange.context) ? route : this.tasks.related(exchange, route);
     const relay = new Relay(exchange, checked, pool, this);
     const levelSet = logLevel === undefined ? undefined : pool.logLevel.want(logLevel);

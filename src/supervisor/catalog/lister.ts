@@ -59,12 +59,15 @@ export class Lister {
    * connection fails meanwhile. If the server is up but will not list its tools, it resolves to that fault.
    */
   async start(): Promise<Fault | undefined> {
-    const { catalog } = this.#context;
+    const { catalog, traits } = this.#context;
     const declared = KINDS.filter((kind) => catalog.declares(LISTINGS[kind].capability));
     // Some servers have tools, and forget to declare anything.
     this.#offered = declared.length > 0 ? declared : ["tools"];
     for (const kind of KINDS) if (!this.#offered.includes(kind)) catalog.update(kind, { items: [] });
-    const fillsCache = this.#context.isOnlyToList();
+    const onlyToList = this.#context.isOnlyToList();
+    // A lazy server's other kinds are cached ahead of any client, but never at the risk of a second failed start.
+    const fillsCache = onlyToList && !this.#context.profile && !traits.hasFilledCache;
+    traits.hasFilledCache ||= fillsCache;
     this.#startReports = declared.includes("tools");
     const kinds = this.#offered.filter((kind) => kind === "tools" || fillsCache || catalog.wanted.has(kind));
     const runs = new Map(kinds.map((kind) => [kind, this.#run(kind)]));
@@ -75,7 +78,7 @@ export class Lister {
     const reported = this.#startReports ? fault : undefined;
     this.#startReports = false;
     if (reported && !isRefusal(reported)) throw new FaultError(reported);
-    if (fillsCache) await this.#unlessCallsWait(Promise.all(runs.values()), CACHE_FILL_MS);
+    if (onlyToList) await this.#unlessCallsWait(Promise.all(runs.values()), CACHE_FILL_MS);
     return reported;
   }
 

@@ -28,6 +28,8 @@ export interface LearnedTraits {
   probeRecords: ProbeRecords;
   /** A session was renewed because every probe erred, and none has worked since. */
   errsOnEveryProbe?: boolean;
+  /** A start has already asked for every kind of listing, only to cache them. */
+  hasFilledCache?: boolean;
   /** The server asked for roots outside any call, when its modern client could not be asked. */
   wantsRoots?: boolean;
   /** The roots that the client then gave, within its next call. */

@@ -12,6 +12,7 @@ import {
 } from "../../lifecycle/pool.ts";
 import type { Command, Throttle } from "../../lifecycle/state.ts";
 import type { Body } from "../../protocol/body.ts";
+import { MODERN_VERSION } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
@@ -119,6 +120,17 @@ export class Pool {
   /** Whether any client has made a call, and so may have state in the server. */
   get hasServed(): boolean {
     return this.#hasServed;
+  }
+
+  /** Whether the server has asked for the roots of its modern client, or is starting and may be about to. */
+  get mayLackRoots(): boolean {
+    const profile = this.owner?.profile;
+    if (profile?.protocolVersion !== MODERN_VERSION) return false;
+    const { wantsRoots = false, roots } = this.context.traits;
+    return (
+      wantsRoots ||
+      (roots === undefined && this.best.state.stage.name === "starting" && profile.capabilities.includes('"roots"'))
+    );
   }
 
   get isIdle(): boolean {
