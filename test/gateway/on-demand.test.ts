@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { scriptedHttp } from "../support/scripted.ts";
 import { connect } from "./clients.ts";
-import { start } from "./harness.ts";
+import { puppet, start } from "./harness.ts";
 
 const ALL = { tools: {}, prompts: {}, resources: {} };
 const read = async (client, name = "read") => (await client.callTool({ name, arguments: {} })).content[0].text;
@@ -66,4 +66,13 @@ test("a server's own error for a listing reaches the client", async () => {
   const peer = await scriptedHttp({ capabilities: ALL, intercept: refuse });
   const { sdk } = await connect("v1", (await start({ s: peer.entry })).http("s"));
   await expect(sdk.listPrompts()).rejects.toMatchObject({ code: -32001 });
+});
+
+test("a client of one server hears each change that it announces, listed or not", async () => {
+  const client = await connect("v1", (await start({ s: puppet() })).stdio("s"));
+  await client.toolNames();
+  await client.call("do", { notify: [["notifications/tools/list_changed"], ["notifications/prompts/list_changed"]] });
+  await expect
+    .poll(() => [client.heard("tools/list_changed").length, client.heard("prompts/list_changed").length])
+    .toEqual([1, 1]);
 });

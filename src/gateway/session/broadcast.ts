@@ -1,5 +1,5 @@
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
-import { type Kind, listChangedMethod } from "../../protocol/listings.ts";
+import { KINDS, type Kind, listChangedMethod } from "../../protocol/listings.ts";
 import type { ServerNotification } from "../../supervisor/client.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
@@ -34,16 +34,14 @@ export class Broadcaster {
   }
 
   relisted(pool: Pool, kind: Kind, clientId?: string): void {
-    const method = listChangedMethod(kind);
-    for (const listener of this.listeners) {
-      if ((clientId ?? listener.client.id) !== listener.client.id) continue;
-      if (!listener.wants(method) || !this.#isRecipient(listener, pool, method)) continue;
-      this.#due.set(method, (this.#due.get(method) ?? new Set()).add(listener));
-      this.#timer.scheduleBy(this.#fleet.runtime.clock.now() + COALESCE_MS);
-    }
+    this.#queueChange(pool, listChangedMethod(kind), ({ client }) => (clientId ?? client.id) === client.id);
   }
 
   broadcast(pool: Pool, notification: ServerNotification): void {
+    if (KINDS.some((kind) => listChangedMethod(kind) === notification.method)) {
+      this.#queueChange(pool, notification.method, ({ view }) => view.direct);
+      return;
+    }
     for (const listener of this.listeners)
       if (this.#isRecipient(listener, pool, notification.method)) listener.announced(notification, !pool.owner);
   }
@@ -51,6 +49,14 @@ export class Broadcaster {
   close(): void {
     this.#timer.clear();
     for (const listener of [...this.listeners]) listener.gatewayClosing();
+  }
+
+  #queueChange(pool: Pool, method: string, concerns: (listener: Listener) => boolean): void {
+    for (const listener of this.listeners) {
+      if (!concerns(listener) || !listener.wants(method) || !this.#isRecipient(listener, pool, method)) continue;
+      this.#due.set(method, (this.#due.get(method) ?? new Set()).add(listener));
+      this.#timer.scheduleBy(this.#fleet.runtime.clock.now() + COALESCE_MS);
+    }
   }
 
   #flush(): void {

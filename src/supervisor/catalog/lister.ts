@@ -3,7 +3,8 @@ import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { oneLine } from "../../base/text.ts";
 import { exponentialDelay } from "../../lifecycle/backoff.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
-import { KINDS, type Kind, LISTINGS } from "../../protocol/listings.ts";
+import { Body } from "../../protocol/body.ts";
+import { KINDS, type Kind, LISTINGS, listChangedMethod } from "../../protocol/listings.ts";
 import type { RpcClient } from "../connection/rpc.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
@@ -32,6 +33,8 @@ interface ListingState {
   /** The pages that the latest listing has fetched before its last. */
   pages: number;
   isPreview: boolean;
+  /** The server has sent `list_changed` since the latest listing began. */
+  announced: boolean;
 }
 
 const isRefusal = (fault: Fault) =>
@@ -106,11 +109,12 @@ export class Lister {
     this.#timer.clear();
   }
 
-  /** The server has said, or shown, that a kind has changed. */
-  markStale(kind: Kind): void {
+  /** The server has shown that a kind has changed, or has `announced` it. */
+  markStale(kind: Kind, announced = false): void {
     const state = this.#state.get(kind);
     if (state && (kind === "tools" || this.#context.catalog.wanted.has(kind))) {
       state.stale = true;
+      state.announced ||= announced;
       this.#runWhatIsDue();
     } else if (this.#offered.includes(kind)) {
       // Nobody has asked for this listing, so it is fetched only if the notification makes a client ask.
@@ -170,6 +174,7 @@ export class Lister {
       failures: 0,
       pages: 0,
       isPreview: false,
+      announced: false,
     };
     this.#state.set(kind, state);
     state.stale = false;
@@ -188,12 +193,15 @@ export class Lister {
         pages < PREVIEW_PAGES[kind] || catalog.wanted.has(kind) || (kind === "tools" && catalog.pins !== undefined)
       );
     };
+    const { announced } = state;
+    state.announced = false;
     state.pages = 0;
     const { listing, fault } = await fetchListing(this.#rpc, kind, { maxSize: settings.maxMessageSize, limit, goesOn });
     state.running = undefined;
     state.isPreview = listing?.isPreview ?? false;
     if (this.#stopped) return fault;
     const known = catalog.problems;
+    const shown = catalog.listing(kind)?.entries;
     // A listing that ended early is used only when there is no earlier one to keep.
     if (listing && !(fault && catalog.listing(kind))) catalog.update(kind, listing);
     else if (fault) catalog.fail(kind, `${kind}: ${fault.message}`);
@@ -202,6 +210,9 @@ export class Lister {
         ? []
         : catalog.problems.filter((problem) => !known.includes(problem));
     for (const problem of newProblems) log.warn(oneLine(redact(problem)));
+    // A real change notifies every client. One that shows no difference is still news to a client of this server alone.
+    if (announced && catalog.listing(kind)?.entries === shown)
+      this.#context.broadcast({ server: this.#context.name, method: listChangedMethod(kind), params: Body.EMPTY });
     state.listedAt = clock.now();
     state.failures = fault ? state.failures + 1 : 0;
     if (fault) {

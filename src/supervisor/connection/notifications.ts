@@ -136,7 +136,7 @@ export class NotificationStream {
       return true;
     }
     const changed = method.endsWith("/list_changed") ? KINDS.filter((kind) => listChangedMethod(kind) === method) : [];
-    for (const kind of changed) this.#lister.markStale(kind);
+    for (const kind of changed) this.#lister.markStale(kind, true);
     return changed.length > 0;
   }
 
