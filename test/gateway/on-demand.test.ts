@@ -76,3 +76,15 @@ test("a client of one server hears each change that it announces, listed or not"
     .poll(() => [client.heard("tools/list_changed").length, client.heard("prompts/list_changed").length])
     .toEqual([1, 1]);
 });
+
+test("a modern server's changes are heard though it streams them as lines of JSON", async () => {
+  const streams = [];
+  const intercept = ({ method }, response) =>
+    method === "subscriptions/listen" && streams.push(response.writeHead(200, { "content-type": "application/json" }));
+  const peer = await scriptedHttp({ era: "modern", capabilities: { tools: { listChanged: true } }, intercept });
+  const client = await connect("v1", (await start({ s: peer.entry })).stdio("s"));
+  await client.toolNames();
+  await expect.poll(() => streams).toHaveLength(1);
+  streams[0].write('{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}\n');
+  await expect.poll(() => client.heard("tools/list_changed")).toHaveLength(1);
+});

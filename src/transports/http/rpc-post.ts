@@ -1,6 +1,7 @@
 import type { Timer } from "../../base/clock.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
-import type { Json } from "../../protocol/json.ts";
+import { bytesOf, type Json } from "../../protocol/json.ts";
+import { LineSplitter } from "../../protocol/lines.ts";
 import { NULL_ID } from "../../protocol/message.ts";
 import { type ServerOutput, wholeMessages } from "../../protocol/server-output.ts";
 import { ownId } from "../own-id.ts";
@@ -51,6 +52,7 @@ export class RpcPost implements Receiver, EventListener {
    * Set once the POST's stream has been interrupted: the fault, and the event id that the last resumption began from.
    */
   #cut: { readonly fault: Fault; readonly eventId: string; readonly tries: number } | undefined;
+  #lines: LineSplitter | undefined;
   #timer: Timer | undefined;
   /** The response that accepted the request without an answer, which is now awaited on the GET stream. */
   #deferredBy: Head | undefined;
@@ -98,6 +100,11 @@ export class RpcPost implements Receiver, EventListener {
       type === EVENT_STREAM
         ? { kind: "events", head, events: new EventStream(maxMessageSize, this.#cursor, this), since: clock.now() }
         : { kind: "body", head, body: new BodyBuffer(maxMessageSize) };
+    // A listen request has no end to wait for, and some servers stream its messages as lines of JSON.
+    if (this.#reader.kind === "body" && this.#options.headers?.["mcp-method"] === "subscriptions/listen") {
+      const line = (bytes: Buffer) => void this.#deliver(this.#client.read(bytesOf(bytes)));
+      this.#lines = new LineSplitter(maxMessageSize, { line, overflow: () => this.oversized() });
+    }
     // Servers mislabel their JSON, so any body is read. But HTML and a plain 202 rarely hold an answer, so they get
     // little time.
     if (type === "text/html" || (head.status === 202 && type !== EVENT_STREAM)) this.#httpRequest.finishSoon();
@@ -106,6 +113,7 @@ export class RpcPost implements Receiver, EventListener {
   data(chunk: Buffer): void {
     this.#hasData = true;
     if (this.#reader?.kind === "events") this.#reader.events.push(chunk);
+    else if (this.#lines) this.#lines.push(chunk);
     else if (this.#reader?.body.push(chunk) === false) this.oversized();
   }
 
@@ -124,6 +132,7 @@ export class RpcPost implements Receiver, EventListener {
 
   ended(truncated?: Fault): void {
     const reader = this.#reader;
+    this.#lines?.flush();
     if (this.#settled || !reader) return;
     if (reader.kind === "events") this.#eventsEnded(reader.head, reader.events);
     else this.#bodyEnded(reader.head, reader.body.bytes(), truncated);
