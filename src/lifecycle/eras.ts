@@ -35,6 +35,8 @@ export interface Refusal {
   readonly fault: Fault;
   /** The HTTP status, if the request's own POST was refused. */
   readonly status: number | undefined;
+  /** The message of the JSON-RPC error, or else the plain text of the response. */
+  readonly reason?: string;
   /** The kind of JSON-RPC error, if the server wrote one for this request. Only modern servers send a `modern` one. */
   readonly error: "modern" | "unknown-method" | "other" | undefined;
   /** The legacy revisions that the refusal names, newest first. */

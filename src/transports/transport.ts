@@ -11,6 +11,14 @@ import type { TransportName } from "./name.ts";
 /** Header names are in lower case. Transports without headers ignore them. */
 export type Headers = Readonly<Record<string, string>>;
 
+/** What it takes to go on with a Streamable HTTP session on another transport, or to delete it. */
+export interface HttpSession {
+  readonly id: string;
+  readonly protocolVersion: string | undefined;
+  /** A load balancer may have pinned the session by one of these. */
+  readonly cookies: CookieJar;
+}
+
 /**
  * The pipe or HTTP client under one connection to a server. A transport moves messages and reports typed faults. It
  * decides nothing: the lifecycle's rules say what a fault means for the server, and whether a call is sent again. No
@@ -21,6 +29,11 @@ export interface Transport {
   readonly pid: number | undefined;
   /** Whether the server has given this transport an `Mcp-Session-Id`. */
   readonly hasSession: boolean;
+  /** The session that can outlive this transport, until the server has answered a DELETE for it. */
+  readonly session?: HttpSession;
+
+  /** Leaves the session open, even at a graceful close. */
+  keepSession?(): void;
 
   /** Sends a request. Unless it is abandoned, its answer, `failed` or `ended` follows if the server ever reacts. */
   request(id: number, json: Json, headers?: Headers): void;
@@ -111,6 +124,8 @@ export interface Credentials {
 export type SecureContexts = WeakMap<TlsSettings, SecureContext>;
 
 export interface TransportOptions {
+  /** A session to go on with, in place of a handshake. */
+  readonly session?: HttpSession;
   readonly secureContexts?: SecureContexts;
   readonly credentials?: Credentials;
   /** The pool's cookies. Without them, cookies last as long as the transport. */

@@ -26,11 +26,13 @@ export class Backend {
     return this.connections.filter(({ closed }) => !closed);
   }
 
-  connect(events) {
+  connect(events, session) {
     const Transport = this.behaviour.transport === "stdio" ? FakeStdioTransport : FakeHttpTransport;
     const connection = new Transport(this, this.connections.length + 1, events);
     this.connections.push(connection);
-    this.observer?.connected();
+    // A session is deleted over a connection of its own, even after a stop.
+    if (session) Object.assign(connection, { session, hasSession: true });
+    else this.observer?.connected();
     return connection;
   }
 

@@ -3,14 +3,19 @@ import { FakeTransport, toMessage } from "./transport.mjs";
 
 const REJECTING_STATUSES = [401, 403, 404, 429];
 const SDK_REASON = "Bad Request: No valid session ID provided";
+const ONE_TRANSPORT_REASON = "Invalid Request: Server already initialized";
 
 /** Streamable HTTP: each request is an exchange of its own, and the connection never ends. */
 export class FakeHttpTransport extends FakeTransport {
   name = "http";
+  session;
+  #keepsSession = false;
   #exchanges = new Map();
 
   get isHealthy() {
-    return this.frozenAt === undefined && !this.isWorking && (!this.hasSession || this.backend.sessions.has(this));
+    return (
+      this.frozenAt === undefined && !this.isWorking && (!this.hasSession || this.backend.sessions.has(this.session))
+    );
   }
 
   request(id, json) {
@@ -28,6 +33,25 @@ export class FakeHttpTransport extends FakeTransport {
     const sent = this.#exchanges.get(id)?.sent ?? true;
     this.#exchanges.delete(id);
     return sent;
+  }
+
+  keepSession() {
+    this.#keepsSession = true;
+  }
+
+  close(graceful) {
+    if (graceful && !this.closed && this.session && !this.#keepsSession && !this.backend.drawFault()) {
+      this.log(`deletes session ${this.session.id}`);
+      const isAwaited = this.backend.open.some((each) => each.session === this.session && each.#awaitsCall);
+      this.world.check(!isAwaited, "live-not-evicted", "a session was deleted under a call");
+      this.backend.sessions.delete(this.session);
+      this.session = undefined;
+    }
+    return super.close(graceful);
+  }
+
+  get #awaitsCall() {
+    return [...this.#exchanges.values()].some(({ call }) => call);
   }
 
   /** Cuts every open response, some of them late. */
@@ -59,7 +83,7 @@ export class FakeHttpTransport extends FakeTransport {
     const opensSession = behaviour.era === "legacy" && message.method === "initialize";
     if (REJECTING_STATUSES.includes(injected)) {
       this.#refuse(exchange, injected);
-    } else if (behaviour.era === "legacy" && !opensSession && !sessions.has(this)) {
+    } else if (behaviour.era === "legacy" && !opensSession && !sessions.has(this.session)) {
       if (this.hasSession)
         this.#refuse(exchange, behaviour.lostSessionStatus, behaviour.refusesAfterRun ? "" : SDK_REASON);
       else this.#refuse(exchange, 400);
@@ -68,9 +92,13 @@ export class FakeHttpTransport extends FakeTransport {
       if (this.world.random.chance(0.5)) this.peer.request(message, call, () => {});
       if (injected === "reset") this.#cut(exchange, 5);
       else this.#refuse(exchange, injected);
+    } else if (opensSession && behaviour.crowdedStatus && sessions.size >= this.backend.settings.instances) {
+      this.#refuse(exchange, behaviour.crowdedStatus, behaviour.crowdedStatus === 400 ? ONE_TRANSPORT_REASON : "Full");
     } else {
-      if (opensSession) sessions.add(this);
-      this.hasSession ||= opensSession;
+      if (opensSession && this.#isOpen(exchange)) {
+        Object.assign(this, { session: { id: String(this.pid) }, hasSession: true });
+        sessions.add(this.session);
+      }
       this.peer.request(message, call, (reply) => this.#deliver(exchange, reply));
     }
   }
@@ -78,7 +106,7 @@ export class FakeHttpTransport extends FakeTransport {
   #deliver(exchange, reply) {
     if (!this.#isOpen(exchange) || exchange.cut) return;
     const { behaviour, sessions } = this.backend;
-    const sessionLost = this.hasSession && !sessions.has(this);
+    const sessionLost = this.hasSession && !sessions.has(this.session);
     // A 404 says that the request did not run, so no server gives it afterwards.
     if (sessionLost && behaviour.refusesAfterRun && !REJECTING_STATUSES.includes(behaviour.lostSessionStatus)) {
       this.#refuse(exchange, behaviour.lostSessionStatus);

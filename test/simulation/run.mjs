@@ -13,7 +13,7 @@ const LONGEST_SLOW_START_MS = 12_000;
 export function fleetOn(world, settings, backends) {
   const load = async ({ command, url }) => {
     const backend = backends.find(({ name }) => name === (command ?? url));
-    return (_transport, _options, events) => backend.connect(events);
+    return (_transport, { session }, events) => backend.connect(events, session);
   };
   return new Fleet(settings, { clock: world.clock, random: () => world.random.next(), logger: silentLogger, load });
 }

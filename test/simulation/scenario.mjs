@@ -17,6 +17,8 @@ export function drawBehaviour(random) {
     onPing: random.pick(["answer", "answer", "refuse", "ignore", transport === "stdio" ? "exit" : "err"]),
     // With 200, the answer is a JSON-RPC error.
     lostSessionStatus: random.pick([404, 404, 400, 410, 200]),
+    // It has room for one session an instance, and refuses more with this status.
+    crowdedStatus: random.pick([undefined, undefined, 400, 409, 503]),
     // Its refusal of a lost session is not an SDK's, and requests that were running at the time get it too.
     refusesAfterRun: random.chance(0.6),
   };

@@ -1,4 +1,5 @@
 import type { Cause, Fault, Phase } from "../../lifecycle/cause.ts";
+import { standingAfter } from "../../lifecycle/old-sessions.ts";
 import { maySignalLostSession } from "../../lifecycle/probes.ts";
 import { afterLoss, type Loss } from "../../lifecycle/replay.ts";
 import {
@@ -17,6 +18,7 @@ import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { connectionProfile } from "./client-profile.ts";
 import { NotificationStream } from "./notifications.ts";
+import type { OldSession, OldSessions } from "./old-sessions.ts";
 import { type PendingCall, PendingCalls } from "./pending-calls.ts";
 import { type Finding, Prober } from "./prober.ts";
 import { RpcClient, type RpcFailure } from "./rpc.ts";
@@ -52,7 +54,13 @@ export class Connection {
   #served = false;
   #closed = false;
 
-  constructor(number: number, instance: number, context: PoolContext, events: ConnectionListener) {
+  constructor(
+    number: number,
+    instance: number,
+    context: PoolContext,
+    oldSessions: OldSessions,
+    events: ConnectionListener,
+  ) {
     this.number = number;
     this.#context = context;
     this.#events = events;
@@ -87,8 +95,8 @@ export class Connection {
       unresponsive: (misses, last) => this.#unresponsive(misses, last),
     });
     this.notifications = new NotificationStream(rpc, context, this.lister, this.#prober);
-    this.#startup = new Startup(rpc, context, number, {
-      initialized: (identity) => this.#initialized(identity),
+    this.#startup = new Startup(rpc, context, number, oldSessions, {
+      initialized: (identity, resumed) => this.#initialized(identity, resumed),
       connected: (listingFault) => this.#connect(listingFault),
       failed: (fault) => this.#end("failed", fault),
     });
@@ -97,6 +105,10 @@ export class Connection {
   get phase(): Phase {
     if (this.#closed) return "close";
     return this.#connected ? "ready" : this.#startup.phase;
+  }
+
+  get hasServed(): boolean {
+    return this.#served;
   }
 
   get aliveUntil(): number {
@@ -132,6 +144,7 @@ export class Connection {
   close(requested: boolean): Promise<void> {
     this.#closed = true;
     this.quiesce();
+    this.#handOverSession();
     this.pendingCalls.stop();
     const { drainTimeout } = this.#context.settings;
     const cutShort = timeoutFault("The server was stopped, and the call did not end", "drainTimeout", drainTimeout);
@@ -140,7 +153,15 @@ export class Connection {
     return closed;
   }
 
-  async #initialized(identity: ServerIdentity): Promise<Fault | undefined> {
+  #handOverSession(): void {
+    this.#startup.handOverSession({
+      standing: standingAfter(this.ending?.fault),
+      clients: this.pendingCalls.clients(),
+    });
+  }
+
+  async #initialized(identity: ServerIdentity, resumed: OldSession | undefined): Promise<Fault | undefined> {
+    if (resumed) this.pendingCalls.inherit(resumed.clients);
     this.identity = identity;
     this.#context.catalog.identify(identity);
     this.notifications.start();
@@ -173,6 +194,7 @@ export class Connection {
     const cause = this.#causeOf(fault, previous);
     if (this.ending) return cause;
     this.ending = { fault, cause };
+    this.#handOverSession();
     this.#prober.ended(fault, this.pendingCalls.size > 0);
     const facts = {
       aliveUntil: this.aliveUntil,

@@ -23,6 +23,7 @@ import type { PoolContext } from "../pool/context.ts";
 import { capabilityLevels } from "./client-profile.ts";
 import { type Acceptance, isAcceptance, type OpeningReply, sendOpening } from "./openings.ts";
 import type { RpcClient } from "./rpc.ts";
+import type { SessionRecovery } from "./session-recovery.ts";
 
 export interface HandshakeOwner {
   /** The start has timed out or was stopped, so nothing more may be opened. */
@@ -50,7 +51,10 @@ export function transportOf({ launch, traits }: PoolContext): TransportName | un
  * owner sets the deadline.
  */
 export class Handshake {
+  /** Set once the server has accepted an opening, or a session is resumed. */
+  identity: ServerIdentity | undefined;
   readonly #rpc: RpcClient;
+  readonly #recovery: SessionRecovery;
   readonly #context: PoolContext;
   readonly #owner: HandshakeOwner;
   readonly #rules: HandshakeRules;
@@ -59,7 +63,8 @@ export class Handshake {
   readonly #unanswered = new Map<Opening, Promise<OpeningReply>>();
   #sent: Opening[] = [];
 
-  constructor(rpc: RpcClient, context: PoolContext, owner: HandshakeOwner) {
+  constructor(rpc: RpcClient, context: PoolContext, recovery: SessionRecovery, owner: HandshakeOwner) {
+    this.#recovery = recovery;
     this.#rpc = rpc;
     this.#context = context;
     this.#owner = owner;
@@ -75,7 +80,13 @@ export class Handshake {
   async run(): Promise<ServerIdentity> {
     const { clock, settings } = this.#context;
     let opening: Opening | undefined = firstOpening(this.#rules);
+    await this.#recovery.beforeOpening();
     for (;;) {
+      this.identity = this.#recovery.resumed?.identity;
+      if (this.identity) {
+        this.#owner.fellBack(undefined);
+        return this.identity;
+      }
       if (opening) await this.#send(opening);
       const [awaited] = this.#unanswered.keys();
       if (!awaited) throw this.#failure();
@@ -83,8 +94,15 @@ export class Handshake {
       const limitMs = fallback ? silenceLimit(awaited, this.#rules, settings.startTimeout) : Infinity;
       const reply = await within(clock, limitMs, Promise.race(this.#unanswered.values()));
       if (reply && isAcceptance(reply)) return this.#finish(await this.#settleOverlap(reply));
-      opening = reply ? this.#afterRefusal(reply) : fallback;
+      opening = reply ? await this.#nextAfter(reply) : fallback;
     }
+  }
+
+  /** If an old session was in the way and has been deleted, the same opening is sent again. */
+  async #nextAfter(refusal: Refusal): Promise<Opening | undefined> {
+    if (this.#unanswered.size > 1 || !(await this.#recovery.afterRefusal(refusal))) return this.#afterRefusal(refusal);
+    this.#sent = this.#sent.filter((each) => each !== refusal.opening);
+    return refusal.opening;
   }
 
   async #send(opening: Opening): Promise<void> {
@@ -148,6 +166,7 @@ export class Handshake {
   }
 
   async #finish({ opening, identity }: Acceptance): Promise<ServerIdentity> {
+    this.identity = identity;
     this.#remember(opening);
     this.#rpc.era = opening.era;
     this.#owner.fellBack(undefined);

@@ -60,7 +60,8 @@ function refusalIn(outcome: Outcome, opening: Opening, fault: Fault): Refusal {
   const named = LEGACY_VERSIONS.filter((version) => text.includes(version));
   // A refusal that names several revisions may be quoting the refused one.
   const offered = named.length > 1 ? named.filter((version) => version !== opening.version) : named;
-  return { opening, fault, status: outcome.failure?.status, error: errorKindIn(outcome), offered };
+  const reason = outcome.failure?.reason ?? (error && readError(error).message);
+  return { opening, fault, status: outcome.failure?.status, reason, error: errorKindIn(outcome), offered };
 }
 
 /** An error with a null id does not count unless it is modern, since web frameworks write those for any bad request. */

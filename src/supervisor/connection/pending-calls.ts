@@ -104,6 +104,8 @@ export class PendingCalls {
    * Some cancelled calls did not fit in the table. Until this time, a server request can't be attributed to one client.
    */
   #untrackedUntil = -Infinity;
+  /** The clients whose calls, from an earlier connection on the same session, the server may still be working on. */
+  #inherited: { readonly clients: ReadonlySet<string>; readonly until: number } | undefined;
   #silence: Silence | undefined;
   #stopped = false;
 
@@ -188,10 +190,23 @@ export class PendingCalls {
     this.#cancelled.delete(id);
   }
 
-  /** The client that every unanswered call belongs to, cancelled ones included. */
-  soleClient(): string | undefined {
-    const clients = new Set(this.#sentCancelled().map(({ clientId }) => clientId));
+  inherit(clients: ReadonlySet<string>): void {
+    const { clock, settings } = this.#context;
+    this.#inherited = { clients, until: clock.now() + settings.callTimeout };
+  }
+
+  /** The clients that have an unanswered call, cancelled ones included. */
+  clients(): Set<string> {
+    const inherited = this.#inherited;
+    const clients = new Set(inherited && this.#context.clock.now() < inherited.until ? inherited.clients : []);
+    for (const { clientId } of this.#sentCancelled()) clients.add(clientId);
     for (const { call } of this.#pending.values()) clients.add(call.request.caller.client.id);
+    return clients;
+  }
+
+  /** The client that every unanswered call belongs to. */
+  soleClient(): string | undefined {
+    const clients = this.clients();
     return clients.size === 1 && this.#context.clock.now() >= this.#untrackedUntil ? [...clients][0] : undefined;
   }
 

@@ -46,6 +46,11 @@ export interface RpcEvents extends Pick<TransportEvents, "requestProbe" | "outpu
 /** A deadline for one of upkeep's own requests, and the fault if it is missed. */
 export type Limit = Fault & { readonly budgetMs: number };
 
+/** The counter of request ids, which all the connections on one session share. */
+export interface RequestIds {
+  last: number;
+}
+
 const NOT_OPEN: Fault = { kind: "internal", message: "The connection was used before it was opened" };
 
 /** A JSON-RPC client over one transport. It numbers requests, and matches each response to its request. */
@@ -54,6 +59,7 @@ export class RpcClient {
   /** How many messages the server has sent. A count shows silence exactly, which a timestamp can't. */
   heard = 0;
   lastHeardAt = 0;
+  ids: RequestIds = { last: 0 };
   /** The methods of upkeep's own requests that the server has dispatched: it gave a result, or did not know them. */
   readonly dispatched = new Set<string>();
   readonly profile: Profile;
@@ -62,7 +68,6 @@ export class RpcClient {
   readonly #receivers = new ChurnMap<number, Receiver>();
   #transport: Transport | undefined;
   #ending: Fault | undefined = NOT_OPEN;
-  #lastId = 0;
 
   constructor(clock: Clock, profile: Profile, events: RpcEvents) {
     this.#clock = clock;
@@ -98,7 +103,7 @@ export class RpcClient {
   }
 
   nextId(): number {
-    return ++this.#lastId;
+    return ++this.ids.last;
   }
 
   /** `params` must already have the era's form. */

@@ -1,23 +1,38 @@
 import type { Timer } from "../../base/clock.ts";
 import { type Cause, type Fault, FaultError, faultOf, type Phase } from "../../lifecycle/cause.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
+import type { HttpSession, Transport, TransportEvents, TransportOptions } from "../../transports/transport.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
-import { loadTransports } from "../runtime.ts";
+import { loadTransports, type Open } from "../runtime.ts";
 import { Handshake } from "./handshake.ts";
+import type { OldSession, OldSessions } from "./old-sessions.ts";
 import type { RpcClient } from "./rpc.ts";
+import { SessionRecovery } from "./session-recovery.ts";
 
 export interface StartupEvents {
   /**
    * Called after the handshake. Resolves after the first listing, to its fault if it failed without failing the start.
    */
-  initialized(identity: ServerIdentity): Promise<Fault | undefined>;
+  initialized(identity: ServerIdentity, resumed: OldSession | undefined): Promise<Fault | undefined>;
   connected(listingFault: Fault | undefined): void;
   failed(fault: Fault): void;
 }
 
+type SessionFacts = Pick<OldSession, "standing" | "clients">;
+
 /** More stderr than this after a refused opening is assumed to be about it, and is kept out of later causes. */
 const REFUSAL_NOISE_SIZE = 2_000;
+
+const ignore = () => {};
+
+/** Deletes a session over a transport of its own. Resolves to whether the server answered. */
+async function deleteSession(open: Open, options: TransportOptions, session: HttpSession): Promise<boolean> {
+  const events = { message: ignore, failed: ignore, ended: ignore, requestProbe: ignore, output: ignore };
+  const transport = open("http", { ...options, session }, events);
+  await transport.close(true);
+  return transport.session === undefined;
+}
 
 /** Brings one connection up: spawn, handshake with its fallbacks, and the first listing, all under one `startTimeout`. */
 export class Startup {
@@ -26,12 +41,16 @@ export class Startup {
   readonly #context: PoolContext;
   readonly #epoch: number;
   readonly #events: StartupEvents;
+  readonly #oldSessions: OldSessions;
+  /** How the server is reached, from the handshake until its session is handed over. */
+  #route: { url: string; open: Open; options: TransportOptions; handshake: Handshake } | undefined;
   #causeBeforeFallback: Cause | undefined;
   #leaveGate: (() => void) | undefined;
   #timer: Timer | undefined;
   #ended = false;
 
-  constructor(rpc: RpcClient, context: PoolContext, epoch: number, events: StartupEvents) {
+  constructor(rpc: RpcClient, context: PoolContext, epoch: number, oldSessions: OldSessions, events: StartupEvents) {
+    this.#oldSessions = oldSessions;
     this.#rpc = rpc;
     this.#context = context;
     this.#epoch = epoch;
@@ -57,11 +76,46 @@ export class Startup {
     this.#leaveGate?.();
   }
 
+  /** The connection is over, and its session, if it has one, is kept to be resumed or deleted. */
+  handOverSession(facts: SessionFacts): void {
+    const old = this.#sessionOf(facts);
+    this.#route = undefined;
+    this.#rpc.transport?.keepSession?.();
+    if (old) this.#oldSessions.keep(old);
+  }
+
   /** The cause for a fault during the start, combined with the fault that prompted a fallback, if any. */
   causeOf(fault: Fault): Cause {
     const cause = toCause(this.#context, fault, fault.kind === "spawn-failed" ? "spawn" : this.phase, this.#epoch);
     const previous = this.#causeBeforeFallback;
     return previous ? { ...cause, previous } : cause;
+  }
+
+  #sessionOf(facts: SessionFacts): OldSession | undefined {
+    const { transport, ids } = this.#rpc;
+    const session = transport?.session;
+    if (!this.#route || !session) return undefined;
+    const { url, open, options, handshake } = this.#route;
+    const { identity } = handshake;
+    // A session that was only being tried is kept already.
+    if (!identity && session.id === this.#oldSessions.latest?.session.id) return undefined;
+    const isInitialized = this.phase === "catalog";
+    return {
+      ...facts,
+      session,
+      url,
+      identity,
+      isInitialized,
+      ids,
+      delete: () => deleteSession(open, options, session),
+    };
+  }
+
+  #open(connect: (events: TransportEvents) => Transport): void {
+    // A refused opening may have left a session, and its DELETE may have got no answer.
+    const left = this.#sessionOf({ standing: "replaceable", clients: new Set() });
+    if (left) void this.#oldSessions.discard(left);
+    this.#rpc.open(connect);
   }
 
   #end(report: () => void): void {
@@ -84,6 +138,8 @@ export class Startup {
     if (launch.kind === "broken") throw new FaultError({ kind: "config", message: launch.message, hint: launch.hint });
     const open = await (runtime.load ?? loadTransports)(launch);
     const credentials = await login.credentials();
+    const url = launch.kind === "url" ? launch.url : undefined;
+    if (this.#oldSessions.latest && !this.#ended) await this.#oldSessions.prepare(url);
     if (launch.kind === "command" && !this.#ended) {
       await new Promise<void>((enter) => {
         this.#leaveGate = gate.enter(failing, enter);
@@ -103,9 +159,16 @@ export class Startup {
       cookies: this.#context.cookies,
       secureContexts: runtime.secureContexts,
     };
-    const handshake = new Handshake(this.#rpc, this.#context, {
+    const recovery = new SessionRecovery(this.#rpc, this.#context, this.#oldSessions, {
       hasEnded: () => this.#ended,
-      open: (transport) => this.#rpc.open((events) => open(transport, options, events)),
+      open: (session) => {
+        this.phase = "initialize";
+        this.#open((events) => open("http", { ...options, session }, events));
+      },
+    });
+    const handshake = new Handshake(this.#rpc, this.#context, recovery, {
+      hasEnded: () => this.#ended,
+      open: (transport) => this.#open((events) => open(transport, options, events)),
       entered: (phase) => {
         this.phase = phase;
       },
@@ -113,12 +176,15 @@ export class Startup {
         this.#causeBeforeFallback = from && toCause(this.#context, from.fault, from.phase, this.#epoch);
       },
     });
+    if (url !== undefined) this.#route = { url, open, options, handshake };
     const identity = await handshake.run();
     if (this.#ended) return undefined;
     // If the transport ended with the handshake's last answer, no request failed, so nothing has reported it yet.
     if (this.#rpc.ending) throw new FaultError(this.#rpc.ending);
     this.phase = "catalog";
-    const listingFault = await this.#events.initialized(identity);
+    if (this.#oldSessions.latest) await recovery.afterAcceptance();
+    if (this.#ended) return undefined;
+    const listingFault = await this.#events.initialized(identity, recovery.resumed);
     const { transport } = this.#rpc;
     if (handshake.neededFallback && (transport?.stderrTail().length ?? 0) > REFUSAL_NOISE_SIZE)
       transport?.clearStderrTail();

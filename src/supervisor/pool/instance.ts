@@ -4,6 +4,7 @@ import { changesStatus, retryAt } from "../../lifecycle/admission.ts";
 import { failuresAt } from "../../lifecycle/backoff.ts";
 import type { Fault, Phase } from "../../lifecycle/cause.ts";
 import { dueAt, step } from "../../lifecycle/machine.ts";
+import { needsNoSession } from "../../lifecycle/old-sessions.ts";
 import {
   type Command,
   type ConnectionEvent,
@@ -13,6 +14,7 @@ import {
   type Throttle,
 } from "../../lifecycle/state.ts";
 import { Connection } from "../connection/connection.ts";
+import { OldSessions } from "../connection/old-sessions.ts";
 import type { InstanceStatus } from "../status.ts";
 import type { PoolContext } from "./context.ts";
 
@@ -29,6 +31,7 @@ export interface InstanceEvents {
 export class Instance {
   readonly index: number;
   state: State;
+  readonly oldSessions: OldSessions;
   readonly #context: PoolContext;
   readonly #events: InstanceEvents;
   readonly #timer: DeadlineTimer;
@@ -48,6 +51,11 @@ export class Instance {
     this.state = initialState(context.settings.enabled);
     this.#context = context;
     this.#events = events;
+    this.oldSessions = new OldSessions(context.clock, ({ id }) =>
+      [...this.#connections].some(
+        ({ rpc, pendingCalls }) => rpc.transport?.session?.id === id && pendingCalls.size > 0,
+      ),
+    );
     this.#timer = new DeadlineTimer(context.clock, () => this.handle({ type: "due", epoch: this.state.epoch }));
     this.#since = isoTime(context.clock);
   }
@@ -101,11 +109,15 @@ export class Instance {
     const now = clock.now();
     const before = this.state;
     const { state, effects } = step(before, { ...event, now }, settings);
+    if (event.type === "restart") this.oldSessions.preferNew();
     if (state === before) return;
+    if (state.closed) this.oldSessions.close();
     this.#store(state, now);
     effectQueue.atomically(() => {
       effectQueue.add(() => log.addStep(before, state));
       for (const effect of effects) effectQueue.add(() => this.#perform(effect, state));
+      if (needsNoSession(state.stage) && (!needsNoSession(before.stage) || state.closed !== before.closed))
+        effectQueue.add(() => this.oldSessions.deleteAll());
       effectQueue.add(() => this.#events.changed(changesStatus(before, state, now)));
       if (event.type !== "throttle" && state.cause && state.throttledUntil > Math.max(before.throttledUntil, now))
         this.#events.throttled({ type: "throttle", until: state.throttledUntil, cause: state.cause });
@@ -127,7 +139,7 @@ export class Instance {
     this.#timer.scheduleBy(dueAt(state));
   }
 
-  #perform(effect: Effect, { epoch, failures }: State): void {
+  #perform(effect: Effect, { epoch, failures, stage }: State): void {
     const latest = this.#latest;
     switch (effect) {
       case "connect":
@@ -143,11 +155,13 @@ export class Instance {
         return;
       case "close":
         this.#closeConnections([...this.#connections], true);
+        // An unused session holds nothing that is worth freeing, and some servers can't open another after a DELETE.
+        if (stage.name === "stopping" && stage.next === "idle" && latest?.hasServed) this.oldSessions.deleteAll();
     }
   }
 
   #connect(epoch: number, failing: boolean): void {
-    const connection: Connection = new Connection(epoch, this.index, this.#context, {
+    const connection: Connection = new Connection(epoch, this.index, this.#context, this.oldSessions, {
       report: (event) => {
         this.#ending = connection.ending ?? this.#ending;
         this.handle(event);
@@ -175,7 +189,11 @@ export class Instance {
   #closeConnections(connections: readonly Connection[], graceful: boolean): void {
     this.#closing++;
     const open = connections.filter((connection) => this.#connections.delete(connection));
-    void Promise.all(open.map((connection) => connection.close(graceful))).then(() => {
+    const closings = open.map((connection) => connection.close(graceful));
+    // A session that was replaced may have been waiting for these calls to end.
+    if (open.length > 0 && !graceful) void this.oldSessions.deleteUnwanted();
+    void Promise.all(closings).then(async () => {
+      if (graceful) await this.oldSessions.settled();
       if (--this.#closing === 0) this.handle({ type: "closed", epoch: this.state.epoch });
     });
   }

@@ -219,6 +219,7 @@ export class Pool {
     this.command("close");
     // `drainTimeout` and `closeTimeout` bound this. A limit of its own could fire first once the machine has slept.
     await this.changes.until(() => this.allInstances.every(hasStopped), clock, Infinity);
+    await Promise.all(this.instances.map(({ oldSessions }) => oldSessions.settled()));
     await this.context.login.close();
     await this.catalogLoader.close();
   }

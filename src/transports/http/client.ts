@@ -33,7 +33,7 @@ export class HttpClient implements HttpRequestContext {
     this.options = options;
     this.draining = new DrainingResponses(options.clock);
     this.#sockets = createDispatcher(this.url, launch.tls, options.secureContexts);
-    this.cookies = options.cookies?.forConnection() ?? new CookieJar(options.clock);
+    this.cookies = options.session?.cookies ?? options.cookies?.forConnection() ?? new CookieJar(options.clock);
     // Compression is not asked for, because many proxies hold back the events of a stream that they compress.
     this.#headers = { "user-agent": `upkeep/${VERSION}`, "accept-encoding": "identity", ...launch.headers };
     this.#events = events;

@@ -2,11 +2,12 @@ import { within } from "../../base/clock.ts";
 import type { UrlLaunch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Headers, Transport, TransportEvents, TransportOptions } from "../transport.ts";
+import type { Headers, HttpSession, Transport, TransportEvents, TransportOptions } from "../transport.ts";
 import { HttpClient } from "./client.ts";
 import { type Head, headerOf } from "./head.ts";
 import { ListenStream, type ListenStreamOwner } from "./listen-stream.ts";
 import { Posts } from "./posts.ts";
+import { mayPass } from "./reconnect.ts";
 import { RpcPost, type RpcPostOwner } from "./rpc-post.ts";
 
 /** Opens Streamable HTTP, in either era. The transport depends on no single socket, so it never reports `ended`. */
@@ -23,22 +24,36 @@ class StreamableTransport implements Transport, RpcPostOwner, ListenStreamOwner 
   /** The map survives a close, so that `abandon` can still tell what was sent. */
   readonly #requests = new Map<number, RpcPost>();
   #session: string | undefined;
-  #hasProtocolVersion = false;
+  #protocolVersion: string | undefined;
+  #keepsSession = false;
   #closed: Promise<void> | undefined;
 
   constructor(client: HttpClient) {
     this.client = client;
     this.#posts = new Posts(client, (httpRequest) => httpRequest.start());
+    const { session } = client.options;
+    if (session) this.#join(session.id);
+    if (session?.protocolVersion) this.setProtocolVersion(session.protocolVersion);
   }
 
   get hasSession(): boolean {
     return this.#session !== undefined;
   }
 
+  get session(): HttpSession | undefined {
+    const id = this.#session;
+    return id === undefined ? undefined : { id, protocolVersion: this.#protocolVersion, cookies: this.client.cookies };
+  }
+
+  keepSession(): void {
+    this.#keepsSession = true;
+  }
+
   request(id: number, json: Json, headers?: Headers): void {
     if (this.client.muted) return;
+    const resumable = this.#protocolVersion !== undefined;
     const onAccepted = this.#sessionListener(headers);
-    this.#requests.set(id, new RpcPost(this, id, json, { headers, resumable: this.#hasProtocolVersion, onAccepted }));
+    this.#requests.set(id, new RpcPost(this, id, json, { headers, resumable, onAccepted }));
   }
 
   settled(id: number): void {
@@ -68,7 +83,7 @@ class StreamableTransport implements Transport, RpcPostOwner, ListenStreamOwner 
   }
 
   setProtocolVersion(protocolVersion: string): void {
-    this.#hasProtocolVersion = true;
+    this.#protocolVersion = protocolVersion;
     this.client.setHeader("mcp-protocol-version", protocolVersion);
   }
 
@@ -97,10 +112,13 @@ class StreamableTransport implements Transport, RpcPostOwner, ListenStreamOwner 
     const sent = this.#session;
     return (head) => {
       const session = headerOf(head, "mcp-session-id");
-      if (!session || session === sent) return;
-      this.#session = session;
-      this.client.setHeader("mcp-session-id", session);
+      if (session && session !== sent) this.#join(session);
     };
+  }
+
+  #join(session: string): void {
+    this.#session = session;
+    this.client.setHeader("mcp-session-id", session);
   }
 
   async #close(graceful: boolean): Promise<void> {
@@ -109,16 +127,18 @@ class StreamableTransport implements Transport, RpcPostOwner, ListenStreamOwner 
     for (const request of this.#requests.values()) request.cancel();
     if (graceful) {
       await this.#posts.flush();
-      if (this.hasSession) await this.#leaveSession();
+      if (this.hasSession && !this.#keepsSession) await this.#leaveSession();
     }
     this.#posts.failAll();
     await this.client.destroy();
   }
 
-  /** The DELETE is best effort: the session is over whatever the server answers. */
+  /** The session is over whatever the server answers, unless that says to try again later. */
   async #leaveSession(): Promise<void> {
     const { clock, closeTimeout } = this.client.options;
-    const answered = new Promise((resolve) => this.client.delete({ accepted: resolve, failed: resolve }).start());
-    await within(clock, closeTimeout / 2, answered);
+    const answered = new Promise<boolean>((resolve) =>
+      this.client.delete({ accepted: () => resolve(true), failed: (failure) => resolve(!mayPass(failure)) }).start(),
+    );
+    if (await within(clock, closeTimeout / 2, answered)) this.#session = undefined;
   }
 }
