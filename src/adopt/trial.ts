@@ -5,10 +5,12 @@ import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../config/settings.ts";
 import type { Cause } from "../lifecycle/cause.ts";
 import { Body } from "../protocol/body.ts";
 import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
-import { encode } from "../protocol/json.ts";
+import { decodeObject, encode } from "../protocol/json.ts";
 import { KINDS } from "../protocol/listings.ts";
 import { ErrorCode, errorAnswer } from "../protocol/message.ts";
+import type { Catalog } from "../supervisor/catalog/catalog.ts";
 import type { Client } from "../supervisor/client.ts";
+import { SHARED_PROFILE } from "../supervisor/connection/client-profile.ts";
 import { Fleet } from "../supervisor/fleet.ts";
 import type { Runtime } from "../supervisor/runtime.ts";
 import type { Server } from "../supervisor/server/server.ts";
@@ -24,32 +26,39 @@ export type Trial =
 
 /** Each start is bounded by the server's `startTimeout`, and no process is left when this resolves. */
 export async function tryServer(spec: ServerSpec, runtime: Runtime): Promise<Trial> {
-  const trial = await withFleet({ ...runtime, store: undefined }, (fleet) => observe(fleet, spec));
-  // What a server lists depends on what its client can do, so the cache needs a start of its own, without roots.
-  if (trial.outcome === "works")
-    await withFleet(runtime, (fleet) =>
-      firstListing(fleet.add({ ...spec, settings: { ...spec.settings, lazy: false } })),
-    );
+  const { trial, catalog } = await withFleet({ ...runtime, store: undefined }, (fleet) => observe(fleet, spec));
+  if (trial.outcome === "works") await withFleet(runtime, (fleet) => fillCache(fleet, spec, catalog));
   return trial;
 }
 
-async function observe(fleet: Fleet, spec: ServerSpec): Promise<Trial> {
+/** What a server lists may depend on its client, so the cache needs a start of its own. `capable` is the first one's. */
+async function fillCache(fleet: Fleet, spec: ServerSpec, capable: Catalog): Promise<void> {
+  const server = fleet.add({ ...spec, settings: { ...spec.settings, lazy: false } });
+  await firstListing(server);
+  const { catalog, catalogLoader } = server.defaultPool;
+  const isSame =
+    catalog.differences(capable).length === 0 && catalog.identity?.instructions === capable.identity?.instructions;
+  if (isSame) await catalogLoader.shareCache();
+}
+
+async function observe(fleet: Fleet, spec: ServerSpec): Promise<{ trial: Trial; catalog: Catalog }> {
   const rootsRequests = new Listeners();
   let asksForRoots = false;
   const server = fleet.add({ ...spec, settings: { ...spec.settings, lazy: false, instances: 1 } }, { dedicated: true });
   server.assignClient(
-    clientWithRoots(() => {
+    capableClient(() => {
       asksForRoots = true;
       rootsRequests.emit();
     }),
   );
   await firstListing(server);
-  const { catalog, cause } = server.status;
-  if (catalog.tools === undefined) {
-    return { outcome: "failed", cause: cause ?? server.defaultPool.whyUnlisted("tools").cause };
-  }
+  const pool = server.defaultPool;
+  const { catalog } = pool;
+  const tools = catalog.listing("tools")?.entries.size;
+  if (tools === undefined)
+    return { catalog, trial: { outcome: "failed", cause: server.status.cause ?? pool.whyUnlisted("tools").cause } };
   await rootsRequests.until(() => asksForRoots, fleet.runtime.clock, ROOTS_WAIT_MS);
-  return { outcome: "works", tools: catalog.tools, asksForRoots };
+  return { catalog, trial: { outcome: "works", tools, asksForRoots } };
 }
 
 /** Waits for listings of every kind. `attach` asks for them all, and a cache miss would start a lazy server. */
@@ -58,17 +67,17 @@ function firstListing({ defaultPool: pool, settings }: Server): Promise<unknown>
   return Promise.all(KINDS.map((kind) => pool.catalogLoader.listed(kind, limit, true)));
 }
 
-function clientWithRoots(onAsked: () => void): Client {
+function capableClient(onAsked: () => void): Client {
   return {
     id: "import",
     profile: {
       protocolVersion: LATEST_LEGACY_VERSION,
       info: encode({ name: "upkeep", version: VERSION }),
-      capabilities: encode({ roots: { listChanged: true } }),
+      capabilities: encode({ ...decodeObject(SHARED_PROFILE.capabilities), roots: { listChanged: true } }),
     },
     notified() {},
     asked({ method, answer }) {
-      if (method !== "roots/list") return answer(errorAnswer(ErrorCode.methodNotFound, "This client has only roots"));
+      if (method !== "roots/list") return answer(errorAnswer(ErrorCode.methodNotFound, "This client only gives roots"));
       onAsked();
       answer({ result: Body.of({ roots: [] }) });
     },

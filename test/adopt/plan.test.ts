@@ -54,9 +54,9 @@ test("only identical definitions are merged", async () => {
   });
   const { entries } = await install();
   expect(servers()).toEqual({
-    same: { command: "x", lazy: true },
-    db: { command: "x", env: { K: "1" }, lazy: true },
-    "db-cursor": { command: "x", env: { K: "2" }, lazy: true },
+    same: { command: "x", lazy: true, capabilities: "client" },
+    db: { command: "x", env: { K: "1" }, lazy: true, capabilities: "client" },
+    "db-cursor": { command: "x", env: { K: "2" }, lazy: true, capabilities: "client" },
   });
   expect(entries.at(-1)?.notes).toEqual(['kept as "db-cursor": a different server has its name']);
 });
@@ -67,7 +67,7 @@ test("a server that is enabled later is enabled in upkeep's config by the next i
   expect((await install()).entries).toMatchObject([{ outcome: "imported" }]);
   write(CURSOR, { mcpServers: { a: { command: "x", disabled: false } } });
   expect((await install()).entries).toMatchObject([{ outcome: "installed" }]);
-  expect(servers()).toEqual({ a: { command: "x", lazy: true } });
+  expect(servers()).toEqual({ a: { command: "x", lazy: true, capabilities: "client" } });
 });
 
 test.each([

@@ -23,6 +23,8 @@ export class CatalogCache {
   readonly #store: Store;
   readonly #key: string;
   readonly #entryKey: string | undefined;
+  /** These name the catalog that suits clients of any capabilities: for this launch, and for this entry. */
+  readonly #anyClientKeys: readonly string[];
   #stored: string | undefined;
   #saving = Promise.resolve();
   #queued = false;
@@ -38,6 +40,8 @@ export class CatalogCache {
     const clients = context.profile ? [context.profile.protocolVersion, capabilities] : [];
     this.#key = digest([name, origin, capabilities, ...clients]);
     this.#entryKey = definition && digest([name, definition, ...clients]);
+    const origins = definition && context.settings.isolation === "project" ? [origin, definition] : [origin];
+    this.#anyClientKeys = origins.map((each) => digest([name, each, "any client"]));
   }
 
   /** Fills the catalog from the store, if it is still `wanted` after the read. An unreadable cache is ignored. */
@@ -45,7 +49,7 @@ export class CatalogCache {
     const { catalog, log } = this.#context;
     try {
       this.#stored = await this.#store.get(SPACE, this.#key);
-      const text = this.#stored ?? (await this.#fromAnotherProject());
+      const text = this.#stored ?? (await this.#fromAnotherProject()) ?? (await this.#forAnyClient());
       if (catalog.pins) await catalog.pins.loaded;
       if (text !== undefined && wanted()) restore(catalog, text);
     } catch (error) {
@@ -58,6 +62,23 @@ export class CatalogCache {
     if (!this.#queued) this.#saving = this.#saving.then(() => this.#write());
     this.#queued = true;
     return this.#saving;
+  }
+
+  /** Notes that the server lists the same whatever its client declares, so that a new kind of client starts nothing. */
+  async shareWithAllClients(): Promise<void> {
+    await this.save();
+    const { name, config } = this.#context;
+    const forEntry = config.definition ? [digest([name, config.definition, "any client"])] : [];
+    for (const key of new Set([...this.#anyClientKeys, ...forEntry]))
+      await this.#store.set(LATEST_SPACE, key, this.#key);
+  }
+
+  async #forAnyClient(): Promise<string | undefined> {
+    for (const anyClientKey of this.#context.profile ? this.#anyClientKeys : []) {
+      const key = await this.#store.get(LATEST_SPACE, anyClientKey);
+      if (key) return this.#store.get(SPACE, key);
+    }
+    return undefined;
   }
 
   /** Most servers list the same in every project. If this one differs, its first start corrects the catalog. */

@@ -87,6 +87,11 @@ export class CatalogLoader {
     return this.#until(() => this.#context.catalog.isListedWhole(kind), kind, limitMs, firstTry);
   }
 
+  /** Offers the cached catalog to clients of any capabilities. A store that can't be written only costs them a start. */
+  async shareCache(): Promise<void> {
+    await this.#cache?.shareWithAllClients().catch(() => {});
+  }
+
   isPaging(kind: Kind): boolean {
     return this.#owner.instances.some(({ ready }) => ready?.lister.isPaging(kind));
   }
