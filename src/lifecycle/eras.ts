@@ -27,6 +27,8 @@ export interface HandshakeRules {
   /** The levels that differ from each other for this client, from the most to the least. */
   readonly levels: readonly CapabilityLevel[];
   readonly known: KnownEras;
+  /** The server has died of a `server/discover` that followed an unanswered `initialize`. */
+  readonly diesOnDiscover?: boolean;
 }
 
 /** An opening that the server did not accept. */
@@ -51,6 +53,7 @@ const INITIALIZE_WAIT_MS = 5_000;
 export const OVERLAP_WAIT_MS = 1_000;
 
 const otherEra = (era: Era): Era => (era === "legacy" ? "modern" : "legacy");
+const isMismatchStatus = (status: number | undefined) => status === 400 || status === 404 || status === 405;
 const hasDied = ({ fault }: Refusal) => fault.kind === "exited" || fault.kind === "stream-closed";
 
 /** The client's own opening, unless the server is known to take only the other era. */
@@ -69,8 +72,12 @@ export function otherEraOpening(sent: readonly Opening[], rules: HandshakeRules)
 }
 
 /** How long an opening may go unanswered before the other era is tried beside it. */
-export function silenceLimit({ era }: Opening, { known }: HandshakeRules, startTimeout: number): number {
-  if (known[era]) return Infinity;
+export function silenceLimit(
+  { era }: Opening,
+  { known, diesOnDiscover }: HandshakeRules,
+  startTimeout: number,
+): number {
+  if (known[era] || (era === "legacy" && diesOnDiscover)) return Infinity;
   return Math.min(era === "modern" ? DISCOVER_WAIT_MS : INITIALIZE_WAIT_MS, startTimeout / 4);
 }
 
@@ -114,9 +121,11 @@ function withLess(refusal: Refusal, survived: boolean, sent: readonly Opening[],
 
 function otherTransport({ opening, fault, status, error }: Refusal, sent: readonly Opening[], rules: HandshakeRules) {
   if (rules.transportIsFixed || sent.some(({ transport }) => transport !== opening.transport)) return undefined;
-  const isMismatch = error === undefined && (status === 400 || status === 404 || status === 405);
+  const isMismatch = error === undefined && isMismatchStatus(status);
   if (opening.transport === "http" && isMismatch) return { ...rules.wanted, transport: "sse", era: "legacy" } as const;
-  const hasMoved = opening.transport === "sse" && (isMismatch || fault.kind === "protocol");
+  const hasMoved =
+    opening.transport === "sse" &&
+    (fault.kind === "protocol" || (fault.kind === "http" && isMismatchStatus(fault.status)));
   return hasMoved ? ({ ...rules.wanted, transport: "http" } as const) : undefined;
 }
 
@@ -144,9 +153,15 @@ export function erasAfter(accepted: Opening, sent: readonly Opening[], known: Kn
 export function decisiveRefusal(refusals: readonly Refusal[], known: KnownEras): Refusal | undefined {
   const unauthorized = refusals.findLast(({ fault }) => fault.kind === "unauthorized");
   const last = refusals.at(-1);
-  if (unauthorized || !last || (last.status === undefined && !hasDied(last) && last.fault.kind !== "protocol"))
-    return unauthorized ?? last;
-  const onLastTransport = refusals.filter(({ opening }) => opening.transport === last.opening.transport);
+  if (unauthorized || !last) return unauthorized;
+  if (!hasDied(last) && last.fault.kind !== "protocol" && last.fault.kind !== "http") return last;
+  // A URL that has no HTTP+SSE either says nothing new, where it has already refused in words of its own.
+  const isNoSse = last.opening.transport === "sse" && last.fault.kind === "http" && isMismatchStatus(last.fault.status);
+  const transport =
+    isNoSse && refusals.some(({ opening, status }) => opening.transport === "http" && status === 400)
+      ? "http"
+      : last.opening.transport;
+  const onLastTransport = refusals.filter(({ opening }) => opening.transport === transport);
   const refusesLegacy = onLastTransport.some(
     ({ opening, error }) => error === "modern" || (opening.era === "legacy" && error === "unknown-method"),
   );
@@ -161,4 +176,10 @@ export function previousRefusal(refusals: readonly Refusal[], decisive: Refusal)
     earlier.findLast(({ fault }) => fault.message !== decisive.fault.message) ??
     refusals.findLast((refusal) => refusal.opening.era !== decisive.opening.era && hasDied(refusal))
   );
+}
+
+/** Whether a failed `server/discover` shows only that the server is unavailable just now. */
+export function saysNothingOfEras(fault: Fault): boolean {
+  if (fault.kind === "http") return [408, 429, 502, 503, 504].includes(fault.status);
+  return fault.kind !== "unauthorized" && fault.kind !== "protocol";
 }

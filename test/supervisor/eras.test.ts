@@ -59,6 +59,26 @@ describe("with no one client, or a legacy one", () => {
     expect(openings(peer)).toEqual(["initialize", DISCOVER, "initialize"]);
   });
 
+  test("that it dies of discover is remembered even through a failed start", async () => {
+    const peer = scriptedStdio({ holdUntil: { initialize: "never" }, exitOn: [DISCOVER] });
+    const { clock, reaches, receives } = await supervise(peer, { startTimeout: "20s" });
+    await receives("initialize");
+    await clock.advance(5 * SECOND);
+    await receives("initialize", 2);
+    await clock.advance(15 * SECOND);
+    await receives("initialize", 3);
+    await clock.advance(10 * SECOND);
+    await reaches({ state: "starting", epoch: 2 });
+    expect(peer.received(DISCOVER)).toHaveLength(1);
+  });
+
+  test("a refusal in the server's own words is not hidden by the 404 of HTTP+SSE", async () => {
+    const intercept = ({ method }, response) =>
+      response.writeHead(method === "(GET)" ? 404 : 400).end("Already initialized");
+    const { reaches } = await supervise(await scriptedHttp({ intercept }), { maxFailures: 1 });
+    await reaches({ state: "parked", cause: { status: 400, phase: "initialize" } });
+  });
+
   test("a server that refuses both eras is reported with the versions that it offers", async () => {
     const intercept = refusingWith(400, { code: -32022, message: "Too old", data: { supported: ["2099-01-01"] } });
     const { peer, reaches } = await supervise(await scriptedHttp({ intercept }), { maxFailures: 1 });

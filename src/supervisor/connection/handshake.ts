@@ -131,6 +131,7 @@ export class Handshake {
       refusal = { ...given, opening: unanswered.find(({ era }) => era === "modern") ?? given.opening };
       this.#sent = this.#sent.filter((each) => each === refusal.opening || !unanswered.includes(each));
       this.#unanswered.clear();
+      this.#context.traits.diesOnDiscover = true;
     }
     this.#unanswered.delete(refusal.opening);
     this.#refusals.push(refusal);
@@ -219,5 +220,6 @@ function rulesFor(rpc: RpcClient, context: PoolContext): HandshakeRules {
     transportIsFixed: launch.kind !== "url" || launch.transport !== undefined,
     levels: capabilityLevels(capabilities),
     known: traits.eras ?? {},
+    diesOnDiscover: traits.diesOnDiscover,
   };
 }
