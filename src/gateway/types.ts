@@ -27,7 +27,7 @@ export interface Inbound {
   readonly headers?: ReceivedHeaders;
 }
 
-/** An attached client's workspace, whose roots are requested only once a server needs them. */
+/** A session's workspace, whose roots are requested only once a server needs them. */
 export interface SessionWorkspace extends ClientWorkspace {
   /** Whether the client's roots must be requested before its calls can go to this server. */
   lacksRoots(server: Server, client: Client): boolean;

@@ -33,8 +33,10 @@ export interface Recipient {
   asked(request: ServerRequest): void;
 }
 
-/** An attached client's folder, variables and roots. It is the same object for as long as the client stays. */
-export interface ClientWorkspace extends Workspace {
+/** Where a client with a session works. It is the same object for as long as the client stays. */
+export interface ClientWorkspace {
+  /** Only an attached client brings its folder and variables. */
+  readonly attached: Workspace | undefined;
   /** The array in the client's latest answer to `roots/list`, if it has given one. */
   readonly roots: Json | undefined;
   readonly hasLeft: boolean;

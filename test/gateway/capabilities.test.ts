@@ -31,10 +31,17 @@ describe('with capabilities: "client"', () => {
     expect([modern === legacy, await pid("v2 modern")]).toEqual([false, modern]);
   });
 
-  test("clients with roots that upkeep can't compare never share", async () => {
+  test("clients that declare roots share only where those are the same", async () => {
     const { upkeep } = await serve();
     const pid = async (root) => say(await connect("v1", upkeep.http("s"), { roots: [root] }), "pid");
-    expect(await pid("file:///a")).not.toBe(await pid("file:///b"));
+    const pids = [await pid("file:///a"), await pid("file:///b"), await pid("file:///a")];
+    expect(pids.map((each) => pids.indexOf(each))).toEqual([0, 1, 0]);
+  });
+
+  test("clients with roots that leave without a word don't use up maxClients", async () => {
+    const { upkeep } = await serve({ maxClients: 2 });
+    for (const root of ["a", "b", "c", "d"])
+      expect(await say(await connect("v1", upkeep.http("s"), { roots: [`file:///${root}`] }), "read")).toBe("done");
   });
 
   test("past maxClients an unused instance makes room, and one in use does not", async () => {
@@ -63,6 +70,12 @@ test('with isolation: "client", the handshake and the first listing are the clie
   expect(peer.received("tools/list").map(({ pid }) => pid)).toContain(own.pid);
 });
 
+test("a lazy server's own instance stops again after its client has listed it", async () => {
+  const upkeep = await start({ s: { ...scriptedStdio().entry, isolation: "client", lazy: true } });
+  expect(await (await connect("v1", upkeep.http())).toolNames()).toContain("s__read");
+  await expect.poll(() => upkeep.status("s").instances.map(({ state }) => state)).toEqual(["idle"]);
+});
+
 describe("a shared server over HTTP", () => {
   const erasOfCalls = (peer) => peer.received("tools/call").map(({ headers }) => headers["mcp-protocol-version"]);
 
@@ -75,6 +88,18 @@ describe("a shared server over HTTP", () => {
     await say(await connect("v1", upkeep.http("s")), "read");
     expect(erasOfCalls(peer)).toEqual(["2025-11-25", MODERN, "2025-11-25"]);
     expect(upkeep.status("s").instances).toHaveLength(2);
+  });
+
+  test("that is unavailable when first asked for its eras is asked again", async () => {
+    const peer = await scriptedHttp({
+      era: "both",
+      intercept: ({ method }, response) => method === "server/discover" && response.writeHead(503).end(),
+    });
+    const upkeep = await start({ s: peer.entry });
+    const client = await connect("v2 modern", upkeep.http("s"));
+    peer.script.intercept = undefined;
+    upkeep.clock.skip(10_000);
+    await expect.poll(() => say(client, "read").then(() => erasOfCalls(peer).at(-1))).toBe(MODERN);
   });
 
   test.each([400, 401, 500])(

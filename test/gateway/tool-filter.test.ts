@@ -75,7 +75,7 @@ describe("a tool that a reload excludes", () => {
     const server = puppet(TOOLS, settings);
     const upkeep = await start({ s: server }, { clientWorkspaces: true });
     const profile = { protocolVersion: "2025-11-25", capabilities: EMPTY_OBJECT };
-    const client = { id: "client", workspace: WORKSPACE, profile, notified() {}, asked() {} };
+    const client = { id: "client", workspace: { attached: WORKSPACE }, profile, notified() {}, asked() {} };
     const pool = upkeep.fleet.get("s").poolFor(client);
     const submit = (name) =>
       new Promise((resolve) => {

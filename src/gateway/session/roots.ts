@@ -1,10 +1,9 @@
 import { type Clock, within } from "../../base/clock.ts";
 import type { Workspace } from "../../config/settings.ts";
 import { Body } from "../../protocol/body.ts";
-import { decodeObject, detached, type Json } from "../../protocol/json.ts";
+import { detached, type Json } from "../../protocol/json.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
 import type { Client, ServerRequest } from "../../supervisor/client.ts";
-import { takesRoots } from "../../supervisor/server/pool-config.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { type Resumable, SuspendedCall, type SuspendedCalls } from "../eras/suspended-calls.ts";
 import type { Exchange } from "../exchange.ts";
@@ -21,10 +20,9 @@ export interface ClientRootsEvents {
   rootsChanged(): void;
 }
 
-/** An attached client's workspace. The client is asked for its roots when they decide which instance serves it. */
+/** A session's workspace. The client is asked for its roots when they decide which instance serves it. */
 export class ClientRoots implements SessionWorkspace {
-  readonly folder: string;
-  readonly env: Workspace["env"];
+  readonly attached: Workspace | undefined;
   roots: Json | undefined;
   hasLeft = false;
   readonly #clock: Clock;
@@ -32,15 +30,14 @@ export class ClientRoots implements SessionWorkspace {
   #settled = false;
   #pending: { readonly serverRequest: ServerRequest; readonly done: Promise<void> } | undefined;
 
-  constructor({ folder, env }: Workspace, clock: Clock, events: ClientRootsEvents) {
-    this.folder = folder;
-    this.env = env;
+  constructor(attached: Workspace | undefined, clock: Clock, events: ClientRootsEvents) {
+    this.attached = attached;
     this.#clock = clock;
     this.#events = events;
   }
 
-  lacksRoots({ settings }: Server, { profile }: Client): boolean {
-    return !this.#settled && takesRoots(settings) && Boolean(decodeObject(profile.capabilities).roots);
+  lacksRoots(server: Server, client: Client): boolean {
+    return !this.#settled && server.choosesPoolByRoots(client);
   }
 
   /** The client has said that its roots have changed, so a response that is still on its way is outdated too. */

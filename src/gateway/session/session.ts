@@ -43,7 +43,7 @@ export class Session implements GatewayClient, Listener {
   readonly anonymous = false;
   readonly client = this;
   readonly view: View;
-  readonly workspace: ClientRoots | undefined;
+  readonly workspace: ClientRoots;
   readonly exchanges = new ChurnSet<Exchange>();
   /** Emitted when the last request in progress has ended. */
   readonly idle = new Listeners();
@@ -69,14 +69,12 @@ export class Session implements GatewayClient, Listener {
     this.#subscriptions = new ClientSubscriptions(router, (notification) => this.notified(notification));
     const { clock } = router.fleet.runtime;
     this.#livenessPing = new DeadlineTimer(clock, () => this.#ping());
-    this.workspace =
-      workspace &&
-      new ClientRoots(workspace, clock, {
-        ask: (serverRequest) => this.#ask(serverRequest, undefined),
-        rootsChanged: () => {
-          for (const server of view.servers) server.poolSeenBy(this);
-        },
-      });
+    this.workspace = new ClientRoots(workspace, clock, {
+      ask: (serverRequest) => this.#ask(serverRequest, undefined),
+      rootsChanged: () => {
+        for (const server of view.servers) server.poolSeenBy(this);
+      },
+    });
     this.#context = {
       era: "legacy",
       client: this,
@@ -121,7 +119,7 @@ export class Session implements GatewayClient, Listener {
   close(): void {
     this.#broadcaster.listeners.delete(this);
     this.#livenessPing.clear();
-    this.workspace?.leave();
+    this.workspace.leave();
     this.hangUp();
     for (const exchange of this.exchanges) exchange.cancel("The client has left");
     this.#subscriptions.clear();
@@ -278,9 +276,9 @@ export class Session implements GatewayClient, Listener {
     if (method === "notifications/initialized") this.#outbox.open();
     else if (method === "notifications/cancelled") this.#cancel(params);
     else forwardToServers(this.#context, notification);
-    if (method === "notifications/roots/list_changed") this.workspace?.invalidate();
+    if (method === "notifications/roots/list_changed") this.workspace.invalidate();
     if (this.#era !== "legacy" || !this.#outbox.isOpen) return;
-    if (this.view.servers.some((server) => this.workspace?.lacksRoots(server, this))) void this.workspace?.loadRoots();
+    if (this.view.servers.some((server) => this.workspace.lacksRoots(server, this))) void this.workspace.loadRoots();
   }
 
   #cancel(params: Body): void {

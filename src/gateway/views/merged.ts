@@ -169,13 +169,17 @@ export class MergedView implements View {
   }
 
   /** A server that has already failed is not waited for, since it would slow down every listing. */
-  #awaitListings(client: ClientRef, kind: Kind): Promise<unknown> {
+  async #awaitListings(client: ClientRef, kind: Kind): Promise<void> {
     const { settings, runtime } = this.#fleet;
     const limitMs = (pool: Pool) => {
       const graceLeft = (this.#gaveUpAt.get(pool) ?? -Infinity) + GRACE_MS - runtime.clock.now();
       return graceLeft > 0 ? Math.min(graceLeft, settings.listWait) : settings.listWait;
     };
-    return Promise.all(this.#poolsOf(client).map((pool) => pool.catalogLoader.listed(kind, limitMs(pool), true)));
+    const listed = (pool: Pool) => pool.catalogLoader.listed(kind, limitMs(pool), true);
+    const pools = new Set(this.#poolsOf(client));
+    await Promise.all([...pools].map(listed));
+    // The client's roots may have arrived meanwhile, and given it other pools.
+    await Promise.all(this.#poolsOf(client).flatMap((pool) => (pools.has(pool) ? [] : listed(pool))));
   }
 
   #table(client: ClientRef): Table {
@@ -188,7 +192,7 @@ export class MergedView implements View {
     }
     const { varying, shared, own } = this.#tables;
     const key =
-      client.workspace ??
+      (client.workspace?.attached && client.workspace) ??
       varying.find((server) => server.poolSeenBy(client) !== server.defaultPool)?.poolSeenBy(client);
     if (!key) return shared;
     const pools = servers.map((server) => server.poolSeenBy(client));

@@ -60,6 +60,8 @@ export class SingleView implements View {
   async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
     const pool = this.#server.poolSeenBy(client);
     await pool.catalogLoader.listed(kind, this.#server.settings.startTimeout);
+    // The client's roots may have arrived meanwhile, and given it another pool.
+    if (this.#server.poolSeenBy(client) !== pool) return this.list(kind, client, era);
     const refreshing = pool.catalogLoader.freshen(kind, MAX_AGE_MS);
     if (refreshing)
       await within(

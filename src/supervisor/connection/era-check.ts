@@ -1,3 +1,4 @@
+import { saysNothingOfEras } from "../../lifecycle/eras.ts";
 import { Body } from "../../protocol/body.ts";
 import { MODERN_VERSION } from "../../protocol/eras.ts";
 import { decode } from "../../protocol/json.ts";
@@ -11,7 +12,7 @@ const ignore = () => {};
 
 /**
  * Asks a URL server, outside its legacy session, whether it speaks the modern era too. No outcome counts as a fault.
- * It resolves to undefined if the server could not be asked, and gives up when `signal` aborts.
+ * It resolves to undefined if the server was unavailable, and gives up when `signal` aborts.
  */
 export async function speaksModern(context: PoolContext, signal: AbortSignal): Promise<boolean | undefined> {
   const { launch, runtime, clock, settings, redact, cookies } = context;
@@ -44,7 +45,7 @@ export async function speaksModern(context: PoolContext, signal: AbortSignal): P
   const { answer, failure } = await rpc.request("server/discover", Body.EMPTY, limit);
   signal.removeEventListener("abort", close);
   await close();
-  if (failure?.delivery === "not-sent") return undefined;
+  if (failure && saysNothingOfEras(failure.fault)) return undefined;
   const versions = decode(answer?.result?.fields.get("supportedVersions"));
   return Array.isArray(versions) && versions.includes(MODERN_VERSION);
 }

@@ -16,7 +16,9 @@ export const takesRoots = ({ isolation, capabilities, roots }: Settings): boolea
   !roots && (isolation === "project" || (isolation === "shared" && capabilities === "client"));
 
 /** The entry as it reads in a client's workspace. Only `PATH` and the variables that it names come from the client. */
-export function resolveIn(spec: ServerSpec, { folder, env }: Workspace): ServerSpec {
+export function resolveIn(spec: ServerSpec, workspace: Workspace | undefined): ServerSpec {
+  if (!workspace) return spec;
+  const { folder, env } = workspace;
   const named = Object.entries(env).filter(([name]) => name === "PATH" || spec.variables.includes(name));
   return spec.adapt?.({ folder, env: Object.fromEntries(named) }) ?? spec;
 }
@@ -53,6 +55,6 @@ export function scopedPoolConfig(resolved: ServerSpec, isolated: boolean): Resol
 }
 
 export function clientPoolConfig(spec: ServerSpec, workspace: Workspace | undefined): ResolvedConfig {
-  const config = withSettings(onDemand(workspace ? resolveIn(spec, workspace) : spec), { enabled: true });
-  return { ...config, staysAfterListing: true };
+  const config = withSettings(onDemand(resolveIn(spec, workspace)), { enabled: true });
+  return { ...config, staysAfterListing: !spec.settings.lazy };
 }

@@ -1,8 +1,9 @@
 import type { Clock } from "../../base/clock.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import type { Failure } from "../../lifecycle/cause.ts";
+import { decodeObject } from "../../protocol/json.ts";
 import { STOPPED } from "../calls/dispatcher.ts";
-import type { Client, ClientIdentity } from "../client.ts";
+import type { Client, ClientIdentity, ClientWorkspace } from "../client.ts";
 import type { PoolOptions, ResolvedConfig } from "../pool/context.ts";
 import type { Pool } from "../pool/pool.ts";
 import { changeBetween } from "../pool/reload-diff.ts";
@@ -12,6 +13,7 @@ import {
   dependsOnWorkspace,
   hasSameScopes,
   scopedPoolConfig,
+  takesRoots,
   withSettings,
 } from "./pool-config.ts";
 import { isModern, Profiles, type SharedProfile } from "./profiles.ts";
@@ -94,7 +96,8 @@ export class ServerPools {
   seenBy(client: ClientIdentity): Pool {
     const own = this.ownPoolOf(client.id);
     if (own || this.#closed) return own ?? this.default;
-    if (client.workspace) return this.#workspaces.poolOf(client, client.workspace);
+    const workspace = this.#workspaceOf(client);
+    if (workspace) return this.#workspaces.poolOf(client, workspace);
     const profile = this.#profileOf(client);
     return (profile && this.#poolWith(profile)) ?? this.default;
   }
@@ -105,7 +108,7 @@ export class ServerPools {
     const seen = this.seenBy(client);
     if (seen.owner) return seen;
     if (this.needsOwnPool(client)) return this.#createOwn(client, seen);
-    if (client.workspace) {
+    if (this.#workspaceOf(client)) {
       const fault = seen !== this.default && seen.isIdle ? this.#workspaces.scoped.makeRoom(maxClients) : undefined;
       return fault ? seen.explain(fault) : seen;
     }
@@ -117,12 +120,17 @@ export class ServerPools {
 
   /**
    * Whether a client gets an instance to itself. A server keeps one set of roots, so a client that declares them can
-   * share only where its roots are known beforehand, as those of an attached client are.
+   * share only where its roots are known beforehand, as those of a session are.
    */
   needsOwnPool(client: ClientIdentity): boolean {
     if (this.isolated) return true;
     if (client.workspace || client.anonymous || this.#spec.settings.roots) return false;
     return this.#profileOf(client)?.declaresRoots === true;
+  }
+
+  dependsOnRoots(client: ClientIdentity): boolean {
+    const takes = takesRoots(this.#spec.settings) && this.#workspaceOf(client) !== undefined;
+    return takes && Boolean(decodeObject(client.profile.capabilities).roots);
   }
 
   /** Whether a client's own pool can be made without ending one that is running. */
@@ -170,7 +178,7 @@ export class ServerPools {
     for (const scoped of this.#byClient.all) {
       const { scope: client, pool } = scoped;
       if (sameScopes) {
-        update(pool, clientPoolConfig(spec, client.workspace), false);
+        update(pool, clientPoolConfig(spec, client.workspace?.attached), false);
       } else {
         this.#byClient.remove(scoped);
         this.#owner.reassigned(pool, this.seenBy(client), client.id);
@@ -186,6 +194,11 @@ export class ServerPools {
     this.#workspaces.close();
   }
 
+  /** A restart may follow an upgrade of the server. */
+  doubtEras(): void {
+    this.#secondEra.reset();
+  }
+
   get #awaitsWorkspaces(): boolean {
     return this.#owner.clientWorkspaces && dependsOnWorkspace(this.#spec);
   }
@@ -193,6 +206,12 @@ export class ServerPools {
   get #defaultConfig(): ResolvedConfig {
     if (this.#owner.dedicated) return this.#spec;
     return defaultPoolConfig(this.#spec, this.isolated, this.#awaitsWorkspaces);
+  }
+
+  /** The client's workspace, if that has a say in its pool. */
+  #workspaceOf(client: ClientIdentity): ClientWorkspace | undefined {
+    const { workspace } = client;
+    return workspace?.attached || (workspace && this.#profileOf(client)?.declaresRoots) ? workspace : undefined;
   }
 
   #profileOf({ profile }: ClientIdentity): SharedProfile | undefined {
@@ -219,7 +238,7 @@ export class ServerPools {
     const fault = this.default.isStopped ? STOPPED : this.#byClient.makeRoom(this.#spec.settings.maxClients);
     if (fault) return this.default.explain(fault);
     const { eras, sse, probe, probeRecords } = seen.context.traits;
-    const config = clientPoolConfig(this.#spec, client.workspace);
+    const config = clientPoolConfig(this.#spec, client.workspace?.attached);
     const pool = this.#owner.createPool({ config, traits: { eras, sse, probe, probeRecords } });
     pool.owner = client;
     this.#byClient.join(this.#byClient.add(client.id, client, pool));

@@ -112,12 +112,13 @@ export const PROFILE_EXPIRY: ExpiryRule = {
   }),
 };
 
-/** A workspace's running pool outlives its last client for `keepFor`, since windows are reloaded and reopened. */
+/** A workspace's pool that may hold state outlives its last client for `keepFor`, since windows are reloaded and reopened. */
 export function workspaceExpiry(keepFor: () => number): ExpiryRule {
   return {
-    keepFor: (pool) => (pool.isIdle || pool.isStopped ? 0 : keepFor()),
+    keepFor: (pool) => (pool.isIdle || pool.isStopped || (pool.isUnused && !pool.hasServed) ? 0 : keepFor()),
     takesSlot: (pool) => !pool.isIdle,
-    mayEvict: ({ clients }) => clients === 0,
+    // A client that is not attached may have left without a word.
+    mayEvict: ({ clients, scope, pool }) => clients === 0 || (scope === undefined && !pool.isIdle && pool.isUnused),
     full: (maxClients) => ({
       kind: "overloaded",
       message: `${maxClients} projects or sets of variables have an instance already (maxClients)`,

@@ -1,15 +1,20 @@
 import { within } from "../../base/clock.ts";
+import { exponentialDelay } from "../../lifecycle/backoff.ts";
 import { speaksModern } from "../connection/era-check.ts";
 import type { Pool } from "../pool/pool.ts";
 
 /** How long a modern client waits to learn the server's eras. A later answer counts for its later requests. */
 const WAIT_MS = 2_000;
+const RETRY_MS = { first: 1_000, max: 3_600_000 };
 
 /** Finds out, once a modern client needs to know, whether a legacy URL server speaks the modern era too. */
 export class SecondEra {
   readonly #found: () => void;
   #check: { readonly cancel: AbortController; readonly done: Promise<unknown> } | undefined;
   #isKnown = false;
+  /** The checks that have ended without an answer. */
+  #tries = 0;
+  #retryAt = -Infinity;
 
   constructor(found: () => void) {
     this.#found = found;
@@ -23,11 +28,12 @@ export class SecondEra {
     if (!mayHaveTwo || catalog.identity?.era === "modern" || pool.isStopped) return undefined;
     // A server that is down would only make the client wait twice.
     if (pool.best.state.failures > 0 && !pool.best.ready) return undefined;
-    if (!this.#check) {
+    if (!this.#check && clock.now() >= this.#retryAt) {
       const cancel = new AbortController();
       this.#check = { cancel, done: within(clock, WAIT_MS, this.#run(pool, cancel.signal)) };
     }
-    return this.#check.done;
+    // Only the first check holds up a client.
+    return this.#tries === 0 ? this.#check?.done : undefined;
   }
 
   /** Forgets the answer, and ends a check that is under way. */
@@ -35,6 +41,8 @@ export class SecondEra {
     this.#check?.cancel.abort();
     this.#check = undefined;
     this.#isKnown = false;
+    this.#tries = 0;
+    this.#retryAt = -Infinity;
   }
 
   async #run({ context, catalog, catalogLoader }: Pool, signal: AbortSignal): Promise<void> {
@@ -43,6 +51,7 @@ export class SecondEra {
     if (signal.aborted) return;
     this.#check = undefined;
     this.#isKnown = answer !== undefined;
+    this.#retryAt = context.clock.now() + exponentialDelay(RETRY_MS.first, this.#tries++, RETRY_MS.max);
     if (answer) this.#found();
   }
 }

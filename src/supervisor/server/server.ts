@@ -140,6 +140,11 @@ export class Server {
     return this.#pools.servingOf(client);
   }
 
+  /** Whether the client must be asked for its roots before its pool is known. */
+  choosesPoolByRoots(client: ClientIdentity): boolean {
+    return this.#pools.dependsOnRoots(client);
+  }
+
   ownPoolOf(clientId: string): Pool | undefined {
     return this.#pools.ownPoolOf(clientId);
   }
@@ -188,6 +193,7 @@ export class Server {
 
   async restart(): Promise<ServerStatus> {
     this.commands.emit("restart");
+    this.#pools.doubtEras();
     this.#throttle = undefined;
     const pools =
       this.defaultPool.isStopped || this.isolated ? this.pools : poolsInUse(this.defaultPool, this.#pools.scoped);

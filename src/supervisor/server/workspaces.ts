@@ -29,12 +29,12 @@ interface Assignment {
   readonly roots: Json | undefined;
   readonly pool: Pool;
   /** Undefined for a client of the default pool. */
-  readonly scoped: ScopedPool<Workspace> | undefined;
+  readonly scoped: ScopedPool<Workspace | undefined> | undefined;
 }
 
 /** Assigns each client to the pool for its folder, variables, roots and profile. A pool starts when it is used. */
 export class Workspaces {
-  readonly scoped: ScopedPools<Workspace>;
+  readonly scoped: ScopedPools<Workspace | undefined>;
   readonly #owner: WorkspaceOwner;
   readonly #assignments = new Map<string, Assignment>();
 
@@ -92,16 +92,24 @@ export class Workspaces {
     workspace: ClientWorkspace,
     profile: SharedProfile | undefined,
     previous: Pool | undefined,
-  ): ScopedPool<Workspace> | undefined {
+  ): ScopedPool<Workspace | undefined> | undefined {
     const spec = this.#owner.spec();
-    const { folder, env } = workspace;
+    const { attached } = workspace;
+    const env = attached?.env ?? {};
     if (!dependsOnWorkspace(spec) && env.PATH === undefined && !profile) return undefined;
     const roots = takesRoots(spec.settings) ? workspace.roots : undefined;
-    const project = spec.settings.isolation === "project" ? { folder } : undefined;
-    const key = JSON.stringify([spec.variables.map((name) => env[name]), env.PATH, project, roots, profile?.key]);
+    const project = attached && spec.settings.isolation === "project" ? { folder: attached.folder } : undefined;
+    const key = JSON.stringify([
+      spec.variables.map((name) => env[name]),
+      env.PATH,
+      project,
+      roots,
+      profile?.key,
+      !attached,
+    ]);
     const known = this.scoped.get(key);
     if (known) return known;
-    const resolved = resolveIn(spec, workspace);
+    const resolved = resolveIn(spec, attached);
     if (!project && !profile && changeBetween(spec, resolved) === "none") return undefined;
     const pool = this.#owner.createPool(resolved, { project, profile, roots });
     // The client keeps its old catalog until the server lists another, so that it is told only of real changes.
@@ -109,6 +117,6 @@ export class Workspaces {
     if (previous && resolved.launch.kind === "broken") pool.catalog.restrictLike(previous.catalog);
     pool.catalog.applyPins();
     pool.open({ needsCatalog: false });
-    return this.scoped.add(key, { folder, env }, pool);
+    return this.scoped.add(key, attached, pool);
   }
 }
