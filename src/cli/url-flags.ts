@@ -8,6 +8,7 @@ import { collect } from "./flags.ts";
 
 export interface UrlFlags {
   readonly header?: string[];
+  readonly headerEnv?: string[];
   readonly ca?: string;
   readonly cert?: string;
   readonly key?: string;
@@ -23,6 +24,7 @@ export interface UrlFlags {
 
 const urlOptions = () => [
   new Option("--header <line>", `'Name: value', with \${VAR} expanded; repeatable`).argParser(collect),
+  new Option("--header-env <pair>", "Name=VAR: a header whose value is in a variable; repeatable").argParser(collect),
   new Option("--ca <file>", "a private CA to trust as well"),
   new Option("--cert <file>", "a client certificate"),
   new Option("--key <file>", "that certificate's key"),
@@ -54,15 +56,16 @@ export function withoutUrlFlags<T extends UrlFlags>(flags: T): Omit<T, keyof Url
 }
 
 export function readUrlFlags(url: string, flags: UrlFlags, transport?: "http" | "sse"): CheckedLaunch {
-  const { header = [], ca, cert, key, clientCredentials, scope: scopes } = flags;
+  const { header = [], headerEnv = [], ca, cert, key, clientCredentials, scope: scopes } = flags;
   const { clientId, clientSecret, privateKey, clientMetadataUrl, issuer, redirectUri } = flags;
   const grant = clientCredentials ? "client_credentials" : undefined;
   const oauth = { grant, clientId, clientSecret, privateKey, clientMetadataUrl, issuer, scopes, redirectUri } as const;
   const variables = new Variables(process.env);
   try {
+    const lines = [...header, ...headerEnv.flatMap(headerFromVariable)];
     const checked = urlLaunch({
       url: variables.expand(url, ["url"]),
-      headers: variables.expandValues(Object.fromEntries(header.map(splitHeader)), "headers"),
+      headers: variables.expandValues(Object.fromEntries(lines.map(splitHeader)), "headers"),
       transport,
       ...readAccess({ ca, cert, key, oauth }, variables),
     });
@@ -70,6 +73,13 @@ export function readUrlFlags(url: string, flags: UrlFlags, transport?: "http" | 
   } catch (error) {
     throw error instanceof KeyError ? new ConfigError(`${formatPath(error.path)} ${error.message}`, error.hint) : error;
   }
+}
+
+/** A client expands `${VAR}` in arguments itself, which would put the value in `ps`. An unset variable adds no header. */
+function headerFromVariable(pair: string): string[] {
+  const [, name, variable] = /^([^=:]+)=([A-Za-z_]\w*)$/.exec(pair) ?? [];
+  if (!variable) throw new ConfigError("A --header-env names no variable", "Write it as --header-env Name=VAR.");
+  return process.env[variable] === undefined ? [] : [`${name}: \${${variable}}`];
 }
 
 function splitHeader(line: string): [string, string] {

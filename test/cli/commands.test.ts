@@ -122,6 +122,9 @@ test.each([
   [["npx", "--token=hunter2"], "goes after --"],
   [["http://127.0.0.1:1/mcp", "--header", "hunter2"], "has no colon"],
   [["--call-timeout", "soon", "--", "node"], "must be a duration"],
+  [["http://127.0.0.1:1/mcp", "--header-env", "Key=hunter2!"], "names no variable"],
+  [["--tool-replay", "echo=often", "--", "node"], "one of never"],
+  [["--backoff-initial", "2s", "--backoff-max", "1s", "--", "node"], "is longer than"],
 ])("wrap %j is refused without quoting secrets", async (args, message) => {
   const outcome = await runUpkeep(["wrap", ...args]);
   expect(outcome).toEqual({ code: 2, stdout: "", stderr: expect.stringContaining(message) });

@@ -2,15 +2,15 @@ import { type Command, Option } from "commander";
 import { startUpkeep } from "../../app/start.ts";
 import { ConfigError, formatPath, KeyError } from "../../config/error.ts";
 import { type CheckedLaunch, commandLaunch } from "../../config/launch.ts";
-import { applyLayer, type Layer } from "../../config/layers.ts";
+import { applyLayer } from "../../config/layers.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
-import { count, DURATION, MESSAGE_SIZE, PERIOD } from "../../config/units.ts";
 import { wholeEnvironment } from "../../config/variables/environment.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
 import { defaultName } from "../default-name.ts";
-import { amountFlag, collect, withLogFlags } from "../flags.ts";
+import { withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { runUntilStopped } from "../run.ts";
+import { layerOf, type SettingFlags, settingFlags } from "../setting-flags.ts";
 import {
   givenUrlFlag,
   looksLikeUrl,
@@ -20,31 +20,11 @@ import {
   withUrlFlags,
 } from "../url-flags.ts";
 
-interface Flags extends LogOptions, Layer, UrlFlags {
+interface Flags extends LogOptions, SettingFlags, UrlFlags {
   readonly name?: string;
   readonly transport?: "http" | "sse";
-  readonly include?: string[];
-  readonly exclude?: string[];
+  readonly adopted?: string | true;
 }
-
-/** Commander turns each flag into the config key of the same name. */
-const settingFlags = () => [
-  amountFlag("--start-timeout <time>", "for the spawn, handshake and first listing", PERIOD),
-  amountFlag("--call-timeout <time>", "the silence that a call tolerates", PERIOD),
-  amountFlag("--max-call-time <time>", "the longest a call may run, progress or not", PERIOD),
-  amountFlag("--wait-timeout <time>", "how long a call waits for the server", DURATION),
-  amountFlag("--drain-timeout <time>", "how long running calls may finish before a stop", DURATION),
-  amountFlag("--close-timeout <time>", "how long the process may take to end", PERIOD),
-  amountFlag("--idle-timeout <time>", "stop the server after this long without a call", PERIOD),
-  amountFlag("--probe-interval <time>", "the silence after which a probe goes out", PERIOD),
-  amountFlag("--probe-timeout <time>", "how long a probe may take", PERIOD),
-  amountFlag("--probe-misses <count>", "unanswered probes in a row before a restart", count(1)),
-  amountFlag("--max-failures <count>", "failures in a row that park the server", count(1)),
-  amountFlag("--max-concurrent <count>", "calls in flight at once", count(1)),
-  amountFlag("--max-message-size <size>", "the largest message, either way", MESSAGE_SIZE),
-  new Option("--replay <policy>", "which lost calls are sent again").choices(["never", "safe", "idempotent", "always"]),
-  new Option("--era <era>", "the server's protocol era").choices(["auto", "modern", "legacy"]),
-];
 
 export function register(program: Command): void {
   const command = program
@@ -54,8 +34,7 @@ export function register(program: Command): void {
     .argument("<target...>", "the server's command line after --, or its URL")
     .option("--name <name>", "its name in status and logs (default: from the command or host)")
     .addOption(new Option("--transport <kind>", "for a URL (default: detected)").choices(["http", "sse"]))
-    .option("--include <glob>", "serve only these tools; repeatable", collect)
-    .option("--exclude <glob>", "hide these tools; repeatable", collect)
+    .option("--adopted [origin]", "marks an entry that `upkeep adopt` wrote, for `upkeep eject`")
     .showHelpAfterError("The server's own command line goes after --, as in: upkeep wrap -- npx -y some-mcp-server")
     .addHelpText(
       "after",
@@ -75,7 +54,7 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
   const settings = { ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize };
   await runUntilStopped(logger, async () => {
     const upkeep = await startUpkeep(
-      { command: "wrap", logger, settings, servers: [spec], dedicated: true },
+      { command: "wrap", logger, settings, servers: [spec], dedicated: true, persistent: spec.settings.pin },
       { stdio: { server: spec.name } },
     );
     const server = upkeep.fleet.get(spec.name);
@@ -86,10 +65,10 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
 }
 
 function readSpec(target: string[], flags: Flags): ServerSpec {
-  const { name, transport, include, exclude, logFormat, logLevel, ...layer } = withoutUrlFlags(flags);
+  const { name, transport, adopted, logFormat, logLevel, ...given } = withoutUrlFlags(flags);
   try {
     const checked = readLaunch(target, flags);
-    const settings = applyLayer(checked.defaults, { ...layer, tools: { include, exclude } });
+    const settings = applyLayer(checked.defaults, layerOf(given));
     return {
       name: name || defaultName(checked),
       launch: checked.launch,
