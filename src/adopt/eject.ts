@@ -19,6 +19,8 @@ export interface EjectedEntry {
    * file does not exist.
    */
   readonly outcome: "restored" | "gone" | "missing";
+  /** The flags of `wrap` that were added by hand, and no longer apply. */
+  readonly droppedFlags?: readonly string[];
 }
 
 export interface EjectReport {
@@ -28,7 +30,7 @@ export interface EjectReport {
 
 export interface EjectOptions {
   readonly home: string;
-  /** By default, every file that `install` changed is restored. */
+  /** By default, every file that upkeep changed is restored. */
   readonly files?: readonly string[];
   readonly dryRun?: boolean;
 }

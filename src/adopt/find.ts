@@ -20,11 +20,15 @@ export interface FoundConfigs {
 
 /** Reads the configs of the user's clients and of the current folder. It changes and starts nothing. */
 export function findClientConfigs(where: Partial<SearchContext> = {}): Promise<FoundConfigs> {
+  return readClientConfigs(clientFilePaths(where), where.home);
+}
+
+export function clientFilePaths(where: Partial<SearchContext> = {}): string[] {
   const here = { home: homedir(), cwd: process.cwd(), platform: process.platform, env: process.env };
   const paths = clientFileCandidates({ ...here, ...where }).map(({ path }) => path);
   // Some clients make an empty file on their first start.
   const hasContent = (path: string) => existsSync(path) && statSync(path).size > 0;
-  return readClientConfigs(paths.filter(hasContent), where.home);
+  return paths.filter(hasContent);
 }
 
 /** If several paths lead to the same file, it is read once. */

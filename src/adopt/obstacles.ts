@@ -38,13 +38,20 @@ export function runsUpkeep({ command, args, url, ...rest }: Fields): boolean {
   return UPKEEP_COMMAND.test(stringsIn([command, args]).join(" "));
 }
 
-export function reasonToSkip(source: ClientEntry, context: EntryContext): string | undefined {
-  if (source.problem) return source.problem.message;
+/** Says which feature of its client the entry depends on, if upkeep can't take that feature over. */
+export function clientFeatureOf(source: ClientEntry): string | undefined {
   const raw = fieldsOf(source.raw);
   for (const [reason, ...paths] of CLIENT_FEATURES) {
     const used = paths.find((path) => isFeatureUsed(path, valueAt(raw, path.split("."))));
     if (used) return `${reason} ("${used}")`;
   }
+  return undefined;
+}
+
+export function reasonToSkip(source: ClientEntry, context: EntryContext): string | undefined {
+  const obstacle = source.problem?.message ?? clientFeatureOf(source);
+  if (obstacle) return obstacle;
+  const raw = fieldsOf(source.raw);
   const cwd = raw.cwd ?? raw.working_dir;
   if (source.project === undefined && typeof cwd === "string" && /^[\w.]/.test(cwd) && !ABSOLUTE_PATH.test(cwd)) {
     return "its working folder is relative, and only its client knows the base folder";

@@ -50,10 +50,10 @@ export async function backUp(home: string, file: string, bytes: Buffer): Promise
   return backup;
 }
 
-export async function writePrivate(file: string, content: string | Buffer): Promise<void> {
+export async function writePrivate(file: string, content: string | Buffer, mode = PRIVATE_FILE): Promise<void> {
   try {
     await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER });
-    await writeFileAtomic(file, content, { mode: PRIVATE_FILE });
+    await writeFileAtomic(file, content, { mode });
   } catch (error) {
     throw writeError(file, error);
   }

@@ -31,6 +31,7 @@ const COMMANDS = new Map<string, () => Promise<Module>>([
   ["logout", () => import("./commands/logout.ts")],
   ["token", () => import("./commands/token.ts")],
   ["approve", () => import("./commands/approve.ts")],
+  ["adopt", () => import("./commands/adopt.ts")],
   ["import", () => import("./commands/import.ts")],
   ["eject", () => import("./commands/eject.ts")],
   ["add", () => import("./commands/add.ts")],
@@ -48,14 +49,7 @@ const program = new Command("upkeep")
   .configureOutput({ outputError: (text, write) => write(printable(text.replace(/('--[\w-]+)=.*'/s, "$1'"))) })
   .addHelpText(
     "after",
-    examples(
-      "import --install",
-      "serve --config mcp.json",
-      "wrap -- npx -y some-mcp-server",
-      "doctor",
-      "status",
-      "why NAME",
-    ),
+    examples("adopt", "serve --config mcp.json", "wrap -- npx -y some-mcp-server", "doctor", "status", "why NAME"),
   );
 
 function report(error: unknown): number {

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { type EjectedEntry, eject } from "../../adopt/eject.ts";
+import { ejectAdopted } from "../../adopt/in-place/unwrap.ts";
 import { withEditLock } from "../../adopt/lock.ts";
 import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
@@ -17,7 +18,7 @@ interface Flags {
 export function register(program: Command): void {
   program
     .command("eject")
-    .description("give clients back the entries that `import --install` replaced")
+    .description("give clients back the entries that `adopt` or `import --install` changed")
     .argument("[files...]", "only in these files (default: all)")
     .option("--dry-run", "show what would be done; write nothing")
     .option("--json", "print the outcome as JSON")
@@ -27,18 +28,25 @@ export function register(program: Command): void {
 
 async function ejectEntries(paths: string[], { dryRun = false, json }: Flags): Promise<void> {
   const home = upkeepHome(process.env);
-  const run = () => eject({ home, dryRun, files: paths.length > 0 ? paths : undefined });
+  const options = { home, dryRun, files: paths.length > 0 ? paths : undefined };
+  const run = () => eject(options);
   const writes = !dryRun && (await readInstallations(home)).length > 0;
-  const { entries, problems } = await (writes ? withEditLock(home, run) : run());
+  const reports = [await (writes ? withEditLock(home, run) : run()), await ejectAdopted(options)];
+  const entries = reports.flatMap((report) => report.entries);
+  const problems = reports.flatMap((report) => report.problems);
   const words = {
     restored: dryRun ? "would be restored" : "restored",
     gone: "no longer runs upkeep",
     missing: "the file is missing: eject again once it is back, or name it to forget it",
   };
-  const row = ({ file, name, outcome }: EjectedEntry) => [oneLine(file), oneLine(name), words[outcome]];
+  const row = ({ file, name, outcome, droppedFlags = [] }: EjectedEntry) => {
+    const dropped = droppedFlags.length > 0 ? `, without ${oneLine(droppedFlags.join(", "))}` : "";
+    return [oneLine(file), oneLine(name), words[outcome] + dropped];
+  };
 
   if (json) printJson({ dryRun, entries, problems });
   else if (entries.length > 0) print(table(entries.map(row)));
-  else if (problems.length === 0) print(`Nothing to eject: ${oneLine(home)} has no record of such an install.`);
+  else if (problems.length === 0)
+    print(`Nothing to eject: no adopted entry was found, and ${oneLine(home)} records no install.`);
   reportProblems(problems);
 }

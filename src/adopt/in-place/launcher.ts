@@ -1,0 +1,70 @@
+// The script that clients' entries run. Its path stays the same when Node or upkeep moves.
+import { join } from "node:path";
+import { upkeepHome } from "../../store/home.ts";
+import { writePrivate } from "../rewrite.ts";
+
+export interface Installed {
+  readonly node: string;
+  /** The path of upkeep's `main.js`. */
+  readonly script: string;
+  readonly home: string;
+}
+
+const EXECUTABLE = 0o700;
+
+/** Where Node's installers and version managers put it. A desktop client's PATH often has none of these. */
+const USUAL_NODES = [
+  "/opt/homebrew/bin/node",
+  "/usr/local/bin/node",
+  "/usr/bin/node",
+  '"$HOME"/.volta/bin/node',
+  '"$HOME"/.nvm/versions/node/*/bin/node',
+  '"$HOME"/.local/share/fnm/node-versions/*/installation/bin/node',
+  '"$HOME"/.local/share/mise/installs/node/*/bin/node',
+  '"$HOME"/.asdf/installs/nodejs/*/bin/node',
+];
+
+/** These patterns match the `engines` range of package.json. */
+const SUPPORTED_VERSIONS = "v20.19.*|v20.[2-9][0-9].*|v22.1[2-9].*|v22.[2-9][0-9].*|v2[3-9].*|v[3-9][0-9].*";
+
+const launcherFile = (home: string) => join(home, "bin", "upkeep");
+
+const quoted = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
+
+/** Returns the words that start upkeep. Windows has no launcher, because not every client can start a batch file. */
+export function launcherCommand({ node, script, home }: Installed): string[] {
+  return process.platform === "win32" ? [node, script] : [launcherFile(home)];
+}
+
+export async function writeLauncher(installed: Installed): Promise<void> {
+  if (process.platform !== "win32")
+    await writePrivate(launcherFile(installed.home), launcherText(installed), EXECUTABLE);
+}
+
+/** Stdin and stdout carry the protocol, so no check may read the one or write to the other. */
+function launcherText({ node, script, home }: Installed): string {
+  const setHome = home === upkeepHome({}) ? "" : `[ -n "$UPKEEP_HOME" ] || export UPKEEP_HOME=${quoted(home)}\n`;
+  return `#!/bin/sh
+# Starts upkeep for the entries that \`upkeep adopt\` wrote. That command rewrites this file.
+${setHome}if [ -f ${quoted(script)} ]; then
+  for upkeep_node in ${quoted(node)} node ${USUAL_NODES.join(" ")}; do
+    case $("$upkeep_node" --version </dev/null 2>/dev/null) in
+      ${SUPPORTED_VERSIONS}) exec "$upkeep_node" ${quoted(script)} "$@" ;;
+    esac
+  done
+fi
+
+upkeep_command=$(command -v upkeep)
+if [ -n "$upkeep_command" ] && [ ! "$upkeep_command" -ef "$0" ] &&
+  "$upkeep_command" wrap --adopted --help </dev/null 2>/dev/null | grep -q -e --adopted; then
+  exec "$upkeep_command" "$@"
+fi
+
+echo 'upkeep: no working Node and upkeep were found. Install them, and run \`upkeep adopt\` again.' >&2
+while [ $# -gt 0 ] && [ "$1" != -- ]; do shift; done
+[ $# -gt 1 ] || exit 1
+shift
+echo 'upkeep: starting the server without supervision.' >&2
+exec "$@"
+`;
+}
