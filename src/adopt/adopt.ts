@@ -1,5 +1,6 @@
 // Carries out an import plan, and reports the outcome for each entry.
 
+import { readFile } from "node:fs/promises";
 import { ConfigError } from "../config/error.ts";
 import { ownConfigFile } from "../store/home.ts";
 import type { Launcher } from "./attach-entry.ts";
@@ -9,6 +10,7 @@ import { withEditLock } from "./lock.ts";
 import { editOwnConfig, type OwnConfig, readOwnConfig } from "./own-config.ts";
 import { isEnabled, type Plan, type PlannedServer, type SourceEntry, safeName } from "./plan.ts";
 import { readInstallations } from "./record.ts";
+import { backUp } from "./rewrite.ts";
 import { isSame, valueAt } from "./values.ts";
 import type { CheckedServer } from "./warm-up.ts";
 
@@ -41,10 +43,10 @@ export interface AdoptOptions {
   readonly launcher?: Launcher;
 }
 
-/** Reports what the plan would do if every server worked. */
-export function previewImport(plan: Plan, installs: boolean): EntryReport[] {
-  const checked = plan.servers.map((server) => ({ ...server, action: "install", note: "" }) as const);
-  return reportEntries(plan, checked, (source) => installs && isEnabled(source));
+/** Reports what `adopt` would do. */
+export function previewImport(plan: Plan, checked: readonly CheckedServer[], installs: boolean): EntryReport[] {
+  const working = checked.filter(({ action }) => installs && action === "install").flatMap(({ sources }) => sources);
+  return reportEntries(plan, checked, (source) => working.includes(source) && isEnabled(source));
 }
 
 /**
@@ -62,6 +64,8 @@ export function adopt(
     if (launcher) await readInstallations(home);
     await refuseIfChanged(home, own, checked);
     const changed = checked.filter(({ name, entry }) => !isSame(entry, valueAt(own.servers, [name])));
+    const config = ownConfigFile(home);
+    if (changed.some(({ replaces }) => replaces)) await backUp(home, config, await readFile(config));
     if (changed.length > 0) await editOwnConfig(home, new Map(changed.map(({ name, entry }) => [name, entry])));
     const working = checked.filter(({ action }) => action === "install");
     const { installed = [], backups = [], problems = [] } = launcher ? await install(working, { home, launcher }) : {};
@@ -87,6 +91,7 @@ function reportEntries(
       const { name: server, entry, note, tools } = result;
       const notes = [
         server !== source.name && `kept as "${server}": ${whyRenamed(source.name)}`,
+        result.replaces && "replaces its earlier definition in upkeep's config, which is backed up",
         result.sources[0] !== source && `the same as ${result.sources[0]?.file.dialect.label}'s`,
         isEnabled(source) ? note : "switched off",
       ].filter((text): text is string => Boolean(text));

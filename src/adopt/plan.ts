@@ -2,9 +2,13 @@
 import { basename } from "node:path";
 import type { DialectId } from "../config/dialects/detect.ts";
 import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
+import { readEntry } from "../config/entry.ts";
+import { URL_START_TIMEOUT } from "../config/settings.ts";
 import { reasonToSkip, runsUpkeep } from "./obstacles.ts";
 import type { OwnConfig } from "./own-config.ts";
 import { dependsOnFolder } from "./project.ts";
+import type { Installation } from "./record.ts";
+import { raisedLimits, TIME_LIMIT_KEYS } from "./time-limits.ts";
 import { type Fields, fieldsOf, isSame, valueAt, without } from "./values.ts";
 
 export interface SourceEntry extends ClientEntry {
@@ -16,6 +20,8 @@ export interface PlannedServer {
   /** The entry as it will be written to upkeep's config. */
   readonly entry: Fields;
   readonly sources: readonly SourceEntry[];
+  /** It takes the place of another definition, which its client has dropped. */
+  readonly replaces?: boolean;
 }
 
 export interface Plan {
@@ -28,6 +34,10 @@ export interface Plan {
 export interface PlanOptions {
   readonly install: boolean;
   readonly cwd: string;
+  /** The names of the entries that stay with their clients. */
+  readonly skip?: readonly string[];
+  /** The installations whose servers no client uses any more. */
+  readonly orphans?: readonly Installation[];
 }
 
 /**
@@ -52,10 +62,13 @@ export function planImport(files: readonly ClientFile[], own: OwnConfig, options
     const isSameServer = (entry: unknown) =>
       [wanted, source.entry].some((one) => isSame(definition(one), definition(entry)));
     const isFree = (name: string) => name === source.name || !sources.some((other) => other.name === name);
-    const name = nameFor(source, (candidate) =>
-      entryOf(candidate) === undefined ? isFree(candidate) : isSameServer(entryOf(candidate)),
+    const orphan = options.orphans?.find(
+      ({ file, path, server }) => file === source.file.path && isSame(path, source.path) && !servers.has(server),
     );
-    const present = entryOf(name);
+    const fits = (name: string) => (entryOf(name) === undefined ? isFree(name) : isSameServer(entryOf(name)));
+    const name = orphan?.server ?? nameFor(source, fits);
+    const isOutdated = entryOf(name) !== undefined && !isSameServer(entryOf(name));
+    const present = isOutdated ? undefined : entryOf(name);
     let entry =
       present === undefined
         ? { ...wanted, lazy: wanted.lazy ?? true, capabilities: wanted.capabilities ?? "client" }
@@ -63,7 +76,9 @@ export function planImport(files: readonly ClientFile[], own: OwnConfig, options
     if (clientFilters) entry = without(entry, ["tools"]);
     if (isEnabled(source) && !isEnabled({ entry })) entry = without(entry, ["enabled", "disabled"]);
     if (source.project !== undefined || dependsOnFolder(source.entry, options.cwd)) entry = perProject(entry);
-    servers.set(name, { name, entry, sources: [...(servers.get(name)?.sources ?? []), source] });
+    if (options.install && isEnabled(source)) entry = asInItsClient(name, entry, source, own);
+    const { sources: earlier = [], replaces = isOutdated } = servers.get(name) ?? {};
+    servers.set(name, { name, entry, sources: [...earlier, source], replaces });
   };
 
   for (const source of sources) {
@@ -71,11 +86,25 @@ export function planImport(files: readonly ClientFile[], own: OwnConfig, options
       attached.push(source);
       continue;
     }
-    const reason = reasonToSkip(source, own.context);
+    const reason = options.skip?.includes(source.name) ? "named by --skip" : reasonToSkip(source, own.context);
     if (reason === undefined) addSource(source);
     else left.push({ source, reason });
   }
   return { servers: [...servers.values()], left, attached };
+}
+
+/** Gives a local server its client's folder, unless the user has chosen an isolation, and any server its client's time. */
+function asInItsClient(name: string, entry: Fields, source: SourceEntry, { context }: OwnConfig): Fields {
+  const { settings } = readEntry(name, entry, context);
+  // A URL's default `startTimeout` is shorter, which does not show while its entry lacks the client's variables.
+  const isDefaultStart =
+    entry.url !== undefined && (entry.startTimeout ?? context.defaults?.startTimeout) === undefined;
+  const current = isDefaultStart ? { ...settings, startTimeout: URL_START_TIMEOUT } : settings;
+  const needsFolder = entry.command !== undefined && (entry.isolation ?? context.defaults?.isolation) === undefined;
+  return {
+    ...(needsFolder ? perProject(entry) : entry),
+    ...raisedLimits(current, source.file.dialect.id, source.entry),
+  };
 }
 
 /** Gives each project its own instance. `client` isolation is kept, since it separates projects already. */
@@ -88,7 +117,7 @@ function definition(entry: unknown): Fields {
     type,
     transport = type,
     ...keys
-  } = without(fieldsOf(entry), ["lazy", "isolation", "capabilities", "enabled", "disabled"]);
+  } = without(fieldsOf(entry), ["lazy", "isolation", "capabilities", "enabled", "disabled", ...TIME_LIMIT_KEYS]);
   const nonEmpty = Object.entries(keys).filter(([, value]) => !isSame(value, []) && !isSame(value, {}));
   return { ...Object.fromEntries(nonEmpty), transport: transport === "stdio" ? undefined : transport };
 }

@@ -1,9 +1,11 @@
 // Starts each planned server once, and decides whether its clients can be switched to upkeep.
 import { readEntry } from "../config/entry.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../config/settings.ts";
+import { baseEnvironment, contextEnvironment, type Environment } from "../config/variables/environment.ts";
 import { variablesOf } from "../config/variables/variables.ts";
 import type { Runtime } from "../supervisor/runtime.ts";
 import { loginCommand } from "../supervisor/server/login-command.ts";
+import { withContext } from "../supervisor/server/pool-config.ts";
 import type { OwnConfig } from "./own-config.ts";
 import { isEnabled, type PlannedServer, perProject } from "./plan.ts";
 import { type TrialCause, tryServer } from "./trial.ts";
@@ -43,19 +45,44 @@ export async function warmUp(
   return checked;
 }
 
+/** What `warmUp` would decide if every server that it tries worked. It starts nothing. */
+export function forecast(
+  servers: readonly PlannedServer[],
+  own: OwnConfig,
+  cwd: string,
+  tries: boolean,
+): CheckedServer[] {
+  return servers.map(
+    (server) => withoutTrial(server, specOf(server, own, cwd), tries) ?? { ...server, action: "install", note: "" },
+  );
+}
+
+function specOf({ name, entry, sources }: PlannedServer, { context }: OwnConfig, cwd: string): ServerSpec {
+  const project = entry.isolation === "project" ? (sources.find(isEnabled)?.project ?? cwd) : undefined;
+  return readEntry(name, entry, { ...context, project });
+}
+
+/** The outcome for a server that won't be tried. */
+function withoutTrial(server: PlannedServer, spec: ServerSpec, tries: boolean): CheckedServer | undefined {
+  if (!spec.settings.enabled || !server.sources.some(isEnabled))
+    return { ...server, action: "copy", note: "switched off" };
+  if (!tries) return untried(server, "not tried");
+  return spec.launch.kind === "broken" ? untried(server, `not tried: ${spec.launch.message}`) : undefined;
+}
+
 async function checkServer(
   server: PlannedServer,
-  { context }: OwnConfig,
+  own: OwnConfig,
   { cwd, runtime }: WarmUpOptions,
 ): Promise<CheckedServer> {
-  const { name, entry, sources } = server;
-  const project = entry.isolation === "project" ? (sources.find(isEnabled)?.project ?? cwd) : undefined;
-  const spec = readEntry(name, entry, { ...context, project });
-  if (!spec.settings.enabled || !sources.some(isEnabled)) return { ...server, action: "copy", note: "switched off" };
-  if (!runtime) return untried(server, "not tried");
-  if (spec.launch.kind === "broken") return untried(server, `not tried: ${spec.launch.message}`);
+  const { entry } = server;
+  const spec = specOf(server, own, cwd);
+  const known = withoutTrial(server, spec, runtime !== undefined);
+  if (known || !runtime) return known ?? untried(server, "not tried");
 
-  const trial = await tryServer({ ...spec, settings: { ...spec.settings, isolation: "shared" } }, runtime);
+  // The server is tried with the variables that `attach` would pass on from this terminal.
+  const attached = withContext(spec, contextEnvironment(own.context.env));
+  const trial = await tryServer({ ...attached, settings: { ...spec.settings, isolation: "shared" } }, runtime);
   if (trial.outcome === "works") {
     const { tools, asksForRoots } = trial;
     const note = asksForRoots ? "asks for roots" : "";
@@ -81,4 +108,18 @@ function untried(server: PlannedServer, note: string): CheckedServer {
   const hasCredentials = Object.keys(fieldsOf(entry.headers)).length + variablesOf(entry).length > 0;
   if (entry.command || hasCredentials) return { ...server, entry, action: "install", note };
   return { ...server, entry, action: "copy", note: `${note}, and it may need its client's login` };
+}
+
+/** A shell or a terminal sets these for itself. */
+const SHELL_VARIABLE = /^(?:_.*|(?:OLD)?PWD|SHLVL|PS\d|LS_?COLORS|COLORTERM|TERM_.*|UPKEEP_.*)$/;
+
+/** The names of the variables in `env` that some local server would no longer get once it is installed. */
+export function variablesNotPassed(servers: readonly CheckedServer[], env: Environment): string[] {
+  const local = servers.filter(({ action, entry }) => action === "install" && entry.command !== undefined);
+  const passed = { ...baseEnvironment(env), ...contextEnvironment(env) };
+  const lacks = ({ entry }: CheckedServer, name: string) =>
+    !(name in fieldsOf(entry.env) || variablesOf(entry).includes(name));
+  return Object.keys(env)
+    .filter((name) => !(name in passed || SHELL_VARIABLE.test(name)) && local.some((server) => lacks(server, name)))
+    .sort();
 }

@@ -90,6 +90,8 @@ export interface ServerSpec {
 export interface Workspace {
   readonly folder: string;
   readonly env: Readonly<Record<string, string>>;
+  /** The client's variables that choose an account, a cluster or an environment. An older `attach` sends none. */
+  readonly context?: Readonly<Record<string, string>>;
 }
 
 /** `store` may hold a password. Without a `store`, state is kept in files. */

@@ -2,7 +2,7 @@
  * The protocol on the daemon's socket, in lines of JSON. The client sends first, and the two sides take turns.
  *
  *   status, stop:  Hello, Status
- *   attach:        Hello, VariablesRequest, WorkspaceReport, AttachSettings; then MCP, mixed with DaemonNotifications
+ *   attach:        Hello, VariablesRequest, WorkspaceReport, AttachAnswer; then MCP, mixed with DaemonNotifications
  *
  * The daemon may answer with a Refusal instead, and throughout sends an empty line as its heartbeat. Any release can ask
  * any other for `status` and `stop`; `attach` needs the same PROTOCOL on both sides.
@@ -55,6 +55,12 @@ export interface WorkspaceReport extends Workspace {
 export interface AttachSettings {
   readonly replay: ReplayRules;
   readonly drainTimeout: number;
+}
+
+/** The end of the handshake. */
+export interface AttachAnswer extends AttachSettings {
+  /** The names of the variables on the client's entry that don't reach the server. An older daemon sends none. */
+  readonly unusedVariables?: readonly string[];
 }
 
 /** `leaving` means that this daemon is stopping, and the client should try the next one. */

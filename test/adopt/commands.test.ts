@@ -35,15 +35,19 @@ test("import installs what works under upkeep, leaves the rest, and caches catal
   expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
   expect(stdout).not.toContain("hunter2");
   expect(JSON.parse(stdout).entries).toMatchObject([
-    { name: "works", outcome: "installed", isolation: "shared" },
+    { name: "works", outcome: "installed", isolation: "project" },
     { name: "roots", outcome: "installed", isolation: "project" },
-    { name: "remote", outcome: "installed" },
+    { name: "remote", outcome: "installed", isolation: "shared" },
     { name: "fails", outcome: "imported", notes: [expect.stringContaining("code 3")] },
     { name: "off", outcome: "imported" },
     { name: "login", outcome: "imported", notes: [expect.stringContaining("`upkeep login login`")] },
   ]);
   expect(JSON.parse(read(CURSOR)).mcpServers).toMatchObject({
-    works: { command: process.execPath, args: [UPKEEP_BIN, "attach", "works"], env: { UPKEEP_HOME: home } },
+    works: {
+      command: process.execPath,
+      args: [UPKEEP_BIN, "attach", "works", "--folder", `\${workspaceFolder}`],
+      env: { UPKEEP_HOME: home },
+    },
     fails: mcpServers.fails,
     login: login.entry,
   });

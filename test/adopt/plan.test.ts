@@ -6,6 +6,7 @@ import { scratchHome } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
 const DESKTOP = "home/.config/Claude/claude_desktop_config.json";
+const ADDED = { lazy: true, capabilities: "client", isolation: "project", callTimeout: "24d", maxCallTime: "24d" };
 
 test("each installed entry has its dialect's shape, forwards its variables and keeps its client's keys", async () => {
   const { home, find, install, servers } = scratchHome({ samples: true });
@@ -54,9 +55,9 @@ test("only identical definitions are merged", async () => {
   });
   const { entries } = await install();
   expect(servers()).toEqual({
-    same: { command: "x", lazy: true, capabilities: "client" },
-    db: { command: "x", env: { K: "1" }, lazy: true, capabilities: "client" },
-    "db-cursor": { command: "x", env: { K: "2" }, lazy: true, capabilities: "client" },
+    same: { command: "x", ...ADDED },
+    db: { command: "x", env: { K: "1" }, ...ADDED },
+    "db-cursor": { command: "x", env: { K: "2" }, ...ADDED },
   });
   expect(entries.at(-1)?.notes).toEqual(['kept as "db-cursor": a different server has its name']);
 });
@@ -67,7 +68,7 @@ test("a server that is enabled later is enabled in upkeep's config by the next i
   expect((await install()).entries).toMatchObject([{ outcome: "imported" }]);
   write(CURSOR, { mcpServers: { a: { command: "x", disabled: false } } });
   expect((await install()).entries).toMatchObject([{ outcome: "installed" }]);
-  expect(servers()).toEqual({ a: { command: "x", lazy: true, capabilities: "client" } });
+  expect(servers()).toEqual({ a: { command: "x", ...ADDED } });
 });
 
 test.each([

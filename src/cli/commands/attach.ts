@@ -2,11 +2,13 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { systemRuntime } from "../../app/runtime.ts";
+import type { Logger } from "../../base/logger.ts";
+import { oneLine } from "../../base/text.ts";
 import { createAttachFleet } from "../../daemon/client/attach.ts";
 import { Gateway } from "../../gateway/gateway.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
 import { serveStdio } from "../../host/stdio.ts";
-import { upkeepHome } from "../../store/home.ts";
+import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { runUntilStopped } from "../run.ts";
@@ -34,7 +36,8 @@ async function attach(name: string | undefined, flags: Flags): Promise<void> {
   const runtime = systemRuntime({ logger });
   const { env } = process;
   const target = { server: name, folder: folderOf(flags), home: upkeepHome(env), script: SCRIPT, env };
-  const { fleet, server } = createAttachFleet({ ...target, clock: runtime.clock }, runtime);
+  const onUnusedVariables = unusedVariableWarner(logger, ownConfigFile(target.home));
+  const { fleet, server } = createAttachFleet({ ...target, onUnusedVariables, clock: runtime.clock }, runtime);
   // This fleet only forwards to the daemon, so it gets no control socket, history or log files of its own.
   await runUntilStopped(logger, () => {
     const gateway = new Gateway(fleet);
@@ -48,6 +51,20 @@ async function attach(name: string | undefined, flags: Flags): Promise<void> {
       },
     };
   });
+}
+
+/** Warns once of each variable, however often `attach` reconnects. */
+function unusedVariableWarner(logger: Logger, config: string): (names: readonly string[]) => void {
+  const warned = new Set<string>();
+  return (names) => {
+    for (const name of names.filter((each) => !warned.has(each))) {
+      warned.add(name);
+      const shown = oneLine(name, 100);
+      logger.warn(`${shown} is set on this client's entry, but does not reach the server`, {
+        hint: `Add "${shown}": "\${${shown}}" to the server's "env" in ${config}.`,
+      });
+    }
+  };
 }
 
 /** An editor window without a folder leaves the placeholder empty, or does not expand it. */

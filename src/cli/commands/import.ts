@@ -5,24 +5,27 @@ import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { adopt, type ImportReport, previewImport } from "../../adopt/adopt.ts";
 import type { Launcher } from "../../adopt/attach-entry.ts";
+import { findOrphans } from "../../adopt/attached.ts";
 import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } from "../../adopt/find.ts";
 import { type OwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { type Plan, planImport } from "../../adopt/plan.ts";
 import { stablePath } from "../../adopt/stable-path.ts";
-import { type CheckedServer, warmUp } from "../../adopt/warm-up.ts";
+import { type CheckedServer, forecast, variablesNotPassed, warmUp } from "../../adopt/warm-up.ts";
 import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
+import { collect } from "../flags.ts";
 import { examples } from "../help.ts";
-import { entriesByFile, importSummary, reportProblems } from "../view/adoption.ts";
+import { entriesByFile, importSummary, reportProblems, sharingNotice } from "../view/adoption.ts";
 import { pluralize, print, printJson, printNote } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 
 interface Flags {
   readonly install?: boolean;
   readonly dryRun?: boolean;
+  readonly skip?: string[];
   readonly warm: boolean;
   readonly yes?: boolean;
   readonly json?: boolean;
@@ -31,12 +34,15 @@ interface Flags {
 const DRY_RUN_ADVICE =
   "\nThis was a dry run: nothing was started or written. `upkeep import --install` does it, and `upkeep eject` undoes it.";
 
+const TRIAL_NOTICE = "- Each server is tried first. One that fails, or needs a login, stays with its client.";
+
 export function register(program: Command): void {
   program
     .command("import")
     .description("copy your clients' servers into upkeep's config")
     .argument("[files...]", "clients' config files (default: those found for you and this folder)")
     .option("--install", "also make each client's entry run `upkeep attach NAME`; `upkeep eject` undoes it")
+    .option("--skip <name>", "leave this server with its client (repeatable)", collect)
     .option("--dry-run", "show what would be done; start and write nothing")
     .option("--no-warm", "don't start each server once to try it and cache its catalog")
     .option("-y, --yes", "don't ask first")
@@ -46,15 +52,22 @@ export function register(program: Command): void {
 }
 
 async function importServers(paths: string[], flags: Flags): Promise<void> {
-  const { install = false, dryRun = false } = flags;
+  const { install = false, dryRun = false, skip = [] } = flags;
   const home = upkeepHome(process.env);
   const config = ownConfigFile(home);
   const own = await readOwnConfig(home, process.env);
   const found = await find(paths, config);
-  const plan = planImport(found.files, own, { install, cwd: process.cwd() });
-  let report: ImportReport = { entries: previewImport(plan, install), backups: [], problems: [] };
+  refuseUnknown(skip, found);
+  const orphans = install ? await findOrphans(home, found.files) : [];
+  const plan = planImport(found.files, own, { install, cwd: process.cwd(), skip, orphans });
+  const expected = forecast(plan.servers, own, process.cwd(), flags.warm);
+  const notPassed = install ? variablesNotPassed(expected, process.env) : [];
+  let report: ImportReport = { entries: previewImport(plan, expected, install), backups: [], problems: [] };
+  const installsAny = report.entries.some(({ outcome }) => outcome === "installed");
 
   if (!flags.json) print(entriesByFile(report.entries, "planned") || "No client's config with a server was found.");
+  if (!flags.json && installsAny) print(`\n${sharingNotice(notPassed, config)}`);
+  if (!flags.json && installsAny && flags.warm) print(TRIAL_NOTICE);
   reportProblems(found.problems);
   if (!dryRun && plan.servers.length > 0) {
     if (!flags.yes) await confirm(plan, flags);
@@ -64,7 +77,22 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
     if (!flags.json && !install) print("`upkeep import --install` points them at upkeep.");
     reportProblems(report.problems);
   } else if (!flags.json) print(plan.servers.length > 0 ? DRY_RUN_ADVICE : "\nNothing to import.");
-  if (flags.json) printJson({ dryRun, config, ...report, problems: [...found.problems, ...report.problems] });
+  if (flags.json)
+    printJson({
+      dryRun,
+      config,
+      ...report,
+      variablesNotPassed: notPassed,
+      problems: [...found.problems, ...report.problems],
+    });
+}
+
+/** A mistyped name would install the very server that was meant to be left alone. */
+function refuseUnknown(skip: readonly string[], { files }: FoundConfigs): void {
+  const unknown = skip.find((name) => !files.some(({ entries }) => entries.some((entry) => entry.name === name)));
+  if (unknown === undefined) return;
+  const message = `No client has a server named "${oneLine(unknown)}" to skip`;
+  throw new CommandError(EXIT.usage, message, "`upkeep import --dry-run` lists their names.");
 }
 
 /** Refuses a client's file that is also upkeep's config, because its installed entries would attach to themselves. */

@@ -27,6 +27,25 @@ export function entriesByFile(entries: readonly EntryReport[], tense: keyof type
   return sections.join("\n");
 }
 
+/** Says what changes for the servers that are about to be installed. */
+export function sharingNotice(notPassed: readonly string[], config: string): string {
+  const variables = [
+    "- A local server keeps its window's folder, the base environment and the variables that choose an account, cluster or",
+    "  environment, such as AWS_PROFILE and KUBECONFIG. Other variables are passed on only if its entry names them.",
+    ...(notPassed.length > 0
+      ? [`  Of this terminal's, these won't be passed on: ${notPassed.map((name) => oneLine(name)).join(", ")}.`]
+      : []),
+    `  To pass one, add "NAME": "\${NAME}" to the server's "env" in ${oneLine(config)}.`,
+  ];
+  return [
+    paint("bold", "What this changes"),
+    "- State will be shared: windows that agree on project and variables use one process or session, and so see each",
+    "  other's pages, logins and data. Reopening a client no longer restarts a server; `upkeep restart NAME` does.",
+    ...variables,
+    '- To opt a server out, add `--skip NAME`. To give each window its own process, set "isolation": "client" on it.',
+  ].join("\n");
+}
+
 export function importSummary({ entries, backups }: ImportReport, { servers }: Plan, config: string): string {
   if (entries.every(({ server }) => server === undefined)) return "Nothing was imported.";
   const written = `upkeep's config is ${oneLine(config)}.`;

@@ -15,6 +15,30 @@ const BASE_VARIABLES = new Set(
   ].flatMap((names) => names.split(" ")),
 );
 
+/** These name the folder that a client has open. */
+const PROJECT_VARIABLES = new Set(["CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR", "WORKSPACE_FOLDER_PATHS"]);
+
+/** These choose an account, a cluster or an environment. Any that differs in every session would prevent all sharing. */
+const CONTEXT_PREFIX = /^(?:AWS|AZURE|ARM|CLOUDSDK|GCLOUD|GCP|GOOGLE|DOCKER|DATABRICKS)_/;
+const CONTEXT_VARIABLES = new Set(
+  [
+    "KUBECONFIG HELM_KUBECONTEXT HELM_NAMESPACE CONTAINER_HOST CONTAINER_CONNECTION TF_WORKSPACE PULUMI_STACK",
+    "SSH_AUTH_SOCK GIT_SSH_COMMAND GIT_CONFIG_GLOBAL GNUPGHOME KRB5CCNAME GH_HOST GH_CONFIG_DIR GITLAB_HOST",
+    "VAULT_ADDR VAULT_NAMESPACE OP_ACCOUNT OCI_CLI_PROFILE OS_CLOUD CLOUDFLARE_ACCOUNT_ID",
+    "PGHOST PGPORT PGDATABASE PGUSER PGSERVICE",
+    "VIRTUAL_ENV CONDA_PREFIX CONDA_DEFAULT_ENV PYENV_VERSION PYTHONPATH UV_PROJECT_ENVIRONMENT NODE_ENV",
+    "CLAUDE_CONFIG_DIR CODEX_HOME",
+  ].flatMap((names) => names.split(" ")),
+);
+
+export const isProjectVariable = (name: string): boolean => PROJECT_VARIABLES.has(name.toUpperCase());
+
+export const isContextVariable = (name: string): boolean =>
+  CONTEXT_PREFIX.test(name.toUpperCase()) || CONTEXT_VARIABLES.has(name.toUpperCase()) || isProjectVariable(name);
+
+/** The variables that `attach` passes on to a local server, although its entry does not refer to them. */
+export const contextEnvironment = (env: Environment): Record<string, string> => select(env, isContextVariable);
+
 /** A configured server inherits only the base variables, so that one server's key never reaches another. */
 export function baseEnvironment(env: Environment): Record<string, string> {
   return select(env, (name) => BASE_VARIABLES.has(name) || /^(LC|XDG)_/.test(name));

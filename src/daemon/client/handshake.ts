@@ -1,5 +1,7 @@
 // The client's side of an attachment, up to the first MCP message.
 import { VERSION } from "../../base/version.ts";
+import { contextEnvironment } from "../../config/variables/environment.ts";
+import { looksSecret } from "../../config/variables/secrets.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
 import { connectToDaemon, type DaemonSocket } from "../connect.ts";
 import { type Claim, liveClaim } from "../election/claims.ts";
@@ -7,6 +9,7 @@ import { isNewer } from "../election/versions.ts";
 import { daemonLogFile } from "../log.ts";
 import { killDaemon, pause } from "../stop.ts";
 import {
+  type AttachAnswer,
   type AttachSettings,
   type Refusal,
   readLine,
@@ -19,6 +22,8 @@ import { type SpawnOptions, spawnDaemon } from "./spawn.ts";
 export interface AttachOptions extends SpawnOptions {
   readonly server: string | undefined;
   readonly folder: string;
+  /** Takes the names of the variables on the client's entry that don't reach the server, at each connection. */
+  onUnusedVariables?(names: readonly string[]): void;
 }
 
 export interface Attached extends DaemonSocket {
@@ -38,7 +43,12 @@ export async function attachToDaemon(target: AttachOptions, signal: AbortSignal)
     const daemon = connectToDaemon(claim, { ask: "attach", server: target.server }, target.clock);
     signal.addEventListener("abort", () => daemon.socket.destroy());
     const answer = await negotiate(daemon, target);
-    if (answer && !("refused" in answer)) return { ...daemon, settings: answer };
+    if (answer && !("refused" in answer)) {
+      const { unusedVariables = [], ...settings } = answer;
+      // The daemon can't tell which client's entry started this process, but the environment can.
+      target.onUnusedVariables?.(unusedVariables.filter((name) => target.env[name] !== undefined));
+      return { ...daemon, settings };
+    }
     if (answer && answer.refused !== "leaving") {
       daemon.socket.destroy();
       throw new FaultError({ ...answer.refused, kind: "config" });
@@ -62,13 +72,16 @@ async function findDaemon(target: AttachOptions, signal: AbortSignal): Promise<C
 
 async function negotiate(
   { socket }: DaemonSocket,
-  { folder, env }: AttachOptions,
-): Promise<AttachSettings | Refusal | undefined> {
+  { server, folder, env }: AttachOptions,
+): Promise<AttachAnswer | Refusal | undefined> {
   const request = await readLine<VariablesRequest | Refusal>(socket);
   if (!request || "refused" in request) return request;
   const given = request.variables.flatMap((name) => (typeof env[name] === "string" ? [[name, env[name]]] : []));
-  writeLine(socket, { folder, env: Object.fromEntries(given), path: env.PATH } satisfies WorkspaceReport);
-  return readLine<AttachSettings | Refusal>(socket);
+  // Without a name, the context goes to every server, and a key that is meant for one must not reach the others.
+  const passed = Object.entries(contextEnvironment(env)).filter(([name]) => server !== undefined || !looksSecret(name));
+  const context = Object.fromEntries(passed);
+  writeLine(socket, { folder, env: Object.fromEntries(given), context, path: env.PATH } satisfies WorkspaceReport);
+  return readLine<AttachAnswer | Refusal>(socket);
 }
 
 function endedEarlyError(home: string): FaultError {

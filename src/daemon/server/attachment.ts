@@ -5,6 +5,7 @@ import type { Gateway } from "../../gateway/gateway.ts";
 import { serveStream } from "../../gateway/wire/stdio.ts";
 import { replayRulesOf } from "../replay-rules.ts";
 import {
+  type AttachAnswer,
   type AttachSettings,
   DAEMON_NOTIFICATION,
   type DaemonNotification,
@@ -14,7 +15,13 @@ import {
   type WorkspaceReport,
   writeLine,
 } from "../wire.ts";
-import { isWorkspaceReport, variablesFor, workspaceFor } from "./workspace.ts";
+import { isWorkspaceReport, unusedVariables, variablesFor, workspaceFor } from "./workspace.ts";
+
+/** Finds the names of the variables that clients' entries set for `attach SERVER`, as seen from a client's folder. */
+export type EntryVariables = (server: string, folder: string) => Promise<readonly string[]>;
+
+/** Reading the clients' files only serves a warning, so it must not hold up a client for long. */
+const ENTRY_LOOKUP_MS = 2_000;
 
 /** The daemon's side of one `attach` connection, after its `Hello`. */
 export class Attachment {
@@ -37,19 +44,20 @@ export class Attachment {
   }
 
   /** Resolves when the client has left. */
-  async serve(): Promise<void> {
+  async serve(entryVariables: EntryVariables): Promise<void> {
     const socket = this.#socket;
+    const { clock } = this.#gateway.fleet.runtime;
     writeLine(socket, { variables: this.#requestedVariables } satisfies VariablesRequest);
-    const given = await within(
-      this.#gateway.fleet.runtime.clock,
-      HANDSHAKE_TIMEOUT_MS,
-      readLine<WorkspaceReport>(socket),
-    );
-    if (!given || !isWorkspaceReport(given) || !this.#gateway.view(this.#server)) return;
+    const given = await within(clock, HANDSHAKE_TIMEOUT_MS, readLine<WorkspaceReport>(socket));
+    if (!given || !isWorkspaceReport(given)) return;
+    const lookup = this.#server === undefined ? undefined : entryVariables(this.#server, given.folder).catch(() => []);
+    const onEntry = (lookup && (await within(clock, ENTRY_LOOKUP_MS, lookup))) ?? [];
+    if (socket.destroyed || !this.#gateway.view(this.#server)) return;
     const workspace = workspaceFor(this.#specs, given);
     const settings = this.#currentSettings();
     this.#sentSettings = JSON.stringify(settings);
-    writeLine(socket, settings);
+    const unused = this.#specs.flatMap((spec) => unusedVariables(onEntry, spec, workspace));
+    writeLine(socket, { ...settings, unusedVariables: unused } satisfies AttachAnswer);
     const served = serveStream(this.#gateway, socket, socket, { server: this.#server, workspace });
     socket.resume();
     await served;

@@ -23,7 +23,7 @@ import {
   type Status,
   writeLine,
 } from "../wire.ts";
-import { Attachment } from "./attachment.ts";
+import { Attachment, type EntryVariables } from "./attachment.ts";
 
 export interface DaemonOptions {
   readonly home: string;
@@ -32,6 +32,7 @@ export interface DaemonOptions {
   readonly logger: Logger;
   /** How long the daemon runs with no client attached. */
   readonly idleTimeout: number;
+  readonly entryVariables: EntryVariables;
 }
 
 /** The time that a client gets to disconnect, once its calls have drained. */
@@ -187,7 +188,7 @@ export class Daemon {
     const attachment = new Attachment(socket, gateway, server);
     this.#attachments.add(attachment);
     try {
-      await attachment.serve();
+      await attachment.serve(this.#options.entryVariables);
     } finally {
       this.#attachments.delete(attachment);
       this.#usedAt = clock.now();

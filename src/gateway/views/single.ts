@@ -59,7 +59,15 @@ export class SingleView implements View {
 
   async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
     const pool = this.#server.poolSeenBy(client);
-    await pool.catalogLoader.listed(kind, this.#server.settings.startTimeout);
+    const { startTimeout } = this.#server.settings;
+    // An editor shows a server that lists its tools as connected, so a cached listing would hide the failure.
+    if (
+      client.workspace?.attached &&
+      hasFailingPool(this.#server) &&
+      (await pool.catalogLoader.failsToStart(kind, startTimeout))
+    )
+      return failureAnswer(LISTINGS[kind].method, pool.explain());
+    await pool.catalogLoader.listed(kind, startTimeout);
     // The client's roots may have arrived meanwhile, and given it another pool.
     if (this.#server.poolSeenBy(client) !== pool) return this.list(kind, client, era);
     const refreshing = pool.catalogLoader.freshen(kind, MAX_AGE_MS);
@@ -108,6 +116,10 @@ export class SingleView implements View {
     return id;
   }
 }
+
+/** A broken launch does not count, since it may only lack variables that another client has. */
+const hasFailingPool = ({ pools }: Server): boolean =>
+  pools.some(({ context, catalogLoader }) => context.launch.kind !== "broken" && catalogLoader.isFailing);
 
 /** The prompt that a request names, if it names one. */
 function promptOf(method: string, params: Body): string | undefined {

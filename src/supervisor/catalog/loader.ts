@@ -1,6 +1,6 @@
 import { within } from "../../base/clock.ts";
 import type { Listeners } from "../../base/listeners.ts";
-import { admission } from "../../lifecycle/admission.ts";
+import { admission, isExplainedByCause } from "../../lifecycle/admission.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import { bestOf } from "../calls/dispatcher.ts";
 import type { PoolContext } from "../pool/context.ts";
@@ -20,6 +20,8 @@ export class CatalogLoader {
   readonly #context: PoolContext;
   readonly #owner: LoaderOwner;
   readonly #startedFor = new Set<Kind>();
+  /** The kinds that a client was refused because the server was down. */
+  readonly #withheld = new Set<Kind>();
   #cache: CatalogCache | undefined;
   #loaded: Promise<void> = Promise.resolve();
   /** Resolves once every write has ended, including those to a cache that a reload has replaced. */
@@ -58,6 +60,9 @@ export class CatalogLoader {
     for (const kind of this.#context.catalog.wanted) this.want(kind);
     this.#outdated = false;
     this.#save();
+    // The catalog may be the same as before, but a client that was refused it has to ask again.
+    for (const kind of this.#withheld) this.#context.catalog.changes.emit(kind);
+    this.#withheld.clear();
   }
 
   async close(): Promise<void> {
@@ -85,6 +90,22 @@ export class CatalogLoader {
   listed(kind: Kind, limitMs: number, firstTry = false): Promise<void> {
     this.want(kind);
     return this.#until(() => this.#context.catalog.isListedWhole(kind), kind, limitMs, firstTry);
+  }
+
+  /** Whether the server is down after a failure, or is starting again after one. */
+  get isFailing(): boolean {
+    const { state, ready } = bestOf(this.#owner.instances);
+    return !ready && isExplainedByCause(state, this.#context.clock.now());
+  }
+
+  /** Starts the server, waits as a call would, and returns whether it is failing. If so, its recovery is announced. */
+  async failsToStart(kind: Kind, limitMs: number): Promise<boolean> {
+    const { clock } = this.#context;
+    const { instances, changes } = this.#owner;
+    bestOf(instances).handle({ type: "call-arrived" });
+    await changes.until(() => admission(bestOf(instances).state, clock.now(), 0) !== "wait", clock, limitMs);
+    if (this.isFailing) this.#withheld.add(kind);
+    return this.isFailing;
   }
 
   /** Offers the cached catalog to clients of any capabilities. A store that can't be written only costs them a start. */

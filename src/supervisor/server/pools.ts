@@ -200,7 +200,7 @@ export class ServerPools {
   }
 
   get #awaitsWorkspaces(): boolean {
-    return this.#owner.clientWorkspaces && dependsOnWorkspace(this.#spec);
+    return this.#owner.clientWorkspaces && (dependsOnWorkspace(this.#spec) || this.#spec.launch.kind === "command");
   }
 
   get #defaultConfig(): ResolvedConfig {

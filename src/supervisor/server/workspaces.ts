@@ -5,7 +5,14 @@ import type { ClientIdentity, ClientWorkspace } from "../client.ts";
 import type { PoolOptions } from "../pool/context.ts";
 import type { Pool } from "../pool/pool.ts";
 import { changeBetween } from "../pool/reload-diff.ts";
-import { dependsOnWorkspace, resolveIn, scopedIdleTimeout, takesRoots } from "./pool-config.ts";
+import {
+  contextKey,
+  dependsOnWorkspace,
+  resolveIn,
+  scopedIdleTimeout,
+  startsOnAttach,
+  takesRoots,
+} from "./pool-config.ts";
 import type { SharedProfile } from "./profiles.ts";
 import { type ScopedPool, ScopedPools, workspaceExpiry } from "./scoped-pools.ts";
 
@@ -60,7 +67,8 @@ export class Workspaces {
   /** Follows a reload. The pools are kept only if the same things tell workspaces apart as before. */
   reconfigure(sameScopes: boolean, update: (pool: Pool, resolved: ServerSpec) => void): void {
     for (const scoped of this.scoped.all) {
-      if (sameScopes) update(scoped.pool, resolveIn(this.#owner.spec(), scoped.scope));
+      const resolved = resolveIn(this.#owner.spec(), scoped.scope);
+      if (sameScopes && contextKey(resolved) === contextKey(scoped.pool.context.config)) update(scoped.pool, resolved);
       else this.scoped.remove(scoped);
     }
     for (const { client, workspace } of [...this.#assignments.values()]) this.#assign(client, workspace);
@@ -85,6 +93,7 @@ export class Workspaces {
     this.#assignments.set(client.id, { client, profileKey, workspace, roots: workspace.roots, pool, scoped });
     if (before && before.pool !== pool) this.#owner.reassigned(before.pool, pool, client.id);
     this.scoped.leave(before?.scoped);
+    if (workspace.attached && before?.pool !== pool && startsOnAttach(this.#owner.spec())) pool.command("call-arrived");
     return pool;
   }
 
@@ -96,12 +105,14 @@ export class Workspaces {
     const spec = this.#owner.spec();
     const { attached } = workspace;
     const env = attached?.env ?? {};
-    if (!dependsOnWorkspace(spec) && env.PATH === undefined && !profile) return undefined;
+    if (!dependsOnWorkspace(spec) && env.PATH === undefined && !attached?.context && !profile) return undefined;
+    const resolved = resolveIn(spec, attached);
     const roots = takesRoots(spec.settings) ? workspace.roots : undefined;
     const project = attached && spec.settings.isolation === "project" ? { folder: attached.folder } : undefined;
     const key = JSON.stringify([
       spec.variables.map((name) => env[name]),
       env.PATH,
+      contextKey(resolved),
       project,
       roots,
       profile?.key,
@@ -109,7 +120,6 @@ export class Workspaces {
     ]);
     const known = this.scoped.get(key);
     if (known) return known;
-    const resolved = resolveIn(spec, attached);
     if (!project && !profile && changeBetween(spec, resolved) === "none") return undefined;
     const pool = this.#owner.createPool(resolved, { project, profile, roots });
     // The client keeps its old catalog until the server lists another, so that it is told only of real changes.
