@@ -100,18 +100,18 @@ function nextSteps(running: readonly Running[], config: OwnConfig, { files, prob
   const down = statuses.find(({ state }) => isDownState(state));
   const own = config === undefined || config instanceof ConfigError ? [] : config.servers.map(({ name }) => name);
   const entries = files.flatMap((file) => file.entries);
-  const canImport = entries.some((entry) => !isAttached(entry) && !own.includes(entry.name));
+  const canAdopt = entries.some((entry) => !isAttached(entry) && !own.includes(entry.name));
   const isUnused = own.length > 0 && running.length === 0 && !entries.some(isAttached);
-  const isEmpty = own.length === 0 && !canImport && !(config instanceof ConfigError);
+  const isEmpty = own.length === 0 && entries.length === 0 && !(config instanceof ConfigError);
   const steps: (Row | false | undefined)[] = [
     down && [`upkeep why ${oneLine(down.name)}`, "see why it is down"],
     running.length > 0 && ["upkeep status", "see each running server"],
     config instanceof ConfigError && ["upkeep doctor", "see what is wrong with upkeep's config"],
-    (canImport || problems.length > 0) && [
-      "upkeep import --dry-run",
-      "see what adopting your clients' servers would do",
+    (canAdopt || problems.length > 0) && [
+      "upkeep adopt --dry-run",
+      "see what supervising your clients' servers would do",
     ],
-    own.length > 0 && ["upkeep doctor", "try each server once"],
+    (own.length > 0 || entries.some(isAttached)) && ["upkeep doctor", "check that everything can start"],
     isUnused && entries.length > 0 && ["upkeep import --install", "point your clients at upkeep"],
     isUnused && ["upkeep serve", "serve them all at one endpoint"],
     isEmpty && ["upkeep add NAME -- COMMAND...", "add a server"],

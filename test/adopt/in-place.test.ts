@@ -136,6 +136,21 @@ test("adopting again repairs the launcher, and entries that name another one", a
   expect(readFileSync(at("state/bin/upkeep"), "utf8")).toContain(UPKEEP_BIN);
 });
 
+test("doctor finds entries that can't start upkeep, and passes once they are repaired", async () => {
+  const { home, write, read, cli } = scratchHome();
+  write(CURSOR, { mcpServers: { a: { command: "db" } } });
+  await cli("adopt");
+  await writeLauncher({ node: process.execPath, script: "/gone/main.js", home });
+  const { a } = serversIn(read(CURSOR));
+  write(CURSOR, { mcpServers: { a, b: { command: "/gone/node", args: [UPKEEP_BIN, "attach", "b"] } } });
+
+  const stdout = expect.stringMatching(/✗ a .*no working Node.*upkeep adopt.*✗ b .*\/gone\/node is gone/s);
+  expect(await cli("doctor")).toMatchObject({ code: 1, stdout });
+  write(CURSOR, { mcpServers: { a } });
+  await cli("adopt");
+  expect(await cli("doctor")).toMatchObject({ code: 0, stdout: expect.stringContaining("✓ a in Cursor") });
+});
+
 test("the launcher skips a Node that is too old, and finds another on the PATH", async () => {
   const { at, home, write } = scratchHome();
   chmodSync(write("it's old/node", "#!/bin/sh\necho v18.20.0\n"), 0o700);

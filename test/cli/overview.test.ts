@@ -12,7 +12,7 @@ test("upkeep alone lists what it finds and the next step, and changes nothing", 
   const upkeep = await startUpkeep({ mcpServers: { broken: {} } }, options);
   const { code, stdout } = await runUpkeep([], options);
   expect(code).toBe(0);
-  expect(stdout).toMatch(/1 parked.*not made yet.*mcp\.json +1 server: notes.*upkeep why broken.*upkeep import/s);
+  expect(stdout).toMatch(/1 parked.*not made yet.*mcp\.json +1 server: notes.*upkeep why broken.*upkeep adopt/s);
 
   upkeep.child.kill("SIGKILL");
   await upkeep.exited;

@@ -27,7 +27,7 @@ const USUAL_NODES = [
 /** These patterns match the `engines` range of package.json. */
 const SUPPORTED_VERSIONS = "v20.19.*|v20.[2-9][0-9].*|v22.1[2-9].*|v22.[2-9][0-9].*|v2[3-9].*|v[3-9][0-9].*";
 
-const launcherFile = (home: string) => join(home, "bin", "upkeep");
+export const launcherFile = (home: string): string => join(home, "bin", "upkeep");
 
 const quoted = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 

@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { checkEntries, type EntryCheck } from "../../adopt/check-entries.ts";
+import { findClientConfigs } from "../../adopt/find.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
 import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
@@ -13,6 +15,7 @@ import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../loc
 import { type Diagnosis, examine } from "../local/examine.ts";
 import { followStderr, LocalFleet } from "../local/fleet.ts";
 import { noSuchServer } from "../suggest.ts";
+import { entryChecksText } from "../view/client-entries.ts";
 import { diagnosisText } from "../view/diagnosis.ts";
 import { fields } from "../view/explain.ts";
 import { paint, pluralize, print, printJson } from "../view/print.ts";
@@ -36,6 +39,13 @@ export function register(program: Command): void {
 async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   const file = configPath(flags);
   const config = await findConfig(flags);
+  const clients = name === undefined && flags.config === undefined ? await checkClients(flags) : [];
+  const clientsOk = clients.every(({ problem }) => !problem);
+  if (!clientsOk) process.exitCode = EXIT.failed;
+  if (!config && clients.length > 0) {
+    if (flags.json) printJson({ ok: clientsOk, config: file, warnings: [], servers: [], clients });
+    return;
+  }
   if (!config) {
     const hint =
       "`upkeep import` makes one from your clients' configs. To try one of those as it is, add --config FILE.";
@@ -50,6 +60,7 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
 
   const say = flags.json ? () => {} : print;
   const nameWidth = Math.max(0, ...specs.map((spec) => widthOf(oneLine(spec.name))));
+  if (clients.length > 0) say("");
   say(`Trying ${pluralize(specs.length, "server")} from ${oneLine(file)}`);
   for (const warning of config.warnings) say(fields([["Warning", warning]]));
   say("");
@@ -63,13 +74,19 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
       { ...flags, installed, evenIfOff: name !== undefined },
       (diagnosis) => say(diagnosisText(diagnosis, nameWidth)),
     );
-    const ok = servers.every(({ verdict }) => verdict !== "broken");
+    const ok = clientsOk && servers.every(({ verdict }) => verdict !== "broken");
     if (!ok) process.exitCode = EXIT.failed;
-    if (flags.json) printJson({ ok, config: file, warnings: config.warnings, servers });
+    if (flags.json) printJson({ ok, config: file, warnings: config.warnings, servers, clients });
     else print(servers.length > 0 ? `\n${summaryText(servers)}` : "Add some with `upkeep import` or `upkeep add`.");
   } finally {
     await withSpinner(() => "Stopping the servers", fleet.close());
   }
+}
+
+async function checkClients({ json }: Flags): Promise<EntryCheck[]> {
+  const checks = await checkEntries((await findClientConfigs()).files, upkeepHome(process.env));
+  if (!json && checks.length > 0) print(entryChecksText(checks));
+  return checks;
 }
 
 async function installedServers(): Promise<string[]> {
