@@ -46,11 +46,22 @@ test("a server that is known not to start is not listed from the cache, and its 
   const [here, elsewhere] = await Promise.all([user.attach("it"), user.attach("it", { cwd: scratchFolder() })]);
   for (const client of [here, elsewhere]) await expect(client.listTools()).rejects.toThrow("code 3");
 
+  await user.cli("daemon", "stop");
+  const later = await user.attach("it");
+  await expect(later.listTools()).rejects.toThrow("code 3");
+  await call(here, "echo", { text: "hi" }).catch(String);
+  await expect(here.listTools()).rejects.toThrow("code 3");
+
   const announced = new Promise((resolve) => here.setNotificationHandler(ToolListChangedNotificationSchema, resolve));
   server.rescript({});
   await user.cli("restart", "it");
   await announced;
   expect((await here.listTools()).tools).not.toEqual([]);
+
+  await user.cli("daemon", "stop");
+  const starts = server.pids().length;
+  expect((await (await user.attach("it")).listTools()).tools).not.toEqual([]);
+  expect(server.pids()).toHaveLength(starts);
 }, 60_000);
 
 test("attach warns of a variable on its entry that does not reach the server", async () => {

@@ -10,6 +10,8 @@ import type { Catalog } from "./catalog.ts";
 const SPACE = "catalogs";
 /** For each config entry, the key of the catalog that was written last. */
 const LATEST_SPACE = "latest-catalogs";
+/** Has a key for each config entry whose server was down when it was last seen. */
+const FAILING_SPACE = "failing-servers";
 const FORMAT_VERSION = 1;
 
 export function cacheFor(context: PoolContext): CatalogCache | undefined {
@@ -25,6 +27,8 @@ export class CatalogCache {
   readonly #entryKey: string | undefined;
   /** These name the catalog that suits clients of any capabilities: for this launch, and for this entry. */
   readonly #anyClientKeys: readonly string[];
+  readonly #failingKey: string | undefined;
+  #isFailing = false;
   #stored: string | undefined;
   #saving = Promise.resolve();
   #queued = false;
@@ -40,6 +44,7 @@ export class CatalogCache {
     const clients = context.profile ? [context.profile.protocolVersion, capabilities] : [];
     this.#key = digest([name, origin, capabilities, ...clients]);
     this.#entryKey = definition && digest([name, definition, ...clients]);
+    this.#failingKey = context.remembersFailures ? digest([name, definition]) : undefined;
     const origins = definition && context.settings.isolation === "project" ? [origin, definition] : [origin];
     this.#anyClientKeys = origins.map((each) => digest([name, each, "any client"]));
   }
@@ -48,6 +53,10 @@ export class CatalogCache {
   async load(wanted: () => boolean): Promise<void> {
     const { catalog, log } = this.#context;
     try {
+      if (this.#failingKey && (await this.#store.get(FAILING_SPACE, this.#failingKey))) {
+        this.#isFailing = true;
+        return;
+      }
       this.#stored = await this.#store.get(SPACE, this.#key);
       const text = this.#stored ?? (await this.#fromAnotherProject()) ?? (await this.#forAnyClient());
       if (catalog.pins) await catalog.pins.loaded;
@@ -61,6 +70,18 @@ export class CatalogCache {
   save(): Promise<void> {
     if (!this.#queued) this.#saving = this.#saving.then(() => this.#write());
     this.#queued = true;
+    return this.#saving;
+  }
+
+  /** Records whether the server is down, in which case `load` finds nothing. Returns the write, if one is needed. */
+  setFailing(isFailing: boolean): Promise<void> | undefined {
+    const key = this.#failingKey;
+    if (!key || isFailing === this.#isFailing) return undefined;
+    this.#isFailing = isFailing;
+    const record = JSON.stringify({ version: FORMAT_VERSION });
+    this.#saving = this.#saving
+      .then(() => (isFailing ? this.#store.set(FAILING_SPACE, key, record) : this.#store.delete(FAILING_SPACE, key)))
+      .catch((error) => this.#context.log.warn(`Could not update the cache: ${this.#context.redact(String(error))}`));
     return this.#saving;
   }
 

@@ -35,6 +35,7 @@ export class CatalogLoader {
     context.catalog.changes.add(() => {
       if (bestOf(owner.instances).ready) this.#save();
     });
+    if (context.remembersFailures) owner.changes.add(() => this.#recordFailing());
   }
 
   /** Reads the cache. If that has nothing and `mayStart` is set, an instance is started to list the catalog. */
@@ -129,8 +130,17 @@ export class CatalogLoader {
     return this.#owner.instances.some(({ ready }) => ready?.lister.isBehind(kind));
   }
 
+  /** Only a start that succeeds clears the record, so it outlasts a stop. */
+  #recordFailing(): void {
+    const { isFailing } = this;
+    if (isFailing || bestOf(this.#owner.instances).ready) this.#awaitOnClose(this.#cache?.setFailing(isFailing));
+  }
+
   #save(): void {
-    const saving = this.#cache?.save();
+    this.#awaitOnClose(this.#cache?.save());
+  }
+
+  #awaitOnClose(saving: Promise<void> | undefined): void {
     if (saving) this.#saved = this.#saved.then(() => saving);
   }
 

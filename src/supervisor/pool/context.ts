@@ -66,6 +66,8 @@ export interface ServerContext {
   readonly log: ServerLog;
   readonly quota: Quota;
   readonly effectQueue: EffectQueue;
+  /** The cache is not used after the server has failed, even by a later process, until it has started again. */
+  readonly remembersFailures?: boolean;
 }
 
 export interface PoolOptions {
@@ -107,6 +109,7 @@ export class PoolContext {
   readonly gate: StartGate;
   readonly log: ServerLog;
   readonly effectQueue: EffectQueue;
+  readonly remembersFailures: boolean;
   readonly project: Project | undefined;
   readonly profile: Profile | undefined;
   readonly roots: Json | undefined;
@@ -135,6 +138,7 @@ export class PoolContext {
     this.gate = server.gate;
     this.log = server.log;
     this.effectQueue = server.effectQueue;
+    this.remembersFailures = server.remembersFailures ?? false;
     this.project = project;
     this.profile = profile;
     this.roots = roots;

@@ -57,7 +57,16 @@ export class Server {
     this.name = name;
     this.#fleet = fleet;
     this.#dedicated = dedicated;
-    this.#context = { name, file, runtime, gate, quota, log, effectQueue: new EffectQueue() };
+    this.#context = {
+      name,
+      file,
+      runtime,
+      gate,
+      quota,
+      log,
+      effectQueue: new EffectQueue(),
+      remembersFailures: fleet.clientWorkspaces,
+    };
     this.#pools = new ServerPools(spec, {
       clock: runtime.clock,
       dedicated,
