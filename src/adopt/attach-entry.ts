@@ -41,6 +41,9 @@ export function attachEntry(dialect: DialectId, source: ClientEntry, target: Att
   const clientKeys = without(raw, LAUNCH_KEYS);
 
   if (dialect === "opencode") return { ...clientKeys, type: "local", command: [command, ...args], environment: env };
+  // Goose expands nothing in `envs`. It passes on the variables that `env_keys` lists, and that key is kept.
+  if (dialect === "goose")
+    return { ...without(clientKeys, ["uri"]), type: "stdio", cmd: command, args, envs: home || {} };
   if (dialect === "codex")
     return { ...clientKeys, command, args, env, env_vars: unlessEmpty(variablesOf(source.entry)) };
   if (dialect === "zed" && isObject(raw.command))

@@ -2,7 +2,7 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { clientFileCandidates, type SearchContext } from "../config/dialects/locations.ts";
-import { type ClientFile, readClientFile } from "../config/dialects/read.ts";
+import { type ClientFile, readClientFile, type Where } from "../config/dialects/read.ts";
 import { ConfigError } from "../config/error.ts";
 
 /** A file that could not be read or written, and was left as it is. */
@@ -20,7 +20,7 @@ export interface FoundConfigs {
 
 /** Reads the configs of the user's clients and of the current folder. It changes and starts nothing. */
 export function findClientConfigs(where: Partial<SearchContext> = {}): Promise<FoundConfigs> {
-  return readClientConfigs(clientFilePaths(where), where.home);
+  return readClientConfigs(clientFilePaths(where), where.home, where);
 }
 
 export function clientFilePaths(where: Partial<SearchContext> = {}): string[] {
@@ -32,7 +32,7 @@ export function clientFilePaths(where: Partial<SearchContext> = {}): string[] {
 }
 
 /** If several paths lead to the same file, it is read once. */
-export async function readClientConfigs(paths: readonly string[], home?: string): Promise<FoundConfigs> {
+export async function readClientConfigs(paths: readonly string[], home?: string, where?: Where): Promise<FoundConfigs> {
   const files: ClientFile[] = [];
   const problems: FileProblem[] = [];
   const seen = new Set<string>();
@@ -41,7 +41,7 @@ export async function readClientConfigs(paths: readonly string[], home?: string)
     if (seen.has(real)) continue;
     seen.add(real);
     try {
-      files.push(await readClientFile(path, home));
+      files.push(await readClientFile(path, home, where));
     } catch (error) {
       problems.push(problemOf(path, error));
     }

@@ -2,33 +2,18 @@
 import type { ClientEntry } from "../config/dialects/read.ts";
 import { type EntryContext, readEntry } from "../config/entry.ts";
 import type { BrokenLaunch, ServerSpec } from "../config/settings.ts";
+import { isTurnedOn, unsupportedKeys } from "../config/unsupported.ts";
 import type { Environment } from "../config/variables/environment.ts";
 import { variablesOf } from "../config/variables/variables.ts";
 import { ABSOLUTE_PATH } from "./project.ts";
-import { type Fields, fieldsOf, stringsIn, valueAt } from "./values.ts";
+import { type Fields, fieldsOf, stringsIn } from "./values.ts";
 
 const UPKEEP_COMMAND =
   /(?:(?:^|[\s\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)"? (?:attach|wrap|serve)(?: |$)/;
 const UPKEEP_URL = /^http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):8737\/mcp/;
 
-/**
- * These keys turn on features of a client that change how a server is run or reached, and that upkeep can't take over.
- */
-const CLIENT_FEATURES: readonly (readonly [reason: string, ...paths: string[]])[] = [
-  [
-    "its client has login settings for it",
-    "oauth",
-    "auth",
-    "authProviderType",
-    "scopes",
-    "oauth_resource",
-    "headersHelper",
-  ],
-  ["its client has TLS settings for it", "client_cert", "client_key", "ssl_verify"],
-  ["its client runs it in a sandbox", "sandboxEnabled", "isolation.enabled"],
-  ["its client runs it on another machine", "remote", "experimental_environment"],
-  ["its client watches or debugs it", "dev"],
-];
+/** upkeep reads these keys, but can't take over the login that the client has made with them. */
+const LOGIN_KEYS = ["oauth", "auth", "scopes", "oauthClientId", "oauthScopes", "client_id"];
 
 /** These values replace unset variables while an entry is validated. No server is ever started with them. */
 const DUMMY_VALUES = ["1", "https://unset.invalid"];
@@ -41,10 +26,11 @@ export function runsUpkeep({ command, args, url, ...rest }: Fields): boolean {
 /** Says which feature of its client the entry depends on, if upkeep can't take that feature over. */
 export function clientFeatureOf(source: ClientEntry): string | undefined {
   const raw = fieldsOf(source.raw);
-  for (const [reason, ...paths] of CLIENT_FEATURES) {
-    const used = paths.find((path) => isFeatureUsed(path, valueAt(raw, path.split("."))));
-    if (used) return `${reason} ("${used}")`;
-  }
+  const login = LOGIN_KEYS.find((key) => isTurnedOn(raw, key));
+  if (login) return `its client has login settings for it ("${login}")`;
+  if (isTurnedOn(raw, "dev")) return 'its client watches or debugs it ("dev")';
+  const [unsupported] = unsupportedKeys(raw);
+  if (unsupported) return `${unsupported.reason} ("${unsupported.path.join(".")}")`;
   return undefined;
 }
 
@@ -58,11 +44,6 @@ export function reasonToSkip(source: ClientEntry, context: EntryContext): string
   }
   const { entry, project, locate } = source;
   return entryError("server", entry, { ...context, project, locate })?.message;
-}
-
-function isFeatureUsed(path: string, value: unknown): boolean {
-  if (path === "ssl_verify") return value !== undefined && value !== true;
-  return Boolean(value) && value !== "local" && fieldsOf(value).enabled !== false;
 }
 
 /** Validates an entry. A variable that is unset in this process is not an error, since the client may set it. */

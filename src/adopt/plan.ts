@@ -44,7 +44,15 @@ export interface PlanOptions {
  * These clients still apply their own tool filter to `attach`. A copy of that filter in upkeep's config would keep a
  * tool hidden after the user enables it in the client.
  */
-const FILTERING_CLIENTS: readonly DialectId[] = ["windsurf", "gemini", "codex", "hermes", "mcpproxy"];
+const FILTERING_CLIENTS: readonly DialectId[] = [
+  "windsurf",
+  "gemini",
+  "codex",
+  "copilot",
+  "goose",
+  "hermes",
+  "mcpproxy",
+];
 
 export const isEnabled = ({ entry }: { readonly entry: Fields }): boolean =>
   entry.enabled !== false && entry.disabled !== true;

@@ -7,6 +7,7 @@ import { applyLayer } from "./layers.ts";
 import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, settingsSchema } from "./schema.ts";
 import { DEFAULT_SETTINGS, type ServerSpec, type Workspace } from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
+import { unsupportedKeys } from "./unsupported.ts";
 import { baseEnvironment, type Environment } from "./variables/environment.ts";
 import { expandHome, Variables, variablesOf } from "./variables/variables.ts";
 
@@ -29,7 +30,7 @@ type ResolvedEntry = Pick<ServerSpec, "launch" | "settings" | "secrets">;
 /** Reads a `ServerConfig`. A mistake in it yields a broken launch rather than an error. */
 export function readEntry(name: string, entry: unknown, context: EntryContext): ServerSpec {
   const { locate = (path) => formatPath([name, ...path]), warn } = context;
-  for (const stray of strayEntryKeys(entry)) warn?.(strayWarning(stray, locate));
+  for (const stray of [...strayEntryKeys(entry), ...unsupportedKeys(entry)]) warn?.(strayWarning(stray, locate));
 
   let resolved: ResolvedEntry;
   try {

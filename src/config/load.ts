@@ -10,7 +10,7 @@ export async function loadConfig(file: string, env: Environment): Promise<Loaded
   const parsed = await parseFile(file, (await readTextFile(file)).text);
   const source = { env, folder: dirname(resolve(file)), file: resolve(file), locate: parsed.locate };
   const config =
-    detectDialect(parsed).id === "upkeep"
+    detectDialect(parsed, env).id === "upkeep"
       ? readConfig(parsed.value, source)
       : (await import("./dialects/fleet.ts")).readClientFleet(parsed, source);
   return { ...config, warnings: [...parsed.warnings, ...config.warnings] };

@@ -37,6 +37,14 @@ test("each installed entry has its dialect's shape, forwards its variables and k
     environment: { API_TOKEN: "{env:API_TOKEN}", UPKEEP_HOME: home },
     timeout: 20_000,
   });
+  expect(entry.tickets).toEqual({
+    type: "local",
+    tools: ["*"],
+    timeout: 400_000,
+    ...stdio("tickets", { API_TOKEN: "${API_TOKEN}" }),
+  });
+  expect(entry.slides).toMatchObject({ cmd: "/node", args: args("slides"), env_keys: ["API_TOKEN"] });
+  expect(entry.slides.envs).toEqual({ UPKEEP_HOME: home });
   expect(entry.fetch.command).toEqual({ path: "/node", args: args("fetch"), env: { UPKEEP_HOME: home } });
   expect(entry.design).toEqual({
     ...stdio("design", { API_TOKEN: "${env:API_TOKEN}" }),
@@ -74,6 +82,7 @@ test("a server that is enabled later is enabled in upkeep's config by the next i
 test.each([
   [{ url: "https://a.example/mcp", oauth: { clientId: "id" } }, /login settings/],
   [{ command: "x", args: ["${command:pick}"] }, /only its own client/],
+  [{ url: "https://a.example/mcp", headersHelper: "x" }, /command for its headers/],
   [{ command: "x", sandboxEnabled: true }, /sandbox/],
   [{ command: "x", cwd: "tools" }, /relative/],
   [{ args: ["x"] }, /neither/],

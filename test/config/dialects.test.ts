@@ -1,12 +1,16 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the configs' own placeholders
 import { readFileSync } from "node:fs";
-import { basename, join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { basename, dirname, join } from "node:path";
+import { describe, expect, test, vi } from "vitest";
 import { clientFileCandidates } from "../../src/config/dialects/locations.ts";
 import { readClientFile } from "../../src/config/dialects/read.ts";
 import { decodeText, encodeText } from "../../src/config/file.ts";
 import { loadConfig } from "../../src/config/load.ts";
 import { CLIENT_SAMPLES, HOME, loadSaved, PROJECT, SAMPLE_ENV, saveAs, serversOf } from "./support.ts";
+
+// The settings of whoever runs the tests must not switch a sample's server off.
+vi.stubEnv("HOME", HOME);
+vi.stubEnv("USERPROFILE", HOME);
 
 const bearer = { authorization: "Bearer sample-api-token" };
 const off = { enabled: false };
@@ -20,7 +24,7 @@ const EXPECTED: Record<keyof typeof CLIENT_SAMPLES, object> = {
   },
   cursor: { search: { transport: undefined, headers: { "x-api-key": "sample-api-token" } } },
   vscode: {
-    web: { headers: { authorization: "Bearer sample-input" } },
+    web: { transport: undefined, headers: { authorization: "Bearer sample-input" } },
     app: { args: [`${PROJECT}/tools/mcp.js`], cwd: PROJECT, env: { MODE: "dev", DB_PASSWORD: "sample db password" } },
   },
   windsurf: { design: { headers: bearer, tools: { exclude: ["delete_file"] } }, time: off },
@@ -28,6 +32,7 @@ const EXPECTED: Record<keyof typeof CLIENT_SAMPLES, object> = {
   gemini: {
     maps: { transport: "http", headers: bearer, callTimeout: 15_000, tools: { exclude: ["route"] } },
     events: { transport: "sse", ...off },
+    python: { callTimeout: 600_000 },
   },
   codex: {
     docs: { env: { API_TOKEN: "sample-api-token", LOG_FORMAT: "${level} ${message}" }, callTimeout: 45_500 },
@@ -36,6 +41,18 @@ const EXPECTED: Record<keyof typeof CLIENT_SAMPLES, object> = {
   opencode: {
     everything: { command: "npx", env: { TOKEN: "sample-api-token" }, startTimeout: 20_000 },
     metrics: { headers: { authorization: "Bearer sample-metrics-token" }, ...off },
+  },
+  copilot: {
+    tickets: { env: { TOKEN: "sample-api-token" }, callTimeout: 400_000, enabled: true },
+    catalog: { transport: "http", tools: { include: ["lookup"] }, ...off },
+  },
+  goose: {
+    slides: {
+      args: ["-c", "exec slides-mcp $HOME"],
+      env: { THEME: "dark", API_TOKEN: "sample-api-token" },
+      callTimeout: 400_000,
+    },
+    billing: { transport: "http", headers: bearer, tools: { include: ["invoice"] }, ...off },
   },
   cline: { weather: { callTimeout: 60_000 }, feed: { transport: "sse", ...off }, crm: { transport: "http" } },
   hermes: {
@@ -66,6 +83,9 @@ test.each([
   ["darwin", "/Users/u", {}, "/Users/u/Library/Application Support/Claude/claude_desktop_config.json"],
   ["win32", "C:\\Users\\u", { APPDATA: "D:\\Roaming" }, "D:\\Roaming\\Code\\User\\mcp.json"],
   ["linux", "/home/u", { CODEX_HOME: "/opt/codex" }, "/opt/codex/config.toml"],
+  ["linux", "/home/u", { COPILOT_HOME: "/opt/copilot" }, "/opt/copilot/mcp-config.json"],
+  ["darwin", "/Users/u", {}, "/Users/u/.config/devin/mcp_config.json"],
+  ["win32", "C:\\Users\\u", { APPDATA: "D:\\Roaming" }, "D:\\Roaming\\Block\\goose\\config\\config.yaml"],
 ] as const)("files are looked for once each on %s", (platform, home, env, expected) => {
   const paths = clientFileCandidates({ home, cwd: home, platform, env }).map(({ path }) => path);
   expect(paths).toContain(expected);
@@ -83,6 +103,8 @@ test.each([
   ["windsurf", '{"mcpServers": {"a": {"command": "${V}"}, "b": {"serverUrl": "https://example.com"}}}'],
   ["codex", '# A copy\n[mcp_servers.a]\ncommand = "x"'],
   ["hermes", "# A copy\nmcp_servers:\n  a:\n    command: ${V}"],
+  ["copilot", '{"mcpServers": {"a": {"type": "local", "command": "x", "tools": ["*"]}}}'],
+  ["goose", "extensions:\n  a: { type: stdio, cmd: x }"],
   ["upkeep", "mcpServers:\n  a: { command: x }"],
 ])("a file of any name is recognised by its shape: %s", async (id, text) => {
   const file = saveAs("copy.bak", text);
@@ -140,6 +162,78 @@ test("a client's own placeholders count in its OAuth settings", async () => {
   expect(await loadSaved(".gemini/settings.json", JSON.stringify({ mcpServers: { a } }), { V: "x" })).toMatchObject({
     a: { oauth: { clientSecret: "x", scope: "x" } },
   });
+});
+
+test("Claude Desktop's file is looked for in its Microsoft Store package", () => {
+  const where = { home: "C:\\u", cwd: "C:\\u", platform: "win32", env: { LOCALAPPDATA: "D:\\Local" } } as const;
+  const paths = clientFileCandidates(where, () => ["Claude_abc", "Other_abc"]).map(({ path }) => path);
+  expect(paths.filter((path) => path.includes("Packages"))).toEqual([
+    "D:\\Local\\Packages\\Claude_abc\\LocalCache\\Roaming\\Claude\\claude_desktop_config.json",
+  ]);
+});
+
+test("mcp-config.json is Copilot CLI's only in its folder", async () => {
+  const file = saveAs("mcp-config.json", '{"mcpServers": {"a": {"command": "x"}}}', {
+    "settings.json": '{"disabledMcpServers": ["a"]}',
+  });
+  expect(serversOf(await loadConfig(file, {}))).toMatchObject({ a: { enabled: true } });
+  expect(serversOf(await loadConfig(file, { COPILOT_HOME: dirname(file) }))).toMatchObject({ a: off });
+});
+
+test("a project's Devin file is read as Windsurf's", async () => {
+  const file = saveAs(".devin/mcp_config.json", '{"mcpServers": {"a": {"command": "x"}}}');
+  expect(await readClientFile(file)).toMatchObject({
+    dialect: { id: "windsurf" },
+    entries: [{ project: join(file, "../..") }],
+  });
+});
+
+test("Gemini CLI's call timeout gives way to the file's defaults, and does not apply to a copy", async () => {
+  const mcpServers = { a: { command: "x", excludeTools: [] } };
+  const text = JSON.stringify({ mcpServers, defaults: { callTimeout: "1s" } });
+  expect(await loadSaved(".gemini/settings.json", text)).toMatchObject({ a: { callTimeout: 1000 } });
+  expect(await loadSaved("copy.json", JSON.stringify({ mcpServers }))).toMatchObject({ a: { callTimeout: 300_000 } });
+});
+
+test.each([
+  [".mcp.json", { oauth: { clientId: "id", callbackPort: 8080 } }, { redirectUri: "http://localhost:8080/callback" }],
+  [
+    ".cursor/mcp.json",
+    { auth: { CLIENT_ID: "id", CLIENT_SECRET: "${env:V}", scopes: ["a"] } },
+    { clientSecret: "x", scope: "a" },
+  ],
+  [".copilot/mcp-config.json", { oauthClientId: "id", oauthScopes: ["a"] }, { scope: "a" }],
+  [".devin/mcp_config.json", { oauthClientId: "id", oauthClientSecret: "${env:V}" }, { clientSecret: "x" }],
+])("the OAuth client in %s is read", async (name, keys, oauth) => {
+  const text = JSON.stringify({ mcpServers: { a: { url: "https://example.com/mcp", ...keys } } });
+  const config = await loadConfig(saveAs(name, text), { V: "x" });
+  expect(config.warnings).toEqual([]);
+  expect(serversOf(config)).toMatchObject({ a: { oauth: { clientId: "id", ...oauth } } });
+});
+
+test.each([
+  [
+    ".mcp.json",
+    { mcpServers: { a: { url: "https://example.com", oauth: { callbackPort: 0 } } } },
+    /callbackPort must be a port/,
+  ],
+  ["goose/config.yaml", { extensions: { a: { uri: "http://a/mcp", socket: "a.sock" } } }, /socket is not supported/],
+])("an entry of %s that can't be reached as written is parked", async (name, config, message) => {
+  expect(await loadSaved(name, JSON.stringify(config))).toMatchObject({
+    a: { kind: "broken", message: expect.stringMatching(message) },
+  });
+});
+
+test.each([
+  [".mcp.json", { headersHelper: "print-headers" }, "headersHelper"],
+  ["own.json", { headersHelper: "print-headers" }, "headersHelper"],
+  [".mcp.json", { oauth: { authServerMetadataUrl: "https://example.com" } }, "oauth.authServerMetadataUrl"],
+  [".gemini/settings.json", { authProviderType: "google_credentials" }, "authProviderType"],
+  [".mcpproxy/mcp_config.json", { isolation: { enabled: true } }, "isolation.enabled"],
+])("a key in %s that upkeep can't honour gets a warning: %j", async (name, keys, path) => {
+  const text = JSON.stringify({ mcpServers: { a: { url: "https://example.com/mcp", ...keys } } });
+  const { warnings } = await loadConfig(saveAs(name, text), {});
+  expect(warnings).toEqual([expect.stringContaining(`a.${path} is ignored.`)]);
 });
 
 test("Codex leaves out optional variables that are unset", async () => {

@@ -21,6 +21,8 @@ export const CLIENT_SAMPLES = {
   gemini: join(HOME, ".gemini/settings.json"),
   codex: join(HOME, ".codex/config.toml"),
   opencode: join(HOME, ".config/opencode/opencode.jsonc"),
+  copilot: join(HOME, ".copilot/mcp-config.json"),
+  goose: join(HOME, ".config/goose/config.yaml"),
   cline: join(HOME, ".config/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"),
   hermes: join(HOME, ".hermes/config.yaml"),
   mcpproxy: join(HOME, ".mcpproxy/mcp_config.json"),

@@ -2,8 +2,9 @@
 
 import { isObject } from "../schema.ts";
 import { formatPlaceholder } from "../variables/placeholders.ts";
-import { isListed, milliseconds, seconds, yesOrNo } from "./convert.ts";
+import { milliseconds, seconds, unlessEmpty, yesOrNo } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
+import { isDisabledInClaudeCode, isDisabledInCopilot, isDisabledInGemini } from "./disabled.ts";
 import type { Draft } from "./draft.ts";
 import { bareBraces, braces, dollarsAndBraces } from "./placeholder-syntax.ts";
 
@@ -15,22 +16,51 @@ export const CLAUDE_CODE: Dialect = {
   syntax: "jsonc",
   // Editors read .mcp.json too, so their placeholders turn up in it.
   convertPlaceholders: braces("bare", "env", "predefined", "input"),
-  translate(draft, config) {
-    const { name, project = "" } = draft.written;
-    draft.move("timeout", "callTimeout", milliseconds);
-    if (isListed(objectOf(objectOf(config.projects)[project]).disabledMcpServers, name)) draft.disable();
-    // GitHub Copilot reads the same file, and writes these two keys differently.
-    if (draft.keys.type === "local") draft.keys.type = "stdio";
-    if (Array.isArray(draft.keys.tools)) draft.move("tools", ["tools", "include"]);
+  isDisabled: isDisabledInClaudeCode,
+  translate(draft) {
+    translateCallbackPort(draft);
+    // Copilot CLI reads .mcp.json too, and its `timeout` means the same.
+    translateCopilotKeys(draft);
   },
 };
+
+function translateCallbackPort(draft: Draft): void {
+  const { callbackPort: port, ...oauth } = objectOf(draft.keys.oauth);
+  if (port == null) return;
+  const from = ["oauth", "callbackPort"];
+  draft.keys.oauth = oauth;
+  if (typeof port === "number" && Number.isInteger(port) && port > 0 && port < 2 ** 16) {
+    draft.put(["oauth", "redirectUri"], `http://localhost:${port}/callback`, from);
+  } else draft.refuse(from, "must be a port number", "Give a number from 1 to 65535, or remove the key.");
+}
+
+export const COPILOT: Dialect = {
+  id: "copilot",
+  label: "Copilot CLI",
+  syntax: "jsonc",
+  convertPlaceholders: dollarsAndBraces,
+  isDisabled: isDisabledInCopilot,
+  translate: translateCopilotKeys,
+};
+
+function translateCopilotKeys(draft: Draft): void {
+  const { type, tools } = draft.keys;
+  if (type === "local") draft.keys.type = "stdio";
+  if (Array.isArray(tools)) draft.move("tools", ["tools", "include"], () => (tools.includes("*") ? undefined : tools));
+  draft.move("timeout", "callTimeout", milliseconds);
+  draft.move("oauthClientId", ["oauth", "clientId"]);
+  draft.move("oauthScopes", ["oauth", "scopes"]);
+  draft.move("oauthGrantType", ["oauth", "grant"]);
+}
 
 export const GEMINI: Dialect = {
   id: "gemini",
   label: "Gemini CLI",
   syntax: "jsonc",
   convertPlaceholders: dollarsAndBraces,
-  translate(draft, config) {
+  defaults: { callTimeout: 10 * 60_000 },
+  isDisabled: isDisabledInGemini,
+  translate(draft) {
     const { httpUrl, url } = draft.keys;
     if (httpUrl) {
       draft.take("url");
@@ -42,10 +72,6 @@ export const GEMINI: Dialect = {
     draft.move("timeout", "callTimeout", milliseconds);
     draft.move("includeTools", ["tools", "include"]);
     draft.move("excludeTools", ["tools", "exclude"]);
-    const { allowed, excluded } = objectOf(config.mcp);
-    const { name } = draft.written;
-    const isAllowed = !Array.isArray(allowed) || allowed.length === 0 || allowed.includes(name);
-    if (!isAllowed || isListed(excluded, name)) draft.disable();
   },
 };
 
@@ -61,6 +87,8 @@ export const CODEX: Dialect = {
     draft.move("tool_timeout_sec", "callTimeout", seconds);
     draft.move("enabled_tools", ["tools", "include"]);
     draft.move("disabled_tools", ["tools", "exclude"]);
+    draft.renameWithin("oauth", { client_id: "clientId", client_secret: "clientSecret" });
+    draft.move("scopes", ["oauth", "scopes"]);
     referToVariables(draft);
   },
 };
@@ -119,6 +147,36 @@ export const OPENCODE: Dialect = {
     for (const key of ["startTimeout", "callTimeout"]) draft.put([key], limit, ["timeout"]);
     draft.keys.timeout = objectOf(config.mcp).timeout;
     draft.lift("timeout", OPENCODE_TIMEOUTS);
+  },
+};
+
+const GOOSE_EXPANDED_KEYS = ["url", "headers", "cwd", "oauth"];
+const literal = braces();
+
+export const GOOSE: Dialect = {
+  id: "goose",
+  label: "Goose",
+  syntax: "yaml",
+  convertPlaceholders: (text, folder, key) =>
+    (GOOSE_EXPANDED_KEYS.includes(key) ? dollarsAndBraces : literal)(text, folder, key),
+  translate(draft) {
+    draft.move("cmd", "command");
+    draft.move("uri", "url");
+    draft.move("envs", "env");
+    draft.move("timeout", "callTimeout", seconds);
+    draft.move("available_tools", ["tools", "include"], unlessEmpty);
+    draft.move("client_id", ["oauth", "clientId"]);
+    draft.move("scopes", ["oauth", "scopes"], unlessEmpty);
+    draft.move("client_secret_key", ["oauth", "clientSecret"], (name) => `\${${String(name)}}`);
+    // Goose takes these from its environment or its keyring. upkeep can read only the environment.
+    const secrets = draft.take("env_keys", (value, refuse) =>
+      Array.isArray(value) ? value : refuse("a list of names"),
+    );
+    for (const [index, name] of (Array.isArray(secrets) ? secrets : []).map(String).entries()) {
+      const text = formatPlaceholder({ source: "env", name });
+      draft.references.push({ key: "env", name, text, from: ["env_keys", index] });
+    }
+    if (draft.take("socket")) draft.refuse(["socket"], "is not supported", "Give the server a TCP port and its URL.");
   },
 };
 

@@ -29,5 +29,3 @@ export const yesOrNo: Convert = (value) => {
 
 /** Drops an empty list, for clients that treat an empty filter as no filter. */
 export const unlessEmpty: Convert = (value) => (Array.isArray(value) && value.length === 0 ? undefined : value);
-
-export const isListed = (list: unknown, name: string): boolean => Array.isArray(list) && list.includes(name);

@@ -16,6 +16,10 @@ export const CURSOR: Dialect = {
   label: "Cursor",
   syntax: "jsonc",
   convertPlaceholders: braces("env", "predefined"),
+  translate(draft) {
+    draft.move("auth", "oauth", (auth) => (isObject(auth) ? auth : undefined));
+    draft.renameWithin("oauth", { CLIENT_ID: "clientId", CLIENT_SECRET: "clientSecret" });
+  },
 };
 
 export const VSCODE: Dialect = {
@@ -23,6 +27,10 @@ export const VSCODE: Dialect = {
   label: "VS Code",
   syntax: "jsonc",
   convertPlaceholders: braces("env", "predefined", "input", "config", "command"),
+  translate(draft) {
+    // VS Code falls back from "http" to HTTP+SSE, as upkeep does when no transport is given.
+    if (draft.keys.type === "http" && draft.keys.url && !draft.keys.command) draft.take("type");
+  },
 };
 
 export const WINDSURF: Dialect = {
@@ -33,6 +41,9 @@ export const WINDSURF: Dialect = {
   translate(draft) {
     draft.move("serverUrl", "url");
     draft.move("disabledTools", ["tools", "exclude"]);
+    draft.move("oauthClientId", ["oauth", "clientId"]);
+    draft.move("oauthClientSecret", ["oauth", "clientSecret"]);
+    draft.move("oauthScopes", ["oauth", "scopes"]);
   },
 };
 

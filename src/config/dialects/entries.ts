@@ -7,7 +7,7 @@ import type { ParsedFile } from "../syntax/parse.ts";
 import { type DialectId, ROOT_KEYS } from "./detect.ts";
 import type { WrittenEntry } from "./draft.ts";
 
-const SETTINGS_FOLDER = /^\.(?:cursor|vscode|zed|gemini|codex|opencode)$/i;
+const SETTINGS_FOLDER = /^\.(?:cursor|vscode|zed|gemini|codex|opencode|devin|github)$/i;
 
 interface List {
   readonly list: unknown;
@@ -35,7 +35,10 @@ export function findEntries(parsed: ParsedFile, id: DialectId, home: string): Wr
   return present.flatMap(({ list, path, project }): WrittenEntry[] => {
     const at = (key: string | number): KeyPath => [...path, key];
     if (list === null) return [];
-    if (isObject(list)) return Object.entries(list).map(([name, raw]) => ({ name, path: at(name), raw, project }));
+    if (isObject(list)) {
+      const servers = Object.entries(list).filter(([, raw]) => id !== "goose" || !isPartOfGoose(raw));
+      return servers.map(([name, raw]) => ({ name, path: at(name), raw, project }));
+    }
     if (id !== "mcpproxy" || !Array.isArray(list)) {
       throw new ConfigError(`${locate(path)} must be an object`, "List each server under its name.");
     }
@@ -45,6 +48,10 @@ export function findEntries(parsed: ParsedFile, id: DialectId, home: string): Wr
     });
   });
 }
+
+/** Goose lists its own features among its servers. They have no command or URL. */
+const isPartOfGoose = (raw: unknown) =>
+  isObject(raw) && ["builtin", "platform", "frontend", "inline_python"].includes(String(raw.type));
 
 /** OpenCode 2 has `mcp.servers` and `mcp.timeout`, beside the entries of version 1, which may have those names. */
 function openCodeLists(root: List): List[] {
@@ -75,7 +82,7 @@ function projectOf(file: string, home: string): string | undefined {
   return isOpenCode && basename(folder) !== "opencode" ? folder : undefined;
 }
 
-function realFolder(folder: string): string {
+export function realFolder(folder: string): string {
   try {
     return realpathSync.native(folder);
   } catch {

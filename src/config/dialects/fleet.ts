@@ -7,29 +7,27 @@ import { type ConfigSource, type LoadedConfig, readFleet } from "../read.ts";
 import type { ServerSpec } from "../settings.ts";
 import { misspelt, strayDefaults, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
-import { detectDialect, ROOT_KEYS } from "./detect.ts";
-import { findEntries } from "./entries.ts";
-import { dialectOf } from "./registry.ts";
-import { type ClientEntry, translateEntry } from "./translate.ts";
+import { ROOT_KEYS } from "./detect.ts";
+import { type ClientEntry, translateFile } from "./translate.ts";
 
 export function readClientFleet(parsed: ParsedFile, source: ConfigSource): LoadedConfig {
   const { value, locate } = parsed;
-  const dialect = dialectOf(detectDialect(parsed));
-  const written = findEntries(parsed, dialect.id, homedir());
-  if (!written) {
+  const cwd = process.cwd();
+  const { dialect, entries } = translateFile(parsed, { home: homedir(), cwd, env: source.env });
+  if (!entries) {
     const rootKey = ROOT_KEYS[dialect.id];
     const suggestions = misspelt(value, [rootKey], []).map((stray) => strayWarning(stray, locate));
     const hint = [...suggestions, `That is where ${dialect.label} lists its servers.`].join(" ");
     throw new ConfigError(`${locate([])} has no "${rootKey}"`, hint);
   }
-  const entries = written.map((entry) => translateEntry(entry, dialect, parsed));
-  const names = distinctNames(entries, process.cwd());
+  const names = distinctNames(entries, cwd);
   const renamed = [...names]
     .filter(([entry, name]) => entry.name !== name)
     .map(([entry, name]) => `${entry.locate([])} is served as ${JSON.stringify(name)}: another entry has its name.`);
-  const fleet = readFleet(value, source, (context) =>
-    entries.map((entry) => readClientEntry(names.get(entry) ?? entry.name, entry, context)),
-  );
+  const fleet = readFleet(value, source, (context) => {
+    const defaults = { ...dialect.defaults, ...context.defaults };
+    return entries.map((entry) => readClientEntry(names.get(entry) ?? entry.name, entry, { ...context, defaults }));
+  });
   const strays = strayDefaults(value).map((stray) => strayWarning(stray, locate));
   return { ...fleet, warnings: [...strays, ...entries.flatMap(({ warnings }) => warnings), ...renamed] };
 }

@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { posix, win32 } from "node:path";
 import type { Environment } from "../variables/environment.ts";
 import type { DialectId } from "./detect.ts";
@@ -21,7 +22,7 @@ const CLINE_SETTINGS = "User/globalStorage/saoudrizwan.claude-dev/settings/cline
 /**
  * Lists the paths where clients keep their servers: the user's first, then the project's in `cwd`. It reads no file.
  */
-export function clientFileCandidates({ home, cwd, platform, env }: SearchContext): Candidate[] {
+export function clientFileCandidates({ home, cwd, platform, env }: SearchContext, list = namesIn): Candidate[] {
   const { join } = platform === "win32" ? win32 : posix;
   const xdg = env.XDG_CONFIG_HOME || join(home, ".config");
   const appFolders: Partial<Record<NodeJS.Platform, string>> = {
@@ -30,17 +31,27 @@ export function clientFileCandidates({ home, cwd, platform, env }: SearchContext
   };
   const apps = appFolders[platform] ?? xdg;
   const zedFolders: typeof appFolders = { win32: join(apps, "Zed"), darwin: join(home, ".config/zed") };
+  const isWindows = platform === "win32";
+  // A package from the Microsoft Store has its own copy of APPDATA, in a folder that is named after its publisher.
+  const packages = join(env.LOCALAPPDATA || join(home, "AppData/Local"), "Packages");
+  const storeFiles = (isWindows ? list(packages) : [])
+    .filter((name) => name.startsWith("Claude_"))
+    .map((name) => `${name}/LocalCache/Roaming/Claude/claude_desktop_config.json`);
 
   const locations: readonly (readonly [DialectId, folder: string, ...files: string[]])[] = [
     ["claude-desktop", apps, "Claude/claude_desktop_config.json"],
+    ["claude-desktop", packages, ...storeFiles],
     ["claude-code", env.CLAUDE_CONFIG_DIR || home, ".claude.json"],
     ["cursor", home, ".cursor/mcp.json"],
     ["vscode", apps, "Code/User/mcp.json", "Code - Insiders/User/mcp.json", "VSCodium/User/mcp.json"],
     ["windsurf", home, ".codeium/windsurf/mcp_config.json"],
+    ["windsurf", isWindows ? apps : xdg, "devin/mcp_config.json"],
     ["zed", zedFolders[platform] ?? join(xdg, "zed"), "settings.json"],
-    ["gemini", home, ".gemini/settings.json"],
+    ["gemini", env.GEMINI_CLI_HOME || home, ".gemini/settings.json"],
     ["codex", env.CODEX_HOME || join(home, ".codex"), "config.toml"],
     ["opencode", xdg, "opencode/opencode.json", "opencode/opencode.jsonc"],
+    ["copilot", env.COPILOT_HOME || join(home, ".copilot"), "mcp-config.json"],
+    ["goose", isWindows ? join(apps, "Block/goose/config") : join(xdg, "goose"), "config.yaml"],
     ["cline", apps, `Code/${CLINE_SETTINGS}`, `Cursor/${CLINE_SETTINGS}`],
     ["cline", home, ".cline/data/settings/cline_mcp_settings.json"],
     ["hermes", env.HERMES_HOME || join(home, ".hermes"), "config.yaml"],
@@ -48,10 +59,12 @@ export function clientFileCandidates({ home, cwd, platform, env }: SearchContext
     ["claude-code", cwd, ".mcp.json"],
     ["cursor", cwd, ".cursor/mcp.json"],
     ["vscode", cwd, ".vscode/mcp.json"],
+    ["windsurf", cwd, ".devin/mcp_config.json", ".devin/mcp_config.local.json"],
     ["zed", cwd, ".zed/settings.json"],
     ["gemini", cwd, ".gemini/settings.json"],
     ["codex", cwd, ".codex/config.toml"],
     ["opencode", cwd, "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
+    ["copilot", cwd, ".github/mcp.json"],
   ];
   const candidates = locations.flatMap(([id, folder, ...files]) => {
     const { label, syntax } = DIALECTS[id];
@@ -59,4 +72,12 @@ export function clientFileCandidates({ home, cwd, platform, env }: SearchContext
   });
   // If `cwd` is the home folder, some project paths are the same as user paths.
   return [...new Map(candidates.map((candidate) => [candidate.path, candidate])).values()];
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
 }

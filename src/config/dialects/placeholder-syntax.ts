@@ -2,8 +2,8 @@
 import { resolve } from "node:path";
 import { formatTemplate, type Placeholder, parsePlaceholder } from "../variables/placeholders.ts";
 
-/** `folder` is the folder that holds the config file. */
-export type PlaceholderConverter = (text: string, folder: string) => string;
+/** `folder` is the folder that holds the config file, and `key` is upkeep's key that holds the text. */
+export type PlaceholderConverter = (text: string, folder: string, key: string) => string;
 
 type Recognise = (match: RegExpExecArray, folder: string) => Placeholder | undefined;
 

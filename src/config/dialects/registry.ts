@@ -1,4 +1,4 @@
-import { CLAUDE_CODE, CODEX, GEMINI, HERMES, OPENCODE } from "./agents.ts";
+import { CLAUDE_CODE, CODEX, COPILOT, GEMINI, GOOSE, HERMES, OPENCODE } from "./agents.ts";
 import { type Detection, type DialectId, ROOT_KEYS } from "./detect.ts";
 import type { Dialect } from "./dialect.ts";
 import { CLAUDE_DESKTOP, CLINE, CURSOR, VSCODE, WINDSURF, ZED } from "./editors.ts";
@@ -16,6 +16,8 @@ export const DIALECTS: Readonly<Record<DialectId, Dialect>> = {
   gemini: GEMINI,
   codex: CODEX,
   opencode: OPENCODE,
+  copilot: COPILOT,
+  goose: GOOSE,
   cline: CLINE,
   hermes: HERMES,
   mcpproxy: MCPPROXY,
@@ -32,6 +34,7 @@ export function dialectOf({ id, guessed }: Detection): Dialect {
   return {
     ...dialect,
     convertPlaceholders: withBareDollars,
+    defaults: undefined,
     translate(draft, config) {
       for (const { translate } of [GEMINI, WINDSURF]) translate?.(draft, config);
     },

@@ -1,13 +1,18 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { type Locate, within } from "../error.ts";
+import { ConfigError, type Locate, within } from "../error.ts";
 import { isObject, transportName } from "../schema.ts";
 import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
+import { unsupportedKeys } from "../unsupported.ts";
 import { escapeLiteral } from "../variables/placeholders.ts";
 import { EXPANDED_KEYS, variablesOf } from "../variables/variables.ts";
+import { ClientSettings, type Scope } from "./client-settings.ts";
+import { detectDialect } from "./detect.ts";
 import type { Dialect } from "./dialect.ts";
 import { Draft, type WrittenEntry } from "./draft.ts";
+import { findEntries } from "./entries.ts";
+import { dialectOf } from "./registry.ts";
 
 export interface ClientEntry extends WrittenEntry {
   /**
@@ -21,7 +26,31 @@ export interface ClientEntry extends WrittenEntry {
   readonly warnings: readonly string[];
 }
 
-export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: ParsedFile): ClientEntry {
+/** `entries` is undefined if the file has none of the keys under which its client lists servers. */
+export function translateFile(parsed: ParsedFile, scope: Scope): { dialect: Dialect; entries?: ClientEntry[] } {
+  const detection = detectDialect(parsed, scope.env);
+  const dialect = dialectOf(detection);
+  const home = (dialect.id === "gemini" && scope.env.GEMINI_CLI_HOME) || scope.home;
+  const written = findEntries(parsed, dialect.id, home);
+  const settings = new ClientSettings(parsed, scope, detection.guessed);
+  const entries = written?.map((entry) => applyDisabled(translateEntry(entry, dialect, parsed), dialect, settings));
+  return { dialect, entries };
+}
+
+/** If the client's record of disabled servers is damaged, the server counts as disabled, and the entry says why. */
+function applyDisabled(source: ClientEntry, dialect: Dialect, settings: ClientSettings): ClientEntry {
+  const disabled = { ...source, entry: { ...source.entry, enabled: false } };
+  try {
+    return dialect.isDisabled?.(source, settings) ? disabled : source;
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    const message = `${source.locate([])} counts as disabled, since its client's settings can't be read: ${error.message}`;
+    const { hint } = error;
+    return { ...disabled, problem: { message, hint }, warnings: [...source.warnings, `${message}. ${hint}`] };
+  }
+}
+
+function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: ParsedFile): ClientEntry {
   const locateWritten = within(parsed.locate, written.path);
   const draft = new Draft(isObject(written.raw) ? written : { ...written, raw: {} });
   if (!isObject(written.raw)) draft.refuse([], "must be an object", 'Give it a "command" or a "url".');
@@ -30,7 +59,7 @@ export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: 
   const { keys } = draft;
   const folder = dirname(resolve(parsed.file));
   for (const key of EXPANDED_KEYS)
-    keys[key] = mapStrings(keys[key], (text) => dialect.convertPlaceholders(text, folder));
+    keys[key] = mapStrings(keys[key], (text) => dialect.convertPlaceholders(text, folder, key));
   for (const { key, name, text, from } of draft.references) draft.put([key, name], text, from);
   const { variablesFile } = dialect;
   if (variablesFile && variablesOf(keys).length > 0 && existsSync(join(folder, variablesFile))) {
@@ -47,12 +76,15 @@ export function translateEntry(written: WrittenEntry, dialect: Dialect, parsed: 
 
   const { error } = draft;
   const locate: Locate = (path) => locateWritten(draft.origin(path));
+  // The written keys are included because a dialect may have removed one that it can't translate.
+  const unsupported = unsupportedKeys({ ...(isObject(written.raw) && written.raw), ...keys });
+  const strays = [...strayEntryKeys(keys, [...draft.knownKeys]), ...unsupported];
   return {
     ...written,
     entry: Object.fromEntries(Object.entries(keys).filter(([key, value]) => ENTRY_KEYS.includes(key) && value != null)),
     problem: error && { message: `${locateWritten(error.path)} ${error.message}`, hint: error.hint },
     locate,
-    warnings: strayEntryKeys(keys, [...draft.knownKeys]).map((stray) => strayWarning(stray, locate)),
+    warnings: strays.map((stray) => strayWarning(stray, locate)),
   };
 }
 
