@@ -69,6 +69,8 @@ export class Handshake {
     this.#context = context;
     this.#owner = owner;
     this.#rules = rulesFor(rpc, context);
+    // The death may have been chance, and a modern server that ignores `initialize` would then never be reached.
+    context.traits.diesOnDiscover = false;
     this.#startedAt = context.clock.now();
   }
 

@@ -20,7 +20,7 @@ import { UrlElicitations } from "./url-elicitations.ts";
 /** What a server has shown of itself. It is kept from one connection to the next. */
 export interface LearnedTraits {
   eras?: KnownEras;
-  /** Unlike `eras`, this outlasts a failed start, or a slow server would be killed at every attempt. */
+  /** This holds for the next attempt, even after a failed start, or a slow server would be killed at every one. */
   diesOnDiscover?: boolean;
   /** What the server accepted after it had refused a client's whole profile, and which profile that was. */
   reduced?: Pick<Opening, "capabilities" | "version"> & { readonly profile: string };
