@@ -2,7 +2,7 @@
 // end of a connection, and which probes may still be sent.
 import { exponentialDelay } from "./backoff.ts";
 import type { Fault } from "./cause.ts";
-import { otherMethod, type ProbeMethod } from "./probes.ts";
+import { otherMethod, type ProbeMethod, type ProbeStyle } from "./probes.ts";
 
 /** What one probe method has done to a server, over all its connections. */
 export interface ProbeRecord {
@@ -61,6 +61,11 @@ export const afterSurvival = (record: ProbeRecord): ProbeRecord => ({ ...record,
 /** The wanted method, or the other if that one is banned, or none. */
 export function allowedMethod(wanted: ProbeMethod, records: ProbeRecords, now: number): ProbeMethod | undefined {
   return [wanted, otherMethod(wanted)].find((method) => now >= records[method].bannedUntil);
+}
+
+/** Some servers ignore `ping`. While the listing is banned, silence counts only if the server is known to answer it. */
+export function silenceCounts({ method, proven }: ProbeStyle, records: ProbeRecords, now: number): boolean {
+  return now >= records.listing.bannedUntil || (proven && method === "native");
 }
 
 /** From when some method may be used. */

@@ -5,6 +5,7 @@ import {
   allowedMethod,
   NO_PROBE_RECORDS,
   probesAllowedAt,
+  silenceCounts,
   strikesFor,
 } from "../../src/lifecycle/fatal-probes.ts";
 
@@ -42,4 +43,12 @@ test("the last method is banned for a time, which doubles", () => {
   expect(allowedMethod("native", { native, listing }, 15 * MINUTE - 1)).toBeUndefined();
   expect(probesAllowedAt({ native, listing })).toBe(15 * MINUTE);
   expect(afterStrikes(listing, "listing", 2, 0).bannedUntil).toBe(30 * MINUTE);
+});
+
+test("while the listing is banned, silence counts only against a server that is known to answer ping", () => {
+  const records = { native: UNUSED, listing: { ...UNUSED, bannedUntil: 15 * MINUTE } };
+  expect(silenceCounts({ method: "listing", proven: true }, records, 0)).toBe(false);
+  expect(silenceCounts({ method: "native", proven: false }, records, 0)).toBe(false);
+  expect(silenceCounts({ method: "native", proven: true }, records, 0)).toBe(true);
+  expect(silenceCounts({ method: "listing", proven: true }, records, 15 * MINUTE)).toBe(true);
 });

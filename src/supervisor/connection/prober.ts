@@ -1,7 +1,7 @@
 import { within } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
-import { allowedMethod, probesAllowedAt } from "../../lifecycle/fatal-probes.ts";
+import { allowedMethod, probesAllowedAt, silenceCounts } from "../../lifecycle/fatal-probes.ts";
 import {
   errorCheckSpacing,
   FIRST_STYLE,
@@ -183,13 +183,14 @@ export class Prober {
   }
 
   #record(finding: Finding, heardBefore: number): void {
-    const { traits, settings } = this.#context;
+    const { traits, settings, clock } = this.#context;
     const sinceMessage = this.#sinceLastMessage();
     if (finding.kind !== "silent") {
       this.#events.found(finding);
       sinceMessage.misses = 0;
       return;
     }
+    if (!silenceCounts(this.#style, traits.probeRecords, clock.now())) return;
     const probe = {
       lateBy: finding.lateBy,
       heard: sinceMessage.heard !== heardBefore,
