@@ -146,6 +146,16 @@ function afterStop(state: State, { next }: Stopping, now: number): Step {
   return next === "starting" ? startWhenAllowed(state, now) : enter(state, { name: next });
 }
 
+/**
+ * The Retry-After that a step has learned of, for the server's other instances. One that is shorter than this instance's
+ * own counts too, since a restart may have cleared the longer one in the others.
+ */
+export function learnedThrottle(before: State, { cause, throttledUntil }: State, now: number): Throttle | undefined {
+  if (!cause || (cause === before.cause && throttledUntil <= before.throttledUntil)) return undefined;
+  const until = Math.min(throttledUntil, retryAfterEnd(cause, now));
+  return until > now ? { type: "throttle", until, cause } : undefined;
+}
+
 function callFailed(state: State, cause: Cause, now: number): State {
   const throttled = cause.kind === "http" && cause.status === 429;
   return {

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { learnedThrottle } from "../../src/lifecycle/machine.ts";
 import { parseRetryAfter } from "../../src/lifecycle/retry-after.ts";
+import { initialState } from "../../src/lifecycle/state.ts";
 
 const NOW = Date.UTC(2030, 0, 1);
 
@@ -23,3 +25,10 @@ test.each([undefined, "", "-5", "soon", "1e3", "in 2031", "Tue, 99 Foo 2030 00:0
     expect(parseRetryAfter(header, NOW)).toBeUndefined();
   },
 );
+
+test("a Retry-After is shared with other instances even if this one was waiting longer already", () => {
+  const before = { ...initialState(true), throttledUntil: 12_000 };
+  const cause = { kind: "http", status: 429, retryAfterMs: 300 };
+  expect(learnedThrottle(before, { ...before, cause }, 1_000)).toEqual({ type: "throttle", until: 1_300, cause });
+  expect(learnedThrottle({ ...before, cause }, { ...before, cause }, 1_000)).toBeUndefined();
+});

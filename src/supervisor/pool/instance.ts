@@ -3,7 +3,7 @@ import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { changesStatus, retryAt } from "../../lifecycle/admission.ts";
 import { failuresAt } from "../../lifecycle/backoff.ts";
 import type { Fault, Phase } from "../../lifecycle/cause.ts";
-import { dueAt, step } from "../../lifecycle/machine.ts";
+import { dueAt, learnedThrottle, step } from "../../lifecycle/machine.ts";
 import { needsNoSession } from "../../lifecycle/old-sessions.ts";
 import {
   type Command,
@@ -119,8 +119,8 @@ export class Instance {
       if (needsNoSession(state.stage) && (!needsNoSession(before.stage) || state.closed !== before.closed))
         effectQueue.add(() => this.oldSessions.deleteAll());
       effectQueue.add(() => this.#events.changed(changesStatus(before, state, now)));
-      if (event.type !== "throttle" && state.cause && state.throttledUntil > Math.max(before.throttledUntil, now))
-        this.#events.throttled({ type: "throttle", until: state.throttledUntil, cause: state.cause });
+      const throttle = event.type === "throttle" ? undefined : learnedThrottle(before, state, now);
+      if (throttle) this.#events.throttled(throttle);
     });
   }
 

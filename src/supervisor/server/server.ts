@@ -196,7 +196,7 @@ export class Server {
 
   /** Observes a Retry-After, which the server may have given to another replica. */
   throttle(throttle: Throttle): void {
-    this.#throttle = throttle;
+    if (throttle.until > (this.#throttle?.until ?? -Infinity)) this.#throttle = throttle;
     this.#applyThrottle(throttle, this.pools);
   }
 
