@@ -95,7 +95,7 @@ export class CatalogCache {
   }
 
   async #forAnyClient(): Promise<string | undefined> {
-    for (const anyClientKey of this.#context.profile ? this.#anyClientKeys : []) {
+    for (const anyClientKey of this.#anyClientKeys) {
       const key = await this.#store.get(LATEST_SPACE, anyClientKey);
       if (key) return this.#store.get(SPACE, key);
     }
