@@ -81,7 +81,8 @@ export function defaultPoolConfig(spec: ServerSpec, isolated: boolean, awaitsWor
     return awaitsClients ? { ...withSettings(spec, { lazy: true }), staysAfterListing: !spec.settings.lazy } : spec;
   // A broken entry parks at once, which shows its cause. Only a reload can fix it, so it is rarely tried again.
   if (spec.launch.kind === "broken") return withSettings(spec, { lazy: false, parkedInterval: DAY_MS });
-  return spec.settings.isolation === "project" ? onDemand(spec) : withSettings(spec, { lazy: true });
+  if (spec.settings.isolation === "project") return onDemand(spec);
+  return { ...withSettings(spec, { lazy: true }), staysAfterListing: !spec.settings.lazy && !dependsOnWorkspace(spec) };
 }
 
 export function scopedPoolConfig(resolved: ServerSpec, isolated: boolean): ResolvedConfig {
