@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { ServerOverview, Totals } from "../../src/history/shapes.ts";
 import type { FleetView } from "../data/fleet-view.ts";
 import { amount, counted, span } from "../data/format.ts";
@@ -79,7 +79,8 @@ function stateCounts(servers: readonly ServerOverview[]): string {
 
 function Filter({ text, onChange }: { text: string; onChange(text: string): void }) {
   const input = useRef<HTMLInputElement>(null);
-  useEffect(() => {
+  // A plain effect runs after the paint, and would miss a key that is pressed at once.
+  useLayoutEffect(() => {
     const focusOnSlash = (event: KeyboardEvent) => {
       if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
       event.preventDefault();
