@@ -1,5 +1,6 @@
 """A server on Python's official SDK: python server.py stdio | python server.py streamable-http PORT | sse PORT"""
 
+import asyncio
 import os
 import sys
 import time
@@ -44,6 +45,21 @@ async def greet(context: Context) -> str:
     await context.report_progress(1, 2)
     answer = await context.elicit("Who is there?", Person)
     return f"Grüß dich, {answer.data.name}"
+
+
+released = asyncio.Event()
+
+
+@server.tool()
+async def hold(context: Context) -> str:
+    await context.report_progress(1, 2)
+    await released.wait()
+    return "Released"
+
+
+@server.tool()
+def release() -> None:
+    released.set()
 
 
 @server.resource("snake://skin/{colour}")
