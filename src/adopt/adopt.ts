@@ -5,13 +5,14 @@ import { ConfigError } from "../config/error.ts";
 import { ownConfigFile } from "../store/home.ts";
 import type { Launcher } from "./attach-entry.ts";
 import type { FileProblem } from "./find.ts";
+import { wrappedOf } from "./in-place/wrap-entry.ts";
 import { type InstallReport, install } from "./install.ts";
 import { withEditLock } from "./lock.ts";
 import { editOwnConfig, type OwnConfig, readOwnConfig } from "./own-config.ts";
 import { isEnabled, type Plan, type PlannedServer, type SourceEntry, safeName } from "./plan.ts";
 import { readInstallations } from "./record.ts";
 import { backUp } from "./rewrite.ts";
-import { isSame, valueAt } from "./values.ts";
+import { fieldsOf, isSame, valueAt } from "./values.ts";
 import type { CheckedServer } from "./warm-up.ts";
 
 /** A report holds no command line, URL or variable, so it can't leak a secret. */
@@ -102,7 +103,10 @@ function reportEntries(
   return [
     ...planned,
     ...plan.left.map(({ source, reason }) => ({ ...origin(source), outcome: "left", notes: [reason] }) as const),
-    ...plan.attached.map((source) => ({ ...origin(source), outcome: "attached", notes: [] }) as const),
+    ...plan.attached.map((source) => {
+      const notes = wrappedOf(fieldsOf(source.raw)) ? ["it is adopted; to share it, run `upkeep eject` first"] : [];
+      return { ...origin(source), outcome: "attached", notes } as const;
+    }),
   ];
 }
 

@@ -4,6 +4,9 @@ import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { promisify } from "node:util";
 import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
+import { wholeEnvironment } from "../config/variables/environment.ts";
+import { locate } from "../transports/stdio/launch/program.ts";
+import { THIS_SYSTEM } from "../transports/stdio/system.ts";
 import { commandLineOf } from "./in-place/command-line.ts";
 import { launcherFile } from "./in-place/launcher.ts";
 import { wrappedOf } from "./in-place/wrap-entry.ts";
@@ -34,21 +37,29 @@ export async function checkEntries(files: readonly ClientFile[], home: string): 
     const start = words.slice(0, Math.max(0, words.findIndex(isSubcommand)));
     if (start.length === 0 || !isEnabled(source) || !runsUpkeep(source.entry)) return [];
     let message = start.filter((word) => isAbsolute(word) && !existsSync(word)).map((path) => `${path} is gone`)[0];
+    if (start[0] === "upkeep" && !isOnPath("upkeep")) message = "`upkeep` is not on the PATH";
     // Only upkeep's own launcher is run, because a project's file may name any program.
     if (!message && start[0] === launcher) {
       launcherWorks ??= findsUpkeep(launcher);
       if (!(await launcherWorks)) message = "its launcher finds no working Node and upkeep";
     }
-    const problem = message ? { message, hint: repairFor(source, words[start.length]) } : undefined;
+    const problem = message ? { message, hint: repairFor(source, start, words[start.length]) } : undefined;
     return [{ client: file.dialect.label, file: file.path, name: source.name, problem }];
   }
 
   return (await Promise.all(files.flatMap((file) => file.entries.map((source) => check(file, source))))).flat();
 }
 
+export function isOnPath(command: string): boolean {
+  const baseEnv = wholeEnvironment(process.env);
+  const launch = { kind: "command", command, args: [], env: {}, baseEnv, cwd: undefined } as const;
+  return locate(command, launch, THIS_SYSTEM) !== undefined;
+}
+
 const isSubcommand = (word: string) => word === "wrap" || word === "attach";
 
-function repairFor({ raw }: ClientEntry, subcommand: string | undefined): string {
+function repairFor({ raw }: ClientEntry, [program]: string[], subcommand: string | undefined): string {
+  if (program === "upkeep") return "Install upkeep globally.";
   if (wrappedOf(fieldsOf(raw))) return "Run `upkeep adopt` again.";
   return subcommand === "attach"
     ? "Run `upkeep eject`, then `upkeep import --install`."

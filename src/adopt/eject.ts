@@ -19,8 +19,8 @@ export interface EjectedEntry {
    * file does not exist.
    */
   readonly outcome: "restored" | "gone" | "missing";
-  /** The flags of `wrap` that were added by hand, and no longer apply. */
-  readonly droppedFlags?: readonly string[];
+  /** The flags, headers and variables that were added for `wrap` by hand, and no longer apply. */
+  readonly dropped?: readonly string[];
 }
 
 export interface EjectReport {

@@ -126,6 +126,41 @@ test("eject keeps later edits, names the flags that end, and leaves alone what w
   expect(serversIn(read(CURSOR))).toEqual({ byHand, edited: { command: "db", args: ["--", "x"], cwd: "/a" }, empty });
 });
 
+test("eject finds a URL among added flags, and names the headers and variables that it can't keep", async () => {
+  const { write, read, cli } = scratchHome();
+  const url = "http://127.0.0.1:1/mcp";
+  const args = ["wrap", "--adopted=url", "--pin", url, "--header", "X-Mine: hunter2"];
+  write(CURSOR, { mcpServers: { a: { command: "upkeep", args, env: { EXTRA: "1" } } } });
+
+  expect((await cli("eject")).stdout).toMatch(/restored, without --pin, the header X-Mine, EXTRA\n$/);
+  expect(serversIn(read(CURSOR))).toEqual({ a: { url } });
+});
+
+test("OpenCode's oauth switch is kept out of a local entry, and comes back", async () => {
+  const { write, read, cli } = scratchHome();
+  const mcp = { a: { type: "remote", url: "http://127.0.0.1:1/mcp", oauth: false } };
+  const file = "home/.config/opencode/opencode.json";
+  write(file, { mcp });
+
+  await cli("adopt");
+  expect(JSON.parse(read(file)).mcp.a).toEqual({ type: "local", command: expect.any(Array) });
+  await cli("eject");
+  expect(JSON.parse(read(file))).toEqual({ mcp });
+});
+
+test("entries that would behave differently are left alone, each with its reason", async () => {
+  const { write, cli } = scratchHome();
+  const mcpServers = {
+    "my.key": { command: "db", env: { "my.key": "1" } },
+    NODE_OPTIONS: { command: "db", env: { NODE_OPTIONS: "--inspect" } },
+    arguments: { command: "npx -y db" },
+    secret: { url: "http://127.0.0.1:1/mcp?key=hunter2" },
+  };
+  write(CURSOR, { mcpServers });
+  const left = (name) => ({ name, outcome: "left", notes: [expect.stringContaining(name)] });
+  expect(JSON.parse((await cli("adopt", "--json")).stdout).entries).toMatchObject(Object.keys(mcpServers).map(left));
+});
+
 test("adopting again repairs the launcher, and entries that name another one", async () => {
   const { at, home, write, read, cli } = scratchHome();
   await writeLauncher({ node: "/gone/node", script: "/gone/main.js", home });
@@ -172,5 +207,6 @@ test("without upkeep, the launcher says so and runs a local server directly", as
 
   const stderr = expect.stringContaining("no working Node and upkeep");
   expect(run("--", process.execPath, "-e", echo, "a  b ")).toMatchObject({ status: 0, stdout: "a  b hello", stderr });
+  expect(run("--exclude", "drop", "--", process.execPath, "-e", echo, "a")).toMatchObject({ status: 1, stdout: "" });
   expect(run("http://127.0.0.1:1/mcp")).toMatchObject({ status: 1, stdout: "", stderr });
 });

@@ -61,7 +61,14 @@ if [ -n "$upkeep_command" ] && [ ! "$upkeep_command" -ef "$0" ] &&
 fi
 
 echo 'upkeep: no working Node and upkeep were found. Install them, and run \`upkeep adopt\` again.' >&2
-while [ $# -gt 0 ] && [ "$1" != -- ]; do shift; done
+while [ $# -gt 0 ] && [ "$1" != -- ]; do
+  case $1 in
+    --include*|--exclude*|--pin)
+      echo "upkeep: the server is not started, because $1 would have no effect." >&2
+      exit 1 ;;
+  esac
+  shift
+done
 [ $# -gt 1 ] || exit 1
 shift
 echo 'upkeep: starting the server without supervision.' >&2

@@ -5,16 +5,13 @@ import { promisify } from "node:util";
 import type { ClientEntry, ClientFile } from "../../config/dialects/read.ts";
 import type { Environment } from "../../config/variables/environment.ts";
 import { realPath } from "../find.ts";
-import { clientFeatureOf, runsUpkeep } from "../obstacles.ts";
-import { isEnabled } from "../plan.ts";
+import { runsUpkeep } from "../obstacles.ts";
 import { type Fields, fieldsOf, isSame } from "../values.ts";
-import { commandLineOf, withCommandLine } from "./command-line.ts";
+import { withCommandLine } from "./command-line.ts";
+import { caveatOf, reasonToLeave } from "./reasons.ts";
 import { wrapEntry, wrappedOf } from "./wrap-entry.ts";
 
 const GIT_TIMEOUT_MS = 5_000;
-const LOOPBACK_URL = /^https?:\/\/(?:127\.0\.0\.1|localhost|\[::1\])(?:[:/]|$)/;
-const CREDENTIAL_HEADER = /authorization|token|key|secret/i;
-const NETWORK_VARIABLE = /^(?:https?_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE)$/i;
 
 export interface EntryChange {
   readonly source: ClientEntry;
@@ -28,6 +25,8 @@ export interface EntryChange {
 export interface FilePlan {
   readonly file: ClientFile;
   readonly changes: readonly EntryChange[];
+  /** Whether the new entries run `upkeep` from the PATH instead of the launcher. */
+  readonly needsPath?: boolean;
 }
 
 export interface PlanOptions {
@@ -47,10 +46,10 @@ export async function planAdoption(file: ClientFile, options: PlanOptions): Prom
       return { ...change, note: "git tracks the file, so everyone who uses it needs `upkeep` on the PATH" };
     return { source, outcome: "left", note: "git tracks the file; name it to change it anyway" };
   });
-  return { file, changes };
+  return { file, changes, needsPath: tracked && changes.some(({ fields }) => fields) };
 }
 
-function planEntry({ dialect }: ClientFile, source: ClientEntry, { launcher, env }: PlanOptions): EntryChange {
+function planEntry({ dialect, path }: ClientFile, source: ClientEntry, { launcher, env }: PlanOptions): EntryChange {
   const raw = fieldsOf(source.raw);
   const wrapped = wrappedOf(raw);
   if (wrapped && !isSame(wrapped.launcher, launcher)) {
@@ -59,26 +58,8 @@ function planEntry({ dialect }: ClientFile, source: ClientEntry, { launcher, env
   if (wrapped || runsUpkeep(source.entry)) return { source, outcome: "unchanged" };
   const note = reasonToLeave(source, env);
   const fields = note === undefined ? wrapEntry(dialect.id, source, launcher) : undefined;
-  if (fields) return { source, outcome: "adopted", fields };
+  if (fields) return { source, outcome: "adopted", fields, note: caveatOf(path, source) };
   return { source, outcome: "left", note: note ?? "it is written in a form that `eject` could not restore" };
-}
-
-function reasonToLeave(source: ClientEntry, env: Environment): string | undefined {
-  const { entry, problem } = source;
-  if (!isEnabled(source)) return "it is switched off";
-  const obstacle = problem?.message ?? clientFeatureOf(source);
-  if (obstacle) return obstacle;
-  if (typeof entry.url === "string") {
-    const hasCredentials = Object.keys(fieldsOf(entry.headers)).some((name) => CREDENTIAL_HEADER.test(name));
-    if (LOOPBACK_URL.test(entry.url)) return undefined;
-    if (!hasCredentials) return "its client may hold a login for it, which upkeep can't use";
-    const needed = Object.keys(env).find((name) => NETWORK_VARIABLE.test(name) && env[name]);
-    return needed && `it may need ${needed}, which its client might not pass on to upkeep`;
-  }
-  // Some clients split such a command into words, and others take it for a path.
-  const [program = ""] = commandLineOf(fieldsOf(source.raw)) ?? [];
-  const hasArguments = /^[^\s/\\]+\s|\s[-/]/.test(program);
-  return hasArguments ? "its command seems to include arguments; move them to its list of arguments" : undefined;
 }
 
 async function isTrackedByGit(path: string): Promise<boolean> {

@@ -4,6 +4,7 @@ import { type Fields, fieldsOf, stringsIn, without } from "../values.ts";
 
 const URL_KEYS = ["httpUrl", "serverUrl", "url"];
 const HEADER_VARIABLE = "UPKEEP_HEADER_";
+const NO_OAUTH = "no-oauth";
 const BEARER_HEADER = /^Authorization: Bearer \$\{(\w+)\}$/;
 
 export interface RemoteParts {
@@ -25,6 +26,7 @@ export function remotePartsOf(dialect: DialectId, raw: Fields): RemoteParts | un
   const [urlKey = ""] = urlKeys;
   const url = raw[urlKey];
   if (typeof url !== "string" || urlKeys.length > 1) return undefined;
+  if (raw.oauth) return undefined;
   if (["transport", "transportType", "protocol", "env", "env_vars"].some((key) => key in raw)) return undefined;
 
   const headers = Object.entries(fieldsOf(raw[headersKey(dialect)]));
@@ -38,28 +40,40 @@ export function remotePartsOf(dialect: DialectId, raw: Fields): RemoteParts | un
     ...bearer.flatMap((variable) => ["--header", `Authorization: Bearer \${${variable}}`]),
   ];
   const fields = {
-    ...without(raw, [urlKey, headersKey(dialect), "env_http_headers", "bearer_token_env_var"]),
+    ...without(raw, [urlKey, headersKey(dialect), "env_http_headers", "bearer_token_env_var", "oauth"]),
     type: raw.type && (dialect === "opencode" ? "local" : "stdio"),
     command: dialect === "opencode" ? [] : "",
     args: undefined,
     [envKey(dialect)]: unlessEmpty(Object.fromEntries(headers.map(([, value], index) => [variableOf(index), value]))),
     env_vars: unlessEmpty([...stringsIn(named), ...bearer]),
   };
-  return { origin: [urlKey, ...stringsIn(raw.type)].join(":"), url, flags, fields };
+  // OpenCode refuses a config in which a local server has an `oauth` key.
+  const origin = [urlKey, ...stringsIn(raw.type), ...(raw.oauth === false ? [NO_OAUTH] : [])].join(":");
+  return { origin, url, flags, fields };
 }
 
-export function remoteEntryOf(dialect: DialectId, { origin, url, flags, fields }: RemoteParts): Fields {
-  const [urlKey = "url", type] = origin.split(":");
+/** `dropped` names the headers and variables that were added by hand, and have no place in the entry for a URL. */
+export function remoteEntryOf(dialect: DialectId, { origin, url, flags, fields }: RemoteParts) {
+  const [urlKey = "url", ...traits] = origin.split(":");
   const env = fieldsOf(fields[envKey(dialect)]);
   const valuesOf = (flag: string) => flags.filter((_, index) => flags[index - 1] === flag);
   const pairs = valuesOf("--header-env").map((pair) => pair.split("=") as [name: string, variable: string]);
   const written = pairs.filter(([, variable]) => variable in env);
-  return {
+  const named = pairs.filter((pair) => dialect === "codex" && !written.includes(pair));
+  const bearer = valuesOf("--header").find((line) => dialect === "codex" && BEARER_HEADER.test(line));
+  const dropped = [
+    ...valuesOf("--header").flatMap((line) => (line === bearer ? [] : `the header ${line.split(":")[0]}`)),
+    ...pairs.flatMap((pair) => (written.includes(pair) || named.includes(pair) ? [] : `the header ${pair[0]}`)),
+    ...Object.keys(env).filter((name) => !written.some(([, variable]) => variable === name)),
+  ];
+  const restored: Fields = {
     ...without(fields, ["command", "args", envKey(dialect), "env_vars"]),
-    type,
+    type: traits.find((trait) => trait !== NO_OAUTH),
+    oauth: traits.includes(NO_OAUTH) ? false : undefined,
     [urlKey]: url,
     [headersKey(dialect)]: unlessEmpty(Object.fromEntries(written.map(([name, variable]) => [name, env[variable]]))),
-    env_http_headers: unlessEmpty(Object.fromEntries(pairs.filter((pair) => !written.includes(pair)))),
-    bearer_token_env_var: valuesOf("--header").flatMap((line) => BEARER_HEADER.exec(line)?.[1] ?? [])[0],
+    env_http_headers: unlessEmpty(Object.fromEntries(named)),
+    bearer_token_env_var: bearer?.replace(BEARER_HEADER, "$1"),
   };
+  return { fields: restored, dropped };
 }

@@ -39,7 +39,7 @@ async function unwrapFile(file: string, { home, dryRun }: EjectOptions): Promise
         const original = unwrapEntry(dialect.id, fieldsOf(raw), wrapped);
         if (!original) throw noServerError(file, name);
         config.set(path, original.fields);
-        entries.push({ file, name, outcome: "restored", droppedFlags: original.dropped });
+        entries.push({ file, name, outcome: "restored", dropped: original.dropped });
       } catch (error) {
         problems.push(problemOf(file, error));
       }
@@ -54,6 +54,6 @@ async function unwrapFile(file: string, { home, dryRun }: EjectOptions): Promise
 
 const noServerError = (file: string, name: string) =>
   new ConfigError(
-    `${file}: ${JSON.stringify(name)} can't be restored, because its arguments don't end with a server`,
+    `${file}: ${JSON.stringify(name)} can't be restored, because its arguments name no server`,
     "End them with -- and the server's command line, or with its URL.",
   );

@@ -58,10 +58,13 @@ export function unwrapEntry(dialect: DialectId, raw: Fields, { rest }: Wrapped) 
   const words = rest.slice(flags.length + 1);
   if (words.length > 0) return { fields: withCommandLine(raw, words), dropped };
   const origin = flags.find(isMarker)?.slice(MARKER.length + 1);
-  const url = flags.at(-1);
-  if (!origin || !url || url.startsWith("-") || flags.at(-2)?.match(/^--[\w-]+$/)) return undefined;
-  return { fields: remoteEntryOf(dialect, { origin, url, flags, fields: raw }), dropped };
+  const url = flags.find((word, index) => index > 0 && !word.startsWith("-") && !takesValue(flags[index - 1]));
+  if (!origin || !url) return undefined;
+  const remote = remoteEntryOf(dialect, { origin, url, flags, fields: raw });
+  return { fields: remote.fields, dropped: [...dropped, ...remote.dropped] };
 }
+
+const takesValue = (word = "") => /^--[\w-]+$/.test(word) && !["--pin", "--client-credentials"].includes(word);
 
 const isMarker = (word: string) => word === MARKER || word.startsWith(`${MARKER}=`);
 

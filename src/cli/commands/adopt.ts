@@ -1,5 +1,6 @@
 import { dirname } from "node:path";
 import type { Command } from "commander";
+import { isOnPath } from "../../adopt/check-entries.ts";
 import { findClientConfigs, readClientConfigs, realPath } from "../../adopt/find.ts";
 import { applyAdoption, type FileResult } from "../../adopt/in-place/apply.ts";
 import { type Installed, launcherCommand, writeLauncher } from "../../adopt/in-place/launcher.ts";
@@ -12,7 +13,7 @@ import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { thisInstallation } from "../installation.ts";
 import { reportProblems } from "../view/adoption.ts";
-import { paint, pluralize, print, printJson } from "../view/print.ts";
+import { paint, pluralize, print, printJson, warn } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
 interface Flags {
@@ -22,6 +23,9 @@ interface Flags {
 }
 
 const PLANNED = { adopted: "adopt", repaired: "repair", unchanged: "runs upkeep already", left: "leave alone" };
+
+const NOT_ON_PATH =
+  "`upkeep` is not on your PATH, so the servers of a file that git tracks will not start.\nInstall it globally, or run `upkeep eject`.";
 
 export function register(program: Command): void {
   program
@@ -48,6 +52,7 @@ async function adopt(paths: string[], { dryRun = false, yes, json }: Flags): Pro
 
   if (!json) print(plans.map(planText).join("\n") || "No client's config with a server was found.");
   reportProblems(found.problems);
+  if (plans.some(({ needsPath }) => needsPath) && !isOnPath("upkeep")) warn(NOT_ON_PATH);
   const planned = countChanged(plans);
   if (!dryRun && !yes && planned > 0)
     await confirmOnTerminal(`Put upkeep in front of ${pluralize(planned, "server")}?`);

@@ -39,9 +39,9 @@ async function ejectEntries(paths: string[], { dryRun = false, json }: Flags): P
     gone: "no longer runs upkeep",
     missing: "the file is missing: eject again once it is back, or name it to forget it",
   };
-  const row = ({ file, name, outcome, droppedFlags = [] }: EjectedEntry) => {
-    const dropped = droppedFlags.length > 0 ? `, without ${oneLine(droppedFlags.join(", "))}` : "";
-    return [oneLine(file), oneLine(name), words[outcome] + dropped];
+  const row = ({ file, name, outcome, dropped = [] }: EjectedEntry) => {
+    const without = dropped.length > 0 ? `, without ${oneLine(dropped.join(", "))}` : "";
+    return [oneLine(file), oneLine(name), words[outcome] + without];
   };
 
   if (json) printJson({ dryRun, entries, problems });
