@@ -7,10 +7,9 @@ import { inputVariable, variablesOf } from "../config/variables/variables.ts";
 import { usesWorkspaceFolder } from "./project.ts";
 import { type Fields, fieldsOf, placeholdersOf, stringsIn, without } from "./values.ts";
 
-/** Absolute paths with which a client can start upkeep, whatever its PATH is. */
 export interface Launcher {
-  readonly node: string;
-  readonly script: string;
+  /** The words with which a client can start upkeep, whatever its PATH is. */
+  readonly command: readonly string[];
   /** The value of UPKEEP_HOME. It is set only if it differs from the default. */
   readonly home?: string;
 }
@@ -33,9 +32,8 @@ const WORKSPACE_FOLDER = formatPlaceholder({ source: "predefined", name: "worksp
 export function attachEntry(dialect: DialectId, source: ClientEntry, target: AttachTarget): Fields {
   const { server, perProject, launcher } = target;
   const raw = fieldsOf(source.raw);
-  const command = launcher.node;
   const folder = perProject && needsFolderFlag(dialect, source) ? ["--folder", WORKSPACE_FOLDER] : [];
-  const args = [launcher.script, "attach", server, ...folder];
+  const [command, ...args] = [...launcher.command, "attach", server, ...folder];
   const home = launcher.home && { UPKEEP_HOME: launcher.home };
   const env = unlessEmpty({ ...(dialect !== "codex" && forwardedVariables(dialect, source)), ...home });
   const clientKeys = without(raw, LAUNCH_KEYS);

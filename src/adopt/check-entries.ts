@@ -61,9 +61,9 @@ const isSubcommand = (word: string) => word === "wrap" || word === "attach";
 function repairFor({ raw }: ClientEntry, [program]: string[], subcommand: string | undefined): string {
   if (program === "upkeep") return "Install upkeep globally.";
   if (wrappedOf(fieldsOf(raw))) return "Run `upkeep adopt` again.";
-  return subcommand === "attach"
-    ? "Run `upkeep eject`, then `upkeep import --install`."
-    : "Correct the entry's command.";
+  if (subcommand !== "attach") return "Correct the entry's command.";
+  // Older entries name Node and upkeep by their paths.
+  return `Run ${program?.endsWith("upkeep") ? "" : "`upkeep eject`, then "}\`upkeep import --install\` again.`;
 }
 
 function findsUpkeep(launcher: string): Promise<boolean> {

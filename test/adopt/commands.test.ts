@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { stablePath } from "../../src/adopt/stable-path.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
-import { startUpkeep, UPKEEP_BIN } from "../support/upkeep.ts";
+import { startUpkeep } from "../support/upkeep.ts";
 import { scratchHome } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
@@ -44,8 +44,8 @@ test("import installs what works under upkeep, leaves the rest, and caches catal
   ]);
   expect(JSON.parse(read(CURSOR)).mcpServers).toMatchObject({
     works: {
-      command: process.execPath,
-      args: [UPKEEP_BIN, "attach", "works", "--folder", `\${workspaceFolder}`],
+      command: join(home, "bin/upkeep"),
+      args: ["attach", "works", "--folder", `\${workspaceFolder}`],
       env: { UPKEEP_HOME: home },
     },
     fails: mcpServers.fails,

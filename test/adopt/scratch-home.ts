@@ -31,7 +31,7 @@ export function scratchHome({ samples = false } = {}) {
     const plan = planImport((await find()).files, own, { install: true, cwd: at("project") });
     meanwhile?.();
     const checked = plan.servers.map((server) => ({ ...server, action: "install", note: "" }) as const);
-    return adopt(plan, checked, own, { home, launcher: { node: "/node", script: "/upkeep/cli/main.js", home } });
+    return adopt(plan, checked, own, { home, launcher: { command: ["/node", "/upkeep/cli/main.js"], home } });
   }
 
   return {

@@ -45,7 +45,7 @@ export async function writeLauncher(installed: Installed): Promise<void> {
 function launcherText({ node, script, home }: Installed): string {
   const setHome = home === upkeepHome({}) ? "" : `[ -n "$UPKEEP_HOME" ] || export UPKEEP_HOME=${quoted(home)}\n`;
   return `#!/bin/sh
-# Starts upkeep for the entries that \`upkeep adopt\` wrote. That command rewrites this file.
+# Starts upkeep for the clients' entries. \`upkeep adopt\` and \`upkeep import --install\` rewrite this file.
 ${setHome}if [ -f ${quoted(script)} ]; then
   for upkeep_node in ${quoted(node)} node ${USUAL_NODES.join(" ")}; do
     case $("$upkeep_node" --version </dev/null 2>/dev/null) in

@@ -1,23 +1,22 @@
-import { realpathSync } from "node:fs";
 import { resolve } from "node:path";
-import { createInterface } from "node:readline/promises";
-import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { adopt, type ImportReport, previewImport } from "../../adopt/adopt.ts";
 import type { Launcher } from "../../adopt/attach-entry.ts";
 import { findOrphans } from "../../adopt/attached.ts";
 import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } from "../../adopt/find.ts";
+import { launcherCommand, writeLauncher } from "../../adopt/in-place/launcher.ts";
 import { type OwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { type Plan, planImport } from "../../adopt/plan.ts";
-import { stablePath } from "../../adopt/stable-path.ts";
 import { type CheckedServer, forecast, variablesNotPassed, warmUp } from "../../adopt/warm-up.ts";
 import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
+import { confirmOnTerminal } from "../confirm.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { collect } from "../flags.ts";
 import { examples } from "../help.ts";
+import { thisInstallation } from "../installation.ts";
 import { entriesByFile, importSummary, reportProblems, sharingNotice } from "../view/adoption.ts";
 import { pluralize, print, printJson, printNote } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
@@ -69,10 +68,11 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
   if (!flags.json && installsAny) print(`\n${sharingNotice(notPassed, config)}`);
   if (!flags.json && installsAny && flags.warm) print(TRIAL_NOTICE);
   reportProblems(found.problems);
+  if (install && !dryRun && plan.servers.length === 0 && plan.attached.length > 0) await prepareLauncher(home);
   if (!dryRun && plan.servers.length > 0) {
     if (!flags.yes) await confirm(plan, flags);
     const checked = await warmWithProgress(plan, own, flags);
-    report = await adopt(plan, checked, own, { home, launcher: install ? launcher(home) : undefined });
+    report = await adopt(plan, checked, own, { home, launcher: install ? await prepareLauncher(home) : undefined });
     if (!flags.json) print(`\n${entriesByFile(report.entries, "done")}\n\n${importSummary(report, plan, config)}`);
     if (!flags.json && !install) print("`upkeep import --install` points them at upkeep.");
     reportProblems(report.problems);
@@ -108,16 +108,11 @@ async function find(paths: string[], config: string): Promise<FoundConfigs> {
   throw new CommandError(EXIT.usage, message, "Remove the link, and import again: upkeep needs a config of its own.");
 }
 
-/** Asks only if there is a terminal. */
-async function confirm({ servers }: Plan, { warm, install }: Flags): Promise<void> {
-  if (!process.stdin.isTTY || !process.stderr.isTTY) return;
+function confirm({ servers }: Plan, { warm, install }: Flags): Promise<void> {
   const files = install ? "upkeep's config and your clients' files" : "upkeep's config";
-  const question = warm ? `Try ${pluralize(servers.length, "server")}, then write ${files}?` : `Write ${files}?`;
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-C and Ctrl-D reject the question.
-  const answer = await terminal.question(`\n${question} [y/N] `).catch(() => "");
-  terminal.close();
-  if (!/^y(?:es)?$/i.test(answer.trim())) throw new CommandError(EXIT.failed, "Cancelled", "Nothing was changed.");
+  return confirmOnTerminal(
+    warm ? `Try ${pluralize(servers.length, "server")}, then write ${files}?` : `Write ${files}?`,
+  );
 }
 
 function warmWithProgress({ servers }: Plan, own: OwnConfig, { warm, json }: Flags): Promise<CheckedServer[]> {
@@ -135,12 +130,9 @@ function warmWithProgress({ servers }: Plan, own: OwnConfig, { warm, json }: Fla
   return withSpinner(() => oneLine(`Trying ${[...running].join(", ")}`), checked);
 }
 
-function launcher(home: string): Launcher {
-  const script = realpathSync(fileURLToPath(new URL("../main.js", import.meta.url)));
-  if (/[\\/](?:_npx|dlx)[\\/]/.test(script)) {
-    printNote(
-      "This copy of upkeep runs from a package cache, which may be cleared. Install it, then eject and import again.",
-    );
-  }
-  return { node: stablePath(process.execPath), script, home: home === upkeepHome({}) ? undefined : home };
+/** Writes the launcher, which also repairs it after Node or upkeep has moved. */
+async function prepareLauncher(home: string): Promise<Launcher> {
+  const installed = thisInstallation(home);
+  await writeLauncher(installed);
+  return { command: launcherCommand(installed), home: home === upkeepHome({}) ? undefined : home };
 }
