@@ -63,7 +63,7 @@ test("the daemon opens one port on demand, and the browser is sent there", async
   expect(await runUpkeep(["dashboard"], options)).toMatchObject({ code: 3, stdout: "" });
 
   const daemon = spawnUpkeep(["daemon", "run"], options);
-  await expect.poll(async () => (await daemon.cli("status")).stdout).toContain("ready");
+  await expect.poll(async () => (await daemon.cli("status")).stdout).toContain("idle");
   const link = (await daemon.cli("dashboard")).stdout.trim();
   await expect.poll(() => readFileSync(opened, "utf8")).toBe(link);
   const { origin } = new URL(link);
