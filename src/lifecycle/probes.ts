@@ -24,6 +24,7 @@ export const FIRST_STYLE: ProbeStyle = { method: "native", proven: false };
 const SUSPENDED_MS = 2_000;
 /** However many requests fail, the probes that they ask for are at least this far apart. */
 const MIN_SPACING_MS = 1_000;
+const USUAL_ERROR_MS = 60_000;
 
 export interface ProbeTiming {
   readonly lastHeardAt: number;
@@ -76,6 +77,9 @@ export interface ProbeError {
   /** A call has been answered with an error since the last probe. */
   readonly callErred: boolean;
 }
+
+/** A server's usual error may be the very one that it gives for a lost session, so it is trusted only this long. */
+export const isStillUsual = (ageMs: number): boolean => ageMs < USUAL_ERROR_MS;
 
 /** Some servers answer a lost session with HTTP 200 and an error, and others always answer `ping` with one. */
 export function judgeError({ workedBefore, isUsual, callErred }: ProbeError): "expired" | "alive" | "try-other" {

@@ -222,3 +222,11 @@ test("one instance's missed ping does not evict it because another has since pro
   await pass(120_000);
   expect(backend.connections).toHaveLength(3);
 });
+
+test("a lost session is noticed without a call, though the server always answers ping with the same error", async () => {
+  const { backend, pass } = await scriptedServer({}, { ...HTTP, onPing: "err", lostSessionStatus: 200 });
+  await pass(20_000);
+  backend.sessions.clear();
+  await pass(90_000);
+  expect(backend.open.map(({ isHealthy }) => isHealthy)).toEqual([true]);
+});

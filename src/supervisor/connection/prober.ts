@@ -6,6 +6,7 @@ import {
   errorCheckSpacing,
   FIRST_STYLE,
   findingOf,
+  isStillUsual,
   judgeError,
   judgeSilence,
   maySignalLostSession,
@@ -73,8 +74,8 @@ export class Prober {
   /** A call has been answered with an error since the last probe. */
   #callErred = false;
   #lastErrorCheckAt = -Infinity;
-  /** The error that the server gives `ping` although its session is fine. */
-  #usualError: { readonly code: number | undefined } | undefined;
+  /** The error that the server gives `ping` although its session is fine, and when that was last checked. */
+  #usualError: { readonly code: number | undefined; readonly at: number } | undefined;
 
   constructor(rpc: RpcClient, context: PoolContext, events: ProberEvents) {
     this.#rpc = rpc;
@@ -215,15 +216,16 @@ export class Prober {
       return hasOther && needsOtherMethod(finding, method, this.#style)
         ? (await this.#ask(other, true)).finding
         : finding;
-    const isUsual = this.#usualError !== undefined && this.#usualError.code === error.code;
+    const { traits, clock } = this.#context;
+    const usual = this.#usualError;
+    const isUsual = usual !== undefined && usual.code === error.code && isStillUsual(clock.now() - usual.at);
     if (!hasOther || judgeError({ ...error, isUsual, callErred }) !== "try-other") return finding;
     const second = await this.#ask(other, true);
-    const { traits } = this.#context;
     if (second.error && renewsUnproven([error.code, second.error.code], traits.errsOnEveryProbe ?? false)) {
       traits.errsOnEveryProbe = true;
       return second.error.expiry;
     }
-    if (second.finding.kind === "alive") this.#usualError = error;
+    if (second.finding.kind === "alive") this.#usualError = { code: error.code, at: clock.now() };
     // A ping that errs still shows life, and costs less than a listing.
     if (method === "native") traits.probe = this.#style;
     // The server has just answered, so the silence of the second probe says nothing.
