@@ -1,8 +1,9 @@
 import { readFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { supervisedTransport } from "../../src/sdk.ts";
-import { CLIENTS, SHARED_CAPABILITIES } from "./clients.ts";
+import { startUpkeep } from "../support/upkeep.ts";
+import { CLIENTS, connect, SHARED_CAPABILITIES } from "./clients.ts";
 import { expectSameThroughUpkeep, play, playDirectly } from "./compare.ts";
 import { INTENDED, withoutIntended } from "./intended.ts";
 import { record } from "./recorder.ts";
@@ -36,6 +37,18 @@ test("the comparison notices one capability too many", async () => {
   const supervised = await play(server, client, supervisedTransport({ ...entry, roots: [tmpdir()] }), received);
   const declared = (run) => withoutIntended(run, { server, client }).saw[0].params.capabilities;
   expect([declared(await playDirectly(server, client)), declared(supervised)]).toEqual([{}, { roots: {} }]);
+});
+
+test("a modern client's roots reach a legacy server, though its next request can't be asked for them", async () => {
+  const { entry, received } = await record(everything);
+  const { url, headers } = await startUpkeep({ mcpServers: { s: { ...entry, capabilities: "client" } } });
+  const client = await connect(CLIENTS["modern, many capabilities"], { url: `${url}/mcp/s`, headers });
+  onTestFinished(() => client.sdk.close());
+  await everything.steps.echo(client);
+  // The server asks on a timer of its own, outside any call.
+  await expect.poll(() => received.some(({ result }) => result?.roots)).toBe(true);
+  await everything.steps.completion(client);
+  expect((await client.call("get-roots-list")).content[0].text).toContain("temporary files");
 });
 
 test("the manual lists the intended differences", () => {

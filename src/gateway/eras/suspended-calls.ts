@@ -18,6 +18,9 @@ const MIN_RESUME_TIMEOUT_MS = 600_000;
 const SUSPENDABLE_METHODS = new Set(["tools/call", "prompts/get", "resources/read"]);
 const INPUT_METHODS = new Set(["elicitation/create", "sampling/createMessage", "roots/list"]);
 
+/** Whether a request may be answered with `input_required`. */
+export const isSuspendable = (method: string): boolean => SUSPENDABLE_METHODS.has(method);
+
 const UNKNOWN_STATE = "That requestState is unknown, used or expired. The call that it belonged to may have run.";
 
 /** A running call that can continue in a later exchange. */
@@ -100,7 +103,7 @@ export class SuspendedCall {
     if (missing) {
       this.#advice ??= serverRequest.explainUndeclared?.();
       serverRequest.answer(undeclaredRefusal(serverRequest));
-    } else if (!SUSPENDABLE_METHODS.has(request.method) || !INPUT_METHODS.has(serverRequest.method)) {
+    } else if (!isSuspendable(request.method) || !INPUT_METHODS.has(serverRequest.method)) {
       serverRequest.answer(errorAnswer(ErrorCode.methodNotFound, `The client does not take ${serverRequest.method}`));
     } else if (!this.#suspension && this.#table.byHandle.size >= MAX_SUSPENDED_CALLS) {
       serverRequest.answer(

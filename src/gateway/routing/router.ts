@@ -8,7 +8,7 @@ import { ErrorCode, type ResponseBody } from "../../protocol/message.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import { SuspendedCalls } from "../eras/suspended-calls.ts";
+import { isSuspendable, SuspendedCalls } from "../eras/suspended-calls.ts";
 import type { Exchange } from "../exchange.ts";
 import { AFFINITY_HINT, type Peers } from "../peers.ts";
 import { requestRootsInCall, rootsIn } from "../session/roots.ts";
@@ -191,7 +191,7 @@ export class Router implements RelayServices {
 
   /** A legacy server asks for roots as it starts, but its modern client can be asked only within a call. */
   #supplyRoots(exchange: Exchange, route: Route, pool: Pool): void {
-    if (exchange.done || !pool.context.traits.wantsRoots) {
+    if (exchange.done || !pool.context.traits.wantsRoots || !isSuspendable(exchange.request.method)) {
       this.#send(exchange, route, pool);
       return;
     }

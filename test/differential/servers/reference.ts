@@ -33,8 +33,6 @@ const DOCUMENT = "demo://resource/static/document/architecture.md";
 
 export const everything = {
   stdio: processOf(() => reference("everything", "stdio")),
-  /** It fetches roots on a timer of its own, so it is asked until it has them. */
-  polled: "get-roots-list",
   steps: {
     echo: ({ call }) => call("echo", { message: "Grüße" }),
     tools: ({ sdk }) => sdk.listTools(),
@@ -52,10 +50,7 @@ export const everything = {
     resource: ({ sdk }) => sdk.readResource({ uri: DOCUMENT }),
     elicitation: ifDeclared("elicitation", ({ call }) => call("trigger-elicitation-request")),
     sampling: ifDeclared("sampling", ({ call }) => call("trigger-sampling-request", { prompt: "Hi" })),
-    roots: ifDeclared("roots", async ({ call }) => {
-      await expect.poll(async () => (await call("get-roots-list")).content[0].text).toContain("temporary files");
-      return call("get-roots-list");
-    }),
+    roots: ifDeclared("roots", ({ call }) => call("get-roots-list")),
     "a call that fails": ({ call }) => call("get-sum", { a: "one" }),
     "an unknown tool fails": ({ call }) => call("absent"),
     "an unknown prompt fails": ({ sdk }) => sdk.getPrompt({ name: "absent" }),
