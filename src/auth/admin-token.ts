@@ -20,12 +20,12 @@ export const ADMIN_PRINCIPAL = "admin";
 
 export const newToken = (): string => PREFIX + randomBytes(32).toString("base64url");
 
-const tokenFile = (home: string) => join(home, "token");
+export const adminTokenFile = (home: string): string => join(home, "token");
 
 export async function findAdminToken(home: string, env: Environment): Promise<AdminToken | undefined> {
   if (env.UPKEEP_TOKEN) return checked(env.UPKEEP_TOKEN, undefined);
-  const stored = await readIfPresent(tokenFile(home));
-  return stored === undefined ? undefined : checked(stored, tokenFile(home));
+  const stored = await readIfPresent(adminTokenFile(home));
+  return stored === undefined ? undefined : checked(stored, adminTokenFile(home));
 }
 
 /** Makes the token on first run. Processes that start at once all end up with the same one. */
@@ -34,21 +34,21 @@ export async function ensureAdminToken(home: string, env: Environment): Promise<
     const found = await findAdminToken(home, env);
     if (found) return found;
     await createToken(home);
-    return checked((await readIfPresent(tokenFile(home))) ?? "", tokenFile(home));
+    return checked((await readIfPresent(adminTokenFile(home))) ?? "", adminTokenFile(home));
   } catch (error) {
     if (error instanceof ConfigError) throw error;
     const hint = "Point UPKEEP_HOME at a folder that you can write to, or set UPKEEP_TOKEN.";
-    throw new ConfigError(`The admin token can't be kept in ${tokenFile(home)} (${errorCode(error)})`, hint);
+    throw new ConfigError(`The admin token can't be kept in ${adminTokenFile(home)} (${errorCode(error)})`, hint);
   }
 }
 
 async function createToken(home: string): Promise<void> {
-  const draft = `${tokenFile(home)}.${randomBytes(6).toString("hex")}`;
+  const draft = `${adminTokenFile(home)}.${randomBytes(6).toString("hex")}`;
   await mkdir(home, { recursive: true, mode: PRIVATE_FOLDER });
   try {
     await writeFile(draft, `${newToken()}\n`, { mode: PRIVATE_FILE, flush: true });
     // A hard link appears atomically, and unlike a rename it never replaces the token of a process that was quicker.
-    await link(draft, tokenFile(home));
+    await link(draft, adminTokenFile(home));
   } catch (error) {
     if (errorCode(error) !== "EEXIST") throw error;
   } finally {

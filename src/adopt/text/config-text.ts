@@ -8,7 +8,7 @@ import { findJsoncTable } from "./jsonc.ts";
 import { spliceMembers } from "./members.ts";
 import { applySplices } from "./splice.ts";
 import type { Table } from "./table.ts";
-import { findTomlTable } from "./toml.ts";
+import { findTomlTable, withTomlSection } from "./toml.ts";
 import { applyUndo, type Undo, undoOf } from "./undo.ts";
 import { findYamlTable } from "./yaml.ts";
 
@@ -52,6 +52,16 @@ export class ConfigText {
       `${this.#file}: ${formatPath(path) || "the config"} can't be edited without changing something else`,
       "Write it out in full, with no anchors or aliases.",
     );
+  }
+
+  /** Adds an object at `path`, and any objects that lead to it. */
+  add(path: KeyPath, fields: Fields): void {
+    if (this.#syntax === "toml" && this.#accept(withTomlSection(this.#text, path, fields), path, fields)) return;
+    const parent = path.slice(0, -1);
+    const siblings = fieldsOf(this.at(parent));
+    const members = { ...siblings, [String(path.at(-1))]: fields };
+    if (parent.length === 0 || Object.keys(siblings).length > 0) this.set(parent, members);
+    else this.add(parent, members);
   }
 
   /** Works like `set`, but puts back the exact text that an earlier `set` replaced, if that yields these fields. */

@@ -1,7 +1,8 @@
 import { type AST, getStaticTOMLValue } from "toml-eslint-parser";
 import type { KeyPath } from "../../config/error.ts";
 import { parseTomlTree } from "../../config/syntax/toml.ts";
-import { bareKey, type FindTable, inline, type Member, type Span, type Table } from "./table.ts";
+import type { Fields } from "../values.ts";
+import { bareKey, definedEntries, type FindTable, inline, type Member, type Span, type Table } from "./table.ts";
 
 type Shape = Omit<Table, "comments">;
 
@@ -14,6 +15,15 @@ export const findTomlTable: FindTable = (text, path) => {
   const shape = find(body[0], [], path);
   return shape && { ...shape, comments: comments.map(spanOf) };
 };
+
+/** Appends a table with a header of its own. */
+export function withTomlSection(text: string, path: KeyPath, fields: Fields): string {
+  const lineEnd = /\r?\n/.exec(text)?.[0] ?? "\n";
+  const header = `[${path.map((key) => bareKey(String(key))).join(".")}]`;
+  const lines = [header, ...definedEntries(fields).map(([key, value]) => pair(key, inline(value, pair))), ""];
+  const gap = text === "" ? "" : lineEnd.repeat(text.endsWith("\n") ? 1 : 2);
+  return text + gap + lines.join(lineEnd);
+}
 
 /** A table may be written under a header, with dotted keys or in braces, and its subtables anywhere in the file. */
 function find(scope: AST.TOMLTopLevelTable | AST.TOMLInlineTable, base: KeyPath, path: KeyPath): Shape | undefined {

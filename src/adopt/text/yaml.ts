@@ -1,5 +1,6 @@
 import { CST, isMap, isNode, isScalar, isSeq, Lexer, type Pair, parseDocument } from "yaml";
-import { bareKey, type FindTable, inline, type Member, type Span } from "./table.ts";
+import { isObject } from "../../config/schema.ts";
+import { bareKey, definedEntries, type FindTable, inline, type Member, type Span } from "./table.ts";
 
 export const findYamlTable: FindTable = (text, path) => {
   const node = parseDocument(text, { uniqueKeys: false }).getIn(path, true);
@@ -10,9 +11,16 @@ export const findYamlTable: FindTable = (text, path) => {
     braced: node.flow === true,
     members: node.items.flatMap((pair) => memberOf(text, pair)),
     comments: commentsOf(text),
-    write: (key, value) => `${bareKey(key)}: ${inline(value)}`,
+    write: (key, value, indent) => write(key, value, node.flow ? undefined : indent),
   };
 };
+
+function write(key: string, value: unknown, indent?: string): string {
+  const members = isObject(value) ? definedEntries(value) : [];
+  if (indent === undefined || members.length === 0) return `${bareKey(key)}: ${inline(value)}`;
+  const lines = members.map(([name, item]) => write(name, item, indent));
+  return `${bareKey(key)}:\n${lines.join("\n").replace(/^/gm, indent)}`;
+}
 
 function memberOf(text: string, pair: Pair): Member[] {
   if (!isScalar(pair.key) || !pair.key.range) return [];

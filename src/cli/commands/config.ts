@@ -1,27 +1,48 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { formatDuration, formatSize, oneLine } from "../../base/text.ts";
 import { effectiveConfig, settingKeys } from "../../config/effective.ts";
 import { ConfigError, formatPath, type KeyPath } from "../../config/error.ts";
 import { isObject } from "../../config/schema.ts";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, URL_START_TIMEOUT } from "../../config/settings.ts";
+import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
+import type { EntryFlags } from "../serve-entry.ts";
 import { paint, pluralize, print, printJson, warn } from "../view/print.ts";
 import { table } from "../view/table.ts";
+
+interface Flags extends ConfigFlags, EntryFlags {
+  readonly json?: boolean;
+  readonly client?: string;
+}
 
 const DURATION_KEY = /(?:Timeout|Time|Interval|After|Wait|^initial|^max)$/;
 const LONGEST_LINE = 2_000;
 
 export function register(program: Command): void {
   withConfigFlag(program.command("config"))
-    .description("print a config as upkeep understands it, with secrets masked")
+    .description("print a config as upkeep understands it, with secrets masked, or a client's entry for `serve`")
     .option("--json", "print every setting, in upkeep's own format")
-    .addHelpText("after", examples("config", "config --config ~/.codex/config.toml", "config --json"))
-    .action(showConfig);
+    .addOption(
+      new Option("--client <name>", "print the entry for `serve` in this client's format").conflicts([
+        "config",
+        "json",
+      ]),
+    )
+    .option("--url <url>", "with --client: the endpoint (default: that of `serve` with no flags)")
+    .option("--no-auth", "with --client: leave out the token, for `serve --no-auth`")
+    .addHelpText("after", examples("config", "config --config ~/.codex/config.toml", "config --client codex"))
+    .action(run);
 }
 
-async function showConfig(flags: ConfigFlags & { readonly json?: boolean }): Promise<void> {
+async function run(flags: Flags): Promise<void> {
+  if (flags.client !== undefined) return (await import("../serve-entry.ts")).printServeEntry(flags.client, flags);
+  if (flags.url === undefined && flags.auth) return showConfig(flags);
+  throw new CommandError(EXIT.usage, "--url and --no-auth need --client", "Name the client, as in --client codex.");
+}
+
+async function showConfig(flags: Flags): Promise<void> {
   const file = configPath(flags);
   const loaded = await findConfig(flags);
   if (!loaded) {

@@ -17,12 +17,20 @@ export interface Candidate {
   readonly dialect: DialectInfo;
 }
 
+type Location = readonly [DialectId, folder: string, ...files: string[]];
+
 const CLINE_SETTINGS = "User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json";
 
 /**
  * Lists the paths where clients keep their servers: the user's first, then the project's in `cwd`. It reads no file.
  */
-export function clientFileCandidates({ home, cwd, platform, env }: SearchContext, list = namesIn): Candidate[] {
+export function clientFileCandidates(context: SearchContext, list = namesIn): Candidate[] {
+  const candidates = [...userFileCandidates(context, list), ...projectFileCandidates(context)];
+  // If `cwd` is the home folder, some project paths are the same as user paths.
+  return [...new Map(candidates.map((candidate) => [candidate.path, candidate])).values()];
+}
+
+export function userFileCandidates({ home, platform, env }: Omit<SearchContext, "cwd">, list = namesIn): Candidate[] {
   const { join } = platform === "win32" ? win32 : posix;
   const xdg = env.XDG_CONFIG_HOME || join(home, ".config");
   const appFolders: Partial<Record<NodeJS.Platform, string>> = {
@@ -38,7 +46,7 @@ export function clientFileCandidates({ home, cwd, platform, env }: SearchContext
     .filter((name) => name.startsWith("Claude_"))
     .map((name) => `${name}/LocalCache/Roaming/Claude/claude_desktop_config.json`);
 
-  const locations: readonly (readonly [DialectId, folder: string, ...files: string[]])[] = [
+  return candidatesAt(platform, [
     ["claude-desktop", apps, "Claude/claude_desktop_config.json"],
     ["claude-desktop", packages, ...storeFiles],
     ["claude-code", env.CLAUDE_CONFIG_DIR || home, ".claude.json"],
@@ -56,6 +64,11 @@ export function clientFileCandidates({ home, cwd, platform, env }: SearchContext
     ["cline", home, ".cline/data/settings/cline_mcp_settings.json"],
     ["hermes", env.HERMES_HOME || join(home, ".hermes"), "config.yaml"],
     ["mcpproxy", home, ".mcpproxy/mcp_config.json"],
+  ]);
+}
+
+function projectFileCandidates({ cwd, platform }: SearchContext): Candidate[] {
+  return candidatesAt(platform, [
     ["claude-code", cwd, ".mcp.json"],
     ["cursor", cwd, ".cursor/mcp.json"],
     ["vscode", cwd, ".vscode/mcp.json"],
@@ -65,13 +78,15 @@ export function clientFileCandidates({ home, cwd, platform, env }: SearchContext
     ["codex", cwd, ".codex/config.toml"],
     ["opencode", cwd, "opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
     ["copilot", cwd, ".github/mcp.json"],
-  ];
-  const candidates = locations.flatMap(([id, folder, ...files]) => {
+  ]);
+}
+
+function candidatesAt(platform: NodeJS.Platform, locations: readonly Location[]): Candidate[] {
+  const { join } = platform === "win32" ? win32 : posix;
+  return locations.flatMap(([id, folder, ...files]) => {
     const { label, syntax } = DIALECTS[id];
     return files.map((file) => ({ path: join(folder, file), dialect: { id, label, syntax } }));
   });
-  // If `cwd` is the home folder, some project paths are the same as user paths.
-  return [...new Map(candidates.map((candidate) => [candidate.path, candidate])).values()];
 }
 
 function namesIn(folder: string): string[] {
