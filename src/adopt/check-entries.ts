@@ -7,11 +7,11 @@ import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
 import { wholeEnvironment } from "../config/variables/environment.ts";
 import { locate } from "../transports/stdio/launch/program.ts";
 import { THIS_SYSTEM } from "../transports/stdio/system.ts";
-import { commandLineOf } from "./in-place/command-line.ts";
-import { launcherFile } from "./in-place/launcher.ts";
+import { commandLineOf } from "./command-line.ts";
+import { isEnabled } from "./import/plan.ts";
 import { wrappedOf } from "./in-place/wrap-entry.ts";
+import { launcherFile } from "./launcher.ts";
 import { runsUpkeep } from "./obstacles.ts";
-import { isEnabled } from "./plan.ts";
 import { fieldsOf } from "./values.ts";
 
 const LAUNCH_TIMEOUT_MS = 20_000;

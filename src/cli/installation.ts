@@ -1,6 +1,6 @@
 import { realpathSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import type { Installed } from "../adopt/in-place/launcher.ts";
+import type { Installed } from "../adopt/launcher.ts";
 import { stablePath } from "../adopt/stable-path.ts";
 import { printNote } from "./view/print.ts";
 

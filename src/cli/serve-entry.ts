@@ -1,5 +1,5 @@
 // `upkeep config --client`: prints the entry with which one client reaches `serve`.
-import { launcherCommand, writeLauncher } from "../adopt/in-place/launcher.ts";
+import { launcherCommand, writeLauncher } from "../adopt/launcher.ts";
 import { userFileOf, withEntry } from "../adopt/new-entry.ts";
 import { adminTokenFile } from "../auth/admin-token.ts";
 import { isLoopback } from "../base/loopback.ts";

@@ -3,7 +3,7 @@ import { chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { expect, onTestFinished, test } from "vitest";
-import { writeLauncher } from "../../src/adopt/in-place/launcher.ts";
+import { writeLauncher } from "../../src/adopt/launcher.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { UPKEEP_BIN } from "../support/upkeep.ts";
 import { scratchHome } from "./scratch-home.ts";

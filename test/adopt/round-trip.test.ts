@@ -1,6 +1,6 @@
 import { chmodSync, lstatSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { eject } from "../../src/adopt/eject.ts";
+import { eject } from "../../src/adopt/import/uninstall.ts";
 import { encodeText, type TextFile } from "../../src/config/file.ts";
 import { scratchHome } from "./scratch-home.ts";
 

@@ -2,10 +2,10 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { adopt } from "../../src/adopt/adopt.ts";
 import { findClientConfigs } from "../../src/adopt/find.ts";
+import { adopt } from "../../src/adopt/import/apply.ts";
+import { planImport } from "../../src/adopt/import/plan.ts";
 import { readOwnConfig } from "../../src/adopt/own-config.ts";
-import { planImport } from "../../src/adopt/plan.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { runUpkeep } from "../support/upkeep.ts";
 

@@ -4,10 +4,10 @@ import { basename, dirname } from "node:path";
 import { promisify } from "node:util";
 import type { ClientEntry, ClientFile } from "../../config/dialects/read.ts";
 import type { Environment } from "../../config/variables/environment.ts";
+import { withCommandLine } from "../command-line.ts";
 import { realPath } from "../find.ts";
 import { runsUpkeep } from "../obstacles.ts";
 import { type Fields, fieldsOf, isSame } from "../values.ts";
-import { withCommandLine } from "./command-line.ts";
 import { caveatOf, reasonToLeave } from "./reasons.ts";
 import { wrapEntry, wrappedOf } from "./wrap-entry.ts";
 

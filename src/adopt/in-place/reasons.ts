@@ -1,10 +1,10 @@
 // Says why an entry might stop working behind `wrap`, as far as that can be known without starting its server.
 import type { ClientEntry } from "../../config/dialects/read.ts";
 import type { Environment } from "../../config/variables/environment.ts";
+import { commandLineOf } from "../command-line.ts";
+import { isEnabled } from "../import/plan.ts";
 import { clientFeatureOf } from "../obstacles.ts";
-import { isEnabled } from "../plan.ts";
 import { type Fields, fieldsOf } from "../values.ts";
-import { commandLineOf } from "./command-line.ts";
 
 const LOOPBACK_URL = /^https?:\/\/(?:127\.0\.0\.1|localhost|\[::1\])(?:[:/]|$)/;
 const CREDENTIAL_HEADER = /authorization|token|key|secret/i;

@@ -3,8 +3,8 @@ import type { DialectId } from "../../config/dialects/detect.ts";
 import type { ClientEntry } from "../../config/dialects/read.ts";
 import { DEFAULT_SETTINGS, URL_START_TIMEOUT } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
+import { commandLineOf, withCommandLine } from "../command-line.ts";
 import { type Fields, fieldsOf } from "../values.ts";
-import { commandLineOf, withCommandLine } from "./command-line.ts";
 import { remoteEntryOf, remotePartsOf } from "./remote-entry.ts";
 
 /** This flag tells the entries that `adopt` wrote from those that were written by hand, which `eject` leaves alone. */

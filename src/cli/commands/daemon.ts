@@ -98,7 +98,7 @@ async function run({ id = freshId(), idleTimeout }: { id?: string; idleTimeout: 
   process.on("uncaughtExceptionMonitor", (error) => logger.error("The daemon crashed", { error: error.stack }));
   await runUntilStopped(logger, () => {
     const entryVariables = async (server: string, folder: string) =>
-      (await import("../../adopt/attached.ts")).entryVariables(home, server, folder);
+      (await import("../../adopt/import/attached.ts")).entryVariables(home, server, folder);
     const daemon = new Daemon(lock, won, { home, env, idleTimeout, entryVariables, clock: systemClock, logger });
     process.stdout.write(`The daemon is running. Its log is ${daemonLogFile(home)}\n`);
     return { finished: daemon.finished, reload: () => daemon.reload(), close: () => daemon.close() };

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { checkEntries, type EntryCheck } from "../../adopt/check-entries.ts";
 import { findClientConfigs } from "../../adopt/find.ts";
+import { readInstallations } from "../../adopt/import/record.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
-import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { type EjectedEntry, eject } from "../../adopt/eject.ts";
+import { readInstallations } from "../../adopt/import/record.ts";
+import { type EjectedEntry, eject } from "../../adopt/import/uninstall.ts";
 import { ejectAdopted } from "../../adopt/in-place/unwrap.ts";
 import { withEditLock } from "../../adopt/lock.ts";
-import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { examples } from "../help.ts";

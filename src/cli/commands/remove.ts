@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { readInstallations } from "../../adopt/import/record.ts";
 import { withEditLock } from "../../adopt/lock.ts";
 import { editOwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
-import { readInstallations } from "../../adopt/record.ts";
 import { oneLine } from "../../base/text.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { examples } from "../help.ts";

@@ -1,8 +1,8 @@
 // Formats the output of `import` and `eject`.
 import { dirname } from "node:path";
-import type { EntryReport, ImportReport } from "../../adopt/adopt.ts";
 import type { FileProblem } from "../../adopt/find.ts";
-import type { Plan } from "../../adopt/plan.ts";
+import type { EntryReport, ImportReport } from "../../adopt/import/apply.ts";
+import type { Plan } from "../../adopt/import/plan.ts";
 import { oneLine } from "../../base/text.ts";
 import { EXIT } from "../exit.ts";
 import { paint, warn } from "./print.ts";

@@ -1,9 +1,9 @@
 // Records the entries that `install` has rewritten. `eject` changes no others.
 import { join } from "node:path";
 import { z } from "zod/v3";
-import { ConfigError } from "../config/error.ts";
-import { readIfPresent } from "../store/files.ts";
-import { writePrivate } from "./rewrite.ts";
+import { ConfigError } from "../../config/error.ts";
+import { readIfPresent } from "../../store/files.ts";
+import { writePrivate } from "../rewrite.ts";
 
 const FORMAT_VERSION = 1;
 

@@ -1,11 +1,11 @@
 // Builds the entry that runs `upkeep attach NAME`, in each client's format.
-import type { DialectId } from "../config/dialects/detect.ts";
-import type { ClientEntry } from "../config/dialects/read.ts";
-import { isObject } from "../config/schema.ts";
-import { formatPlaceholder } from "../config/variables/placeholders.ts";
-import { inputVariable, variablesOf } from "../config/variables/variables.ts";
-import { usesWorkspaceFolder } from "./project.ts";
-import { type Fields, fieldsOf, placeholdersOf, stringsIn, without } from "./values.ts";
+import type { DialectId } from "../../config/dialects/detect.ts";
+import type { ClientEntry } from "../../config/dialects/read.ts";
+import { isObject } from "../../config/schema.ts";
+import { formatPlaceholder } from "../../config/variables/placeholders.ts";
+import { inputVariable, variablesOf } from "../../config/variables/variables.ts";
+import { usesWorkspaceFolder } from "../project.ts";
+import { type Fields, fieldsOf, placeholdersOf, stringsIn, without } from "../values.ts";
 
 export interface Launcher {
   /** The words with which a client can start upkeep, whatever its PATH is. */

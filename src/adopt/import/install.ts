@@ -1,13 +1,13 @@
 // Rewrites clients' entries to run `upkeep attach`.
-import { type ClientFile, parseClientFile } from "../config/dialects/read.ts";
-import { ConfigError } from "../config/error.ts";
+import { type ClientFile, parseClientFile } from "../../config/dialects/read.ts";
+import { ConfigError } from "../../config/error.ts";
+import { type FileProblem, problemOf } from "../find.ts";
+import { backUp, rewrite } from "../rewrite.ts";
+import { ConfigText } from "../text/config-text.ts";
+import { fieldsOf, isSame } from "../values.ts";
 import { attachEntry, type Launcher } from "./attach-entry.ts";
-import { type FileProblem, problemOf } from "./find.ts";
 import { isEnabled, type PlannedServer, type SourceEntry } from "./plan.ts";
 import { type Installation, readInstallations, writeInstallations } from "./record.ts";
-import { backUp, rewrite } from "./rewrite.ts";
-import { ConfigText } from "./text/config-text.ts";
-import { fieldsOf, isSame } from "./values.ts";
 
 export interface InstallReport {
   readonly installed: readonly SourceEntry[];

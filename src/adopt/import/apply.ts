@@ -1,18 +1,18 @@
 // Carries out an import plan, and reports the outcome for each entry.
 
 import { readFile } from "node:fs/promises";
-import { ConfigError } from "../config/error.ts";
-import { ownConfigFile } from "../store/home.ts";
+import { ConfigError } from "../../config/error.ts";
+import { ownConfigFile } from "../../store/home.ts";
+import type { FileProblem } from "../find.ts";
+import { wrappedOf } from "../in-place/wrap-entry.ts";
+import { withEditLock } from "../lock.ts";
+import { editOwnConfig, type OwnConfig, readOwnConfig } from "../own-config.ts";
+import { backUp } from "../rewrite.ts";
+import { fieldsOf, isSame, valueAt } from "../values.ts";
 import type { Launcher } from "./attach-entry.ts";
-import type { FileProblem } from "./find.ts";
-import { wrappedOf } from "./in-place/wrap-entry.ts";
 import { type InstallReport, install } from "./install.ts";
-import { withEditLock } from "./lock.ts";
-import { editOwnConfig, type OwnConfig, readOwnConfig } from "./own-config.ts";
 import { isEnabled, type Plan, type PlannedServer, type SourceEntry, safeName } from "./plan.ts";
 import { readInstallations } from "./record.ts";
-import { backUp } from "./rewrite.ts";
-import { fieldsOf, isSame, valueAt } from "./values.ts";
 import type { CheckedServer } from "./warm-up.ts";
 
 /** A report holds no command line, URL or variable, so it can't leak a secret. */

@@ -1,6 +1,6 @@
 // Reads and replaces the command line of a client's entry, whichever way its format lays that out.
-import { isObject } from "../../config/schema.ts";
-import type { Fields } from "../values.ts";
+import { isObject } from "../config/schema.ts";
+import type { Fields } from "./values.ts";
 
 const isWords = (value: unknown): value is string[] =>
   Array.isArray(value) && value.every((word) => typeof word === "string");

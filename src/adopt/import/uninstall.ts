@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { KeyPath } from "../config/error.ts";
-import { isObject } from "../config/schema.ts";
-import { type FileProblem, problemOf, realPath } from "./find.ts";
+import type { KeyPath } from "../../config/error.ts";
+import { isObject } from "../../config/schema.ts";
+import { type FileProblem, problemOf, realPath } from "../find.ts";
+import { backUp, rewrite } from "../rewrite.ts";
+import { ConfigText } from "../text/config-text.ts";
+import { changesBetween, type Fields, fieldsOf, isSame, stringsIn, valueAt } from "../values.ts";
 import { type Installation, readInstallations, writeInstallations } from "./record.ts";
-import { backUp, rewrite } from "./rewrite.ts";
-import { ConfigText } from "./text/config-text.ts";
-import { changesBetween, type Fields, fieldsOf, isSame, stringsIn, valueAt } from "./values.ts";
 
 /** The keys that hold an entry's command line, in any dialect. */
 const COMMAND_KEYS = ["command", "args", "transport"];

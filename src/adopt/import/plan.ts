@@ -1,15 +1,15 @@
 // Decides which server in upkeep's config each client's entry becomes. It starts nothing and writes nothing.
 import { basename } from "node:path";
-import type { DialectId } from "../config/dialects/detect.ts";
-import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
-import { readEntry } from "../config/entry.ts";
-import { URL_START_TIMEOUT } from "../config/settings.ts";
-import { reasonToSkip, runsUpkeep } from "./obstacles.ts";
-import type { OwnConfig } from "./own-config.ts";
-import { dependsOnFolder } from "./project.ts";
+import type { DialectId } from "../../config/dialects/detect.ts";
+import type { ClientEntry, ClientFile } from "../../config/dialects/read.ts";
+import { readEntry } from "../../config/entry.ts";
+import { URL_START_TIMEOUT } from "../../config/settings.ts";
+import { reasonToSkip, runsUpkeep } from "../obstacles.ts";
+import type { OwnConfig } from "../own-config.ts";
+import { dependsOnFolder } from "../project.ts";
+import { raisedLimits, TIME_LIMIT_KEYS } from "../time-limits.ts";
+import { type Fields, fieldsOf, isSame, valueAt, without } from "../values.ts";
 import type { Installation } from "./record.ts";
-import { raisedLimits, TIME_LIMIT_KEYS } from "./time-limits.ts";
-import { type Fields, fieldsOf, isSame, valueAt, without } from "./values.ts";
 
 export interface SourceEntry extends ClientEntry {
   readonly file: ClientFile;

@@ -1,10 +1,10 @@
 // Finds the entries in clients' files that run `upkeep attach NAME`.
 import { existsSync } from "node:fs";
-import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
-import { findClientConfigs, readClientConfigs } from "./find.ts";
-import { runsUpkeep } from "./obstacles.ts";
+import type { ClientEntry, ClientFile } from "../../config/dialects/read.ts";
+import { findClientConfigs, readClientConfigs } from "../find.ts";
+import { runsUpkeep } from "../obstacles.ts";
+import { fieldsOf, stringsIn } from "../values.ts";
 import { type Installation, readInstallations } from "./record.ts";
-import { fieldsOf, stringsIn } from "./values.ts";
 
 function entriesAttachedTo(server: string, files: readonly ClientFile[]): ClientEntry[] {
   const isAttached = ({ entry }: ClientEntry) => {

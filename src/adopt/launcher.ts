@@ -1,7 +1,7 @@
 // The script that clients' entries run. Its path stays the same when Node or upkeep moves.
 import { join } from "node:path";
-import { upkeepHome } from "../../store/home.ts";
-import { writePrivate } from "../rewrite.ts";
+import { upkeepHome } from "../store/home.ts";
+import { writePrivate } from "./rewrite.ts";
 
 export interface Installed {
   readonly node: string;
