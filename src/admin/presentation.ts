@@ -1,9 +1,9 @@
 // Decides what to show of a status or a cause. The terminal and the dashboard share these rules, so that they agree.
 import type { Cause, Incident } from "../history/shapes.ts";
+import { stderrExcerpt } from "../lifecycle/error-lines.ts";
 import { isDownState } from "../lifecycle/state.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
 
-const STACK_FRAME = /^\s+at .*:\d+\)?(?: \{)?$/;
 const COMPARED_LINES = 20;
 
 /** A server or instance that is starting after a failure counts as down. Otherwise a crash loop would flicker. */
@@ -14,13 +14,6 @@ export function isRetrying({ state, failures }: Pick<ServerStatus, "state" | "fa
 /** Counts the instances that are down. A server's own state is that of its best instance, so it hides them. */
 export function instancesDown({ instances }: ServerStatus): number {
   return instances.filter((instance) => isDownState(instance.state) || isRetrying(instance)).length;
-}
-
-/** The last lines of a cause's stderr, without the stack frames that would crowd out the error itself. */
-export function stderrExcerpt(cause: Cause, lines: number): string {
-  const all = ("stderr" in cause ? (cause.stderr ?? "") : "").trimEnd().split("\n");
-  const kept = all.filter((line) => line.trim() !== "" && !STACK_FRAME.test(line));
-  return kept.slice(-lines).join("\n");
 }
 
 /** An incident's last cause, unless it repeats the first. Stderr is compared too, since two exits may share a code. */

@@ -1,5 +1,6 @@
 // The text that people and models read about a failure: its description, and the hint that says how to fix it.
 import type { Budget, Delivery, Failure, Fault } from "./cause.ts";
+import { stderrExcerpt } from "./error-lines.ts";
 
 const DELIVERIES: Record<Delivery, string> = {
   "not-sent": "The call was not sent, so it is safe to repeat.",
@@ -8,14 +9,10 @@ const DELIVERIES: Record<Delivery, string> = {
 };
 
 const STDERR_LINES = 10;
-const STDERR_SIZE = 1_500;
 
 /** Tells a person or a model what happened, whether the call may have run, and when to try again. */
 export function describeFailure({ server, delivery, cause, retryAt }: Failure): string {
-  const stderr =
-    "stderr" in cause
-      ? cause.stderr?.trim().split("\n").slice(-STDERR_LINES).join("\n").slice(-STDERR_SIZE)
-      : undefined;
+  const stderr = stderrExcerpt(cause, STDERR_LINES);
   const lines = [
     `The MCP server "${server}" could not answer. ${cause.message.replace(/\.$/, "")}.`,
     // Repeating a call that the config forbids would be safe, but of no use.

@@ -1,6 +1,6 @@
-import { stderrExcerpt } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
 import type { Cause, ServerStatus } from "../../src/history/shapes.ts";
+import { stderrExcerpt } from "../../src/lifecycle/error-lines.ts";
 import { counted, span } from "../data/format.ts";
 import type { TimeWindow } from "../data/timeline.ts";
 import { Prose, Verbatim } from "./basics.tsx";

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
+import { errorLine } from "../../lifecycle/error-lines.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
@@ -18,6 +19,7 @@ interface Flags extends RemoteFlags {
 
 const HEADINGS = ["NAME", "STATE", "FOR", "PID", "TOOLS", "RESTARTS", "UPKEEP", "NOTE"];
 const NOTE_LENGTH = 70;
+const ERROR_LENGTH = 120;
 const WATCH_MS = 500;
 
 export function register(program: Command): void {
@@ -107,9 +109,14 @@ function note(status: ServerStatus): string {
   if (held && (cause === undefined || state === "ready" || state === "idle"))
     return paint("yellow", `${held} held back: upkeep approve ${oneLine(status.name)}`);
   if (cause === undefined) return oneLine(status.catalog.problems[0] ?? "", NOTE_LENGTH);
-  if (["ready", "idle", "stopped"].includes(state)) return paint("dim", `${oneLine(cause.kind)} ${age(cause.at)} ago`);
+  const error = oneLine(errorLine(cause) ?? "", ERROR_LENGTH);
+  if (["ready", "idle", "stopped"].includes(state))
+    return paint("dim", `${oneLine(cause.kind)} ${age(cause.at)} ago${error && `: ${error}`}`);
   // The file's path would crowd out the error. The next retry is not shown, because it can't fix a config.
   if (cause.kind === "config") return oneLine(cause.message.replace(/^.*?:\d+: mcpServers\.?/, ""), NOTE_LENGTH);
   const next = nextAttempt(status);
-  return `${oneLine(cause.message, NOTE_LENGTH)}${next ? ` (retry ${next})` : ""}`;
+  const message = oneLine(cause.message, NOTE_LENGTH);
+  // The server's own error comes first, because a narrow terminal cuts the end of the line.
+  if (error) return `${error} (${message}${next ? `; retry ${next}` : ""})`;
+  return `${message}${next ? ` (retry ${next})` : ""}`;
 }

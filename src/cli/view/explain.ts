@@ -1,7 +1,8 @@
-import { instancesDown, stderrExcerpt } from "../../admin/presentation.ts";
+import { instancesDown } from "../../admin/presentation.ts";
 import { formatDuration, oneLine, printable } from "../../base/text.ts";
 import type { Colour } from "../../host/logs/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
+import { errorLine, stderrExcerpt } from "../../lifecycle/error-lines.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import type { RunningServer } from "../remote/find.ts";
 import { paint } from "./print.ts";
@@ -53,6 +54,7 @@ export function explain(found: RunningServer): string {
   const details = fields([
     ["Since", `${status.since} (${age(status.since)} ago)`],
     [isHealthy ? "Last fault" : "Cause", cause ? describe(cause) : "none recorded"],
+    ["Error", buriedError(cause)],
     ["Before that", cause?.previous && describe(cause.previous)],
     ["Hint", cause?.hint],
     ["Stderr", stderrOf(cause)],
@@ -76,6 +78,11 @@ export function causeFields(cause: Cause): Field[] {
 }
 
 const stderrOf = (cause: Cause | undefined) => (cause && "stderr" in cause ? cause.stderr?.trimEnd() : undefined);
+
+/** The line that names the error, where there is so much stderr that it is hard to find. */
+function buriedError(cause: Cause | undefined): string | undefined {
+  return cause && (stderrOf(cause)?.split("\n").length ?? 0) > STDERR_LINES ? errorLine(cause) : undefined;
+}
 
 function describe({ message, kind, phase, at }: Cause): string {
   return `${message}\n(${kind}, in phase ${phase}, ${age(at)} ago)`;

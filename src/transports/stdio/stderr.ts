@@ -1,16 +1,21 @@
 import { StringDecoder } from "node:string_decoder";
 import type { Redact } from "../../base/redact.ts";
+import { ErrorLines } from "../../lifecycle/error-lines.ts";
 import { masked, maskedEnd, maskedStart, shortened, WINDOW } from "./excerpt.ts";
 
 export const TAIL_LENGTH = 4_096;
+const GAP = "…\n";
 
-/** Turns a process's stderr into redacted lines, and remembers the end of it. */
+/** Turns a process's stderr into redacted lines, and remembers the end of it and its latest errors. */
 export class StderrLog {
   readonly #redact: Redact;
   readonly #onLine: (line: string) => void;
   readonly #decoder = new StringDecoder();
   /** The end of the finished lines, masked. */
   #tail = "";
+  /** The length of all the finished lines, of which `#tail` is the end. */
+  #length = 0;
+  #errors = new ErrorLines();
   /** The line under way. It is masked only once whole, since a secret may arrive in pieces. */
   #open = "";
   /** Whether the line under way was too long to hold: its start has been reported, and `#open` is only its end. */
@@ -33,18 +38,26 @@ export class StderrLog {
   flush(): void {
     if (this.#open === "") return;
     const shown = this.#maskedOpenLine();
-    if (!this.#overlong && shown !== "") this.#onLine(shortened(shown));
+    if (!this.#overlong && shown !== "") this.#report(shortened(shown), this.#length);
     this.#remember(`${shown}\n`);
     this.#open = "";
     this.#overlong = false;
   }
 
+  /** The end of stderr. Where a long trace has pushed out the lines that name the error, they come first. */
   tail(): string {
-    return (this.#tail + this.#maskedOpenLine()).trimEnd().slice(-TAIL_LENGTH);
+    const text = (this.#tail + this.#maskedOpenLine()).trimEnd();
+    const end = this.#length - this.#tail.length + text.length;
+    const errorsBefore = (position: number) =>
+      this.#errors.found.flatMap((error) => (error.position < position ? `${error.text}\n` : [])).join("");
+    if (errorsBefore(end - TAIL_LENGTH) === "") return text.slice(-TAIL_LENGTH);
+    const rest = text.slice(errorsBefore(end).length + GAP.length - TAIL_LENGTH).replace(/^.*\n/, "");
+    return errorsBefore(end - rest.length) + GAP + rest;
   }
 
   clearTail(): void {
     this.#tail = "";
+    this.#errors = new ErrorLines();
   }
 
   #maskedOpenLine(): string {
@@ -62,18 +75,28 @@ export class StderrLog {
       lines = lines.slice(end + 1);
     }
     const shown = masked(lines, this.#redact);
+    let position = this.#length;
     this.#remember(shown);
-    for (const line of shown.split("\n")) if (line !== "") this.#onLine(shortened(line));
+    for (const line of shown.split("\n")) {
+      if (line !== "") this.#report(shortened(line), position);
+      position += line.length + 1;
+    }
   }
 
   #cutOpenLine(): void {
     const start = this.#overlong ? undefined : this.#open.slice(0, WINDOW);
     this.#overlong = true;
     this.#open = this.#open.slice(-WINDOW);
-    if (start !== undefined) this.#onLine(maskedStart(start, this.#redact));
+    if (start !== undefined) this.#report(maskedStart(start, this.#redact), this.#length);
+  }
+
+  #report(line: string, position: number): void {
+    this.#errors.add(line, position);
+    this.#onLine(line);
   }
 
   #remember(shown: string): void {
+    this.#length += shown.length;
     this.#tail = (this.#tail + shown.slice(-TAIL_LENGTH)).slice(-TAIL_LENGTH);
   }
 }
