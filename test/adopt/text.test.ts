@@ -53,6 +53,21 @@ test("new keys are laid out as their neighbours are", () => {
   expect(config.text).toBe('{\n\t"servers": {\n\t\t"b": {}, // last\n\t\t"a": {\n\t\t\t"args": ["x"]\n\t\t}\n\t}\n}\n');
 });
 
+test.each([
+  ["a line for each item", (args: string[]) => JSON.stringify({ servers: { a: { args } } }, null, 2)],
+  [
+    "tabs and CRLF",
+    (args: string[]) => JSON.stringify({ servers: { a: { args } } }, null, "\t").replaceAll("\n", "\r\n"),
+  ],
+  ["one line", (args: string[]) => `{"servers": {"a": {\n  "args": ["${args.join('", "')}"]\n}}}`],
+])("a JSON list with %s keeps that layout when its items change", (_, layout) => {
+  const config = new ConfigText("file", "jsonc", layout(["x"]));
+  for (const args of [["wrap", "--", "x"], ["x"]]) {
+    config.set(PATH, { args });
+    expect(config.text).toBe(layout(args));
+  }
+});
+
 test("an edit that would change another entry through an alias is refused", () => {
   const text = "servers:\n  a: &shared\n    command: x\n  b: *shared\n";
   const config = new ConfigText("file", "yaml", text);

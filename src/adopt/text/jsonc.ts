@@ -11,8 +11,21 @@ export const findJsoncTable: FindTable = (text, path) => {
   const comments: Span[] = [];
   visit(text, { onComment: (start, length) => void comments.push({ start, end: start + length }) });
   const members = (node.children ?? []).map((property) => ({ key: keyOf(property), ...spanOf(property) }));
-  return { ...spanOf(node), braced: true, members, comments, write };
+  return {
+    ...spanOf(node),
+    braced: true,
+    members,
+    comments,
+    write: (key, value, indent) => write(key, value, indent, hasLinePerItem(text, child(node, key))),
+  };
 };
+
+/** This is how `JSON.stringify` lays out a list, and so how most clients do. */
+function hasLinePerItem(text: string, node: Node | undefined): boolean {
+  const items = node?.type === "array" ? (node.children ?? []) : [];
+  const beginsLine = ({ offset }: Node, i: number) => /[\r\n]/.test(text.slice((items[i - 1] ?? node)?.offset, offset));
+  return items.length > 0 && items.every(beginsLine);
+}
 
 /** If a key occurs twice, the last one wins. */
 function child(node: Node | undefined, key: string | number): Node | undefined {
@@ -20,7 +33,9 @@ function child(node: Node | undefined, key: string | number): Node | undefined {
   return node?.children?.findLast((property) => keyOf(property) === key)?.children?.[1];
 }
 
-function write(key: string, value: unknown, indent?: string): string {
+function write(key: string, value: unknown, indent?: string, linePerItem = false): string {
+  if (indent !== undefined && linePerItem && Array.isArray(value) && value.length > 0)
+    return jsonPair(key, `[\n${value.map((item) => indent + inline(item)).join(",\n")}\n]`);
   if (indent === undefined || !isObject(value) || definedEntries(value).length === 0)
     return jsonPair(key, inline(value));
   const members = definedEntries(value).map(([name, item]) => write(name, item, indent));
