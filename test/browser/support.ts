@@ -1,22 +1,10 @@
 // Drives an installed Chromium. Every page fails its test on a CSP violation, an exception or a request to elsewhere.
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
 import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
 import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { findChromium } from "../support/programs.mjs";
 import type { UpkeepProcess } from "../support/upkeep.ts";
 
-const PROGRAMS = ["chromium", "chromium-browser", "google-chrome"];
 const WAIT_LIMIT_MS = 20_000;
-
-function findChromium(): string {
-  const { UPKEEP_CHROMIUM, PATH = "" } = process.env;
-  const onPath = PROGRAMS.flatMap((name) => PATH.split(delimiter).map((folder) => join(folder, name)));
-  const found = (UPKEEP_CHROMIUM ? [UPKEEP_CHROMIUM] : onPath).find((path) => existsSync(path));
-  if (found) return found;
-  throw new Error(
-    "No Chromium was found. Install it (`apt-get install chromium`), or set UPKEEP_CHROMIUM to its path.",
-  );
-}
 
 /** Starts one browser for a file. Returns the function that opens a page in a fresh profile. */
 export function useBrowser(): (url: string, options?: BrowserContextOptions) => Promise<Page> {

@@ -1,7 +1,8 @@
 // Installs the official suite, runs it, and reads its verdicts.
-import { execFileSync, execSync } from "node:child_process";
+import { execSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { findNode22 } from "../support/programs.mjs";
 import { start } from "./processes.mjs";
 import { pathOf } from "./runs.mjs";
 
@@ -12,17 +13,6 @@ const deadlineMs = 300_000;
 const CLIENT_CREDENTIALS = ["auth/client-credentials-basic", "auth/client-credentials-jwt"];
 
 const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
-
-function findNode22() {
-  if (Number.parseInt(process.versions.node, 10) >= 22) return process.execPath;
-  const node = process.env.UPKEEP_NODE22;
-  const fix = "Run this on Node 22 or later, or set UPKEEP_NODE22 to the path of such a node binary.";
-  if (!node) throw new Error(`The conformance suite can't run on Node ${process.versions.node}. ${fix}`);
-  if (!existsSync(node)) throw new Error(`UPKEEP_NODE22 is ${node}, which doesn't exist. ${fix}`);
-  const version = execFileSync(node, ["-p", "process.versions.node"], { encoding: "utf8", timeout: 30_000 }).trim();
-  if (Number.parseInt(version, 10) >= 22) return node;
-  throw new Error(`UPKEEP_NODE22 is Node ${version}. ${fix}`);
-}
 
 function install() {
   const manifest = join(root, "package.json");
