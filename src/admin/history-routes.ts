@@ -17,9 +17,9 @@ const MAX_STREAMS = 64;
 export function historyRoutes(history: History, shutdown: Listeners) {
   const streams = { admin: 0, monitor: 0 };
   return {
-    overview: (context: Request) => context.json(snapshotOf(history)),
+    overview: (context: Request): Response => context.json(snapshotOf(history)),
 
-    async history({ name }: Server, context: Request) {
+    async history({ name }: Server, context: Request): Promise<Response> {
       const { incidents, calls } = await history.read(name);
       return context.json({ incidents, calls: context.env.role === "monitor" ? [] : calls });
     },

@@ -8,6 +8,7 @@ import type { ServerHistoryRecorder } from "../history/server-recorder.ts";
 import type { ServerStatus, StateName } from "../history/shapes.ts";
 import { DURATION_BOUNDS_MS, Traffic } from "../history/traffic.ts";
 import { escapeHidden } from "../supervisor/catalog/pins/definition.ts";
+import { silentSince } from "./presentation.ts";
 
 interface Sample {
   readonly value: number;
@@ -19,6 +20,7 @@ interface ServerSource {
   readonly recorder: ServerHistoryRecorder;
   readonly status: ServerStatus;
   readonly traffic: Traffic;
+  readonly date: number;
 }
 
 type Family<Of> = readonly [
@@ -54,6 +56,18 @@ const PER_SERVER: readonly Family<ServerSource>[] = [
     "gauge",
     "1 for the state that the server is in, and 0 for the others.",
     ({ status }) => by("state", { ...STATES, [status.state]: 1 }),
+  ],
+  [
+    "upkeep_server_failing",
+    "gauge",
+    "1 while the server fails its calls or its health check.",
+    ({ status }) => Number(status.failing !== undefined),
+  ],
+  [
+    "upkeep_server_silent_seconds",
+    "gauge",
+    "Time since the last sign of life while a probe is overdue, and otherwise 0.",
+    ({ status, date }) => Math.max(date - Date.parse(silentSince(status) ?? ""), 0) / 1_000 || 0,
   ],
   ["upkeep_server_failures", "gauge", "Failures in a row.", ({ status }) => status.failures],
   [
@@ -93,6 +107,7 @@ export async function scrape(history: History): Promise<{ text: string; contentT
     recorder,
     status: recorder.server.status,
     traffic: recorder.traffic ?? NO_TRAFFIC,
+    date: history.fleet.runtime.clock.date(),
   }));
   const texts: string[] = [];
   for (const family of PER_SERVER) {

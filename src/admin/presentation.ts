@@ -16,6 +16,26 @@ export function instancesDown({ instances }: ServerStatus): number {
   return instances.filter((instance) => isDownState(instance.state) || isRetrying(instance)).length;
 }
 
+/** Since when any of a server's instances has been silent. */
+export function silentSince(status: ServerStatus): string | undefined {
+  return [status, ...status.instances].flatMap((each) => each.silentSince ?? []).sort()[0];
+}
+
+/** What is wrong with a server whose state says nothing of it. Silence comes first, since it is the more urgent. */
+export function troubleOf(
+  status: ServerStatus,
+): { readonly name: "silent" | "failing"; readonly since: string } | undefined {
+  const { state, failing } = status;
+  const silent = silentSince(status);
+  if (state === "ready" && silent) return { name: "silent", since: silent };
+  return failing && !isDownState(state) && !isRetrying(status) ? { name: "failing", since: failing.since } : undefined;
+}
+
+/** While a server runs and fails its calls, why it does matters more than a later fault that is over. */
+export function shownCause(status: ServerStatus): Cause | undefined {
+  return status.failing && troubleOf(status) && instancesDown(status) === 0 ? status.failing.cause : status.cause;
+}
+
 /** An incident's last cause, unless it repeats the first. Stderr is compared too, since two exits may share a code. */
 export function laterCause({ cause, lastCause }: Incident): Cause | undefined {
   const text = (each: Cause) => `${each.message}\n${stderrExcerpt(each, COMPARED_LINES)}`;

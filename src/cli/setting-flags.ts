@@ -2,14 +2,20 @@
 import { resolve } from "node:path";
 import { InvalidArgumentError, Option } from "commander";
 import { ConfigError } from "../config/error.ts";
-import type { Layer } from "../config/layers.ts";
-import type { Settings } from "../config/settings.ts";
+import { type Layer, overlay } from "../config/layers.ts";
+import type { HealthCheck, Settings } from "../config/settings.ts";
 import { count, DURATION, MESSAGE_SIZE, PERIOD, type Quantity } from "../config/units.ts";
+import { isObject } from "../protocol/json.ts";
 import { amountFlag, collect } from "./flags.ts";
 
 type ByTool<Value> = ReadonlyMap<string, Value>;
 
-export interface SettingFlags extends Layer {
+export interface SettingFlags extends Omit<Layer, "healthCheck" | "onIncident"> {
+  readonly healthCheck?: string;
+  readonly healthCheckArguments?: Record<string, unknown>;
+  readonly healthCheckInterval?: number;
+  readonly onIncident?: string;
+  readonly onIncidentArg?: string[];
   readonly include?: string[];
   readonly exclude?: string[];
   readonly backoffInitial?: number;
@@ -42,6 +48,11 @@ export const settingFlags = (): Option[] => [
   amountFlag("--probe-interval <time>", "the silence after which a probe goes out", PERIOD),
   amountFlag("--probe-timeout <time>", "how long a probe may take", PERIOD),
   amountFlag("--probe-misses <count>", "unanswered probes in a row before a restart", count(1)),
+  new Option("--health-check <tool>", "a read-only tool to call on an interval"),
+  new Option("--health-check-arguments <json>", "its arguments, as a JSON object").argParser(jsonObject),
+  amountFlag("--health-check-interval <time>", "the time between checks", PERIOD),
+  new Option("--on-incident <program>", "run when an incident opens or closes, with it as JSON on stdin"),
+  new Option("--on-incident-arg <word>", "an argument for that program; repeatable").argParser(collect),
   amountFlag("--backoff-initial <time>", "the first delay between attempts", PERIOD),
   amountFlag("--backoff-max <time>", "the longest delay between attempts", PERIOD),
   amountFlag("--max-failures <count>", "failures in a row that park the server", count(1)),
@@ -58,18 +69,37 @@ export const settingFlags = (): Option[] => [
 ];
 
 export function layerOf(flags: SettingFlags): Layer {
-  const { include, exclude, backoffInitial, backoffMax, root, toolCallTimeout, toolReplay, ...layer } = flags;
+  const { include, exclude, backoffInitial, backoffMax, root, toolCallTimeout, toolReplay, ...others } = flags;
+  const { healthCheck, healthCheckArguments, healthCheckInterval, onIncident, onIncidentArg, ...layer } = others;
   if ((backoffInitial ?? 0) > (backoffMax ?? Infinity)) {
     throw new ConfigError("--backoff-initial is longer than --backoff-max", "Shorten the one, or lengthen the other.");
   }
+  if (!healthCheck && (healthCheck ?? healthCheckArguments ?? healthCheckInterval) !== undefined)
+    throw new ConfigError("A health check needs a tool", "Name one with --health-check.");
+  if (!onIncident && (onIncident ?? onIncidentArg) !== undefined)
+    throw new ConfigError("There is no program to run on an incident", "Name one with --on-incident.");
   const tools = [...(toolCallTimeout?.keys() ?? []), ...(toolReplay?.keys() ?? [])];
   const overrideOf = (tool: string) => ({ callTimeout: toolCallTimeout?.get(tool), replay: toolReplay?.get(tool) });
   return {
     ...layer,
+    healthCheck: healthCheck
+      ? overlay<HealthCheck>({ tool: healthCheck }, { arguments: healthCheckArguments, interval: healthCheckInterval })
+      : undefined,
+    onIncident: onIncident ? [onIncident, ...(onIncidentArg ?? [])] : undefined,
     backoff: { initial: backoffInitial, max: backoffMax },
     roots: root?.map((folder) => resolve(folder)),
     tools: { include, exclude, overrides: new Map(tools.map((tool) => [tool, overrideOf(tool)])) },
   };
+}
+
+function jsonObject(text: string): Record<string, unknown> {
+  try {
+    const value: unknown = JSON.parse(text);
+    if (isObject(value)) return value;
+  } catch {
+    // The message below says more than the parser's.
+  }
+  throw new InvalidArgumentError(`It must be a JSON object, such as '{"limit":1}'.`);
 }
 
 function toolFlag<Value>(flags: string, description: string, { parse, expected }: Quantity<Value>): Option {

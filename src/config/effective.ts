@@ -1,7 +1,14 @@
 // A config as upkeep has understood it, with secrets masked, written back in upkeep's own format.
 
 import { MASK, redactor } from "../base/redact.ts";
-import type { FleetSpec, Launch, OAuthSettings, ServerSpec, Settings } from "./settings.ts";
+import {
+  DEFAULT_CHECK_INTERVAL,
+  type FleetSpec,
+  type Launch,
+  type OAuthSettings,
+  type ServerSpec,
+  type Settings,
+} from "./settings.ts";
 import { secretsOfStore } from "./store-url.ts";
 import { escapeLiteral } from "./variables/placeholders.ts";
 
@@ -34,7 +41,7 @@ function effectiveEntry({ launch, settings, secrets }: ServerSpec, shared: reado
   }
   // Redaction skips very short secrets, so a value that is exactly a secret is masked here.
   const show: Show = (text) => (text !== "" && secrets.includes(text) ? MASK : escapeLiteral(redact(text)));
-  return { ...launchKeys(launch, show), ...settingKeys(settings, show) };
+  return { ...launchKeys(launch, show), ...settingKeys(settings, show), ...checkKeys(settings, redact) };
 }
 
 function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Show) {
@@ -68,11 +75,19 @@ function oauthKeys({ clientSecret, privateKey, scope, ...rest }: OAuthSettings) 
   return { ...rest, clientSecret: clientSecret && MASK, privateKey: pem && MASK, algorithm, scopes: scope?.split(" ") };
 }
 
-export function settingKeys({ idleTimeout, roots, tools, ...rest }: Settings, show: Show = escapeLiteral) {
+/** Placeholders are not filled in here, so nothing is escaped. */
+function checkKeys({ healthCheck }: Settings, redact: Show) {
+  if (!healthCheck) return {};
+  const masked = (_key: string, value: unknown) => (typeof value === "string" ? redact(value) : value);
+  return { healthCheck: { interval: DEFAULT_CHECK_INTERVAL, ...JSON.parse(JSON.stringify(healthCheck, masked)) } };
+}
+
+export function settingKeys({ idleTimeout, roots, onIncident, tools, ...rest }: Settings, show: Show = escapeLiteral) {
   return {
     ...rest,
     idleTimeout: idleTimeout ?? "off",
     roots: roots?.map(show),
+    onIncident: onIncident?.map(show),
     tools: { ...tools, overrides: Object.fromEntries(tools.overrides) },
   };
 }

@@ -2,10 +2,10 @@ import { resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { readAccess } from "./access.ts";
 import { formatPath, KeyError, type Locate } from "./error.ts";
-import { type CheckedLaunch, commandLaunch, urlLaunch } from "./launch.ts";
+import { type CheckedLaunch, commandLaunch, secretsOfSettings, urlLaunch } from "./launch.ts";
 import { applyLayer } from "./layers.ts";
 import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, settingsSchema } from "./schema.ts";
-import { DEFAULT_SETTINGS, type ServerSpec, type Workspace } from "./settings.ts";
+import { DEFAULT_SETTINGS, type ServerSpec, type Settings, type Workspace } from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
 import { unsupportedKeys } from "./unsupported.ts";
 import { baseEnvironment, type Environment } from "./variables/environment.ts";
@@ -38,7 +38,7 @@ export function readEntry(name: string, entry: unknown, context: EntryContext): 
   } catch (error) {
     if (!(error instanceof KeyError)) throw error;
     const launch = { kind: "broken", message: `${locate(error.path)} ${error.message}`, hint: error.hint } as const;
-    resolved = { launch, settings: settingsOfBroken(entry, context.defaults), secrets: [] };
+    resolved = { launch, ...withCommandOfBroken(settingsOfBroken(entry, context.defaults), context) };
   }
   const adapt = ({ folder, env }: Workspace) =>
     readEntry(name, entry, {
@@ -84,12 +84,12 @@ function resolveEntry(name: string, entry: unknown, context: EntryContext): Reso
       })
     : readUrl(given, transport ?? usualTransport, variables);
 
-  const settings = applyLayer(applyLayer(defaults, shared), own);
+  const settings = withIncidentCommand(applyLayer(applyLayer(defaults, shared), own), variables);
   const roots = settings.roots?.map((root, index) => inFolder(variables.expand(root, ["roots", index])));
   return {
     launch,
     settings: { ...settings, roots, enabled: isEnabled(entry, shared) },
-    secrets: [...new Set([...secrets, ...variables.secrets])],
+    secrets: [...new Set([...secrets, ...variables.secrets, ...secretsOfSettings(settings)])],
   };
 }
 
@@ -97,6 +97,23 @@ function resolveEntry(name: string, entry: unknown, context: EntryContext): Reso
 function settingsOfBroken(entry: unknown, defaults: GivenSettings = {}): ResolvedEntry["settings"] {
   const layers = [defaults, settingsSchema.safeParse(entry).data ?? {}].map(({ transport, roots, ...layer }) => layer);
   return { ...layers.reduce(applyLayer, DEFAULT_SETTINGS), enabled: isEnabled(entry, defaults) };
+}
+
+function withIncidentCommand(settings: Settings, variables: Variables): Settings {
+  const [command, ...args] = (settings.onIncident ?? []).map((word, at) => variables.expand(word, ["onIncident", at]));
+  return command === undefined ? settings : { ...settings, onIncident: [expandHome(command), ...args] };
+}
+
+/** A broken entry is an incident too, so its `onIncident` still runs, unless that is what can't be filled in. */
+function withCommandOfBroken(given: Settings, context: EntryContext): Omit<ResolvedEntry, "launch"> {
+  const variables = new Variables(context.env, context);
+  try {
+    const settings = withIncidentCommand(given, variables);
+    return { settings, secrets: [...new Set([...variables.secrets, ...secretsOfSettings(settings)])] };
+  } catch (error) {
+    if (!(error instanceof KeyError)) throw error;
+    return { settings: { ...given, onIncident: undefined }, secrets: [] };
+  }
 }
 
 /** Returns `env` merged over `envFile`. Placeholders that are expanded later can use the variables of both. */

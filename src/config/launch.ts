@@ -60,6 +60,11 @@ export function urlLaunch(parts: Omit<UrlLaunch, "kind">): CheckedLaunch {
   };
 }
 
+/** Finds what else must not be shown, such as a webhook's URL or a key among a health check's arguments. */
+export function secretsOfSettings({ onIncident = [], healthCheck }: Settings): string[] {
+  return secretsOfArguments([...onIncident, ...(healthCheck ? [JSON.stringify(healthCheck.arguments ?? {})] : [])]);
+}
+
 function checkedHeader([name, text]: [string, string]): [string, string] {
   // The name is not quoted: a bad one is often the whole header, token included.
   if (!HEADER_NAME.test(name)) {

@@ -1,6 +1,6 @@
 // What the supervisor runs on, once a config has been read. It loads no parser or validator, so `wrap` stays small.
 import type { ReplayPolicy } from "../lifecycle/replay.ts";
-import { FLEET_KEYS, SETTINGS_KEYS, type TOOL_OVERRIDE_KEYS } from "./keys/definition.ts";
+import { FLEET_KEYS, HEALTH_CHECK_KEYS, SETTINGS_KEYS, type TOOL_OVERRIDE_KEYS } from "./keys/definition.ts";
 import { defaultsOf, type OutputOf, type ResolvedOf } from "./keys/field.ts";
 
 /** Durations are in milliseconds, sizes in bytes, and `roots` are absolute paths. */
@@ -13,6 +13,7 @@ export interface Settings extends Omit<ResolvedOf<typeof SETTINGS_KEYS>, "transp
   };
 }
 
+export type HealthCheck = Exclude<Settings["healthCheck"], false | undefined>;
 export type ToolSettings = Settings["tools"];
 export type ToolOverride = OutputOf<typeof TOOL_OVERRIDE_KEYS>;
 
@@ -108,6 +109,8 @@ export interface FleetSpec {
 const { transport, idleTimeout, ...defaults } = defaultsOf(SETTINGS_KEYS);
 
 export const DEFAULT_SETTINGS: Settings = { ...defaults, idleTimeout: idleTimeout || undefined };
+
+export const DEFAULT_CHECK_INTERVAL = HEALTH_CHECK_KEYS.interval.default.value;
 
 /** Shorter than a command's `startTimeout`, because a URL has nothing to install before it answers. */
 export const URL_START_TIMEOUT = 30_000;

@@ -1,6 +1,7 @@
 import { Listeners } from "../base/listeners.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
+import { IncidentNotifier } from "./notifier.ts";
 import { type RecorderEvents, ServerHistoryRecorder } from "./server-recorder.ts";
 import type { Incident, ServerHistory, ServerStatus } from "./shapes.ts";
 import type { HistoryStores } from "./stores.ts";
@@ -20,6 +21,7 @@ export class History {
   readonly statuses = new Listeners<[ServerStatus]>();
   readonly removals = new Listeners<[name: string]>();
   readonly incidents = new Listeners<[Incident]>();
+  readonly notifier: IncidentNotifier;
   readonly #run: string;
   readonly #writer: HistoryWriter | undefined;
   readonly #recorders = new Map<string, ServerHistoryRecorder>();
@@ -28,8 +30,9 @@ export class History {
       // A removed server still drains, and a new server may have taken its name by now.
       if (this.#recorders.get(status.name) === recorder) this.statuses.emit(status);
     },
-    incident: (incident) => {
+    incident: (server, incident) => {
       this.#writer?.changed(incident);
+      if (this.#recorders.get(server.name)?.server === server) this.notifier.changed(server, incident);
       if (this.#recorders.has(incident.server)) this.incidents.emit(incident);
     },
     called: (recorder) => this.#writer?.called(recorder),
@@ -39,12 +42,15 @@ export class History {
     const { clock, logger } = fleet.runtime;
     this.fleet = fleet;
     this.startedAt = clock.date();
+    this.notifier = new IncidentNotifier(fleet.runtime);
     this.#run = storage?.run ?? String(process.pid);
     this.#writer = storage && new HistoryWriter(storage.stores, clock, logger);
     for (const server of fleet.servers) this.#track(server);
     fleet.serverAdded.add((server) => this.#track(server));
-    fleet.serverRemoved.add(({ name }) => {
+    fleet.serverRemoved.add((server) => {
+      const { name } = server;
       this.#recorders.get(name)?.incidents.close();
+      void this.notifier.close([server]);
       this.#recorders.delete(name);
       this.removals.emit(name);
     });
@@ -61,15 +67,16 @@ export class History {
     return mergeHistories(saved, { incidents: own?.incidents.list() ?? [], calls: own?.calls ?? [] });
   }
 
-  /** Saves what is unsaved. Close the fleet first, which ends its incidents. */
+  /** Saves what is unsaved, and runs the commands that are due. Close the fleet first, which ends its incidents. */
   async close(): Promise<void> {
-    await this.#writer?.close();
+    await Promise.all([this.#writer?.close(), this.notifier.close()]);
   }
 
   #track(server: Server): void {
     const recorder = new ServerHistoryRecorder(server, this.fleet.runtime.clock, this.#run, this.#events);
     const { latest } = recorder.incidents;
     this.#recorders.set(server.name, recorder);
+    if (latest) this.notifier.changed(server, latest);
     if (this.statuses.size > 0) this.statuses.emit(server.status);
     if (latest) this.incidents.emit(latest);
   }

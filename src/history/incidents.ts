@@ -1,9 +1,12 @@
-import type { Clock } from "../base/clock.ts";
+import { type Clock, isoTime } from "../base/clock.ts";
 import { DeadlineTimer } from "../base/deadline-timer.ts";
+import { needsSuccessfulCall } from "../lifecycle/health.ts";
 import { isDownState } from "../lifecycle/state.ts";
 import type { CallRecord, Cause, Incident, InstanceStatus, ServerStatus } from "./shapes.ts";
 
 export const INCIDENTS_KEPT = 100;
+/** How often an incident that lacks only a sign of life looks for one. */
+const RECHECK_MS = 1_000;
 
 export interface IncidentContext {
   readonly clock: Clock;
@@ -12,18 +15,22 @@ export interface IncidentContext {
   readonly run: string;
   /** The server's `stableAfter`, which a reload may change. */
   stableAfter(): number;
+  /** Whether the server has sent anything since this reading of `clock.now()`. */
+  heardSince(time: number): boolean;
   changed(incident: Incident): void;
 }
 
 const isDown = ({ state }: InstanceStatus) => isDownState(state);
+const isRunning = ({ state }: InstanceStatus) => state === "starting" || state === "ready";
 const isTransitioning = ({ state }: InstanceStatus) => state === "starting" || state === "stopping";
 
 /**
  * Turns one server's statuses and calls into incidents.
  *
- * A fault opens an incident, which ends when every instance is back. If the connection survived the fault, the incident
- * ends at the next answer, or after `stableAfter` without another fault. A fault within `stableAfter` of the end
- * reopens the incident, so a crash loop is one incident.
+ * A fault opens an incident, dated from the server's last sign of life, and only proof ends it: every instance is back,
+ * and the server is not failing. If the connection survived the fault, the proof is the next answer, or any message
+ * and `stableAfter` without another fault; after a 5xx or a 403 it is a call that succeeds. A fault within
+ * `stableAfter` of the end reopens the incident, so a crash loop is one incident.
  */
 export class Incidents {
   /** How many incidents there have been, including those that are no longer kept. */
@@ -39,7 +46,13 @@ export class Incidents {
   #endedAt = -Infinity;
   /** When the fault stopped delaying calls. Set only while an incident is open for a fault that kept the connection. */
   #faultClearedAt: number | undefined;
+  #faultAt = 0;
   #lostConnection = false;
+  #isFailing = false;
+  #isClosed = false;
+  #awaitsSuccess = false;
+  /** As of the previous status. */
+  #instances: readonly InstanceStatus[];
 
   /**
    * `status` is the server's current status. A fault that it has already recovered from opens no incident, since too
@@ -48,8 +61,9 @@ export class Incidents {
   constructor(context: IncidentContext, status: ServerStatus) {
     this.#context = context;
     this.#restarts = status.restarts;
+    this.#instances = status.instances;
     if (status.failures === 0 || status.state === "ready") this.#cause = status.cause;
-    this.#stableTimer = new DeadlineTimer(context.clock, () => this.#end("recovered", this.#faultClearedAt));
+    this.#stableTimer = new DeadlineTimer(context.clock, () => this.#endIfHeard());
   }
 
   get latest(): Incident | undefined {
@@ -62,26 +76,40 @@ export class Incidents {
     return this.#kept.map((incident) => this.#asOfNow(incident)).reverse();
   }
 
-  update({ cause, restarts, instances, retryAt }: ServerStatus): void {
+  update({ cause, restarts, instances, retryAt, failing }: ServerStatus): void {
+    if (this.#isClosed) return;
     const isFault = cause !== undefined && cause !== this.#cause;
     const attempts = Math.max(restarts - this.#restarts, 0);
+    const wasFailing = this.#isFailing;
+    // A server that was failing when it was stopped still is when it is started, but was not down in between.
+    const resumes = !isFault && failing !== undefined && !this.#open;
+    if (isFault) this.#fault(cause, this.#lastSignOfLife(cause));
+    else if (resumes) this.#fault(failing.cause, isoTime(this.#context.clock));
     this.#cause = cause ?? this.#cause;
     this.#restarts = restarts;
-    if (isFault) this.#fault(cause);
+    this.#instances = instances;
+    this.#isFailing = failing !== undefined;
     const open = this.#open;
     if (!open) return;
     open.attempts += attempts;
+    if (failing && !wasFailing && !resumes) this.#dateFrom(open, failing.since);
+    this.#awaitsSuccess ||= isFault && needsSuccessfulCall(cause);
     if (instances.some(isDown) || (instances.some(isTransitioning) && (isFault || this.#lostConnection))) {
       this.#lostConnection = true;
-      this.#faultClearedAt = undefined;
-      this.#stableTimer.clear();
+      this.#awaitsSuccess = false;
+      this.#awaitProof();
       if (isFault || attempts > 0) this.#changed(open);
+    } else if (failing || (this.#awaitsSuccess && instances.some(isRunning))) {
+      this.#lostConnection = false;
+      this.#awaitProof();
+      if (isFault || this.#isFailing !== wasFailing) this.#changed(open);
     } else if (!instances.some(({ state }) => state === "ready")) {
       this.#end("stopped");
-    } else if (this.#lostConnection) {
+    } else if (this.#lostConnection || wasFailing) {
       this.#end("recovered");
     } else if (isFault) {
       const { clock } = this.#context;
+      this.#faultAt = clock.now();
       this.#faultClearedAt = clock.now() + (retryAt ? Math.max(Date.parse(retryAt) - clock.date(), 0) : 0);
       this.#stableTimer.clear();
       this.#stableTimer.scheduleBy(this.#faultClearedAt + this.#context.stableAfter());
@@ -90,8 +118,10 @@ export class Incidents {
   }
 
   /** Called for every answered call, so it must stay cheap. */
-  answered(startedAt: number, savedBy: CallRecord["savedBy"]): void {
-    if (this.#faultClearedAt !== undefined) this.#end("recovered");
+  answered(startedAt: number, savedBy: CallRecord["savedBy"], succeeded: boolean): void {
+    const isProof = this.#awaitsSuccess ? succeeded : this.#faultClearedAt !== undefined;
+    if (isProof) this.#awaitsSuccess = false;
+    if (isProof && !this.#isFailing) this.#end("recovered");
     const latest = savedBy && this.#kept.at(-1);
     if (!latest || (latest.outcome !== "open" && startedAt > this.#endedAt)) return;
     if (savedBy === "replay") latest.callsSavedByReplay++;
@@ -107,6 +137,7 @@ export class Incidents {
   }
 
   close(): void {
+    this.#isClosed = true;
     this.#end("stopped");
   }
 
@@ -115,22 +146,57 @@ export class Incidents {
     return latest?.outcome === "open" ? latest : undefined;
   }
 
-  #fault(cause: Cause): void {
+  /** A server that froze was down from when it fell silent, and one that failed to start from when the attempt began. */
+  #lastSignOfLife(cause: Cause): string {
+    if (cause.kind === "unresponsive" && cause.silentSince) return cause.silentSince;
+    const attempt = this.#instances.find(({ state, epoch }) => state === "starting" && epoch === cause.epoch);
+    return attempt && cause.phase !== "ready" && attempt.since < cause.at ? attempt.since : cause.at;
+  }
+
+  /** Converts an ISO 8601 time in the past to a reading of `clock.now()`. */
+  #readingAt(time: string): number {
+    const { clock } = this.#context;
+    return clock.now() - Math.max(clock.date() - Date.parse(time), 0);
+  }
+
+  /** Moves the start back to `time`, but not into the incident before. */
+  #dateFrom(incident: Incident, time: string): void {
+    const previousEnd = this.#kept.at(-2)?.endedAt ?? "";
+    const startedAt = time > previousEnd ? time : previousEnd;
+    if (startedAt >= incident.startedAt) return;
+    this.#startedAt -= Date.parse(incident.startedAt) - Date.parse(startedAt);
+    incident.startedAt = startedAt;
+  }
+
+  /** From now on, time alone does not end the incident. */
+  #awaitProof(): void {
+    this.#faultClearedAt = undefined;
+    this.#stableTimer.clear();
+  }
+
+  #endIfHeard(): void {
+    const { clock, heardSince } = this.#context;
+    if (heardSince(this.#faultAt)) this.#end("recovered", this.#faultClearedAt);
+    else this.#stableTimer.scheduleBy(clock.now() + RECHECK_MS);
+  }
+
+  #fault(cause: Cause, startedAt: string): void {
     const { clock, server, run, stableAfter } = this.#context;
     const latest = this.#kept.at(-1);
-    const reopens = latest?.outcome === "recovered" && clock.now() - this.#endedAt < stableAfter();
+    const reopens = latest?.outcome === "recovered" && this.#readingAt(startedAt) - this.#endedAt < stableAfter();
     if (latest && (latest.outcome === "open" || reopens)) {
       Object.assign(latest, { outcome: "open", endedAt: undefined, lastCause: cause, faults: latest.faults + 1 });
+      this.#dateFrom(latest, startedAt);
       return;
     }
     this.count++;
-    this.#startedAt = clock.now() - Math.max(clock.date() - Date.parse(cause.at), 0);
+    this.#startedAt = this.#readingAt(startedAt);
     const kept = this.#kept.push({
       id: `${Math.round(clock.date())}-${this.count}-${run}`,
       server,
       pid: process.pid,
       outcome: "open",
-      startedAt: cause.at,
+      startedAt,
       durationMs: 0,
       cause,
       faults: 1,
@@ -144,9 +210,8 @@ export class Incidents {
 
   #end(outcome: "recovered" | "stopped", at = this.#context.clock.now()): void {
     const open = this.#open;
-    this.#stableTimer.clear();
-    this.#faultClearedAt = undefined;
-    this.#lostConnection = false;
+    this.#awaitProof();
+    this.#lostConnection = this.#awaitsSuccess = false;
     if (!open) return;
     this.#endedAt = at;
     open.outcome = outcome;

@@ -10,7 +10,7 @@ import { Traffic } from "./traffic.ts";
 
 export interface RecorderEvents {
   status(recorder: ServerHistoryRecorder, status: ServerStatus): void;
-  incident(incident: Incident): void;
+  incident(server: Server, incident: Incident): void;
   /** Called only for the first call after `takeCalls`. */
   called(recorder: ServerHistoryRecorder): void;
 }
@@ -39,7 +39,9 @@ export class ServerHistoryRecorder implements CallObserver {
         run,
         server: server.name,
         stableAfter: () => server.settings.stableAfter,
-        changed: events.incident,
+        heardSince: (time) =>
+          server.pools.some(({ instances }) => instances.some(({ ready }) => ready && ready.rpc.lastHeardAt >= time)),
+        changed: (incident) => events.incident(server, incident),
       },
       server.status,
     );
@@ -93,7 +95,7 @@ export class ServerHistoryRecorder implements CallObserver {
     this.#recent ??= new RecentCalls();
     this.#recent.add(call, context, date, durationMs, cause);
     if (cause) this.#failed(cause);
-    else if (call.outcome !== "cancelled") this.incidents.answered(call.startedAt, saved);
+    else if (call.outcome !== "cancelled") this.incidents.answered(call.startedAt, saved, call.outcome === "ok");
     if (this.#hasNewCalls) return;
     this.#hasNewCalls = true;
     this.#events.called(this);

@@ -24,6 +24,7 @@ export const incident = z
     pid: count,
     /** `stopped`: the server was stopped or removed, or upkeep shut down. `interrupted`: upkeep was killed. */
     outcome: z.enum(["open", "recovered", "stopped", "interrupted"]),
+    /** The last sign of life, so it may be earlier than the first fault, and a later fault may move it back. */
     startedAt: time,
     /** Absent while it is open. For an interrupted incident, the time at which it was last saved. */
     endedAt: time.optional(),
@@ -64,7 +65,12 @@ export const callRecord = z
 
 /** Part of an uptime strip. It lasts until the next one begins, and the last one until now. */
 export type Segment = z.infer<typeof segment>;
-const segment = z.object({ state, from: time });
+const segment = z.object({
+  state,
+  from: time,
+  /** The server was not serving, whatever its state says: it failed its calls, was frozen, or its start was to fail. */
+  down: z.literal(true).optional(),
+});
 
 /** The calls that ended in the `bucketMs` after `at`. Percentiles are estimates, good to about 10%. */
 export type Bucket = z.infer<typeof bucket>;

@@ -14,6 +14,7 @@ export const causeKind = openEnum(
   "tls",
   "stream-closed",
   "unresponsive",
+  "unhealthy",
   "http",
   "unauthorized",
   "session-expired",
@@ -41,6 +42,7 @@ export const cause: z.ZodType<Cause> = describing<Cause>()(
       stderr: text.optional(),
       code: text.optional(),
       misses: count.optional(),
+      silentSince: time.optional(),
       status: count.optional(),
       retryAfterMs: ms.optional(),
       challenge: text.optional(),
@@ -66,6 +68,7 @@ const instanceFields = {
   protocolVersion: text.optional(),
   pid: count.optional(),
   retryAt: time.optional(),
+  silentSince: time.optional(),
   project: text.optional(),
 };
 
@@ -90,6 +93,7 @@ export const serverStatus = describing<ServerStatus>()(
       }),
       transport: openEnum("stdio", "http", "sse").optional(),
       cause: cause.optional(),
+      failing: z.object({ since: time, cause }).optional(),
     })
     .describe("A server has the state of its best instance. Its cause is the last fault, kept after recovery."),
 );

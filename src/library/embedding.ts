@@ -5,7 +5,7 @@ import { readEntry } from "../config/entry.ts";
 import type { LoadedConfig } from "../config/read.ts";
 import { DEFAULT_FLEET_SETTINGS, type FleetSettings, type ServerSpec } from "../config/settings.ts";
 import type { ClientRef } from "../gateway/views/view.ts";
-import type { History } from "../history/history.ts";
+import { History } from "../history/history.ts";
 import { Body } from "../protocol/body.ts";
 import { asObject } from "../protocol/json.ts";
 import { listChangedMethod } from "../protocol/listings.ts";
@@ -32,7 +32,7 @@ export class Embedding {
   /** Emitted when a server has been closed. A server that was already stopped has no status change to show that. */
   readonly removals = new Listeners();
   readonly aborts = new AbortListeners();
-  /** Recorded from the first `serve` on, and shared by every later one. */
+  /** Recorded from the first `serve`, or the first server with `onIncident`, and shared by every later one. */
   history: History | undefined;
   readonly #options: UpkeepOptions;
   /** A server stays here until it is closed, which may be after it has left the fleet. */
@@ -59,6 +59,7 @@ export class Embedding {
 
   /** A `dedicated` server starts when it is introduced to its one client. */
   add(spec: ServerSpec, dedicated: boolean): Server {
+    if (spec.settings.onIncident?.length) this.history ??= new History(this.fleet);
     const server = this.fleet.add(spec, { dedicated });
     this.#open.add(server);
     emitStatuses(server, this.clientOf(server).events);
@@ -67,6 +68,7 @@ export class Embedding {
 
   async remove(server: Server): Promise<void> {
     await this.fleet.remove(server);
+    await this.history?.notifier.close([server]);
     if (this.#open.delete(server)) this.removals.emit();
   }
 

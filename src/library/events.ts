@@ -38,7 +38,8 @@ export class Emitter {
 
 /** Emits each status from now on, except for steps of the state machine that change nothing visible. */
 export function emitStatuses(server: Server, events: Emitter): void {
-  const summary = ({ instances }: ServerStatus) => instances.map(({ state, epoch }) => `${state} ${epoch}`).join();
+  const summary = ({ instances, failing }: ServerStatus) =>
+    [failing?.since, ...instances.map(({ state, epoch, silentSince }) => `${state} ${epoch} ${silentSince}`)].join();
   let last: ServerStatus | undefined;
   const emit = (status: ServerStatus) => {
     if (last && status.cause === last.cause && summary(status) === summary(last)) return;

@@ -86,6 +86,7 @@ export class Fleet extends Endpoint {
   async close(): Promise<ServerStatus[]> {
     this.#closed = true;
     await this.#embedding.fleet.close();
+    await this.#embedding.history?.close();
     return this.status;
   }
 

@@ -5,7 +5,9 @@ type Details =
   | { kind: "exited"; exitCode: number | null; signal: string | null; stderr: string }
   | { kind: "spawn-failed" | "unreachable" | "tls"; code: string }
   | { kind: "stream-closed"; code?: string; stderr?: string }
-  | { kind: "unresponsive"; misses: number; stderr?: string }
+  | { kind: "unresponsive"; misses: number; silentSince?: string; stderr?: string }
+  /** The server is connected, but its health check has failed, or many calls in a row have. */
+  | { kind: "unhealthy" }
   | { kind: "http"; status: number; retryAfterMs?: number }
   | { kind: "unauthorized"; challenge?: string }
   | { kind: "session-expired"; status: number }

@@ -53,6 +53,8 @@ export function hintFor(fault: Fault, server: string): string {
       return "Check the server's certificate. To trust a private CA, set ca; if it wants yours, set cert and key.";
     case "unresponsive":
       return "The server froze. If it is only busy for long stretches between calls, raise probeTimeout or probeMisses.";
+    case "unhealthy":
+      return "Read the errors that its tools return, and check the server's credentials and the services that it uses.";
     case "http":
       return httpHint(fault.status);
     case "unauthorized":

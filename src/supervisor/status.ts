@@ -1,4 +1,5 @@
 import type { Cause } from "../lifecycle/cause.ts";
+import type { Failing } from "../lifecycle/health.ts";
 import type { StateName } from "../lifecycle/state.ts";
 import type { TransportName } from "../transports/name.ts";
 
@@ -10,6 +11,8 @@ export interface InstanceStatus {
   /** Present while the instance is ready. */
   protocolVersion?: string;
   pid?: number;
+  /** The last sign of life, while a probe is unanswered past `probeTimeout`. */
+  silentSince?: string;
   /** Failures in a row. */
   failures: number;
   /** The next attempt, or the end of a Retry-After. */
@@ -45,4 +48,6 @@ export interface ServerStatus extends InstanceStatus {
   catalog: CatalogStatus;
   /** The last fault, kept after recovery; absent if there was none. */
   cause?: Cause;
+  /** Present while the server fails its calls or its health check, whatever its state. */
+  failing?: Failing;
 }

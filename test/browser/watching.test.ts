@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { scriptedStdio } from "../support/scripted.ts";
+import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { configFile, spawnUpkeep, startUpkeep } from "../support/upkeep.ts";
 import { button, countGreens, openServer, panel, printedLink, shows, useBrowser } from "./support.ts";
 
@@ -39,6 +39,17 @@ test("a server that is ready with one of its instances down needs attention", as
   await expect.poll(() => upkeep.status("pair")).toMatchObject({ instances: [{ state: "ready" }, { state: "ready" }] });
   process.kill(pair.pids()[0], "SIGKILL");
   await shows(page, /1 server needs attention.*1 instance down.*Ready/s);
+});
+
+test("a server that fails its health check reads as failing, with the cause", async () => {
+  const server = await scriptedHttp({ refuse: ["tools/call"] });
+  const healthCheck = { tool: "read", interval: "200ms" };
+  const page = await open(
+    await printedLink(await startUpkeep({ mcpServers: { s: { ...server.entry, healthCheck } } })),
+  );
+  await shows(page, /1 server needs attention.*failing for.*Failing.*The health check "read"/s);
+  server.script.refuse = [];
+  await shows(page, "The server is ready");
 });
 
 test("HTML from a server shows as text", async () => {

@@ -33,6 +33,11 @@ test("flags set nested settings, and leave the others at their defaults", () => 
     a: { callTimeout: 60_000, replay: "never" },
     b: { callTimeout: 2_000 },
   });
+  const more = '--health-check t --health-check-arguments {"a":1} --on-incident notify --on-incident-arg --loud';
+  const { healthCheck, onIncident } = settingsOf(more.split(" "));
+  expect([healthCheck, onIncident]).toEqual([{ tool: "t", arguments: { a: 1 } }, ["notify", "--loud"]]);
+  expect(() => settingsOf(["--health-check-interval", "1s"])).toThrow("needs a tool");
+  expect(() => settingsOf(["--on-incident-arg", "x"])).toThrow("no program");
 });
 
 test("--pin holds back a tool that is new since an earlier run, until it is approved", async () => {

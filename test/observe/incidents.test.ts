@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
 import { History } from "../../src/history/history.ts";
 import { BUCKET_MS, Traffic } from "../../src/history/traffic.ts";
-import { eventually, MINUTE, readyHttp, readyStdio, refusing, SECOND } from "../supervisor/harness.ts";
+import { availability } from "../../web/data/timeline.ts";
+import { eventually, MINUTE, readyHttp, readyStdio, refusing, SECOND, supervise } from "../supervisor/harness.ts";
+import { scriptedHttp } from "../support/scripted.ts";
 
 function watched(supervised, storage) {
   const observer = new History(supervised.fleet, storage);
@@ -65,7 +67,7 @@ test("a fault within stableAfter reopens the incident, and a later one begins an
 });
 
 test("a fault that the connection outlives ends at the next answer, or else after stableAfter without a fault", async () => {
-  const { call, clock, incidents } = watched(await readyHttp({ intercept: refusing({ bad: [503] }) }));
+  const { call, clock, incidents } = watched(await readyHttp({ intercept: refusing({ bad: [413] }) }));
   await call("write", { tag: "bad" });
   expect(await incidents()).toMatchObject([{ outcome: "open", attempts: 0, callsFailed: 1 }]);
   await call("write");
@@ -73,6 +75,50 @@ test("a fault that the connection outlives ends at the next answer, or else afte
   await call("write", { tag: "bad" });
   await clock.advance(10 * SECOND);
   expect(await incidents()).toMatchObject([{ outcome: "recovered", faults: 2, callsFailed: 2, durationMs: 0 }]);
+});
+
+test("after a 503, neither time, a probe nor a tool's error ends an incident, but a call that succeeds does", async () => {
+  const { call, clock, incidents, receives } = watched(await readyHttp({ intercept: refusing({ bad: [503] }) }));
+  await call("write", { tag: "bad" });
+  await receives("ping");
+  await call("complain");
+  await clock.advance(14 * SECOND);
+  expect(await incidents()).toMatchObject([{ outcome: "open" }]);
+  await call("write");
+  expect(await incidents()).toMatchObject([{ outcome: "recovered", durationMs: 14 * SECOND }]);
+});
+
+test("a server that fails its calls has one incident, and is down, from the first of them until one succeeds", async () => {
+  const { call, clock, server, incidents, observer } = watched(await readyHttp({}, { probeInterval: "1h" }));
+  await clock.advance(SECOND);
+  const startedAt = new Date(clock.date()).toISOString();
+  for (let count = 0; count < 10; count++) {
+    await call("complain");
+    await clock.advance(SECOND);
+  }
+  await server.restart();
+  await clock.advance(50 * SECOND);
+  expect(await incidents()).toMatchObject([{ outcome: "open", startedAt, cause: { kind: "unhealthy" } }]);
+  await call("write");
+  expect(await incidents()).toMatchObject([{ outcome: "recovered", durationMs: MINUTE }]);
+  const { segments } = observer.recorders[0].overview;
+  expect(segments[1]).toEqual({ state: "ready", from: startedAt, down: true });
+  expect(availability(segments, { now: clock.date(), uptimeMs: 2 * MINUTE })).toBe(1 / 61);
+});
+
+test("a server that hangs in its handshake is down from the start of that attempt", async () => {
+  const peer = await scriptedHttp({ ignore: ["initialize"] });
+  const { clock, receives, reaches, incidents, observer } = watched(
+    await supervise(peer, { era: "legacy", startTimeout: "5s", maxFailures: 1 }),
+  );
+  await receives("initialize");
+  await clock.advance(5 * SECOND);
+  await reaches("parked");
+  expect(await incidents()).toMatchObject([{ outcome: "open", durationMs: 5 * SECOND }]);
+  expect(observer.recorders[0].overview.segments).toMatchObject([
+    { state: "starting", down: true },
+    { state: "parked" },
+  ]);
 });
 
 test("a stop ends an incident; a restart, a tool's error and a cancelled call begin none", async () => {

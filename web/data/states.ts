@@ -1,4 +1,4 @@
-import { instancesDown, isRetrying } from "../../src/admin/presentation.ts";
+import { instancesDown, isRetrying, troubleOf } from "../../src/admin/presentation.ts";
 import type { ServerOverview, StateName } from "../../src/history/shapes.ts";
 
 export const TONES_WORST_FIRST = ["down", "retrying", "busy", "ok", "inactive"] as const;
@@ -15,6 +15,8 @@ const STATES: Record<StateName, { label: string; tone: Tone }> = {
   stopped: { label: "Stopped", tone: "inactive" },
 };
 
+const TROUBLE_LABELS = { silent: "Silent", failing: "Failing" };
+
 /** A state from a later release is shown under its own name. */
 export const labelOf = (state: StateName): string => STATES[state]?.label ?? state;
 export const toneOf = (state: StateName): Tone => STATES[state]?.tone ?? "busy";
@@ -22,13 +24,24 @@ export const isDownTone = (tone: Tone): boolean => tone === "down" || tone === "
 
 /** A retry keeps the tone of the failure before it, so that a crash loop doesn't move the server around the page. */
 export function toneOfServer({ status }: ServerOverview): Tone {
-  return isRetrying(status) ? "retrying" : toneOf(status.state);
+  const trouble = troubleOf(status)?.name;
+  if (trouble === "silent") return "busy";
+  return trouble || isRetrying(status) ? "retrying" : toneOf(status.state);
+}
+
+/** A server that is silent or failing does not read as plainly ready. */
+export function labelOfServer({ status }: ServerOverview): string {
+  const trouble = troubleOf(status);
+  return trouble ? TROUBLE_LABELS[trouble.name] : labelOf(status.state);
 }
 
 export const isDown = (server: ServerOverview): boolean => isDownTone(toneOfServer(server));
 
 export const needsAttention = (server: ServerOverview): boolean =>
-  isDown(server) || instancesDown(server.status) > 0 || Boolean(server.status.catalog.held?.length);
+  isDown(server) ||
+  troubleOf(server.status) !== undefined ||
+  instancesDown(server.status) > 0 ||
+  Boolean(server.status.catalog.held?.length);
 
 const NAMES = new Intl.Collator(undefined, { numeric: true });
 

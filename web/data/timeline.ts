@@ -33,12 +33,12 @@ export function timeWindowOf({ startedAt, bucketMs }: FleetView, now: number, is
 
 function intervalsOf(segments: readonly Segment[], now: number): Interval[] {
   const intervals: Interval[] = [];
-  for (const [index, { state, from }] of segments.entries()) {
+  for (const [index, { state, from, down }] of segments.entries()) {
     const next = segments[index + 1];
     const isRetry = state === "starting" && isDownTone(intervals.at(-1)?.tone ?? "ok");
     const start = Date.parse(from);
     const to = next ? Date.parse(next.from) : Math.max(now, start);
-    intervals.push({ tone: isRetry ? "retrying" : toneOf(state), from: start, to });
+    intervals.push({ tone: isRetry || down ? "retrying" : toneOf(state), from: start, to });
   }
   return intervals;
 }

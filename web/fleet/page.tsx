@@ -1,9 +1,10 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { troubleOf } from "../../src/admin/presentation.ts";
 import type { ServerOverview, Totals } from "../../src/history/shapes.ts";
 import type { FleetView } from "../data/fleet-view.ts";
 import { amount, counted, span } from "../data/format.ts";
 import type { Session } from "../data/session.ts";
-import { isDown, labelOf, needsAttention, worstFirst } from "../data/states.ts";
+import { isDown, labelOfServer, needsAttention, worstFirst } from "../data/states.ts";
 import type { TimeWindow } from "../data/timeline.ts";
 import { Figures, Nothing } from "../parts/basics.tsx";
 import { Icon } from "../parts/icon.tsx";
@@ -27,8 +28,8 @@ export function FleetPage({
 
   const total = (key: keyof Totals) => amount(servers.reduce((sum, { totals }) => sum + totals[key], 0));
   const wanted = filter.trim().toLowerCase();
-  const shown = worstFirst(servers).filter(({ status }) =>
-    `${status.name} ${status.state} ${labelOf(status.state)}`.toLowerCase().includes(wanted),
+  const shown = worstFirst(servers).filter((server) =>
+    `${server.status.name} ${server.status.state} ${labelOfServer(server)}`.toLowerCase().includes(wanted),
   );
   const age = span(timeWindow.now - Date.parse(view.startedAt));
   return (
@@ -71,7 +72,7 @@ function headline(servers: readonly ServerOverview[]): string {
 function stateCounts(servers: readonly ServerOverview[]): string {
   const counts = new Map<string, number>();
   for (const server of worstFirst(servers)) {
-    const kind = isDown(server) ? "down" : labelOf(server.status.state).toLowerCase();
+    const kind = isDown(server) && !troubleOf(server.status) ? "down" : labelOfServer(server).toLowerCase();
     counts.set(kind, (counts.get(kind) ?? 0) + 1);
   }
   return [...counts].map(([kind, count]) => `${count} ${kind}`).join(" · ");

@@ -1,4 +1,4 @@
-import { instancesDown } from "../../src/admin/presentation.ts";
+import { instancesDown, shownCause, troubleOf } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
 import type { ServerOverview } from "../../src/history/shapes.ts";
 import { amount, counted, latency, percent, span } from "../data/format.ts";
@@ -43,7 +43,7 @@ export function ServerTable({ servers, ...context }: Context & { servers: readon
 function ServerRows({ server, timeWindow, session }: Context & { server: ServerOverview }) {
   const { status, segments } = server;
   const buckets = recentBuckets(server.buckets, timeWindow);
-  const cause = isDown(server) ? status.cause : undefined;
+  const cause = isDown(server) ? shownCause(status) : undefined;
   return (
     <tbody class={cause && `failing ${toneOfServer(server)}`}>
       <tr class="server">
@@ -90,6 +90,9 @@ function ServerRows({ server, timeWindow, session }: Context & { server: ServerO
 function remark(server: ServerOverview, { now, uptimeMs }: TimeWindow) {
   const { status, incident } = server;
   const { tools, held } = status.catalog;
+  const trouble = troubleOf(status);
+  if (trouble)
+    return <span class="tag retrying">{`${trouble.name} for ${span(now - Date.parse(trouble.since))}`}</span>;
   if (held?.length) return <span class="tag retrying">{counted(held.length, "tool")} to approve</span>;
   const down = isDown(server) ? 0 : instancesDown(status);
   if (down > 0) return <span class="tag retrying">{counted(down, "instance")} down</span>;

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
 import { printable } from "../../src/base/text.ts";
 import type { ServerOverview } from "../../src/history/shapes.ts";
-import { labelOf, toneOfServer } from "../data/states.ts";
+import { labelOfServer, toneOfServer } from "../data/states.ts";
 import { Icon } from "./icon.tsx";
 
 export function StateBadge({ server, isLive }: { server: ServerOverview; isLive: boolean }) {
@@ -10,7 +10,7 @@ export function StateBadge({ server, isLive }: { server: ServerOverview; isLive:
   return (
     <span class={`state ${tone}`}>
       <Icon name={tone} />
-      {isLive ? labelOf(server.status.state) : "Unknown"}
+      {isLive ? labelOfServer(server) : "Unknown"}
     </span>
   );
 }

@@ -1,3 +1,4 @@
+import { troubleOf } from "../../src/admin/presentation.ts";
 import type { ServerStatus } from "../../src/history/shapes.ts";
 import { type Api, serverPath } from "../data/api.ts";
 import { useAction } from "../data/hooks.ts";
@@ -51,6 +52,8 @@ export function RecoveryAction({
 }) {
   const { run, problem } = useAction();
   if (!session.isAdmin || !isLive || status.cause?.kind === "config") return null;
+  // A server that is only failing has no next attempt to bring forward.
+  if (troubleOf(status)) return null;
   if (status.cause?.kind === "unauthorized") return <LogIn name={status.name} api={session.api} />;
   return (
     <>

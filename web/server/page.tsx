@@ -1,3 +1,4 @@
+import { shownCause, troubleOf } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
 import type { ServerHistory, ServerOverview } from "../../src/history/shapes.ts";
 import { serverPath } from "../data/api.ts";
@@ -5,7 +6,7 @@ import type { NumberedLine } from "../data/fleet-view.ts";
 import { amount, latency, percent, span } from "../data/format.ts";
 import { useLoaded } from "../data/hooks.ts";
 import type { Session } from "../data/session.ts";
-import { isDown, labelOf, toneOfServer } from "../data/states.ts";
+import { isDown, labelOfServer, toneOfServer } from "../data/states.ts";
 import { availability, latestP95, recentBuckets, type TimeWindow } from "../data/timeline.ts";
 import { Figures, Problem, StateBadge } from "../parts/basics.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
@@ -30,6 +31,7 @@ export function ServerPage({ server, lines, timeWindow, session }: Props) {
   const { status, totals, incident } = server;
   const { api, isAdmin } = session;
   const { isLive } = timeWindow;
+  const cause = isDown(server) ? shownCause(status) : undefined;
   const news = [totals.calls, incident?.id, isLive].join();
   const history = useLoaded<ServerHistory>(api, serverPath(status.name, "/history"), news);
   const buckets = recentBuckets(server.buckets, timeWindow);
@@ -48,9 +50,9 @@ export function ServerPage({ server, lines, timeWindow, session }: Props) {
         </div>
         {isAdmin && <Controls status={status} api={api} isLive={isLive} />}
       </div>
-      {isDown(server) && status.cause && (
+      {cause && (
         <section class={`card outage failing ${toneOfServer(server)}`} aria-label="Why it is down">
-          <Diagnosis cause={status.cause} stderrLines={6} />
+          <Diagnosis cause={cause} stderrLines={6} />
           <div class="next">
             <Countdown status={status} timeWindow={timeWindow} />
             <RecoveryAction status={status} session={session} isLive={isLive} />
@@ -91,11 +93,12 @@ export function ServerPage({ server, lines, timeWindow, session }: Props) {
 
 function facts(server: ServerOverview, { now, isLive }: TimeWindow): string {
   const { status, incident } = server;
-  const downSince = isDown(server) && incident?.outcome === "open" ? incident.startedAt : undefined;
+  const trouble = troubleOf(status);
+  const downSince = !trouble && isDown(server) && incident?.outcome === "open" ? incident.startedAt : undefined;
   const { transport, protocolVersion, pid, since, instances, inFlight, queued } = status;
   if (!isLive) return transport ?? "";
   const all = [
-    `${downSince ? "Down" : labelOf(status.state)} for ${span(now - Date.parse(downSince ?? since))}`,
+    `${downSince ? "Down" : labelOfServer(server)} for ${span(now - Date.parse(downSince ?? trouble?.since ?? since))}`,
     transport,
     protocolVersion && `MCP ${protocolVersion}`,
     pid && `pid ${pid}`,

@@ -1,11 +1,12 @@
 import type { Command } from "commander";
+import { troubleOf } from "../../admin/presentation.ts";
 import { oneLine } from "../../base/text.ts";
 import { errorLine } from "../../lifecycle/error-lines.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { asJson, findServers, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
-import { age, nextAttempt, paintState, partlyDown } from "../view/explain.ts";
+import { age, nextAttempt, paintState, partlyDown, troubleText } from "../view/explain.ts";
 import { paint, print, printJson, readerWantsMore } from "../view/print.ts";
 import { replicasText } from "../view/replicas.ts";
 import { openScreen } from "../view/screen.ts";
@@ -74,6 +75,7 @@ const fingerprintOf = ({ status, upkeep, replication }: RunningServer) => [
   status.epoch,
   status.catalog,
   partlyDown(status),
+  troubleOf(status),
   upkeep.label,
   replication?.store.state,
   replication?.replicas.map((replica) => [replica.id, replica.state]),
@@ -93,7 +95,7 @@ function row({ status, upkeep }: RunningServer): string[] {
   const numbers = [pids, status.catalog.tools, status.restarts].map((value) => oneLine(String(value ?? "-")));
   return [
     oneLine(status.name),
-    paintState(status.state),
+    troubleOf(status) ? paint("yellow", oneLine(status.state)) : paintState(status.state),
     age(status.since),
     ...numbers,
     oneLine(upkeep.label),
@@ -102,7 +104,12 @@ function row({ status, upkeep }: RunningServer): string[] {
 }
 
 function note(status: ServerStatus): string {
-  const { cause, state } = status;
+  const { cause, state, failing } = status;
+  const trouble = troubleText(status);
+  if (trouble) {
+    const why = troubleOf(status)?.name === "failing" ? failing?.cause.message : undefined;
+    return paint("yellow", `${trouble}: ${oneLine(why ?? "it is busy or frozen", NOTE_LENGTH)}`);
+  }
   const down = partlyDown(status);
   if (down) return paint("yellow", cause ? `${down}: ${oneLine(cause.message, NOTE_LENGTH)}` : down);
   const held = status.catalog.held?.length;

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { shownCause } from "../../admin/presentation.ts";
 import { oneLine } from "../../base/text.ts";
 import type { Cause, ServerHistory } from "../../history/shapes.ts";
 import { mergeHistories } from "../../history/writer.ts";
@@ -35,7 +36,7 @@ async function why(name: string, flags: RemoteFlags & ConfigFlags): Promise<void
   }
   const history = mergeHistories(...reports.map((each) => each.history));
   const isShown = ({ at, epoch }: Cause) =>
-    named.some(({ status: { cause } }) => cause?.at === at && cause.epoch === epoch);
+    named.map(({ status }) => shownCause(status)).some((cause) => cause?.at === at && cause.epoch === epoch);
   print([...named.map(explain), ...historyView(history, isShown)].join("\n\n"));
 }
 

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { startUpkeep } from "../../app/start.ts";
 import { ConfigError, formatPath, KeyError } from "../../config/error.ts";
-import { type CheckedLaunch, commandLaunch } from "../../config/launch.ts";
+import { type CheckedLaunch, commandLaunch, secretsOfSettings } from "../../config/launch.ts";
 import { applyLayer } from "../../config/layers.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
 import { wholeEnvironment } from "../../config/variables/environment.ts";
@@ -73,7 +73,7 @@ function readSpec(target: string[], flags: Flags): ServerSpec {
       name: name || defaultName(checked),
       launch: checked.launch,
       settings,
-      secrets: checked.secrets,
+      secrets: [...checked.secrets, ...secretsOfSettings(settings)],
       variables: [],
     };
   } catch (error) {

@@ -1,4 +1,4 @@
-import { instancesDown } from "../../admin/presentation.ts";
+import { instancesDown, shownCause, silentSince, troubleOf } from "../../admin/presentation.ts";
 import { formatDuration, oneLine, printable } from "../../base/text.ts";
 import type { Colour } from "../../host/logs/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
@@ -36,23 +36,34 @@ export function partlyDown(status: ServerStatus): string | undefined {
   return down > 0 && down < total ? `${down} of ${total} instances down` : undefined;
 }
 
+/** Reports that a server is silent or failing, which its state does not show. */
+export function troubleText(status: ServerStatus): string | undefined {
+  const trouble = troubleOf(status);
+  return trouble && `${trouble.name} for ${age(trouble.since)}`;
+}
+
 export function headline({ status, upkeep }: RunningServer): string {
   const pid = status.pid === undefined ? "" : ` as pid ${status.pid}`;
   const is = status.state === "backoff" ? "is in" : "is";
   const down = partlyDown(status);
-  const but = down ? `, with ${paint("yellow", down)}` : "";
+  const trouble = troubleText(status);
+  const but = (trouble ? `, but ${paint("yellow", trouble)}` : "") + (down ? `, with ${paint("yellow", down)}` : "");
   return `${paint("bold", oneLine(status.name))} ${is} ${paintState(status.state)}${pid}${but} (${oneLine(upkeep.label)})`;
 }
 
 /** Describes a server's state, its last fault and what happens next. */
 export function explain(found: RunningServer): string {
   const { status } = found;
-  const { cause, catalog } = status;
-  const isHealthy = status.state === "ready" && !partlyDown(status);
+  const { catalog, failing } = status;
+  const cause = shownCause(status);
+  const isHealthy = status.state === "ready" && !partlyDown(status) && !failing;
+  const silent = silentSince(status);
   const next = nextAttempt(status);
   const awaitsEdit = status.state === "parked" && cause?.kind === "config";
   const details = fields([
-    ["Since", `${status.since} (${age(status.since)} ago)`],
+    ["Since", timeAndAge(status.since)],
+    ["Silent since", silent && `${timeAndAge(silent)}\nIt answers no probe, so it is busy or frozen.`],
+    ["Failing since", failing && timeAndAge(failing.since)],
     [isHealthy ? "Last fault" : "Cause", cause ? describe(cause) : "none recorded"],
     ["Error", buriedError(cause)],
     ["Before that", cause?.previous && describe(cause.previous)],
@@ -77,6 +88,7 @@ export function causeFields(cause: Cause): Field[] {
   ];
 }
 
+const timeAndAge = (time: string) => `${time} (${age(time)} ago)`;
 const stderrOf = (cause: Cause | undefined) => (cause && "stderr" in cause ? cause.stderr?.trimEnd() : undefined);
 
 /** The line that names the error, where there is so much stderr that it is hard to find. */

@@ -3,8 +3,10 @@
 // fails if a key has none, or if its "Default:" differs from the real one.
 import { withDefault, withKeyDefaults } from "./field.ts";
 import {
+  anyObject,
   choice,
   closedObject,
+  commandLine,
   duration,
   flag,
   identifier,
@@ -16,6 +18,7 @@ import {
   named,
   object,
   objectOrFlag,
+  objectOrOff,
   period,
   periodOrOff,
   refined,
@@ -52,6 +55,15 @@ export const TOOLS_KEYS = {
   overrides: withDefault(map(closedObject(TOOL_OVERRIDE_KEYS)), {}),
 };
 
+export const HEALTH_CHECK_KEYS = {
+  /** The server's own name for a tool that it lists as read-only. */
+  tool: text,
+  /** What the tool is called with. */
+  arguments: anyObject,
+  /** The time from the end of one check to the next. Default: 1m. */
+  interval: withDefault(period, "1m"),
+};
+
 /** The keys that go on a server or under `defaults`. */
 export const SETTINGS_KEYS = {
   /** For the spawn, handshake and first listing together. Default: 2m, or 30s for a URL. */
@@ -72,6 +84,10 @@ export const SETTINGS_KEYS = {
   probeTimeout: withDefault(period, "5s"),
   /** Unanswered probes in a row that make a server `unresponsive`. Default: 3. */
   probeMisses: withDefault(integer(1), 3),
+  /** Call a read-only tool on an interval, and show the server as failing while that fails. */
+  healthCheck: objectOrOff(HEALTH_CHECK_KEYS, "tool"),
+  /** A program and its arguments, run with the incident as JSON on stdin when one opens and when it closes. */
+  onIncident: commandLine,
   /** Calls in flight at once. Default: 256. */
   maxConcurrent: withDefault(integer(1), 256),
   /** Calls that may wait. Default: 1024. */

@@ -116,6 +116,41 @@ export const textOrList: Field<string | readonly string[], readonly string[]> = 
   validator: (z) => z.preprocess((value) => (typeof value === "string" ? [value] : value), list(text).validator(z)),
 };
 
+/** A program and its arguments, as a list or as `{ command, args }`. Text is a program alone, and `false` is none. */
+export const commandLine: Field<
+  string | readonly string[] | { readonly command: string; readonly args?: readonly string[] } | false,
+  readonly string[]
+> = {
+  json: {
+    anyOf: [
+      { type: "string" },
+      { type: "array", items: scalar.json },
+      { type: "object", required: ["command"], properties: { command: text.json, args: list(scalar).json } },
+      { enum: [false] },
+    ],
+  },
+  validator: (z) =>
+    z.preprocess(
+      wordsOf,
+      z
+        .array(scalar.validator(z), expecting('a program and its arguments, such as ["notify", "--urgent"]'))
+        .refine(([program]) => program?.trim() !== "", "a command that begins with a program"),
+    ),
+};
+
+function wordsOf(value: unknown): unknown {
+  if (value === false) return [];
+  if (typeof value === "string") return [value];
+  const { command, args = [] } = isObject(value) ? value : {};
+  return command !== undefined && Array.isArray(args) ? [command, ...args] : value;
+}
+
+/** An object that upkeep passes on without looking inside. */
+export const anyObject: Field<Readonly<Record<string, unknown>>, Readonly<Record<string, unknown>>> = {
+  json: { type: "object" },
+  validator: (z) => z.record(z.unknown(), expecting("an object: { … }")),
+};
+
 function record<Output>(z: Zod, values: Field<unknown, Output>) {
   return z.record(values.validator(z), expecting('an object, such as { "NAME": … }'));
 }
@@ -164,6 +199,24 @@ export function objectOrFlag<K extends Keys>(keys: K): Field<InputOf<K> | boolea
     json: { type: ["object", "boolean"] },
     keys,
     validator: (z) => z.preprocess(prepare, object(keys).validator(z).nullable()).transform((value) => value ?? false),
+  };
+}
+
+/** An object that must have the key `needed`, or `false` for none. */
+export function objectOrOff<K extends Keys, Needed extends keyof K & string>(
+  keys: K,
+  needed: Needed,
+): Field<
+  (InputOf<K> & Required<Pick<InputOf<K>, Needed>>) | false,
+  (OutputOf<K> & Required<Pick<OutputOf<K>, Needed>>) | false
+> {
+  type Output = OutputOf<K> & Required<Pick<OutputOf<K>, Needed>>;
+  const isWhole = (value: OutputOf<K> | false): value is Output | false =>
+    value === false || value[needed] !== undefined;
+  return {
+    json: { type: ["object", "boolean"], not: { enum: [true] }, required: [needed], additionalProperties: false },
+    keys,
+    validator: (z) => objectOrFlag(keys).validator(z).refine(isWhole, `false, or an object with a "${needed}"`),
   };
 }
 

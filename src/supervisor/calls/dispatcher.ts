@@ -25,6 +25,8 @@ export function bestOf(instances: readonly Instance[]): Instance {
   return instances.reduce((best, each) => (isBetter(each.state, best.state) ? each : best));
 }
 
+export type SettledListener = (call: Call, answer: ResponseBody | undefined, cause: Cause | undefined) => void;
+
 /** Admits each call of one pool, picks its instance, and settles it exactly once. */
 export class Dispatcher implements CallOutcomes {
   /** When the last call ended. */
@@ -33,11 +35,13 @@ export class Dispatcher implements CallOutcomes {
   readonly #instances: readonly Instance[];
   readonly #quota: Quota;
   readonly #queue: Queue;
+  readonly #settled: SettledListener;
   /** Every unsettled call, with the bytes that it holds of the quota. */
   readonly #calls = new ChurnMap<Call, number>();
   #hasHadSeveral = false;
 
-  constructor(context: PoolContext, instances: readonly Instance[], quota: Quota) {
+  constructor(context: PoolContext, instances: readonly Instance[], quota: Quota, settled: SettledListener) {
+    this.#settled = settled;
     this.#context = context;
     this.#instances = instances;
     this.#quota = quota;
@@ -127,6 +131,7 @@ export class Dispatcher implements CallOutcomes {
     call.outcome = answer.result && answer.result.fields.get("isError") !== "true" ? "ok" : "error";
     this.#settle(call, answer, undefined);
     call.request.caller.answered(answer);
+    this.#settled(call, answer, undefined);
   }
 
   returned(call: Call): void {
@@ -141,6 +146,7 @@ export class Dispatcher implements CallOutcomes {
     call.outcome = "failed";
     this.#settle(call, undefined, cause);
     call.request.caller.failed(failure, fault?.error);
+    this.#settled(call, undefined, cause);
   }
 
   cancelled(call: Call): void {

@@ -126,6 +126,16 @@ export class Connection {
     this.#startup.start(failing);
   }
 
+  /** Resolves once a probe has shown whether the connection still works. */
+  probe(): Promise<unknown> {
+    return this.#prober.probeNow();
+  }
+
+  /** Resolves once it is known, or can't soon be known, whether a request's error meant that the session is lost. */
+  async checkSession(code: number | undefined): Promise<void> {
+    await this.#prober.checkAfterError(code);
+  }
+
   announceRoots(): Promise<void> {
     return this.#serverRequests.announceRoots();
   }

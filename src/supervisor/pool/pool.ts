@@ -17,7 +17,7 @@ import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
 import { type Call, type CallRequest, needsTools } from "../calls/call.ts";
-import { bestOf, Dispatcher } from "../calls/dispatcher.ts";
+import { bestOf, Dispatcher, type SettledListener } from "../calls/dispatcher.ts";
 import type { Catalog } from "../catalog/catalog.ts";
 import { CatalogLoader } from "../catalog/loader.ts";
 import type { Client, ServerNotification } from "../client.ts";
@@ -34,6 +34,8 @@ export interface PoolEvents {
   changed(): void;
   /** The server has answered with Retry-After. */
   throttled(throttle: Throttle): void;
+  /** A call has been answered or has failed, and its caller has been told. */
+  readonly settled: SettledListener;
   /** What clients see of a kind has changed. */
   listChanged(pool: Pool, kind: Kind): void;
   /** Takes a notification that belongs to no call and no subscription. */
@@ -78,7 +80,7 @@ export class Pool {
     this.context = context;
     this.catalog = context.catalog;
     this.logLevel = new LogLevel(context, this.instances);
-    this.#dispatcher = new Dispatcher(context, this.instances, server.quota);
+    this.#dispatcher = new Dispatcher(context, this.instances, server.quota, events.settled);
     this.#idleTimer = new DeadlineTimer(context.clock, () => this.#stopIfIdle());
     const changed = (visibly: boolean) => {
       this.#changed();

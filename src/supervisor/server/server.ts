@@ -6,6 +6,7 @@ import type { Throttle } from "../../lifecycle/state.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import { Pins } from "../catalog/pins/pins.ts";
 import type { Client, ClientIdentity } from "../client.ts";
+import { ServerHealth } from "../health/server-health.ts";
 import type { PoolOptions, ServerContext } from "../pool/context.ts";
 import { EffectQueue } from "../pool/effect-queue.ts";
 import { Pool, type PoolEvents } from "../pool/pool.ts";
@@ -43,6 +44,7 @@ export class Server {
   readonly #context: ServerContext;
   readonly #dedicated: boolean;
   readonly #statusListeners = new Listeners<[ServerStatus]>();
+  readonly #health = new ServerHealth(() => this.#changed());
   readonly #pools: ServerPools;
   readonly #closingPools = new Map<Pool, Promise<unknown>>();
   #pins: Pins | undefined;
@@ -111,7 +113,7 @@ export class Server {
   }
 
   get status(): ServerStatus {
-    return statusOf(this.defaultPool, this.#pools.scoped);
+    return this.#health.describe(statusOf(this.defaultPool, this.#pools.scoped), this.isStopped);
   }
 
   onStatus(listener: (status: ServerStatus) => void): () => void {
@@ -267,12 +269,14 @@ export class Server {
       this.throttle(throttle);
       this.throttles.emit(throttle);
     };
-    const pool = new Pool(this.#context, options, {
+    const pool: Pool = new Pool(this.#context, options, {
       changed: () => this.#changed(),
       throttled,
+      settled: (call, answer, cause) => this.#health.settled(pool, call, answer, cause),
       listChanged,
       broadcast,
     });
+    this.#health.watch(pool);
     pool.catalog.pins = this.#pins;
     pool.catalog.changes.add(() => this.#pins && this.#changed());
     if (this.#throttle) this.#applyThrottle(this.#throttle, [pool]);

@@ -1,7 +1,8 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { setImmediate } from "node:timers/promises";
 import { type Clock, within } from "../../base/clock.ts";
 import type { Variables } from "./launch/program.ts";
-import { ON_WINDOWS } from "./launch/spawn.ts";
+import { codeOf, ON_WINDOWS } from "./launch/spawn.ts";
 import { ProcessGroup } from "./terminate/process-group.ts";
 
 /** The wait after KILL is limited, because a process that is stuck in the kernel survives KILL. */
@@ -17,12 +18,28 @@ export interface HelperCommand {
   readonly signal?: AbortSignal;
   /** Receives the program's stdout, and returns true once it has read enough. */
   readonly read?: (text: string) => boolean;
+  /** Written to the program's stdin, which is then closed. */
+  readonly input?: string;
+  /** Receives the program's stderr. */
+  readonly readErrors?: (chunk: Buffer) => void;
+  /** Told how the program has failed, as in "exited with code 1", or undefined if it has succeeded. */
+  readonly ended?: (failure: string | undefined) => void;
 }
 
 /** Resolves once the program, and all that it has started, is gone. Never rejects. */
 export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"over" | "timed-out"> {
   const child = start(helper);
-  if (child?.pid === undefined) return "over";
+  if (child?.pid === undefined) {
+    // Node reports why in the next tick.
+    await setImmediate();
+    return "over";
+  }
+  child.once("exit", (code, signal) => {
+    helper.ended?.(code === 0 ? undefined : signal ? `was ended by ${signal}` : `exited with code ${code}`);
+  });
+  // A program need not read its input.
+  child.stdin?.on("error", () => {}).end(helper.input);
+  child.stderr?.on("error", () => {}).on("data", (chunk: Buffer) => helper.readErrors?.(chunk));
   const group = ON_WINDOWS ? undefined : new ProcessGroup(child.pid, 0);
   // A background child of the program would hold its stdout open, so the group is killed.
   const exited = new Promise((resolve) => child.once("exit", resolve)).then(() => group?.kill());
@@ -38,23 +55,25 @@ export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"o
   helper.signal?.removeEventListener("abort", finish);
   group?.kill();
   child.kill("SIGKILL");
-  child.stdout?.destroy();
+  for (const stream of [child.stdin, child.stdout, child.stderr]) stream?.destroy();
   await within(clock, REAP_WAIT_MS, exited);
   child.unref();
   return outcome ?? "timed-out";
 }
 
-function start({ command, args, env, cwd, read }: HelperCommand): ChildProcess | undefined {
+function start({ command, args, env, cwd, input, read, readErrors, ended }: HelperCommand): ChildProcess | undefined {
+  const failed = (error: unknown) => ended?.(`could not be started (${codeOf(error)})`);
   try {
-    // Without a terminal or a stdin, the program can't wait for user input.
+    // Without a terminal or an open stdin, the program can't wait for user input.
     return spawn(command, args, {
       cwd,
       env,
-      stdio: ["ignore", read ? "pipe" : "ignore", "ignore"],
+      stdio: [input, read, readErrors].map((use) => (use === undefined ? "ignore" : "pipe")),
       detached: !ON_WINDOWS,
       windowsHide: true,
-    }).on("error", () => {});
-  } catch {
+    }).on("error", failed);
+  } catch (error) {
+    failed(error);
     return undefined;
   }
 }
