@@ -1,17 +1,15 @@
-// Checks that clients can still start the entries that run upkeep. It starts no server.
+// Checks that clients can still run the entries that use upkeep. It starts no server.
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { promisify } from "node:util";
 import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
-import { wholeEnvironment } from "../config/variables/environment.ts";
-import { locate } from "../transports/stdio/launch/program.ts";
-import { THIS_SYSTEM } from "../transports/stdio/system.ts";
-import { commandLineOf } from "./command-line.ts";
-import { isEnabled } from "./import/plan.ts";
-import { wrappedOf } from "./in-place/wrap-entry.ts";
-import { launcherFile } from "./launcher.ts";
-import { runsUpkeep } from "./obstacles.ts";
+import { ownConfigFile } from "../store/home.ts";
+import { isInstalledLauncher, launcherFile } from "./launcher.ts";
+import { isEnabled } from "./obstacles.ts";
+import { readOwnConfig } from "./own-config.ts";
+import { isOnPath } from "./paths.ts";
+import { type UpkeepCall, upkeepCallOf } from "./upkeep-call.ts";
 import { fieldsOf } from "./values.ts";
 
 const LAUNCH_TIMEOUT_MS = 20_000;
@@ -19,51 +17,89 @@ const LAUNCH_TIMEOUT_MS = 20_000;
 /** A desktop client's PATH is often no more than this. */
 const DESKTOP_PATH = "/usr/bin:/bin";
 
+/** Only the client knows the value of a word that matches this. */
+const CLIENT_VARIABLE = /\$|\{(?:env|file):/;
+
+interface Problem {
+  readonly message: string;
+  readonly hint: string;
+}
+
 export interface EntryCheck {
   readonly client: string;
   readonly file: string;
   readonly name: string;
   /** This is set if the entry is broken. */
-  readonly problem?: { readonly message: string; readonly hint: string };
+  readonly problem?: Problem;
 }
 
-export async function checkEntries(files: readonly ClientFile[], home: string): Promise<EntryCheck[]> {
-  const launcher = launcherFile(home);
+export interface CheckOptions {
+  readonly home: string;
+  /** Returns what is wrong with the arguments of a subcommand, if anything. */
+  readonly usageError: (subcommand: UpkeepCall["subcommand"], args: readonly string[]) => string | undefined;
+}
+
+export async function checkEntries(files: readonly ClientFile[], options: CheckOptions): Promise<EntryCheck[]> {
+  const launcher = launcherFile(options.home);
   let launcherWorks: Promise<boolean> | undefined;
 
-  async function check(file: ClientFile, source: ClientEntry): Promise<EntryCheck[]> {
-    const raw = fieldsOf(source.raw);
-    const words = commandLineOf(raw) ?? [];
-    const start = words.slice(0, Math.max(0, words.findIndex(isSubcommand)));
-    if (start.length === 0 || !isEnabled(source) || !runsUpkeep(source.entry)) return [];
-    let message = start.filter((word) => isAbsolute(word) && !existsSync(word)).map((path) => `${path} is gone`)[0];
-    if (start[0] === "upkeep" && !isOnPath("upkeep")) message = "`upkeep` is not on the PATH";
+  async function launchError([program = "", ...words]: readonly string[]): Promise<string | undefined> {
+    const missing = missingProgram(program) ?? words.filter(isAbsolute).map(missingProgram).find(Boolean);
     // Only upkeep's own launcher is run, because a project's file may name any program.
-    if (!message && start[0] === launcher) {
-      launcherWorks ??= findsUpkeep(launcher);
-      if (!(await launcherWorks)) message = "its launcher finds no working Node and upkeep";
-    }
-    const problem = message ? { message, hint: repairFor(source, start, words[start.length]) } : undefined;
+    if (missing || program !== launcher) return missing;
+    launcherWorks ??= findsUpkeep(launcher);
+    return (await launcherWorks) ? undefined : "its launcher finds no working Node and upkeep";
+  }
+
+  async function check(file: ClientFile, source: ClientEntry): Promise<EntryCheck[]> {
+    const call = upkeepCallOf(source.raw);
+    if (!call || !isEnabled(source)) return [];
+    const message = await launchError(call.launcher);
+    const problem = message
+      ? { message, hint: repairFor(call) }
+      : (argumentsProblem(call, options) ?? (await serverProblem(source, call, options.home)));
     return [{ client: file.dialect.label, file: file.path, name: source.name, problem }];
   }
 
   return (await Promise.all(files.flatMap((file) => file.entries.map((source) => check(file, source))))).flat();
 }
 
-export function isOnPath(command: string): boolean {
-  const baseEnv = wholeEnvironment(process.env);
-  const launch = { kind: "command", command, args: [], env: {}, baseEnv, cwd: undefined } as const;
-  return locate(command, launch, THIS_SYSTEM) !== undefined;
+/** A relative path is not judged, since it depends on the folder that the client starts in. */
+function missingProgram(program: string): string | undefined {
+  if (CLIENT_VARIABLE.test(program)) return undefined;
+  if (isAbsolute(program)) return existsSync(program) ? undefined : `${program} is gone`;
+  return /[\\/]/.test(program) || isOnPath(program) ? undefined : `\`${program}\` is not on the PATH`;
 }
 
-const isSubcommand = (word: string) => word === "wrap" || word === "attach";
+function repairFor({ launcher, subcommand, origin }: UpkeepCall): string {
+  if (launcher[0] === "upkeep") return "Install upkeep globally.";
+  if (origin !== undefined) return "Run `upkeep adopt` again.";
+  if (!isInstalledLauncher(launcher)) return "Correct the entry's command.";
+  return subcommand === "attach" ? "Run `upkeep import --install` again." : "Run `upkeep adopt` again.";
+}
 
-function repairFor({ raw }: ClientEntry, [program]: string[], subcommand: string | undefined): string {
-  if (program === "upkeep") return "Install upkeep globally.";
-  if (wrappedOf(fieldsOf(raw))) return "Run `upkeep adopt` again.";
-  if (subcommand !== "attach") return "Correct the entry's command.";
-  // Older entries name Node and upkeep by their paths.
-  return `Run ${program?.endsWith("upkeep") ? "" : "`upkeep eject`, then "}\`upkeep import --install\` again.`;
+function argumentsProblem({ subcommand, args, flags }: UpkeepCall, { usageError }: CheckOptions): Problem | undefined {
+  const isKnown = flags.every((word, index) => flags[index - 1] === "--header" || !CLIENT_VARIABLE.test(word));
+  const message = isKnown ? usageError(subcommand, args) : undefined;
+  return message ? { message, hint: `Correct the entry's arguments. See \`upkeep ${subcommand} --help\`.` } : undefined;
+}
+
+async function serverProblem({ entry }: ClientEntry, call: UpkeepCall, home: string): Promise<Problem | undefined> {
+  const env = fieldsOf(entry.env);
+  const [program] = call.command;
+  if (call.subcommand === "wrap") {
+    const message = program && (isAbsolute(program) || !("PATH" in env)) ? missingProgram(program) : undefined;
+    return message ? { message, hint: "Install it, or correct the server's command, which follows --." } : undefined;
+  }
+  const itsHome = typeof env.UPKEEP_HOME === "string" ? env.UPKEEP_HOME : home;
+  if (call.target === undefined || CLIENT_VARIABLE.test(call.target + itsHome)) return undefined;
+  // The rest of `doctor` reports a config that can't be read.
+  const own = await readOwnConfig(itsHome, process.env).catch(() => undefined);
+  if (!own || Object.hasOwn(own.servers, call.target)) return undefined;
+  return {
+    message: `${ownConfigFile(itsHome)} has no server named "${call.target}"`,
+    hint: "Add it with `upkeep add`, or run `upkeep eject`.",
+  };
 }
 
 function findsUpkeep(launcher: string): Promise<boolean> {

@@ -1,4 +1,7 @@
 // The script that clients' entries run. Its path stays the same when Node or upkeep moves.
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { upkeepHome } from "../store/home.ts";
 import { writePrivate } from "./rewrite.ts";
@@ -27,7 +30,20 @@ const USUAL_NODES = [
 /** These patterns match the `engines` range of package.json. */
 const SUPPORTED_VERSIONS = "v20.19.*|v20.[2-9][0-9].*|v22.1[2-9].*|v22.[2-9][0-9].*|v2[3-9].*|v[3-9][0-9].*";
 
-export const launcherFile = (home: string): string => join(home, "bin", "upkeep");
+const BASH = "/bin/bash";
+
+/** The launcher is outside UPKEEP_HOME, so that deleting that takes no server away. Each UPKEEP_HOME has its own. */
+export function launcherFile(home: string, userHome = homedir()): string {
+  const folder = home === upkeepHome({}) ? "bin" : createHash("sha256").update(home).digest("hex").slice(0, 8);
+  return join(userHome, ".local", "share", "upkeep", folder, "upkeep");
+}
+
+/** Returns true for the words that this or an earlier release of upkeep writes to start itself. */
+export const isInstalledLauncher = (words: readonly string[]): boolean =>
+  /\/(?:share\/upkeep\/\w+|\.upkeep\/bin)\/upkeep$|[\\/]cli[\\/]main\.js$/.test(words.at(-1) ?? "");
+
+/** Shells other than bash may drop a variable whose name is no identifier, such as `my.key`. */
+export const passesAnyVariable = (): boolean => process.platform === "win32" || existsSync(BASH);
 
 const quoted = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
@@ -36,15 +52,15 @@ export function launcherCommand({ node, script, home }: Installed): string[] {
   return process.platform === "win32" ? [node, script] : [launcherFile(home)];
 }
 
-export async function writeLauncher(installed: Installed): Promise<void> {
-  if (process.platform !== "win32")
-    await writePrivate(launcherFile(installed.home), launcherText(installed), EXECUTABLE);
+export async function writeLauncher(installed: Installed, file = launcherFile(installed.home)): Promise<void> {
+  if (process.platform !== "win32") await writePrivate(file, launcherText(installed), EXECUTABLE);
 }
 
 /** Stdin and stdout carry the protocol, so no check may read the one or write to the other. */
 function launcherText({ node, script, home }: Installed): string {
   const setHome = home === upkeepHome({}) ? "" : `[ -n "$UPKEEP_HOME" ] || export UPKEEP_HOME=${quoted(home)}\n`;
-  return `#!/bin/sh
+  // With -p, bash takes no options, functions or start-up file from the environment.
+  return `#!${existsSync(BASH) ? `${BASH} -p` : "/bin/sh"}
 # Starts upkeep for the clients' entries. \`upkeep adopt\` and \`upkeep import --install\` rewrite this file.
 ${setHome}if [ -f ${quoted(script)} ]; then
   for upkeep_node in ${quoted(node)} node ${USUAL_NODES.join(" ")}; do
@@ -63,9 +79,11 @@ fi
 echo 'upkeep: no working Node and upkeep were found. Install them, and run \`upkeep adopt\` again.' >&2
 while [ $# -gt 0 ] && [ "$1" != -- ]; do
   case $1 in
-    --include*|--exclude*|--pin)
-      echo "upkeep: the server is not started, because $1 would have no effect." >&2
+    --include*|--exclude*)
+      echo "upkeep: the server is not started, because it would offer the tools that $1 hides." >&2
+      echo "upkeep: to start it all the same, remove that flag from its entry." >&2
       exit 1 ;;
+    --pin) echo 'upkeep: --pin has no effect, so new and changed tools are not held back.' >&2 ;;
   esac
   shift
 done

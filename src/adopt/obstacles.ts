@@ -18,6 +18,9 @@ const LOGIN_KEYS = ["oauth", "auth", "scopes", "oauthClientId", "oauthScopes", "
 /** These values replace unset variables while an entry is validated. No server is ever started with them. */
 const DUMMY_VALUES = ["1", "https://unset.invalid"];
 
+export const isEnabled = ({ entry }: { readonly entry: Fields }): boolean =>
+  entry.enabled !== false && entry.disabled !== true;
+
 export function runsUpkeep({ command, args, url, ...rest }: Fields): boolean {
   if (typeof url === "string") return UPKEEP_URL.test(url) || variablesOf(rest).includes("UPKEEP_TOKEN");
   return UPKEEP_COMMAND.test(stringsIn([command, args]).join(" "));

@@ -53,6 +53,6 @@ export async function editOwnConfig(home: string, changes: ReadonlyMap<string, F
     }
     return config.text;
   };
-  if (existsSync(file)) await rewrite(file, edit, PRIVATE_FILE);
+  if (existsSync(file)) await rewrite(file, { home, mode: PRIVATE_FILE }, edit);
   else await writePrivate(file, edit(EMPTY_CONFIG));
 }

@@ -6,6 +6,7 @@ import writeFileAtomic from "write-file-atomic";
 import { ConfigError } from "../config/error.ts";
 import { encodeText, readTextFile } from "../config/file.ts";
 import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../store/home.ts";
+import { replaceFile } from "./replace-file.ts";
 
 const MAX_ATTEMPTS = 3;
 
@@ -15,24 +16,24 @@ const MAX_ATTEMPTS = 3;
  */
 export async function rewrite(
   file: string,
+  options: { readonly home: string; readonly mode?: number },
   edit: (text: string, bytes: Buffer) => string | Promise<string>,
-  mode?: number,
 ): Promise<void> {
-  const target = await writableTarget(file);
+  const target = await checkWritable(file);
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     const before = await readTextFile(file);
     const text = await edit(before.text, encodeText(before));
     if (text === before.text) return;
     if ((await readTextFile(file)).text !== before.text) continue;
-    return writeFileAtomic(target, encodeText({ ...before, text }), { mode }).catch((error) => {
+    return replaceFile(target, encodeText({ ...before, text }), options).catch((error) => {
       throw writeError(file, error);
     });
   }
   throw new ConfigError(`${file} keeps changing`, "Close the program that writes it, and try again.");
 }
 
-/** An atomic write is a rename, which would replace even a read-only file or a pipe. So those are rejected first. */
-async function writableTarget(file: string): Promise<string> {
+/** Returns the file's real path. A rename would replace even a read-only file or a pipe, so those are rejected. */
+export async function checkWritable(file: string): Promise<string> {
   try {
     await access(file, constants.W_OK);
     if ((await stat(file)).isFile()) return await realpath(file);
@@ -57,6 +58,11 @@ export async function writePrivate(file: string, content: string | Buffer, mode 
   } catch (error) {
     throw writeError(file, error);
   }
+}
+
+export function writeRecord(file: string, record: object): Promise<void> {
+  const plain = (_: string, value: unknown) => (typeof value === "bigint" ? String(value) : value);
+  return writePrivate(file, `${JSON.stringify(record, plain, 2)}\n`);
 }
 
 export function writeError(file: string, error: unknown): ConfigError {

@@ -1,6 +1,6 @@
-// Keeps an installed server's time limits from being tighter than its client's. The client still applies its own.
+// Keeps upkeep's time limits from being tighter than a client's. The client still applies its own.
 import type { DialectId } from "../config/dialects/detect.ts";
-import type { Settings } from "../config/settings.ts";
+import { DEFAULT_SETTINGS, type Settings, URL_START_TIMEOUT } from "../config/settings.ts";
 import { PERIOD } from "../config/units.ts";
 import type { Fields } from "./values.ts";
 
@@ -15,21 +15,39 @@ const HANDSHAKE_MS = 60_000;
 /** The clients whose default call timeout has been measured. Any other is taken to have none. */
 const CALL_TIMEOUTS: Partial<Record<DialectId, number>> = { opencode: 60_000, codex: 300_000, gemini: 600_000 };
 
-/** The limits to write so that `current` allows all that the client does. `source` is its entry in upkeep's format. */
-export function raisedLimits(current: Settings, dialect: DialectId, source: Fields): Fields {
+/** Returns how long a client waits. `source` is its entry in upkeep's format. */
+function clientLimits(dialect: DialectId, source: Fields) {
   const callTimeout = PERIOD.parse(source.callTimeout) ?? CALL_TIMEOUTS[dialect] ?? UNLIMITED_MS;
-  // Gemini CLI has one timeout for handshakes and calls.
-  const startTimeout = PERIOD.parse(source.startTimeout) ?? (dialect === "gemini" ? callTimeout : HANDSHAKE_MS);
-  const allowed = {
+  // Gemini CLI has one timeout for handshakes and calls, and VS Code has none for either.
+  const usualStart = dialect === "gemini" || dialect === "vscode" ? callTimeout : HANDSHAKE_MS;
+  const startTimeout = PERIOD.parse(source.startTimeout) ?? usualStart;
+  return {
     startTimeout,
     // A lazy server starts while its first call waits.
     waitTimeout: PERIOD.parse(source.waitTimeout) ?? startTimeout,
     callTimeout,
     // A client may extend a call for as long as it reports progress.
-    maxCallTime: PERIOD.parse(source.maxCallTime) ?? Math.max(callTimeout, UNLIMITED_MS),
+    maxCallTime: PERIOD.parse(source.maxCallTime) ?? UNLIMITED_MS,
   };
+}
+
+/** Returns the keys to write to upkeep's config, so that `current` allows all that the client does. */
+export function raisedLimits(current: Settings, dialect: DialectId, source: Fields): Fields {
+  const allowed = clientLimits(dialect, source);
   const tooTight = TIME_LIMIT_KEYS.filter((key) => current[key] < allowed[key]);
   return Object.fromEntries(tooTight.map((key) => [key, asDuration(allowed[key])]));
 }
+
+/** Returns the flags for `wrap`. Calls get no limit, so that the user can go on changing the client's own. */
+export function timeLimitFlags(dialect: DialectId, source: Fields): string[] {
+  const { startTimeout } = clientLimits(dialect, source);
+  const usualStart = source.url === undefined ? DEFAULT_SETTINGS.startTimeout : URL_START_TIMEOUT;
+  const start = startTimeout > usualStart ? ["--start-timeout", asDuration(startTimeout)] : [];
+  return [...start, "--call-timeout", asDuration(UNLIMITED_MS), "--max-call-time", asDuration(UNLIMITED_MS)];
+}
+
+/** Returns the limit for a start that a command waits for, which must end even if the server's client sets none. */
+export const trialStartTimeout = ({ startTimeout }: Settings): number =>
+  startTimeout < UNLIMITED_MS ? startTimeout : DEFAULT_SETTINGS.startTimeout;
 
 const asDuration = (ms: number) => (ms % DAY_MS === 0 ? `${ms / DAY_MS}d` : `${ms / 1_000}s`);

@@ -1,4 +1,5 @@
 // Starts a server once, to learn whether upkeep can run it and whether it asks for roots, and caches its catalog.
+
 import { Listeners } from "../base/listeners.ts";
 import { VERSION } from "../base/version.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../config/settings.ts";
@@ -14,6 +15,7 @@ import { SHARED_PROFILE } from "../supervisor/connection/client-profile.ts";
 import { Fleet } from "../supervisor/fleet.ts";
 import type { Runtime } from "../supervisor/runtime.ts";
 import type { Server } from "../supervisor/server/server.ts";
+import { trialStartTimeout } from "./time-limits.ts";
 
 /** How long after its first listing a server may still ask for roots. `server-everything` waits 350 ms to do so. */
 const ROOTS_WAIT_MS = 1_000;
@@ -25,11 +27,23 @@ export type Trial =
   | { readonly outcome: "failed"; readonly cause: TrialCause };
 
 /** Each start is bounded by the server's `startTimeout`, and no process is left when this resolves. */
-export async function tryServer(spec: ServerSpec, runtime: Runtime): Promise<Trial> {
+export async function tryServer(given: ServerSpec, runtime: Runtime): Promise<Trial> {
+  const spec = { ...given, settings: { ...given.settings, startTimeout: trialStartTimeout(given.settings) } };
   const { trial, catalog } = await withFleet({ ...runtime, store: undefined }, (fleet) => observe(fleet, spec));
   if (trial.outcome === "works") await withFleet(runtime, (fleet) => fillCache(fleet, spec, catalog));
   return trial;
 }
+
+/** Connects once, and returns why the server did not list its tools, or undefined if it did. Nothing is cached. */
+export function tryListing(spec: ServerSpec, runtime: Runtime): Promise<TrialCause | undefined> {
+  return withFleet({ ...runtime, store: undefined }, async (fleet) => {
+    const server = fleet.add({ ...spec, settings: { ...spec.settings, lazy: false, isolation: "shared" } });
+    await firstListing(server);
+    return server.defaultPool.catalog.listing("tools") ? undefined : causeOf(server);
+  });
+}
+
+const causeOf = (server: Server): TrialCause => server.status.cause ?? server.defaultPool.whyUnlisted("tools").cause;
 
 /** What a server lists may depend on its client, so the cache needs a start of its own. `capable` is the first one's. */
 async function fillCache(fleet: Fleet, spec: ServerSpec, capable: Catalog): Promise<void> {
@@ -52,11 +66,9 @@ async function observe(fleet: Fleet, spec: ServerSpec): Promise<{ trial: Trial; 
     }),
   );
   await firstListing(server);
-  const pool = server.defaultPool;
-  const { catalog } = pool;
+  const { catalog } = server.defaultPool;
   const tools = catalog.listing("tools")?.entries.size;
-  if (tools === undefined)
-    return { catalog, trial: { outcome: "failed", cause: server.status.cause ?? pool.whyUnlisted("tools").cause } };
+  if (tools === undefined) return { catalog, trial: { outcome: "failed", cause: causeOf(server) } };
   await rootsRequests.until(() => asksForRoots, fleet.runtime.clock, ROOTS_WAIT_MS);
   return { catalog, trial: { outcome: "works", tools, asksForRoots } };
 }

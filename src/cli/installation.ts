@@ -1,7 +1,7 @@
 import { realpathSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import type { Installed } from "../adopt/launcher.ts";
-import { stablePath } from "../adopt/stable-path.ts";
+import { stablePath } from "../adopt/paths.ts";
 import { printNote } from "./view/print.ts";
 
 /** Says where this copy of upkeep and its Node are, and warns if the copy is unlikely to last. */

@@ -2,6 +2,7 @@
 import { type Command, Option } from "commander";
 import { readAccess } from "../config/access.ts";
 import { ConfigError, formatPath, KeyError } from "../config/error.ts";
+import { ALGORITHMS } from "../config/keys/definition.ts";
 import { type CheckedLaunch, urlLaunch } from "../config/launch.ts";
 import { Variables } from "../config/variables/variables.ts";
 import { collect } from "./flags.ts";
@@ -15,6 +16,8 @@ export interface UrlFlags {
   readonly clientId?: string;
   readonly clientSecret?: string;
   readonly privateKey?: string;
+  readonly algorithm?: (typeof ALGORITHMS)[number];
+  readonly oauth?: boolean;
   readonly clientCredentials?: boolean;
   readonly clientMetadataUrl?: string;
   readonly issuer?: string;
@@ -31,11 +34,13 @@ const urlOptions = () => [
   new Option("--client-id <id>", "an OAuth client that was registered by hand"),
   new Option("--client-secret <secret>", `its secret; write '\${VAR}' to keep it off the command line`),
   new Option("--private-key <file>", "its key, for private_key_jwt"),
+  new Option("--algorithm <name>", "what that key signs with (default: from the key)").choices(ALGORITHMS),
   new Option("--client-credentials", "the client acts for itself, with no login"),
   new Option("--client-metadata-url <url>", "your client ID metadata document"),
   new Option("--issuer <url>", "the only authorization server to use"),
   new Option("--scope <scope>", "a scope to request instead of the server's; repeatable").argParser(collect),
   new Option("--redirect-uri <url>", "the loopback URL that is registered for the client"),
+  new Option("--no-oauth", "send no stored token, and ask for no login"),
 ];
 
 export const looksLikeUrl = (word: string): boolean => /^[a-z]{2,}:\/\//i.test(word);
@@ -47,7 +52,8 @@ export function withUrlFlags(command: Command): Command {
 
 /** The first of these flags that was given, as it is written. */
 export function givenUrlFlag(flags: UrlFlags): string | undefined {
-  return urlOptions().find((option) => option.attributeName() in flags)?.long;
+  const isGiven = (option: Option) => (option.negate ? flags.oauth === false : option.attributeName() in flags);
+  return urlOptions().find(isGiven)?.long;
 }
 
 export function withoutUrlFlags<T extends UrlFlags>(flags: T): Omit<T, keyof UrlFlags> {
@@ -57,9 +63,10 @@ export function withoutUrlFlags<T extends UrlFlags>(flags: T): Omit<T, keyof Url
 
 export function readUrlFlags(url: string, flags: UrlFlags, transport?: "http" | "sse"): CheckedLaunch {
   const { header = [], headerEnv = [], ca, cert, key, clientCredentials, scope: scopes } = flags;
-  const { clientId, clientSecret, privateKey, clientMetadataUrl, issuer, redirectUri } = flags;
+  const { clientId, clientSecret, privateKey, algorithm, clientMetadataUrl, issuer, redirectUri } = flags;
   const grant = clientCredentials ? "client_credentials" : undefined;
-  const oauth = { grant, clientId, clientSecret, privateKey, clientMetadataUrl, issuer, scopes, redirectUri } as const;
+  const client = { clientId, clientSecret, privateKey, algorithm, clientMetadataUrl };
+  const oauth = flags.oauth !== false && ({ grant, ...client, issuer, scopes, redirectUri } as const);
   const variables = new Variables(process.env);
   try {
     const lines = [...header, ...headerEnv.flatMap(headerFromVariable)];

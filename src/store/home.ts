@@ -12,6 +12,8 @@ export function upkeepHome(env: Environment): string {
 
 export const ownConfigFile = (home: string): string => join(home, "config.json");
 
+export const adoptionsFile = (home: string): string => join(home, "adopted.json");
+
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }

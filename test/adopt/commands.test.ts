@@ -2,7 +2,7 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { stablePath } from "../../src/adopt/stable-path.ts";
+import { stablePath } from "../../src/adopt/paths.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { startUpkeep } from "../support/upkeep.ts";
 import { scratchHome } from "./scratch-home.ts";
@@ -13,7 +13,7 @@ const FILESYSTEM = fileURLToPath(
 );
 
 test("import installs what works under upkeep, leaves the rest, and caches catalogs", async () => {
-  const { home, write, read, servers, cli } = scratchHome();
+  const { home, launcher, write, read, servers, cli } = scratchHome();
   const [works, fails, off] = [
     scriptedStdio(),
     scriptedStdio({ exitCode: 3, stderr: "bad hunter2-key" }),
@@ -44,7 +44,7 @@ test("import installs what works under upkeep, leaves the rest, and caches catal
   ]);
   expect(JSON.parse(read(CURSOR)).mcpServers).toMatchObject({
     works: {
-      command: join(home, "bin/upkeep"),
+      command: launcher(),
       args: ["attach", "works", "--folder", `\${workspaceFolder}`],
       env: { UPKEEP_HOME: home },
     },

@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
+import { planImport } from "../../src/adopt/import/plan.ts";
+import { readOwnConfig } from "../../src/adopt/own-config.ts";
 import { readClientFile } from "../../src/config/dialects/read.ts";
 import { scratchHome } from "./scratch-home.ts";
 
@@ -97,3 +99,23 @@ test("neither doctor nor import starts a declined server", async () => {
   expect(servers().Off.enabled).toBe(false);
   expect(existsSync(at("started"))).toBe(false);
 });
+
+test.each([
+  [{}, {}, true],
+  [{ enabledMcpjsonServers: ["other"] }, {}, true],
+  [{}, { enableAllProjectMcpServers: true }, true],
+  [{ enabledMcpjsonServers: ["a"] }, {}, false],
+  [{ hasTrustDialogAccepted: true }, { enabledMcpjsonServers: ["a"] }, false],
+  [{ hasTrustDialogAccepted: true }, { enableAllProjectMcpServers: true }, false],
+])(
+  "with the record %j and the project's settings %j, import leaves .mcp.json: %s",
+  async (record, settings, isLeft) => {
+    const { home, at, write, find } = scratchHome();
+    write(MCP_JSON, { mcpServers: { a: { command: "x" } } });
+    write(CLAUDE, { projects: { [at("project")]: record } });
+    write("project/.claude/settings.local.json", settings);
+    const [{ files }, own] = [await find(), await readOwnConfig(home, {})];
+    const plan = (named) => planImport(files, own, { install: true, cwd: at("project"), named });
+    expect([plan(false).left.length, plan(true).left.length]).toEqual([Number(isLeft), 0]);
+  },
+);

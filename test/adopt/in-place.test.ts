@@ -1,5 +1,6 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { chmodSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { dirname } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { expect, onTestFinished, test } from "vitest";
@@ -10,7 +11,7 @@ import { scratchHome } from "./scratch-home.ts";
 
 const CURSOR = "home/.cursor/mcp.json";
 const CODEX = "home/.codex/config.toml";
-const LIMITS = ["--call-timeout", "28h", "--max-call-time", "28h"];
+const LIMITS = ["--call-timeout", "24d", "--max-call-time", "24d"];
 
 async function connect(entry) {
   const client = new Client({ name: "editor", version: "1.0.0" });
@@ -22,7 +23,7 @@ async function connect(entry) {
 const serversIn = (text) => JSON.parse(text).mcpServers;
 
 test("an adopted server runs under upkeep, and eject restores it after UPKEEP_HOME is gone", async () => {
-  const { home, at, write, read, cli } = scratchHome();
+  const { launcher, home, write, read, cli } = scratchHome();
   const { entry } = scriptedStdio();
   const mcpServers = { notes: { ...entry, env: { A: "1" }, autoApprove: ["echo"] }, off: { ...entry, disabled: true } };
   write(CURSOR, { mcpServers });
@@ -33,41 +34,48 @@ test("an adopted server runs under upkeep, and eject restores it after UPKEEP_HO
   expect(await cli("adopt")).toMatchObject({ code: 0, stderr: "" });
   const { notes, off } = serversIn(read(CURSOR));
   const args = ["wrap", "--adopted", "--name", "notes", ...LIMITS, "--", entry.command, ...entry.args];
-  expect(notes).toEqual({ ...mcpServers.notes, command: at("state/bin/upkeep"), args });
+  expect(notes).toEqual({ ...mcpServers.notes, command: launcher(), args });
   expect(off).toEqual(mcpServers.off);
   expect((await cli("adopt")).stdout).toMatch(/notes +runs upkeep already/);
 
   const client = await connect(notes);
-  expect((await client.listTools()).tools).not.toEqual([]);
+  await client.callTool({ name: "echo", arguments: { text: "hi" } });
   expect((await cli("status")).stdout).toMatch(/notes +ready/);
   await client.close();
 
+  expect(await cli("status")).toMatchObject({
+    code: 3,
+    stderr: expect.stringContaining("only while their client is open"),
+  });
+  expect((await cli("why", "notes")).stdout).toMatch(/This is its history.*echo/s);
+
   rmSync(home, { recursive: true });
+  expect(existsSync(launcher())).toBe(true);
   expect((await cli("eject")).stdout).toMatch(/notes +restored/);
-  expect(serversIn(read(CURSOR))).toEqual(mcpServers);
+  expect(read(CURSOR)).toBe(before);
 });
 
-test("every sample client's file means the same after adopt and eject", async () => {
+test("every sample client's file is the same after adopt and eject", async () => {
   const { find, cli } = scratchHome({ samples: true });
-  // An entry with no arguments comes back with an empty list of them.
-  const plain = (value) => JSON.stringify(value, (_, item) => (Array.isArray(item) && !item.length ? undefined : item));
-  const entries = async () => (await find()).files.map((file) => JSON.parse(plain(file.entries.map(({ raw }) => raw))));
-  const before = await entries();
   const paths = (await find()).files.map(({ path }) => path);
+  const texts = () => paths.map((path) => readFileSync(path, "utf8"));
+  const before = texts();
 
   const report = JSON.parse((await cli("adopt", "--json", ...paths)).stdout);
   expect(report.problems).toEqual([]);
   const adopted = report.entries.filter(({ outcome }) => outcome === "adopted");
   expect(new Set(adopted.map(({ client }) => client))).toEqual(new Set(report.entries.map(({ client }) => client)));
   expect(JSON.parse((await cli("eject", "--json")).stdout).entries).toHaveLength(adopted.length);
-  expect(await entries()).toEqual(before);
+  expect(texts()).toEqual(before);
 });
 
-test("a remote server gets its headers, which are not among the arguments", async () => {
+test("a remote server gets its headers and query, which are not among the arguments", async () => {
   const { write, read, cli } = scratchHome();
   const seen = new Set();
-  const { entry } = await scriptedHttp({ intercept: (_, __, request) => void seen.add(request.headers.authorization) });
-  const remote = { type: "http", url: entry.url, headers: { Authorization: "Bearer pa$$word-${x" } };
+  const { entry } = await scriptedHttp({
+    intercept: (_, __, request) => void seen.add(`${request.url} ${request.headers.authorization}`),
+  });
+  const remote = { type: "http", url: `${entry.url}?word=1`, headers: { Authorization: "Bearer pa$$word-${x" } };
   const login = { type: "http", url: "https://login.invalid/mcp" };
   write(CURSOR, { mcpServers: { remote, login } });
 
@@ -76,7 +84,7 @@ test("a remote server gets its headers, which are not among the arguments", asyn
   expect(adopted.type).toBe("stdio");
   expect(adopted.args.join(" ")).not.toContain("word");
   await (await connect(adopted)).listTools();
-  expect([...seen]).toEqual([remote.headers.Authorization]);
+  expect([...seen]).toEqual([`/mcp?word=1 ${remote.headers.Authorization}`]);
   await cli("eject");
   expect(serversIn(read(CURSOR))).toEqual({ remote, login });
 });
@@ -90,7 +98,7 @@ test("Codex passes on the variables that hold its headers, and keeps its longer 
 
   await cli("adopt");
   expect(await entry()).toMatchObject({ env_vars: ["TEAM", "TOKEN"], startup_timeout_sec: 300 });
-  expect((await entry()).args.join(" ")).toMatch(/--start-timeout 5m .* --header-env X-Team=TEAM --header Auth/);
+  expect((await entry()).args.join(" ")).toMatch(/--start-timeout 300s .* --header-env X-Team=TEAM --header Auth/);
   await cli("eject");
   expect(await entry()).toEqual(before);
   expect(read(CODEX)).toContain("# Mine.");
@@ -151,10 +159,8 @@ test("OpenCode's oauth switch is kept out of a local entry, and comes back", asy
 test("entries that would behave differently are left alone, each with its reason", async () => {
   const { write, cli } = scratchHome();
   const mcpServers = {
-    "my.key": { command: "db", env: { "my.key": "1" } },
     NODE_OPTIONS: { command: "db", env: { NODE_OPTIONS: "--inspect" } },
     arguments: { command: "npx -y db" },
-    secret: { url: "http://127.0.0.1:1/mcp?key=hunter2" },
   };
   write(CURSOR, { mcpServers });
   const left = (name) => ({ name, outcome: "left", notes: [expect.stringContaining(name)] });
@@ -162,24 +168,29 @@ test("entries that would behave differently are left alone, each with its reason
 });
 
 test("adopting again repairs the launcher, and entries that name another one", async () => {
-  const { at, home, write, read, cli } = scratchHome();
-  await writeLauncher({ node: "/gone/node", script: "/gone/main.js", home });
+  const { launcher, home, write, read, cli } = scratchHome();
+  await writeLauncher({ node: "/gone/node", script: "/gone/main.js", home }, launcher());
   write(CURSOR, { mcpServers: { a: { command: "/old/bin/upkeep", args: ["wrap", "--adopted", "--", "db"] } } });
 
   expect((await cli("adopt")).stdout).toMatch(/a +repair/);
-  expect(serversIn(read(CURSOR)).a.command).toBe(at("state/bin/upkeep"));
-  expect(readFileSync(at("state/bin/upkeep"), "utf8")).toContain(UPKEEP_BIN);
+  expect(serversIn(read(CURSOR)).a.command).toBe(launcher());
+  expect(readFileSync(launcher(), "utf8")).toContain(UPKEEP_BIN);
 });
 
 test("doctor finds entries that can't start upkeep, and passes once they are repaired", async () => {
-  const { home, write, read, cli } = scratchHome();
-  write(CURSOR, { mcpServers: { a: { command: "db" } } });
+  const { launcher, home, write, read, cli } = scratchHome();
+  write(CURSOR, { mcpServers: { a: { command: process.execPath } } });
   await cli("adopt");
-  await writeLauncher({ node: process.execPath, script: "/gone/main.js", home });
+  await writeLauncher({ node: process.execPath, script: "/gone/main.js", home }, launcher());
   const { a } = serversIn(read(CURSOR));
-  write(CURSOR, { mcpServers: { a, b: { command: "/gone/node", args: [UPKEEP_BIN, "attach", "b"] } } });
+  const b = { command: "/gone/node", args: [UPKEEP_BIN, "attach", "b"] };
+  const running = (...args) => ({ command: process.execPath, args: [UPKEEP_BIN, ...args] });
+  const [c, d, e] = [running("wrap", "--", "/gone/npx"), running("wrap", "--pni", "x"), running("attach", "e")];
+  write(CURSOR, { mcpServers: { a, b, c, d, e } });
 
-  const stdout = expect.stringMatching(/✗ a .*no working Node.*upkeep adopt.*✗ b .*\/gone\/node is gone/s);
+  const stdout = expect.stringMatching(
+    /✗ a .*no working Node.*upkeep adopt.*✗ b .*\/gone\/node is gone.*npx is gone.*'--pni'.*no server named "e"/s,
+  );
   expect(await cli("doctor")).toMatchObject({ code: 1, stdout });
   write(CURSOR, { mcpServers: { a } });
   await cli("adopt");
@@ -187,26 +198,59 @@ test("doctor finds entries that can't start upkeep, and passes once they are rep
 });
 
 test("the launcher skips a Node that is too old, and finds another on the PATH", async () => {
-  const { at, home, write } = scratchHome();
+  const { launcher, at, home, write } = scratchHome();
   chmodSync(write("it's old/node", "#!/bin/sh\necho v18.20.0\n"), 0o700);
   mkdirSync(at("bin"));
   symlinkSync(process.execPath, at("bin/node"));
-  await writeLauncher({ node: at("it's old/node"), script: UPKEEP_BIN, home });
+  await writeLauncher({ node: at("it's old/node"), script: UPKEEP_BIN, home }, launcher());
 
   const env = { PATH: at("bin") };
-  expect(execFileSync(at("state/bin/upkeep"), ["--help"], { env, encoding: "utf8" })).toContain("Usage: upkeep");
+  expect(execFileSync(launcher(), ["--help"], { env, encoding: "utf8" })).toContain("Usage: upkeep");
 });
 
 test("without upkeep, the launcher says so and runs a local server directly", async () => {
-  const { at, home } = scratchHome();
-  await writeLauncher({ node: process.execPath, script: at("gone/main.js"), home });
+  const { launcher, at, home } = scratchHome();
+  await writeLauncher({ node: process.execPath, script: at("gone/main.js"), home }, launcher());
   // The launcher is on the PATH, and must not take itself for upkeep.
-  const options = { env: { PATH: at("state/bin") }, input: "hello", encoding: "utf8" } as const;
-  const run = (...args) => spawnSync(at("state/bin/upkeep"), ["wrap", "--adopted", ...args], options);
+  const options = { env: { PATH: dirname(launcher()) }, input: "hello", encoding: "utf8" } as const;
+  const run = (...args) => spawnSync(launcher(), ["wrap", "--adopted", ...args], options);
   const echo = "process.stdout.write(process.argv[1]); process.stdin.pipe(process.stdout)";
 
   const stderr = expect.stringContaining("no working Node and upkeep");
   expect(run("--", process.execPath, "-e", echo, "a  b ")).toMatchObject({ status: 0, stdout: "a  b hello", stderr });
+  const pinned = { stdout: "ahello", stderr: expect.stringContaining("--pin has no effect") };
+  expect(run("--pin", "--", process.execPath, "-e", echo, "a")).toMatchObject(pinned);
   expect(run("--exclude", "drop", "--", process.execPath, "-e", echo, "a")).toMatchObject({ status: 1, stdout: "" });
   expect(run("http://127.0.0.1:1/mcp")).toMatchObject({ status: 1, stdout: "", stderr });
+});
+
+test.skipIf(!existsSync("/bin/bash"))("the launcher passes on variables of any name", async () => {
+  const { at, home, launcher } = scratchHome();
+  await writeLauncher({ node: process.execPath, script: at("gone/main.js"), home }, launcher());
+  const args = ["wrap", "--", process.execPath, "-p", 'process.env["my.key"] + process.env["a-b"]'];
+  expect(spawnSync(launcher(), args, { env: { "my.key": "1", "a-b": "2" }, encoding: "utf8" }).stdout).toBe("12\n");
+});
+
+test("a server without credentials is adopted if it needs no login", async () => {
+  const { write, cli } = scratchHome();
+  const login = await scriptedHttp({ intercept: (_, response) => response.writeHead(401).end() });
+  write(CURSOR, { mcpServers: { open: (await scriptedHttp()).entry, login: login.entry } });
+  expect((await cli("adopt")).stdout).toMatch(/open +adopt .*login +leave alone +it needs a login/s);
+});
+
+test("add --client writes the entry that adopt would, to every client or to none", async () => {
+  const { write, read, find, listing, cli } = scratchHome();
+  write(CODEX, '# Mine.\nmodel = "a"');
+  write("home/.config/goose/config.yaml", "# Mine.\nextensions: {}\n");
+  const add = (...clients) => cli("add", "db", ...clients.flatMap((name) => ["--client", name]), "--", "db", "-x");
+
+  expect(await add("all", "opencode")).toMatchObject({ code: 0, stderr: "" });
+  expect(read(CODEX)).toMatch(/^# Mine.\nmodel = "a"\n\n\[mcp_servers.db\]\n.*"wrap", "--adopted"/s);
+  const files = listing();
+  expect(files).not.toContain("state/config.json");
+  expect(await add("cursor", "codex")).toMatchObject({ code: 2, stderr: expect.stringContaining('"db" already') });
+  expect(listing()).toEqual(files);
+  await cli("eject");
+  const entries = (await find()).files.map(({ entries }) => entries[0].entry);
+  expect(entries).toMatchObject(Array(3).fill({ command: "db", args: ["-x"] }));
 });

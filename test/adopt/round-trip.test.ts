@@ -1,6 +1,6 @@
 import { chmodSync, lstatSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { eject } from "../../src/adopt/import/uninstall.ts";
+import { uninstall as eject } from "../../src/adopt/import/uninstall.ts";
 import { encodeText, type TextFile } from "../../src/config/file.ts";
 import { scratchHome } from "./scratch-home.ts";
 
@@ -88,7 +88,7 @@ test("an entry that was made to run something else is left alone", async () => {
   expect(read(CURSOR)).toBe(ONE.replace('"x"', '"y"'));
 });
 
-test("a file that is missing for a while can still be ejected, and is forgotten only when named", async () => {
+test("a file that is missing for a while can still be ejected, and is forgotten only on request", async () => {
   const { home, write, read, install } = scratchHome();
   const file = write(CURSOR, ONE);
   await install();
@@ -100,7 +100,7 @@ test("a file that is missing for a while can still be ejected, and is forgotten 
 
   await install();
   renameSync(file, `${file}.away`);
-  expect((await eject({ home, files: [file] })).entries).toMatchObject([{ outcome: "gone" }]);
+  expect((await eject({ home, files: [file], forget: true })).entries).toMatchObject([{ outcome: "gone" }]);
   expect((await eject({ home })).entries).toEqual([]);
 });
 

@@ -3,8 +3,9 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "nod
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { findClientConfigs } from "../../src/adopt/find.ts";
-import { adopt } from "../../src/adopt/import/apply.ts";
+import { applyImport } from "../../src/adopt/import/apply.ts";
 import { planImport } from "../../src/adopt/import/plan.ts";
+import { launcherFile } from "../../src/adopt/launcher.ts";
 import { readOwnConfig } from "../../src/adopt/own-config.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { runUpkeep } from "../support/upkeep.ts";
@@ -28,10 +29,10 @@ export function scratchHome({ samples = false } = {}) {
   /** Installs as if every server had worked, without starting any. `meanwhile` runs after the plan is made. */
   async function install(meanwhile?: () => void) {
     const own = await readOwnConfig(home, {});
-    const plan = planImport((await find()).files, own, { install: true, cwd: at("project") });
+    const plan = planImport((await find()).files, own, { install: true, cwd: at("project"), named: true });
     meanwhile?.();
     const checked = plan.servers.map((server) => ({ ...server, action: "install", note: "" }) as const);
-    return adopt(plan, checked, own, { home, launcher: { command: ["/node", "/upkeep/cli/main.js"], home } });
+    return applyImport(plan, checked, own, { home, launcher: { command: ["/node", "/upkeep/cli/main.js"], home } });
   }
 
   return {
@@ -42,6 +43,8 @@ export function scratchHome({ samples = false } = {}) {
     find,
     install,
     servers: () => JSON.parse(read("state/config.json")).mcpServers,
+    /** The path of the launcher that the commands write. */
+    launcher: () => launcherFile(home, at("home")),
     listing: () => readdirSync(root, { recursive: true }).sort(),
     cli: (...args: string[]) => runUpkeep(args, { home, env: { HOME: at("home"), USERPROFILE: at("home") } }),
   };

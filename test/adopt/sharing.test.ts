@@ -1,5 +1,7 @@
 // What `import --install` keeps of a client's behaviour, and what it says of the rest.
 import { expect, test } from "vitest";
+import { planImport } from "../../src/adopt/import/plan.ts";
+import { readOwnConfig } from "../../src/adopt/own-config.ts";
 import { runUpkeep } from "../support/upkeep.ts";
 import { scratchHome } from "./scratch-home.ts";
 
@@ -19,6 +21,13 @@ test("a local server keeps its folder, and no time limit is tighter than any of 
   expect(slow).toMatchObject({ callTimeout: "600s", startTimeout: "600s", waitTimeout: "600s" });
   expect(remote).toMatchObject({ startTimeout: "60s", maxCallTime: "24d" });
   expect(remote.isolation).toBeUndefined();
+});
+
+test("a plain import keeps Gemini CLI's default call timeout", async () => {
+  const { home, at, write, find } = scratchHome();
+  write("home/.gemini/settings.json", { mcpServers: { a: { command: "x" }, b: { command: "y", timeout: 5_000 } } });
+  const { servers } = planImport((await find()).files, await readOwnConfig(home, {}), { install: false, cwd: at("") });
+  expect(servers.map(({ entry }) => entry.callTimeout)).toEqual(["600s", 5_000]);
 });
 
 test("the plan says what changes, and is the same in a dry run", async () => {

@@ -30,7 +30,12 @@ test("doctor tries each server once, names each problem, and leaves no process",
   expect(() => process.kill(well.pids()[0], 0)).toThrow();
   expect((await runUpkeep(["logs", "dying"], { home })).stdout).toContain("stderr bad key [redacted]");
 
-  const named = await runUpkeep(["doctor", "off", "--json", "--config", config]);
+  const untried = await runUpkeep(["doctor", "off", "--config", config]);
+  expect(untried).toMatchObject({
+    stdout: expect.stringContaining("not tried"),
+    stderr: expect.stringContaining("--force"),
+  });
+  const named = await runUpkeep(["doctor", "off", "--force", "--json", "--config", config]);
   expect(named.code).toBe(0);
   expect(JSON.parse(named.stdout)).toMatchObject({ ok: true, servers: [{ name: "off", verdict: "ok" }] });
 });

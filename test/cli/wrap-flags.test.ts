@@ -2,7 +2,16 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { Command } from "commander";
 import { expect, onTestFinished, test } from "vitest";
+import { register } from "../../src/cli/commands/wrap.ts";
 import { layerOf, settingFlags } from "../../src/cli/setting-flags.ts";
+import {
+  BACKOFF_KEYS,
+  OAUTH_KEYS,
+  SETTINGS_KEYS,
+  TOOL_OVERRIDE_KEYS,
+  TOOLS_KEYS,
+  URL_KEYS,
+} from "../../src/config/keys/definition.ts";
 import { applyLayer } from "../../src/config/layers.ts";
 import { DEFAULT_SETTINGS } from "../../src/config/settings.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -38,6 +47,24 @@ test("flags set nested settings, and leave the others at their defaults", () => 
   expect([healthCheck, onIncident]).toEqual([{ tool: "t", arguments: { a: 1 } }, ["notify", "--loud"]]);
   expect(() => settingsOf(["--health-check-interval", "1s"])).toThrow("needs a tool");
   expect(() => settingsOf(["--on-incident-arg", "x"])).toThrow("no program");
+});
+
+test("every setting of a server has a flag", () => {
+  const program = new Command();
+  register(program);
+  const flags = program.commands[0].options.map((option) => option.attributeName());
+  const prefixed = (prefix, keys) => Object.keys(keys).map((key) => prefix + key[0].toUpperCase() + key.slice(1));
+  const { backoff, tools, ...settings } = SETTINGS_KEYS;
+  const { overrides, ...filters } = TOOLS_KEYS;
+  const keys = [
+    ...[settings, filters, URL_KEYS, OAUTH_KEYS].flatMap(Object.keys),
+    ...prefixed("backoff", BACKOFF_KEYS),
+    ...prefixed("tool", TOOL_OVERRIDE_KEYS),
+  ];
+  const renamed = { roots: "root", headers: "header", scopes: "scope", grant: "clientCredentials", url: "urlEnv" };
+  // These say whether a server runs, and for which clients. `wrap` runs it for the one client that started it.
+  const aboutSharing = ["enabled", "lazy", "isolation", "capabilities", "maxClients"];
+  expect(keys.filter((key) => !flags.includes(renamed[key] ?? key))).toEqual(aboutSharing);
 });
 
 test("--pin holds back a tool that is new since an earlier run, until it is approved", async () => {

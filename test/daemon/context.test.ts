@@ -45,6 +45,9 @@ test("a server that is known not to start is not listed from the cache, and its 
 
   const [here, elsewhere] = await Promise.all([user.attach("it"), user.attach("it", { cwd: scratchFolder() })]);
   for (const client of [here, elsewhere]) await expect(client.listTools()).rejects.toThrow("code 3");
+  const merged = await user.attach();
+  expect((await merged.listTools()).tools).toEqual([]);
+  await merged.close();
 
   await user.cli("daemon", "stop");
   const later = await user.attach("it");

@@ -4,14 +4,15 @@ import { readFile } from "node:fs/promises";
 import { ConfigError } from "../../config/error.ts";
 import { ownConfigFile } from "../../store/home.ts";
 import type { FileProblem } from "../find.ts";
-import { wrappedOf } from "../in-place/wrap-entry.ts";
 import { withEditLock } from "../lock.ts";
+import { isEnabled } from "../obstacles.ts";
 import { editOwnConfig, type OwnConfig, readOwnConfig } from "../own-config.ts";
 import { backUp } from "../rewrite.ts";
-import { fieldsOf, isSame, valueAt } from "../values.ts";
+import { adoptedCallOf } from "../upkeep-call.ts";
+import { isSame, valueAt } from "../values.ts";
 import type { Launcher } from "./attach-entry.ts";
 import { type InstallReport, install } from "./install.ts";
-import { isEnabled, type Plan, type PlannedServer, type SourceEntry, safeName } from "./plan.ts";
+import { type Plan, type PlannedServer, type SourceEntry, safeName } from "./plan.ts";
 import { readInstallations } from "./record.ts";
 import type { CheckedServer } from "./warm-up.ts";
 
@@ -38,13 +39,13 @@ export interface ImportReport {
   readonly problems: readonly FileProblem[];
 }
 
-export interface AdoptOptions {
+export interface ImportOptions {
   readonly home: string;
   /** If this is set, the clients' entries are also rewritten to run `upkeep attach`. */
   readonly launcher?: Launcher;
 }
 
-/** Reports what `adopt` would do. */
+/** Reports what `applyImport` would do. */
 export function previewImport(plan: Plan, checked: readonly CheckedServer[], installs: boolean): EntryReport[] {
   const working = checked.filter(({ action }) => installs && action === "install").flatMap(({ sources }) => sources);
   return reportEntries(plan, checked, (source) => working.includes(source) && isEnabled(source));
@@ -54,11 +55,11 @@ export function previewImport(plan: Plan, checked: readonly CheckedServer[], ins
  * `own` is upkeep's config as it was when the plan was made. That file is written before the clients' files, so that no
  * client's entry ever names a server that does not exist.
  */
-export function adopt(
+export function applyImport(
   plan: Plan,
   checked: readonly CheckedServer[],
   own: OwnConfig,
-  options: AdoptOptions,
+  options: ImportOptions,
 ): Promise<ImportReport> {
   const { home, launcher } = options;
   return withEditLock(home, async () => {
@@ -104,7 +105,7 @@ function reportEntries(
     ...planned,
     ...plan.left.map(({ source, reason }) => ({ ...origin(source), outcome: "left", notes: [reason] }) as const),
     ...plan.attached.map((source) => {
-      const notes = wrappedOf(fieldsOf(source.raw)) ? ["it is adopted; to share it, run `upkeep eject` first"] : [];
+      const notes = adoptedCallOf(source.raw) ? ["it is adopted; to share it, run `upkeep eject` first"] : [];
       return { ...origin(source), outcome: "attached", notes } as const;
     }),
   ];

@@ -5,7 +5,7 @@ import { isObject } from "../../config/schema.ts";
 import { formatPlaceholder } from "../../config/variables/placeholders.ts";
 import { inputVariable, variablesOf } from "../../config/variables/variables.ts";
 import { usesWorkspaceFolder } from "../project.ts";
-import { type Fields, fieldsOf, placeholdersOf, stringsIn, without } from "../values.ts";
+import { type Fields, fieldsOf, placeholdersOf, stringsIn, unlessEmpty, without } from "../values.ts";
 
 export interface Launcher {
   /** The words with which a client can start upkeep, whatever its PATH is. */
@@ -80,5 +80,3 @@ function forwardedVariables(dialect: DialectId, { entry, raw }: ClientEntry): Re
   };
   return Object.fromEntries(variablesOf(entry).map((variable) => [variable, placeholderFor(variable)]));
 }
-
-const unlessEmpty = <T extends object>(value: T) => (Object.keys(value).length > 0 ? value : undefined);

@@ -2,16 +2,12 @@
 import { existsSync } from "node:fs";
 import type { ClientEntry, ClientFile } from "../../config/dialects/read.ts";
 import { findClientConfigs, readClientConfigs } from "../find.ts";
-import { runsUpkeep } from "../obstacles.ts";
-import { fieldsOf, stringsIn } from "../values.ts";
+import { attachedServerOf } from "../upkeep-call.ts";
+import { fieldsOf } from "../values.ts";
 import { type Installation, readInstallations } from "./record.ts";
 
 function entriesAttachedTo(server: string, files: readonly ClientFile[]): ClientEntry[] {
-  const isAttached = ({ entry }: ClientEntry) => {
-    const args = stringsIn(entry.args);
-    return runsUpkeep(entry) && args.includes("attach") && args.includes(server, args.indexOf("attach") + 1);
-  };
-  return files.flatMap(({ entries }) => entries.filter(isAttached));
+  return files.flatMap(({ entries }) => entries.filter(({ raw }) => attachedServerOf(raw) === server));
 }
 
 /** The names of the variables that are set on a server's entries, in the installed files and in those of `folder`. */

@@ -1,12 +1,14 @@
 // Rewrites clients' entries to run `upkeep attach`.
+
 import { type ClientFile, parseClientFile } from "../../config/dialects/read.ts";
 import { ConfigError } from "../../config/error.ts";
 import { type FileProblem, problemOf } from "../find.ts";
+import { isEnabled } from "../obstacles.ts";
 import { backUp, rewrite } from "../rewrite.ts";
 import { ConfigText } from "../text/config-text.ts";
 import { fieldsOf, isSame } from "../values.ts";
 import { attachEntry, type Launcher } from "./attach-entry.ts";
-import { isEnabled, type PlannedServer, type SourceEntry } from "./plan.ts";
+import type { PlannedServer, SourceEntry } from "./plan.ts";
 import { type Installation, readInstallations, writeInstallations } from "./record.ts";
 
 export interface InstallReport {
@@ -47,7 +49,7 @@ async function installInto(file: ClientFile, jobs: readonly Job[], options: Inst
   const { home, launcher } = options;
   const earlier = await readInstallations(home);
   let report = EMPTY_REPORT;
-  await rewrite(file.path, async (text, bytes) => {
+  await rewrite(file.path, { home }, async (text, bytes) => {
     const { entries } = await parseClientFile(file.path, text);
     const config = new ConfigText(file.path, file.dialect.syntax, text);
     const replaced = new Map<SourceEntry, Installation>();

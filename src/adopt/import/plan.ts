@@ -1,10 +1,12 @@
 // Decides which server in upkeep's config each client's entry becomes. It starts nothing and writes nothing.
+
 import { basename } from "node:path";
 import type { DialectId } from "../../config/dialects/detect.ts";
 import type { ClientEntry, ClientFile } from "../../config/dialects/read.ts";
+import { DIALECTS } from "../../config/dialects/registry.ts";
 import { readEntry } from "../../config/entry.ts";
 import { URL_START_TIMEOUT } from "../../config/settings.ts";
-import { reasonToSkip, runsUpkeep } from "../obstacles.ts";
+import { isEnabled, reasonToSkip, runsUpkeep } from "../obstacles.ts";
 import type { OwnConfig } from "../own-config.ts";
 import { dependsOnFolder } from "../project.ts";
 import { raisedLimits, TIME_LIMIT_KEYS } from "../time-limits.ts";
@@ -34,6 +36,8 @@ export interface Plan {
 export interface PlanOptions {
   readonly install: boolean;
   readonly cwd: string;
+  /** Whether the user named the files, which approves their servers. */
+  readonly named?: boolean;
   /** The names of the entries that stay with their clients. */
   readonly skip?: readonly string[];
   /** The installations whose servers no client uses any more. */
@@ -53,9 +57,6 @@ const FILTERING_CLIENTS: readonly DialectId[] = [
   "hermes",
   "mcpproxy",
 ];
-
-export const isEnabled = ({ entry }: { readonly entry: Fields }): boolean =>
-  entry.enabled !== false && entry.disabled !== true;
 
 export function planImport(files: readonly ClientFile[], own: OwnConfig, options: PlanOptions): Plan {
   const servers = new Map<string, PlannedServer>();
@@ -85,6 +86,7 @@ export function planImport(files: readonly ClientFile[], own: OwnConfig, options
     if (isEnabled(source) && !isEnabled({ entry })) entry = without(entry, ["enabled", "disabled"]);
     if (source.project !== undefined || dependsOnFolder(source.entry, options.cwd)) entry = perProject(entry);
     if (options.install && isEnabled(source)) entry = asInItsClient(name, entry, source, own);
+    else entry = withDefaultTimeout(name, entry, source, own);
     const { sources: earlier = [], replaces = isOutdated } = servers.get(name) ?? {};
     servers.set(name, { name, entry, sources: [...earlier, source], replaces });
   };
@@ -94,11 +96,25 @@ export function planImport(files: readonly ClientFile[], own: OwnConfig, options
       attached.push(source);
       continue;
     }
-    const reason = options.skip?.includes(source.name) ? "named by --skip" : reasonToSkip(source, own.context);
+    const reason = reasonToLeave(source, own, options);
     if (reason === undefined) addSource(source);
     else left.push({ source, reason });
   }
   return { servers: [...servers.values()], left, attached };
+}
+
+function reasonToLeave(source: SourceEntry, own: OwnConfig, { skip, named }: PlanOptions): string | undefined {
+  if (skip?.includes(source.name)) return "named by --skip";
+  if (source.unapproved && !named) return "it is not approved in its client; approve it there, or name the file";
+  return reasonToSkip(source, own.context);
+}
+
+/** Carries over a client's default call timeout, where upkeep's is shorter. */
+function withDefaultTimeout(name: string, entry: Fields, source: SourceEntry, { context }: OwnConfig): Fields {
+  const { id } = source.file.dialect;
+  if (entry.callTimeout !== undefined || DIALECTS[id].defaults?.callTimeout === undefined) return entry;
+  const { callTimeout } = raisedLimits(readEntry(name, entry, context).settings, id, source.entry);
+  return callTimeout === undefined ? entry : { ...entry, callTimeout };
 }
 
 /** Gives a local server its client's folder, unless the user has chosen an isolation, and any server its client's time. */

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { z } from "zod/v3";
 import { ConfigError } from "../../config/error.ts";
 import { readIfPresent } from "../../store/files.ts";
-import { writePrivate } from "../rewrite.ts";
+import { writeRecord } from "../rewrite.ts";
+import { undoSchema } from "../text/undo.ts";
 
 const FORMAT_VERSION = 1;
 
-const splice = z.object({ start: z.number(), end: z.number(), text: z.string() });
 const installation = z.object({
   file: z.string(),
   syntax: z.enum(["jsonc", "toml", "yaml"]),
@@ -18,7 +18,7 @@ const installation = z.object({
   server: z.string(),
   original: z.record(z.unknown()),
   installed: z.record(z.unknown()),
-  undo: z.object({ excerpt: z.string(), lead: z.number(), trail: z.number(), splices: z.array(splice).readonly() }),
+  undo: undoSchema,
 });
 const record = z.object({ version: z.literal(FORMAT_VERSION), installations: z.array(installation) });
 
@@ -41,6 +41,5 @@ export async function readInstallations(home: string): Promise<Installation[]> {
 }
 
 export function writeInstallations(home: string, installations: readonly Installation[]): Promise<void> {
-  const plain = (_: string, value: unknown) => (typeof value === "bigint" ? String(value) : value);
-  return writePrivate(recordFile(home), `${JSON.stringify({ version: FORMAT_VERSION, installations }, plain, 2)}\n`);
+  return writeRecord(recordFile(home), { version: FORMAT_VERSION, installations });
 }

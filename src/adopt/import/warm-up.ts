@@ -1,4 +1,5 @@
 // Starts each planned server once, and decides whether its clients can be switched to upkeep.
+
 import { readEntry } from "../../config/entry.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
 import { baseEnvironment, contextEnvironment, type Environment } from "../../config/variables/environment.ts";
@@ -6,10 +7,11 @@ import { variablesOf } from "../../config/variables/variables.ts";
 import type { Runtime } from "../../supervisor/runtime.ts";
 import { loginCommand } from "../../supervisor/server/login-command.ts";
 import { withContext } from "../../supervisor/server/pool-config.ts";
+import { isEnabled } from "../obstacles.ts";
 import type { OwnConfig } from "../own-config.ts";
 import { type TrialCause, tryServer } from "../trial.ts";
 import { fieldsOf } from "../values.ts";
-import { isEnabled, type PlannedServer, perProject } from "./plan.ts";
+import { type PlannedServer, perProject } from "./plan.ts";
 
 export interface CheckedServer extends PlannedServer {
   /** With `install`, clients' entries may be rewritten to use it. With `copy`, it is only added to upkeep's config. */

@@ -1,17 +1,13 @@
 // Decides what `adopt` does with each entry of a client's file. It writes nothing and starts no server.
-import { execFile } from "node:child_process";
-import { basename, dirname } from "node:path";
-import { promisify } from "node:util";
 import type { ClientEntry, ClientFile } from "../../config/dialects/read.ts";
-import type { Environment } from "../../config/variables/environment.ts";
 import { withCommandLine } from "../command-line.ts";
-import { realPath } from "../find.ts";
 import { runsUpkeep } from "../obstacles.ts";
+import { adoptedCallOf } from "../upkeep-call.ts";
 import { type Fields, fieldsOf, isSame } from "../values.ts";
+import { isTrackedByGit, ON_PATH } from "./git.ts";
+import { type LoginCheck, loginReason } from "./login.ts";
 import { caveatOf, reasonToLeave } from "./reasons.ts";
-import { wrapEntry, wrappedOf } from "./wrap-entry.ts";
-
-const GIT_TIMEOUT_MS = 5_000;
+import { wrapEntry } from "./wrap-entry.ts";
 
 export interface EntryChange {
   readonly source: ClientEntry;
@@ -25,57 +21,40 @@ export interface EntryChange {
 export interface FilePlan {
   readonly file: ClientFile;
   readonly changes: readonly EntryChange[];
-  /** Whether the new entries run `upkeep` from the PATH instead of the launcher. */
-  readonly needsPath?: boolean;
 }
 
-export interface PlanOptions {
+export interface PlanOptions extends LoginCheck {
   readonly launcher: readonly string[];
   /** Whether the user named the file. */
   readonly named: boolean;
-  readonly env: Environment;
 }
 
 export async function planAdoption(file: ClientFile, options: PlanOptions): Promise<FilePlan> {
   const tracked = await isTrackedByGit(file.path);
-  const changes = file.entries.map((source): EntryChange => {
-    // Other people use a tracked file too, so it gets no path of this machine.
-    const change = planEntry(file, source, tracked ? { ...options, launcher: ["upkeep"] } : options);
-    if (!tracked || !change.fields) return change;
-    if (options.named)
-      return { ...change, note: "git tracks the file, so everyone who uses it needs `upkeep` on the PATH" };
-    return { source, outcome: "left", note: "git tracks the file; name it to change it anyway" };
-  });
-  return { file, changes, needsPath: tracked && changes.some(({ fields }) => fields) };
+  const plan = async (source: ClientEntry): Promise<EntryChange> => {
+    const change = planEntry(file, source, tracked ? { ...options, launcher: ON_PATH } : options);
+    if (!change.fields) return change;
+    if (tracked && !options.named) return left(source, "git tracks the file; name it to change it anyway");
+    const reason = change.outcome === "adopted" ? await loginReason(source, options) : undefined;
+    if (reason) return left(source, reason);
+    if (!tracked) return change;
+    return { ...change, note: "git tracks the file, so everyone who uses it needs `upkeep` on the PATH" };
+  };
+  return { file, changes: await Promise.all(file.entries.map(plan)) };
 }
 
 function planEntry({ dialect, path }: ClientFile, source: ClientEntry, { launcher, env }: PlanOptions): EntryChange {
-  const raw = fieldsOf(source.raw);
-  const wrapped = wrappedOf(raw);
-  if (wrapped && !isSame(wrapped.launcher, launcher)) {
-    return { source, outcome: "repaired", fields: withCommandLine(raw, [...launcher, ...wrapped.rest]) };
+  const call = adoptedCallOf(source.raw);
+  if (call && !isSame(call.launcher, launcher)) {
+    const fields = withCommandLine(fieldsOf(source.raw), [...launcher, "wrap", ...call.args]);
+    return { source, outcome: "repaired", fields };
   }
-  if (wrapped || runsUpkeep(source.entry)) return { source, outcome: "unchanged" };
-  const note = reasonToLeave(source, env);
-  const fields = note === undefined ? wrapEntry(dialect.id, source, launcher) : undefined;
-  if (fields) return { source, outcome: "adopted", fields, note: caveatOf(path, source) };
-  return { source, outcome: "left", note: note ?? "it is written in a form that `eject` could not restore" };
+  if (call || runsUpkeep(source.entry)) return { source, outcome: "unchanged" };
+  const reason = reasonToLeave(dialect.id, source, env);
+  if (reason) return left(source, reason);
+  const fields = wrapEntry(dialect.id, source, launcher);
+  if (!fields) return left(source, "it is written in a form that `eject` could not restore");
+  return { source, outcome: "adopted", fields, note: caveatOf(path, source) };
 }
 
-async function isTrackedByGit(path: string): Promise<boolean> {
-  const file = realPath(path);
-  // A repository's own config may name a program as its file system monitor.
-  const args = [
-    "-c",
-    "core.fsmonitor=false",
-    "--literal-pathspecs",
-    "ls-files",
-    "--error-unmatch",
-    "--",
-    basename(file),
-  ];
-  return promisify(execFile)("git", args, { cwd: dirname(file), timeout: GIT_TIMEOUT_MS }).then(
-    () => true,
-    () => false,
-  );
-}
+const left = (source: ClientEntry, note: string): EntryChange => ({ source, outcome: "left", note });

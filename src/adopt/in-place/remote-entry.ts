@@ -1,79 +1,118 @@
-// Turns an entry for a URL into one that runs `upkeep wrap URL`, and back. Header values go into its environment.
+// Turns an entry for a URL into one that runs `upkeep wrap URL`, and back. Whatever may be a secret goes into the
+// entry's environment, which `ps` does not show.
 import type { DialectId } from "../../config/dialects/detect.ts";
-import { type Fields, fieldsOf, stringsIn, without } from "../values.ts";
+import { placeholdersIn } from "../../config/variables/placeholders.ts";
+import type { UpkeepCall } from "../upkeep-call.ts";
+import { type Fields, fieldsOf, stringsIn, unlessEmpty, without } from "../values.ts";
 
-const URL_KEYS = ["httpUrl", "serverUrl", "url"];
+const URL_KEYS = ["httpUrl", "serverUrl", "url", "uri"];
+const URL_VARIABLE = "UPKEEP_SERVER_URL";
 const HEADER_VARIABLE = "UPKEEP_HEADER_";
 const NO_OAUTH = "no-oauth";
 const BEARER_HEADER = /^Authorization: Bearer \$\{(\w+)\}$/;
+/** Matches a URL that has no query, password or variable. */
+const PLAIN_URL = /^[^?@${]+$/;
 
 export interface RemoteParts {
   /** The value of `--adopted`. It names the URL's key and the entry's `type`, which `eject` needs. */
   readonly origin: string;
-  readonly url: string;
-  readonly flags: readonly string[];
+  /** The arguments that give `wrap` the headers and the URL. */
+  readonly args: readonly string[];
   /** The entry for a command, still without its command line. */
   readonly fields: Fields;
 }
 
+const ENV_KEYS: Partial<Record<DialectId, string>> = { opencode: "environment", goose: "envs" };
+const envKey = (dialect: DialectId) => ENV_KEYS[dialect] ?? "env";
 const headersKey = (dialect: DialectId) => (dialect === "codex" ? "http_headers" : "headers");
-const envKey = (dialect: DialectId) => (dialect === "opencode" ? "environment" : "env");
-const unlessEmpty = <T extends object>(value: T) => (Object.keys(value).length > 0 ? value : undefined);
+const programKey = (dialect: DialectId) => (dialect === "goose" ? "cmd" : "command");
 
-/** Returns undefined if the entry has no URL, or says how to reach it in a way that `origin` can't record. */
-export function remotePartsOf(dialect: DialectId, raw: Fields): RemoteParts | undefined {
+/**
+ * `entry` is `raw` in upkeep's format. Returns undefined if it has no URL, or says how to reach it in a way that
+ * `origin` can't record.
+ */
+export function remotePartsOf(dialect: DialectId, raw: Fields, entry: Fields): RemoteParts | undefined {
   const urlKeys = URL_KEYS.filter((key) => key in raw);
   const [urlKey = ""] = urlKeys;
   const url = raw[urlKey];
-  if (typeof url !== "string" || urlKeys.length > 1) return undefined;
-  if (raw.oauth) return undefined;
-  if (["transport", "transportType", "protocol", "env", "env_vars"].some((key) => key in raw)) return undefined;
+  if (typeof url !== "string" || urlKeys.length > 1 || raw.oauth) return undefined;
+  if (["transport", "transportType", "env", "env_vars"].some((key) => key in raw)) return undefined;
+  const kindKey = kindKeyOf(dialect);
+  if (kindKey !== "protocol" && "protocol" in raw) return undefined;
 
-  const headers = Object.entries(fieldsOf(raw[headersKey(dialect)]));
-  const variableOf = (index: number) => `${HEADER_VARIABLE}${index + 1}`;
+  const env = { ...fieldsOf(raw[envKey(dialect)]) };
+  // Goose expands no variable in a command's entry, so `wrap` gets the reference and expands it.
+  const isReference = (text: unknown): text is string =>
+    dialect === "goose" && typeof text === "string" && placeholdersIn(text).length > 0;
+  const args = Object.entries(fieldsOf(raw[headersKey(dialect)])).flatMap(([name, value], index) => {
+    const translated = fieldsOf(entry.headers)[name];
+    if (isReference(translated)) return ["--header", `${name}: ${translated}`];
+    env[`${HEADER_VARIABLE}${index + 1}`] = value;
+    return ["--header-env", `${name}=${HEADER_VARIABLE}${index + 1}`];
+  });
   // Codex names variables instead of expanding them, and passes on only those that `env_vars` lists.
   const named = fieldsOf(raw.env_http_headers);
   const bearer = stringsIn(raw.bearer_token_env_var);
-  const flags = [
-    ...headers.flatMap(([name], index) => ["--header-env", `${name}=${variableOf(index)}`]),
+  args.push(
     ...Object.entries(named).flatMap(([name, variable]) => ["--header-env", `${name}=${variable}`]),
     ...bearer.flatMap((variable) => ["--header", `Authorization: Bearer \${${variable}}`]),
-  ];
+  );
+  if (PLAIN_URL.test(url)) args.push(url);
+  else if (!isReference(entry.url)) {
+    env[URL_VARIABLE] = url;
+    args.push("--url-env", URL_VARIABLE);
+  } else if (entry.url.startsWith("http")) args.push(entry.url);
+  else return undefined;
+
   const fields = {
     ...without(raw, [urlKey, headersKey(dialect), "env_http_headers", "bearer_token_env_var", "oauth"]),
-    type: raw.type && (dialect === "opencode" ? "local" : "stdio"),
-    command: dialect === "opencode" ? [] : "",
+    [kindKey]: raw[kindKey] && (dialect === "opencode" ? "local" : "stdio"),
+    [programKey(dialect)]: dialect === "opencode" ? [] : "",
     args: undefined,
-    [envKey(dialect)]: unlessEmpty(Object.fromEntries(headers.map(([, value], index) => [variableOf(index), value]))),
+    [envKey(dialect)]: dialect === "goose" ? env : unlessEmpty(env),
     env_vars: unlessEmpty([...stringsIn(named), ...bearer]),
   };
   // OpenCode refuses a config in which a local server has an `oauth` key.
-  const origin = [urlKey, ...stringsIn(raw.type), ...(raw.oauth === false ? [NO_OAUTH] : [])].join(":");
-  return { origin, url, flags, fields };
+  const origin = [urlKey, ...stringsIn(raw[kindKey]), ...(raw.oauth === false ? [NO_OAUTH] : [])].join(":");
+  return { origin, args, fields };
 }
 
-/** `dropped` names the headers and variables that were added by hand, and have no place in the entry for a URL. */
-export function remoteEntryOf(dialect: DialectId, { origin, url, flags, fields }: RemoteParts) {
-  const [urlKey = "url", ...traits] = origin.split(":");
-  const env = fieldsOf(fields[envKey(dialect)]);
+const kindKeyOf = (dialect: DialectId) => (dialect === "mcpproxy" ? "protocol" : "type");
+
+/**
+ * Returns undefined if the URL is missing. `dropped` names the headers and variables that were added by hand, and have
+ * no place in the entry for a URL.
+ */
+export function remoteEntryOf(dialect: DialectId, raw: Fields, { origin, target, flags }: UpkeepCall) {
+  const env = fieldsOf(raw[envKey(dialect)]);
   const valuesOf = (flag: string) => flags.filter((_, index) => flags[index - 1] === flag);
+  const [urlVariable = ""] = valuesOf("--url-env");
+  const url = target ?? env[urlVariable];
+  if (!origin || typeof url !== "string") return undefined;
+
+  const [urlKey = "url", ...traits] = origin.split(":");
   const pairs = valuesOf("--header-env").map((pair) => pair.split("=") as [name: string, variable: string]);
   const written = pairs.filter(([, variable]) => variable in env);
   const named = pairs.filter((pair) => dialect === "codex" && !written.includes(pair));
   const bearer = valuesOf("--header").find((line) => dialect === "codex" && BEARER_HEADER.test(line));
-  const dropped = [
-    ...valuesOf("--header").flatMap((line) => (line === bearer ? [] : `the header ${line.split(":")[0]}`)),
-    ...pairs.flatMap((pair) => (written.includes(pair) || named.includes(pair) ? [] : `the header ${pair[0]}`)),
-    ...Object.keys(env).filter((name) => !written.some(([, variable]) => variable === name)),
-  ];
-  const restored: Fields = {
-    ...without(fields, ["command", "args", envKey(dialect), "env_vars"]),
-    type: traits.find((trait) => trait !== NO_OAUTH),
+  const lines = valuesOf("--header")
+    .filter((line) => line !== bearer)
+    .map((line) => line.split(/: ?(.*)/s, 2));
+  const otherVariables = without(env, [urlVariable, ...written.map(([, variable]) => variable)]);
+  // Only Goose's entry for a URL has variables, to which its headers may refer.
+  const isGoose = dialect === "goose";
+  const headers = [...written.map(([name, variable]) => [name, env[variable]]), ...(isGoose ? lines : [])];
+  const lostHeaders = [...(isGoose ? [] : lines), ...pairs.filter((pair) => ![...written, ...named].includes(pair))];
+  const fields: Fields = {
+    ...without(raw, [programKey(dialect), "args", "env_vars"]),
+    [envKey(dialect)]: isGoose ? otherVariables : undefined,
+    [kindKeyOf(dialect)]: traits.find((trait) => trait !== NO_OAUTH),
     oauth: traits.includes(NO_OAUTH) ? false : undefined,
     [urlKey]: url,
-    [headersKey(dialect)]: unlessEmpty(Object.fromEntries(written.map(([name, variable]) => [name, env[variable]]))),
+    [headersKey(dialect)]: unlessEmpty(Object.fromEntries(headers)),
     env_http_headers: unlessEmpty(Object.fromEntries(named)),
     bearer_token_env_var: bearer?.replace(BEARER_HEADER, "$1"),
   };
-  return { fields: restored, dropped };
+  const lostVariables = isGoose ? [] : Object.keys(otherVariables);
+  return { fields, dropped: [...lostHeaders.map(([name]) => `the header ${name}`), ...lostVariables] };
 }

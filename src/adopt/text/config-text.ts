@@ -5,8 +5,9 @@ import { parseToml } from "../../config/syntax/toml.ts";
 import { parseYaml } from "../../config/syntax/yaml.ts";
 import { changesBetween, type Fields, fieldsOf, isSame, valueAt, withValueAt } from "../values.ts";
 import { findJsoncTable } from "./jsonc.ts";
+import { spliceListFront } from "./lists.ts";
 import { spliceMembers } from "./members.ts";
-import { applySplices } from "./splice.ts";
+import { applySplices, type Splice } from "./splice.ts";
 import type { Table } from "./table.ts";
 import { findTomlTable, withTomlSection } from "./toml.ts";
 import { applyUndo, type Undo, undoOf } from "./undo.ts";
@@ -44,8 +45,7 @@ export class ConfigText {
   /** Gives the object at `path` these fields, rewriting only those that differ. */
   set(path: KeyPath, fields: Fields): Undo {
     const table = this.#table(this.#text, path);
-    const changes = changesBetween(fieldsOf(this.at(path)), fields);
-    const spliced = table && applySplices(this.#text, spliceMembers(this.#text, table, changes));
+    const spliced = table && applySplices(this.#text, this.#splices(table, fieldsOf(this.at(path)), fields));
     const edited = spliced && this.#accept(spliced.text, path, fields) && this.#table(spliced.text, path);
     if (edited) return undoOf(spliced, edited);
     throw new ConfigError(
@@ -69,6 +69,17 @@ export class ConfigText {
     const table = this.#table(this.#text, path);
     const text = table && applyUndo(this.#text, table, undo);
     if (text === undefined || !this.#accept(text, path, fields)) this.set(path, fields);
+  }
+
+  #splices(table: Table, before: Fields, after: Fields): Splice[] {
+    const changes = changesBetween(before, after);
+    const inLists = [...changes].flatMap(([key, value]) => {
+      const member = table.members.findLast((one) => one.key === key);
+      const splice = member && spliceListFront(this.#text, table, member, before[key], value);
+      if (splice) changes.delete(key);
+      return splice ?? [];
+    });
+    return [...inLists, ...spliceMembers(this.#text, table, changes)];
   }
 
   #accept(text: string, path: KeyPath, fields: Fields): boolean {

@@ -10,7 +10,11 @@ export const findJsoncTable: FindTable = (text, path) => {
   if (node?.type !== "object") return undefined;
   const comments: Span[] = [];
   visit(text, { onComment: (start, length) => void comments.push({ start, end: start + length }) });
-  const members = (node.children ?? []).map((property) => ({ key: keyOf(property), ...spanOf(property) }));
+  const members = (node.children ?? []).map((property) => {
+    const value = property.children?.[1];
+    const items = value?.type === "array" ? value.children?.map(spanOf) : undefined;
+    return { key: keyOf(property), ...spanOf(property), items };
+  });
   return {
     ...spanOf(node),
     braced: true,

@@ -11,6 +11,8 @@ export interface Member extends Span {
   readonly key: string;
   /** This is true for a TOML table with its own header. A plain key can't be written at that position. */
   readonly hasOwnHeader?: boolean;
+  /** The items, if the value is a list. */
+  readonly items?: readonly Span[];
 }
 
 export interface Table extends Span {

@@ -43,7 +43,10 @@ function find(scope: AST.TOMLTopLevelTable | AST.TOMLInlineTable, base: KeyPath,
       const full = [...section, ...getStaticTOMLValue(member.key)];
       if (startsWith(path, full) && member.value.type === "TOMLInlineTable") return find(member.value, full, path);
       if (!startsWith(full, path) || full.length === path.length) continue;
-      members.push({ key: String(full[path.length]), ...spanOf(member) });
+      const { value } = member;
+      const items =
+        value.type === "TOMLArray" && full.length === path.length + 1 ? value.elements.map(spanOf) : undefined;
+      members.push({ key: String(full[path.length]), ...spanOf(member), items });
       dotted = path.slice(section.length);
     }
   }

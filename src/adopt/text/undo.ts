@@ -1,5 +1,6 @@
 // Undoes an edit in a text that may have been edited again since.
 import { diffArrays } from "diff";
+import { z } from "zod/v3";
 import { applySplices, type Splice, type Spliced, shifted } from "./splice.ts";
 import type { Span } from "./table.ts";
 
@@ -15,6 +16,15 @@ export interface Undo {
   /** The splices that undo the edit. Their offsets are relative to the excerpt. */
   readonly splices: readonly Splice[];
 }
+
+const spliceSchema = z.object({ start: z.number(), end: z.number(), text: z.string() });
+
+export const undoSchema: z.ZodType<Undo> = z.object({
+  excerpt: z.string(),
+  lead: z.number(),
+  trail: z.number(),
+  splices: z.array(spliceSchema).readonly(),
+});
 
 export function undoOf({ text, inverse }: Spliced, table: Span): Undo {
   const start = Math.min(table.start, ...inverse.map((splice) => splice.start));

@@ -25,8 +25,12 @@ function write(key: string, value: unknown, indent?: string): string {
 function memberOf(text: string, pair: Pair): Member[] {
   if (!isScalar(pair.key) || !pair.key.range) return [];
   const [start] = pair.key.range;
-  return [{ key: String(pair.key.value), start, end: start + text.slice(start, endOf(pair)).trimEnd().length }];
+  const items = isSeq(pair.value) ? pair.value.items.flatMap(spansOf) : undefined;
+  return [{ key: String(pair.key.value), start, end: start + text.slice(start, endOf(pair)).trimEnd().length, items }];
 }
+
+const spansOf = (node: unknown): Span[] =>
+  isNode(node) && node.range ? [{ start: node.range[0], end: node.range[1] }] : [];
 
 /** The range of a block includes the comments after it, so the end is taken from its last item. */
 function endOf({ key, value }: Pick<Pair, "key" | "value">): number {

@@ -3,8 +3,8 @@ import { withEditLock } from "../../adopt/lock.ts";
 import { entryError } from "../../adopt/obstacles.ts";
 import { editOwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { dependsOnFolder } from "../../adopt/project.ts";
-import type { Fields } from "../../adopt/values.ts";
 import { oneLine } from "../../base/text.ts";
+import type { NewServer } from "../../config/dialects/write.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { collect } from "../flags.ts";
@@ -12,6 +12,7 @@ import { examples } from "../help.ts";
 import { print, printNote } from "../view/print.ts";
 
 interface Flags {
+  readonly client?: string[];
   readonly env?: string[];
   readonly header?: string[];
 }
@@ -21,17 +22,23 @@ const usage = (message: string, hint: string) => new CommandError(EXIT.usage, me
 export function register(program: Command): void {
   program
     .command("add")
-    .description("add a server to upkeep's config")
+    .description("add a server to upkeep's config, or with --client to clients' own files")
     .usage("[options] NAME -- COMMAND... | [options] NAME URL")
     .argument("<name>", "its name")
     .argument("<target...>", "its command line after --, or its URL")
     .option("-e, --env <NAME=value>", `for a command: a variable, with \${VAR} stored unexpanded; repeatable`, collect)
     .option("--header <line>", `for a URL: 'Name: value', with \${VAR} stored unexpanded; repeatable`, collect)
+    .option(
+      "--client <name>",
+      "add it, supervised, to this client instead; repeatable, or `all` that are found",
+      collect,
+    )
     .showHelpAfterError("The server's own command line goes after --, as in: upkeep add NAME -- npx -y some-mcp-server")
     .addHelpText(
       "after",
       examples(
         "add memory -- npx -y @modelcontextprotocol/server-memory",
+        "add memory --client codex --client claude -- npx -y @modelcontextprotocol/server-memory",
         `add db --env 'DB_URL=\${DB_URL}' -- uvx some-mcp-server`,
         `add docs https://example.com/mcp --header 'Authorization: Bearer \${API_TOKEN}'`,
       ),
@@ -42,6 +49,11 @@ export function register(program: Command): void {
 async function add(name: string, target: string[], flags: Flags): Promise<void> {
   const home = upkeepHome(process.env);
   const entry = entryOf(target, flags);
+  if (flags.client) {
+    const mistake = entryError(name, entry, { env: process.env, folder: process.cwd() });
+    if (mistake) throw usage(mistake.message, mistake.hint);
+    return (await import("../add-to-clients.ts")).addToClients(flags.client, name, entry, home);
+  }
   await withEditLock(home, async () => {
     const { servers, context } = await readOwnConfig(home, process.env);
     if (Object.hasOwn(servers, name)) {
@@ -57,7 +69,7 @@ async function add(name: string, target: string[], flags: Flags): Promise<void> 
   }
 }
 
-function entryOf([first = "", ...args]: string[], { env, header }: Flags): Fields {
+function entryOf([first = "", ...args]: string[], { env, header }: Flags): NewServer {
   if (!/^[a-z]{2,}:\/\//i.test(first)) {
     if (header) throw usage("--header is for a URL", "Give a command its secrets with --env.");
     return {

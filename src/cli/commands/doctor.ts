@@ -1,8 +1,10 @@
 import type { Command } from "commander";
 import { checkEntries, type EntryCheck } from "../../adopt/check-entries.ts";
-import { findClientConfigs } from "../../adopt/find.ts";
+import { clientFilePaths, readClientConfigs } from "../../adopt/find.ts";
 import { readInstallations } from "../../adopt/import/record.ts";
+import { readAdoptions } from "../../adopt/in-place/record.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
+import { trialStartTimeout } from "../../adopt/time-limits.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
@@ -15,21 +17,24 @@ import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../loc
 import { type Diagnosis, examine } from "../local/examine.ts";
 import { followStderr, LocalFleet } from "../local/fleet.ts";
 import { noSuchServer } from "../suggest.ts";
+import { usageError } from "../usage-error.ts";
 import { entryChecksText } from "../view/client-entries.ts";
 import { diagnosisText } from "../view/diagnosis.ts";
 import { fields } from "../view/explain.ts";
-import { paint, pluralize, print, printJson } from "../view/print.ts";
+import { paint, pluralize, print, printJson, printNote } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 import { widthOf } from "../view/width.ts";
 
 interface Flags extends ConfigFlags {
   readonly json?: boolean;
+  readonly force?: boolean;
   readonly timeout?: number;
 }
 
 export function register(program: Command): void {
   withConfigFlag(program.command("doctor").description("try each server once, and say what is wrong and how to fix it"))
-    .argument("[name]", "only this server, even if it is switched off")
+    .argument("[name]", "only this server")
+    .option("--force", "start the named server even if it is switched off")
     .addOption(amountFlag("--timeout <time>", "the limit for each start (default: the server's startTimeout)", PERIOD))
     .option("--json", "print JSON")
     .addHelpText("after", examples("doctor", "doctor memory", "doctor --config .vscode/mcp.json --timeout 20s"))
@@ -39,10 +44,11 @@ export function register(program: Command): void {
 async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   const file = configPath(flags);
   const config = await findConfig(flags);
-  const clients = name === undefined && flags.config === undefined ? await checkClients(flags) : [];
+  const clients = flags.config === undefined ? await checkClients(name, flags) : [];
   const clientsOk = clients.every(({ problem }) => !problem);
   if (!clientsOk) process.exitCode = EXIT.failed;
-  if (!config && clients.length > 0) {
+  const isOnlyInClients = !config || (name !== undefined && !config.servers.some((spec) => spec.name === name));
+  if (isOnlyInClients && clients.length > 0) {
     if (flags.json) printJson({ ok: clientsOk, config: file, warnings: [], servers: [], clients });
     return;
   }
@@ -71,20 +77,29 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
     const servers = await examineAll(
       fleet,
       specs,
-      { ...flags, installed, evenIfOff: name !== undefined },
+      { ...flags, installed, evenIfOff: name !== undefined && flags.force === true },
       (diagnosis) => say(diagnosisText(diagnosis, nameWidth)),
     );
     const ok = clientsOk && servers.every(({ verdict }) => verdict !== "broken");
     if (!ok) process.exitCode = EXIT.failed;
     if (flags.json) printJson({ ok, config: file, warnings: config.warnings, servers, clients });
     else print(servers.length > 0 ? `\n${summaryText(servers)}` : "Add some with `upkeep import` or `upkeep add`.");
+    if (name !== undefined && servers[0]?.verdict === "disabled") printNote("To start it all the same, add --force.");
   } finally {
     await withSpinner(() => "Stopping the servers", fleet.close());
   }
 }
 
-async function checkClients({ json }: Flags): Promise<EntryCheck[]> {
-  const checks = await checkEntries((await findClientConfigs()).files, upkeepHome(process.env));
+/** Checks the files of the user and of this folder, and those that upkeep has changed in other projects. */
+async function checkClients(name: string | undefined, { json }: Flags): Promise<EntryCheck[]> {
+  const home = upkeepHome(process.env);
+  const installed = (await readInstallations(home).catch(() => [])).map(({ file }) => file);
+  const { files } = await readClientConfigs([...clientFilePaths(), ...(await readAdoptions(home)).files, ...installed]);
+  const wanted = files.map((file) => ({
+    ...file,
+    entries: file.entries.filter((one) => one.name === (name ?? one.name)),
+  }));
+  const checks = await checkEntries(wanted, { home, usageError });
   if (!json && checks.length > 0) print(entryChecksText(checks));
   return checks;
 }
@@ -111,7 +126,7 @@ function examineAll(
     const { name, settings } = spec;
     if (!settings.enabled && !evenIfOff) return { name, verdict: "disabled", warnings: [] };
     if (installed.includes(name) && lacksOnlyVariables(spec, process.cwd(), process.env)) return untried(spec);
-    const startTimeout = timeout ?? settings.startTimeout;
+    const startTimeout = timeout ?? trialStartTimeout(settings);
     const server = fleet.add(spec, { enabled: true, lazy: false, maxFailures: 1, startTimeout });
     waiting.set(name, followStderr(server));
     const diagnosis = await fleet.unlessInterrupted(examine(server, ids));

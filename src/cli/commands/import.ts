@@ -1,17 +1,21 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } from "../../adopt/find.ts";
-import { adopt, type ImportReport, previewImport } from "../../adopt/import/apply.ts";
+import { type FoundConfigs, realPath } from "../../adopt/find.ts";
+import { applyImport, type ImportReport, previewImport } from "../../adopt/import/apply.ts";
 import type { Launcher } from "../../adopt/import/attach-entry.ts";
 import { findOrphans } from "../../adopt/import/attached.ts";
 import { type Plan, planImport } from "../../adopt/import/plan.ts";
+import { readInstallations } from "../../adopt/import/record.ts";
+import { type RepairReport, repairInstalled } from "../../adopt/import/repair.ts";
 import { type CheckedServer, forecast, variablesNotPassed, warmUp } from "../../adopt/import/warm-up.ts";
-import { launcherCommand, writeLauncher } from "../../adopt/launcher.ts";
+import { type Installed, launcherCommand, writeLauncher } from "../../adopt/launcher.ts";
+import { tidyUp, withEditLock } from "../../adopt/lock.ts";
 import { type OwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
+import { clientFiles } from "../client-files.ts";
 import { confirmOnTerminal } from "../confirm.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { collect } from "../flags.ts";
@@ -54,11 +58,13 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
   const { install = false, dryRun = false, skip = [] } = flags;
   const home = upkeepHome(process.env);
   const config = ownConfigFile(home);
+  if (!dryRun) await tidyUp(home);
+  const installed = install ? thisInstallation(home) : undefined;
   const own = await readOwnConfig(home, process.env);
-  const found = await find(paths, config);
+  const found = await clientFiles(paths, home);
   refuseUnknown(skip, found);
   const orphans = install ? await findOrphans(home, found.files) : [];
-  const plan = planImport(found.files, own, { install, cwd: process.cwd(), skip, orphans });
+  const plan = planImport(found.files, own, { install, cwd: process.cwd(), skip, orphans, named: paths.length > 0 });
   const expected = forecast(plan.servers, own, process.cwd(), flags.warm);
   const notPassed = install ? variablesNotPassed(expected, process.env) : [];
   let report: ImportReport = { entries: previewImport(plan, expected, install), backups: [], problems: [] };
@@ -68,23 +74,47 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
   if (!flags.json && installsAny) print(`\n${sharingNotice(notPassed, config)}`);
   if (!flags.json && installsAny && flags.warm) print(TRIAL_NOTICE);
   reportProblems(found.problems);
-  if (install && !dryRun && plan.servers.length === 0 && plan.attached.length > 0) await prepareLauncher(home);
   if (!dryRun && plan.servers.length > 0) {
     if (!flags.yes) await confirm(plan, flags);
     const checked = await warmWithProgress(plan, own, flags);
-    report = await adopt(plan, checked, own, { home, launcher: install ? await prepareLauncher(home) : undefined });
+    report = await applyImport(plan, checked, own, {
+      home,
+      launcher: installed && (await prepareLauncher(installed)),
+    });
     if (!flags.json) print(`\n${entriesByFile(report.entries, "done")}\n\n${importSummary(report, plan, config)}`);
     if (!flags.json && !install) print("`upkeep import --install` points them at upkeep.");
     reportProblems(report.problems);
   } else if (!flags.json) print(plan.servers.length > 0 ? DRY_RUN_ADVICE : "\nNothing to import.");
+  const repairs = installed ? await repair(paths, plan, installed, flags) : { repaired: [], problems: [] };
   if (flags.json)
     printJson({
       dryRun,
       config,
       ...report,
       variablesNotPassed: notPassed,
-      problems: [...found.problems, ...report.problems],
+      repaired: repairs.repaired,
+      problems: [...found.problems, ...repairs.problems, ...report.problems],
     });
+}
+
+/** Makes the entries that are installed already start this copy of upkeep. */
+async function repair(paths: string[], { attached }: Plan, installed: Installed, flags: Flags): Promise<RepairReport> {
+  const { home } = installed;
+  const isWanted = (file: string) =>
+    paths.length === 0 || paths.some((path) => realPath(resolve(path)) === realPath(file));
+  const options = { home, isWanted, launcher: launcherCommand(installed) };
+  const isInUse = attached.length > 0 || (await readInstallations(home)).length > 0;
+  const write = async () => {
+    await writeLauncher(installed);
+    return repairInstalled({ ...options, dryRun: false });
+  };
+  const writes = isInUse && !flags.dryRun;
+  const report = await (writes ? withEditLock(home, write) : repairInstalled({ ...options, dryRun: true }));
+  const verb = flags.dryRun ? "would get" : "now has";
+  for (const { file, name } of flags.json ? [] : report.repaired)
+    print(oneLine(`"${name}" in ${file} ${verb} the launcher as its command.`, Infinity));
+  reportProblems(report.problems);
+  return report;
 }
 
 /** A mistyped name would install the very server that was meant to be left alone. */
@@ -93,19 +123,6 @@ function refuseUnknown(skip: readonly string[], { files }: FoundConfigs): void {
   if (unknown === undefined) return;
   const message = `No client has a server named "${oneLine(unknown)}" to skip`;
   throw new CommandError(EXIT.usage, message, "`upkeep import --dry-run` lists their names.");
-}
-
-/** Refuses a client's file that is also upkeep's config, because its installed entries would attach to themselves. */
-async function find(paths: string[], config: string): Promise<FoundConfigs> {
-  const isOurs = (path: string) => realPath(resolve(path)) === realPath(config);
-  if (paths.some(isOurs)) {
-    throw new CommandError(EXIT.usage, `${config} is upkeep's own config`, "Name a client's file, or none.");
-  }
-  const { files, problems } = await (paths.length > 0 ? readClientConfigs(paths) : findClientConfigs());
-  const linked = files.find(({ path }) => isOurs(path));
-  if (!linked) return { files, problems };
-  const message = `${config} and ${linked.path} are one file`;
-  throw new CommandError(EXIT.usage, message, "Remove the link, and import again: upkeep needs a config of its own.");
 }
 
 function confirm({ servers }: Plan, { warm, install }: Flags): Promise<void> {
@@ -131,8 +148,8 @@ function warmWithProgress({ servers }: Plan, own: OwnConfig, { warm, json }: Fla
 }
 
 /** Writes the launcher, which also repairs it after Node or upkeep has moved. */
-async function prepareLauncher(home: string): Promise<Launcher> {
-  const installed = thisInstallation(home);
+async function prepareLauncher(installed: Installed): Promise<Launcher> {
+  const { home } = installed;
   await writeLauncher(installed);
   return { command: launcherCommand(installed), home: home === upkeepHome({}) ? undefined : home };
 }

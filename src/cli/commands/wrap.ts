@@ -23,6 +23,7 @@ import {
 interface Flags extends LogOptions, SettingFlags, UrlFlags {
   readonly name?: string;
   readonly transport?: "http" | "sse";
+  readonly urlEnv?: string;
   readonly adopted?: string | true;
 }
 
@@ -31,9 +32,10 @@ export function register(program: Command): void {
     .command("wrap")
     .description("supervise one server on stdin and stdout, with no config file or port")
     .usage("[options] -- COMMAND... | [options] URL")
-    .argument("<target...>", "the server's command line after --, or its URL")
+    .argument("[target...]", "the server's command line after --, or its URL")
     .option("--name <name>", "its name in status and logs (default: from the command or host)")
     .addOption(new Option("--transport <kind>", "for a URL (default: detected)").choices(["http", "sse"]))
+    .option("--url-env <variable>", "take the URL from this variable, which keeps its query out of `ps`")
     .option("--adopted [origin]", "marks an entry that `upkeep adopt` wrote, for `upkeep eject`")
     .showHelpAfterError("The server's own command line goes after --, as in: upkeep wrap -- npx -y some-mcp-server")
     .addHelpText(
@@ -65,7 +67,7 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
 }
 
 function readSpec(target: string[], flags: Flags): ServerSpec {
-  const { name, transport, adopted, logFormat, logLevel, ...given } = withoutUrlFlags(flags);
+  const { name, transport, urlEnv, adopted, logFormat, logLevel, ...given } = withoutUrlFlags(flags);
   try {
     const checked = readLaunch(target, flags);
     const settings = applyLayer(checked.defaults, layerOf(given));
@@ -81,7 +83,21 @@ function readSpec(target: string[], flags: Flags): ServerSpec {
   }
 }
 
-function readLaunch([first = "", ...rest]: string[], flags: Flags): CheckedLaunch {
+function readLaunch([first, ...rest]: string[], flags: Flags): CheckedLaunch {
+  if (flags.urlEnv !== undefined) {
+    if (first === undefined && /^[A-Za-z_]\w*$/.test(flags.urlEnv))
+      return readUrlFlags(`\${${flags.urlEnv}}`, flags, flags.transport);
+    throw new ConfigError(
+      "--url-env takes a variable's name, in place of a command or URL",
+      "Write it as --url-env VAR.",
+    );
+  }
+  if (first === undefined) {
+    throw new ConfigError(
+      "The server is missing",
+      "Give its command line after --, or its URL. See `upkeep wrap --help`.",
+    );
+  }
   if (looksLikeUrl(first)) {
     if (rest.length === 0) return readUrlFlags(first, flags, flags.transport);
     throw new ConfigError("A URL takes no arguments", "Quote each header: --header 'Name: value'.");

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { urlToHttpOptions } from "node:url";
 import type { Command } from "commander";
 import type { Replication } from "../../admin/replicas.ts";
@@ -5,7 +6,7 @@ import { findAdminToken } from "../../auth/admin-token.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { count } from "../../config/units.ts";
 import { type ControlRecord, isNotListening, liveRecords } from "../../host/control/records.ts";
-import { upkeepHome } from "../../store/home.ts";
+import { adoptionsFile, upkeepHome } from "../../store/home.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
@@ -108,6 +109,8 @@ export async function upkeepAt(text: string, home: string): Promise<UpkeepProces
 
 export function noneRunning(home: string, pid: number | undefined): CommandError {
   const which = pid === undefined ? "No upkeep process" : `No upkeep process with pid ${pid}`;
-  const hint = "Start one with `upkeep serve`, open a client that attaches, or name one elsewhere with --url.";
+  const hint = existsSync(adoptionsFile(home))
+    ? "Adopted servers run only while their client is open. `upkeep why NAME` shows a server's history."
+    : "Start one with `upkeep serve`, open a client that attaches, or name one elsewhere with --url.";
   return new CommandError(EXIT.noUpkeep, `${which} is running under ${home}`, hint);
 }

@@ -4,7 +4,12 @@ import { isObject } from "../schema.ts";
 import { formatPlaceholder } from "../variables/placeholders.ts";
 import { milliseconds, seconds, unlessEmpty, yesOrNo } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
-import { isDisabledInClaudeCode, isDisabledInCopilot, isDisabledInGemini } from "./disabled.ts";
+import {
+  isDisabledInClaudeCode,
+  isDisabledInCopilot,
+  isDisabledInGemini,
+  isUnapprovedInClaudeCode,
+} from "./disabled.ts";
 import type { Draft } from "./draft.ts";
 import { bareBraces, braces, dollarsAndBraces } from "./placeholder-syntax.ts";
 
@@ -17,6 +22,7 @@ export const CLAUDE_CODE: Dialect = {
   // Editors read .mcp.json too, so their placeholders turn up in it.
   convertPlaceholders: braces("bare", "env", "predefined", "input"),
   isDisabled: isDisabledInClaudeCode,
+  isUnapproved: isUnapprovedInClaudeCode,
   translate(draft) {
     translateCallbackPort(draft);
     // Copilot CLI reads .mcp.json too, and its `timeout` means the same.

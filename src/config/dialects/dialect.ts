@@ -20,6 +20,8 @@ export interface Dialect extends DialectInfo {
   /** The client's own defaults, where upkeep's would be stricter. */
   readonly defaults?: GivenSettings;
   readonly isDisabled?: IsDisabled;
+  /** Whether the client would ask the user before it starts the server. */
+  readonly isUnapproved?: IsDisabled;
   /** Rewrites the client's own keys as upkeep's. `config` is the whole file. */
   translate?(draft: Draft, config: Readonly<Record<string, unknown>>): void;
 }

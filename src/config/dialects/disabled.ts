@@ -1,7 +1,7 @@
 // Finds out whether the user has switched a server off, in clients that record this outside the server's entry.
 import { existsSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import type { ClientSettings } from "./client-settings.ts";
+import type { ClientSettings, Section } from "./client-settings.ts";
 import type { WrittenEntry } from "./draft.ts";
 import { realFolder } from "./entries.ts";
 
@@ -10,29 +10,42 @@ export type IsDisabled = (entry: WrittenEntry, settings: ClientSettings) => bool
 
 /** Claude Code switches servers off for each project, so the current folder decides for a user's entry. */
 export const isDisabledInClaudeCode: IsDisabled = (entry, settings) => {
-  const { file, scope } = settings;
-  const isMcpJson = basename(file).toLowerCase() === ".mcp.json";
-  const state = isMcpJson ? settings.read(scope.env.CLAUDE_CONFIG_DIR || scope.home, ".claude.json") : settings.own;
-  const folders = projectFolders(entry.project ?? scope.cwd);
+  const { own, shared } = claudeCodeSettings(entry, settings);
+  const keys = isMcpJson(settings) ? ["disabledMcpServers", "disabledMcpjsonServers"] : ["disabledMcpServers"];
+  const isListed = [...own, ...shared].some((section) => keys.some((key) => section.names(key).includes(entry.name)));
+  // Copilot CLI reads .mcp.json too.
+  return isListed || (isMcpJson(settings) && isDisabledInCopilot(entry, settings));
+};
+
+/** Claude Code asks before it first starts a server of .mcp.json. A project's own files count once it is trusted. */
+export const isUnapprovedInClaudeCode: IsDisabled = (entry, settings) => {
+  if (!isMcpJson(settings)) return false;
+  const { own, shared } = claudeCodeSettings(entry, settings);
+  const isTrusted = own.some((section) => section.flag("hasTrustDialogAccepted"));
+  const approves = (section: Section) =>
+    section.flag("enableAllProjectMcpServers") || section.names("enabledMcpjsonServers").includes(entry.name);
+  return !own.some(approves) && !(isTrusted && shared.some(approves));
+};
+
+const isMcpJson = ({ file }: ClientSettings) => basename(file).toLowerCase() === ".mcp.json";
+
+/** Returns the settings that apply to an entry: the user's `own`, and those in the project, which may be `shared`. */
+function claudeCodeSettings(entry: WrittenEntry, settings: ClientSettings) {
+  const { env, home, cwd } = settings.scope;
+  const state = isMcpJson(settings) ? settings.read(env.CLAUDE_CONFIG_DIR || home, ".claude.json") : settings.own;
+  const folders = projectFolders(entry.project ?? cwd);
   const projects = state.section("projects");
-  const settingsFolders = [
-    scope.env.CLAUDE_CONFIG_DIR || join(scope.home, ".claude"),
-    ...folders.map((folder) => join(folder, ".claude")),
-  ];
-  const sections = [
+  const filesIn = (folder: string) =>
+    ["settings.json", "settings.local.json"].map((name) => settings.read(folder, name));
+  const own = [
     state,
     ...Object.keys(projects.fields)
       .filter((path) => folders.includes(resolve(path)))
       .map((path) => projects.section(path)),
-    ...settingsFolders.flatMap((folder) =>
-      ["settings.json", "settings.local.json"].map((name) => settings.read(folder, name)),
-    ),
+    ...filesIn(env.CLAUDE_CONFIG_DIR || join(home, ".claude")),
   ];
-  const keys = isMcpJson ? ["disabledMcpServers", "disabledMcpjsonServers"] : ["disabledMcpServers"];
-  const isListed = sections.some((section) => keys.some((key) => section.names(key).includes(entry.name)));
-  // Copilot CLI reads .mcp.json too.
-  return isListed || (isMcpJson && isDisabledInCopilot(entry, settings));
-};
+  return { own, shared: folders.flatMap((folder) => filesIn(join(folder, ".claude"))) };
+}
 
 /** Claude Code may file a project under its real path, or under the root of its git repository. */
 function projectFolders(folder: string): string[] {

@@ -21,6 +21,8 @@ export interface ClientEntry extends WrittenEntry {
   readonly entry: Readonly<Record<string, unknown>>;
   /** This is set if the entry could not be translated in full. */
   readonly problem?: { readonly message: string; readonly hint: string };
+  /** This is set if the client has yet to ask the user whether it may start the server. */
+  readonly unapproved?: boolean;
   /** Takes a path within `entry`, and names the key as it was written. */
   readonly locate: Locate;
   readonly warnings: readonly string[];
@@ -41,7 +43,8 @@ export function translateFile(parsed: ParsedFile, scope: Scope): { dialect: Dial
 function applyDisabled(source: ClientEntry, dialect: Dialect, settings: ClientSettings): ClientEntry {
   const disabled = { ...source, entry: { ...source.entry, enabled: false } };
   try {
-    return dialect.isDisabled?.(source, settings) ? disabled : source;
+    if (dialect.isDisabled?.(source, settings)) return disabled;
+    return dialect.isUnapproved?.(source, settings) ? { ...source, unapproved: true } : source;
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
     const message = `${source.locate([])} counts as disabled, since its client's settings can't be read: ${error.message}`;

@@ -148,6 +148,8 @@ export const COMMAND_KEYS = {
   cwd: text,
 };
 
+export const ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"] as const;
+
 export const OAUTH_KEYS = {
   /** With `"client_credentials"`, the client acts for itself and needs no login. Default: `"authorization_code"`. */
   grant: choice("authorization_code", "client_credentials"),
@@ -158,7 +160,7 @@ export const OAUTH_KEYS = {
   /** For `private_key_jwt`: a PEM file, or PEM text. */
   privateKey: text,
   /** What `privateKey` signs with. Default: RS256, or the one for the key's curve. */
-  algorithm: choice("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512"),
+  algorithm: choice(...ALGORITHMS),
   /** Your client ID metadata document, for authorization servers that take one. */
   clientMetadataUrl: text,
   /** The only authorization server to use. */

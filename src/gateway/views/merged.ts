@@ -12,7 +12,7 @@ import { namePrefix, shownPrefix } from "./aliases.ts";
 import { AppRouter, isAppUri } from "./apps.ts";
 import { mergedCapabilities } from "./capabilities.ts";
 import type { ServerSet } from "./server-set.ts";
-import { overlongName, unknownName } from "./single.ts";
+import { hasFailingPool, overlongName, unknownName } from "./single.ts";
 import { Table } from "./table.ts";
 import { UriRouter, withUriPrefix } from "./uris.ts";
 import { type ClientRef, type Description, REFRESH_WAIT_MS, type Route, type View } from "./view.ts";
@@ -104,7 +104,9 @@ export class MergedView implements View {
   }
 
   async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
+    const failing = client.workspace?.attached ? this.#failingToStart(client, kind) : undefined;
     await this.#awaitListings(client, kind);
+    const hidden = failing ? await failing : [];
     const refreshing = this.servers.flatMap(
       (server) => server.poolSeenBy(client).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
     );
@@ -112,7 +114,8 @@ export class MergedView implements View {
     // An MCP App's URI needs an alias only if another server lists it too.
     if (kind === "tools" && this.#table(client).result(kind, era).json.includes("resourceUri"))
       await this.#awaitListings(client, "resources");
-    return { result: this.#table(client).result(kind, era) };
+    const table = this.#table(client);
+    return { result: hidden.length > 0 ? table.resultWithout(hidden, kind, era) : table.result(kind, era) };
   }
 
   route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody {
@@ -166,6 +169,16 @@ export class MergedView implements View {
 
   #poolsOf(client: ClientRef): Pool[] {
     return this.servers.map((server) => server.poolSeenBy(client));
+  }
+
+  /** Tries each server that has failed before, and returns those that still fail, whose cached listings would mislead. */
+  async #failingToStart(client: ClientRef, kind: Kind): Promise<Server[]> {
+    const suspects = this.servers.filter(hasFailingPool);
+    const { listWait } = this.#fleet.settings;
+    const fails = await Promise.all(
+      suspects.map((one) => one.poolSeenBy(client).catalogLoader.failsToStart(kind, listWait)),
+    );
+    return suspects.filter((_, index) => fails[index]);
   }
 
   /** A server that has already failed is not waited for, since it would slow down every listing. */

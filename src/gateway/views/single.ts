@@ -118,7 +118,7 @@ export class SingleView implements View {
 }
 
 /** A broken launch does not count, since it may only lack variables that another client has. */
-const hasFailingPool = ({ pools }: Server): boolean =>
+export const hasFailingPool = ({ pools }: Server): boolean =>
   pools.some(({ context, catalogLoader }) => context.launch.kind !== "broken" && catalogLoader.isFailing);
 
 /** The prompt that a request names, if it names one. */

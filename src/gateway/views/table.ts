@@ -58,15 +58,17 @@ export class Table {
     const key = kind === "tools" ? era : kind;
     let result = this.#results.get(key);
     if (!result) {
-      const sorted = [...this.rows(kind)].sort(([a], [b]) => (a < b ? -1 : 1));
-      result = listingResult(
-        kind,
-        sorted.map(([shown, row]) => this.#shown(kind, shown, row)),
-        era,
-      );
+      result = this.resultWithout([], kind, era);
       this.#results.set(key, result);
     }
     return result;
+  }
+
+  /** The other servers' entries keep their names. */
+  resultWithout(servers: readonly Server[], kind: Kind, era: Era): Body {
+    const rows = [...this.rows(kind)].filter(([, { server }]) => !servers.includes(server));
+    const entries = rows.sort(([a], [b]) => (a < b ? -1 : 1)).map(([shown, row]) => this.#shown(kind, shown, row));
+    return listingResult(kind, entries, era);
   }
 
   /** Labels are applied last, so that they take no name from another server. */
