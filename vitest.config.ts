@@ -12,13 +12,29 @@ export default defineConfig({
         test: {
           name: "core",
           include: ["test/**/*.test.ts"],
-          exclude: [...configDefaults.exclude, "test/python/**", "test/browser/**", "test/replicas/**"],
+          exclude: [
+            ...configDefaults.exclude,
+            "test/python/**",
+            "test/browser/**",
+            "test/replicas/**",
+            "test/clients/**",
+          ],
           ...limits,
         },
       },
       { test: { name: "python", include: ["test/python/*.test.ts"], ...limits } },
       { test: { name: "replicas", include: ["test/replicas/*.test.ts"], ...limits } },
       { test: { name: "browser", include: ["test/browser/*.test.ts"], ...limits } },
+      {
+        test: {
+          name: "clients",
+          include: ["test/clients/*.test.ts"],
+          ...limits,
+          testTimeout: 300_000,
+          // A client's turn keeps a core busy, but the cases that only --measure runs mostly wait.
+          maxConcurrency: process.env.CLIENTS_MODE === "measure" ? 10 : 3,
+        },
+      },
     ],
   },
 });

@@ -3,9 +3,9 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 
 const root = new URL("../../", import.meta.url);
-const docs = readdirSync(new URL("docs/", root))
+const docs = readdirSync(new URL("docs/", root), { recursive: true, encoding: "utf8" })
   .filter((name) => name.endsWith(".md"))
-  .map((name) => `docs/${name}`);
+  .map((name) => `docs/${name.replaceAll("\\", "/")}`);
 
 const prose = (page: URL) => readFileSync(page, "utf8").replace(/^ *```[\s\S]*?^ *```/gm, "");
 
