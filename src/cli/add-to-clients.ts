@@ -32,7 +32,7 @@ export async function addToClients(names: readonly string[], name: string, serve
     }
   });
   warnUnlessOnPath(additions);
-  print("Restart the client to use it. `upkeep eject` leaves the server there, without supervision.");
+  print("Restart the client to use it.");
   if ("url" in server && !server.headers) printNote("If it needs a login, run `upkeep login` with its URL.");
 }
 

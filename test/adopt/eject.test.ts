@@ -73,6 +73,7 @@ test.each([
   ["goose", { ...goose, headers: { Authorization: `Bearer \${B}`, "X-Key": "hunter2" } }],
   ["goose", { ...goose, uri: "https://a.example/mcp?key=hunter2" }],
   ["goose", { ...goose, uri: `https://a.example/mcp?key=\${B}` }],
+  ["goose", { ...goose, headers: { "X-Key": `hunter2\${UNLISTED}` } }],
   ["gemini", { httpUrl: "https://me:hunter2@a.example/mcp" }],
   ["mcpproxy", { name: "a", protocol: "http", url: "https://a.example/mcp?key=hunter2" }],
 ] as const)("a remote entry of %s shows no secret in its arguments, and comes back: %j", (client, raw) => {

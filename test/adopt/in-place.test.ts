@@ -234,8 +234,13 @@ test.skipIf(!existsSync("/bin/bash"))("the launcher passes on variables of any n
 test("a server without credentials is adopted if it needs no login", async () => {
   const { write, cli } = scratchHome();
   const login = await scriptedHttp({ intercept: (_, response) => response.writeHead(401).end() });
-  write(CURSOR, { mcpServers: { open: (await scriptedHttp()).entry, login: login.entry } });
-  expect((await cli("adopt")).stdout).toMatch(/open +adopt .*login +leave alone +it needs a login/s);
+  write(CURSOR, {
+    mcpServers: { open: (await scriptedHttp()).entry, login: login.entry, far: { url: `\${env:UNSET}` } },
+  });
+  const { stdout } = await cli("adopt", "--remote");
+  expect(stdout).toMatch(
+    /open +adopt .*login +leave alone +it needs a login.*far +leave alone +it could not be asked/s,
+  );
 });
 
 test("add --client writes the entry that adopt would, to every client or to none", async () => {

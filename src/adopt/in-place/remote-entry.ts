@@ -41,9 +41,10 @@ export function remotePartsOf(dialect: DialectId, raw: Fields, entry: Fields): R
   if (kindKey !== "protocol" && "protocol" in raw) return undefined;
 
   const env = { ...fieldsOf(raw[envKey(dialect)]) };
-  // Goose expands no variable in a command's entry, so `wrap` gets the reference and expands it.
+  // Goose expands the variables that an entry lists, but only for a URL. So `wrap` gets the reference and expands it.
+  const listed = [...Object.keys(env), ...stringsIn(raw.env_keys)];
   const isReference = (text: unknown): text is string =>
-    dialect === "goose" && typeof text === "string" && placeholdersIn(text).length > 0;
+    dialect === "goose" && typeof text === "string" && placeholdersIn(text).some(({ name }) => listed.includes(name));
   const args = Object.entries(fieldsOf(raw[headersKey(dialect)])).flatMap(([name, value], index) => {
     const translated = fieldsOf(entry.headers)[name];
     if (isReference(translated)) return ["--header", `${name}: ${translated}`];

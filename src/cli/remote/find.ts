@@ -110,7 +110,7 @@ export async function upkeepAt(text: string, home: string): Promise<UpkeepProces
 export function noneRunning(home: string, pid: number | undefined): CommandError {
   const which = pid === undefined ? "No upkeep process" : `No upkeep process with pid ${pid}`;
   const hint = existsSync(adoptionsFile(home))
-    ? "Adopted servers run only while their client is open. `upkeep why NAME` shows a server's history."
+    ? "Adopted servers run only while their client is open. Past faults and calls, if any, are in `upkeep why NAME`."
     : "Start one with `upkeep serve`, open a client that attaches, or name one elsewhere with --url.";
   return new CommandError(EXIT.noUpkeep, `${which} is running under ${home}`, hint);
 }
