@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { withEntry } from "../../src/adopt/new-entry.ts";
-import { CLIENT_IDS, clientNamed } from "../../src/cli/client-names.ts";
+import { CLIENT_IDS, clientNamed } from "../../src/cli/clients/names.ts";
 import { userFileCandidates } from "../../src/config/dialects/locations.ts";
 import { parseClientFile } from "../../src/config/dialects/read.ts";
 import { writeEntry } from "../../src/config/dialects/write.ts";

@@ -52,7 +52,7 @@ async function add(name: string, target: string[], flags: Flags): Promise<void> 
   if (flags.client) {
     const mistake = entryError(name, entry, { env: process.env, folder: process.cwd() });
     if (mistake) throw usage(mistake.message, mistake.hint);
-    return (await import("../add-to-clients.ts")).addToClients(flags.client, name, entry, home);
+    return (await import("../clients/add.ts")).addToClients(flags.client, name, entry, home);
   }
   await withEditLock(home, async () => {
     const { servers, context } = await readOwnConfig(home, process.env);

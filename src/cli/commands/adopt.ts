@@ -9,7 +9,7 @@ import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
 import { upkeepHome } from "../../store/home.ts";
-import { clientFiles, warnUnlessOnPath } from "../client-files.ts";
+import { clientFiles, warnUnlessOnPath } from "../clients/files.ts";
 import { confirmOnTerminal } from "../confirm.ts";
 import { examples } from "../help.ts";
 import { thisInstallation } from "../installation.ts";

@@ -5,10 +5,10 @@ import { effectiveConfig, settingKeys } from "../../config/effective.ts";
 import { ConfigError, formatPath, type KeyPath } from "../../config/error.ts";
 import { isObject } from "../../config/schema.ts";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, URL_START_TIMEOUT } from "../../config/settings.ts";
+import type { EntryFlags } from "../clients/serve-entry.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
-import type { EntryFlags } from "../serve-entry.ts";
 import { paint, pluralize, print, printJson, warn } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
@@ -37,7 +37,8 @@ export function register(program: Command): void {
 }
 
 async function run(flags: Flags): Promise<void> {
-  if (flags.client !== undefined) return (await import("../serve-entry.ts")).printServeEntry(flags.client, flags);
+  if (flags.client !== undefined)
+    return (await import("../clients/serve-entry.ts")).printServeEntry(flags.client, flags);
   if (flags.url === undefined && flags.auth) return showConfig(flags);
   throw new CommandError(EXIT.usage, "--url and --no-auth need --client", "Name the client, as in --client codex.");
 }

@@ -10,6 +10,7 @@ import type { ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
 import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import { upkeepHome } from "../../store/home.ts";
+import { usageError } from "../clients/usage-error.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
@@ -17,7 +18,6 @@ import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../loc
 import { type Diagnosis, examine } from "../local/examine.ts";
 import { followStderr, LocalFleet } from "../local/fleet.ts";
 import { noSuchServer } from "../suggest.ts";
-import { usageError } from "../usage-error.ts";
 import { entryChecksText } from "../view/client-entries.ts";
 import { diagnosisText } from "../view/diagnosis.ts";
 import { fields } from "../view/explain.ts";

@@ -15,7 +15,7 @@ import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
-import { clientFiles } from "../client-files.ts";
+import { clientFiles } from "../clients/files.ts";
 import { confirmOnTerminal } from "../confirm.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { collect } from "../flags.ts";

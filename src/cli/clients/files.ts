@@ -1,12 +1,12 @@
 // What the commands that edit clients' files have in common.
 import { resolve } from "node:path";
-import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } from "../adopt/find.ts";
-import { needsPath } from "../adopt/in-place/git.ts";
-import { isOnPath } from "../adopt/paths.ts";
-import type { Fields } from "../adopt/values.ts";
-import { ownConfigFile } from "../store/home.ts";
-import { CommandError, EXIT } from "./exit.ts";
-import { warn } from "./view/print.ts";
+import { type FoundConfigs, findClientConfigs, readClientConfigs, realPath } from "../../adopt/find.ts";
+import { needsPath } from "../../adopt/in-place/git.ts";
+import { isOnPath } from "../../adopt/paths.ts";
+import type { Fields } from "../../adopt/values.ts";
+import { ownConfigFile } from "../../store/home.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { warn } from "../view/print.ts";
 
 /** Reads the named files, or else those that are found. upkeep's own config is refused, since it would run itself. */
 export async function clientFiles(paths: readonly string[], home: string): Promise<FoundConfigs> {

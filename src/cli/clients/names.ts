@@ -1,7 +1,7 @@
-import { oneLine } from "../base/text.ts";
-import { ROOT_KEYS } from "../config/dialects/detect.ts";
-import type { ClientId } from "../config/dialects/write.ts";
-import { CommandError, EXIT } from "./exit.ts";
+import { oneLine } from "../../base/text.ts";
+import { ROOT_KEYS } from "../../config/dialects/detect.ts";
+import type { ClientId } from "../../config/dialects/write.ts";
+import { CommandError, EXIT } from "../exit.ts";
 
 export const CLIENT_IDS = Object.keys(ROOT_KEYS).filter((id): id is ClientId => id !== "upkeep");
 

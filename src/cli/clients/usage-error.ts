@@ -1,6 +1,6 @@
 import { Command, CommanderError } from "commander";
-import { register as registerAttach } from "./commands/attach.ts";
-import { register as registerWrap } from "./commands/wrap.ts";
+import { register as registerAttach } from "../commands/attach.ts";
+import { register as registerWrap } from "../commands/wrap.ts";
 
 /** Parses the arguments of `wrap` or `attach` without running it, and returns what is wrong with them, if anything. */
 export function usageError(subcommand: "wrap" | "attach", args: readonly string[]): string | undefined {

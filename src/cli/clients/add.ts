@@ -1,18 +1,18 @@
 // `upkeep add --client`: adds a supervised server to clients' own files.
 
-import { type Addition, applyAddition, planAddition } from "../adopt/in-place/add.ts";
-import { needsPath } from "../adopt/in-place/git.ts";
-import { launcherCommand, writeLauncher } from "../adopt/launcher.ts";
-import { withEditLock } from "../adopt/lock.ts";
-import { userFileOf } from "../adopt/new-entry.ts";
-import { oneLine } from "../base/text.ts";
-import { DIALECTS } from "../config/dialects/registry.ts";
-import type { ClientId, NewServer } from "../config/dialects/write.ts";
-import { warnUnlessOnPath } from "./client-files.ts";
-import { CLIENT_IDS, clientNamed } from "./client-names.ts";
-import { CommandError, EXIT } from "./exit.ts";
-import { thisInstallation } from "./installation.ts";
-import { print, printNote } from "./view/print.ts";
+import { type Addition, applyAddition, planAddition } from "../../adopt/in-place/add.ts";
+import { needsPath } from "../../adopt/in-place/git.ts";
+import { launcherCommand, writeLauncher } from "../../adopt/launcher.ts";
+import { withEditLock } from "../../adopt/lock.ts";
+import { userFileOf } from "../../adopt/new-entry.ts";
+import { oneLine } from "../../base/text.ts";
+import { DIALECTS } from "../../config/dialects/registry.ts";
+import type { ClientId, NewServer } from "../../config/dialects/write.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { thisInstallation } from "../installation.ts";
+import { print, printNote } from "../view/print.ts";
+import { warnUnlessOnPath } from "./files.ts";
+import { CLIENT_IDS, clientNamed } from "./names.ts";
 
 /** Every client is checked before any file is written. */
 export async function addToClients(names: readonly string[], name: string, server: NewServer, home: string) {

@@ -1,18 +1,18 @@
 // `upkeep config --client`: prints the entry with which one client reaches `serve`.
-import { launcherCommand, writeLauncher } from "../adopt/launcher.ts";
-import { userFileOf, withEntry } from "../adopt/new-entry.ts";
-import { adminTokenFile } from "../auth/admin-token.ts";
-import { isLoopback } from "../base/loopback.ts";
-import { oneLine } from "../base/text.ts";
-import { DIALECTS } from "../config/dialects/registry.ts";
-import { type ClientId, type NewServer, writeEntry } from "../config/dialects/write.ts";
-import { escapeLiteral } from "../config/variables/placeholders.ts";
-import { upkeepHome } from "../store/home.ts";
-import { clientNamed } from "./client-names.ts";
-import { CommandError, EXIT } from "./exit.ts";
-import { thisInstallation } from "./installation.ts";
-import { print, printNote } from "./view/print.ts";
-import { DEFAULT_ENDPOINT, tokenAdvice } from "./welcome.ts";
+import { launcherCommand, writeLauncher } from "../../adopt/launcher.ts";
+import { userFileOf, withEntry } from "../../adopt/new-entry.ts";
+import { adminTokenFile } from "../../auth/admin-token.ts";
+import { isLoopback } from "../../base/loopback.ts";
+import { oneLine } from "../../base/text.ts";
+import { DIALECTS } from "../../config/dialects/registry.ts";
+import { type ClientId, type NewServer, writeEntry } from "../../config/dialects/write.ts";
+import { escapeLiteral } from "../../config/variables/placeholders.ts";
+import { upkeepHome } from "../../store/home.ts";
+import { CommandError, EXIT } from "../exit.ts";
+import { thisInstallation } from "../installation.ts";
+import { print, printNote } from "../view/print.ts";
+import { DEFAULT_ENDPOINT, tokenAdvice } from "../welcome.ts";
+import { clientNamed } from "./names.ts";
 
 export interface EntryFlags {
   readonly url?: string;
