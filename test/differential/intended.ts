@@ -38,6 +38,12 @@ export const INTENDED = {
 
   /** Only the handshake that the server accepted counts, but a legacy client's server must not see `server/discover`. */
   Handshakes(run, { client, server, shared }) {
+    // SDK 2 starts one process just to learn its era, whose handshake may overlap that of the process which serves.
+    const serving = run.saw.findLast(({ method }) => method === "tools/call")?.processNumber;
+    run.saw = run.saw.filter(
+      (message) => !isHandshake(message) || (serving ?? message.processNumber) === message.processNumber,
+    );
+    for (const message of run.saw) delete message.processNumber;
     const accepted = run.saw.findLastIndex(({ method }) => method === "initialize");
     const mayDiscover = client.era === "modern";
     run.saw = run.saw.filter(

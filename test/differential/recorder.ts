@@ -28,12 +28,17 @@ export async function record(server) {
   return { entry, received };
 }
 
-/** `serve(input, output)` is called once for each process. Ending `output` ends the process. */
+/**
+ * `serve(input, output)` is called once for each process. Ending `output` ends the process. Each message is recorded
+ * with the number of the process that got it.
+ */
 function overStdio(serve, received) {
+  let started = 0;
   return createServer({ noDelay: true }, (socket) => {
+    const processNumber = ++started;
     socket.on("error", () => {});
     createInterface({ input: socket })
-      .on("line", (line) => received.push(JSON.parse(line)))
+      .on("line", (line) => received.push({ ...JSON.parse(line), processNumber }))
       .on("error", () => {});
     serve(socket.pipe(new PassThrough()), socket);
   });
