@@ -7,7 +7,7 @@ import { ROOTS_WAIT_MS } from "../../src/gateway/session/roots.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { CLIENTS, connect } from "../gateway/clients.ts";
 import { isRunning, official, puppet, resource, start } from "../gateway/harness.ts";
-import { call, initialize, lines, notification } from "../gateway/raw.ts";
+import { call, initialize, lines, notification, request, requestMeta } from "../gateway/raw.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const newFolder = () => realpathSync(scratchFolder());
@@ -63,6 +63,31 @@ test.each(CLIENTS)("%s: the first call already goes to the instance for its root
   expect(first.answer).toEqual({ roots: [{ uri: "file:///a" }] });
   expect((await client.call("s__do", ask)).pid).toBe(first.pid);
   expect(client.asked).toHaveLength(1);
+});
+
+test("a modern client that learns the era over one connection and works over another costs one start", async () => {
+  const server = puppet({}, { capabilities: "client" });
+  const upkeep = await daemon({ s: server });
+  const workspace = at(newFolder());
+  const streams = upkeep.stdio("s", workspace);
+  await connect("v2 modern", streams);
+  streams.input.end();
+  await streams.left;
+  const second = await connect("v2 modern", upkeep.stdio("s", workspace));
+  expect(await second.toolNames()).toEqual(["do"]);
+  expect(server.pids()).toHaveLength(1);
+});
+
+test("a listing that outlasts its client starts no other process", async () => {
+  const server = puppet({ startsAfterFile: "never" }, { capabilities: "client" });
+  const upkeep = await daemon({ s: server });
+  const streams = upkeep.stdio("s", at(newFolder()));
+  lines(streams).write(request(1, "tools/list", { _meta: requestMeta() }));
+  await expect.poll(server.pids).toHaveLength(1);
+  streams.input.end();
+  await expect.poll(() => upkeep.clock.skip(5_000) ?? isRunning(server.pids()[0])).toBe(false);
+  await streams.left;
+  expect(upkeep.status("s")).toMatchObject({ state: "idle", epoch: 0 });
 });
 
 test("a client that never gives its roots is served without", async () => {

@@ -62,9 +62,9 @@ export class ScopedPools<Scope> {
     scoped.expiry?.cancel();
   }
 
-  leave(scoped: ScopedPool<Scope> | undefined): void {
+  leave(scoped: ScopedPool<Scope> | undefined, keepAtLeastMs = 0): void {
     if (!scoped || --scoped.clients > 0 || this.#byKey.get(scoped.key) !== scoped) return;
-    const keepFor = this.#rule.keepFor(scoped.pool);
+    const keepFor = Math.max(this.#rule.keepFor(scoped.pool), keepAtLeastMs);
     if (keepFor > 0) scoped.expiry = this.#clock.after(keepFor, () => this.remove(scoped));
     else this.remove(scoped);
   }

@@ -13,8 +13,11 @@ import {
   startsOnAttach,
   takesRoots,
 } from "./pool-config.ts";
-import type { SharedProfile } from "./profiles.ts";
+import { isModern, type SharedProfile } from "./profiles.ts";
 import { type ScopedPool, ScopedPools, workspaceExpiry } from "./scoped-pools.ts";
+
+/** A modern client may connect once just to learn the era, and then again for good. It should not cost two starts. */
+const RETURN_WAIT_MS = 5_000;
 
 /** What the workspaces need of their server. */
 export interface WorkspaceOwner {
@@ -44,6 +47,8 @@ export class Workspaces {
   readonly scoped: ScopedPools<Workspace | undefined>;
   readonly #owner: WorkspaceOwner;
   readonly #assignments = new Map<string, Assignment>();
+  /** A request may outlast its client. It stays with that client's pool, or it would start the default one for nobody. */
+  readonly #lastPools = new WeakMap<ClientWorkspace, Pool>();
 
   constructor(owner: WorkspaceOwner) {
     this.#owner = owner;
@@ -55,13 +60,16 @@ export class Workspaces {
     const known = this.#assignments.get(client.id);
     if (known && known.roots === workspace.roots && known.profileKey === this.#owner.profileOf(client)?.key)
       return known.pool;
-    return workspace.hasLeft ? this.#owner.defaultPool : this.#assign(client, workspace);
+    if (workspace.hasLeft) return this.#lastPools.get(workspace) ?? this.#owner.defaultPool;
+    return this.#assign(client, workspace);
   }
 
   release(clientId: string): void {
     const assignment = this.#assignments.get(clientId);
+    if (!assignment) return;
     this.#assignments.delete(clientId);
-    this.scoped.leave(assignment?.scoped);
+    this.#lastPools.set(assignment.workspace, assignment.pool);
+    this.scoped.leave(assignment.scoped, isModern(assignment.client.profile) ? RETURN_WAIT_MS : 0);
   }
 
   /** Follows a reload. The pools are kept only if the same things tell workspaces apart as before. */
