@@ -41,7 +41,8 @@ export function changesStatus(before: State, after: State, now: number): boolean
 }
 
 /** Whether the stored cause is why a call can't be sent now, and not an old fault that has been fixed. */
-export function isExplainedByCause({ stage, failures, throttledUntil }: State, now: number): boolean {
+export function isExplainedByCause({ stage, failures, throttledUntil, cause }: State, now: number): boolean {
+  if (cause?.kind === "unhealthy") return false;
   if (stage.name === "ready") return throttledUntil > now;
   return isDown(stage) || (stage.name === "starting" && failures > 0);
 }

@@ -22,7 +22,7 @@ export class SimulatedCall {
   #world;
   #handle;
 
-  /** `plan` has its tag, tool, client, style, workMs and timeout, and `onSettled`. */
+  /** `plan` has its tag, tool, client, style, workMs, timeout and isError, and `onSettled`. */
   constructor(monitor, plan) {
     Object.assign(this, plan);
     this.#monitor = monitor;
@@ -121,6 +121,7 @@ export class SimulatedCall {
     this.checkInTime();
     this.outcome = outcome;
     this.#monitor.unsettled.delete(this);
+    this.#monitor.health.settled(this);
   }
 
   #checkDelivery() {

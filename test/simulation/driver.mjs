@@ -51,6 +51,7 @@ export class Driver {
       style: random.pick(["plain", "plain", "plain", "reports", "asks"]),
       workMs: random.between(1, random.pick([20, 500, 3_000, 18_000])),
       timeout: random.chance(0.15) ? random.between(50, 6_000) : undefined,
+      isError: random.chance(monitor.backend.behaviour.toolErrorShare),
       onSettled: () => this.#maybeActInCallback(),
       ...fixed,
     });

@@ -1,4 +1,5 @@
 import { BackoffCheck } from "./backoff-check.mjs";
+import { HealthMonitor } from "./health-monitor.mjs";
 
 /** The longest that a simulated client takes to answer a server request, plus a margin. */
 const ANSWER_MS = 2_010;
@@ -36,6 +37,7 @@ export class Monitor {
     const { world, settings } = backend;
     Object.assign(this, { backend, world, settings });
     this.#backoffChecks = Array.from({ length: settings.instances }, () => new BackoffCheck(world, settings));
+    this.health = new HealthMonitor(this);
     backend.observer = this;
   }
 
@@ -63,7 +65,8 @@ export class Monitor {
     this.server = server;
     this.status = server.status;
     server.onStatus((status) => {
-      this.world.log(`${server.name} is ${summaryOf(status)}`);
+      this.world.log(`${server.name} is ${summaryOf(status)}${status.failing ? ", and failing" : ""}`);
+      this.health.see(status);
       for (const [index, backoffCheck] of this.#backoffChecks.entries()) {
         if (this.#isRestarting) backoffCheck.reset();
         backoffCheck.see(status.instances[index]);
@@ -100,13 +103,14 @@ export class Monitor {
     this.#check(!this.stopRequested, "stop-wins", "was connected to after a stop");
   }
 
-  called(call) {
-    call.givenToTransport();
+  called(call, connection) {
+    call.givenToTransport(connection);
     this.#check(this.world.now >= this.#throttledUntil, "retry-after", `was sent ${call.tag} during a Retry-After`);
   }
 
-  spoke({ method }, call) {
-    if (method === "notifications/progress") call.renew();
+  spoke(reply, call) {
+    if (call === this.health) call.answered(reply);
+    if (reply.method === "notifications/progress") call.renew();
   }
 
   faulted(connection, fault, call) {
@@ -124,7 +128,9 @@ export class Monitor {
     const status = this.#freshStatus();
     this.status = status;
     if (wasStale && this.#actions === this.world.actions) {
-      const unchanged = status.instances.every(isUnchangedFrom(before)) && status.cause === before.cause;
+      // An answer counts towards a run of errors, whichever connection has carried it.
+      const hasSameCause = status.cause === before.cause || (!before.failing && status.cause.kind === "unhealthy");
+      const unchanged = status.instances.every(isUnchangedFrom(before)) && hasSameCause;
       this.#check(unchanged, "stale-event", `was changed by an event of its old connection ${source.pid}`);
     }
     this.#actions = this.world.actions;
@@ -137,6 +143,7 @@ export class Monitor {
     this.#exit = undefined;
     for (const { state, pid } of status.instances) if (state === "ready") this.#checkReady(this.#connection(pid));
     this.#checkEvictions();
+    this.health.afterStep();
     for (const call of this.unsettled) call.checkInTime();
   }
 
@@ -164,6 +171,8 @@ export class Monitor {
         return !call || cause.budget === "startTimeout" || this.#mayHaveRunOut(cause, call);
       case "unresponsive":
         return connections.some(({ mayBeEvicted }) => mayBeEvicted);
+      case "unhealthy":
+        return !call && this.health.explainsUnhealthy;
       case "session-expired":
         return [...faults.values()].some(({ status }) => status === cause.status);
       case "protocol":

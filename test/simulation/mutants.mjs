@@ -37,6 +37,20 @@ const MUTANTS = [
     to: "true ?",
     breaks: "true-delivery",
   },
+  {
+    rule: "the run of failures that makes a server failing",
+    file: "dist/lifecycle/health.js",
+    from: "unanswered + error >= FAILURE_LIMIT",
+    to: "true",
+    breaks: "true-health",
+  },
+  {
+    rule: "the wait of a health check for a busy server",
+    file: "dist/lifecycle/health.js",
+    from: "!facts.busy || facts.lastHeardAt >= dueAt",
+    to: "true",
+    breaks: "harmless-check",
+  },
 ];
 
 /** Returns the simulation's report of the broken invariant. */

@@ -64,7 +64,8 @@ export class Peer {
       return;
     }
     call.ran(this.#connection);
-    const finish = () => reply({ result: { content: [], tag } });
+    const { isError } = call;
+    const finish = () => reply({ result: { content: [], tag, isError } });
     if (singleThreaded) {
       this.#work(workMs, finish);
     } else if (style === "asks" && era === "legacy") {

@@ -25,7 +25,7 @@ export async function simulate(seed, trace) {
   const calls = new Map();
   const backends = ["one", "two"].slice(0, random.pick([1, 1, 1, 2])).map((name) => {
     const behaviour = drawBehaviour(random);
-    const settings = drawSettings(random, behaviour);
+    const settings = drawSettings(random, behaviour, name);
     trace?.(`${name}: ${JSON.stringify({ ...behaviour, settings })}`);
     return new Backend(world, name, behaviour, settings, calls);
   });

@@ -21,10 +21,13 @@ export function drawBehaviour(random) {
     crowdedStatus: random.pick([undefined, undefined, 400, 409, 503]),
     // Its refusal of a lost session is not an SDK's, and requests that were running at the time get it too.
     refusesAfterRun: random.chance(0.6),
+    // The share of its tools' results, health checks included, that are errors.
+    toolErrorShare: random.pick([0, 0, 0.5, 1]),
   };
 }
 
-export function drawSettings(random, { era }) {
+export function drawSettings(random, { era }, name) {
+  const healthCheck = { tool: "read", arguments: { tag: `check-${name}` }, interval: random.pick([1_000, 7_000]) };
   return {
     ...DEFAULT_SETTINGS,
     startTimeout: random.pick([3_000, 10_000]),
@@ -47,6 +50,7 @@ export function drawSettings(random, { era }) {
     lazy: random.chance(0.25),
     idleTimeout: random.pick([undefined, undefined, 500, 5_000]),
     instances: random.pick([1, 1, 2, 3]),
+    healthCheck: random.chance(0.25) && healthCheck,
   };
 }
 

@@ -30,9 +30,16 @@ test("a count that is no number is refused", () => {
   expect(status).toBe(2);
 });
 
-test("it goes red without the epoch check, the stable-uptime rule, the replay guard or the proof of a refusal", () => {
+test("it goes red without any one of the rules that mutants.mjs lists", () => {
   const { status, stdout, stderr } = run("mutants.mjs");
   expect(stderr).toBe("");
-  expect(stdout.match(/(?<=breaks )[\w-]+/g)).toEqual(["stale-event", "backoff-rate", "at-most-once", "true-delivery"]);
+  expect(stdout.match(/(?<=breaks )[\w-]+/g)).toEqual([
+    "stale-event",
+    "backoff-rate",
+    "at-most-once",
+    "true-delivery",
+    "true-health",
+    "harmless-check",
+  ]);
   expect(status).toBe(0);
 });

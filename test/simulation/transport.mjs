@@ -58,7 +58,7 @@ export class FakeTransport {
   take(json) {
     const message = JSON.parse(json);
     const call = this.backend.calls.get(message.params?.arguments?.tag);
-    if (call) this.backend.observer?.called(call);
+    if (call) this.backend.observer?.called(call, this);
     return { message, call };
   }
 

@@ -16,6 +16,7 @@ import { toCause } from "../pool/causes.ts";
 import type { Instance } from "../pool/instance.ts";
 import type { Pool } from "../pool/pool.ts";
 import { findCheckTool } from "./check-tool.ts";
+import { reportUnhealthy } from "./report.ts";
 
 /** How often a check that is due asks again whether it may be sent. */
 const RETRY_MS = 1_000;
@@ -149,6 +150,8 @@ export class HealthChecker {
     } else if (isInputRequired(result)) {
       this.#refuse(schedule, "asks for input, which a check can't give. Name another");
     } else {
+      // Checks that pass leave no silence for a probe, yet only a probe that works restores trust in probes.
+      if (this.#pool.context.traits.errsOnEveryProbe) void schedule.connection.probe();
       this.#conclude(schedule, undefined, undefined);
     }
   }
@@ -189,7 +192,8 @@ export class HealthChecker {
     }
     this.failing = { since: failing?.since ?? cause.at, cause };
     this.#conclude(schedule, this.failing, undefined);
-    this.#instance.handle({ type: "call-failed", epoch, cause });
+    reportUnhealthy(this.#instance, cause);
+    this.#changed();
   }
 
   #refuse(schedule: Schedule, why: string): void {

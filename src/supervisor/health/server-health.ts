@@ -17,6 +17,7 @@ import type { Instance } from "../pool/instance.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { ServerStatus } from "../status.ts";
 import { HealthChecker } from "./health-checker.ts";
+import { reportUnhealthy } from "./report.ts";
 
 /**
  * Tells whether one server is failing. Calls are counted for the server as a whole, since an instance that has failed
@@ -74,7 +75,7 @@ export class ServerHealth {
       return;
     }
     const instance = call.sentTo === undefined ? undefined : pool.instances[call.sentTo];
-    if (!instance?.ready || namesUnknownTool(call, pool)) return;
+    if (!instance || namesUnknownTool(call, pool)) return;
     if (answer) this.#count(judgeErrorAnswer(answer.error && readError(answer.error).code), pool, instance);
     // A cause that the instance has not kept was not the server's fault, such as a caller's own short timeout.
     else if (cause && cause === instance.state.cause) this.#count(judgeCallFault(cause), pool, instance, cause);
@@ -89,8 +90,8 @@ export class ServerHealth {
     const { epoch } = instance.state;
     const cause = given ?? toCause(context, errorsInARow(calls), "ready", epoch);
     this.#failing = { since: isoTime(context.clock, calls.firstAt), cause };
-    if (given) this.#changed();
-    else instance.handle({ type: "call-failed", epoch, cause });
+    if (!given) reportUnhealthy(instance, cause);
+    this.#changed();
   }
 }
 
