@@ -39,7 +39,9 @@ export class Gateway {
     this.#router = new Router(fleet, peers);
     this.statelessClients = new StatelessClients(this.#router);
     this.#broadcaster = new Broadcaster(fleet);
-    this.#merged = this.withToolSearch(new MergedView(fleet));
+    const merged = new MergedView(fleet);
+    this.#merged = this.withToolSearch(merged);
+    this.closing.add(() => merged.close());
     this.closing.add(fleet.listChanges.add((pool, kind, clientId) => this.#broadcaster.relisted(pool, kind, clientId)));
     this.closing.add(fleet.notifications.add((pool, notification) => this.#broadcaster.broadcast(pool, notification)));
   }

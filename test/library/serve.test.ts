@@ -1,7 +1,9 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { expect, test } from "vitest";
+import { Listeners } from "../../src/base/listeners.ts";
 import { serve } from "../../src/gateway.ts";
 import { Fleet } from "../../src/index.ts";
+import { EMBEDDING } from "../../src/library/embedding.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { owned, textOf } from "./support.ts";
 
@@ -45,4 +47,20 @@ test("what can't be served is refused, with the reason", async () => {
   await expect(serve(fleet, { port: -1, host: "0.0.0.0", auth: false })).rejects.toThrow("auth: false works only");
   await expect(serve(new Fleet({}, { handlers: { roots: () => [] } }), { port: 0 })).rejects.toThrow("roots handler");
   await expect(serve({ mcpServers: {} }, { port: 0 })).rejects.toThrow("takes a Fleet");
+});
+
+test("a gateway that is opened and closed leaves no listener behind", async () => {
+  const fleet = owned(new Fleet());
+  await fleet.add("a", scriptedStdio().entry).ready();
+  const countsAfterUse = async (mode) => {
+    const gateway = await serve(fleet, { port: 0 });
+    await (await connect(gateway.url, gateway.token, mode)).callTool({ name: "a__pid" });
+    await fetch(new URL("/api/events", gateway.url), { headers: { authorization: `Bearer ${gateway.token}` } });
+    await gateway.close();
+    const { fleet: inner, history } = fleet[EMBEDDING];
+    const parts = [inner, history, ...inner.servers, ...inner.servers.flatMap(({ pools }) => pools)];
+    return parts.flatMap(Object.values).flatMap((each) => (each instanceof Listeners ? each.size : []));
+  };
+  const first = await countsAfterUse("legacy");
+  expect([await countsAfterUse("auto"), await countsAfterUse("legacy")]).toEqual([first, first]);
 });

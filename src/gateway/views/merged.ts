@@ -59,6 +59,7 @@ export class MergedView implements View {
   readonly #uris = new UriRouter();
   /** When a handshake last gave up waiting for each pool. */
   readonly #gaveUpAt = new WeakMap<Pool, number>();
+  readonly #unlisten: readonly (() => void)[];
   #tables: Tables | undefined;
 
   /** Views that serve one client together must share `apps`. */
@@ -68,8 +69,12 @@ export class MergedView implements View {
     const forget = () => {
       this.#tables = undefined;
     };
-    fleet.listChanges.add(forget);
-    fleet.reassignments.add(forget);
+    this.#unlisten = [fleet.listChanges.add(forget), fleet.reassignments.add(forget)];
+  }
+
+  /** Needed only where the servers outlive the view. */
+  close(): void {
+    for (const unlisten of this.#unlisten) unlisten();
   }
 
   get servers(): readonly Server[] {
