@@ -49,7 +49,7 @@ test("a server with no tokens reads the store once", async () => {
   expect([manager.header(), manager.header(), reads]).toEqual([undefined, undefined, 1]);
 });
 
-test("new tokens are not used before they are stored, nor lost if that fails at first", async () => {
+test("new tokens that can't be stored are used, and stored once that works", async () => {
   const { logIn, home, url, provider } = await protectedServer();
   await logIn();
   leaveTokens(home, -1);
@@ -57,11 +57,11 @@ test("new tokens are not used before they are stored, nor lost if that fails at 
   const files = fileStore(home);
   const store = { ...files, set: () => Promise.reject(new Error("full")) };
   const manager = managerOn(store, url);
-  expect(await manager.header()).toBe(old);
+  expect(await manager.header()).not.toBe(old);
   store.set = files.set;
-  await expect.poll(() => manager.header()).not.toBe(old);
+  const storedAfterUse = async () => (await manager.header()) && storedTokens(home);
+  await expect.poll(storedAfterUse).toMatchObject([{ accessToken: provider.lastIssued.access_token }]);
   expect(provider.grants).toEqual(["authorization_code", "refresh_token"]);
-  expect(storedTokens(home)).toMatchObject([{ accessToken: provider.lastIssued.access_token }]);
   await manager.close(1_000);
 });
 

@@ -92,16 +92,60 @@ test("an authorization server that is silent for 15 s is the cause, and the toke
   expect(here.clock.pendingTimers).toBe(0);
 });
 
-test("a store that hangs ends the refresh, whose tokens are stored by the next", async () => {
-  const { manager, store, clock, posts } = await setUp();
+test("a store that hangs does not keep the new tokens from being used", async () => {
+  const { manager, store, clock, posts, home } = await setUp();
   const set = vi.spyOn(store, "set").mockReturnValueOnce(new Promise(() => {}));
   const outcome = refuse(manager, "old");
   await expect.poll(() => set).toHaveBeenCalled();
   await clock.advance(5_000);
-  expect((await outcome).fault.message).toContain("The store did not answer");
-  await clock.advance(1_000);
-  expect(await refuse(manager, "old")).toBe("resend");
+  expect(await outcome).toBe("resend");
   expect([await manager.header(), posts.length]).toEqual(["Bearer new", 1]);
+  await expect.poll(() => storedTokens(home)).toMatchObject([{ accessToken: "new" }]);
+});
+
+const failWith = (code) => () => Promise.reject(Object.assign(new Error(code), { code }));
+
+test.each([
+  ["ENOSPC", ["set"]],
+  ["EROFS", ["set", "lock"]],
+])("after %s, refreshed tokens are used by the whole process, and saved later", async (code, failing) => {
+  const here = await setUp();
+  const spies = failing.map((method) => vi.spyOn(here.store, method).mockImplementation(failWith(code)));
+  const warn = vi.fn();
+  const manager = new TokenManager({ ...here.contextOf(), warn }, "upkeep login");
+  expect(await refuse(manager, "old")).toBe("resend");
+  here.token = "newer";
+  await here.clock.advance(60_000);
+  expect(await refuse(manager, "new")).toBe("resend");
+  expect([await manager.header(), await here.manager.header(), here.posts.length]).toEqual([
+    "Bearer newer",
+    "Bearer newer",
+    2,
+  ]);
+  expect(warn.mock.calls).toMatchObject([[expect.stringContaining(code), {}]]);
+  for (const spy of spies) spy.mockRestore();
+  await manager.close(1_000);
+  expect(storedTokens(here.home)).toMatchObject([{ accessToken: "newer" }]);
+});
+
+test("unsaved tokens do not undo a logout", async () => {
+  const { manager, store, tokenStore, grant: tokenSet, home, clock } = await setUp();
+  vi.spyOn(store, "set").mockImplementationOnce(failWith("ENOSPC"));
+  await refuse(manager, "old");
+  await tokenStore.delete(tokenSet);
+  await clock.advance(1_000);
+  expect(await manager.header()).toBeUndefined();
+  await manager.close(1_000);
+  expect(storedTokens(home)).toEqual([]);
+});
+
+test("a client's secret goes to no issuer once the record of its own has been cut short", async () => {
+  const here = await setUp();
+  const get = here.store.get;
+  vi.spyOn(here.store, "get").mockImplementation(async (space, key) => (await get(space, key))?.slice(0, 20));
+  here.issuer = "b";
+  await expect(logInAs(here.contextOf({ clientId: "mine", clientSecret: "secret of a" }))).rejects.toThrow("damaged");
+  expect(here.posts).toEqual([]);
 });
 
 test("a refresh whose lock was taken over does not undo a logout", async () => {

@@ -1,4 +1,5 @@
 import type { Clock } from "../../base/clock.ts";
+import type { LogFields } from "../../base/logger.ts";
 import type { Redact } from "../../base/redact.ts";
 import type { OAuthSettings, UrlLaunch } from "../../config/settings.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
@@ -12,6 +13,7 @@ export interface OAuthContext {
   readonly redact: Redact;
   /** Adds secrets for `redact` to mask. Call it with each secret before any message could repeat that secret. */
   readonly learn: (secrets: readonly string[]) => void;
+  readonly warn?: (message: string, fields: LogFields) => void;
 }
 
 export const settingsOf = ({ launch }: OAuthContext): OAuthSettings => launch.oauth || {};

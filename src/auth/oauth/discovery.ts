@@ -59,9 +59,13 @@ async function describeResource(
 }
 
 /** A configured client's secret goes only to the issuer that is configured, or else to the one it first went to. */
-function chooseIssuer({ context }: OAuthHttp, listed: readonly string[] = [], { client }: Binding): string {
+function chooseIssuer({ context }: OAuthHttp, listed: readonly string[] = [], { client, isDamaged }: Binding): string {
   const { origin } = new URL(context.launch.url);
-  const { issuer, clientId } = settingsOf(context);
+  const { issuer, clientId, clientSecret } = settingsOf(context);
+  if (isDamaged && clientSecret && issuer === undefined) {
+    const message = "The stored record of which authorization server may get oauth.clientSecret is damaged";
+    throw unauthorizedError(message, "Set oauth.issuer to that server's address.");
+  }
   const wanted = issuer ?? (client?.id === clientId ? client?.issuer : undefined);
   if (listed.length === 0) return wanted ?? origin;
   const chosen = listed.find((candidate) => wanted === undefined || isSameIssuer(candidate, wanted));

@@ -17,7 +17,7 @@ export class Renewal {
   readonly #http: OAuthHttp;
   readonly #closing: AbortSignal;
   /**
-   * New tokens that could not be saved. They are kept for the next attempt, because the old refresh token is used up.
+   * New tokens that the store was not asked to save, because a read failed first. They are kept for the next attempt, because the old refresh token is used up.
    */
   #unsaved: { readonly spent: TokenSet | undefined; readonly fresh: TokenSet } | undefined;
 

@@ -46,7 +46,7 @@ export class TokenManager implements Credentials {
   constructor(context: OAuthContext, loginCommand: string) {
     this.#context = context;
     this.#loginCommand = usesClientCredentials(context) ? undefined : loginCommand;
-    this.#tokenStore = new TokenStore(context);
+    this.#tokenStore = new TokenStore(context, { keepsUnsaved: true });
   }
 
   header(): string | undefined | Promise<string | undefined> {
@@ -94,6 +94,7 @@ export class TokenManager implements Credentials {
     this.#closing.abort();
     if (this.#renewing) await within(this.#context.clock, limitMs, this.#renewing);
     this.#closed.abort();
+    if (this.#tokenStore.hasUnsaved) await within(this.#context.clock, limitMs, this.#tokenStore.saveUnsaved());
   }
 
   /** A token that could not be renewed is still sent: whether it is good is for the server to say. */
@@ -118,6 +119,7 @@ export class TokenManager implements Credentials {
   /** If the read fails, the tokens in memory stay in use. */
   async #readStore(): Promise<void> {
     const before = this.#tokenSet;
+    if (this.#tokenStore.hasUnsaved) void this.#tokenStore.saveUnsaved();
     try {
       const stored = await this.#tokenStore.current();
       this.#storeError = undefined;

@@ -1,8 +1,12 @@
 import { createHash } from "node:crypto";
-import { within } from "../../base/clock.ts";
-import { formatDuration } from "../../base/text.ts";
+import { type Clock, within } from "../../base/clock.ts";
+import { coalesced } from "../../base/coalesce.ts";
+import { formatDuration, oneLine } from "../../base/text.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
 import { asObject } from "../../protocol/json.ts";
+import { errorCode } from "../../store/home.ts";
+import { KeepingStore } from "../../store/keeping-store.ts";
+import type { Store } from "../../store/store.ts";
 import { joinScopes } from "./challenge.ts";
 import { allowsIssuer, type OAuthContext, settingsOf, usesClientCredentials } from "./context.ts";
 import { type Audience, secretsOf, type TokenSet } from "./token-set.ts";
@@ -24,6 +28,13 @@ export interface Binding {
   readonly client?: { readonly id: string; readonly issuer: string };
   /** The scopes requested so far, plus any that the server has since reported as missing. */
   readonly scope?: string;
+  /** The stored record can't be read, so it is not known where the configured client's secret may go. */
+  readonly isDamaged?: boolean;
+}
+
+export interface TokenStoreOptions {
+  /** What can't be written is kept in memory and used, until `saveUnsaved` succeeds. Commands fail instead. */
+  readonly keepsUnsaved?: boolean;
 }
 
 /** One server's records in the store. Tokens are keyed by issuer and resource, so several URLs may share them. */
@@ -32,16 +43,24 @@ export class TokenStore {
   /** Keeps the tokens of client credentials grants apart from each other, and from those of a user's login. */
   readonly #account: readonly unknown[];
   readonly #serverKey: string;
+  readonly #keeping: KeepingStore | undefined;
+  readonly #store: Store;
 
-  constructor(context: OAuthContext) {
+  constructor(context: OAuthContext, { keepsUnsaved }: TokenStoreOptions = {}) {
     const { clientId, scope } = settingsOf(context);
     this.#context = context;
+    const store = withTimeout(context.store, context.clock);
+    this.#keeping = keepsUnsaved
+      ? new KeepingStore(store, context.store, (error) => this.#warnUnsaved(error))
+      : undefined;
+    this.#store = this.#keeping ?? store;
     this.#account = usesClientCredentials(context) ? [clientId, scope] : [];
     this.#serverKey = this.#key(context.launch.url);
   }
 
   async binding(): Promise<Binding> {
-    return (await this.#read(SERVERS, this.#serverKey)) ?? {};
+    const record = await this.#read(SERVERS, this.#serverKey);
+    return record === "damaged" ? { isDamaged: true } : (record ?? {});
   }
 
   /** Points the server's URL at the tokens of this issuer and resource. */
@@ -54,7 +73,7 @@ export class TokenStore {
   async unbind(signal: AbortSignal): Promise<void> {
     const { client } = await this.binding();
     if (client) await this.#updateBinding((binding) => ({ client: binding.client }), signal);
-    else await this.#withTimeout(this.#context.store.delete(SERVERS, this.#serverKey));
+    else await this.#store.delete(SERVERS, this.#serverKey);
   }
 
   /** Adds a scope for the next login to request. */
@@ -82,8 +101,15 @@ export class TokenStore {
   }
 
   delete(audience: Audience): Promise<void> {
-    return this.#withTimeout(this.#context.store.delete(TOKENS, this.#tokenKey(audience)));
+    return this.#store.delete(TOKENS, this.#tokenKey(audience));
   }
+
+  get hasUnsaved(): boolean {
+    return this.#keeping?.hasUnsaved ?? false;
+  }
+
+  /** Tries again to write what is kept in memory. Never rejects. */
+  readonly saveUnsaved = coalesced(async () => this.#keeping?.saveUnsaved(AbortSignal.timeout(STORE_TIMEOUT_MS)));
 
   /** Deletes the tokens, and returns what they were. */
   take(audience: Audience, signal: AbortSignal): Promise<TokenSet | undefined> {
@@ -129,7 +155,7 @@ export class TokenStore {
   }
 
   async #lock<T>(space: string, key: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    const { clock, store } = this.#context;
+    const { clock } = this.#context;
     const timeout = new AbortController();
     const message = `Another upkeep process has held the lock on this login for ${formatDuration(LOCK_WAIT_MS)}`;
     const fault = {
@@ -139,7 +165,7 @@ export class TokenStore {
     } as const;
     const timer = clock.after(LOCK_WAIT_MS, () => timeout.abort(new FaultError(fault)));
     try {
-      return await store.lock(space, key, AbortSignal.any([signal, timeout.signal]), work);
+      return await this.#store.lock(space, key, AbortSignal.any([signal, timeout.signal]), work);
     } finally {
       timer.cancel();
     }
@@ -155,31 +181,45 @@ export class TokenStore {
     return `${new URL(this.#context.launch.url).host} ${createHash("sha256").update(facts).digest("hex")}`;
   }
 
-  /** A record that is damaged or of another version counts as absent, and stays until a login replaces it. */
-  async #read(space: string, key: string): Promise<Record<string, unknown> | undefined> {
-    const text = await this.#withTimeout(this.#context.store.get(space, key));
+  /** A record that is damaged or of another version stays until a login replaces it. */
+  async #read(space: string, key: string): Promise<Record<string, unknown> | "damaged" | undefined> {
+    const text = await this.#store.get(space, key);
     try {
       const { version, ...record } = asObject(JSON.parse(text ?? "{}"));
       return version === FORMAT_VERSION ? record : undefined;
     } catch {
-      return undefined;
+      return "damaged";
     }
   }
 
   #write(space: string, key: string, record: Binding | TokenSet): Promise<void> {
-    return this.#withTimeout(
-      this.#context.store.set(space, key, JSON.stringify({ version: FORMAT_VERSION, ...record })),
-    );
+    return this.#store.set(space, key, JSON.stringify({ version: FORMAT_VERSION, ...record }));
   }
 
-  /** Without a timeout, a store that hangs would block the lock, and the renewal that all calls share, forever. */
-  async #withTimeout<T>(operation: Promise<T>): Promise<T> {
+  #warnUnsaved(error: unknown): void {
+    const why = errorCode(error) ?? oneLine(error instanceof Error ? error.message : String(error));
+    this.#context.warn?.(`The new OAuth tokens can't be saved (${why}), and are used from memory`, {
+      hint: "They are saved once the store can be written. If upkeep stops before that, a new login may be needed.",
+    });
+  }
+}
+
+/** Without a timeout, a store that hangs would block the lock, and the renewal that all calls share, forever. */
+function withTimeout(store: Store, clock: Clock): Store {
+  async function timed<T>(operation: Promise<T>): Promise<T> {
     const finishing = operation.then((value) => ({ value }));
-    const finished = await within(this.#context.clock, STORE_TIMEOUT_MS, finishing);
+    const finished = await within(clock, STORE_TIMEOUT_MS, finishing);
     if (finished) return finished.value;
     const message = `The store did not answer within ${formatDuration(STORE_TIMEOUT_MS)}`;
     throw new FaultError({ kind: "internal", message, hint: "Check the disk that holds UPKEEP_HOME." });
   }
+  return {
+    get: (space, key) => timed(store.get(space, key)),
+    set: (space, key, value) => timed(store.set(space, key, value)),
+    delete: (space, key) => timed(store.delete(space, key)),
+    lock: (...args) => store.lock(...args),
+    watch: (...args) => store.watch(...args),
+  };
 }
 
 function isTokenSet(record: unknown): record is TokenSet {

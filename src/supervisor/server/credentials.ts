@@ -1,5 +1,6 @@
 import type { TokenManager } from "../../auth/oauth/token-manager.ts";
 import type { Clock } from "../../base/clock.ts";
+import type { LogFields } from "../../base/logger.ts";
 import { learningRedactor, type Redact, redactor } from "../../base/redact.ts";
 import { loginObstacle } from "../../config/login-obstacle.ts";
 import type { Launch, Settings } from "../../config/settings.ts";
@@ -17,6 +18,7 @@ interface CredentialsContext {
   readonly launch: Launch;
   readonly settings: Settings;
   readonly redact: Redact;
+  readonly log: { warn(message: string, fields: LogFields): void };
 }
 
 /** One pool's OAuth login, if it can have one. It loads no OAuth code until a URL is connected to. */
@@ -47,7 +49,8 @@ export class PoolCredentials {
     if (!runtime.logins || launch.kind !== "url" || loginObstacle(launch)) return undefined;
     const { TokenManager } = await import("../../auth/oauth/token-manager.ts");
     const { store, defaultConfig } = runtime.logins;
-    const oauth = { launch, store, clock, redact, learn: this.#tokens.learn };
+    const warn = (message: string, fields: LogFields) => context.log.warn(message, fields);
+    const oauth = { launch, store, clock, redact, warn, learn: this.#tokens.learn };
     const manager =
       this.#current?.launch === launch
         ? this.#current.manager
