@@ -91,7 +91,7 @@ export class Replica implements Peers {
   get replication(): Replication {
     const { connection, clock, isLoaded } = this.#cache;
     const { address, problem, isUp } = connection;
-    const degraded = isUp ? [] : [...(isLoaded ? [] : [NEVER_LOADED]), ...DEGRADED];
+    const degraded = isUp ? this.#evictionRisk : [...(isLoaded ? [] : [NEVER_LOADED]), ...DEGRADED];
     return {
       replica: this.id,
       replicas: members(this.#cache).map((each) => (each.id === this.id ? this.#status : each)),
@@ -111,5 +111,13 @@ export class Replica implements Peers {
     const hint = "upkeep keeps trying. `upkeep status` says what is degraded meanwhile.";
     if (connection.isUp) logger.info(`Sharing state through Redis at ${connection.address}, as replica ${this.id}`);
     else logger.warn(connection.error.message, { hint });
+    for (const risk of this.#evictionRisk) logger.warn(risk, { hint: "Set maxmemory-policy to noeviction." });
+  }
+
+  get #evictionRisk(): string[] {
+    const { isUp, evictionPolicy } = this.#cache.connection;
+    return isUp && evictionPolicy
+      ? [`Redis may evict tokens, pins and sessions (maxmemory-policy is ${evictionPolicy})`]
+      : [];
   }
 }

@@ -1,6 +1,5 @@
 import type { Binding, LocalSession, SharedSession } from "../gateway/peers.ts";
-import { MAX_TOPICS, TOO_MANY_TOPICS } from "../gateway/session/subscriptions.ts";
-import type { Inbound } from "../gateway/types.ts";
+import type { Inbound, ResponseSink } from "../gateway/types.ts";
 import { SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
 import {
   finishHandshake,
@@ -14,11 +13,20 @@ import {
 } from "../gateway/wire/replay.ts";
 import type { Body } from "../protocol/body.ts";
 import { type JsonObject, textOf } from "../protocol/json.ts";
-import { type Message, writeResponse } from "../protocol/message.ts";
+import { type Message, type Request, writeResponse } from "../protocol/message.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
-import { createSession, endSession, SESSIONS, spaceOfSession, USED } from "./session-records.ts";
+import {
+  createSession,
+  endSession,
+  keysOfResource,
+  resourcesOf,
+  SESSIONS,
+  spaceOfSession,
+  USED,
+} from "./session-records.ts";
+import type { SubscriptionLimits } from "./subscription-limits.ts";
 
-const [LEVEL, STREAM, RESOURCE] = ["level", "stream", "resource "];
+const [LEVEL, STREAM] = ["level", "stream"];
 /** These are forwarded, because another replica may run the call or the client's own instance. */
 const FORWARDED = new Set(["notifications/cancelled", "notifications/roots/list_changed"]);
 const MAX_FORWARDED_SIZE = 16_384;
@@ -30,6 +38,7 @@ interface CopyContext {
   /** The date at which this replica started. */
   readonly startedAt: number;
   readonly binding: Binding;
+  readonly limits: SubscriptionLimits;
   end(): void;
   release(): void;
 }
@@ -44,6 +53,8 @@ export class SessionCopy implements SharedSession {
   readonly #context: CopyContext;
   readonly #space: string;
   readonly #subscribed = new Set<string>();
+  /** The URIs of the subscriptions that have been asked for, and not yet answered. */
+  readonly #pending = new Map<Request, string>();
   #level: string | undefined;
   /** A subscription has been refused, as by a server that is down. */
   #isBehind = false;
@@ -85,9 +96,8 @@ export class SessionCopy implements SharedSession {
     if (message.kind === "notification" && FORWARDED.has(message.method) && message.params.size <= MAX_FORWARDED_SIZE)
       cache.connection.publish("session", `${replica} ${session.id} ${message.method} ${textOf(message.params.json)}`);
     const setting = message.kind === "request" ? settingOf(message) : undefined;
-    if (!setting || message.kind !== "request") session.receive(message, inbound);
-    else if (this.#isOneTooMany(setting)) inbound.sink.end(writeResponse(message.id, TOO_MANY_TOPICS));
-    else session.receive(message, { ...inbound, sink: recording(inbound.sink, () => this.#record(setting)) });
+    if (setting && message.kind === "request") this.#receiveSetting(message, setting, inbound);
+    else session.receive(message, inbound);
   }
 
   streamOpened(): void {
@@ -115,7 +125,7 @@ export class SessionCopy implements SharedSession {
     this.#level = level;
     const hasStream = cache.get(this.#space, STREAM) === replica;
     if (!hasStream) this.#local.stream?.end();
-    this.#subscribeTo(new Set(hasStream ? this.#resources : []));
+    this.#subscribeTo(new Set(hasStream ? resourcesOf(cache, this.#local.session.id) : []));
   }
 
   /** Keeps the records of a session that is in use from expiring, and tries again what was refused. */
@@ -134,14 +144,25 @@ export class SessionCopy implements SharedSession {
     replayNotification(this.#local.session, method, params);
   }
 
-  get #resources(): string[] {
-    return this.#context.cache.list(this.#space).flatMap(([key, uri]) => (key.startsWith(RESOURCE) ? [uri] : []));
-  }
-
-  /** A copy without the stream holds no subscriptions, so its session's own count would never reach the limit. */
-  #isOneTooMany({ kind, value }: SessionSetting): boolean {
-    const isNew = kind === "subscribe" && this.#context.cache.get(this.#space, RESOURCE + value) === undefined;
-    return isNew && this.#resources.length >= MAX_TOPICS;
+  /** A subscription counts against the limits from its request on, since many requests may come at once. */
+  #receiveSetting(request: Request, setting: SessionSetting, inbound: Inbound): void {
+    const { session } = this.#local;
+    const isSubscription = setting.kind === "subscribe";
+    const refusal =
+      isSubscription && this.#context.limits.refusalFor(session.id, setting.value, this.#pending.values());
+    if (refusal) {
+      inbound.sink.end(writeResponse(request.id, refusal));
+      return;
+    }
+    if (isSubscription) this.#pending.set(request, setting.value);
+    const sink: ResponseSink = {
+      send: (json) => inbound.sink.send(json),
+      end: (json, status) => {
+        this.#pending.delete(request);
+        inbound.sink.end(json, status);
+      },
+    };
+    session.receive(request, { ...inbound, sink: recording(sink, () => this.#record(setting)) });
   }
 
   #markUsed(): void {
@@ -171,10 +192,11 @@ export class SessionCopy implements SharedSession {
 
   async #record({ kind, value }: SessionSetting): Promise<void> {
     const { cache } = this.#context;
-    const key = kind === "level" ? LEVEL : RESOURCE + value;
+    const keys = kind === "level" ? ([LEVEL] as const) : keysOfResource(value);
     if (kind === "level") this.#level = value;
     else if (kind === "subscribe") this.#subscribed.add(value);
-    if (kind !== "unsubscribe") await cache.put(this.#space, key, value, SESSION_IDLE_MS);
-    else if (cache.get(this.#space, key) !== undefined) await cache.remove(this.#space, key, SESSION_IDLE_MS);
+    if (kind !== "unsubscribe") return cache.put(this.#space, keys[0], value, SESSION_IDLE_MS);
+    for (const key of keys)
+      if (cache.get(this.#space, key) !== undefined) await cache.remove(this.#space, key, SESSION_IDLE_MS);
   }
 }

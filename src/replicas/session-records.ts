@@ -1,4 +1,5 @@
 // Where a legacy session is kept: one record for the session, and a space of its own for what its client has asked for.
+import { createHash } from "node:crypto";
 import { MAX_HANDSHAKES, MAX_SESSIONS, SESSION_IDLE_MS } from "../gateway/wire/http/sessions.ts";
 import { asObject, type JsonObject } from "../protocol/json.ts";
 import { parseOrNothing } from "../store/redis/record.ts";
@@ -8,9 +9,21 @@ export const SESSIONS = "sessions";
 /** In a session's space, this key says that its client has sent the id back. */
 export const USED = "used";
 const OWN_SPACE = "session ";
+const RESOURCE = "resource ";
+const MAX_URI_IN_KEY = 128;
 
 /** A session's space has one key per setting, so that no two requests overwrite each other. */
 export const spaceOfSession = (id: string): string => OWN_SPACE + id;
+
+/** The keys that a subscription may have. It is written under the first. A key outlasts its value, so it is kept short. */
+export function keysOfResource(uri: string): [string, ...string[]] {
+  if (uri.length <= MAX_URI_IN_KEY) return [RESOURCE + uri];
+  return [RESOURCE + createHash("sha256").update(uri).digest("hex"), RESOURCE + uri];
+}
+
+/** The URIs that a session has subscribed to. */
+export const resourcesOf = (cache: ReplicatedCache, id: string): string[] =>
+  cache.list(spaceOfSession(id)).flatMap(([key, uri]) => (key.startsWith(RESOURCE) ? [uri] : []));
 
 /** The id of the session that a record belongs to, or "". */
 export function sessionOfRecord(space: string, key: string): string {

@@ -3,6 +3,7 @@ import type { JsonObject } from "../protocol/json.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import { SessionCopy } from "./session-copy.ts";
 import { SESSIONS, sessionOfRecord, storedSession } from "./session-records.ts";
+import { SubscriptionLimits } from "./subscription-limits.ts";
 
 /** Ids are upkeep's own UUIDs, so anything else is not looked up in Redis. */
 const SESSION_ID = /^[\da-f-]{36}$/;
@@ -12,13 +13,19 @@ export class SharedSessions implements SessionSharing {
   readonly #cache: ReplicatedCache;
   readonly #replica: string;
   readonly #startedAt: number;
+  readonly #limits: SubscriptionLimits;
   readonly #copies = new Map<string, SessionCopy>();
 
   constructor(cache: ReplicatedCache, replica: string) {
     this.#cache = cache;
     this.#replica = replica;
     this.#startedAt = cache.clock.date();
-    cache.changes.add((space, key) => this.#copies.get(sessionOfRecord(space, key))?.sync());
+    this.#limits = new SubscriptionLimits(cache);
+    cache.changes.add((space, key) => {
+      const id = sessionOfRecord(space, key);
+      this.#limits.changed(id);
+      this.#copies.get(id)?.sync();
+    });
     cache.connection.messages.add((topic, text) => {
       if (topic !== "session") return;
       const [, sender, id = "", method = "", params = ""] = /^(\S+) (\S+) (\S+) (.*)$/s.exec(text) ?? [];
@@ -36,13 +43,14 @@ export class SharedSessions implements SessionSharing {
     const { id } = local.session;
     const release = () => void this.#copies.delete(id);
     const context = { cache: this.#cache, replica: this.#replica, startedAt: this.#startedAt, binding, end, release };
-    const copy = new SessionCopy(local, context);
+    const copy = new SessionCopy(local, { ...context, limits: this.#limits });
     this.#copies.set(id, copy);
     return copy;
   }
 
   /** Called every few seconds. */
   maintain(): void {
+    this.#limits.maintain();
     for (const copy of this.#copies.values()) copy.maintain();
   }
 }

@@ -64,6 +64,20 @@ test("a session's subscriptions are capped, also while no replica holds them", a
   expect(await (await session.send(replicas[0], "POST", subscribe("more"))).text()).toContain("End some first");
 });
 
+test("long URIs are capped by their size, even in one batch, and leave short keys behind", async () => {
+  const { replicas, redis } = await startTeam(1, { p: puppet().entry });
+  const session = await openSession(replicas[0], { path: "/mcp/p", protocolVersion: "2025-03-26" });
+  const batch = async (method) => {
+    const request = (id) => ({ jsonrpc: "2.0", id, method, params: { uri: `${URI}/${id}/${"a".repeat(8_000)}` } });
+    const requests = Array.from({ length: 100 }, (_, id) => request(id));
+    return (await session.send(replicas[0], "POST", requests)).text();
+  };
+  expect((await batch("resources/subscribe")).match(/may take 256KB/g)).toHaveLength(68);
+  await batch("resources/unsubscribe");
+  expect((await redis.run("KEYS", "*resource*")).length).toBeLessThan(32 * 200);
+  expect((await batch("resources/subscribe")).match(/may take 256KB/g)).toHaveLength(68);
+});
+
 test("a later replica tells a session that its lists may have changed, and can't serve an HTTP+SSE one", async () => {
   const { replicas, join } = await startTeam(1, {});
   const [first] = replicas;
@@ -182,12 +196,13 @@ test("calls cost Redis nothing, go on while it is down, and what was missed is c
   const echo = async (session, replica) => (await session.call(replica, "db__echo", { text: "hi" })).content[0].text;
   for (const replica of replicas) await echo(busy, replica);
 
-  // Heartbeats and history are written on timers, each with one SET inside a script.
+  // Heartbeats and history are written on timers, each with one SET inside a script. A timer also looks for losses.
   await redis.run("CONFIG", "RESETSTAT");
   const CALLS = 200;
   for (let count = 0; count < CALLS; count++) await echo(busy, replicas[count % 2]);
   const counts = [...(await redis.run("INFO", "commandstats")).matchAll(/cmdstat_(\w+):calls=(\d+)/g)];
-  const sent = counts.filter(([, name]) => !["auth", "config", "getrange", "set", "pexpire", "publish"].includes(name));
+  const ofTimers = ["getrange", "set", "pexpire", "publish", "get", "info"];
+  const sent = counts.filter(([, name]) => !["auth", "config", ...ofTimers].includes(name));
   expect(sent.filter(([, name]) => name !== "eval")).toEqual([]);
   expect(Math.max(0, ...counts.map(([, , calls]) => Number(calls)))).toBeLessThan(CALLS / 4);
 

@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
 import { SESSION_IDLE_MS } from "../../src/gateway/wire/http/sessions.ts";
-import { endSession, SESSIONS } from "../../src/replicas/session-records.ts";
+import { endSession, keysOfResource, SESSIONS, spaceOfSession } from "../../src/replicas/session-records.ts";
+import { SubscriptionLimits } from "../../src/replicas/subscription-limits.ts";
 import { forgetCommand, MAX_VALUE_SIZE, readRecord, redisKey } from "../../src/store/redis/record.ts";
 import { ReplicatedCache } from "../../src/store/redis/replicated-cache.ts";
 import { redisStore } from "../../src/store/redis/store.ts";
@@ -92,6 +93,44 @@ test("a Redis that has been flushed is refilled once another process connects", 
   await redis.run("FLUSHDB");
   const late = await open(redis.url);
   await expect.poll(() => late.get("a", "b")).toBe("kept");
+});
+
+test("a Redis that is flushed is refilled by a process that stays connected", async () => {
+  const redis = await startRedis();
+  await (await open(redis.url)).set("pins", "s", "kept");
+  await redis.run("FLUSHALL");
+  await expect.poll(() => redis.run("GET", redisKey("pins", "s"))).toContain("kept");
+});
+
+test("an evicting policy is warned of, and what it evicts is put back", async () => {
+  const { redis, replicas, newToken } = await startTeam(1, {});
+  const [replica] = replicas;
+  await newToken("kept");
+  await redis.run("CONFIG", "SET", "maxmemory-policy", "volatile-ttl");
+  await redis.run("CONFIG", "SET", "maxmemory", "100mb");
+  await expect.poll(() => overview(replica)).toMatchObject({ store: { degraded: [expect.stringContaining("evict")] } });
+  expect(replica.output.stderr).toContain("maxmemory-policy is volatile-ttl");
+  await redis.run("EXPIRE", redisKey("tokens", "named"), "3600");
+  const setLimit = (limit) => `CONFIG SET maxmemory ${limit}`.split(" ");
+  await redis.run(...setLimit(1));
+  await redis.run("PING");
+  await redis.run(...setLimit(0));
+  expect(await redis.run("INFO", "stats")).toMatch(/evicted_keys:[1-9]/);
+  await expect.poll(() => redis.run("GET", redisKey("tokens", "named"))).toContain("kept");
+});
+
+test("the subscriptions of all sessions are bounded, and an ended session makes room", async () => {
+  const { cache } = await open((await startRedis()).url);
+  const uri = (index) => `x://${index}/${"a".repeat(2 ** 20)}`;
+  for (let index = 0; index < 64; index++) {
+    await cache.put(SESSIONS, `s${index}`, "{}", HOUR_MS);
+    await cache.put(spaceOfSession(`s${index}`), keysOfResource(uri(index))[0], uri(index), HOUR_MS);
+  }
+  const limits = new SubscriptionLimits(cache);
+  expect(limits.refusalFor("new", "x://a", []).error).toContain("all clients");
+  await endSession(cache, "s0");
+  limits.maintain();
+  expect(limits.refusalFor("new", "x://a", [])).toBeUndefined();
 });
 
 test("a deletion outlasts every older copy, and a renewal that had not heard of it", async () => {

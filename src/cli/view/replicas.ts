@@ -13,7 +13,8 @@ export function replicasText({ replicas, store }: Replication): string {
     ...store.degraded.map((what) => `  ${oneLine(what)}`),
   ];
   const rows = table([HEADINGS.map((heading) => paint("dim", heading)), ...replicas.map(row)]);
-  return [rows, "", ...(store.state === "connected" ? [paint("dim", `${headline}.`)] : outage)].join("\n");
+  const connected = [paint("dim", `${headline}.`), ...store.degraded.map((what) => paint("yellow", oneLine(what)))];
+  return [rows, "", ...(store.state === "connected" ? connected : outage)].join("\n");
 }
 
 function row({ id, state, startedAt, seenAt, host, servers }: ReplicaStatus): string[] {

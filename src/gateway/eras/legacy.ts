@@ -12,7 +12,7 @@ const MAX_PROFILE_SIZE = 16_384;
 /** The profile in the params of `initialize`, with the version agreed on, or the error for them. */
 export function readProfile(params: Body): Profile | ResponseBody {
   const wanted = params.string("protocolVersion");
-  if (wanted === undefined || params.size > MAX_PROFILE_SIZE) {
+  if (wanted === undefined || params.json.length > MAX_PROFILE_SIZE) {
     const needs = `a protocolVersion, and params of at most ${MAX_PROFILE_SIZE} bytes`;
     return errorAnswer(ErrorCode.invalidParams, `initialize needs ${needs}`);
   }

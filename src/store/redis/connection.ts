@@ -1,19 +1,22 @@
 import { isIP } from "node:net";
+import { setTimeout as delay } from "node:timers/promises";
 import { createClient } from "@redis/client";
 import { type Clock, within } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import { errorCode } from "../home.ts";
 import { StoreError } from "../store.ts";
+import { NAMESPACE, type Send } from "./commands.ts";
+import { readLosses } from "./losses.ts";
 import { messageReader, publishCommand } from "./messages.ts";
 
-export const NAMESPACE = "upkeep:v1:";
 /** A connection that leaves a command unanswered for this long is closed and replaced. */
 export const REPLY_TIMEOUT_MS = 3_000;
 const RECONNECT_MS = 250;
+const CHECK_MS = 2_000;
+/** Putting records back may evict others, so it is not done at every check. */
+const AFTER_EVICTION_MS = 10_000;
 const MAX_UNANSWERED = 10_000;
-
-export type Send = (...command: string[]) => Promise<unknown>;
 
 function newClient(url: URL) {
   const tls = url.protocol === "rediss:";
@@ -57,13 +60,15 @@ export class RedisConnection {
   problem: string | undefined = "not connected yet";
   /** When the connection last came up or went down, by `clock.now()`. */
   since: number;
+  /** The `maxmemory-policy`, if Redis may evict keys. `changes` is emitted when it changes. */
+  evictionPolicy: string | undefined;
   readonly #url: URL;
   readonly #clock: Clock;
   readonly #catchUp: (send: Send) => Promise<void>;
   #client: Client | undefined;
   #retry: NodeJS.Timeout | undefined;
 
-  /** `catchUp` runs on each new connection, once it is subscribed and before it counts as up. */
+  /** `catchUp` runs on each new connection, once it is subscribed and before it counts as up. It also runs after an eviction. */
   constructor(url: string, clock: Clock, catchUp: (send: Send) => Promise<void>) {
     this.#url = new URL(url);
     this.#clock = clock;
@@ -112,10 +117,33 @@ export class RedisConnection {
       await this.#await(client, client.connect());
       const onPiece = messageReader((topic, text) => this.messages.emit(topic, text));
       await this.#await(client, client.subscribe(this.channel, onPiece));
-      await this.#catchUp((...command) => this.#await(client, client.sendCommand(command)));
-      if (this.#client === client) this.#setProblem(undefined);
+      const send: Send = (...command) => this.#await(client, client.sendCommand(command));
+      const { evictions, evictionPolicy } = await readLosses(send);
+      await this.#catchUp(send);
+      if (this.#client !== client) return;
+      this.evictionPolicy = evictionPolicy;
+      this.#setProblem(undefined);
+      void this.#repairLosses(client, send, evictions).catch((error) => this.#fail(client, error));
     } catch (error) {
       this.#fail(client, error);
+    }
+  }
+
+  /** Runs for as long as the connection lasts. Its timer keeps no process alive. */
+  async #repairLosses(client: Client, send: Send, evictions: string): Promise<void> {
+    for (let known = evictions, pauseMs = CHECK_MS; ; ) {
+      await delay(pauseMs, undefined, { ref: false });
+      if (this.#client !== client) return;
+      const losses = await readLosses(send);
+      if (losses.isFlushed) throw new Error("it has lost its data");
+      if (losses.evictionPolicy !== this.evictionPolicy) {
+        this.evictionPolicy = losses.evictionPolicy;
+        this.changes.emit();
+      }
+      const hasEvicted = losses.evictions !== known;
+      if (hasEvicted) await this.#catchUp(send);
+      known = losses.evictions;
+      pauseMs = hasEvicted ? AFTER_EVICTION_MS : CHECK_MS;
     }
   }
 

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
-import { NAMESPACE, type RedisConnection } from "./connection.ts";
+import { NAMESPACE } from "./commands.ts";
+import type { RedisConnection } from "./connection.ts";
 import { SETTLING_KEY } from "./settling.ts";
 
 const LEASE_MS = 10_000;

@@ -1,5 +1,5 @@
 // The format of one value in Redis: `STAMP [space, key, value, expiresAt]`.
-import { NAMESPACE } from "./connection.ts";
+import { NAMESPACE } from "./commands.ts";
 import { ANNOUNCE } from "./messages.ts";
 
 export interface StampedRecord {

@@ -2,7 +2,8 @@ import type { Clock } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
 import { formatSize } from "../../base/text.ts";
 import { StoreError } from "../store.ts";
-import { RedisConnection, type Send } from "./connection.ts";
+import type { Send } from "./commands.ts";
+import { RedisConnection } from "./connection.ts";
 import {
   BATCH,
   forgetCommand,

@@ -1,4 +1,4 @@
-import type { Send } from "./connection.ts";
+import type { Send } from "./commands.ts";
 import { BATCH, MAX_VALUE_SIZE, RECORD_PREFIX, readRecord, type StampedRecord } from "./record.ts";
 
 /** Works like MGET, but stops early at a size limit: Redis disconnects a subscriber whose reply passes 32 MB. */

@@ -1,7 +1,8 @@
 // A Redis that is new, restarted or promoted may lack records and locks that running processes have. An edit at that
 // moment would build on an old record, and could restore a revoked token. So Redis first goes through a settling
 // period, in which no lock is granted.
-import { NAMESPACE, REPLY_TIMEOUT_MS, type Send } from "./connection.ts";
+import { NAMESPACE, RUN_ID_KEY, type Send } from "./commands.ts";
+import { REPLY_TIMEOUT_MS } from "./connection.ts";
 import { ANNOUNCE } from "./messages.ts";
 
 /** How long processes get to restore their records. Noticing a lost Redis takes a heartbeat plus `REPLY_TIMEOUT_MS`. */
@@ -9,8 +10,6 @@ export const SETTLE_MS = 2 * REPLY_TIMEOUT_MS;
 
 /** No lock is granted while this key exists. */
 export const SETTLING_KEY = `${NAMESPACE}settling`;
-/** This key holds the `run_id` of the Redis that last settled. Restoring a snapshot brings back an earlier id. */
-const RUN_ID_KEY = `${NAMESPACE}founded`;
 
 /**
  * Where INFO is forbidden, only an empty Redis is noticed. The script always writes, so that a read-only Redis fails

@@ -12,6 +12,9 @@ const SPACE = "catalogs";
 const LATEST_SPACE = "latest-catalogs";
 /** Has a key for each config entry whose server was down when it was last seen. */
 const FAILING_SPACE = "failing-servers";
+/** For each server, the format's version and then a line with the keys of each profile's catalog, oldest first. */
+const PROFILES_SPACE = "profile-catalogs";
+const PROFILES_KEPT = 32;
 const FORMAT_VERSION = 1;
 
 export function cacheFor(context: PoolContext): CatalogCache | undefined {
@@ -115,11 +118,24 @@ export class CatalogCache {
     if (text === undefined || text === this.#stored) return;
     try {
       await this.#store.set(SPACE, this.#key, text);
+      const isNew = this.#stored === undefined;
       this.#stored = text;
+      if (isNew && this.#context.profile) await this.#dropOldProfiles();
       if (this.#entryKey) await this.#store.set(LATEST_SPACE, this.#entryKey, this.#key);
     } catch (error) {
       this.#context.log.warn(`Could not cache the catalog: ${this.#context.redact(String(error))}`);
     }
+  }
+
+  /** Each set of capabilities that a client declares has a catalog, and clients can declare any number of them. */
+  async #dropOldProfiles(): Promise<void> {
+    const { name } = this.#context;
+    const known = ((await this.#store.get(PROFILES_SPACE, name)) ?? "").split("\n").slice(1);
+    const own = `${this.#key} ${this.#entryKey ?? ""}`;
+    const lines = [...known.filter((line) => line !== own), own];
+    await this.#store.set(PROFILES_SPACE, name, [FORMAT_VERSION, ...lines.slice(-PROFILES_KEPT)].join("\n"));
+    for (const [key = "", entryKey = ""] of lines.slice(0, -PROFILES_KEPT).map((line) => line.split(" ")))
+      await Promise.all([this.#store.delete(SPACE, key), this.#store.delete(LATEST_SPACE, entryKey)]);
   }
 }
 
