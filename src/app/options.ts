@@ -2,6 +2,7 @@ import type { Logger } from "../base/logger.ts";
 import type { FleetSettings, ServerSpec } from "../config/settings.ts";
 import type { History } from "../history/history.ts";
 import type { ListenOptions } from "../host/http/listen.ts";
+import type { ConfigFile } from "../host/reload.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 
 /** A fleet that `startUpkeep` creates and closes. It gets a control socket, log files and saved history. */
@@ -12,7 +13,7 @@ export interface NewFleet {
   readonly settings: FleetSettings;
   readonly servers: readonly ServerSpec[];
   /** The file that the servers came from. It is reloaded whenever it changes. */
-  readonly configFile?: string;
+  readonly configFile?: ConfigFile;
   /** Whether catalogs, pins and named tokens are kept in the store. */
   readonly persistent?: boolean;
   /** Each server belongs to one client, and starts when that client connects. */

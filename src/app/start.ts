@@ -7,7 +7,9 @@ import { sendJson } from "../admin/respond.ts";
 import type { AdminApi, Role } from "../admin/roles.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { History } from "../history/history.ts";
+import type { HistoryStores } from "../history/stores.ts";
 import { freshId } from "../host/control/records.ts";
+import type { RunningServers } from "../host/control/running-servers.ts";
 import { type ControlSocket, openControlSocket } from "../host/control/socket.ts";
 import { historyFiles } from "../host/history/files.ts";
 import type { Listener } from "../host/http/listen.ts";
@@ -37,6 +39,7 @@ interface Core extends ExistingFleet {
   /** Names this process in control records and in saved history. */
   readonly id: string;
   readonly replica?: Replica;
+  readonly stores?: HistoryStores;
 }
 
 /** If a step fails, whatever has been started is closed again before the error is thrown. */
@@ -52,11 +55,12 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   const watchConfig = owned?.configFile ? (await import("../host/reload.ts")).watchConfig : undefined;
 
   const core: Core = "fleet" in source ? { ...source, id: freshId() } : await createCore(source, http);
-  const { id, fleet, history, replica } = core;
+  const { id, fleet, history, replica, stores } = core;
   const { logger } = fleet.runtime;
   const gateway = new Gateway(fleet, replica);
   const newApi = () => lazyAdminApi({ history, replica, shutdown: gateway.closing });
   let control: ControlSocket | undefined;
+  let running: RunningServers | undefined;
   let listener: Listener | undefined;
   let watcher: ConfigWatcher | undefined;
   let client: StdioFrontend | undefined;
@@ -72,6 +76,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
     }
     // 2. Running calls finish while their clients are still connected, and then the servers stop.
     if (owned) await Promise.all([watcher?.close(), fleet.close()]);
+    await running?.close();
     // 3. Sessions and event streams end.
     gateway.close();
     client?.close();
@@ -86,6 +91,12 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
     const home = upkeepHome(process.env);
     if (owned)
       control = await openControlSocket(dashboard.before(newApi().admin), { home, id, command: owned.command, logger });
+    if (owned?.persistent && stores) {
+      const { RunningServers, takeOverFromKilled } = await import("../host/control/running-servers.ts");
+      await takeOverFromKilled(home, stores.incidents, fleet.runtime);
+      if (control?.path)
+        running = new RunningServers(history, home, { id, command: owned.command, socket: control.path });
+    }
     const sessionFolder = owned?.persistent ? join(home, "sessions") : undefined;
     listener = http && (await listen?.(gateway, newApi(), { sessionFolder, ...http }, replica));
     // Servers start only now, so that a port in use has started nothing.
@@ -113,7 +124,7 @@ async function createCore(source: NewFleet, http: HttpOptions | undefined): Prom
   const replica = shared?.replicaFor(fleet);
   const id = replica?.id ?? freshId();
   const stores = replica?.historyStores ?? historyFiles(upkeepHome(process.env), id);
-  return { id, fleet, replica, history: new History(fleet, { run: id, stores }) };
+  return { id, fleet, replica, stores, history: new History(fleet, { run: id, stores }) };
 }
 
 /** Loads the admin API at its first request, because many processes never get one. Each has its own stream limits. */

@@ -14,6 +14,7 @@ export interface AdminToken {
 
 /** The file holds the bare token, so that a shell can read it; the prefix is its format's version. */
 const PREFIX = "upk1_";
+const TOKEN_LENGTH = PREFIX.length + 43;
 
 /** Identifies the admin token, as a named token's id identifies that one. */
 export const ADMIN_PRINCIPAL = "admin";
@@ -58,7 +59,10 @@ async function createToken(home: string): Promise<void> {
 
 function checked(text: string, file: string | undefined): AdminToken {
   const value = text.trim();
-  if (/^[\x21-\x7e]+$/.test(value)) return { value, file };
+  // A file that has been cut short would hold a token that can be guessed.
+  const isCutShort =
+    file !== undefined && value.length < TOKEN_LENGTH && PREFIX.startsWith(value.slice(0, PREFIX.length));
+  if (/^[\x21-\x7e]+$/.test(value) && !isCutShort) return { value, file };
   const hint = file ? "Delete the file, and upkeep makes a new token." : "Use printable ASCII with no spaces.";
   throw new ConfigError(`${file ?? "UPKEEP_TOKEN"} does not hold a usable token`, hint);
 }

@@ -4,16 +4,19 @@ import type { Clock } from "../base/clock.ts";
 import { formatDuration } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import type { Fault } from "../lifecycle/cause.ts";
+import { isBusy } from "./busy.ts";
 import type { Claim } from "./election/claims.ts";
 import { HEARTBEAT_MS, type Hello, PROTOCOL, writeLine } from "./wire.ts";
 
 /** Missed heartbeats are counted, not timed, so that a machine that has slept costs only one miss. */
 const MAX_MISSES = 5;
+/** A daemon that the system shows at work is given this many, since killing it would end every client's calls. */
+const MAX_BUSY_MISSES = 40;
 
 export const FROZEN: Fault = {
   kind: "unresponsive",
   misses: MAX_MISSES,
-  message: `The upkeep daemon was silent for ${formatDuration(MAX_MISSES * HEARTBEAT_MS)}`,
+  message: `The upkeep daemon was silent for ${formatDuration(MAX_MISSES * HEARTBEAT_MS)} or more`,
 };
 
 export interface DaemonSocket {
@@ -33,17 +36,25 @@ export function connectToDaemon(claim: Claim, hello: Pick<Hello, "ask" | "server
   writeLine(socket, { protocol: PROTOCOL, version: VERSION, ...hello } satisfies Hello);
   let bytesRead = 0;
   let misses = 0;
+  let limit = MAX_MISSES;
+  let isFrozen = false;
   const checkHeartbeat = () => {
     misses = socket.bytesRead === bytesRead ? misses + 1 : 0;
     bytesRead = socket.bytesRead;
-    if (misses < MAX_MISSES) timer = clock.after(HEARTBEAT_MS, checkHeartbeat);
-    else socket.destroy();
+    if (misses === 0) limit = MAX_MISSES;
+    else
+      void isBusy(claim.pid).then((busy) => {
+        if (busy) limit = Math.min(misses + MAX_MISSES, MAX_BUSY_MISSES);
+      });
+    isFrozen = misses >= limit;
+    if (isFrozen) socket.destroy();
+    else timer = clock.after(HEARTBEAT_MS, checkHeartbeat);
   };
   let timer = clock.after(HEARTBEAT_MS, checkHeartbeat);
   const closed = new Promise<"frozen" | "closed">((resolve) =>
     socket.once("close", () => {
       timer.cancel();
-      resolve(misses < MAX_MISSES ? "closed" : "frozen");
+      resolve(isFrozen ? "frozen" : "closed");
     }),
   );
   return { claim, socket, closed };

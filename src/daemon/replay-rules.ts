@@ -14,6 +14,11 @@ export type ReplayRules = readonly ServerRules[];
 
 const STRICTEST_FIRST: readonly ReplayPolicy[] = ["never", "safe", "idempotent", "always"];
 
+export const attachSettingsOf = (specs: readonly ServerSpec[], merged: boolean) => ({
+  replay: replayRulesOf(specs, merged),
+  drainTimeout: Math.max(0, ...specs.map(({ settings }) => settings.drainTimeout)),
+});
+
 export function replayRulesOf(specs: readonly ServerSpec[], merged: boolean): ReplayRules {
   const names = specs.map(({ name }) => name);
   const strictestOfAll = strictest(specs.map(({ settings }) => settings.replay));

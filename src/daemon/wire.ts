@@ -8,6 +8,7 @@
  * any other for `status` and `stop`; `attach` needs the same PROTOCOL on both sides.
  */
 import type { Socket } from "node:net";
+import { oneLine } from "../base/text.ts";
 import type { Workspace } from "../config/settings.ts";
 import type { ReplayRules } from "./replay-rules.ts";
 
@@ -28,6 +29,11 @@ export interface Problem {
   readonly message: string;
   readonly hint: string;
 }
+
+export const noSuchServer = (name: string, config: string): Problem => ({
+  message: `No server is named "${oneLine(name, 100)}" in ${config}`,
+  hint: "Add it with `upkeep add`, or correct the name after `attach`.",
+});
 
 export interface Status {
   readonly pid: number;

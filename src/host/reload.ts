@@ -19,6 +19,14 @@ const POLL_MS = 400;
 /** The time allowed for a save that takes several writes. */
 const SETTLE_MS = 100;
 
+export interface ConfigFile {
+  readonly path: string;
+  /** The `undelimitedText` that the fleet's servers were read from. */
+  readonly text?: string;
+  /** Which of the file's servers the fleet has. Default: all. */
+  readonly includes?: (server: string) => boolean;
+}
+
 export interface ConfigWatcher {
   /** Reads the file now. Resolves once the changes have been passed to the servers, and never rejects. */
   reload(): Promise<void>;
@@ -28,10 +36,11 @@ export interface ConfigWatcher {
 /** Applies each change of the file to a fleet, which must already have the file's servers. */
 export function watchConfig(
   fleet: Fleet,
-  file: string,
+  { path: file, text, includes = () => true }: ConfigFile,
   { env, logger }: { env: Environment; logger: Logger },
 ): ConfigWatcher {
   const { clock } = fleet.runtime;
+  let appliedText = text;
   let closed = false;
   let running = Promise.resolve();
   let queued = false;
@@ -46,8 +55,15 @@ export function watchConfig(
   const read = async () => {
     queued = false;
     try {
-      const { servers, settings, warnings } = await loadConfig(file, env);
+      const { settings, warnings, undelimitedText, ...config } = await loadConfig(file, env);
       if (closed || fleet.isClosed) return;
+      const servers = config.servers.filter(({ name }) => includes(name));
+      // An entry without its end may have lost a filter, a pin or a flag such as --read-only.
+      if (looksCutShort(undelimitedText, appliedText) && servers.some((spec) => wouldChange(fleet, spec))) {
+        const hint = "If it is meant to end there, add a last line, such as a comment.";
+        throw new ConfigError(`${file} looks cut short`, hint);
+      }
+      appliedText = undelimitedText;
       warnOnce([...warnings, ...needingRestart(fleet.settings, settings)]);
       const changes = apply(fleet, servers, upkeepHome(env));
       if (changes) logger.info(`Reloaded ${file}: ${changes}`);
@@ -80,6 +96,17 @@ export function watchConfig(
       return running;
     },
   };
+}
+
+/** Whether a text is the earlier one without its end, or stops within a line where the earlier one did not. */
+function looksCutShort(text: string | undefined, earlier: string | undefined): boolean {
+  if (text === undefined || earlier === undefined || text === earlier) return false;
+  return earlier.startsWith(text) || (earlier.endsWith("\n") && !text.endsWith("\n"));
+}
+
+function wouldChange(fleet: Fleet, { name, launch, settings, definition }: ServerSpec): boolean {
+  const running = fleet.get(name)?.spec;
+  return !isDeepStrictEqual([launch, settings, definition], [running?.launch, running?.settings, running?.definition]);
 }
 
 /** Returns a summary of the changes, for the log. */

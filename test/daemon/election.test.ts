@@ -6,16 +6,20 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
 import { VERSION } from "../../src/base/version.ts";
+import { isBusy } from "../../src/daemon/busy.ts";
 import { openDaemon } from "../../src/daemon/client/transport.ts";
+import { connectToDaemon } from "../../src/daemon/connect.ts";
 import { liveClaim } from "../../src/daemon/election/claims.ts";
 import { DaemonLock } from "../../src/daemon/election/lock.ts";
 import { isNewer } from "../../src/daemon/election/versions.ts";
 import { daemonLogStream } from "../../src/daemon/log.ts";
 import { policyFor } from "../../src/daemon/replay-rules.ts";
 import { stopDaemon } from "../../src/daemon/stop.ts";
+import { HEARTBEAT_MS } from "../../src/daemon/wire.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { spawnUpkeep, UPKEEP_BIN } from "../support/upkeep.ts";
+import { VirtualClock } from "../support/virtual-clock.ts";
 import { call, isAlive, scratchUser } from "./support.ts";
 
 const onWindows = process.platform === "win32";
@@ -81,6 +85,27 @@ test.skipIf(onWindows)("a frozen daemon is ended, with its servers, and another 
   expect(fault).toMatchObject({ kind: "unresponsive" });
   expect(await call(client, "echo", { text: "thawed" })).toBe("thawed");
   await expect.poll(() => [pid, server.pids()[0]].filter(isAlive)).toEqual([]);
+});
+
+test.skipIf(process.platform !== "linux")("a silent daemon that is at work gets longer, but not for ever", async () => {
+  const socket = join(scratchFolder(), "socket");
+  const script = `net.createServer().listen(process.argv[1], () => { fs.writeSync(1, "up"); for (;;); })`;
+  const busy = spawn(process.execPath, ["-e", script, socket]);
+  onTestFinished(() => void busy.kill("SIGKILL"));
+  await once(busy.stdout, "data");
+  const clock = new VirtualClock();
+  const daemon = connectToDaemon(
+    { id: "x", pid: busy.pid, version: VERSION, socket, number: 1 },
+    { ask: "status" },
+    clock,
+  );
+  let beats = 0;
+  for (; !daemon.socket.destroyed; beats++) {
+    await clock.advance(HEARTBEAT_MS);
+    // These follow the client's own look at the process through the thread pool.
+    for (let look = 0; look < 3; look++) await isBusy(busy.pid);
+  }
+  expect([beats, await daemon.closed]).toEqual([40, "frozen"]);
 });
 
 test("attach exits with its client; the daemon stays, and answers status, logs and restart", async () => {

@@ -9,7 +9,7 @@ import { expect, test } from "vitest";
 import { VERSION } from "../../src/base/version.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
-import { UPKEEP_BIN } from "../support/upkeep.ts";
+import { spawnUpkeep, UPKEEP_BIN } from "../support/upkeep.ts";
 import { call, isAlive, reference, scratchUser, textOf } from "./support.ts";
 
 /** A copy of this upkeep under another version. */
@@ -119,9 +119,36 @@ test("a client is given the cause of a bad config or name, and its tools once th
   expect(await call(client, "echo", { text: "fixed" })).toBe("fixed");
 });
 
-test("a client is told why no daemon can start", async () => {
-  const user = scratchUser({});
-  writeFileSync(join(user.home, "run"), "");
-  const client = await user.attach("it");
-  expect(await call(client, "pid")).toContain("can't hold the daemon's files (EEXIST)");
+test("where no daemon can start, attach warns and runs its own server, which ends with it", async () => {
+  const [server, other] = [scriptedStdio(), scriptedStdio()];
+  const user = scratchUser({ it: server.entry, other: { ...other.entry, isolation: "shared" } });
+  for (const folder of ["run", "store", "logs", "history"]) writeFileSync(join(user.home, folder), "");
+  const attach = spawnUpkeep(["attach", "it"], user);
+  const request = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "echo", arguments: { text: "hi" } } };
+  attach.child.stdin.end(`${JSON.stringify(request)}\n`);
+  const { code, stdout, stderr } = await attach.exited;
+  expect([code, textOf(JSON.parse(stdout).result)]).toEqual([0, "hi"]);
+  expect(stderr).toMatch(/can't hold the daemon's files \(E\w+\), so this client has servers of its own/);
+  expect([server.pids().filter(isAlive), other.pids()]).toEqual([[], []]);
 });
+
+test.skipIf(process.platform !== "linux")(
+  "a killed daemon is an incident, and its server ends before the next copy starts",
+  async () => {
+    const server = scriptedStdio();
+    const pids = join(scratchFolder(), "pids");
+    // The shell outlasts TERM. It notes each earlier copy that is not dead as it starts.
+    const script = `for old in $(cat ${pids}); do cut -d " " -f 3 /proc/$old/stat | grep -v Z >> ${pids}.beside; done
+      echo $$ >> ${pids}; trap '' TERM; "$@"; exec sleep 30`;
+    const args = ["-c", script, "sh", server.entry.command, ...server.entry.args];
+    const user = scratchUser({ it: { ...server.entry, command: "/bin/sh", args, closeTimeout: "1s" } });
+    const client = await user.attach("it");
+    await call(client, "pid");
+    const { pid } = await user.daemon();
+    process.kill(pid, "SIGKILL");
+    await call(client, "pid");
+    expect(readFileSync(`${pids}.beside`, "utf8")).toBe("");
+    const { incidents } = JSON.parse((await user.cli("why", "it", "--json")).stdout);
+    expect(incidents).toMatchObject([{ pid, cause: { message: expect.stringContaining("was killed") } }]);
+  },
+);

@@ -2,6 +2,7 @@ import { renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { silentLogger } from "../../src/base/logger.ts";
+import { loadConfig } from "../../src/config/load.ts";
 import { watchConfig } from "../../src/host/reload.ts";
 import { connect } from "../gateway/clients.ts";
 import { isRunning, puppet, resource, start, tool } from "../gateway/harness.ts";
@@ -15,7 +16,7 @@ async function following(servers) {
   const file = join(scratchFolder(), "config.json");
   const warnings = [];
   const logger = { ...silentLogger, warn: (message) => warnings.push(message) };
-  const follower = watchConfig(upkeep.fleet, file, { env: { UPKEEP_HOME: scratchFolder() }, logger });
+  const follower = watchConfig(upkeep.fleet, { path: file }, { env: { UPKEEP_HOME: scratchFolder() }, logger });
   onTestFinished(() => follower.close());
   const save = (mcpServers, top = {}) => {
     writeFileSync(file, JSON.stringify({ mcpServers, ...top }));
@@ -177,4 +178,34 @@ test.skipIf(process.platform === "win32")("SIGHUP reloads `serve`, envFile inclu
   writeFileSync(envFile, "MODE=new");
   upkeep.child.kill("SIGHUP");
   await expect.poll(() => upkeep.status("s")).toMatchObject({ state: "ready", epoch: 2 });
+});
+
+test.each([
+  [
+    "yaml",
+    "mcpServers:\n  s:\n    command: x\n    enabled: false\n    args:\n      - a\n      - --read-only\n    tools:\n      exclude:\n        - drop_*\n    pin: true\n",
+  ],
+  ["toml", '[mcpServers.s]\ncommand = "x"\nenabled = false\npin = true\n[mcpServers.s.tools]\nexclude = ["drop_*"]\n'],
+])("a %s config that is cut short changes no server, until a last line shows that it is meant", async (kind, text) => {
+  const { fleet } = await start();
+  const path = join(scratchFolder(), `config.${kind}`);
+  writeFileSync(path, text);
+  const server = fleet.add((await loadConfig(path, {})).servers[0]);
+  const { spec } = server;
+  const warnings = [];
+  const logger = { ...silentLogger, warn: (message) => warnings.push(message) };
+  const follower = watchConfig(fleet, { path, text }, { env: { UPKEEP_HOME: scratchFolder() }, logger });
+  onTestFinished(() => follower.close());
+  const save = (saved) => {
+    writeFileSync(path, saved);
+    return follower.reload();
+  };
+  for (let end = text.indexOf("command"); end < text.length - 1; end++) {
+    await save(text.slice(0, end));
+    await save(`# Edited\n${text.slice(0, end).trimEnd()}`);
+    expect(fleet.get("s")?.spec, text.slice(0, end)).toBe(spec);
+  }
+  expect(warnings).toContainEqual(expect.stringContaining("looks cut short"));
+  await save(`${text.slice(0, text.lastIndexOf("\n", text.indexOf("pin")))}\n# End\n`);
+  expect(server.settings.pin).toBe(false);
 });

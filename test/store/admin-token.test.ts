@@ -18,9 +18,9 @@ test("UPKEEP_TOKEN wins, and is not stored", async () => {
   expect(readdirSync(home)).toEqual([]);
 });
 
-test("an empty token file is refused", async () => {
+test.each(["\n", "u", "upk1_", `upk1_${"a".repeat(42)}`])("a token file cut short to %j is refused", async (text) => {
   const home = scratchFolder();
-  writeFileSync(join(home, "token"), "\n");
+  writeFileSync(join(home, "token"), text);
   await expect(ensureAdminToken(home, {})).rejects.toThrow(/does not hold a usable token/);
 });
 

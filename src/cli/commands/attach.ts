@@ -35,7 +35,7 @@ async function attach(name: string | undefined, flags: Flags): Promise<void> {
   const logger = openLog(process.stderr, flags);
   const runtime = systemRuntime({ logger });
   const { env } = process;
-  const target = { server: name, folder: folderOf(flags), home: upkeepHome(env), script: SCRIPT, env };
+  const target = { server: name, folder: folderOf(flags), home: upkeepHome(env), script: SCRIPT, env, logger };
   const onUnusedVariables = unusedVariableWarner(logger, ownConfigFile(target.home));
   const { fleet, server } = createAttachFleet({ ...target, onUnusedVariables, clock: runtime.clock }, runtime);
   // This fleet only forwards to the daemon, so it gets no control socket, history or log files of its own.

@@ -46,11 +46,11 @@ async function serve(flags: Flags): Promise<void> {
   const home = upkeepHome(process.env);
   const logger = openLog(process.stderr, flags);
   const file = flags.config ?? defaultConfig(home);
-  const { servers, settings, warnings } = await loadConfig(file, process.env);
+  const { servers, settings, warnings, undelimitedText } = await loadConfig(file, process.env);
   for (const warning of warnings) logger.warn(warning);
   if (servers.length === 0) logger.warn('The config lists no servers under "mcpServers"');
 
-  const fleet = { logger, settings, servers, configFile: file, persistent: true };
+  const fleet = { logger, settings, servers, configFile: { path: file, text: undelimitedText }, persistent: true };
   if (flags.stdio)
     return runUntilStopped(logger, () => startUpkeep({ ...fleet, command: "serve --stdio" }, { stdio: {} }));
 

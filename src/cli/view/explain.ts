@@ -64,7 +64,7 @@ export function explain(found: RunningServer): string {
     ["Since", timeAndAge(status.since)],
     ["Silent since", silent && `${timeAndAge(silent)}\nIt answers no probe, so it is busy or frozen.`],
     ["Failing since", failing && timeAndAge(failing.since)],
-    [isHealthy ? "Last fault" : "Cause", cause ? describe(cause) : "none recorded"],
+    [isHealthy ? "Last fault" : "Cause", cause ? describe(cause) : "none since this upkeep process started"],
     ["Error", buriedError(cause)],
     ["Before that", cause?.previous && describe(cause.previous)],
     ["Hint", cause?.hint],

@@ -6,9 +6,8 @@ import { Outbox } from "../../transports/stdio/outbox.ts";
 import { StdoutReader } from "../../transports/stdio/reader.ts";
 import type { Transport, TransportEvents, TransportOptions } from "../../transports/transport.ts";
 import { FROZEN } from "../connect.ts";
-import { killDaemon } from "../stop.ts";
 import { DAEMON_NOTIFICATION, type DaemonNotification } from "../wire.ts";
-import { type Attached, type AttachOptions, attachToDaemon, logHint } from "./handshake.ts";
+import { type AttachOptions, attachToDaemon, type Channel, logHint } from "./handshake.ts";
 
 export interface DaemonEvents extends TransportEvents {
   onNotification(notification: DaemonNotification): void;
@@ -17,15 +16,28 @@ export interface DaemonEvents extends TransportEvents {
 const ENDED: Fault = { kind: "stream-closed", message: "The upkeep daemon ended" };
 const BUFFER_FULL: Fault = { kind: "overloaded", message: "Too many messages are waiting for the upkeep daemon" };
 
-/** Opens a transport to the daemon, which is started if necessary. Closing it leaves the daemon running. */
+/**
+ * Opens a transport to the daemon, which is started if necessary. Closing it leaves the daemon running. If UPKEEP_HOME
+ * can't hold a daemon's files, the servers run in this process until the transport is closed.
+ */
 export function openDaemon(target: AttachOptions, options: TransportOptions, events: DaemonEvents): Transport {
   return new DeferredTransport(async (signal) => {
-    const daemon = await attachToDaemon(target, signal);
+    const found = await attachToDaemon(target, signal);
+    const channel = typeof found === "string" ? await withoutDaemon(target, found) : found;
+    if (signal.aborted) await channel.close();
     return () => {
-      events.onNotification({ kind: "terms", ...daemon.settings });
-      return new DaemonTransport(daemon, target.home, options, events);
+      events.onNotification({ kind: "terms", ...channel.settings });
+      return new DaemonTransport(channel, target.home, options, events);
     };
   }, events);
+}
+
+async function withoutDaemon(target: AttachOptions, code: string): Promise<Channel> {
+  const channel = await (await import("./unshared.ts")).runUnshared(target);
+  target.logger.warn(`${target.home} can't hold the daemon's files (${code}), so this client has servers of its own`, {
+    hint: "To share them again, make room there or point UPKEEP_HOME at a folder that you can write to, and reconnect.",
+  });
+  return channel;
 }
 
 /** Messages are framed as on stdio. Unlike a stdio server, the process at the other end is not stopped on close. */
@@ -34,29 +46,23 @@ class DaemonTransport implements Transport {
   readonly hasSession = false;
   readonly pid: number;
 
-  readonly #daemon: Attached;
+  readonly #channel: Channel;
   readonly #events: DaemonEvents;
   readonly #outbox: Outbox;
   #closed = false;
 
-  constructor(daemon: Attached, home: string, options: TransportOptions, events: DaemonEvents) {
-    const { claim, socket, closed } = daemon;
-    this.pid = claim.pid;
-    this.#daemon = daemon;
+  constructor(channel: Channel, home: string, options: TransportOptions, events: DaemonEvents) {
+    this.pid = channel.pid;
+    this.#channel = channel;
     this.#events = events;
-    this.#outbox = new Outbox(socket);
+    this.#outbox = new Outbox(channel.output);
     const reader = new StdoutReader(options, {
       message: (message) => this.#receive(message),
       unreadable: (id, fault) => this.#closed || events.failed(id, { fault, delivery: "unknown" }),
       noise: (line) => events.output("noise", line),
     });
-    socket.on("data", (chunk: Buffer) => reader.push(chunk)).resume();
-    void closed.then(async (ending) => {
-      // A frozen daemon is killed before any call is replayed, or it might wake and run that call too. If it survives,
-      // the next connection attempt reports that.
-      if (ending === "frozen") await killDaemon(claim, options.clock).catch(() => {});
-      this.#end({ ...(ending === "frozen" ? FROZEN : ENDED), hint: logHint(home) });
-    });
+    channel.input.on("data", (chunk: Buffer) => reader.push(chunk)).resume();
+    void channel.closed.then((ending) => this.#end({ ...(ending === "frozen" ? FROZEN : ENDED), hint: logHint(home) }));
   }
 
   request(id: number, json: Json): void {
@@ -86,8 +92,7 @@ class DaemonTransport implements Transport {
   async close(): Promise<void> {
     this.#closed = true;
     this.#outbox.halt();
-    this.#daemon.socket.destroy();
-    await this.#daemon.closed;
+    await this.#channel.close();
   }
 
   #receive(message: Message): void {

@@ -28,6 +28,7 @@ const MAX_ROUNDS = 20;
 
 const claimsFolder = (home: string) => join(runFolder(home), "daemon");
 const claimFile = (home: string, number: number) => join(claimsFolder(home), `${number}.json`);
+const draftFile = (home: string, id: string) => join(claimsFolder(home), `${id}.draft`);
 
 /** Returns the claim of the running daemon, if there is one. */
 export async function liveClaim(home: string): Promise<Claim | undefined> {
@@ -35,13 +36,27 @@ export async function liveClaim(home: string): Promise<Claim | undefined> {
   return claim && (await accepts(claim.socket)) ? claim : undefined;
 }
 
+/** Returns the system's error code if no claim could be written now, as on a full or read-only disk. */
+export async function claimObstacle(home: string, id: string): Promise<string | undefined> {
+  const draft = draftFile(home, id);
+  try {
+    await mkdir(claimsFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
+    await writeFile(draft, id, { mode: PRIVATE_FILE });
+    return undefined;
+  } catch (error) {
+    return errorCode(error);
+  } finally {
+    await rm(draft, { force: true }).catch(() => {});
+  }
+}
+
 /** Tries to win the election. Returns undefined if a daemon of this version or a newer one is running. */
 export async function acquire(home: string, candidate: Candidate): Promise<Claim | undefined> {
   await mkdir(claimsFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
   // The claim is written to a draft and then linked, so that it is never seen half written.
-  const draft = join(claimsFolder(home), `${candidate.id}.draft`);
-  await writeFile(draft, JSON.stringify(candidate), { mode: PRIVATE_FILE });
+  const draft = draftFile(home, candidate.id);
   try {
+    await writeFile(draft, JSON.stringify(candidate), { mode: PRIVATE_FILE });
     for (let round = 0; round < MAX_ROUNDS; round++) {
       const highest = await highestNumber(home);
       const holder = await readClaim(home, highest);

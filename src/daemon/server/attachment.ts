@@ -3,7 +3,7 @@ import { within } from "../../base/clock.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { serveStream } from "../../gateway/wire/stdio.ts";
-import { replayRulesOf } from "../replay-rules.ts";
+import { attachSettingsOf } from "../replay-rules.ts";
 import {
   type AttachAnswer,
   type AttachSettings,
@@ -40,7 +40,7 @@ export class Attachment {
   }
 
   get drainTimeout(): number {
-    return Math.max(0, ...this.#specs.map(({ settings }) => settings.drainTimeout));
+    return this.#currentSettings().drainTimeout;
   }
 
   /** Resolves when the client has left. */
@@ -85,7 +85,7 @@ export class Attachment {
   }
 
   #currentSettings(): AttachSettings {
-    return { replay: replayRulesOf(this.#specs, this.#server === undefined), drainTimeout: this.drainTimeout };
+    return attachSettingsOf(this.#specs, this.#server === undefined);
   }
 
   #notify(notification: DaemonNotification): void {

@@ -16,6 +16,7 @@ import { stopDaemon } from "../stop.ts";
 import {
   HANDSHAKE_TIMEOUT_MS,
   type Hello,
+  noSuchServer,
   PROTOCOL,
   type Problem,
   type Refusal,
@@ -141,7 +142,7 @@ export class Daemon {
         import("../../config/load.ts"),
         import("../../app/start.ts"),
       ]);
-      const { servers, settings, warnings } = await loadConfig(this.#config, env);
+      const { servers, settings, warnings, undelimitedText } = await loadConfig(this.#config, env);
       for (const warning of warnings) logger.warn(warning);
       if (!this.#stopping)
         this.#upkeep = await startUpkeep({
@@ -149,7 +150,7 @@ export class Daemon {
           logger,
           settings,
           servers,
-          configFile: this.#config,
+          configFile: { path: this.#config, text: undelimitedText },
           persistent: true,
           clientWorkspaces: true,
         });
@@ -200,9 +201,4 @@ export class Daemon {
 const otherProtocol = (version: string): Problem => ({
   message: `This is upkeep ${oneLine(version, 40)}, and can't attach to the daemon, which is upkeep ${VERSION}`,
   hint: "Restart this server in its client. If that does not help, point its entry at the daemon's upkeep.",
-});
-
-const noSuchServer = (name: string, config: string): Problem => ({
-  message: `No server is named "${oneLine(name, 100)}" in ${config}`,
-  hint: "Add it with `upkeep add`, or correct the name after `attach`.",
 });

@@ -17,6 +17,8 @@ export interface ControlOptions {
 }
 
 export interface ControlSocket {
+  /** Undefined if it could not be opened. */
+  readonly path: string | undefined;
   close(): Promise<void>;
 }
 
@@ -55,6 +57,7 @@ export async function openControlSocket(
     await closeSocket();
   }
   return {
+    path: server.listening ? record?.socket : undefined,
     async close() {
       // Event streams that have just ended need one turn to write their last bytes.
       await new Promise(setImmediate);

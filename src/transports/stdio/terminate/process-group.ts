@@ -10,9 +10,10 @@ export class ProcessGroup implements ProcessTree {
   /** The member last seen running. Checking it first avoids most scans of every process. */
   #lastRunningPid: string | undefined;
 
-  constructor(id: number, graceMs: number) {
+  /** Without `graceMs` the group is another process's, and is only looked at. */
+  constructor(id: number, graceMs?: number) {
     this.#id = id;
-    guardian.watch(id, graceMs);
+    if (graceMs !== undefined) guardian.watch(id, graceMs);
   }
 
   resume(): void {
