@@ -94,7 +94,7 @@ export class TokenManager implements Credentials {
     this.#closing.abort();
     if (this.#renewing) await within(this.#context.clock, limitMs, this.#renewing);
     this.#closed.abort();
-    if (this.#tokenStore.hasUnsaved) await within(this.#context.clock, limitMs, this.#tokenStore.saveUnsaved());
+    await within(this.#context.clock, limitMs, this.#tokenStore.saveUnsaved());
   }
 
   /** A token that could not be renewed is still sent: whether it is good is for the server to say. */
