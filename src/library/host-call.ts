@@ -18,8 +18,8 @@ const WANTS_PROGRESS = { progressToken: encode(0) };
 /** Returns the result, or throws the error as a `ServerError`. */
 export function resultOf({ result, error }: ResponseBody): Body {
   if (result) return result;
-  const { code = ErrorCode.internal, message, data } = readError(error);
-  throw new ServerError(code, message, data);
+  const { code = ErrorCode.internal, message } = readError(error);
+  throw new ServerError(code, message, decodeObject(error).data);
 }
 
 /** The error for a request that was never sent. It carries the original error if the failure is the retained cause. */

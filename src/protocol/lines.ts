@@ -1,3 +1,5 @@
+import { OUTLINE_FROM_SIZE, Outline } from "./outline.ts";
+
 const LF = 0x0a;
 /** How much of each end of an oversized line is kept, to find the id in it. */
 const EDGE_SIZE = 512;
@@ -5,8 +7,8 @@ const EDGE_SIZE = 512;
 const MAX_LOOSE_CHUNKS = 1_024;
 
 export interface LineEvents {
-  /** A line without its LF. */
-  line(line: Buffer): void;
+  /** A line without its LF. A large one has an outline. */
+  line(line: Buffer, outline?: Outline): void;
   /** A line has just passed the limit; its end may never come. */
   overflow(head: Buffer): void;
   /** The line that passed the limit has ended. */
@@ -20,6 +22,7 @@ export class LineSplitter {
   #joined: Buffer[] = [];
   #loose: Buffer[] = [];
   #size = 0;
+  #outline: Outline | undefined;
   /** Set while the rest of an oversized line is being dropped. */
   #tail: Buffer | undefined;
 
@@ -51,8 +54,13 @@ export class LineSplitter {
   flush(): void {
     const tail = this.#tail;
     this.#tail = undefined;
-    if (tail) this.#events.overflowEnd?.(tail);
-    else if (this.#size > 0) this.#events.line(Buffer.concat(this.#take()));
+    if (tail) {
+      this.#events.overflowEnd?.(tail);
+    } else if (this.#size > 0) {
+      const outline = this.#outline;
+      const line = Buffer.concat(this.#take());
+      this.#events.line(line, outline?.end(line));
+    }
   }
 
   #append(piece: Buffer): void {
@@ -67,7 +75,11 @@ export class LineSplitter {
       const pieces = this.#take();
       this.#tail = lastBytes(pieces.slice(-EDGE_SIZE));
       this.#events.overflow(Buffer.concat(pieces, headSize));
-    } else if (this.#loose.length >= MAX_LOOSE_CHUNKS) {
+      return;
+    }
+    if (this.#outline) this.#outline.push(piece);
+    else if (this.#size > OUTLINE_FROM_SIZE) this.#outline = new Outline([...this.#joined, ...this.#loose]);
+    if (this.#loose.length >= MAX_LOOSE_CHUNKS) {
       this.#joined.push(Buffer.concat(this.#loose));
       this.#loose = [];
     }
@@ -78,6 +90,7 @@ export class LineSplitter {
     this.#joined = [];
     this.#loose = [];
     this.#size = 0;
+    this.#outline = undefined;
     return pieces;
   }
 }

@@ -1,7 +1,9 @@
 // JSON-RPC envelopes: reading them from bytes, and writing them around payloads that stay as they came.
 import { Body } from "./body.ts";
+import { decodeHead, MAX_READ_ERROR_SIZE, scanLargeError } from "./error-members.ts";
 import type { Fields } from "./fields.ts";
 import { decodeObject, decodeString, encode, type Json, textOf } from "./json.ts";
+import type { Outline } from "./outline.ts";
 import { repairError, repairParams, repairResult } from "./repair/repair.ts";
 import { JsonError, Scanner } from "./scanner.ts";
 
@@ -70,7 +72,8 @@ export function scanMessage(scanner: Scanner, needsVersion = false): Message | I
   let params: Body | undefined;
   let result: Body | undefined;
   const members = scanner.collect((key) => {
-    if (key !== "params" && key !== "result") return scanner.value();
+    if (key !== "params" && key !== "result")
+      return key === "error" && scanner.hasOutline && scanner.atObject() ? scanLargeError(scanner) : scanner.value();
     const body = Body.scan(scanner);
     if (key === "params") params = body;
     else result = body;
@@ -138,9 +141,9 @@ export type ClientInput =
   | { readonly refusal: Json };
 
 /** What a client sent, checked whole, since one client's garbage must not reach a server that others share. */
-export function readClientInput(bytes: string): ClientInput {
+export function readClientInput(bytes: string, outline?: Outline): ClientInput {
   const refuse = (code: number, why: string, id = NULL_ID) => ({ refusal: writeResponse(id, errorAnswer(code, why)) });
-  const scanner = new Scanner(bytes);
+  const scanner = new Scanner(bytes, 0, outline);
   try {
     const batch = scanner.atArray();
     const messages = scanMessages(scanner);
@@ -180,11 +183,12 @@ export function errorAnswer(code: number, message: string, data?: unknown): Resp
 export interface RpcError {
   readonly code: number | undefined;
   readonly message: string;
+  /** Undefined in a large error. */
   readonly data: unknown;
 }
 
 export function readError(error: Json): RpcError {
-  const { code, message, data } = decodeObject(error);
+  const { code, message, data } = error.length > MAX_READ_ERROR_SIZE ? decodeHead(error) : decodeObject(error);
   return {
     code: typeof code === "number" ? code : undefined,
     message: typeof message === "string" ? message : "",

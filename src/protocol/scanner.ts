@@ -1,9 +1,9 @@
 import { Fields } from "./fields.ts";
+import { MAX_DEPTH, SCALAR, STRING_PART } from "./grammar.ts";
 import { BYTES, decode, encode, type Json, type Members } from "./json.ts";
 import { keyBetween } from "./known-keys.ts";
+import type { Outline } from "./outline.ts";
 
-/** Bounds the scanner's own recursion, and spares servers whose parsers recurse. */
-export const MAX_DEPTH = 1_000;
 /**
  * The limit over all the objects that one scanner takes apart: envelopes, their params or result, and their `_meta`. A
  * member costs far more memory than its bytes, so a limit on size alone would not do.
@@ -18,21 +18,16 @@ const [TAB, LF, CR, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x0a, 0x0d, 
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 const START_OF_NULL = 0x6e;
 
-const PLAIN = String.raw`[^"\\\x00-\x1f]`;
-/** Matching four bytes in each iteration is nearly twice as fast. */
-const PLAIN_RUN = `(?:${PLAIN.repeat(4)})*${PLAIN}*`;
-const ESCAPE = String.raw`\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`;
-/** Each escape takes room on the engine's stack, so one match has a limited number. */
-const STRING_PART = new RegExp(`${PLAIN_RUN}(?:${ESCAPE}${PLAIN_RUN}){0,256}`, "y");
-const SCALAR = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
 /** A loop wins on short strings, the regular expression engine on long ones. */
 const SHORT_RUN = 48;
 /** Past this many keys, searching for a duplicate among them would no longer be cheap. */
 const FEW_KEYS = 16;
+const TOO_DEEP = `it is nested over ${MAX_DEPTH} levels deep`;
 
 /** Checks JSON as strictly as `JSON.parse`, in one pass, and hands out slices of it rather than values. */
 export class Scanner {
   readonly #text: string;
+  readonly #outline: Outline | undefined;
   #at: number;
   #depth = 0;
   #members = 0;
@@ -42,7 +37,9 @@ export class Scanner {
   /** How many times null or `[]` has been passed over, at any depth. */
   emptyValues = 0;
 
-  constructor(bytes: string, start = 0) {
+  /** `outline` is that of `bytes`, or of a text that ends with them. */
+  constructor(bytes: string, start = 0, outline?: Outline) {
+    this.#outline = outline;
     this.#text = bytes;
     this.#at = start;
   }
@@ -59,6 +56,10 @@ export class Scanner {
     return this.#peek() === OPEN_ARRAY;
   }
 
+  get hasOutline(): boolean {
+    return this.#outline !== undefined;
+  }
+
   atEnd(): boolean {
     this.#peek();
     return this.#at >= this.#text.length;
@@ -72,7 +73,15 @@ export class Scanner {
   value(): Json {
     this.#peek();
     const start = this.#at;
-    this.#skipValue();
+    const span = this.#outline?.spanAt(this.#text.length - start);
+    if (span) {
+      this.#at += span.length;
+      this.emptyValues += span.emptyValues;
+      if (span.flaw === "depth") throw new JsonError(TOO_DEEP);
+      if (span.flaw) this.#fail();
+    } else {
+      this.#skipValue();
+    }
     return this.since(start);
   }
 
@@ -113,6 +122,17 @@ export class Scanner {
       items.push(read());
     }
     return items;
+  }
+
+  /** Reads an array's items as they are asked for. */
+  *items(): Generator<Json> {
+    for (let more = this.#open(OPEN_ARRAY, CLOSE_ARRAY); more; more = this.#next(CLOSE_ARRAY)) yield this.value();
+  }
+
+  /** Reads an object's members as they are asked for. */
+  *members(): Generator<[string, Json]> {
+    for (let more = this.#open(OPEN_OBJECT, CLOSE_OBJECT); more; more = this.#next(CLOSE_OBJECT))
+      yield [this.#key(), this.value()];
   }
 
   #key(): string {
@@ -177,7 +197,7 @@ export class Scanner {
       this.#at++;
       return false;
     }
-    if (++this.#depth > MAX_DEPTH) throw new JsonError(`it is nested over ${MAX_DEPTH} levels deep`);
+    if (++this.#depth > MAX_DEPTH) throw new JsonError(TOO_DEEP);
     return true;
   }
 
@@ -245,4 +265,34 @@ export function itemsOf(json: Json | undefined, maxItems: number): Json[] | unde
   if (json?.[0] !== "[") return undefined;
   const scanner = new Scanner(json);
   return scanner.list(maxItems, () => scanner.value());
+}
+
+/** The first items of an array, read as they are asked for. Any other value has none. */
+export function* eachItem(json: Json | undefined, maxItems = Infinity): Generator<Json> {
+  if (json?.[0] !== "[" || maxItems <= 0) return;
+  let count = 0;
+  for (const item of new Scanner(json).items()) {
+    yield item;
+    if (++count >= maxItems) return;
+  }
+}
+
+const UP_TO_STRUCTURE = /[^"[{,]*/y;
+
+/** Whether valid JSON has more than about `limit` values. The rest is not read. */
+export function hasMoreValues(json: Json, limit: number): boolean {
+  if (json.length <= limit) return false;
+  for (let at = 0, count = 0; at < json.length; at++) {
+    if (json.charCodeAt(at) === QUOTE) {
+      const scanner = new Scanner(json, at);
+      scanner.value();
+      at = scanner.position;
+    }
+    UP_TO_STRUCTURE.lastIndex = at;
+    UP_TO_STRUCTURE.test(json);
+    at = UP_TO_STRUCTURE.lastIndex;
+    if (json.charCodeAt(at) === QUOTE) at--;
+    else if (++count > limit) return true;
+  }
+  return false;
 }

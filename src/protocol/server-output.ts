@@ -1,5 +1,6 @@
 // Finding messages in what servers really write: banners, log lines, byte-order marks, text run into a reply.
 import { type Message, scanMessages } from "./message.ts";
+import type { Outline } from "./outline.ts";
 import { JsonError, Scanner } from "./scanner.ts";
 
 export interface ServerOutput {
@@ -21,12 +22,12 @@ const SHORTEST_MESSAGE = '{"id":1,"result":{}}'.length;
 const SERVER_REQUESTS = /^(?:ping|roots\/list|sampling\/createMessage|elicitation\/create)$/;
 
 /** Reads one line of stdout, one SSE event or one HTTP body. */
-export function readServerOutput(bytes: string): ServerOutput {
+export function readServerOutput(bytes: string, outline?: Outline): ServerOutput {
   let at = bytes.startsWith(BOM) ? BOM.length : 0;
   if (bytes.length < SHORTEST_MESSAGE) return { messages: [], noise: unlessBlank(bytes.slice(at)) };
   const messages: Message[] = [];
   let noise = "";
-  const scanner = new Scanner(bytes, at);
+  const scanner = new Scanner(bytes, at, outline);
   for (let count = 0; count < MAX_VALUES; count++) {
     const value = scanNext(scanner);
     if (!value) break;
@@ -36,14 +37,14 @@ export function readServerOutput(bytes: string): ServerOutput {
     at = value.end;
   }
   const rest = bytes.slice(at);
-  const found = afterText(rest);
+  const found = afterText(rest, outline);
   noise += rest.slice(0, found?.start);
   return { messages: messages.concat(found?.messages ?? []), noise: unlessBlank(noise) };
 }
 
 /** The messages in some bytes that may be cut short or hold something else, and none if they do. */
-export function wholeMessages(bytes: string): readonly Message[] {
-  const { messages, noise } = readServerOutput(bytes);
+export function wholeMessages(bytes: string, outline?: Outline): readonly Message[] {
+  const { messages, noise } = readServerOutput(bytes, outline);
   return noise === "" ? messages : [];
 }
 
@@ -64,11 +65,11 @@ function scanNext(
 }
 
 /** A message that follows other text. It must end the line, or it could be a part of something else. */
-function afterText(bytes: string): { messages: Message[]; start: number } | undefined {
+function afterText(bytes: string, outline?: Outline): { messages: Message[]; start: number } | undefined {
   let tries = 0;
   for (const { index } of bytes.matchAll(ENVELOPE_START)) {
     if (++tries > MAX_TRIES) break;
-    const value = scanNext(new Scanner(bytes, index), true);
+    const value = scanNext(new Scanner(bytes, index, outline), true);
     if (value?.last && value.messages.some(isFromServer)) return { messages: value.messages, start: index };
   }
   return undefined;

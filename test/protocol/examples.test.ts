@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { Body } from "../../src/protocol/body.ts";
+import { MAX_DEPTH } from "../../src/protocol/grammar.ts";
 import { bytesOf, decode, encode, type Json, textOf } from "../../src/protocol/json.ts";
 import { ErrorCode, MAX_BATCH, readClientInput } from "../../src/protocol/message.ts";
-import { MAX_DEPTH, MAX_MEMBERS } from "../../src/protocol/scanner.ts";
+import { MAX_MEMBERS } from "../../src/protocol/scanner.ts";
 import { readServerOutput, unreadableAnswerId } from "../../src/protocol/server-output.ts";
 
 const call = (params: string) => `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":${params}}`;

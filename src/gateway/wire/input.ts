@@ -8,17 +8,18 @@ import {
   readClientInput,
   writeResponse,
 } from "../../protocol/message.ts";
+import type { Outline } from "../../protocol/outline.ts";
 
 const BOM = "\xef\xbb\xbf";
 const NOT_UTF8 = { refusal: writeResponse(NULL_ID, errorAnswer(ErrorCode.parse, "Malformed JSON: it is not UTF-8")) };
 
 /** One line or body from a client; undefined if it is blank. */
-export function readInput(buffer: Buffer): ClientInput | undefined {
+export function readInput(buffer: Buffer, outline?: Outline): ClientInput | undefined {
   if (!isUtf8(buffer)) return NOT_UTF8;
   const bytes = buffer.toString(BYTES);
-  if (bytes[0] === "{") return readClientInput(bytes);
+  if (bytes[0] === "{") return readClientInput(bytes, outline);
   const rest = bytes.startsWith(BOM) ? bytes.slice(BOM.length) : bytes;
-  return /\S/.test(rest) ? readClientInput(rest) : undefined;
+  return /\S/.test(rest) ? readClientInput(rest, outline) : undefined;
 }
 
 const ID = String.raw`"id"\s*:\s*(-?\d+|"[ !#-[\]-~]*")`;

@@ -59,8 +59,8 @@ export async function serveStream(
   };
   let oversized = "";
   const lines = new LineSplitter(settings.maxMessageSize, {
-    line(line) {
-      const read = readInput(line);
+    line(line, outline) {
+      const read = readInput(line, outline);
       if (read?.refusal !== undefined) write(read.refusal);
       else if (read) deliver(session, read, sink, line.length);
     },

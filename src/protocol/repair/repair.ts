@@ -2,6 +2,7 @@
 // SDKs refuse the whole message for either. The scanner notes where it has met such values, so that a message without
 // them costs nothing here.
 import { Body } from "../body.ts";
+import { headOf, MAX_READ_ERROR_SIZE } from "../error-members.ts";
 import type { Fields } from "../fields.ts";
 import { decodeString, encode, type Json, joinMembers, textOf } from "../json.ts";
 import { membersOf } from "../scanner.ts";
@@ -25,15 +26,19 @@ export function repairResult(method: string, result: Body, isModern = false): Bo
 
 /** Strict SDKs drop an error that lacks a whole-number code or a message, and their caller waits in vain. */
 export function repairError(error: Json): Json {
+  if (error.length > MAX_READ_ERROR_SIZE && isSound(headOf(error))) return error;
   const members = error[0] === "{" ? membersOf(error) : new Map([["message", error]]);
   const code = members.get("code");
   const message = members.get("message");
-  if (/^-?\d+$/.test(code ?? "") && message?.[0] === '"') return error;
+  if (isSound({ code, message })) return error;
   const number = Number(decodeString(code) ?? code);
   members.set("code", encode(Number.isSafeInteger(number) ? number : INTERNAL_ERROR));
   if (message?.[0] !== '"') members.set("message", encode(textOf(error)));
   return joinMembers(members);
 }
+
+const isSound = ({ code, message }: { code?: Json; message?: Json }) =>
+  /^-?\d+$/.test(code ?? "") && message?.[0] === '"';
 
 function repairBody(body: Body, keys: readonly string[], rules: Rules = {}): Body {
   const meta = keys.includes("_meta") ? repairFields(body.meta, Object.keys(META), META) : body.meta;

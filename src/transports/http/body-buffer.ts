@@ -1,4 +1,5 @@
 import { bytesOf } from "../../protocol/json.ts";
+import { OUTLINE_FROM_SIZE, Outline } from "../../protocol/outline.ts";
 
 const EMPTY: Buffer = Buffer.alloc(0);
 
@@ -7,6 +8,7 @@ export class BodyBuffer {
   readonly #maxSize: number;
   #buffer = EMPTY;
   #size = 0;
+  #outline: Outline | undefined;
 
   constructor(maxSize: number) {
     this.#maxSize = maxSize;
@@ -23,12 +25,19 @@ export class BodyBuffer {
       if (size > this.#buffer.length) this.#grow(Math.min(size * 2, this.#maxSize));
       chunk.copy(this.#buffer, this.#size);
     }
+    if (this.#outline) this.#outline.push(this.#buffer.subarray(this.#size, size));
+    else if (size > OUTLINE_FROM_SIZE) this.#outline = new Outline([this.#buffer.subarray(0, size)]);
     this.#size = size;
     return true;
   }
 
   bytes(): string {
     return bytesOf(this.#buffer.subarray(0, this.#size));
+  }
+
+  /** Call it once the body has ended. */
+  outline(): Outline | undefined {
+    return this.#outline?.end(this.#buffer.subarray(0, this.#size));
   }
 
   #grow(capacity: number): void {

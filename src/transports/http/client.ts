@@ -4,6 +4,7 @@ import { VERSION } from "../../base/version.ts";
 import type { UrlLaunch } from "../../config/settings.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
 import type { Message } from "../../protocol/message.ts";
+import type { Outline } from "../../protocol/outline.ts";
 import { readServerOutput, type ServerOutput, wholeMessages } from "../../protocol/server-output.ts";
 import type { Headers, RequestFailure, TransportEvents, TransportOptions } from "../transport.ts";
 import { CookieJar } from "./cookie-jar.ts";
@@ -72,15 +73,15 @@ export class HttpClient implements HttpRequestContext {
   }
 
   /** Parses the messages in an event or a body. Whatever else it holds is reported as noise. */
-  read(bytes: string): ServerOutput {
-    const output = readServerOutput(bytes);
+  read(bytes: string, outline?: Outline): ServerOutput {
+    const output = readServerOutput(bytes, outline);
     if (output.noise !== "") this.noise(textOf(output.noise.slice(0, MAX_NOISE_SIZE)));
     return output;
   }
 
   /** Some servers give their messages an event name of their own. Other data under such a name is no noise. */
-  readEvent(type: string, data: string): ServerOutput {
-    return type === "message" ? this.read(data) : { messages: wholeMessages(data), noise: "" };
+  readEvent(type: string, data: string, outline?: Outline): ServerOutput {
+    return type === "message" ? this.read(data, outline) : { messages: wholeMessages(data, outline), noise: "" };
   }
 
   noise(text: string): void {

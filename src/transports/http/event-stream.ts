@@ -1,6 +1,7 @@
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
 import { BYTES, bytesOf } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
+import type { Outline } from "../../protocol/outline.ts";
 import { wholeMessages } from "../../protocol/server-output.ts";
 import { EDGE_SIZE } from "../unreadable.ts";
 
@@ -25,7 +26,7 @@ export interface Cursor {
 
 export interface EventListener {
   /** `data` is valid UTF-8, one byte to a character, and never empty. */
-  event(type: string, data: string): void;
+  event(type: string, data: string, outline?: Outline): void;
   /** Called when an event passes the size limit and is dropped, and again with its `tail` if the event ever ends. */
   oversized(head: string, tail?: string): void;
 }
@@ -45,6 +46,8 @@ export class EventStream {
   #dataLines = 0;
   #dataSize = 0;
   #head = "";
+  /** That of the last data line, with which the event's data ends. */
+  #outline: Outline | undefined;
   /** Set while the rest of an oversized event is being dropped. */
   #tail: string | undefined;
   #skippedSize = 0;
@@ -61,7 +64,7 @@ export class EventStream {
       },
     });
     this.#lines = new LineSplitter(maxSize + LONGEST_PREFIX, {
-      line: (line) => this.#readLine(bytesOf(line)),
+      line: (line, outline) => this.#readLine(bytesOf(line), outline),
       overflow: (head) => this.#drop(head.toString(BYTES).replace(DATA_FIELD, "")),
       overflowEnd: (tail) => this.#drop(tail.toString(BYTES)),
     });
@@ -93,7 +96,7 @@ export class EventStream {
     if (this.#dataLines > 0) this.#parser.feed("\n");
   }
 
-  #readLine(bytes: string): void {
+  #readLine(bytes: string, outline: Outline | undefined): void {
     const line = this.#atStart && bytes.startsWith(BOM) ? bytes.slice(BOM.length) : bytes;
     this.#atStart = false;
     if (line === "") {
@@ -101,6 +104,7 @@ export class EventStream {
       return;
     }
     const prefix = DATA_FIELD.exec(line)?.[0];
+    if (prefix !== undefined) this.#outline = outline;
     if (prefix === undefined || this.#admit(line.slice(prefix.length))) this.#parser.feed(`${line}\n`);
   }
 
@@ -130,6 +134,8 @@ export class EventStream {
   #dispatch({ id, event = "message", data }: EventSourceMessage): void {
     const head = this.#head;
     const tail = this.#tail;
+    const outline = this.#dataLines === 1 ? this.#outline : undefined;
+    this.#outline = undefined;
     this.#dataLines = 0;
     this.#dataSize = 0;
     this.#head = "";
@@ -138,6 +144,6 @@ export class EventStream {
     if (this.#ended && wholeMessages(data).length === 0) return;
     if (id !== undefined) this.#cursor.lastEventId = USABLE_ID.test(id) ? id : undefined;
     if (tail !== undefined) this.#listener.oversized(head, tail);
-    else if (data !== "") this.#listener.event(event, data);
+    else if (data !== "") this.#listener.event(event, data, outline);
   }
 }

@@ -1,5 +1,6 @@
 import type { Timer } from "../../base/clock.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
+import type { Outline } from "../../protocol/outline.ts";
 import { unreadableAnswerId } from "../../protocol/server-output.ts";
 import { ownId } from "../own-id.ts";
 import type { RequestFailure } from "../transport.ts";
@@ -78,9 +79,9 @@ export class ListenStream implements Receiver, EventListener {
     this.failed({ fault: tooLarge(this.#client.options.maxMessageSize), delivery: "unknown" });
   }
 
-  event(type: string, data: string): void {
+  event(type: string, data: string, outline?: Outline): void {
     if (this.#open?.isStream === false) this.#confirm(this.#open);
-    const { messages, noise } = this.#client.readEvent(type, data);
+    const { messages, noise } = this.#client.readEvent(type, data, outline);
     for (const message of messages) {
       this.#briefStreams = 0;
       if (message.kind === "response") {

@@ -3,6 +3,7 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import { bytesOf, type Json } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import { NULL_ID } from "../../protocol/message.ts";
+import type { Outline } from "../../protocol/outline.ts";
 import { type ServerOutput, wholeMessages } from "../../protocol/server-output.ts";
 import { ownId } from "../own-id.ts";
 import type { Headers, RequestFailure } from "../transport.ts";
@@ -117,8 +118,8 @@ export class RpcPost implements Receiver, EventListener {
     else if (this.#reader?.body.push(chunk) === false) this.oversized();
   }
 
-  event(type: string, data: string): void {
-    if (this.#deliver(this.#client.readEvent(type, data))) this.#httpRequest.finishSoon();
+  event(type: string, data: string, outline?: Outline): void {
+    if (this.#deliver(this.#client.readEvent(type, data, outline))) this.#httpRequest.finishSoon();
     // After a successful handshake the server is known to speak Streamable HTTP, so an `endpoint` event is ignored.
     if (type === "endpoint" && !this.#options.resumable) {
       this.#namedEndpoint = true;
@@ -135,7 +136,7 @@ export class RpcPost implements Receiver, EventListener {
     this.#lines?.flush();
     if (this.#settled || !reader) return;
     if (reader.kind === "events") this.#eventsEnded(reader.head, reader.events);
-    else this.#bodyEnded(reader.head, reader.body.bytes(), truncated);
+    else this.#bodyEnded(reader.head, reader.body, truncated);
   }
 
   failed(failure: RequestFailure): void {
@@ -166,11 +167,12 @@ export class RpcPost implements Receiver, EventListener {
       this.#timer = options.clock.after(EMPTY_STREAM_GRACE_MS, () => this.lose(fault));
   }
 
-  #bodyEnded(head: Head, bytes: string, truncated: Fault | undefined): void {
+  #bodyEnded(head: Head, body: BodyBuffer, truncated: Fault | undefined): void {
+    const bytes = body.bytes();
     // The body of a 202 is mostly a word such as "Accepted", which is no noise.
     const isAcknowledgement = head.status === 202 || (!truncated && !/\S/.test(bytes));
     if (isAcknowledgement || truncated) this.#deliverIfWhole(bytes);
-    else this.#deliver(this.#client.read(bytes));
+    else this.#deliver(this.#client.read(bytes, body.outline()));
     if (this.#settled || (isAcknowledgement && this.#defer(head))) return;
     const { url, options } = this.#client;
     this.lose(this.#cut?.fault ?? truncated ?? unexpectedContent(head, url, "an answer", options.redact));

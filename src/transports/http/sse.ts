@@ -1,6 +1,7 @@
 import type { UrlLaunch } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { type Json, textOf } from "../../protocol/json.ts";
+import type { Outline } from "../../protocol/outline.ts";
 import { unreadableAnswerId } from "../../protocol/server-output.ts";
 import { ownId } from "../own-id.ts";
 import type { Headers, RequestFailure, Transport, TransportEvents, TransportOptions } from "../transport.ts";
@@ -108,9 +109,9 @@ class SseTransport implements Transport {
       return;
     }
     this.#isCompressed = codingsOf(head) !== undefined;
-    const event = (type: string, data: string) => {
+    const event = (type: string, data: string, outline?: Outline) => {
       if (type === "endpoint") this.#setEndpoint(resolveUrl(textOf(data), url));
-      else this.#deliver(type, data);
+      else this.#deliver(type, data, outline);
     };
     const oversized = (start: string, tail?: string) => {
       const fault = tooLarge(maxMessageSize);
@@ -142,8 +143,8 @@ class SseTransport implements Transport {
     }
   }
 
-  #deliver(type: string, data: string): void {
-    const { messages, noise } = this.#client.readEvent(type, data);
+  #deliver(type: string, data: string, outline?: Outline): void {
+    const { messages, noise } = this.#client.readEvent(type, data, outline);
     for (const message of messages) {
       if (message.kind === "response" && !this.#client.muted) this.#take(ownId(message.id))?.finishSoon();
       this.#client.message(message);

@@ -2,6 +2,7 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import { BYTES, bytesOf, textOf } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import type { Message } from "../../protocol/message.ts";
+import type { Outline } from "../../protocol/outline.ts";
 import { readServerOutput, unreadableAnswerId } from "../../protocol/server-output.ts";
 import type { TransportOptions } from "../transport.ts";
 import { MALFORMED, malformedAnswerId, sizeLimit, tooLarge } from "../unreadable.ts";
@@ -27,7 +28,7 @@ export class StdoutReader {
     this.#options = options;
     this.#events = events;
     this.#lines = new LineSplitter(options.maxMessageSize, {
-      line: (line) => this.#read(line),
+      line: (line, outline) => this.#read(line, outline),
       overflow: (head) => this.#overflow(head.toString(BYTES)),
       overflowEnd: (tail) => {
         if (this.#unclaimedHead !== undefined) this.#failOversized(this.#unclaimedHead, tail.toString(BYTES));
@@ -45,9 +46,9 @@ export class StdoutReader {
     this.#lines.flush();
   }
 
-  #read(line: Buffer): void {
+  #read(line: Buffer, outline: Outline | undefined): void {
     if (line.length === 0) return;
-    const { messages, noise } = readServerOutput(bytesOf(line));
+    const { messages, noise } = readServerOutput(bytesOf(line), outline);
     if (noise !== "") this.#reportNoise(noise);
     for (const message of messages) this.#events.message(message);
     // An answer that the process's exit cut short is not reported as malformed, because the exit is the real cause.

@@ -2,9 +2,10 @@ import type { IncomingMessage } from "node:http";
 import { Batch } from "../../../base/batch.ts";
 import type { Quota } from "../../../base/quota.ts";
 import { formatSize } from "../../../base/text.ts";
+import { OUTLINE_FROM_SIZE, Outline } from "../../../protocol/outline.ts";
 
 export interface BodyEvents {
-  read(body: Buffer): void;
+  read(body: Buffer, outline?: Outline): void;
   refused(status: 413 | 503, why: string): void;
 }
 
@@ -23,6 +24,7 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
   let chunks: Buffer[] | undefined = [];
   let size = 0;
   let reserved = 0;
+  let outline: Outline | undefined;
   const release = () => {
     quota.release(reserved);
     reserved = 0;
@@ -34,6 +36,8 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
     if (size <= maxSize && quota.take(chunk.length + CHUNK_OVERHEAD)) {
       reserved += chunk.length + CHUNK_OVERHEAD;
       chunks.push(chunk);
+      if (outline) outline.push(chunk);
+      else if (size > OUTLINE_FROM_SIZE) outline = new Outline(chunks);
       return;
     }
     release();
@@ -43,7 +47,8 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
   request.on("error", release).on("end", () => {
     const whole = chunks;
     release();
-    if (whole)
-      receivedBodies.add(() => events.read(whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size)));
+    if (!whole) return;
+    const body = whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size);
+    receivedBodies.add(() => events.read(body, outline?.end(body)));
   });
 }

@@ -26,8 +26,8 @@ export function readPost(
     return;
   }
   readBody(request, settings.maxMessageSize, quota, {
-    read(body) {
-      const input = readInput(body);
+    read(body, outline) {
+      const input = readInput(body, outline);
       if (gateway.isClosed) refuseAsUnavailable(response, STOPPING);
       else if (!input) refuse(response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
       else if (input.refusal !== undefined) writeJson(response, 400, input.refusal);
