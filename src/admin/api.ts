@@ -3,7 +3,7 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import type { Listeners } from "../base/listeners.ts";
 import type { History } from "../history/history.ts";
-import { textOf } from "../protocol/json.ts";
+import { BYTES } from "../protocol/json.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { answerCall, type Exchange } from "./call-route.ts";
 import { historyRoutes } from "./history-routes.ts";
@@ -67,12 +67,12 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
   serverRoute("GET", "/logs", (server, context) => context.json({ logs: server.logs() }));
   serverRoute("GET", "/tools", async (server, context) => {
     const { status, json } = await listTools(server, fleet.runtime.clock);
-    return context.body(textOf(json), status, { "content-type": "application/json" });
+    return context.body(Buffer.from(json, BYTES), status, { "content-type": "application/json" });
   });
   serverRoute("POST", "/call", (server, { env }) => answerCall(fleet, server, env).then(() => RESPONSE_ALREADY_SENT));
   serverRoute("GET", "/pending", async (server, context) => {
-    const { status, body } = await pendingChanges(server);
-    return context.json(body, status);
+    const { status, json } = await pendingChanges(server);
+    return context.body(json, status, { "content-type": "application/json" });
   });
   serverRoute("POST", "/approve", async (server, context) => {
     const { status, body } = await approveChanges(fleet, server, context.env.incoming);

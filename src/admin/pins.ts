@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import { mapInSlices } from "../base/slices.ts";
 import { readBody } from "../gateway/wire/http/body.ts";
 import { asObject } from "../protocol/json.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
@@ -12,9 +13,22 @@ interface Reply {
 const MAX_BODY_SIZE = 4_096;
 const UNPINNED: Reply = { status: 404, body: { error: 'The server is not pinned. Set "pin": true on its entry.' } };
 
-export async function pendingChanges({ pins }: Server): Promise<Reply> {
-  await pins?.loaded;
-  return pins ? { status: 200, body: pins.review() } : UNPINNED;
+/** A review of thousands of tools is too large to be written as JSON in one piece. */
+export async function pendingChanges({
+  pins,
+}: Server): Promise<{ status: Reply["status"]; json: Buffer<ArrayBuffer> }> {
+  if (!pins) return { status: UNPINNED.status, json: Buffer.from(JSON.stringify(UNPINNED.body)) };
+  await pins.loaded;
+  const { digest, changes } = await pins.review();
+  const pieces = await mapInSlices(
+    changes,
+    ({ after }) => after.length,
+    (change) => Buffer.from((change === changes[0] ? "" : ",") + JSON.stringify(change)),
+  );
+  return {
+    status: 200,
+    json: Buffer.concat([Buffer.from(`{"digest":"${digest}","changes":[`), ...pieces, Buffer.from("]}")]),
+  };
 }
 
 export async function approveChanges(fleet: Fleet, server: Server, request: IncomingMessage): Promise<Reply> {

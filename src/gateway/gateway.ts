@@ -11,6 +11,7 @@ import { Session } from "./session/session.ts";
 import { StatelessClients } from "./session/stateless.ts";
 import type { Inbound } from "./types.ts";
 import { MergedView } from "./views/merged.ts";
+import type { Ranking } from "./views/search/ranking.ts";
 import { SearchView } from "./views/search/view.ts";
 import { SingleView } from "./views/single.ts";
 import type { View } from "./views/view.ts";
@@ -32,6 +33,7 @@ export class Gateway {
   readonly #broadcaster: Broadcaster;
   readonly #merged: View;
   readonly #singles = new Map<string, SingleView>();
+  #ranking: Promise<Ranking> | undefined;
 
   constructor(fleet: Fleet, peers?: Peers) {
     this.fleet = fleet;
@@ -59,7 +61,14 @@ export class Gateway {
 
   /** Wraps a merged view in the search tools, if `toolSearch` is on. */
   withToolSearch(merged: View): View {
-    return this.fleet.settings.toolSearch ? new SearchView(merged) : merged;
+    return this.fleet.settings.toolSearch ? new SearchView(merged, () => this.#sharedRanking()) : merged;
+  }
+
+  #sharedRanking(): Promise<Ranking> {
+    const catalogs = () => this.fleet.servers.flatMap(({ pools }) => pools.map(({ catalog }) => catalog));
+    const countListed = () => catalogs().reduce((sum, each) => sum + (each.listing("tools")?.entries.size ?? 0), 0);
+    this.#ranking ??= import("./views/search/ranking.ts").then(({ Ranking }) => new Ranking(countListed));
+    return this.#ranking;
   }
 
   /** Over HTTP, knowing the id is enough to use the session, so pass an `id` that can't be guessed. */

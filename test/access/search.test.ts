@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Ranking } from "../../src/gateway/views/search/ranking.ts";
+import { readEntry } from "../../src/protocol/entries/entry.ts";
 import { decode, encode } from "../../src/protocol/json.ts";
 import { CLIENTS, connect, form } from "../gateway/clients.ts";
 import { puppet, tool } from "../gateway/harness.ts";
@@ -7,6 +8,11 @@ import { call, modern, notification, session } from "../gateway/raw.ts";
 import { RELIST, reader, startWithStore } from "./support.ts";
 
 const searching = (servers) => startWithStore(servers, { toolSearch: true });
+const shownAs = (tools) =>
+  tools.map((each) => {
+    const json = encode(each);
+    return { name: each.name, server: { name: "s" }, entry: readEntry("tools", json, false), json: () => json };
+  });
 const found = async (client, query) => (await client.call("search_tools", { query })).tools.map(({ name }) => name);
 
 test.each([
@@ -17,7 +23,7 @@ test.each([
   ["directories", "fs__ls"],
   ["天气", "sky__now"],
   ["fs__ls", "fs__ls"],
-])("%s finds %s first", (query, name) => {
+])("%s finds %s first", async (query, name) => {
   const tools = [
     tool("gh__createPullRequest", { description: "Opens one on GitHub" }),
     tool("fs__read_text_file"),
@@ -25,7 +31,23 @@ test.each([
     tool("web__fetchURLContent"),
     tool("sky__now", { description: "查询天气预报" }),
   ];
-  expect(decode(new Ranking(encode(tools)).search(query, 1).tools[0])).toMatchObject({ name });
+  const { tools: best } = await new Ranking(() => tools.length).search(shownAs(tools), query, 1);
+  expect(decode(best[0])).toMatchObject({ name });
+});
+
+test("one index serves all clients, is built in slices, and drops what is no longer listed", async () => {
+  const edition = (word) =>
+    shownAs(Array.from({ length: 200 }, (_, at) => tool(`t${at}`, { description: `${word} `.repeat(50) })));
+  const ranking = new Ranking(() => 200);
+  const building = ranking.search(edition("first"), "first", 1);
+  await new Promise(setImmediate);
+  expect(ranking.size).toBeLessThan(200);
+  expect((await building).matches).toBe(200);
+  expect((await ranking.search(edition("first").slice(0, 3), "first", 5)).matches).toBe(3);
+  expect(ranking.size).toBe(200);
+  for (const word of ["second", "third", "fourth"])
+    expect((await ranking.search(edition(word), "first", 1)).matches).toBe(0);
+  expect(ranking.size).toBe(200);
 });
 
 test.each(CLIENTS)("%s finds a tool and calls it, with progress and server requests", async (kind) => {

@@ -76,7 +76,7 @@ async function approveLocally(name: string, flags: Flags, others: readonly Runni
       const { message, hint = "" } = pool.explain().cause;
       throw new CommandError(EXIT.failed, `"${oneLine(name)}" could not be listed: ${message}`, hint);
     }
-    const review = pins.review();
+    const review = await pins.review();
     if (review.changes.length === 0) return sayNothingHeld(name, flags);
     await decide(name, review, flags, async () => {
       const isApproved = await pins.approve(review.digest).catch((error) => {

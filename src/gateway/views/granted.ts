@@ -1,18 +1,19 @@
 import type { ActiveToken } from "../../auth/active-token.ts";
 import type { Grant } from "../../auth/grant.ts";
+import { lengthOf, mapInSlices } from "../../base/slices.ts";
 import { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import { encode, type Json, joinItems, joinMembers } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import { ErrorCode, errorAnswer, type ResponseBody } from "../../protocol/message.ts";
-import { itemsOf, membersOf } from "../../protocol/scanner.ts";
+import { eachItem, membersOf } from "../../protocol/scanner.ts";
 import { AMBIGUOUS_APP_CALL } from "./apps.ts";
 import { ForwardingView } from "./forwarding.ts";
 import { listingResult } from "./listing-result.ts";
 import { readOnlyRoute } from "./read-only.ts";
 import { signState, verifyState } from "./signed-state.ts";
 import { unknownName } from "./single.ts";
-import type { ClientRef, Description, Route, View } from "./view.ts";
+import type { ClientRef, Description, Route, ShownTool, View } from "./view.ts";
 
 const READS = new Set(["prompts/get", "resources/read", "resources/subscribe", "completion/complete"]);
 const READ_NOTIFICATIONS = new Set(["notifications/prompts/list_changed", "notifications/resources/list_changed"]);
@@ -50,15 +51,21 @@ export class GrantedView extends ForwardingView {
 
   override async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
     const view = kind === "tools" ? this.inner : this.#readable;
-    if (!view) return { result: listingResult(kind, [], era) };
+    if (!view) return { result: await listingResult(kind, [], era) };
     const answer = await view.list(kind, client, era);
     if (!answer.result) return answer;
     const result = privately(answer.result);
     if (kind !== "tools") return { result };
-    const mayCall = (tool: Json) =>
-      "server" in this.#toolRoute(Body.EMPTY.with({ name: membersOf(tool).get("name") }), client, era);
-    const tools = itemsOf(result.fields.get("tools"), Infinity) ?? [];
-    return { result: result.with({ tools: joinItems(tools.filter(mayCall)) }) };
+    const tools = await mapInSlices(eachItem(result.fields.get("tools")), lengthOf, (tool) =>
+      this.#mayCall(membersOf(tool).get("name"), client, era) ? [tool] : [],
+    );
+    return { result: result.with({ tools: joinItems(tools.flat()) }) };
+  }
+
+  async tools(client: ClientRef): Promise<readonly ShownTool[]> {
+    const all = (await this.inner.tools?.(client)) ?? [];
+    const granted = (tool: ShownTool) => (this.#mayCall(encode(tool.name), client, "modern") ? [tool] : []);
+    return (await mapInSlices(all, ({ name }) => name.length, granted)).flat();
   }
 
   override route(method: string, given: Body, client: ClientRef, era: Era): Route | ResponseBody {
@@ -86,6 +93,10 @@ export class GrantedView extends ForwardingView {
     if (method === "notifications/tools/list_changed") return this.#grant.canSee(server);
     // Logs, and whatever else a server says to nobody in particular, may be about any of its tools.
     return READ_NOTIFICATIONS.has(method) ? this.#grant.canRead(server) : this.#grant.isUnlimitedOn(server);
+  }
+
+  #mayCall(name: Json | undefined, client: ClientRef, era: Era): boolean {
+    return "server" in this.#toolRoute(Body.EMPTY.with({ name }), client, era);
   }
 
   #toolRoute(params: Body, client: ClientRef, era: Era): Route | ResponseBody {

@@ -15,7 +15,7 @@ import type { ServerSet } from "./server-set.ts";
 import { hasFailingPool, overlongName, unknownName } from "./single.ts";
 import { Table } from "./table.ts";
 import { UriRouter, withUriPrefix } from "./uris.ts";
-import { type ClientRef, type Description, REFRESH_WAIT_MS, type Route, type View } from "./view.ts";
+import { type ClientRef, type Description, REFRESH_WAIT_MS, type Route, type ShownTool, type View } from "./view.ts";
 
 /** A client lists right after its handshake. A server that the handshake gave up on gets only this much more time. */
 const GRACE_MS = 1_500;
@@ -109,18 +109,14 @@ export class MergedView implements View {
   }
 
   async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
-    const failing = client.workspace?.attached ? this.#failingToStart(client, kind) : undefined;
-    await this.#awaitListings(client, kind);
-    const hidden = failing ? await failing : [];
-    const refreshing = this.servers.flatMap(
-      (server) => server.poolSeenBy(client).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
-    );
-    if (refreshing.length > 0) await within(this.#fleet.runtime.clock, REFRESH_WAIT_MS, Promise.all(refreshing));
-    // An MCP App's URI needs an alias only if another server lists it too.
-    if (kind === "tools" && this.#table(client).result(kind, era).json.includes("resourceUri"))
-      await this.#awaitListings(client, "resources");
+    const hidden = await this.#refresh(kind, client);
     const table = this.#table(client);
-    return { result: hidden.length > 0 ? table.resultWithout(hidden, kind, era) : table.result(kind, era) };
+    return { result: await (hidden.length > 0 ? table.resultWithout(hidden, kind, era) : table.result(kind, era)) };
+  }
+
+  async tools(client: ClientRef): Promise<readonly ShownTool[]> {
+    const hidden = await this.#refresh("tools", client);
+    return this.#table(client).tools.filter(({ server }) => !hidden.includes(server));
   }
 
   route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody {
@@ -170,6 +166,21 @@ export class MergedView implements View {
 
   taskId(server: string, id: string): string {
     return namePrefix(server) + id;
+  }
+
+  /** Brings the listings up to date, and returns the servers whose entries are left out. */
+  async #refresh(kind: Kind, client: ClientRef): Promise<readonly Server[]> {
+    const failing = client.workspace?.attached ? this.#failingToStart(client, kind) : undefined;
+    await this.#awaitListings(client, kind);
+    const hidden = failing ? await failing : [];
+    const refreshing = this.servers.flatMap(
+      (server) => server.poolSeenBy(client).catalogLoader.freshen(kind, MAX_AGE_MS) ?? [],
+    );
+    if (refreshing.length > 0) await within(this.#fleet.runtime.clock, REFRESH_WAIT_MS, Promise.all(refreshing));
+    // An MCP App's URI needs an alias only if another server lists it too.
+    if (kind === "tools" && this.#table(client).tools.some(({ entry }) => entry.app?.opensApp))
+      await this.#awaitListings(client, "resources");
+    return hidden;
   }
 
   #poolsOf(client: ClientRef): Pool[] {

@@ -80,7 +80,7 @@ export class SingleView implements View {
     const listing = pool.catalog.listing(kind);
     // A listing that failed must not read as an empty one.
     if (!listing) return failureAnswer(LISTINGS[kind].method, pool.whyUnlisted(kind));
-    const result = listingResult(
+    const result = await listingResult(
       kind,
       [...listing.entries.values()].map(({ json }) => json),
       era,

@@ -1,3 +1,4 @@
+import { mapInSlices } from "../../base/slices.ts";
 import { oneLine } from "../../base/text.ts";
 import type { Body } from "../../protocol/body.ts";
 import type { Entry } from "../../protocol/entries/entry.ts";
@@ -10,6 +11,7 @@ import type { Catalog } from "../../supervisor/catalog/catalog.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { beginsWithLetter, namePrefix, serverLabel, shownName, uriPrefix } from "./aliases.ts";
 import { listingResult } from "./listing-result.ts";
+import type { ShownTool } from "./view.ts";
 
 export interface Row {
   readonly server: Server;
@@ -28,7 +30,8 @@ export class Table {
   /** Names that still call, but are not listed, since they don't begin with a letter. */
   readonly #unlisted = { tools: new Map<string, Row>(), prompts: new Map<string, Row>() };
   readonly #labels: ReadonlyMap<Server, string>;
-  readonly #results = new Map<string, Body>();
+  readonly #results = new Map<string, Promise<Body>>();
+  #tools: readonly ShownTool[] | undefined;
 
   constructor(sources: readonly Source[]) {
     const names = sources.map(({ server }) => server.name);
@@ -54,7 +57,17 @@ export class Table {
     return rows;
   }
 
-  result(kind: Kind, era: Era): Body {
+  /** Sorted by name. */
+  get tools(): readonly ShownTool[] {
+    this.#tools ??= this.#sorted("tools").map(([name, row]) => ({
+      name,
+      ...row,
+      json: () => this.#shown("tools", name, row),
+    }));
+    return this.#tools;
+  }
+
+  result(kind: Kind, era: Era): Promise<Body> {
     const key = kind === "tools" ? era : kind;
     let result = this.#results.get(key);
     if (!result) {
@@ -65,10 +78,14 @@ export class Table {
   }
 
   /** The other servers' entries keep their names. */
-  resultWithout(servers: readonly Server[], kind: Kind, era: Era): Body {
-    const rows = [...this.rows(kind)].filter(([, { server }]) => !servers.includes(server));
-    const entries = rows.sort(([a], [b]) => (a < b ? -1 : 1)).map(([shown, row]) => this.#shown(kind, shown, row));
-    return listingResult(kind, entries, era);
+  async resultWithout(servers: readonly Server[], kind: Kind, era: Era): Promise<Body> {
+    const rows = this.#sorted(kind).filter(([, { server }]) => !servers.includes(server));
+    const sizeOf = ([, { entry }]: [string, Row]) => entry.json.length;
+    return listingResult(kind, await mapInSlices(rows, sizeOf, ([shown, row]) => this.#shown(kind, shown, row)), era);
+  }
+
+  #sorted(kind: Kind): [string, Row][] {
+    return [...this.rows(kind)].sort(([a], [b]) => (a < b ? -1 : 1));
   }
 
   /** Labels are applied last, so that they take no name from another server. */

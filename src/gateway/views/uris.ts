@@ -1,7 +1,7 @@
 import { setCapped } from "../../base/capped.ts";
 import type { Body } from "../../protocol/body.ts";
 import { decodeString, encode, type Json, joinItems, joinMembers } from "../../protocol/json.ts";
-import { itemsOf, membersOf } from "../../protocol/scanner.ts";
+import { eachItem, itemsOf, membersOf } from "../../protocol/scanner.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { fitsTemplate, schemeOf, uriPrefix, uriPrefixOf } from "./aliases.ts";
 import type { Source, Table } from "./table.ts";
@@ -9,6 +9,8 @@ import type { ClientRef } from "./view.ts";
 
 const MAX_LINKS = 10_000;
 const MAX_LINK_SIZE = 2_048;
+/** The characters of a URI that are searched, summed over all templates. Of a longer one, both ends are used. */
+const MAX_SEARCHED = 2 ** 24;
 
 export interface UriRoute {
   readonly server: Server;
@@ -25,7 +27,7 @@ export class UriRouter {
   noteLinks(result: Body, server: Server, client: ClientRef): void {
     const content = result.fields.get("content");
     if (!content?.includes("resource_link")) return;
-    for (const item of itemsOf(content, Infinity) ?? []) {
+    for (const item of eachItem(content, MAX_LINKS)) {
       const uri = decodeString(membersOf(item).get("uri"));
       if (uri && uri.length <= MAX_LINK_SIZE) setCapped(this.#links, linkKey(client, uri), server.name, MAX_LINKS);
     }
@@ -74,7 +76,9 @@ const linkKey = ({ key }: ClientRef, uri: string) => JSON.stringify([key, uri]);
 
 /** Of the templates that fit, the one with the longest fixed beginning. */
 function closestTemplate(uri: string, templates: { source: Source; template: string }[]): Source | undefined {
-  const fitting = templates.filter(({ template }) => fitsTemplate(uri, template));
+  const half = Math.ceil(MAX_SEARCHED / 2 / templates.length);
+  const searched = uri.length > 2 * half ? uri.slice(0, half) + uri.slice(-half) : uri;
+  const fitting = templates.filter(({ template }) => fitsTemplate(searched, template));
   return fitting.sort((a, b) => b.template.indexOf("{") - a.template.indexOf("{"))[0]?.source;
 }
 

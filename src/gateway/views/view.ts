@@ -1,4 +1,5 @@
 import type { Body } from "../../protocol/body.ts";
+import type { Entry } from "../../protocol/entries/entry.ts";
 import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
@@ -33,6 +34,15 @@ export interface Description {
   readonly instructions: string | undefined;
 }
 
+/** A tool of a merged view. */
+export interface ShownTool {
+  readonly name: string;
+  readonly server: Server;
+  readonly entry: Entry;
+  /** The tool as it is listed. */
+  json(): Json;
+}
+
 /** What one endpoint serves: one server under its own names, or all of them merged. */
 export interface View {
   /** The one server's name; undefined for the merged view. */
@@ -44,6 +54,8 @@ export interface View {
   readonly info: Json;
   describe(client: ClientRef, era: Era): Promise<Description>;
   list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody>;
+  /** What `list` would show of tools, without making the listing. Only merged views have it. */
+  tools?(client: ClientRef): Promise<readonly ShownTool[]>;
   /** A route, or the error that the client gets. */
   route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody;
   /** For a request that found no route, returns a promise if a listing under way may yet provide one. */

@@ -9,6 +9,18 @@ import { mapMembers, rewrite } from "./rewrite.ts";
 /** A validator has its dialects' own schemas under these ids from the start. */
 const RESERVED = /^https?:\/\/json-schema\.org\//;
 
+interface Ids {
+  /** The output schema. */
+  readonly json: Json;
+  readonly rootId: string | undefined;
+  readonly innerIds: readonly string[];
+  /** The tool without these ids, once that has been needed. */
+  repaired?: Entry;
+}
+
+/** A tool is claimed again for each listing that it is part of, and is parsed only the first time. */
+const KNOWN_IDS = new WeakMap<Entry, Ids | undefined>();
+
 /**
  * The `$id`s in the output schemas of one listing. An SDK client compiles them all into one validator. If two schemas
  * share an id, it rejects the listing, or checks one tool's results against the other's schema.
@@ -19,11 +31,9 @@ export class SchemaIds {
 
   /** Returns the same entry unless an earlier one has taken one of its ids. */
   claim(tool: Entry): Entry {
-    const members = tool.json.includes('"$id"') ? membersOf(tool.json) : undefined;
-    const json = members?.get("outputSchema");
-    if (!members || json === undefined) return tool;
-    const schema = decodeObject(json);
-    const { rootId, innerIds } = new References(schema);
+    const ids = idsOf(tool);
+    if (!ids) return tool;
+    const { json, rootId, innerIds } = ids;
     const isTaken = (id: string) => RESERVED.test(id) || this.#roots.has(id);
     const isRepeat = rootId !== undefined && this.#roots.get(rootId) === json;
     const clashes = innerIds.some(isTaken) || (rootId !== undefined && (isTaken(rootId) || this.#inner.has(rootId)));
@@ -32,15 +42,31 @@ export class SchemaIds {
       for (const id of innerIds) this.#inner.add(id);
       return tool;
     }
-    const anonymous = withoutIds(schema);
-    // Inner ids decide what the references beneath them mean.
-    const keepsMeaning = (innerIds.length === 0 || !json.includes('"$ref"')) && isAnonymous(anonymous);
-    if (keepsMeaning) members.set("outputSchema", rewrite(json, schema, anonymous));
-    else members.delete("outputSchema");
-    const part = keepsMeaning ? "outputSchema's $id" : "outputSchema";
-    const problem = `"${tool.key}": ${part} is left out, as another tool's outputSchema has the same $id`;
-    return { ...tool, json: joinMembers(members), problem };
+    ids.repaired ??= repaired(tool, ids);
+    return ids.repaired;
   }
+}
+
+function idsOf(tool: Entry): Ids | undefined {
+  if (KNOWN_IDS.has(tool)) return KNOWN_IDS.get(tool);
+  const json = tool.json.includes('"$id"') ? membersOf(tool.json).get("outputSchema") : undefined;
+  const found = json && new References(decodeObject(json));
+  const ids = json && found ? { json, rootId: found.rootId, innerIds: found.innerIds } : undefined;
+  KNOWN_IDS.set(tool, ids);
+  return ids;
+}
+
+function repaired(tool: Entry, { json, innerIds }: Ids): Entry {
+  const members = membersOf(tool.json);
+  const schema = decodeObject(json);
+  const anonymous = withoutIds(schema);
+  // Inner ids decide what the references beneath them mean.
+  const keepsMeaning = (innerIds.length === 0 || !json.includes('"$ref"')) && isAnonymous(anonymous);
+  if (keepsMeaning) members.set("outputSchema", rewrite(json, schema, anonymous));
+  else members.delete("outputSchema");
+  const part = keepsMeaning ? "outputSchema's $id" : "outputSchema";
+  const problem = `"${tool.key}": ${part} is left out, as another tool's outputSchema has the same $id`;
+  return { ...tool, json: joinMembers(members), problem };
 }
 
 function withoutIds(schema: unknown): unknown {

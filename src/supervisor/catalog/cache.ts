@@ -1,6 +1,7 @@
-import { asObject, bytesOf, type Json, joinItems, textOf } from "../../protocol/json.ts";
-import { KINDS } from "../../protocol/listings.ts";
-import { itemsOf, Scanner } from "../../protocol/scanner.ts";
+import { lengthOf, mapInSlices } from "../../base/slices.ts";
+import { asObject, bytesOf, type Json, textOf } from "../../protocol/json.ts";
+import { KINDS, type Kind } from "../../protocol/listings.ts";
+import { Scanner } from "../../protocol/scanner.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import type { Store } from "../../store/store.ts";
 import { connectionProfile } from "../connection/client-profile.ts";
@@ -63,7 +64,7 @@ export class CatalogCache {
       this.#stored = await this.#store.get(SPACE, this.#key);
       const text = this.#stored ?? (await this.#fromAnotherProject()) ?? (await this.#forAnyClient());
       if (catalog.pins) await catalog.pins.loaded;
-      if (text !== undefined && wanted()) restore(catalog, text);
+      if (text !== undefined && wanted()) await restore(catalog, text, wanted);
     } catch (error) {
       log.warn(`Ignored the cached catalog: ${this.#context.redact(String(error))}`);
     }
@@ -114,7 +115,7 @@ export class CatalogCache {
 
   async #write(): Promise<void> {
     this.#queued = false;
-    const text = serialise(this.#context.catalog);
+    const text = await serialise(this.#context.catalog);
     if (text === undefined || text === this.#stored) return;
     try {
       await this.#store.set(SPACE, this.#key, text);
@@ -145,22 +146,22 @@ function digest(facts: unknown[]): string {
   return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 32);
 }
 
-function serialise(catalog: Catalog): string | undefined {
+async function serialise(catalog: Catalog): Promise<string | undefined> {
   const { identity } = catalog;
   if (!identity || !catalog.listing("tools")) return undefined;
-  const listings = KINDS.flatMap((kind) => {
-    const items = catalog.isListedWhole(kind) ? catalog.listing(kind)?.raw.items : undefined;
-    return items ? [[kind, textOf(joinItems(items))]] : [];
-  });
+  const whole = KINDS.map((kind) => ({ kind, items: catalog.isListedWhole(kind) && catalog.listing(kind)?.raw.items }));
+  const listings: string[] = [];
+  for (const { kind, items } of whole) {
+    // Each listing is one JSON string, which is escaped piece by piece.
+    const escaped = items && (await mapInSlices(items, lengthOf, (item) => JSON.stringify(textOf(item)).slice(1, -1)));
+    if (escaped) listings.push(`"${kind}":"[${escaped.join(",")}]"`);
+  }
   const { info, capabilities } = identity;
-  return JSON.stringify({
-    version: FORMAT_VERSION,
-    identity: { ...identity, info: info && textOf(info), capabilities: textOf(capabilities) },
-    listings: Object.fromEntries(listings),
-  });
+  const stored = JSON.stringify({ ...identity, info: info && textOf(info), capabilities: textOf(capabilities) });
+  return `{"version":${FORMAT_VERSION},"identity":${stored},"listings":{${listings.join(",")}}}`;
 }
 
-function restore(catalog: Catalog, text: string): void {
+async function restore(catalog: Catalog, text: string, wanted: () => boolean): Promise<void> {
   const stored = asObject(JSON.parse(text));
   if (stored.version !== FORMAT_VERSION) throw new Error(`its format version is not ${FORMAT_VERSION}`);
   const { era, protocolVersion, info, capabilities, instructions } = asObject(stored.identity);
@@ -171,15 +172,19 @@ function restore(catalog: Catalog, text: string): void {
     capabilities: checkedJson(capabilities),
     instructions: typeof instructions === "string" ? instructions : undefined,
   };
-  const listings = KINDS.map((kind) => {
+  const listings = new Map<Kind, Json[]>();
+  for (const kind of KINDS) {
     const list = asObject(stored.listings)[kind];
-    return { kind, items: list === undefined ? undefined : itemsOf(checkedJson(list), Infinity) };
-  });
+    if (list === undefined) continue;
+    const items = await mapInSlices(scannerOf(list).items(), lengthOf, (item) => item);
+    await catalog.prepare(kind, items, identity.era);
+    listings.set(kind, items);
+  }
+  if (!wanted()) return;
   catalog.identify(identity);
-  for (const { kind, items } of listings) if (items) catalog.update(kind, { items });
+  for (const [kind, items] of listings) catalog.update(kind, { items });
 }
 
-/** Cached text goes to clients unparsed, so it must be checkedJson as JSON in case the file was damaged. */
-function checkedJson(text: unknown): Json {
-  return new Scanner(bytesOf(Buffer.from(String(text)))).value();
-}
+/** Cached text goes to clients unparsed, so it must be checked as JSON in case the file was damaged. */
+const scannerOf = (text: unknown) => new Scanner(bytesOf(Buffer.from(String(text))));
+const checkedJson = (text: unknown): Json => scannerOf(text).value();

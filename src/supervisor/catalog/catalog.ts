@@ -7,7 +7,7 @@ import { asObject, decodeObject, type Json, type JsonObject } from "../../protoc
 import { KINDS, type Kind } from "../../protocol/listings.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import type { Pins } from "./pins/pins.ts";
-import { readItems } from "./read-listing.ts";
+import { parseItems, readItems } from "./read-listing.ts";
 
 /** A listing as the server gave it, over all its pages. */
 export interface RawListing {
@@ -181,6 +181,13 @@ export class Catalog {
   fail(kind: Kind, why: string): void {
     this.#failures.set(kind, why);
     this.changes.emit(undefined);
+  }
+
+  /** Parses a listing in slices, so that `update` with the same items does not hold up the event loop. */
+  async prepare(kind: Kind, items: readonly Json[], era = this.identity?.era): Promise<void> {
+    const before = this.#listings.get(kind);
+    if (before && same(before.raw.items, items)) return;
+    await parseItems(kind, items, this.#overHttp && era === "modern", (tool) => this.pins?.prepare(tool));
   }
 
   update(kind: Kind, raw: RawListing): void {

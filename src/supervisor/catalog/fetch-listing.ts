@@ -1,10 +1,11 @@
+import { lengthOf, mapInSlices } from "../../base/slices.ts";
 import { formatSize } from "../../base/text.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { Body } from "../../protocol/body.ts";
 import type { Json } from "../../protocol/json.ts";
 import { type Kind, LISTINGS } from "../../protocol/listings.ts";
 import { ErrorCode, readError } from "../../protocol/message.ts";
-import { itemsOf } from "../../protocol/scanner.ts";
+import { eachItem } from "../../protocol/scanner.ts";
 import type { Limit, Outcome, RpcClient } from "../connection/rpc.ts";
 import type { RawListing } from "./catalog.ts";
 
@@ -51,14 +52,13 @@ export async function fetchListing(
     const result = outcome.answer?.result;
     const list = result?.fields.get(field);
     // Go writes an empty list as null.
-    const page = list === "null" ? [] : itemsOf(list, Infinity);
-    if (!result || !page) {
+    if (!result || (list !== "null" && list?.[0] !== "[")) {
       if (!first && isUnknownMethod(outcome)) return { listing: listed() };
       const fault = faultIn(outcome, method, field);
       return { fault, listing: first && listed(`${method} ended early: ${fault.message}`) };
     }
     first ??= result;
-    items = items.concat(page.slice(0, MAX_ITEMS - items.length));
+    items = items.concat(await mapInSlices(eachItem(list, MAX_ITEMS - items.length), lengthOf, (item) => item));
     size += result.json.length;
     cursor = result.string("nextCursor") === undefined ? undefined : result.fields.get("nextCursor");
     // An empty cursor is a cursor by the specification, but many servers mean "no more" by it, and then repeat it.

@@ -197,6 +197,7 @@ export class Lister {
     state.announced = false;
     state.pages = 0;
     const { listing, fault } = await fetchListing(this.#rpc, kind, { maxSize: settings.maxMessageSize, limit, goesOn });
+    if (listing && !this.#stopped) await catalog.prepare(kind, listing.items);
     state.running = undefined;
     state.isPreview = listing?.isPreview ?? false;
     if (this.#stopped) return fault;

@@ -1,3 +1,4 @@
+import { lengthOf, mapInSlices } from "../../base/slices.ts";
 import { type Entry, readEntry } from "../../protocol/entries/entry.ts";
 import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import type { Json } from "../../protocol/json.ts";
@@ -12,6 +13,33 @@ export interface ReadItems {
   readonly problems: readonly string[];
 }
 
+/** What each listing's items have been read as. A listing is judged again whenever its filter or its pins change. */
+const PARSED = new WeakMap<readonly Json[], { usesHeaderParams: boolean; entries: readonly (Entry | string)[] }>();
+
+/** Does the slow part of `readItems` ahead of it, in slices. `onTool` is for the caller's own such work. */
+export async function parseItems(
+  kind: Kind,
+  items: readonly Json[],
+  usesHeaderParams: boolean,
+  onTool: (entry: Entry) => void,
+): Promise<void> {
+  const ids = new SchemaIds();
+  const entries = await mapInSlices(items, lengthOf, (item) => {
+    const entry = readEntry(kind, item, usesHeaderParams);
+    if (typeof entry !== "string" && kind === "tools") onTool(ids.claim(entry));
+    return entry;
+  });
+  PARSED.set(items, { usesHeaderParams, entries });
+}
+
+function parsed(kind: Kind, items: readonly Json[], usesHeaderParams: boolean): readonly (Entry | string)[] {
+  const known = PARSED.get(items);
+  if (known?.usesHeaderParams === usesHeaderParams) return known.entries;
+  const entries = items.map((item) => readEntry(kind, item, usesHeaderParams));
+  PARSED.set(items, { usesHeaderParams, entries });
+  return entries;
+}
+
 /** Of two entries with the same key, the first counts. */
 export function readItems(
   kind: Kind,
@@ -24,8 +52,7 @@ export function readItems(
   const skipped: string[] = [];
   const ids = kind === "tools" ? new SchemaIds() : undefined;
   let mentionsApps = false;
-  for (const item of items) {
-    const entry = readEntry(kind, item, usesHeaderParams);
+  for (const entry of parsed(kind, items, usesHeaderParams)) {
     mentionsApps ||= typeof entry !== "string" && entry.app !== undefined;
     if (typeof entry === "string") skipped.push(entry);
     else if (!allows(entry.key)) excluded.add(entry.key);

@@ -1,8 +1,7 @@
 import { Body } from "../../../protocol/body.ts";
-import { appTraitsIn, showsApps } from "../../../protocol/entries/apps.ts";
+import { showsApps } from "../../../protocol/entries/apps.ts";
 import type { Era } from "../../../protocol/eras.ts";
 import {
-  decode,
   decodeString,
   EMPTY_OBJECT,
   encode,
@@ -13,14 +12,14 @@ import {
 } from "../../../protocol/json.ts";
 import { type Kind, listChangedMethod } from "../../../protocol/listings.ts";
 import { type ResponseBody, readError } from "../../../protocol/message.ts";
-import { itemsOf, membersOf } from "../../../protocol/scanner.ts";
+import { membersOf } from "../../../protocol/scanner.ts";
 import type { Server } from "../../../supervisor/server/server.ts";
 import { AMBIGUOUS_APP_CALL, mentionsApps } from "../apps.ts";
 import { ForwardingView } from "../forwarding.ts";
 import { listingResult } from "../listing-result.ts";
 import { readOnlyRoute } from "../read-only.ts";
 import { unknownName } from "../single.ts";
-import type { ClientRef, Description, Route } from "../view.ts";
+import type { ClientRef, Description, Route, View } from "../view.ts";
 import type { Ranking } from "./ranking.ts";
 import { CALL, CALL_READ_ONLY, DEFAULT_LIMIT, FIXED_TOOLS, INSTRUCTIONS, MAX_LIMIT, SEARCH } from "./tools.ts";
 
@@ -34,7 +33,12 @@ const toolError = (text: string): ResponseBody => ({
  * carries, so all that holds for a direct call holds for it.
  */
 export class SearchView extends ForwardingView {
-  #ranked: { readonly listing: Json | undefined; readonly ranking: Ranking } | undefined;
+  readonly #ranking: () => Promise<Ranking>;
+
+  constructor(inner: View, ranking: () => Promise<Ranking>) {
+    super(inner);
+    this.#ranking = ranking;
+  }
 
   override async describe(client: ClientRef, era: Era): Promise<Description> {
     const { capabilities, instructions } = await this.inner.describe(client, era);
@@ -44,9 +48,9 @@ export class SearchView extends ForwardingView {
   override async list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody> {
     if (kind !== "tools") return this.inner.list(kind, client, era);
     // A host shows an app only for a tool that is listed and called by its own name.
-    const listed = showsApps(client.profile.capabilities) ? await this.inner.list(kind, client, era) : undefined;
-    const appTools = itemsOf(listed?.result?.fields.get("tools"), Infinity)?.filter(appTraitsIn) ?? [];
-    return { result: listingResult(kind, [...FIXED_TOOLS, ...appTools], era) };
+    const shown = showsApps(client.profile.capabilities) ? await this.inner.tools?.(client) : undefined;
+    const appTools = shown?.filter(({ entry }) => entry.app).map(({ json }) => json()) ?? [];
+    return { result: await listingResult(kind, [...FIXED_TOOLS, ...appTools], era) };
   }
 
   override carries(server: string, method: string): boolean {
@@ -84,19 +88,13 @@ export class SearchView extends ForwardingView {
   async #search(params: Body, client: ClientRef): Promise<ResponseBody> {
     const given = membersOf(params.fields.get("arguments"));
     const query = decodeString(given.get("query"));
-    const limit = decode(given.get("limit")) ?? DEFAULT_LIMIT;
+    const limit = Number(unlessNull(given.get("limit")) ?? DEFAULT_LIMIT);
     if (!query?.trim()) return toolError(`${SEARCH} needs "query": some words for the task.`);
-    if (typeof limit !== "number" || !Number.isInteger(limit) || limit < 1)
+    if (!Number.isInteger(limit) || limit < 1)
       return toolError(`"limit" must be a whole number from 1 to ${MAX_LIMIT}.`);
 
-    const [{ Ranking }, listed] = await Promise.all([
-      import("./ranking.ts"),
-      this.inner.list("tools", client, "modern"),
-    ]);
-    if (!listed.result) return listed;
-    const listing = listed.result.fields.get("tools");
-    if (!this.#ranked || this.#ranked.listing !== listing) this.#ranked = { listing, ranking: new Ranking(listing) };
-    const { tools, matches } = this.#ranked.ranking.search(query, Math.min(limit, MAX_LIMIT));
+    const [ranking, shown = []] = await Promise.all([this.#ranking(), this.inner.tools?.(client)]);
+    const { tools, matches } = await ranking.search(shown, query, Math.min(limit, MAX_LIMIT));
     const found = joinMembers(Object.entries({ tools: joinItems(tools), matches: encode(matches) }));
     return { result: Body.of({ content: [{ type: "text", text: textOf(found) }] }).with({ structuredContent: found }) };
   }

@@ -4,6 +4,7 @@ import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import type { LogFields } from "../../../base/logger.ts";
 import { oneLine } from "../../../base/text.ts";
 import type { Entry } from "../../../protocol/entries/entry.ts";
+import { detached } from "../../../protocol/json.ts";
 import { readWithin } from "../../../store/read-within.ts";
 import type { Store } from "../../../store/store.ts";
 import { definitionOf, pinnedForm } from "./definition.ts";
@@ -49,7 +50,7 @@ export class Pins {
   readonly #retry: DeadlineTimer;
   readonly #definitions = new WeakMap<Entry, string>();
   readonly #listedAs = (entry: Entry): Listed => {
-    const definition = this.#definitions.get(entry) ?? definitionOf(pinnedForm(entry.original));
+    const definition = this.#definitions.get(entry) ?? detached(definitionOf(pinnedForm(entry.original)));
     this.#definitions.set(entry, definition);
     return [entry.key, definition];
   };
@@ -74,6 +75,11 @@ export class Pins {
     this.#unwatch = context.runtime.store?.watch(PINS_SPACE, context.name, () => void reload());
   }
 
+  /** Does the slow part of `unapprovedAmong` for one tool. */
+  prepare(tool: Entry): void {
+    this.#listedAs(tool);
+  }
+
   /** Returns the tools that are not approved. The first listing ever seen is approved automatically. */
   unapprovedAmong(tools: readonly Entry[]): readonly Entry[] {
     if (!this.#isLoaded) return tools;
@@ -93,7 +99,7 @@ export class Pins {
     return `A person can see the difference and let it through with \`upkeep approve ${this.#context.name}\`.`;
   }
 
-  review(): Review {
+  review(): Promise<Review> {
     return reviewOf(this.#approved ?? NONE, this.#listed);
   }
 
@@ -104,10 +110,12 @@ export class Pins {
   approve(digest: string): Promise<boolean> {
     return this.#withLock(async () => {
       await this.#load();
-      const review = this.review();
+      // The tools may change during the review, and only those that it covers are approved.
+      const listed = this.#listed;
+      const review = await reviewOf(this.#approved ?? NONE, listed);
       if (review.digest !== digest) return false;
       if (review.changes.length === 0) return true;
-      const approved = withApproved(this.#approved ?? NONE, this.#listed);
+      const approved = withApproved(this.#approved ?? NONE, listed);
       await this.#write(approved);
       this.#setApproved(approved);
       return true;
@@ -169,7 +177,7 @@ export class Pins {
   }
 
   async #write(approved: Approved): Promise<void> {
-    const text = writePins(approved);
+    const text = await writePins(approved);
     await this.#context.runtime.store?.set(PINS_SPACE, this.#context.name, text);
     this.#text = text;
   }

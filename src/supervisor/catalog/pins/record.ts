@@ -1,3 +1,4 @@
+import { mapInSlices } from "../../../base/slices.ts";
 import { asObject } from "../../../protocol/json.ts";
 
 /** The approved definitions, by tool. A tool has several only where clients' own instances list it differently. */
@@ -6,8 +7,14 @@ export type Approved = ReadonlyMap<string, readonly string[]>;
 export const PINS_SPACE = "pins";
 const FORMAT_VERSION = 1;
 
-export const writePins = (approved: Approved): string =>
-  JSON.stringify({ version: FORMAT_VERSION, tools: [...approved] });
+export async function writePins(approved: Approved): Promise<string> {
+  const tools = await mapInSlices(
+    approved,
+    ([, [first = ""]]) => first.length,
+    (pin) => JSON.stringify(pin),
+  );
+  return `{"version":${FORMAT_VERSION},"tools":[${tools.join(",")}]}`;
+}
 
 /** The pins in a stored text, or what is wrong with it. */
 export function readPins(text: string): Approved | string {

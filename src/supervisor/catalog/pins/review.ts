@@ -1,4 +1,5 @@
 // What a person is shown before approving, and what an approval of it changes.
+import { mapInSlices } from "../../../base/slices.ts";
 import { escapeHidden, prettyPrint } from "./definition.ts";
 import type { Approved } from "./record.ts";
 
@@ -22,22 +23,26 @@ export interface Review {
 export const isApproved = (approved: Approved, [tool, definition]: Listed): boolean =>
   approved.get(tool)?.includes(definition) ?? false;
 
-export function reviewOf(approved: Approved, listed: readonly Listed[]): Review {
-  const unapproved = new Map(
-    listed.flatMap((each) => (isApproved(approved, each) ? [] : [[JSON.stringify(each), each]])),
-  );
-  const changes = [...unapproved]
-    .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([, [tool, definition]]): ToolChange => {
-      const before = approved.get(tool)?.at(-1);
-      return {
-        tool: escapeHidden(tool),
-        ...(before && { before: prettyPrint(before) }),
-        after: prettyPrint(definition),
-      };
-    });
-  const { createHash } = process.getBuiltinModule("node:crypto");
-  return { digest: createHash("sha256").update(JSON.stringify(changes)).digest("hex").slice(0, 32), changes };
+const byText = (a: string, b: string) => Number(a > b) - Number(a < b);
+
+export async function reviewOf(approved: Approved, listed: readonly Listed[]): Promise<Review> {
+  const sorted = listed
+    .filter((each) => !isApproved(approved, each))
+    .sort((a, b) => byText(a[0], b[0]) || byText(a[1], b[1]));
+  const unapproved = sorted.filter(([tool, text], at) => tool !== sorted[at - 1]?.[0] || text !== sorted[at - 1]?.[1]);
+  const hash = process.getBuiltinModule("node:crypto").createHash("sha256");
+  const sizeOf = ([tool, definition]: Listed) => 4 * (definition.length + (approved.get(tool)?.at(-1)?.length ?? 0));
+  const changes = await mapInSlices(unapproved, sizeOf, ([tool, definition]): ToolChange => {
+    const before = approved.get(tool)?.at(-1);
+    const change = {
+      tool: escapeHidden(tool),
+      ...(before && { before: prettyPrint(before) }),
+      after: prettyPrint(definition),
+    };
+    hash.update(JSON.stringify(change));
+    return change;
+  });
+  return { digest: hash.digest("hex").slice(0, 32), changes };
 }
 
 /**
