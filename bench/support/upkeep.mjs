@@ -20,7 +20,7 @@ export async function spawnUpkeep(config, { nodeArgs = [], stdio } = {}) {
   const env = { UPKEEP_HOME: scratchFolder(), UPKEEP_TOKEN: token };
   const spawnedAt = performance.now();
   const child = startNode(args, { env, stdio });
-  return { child, port, spawnedAt, headers: { authorization: `Bearer ${token}` } };
+  return { child, port, spawnedAt, home: env.UPKEEP_HOME, headers: { authorization: `Bearer ${token}` } };
 }
 
 export async function statuses({ port, headers }) {
