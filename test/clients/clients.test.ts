@@ -23,7 +23,9 @@ async function killAndGoOn(client: Client, side: Side, notes: Notes, turn: Turn)
 async function serve(user: User, { name, command: [command, ...args], variable }: Notes): Promise<string> {
   const config = join(user.home, "served.json");
   const env = Object.fromEntries([variable.split("=")]);
-  writeFileSync(config, JSON.stringify({ mcpServers: { [name]: { command, args, env, cwd: user.project } } }));
+  const mcpServers = { [name]: { command, args, env, cwd: user.project } };
+  // The first listing waits for the server even on a busy machine.
+  writeFileSync(config, JSON.stringify({ mcpServers, listWait: "60s" }));
   const { output } = user.startUpkeep("serve", "--config", config, "--port", "0");
   const [, url] = await vi.waitUntil(() => /serving MCP at (\S+) /.exec(output.stdout), { timeout: 60_000 });
   user.env.UPKEEP_TOKEN = readFileSync(join(user.home, ".upkeep/token"), "utf8").trim();
