@@ -10,7 +10,7 @@ import { ownId } from "../../transports/own-id.ts";
 import type { Lister } from "../catalog/lister.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
-import type { Prober } from "./prober.ts";
+import type { Prober } from "./liveness/prober.ts";
 import type { Outcome, RpcClient } from "./rpc.ts";
 import { refusalIn, retryDelay, StandingRequests } from "./standing-requests.ts";
 

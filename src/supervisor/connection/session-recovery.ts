@@ -7,8 +7,8 @@ import { readError } from "../../protocol/message.ts";
 import type { HttpSession } from "../../transports/transport.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
+import { probeListing } from "./liveness/prober.ts";
 import type { OldSession, OldSessions } from "./old-sessions.ts";
-import { probeListing } from "./prober.ts";
 import type { RpcClient } from "./rpc.ts";
 
 /** How long a start waits for the previous session to be deleted, which may hold something that the new one needs. */

@@ -6,7 +6,7 @@ import { Body } from "../../protocol/body.ts";
 import { ErrorCode, errorAnswer, NULL_ID, type ResponseBody, readError } from "../../protocol/message.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
-import type { Prober } from "./prober.ts";
+import type { Prober } from "./liveness/prober.ts";
 import type { Outcome, RpcClient, RpcFailure } from "./rpc.ts";
 
 const RETRY_MS = { first: 250, max: 30_000, maxAfterRefusal: 300_000 };

@@ -1,9 +1,9 @@
-import { formatDuration } from "../../base/text.ts";
-import type { Fault } from "../../lifecycle/cause.ts";
-import { afterStrikes, afterSurvival, type LastProbe, strikesFor } from "../../lifecycle/fatal-probes.ts";
-import type { ProbeMethod } from "../../lifecycle/probes.ts";
-import type { PoolContext } from "../pool/context.ts";
-import type { RpcClient, RpcFailure } from "./rpc.ts";
+import { formatDuration } from "../../../base/text.ts";
+import type { Fault } from "../../../lifecycle/cause.ts";
+import { afterStrikes, afterSurvival, type LastProbe, strikesFor } from "../../../lifecycle/fatal-probes.ts";
+import type { ProbeMethod } from "../../../lifecycle/probes.ts";
+import type { PoolContext } from "../../pool/context.ts";
+import type { RpcClient, RpcFailure } from "../rpc.ts";
 
 interface Probe {
   readonly method: ProbeMethod;

@@ -1,7 +1,7 @@
-import { within } from "../../base/clock.ts";
-import { DeadlineTimer } from "../../base/deadline-timer.ts";
-import type { Fault } from "../../lifecycle/cause.ts";
-import { allowedMethod, probesAllowedAt, silenceCounts } from "../../lifecycle/fatal-probes.ts";
+import { within } from "../../../base/clock.ts";
+import { DeadlineTimer } from "../../../base/deadline-timer.ts";
+import type { Fault } from "../../../lifecycle/cause.ts";
+import { allowedMethod, probesAllowedAt, silenceCounts } from "../../../lifecycle/fatal-probes.ts";
 import {
   errorCheckSpacing,
   FIRST_STYLE,
@@ -17,14 +17,14 @@ import {
   probeDueAt,
   probeMethod,
   renewsUnproven,
-} from "../../lifecycle/probes.ts";
-import { Body } from "../../protocol/body.ts";
-import { KINDS, LISTINGS } from "../../protocol/listings.ts";
-import { ErrorCode, readError } from "../../protocol/message.ts";
-import { timeoutFault } from "../pool/causes.ts";
-import type { PoolContext } from "../pool/context.ts";
+} from "../../../lifecycle/probes.ts";
+import { Body } from "../../../protocol/body.ts";
+import { KINDS, LISTINGS } from "../../../protocol/listings.ts";
+import { ErrorCode, readError } from "../../../protocol/message.ts";
+import { timeoutFault } from "../../pool/causes.ts";
+import type { PoolContext } from "../../pool/context.ts";
+import type { RpcClient, RpcFailure } from "../rpc.ts";
 import { ProbeBlame } from "./probe-blame.ts";
-import type { RpcClient, RpcFailure } from "./rpc.ts";
 
 export type Finding = ProbeFinding<RpcFailure>;
 
