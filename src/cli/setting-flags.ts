@@ -64,6 +64,7 @@ export const settingFlags = (): Option[] => [
   amountFlag("--max-message-size <size>", "the largest message, either way", MESSAGE_SIZE),
   new Option("--replay <policy>", "which lost calls are sent again").choices(REPLAY_POLICIES),
   toolFlag("--tool-replay <tool=policy>", "the same, for one tool; repeatable", REPLAY),
+  new Option("--no-restart-notice", "add no text to a client's first result after a restart"),
   new Option("--era <era>", "the server's protocol era").choices(["auto", "modern", "legacy"]),
   new Option("--root <folder>", "a folder that the server is told of; repeatable").argParser(collect),
 ];

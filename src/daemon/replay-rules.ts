@@ -17,6 +17,7 @@ const STRICTEST_FIRST: readonly ReplayPolicy[] = ["never", "safe", "idempotent",
 export const attachSettingsOf = (specs: readonly ServerSpec[], merged: boolean) => ({
   replay: replayRulesOf(specs, merged),
   drainTimeout: Math.max(0, ...specs.map(({ settings }) => settings.drainTimeout)),
+  restartNotice: specs.some(({ settings }) => settings.restartNotice),
 });
 
 export function replayRulesOf(specs: readonly ServerSpec[], merged: boolean): ReplayRules {

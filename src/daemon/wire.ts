@@ -61,6 +61,8 @@ export interface WorkspaceReport extends Workspace {
 export interface AttachSettings {
   readonly replay: ReplayRules;
   readonly drainTimeout: number;
+  /** An older daemon sends none. */
+  readonly restartNotice?: boolean;
 }
 
 /** The end of the handshake. */

@@ -9,7 +9,7 @@ import { Router } from "./routing/router.ts";
 import { Broadcaster } from "./session/broadcast.ts";
 import { Session } from "./session/session.ts";
 import { StatelessClients } from "./session/stateless.ts";
-import type { Inbound } from "./types.ts";
+import { type Inbound, TRANSIENT } from "./types.ts";
 import { MergedView } from "./views/merged.ts";
 import type { Ranking } from "./views/search/ranking.ts";
 import { SearchView } from "./views/search/view.ts";
@@ -92,7 +92,8 @@ export class Gateway {
     const anonymous = principal === undefined;
     const key = anonymous ? "anonymous" : keyOf(principal);
     const id = anonymous ? `${key} ${++lastClient}` : key;
-    const client = { id, key, anonymous, tokenName, profile: meta.profile, ...UNREACHABLE_CLIENT };
+    const identity = { id, key, anonymous, tokenName, user: principal, presence: TRANSIENT };
+    const client = { ...identity, profile: meta.profile, ...UNREACHABLE_CLIENT };
     const exchange = new Exchange(request, { era: "modern", client, view, logLevel: meta.logLevel }, inbound);
     try {
       serveModern(exchange, this.#router, this.#broadcaster);

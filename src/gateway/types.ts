@@ -37,6 +37,9 @@ export interface SessionWorkspace extends ClientWorkspace {
   acceptRoots(response: ResponseBody): void;
 }
 
+/** A client with no session can be asked only within a request, so it is gone once it has given that up. */
+export const TRANSIENT = { hasLeft: true };
+
 /** A client as the gateway knows it. */
 export interface GatewayClient extends Client {
   /** Owns suspended calls and tasks. Anonymous callers share one key, but no two have the same `id`. */

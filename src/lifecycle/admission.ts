@@ -3,11 +3,14 @@ import { isDown, type State, type StateName } from "./state.ts";
 /** A call waits for a retry that is due within this time, and fails at once otherwise. */
 const WAIT_FOR_RETRY_MS = 2_000;
 
+/** A call that is to `wait` does so against its `waitTimeout`, and one to `hold` against its `callTimeout`. */
+export type Admission = "send" | "wait" | "hold" | "fail";
+
 /** What a call does in each state. `waitLeft` is what remains of its `waitTimeout`. */
-export function admission({ stage, throttledUntil }: State, now: number, waitLeft: number): "send" | "wait" | "fail" {
+export function admission({ stage, throttledUntil }: State, now: number, waitLeft: number): Admission {
   switch (stage.name) {
     case "ready":
-      if (now >= throttledUntil) return "send";
+      if (now >= throttledUntil) return stage.silence ? "hold" : "send";
       return throttledUntil - now <= waitLeft ? "wait" : "fail";
     case "idle":
     case "starting":
@@ -29,6 +32,12 @@ export function retryAt({ stage, throttledUntil }: State, now: number): number |
   return stage.name === "ready" && throttledUntil > now ? throttledUntil : undefined;
 }
 
+/** Whether new calls wait for the server to show that it can answer. */
+export const isInDoubt = ({ stage }: State): boolean => stage.name === "ready" && stage.silence !== undefined;
+
+export const silentSince = ({ stage }: State): number | undefined =>
+  stage.name === "ready" ? stage.silence?.since : undefined;
+
 /** Whether a step shows in the status. The end of a drain, or of a failed connection's cleanup, does not. */
 export function changesStatus(before: State, after: State, now: number): boolean {
   return (
@@ -36,6 +45,7 @@ export function changesStatus(before: State, after: State, now: number): boolean
     before.epoch !== after.epoch ||
     before.failures !== after.failures ||
     before.cause !== after.cause ||
+    silentSince(before) !== silentSince(after) ||
     retryAt(before, now) !== retryAt(after, now)
   );
 }
@@ -65,5 +75,6 @@ const FROM_BEST_TO_WORST: readonly StateName[] = [
 ];
 
 export function isBetter(a: State, b: State): boolean {
+  if (a.stage.name === b.stage.name) return silentSince(a) === undefined && silentSince(b) !== undefined;
   return FROM_BEST_TO_WORST.indexOf(a.stage.name) < FROM_BEST_TO_WORST.indexOf(b.stage.name);
 }

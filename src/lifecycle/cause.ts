@@ -13,7 +13,7 @@ type Details =
   | { kind: "session-expired"; status: number }
   | { kind: "timeout"; budget: Budget; budgetMs: number; stderr?: string }
   | { kind: "protocol" | "too-large" | "overloaded" | "config" | "internal" }
-  /** This kind is only ever the cause of a failed call, since a requested stop is not the server's fault. */
+  /** This kind is never in a status, since a requested stop is not the server's fault. */
   | { kind: "stopped" };
 
 export type Phase = "spawn" | "discover" | "initialize" | "initialized" | "catalog" | "ready" | "close";
@@ -49,6 +49,15 @@ export interface Failure {
   cause: Cause;
   /** ISO 8601: the next attempt, or the end of a Retry-After. */
   retryAt?: string;
+}
+
+/** Tells a client that the process or session which it had used is gone. */
+export interface Restart {
+  server: string;
+  /** ISO 8601. */
+  at: string;
+  /** Of the kind `stopped` if no fault was the reason. */
+  cause: Cause;
 }
 
 /** Carries a fault through a promise. */

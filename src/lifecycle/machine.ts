@@ -33,6 +33,7 @@ type FailureEvent = FailureFacts & { readonly cause: Cause; readonly now: number
 
 /** This long after a failure, a call may bring the next attempt forward, so that a fixed server is used soon. */
 const EARLY_RETRY_AFTER_MS = 5_000;
+const AT_ONCE = ["backoff", 0] as const;
 
 export function step(state: State, event: Event, rules: Rules): Step {
   if ("epoch" in event ? event.epoch !== state.epoch : state.closed) return stay(state);
@@ -57,6 +58,8 @@ export function step(state: State, event: Event, rules: Rules): Step {
       return throttle(state, event);
     case "connected":
       return stage.name === "starting" ? enter(state, { ...stage, name: "ready", readyAt: now }) : stay(state);
+    case "silence":
+      return stage.name === "ready" ? enter(state, { ...stage, silence: event.silence }) : stay(state);
     case "call-failed":
       return stay(stage.name === "ready" ? callFailed(state, event.cause, now) : state);
     case "expired":
@@ -189,13 +192,15 @@ function failed(state: State, event: FailureEvent, rules: Rules): Step {
     const next = rules.lazy ? "idle" : "starting";
     return enter({ ...state, failures: 0 }, { name: "stopping", next, drainBy: undefined }, "close");
   }
-  const failures = failuresAt(state, aliveUntil, rules) + 1;
+  const failures = event.byCall ? 1 : failuresAt(state, aliveUntil, rules) + 1;
   const throttledUntil = Math.max(state.throttledUntil, retryAfterEnd(cause, now));
-  const [name, delay] = backoffAfter(cause, failures, event.random, rules);
+  const [name, delay] = event.byCall ? AT_ONCE : backoffAfter(cause, failures, event.random, rules);
   const retryAt = Math.max(now + delay, throttledUntil);
-  return enter(
-    { ...state, failures, cause, throttledUntil },
-    { name, failedAt: now, retryAt, cleanedUp: false },
-    "discard",
-  );
+  const next = { ...state, failures, cause, throttledUntil };
+  const down = { name, failedAt: now, retryAt, cleanedUp: false };
+  if (event.mayFinish) return enter({ ...next, hasRetired: true }, down, "retire");
+  // A retired process may hold a port or a lock that its successor needs.
+  if (state.hasRetired && stage.name === "starting")
+    return enter({ ...next, hasRetired: false }, down, "discard", "discard-retired");
+  return enter(next, down, "discard");
 }

@@ -1,5 +1,5 @@
 // The text that people and models read about a failure: its description, and the hint that says how to fix it.
-import type { Budget, Delivery, Failure, Fault } from "./cause.ts";
+import type { Budget, Delivery, Failure, Fault, Restart } from "./cause.ts";
 import { stderrExcerpt } from "./error-lines.ts";
 
 const DELIVERIES: Record<Delivery, string> = {
@@ -22,6 +22,46 @@ export function describeFailure({ server, delivery, cause, retryAt }: Failure): 
     stderr && `Its last lines on stderr:\n${stderr}`,
   ];
   return lines.filter(Boolean).join("\n");
+}
+
+/** Tells a model that it can't rely on what it did before. */
+export function describeRestart({ server, cause }: Restart): string {
+  const what = cause.kind === "session-expired" ? "has a new session" : "has restarted";
+  const why = cause.message.replace(/\.$/, "");
+  return `Note from upkeep: the MCP server "${server}" ${what} since you last used it (${why}). State that it held in memory is gone.`;
+}
+
+/** The hint for a call that ran out of time while the server answered nothing at all. More time would not help it. */
+export const FROZEN_HINT =
+  "The server answers nothing, not even probes: it is frozen, or one call blocks it. " +
+  "Try again: it is replaced as soon as nobody waits for a call that it holds.";
+
+export interface Unresponsiveness {
+  readonly reason: "stopped" | "abandoned" | "misses";
+  readonly misses: number;
+  /** The process showed work during its silence. */
+  readonly worked: boolean;
+  /** The process runs on beside its successor. */
+  readonly finishes: boolean;
+}
+
+export function describeUnresponsive(facts: Unresponsiveness): Pick<Fault, "message" | "hint"> {
+  const { reason, misses, worked, finishes } = facts;
+  const fate = finishes ? ". Its process is left to finish what may be a write" : "";
+  if (reason === "stopped")
+    return {
+      message: "The process was stopped by a signal, and was not resumed",
+      hint: "Look for what sends it SIGSTOP, or for a part of it that reads from the terminal.",
+    };
+  if (reason === "abandoned")
+    return {
+      message: `The server answered nothing after a call that was given up, while another call waited${fate}`,
+      hint: "That call froze the server or blocked it. Its stderr and the recent calls may show which one it was.",
+    };
+  const message = `The server did not answer ${misses} probes in a row${fate}`;
+  return worked
+    ? { message, hint: "The process was busy, but answered nothing. It may be in an endless loop." }
+    : { message };
 }
 
 const TIMEOUT_HINTS: Record<Budget, string> = {
@@ -52,7 +92,7 @@ export function hintFor(fault: Fault, server: string): string {
     case "tls":
       return "Check the server's certificate. To trust a private CA, set ca; if it wants yours, set cert and key.";
     case "unresponsive":
-      return "The server froze. If it is only busy for long stretches between calls, raise probeTimeout or probeMisses.";
+      return "The server froze. If it only pauses for long stretches between calls, raise probeTimeout or probeMisses.";
     case "unhealthy":
       return "Read the errors that its tools return, and check the server's credentials and the services that it uses.";
     case "http":

@@ -30,14 +30,20 @@ export interface ProbeTiming {
   readonly lastHeardAt: number;
   readonly lastProbeAt: number;
   /** How many probes have gone unanswered since the server's last message. */
-  readonly misses: number;
+  readonly unanswered: number;
   /** A failed request has asked for a probe since the server's last message. */
   readonly wanted: boolean;
+  /** The server may be busy, and has been asked in a way that it is known to answer. */
+  readonly excused: boolean;
+  /** A pipe loses nothing, so a probe that is in it will be read. */
+  readonly overPipe: boolean;
 }
 
-export function probeDueAt({ lastHeardAt, lastProbeAt, misses, wanted }: ProbeTiming, rules: ProbeRules): number {
-  if (misses > 0) return lastProbeAt + rules.probeTimeout;
-  if (wanted) return lastProbeAt + Math.min(MIN_SPACING_MS, rules.probeInterval);
+export function probeDueAt(timing: ProbeTiming, rules: ProbeRules): number {
+  const { lastHeardAt, lastProbeAt } = timing;
+  if (timing.excused) return timing.overPipe ? Infinity : lastProbeAt + rules.probeInterval;
+  if (timing.unanswered > 0) return lastProbeAt + rules.probeTimeout;
+  if (timing.wanted) return lastProbeAt + Math.min(MIN_SPACING_MS, rules.probeInterval);
   return Math.max(lastHeardAt, lastProbeAt) + rules.probeInterval;
 }
 
@@ -49,7 +55,7 @@ export interface ProbeFailure extends FailedRequest {
 /** What a probe found. Any JSON-RPC response means `alive`, but for an error that shows a lost session. */
 export type ProbeFinding<Failure = ProbeFailure> =
   | { readonly kind: "alive" }
-  /** No sign of life came back. `judgeSilence` decides whether that counts against the server. */
+  /** No sign of life came back. lifecycle/silence.ts decides whether that counts against the server. */
   | { readonly kind: "silent"; readonly fault: Fault; readonly lateBy: number }
   /** `gone`: the connection has ended. `expired`: the server is up, but no longer accepts the connection. */
   | { readonly kind: "gone" | "expired" | "throttled"; readonly failure: Failure };
@@ -102,33 +108,30 @@ export const errorCheckSpacing = (needsListing: boolean): number => (needsListin
 export const maySignalLostSession = (code: number | undefined): boolean =>
   code === -32600 || code === -32000 || code === -32001;
 
-export interface UnansweredProbe {
-  /** How long after its deadline the probe's timer fired. */
-  readonly lateBy: number;
-  /** Some other message arrived meanwhile. */
-  readonly heard: boolean;
-  /** A call that defers probes was sent meanwhile. */
-  readonly deferred: boolean;
+/** Whether an unanswered probe says anything of the server. `heard` means that some other message came meanwhile. */
+export const showsSilence = (lateBy: number, heard: boolean): boolean => lateBy <= SUSPENDED_MS && !heard;
+
+/**
+ * Whether a finding may end a connection on which calls are wanted. Some servers refuse a second request while they
+ * work, and without upkeep none would have come. `lingers` means that the calls could outlive the connection.
+ */
+export function endsUnderCalls({ kind }: ProbeFinding, prompted: boolean, lingers: boolean): boolean {
+  return prompted || (kind === "gone" && lingers);
 }
 
-/** Judges a `silent` finding: returns the new count of misses in a row, and whether to give the server up. */
-export function judgeSilence(
-  probe: UnansweredProbe,
-  misses: number,
-  style: ProbeStyle,
-  rules: ProbeRules,
-): { misses: number; unresponsive: boolean } {
-  if (!isMiss(probe)) return { misses, unresponsive: false };
-  return { misses: misses + 1, unresponsive: isUnresponsive(misses + 1, style, rules) };
+/** Every start lists, and a modern one discovers too, so only `ping` may be ignored or be fatal. */
+export function isReliable(method: ProbeMethod, style: ProbeStyle, era: "legacy" | "modern"): boolean {
+  return method === "listing" || era === "modern" || (style.proven && style.method === method);
 }
 
-export function isMiss({ lateBy, heard, deferred }: UnansweredProbe): boolean {
-  return lateBy <= SUSPENDED_MS && !heard && !deferred;
+/** The method for a server that has calls, which an untried `ping` might destroy. */
+export function cautiousMethod(style: ProbeStyle, era: "legacy" | "modern"): ProbeMethod {
+  return isReliable(style.method, style, era) ? style.method : "listing";
 }
 
 /** Some servers ignore or refuse `ping`, so the two methods alternate, starting with the remembered one. */
-export function probeMethod({ method }: ProbeStyle, misses: number): ProbeMethod {
-  return misses % 2 === 0 ? method : otherMethod(method);
+export function probeMethod({ method }: ProbeStyle, unanswered: number): ProbeMethod {
+  return unanswered % 2 === 0 ? method : otherMethod(method);
 }
 
 export const otherMethod = (method: ProbeMethod): ProbeMethod => (method === "native" ? "listing" : "native");
@@ -136,31 +139,4 @@ export const otherMethod = (method: ProbeMethod): ProbeMethod => (method === "na
 /** No server is given up before both methods have been tried, unless one is known to work. */
 export function isUnresponsive(misses: number, style: ProbeStyle, rules: ProbeRules): boolean {
   return misses >= Math.max(rules.probeMisses, style.proven ? 1 : 2);
-}
-
-/** A call that the server has not answered. Ids grow, so a smaller one is older. */
-export interface Unanswered {
-  readonly id: number;
-  /** For a cancelled call, how many messages the server had sent when it was cancelled. */
-  readonly heardAtCancel?: number;
-}
-
-/** The oldest call that timed out with no message from the server, while it ran or since. */
-export interface Silence {
-  readonly id: number;
-  readonly heard: number;
-}
-
-/**
- * A single-threaded server can't answer a probe while it works on a call, even a cancelled one. But a frozen server
- * must not hide behind a stream of new calls. `heard` is how many messages the server has sent.
- */
-export function defersProbes(call: Unanswered, silence: Silence | undefined, heard: number): boolean {
-  if (call.heardAtCancel !== undefined && call.heardAtCancel !== heard) return false;
-  return silence?.heard !== heard || call.id < silence.id;
-}
-
-/** Records that call `id` has timed out while the server's message count stood still at `heard`. */
-export function silenceAfter(silence: Silence | undefined, id: number, heard: number): Silence {
-  return silence?.heard === heard && silence.id < id ? silence : { id, heard };
 }

@@ -1,4 +1,4 @@
-import type { Delivery } from "./cause.ts";
+import type { Delivery, Fault } from "./cause.ts";
 
 export type ReplayPolicy = "never" | "safe" | "idempotent" | "always";
 
@@ -66,4 +66,50 @@ function mayResend(loss: Loss, repeatable: boolean): boolean {
   if (loss.of === "time") return false;
   if (loss.of === "request") return loss.delivery === "not-sent";
   return loss.delivery === "rejected" || repeatable;
+}
+
+/** Whether a call that was lost to this fault may have crashed the server. If so, it is replayed alone. */
+export const mayBeCrash = ({ kind }: Fault): boolean =>
+  kind === "exited" || kind === "stream-closed" || kind === "unreachable";
+
+/** Such replays take turns for this long. The rest then go together, or many slow ones would take minutes. */
+export const TURNS_MS = 5_000;
+const CRASH_MARGIN_MS = 2_000;
+const LONGEST_HOLD_MS = 30_000;
+
+export interface Turn {
+  /** A replay that has run this long has far outlived its first send, and so was not what crashed the server. */
+  readonly aloneUntil: number;
+  /** From then on it is given up if other calls wait. Without upkeep it would have failed, and they would have run. */
+  readonly givesWayAt: number;
+}
+
+export function turnOf(sentAt: number, crashedAfterMs: number): Turn {
+  return { aloneUntil: sentAt + 2 * crashedAfterMs + CRASH_MARGIN_MS, givesWayAt: sentAt + LONGEST_HOLD_MS };
+}
+
+/** What is running on the connection that a call would join. */
+export interface Company {
+  /** How many of its calls are no such replays. */
+  readonly ordinary: number;
+  readonly aloneUntil: number;
+  readonly turnsEndAt: number;
+}
+
+export function mayJoin(isReplay: boolean, { ordinary, aloneUntil, turnsEndAt }: Company, now: number): boolean {
+  return isReplay ? ordinary === 0 && now >= Math.min(aloneUntil, turnsEndAt) : now >= aloneUntil;
+}
+
+/** The only call that was running when a process ended. */
+export interface SoleCall {
+  readonly isReplay: boolean;
+  /** The last call that the process answered was to the same tool. */
+  readonly hasWorked: boolean;
+}
+
+/** Whether a crash is put down to one call, and not to the server. */
+export function isCausedByCall(fault: Fault, call: SoleCall | undefined): boolean {
+  if (!call || fault.kind !== "exited") return false;
+  const wasKilled = fault.signal === "SIGKILL" || fault.signal === "SIGTERM";
+  return call.isReplay || !(wasKilled || call.hasWorked);
 }

@@ -16,9 +16,15 @@ export type Stage =
   | { readonly name: "idle" | "stopped" }
   /** `renewal` is set when the attempt replaces an expired session, which did not count as a failure. */
   | { readonly name: "starting"; readonly renewal: boolean }
-  | { readonly name: "ready"; readonly renewal: boolean; readonly readyAt: number }
+  | { readonly name: "ready"; readonly renewal: boolean; readonly readyAt: number; readonly silence?: Silence }
   | Down
   | Stopping;
+
+/** The server has yet to show that it can answer, and new calls wait until it has. */
+export interface Silence {
+  /** Its last sign of life, once a probe has gone unanswered. Before that it is only in doubt, and no status says so. */
+  readonly since: number | undefined;
+}
 
 export interface Down {
   readonly name: "backoff" | "parked" | "unauthorized";
@@ -51,6 +57,8 @@ export interface State {
   readonly throttledUntil: number;
   /** Whether the instance is closed for good, so that nothing starts it again. */
   readonly closed: boolean;
+  /** An earlier process may still be finishing a write. */
+  readonly hasRetired?: boolean;
 }
 
 /** What users and calls ask of an instance. A command applies to whichever epoch is current. */
@@ -72,6 +80,7 @@ export interface Throttle {
 /** What happened to the connection of one epoch. */
 export type ConnectionEvent = { readonly epoch: number } & (
   | { readonly type: "connected" | "drained" | "closed" | "due" }
+  | { readonly type: "silence"; readonly silence: Silence | undefined }
   /** One request has failed, and the connection stays in use. */
   | { readonly type: "call-failed"; readonly cause: Cause }
   | ({ readonly type: "failed" | "expired"; readonly cause: Cause } & FailureFacts)
@@ -82,6 +91,10 @@ export interface FailureFacts {
   readonly aliveUntil: number;
   /** Calls were running. */
   readonly busy: boolean;
+  /** One call has crashed the server, which says nothing of how it would serve others. */
+  readonly byCall?: boolean;
+  /** The process is to be replaced, but not ended yet. */
+  readonly mayFinish?: boolean;
   /** The connection has answered a caller. */
   readonly served: boolean;
   /** A random number from 0 up to 1, for jitter. */
@@ -97,6 +110,10 @@ export type Effect =
   | "drain"
   /** Drop the broken connection at once. Answered by `closed`. */
   | "discard"
+  /** Leave the process to finish its writes, and go on without it. Answered by `closed`. */
+  | "retire"
+  /** End the processes that were left to finish. Answered by `closed`. */
+  | "discard-retired"
   /** Close every connection gracefully. Answered by `closed`. */
   | "close";
 

@@ -46,6 +46,12 @@ export interface ClientWorkspace {
 export interface Client extends Recipient {
   /** Calls with the same id are one client's, even if they come with different objects. */
   readonly id: string;
+  /** What its requests have in common where each has an id of its own. */
+  readonly key?: string;
+  /** Who is behind it: its token, or undefined for a client that needs none. */
+  readonly user?: string;
+  /** Whether it can still be asked about a call that it has given up. Without this, it can. */
+  readonly presence?: { readonly hasLeft: boolean };
   readonly profile: Profile;
   /** The name of the client's token, if it has a named one. It is used only for display. */
   readonly tokenName?: string;
@@ -62,6 +68,8 @@ export interface Caller extends Recipient {
   readonly client: Client;
   /** The caller handles a modern server's `input_required` itself. Otherwise it gets each input as a request. */
   readonly takesInputRequired: boolean;
+  /** The caller shows results to a model, so a notice of a restart goes into their text too. */
+  readonly showsNotices?: boolean;
   /** The least severe log messages that it wants; undefined for none. */
   readonly logLevel: string | undefined;
   answered(answer: ResponseBody): void;

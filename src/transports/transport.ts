@@ -3,6 +3,7 @@ import type { Clock } from "../base/clock.ts";
 import type { Redact } from "../base/redact.ts";
 import type { TlsSettings } from "../config/settings.ts";
 import type { Delivery, Fault } from "../lifecycle/cause.ts";
+import type { ProcessState } from "../lifecycle/silence.ts";
 import type { Json } from "../protocol/json.ts";
 import type { Message, Response } from "../protocol/message.ts";
 import type { CookieJar } from "./http/cookie-jar.ts";
@@ -19,6 +20,16 @@ export interface HttpSession {
   readonly cookies: CookieJar;
 }
 
+/** What the system reports of a server's processes. Where it reports nothing, they seem asleep. */
+export interface ProcessEvidence {
+  /** Whether `state` costs so little that it may be asked of a server that is not silent. */
+  readonly isCheap: boolean;
+  /** How much they have written to stderr. */
+  readonly stderrBytes: number;
+  state(): ProcessState;
+  cpuMs(): number | undefined;
+}
+
 /**
  * The pipe or HTTP client under one connection to a server. A transport moves messages and reports typed faults. It
  * decides nothing: the lifecycle's rules say what a fault means for the server, and whether a call is sent again. No
@@ -27,6 +38,8 @@ export interface HttpSession {
 export interface Transport {
   readonly name: TransportName;
   readonly pid: number | undefined;
+  /** Set where the server is a process of upkeep's own, which a new one can replace. */
+  readonly process?: ProcessEvidence;
   /** Whether the server has given this transport an `Mcp-Session-Id`. */
   readonly hasSession: boolean;
   /** The session that can outlive this transport, until the server has answered a DELETE for it. */

@@ -1,37 +1,63 @@
 import { expect, test } from "vitest";
 import {
-  defersProbes,
+  cautiousMethod,
+  endsUnderCalls,
   FIRST_STYLE,
   findingOf,
-  isMiss,
   isUnresponsive,
   judgeError,
-  judgeSilence,
   needsOtherMethod,
   probeDueAt,
   probeMethod,
   renewsUnproven,
-  silenceAfter,
+  showsSilence,
 } from "../../src/lifecycle/probes.ts";
 import { RULES } from "./scenario.ts";
 
 test.each([
   ["probeInterval after the last message", { lastHeardAt: 3_000 }, 18_000],
   ["probeInterval after a probe that was discarded", {}, 16_000],
-  ["probeTimeout after one that was missed", { misses: 1 }, 6_000],
+  ["probeTimeout after one that was missed", { unanswered: 1 }, 6_000],
+  ["probeInterval after one that a call excuses", { unanswered: 1, excused: true }, 16_000],
+  ["never while such a one is in the pipe", { unanswered: 1, excused: true, overPipe: true }, Infinity],
   ["a second after the last one, when a soft fault asks", { wanted: true }, 2_000],
 ])("a probe is due %s", (_, timing, dueAt) => {
-  expect(probeDueAt({ lastHeardAt: 0, lastProbeAt: 1_000, misses: 0, wanted: false, ...timing }, RULES)).toBe(dueAt);
+  expect(probeDueAt({ lastHeardAt: 0, lastProbeAt: 1_000, unanswered: 0, wanted: false, ...timing }, RULES)).toBe(
+    dueAt,
+  );
 });
 
 test.each([
-  [{ lateBy: 2_000 }, true],
-  [{ lateBy: 2_001 }, false],
-  [{ heard: true }, false],
-  [{ deferred: true }, false],
-])("an unanswered probe with %j is a miss: %s", (probe, miss) => {
-  expect(isMiss({ lateBy: 0, heard: false, deferred: false, ...probe })).toBe(miss);
+  [2_000, false, true],
+  [2_001, false, false],
+  [0, true, false],
+])(
+  "an unanswered probe that is %i ms late, with another message heard: %s, shows silence: %s",
+  (lateBy, heard, shows) => {
+    expect(showsSilence(lateBy, heard)).toBe(shows);
+  },
+);
+
+test.each([
+  [FIRST_STYLE, "legacy", "listing"],
+  [FIRST_STYLE, "modern", "native"],
+  [{ method: "native", proven: true }, "legacy", "native"],
+  [{ method: "listing", proven: true }, "legacy", "listing"],
+])("with %j, a %s server that has calls is probed by %s", (style, era, method) => {
+  expect(cautiousMethod(style, era)).toBe(method);
 });
+
+test.each([
+  ["expired", false, true, false],
+  ["gone", false, false, false],
+  ["gone", false, true, true],
+  ["expired", true, false, true],
+])(
+  "a finding of %s, prompted: %s, under calls that can linger: %s, ends the connection: %s",
+  (kind, prompted, lingers, ends) => {
+    expect(endsUnderCalls({ kind }, prompted, lingers)).toBe(ends);
+  },
+);
 
 test.each([
   [FIRST_STYLE, ["native", "listing", "native"]],
@@ -75,37 +101,11 @@ test.each([
 });
 
 test.each([
-  [{}, 1, { misses: 2, unresponsive: false }],
-  [{}, 2, { misses: 3, unresponsive: true }],
-  [{ deferred: true }, 2, { misses: 2, unresponsive: false }],
-])("a silent probe with %j, after %i of 3 misses, gives %j", (details, misses, judgement) => {
-  const probe = { lateBy: 0, heard: false, deferred: false, ...details };
-  expect(judgeSilence(probe, misses, FIRST_STYLE, { ...RULES, probeMisses: 3 })).toEqual(judgement);
-});
-
-test.each([
-  ["a running call", { id: 5 }, undefined, true],
-  ["a cancelled call", { id: 5, heardAtCancel: 9 }, undefined, true],
-  ["a cancelled call, once the server has spoken", { id: 5, heardAtCancel: 8 }, undefined, false],
-  ["a call older than one that ran out in silence", { id: 5 }, { id: 6, heard: 9 }, true],
-  ["a call newer than that", { id: 7 }, { id: 6, heard: 9 }, false],
-  ["a newer call, once the server has spoken", { id: 7 }, { id: 6, heard: 8 }, true],
-])("%s", (_, call, silence, defers) => {
-  expect(defersProbes(call, silence, 9)).toBe(defers);
-});
-
-test.each([
   [[-32600, -32600], false, true],
   [[-32600, -32600], true, false],
   [[-32600, -32603], false, false],
 ])("errors %j from unproven probes, with a renewal tried: %s, renew the session: %s", (codes, wasTried, renews) => {
   expect(renewsUnproven(codes, wasTried)).toBe(renews);
-});
-
-test("a silence keeps its oldest call until the server speaks", () => {
-  expect(silenceAfter({ id: 3, heard: 9 }, 4, 9)).toEqual({ id: 3, heard: 9 });
-  expect(silenceAfter({ id: 3, heard: 9 }, 2, 9)).toEqual({ id: 2, heard: 9 });
-  expect(silenceAfter({ id: 3, heard: 9 }, 4, 10)).toEqual({ id: 4, heard: 10 });
 });
 
 test.each([

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import threading
 import time
 
 from mcp.server.fastmcp import Context, FastMCP
@@ -32,6 +33,23 @@ def nap(seconds: float) -> str:
     """Blocks the event loop, as a plain function does in this SDK."""
     time.sleep(seconds)
     return "awake"
+
+
+notes = []
+
+
+@server.tool()
+def note(text: str) -> str:
+    """Keeps its state in memory only."""
+    notes.append(text)
+    return " ".join(notes)
+
+
+@server.tool()
+def deadlock() -> str:
+    lock = threading.Lock()
+    with lock, lock:
+        return "never"
 
 
 @server.tool()

@@ -22,6 +22,11 @@ export class BackoffCheck {
     this.#failures = this.#earliestAttempt = 0;
   }
 
+  /** The process has died under a single call, which need not count as more than a first failure. */
+  forgive() {
+    this.#failures = 0;
+  }
+
   see(status) {
     const { now } = this.#world;
     const last = this.#last;

@@ -15,6 +15,13 @@ export class SimulatedCall {
   runs = 0;
   /** How often the call was given to a transport. */
   sends = 0;
+  /** The connection that it was last given to, and when, by the supervisor's clock. */
+  sentTo;
+  sentAt;
+  /** When it was cancelled or timed out. */
+  abandonedAt;
+  /** The send before that one. */
+  #earlier;
   #left = false;
   #firstSendAt = Infinity;
   #renewedAt;
@@ -49,7 +56,35 @@ export class SimulatedCall {
 
   // What the transports and the server see.
 
-  givenToTransport() {
+  get hasRunBefore() {
+    return this.sends > 1;
+  }
+
+  /** Whether it is a write that was given up, and that the server may yet finish within its deadline. */
+  get isUnfinishedWrite() {
+    const { callTimeout, maxCallTime } = this.#monitor.settings;
+    const deadline = Math.min(this.sentAt + callTimeout, this.#firstSendAt + maxCallTime);
+    return this.outcome && this.tool !== "read" && this.#world.now < deadline;
+  }
+
+  isWantedOn(connection) {
+    return !this.outcome && this.sentTo === connection;
+  }
+
+  isCrashReplayOn(connection) {
+    const earlier = this.#earlier?.sentTo;
+    return this.isWantedOn(connection) && earlier?.killer === this && earlier.exitWasReported;
+  }
+
+  /** Whether this replay had already run for twice as long as its first send when the other call was sent. */
+  outlivedItsTurn(other) {
+    const { sentTo, sentAt } = this.#earlier;
+    return other.sentAt - this.sentAt >= 2 * (sentTo.diedAt - sentAt);
+  }
+
+  givenToTransport(connection) {
+    this.#earlier = this.sentTo && { sentTo: this.sentTo, sentAt: this.sentAt };
+    Object.assign(this, { sentTo: connection, sentAt: this.#world.now });
     this.#check(!this.outcome, "settles-once", `was sent after it was ${this.outcome}`);
     this.sends++;
     this.#firstSendAt = Math.min(this.#firstSendAt, this.#world.awake);
@@ -108,7 +143,8 @@ export class SimulatedCall {
 
   checkInTime() {
     const { waitTimeout, callTimeout, maxCallTime } = this.#monitor.settings;
-    const allowedMs = this.timeout ?? waitTimeout + this.sends * callTimeout;
+    // A call may also be held unsent for one `callTimeout` in all.
+    const allowedMs = this.timeout ?? waitTimeout + (this.sends + 1) * callTimeout;
     // While a server request is open, the timeouts of that client's calls are paused.
     const paused = this.#monitor.wasAskedLately(this.client);
     const deadline = Math.min(paused ? Infinity : this.#renewedAt + allowedMs, this.#firstSendAt + maxCallTime);
@@ -120,8 +156,15 @@ export class SimulatedCall {
     this.#check(!this.outcome, "settles-once", `was ${this.outcome}, and then ${outcome}`);
     this.checkInTime();
     this.outcome = outcome;
+    if (outcome === "cancelled" || outcome === "unknown") this.#abandon();
     this.#monitor.unsettled.delete(this);
     this.#monitor.health.settled(this);
+  }
+
+  #abandon() {
+    this.abandonedAt = this.#world.now;
+    // A process that this call blocks may now be replaced.
+    if (this.sentTo?.unanswered.has(this)) this.sentTo.hasAbandonedCalls = true;
   }
 
   #checkDelivery() {

@@ -9,6 +9,7 @@ export class Driver {
   #monitors;
   #actions;
   #faults;
+  #harmfulStyles;
   #callbackActionChance;
   #calls = 0;
 
@@ -28,6 +29,7 @@ export class Driver {
       ...some(["cancel", "command", "restart", "fault", "sleep"]),
     ];
     this.#faults = new Set(some([...Object.keys(FAULTS.stdio), ...Object.keys(FAULTS.http)]));
+    this.#harmfulStyles = ["plain", ...some(["deadlocks", "crashes"])];
     this.#callbackActionChance = random.pick([0, 0.05, 0.3]);
     for (const { server } of monitors) server.onStatus(() => this.#maybeActInCallback());
   }
@@ -48,7 +50,7 @@ export class Driver {
       tag: `call-${++this.#calls}`,
       client: random.pick(CLIENTS),
       tool: random.pick(["read", "put", "write"]),
-      style: random.pick(["plain", "plain", "plain", "reports", "asks"]),
+      style: random.pick(random.chance(0.1) ? this.#harmfulStyles : ["plain", "plain", "plain", "reports", "asks"]),
       workMs: random.between(1, random.pick([20, 500, 3_000, 18_000])),
       timeout: random.chance(0.15) ? random.between(50, 6_000) : undefined,
       isError: random.chance(monitor.backend.behaviour.toolErrorShare),

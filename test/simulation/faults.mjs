@@ -13,10 +13,20 @@ const freeze = onOne((connection, random) => {
   if (random.chance(0.5)) connection.world.after(random.between(100, 10_000), () => connection.thaw());
 });
 
+const halt = (how, resumeChance) =>
+  onOne((connection, random) => {
+    connection.halt(how);
+    if (random.chance(resumeChance)) connection.world.after(random.between(100, 10_000), () => connection.thaw());
+  });
+
 export const FAULTS = {
   stdio: {
     kill: onOne((connection, random) => connection.exit(random.pick([null, 1, 0]))),
     freeze,
+    stop: halt("stopped", 0.5),
+    debugger: halt("debugged", 1),
+    deadlock: onOne((connection) => connection.deadlock()),
+    busy: onOne((connection, random) => connection.peer.index(random.between(500, 14_000))),
     "crash-loop": outage("crash-loop"),
     "slow-start": outage("slow-start"),
     "no-spawn": outage("no-spawn"),

@@ -1,8 +1,16 @@
 import { BackoffCheck } from "./backoff-check.mjs";
+
+import { HarmCheck } from "./harm-check.mjs";
 import { HealthMonitor } from "./health-monitor.mjs";
 
 /** The longest that a simulated client takes to answer a server request, plus a margin. */
 const ANSWER_MS = 2_010;
+
+const STOPPED_REPLACED_MS = 7_510;
+
+/** A process that was blocked while it had an abandoned call may be replaced, though it would have answered again. */
+const mayBeGivenUp = ({ mayBeEvicted, hasAbandonedCalls, wasBlocked }) =>
+  mayBeEvicted || (hasAbandonedCalls && wasBlocked);
 
 const summaryOf = ({ instances }) => instances.map(({ state, epoch }) => `${state}@${epoch}`).join(" ");
 
@@ -23,12 +31,15 @@ export class Monitor {
   status;
   #everStopRequested = false;
   #backoffChecks;
+  #harmCheck;
   #states = [];
   #actions = 0;
   /** The connections that the status has shown as ready, until they are closed. */
   #served = new Set();
   /** The exit that this step has reported, of a process that was ready. */
   #exit;
+  /** The instance that a replay has crashed in this step. */
+  #poisoned;
   #throttledUntil = 0;
   #wokeAt = 0;
   #askedAt = new Map();
@@ -38,13 +49,20 @@ export class Monitor {
     Object.assign(this, { backend, world, settings });
     this.#backoffChecks = Array.from({ length: settings.instances }, () => new BackoffCheck(world, settings));
     this.health = new HealthMonitor(this);
+    this.#harmCheck = new HarmCheck(this);
     backend.observer = this;
   }
 
-  /** The longest that a frozen server can pass for ready: calls defer probes, and then the probes have to miss. */
+  /** The longest that a frozen server can pass for well: an open request of its own defers the probe. */
+  get noticeMs() {
+    const { probeInterval, probeTimeout } = this.settings;
+    return ANSWER_MS + probeInterval + 2 * probeTimeout + 1_000;
+  }
+
+  /** The longest until it is replaced: its calls run out, a write gets that long again, and then probes miss. */
   get detectionMs() {
-    const { callTimeout, probeInterval, probeTimeout, probeMisses } = this.settings;
-    return 2 * callTimeout + ANSWER_MS + probeInterval + (probeMisses + 2) * (probeTimeout + 1_000);
+    const { callTimeout, probeTimeout, probeMisses } = this.settings;
+    return this.noticeMs + 2 * callTimeout + (probeMisses + 2) * (probeTimeout + 1_000);
   }
 
   get isRecovered() {
@@ -86,7 +104,11 @@ export class Monitor {
   slept() {
     this.#wokeAt = this.world.awake;
     // What a server was working on has outlasted its deadline.
-    for (const connection of this.backend.open) connection.mayBeEvicted ||= connection.isWorking;
+    for (const connection of this.backend.open) {
+      connection.mayBeEvicted ||= connection.isWorking;
+      connection.sleptThrough = true;
+    }
+    this.#harmCheck.slept();
   }
 
   asked(client) {
@@ -103,6 +125,15 @@ export class Monitor {
     this.#check(!this.stopRequested, "stop-wins", "was connected to after a stop");
   }
 
+  discarded(connection) {
+    const isStopping = this.server.defaultPool.instances.some(({ state }) => state.stage.name === "stopping");
+    if (!isStopping) this.#harmCheck.discarded(connection);
+  }
+
+  crashed(connection, killer) {
+    this.#harmCheck.crashed(connection, killer);
+  }
+
   called(call, connection) {
     call.givenToTransport(connection);
     this.#check(this.world.now >= this.#throttledUntil, "retry-after", `was sent ${call.tag} during a Retry-After`);
@@ -114,7 +145,13 @@ export class Monitor {
   }
 
   faulted(connection, fault, call) {
-    if (this.#shown(connection)?.state !== "ready") return;
+    const shown = this.#shown(connection);
+    if (shown?.state !== "ready") return;
+    const index = this.status.instances.indexOf(shown);
+    if (fault.kind === "exited" && this.server.defaultPool.instances[index].inFlight === 1) {
+      this.#backoffChecks[index].forgive();
+      if (connection.killer?.isCrashReplayOn?.(connection)) this.#poisoned = index;
+    }
     if (fault.kind === "exited" && fault.exitCode !== 0) this.#exit = fault;
     if (call && fault.retryAfterMs && !this.#isRestarting)
       this.#throttledUntil = Math.max(this.#throttledUntil, this.world.now + fault.retryAfterMs);
@@ -140,8 +177,11 @@ export class Monitor {
       this.checkCause(status.cause);
     }
     if (this.#exit) this.#check(status.cause?.message === this.#exit.message, "real-cause", "lost its exit");
-    this.#exit = undefined;
-    for (const { state, pid } of status.instances) if (state === "ready") this.#checkReady(this.#connection(pid));
+    this.#check(!(status.instances[this.#poisoned]?.failures > 1), "no-backoff-for-poison", "counted a replay's crash");
+    this.#exit = this.#poisoned = undefined;
+    const ready = status.instances.filter(({ state }) => state === "ready");
+    for (const instance of ready) this.#checkReady(this.#connection(instance.pid), instance);
+    this.#harmCheck.afterStep(ready.map(({ pid }) => this.#connection(pid)));
     this.#checkEvictions();
     this.health.afterStep();
     for (const call of this.unsettled) call.checkInTime();
@@ -170,7 +210,7 @@ export class Monitor {
       case "timeout":
         return !call || cause.budget === "startTimeout" || this.#mayHaveRunOut(cause, call);
       case "unresponsive":
-        return connections.some(({ mayBeEvicted }) => mayBeEvicted);
+        return connections.some(mayBeGivenUp);
       case "unhealthy":
         return !call && this.health.explainsUnhealthy;
       case "session-expired":
@@ -189,22 +229,32 @@ export class Monitor {
     return retained || this.world.now - call.submittedAt >= budgetMs;
   }
 
-  #checkReady(connection) {
+  #checkReady(connection, { silentSince }) {
     this.#served.add(connection);
+    connection.wasReady = true;
     this.#check(!this.stopRequested, "stop-wins", "is ready after a stop");
     this.#check(!connection.closed, "dead-not-ready", `is ready on the closed connection ${connection.pid}`);
     if (connection.frozenAt === undefined) return;
     const { awake, now } = this.world;
     const silentMs = Math.min(awake - Math.max(connection.frozenAt, this.#wokeAt), now - this.backend.throttledUntil);
-    this.#check(silentMs <= this.detectionMs, "dead-not-ready", `is ready after ${silentMs} ms frozen`);
+    const { halted, isCheap } = connection.process ?? {};
+    const replacedWithinMs = halted === "stopped" && isCheap ? STOPPED_REPLACED_MS : this.detectionMs;
+    const isHeld = halted === "debugged" && connection.process.state() === "debugged";
+    this.#check(isHeld || silentMs <= replacedWithinMs, "dead-not-ready", `is ready after ${silentMs} ms frozen`);
+    const isShown = silentSince !== undefined || connection.name !== "stdio";
+    this.#check(isShown || silentMs <= this.noticeMs, "silence-shows", `seems well after ${silentMs} ms frozen`);
   }
 
   #checkEvictions() {
     for (const connection of this.#served) {
       if (!connection.closed) continue;
       this.#served.delete(connection);
-      const { graceful, mayBeEvicted, pid } = connection;
-      this.#check(graceful || mayBeEvicted, "live-not-evicted", `had its healthy connection ${pid} discarded`);
+      const { graceful, pid } = connection;
+      this.#check(
+        graceful || mayBeGivenUp(connection),
+        "live-not-evicted",
+        `had its healthy connection ${pid} discarded`,
+      );
     }
   }
 

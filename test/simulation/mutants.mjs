@@ -8,6 +8,7 @@ import { fileURLToPath } from "node:url";
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const SEEDS = 2_000;
 
+/** `seed` is one that is known to show the break. If a change makes it miss, the seeds after it are tried. */
 const MUTANTS = [
   {
     rule: "the epoch check",
@@ -15,6 +16,7 @@ const MUTANTS = [
     from: "event.epoch !== state.epoch",
     to: "false",
     breaks: "stale-event",
+    seed: 19,
   },
   {
     rule: "the stable-uptime rule",
@@ -22,6 +24,7 @@ const MUTANTS = [
     from: "aliveUntil - stage.readyAt >= rules.stableAfter",
     to: "true",
     breaks: "backoff-rate",
+    seed: 1,
   },
   {
     rule: "the replay guard",
@@ -29,6 +32,7 @@ const MUTANTS = [
     from: 'loss.delivery === "rejected" || repeatable',
     to: "true",
     breaks: "at-most-once",
+    seed: 2,
   },
   {
     rule: "the proof that a refused call did not run",
@@ -36,6 +40,7 @@ const MUTANTS = [
     from: "isSdkRefusal(facts) ?",
     to: "true ?",
     breaks: "true-delivery",
+    seed: 389,
   },
   {
     rule: "the run of failures that makes a server failing",
@@ -43,6 +48,7 @@ const MUTANTS = [
     from: "unanswered + error >= FAILURE_LIMIT",
     to: "true",
     breaks: "true-health",
+    seed: 1,
   },
   {
     rule: "the wait of a health check for a busy server",
@@ -50,16 +56,57 @@ const MUTANTS = [
     from: "!facts.busy || facts.lastHeardAt >= dueAt",
     to: "true",
     breaks: "harmless-check",
+    seed: 243,
+  },
+  {
+    rule: "the patience for a wanted call",
+    file: "dist/lifecycle/silence.js",
+    from: "facts.debugged || facts.hasWantedCalls",
+    to: "facts.debugged",
+    breaks: "wanted-call-lives",
+    seed: 48,
+  },
+  {
+    rule: "the isolation of replays",
+    file: "dist/lifecycle/replay.js",
+    from: ": now >= aloneUntil;",
+    to: ": true;",
+    breaks: "wanted-call-lives",
+    seed: 1521,
+  },
+  {
+    rule: "the takeover",
+    file: "dist/lifecycle/silence.js",
+    from: '? "abandoned" : undefined',
+    to: "? undefined : undefined",
+    breaks: "no-wait-for-abandoned",
+    seed: 234,
+  },
+  {
+    rule: "the time that an abandoned write gets",
+    file: "dist/lifecycle/silence.js",
+    from: "now < abandoned.writesUntil",
+    to: "false",
+    breaks: "write-finishes",
+    seed: 64,
   },
 ];
 
 /** Returns the simulation's report of the broken invariant. */
-function tryWithout({ rule, file, from, to, breaks }, scratch) {
+function tryWithout({ rule, file, from, to, breaks, seed }, scratch) {
   const original = readFileSync(join(scratch, file), "utf8");
   if (original.split(from).length !== 2)
     throw new Error(`Can't take out ${rule}: ${file} must hold \`${from}\` exactly once. Update mutants.mjs.`);
   writeFileSync(join(scratch, file), original.replace(from, to));
-  const args = [join(scratch, "test/simulation/main.mjs"), "--count", String(SEEDS), "--until", breaks];
+  const args = [
+    join(scratch, "test/simulation/main.mjs"),
+    "--from",
+    String(seed),
+    "--count",
+    String(SEEDS),
+    "--until",
+    breaks,
+  ];
   const { stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8", timeout: 120_000 });
   writeFileSync(join(scratch, file), original);
   const report = stdout.split("\n").find((line) => line.includes(` breaks ${breaks}: `));

@@ -13,6 +13,7 @@ const UNKNOWN_FIELD = { error: { code: -32602, message: "Unknown field" } };
 export class Peer {
   /** When a single-threaded server is next free, in waking time. */
   #busyUntil = 0;
+  #answeredAt = 0;
   #backend;
   #connection;
   #awaited = new Map();
@@ -23,10 +24,26 @@ export class Peer {
   }
 
   /** `send` takes the messages that belong to this request. */
-  request({ id, method, params }, call, send) {
-    const reply = (answer) => answer && send({ id, ...answer });
+  request({ id, method, params, sentAt }, call, send) {
+    const reply = (answer) => {
+      if (!answer) return;
+      this.#answeredAt = this.#backend.world.awake;
+      send({ id, ...answer });
+    };
     if (call) this.#callTool(call, params, send, reply);
-    else this.#work(0, () => reply(this.#answerTo(method, params)));
+    else this.#work(0, () => reply(this.#answerTo(method, params, sentAt)));
+  }
+
+  /** The server works outside any call, as when it builds an index, and answers nothing meanwhile. */
+  index(workMs) {
+    const { world, behaviour, settings } = this.#backend;
+    const connection = this.#connection;
+    const busyUntil = Math.max(this.#busyUntil, world.awake) + workMs;
+    const silentMs = busyUntil - this.#answeredAt;
+    this.#busyUntil = busyUntil;
+    connection.process.burnCpu(busyUntil - world.awake);
+    connection.act(busyUntil - world.awake, () => {});
+    connection.mayBeEvicted ||= behaviour.systemReports === "never" || silentMs > settings.callTimeout;
   }
 
   /** Takes a notification, or the response to a server request. Like many real servers, it ignores cancellations. */
@@ -36,7 +53,7 @@ export class Peer {
     this.#awaited.delete(id);
   }
 
-  #answerTo(method, params) {
+  #answerTo(method, params, sentAt) {
     const { era, onOtherEra, strict, onPing } = this.#backend.behaviour;
     if (method === "tools/list") return { result: { tools: TOOLS } };
     if (era === "modern") {
@@ -47,11 +64,11 @@ export class Peer {
     }
     if (method === "initialize" && strict && params.capabilities.sampling?.tools) return UNKNOWN_FIELD;
     if (method === "initialize") return { result: { protocolVersion: "2025-11-25", capabilities: CAPABILITIES } };
-    return this.#react(method === "ping" ? onPing : onOtherEra);
+    return this.#react(method === "ping" ? onPing : onOtherEra, { sentAt });
   }
 
-  #react(reaction) {
-    if (reaction === "exit") this.#connection.exit(1);
+  #react(reaction, request) {
+    if (reaction === "exit") this.#connection.exit(1, request);
     return { answer: { result: {} }, refuse: UNKNOWN_METHOD, err: INVALID_REQUEST }[reaction];
   }
 
@@ -66,8 +83,17 @@ export class Peer {
     call.ran(this.#connection);
     const { isError } = call;
     const finish = () => reply({ result: { content: [], tag, isError } });
-    if (singleThreaded) {
-      this.#work(workMs, finish);
+    const connection = this.#connection;
+    if (style === "deadlocks") {
+      this.#work(0, () => connection.dead || connection.closed || connection.deadlock(call));
+    } else if (style === "crashes" && connection.process) {
+      this.#work(Math.min(workMs, 500), () => connection.exit(1, call));
+    } else if (singleThreaded) {
+      this.#work(0, () => this.#block(call));
+      this.#work(workMs, () => {
+        this.#block(undefined);
+        finish();
+      });
     } else if (style === "asks" && era === "legacy") {
       const id = `${tag}.${call.runs}`;
       this.#awaited.set(id, finish);
@@ -79,14 +105,15 @@ export class Peer {
     }
   }
 
+  #block(call) {
+    if (!this.#connection.deadlocked) this.#connection.blockedBy = call;
+  }
+
   #work(workMs, done) {
-    const { world, behaviour, settings } = this.#backend;
-    const backlog = behaviour.singleThreaded ? Math.max(this.#busyUntil - world.awake, 0) : 0;
-    if (behaviour.singleThreaded) {
-      this.#busyUntil = world.awake + backlog + workMs;
-      // No more silence is tolerated than one call's `callTimeout`.
-      if (workMs > 0 && (backlog > 0 || workMs > settings.callTimeout - 100)) this.#connection.mayBeEvicted = true;
-    }
-    this.#connection.act(backlog + workMs + world.random.between(1, 10), done);
+    const { world, behaviour } = this.#backend;
+    const delayMs = Math.max(this.#busyUntil - world.awake, 0) + workMs + world.random.between(1, 10);
+    if (behaviour.singleThreaded) this.#busyUntil = world.awake + delayMs;
+    this.#connection.wasBlocked ||= this.#busyUntil - world.awake >= this.#backend.settings.probeTimeout;
+    this.#connection.act(delayMs, done);
   }
 }

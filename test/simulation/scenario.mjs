@@ -11,6 +11,7 @@ export function drawBehaviour(random) {
     transport,
     era: random.pick(["legacy", "modern"]),
     singleThreaded: transport === "stdio" && random.chance(0.3),
+    systemReports: random.pick(["always", "always", "when-asked", "never"]),
     onOtherEra: random.pick(["refuse", "refuse", "ignore", transport === "stdio" ? "exit" : "refuse"]),
     // It refuses capabilities that it doesn't know.
     strict: random.chance(0.2),

@@ -6,7 +6,14 @@ import { fleetOn } from "./run.mjs";
 import { specOf } from "./scenario.mjs";
 import { World } from "./world.mjs";
 
-const BEHAVIOUR = { transport: "stdio", era: "legacy", onOtherEra: "refuse", onPing: "answer", lostSessionStatus: 404 };
+const BEHAVIOUR = {
+  transport: "stdio",
+  systemReports: "always",
+  era: "legacy",
+  onOtherEra: "refuse",
+  onPing: "answer",
+  lostSessionStatus: 404,
+};
 
 /** One server in the simulated world, a second after its start, for a test that scripts what happens to it. */
 export async function scriptedServer(settings = {}, behaviour = {}) {
@@ -23,18 +30,19 @@ export async function scriptedServer(settings = {}, behaviour = {}) {
   const server = fleet.add(specOf(backend));
   const pass = (ms) => world.runUntil(() => false, ms);
 
-  /** Returns a record that gains `sentAt`, `settledAt`, and `answer` or `failure`. */
-  function call({ tool = "write", workMs = 10, style, client = CLIENTS[0], timeout, onSettled } = {}) {
+  /** Returns a record that gains `sentAt`, `pid`, `settledAt`, and `answer` or `failure`. */
+  function call({ tool = "write", workMs = 10, style, client = CLIENTS[0], timeout, onSettled, showsNotices } = {}) {
     const tag = `call-${calls.size + 1}`;
     const record = { tag, workMs, style, runs: 0, serverRequests: [] };
     record.sent = () => Object.assign(record, { sentAt: world.now });
-    record.ran = () => record.runs++;
+    record.ran = (connection) => Object.assign(record, { runs: record.runs + 1, pid: connection.pid });
     const settle = (outcome) => {
       Object.assign(record, outcome, { settledAt: world.now });
       onSettled?.();
     };
     const caller = {
       client,
+      showsNotices,
       notified() {},
       asked: (request) => record.serverRequests.push(request),
       answered: (answer) => settle({ answer }),

@@ -40,6 +40,10 @@ test("it goes red without any one of the rules that mutants.mjs lists", () => {
     "true-delivery",
     "true-health",
     "harmless-check",
+    "wanted-call-lives",
+    "wanted-call-lives",
+    "no-wait-for-abandoned",
+    "write-finishes",
   ]);
   expect(status).toBe(0);
 });

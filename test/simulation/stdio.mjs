@@ -1,3 +1,4 @@
+import { FakeProcess } from "./process.mjs";
 import { FakeTransport, toMessage } from "./transport.mjs";
 
 /** A process and its pipes. */
@@ -16,6 +17,7 @@ export class FakeStdioTransport extends FakeTransport {
     super(backend, pid, events);
     const { random, awake } = this.world;
     const injected = backend.drawFault();
+    this.process = new FakeProcess(this.world, backend.behaviour.systemReports);
     this.#bootedAt = awake + (injected === "slow-start" ? random.between(500, 12_000) : random.between(1, 100));
     this.#willCrash = injected === "crash-loop";
     if (this.#willCrash) this.world.after(random.pick([0, 50, 300, 1_500]), () => this.exit(1));
@@ -27,7 +29,7 @@ export class FakeStdioTransport extends FakeTransport {
   }
 
   request(id, json) {
-    const request = this.take(json);
+    const request = { ...this.take(json), sentAt: this.world.now };
     this.stdinFull = this.frozenAt !== undefined && (this.stdinFull || this.world.random.chance(0.3));
     if (this.dead || this.closed || this.stdinFull) this.#unwritten.set(id, request);
     else this.#write(request);
@@ -41,23 +43,40 @@ export class FakeStdioTransport extends FakeTransport {
     return !this.#unwritten.delete(id);
   }
 
+  /** `how` is "stopped" or "debugged". */
+  halt(how) {
+    if (this.frozenAt !== undefined) return;
+    this.freeze();
+    this.process.halted = how;
+    this.haltedAt = this.world.now;
+  }
+
   thaw() {
+    if (this.deadlocked) return;
     super.thaw();
+    this.process.halted = undefined;
     this.stdinFull = false;
     if (this.dead || this.closed) return;
     for (const request of this.#unwritten.values()) this.#write(request);
     this.#unwritten.clear();
   }
 
-  exit(exitCode) {
+  /** `killer` is the call or the probe that it dies of. */
+  exit(exitCode, killer) {
+    if (killer && !this.dead && !this.closed && this.wasReady) {
+      Object.assign(this, { killer, diedAt: this.world.now });
+      this.backend.observer?.crashed(this, killer);
+    }
     this.#end({ kind: "exited", exitCode, signal: exitCode === null ? "SIGKILL" : null, stderr: "" });
   }
 
-  #write({ message, call }) {
+  #write({ message, call, sentAt }) {
     call?.sent();
+    if (call?.client) this.unanswered.add(call);
     this.#whenRead(() =>
-      this.peer.request(message, call, (reply) => {
+      this.peer.request({ ...message, sentAt }, call, (reply) => {
         if (this.dead || this.closed) return;
+        if (!reply.method) this.unanswered.delete(call);
         this.backend.observer?.spoke(reply, call);
         this.events.message(toMessage(reply));
       }),
@@ -75,6 +94,7 @@ export class FakeStdioTransport extends FakeTransport {
     this.log(`dies: ${fault.message}`);
     const report = () => {
       if (this.closed) return;
+      this.exitWasReported = true;
       this.backend.observer?.faulted(this, fault);
       this.events.ended(fault, [...this.#unwritten.keys()]);
     };

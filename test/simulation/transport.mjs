@@ -14,6 +14,13 @@ export class FakeTransport {
   mayBeEvicted = false;
   /** When the server froze, on the clock that leaves out the machine's sleep. */
   frozenAt;
+  /** It will never answer again. */
+  deadlocked = false;
+  /** The call that keeps the server from answering. */
+  blockedBy;
+  /** The calls that the server has been sent and has not finished. */
+  unanswered = new Set();
+  hasAbandonedCalls = false;
   #jobs = 0;
   #deferred = [];
   #closing;
@@ -49,7 +56,16 @@ export class FakeTransport {
     this.frozenAt ??= this.world.awake;
   }
 
+  deadlock(call) {
+    if (this.frozenAt !== undefined) return;
+    this.log(`deadlocks under ${call?.tag ?? "no call"}`);
+    this.freeze();
+    Object.assign(this, { deadlocked: true, blockedBy: call ?? this.blockedBy });
+    if (this.world.random.chance(0.3)) this.process?.burnCpu(Infinity);
+  }
+
   thaw() {
+    if (this.deadlocked) return;
     this.frozenAt = undefined;
     for (const action of this.#deferred.splice(0)) this.act(0, action);
   }
@@ -73,6 +89,7 @@ export class FakeTransport {
   close(graceful) {
     if (this.closed) return this.#closing;
     this.log(graceful ? "is closed" : "is discarded");
+    if (!graceful && this.wasReady) this.backend.observer?.discarded(this);
     Object.assign(this, { closed: true, graceful });
     const { random } = this.world;
     this.#closing = new Promise((resolve) => {

@@ -41,7 +41,7 @@ describe("delivery", () => {
     await begins("r");
     await clock.advance(5 * MINUTE);
     expect(await reading).toMatchObject({ failure: { delivery: "unknown", cause: { budget: "callTimeout" } } });
-    await receives("ping");
+    await receives("notifications/cancelled");
     expect(peer.received("notifications/cancelled")).toMatchObject([{ params: { requestId: peer.runs("r")[0].id } }]);
     expect(peer.runs("r")).toHaveLength(1);
     expect(server.status).toMatchObject({ state: "ready", epoch: 1 });

@@ -1,8 +1,10 @@
 // Failures seen in other MCP software. Closed pipes in foreign errors are in ../lifecycle/classify-error.test.ts.
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer as createTlsServer } from "node:https";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { listen, SSE } from "../support/http-peer.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import {
   eventually,
@@ -128,12 +130,13 @@ describe("a failure is counted once, against the connection that had it", () => 
 
 describe("upkeep's own timers do no harm", () => {
   test("a keepalive does not kill a long call on a single-threaded server", async () => {
-    const { peer, server, clock, call, signal } = await readyStdio();
-    signal("SIGSTOP");
-    const writing = call("write");
+    const { peer, server, clock, call, begins } = await readyStdio();
+    const until = join(scratchFolder(), "released");
+    const writing = call("busy", { tag: "w", until });
+    await begins("w");
     await clock.advance(4 * MINUTE);
     expect(server.status).toMatchObject({ state: "ready", epoch: 1 });
-    signal("SIGCONT");
+    writeFileSync(until, "");
     expect(await writing).toEqual({ text: "done" });
     await call("pid");
     expect(peer.received("ping")).toEqual([]);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { SSE } from "../support/http-peer.ts";
-import { eventually, isAlive, MINUTE, readyHttp, readyStdio, refusing, runUntil, SECOND } from "./harness.ts";
+import { MINUTE, readyHttp, readyStdio, refusing, SECOND } from "./harness.ts";
 
 const INTERVAL = 15 * SECOND;
 const TIMEOUT = 5 * SECOND;
@@ -19,21 +19,6 @@ describe("probes", () => {
     expect(peer.received(method)).toHaveLength(atStart);
     await clock.advance(INTERVAL);
     await receives(method, atStart + 1);
-  });
-
-  test("find a frozen process, which is replaced, and whose frozen time is not uptime", async () => {
-    const { peer, server, clock, signal, reaches } = await readyStdio();
-    signal("SIGKILL");
-    const { pid } = await reaches({ state: "ready", failures: 1 });
-    signal("SIGSTOP");
-    await clock.advance(INTERVAL + 3 * TIMEOUT - 1);
-    expect(server.status.state).toBe("ready");
-    await clock.advance(1);
-    expect(server.status).toMatchObject({ state: "backoff", failures: 2, cause: UNRESPONSIVE });
-    await eventually(() => isAlive(pid)).toBe(false);
-    await clock.advance(250);
-    await reaches({ state: "ready", epoch: 3 });
-    expect(peer.pids()).toHaveLength(3);
   });
 
   test("take a refusal of ping for a sign of life", async () => {
@@ -88,16 +73,6 @@ describe("probes", () => {
     await receives("tools/list", 4);
   });
 
-  test("take no line on stderr for a sign of life", async () => {
-    const stderrOn = { ping: "still here" };
-    const { server, clock } = await readyStdio({ stderrOn, ignore: ["ping"] }, { probeMisses: 2 });
-    await clock.advance(INTERVAL);
-    await eventually(() => server.logs().at(-1).text).toBe("still here");
-    process.kill(server.status.pid, "SIGSTOP");
-    await clock.advance(2 * TIMEOUT);
-    expect(server.status.cause).toMatchObject({ kind: "unresponsive", misses: 2, stderr: "still here" });
-  });
-
   test.each([
     ["a 5xx", (response) => response.writeHead(502).end()],
     ["an SSE comment", (response) => response.writeHead(200, SSE).write(": alive\n\n")],
@@ -131,42 +106,7 @@ describe("probes", () => {
     await reaches({ state: "unauthorized", cause: { kind: "unauthorized" } });
   });
 
-  test("are discarded if the machine slept through them", async () => {
-    const { server, clock, signal } = await readyStdio();
-    signal("SIGSTOP");
-    await clock.advance(INTERVAL + 2 * TIMEOUT);
-    clock.jump(60 * MINUTE);
-    await clock.advance(0);
-    expect(server.status).toMatchObject({ state: "ready", epoch: 1 });
-    await clock.advance(TIMEOUT);
-    expect(server.status.cause).toMatchObject(UNRESPONSIVE);
-  });
-});
-
-describe("calls defer probes", () => {
-  test("a cancelled one until its deadline", async () => {
-    const { server, clock, call, signal, begins } = await readyStdio();
-    const writing = call("write", { tag: "w", hang: true });
-    await begins("w");
-    signal("SIGSTOP");
-    writing.cancel();
-    await clock.advance(5 * MINUTE);
-    expect(server.status.state).toBe("ready");
-    await clock.advance(3 * TIMEOUT + SECOND);
-    expect(server.status.cause).toMatchObject(UNRESPONSIVE);
-  });
-
-  test("a cancelled one no longer once the server has spoken", async () => {
-    const { clock, call, begins, receives } = await readyStdio();
-    const writing = call("write", { tag: "w", hang: true });
-    await begins("w");
-    writing.cancel();
-    await call("pid");
-    await clock.advance(INTERVAL);
-    await receives("ping");
-  });
-
-  test("an open listen stream never", async () => {
+  test("are not deferred by an open listen stream", async () => {
     const script = { era: "modern", capabilities: { tools: { listChanged: true } }, ignore: ["subscriptions/listen"] };
     const { clock, receives } = await readyStdio(script);
     await receives("subscriptions/listen");
@@ -174,25 +114,14 @@ describe("calls defer probes", () => {
     await receives("server/discover", 2);
   });
 
-  test("a frozen server can't hide behind a stream of new ones", async () => {
-    const { server, clock, call, signal } = await readyStdio({}, { callTimeout: "1m" });
-    signal("SIGSTOP");
-    for (let round = 0; round < 8; round++) {
-      call("write");
-      await clock.advance(10 * SECOND);
-    }
-    expect(server.status.cause).toMatchObject(UNRESPONSIVE);
-  });
-
-  test("an older one still does, after a newer one has run out in silence", async () => {
-    const tools = { overrides: { read: { callTimeout: "10s" } } };
-    const { server, clock, call, signal } = await readyStdio({}, { tools });
-    signal("SIGSTOP");
-    const writing = call("write");
-    expect(await runUntil(clock, call("read"))).toMatchObject({ failure: { cause: { budgetMs: 10 * SECOND } } });
-    await clock.advance(4 * MINUTE);
-    signal("SIGCONT");
-    expect(await writing).toEqual({ text: "done" });
-    expect(server.status.epoch).toBe(1);
+  test.each([400, 409, 404])("that get %i beside a running call leave its session alone", async (status) => {
+    const { peer, server, clock, call, begins, receives } = await readyHttp();
+    call("write", { tag: "w", hang: true });
+    await begins("w");
+    peer.script.intercept = refusing({ "tools/list": [status] });
+    await clock.advance(INTERVAL);
+    await receives("tools/list", 2);
+    await call("pid");
+    expect(server.status).toMatchObject({ state: "ready", epoch: 1, inFlight: 1 });
   });
 });

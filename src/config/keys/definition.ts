@@ -110,6 +110,8 @@ export const SETTINGS_KEYS = {
   stableAfter: withDefault(duration, "10s"),
   /** Which calls that may have run are sent again after a lost connection. Default: `"safe"`. */
   replay: withDefault(replay, "safe"),
+  /** Tell a client in words, in its first tool result after a restart, that the server's state is gone. Default: true. */
+  restartNotice: withDefault(flag, true),
   /** The server's protocol era. Default: `"auto"`. */
   era: withDefault(choice("auto", "modern", "legacy"), "auto"),
   /** A disabled server is listed as `stopped`. Default: true. */

@@ -57,10 +57,11 @@ export function createAttachFleet(target: AttachOptions, runtime: Runtime): { fl
   return { fleet, server };
 }
 
-const settingsFor = ({ replay, drainTimeout }: AttachSettings): Settings => ({
+const settingsFor = ({ replay, drainTimeout, restartNotice = true }: AttachSettings): Settings => ({
   ...SETTINGS,
   ...replaySettings(replay),
   drainTimeout,
+  restartNotice,
 });
 
 /** Both commands let running calls finish, and queue new ones for the next connection. */

@@ -24,6 +24,7 @@ export interface RelayServices {
 export class Relay implements Caller, Resumable {
   readonly client: GatewayClient;
   readonly takesInputRequired: boolean;
+  readonly showsNotices = true;
   readonly logLevel: string | undefined;
   /** The call's latest exchange. It is done while the call is suspended. */
   exchange: Exchange;

@@ -49,6 +49,9 @@ export class Session implements GatewayClient, Listener {
   readonly idle = new Listeners();
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };
   tokenName: string | undefined;
+  user: string | undefined;
+  /** Many HTTP clients leave without a word, and only their GET stream closes. */
+  readonly presence = { hasLeft: false };
   readonly #outbox = new Outbox();
   readonly #router: Router;
   readonly #broadcaster: Broadcaster;
@@ -91,6 +94,7 @@ export class Session implements GatewayClient, Listener {
   }
 
   connect(channel: Channel): void {
+    this.presence.hasLeft = false;
     this.#outbox.connect(channel);
     this.#markAlive();
   }
@@ -110,6 +114,7 @@ export class Session implements GatewayClient, Listener {
 
   /** The client will send nothing more, though it may still read. */
   hangUp(): void {
+    this.presence.hasLeft = true;
     this.#clientRequests.end("The client has left");
     this.#router.suspendedCalls.cancel("The client has left", this.id);
     for (const exchange of this.exchanges)

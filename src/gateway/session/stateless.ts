@@ -7,7 +7,7 @@ import type { Recipient, ServerRequest } from "../../supervisor/client.ts";
 import { UNKNOWN_LOG_LEVEL } from "../eras/modern.ts";
 import { Exchange } from "../exchange.ts";
 import type { Router } from "../routing/router.ts";
-import type { GatewayClient, Inbound, RequestContext } from "../types.ts";
+import { type GatewayClient, type Inbound, type RequestContext, TRANSIENT } from "../types.ts";
 import type { View } from "../views/view.ts";
 import { ClientRequests } from "./client-requests.ts";
 import { forwardToServers } from "./notifications.ts";
@@ -72,7 +72,16 @@ export class StatelessClients {
     // Programs may share a token, so a request is a client of its own unless it may need the token's instance. That
     // keeps a shared server's request from going to the wrong one of them.
     const id = view.servers.some((server) => server.isolated) ? key : unique;
-    const client: GatewayClient = { id, key, anonymous: principal === undefined, tokenName, profile, ...UNREACHABLE };
+    const client: GatewayClient = {
+      id,
+      key,
+      anonymous: principal === undefined,
+      tokenName,
+      user: principal,
+      presence: TRANSIENT,
+      profile,
+      ...UNREACHABLE,
+    };
     return { era: "legacy", client, view, logLevel: undefined };
   }
 

@@ -27,6 +27,9 @@ export interface CallRequest {
 /** Whether the server's own listing of the tool decides if the call may be sent. */
 export const needsTools = ({ readOnly, fromModel }: CallRequest): boolean => Boolean(readOnly || fromModel);
 
+/** A call may `wait` for a connection or a slot, or be on `hold` because its server is silent or runs a replay. */
+export type WaitKind = "wait" | "hold";
+
 /** Where a call is just now: in the queue, in flight, or waiting for a person. */
 export interface CallLocation {
   /** While the call is in flight, the id that the server knows it by. */
@@ -62,6 +65,10 @@ export class Call {
   history: SendHistory = NEVER_SENT;
   /** What remains of its `waitTimeout`. */
   waitLeft: number;
+  /** What remains of its `callTimeout` while it is held unsent. It is undefined until it first is. */
+  holdLeft: number | undefined;
+  /** Set while it awaits or has its replay after a crash: that crash's cause, and how long the call had run by then. */
+  crash: { readonly cause: Cause; readonly afterMs: number } | undefined;
   /** The end of its `maxCallTime`, counted from its first send. */
   endsAt = Infinity;
   /** When its own `timeout`, if it has one, began. Progress and a person's answers renew it. */
@@ -99,9 +106,14 @@ export class Call {
     return this.request.method === "tools/call" ? this.params.string("name") : undefined;
   }
 
-  /** How much longer the call may wait for a connection or a slot. */
-  waitAllowed(now: number): number {
-    return Math.min(this.waitLeft, this.dueAt - now);
+  /** How much longer the call may wait in that way. */
+  waitAllowed(kind: WaitKind, now: number): number {
+    return Math.min(kind === "wait" ? this.waitLeft : (this.holdLeft ?? Infinity), this.dueAt - now);
+  }
+
+  waited(kind: WaitKind, ms: number): void {
+    if (kind === "wait") this.waitLeft -= ms;
+    else if (this.holdLeft !== undefined) this.holdLeft -= ms;
   }
 
   /** The caller hears nothing more. */

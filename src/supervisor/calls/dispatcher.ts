@@ -1,14 +1,15 @@
 import { ChurnMap } from "../../base/churn.ts";
 import type { Quota } from "../../base/quota.ts";
 import { formatSize } from "../../base/text.ts";
-import { admission, isBetter, isExplainedByCause, isStoppedOrStopping } from "../../lifecycle/admission.ts";
+import { admission, isBetter, isExplainedByCause, isInDoubt, isStoppedOrStopping } from "../../lifecycle/admission.ts";
 import type { Cause, Failure, Fault } from "../../lifecycle/cause.ts";
+import { FROZEN_HINT } from "../../lifecycle/messages.ts";
 import { isInputRequired } from "../../protocol/eras.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { Instance } from "../pool/instance.ts";
-import { Call, type CallOutcomes, type CallRequest, needsTools } from "./call.ts";
+import { Call, type CallOutcomes, type CallRequest, needsTools, type WaitKind } from "./call.ts";
 import { markState, unmarkState } from "./continuations.ts";
 import { needsGathering, Round } from "./input-required.ts";
 import { Queue } from "./queue.ts";
@@ -45,7 +46,7 @@ export class Dispatcher implements CallOutcomes {
     this.#context = context;
     this.#instances = instances;
     this.#quota = quota;
-    this.#queue = new Queue(context.clock, { review: (call, waitLeft, now) => this.#review(call, waitLeft, now) });
+    this.#queue = new Queue(context.clock, { review: (call, now) => this.#review(call, now) });
   }
 
   get unsettled(): number {
@@ -172,27 +173,29 @@ export class Dispatcher implements CallOutcomes {
   #admit(call: Call, now: number, isNew: boolean): void {
     if (call.done) return;
     const { maxQueue } = this.#context.settings;
-    const proceed = this.#review(call, call.waitAllowed(now), now);
-    if (proceed) {
-      proceed();
+    const next = this.#review(call, now);
+    if (typeof next === "function") {
+      next();
     } else if (isNew && this.#queue.size >= maxQueue) {
       this.#refuse(call, { kind: "overloaded", message: `${maxQueue} calls are waiting already (maxQueue)` });
     } else {
-      this.#queue.add(call, now);
+      this.#queue.add(call, next, now);
       this.#reviewAfterThrottle(now);
     }
   }
 
-  #review(call: Call, waitLeft: number, now: number): (() => void) | undefined {
+  #review(call: Call, now: number): (() => void) | WaitKind {
+    const waitLeft = call.waitAllowed("wait", now);
     // Another instance may have given the same task id or state to another client.
     if ((call.pinnedTo ?? 0) >= this.#instances.length) return () => this.#refuse(call, REMOVED);
+    const choice = this.#choose(call, waitLeft, now);
     // A call that is sent with no time left would be cancelled at once, and might run all the same.
-    const choice = call.dueAt > now ? this.#choose(call, waitLeft, now) : "fail";
-    if (typeof choice === "object") return () => this.#send(call, choice);
+    if (typeof choice === "object" && call.dueAt > now) return () => this.#send(call, choice);
+    if (choice === "hold" && call.endsAt > now) return this.#hold(call, now);
     if (choice === "fail" || waitLeft <= 0) return () => this.#refuseUnavailable(call, now);
     if (isExplainedByCause(bestOf(this.#candidates(call)).state, now)) call.savedBy ??= "waiting";
     this.#reviewAfterThrottle(now);
-    return undefined;
+    return "wait";
   }
 
   /** The machine has no event for the end of a Retry-After, so the queue needs a timer for it. */
@@ -206,21 +209,37 @@ export class Dispatcher implements CallOutcomes {
   }
 
   /** The least busy instance that can take the call; otherwise whether any is worth waiting for. */
-  #choose(call: Call, waitLeft: number, now: number): Instance | "wait" | "fail" {
-    let choice: Instance | "wait" | "fail" = "fail";
+  #choose(call: Call, waitLeft: number, now: number): Instance | WaitKind | "fail" {
+    let choice: Instance | WaitKind | "fail" = "fail";
     let lightest = this.#context.settings.maxConcurrent;
     for (const instance of this.#candidates(call)) {
-      const action = admission(instance.state, now, waitLeft);
+      let action = admission(instance.state, now, waitLeft);
+      if (action === "send" && !instance.ready?.pendingCalls.admits(call, now)) action = call.crash ? "wait" : "hold";
       const load = instance.inFlight;
       const awaitsTools = needsTools(call.request) && instance.ready?.lister.isLoading("tools");
       if (action === "send" && load < lightest && !awaitsTools) {
         choice = instance;
         lightest = load;
-      } else if (action !== "fail" && choice === "fail") {
-        choice = "wait";
+      } else if (action !== "fail" && (choice === "fail" || choice === "hold")) {
+        choice = action === "hold" ? "hold" : "wait";
       }
     }
     return choice;
+  }
+
+  #hold(call: Call, now: number): (() => void) | "hold" {
+    const { callTimeout, tools } = this.#context.settings;
+    const limit = call.request.timeout ?? tools.overrides.get(call.tool ?? "")?.callTimeout ?? callTimeout;
+    call.holdLeft ??= limit;
+    if (call.waitAllowed("hold", now) > 0) {
+      for (const { ready, state } of this.#candidates(call)) if (isInDoubt(state)) ready?.silence.callHeld();
+      return "hold";
+    }
+    const isSilent = this.#candidates(call).some(({ state }) => isInDoubt(state));
+    const fault = isSilent
+      ? { ...timeoutFault("The server showed no sign of life", "callTimeout", limit), hint: FROZEN_HINT }
+      : { ...timeoutFault("The replay of another call did not end", "callTimeout", limit), hint: "Try again." };
+    return () => this.#refuse(call, fault);
   }
 
   /** A call is bound to a connection only here, so one that waited through a reconnect belongs to the new one. */
@@ -235,6 +254,7 @@ export class Dispatcher implements CallOutcomes {
       return;
     }
     call.sentTo = instance.index;
+    instance.restartNotices.used(call.request.caller.client);
     instance.ready?.pendingCalls.send(call);
     call.trace?.sent(call.location?.id, instance.ready?.identity?.protocolVersion);
   }
@@ -247,7 +267,8 @@ export class Dispatcher implements CallOutcomes {
     }
     const limit = Math.min(waitTimeout, call.request.timeout ?? Infinity);
     const instance = bestOf(this.#candidates(call));
-    const cause = this.#whyUnavailable(instance, now, limit);
+    // A replay that found no instance to itself fails as it would have without upkeep.
+    const cause = (instance.ready && call.crash?.cause) || this.#whyUnavailable(instance, now, limit);
     this.failed(call, cause, cause === instance.state.cause ? instance.fault : undefined);
   }
 

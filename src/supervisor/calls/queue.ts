@@ -1,10 +1,16 @@
 import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
-import type { Call, CallLocation } from "./call.ts";
+import type { Call, CallLocation, WaitKind } from "./call.ts";
 
 export interface QueueEvents {
-  /** Looks at a waiting call again. Returns what to do with it once it is out of the queue, or undefined to keep it. */
-  review(call: Call, waitLeft: number, now: number): (() => void) | undefined;
+  /** Looks at a waiting call again. Returns what to do with it once it is out of the queue, or how it waits on. */
+  review(call: Call, now: number): (() => void) | WaitKind;
+}
+
+interface Waiting {
+  kind: WaitKind;
+  /** When the call's wait was last counted. */
+  since: number;
 }
 
 /** The calls that wait for a connection or a slot, and how long each may still wait. */
@@ -12,8 +18,8 @@ export class Queue implements CallLocation {
   readonly #clock: Clock;
   readonly #events: QueueEvents;
   readonly #timer: DeadlineTimer;
-  /** Each call with the time since when it has waited. The first lane is for calls that have been sent before. */
-  readonly #lanes = [new Map<Call, number>(), new Map<Call, number>()] as const;
+  /** The first lane is for calls that have been sent before. */
+  readonly #lanes = [new Map<Call, Waiting>(), new Map<Call, Waiting>()] as const;
 
   constructor(clock: Clock, events: QueueEvents) {
     this.#clock = clock;
@@ -25,10 +31,10 @@ export class Queue implements CallLocation {
     return this.#lanes[0].size + this.#lanes[1].size;
   }
 
-  add(call: Call, now: number): void {
+  add(call: Call, kind: WaitKind, now: number): void {
     call.location = this;
-    this.#lanes[call.sentTo === undefined ? 1 : 0].set(call, now);
-    this.#timer.scheduleBy(now + call.waitAllowed(now));
+    this.#lanes[call.sentTo === undefined ? 1 : 0].set(call, { kind, since: now });
+    this.#timer.scheduleBy(now + call.waitAllowed(kind, now));
   }
 
   withdraw(call: Call): void {
@@ -53,19 +59,19 @@ export class Queue implements CallLocation {
 
   #review(stopAtFirst: boolean): void {
     for (const lane of this.#lanes) {
-      for (const [call, since] of lane) {
-        const deadline = since + call.waitAllowed(since);
+      for (const [call, waiting] of lane) {
         const now = this.#clock.now();
-        const proceed = this.#events.review(call, deadline - now, now);
-        if (proceed) {
+        call.waited(waiting.kind, now - waiting.since);
+        waiting.since = now;
+        const next = this.#events.review(call, now);
+        if (typeof next === "function") {
           this.withdraw(call);
-          call.waitLeft -= now - since;
-          proceed();
-        } else if (stopAtFirst && call.pinnedTo === undefined) {
-          return;
-        } else {
-          this.#timer.scheduleBy(deadline);
+          next();
+          continue;
         }
+        waiting.kind = next;
+        this.#timer.scheduleBy(now + call.waitAllowed(next, now));
+        if (stopAtFirst && call.pinnedTo === undefined && !call.crash) return;
       }
     }
   }

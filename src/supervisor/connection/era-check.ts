@@ -24,6 +24,7 @@ export async function speaksModern(context: PoolContext, signal: AbortSignal): P
     request: ignore,
     notification: ignore,
     lateResponse: ignore,
+    heard: ignore,
     ended: ignore,
     requestProbe: ignore,
     output: ignore,

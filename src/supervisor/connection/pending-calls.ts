@@ -1,15 +1,17 @@
 import { ChurnMap } from "../../base/churn.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Delivery, Fault } from "../../lifecycle/cause.ts";
-import { defersProbes, type Silence, silenceAfter } from "../../lifecycle/probes.ts";
 import { isRepeatable } from "../../lifecycle/replay.ts";
+import { probeLead } from "../../lifecycle/silence.ts";
 import { paramsFor } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import { type ResponseBody, readError } from "../../protocol/message.ts";
 import type { Call, CallLocation } from "../calls/call.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
+import { AbandonedCalls } from "./abandoned-calls.ts";
 import { callProfile } from "./client-profile.ts";
+import { Replays } from "./replays.ts";
 import type { Receiver, RpcClient, RpcFailure } from "./rpc.ts";
 
 export interface PendingCallEvents {
@@ -20,27 +22,44 @@ export interface PendingCallEvents {
   failed(pending: PendingCall, failure: RpcFailure): void;
   /** `byCallerLimit` means that only the caller's own, shorter timeout ran out, which says nothing about the server. */
   timedOut(pending: PendingCall, fault: Fault, delivery: Delivery, byCallerLimit: boolean): void;
-  cancelled(): void;
+  /** A call is about to time out, and the server has said nothing since its `callTimeout` began. */
+  nearsDeadline(): void;
+  cancelled(pending: PendingCall, sent: boolean): void;
+  /** A replay has been given up, for the sake of the calls that waited for it. */
+  gaveWay(pending: PendingCall): void;
+  freed(): void;
 }
 
 /** One send of a call. */
 export class PendingCall implements Receiver, CallLocation {
   readonly id: number;
   readonly call: Call;
+  readonly tool: string | undefined;
   readonly callTimeout: number;
   /** Whether the call may be replayed, going by the tool's annotations when the call was sent. */
   repeatable: boolean;
+  sentAt = 0;
   /** When its `callTimeout` began, and how many messages the server had sent by then. */
   renewedAt = 0;
   heard = 0;
   deadline = 0;
+  /** When the server is probed, if it has said nothing by then. */
+  checkAt = 0;
   /** How many open server requests the call may be waiting for. While there are any, `callTimeout` is paused. */
   pauses = 0;
   /** How many open server requests were forwarded to this call's caller. */
   serverRequests = 0;
   readonly #pendingCalls: PendingCalls;
 
-  constructor(pendingCalls: PendingCalls, id: number, call: Call, callTimeout: number, repeatable: boolean) {
+  constructor(
+    pendingCalls: PendingCalls,
+    id: number,
+    call: Call,
+    tool: string | undefined,
+    callTimeout: number,
+    repeatable: boolean,
+  ) {
+    this.tool = tool;
     this.#pendingCalls = pendingCalls;
     this.id = id;
     this.call = call;
@@ -71,42 +90,21 @@ export class PendingCall implements Receiver, CallLocation {
   }
 
   withdraw(_: Call, reason: string): void {
-    this.#pendingCalls.giveUp(this, reason);
-    this.#pendingCalls.events.cancelled();
+    this.#pendingCalls.events.cancelled(this, this.#pendingCalls.giveUp(this, reason));
   }
 }
-
-/** A call that was given up, and that the server may still be working on. */
-interface CancelledCall {
-  readonly id: number;
-  /** A call that was never sent, as when the pipe was full, is tracked only to measure the server's silence. */
-  readonly sent: boolean;
-  readonly clientId: string;
-  readonly heard: number;
-  readonly heardAtCancel: number;
-  /** Until when the call defers probes. */
-  deadline: number;
-  /** Until when a server request might belong to this call. */
-  until: number;
-}
-
-const MAX_CANCELLED = 4_096;
 
 /** The calls that one connection has been sent and has not answered, with their deadlines. */
 export class PendingCalls {
   readonly events: PendingCallEvents;
+  readonly abandoned: AbandonedCalls;
+  readonly #replays: Replays;
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
   readonly #timer: DeadlineTimer;
   readonly #pending = new ChurnMap<number, PendingCall>();
-  readonly #cancelled = new Map<number, CancelledCall>();
-  /**
-   * Some cancelled calls did not fit in the table. Until this time, a server request can't be attributed to one client.
-   */
-  #untrackedUntil = -Infinity;
   /** The clients whose calls, from an earlier connection on the same session, the server may still be working on. */
   #inherited: { readonly clients: ReadonlySet<string>; readonly until: number } | undefined;
-  #silence: Silence | undefined;
   #stopped = false;
 
   constructor(rpc: RpcClient, context: PoolContext, events: PendingCallEvents) {
@@ -114,10 +112,22 @@ export class PendingCalls {
     this.#context = context;
     this.events = events;
     this.#timer = new DeadlineTimer(context.clock, () => this.#expire());
+    this.abandoned = new AbandonedCalls(rpc, context);
+    this.#replays = new Replays(context, { freed: () => events.freed(), givesWay: (id) => this.#giveWay(id) });
   }
 
   get size(): number {
     return this.#pending.size;
+  }
+
+  /** The only pending call, if there is just one. */
+  get sole(): PendingCall | undefined {
+    return this.size === 1 ? this.#pending.values()[0] : undefined;
+  }
+
+  /** Whether the call may run beside those that are pending. */
+  admits(call: Call, now: number): boolean {
+    return this.#replays.admits(call, this.size, now);
   }
 
   get(id: number | undefined): PendingCall | undefined {
@@ -142,13 +152,16 @@ export class PendingCalls {
       this,
       rpc.nextId(),
       call,
+      name,
       override?.callTimeout ?? settings.callTimeout,
       repeatable,
     );
     const now = clock.now();
+    pending.sentAt = now;
     call.location = pending;
     call.endsAt = Math.min(call.endsAt, now + settings.maxCallTime);
     this.#pending.set(pending.id, pending);
+    if (call.crash) this.#replays.add(pending.id, call.crash.afterMs, now);
     this.renew(pending, timeout === undefined ? now : call.renewedAt);
 
     const profile = rpc.era === "modern" ? callProfile(this.#context, caller.client.profile, ownRoots) : rpc.profile;
@@ -163,31 +176,29 @@ export class PendingCalls {
     pending.renewedAt = pending.call.renewedAt = from;
     pending.heard = this.#rpc.heard;
     pending.deadline = from + (pending.call.request.timeout ?? pending.callTimeout);
-    if (!this.#stopped) this.#timer.scheduleBy(pending.dueAt);
+    pending.checkAt = from + pending.callTimeout - probeLead(pending.callTimeout, this.#context.settings.probeTimeout);
+    if (!this.#stopped) this.#timer.scheduleBy(Math.min(pending.dueAt, pending.checkAt));
   }
 
   /** Takes a call out of the table. Returns false if it was cancelled or has timed out meanwhile. */
   remove(pending: PendingCall): boolean {
     if (!this.#pending.delete(pending.id)) return false;
     pending.call.location = undefined;
+    if (pending.call.crash) this.#replays.remove(pending.id);
     return true;
   }
 
   /** Cancels a call on the server. Returns whether the call may have been sent. */
   giveUp(pending: PendingCall, reason: string): boolean {
     this.remove(pending);
-    const sent = this.#rpc.cancel(pending.id, reason);
-    if (!this.#stopped) this.#trackCancelled(pending, sent);
-    return sent;
-  }
-
-  wasCancelled(id: number | undefined): boolean {
-    return id !== undefined && this.#cancelled.has(id);
-  }
-
-  /** The server has answered a call that was given up. */
-  forgetCancelled(id: number): void {
-    this.#cancelled.delete(id);
+    const { id, call, tool, repeatable, callTimeout, deadline } = pending;
+    const renewedAt = Math.max(pending.renewedAt, pending.sentAt);
+    if (!this.#rpc.cancel(id, reason)) return false;
+    const { method, caller } = call.request;
+    const hints = tool === undefined ? undefined : this.#context.catalog.tool(tool);
+    const mayWrite = !(repeatable && isRepeatable("safe", method, hints));
+    this.abandoned.add({ id, client: caller.client, mayWrite, renewedAt, callTimeout, deadline, endsAt: call.endsAt });
+    return true;
   }
 
   inherit(clients: ReadonlySet<string>): void {
@@ -195,27 +206,23 @@ export class PendingCalls {
     this.#inherited = { clients, until: clock.now() + settings.callTimeout };
   }
 
-  /** The clients that have an unanswered call, cancelled ones included. */
-  clients(): Set<string> {
+  /** The clients that have an unanswered call, abandoned ones included. */
+  clients(abandonedBy = this.abandoned.owners): Set<string> {
     const inherited = this.#inherited;
     const clients = new Set(inherited && this.#context.clock.now() < inherited.until ? inherited.clients : []);
-    for (const { clientId } of this.#sentCancelled()) clients.add(clientId);
+    for (const { id } of abandonedBy) clients.add(id);
     for (const { call } of this.#pending.values()) clients.add(call.request.caller.client.id);
     return clients;
   }
 
-  /** The client that every unanswered call belongs to. */
+  /** The client that every unanswered call belongs to, but for calls that its own user has left behind. */
   soleClient(): string | undefined {
-    const clients = this.clients();
-    return clients.size === 1 && this.#context.clock.now() >= this.#untrackedUntil ? [...clients][0] : undefined;
-  }
-
-  defersProbes(): boolean {
-    const working = [
-      ...this.#pending.values(),
-      ...this.#sentCancelled().filter(({ deadline }) => deadline !== Infinity),
-    ];
-    return working.some((call) => defersProbes(call, this.#silence, this.#rpc.heard));
+    const caller = this.#pending.values()[0]?.call.request.caller.client;
+    const others = this.abandoned.owners.filter(
+      ({ user, presence }) => !(caller && presence?.hasLeft && user === caller.user),
+    );
+    const clients = this.clients(others);
+    return clients.size === 1 && !this.abandoned.hasUnknownOwners ? [...clients][0] : undefined;
   }
 
   /**
@@ -224,45 +231,30 @@ export class PendingCalls {
   stop(): void {
     this.#stopped = true;
     this.#timer.clear();
-    this.#cancelled.clear();
-  }
-
-  #sentCancelled(): CancelledCall[] {
-    return [...this.#cancelled.values()].filter(({ sent }) => sent);
-  }
-
-  #trackCancelled(pending: PendingCall, sent: boolean): void {
-    const { id, heard, renewedAt, callTimeout, call } = pending;
-    const deadline = Math.max(pending.deadline, renewedAt + callTimeout);
-    const until = sent ? Math.max(deadline, this.#context.clock.now() + callTimeout) : deadline;
-    if (this.#cancelled.size >= MAX_CANCELLED) {
-      if (sent) this.#untrackedUntil = Math.max(this.#untrackedUntil, until);
-      return;
-    }
-    const clientId = call.request.caller.client.id;
-    this.#cancelled.set(id, { id, sent, clientId, heard, heardAtCancel: this.#rpc.heard, deadline, until });
-    this.#timer.scheduleBy(deadline);
+    this.abandoned.stop();
   }
 
   #expire(): void {
     const now = this.#context.clock.now();
     for (const pending of this.#pending.values()) {
       if (!pending.isPending) continue;
-      if (pending.dueAt > now) this.#timer.scheduleBy(pending.dueAt);
-      else this.#timeOut(pending, now);
-    }
-    for (const cancelled of this.#cancelled.values()) {
-      if (cancelled.deadline <= now) {
-        if (cancelled.heard === this.#rpc.heard)
-          this.#silence = silenceAfter(this.#silence, cancelled.id, cancelled.heard);
-        cancelled.deadline = Infinity;
+      if (pending.dueAt <= now) {
+        this.#timeOut(pending, now);
+        continue;
       }
-      // A server that has said nothing since may not even have read the cancellation.
-      if (cancelled.sent && cancelled.until <= now && cancelled.heardAtCancel === this.#rpc.heard)
-        cancelled.until = now + this.#context.settings.callTimeout;
-      if (cancelled.until <= now) this.#cancelled.delete(cancelled.id);
-      else this.#timer.scheduleBy(Math.min(cancelled.deadline, cancelled.until));
+      if (pending.checkAt <= now) {
+        pending.checkAt = Infinity;
+        if (pending.heard === this.#rpc.heard && pending.pauses === 0) this.events.nearsDeadline();
+      }
+      this.#timer.scheduleBy(Math.min(pending.dueAt, pending.checkAt));
     }
+  }
+
+  #giveWay(id: number): void {
+    const pending = this.get(id);
+    if (!pending) return;
+    this.giveUp(pending, "Other calls are waiting");
+    this.events.gaveWay(pending);
   }
 
   #timeOut(pending: PendingCall, now: number): void {

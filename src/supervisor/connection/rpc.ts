@@ -39,6 +39,8 @@ export interface RpcEvents extends Pick<TransportEvents, "requestProbe" | "outpu
   notification(notification: Notification, stream: number | undefined): void;
   /** A response has arrived for a request that was cancelled or has timed out. */
   lateResponse(id: number): void;
+  /** Follows each message while `reportsMessages` is set. `id` is that of the request that it answers, if any. */
+  heard(id: number | undefined): void;
   /** The transport has ended. This is reported before any pending request fails. */
   ended(fault: Fault): void;
 }
@@ -59,6 +61,7 @@ export class RpcClient {
   /** How many messages the server has sent. A count shows silence exactly, which a timestamp can't. */
   heard = 0;
   lastHeardAt = 0;
+  reportsMessages = false;
   ids: RequestIds = { last: 0 };
   /** The methods of upkeep's own requests that the server has dispatched: it gave a result, or did not know them. */
   readonly dispatched = new Set<string>();
@@ -117,8 +120,11 @@ export class RpcClient {
     this.#transport?.request(id, writeRequest(id, method, params), headers);
   }
 
-  /** Sends one of upkeep's own requests, and never rejects. Without a limit, it waits until the connection closes. */
-  request(method: string, params = Body.EMPTY, limit?: Limit): Promise<Outcome> {
+  /**
+   * Sends one of upkeep's own requests, and never rejects. Without a limit, it waits until the connection closes. At
+   * the limit the request is abandoned, unless `keepsOpen` takes that duty over.
+   */
+  request(method: string, params = Body.EMPTY, limit?: Limit, keepsOpen?: (id: number) => boolean): Promise<Outcome> {
     return new Promise((resolve) => {
       const id = this.nextId();
       const settle = (outcome: Outcome) => {
@@ -128,7 +134,7 @@ export class RpcClient {
       const timer =
         limit &&
         this.#clock.after(limit.budgetMs, () =>
-          settle({ failure: { fault: limit, delivery: this.#abandon(id) ? "unknown" : "not-sent" } }),
+          settle({ failure: { fault: limit, delivery: keepsOpen?.(id) || this.abandon(id) ? "unknown" : "not-sent" } }),
         );
       this.send(id, method, paramsFor(this.era, params, this.profile), {
         answered: (given) => {
@@ -143,11 +149,17 @@ export class RpcClient {
 
   /** Tells the server to stop work on a request. Returns whether it may have been sent at all. */
   cancel(id: number, reason: string): boolean {
-    const sent = this.#abandon(id);
+    const sent = this.abandon(id);
     // Over modern HTTP, closing the response stream is the cancellation.
     if (sent && !this.#speaksModernHttp())
       void this.notify("notifications/cancelled", Body.of({ requestId: id, reason }));
     return sent;
+  }
+
+  /** Stops waiting for a request, without telling the server. Returns whether it may have been sent at all. */
+  abandon(id: number): boolean {
+    this.#receivers.delete(id);
+    return this.#ending !== undefined || (this.#transport?.abandon(id) ?? false);
   }
 
   notify(method: string, params = Body.EMPTY): Promise<Fault | undefined> {
@@ -177,11 +189,6 @@ export class RpcClient {
     return this.#ending || !this.#transport ? Promise.resolve(this.#ending) : this.#transport.post(json, headers);
   }
 
-  #abandon(id: number): boolean {
-    this.#receivers.delete(id);
-    return this.#ending !== undefined || (this.#transport?.abandon(id) ?? false);
-  }
-
   #take(id: number): Receiver | undefined {
     const receiver = this.#receivers.get(id);
     this.#receivers.delete(id);
@@ -201,17 +208,19 @@ export class RpcClient {
   #receive(message: Message, stream: number | undefined): void {
     this.heard++;
     this.lastHeardAt = this.#clock.now();
+    let id: number | undefined;
     if (message.kind === "request") {
       this.#events.request(message, stream);
     } else if (message.kind === "notification") {
       this.#events.notification(message, stream);
     } else {
-      const id = message.id === "null" && stream !== undefined ? stream : ownId(message.id);
+      id = message.id === "null" && stream !== undefined ? stream : ownId(message.id);
       const receiver = this.#take(id);
       // The response came on another stream, so the request's own stream is no longer needed.
       if (receiver && stream !== id && this.#transport?.name === "http") this.#transport.abandon(id);
       if (receiver) receiver.answered(message);
       else this.#events.lateResponse(id);
     }
+    if (this.reportsMessages) this.#events.heard(id);
   }
 }

@@ -70,6 +70,10 @@ export class ServerRequests {
     this.#createdAt = context.clock.now();
   }
 
+  get awaitsClient(): boolean {
+    return this.#openRequests.size > 0;
+  }
+
   /** Notes the task that a result hands out, if it does. */
   noteTask({ id, call }: PendingCall, result: Body): void {
     // A modern task is polled or subscribed to, so its messages need no owner to be remembered.
@@ -102,7 +106,7 @@ export class ServerRequests {
       const { pendingCalls, client } = this.#ownerOf(method, params, stream);
       const recipient = pendingCalls[0]?.call.request.caller ?? client;
       if (recipient) recipient.notified(notification);
-      else if (relatedTask(method, params) === undefined && !this.#pendingCalls.wasCancelled(stream))
+      else if (relatedTask(method, params) === undefined && !this.#pendingCalls.abandoned.has(stream))
         this.#context.broadcast(notification);
     }
   }
@@ -208,6 +212,7 @@ export class ServerRequests {
     const id = ownId(params.fields.get("progressToken"));
     const pending = this.#pendingCalls.get(id);
     if (pending) this.#pendingCalls.renew(pending);
+    else this.#pendingCalls.abandoned.renew(id);
     const task = pending ? undefined : [...this.#tasks.values()].find(({ callId }) => callId === id);
     const progressToken = pending ? pending.call.params.meta.get("progressToken") : task?.progressToken;
     if (progressToken === undefined) return;

@@ -7,7 +7,7 @@ import { readError } from "../../protocol/message.ts";
 import type { HttpSession } from "../../transports/transport.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
-import { probeListing } from "./liveness/prober.ts";
+import { probeListing } from "./liveness/probe-sender.ts";
 import type { OldSession, OldSessions } from "./old-sessions.ts";
 import type { RpcClient } from "./rpc.ts";
 

@@ -1,10 +1,11 @@
 import { isoTime } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
-import { changesStatus, retryAt } from "../../lifecycle/admission.ts";
+import { changesStatus, retryAt, silentSince } from "../../lifecycle/admission.ts";
 import { failuresAt } from "../../lifecycle/backoff.ts";
 import type { Fault, Phase } from "../../lifecycle/cause.ts";
 import { dueAt, learnedThrottle, step } from "../../lifecycle/machine.ts";
 import { needsNoSession } from "../../lifecycle/old-sessions.ts";
+import { MAX_RETIRED } from "../../lifecycle/silence.ts";
 import {
   type Command,
   type ConnectionEvent,
@@ -16,7 +17,9 @@ import {
 import { Connection } from "../connection/connection.ts";
 import { OldSessions } from "../connection/old-sessions.ts";
 import type { InstanceStatus } from "../status.ts";
+import { toCause } from "./causes.ts";
 import type { PoolContext } from "./context.ts";
+import { RestartNotices } from "./restart-notices.ts";
 
 export interface InstanceEvents {
   /** The state has changed, and is stored. `visibly` is true if the status has changed too. */
@@ -27,15 +30,25 @@ export interface InstanceEvents {
   throttled(throttle: Throttle): void;
 }
 
+function stopFor(stage: State["stage"]): Fault {
+  const wasIdle = stage.name === "stopping" && stage.next === "idle";
+  return {
+    kind: "stopped",
+    message: wasIdle ? "It was stopped while it was idle" : "It was stopped on request, or for a change of its config",
+    hint: wasIdle ? "To keep it running, raise idleTimeout." : "Nothing needs fixing.",
+  };
+}
+
 /** Runs one lifecycle machine: feeds it events, and carries out its effects. */
 export class Instance {
   readonly index: number;
   state: State;
   readonly oldSessions: OldSessions;
+  readonly restartNotices: RestartNotices;
   readonly #context: PoolContext;
   readonly #events: InstanceEvents;
   readonly #timer: DeadlineTimer;
-  /** The current connection, and earlier ones whose HTTP responses are still open. */
+  /** The current connection, and earlier ones whose HTTP responses are still open or whose process is retired. */
   readonly #connections = new Set<Connection>();
   /** The last connection to be started. While effects are pending, the machine's epoch may be ahead of it. */
   #latest: Connection | undefined;
@@ -43,14 +56,16 @@ export class Instance {
   /** How many closings are under way. */
   #closing = 0;
   #since: string;
-  /** The time is converted to ISO 8601 once, so that every status shows the same value. */
+  /** These times are converted to ISO 8601 once, so that every status shows the same value. */
   #retryAt: string | undefined;
+  #silentSince: string | undefined;
 
   constructor(index: number, context: PoolContext, events: InstanceEvents) {
     this.index = index;
     this.state = initialState(context.settings.enabled);
     this.#context = context;
     this.#events = events;
+    this.restartNotices = new RestartNotices(context);
     this.oldSessions = new OldSessions(context.clock, ({ id }) =>
       [...this.#connections].some(
         ({ rpc, pendingCalls }) => rpc.transport?.session?.id === id && pendingCalls.size > 0,
@@ -90,7 +105,7 @@ export class Instance {
     const transport =
       name === "starting" || name === "ready" || name === "stopping" ? this.#current?.rpc.transport : undefined;
     const protocolVersion = this.ready?.identity?.protocolVersion;
-    const failures = failuresAt(state, this.ready?.aliveUntil ?? -Infinity, this.#context.settings);
+    const failures = failuresAt(state, this.ready?.silence.aliveUntil ?? -Infinity, this.#context.settings);
     const status: InstanceStatus = {
       state: name,
       since: this.#since,
@@ -101,6 +116,7 @@ export class Instance {
     if (protocolVersion) status.protocolVersion = protocolVersion;
     if (transport?.pid !== undefined) status.pid = transport.pid;
     if (next) status.retryAt = next;
+    if (this.#silentSince) status.silentSince = this.#silentSince;
     return status;
   }
 
@@ -128,6 +144,10 @@ export class Instance {
     return this.#latest?.number === this.state.epoch ? this.#latest : undefined;
   }
 
+  get #retired(): Connection[] {
+    return [...this.#connections].filter(({ isRetired }) => isRetired);
+  }
+
   #store(state: State, now: number): void {
     const { clock } = this.#context;
     const before = this.state;
@@ -135,6 +155,8 @@ export class Instance {
     if (state.stage.name !== before.stage.name) this.#since = isoTime(clock, now);
     const next = retryAt(state, now);
     if (next !== undefined && next !== retryAt(before, now)) this.#retryAt = isoTime(clock, next);
+    const since = silentSince(state);
+    if (since !== silentSince(before)) this.#silentSince = since === undefined ? undefined : isoTime(clock, since);
     this.#timer.clear();
     this.#timer.scheduleBy(dueAt(state));
   }
@@ -147,11 +169,20 @@ export class Instance {
         return;
       case "drain":
         latest?.quiesce();
+        if (latest?.holdsState) this.restartNotices.ended(toCause(this.#context, stopFor(stage), "close", epoch));
         this.#reportIfDrained();
         return;
       case "discard":
         latest?.quiesce();
         this.#closeConnections(latest && !latest.mayLinger ? [latest] : [], false);
+        return;
+      case "retire":
+        latest?.quiesce();
+        latest?.awaitWrites();
+        this.#closeConnections(this.#retired.slice(0, -MAX_RETIRED), false);
+        return;
+      case "discard-retired":
+        this.#closeConnections(this.#retired, false);
         return;
       case "close":
         this.#closeConnections([...this.#connections], true);
@@ -161,14 +192,21 @@ export class Instance {
   }
 
   #connect(epoch: number, failing: boolean): void {
-    const connection: Connection = new Connection(epoch, this.index, this.#context, this.oldSessions, {
-      report: (event) => {
-        this.#ending = connection.ending ?? this.#ending;
-        this.handle(event);
+    const connection: Connection = new Connection(
+      epoch,
+      this.index,
+      this.#context,
+      this.oldSessions,
+      this.restartNotices,
+      {
+        report: (event) => {
+          this.#ending = connection.ending ?? this.#ending;
+          this.handle(event);
+        },
+        throttledUntil: () => this.state.throttledUntil,
+        freed: () => this.#freed(connection),
       },
-      throttledUntil: () => this.state.throttledUntil,
-      freed: () => this.#freed(connection),
-    });
+    );
     this.#connections.add(connection);
     this.#latest = connection;
     connection.start(failing);
@@ -176,9 +214,13 @@ export class Instance {
 
   #freed(connection: Connection): void {
     if (this.state.stage.name === "stopping") this.#reportIfDrained();
-    else if (connection.ending && connection.pendingCalls.size === 0 && this.#connections.has(connection))
-      this.#closeConnections([connection], false);
+    else if (connection.ending && this.#connections.has(connection)) this.#closeIfUnneeded(connection);
     this.#events.freed();
+  }
+
+  #closeIfUnneeded(connection: Connection): void {
+    if (!connection.isNeeded) this.#closeConnections([connection], false);
+    else if (connection.isRetired) connection.awaitWrites();
   }
 
   #reportIfDrained(): void {

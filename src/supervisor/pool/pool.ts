@@ -261,7 +261,7 @@ export class Pool {
     const { traits } = this.context;
     traits.wantsRoots = false;
     traits.roots = roots ?? ("[]" as Json);
-    return Promise.all(this.instances.map(({ ready }) => ready?.announceRoots()));
+    return Promise.all(this.instances.map(({ ready }) => ready?.serverRequests.announceRoots()));
   }
 
   #startToList(): void {

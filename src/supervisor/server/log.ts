@@ -2,6 +2,7 @@ import type { Clock } from "../../base/clock.ts";
 import { Listeners } from "../../base/listeners.ts";
 import type { LogFields, Logger } from "../../base/logger.ts";
 import type { Redact } from "../../base/redact.ts";
+import { silentSince } from "../../lifecycle/admission.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import type { State } from "../../lifecycle/state.ts";
 import type { Call } from "../calls/call.ts";
@@ -74,7 +75,9 @@ export class ServerLog {
         { state: stage.name, cause },
         cause.kind === "internal" ? "error" : "warn",
       );
-    } else if (stage.name !== before.stage.name) {
+    } else if (stage.name === before.stage.name) {
+      if (silentSince(before) !== silentSince(after)) this.#noteSilence(silentSince(after) !== undefined);
+    } else {
       const message = `Now ${stage.name}`;
       this.#keep("upkeep", message);
       const notable = stage.name === "ready" || (stage.name === "stopped" && !after.closed);
@@ -91,6 +94,13 @@ export class ServerLog {
     this.#keep("upkeep", message);
     if (repeats !== undefined)
       this.#logger[level](message, { server: this.#server, ...fields, ...(repeats > 0 && { repeats }) });
+  }
+
+  /** Silence is no fault yet, since the server may only be busy. */
+  #noteSilence(isSilent: boolean): void {
+    const message = isSilent ? "Silent: a probe is unanswered, and new calls wait" : "Answering again";
+    this.#keep("upkeep", message);
+    if (this.#repeats(message) !== undefined) this.#logger.info(message, { server: this.#server });
   }
 
   /** Returns undefined while `key` is suppressed as a repeat. Otherwise, how many repeats were suppressed. */

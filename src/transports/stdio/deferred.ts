@@ -1,6 +1,6 @@
 import { type Fault, faultOf } from "../../lifecycle/cause.ts";
 import type { Json } from "../../protocol/json.ts";
-import type { Transport, TransportEvents } from "../transport.ts";
+import type { ProcessEvidence, Transport, TransportEvents } from "../transport.ts";
 
 export const CLOSED: Fault = { kind: "stream-closed", message: "The connection has been closed" };
 
@@ -36,6 +36,10 @@ export class DeferredTransport implements Transport {
 
   get pid(): number | undefined {
     return this.#inner?.pid;
+  }
+
+  get process(): ProcessEvidence | undefined {
+    return this.#inner?.process;
   }
 
   request(id: number, json: Json): void {

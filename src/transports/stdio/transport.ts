@@ -5,6 +5,7 @@ import type { Json } from "../../protocol/json.ts";
 import type { Transport, TransportEvents, TransportOptions } from "../transport.ts";
 import { CLOSED, DeferredTransport } from "./deferred.ts";
 import { ExitMonitor } from "./exit-monitor.ts";
+import { ProcessInspector } from "./inspect/inspector.ts";
 import type { Plan } from "./launch/prepare.ts";
 import { isContainerEngine, missingProgram } from "./launch/program.ts";
 import { notFound, ON_WINDOWS, type ServerProcess, spawnServer } from "./launch/spawn.ts";
@@ -47,6 +48,7 @@ class StdioTransport implements Transport {
   readonly name = "stdio";
   readonly hasSession = false;
   readonly pid: number | undefined;
+  readonly process: ProcessInspector | undefined;
 
   readonly #options: TransportOptions;
   readonly #events: TransportEvents;
@@ -71,6 +73,7 @@ class StdioTransport implements Transport {
     if (failedSearch) setImmediate(fail, notFound());
     const child = failedSearch ? undefined : spawnServer(launch, fail);
     this.pid = child?.pid;
+    this.process = child && new ProcessInspector(child.pid, options.clock);
     this.#outbox = new Outbox(child?.stdin);
     this.#running = child && this.#attach(child);
   }
@@ -103,6 +106,7 @@ class StdioTransport implements Transport {
 
   close(graceful: boolean): Promise<void> {
     this.#over ??= CLOSED;
+    this.process?.close();
     this.#closing ??= this.#stop(graceful);
     return this.#closing;
   }
@@ -125,7 +129,10 @@ class StdioTransport implements Transport {
       noise: (line) => this.#events.output("noise", line),
     });
     const unpaceStdout = readPaced(child.stdout, clock, (chunk) => reader.push(chunk));
-    const unpaceStderr = readPaced(child.stderr, clock, (chunk) => this.#stderr.push(chunk));
+    const unpaceStderr = readPaced(child.stderr, clock, (chunk) => {
+      this.process?.countStderr(chunk.length);
+      this.#stderr.push(chunk);
+    });
     // What a dead process left in its pipes is bounded, and must all be read before its end is reported.
     child.once("exit", unpaceStdout).once("exit", unpaceStderr);
     child.stderr.on("end", () => this.#stderr.flush());

@@ -64,6 +64,7 @@ export class Sessions {
   add(session: Session, origin: SessionOrigin): HttpSession {
     const added = { ...origin, session, stream: undefined, usedAt: this.#clock.now() };
     const { sender } = origin;
+    session.user = origin.principal;
     this.#sessions.set(session.id, added);
     this.#unused.add(added);
     if (sender !== undefined) {

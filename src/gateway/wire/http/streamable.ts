@@ -71,7 +71,9 @@ export class StreamableSessions {
     found.stream = stream;
     http.response.on("close", () => {
       stream.end();
-      if (found.stream === stream) found.stream = undefined;
+      if (found.stream !== stream) return;
+      found.stream = undefined;
+      found.session.presence.hasLeft = true;
     });
     stream.write(": open\n\n");
     found.session.connect(stream);

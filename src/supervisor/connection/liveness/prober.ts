@@ -1,72 +1,57 @@
 import { within } from "../../../base/clock.ts";
 import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import type { Fault } from "../../../lifecycle/cause.ts";
-import { allowedMethod, probesAllowedAt, silenceCounts } from "../../../lifecycle/fatal-probes.ts";
+import { probesAllowedAt, silenceCounts } from "../../../lifecycle/fatal-probes.ts";
 import {
+  cautiousMethod,
   errorCheckSpacing,
   FIRST_STYLE,
-  findingOf,
-  isStillUsual,
-  judgeError,
-  judgeSilence,
+  isReliable,
+  isUnresponsive,
   maySignalLostSession,
-  needsOtherMethod,
-  otherMethod,
-  type ProbeFinding,
-  type ProbeMethod,
   probeDueAt,
   probeMethod,
-  renewsUnproven,
+  showsSilence,
 } from "../../../lifecycle/probes.ts";
-import { Body } from "../../../protocol/body.ts";
-import { KINDS, LISTINGS } from "../../../protocol/listings.ts";
-import { ErrorCode, readError } from "../../../protocol/message.ts";
-import { timeoutFault } from "../../pool/causes.ts";
 import type { PoolContext } from "../../pool/context.ts";
-import type { RpcClient, RpcFailure } from "../rpc.ts";
-import { ProbeBlame } from "./probe-blame.ts";
-
-export type Finding = ProbeFinding<RpcFailure>;
+import type { RpcClient } from "../rpc.ts";
+import { type Finding, type Probe, ProbeSender } from "./probe-sender.ts";
 
 export interface ProberEvents {
-  /** Whether a call may be keeping the server from answering. */
-  deferred(): boolean;
+  /** Whether the server may be working on a call, wanted or not. */
+  hasCalls(): boolean;
+  /** Whether something other than a freeze may explain the server's silence. */
+  isExcused(): boolean;
+  /** Whether the server waits for a client's answer. One that reads a line at a time would take a probe for it. */
+  awaitsClient(): boolean;
   /** The end of the server's Retry-After. */
   throttledUntil(): number;
-  found(finding: Finding): void;
+  sent(): void;
+  /** `prompted` means that the probe was to explain a failure. `counts` is false if the server may just ignore it. */
+  finished(finding: Finding, circumstances: { prompted: boolean; counts: boolean }): void;
   /** `last` is what became of the last probe. */
-  unresponsive(misses: number, last: Fault): void;
+  unresponsive(last: Fault): void;
 }
 
-interface Asked {
-  readonly finding: Finding;
-  /** Set if the answer was an error that may mean a lost session. */
-  readonly error?: { readonly code: number | undefined; readonly workedBefore: boolean; readonly expiry: Finding };
-}
-
-/** How often a deferred probe checks whether it may be sent. */
+/** How often a probe that is held back checks whether it may be sent. */
 const RECHECK_MS = 1_000;
 /** The longest that an error is held back while a probe checks the session. */
 const ERROR_HOLD_MS = 1_000;
-const ALIVE: Finding = { kind: "alive" };
 
-/** The listing whose first page serves as a probe. Resources come last, since listing them can be slow. */
-export function probeListing({ catalog }: PoolContext): string {
-  return LISTINGS[KINDS.find((kind) => catalog.declares(LISTINGS[kind].capability)) ?? "tools"].method;
-}
+const NOTHING_YET = { unanswered: 0, misses: 0, wanted: false, silent: false, reliablyAsked: false };
 
-/** Sends the probes of one connection. lifecycle/probes.ts decides when they are due and judges their outcomes. */
+/** Times the probes of one connection, and counts their misses, as lifecycle/probes.ts decides. */
 export class Prober {
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
   readonly #events: ProberEvents;
   readonly #timer: DeadlineTimer;
-  readonly #blame: ProbeBlame;
+  readonly #sender: ProbeSender;
   #running = false;
   #inFlight: Promise<Finding> | undefined;
   #lastProbeAt = -Infinity;
-  /** The misses and probe requests since the server's message number `heard`. Its next message resets them. */
-  #sinceMessage = { heard: -1, misses: 0, wanted: false };
+  /** What has happened since the server's message number `heard`. Its next message resets it. */
+  #sinceMessage = { ...NOTHING_YET, heard: -1 };
   /**
    * A copy of the server's probe style, kept through a run of misses because other instances may change the original.
    */
@@ -74,20 +59,27 @@ export class Prober {
   /** A call has been answered with an error since the last probe. */
   #callErred = false;
   #lastErrorCheckAt = -Infinity;
-  /** The error that the server gives `ping` although its session is fine, and when that was last checked. */
-  #usualError: { readonly code: number | undefined; readonly at: number } | undefined;
 
   constructor(rpc: RpcClient, context: PoolContext, events: ProberEvents) {
     this.#rpc = rpc;
     this.#context = context;
     this.#events = events;
-    this.#blame = new ProbeBlame(rpc, context);
+    this.#sender = new ProbeSender(rpc, context);
     this.#timer = new DeadlineTimer(context.clock, () => this.#tick());
   }
 
-  /** When the server last counted as alive. */
-  get aliveUntil(): number {
-    return this.#sinceLastMessage().misses > 0 ? this.#rpc.lastHeardAt : this.#context.clock.now();
+  /** The probes that have brought no sign of life since the server's last message. */
+  get unanswered(): number {
+    return this.#sinceLastMessage().unanswered;
+  }
+
+  /** The last of them ran out of time. It was not refused, nor cut off. */
+  get isSilent(): boolean {
+    return this.#sinceLastMessage().silent;
+  }
+
+  get awaitsAnswer(): boolean {
+    return this.#inFlight !== undefined || this.unanswered > 0;
   }
 
   start(): void {
@@ -102,13 +94,19 @@ export class Prober {
 
   /** The connection has failed, perhaps because of a probe. `busy` means that calls were running. */
   ended(fault: Fault, busy: boolean): void {
-    this.#blame.ended(fault, busy);
+    this.#sender.ended(fault, busy);
   }
 
-  /** Asks for one probe, as soon as no call defers it. */
+  /** Asks for one probe soon, because a request has failed. */
   want(): void {
     this.#sinceLastMessage().wanted = true;
     this.#tick();
+  }
+
+  /** Probes ahead of time, unless a probe is out already or the server has asked for a pause. */
+  checkLife(): void {
+    const isAllowed = this.#running && this.#context.clock.now() >= this.#events.throttledUntil();
+    if (isAllowed && !this.awaitsAnswer) void this.probeNow(false);
   }
 
   /** Probes at once, to learn what a failed call meant. Callers at the same time share one probe. */
@@ -122,7 +120,7 @@ export class Prober {
    * Returns a promise if the error is typical of that, and the probe is out already.
    */
   checkAfterError(code: number | undefined): Promise<unknown> | undefined {
-    if (!this.#mayBeLostSession(code)) return undefined;
+    if (!this.#sender.mayBeLostSession(code)) return undefined;
     this.#callErred = true;
     this.#tick();
     return this.#inFlight && maySignalLostSession(code)
@@ -130,14 +128,9 @@ export class Prober {
       : undefined;
   }
 
-  /** Only the legacy era over HTTP has sessions that a server can lose while it stays up. */
-  #mayBeLostSession(code: number | undefined): boolean {
-    return code !== ErrorCode.methodNotFound && this.#rpc.era === "legacy" && this.#context.launch.kind === "url";
-  }
-
   #sinceLastMessage() {
     const { heard } = this.#rpc;
-    if (this.#sinceMessage.heard !== heard) this.#sinceMessage = { heard, misses: 0, wanted: false };
+    if (this.#sinceMessage.heard !== heard) this.#sinceMessage = { ...NOTHING_YET, heard };
     return this.#sinceMessage;
   }
 
@@ -145,115 +138,70 @@ export class Prober {
     if (!this.#running || this.#inFlight) return;
     const { clock, settings, traits } = this.#context;
     const now = clock.now();
-    const timing = { ...this.#sinceLastMessage(), lastHeardAt: this.#rpc.lastHeardAt, lastProbeAt: this.#lastProbeAt };
+    const since = this.#sinceLastMessage();
+    const timing = {
+      ...since,
+      lastHeardAt: this.#rpc.lastHeardAt,
+      lastProbeAt: this.#lastProbeAt,
+      excused: since.reliablyAsked && this.#events.isExcused(),
+      overPipe: this.#rpc.transport?.name === "stdio",
+    };
     const notBefore = Math.max(this.#events.throttledUntil(), probesAllowedAt(traits.probeRecords));
     const dueAt = Math.max(probeDueAt(timing, settings), notBefore);
-    // No call defers the check of an error, since the server has just answered.
-    const checkAt = this.#callErred ? Math.max(this.#errorCheckDueAt(), notBefore) : Infinity;
-    if (now >= checkAt || (now >= dueAt && !this.#events.deferred()))
-      void this.probeNow(timing.wanted || this.#callErred);
-    else if (now < dueAt) this.#timer.scheduleBy(Math.min(dueAt, checkAt));
-    else this.#timer.scheduleBy(now + Math.min(RECHECK_MS, settings.probeInterval));
-  }
-
-  #errorCheckDueAt(): number {
-    const needsListing =
-      this.#usualError !== undefined || this.#allowed(this.#context.traits.probe.method) !== "native";
-    return this.#lastErrorCheckAt + errorCheckSpacing(needsListing);
-  }
-
-  #allowed(method: ProbeMethod): ProbeMethod | undefined {
-    return allowedMethod(method, this.#context.traits.probeRecords, this.#context.clock.now());
+    const errorCheckDueAt = this.#lastErrorCheckAt + errorCheckSpacing(this.#sender.needsListing);
+    const checkAt = this.#callErred ? Math.max(errorCheckDueAt, notBefore) : Infinity;
+    const recheckAt = now + Math.min(RECHECK_MS, settings.probeInterval);
+    if (now >= checkAt || (now >= dueAt && !this.#events.awaitsClient()))
+      void this.probeNow(since.wanted || this.#callErred);
+    else if (now >= dueAt) this.#timer.scheduleBy(recheckAt);
+    else this.#timer.scheduleBy(Math.min(dueAt, checkAt, timing.excused ? recheckAt : Infinity));
   }
 
   async #probe(prompted: boolean): Promise<Finding> {
-    const { traits, clock } = this.#context;
     const { heard } = this.#rpc;
-    const callErred = this.#callErred;
-    this.#callErred = false;
-    this.#lastProbeAt = clock.now();
-    if (callErred) this.#lastErrorCheckAt = clock.now();
-    const sinceMessage = this.#sinceLastMessage();
-    sinceMessage.wanted = false;
-    if (sinceMessage.misses === 0) this.#style = traits.probe;
-    const finding = await this.#find(probeMethod(this.#style, sinceMessage.misses), prompted, callErred);
+    const probe = this.#prepare(prompted);
+    this.#events.sent();
+    const finding = await this.#sender.find(probe);
     this.#inFlight = undefined;
-    if (this.#running) this.#record(finding, heard);
+    if (this.#running) this.#record(probe, finding, this.#rpc.heard !== heard);
     this.#tick();
     return finding;
   }
 
-  #record(finding: Finding, heardBefore: number): void {
-    const { traits, settings, clock } = this.#context;
-    const sinceMessage = this.#sinceLastMessage();
-    if (finding.kind !== "silent") {
-      this.#events.found(finding);
-      sinceMessage.misses = 0;
-      return;
+  #prepare(prompted: boolean): Probe {
+    const { traits, clock, launch } = this.#context;
+    const callErred = this.#callErred;
+    const since = this.#sinceLastMessage();
+    this.#callErred = since.wanted = false;
+    this.#lastProbeAt = clock.now();
+    if (callErred) this.#lastErrorCheckAt = clock.now();
+    if (since.unanswered === 0) {
+      this.#style = traits.probe;
+      this.#sender.dropOverdue();
     }
-    if (!silenceCounts(this.#style, traits.probeRecords, clock.now())) return;
-    const probe = {
-      lateBy: finding.lateBy,
-      heard: sinceMessage.heard !== heardBefore,
-      deferred: this.#events.deferred(),
-    };
-    const { misses, unresponsive } = judgeSilence(probe, sinceMessage.misses, this.#style, settings);
-    sinceMessage.misses = misses;
-    if (!unresponsive) return;
+    const style = this.#style;
+    // Checking a session after a failure may take both methods.
+    const isCautious = this.#events.hasCalls() && !(prompted && launch.kind === "url");
+    const method = isCautious ? cautiousMethod(style, this.#rpc.era) : probeMethod(style, since.unanswered);
+    return { method, style, prompted, callErred, isCautious, afterMiss: since.unanswered > 0 };
+  }
+
+  #record({ method, style, prompted }: Probe, finding: Finding, heard: boolean): void {
+    const { traits, settings, clock } = this.#context;
+    const since = this.#sinceLastMessage();
+    const counts = silenceCounts(style, traits.probeRecords, clock.now());
+    if (finding.kind !== "silent") {
+      Object.assign(since, NOTHING_YET, { wanted: since.wanted });
+    } else if (counts && showsSilence(finding.lateBy, heard)) {
+      since.unanswered++;
+      since.silent = finding.fault.kind === "timeout";
+      since.reliablyAsked ||= isReliable(method, style, this.#rpc.era);
+      since.misses = this.#events.isExcused() ? 0 : since.misses + 1;
+    }
+    this.#events.finished(finding, { prompted, counts });
+    if (finding.kind !== "silent" || !this.#running || !isUnresponsive(since.misses, style, settings)) return;
     // The restarted server may be another version, which answers other probes.
     traits.probe = FIRST_STYLE;
-    this.#events.unresponsive(sinceMessage.misses, finding.fault);
-  }
-
-  /** Asks with one method, and with the other too if the first can't tell whether the session is lost. */
-  async #find(wanted: ProbeMethod, prompted: boolean, callErred: boolean): Promise<Finding> {
-    const method = this.#allowed(wanted);
-    if (!method) return ALIVE;
-    const other = otherMethod(method);
-    const hasOther = this.#allowed(other) === other;
-    const { finding, error } = await this.#ask(method, prompted);
-    if (!error)
-      return hasOther && needsOtherMethod(finding, method, this.#style)
-        ? (await this.#ask(other, true)).finding
-        : finding;
-    const { traits, clock } = this.#context;
-    const usual = this.#usualError;
-    const isUsual = usual !== undefined && usual.code === error.code && isStillUsual(clock.now() - usual.at);
-    if (!hasOther || judgeError({ ...error, isUsual, callErred }) !== "try-other") return finding;
-    const second = await this.#ask(other, true);
-    if (second.error && renewsUnproven([error.code, second.error.code], traits.errsOnEveryProbe ?? false)) {
-      traits.errsOnEveryProbe = true;
-      return second.error.expiry;
-    }
-    if (second.finding.kind === "alive") this.#usualError = { code: error.code, at: clock.now() };
-    // A ping that errs still shows life, and costs less than a listing.
-    if (method === "native") traits.probe = this.#style;
-    // The server has just answered, so the silence of the second probe says nothing.
-    return second.finding.kind === "silent" ? finding : second.finding;
-  }
-
-  async #ask(method: ProbeMethod, prompted: boolean): Promise<Asked> {
-    const { clock, settings, traits } = this.#context;
-    const rpc = this.#rpc;
-    const native = rpc.era === "modern" ? "server/discover" : "ping";
-    const name = method === "native" ? native : probeListing(this.#context);
-    const deadline = clock.now() + settings.probeTimeout;
-    const limit = timeoutFault("No answer to a probe", "probeTimeout", settings.probeTimeout);
-    this.#blame.sent({ method, name, prompted, afterMiss: this.#sinceLastMessage().misses > 0 });
-    const { answer, failure } = await rpc.request(name, Body.EMPTY, limit);
-    const code = answer?.error && readError(answer.error).code;
-    const erred = answer?.error !== undefined && this.#mayBeLostSession(code);
-    this.#blame.finished(failure, erred);
-    if (failure) return { finding: findingOf(failure, rpc.transport?.hasSession ?? false, clock.now() - deadline) };
-    if (!erred) {
-      traits.probe = { method, proven: true };
-      traits.errsOnEveryProbe = false;
-      return { finding: ALIVE };
-    }
-    const workedBefore = rpc.dispatched.has(name);
-    const message = `The server no longer knows the session: it answered ${name} with error ${code}`;
-    const lost = { fault: { kind: "session-expired", status: 200, message }, delivery: "unknown" } as const;
-    const expiry: Finding = { kind: "expired", failure: lost };
-    return { finding: workedBefore ? expiry : ALIVE, error: { code, workedBefore, expiry } };
+    this.#events.unresponsive(finding.fault);
   }
 }

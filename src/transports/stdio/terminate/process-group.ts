@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { idsIn, readStat } from "../inspect/linux.ts";
 import { codeOf } from "../launch/spawn.ts";
 import { guardian } from "./guardian.ts";
 import type { ProcessTree } from "./tree-killer.ts";
@@ -8,7 +8,7 @@ export class ProcessGroup implements ProcessTree {
   readonly #id: number;
   #released = false;
   /** The member last seen running. Checking it first avoids most scans of every process. */
-  #lastRunningPid: string | undefined;
+  #lastRunningPid: number | undefined;
 
   /** Without `graceMs` the group is another process's, and is only looked at. */
   constructor(id: number, graceMs?: number) {
@@ -69,25 +69,11 @@ export class ProcessGroup implements ProcessTree {
   }
 
   /** Returns undefined for a process that is not in this group. */
-  #stateOf(pid: string): "running" | "zombie" | undefined {
-    try {
-      // "PID (NAME) STATE PARENT GROUP ...", where the name may hold anything.
-      const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
-      const [state, , group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 3);
-      if (Number(group) !== this.#id) return undefined;
-      return state === "Z" ? "zombie" : "running";
-    } catch {
-      return undefined;
-    }
+  #stateOf(pid: number): "running" | "zombie" | undefined {
+    const stat = readStat(pid);
+    if (stat?.group !== this.#id) return undefined;
+    return stat.state === "zombie" ? "zombie" : "running";
   }
 }
 
-function newestProcessesFirst(): string[] {
-  try {
-    return readdirSync("/proc")
-      .filter((name) => /^\d+$/.test(name))
-      .sort((a, b) => Number(b) - Number(a));
-  } catch {
-    return [];
-  }
-}
+const newestProcessesFirst = (): number[] => idsIn("/proc").sort((a, b) => b - a);

@@ -1,0 +1,217 @@
+import { isoTime } from "../../../base/clock.ts";
+import { DeadlineTimer } from "../../../base/deadline-timer.ts";
+import type { Fault } from "../../../lifecycle/cause.ts";
+import { describeUnresponsive } from "../../../lifecycle/messages.ts";
+import {
+  type Activity,
+  isExcused,
+  mayFinish,
+  reasonToReplace,
+  type SilenceFacts,
+  STOP_CHECK_MS,
+  STOPPED_LIMIT_MS,
+  showsWork,
+} from "../../../lifecycle/silence.ts";
+import type { Silence } from "../../../lifecycle/state.ts";
+import type { ProcessEvidence } from "../../../transports/transport.ts";
+import type { PoolContext } from "../../pool/context.ts";
+import type { PendingCalls } from "../pending-calls.ts";
+import type { RpcClient } from "../rpc.ts";
+import type { Finding } from "./probe-sender.ts";
+import { Prober } from "./prober.ts";
+
+export interface SilenceEvents {
+  awaitsClient(): boolean;
+  throttledUntil(): number;
+  found(finding: Finding, prompted: boolean): void;
+  changed(silence: Silence | undefined): void;
+  /** `last` is what became of the last probe. With `mayFinish`, the process is not to be ended yet. */
+  unresponsive(fault: Fault, last: Fault | undefined, mayFinish: boolean): void;
+}
+
+/** How often the evidence is gathered while the server is silent. */
+const REVIEW_MS = 1_000;
+
+/** Gathers the evidence about one connection's silence, and acts as lifecycle/silence.ts judges it. */
+export class SilenceWatch {
+  readonly prober: Prober;
+  readonly #rpc: RpcClient;
+  readonly #context: PoolContext;
+  readonly #calls: PendingCalls;
+  readonly #events: SilenceEvents;
+  readonly #timer: DeadlineTimer;
+  #running = false;
+  #reported: Silence | undefined;
+  /** The id of the last call that was given up, until the server has answered it or a later request. */
+  #mayBeBlockedBy: number | undefined;
+  /** What that was when the last probe went out. A probe says nothing of a call that was given up later. */
+  #probedFor: number | undefined;
+  #stoppedSince: number | undefined;
+  #debugged = false;
+  #activity: Activity | undefined;
+  #workedAt = -Infinity;
+
+  constructor(rpc: RpcClient, context: PoolContext, calls: PendingCalls, events: SilenceEvents) {
+    this.#rpc = rpc;
+    this.#context = context;
+    this.#calls = calls;
+    this.#events = events;
+    this.#timer = new DeadlineTimer(context.clock, () => this.#review());
+    this.prober = new Prober(rpc, context, {
+      hasCalls: () => calls.size > 0 || calls.abandoned.summary !== undefined,
+      isExcused: () => isExcused(this.#gather(), context.settings),
+      awaitsClient: events.awaitsClient,
+      throttledUntil: events.throttledUntil,
+      sent: () => {
+        this.#probedFor = this.#mayBeBlockedBy;
+        this.#scheduleFirstReading();
+      },
+      finished: (finding, { prompted, counts }) => {
+        const isDisproved = finding.kind !== "silent" || !counts;
+        if (isDisproved && this.#probedFor === this.#mayBeBlockedBy) this.#mayBeBlockedBy = undefined;
+        events.found(finding, prompted);
+        this.#review();
+      },
+      unresponsive: (last) => this.#giveUp("misses", last),
+    });
+  }
+
+  /** When the server last counted as alive. */
+  get aliveUntil(): number {
+    const isDoubted = this.prober.unanswered > 0 || this.#stoppedSince !== undefined;
+    return isDoubted ? this.#rpc.lastHeardAt : this.#context.clock.now();
+  }
+
+  get #process(): ProcessEvidence | undefined {
+    return this.#rpc.transport?.process;
+  }
+
+  start(): void {
+    this.#running = true;
+    this.prober.start();
+    // The first reading notes which processes the server has.
+    this.#inspect(this.#context.clock.now());
+    this.#scheduleStopCheck();
+  }
+
+  stop(): void {
+    this.#running = false;
+    this.prober.stop();
+    this.#timer.clear();
+  }
+
+  /** A call that is sent to a process which the given-up call has blocked could not go to a successor. */
+  abandoned(id: number): void {
+    if (!this.#process) return;
+    this.#mayBeBlockedBy = Math.max(this.#mayBeBlockedBy ?? id, id);
+    this.#report();
+  }
+
+  /** A call waits for the server to show that it is alive. */
+  callHeld(): void {
+    if (!this.#running) return;
+    this.prober.checkLife();
+    if (this.prober.isSilent) this.#timer.scheduleBy(this.#context.clock.now());
+  }
+
+  /** Called for each message while the server is in doubt. `id` is that of the request that it answers, if any. */
+  heard(id: number | undefined): void {
+    if (id !== undefined && id >= (this.#mayBeBlockedBy ?? Infinity)) this.#mayBeBlockedBy = undefined;
+    this.#stoppedSince = undefined;
+    this.#report();
+  }
+
+  #review(): void {
+    if (!this.#running) return;
+    const { settings } = this.#context;
+    const facts = this.#gather();
+    const reason = reasonToReplace(facts, settings);
+    if (reason) {
+      this.#giveUp(reason);
+      return;
+    }
+    const { now, stoppedSince } = facts;
+    // The stopped process may be only a launcher or a helper, and the server itself may still answer.
+    if (stoppedSince !== undefined || (this.#mayBeBlockedBy !== undefined && facts.hasWaitingCalls))
+      this.prober.checkLife();
+    if (stoppedSince !== undefined) this.#timer.scheduleBy(stoppedSince + STOPPED_LIMIT_MS);
+    if (this.prober.unanswered > 0) this.#timer.scheduleBy(now + Math.min(REVIEW_MS, settings.probeTimeout));
+    this.#scheduleStopCheck();
+    this.#report();
+  }
+
+  /** All servers are checked at the same moments, which wakes upkeep once and not once for each. */
+  #scheduleStopCheck(): void {
+    const now = this.#context.clock.now();
+    if (this.#process?.isCheap) this.#timer.scheduleBy((Math.floor(now / STOP_CHECK_MS) + 1) * STOP_CHECK_MS);
+  }
+
+  /** It takes two readings to see work, and the second is due when the probe runs out of time. */
+  #scheduleFirstReading(): void {
+    const { clock, settings } = this.#context;
+    const leadMs = settings.probeTimeout / 2;
+    if (this.#running && this.#process && (leadMs < STOP_CHECK_MS || !this.#process.isCheap))
+      this.#timer.scheduleBy(clock.now() + leadMs);
+  }
+
+  #gather(): SilenceFacts {
+    const now = this.#context.clock.now();
+    this.#inspect(now);
+    return {
+      now,
+      lastHeardAt: this.#rpc.lastHeardAt,
+      silent: this.prober.isSilent,
+      hasWantedCalls: this.#calls.size > 0,
+      abandoned: this.#calls.abandoned.summary,
+      hasWaitingCalls: this.#context.hasWaitingCalls(),
+      debugged: this.#debugged,
+      stoppedSince: this.#stoppedSince,
+      workedAt: this.#workedAt,
+    };
+  }
+
+  #inspect(now: number): void {
+    const process = this.#process;
+    const { awaitsAnswer } = this.prober;
+    if (!process || !(awaitsAnswer || process.isCheap)) return;
+    const state = process.state();
+    this.#debugged = state === "debugged";
+    this.#stoppedSince = state === "stopped" ? (this.#stoppedSince ?? now) : undefined;
+    const before = this.#activity;
+    const after = awaitsAnswer ? { at: now, cpuMs: process.cpuMs(), stderrBytes: process.stderrBytes } : undefined;
+    const works = after !== undefined && (state === "runnable" || (before !== undefined && showsWork(before, after)));
+    if (works) this.#workedAt = now;
+    // Readings that follow each other closely are compared with an older one, or slow work would never add up.
+    if (works || before?.cpuMs === undefined || !after || now - before.at >= REVIEW_MS) this.#activity = after;
+  }
+
+  #report(): void {
+    if (!this.#running) return;
+    const since = this.prober.isSilent ? this.#rpc.lastHeardAt : undefined;
+    const inDoubt = since !== undefined || this.#mayBeBlockedBy !== undefined || this.#stoppedSince !== undefined;
+    if (inDoubt === (this.#reported !== undefined) && since === this.#reported?.since) return;
+    this.#reported = inDoubt ? { since } : undefined;
+    this.#rpc.reportsMessages = inDoubt;
+    this.#events.changed(this.#reported);
+  }
+
+  #giveUp(reason: "stopped" | "abandoned" | "misses", last?: Fault): void {
+    const { clock } = this.#context;
+    const { lastHeardAt, transport } = this.#rpc;
+    const now = clock.now();
+    const stderr = transport?.stderrTail();
+    const misses = this.prober.unanswered;
+    const finishes =
+      reason !== "stopped" &&
+      this.#process !== undefined &&
+      mayFinish({ now, abandoned: this.#calls.abandoned.summary });
+    const fault: Fault = {
+      kind: "unresponsive",
+      misses,
+      silentSince: isoTime(clock, lastHeardAt),
+      ...describeUnresponsive({ reason, misses, worked: this.#workedAt > lastHeardAt, finishes }),
+      ...(stderr && { stderr }),
+    };
+    this.#events.unresponsive(fault, last, finishes);
+  }
+}

@@ -1,0 +1,61 @@
+import type { Clock } from "../../../base/clock.ts";
+import type { ProcessState } from "../../../lifecycle/silence.ts";
+import type { ProcessEvidence } from "../../transport.ts";
+import { LINUX_PROCESSES } from "./linux.ts";
+import { type ProcessTable, treeOf } from "./process-table.ts";
+import { PsProcesses } from "./ps.ts";
+
+/** Enough for a chain of launchers, such as `npx`, a shell and the server. */
+const MAX_WATCHED = 6;
+const MOST_TELLING_FIRST = ["debugged", "stopped", "runnable"] as const;
+
+/** Windows has no cheap way to look at another process. */
+function processTable(clock: Clock, signal: AbortSignal): ProcessTable | undefined {
+  if (process.platform === "win32") return undefined;
+  return process.platform === "linux" ? LINUX_PROCESSES : new PsProcesses(clock, signal);
+}
+
+/** Gathers what the system reports of a server's process and its descendants. */
+export class ProcessInspector implements ProcessEvidence {
+  stderrBytes = 0;
+  readonly #pid: number;
+  readonly #ended = new AbortController();
+  readonly #table: ProcessTable | undefined;
+  /** The processes that the server had as it became ready. A later child may be stopped for reasons of its own. */
+  #watched: readonly number[] | undefined;
+
+  constructor(pid: number, clock: Clock) {
+    this.#pid = pid;
+    this.#table = processTable(clock, this.#ended.signal);
+  }
+
+  get isCheap(): boolean {
+    return this.#table?.isCheap ?? false;
+  }
+
+  state(): ProcessState {
+    const table = this.#table;
+    if (!table) return "sleeping";
+    const watched = this.#watched ?? treeOf(table, this.#pid, MAX_WATCHED);
+    // The id of a process that has ended may be given to a stranger.
+    const processes = watched
+      .flatMap((pid) => table.get(pid) ?? [])
+      .filter(({ pid, parent }) => pid === this.#pid || watched.includes(parent));
+    if (table.isCheap) this.#watched = processes.map(({ pid }) => pid);
+    return MOST_TELLING_FIRST.find((state) => processes.some((each) => each.state === state)) ?? "sleeping";
+  }
+
+  cpuMs(): number | undefined {
+    const table = this.#table;
+    if (!table?.get(this.#pid)) return undefined;
+    return treeOf(table, this.#pid).reduce((sum, pid) => sum + (table.get(pid)?.cpuMs ?? 0), 0);
+  }
+
+  countStderr(bytes: number): void {
+    this.stderrBytes += bytes;
+  }
+
+  close(): void {
+    this.#ended.abort();
+  }
+}
