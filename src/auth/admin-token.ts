@@ -1,10 +1,10 @@
 import { randomBytes, timingSafeEqual } from "node:crypto";
-import { link, mkdir, rm, writeFile } from "node:fs/promises";
+import { link, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ConfigError } from "../config/error.ts";
 import type { Environment } from "../config/variables/environment.ts";
 import { readIfPresent } from "../store/files.ts";
-import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../store/home.ts";
+import { errorCode, makePrivateFolder, PRIVATE_FILE } from "../store/home.ts";
 
 export interface AdminToken {
   readonly value: string;
@@ -45,7 +45,7 @@ export async function ensureAdminToken(home: string, env: Environment): Promise<
 
 async function createToken(home: string): Promise<void> {
   const draft = `${adminTokenFile(home)}.${randomBytes(6).toString("hex")}`;
-  await mkdir(home, { recursive: true, mode: PRIVATE_FOLDER });
+  await makePrivateFolder(home);
   try {
     await writeFile(draft, `${newToken()}\n`, { mode: PRIVATE_FILE, flush: true });
     // A hard link appears atomically, and unlike a rename it never replaces the token of a process that was quicker.

@@ -1,8 +1,7 @@
-import { mkdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { lock } from "proper-lockfile";
-import { errorCode, PRIVATE_FOLDER } from "./home.ts";
+import { errorCode, makePrivateFolder } from "./home.ts";
 
 const RETRY_MS = 25;
 /** A holder renews its lock far more often than this, so that a busy one is not taken for dead. */
@@ -10,7 +9,7 @@ const STALE_MS = 10_000;
 const RENEW_MS = 1_000;
 
 export async function withFileLock<T>(file: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-  await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER });
+  await makePrivateFolder(dirname(file));
   const release = await acquire(file, signal);
   try {
     return await work();

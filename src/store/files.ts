@@ -1,6 +1,6 @@
-import { mkdir, readFile, rm } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "./home.ts";
+import { errorCode, makePrivateFolder, PRIVATE_FILE } from "./home.ts";
 import type { Store } from "./store.ts";
 import { watchStoredFile } from "./watch-file.ts";
 
@@ -47,7 +47,7 @@ export async function readIfPresent(file: string): Promise<string | undefined> {
 
 async function write(file: string, value: string): Promise<void> {
   const { default: writeFileAtomic } = await import("write-file-atomic");
-  await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER });
+  await makePrivateFolder(dirname(file));
   await writeFileAtomic(file, value, { mode: PRIVATE_FILE });
 }
 

@@ -1,7 +1,6 @@
 import { type FSWatcher, unwatchFile, watch, watchFile } from "node:fs";
-import { mkdir } from "node:fs/promises";
 import { basename, dirname } from "node:path";
-import { PRIVATE_FOLDER } from "./home.ts";
+import { makePrivateFolder } from "./home.ts";
 
 const POLL_MS = 1_000;
 
@@ -13,7 +12,7 @@ export function watchStoredFile(path: Promise<string>, changed: () => void): () 
   let stop: (() => void) | undefined;
   let isStopped = false;
   void path.then(async (file) => {
-    await mkdir(dirname(file), { recursive: true, mode: PRIVATE_FOLDER }).catch(() => {});
+    await makePrivateFolder(dirname(file)).catch(() => {});
     if (isStopped) return;
     const watcher = watchFolderOf(file, changed);
     watchFile(file, { interval: POLL_MS, persistent: false }, changed);

@@ -4,10 +4,10 @@
  * connections is dead for good: nobody waits for a lock to go stale, and nobody removes a socket that another has just
  * made.
  */
-import { link, mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { link, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { accepts, removeSocket, runFolder } from "../../host/control/records.ts";
-import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
+import { errorCode, makePrivateFolder, PRIVATE_FILE } from "../../store/home.ts";
 import { isNewer } from "./versions.ts";
 
 /** Every release reads these, so fields are only ever added. */
@@ -40,7 +40,7 @@ export async function liveClaim(home: string): Promise<Claim | undefined> {
 export async function claimObstacle(home: string, id: string): Promise<string | undefined> {
   const draft = draftFile(home, id);
   try {
-    await mkdir(claimsFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
+    await makePrivateFolder(claimsFolder(home));
     await writeFile(draft, id, { mode: PRIVATE_FILE });
     return undefined;
   } catch (error) {
@@ -52,7 +52,7 @@ export async function claimObstacle(home: string, id: string): Promise<string | 
 
 /** Tries to win the election. Returns undefined if a daemon of this version or a newer one is running. */
 export async function acquire(home: string, candidate: Candidate): Promise<Claim | undefined> {
-  await mkdir(claimsFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
+  await makePrivateFolder(claimsFolder(home));
   // The claim is written to a draft and then linked, so that it is never seen half written.
   const draft = draftFile(home, candidate.id);
   try {

@@ -1,11 +1,11 @@
 import { once } from "node:events";
-import { chmod, mkdir, mkdtemp } from "node:fs/promises";
+import { chmod, mkdtemp } from "node:fs/promises";
 import type { Server as HttpServer, RequestListener } from "node:http";
 import { createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Logger } from "../../base/logger.ts";
-import { errorCode, PRIVATE_FOLDER } from "../../store/home.ts";
+import { errorCode, makePrivateFolder, PRIVATE_FOLDER } from "../../store/home.ts";
 import { type ControlRecord, clearDeadRecords, removeRecord, runFolder, writeRecord } from "./records.ts";
 
 export interface ControlOptions {
@@ -68,7 +68,7 @@ export async function openControlSocket(
 
 /** Makes the run folder, and names a socket that only this user can reach. */
 export async function privateSocketPath(home: string, id: string): Promise<string> {
-  await mkdir(runFolder(home), { recursive: true, mode: PRIVATE_FOLDER });
+  await makePrivateFolder(runFolder(home));
   await chmod(runFolder(home), PRIVATE_FOLDER);
   if (process.platform === "win32") return `\\\\.\\pipe\\upkeep-${id}`;
   const fits = (folder: string) => Buffer.byteLength(join(folder, `${id}.sock`)) <= MAX_SOCKET_PATH_BYTES;

@@ -1,9 +1,9 @@
 // A folder of small JSON records. Each has one writer, which replaces it by a rename, so no lock is needed and a crash
 // leaves the old record or the new. Nothing is synced: a record that a power cut has emptied is skipped.
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { readdir, readFile, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { asObject, type JsonObject } from "../../protocol/json.ts";
-import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
+import { writeDraft } from "../../store/draft.ts";
 
 const FORMAT = 1;
 const [RECORD, DRAFT] = [".json", ".tmp"];
@@ -11,12 +11,7 @@ const [RECORD, DRAFT] = [".json", ".tmp"];
 /** Writes a record, and then removes the oldest files until `kept` are left. */
 export async function writeRecord(folder: string, id: string, record: object, kept: number): Promise<void> {
   const [file, draft] = [join(folder, id + RECORD), join(folder, id + DRAFT)];
-  const write = () => writeFile(draft, JSON.stringify({ version: FORMAT, ...record }), { mode: PRIVATE_FILE });
-  await write().catch(async (error) => {
-    if (errorCode(error) !== "ENOENT") throw error;
-    await mkdir(folder, { recursive: true, mode: PRIVATE_FOLDER });
-    await write();
-  });
+  await writeDraft(draft, JSON.stringify({ version: FORMAT, ...record }));
   await rename(draft, file);
   await prune(folder, kept);
 }

@@ -1,10 +1,10 @@
 // One file for each saved session. Its modification time says when the session was last used. Nothing is synced: a
 // file that a power cut has emptied is a session that has ended.
-import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
+import { readdir, readFile, rename, rm, stat, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { MAX_SESSIONS, SESSION_IDLE_MS } from "../../gateway/wire/http/sessions.ts";
 import { asObject, type JsonObject } from "../../protocol/json.ts";
-import { errorCode, PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
+import { writeDraft } from "../../store/draft.ts";
 
 const FORMAT = 1;
 
@@ -31,12 +31,7 @@ export class SessionFiles {
   async write(name: string, record: object, usedAt: number): Promise<void> {
     const file = join(this.folder, name);
     const draft = `${file}.${process.pid}`;
-    const write = () => writeFile(draft, JSON.stringify({ version: FORMAT, ...record }), { mode: PRIVATE_FILE });
-    await write().catch(async (error) => {
-      if (errorCode(error) !== "ENOENT") throw error;
-      await mkdir(this.folder, { recursive: true, mode: PRIVATE_FOLDER });
-      await write();
-    });
+    await writeDraft(draft, JSON.stringify({ version: FORMAT, ...record }));
     await utimes(draft, new Date(usedAt), new Date(usedAt));
     await rename(draft, file);
   }
