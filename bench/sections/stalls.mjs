@@ -64,11 +64,15 @@ async function messages(upkeep, measure) {
     await measure(`63 MB request: ${shape}`, () => ask("tools/call", params));
     await measure(`63 MB result: ${shape}`, () => call("s__shaped", { shape, bytes: LARGEST }));
   }
+  await measure("16 MB result: numbers", () => call("s__shaped", { shape: "numbers", bytes: LARGEST / 4 }));
   await measure("63 MB error: nesting", () => call("s__failing", { shape: "nesting", bytes: LARGEST }, '"error"'));
   await measure("1,000,000 links in a result", () => call("s__links", { count: 1e6 }));
   const params = `{"name":"s__ignore","arguments":{"value":${SHAPES.numbers(LARGEST / 1_010)}}}`;
   const batch = Array.from({ length: 1_000 }, (_, id) => request("tools/call", params, id));
   await measure("63 MB batch of 1,000 calls", () => post(`[${batch}]`));
+  const dense = `{"name":"s__ignore","arguments":{"value":${SHAPES.numbers(LARGEST)}}}`;
+  const indirect = `{"name":"call_tool","arguments":${dense}}`;
+  await measure("63 MB through call_tool: numbers", () => ask("tools/call", indirect));
   const flood = (stream, text, bytes) => () => call("s__flood", { stream, text, bytes });
   await measure("16 MB of secrets on stderr", flood("stderr", `${SECRET}\n`, 16e6));
   await measure("2 MB of short lines on stdout", flood("stdout", "x\n", 2e6));
@@ -129,7 +133,7 @@ async function compressingServer() {
 
 export async function* stalls() {
   const rows = {};
-  await withProbe({ mcpServers: { s: { ...extreme(0), env: { API_KEY: SECRET } } } }, rows, messages);
+  await withProbe({ toolSearch: true, mcpServers: { s: { ...extreme(0), env: { API_KEY: SECRET } } } }, rows, messages);
   const server = await compressingServer();
   await withProbe(
     { mcpServers: { z: { url: `http://127.0.0.1:${server.address().port}` } } },

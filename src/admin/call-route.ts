@@ -6,6 +6,7 @@ import { readBody } from "../gateway/wire/http/body.ts";
 import { Body } from "../protocol/body.ts";
 import { BYTES, bytesOf, EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
 import { nameTooLong } from "../protocol/listings.ts";
+import type { Outline } from "../protocol/outline.ts";
 import { JsonError, Scanner } from "../protocol/scanner.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
@@ -31,7 +32,7 @@ export async function answerCall(fleet: Fleet, server: Server, { incoming, outgo
   outgoing.on("close", () => disconnected.abort());
   const params = await new Promise<Body | Sendable>((resolve) => {
     readBody(incoming, server.settings.maxMessageSize, fleet.quota, {
-      read: (body) => resolve(readParams(body)),
+      read: (body, outline) => resolve(readParams(body, outline)),
       refused: (status, why) => resolve(errorReply(status, why)),
     });
   });
@@ -47,9 +48,9 @@ export async function answerCall(fleet: Fleet, server: Server, { incoming, outgo
   else send(outgoing, reply);
 }
 
-function readParams(body: Buffer): Body | Sendable {
+function readParams(body: Buffer, outline: Outline | undefined): Body | Sendable {
   try {
-    const scanner = new Scanner(bytesOf(body));
+    const scanner = new Scanner(bytesOf(body), 0, outline);
     const given = Body.scan(scanner);
     scanner.expectEnd();
     const args = given.fields.get("arguments") ?? EMPTY_OBJECT;

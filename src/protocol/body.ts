@@ -1,11 +1,17 @@
 import { Fields } from "./fields.ts";
-import { decodeString, encode, type Json } from "./json.ts";
-import { isEmptyValue, Scanner, TooManyMembersError } from "./scanner.ts";
+import { decodeString, encode, type Json, type Members } from "./json.ts";
+import { isEmptyValue, membersOf, Scanner, TooManyMembersError } from "./scanner.ts";
 
 /** New values by key; undefined removes the key. */
 export type Changes = Readonly<Record<string, Json | undefined>>;
 
 const { NONE } = Fields;
+
+/** Where the `arguments` of a large message are, so that they can be taken apart without being checked again. */
+interface LargeArguments {
+  readonly json: Json | undefined;
+  readonly scanner: () => Scanner;
+}
 
 /**
  * The `params` or `result` of a message, taken apart one level deep, and its `_meta` one level more. That is all that
@@ -20,6 +26,7 @@ export class Body {
   /** The members in which the scanner met null or `[]`, if any. An edited body has none. */
   readonly keysWithEmptyValues: readonly string[] | undefined;
   #json: Json | undefined;
+  #largeArguments: LargeArguments | undefined;
 
   private constructor(fields: Fields, meta: Fields, json?: Json, keysWithEmptyValues?: readonly string[]) {
     this.fields = fields;
@@ -40,7 +47,9 @@ export class Body {
     const start = scanner.position;
     let meta = NONE;
     let keysWithEmptyValues: string[] | undefined;
+    let atArguments: (() => Scanner) | undefined;
     const fields = scanner.collect((key) => {
+      if (scanner.hasOutline && key === "arguments") atArguments = scanner.bookmark();
       const { emptyValues } = scanner;
       let value = "" as Json;
       if (key === "_meta" && scanner.atObject()) meta = scanner.collect();
@@ -53,7 +62,9 @@ export class Body {
     });
     const givenMeta = keysWithEmptyValues && fields.get("_meta");
     const json = givenMeta && isEmptyValue(givenMeta) ? undefined : scanner.since(start);
-    return new Body(fields.with("_meta", undefined), meta, json, keysWithEmptyValues);
+    const body = new Body(fields.with("_meta", undefined), meta, json, keysWithEmptyValues);
+    if (atArguments) body.#largeArguments = { json: fields.get("arguments"), scanner: atArguments };
+    return body;
   }
 
   /** An object with too many members to take apart has no fields either. */
@@ -87,6 +98,13 @@ export class Body {
     return size;
   }
 
+  /** The members of `arguments`. */
+  arguments(): Members {
+    const json = this.fields.get("arguments");
+    const large = this.#largeArguments;
+    return membersOf(json, large && large.json === json ? large.scanner() : undefined);
+  }
+
   string(key: string): string | undefined {
     return decodeString(this.fields.get(key));
   }
@@ -96,7 +114,7 @@ export class Body {
   }
 
   replaceFields(fields: Fields): Body {
-    return fields === this.fields ? this : new Body(fields, this.meta);
+    return fields === this.fields ? this : this.#edited(fields, this.meta);
   }
 
   withMeta(changes: Changes): Body {
@@ -104,7 +122,13 @@ export class Body {
   }
 
   replaceMeta(meta: Fields): Body {
-    return meta === this.meta ? this : new Body(this.fields, meta);
+    return meta === this.meta ? this : this.#edited(this.fields, meta);
+  }
+
+  #edited(fields: Fields, meta: Fields): Body {
+    const body = new Body(fields, meta);
+    body.#largeArguments = this.#largeArguments;
+    return body;
   }
 }
 

@@ -106,8 +106,8 @@ function nameOf(method: string, params: Body): string | undefined {
 }
 
 /** A string, number or boolean among the arguments. */
-function argumentAt(params: Body, path: readonly string[]): Json | undefined {
-  const value = path.reduce((json, name) => membersOf(json).get(keyOf(name)), params.fields.get("arguments"));
+function argumentAt(params: Body, [first = "", ...rest]: readonly string[]): Json | undefined {
+  const value = rest.reduce((json, name) => membersOf(json).get(keyOf(name)), params.arguments().get(keyOf(first)));
   return value === undefined || /^[n[{]/.test(value) ? undefined : value;
 }
 

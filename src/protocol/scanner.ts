@@ -60,6 +60,12 @@ export class Scanner {
     return this.#outline !== undefined;
   }
 
+  /** Returns a function that makes another scanner at this position. */
+  bookmark(): () => Scanner {
+    const at = this.#at;
+    return () => new Scanner(this.#text, at, this.#outline);
+  }
+
   atEnd(): boolean {
     this.#peek();
     return this.#at >= this.#text.length;
@@ -250,10 +256,13 @@ function onOneLine(bytes: string): string {
 /** Whether a value is null or `[]`, which other languages write for an empty object. */
 export const isEmptyValue = (json: Json): boolean => json === "null" || (json[0] === "[" && /^\[\s*\]$/.test(json));
 
-/** The members of an object; none for any other value, or for a payload with more than `MAX_MEMBERS`. */
-export function membersOf(json: Json | undefined): Members {
+/**
+ * The members of an object; none for any other value, or for a payload with more than `MAX_MEMBERS`. `scanner` is one
+ * that stands at that object.
+ */
+export function membersOf(json: Json | undefined, scanner?: Scanner): Members {
   try {
-    return new Map(json?.[0] === "{" ? new Scanner(json).collect() : []);
+    return new Map(json?.[0] === "{" ? (scanner ?? new Scanner(json)).collect() : []);
   } catch (error) {
     if (error instanceof TooManyMembersError) return new Map();
     throw error;
@@ -276,6 +285,13 @@ export function* eachItem(json: Json | undefined, maxItems = Infinity): Generato
     if (++count >= maxItems) return;
   }
 }
+
+/** The most values that are parsed in one piece. That is far past what any model can be given, or any peer declares. */
+export const MAX_VALUES = 200_000;
+
+/** For what upkeep reads of a peer's message for its own use. A value that is too large counts as absent. */
+export const withinLimit = (json: Json | undefined): Json | undefined =>
+  json !== undefined && hasMoreValues(json, MAX_VALUES) ? undefined : json;
 
 const UP_TO_STRUCTURE = /[^"[{,]*/y;
 

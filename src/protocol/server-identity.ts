@@ -1,6 +1,7 @@
 import type { Body } from "./body.ts";
 import { type Era, Meta } from "./eras.ts";
 import { EMPTY_OBJECT, type Json } from "./json.ts";
+import { withinLimit } from "./scanner.ts";
 
 /** What a server says about itself in its result for `initialize` or `server/discover`. */
 export interface ServerIdentity {
@@ -17,7 +18,7 @@ export function readServerIdentity(result: Body, era: Era, protocolVersion: stri
     era,
     protocolVersion,
     info: anObject(result.meta.get(Meta.serverInfo) ?? result.fields.get("serverInfo")),
-    capabilities: anObject(result.fields.get("capabilities")) ?? EMPTY_OBJECT,
+    capabilities: anObject(withinLimit(result.fields.get("capabilities"))) ?? EMPTY_OBJECT,
     instructions: result.string("instructions"),
   };
 }

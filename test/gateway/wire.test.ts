@@ -1,4 +1,7 @@
 import { describe, expect, test } from "vitest";
+import { readRequestMeta } from "../../src/gateway/eras/modern.ts";
+import { Body } from "../../src/protocol/body.ts";
+import { Meta, MODERN_VERSION } from "../../src/protocol/eras.ts";
 import { MAX_MEMBERS } from "../../src/protocol/scanner.ts";
 import { configFile, spawnUpkeep } from "../support/upkeep.ts";
 import { connect, form, report } from "./clients.ts";
@@ -167,4 +170,15 @@ describe("stdio", () => {
     expect(code).toBe(0);
     for (const line of stdout.trim().split("\n")) expect(JSON.parse(line).jsonrpc).toBe("2.0");
   });
+});
+
+test("a modern client's capabilities are refused past their limit", () => {
+  const metaOf = (size) => {
+    const _meta = { [Meta.version]: MODERN_VERSION, [Meta.capabilities]: { experimental: { a: Array(size).fill(1) } } };
+    return readRequestMeta({ method: "tools/list", params: Body.of({ _meta }) });
+  };
+  expect([metaOf(60_000).error, metaOf(200_001).error]).toEqual([
+    undefined,
+    expect.stringContaining("at most 200000 values"),
+  ]);
 });

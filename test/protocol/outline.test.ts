@@ -6,7 +6,7 @@ import { BYTES, decode, encode } from "../../src/protocol/json.ts";
 import { LineSplitter } from "../../src/protocol/lines.ts";
 import { readClientInput, readError, repairAnswer } from "../../src/protocol/message.ts";
 import { OUTLINE_FROM_SIZE, Outline } from "../../src/protocol/outline.ts";
-import { hasMoreValues } from "../../src/protocol/scanner.ts";
+import { hasMoreValues, withinLimit } from "../../src/protocol/scanner.ts";
 import { readServerOutput } from "../../src/protocol/server-output.ts";
 import { BodyBuffer } from "../../src/transports/http/body-buffer.ts";
 import { EventStream } from "../../src/transports/http/event-stream.ts";
@@ -81,11 +81,24 @@ test("a large line, event or body comes with the extent of its payload", () => {
   expect(spans).toEqual(Array(3).fill({ length: LARGE.length, emptyValues: 1 }));
 });
 
+test("large arguments are taken apart by their outline, also after an edit", () => {
+  const text = `{"jsonrpc":"2.0","id":1,"method":"m","params":{"arguments":{"a":${LARGE},"b":1}}}`;
+  const [bytes, outline] = outlined(text, 65_536);
+  const params = readClientInput(bytes, outline).messages[0].params.with({ name: encode("n") });
+  const spanAt = vi.spyOn(outline, "spanAt");
+  expect([params.arguments().get("b"), spanAt.mock.calls.length]).toEqual(["1", 2]);
+  expect([...params.with({ arguments: encode({ c: 2 }) }).arguments()]).toEqual([["c", "2"]]);
+});
+
 test("a large error keeps its data, which is not parsed", () => {
   const text = `{"jsonrpc":"2.0","id":1,"error":{"data":${LARGE},"message":"no","code":7}}`;
   const { error } = repairAnswer("tools/call", readServerOutput(...outlined(text, 65_536)).messages[0]);
   expect(error === `{"message":"no","code":7,"data":${LARGE}}`).toBe(true);
   expect(readError(error)).toEqual({ code: 7, message: "no", data: undefined });
+});
+
+test("what upkeep would parse for itself counts as absent once it has too many values", () => {
+  expect([withinLimit(LARGE), withinLimit("[1]")]).toEqual([undefined, "[1]"]);
 });
 
 test("values are counted outside strings only", () => {

@@ -5,6 +5,7 @@ import { LOG_LEVELS, Meta, MODERN_VERSION, type Profile } from "../../protocol/e
 import { type ReceivedHeaders, standardMismatch } from "../../protocol/header-params.ts";
 import { asObject, decodeObject, decodeString, encode, type JsonObject } from "../../protocol/json.ts";
 import { ErrorCode, errorAnswer, type Request, type ResponseBody, writeNotification } from "../../protocol/message.ts";
+import { hasMoreValues, MAX_VALUES } from "../../protocol/scanner.ts";
 import type { Recipient } from "../../supervisor/client.ts";
 import type { Exchange } from "../exchange.ts";
 import { OVERLOADED } from "../routing/failure-answer.ts";
@@ -66,6 +67,8 @@ export function readRequestMeta({ method, params }: Request, headers?: ReceivedH
       requested: protocolVersion,
     });
   }
+  if (hasMoreValues(capabilities, MAX_VALUES))
+    return errorAnswer(ErrorCode.invalidParams, `"${Meta.capabilities}" may have at most ${MAX_VALUES} values`);
   const mismatch = headers && standardMismatch(headers, method, params);
   if (mismatch) return errorAnswer(ErrorCode.headerMismatch, mismatch);
   const logLevel = decodeString(meta.get(Meta.logLevel));

@@ -1,6 +1,7 @@
 // Rebuilds a session in another process, by sending it the requests that its client had sent.
 import { asObject, decodeObject, type Json } from "../../protocol/json.ts";
 import type { Request } from "../../protocol/message.ts";
+import { membersOf } from "../../protocol/scanner.ts";
 import type { MessageReceiver, ResponseSink } from "../types.ts";
 import { readInput } from "./input.ts";
 
@@ -26,7 +27,7 @@ export function finishHandshake(session: MessageReceiver): void {
   replayRequest(session, "ping", "{}");
 }
 
-export const succeeded = (answer: Json | undefined): boolean => decodeObject(answer).result !== undefined;
+export const succeeded = (answer: Json | undefined): boolean => membersOf(answer).has("result");
 
 /** The `list_changed` notifications that an answer to `initialize` has told the client to expect. */
 export function listChanges(answer: Json | undefined): string[] {

@@ -2,7 +2,7 @@
 import { type HeaderParam, headerParamsOf } from "../header-params.ts";
 import { asObject, decode, isObject, type Json, type JsonObject } from "../json.ts";
 import { type Kind, LISTINGS, nameTooLong } from "../listings.ts";
-import { hasMoreValues, MAX_MEMBERS } from "../scanner.ts";
+import { hasMoreValues, MAX_MEMBERS, MAX_VALUES } from "../scanner.ts";
 import { type AppTraits, appTraitsOf } from "./apps.ts";
 import { repairMembers } from "./members.ts";
 import { withoutDeepMembers, withoutLoneSurrogates } from "./parser-limits.ts";
@@ -25,8 +25,6 @@ export interface Entry {
 
 const NO_HEADER_PARAMS: readonly HeaderParam[] = [];
 const MAX_REPAIRS_NAMED = 5;
-/** An entry is parsed in one piece. One with this many values is far past what any model can be given. */
-const MAX_VALUES = 200_000;
 
 /**
  * Returns an entry, or why it is skipped. With `usesHeaderParams`, the server is reached over modern HTTP, so a tool's

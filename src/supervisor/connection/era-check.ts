@@ -2,6 +2,7 @@ import { saysNothingOfEras } from "../../lifecycle/eras.ts";
 import { Body } from "../../protocol/body.ts";
 import { MODERN_VERSION } from "../../protocol/eras.ts";
 import { decode } from "../../protocol/json.ts";
+import { withinLimit } from "../../protocol/scanner.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { loadTransports } from "../runtime.ts";
@@ -47,6 +48,6 @@ export async function speaksModern(context: PoolContext, signal: AbortSignal): P
   signal.removeEventListener("abort", close);
   await close();
   if (failure && saysNothingOfEras(failure.fault)) return undefined;
-  const versions = decode(answer?.result?.fields.get("supportedVersions"));
+  const versions = decode(withinLimit(answer?.result?.fields.get("supportedVersions")));
   return Array.isArray(versions) && versions.includes(MODERN_VERSION);
 }

@@ -6,6 +6,7 @@ import { Meta, paramsFor } from "../../protocol/eras.ts";
 import { decodeObject } from "../../protocol/json.ts";
 import { KINDS, listChangedMethod } from "../../protocol/listings.ts";
 import { ErrorCode, errorAnswer, type Notification, type ResponseBody, readError } from "../../protocol/message.ts";
+import { withinLimit } from "../../protocol/scanner.ts";
 import { ownId } from "../../transports/own-id.ts";
 import type { Lister } from "../catalog/lister.ts";
 import { timeoutFault } from "../pool/causes.ts";
@@ -125,7 +126,7 @@ export class NotificationStream {
   /** Handles list changes and notifications about the streams themselves. Returns false for any other notification. */
   consume({ method, params }: Notification): boolean {
     if (method === "notifications/subscriptions/acknowledged") {
-      const { resourceSubscriptions } = decodeObject(params.fields.get("notifications"));
+      const { resourceSubscriptions } = decodeObject(withinLimit(params.fields.get("notifications")));
       this.#acknowledged(ownId(params.meta.get(Meta.subscriptionId)), resourceSubscriptions);
       return true;
     }

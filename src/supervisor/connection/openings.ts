@@ -1,10 +1,12 @@
 // Sends one opening request, and reduces its outcome to what the rules in lifecycle/eras.ts need.
+
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Opening, Refusal } from "../../lifecycle/eras.ts";
 import { Body } from "../../protocol/body.ts";
 import { isModernError, LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/eras.ts";
 import { asObject, decode, encode, type Json, textOf } from "../../protocol/json.ts";
 import { ErrorCode, NULL_ID, readError } from "../../protocol/message.ts";
+import { withinLimit } from "../../protocol/scanner.ts";
 import { readServerIdentity, type ServerIdentity } from "../../protocol/server-identity.ts";
 import { capabilitiesAt, UPKEEP_INFO } from "./client-profile.ts";
 import type { Limit, Outcome, RpcClient } from "./rpc.ts";
@@ -44,7 +46,9 @@ async function discover(rpc: RpcClient, opening: Opening, limit: Limit): Promise
   if (rpc.era === "modern" && supportedVersions(errorOf(outcome))?.includes(MODERN_VERSION))
     outcome = await rpc.request("server/discover", Body.EMPTY, limit);
   const result = outcome.answer?.result;
-  const versions = result ? decode(result.fields.get("supportedVersions")) : supportedVersions(errorOf(outcome));
+  const versions = result
+    ? decode(withinLimit(result.fields.get("supportedVersions")))
+    : supportedVersions(errorOf(outcome));
   if (!Array.isArray(versions)) return refusalIn(outcome, opening, faultIn(outcome, "server/discover"));
   if (result && versions.includes(MODERN_VERSION))
     return { opening, identity: readServerIdentity(result, "modern", MODERN_VERSION) };

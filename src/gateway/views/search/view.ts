@@ -12,7 +12,6 @@ import {
 } from "../../../protocol/json.ts";
 import { type Kind, listChangedMethod } from "../../../protocol/listings.ts";
 import { type ResponseBody, readError } from "../../../protocol/message.ts";
-import { membersOf } from "../../../protocol/scanner.ts";
 import type { Server } from "../../../supervisor/server/server.ts";
 import { AMBIGUOUS_APP_CALL, mentionsApps } from "../apps.ts";
 import { ForwardingView } from "../forwarding.ts";
@@ -65,7 +64,7 @@ export class SearchView extends ForwardingView {
   override route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody {
     const via = method === "tools/call" ? params.string("name") : undefined;
     if (via !== CALL && via !== CALL_READ_ONLY) return this.inner.route(method, params, client, era);
-    const given = membersOf(params.fields.get("arguments"));
+    const given = params.arguments();
     const name = decodeString(given.get("name"));
     const args = unlessNull(given.get("arguments")) ?? EMPTY_OBJECT;
     if (name === undefined) return toolError(`${via} needs "name": a tool's name, as ${SEARCH} gives it.`);
@@ -86,7 +85,7 @@ export class SearchView extends ForwardingView {
   }
 
   async #search(params: Body, client: ClientRef): Promise<ResponseBody> {
-    const given = membersOf(params.fields.get("arguments"));
+    const given = params.arguments();
     const query = decodeString(given.get("query"));
     const limit = Number(unlessNull(given.get("limit")) ?? DEFAULT_LIMIT);
     if (!query?.trim()) return toolError(`${SEARCH} needs "query": some words for the task.`);
