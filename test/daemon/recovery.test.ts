@@ -43,7 +43,8 @@ test("when the daemon is killed, each call in flight follows its own server's re
   const { pid } = await user.daemon();
   process.kill(pid, "SIGKILL");
   const results = await Promise.all(calls);
-  const outcomes = results.map((result) => result._meta?.["upkeep/failure"].delivery ?? textOf(result));
+  const outcomes = results.map((result) => result._meta?.["upkeep/failure"]?.delivery ?? textOf(result));
+  expect(results[0]._meta).toHaveProperty(["upkeep/restarted"]);
   expect(outcomes).toEqual(["read", "unknown", "unknown", "unknown", "keen__put", "unknown"]);
   expect(textOf(results[2])).toMatch(/The upkeep daemon ended\.\nThe call may have run/);
   expect(await call(single, "write", { tag: "later" })).toBe("later");
