@@ -65,6 +65,44 @@ test.each([
   expect(await disabledIn(file, scratch, { [variable]: scratch.at("moved") })).toEqual(["Off"]);
 });
 
+const CODEX = "home/.codex/config.toml";
+const PROJECT_CODEX = "project/.codex/config.toml";
+const OPENCODE = "home/.config/opencode/opencode.json";
+const TRUST = "home/.gemini/trustedFolders.json";
+const codex = '[mcp_servers.a]\ncommand = "x"\n';
+const openCode = { mcp: { a: { type: "local", command: ["x"] } } };
+const plain = { mcpServers: { a: { command: "x" } } };
+const trust = (level) => (at) => `[projects.'${at("project")}']\ntrust_level = "${level}"`;
+
+test.each([
+  [PROJECT_CODEX, CODEX, true, codex, trust("untrusted")],
+  [PROJECT_CODEX, CODEX, false, codex, trust("trusted")],
+  [PROJECT_CODEX, CODEX, true, codex, () => `${codex}enabled = false`],
+  [CODEX, PROJECT_CODEX, true, codex, () => "[mcp_servers.a]\nenabled = false"],
+  [OPENCODE, "project/opencode.jsonc", true, openCode, () => ({ mcp: { a: { enabled: false } } })],
+  [OPENCODE, `${OPENCODE}c`, true, openCode, () => ({ mcp: { servers: { a: { disabled: true } } } })],
+  [OPENCODE, "project/opencode.json", false, openCode, () => ({ mcp: { b: { enabled: false } } })],
+  [PROJECT_GEMINI, TRUST, true, plain, (at) => ({ [at("")]: "TRUST_FOLDER", [at("project")]: "DO_NOT_TRUST" })],
+  [PROJECT_GEMINI, TRUST, false, plain, (at) => ({ [at("")]: "DO_NOT_TRUST", [at("project/b")]: "TRUST_PARENT" })],
+  [PROJECT_GEMINI, TRUST, false, plain, (at) => ({ [at("pro")]: "DO_NOT_TRUST" })],
+])("a server of %s is declined or overridden in %s: %s", async (file, other, isDisabled, config, settings) => {
+  const scratch = scratchHome();
+  scratch.write(file, config);
+  scratch.write(other, settings(scratch.at));
+  expect(await disabledIn(file, scratch)).toEqual(isDisabled ? ["a"] : []);
+});
+
+test("Cursor's agent switches a server off for one project", async () => {
+  const scratch = scratchHome();
+  scratch.write("home/.cursor/mcp.json", SERVERS);
+  const slug = scratch
+    .at("project")
+    .replace(/[\W_]+/g, "-")
+    .replace(/^-/, "");
+  scratch.write(`home/.cursor/projects/${slug}/mcp-disabled.json`, ["Off"]);
+  expect(await disabledIn("home/.cursor/mcp.json", scratch)).toEqual(["Off"]);
+});
+
 test("a client's settings do not apply to a copy of its entries, and a blank file disables nothing", async () => {
   const scratch = scratchHome();
   scratch.write("project/copy.json", { mcpServers: { Off: { command: "x", excludeTools: [] } } });

@@ -39,6 +39,10 @@ const DRY_RUN_ADVICE =
 
 const TRIAL_NOTICE = "- Each server is tried first. One that fails, or needs a login, stays with its client.";
 
+const HIDDEN_SWITCHES_NOTICE = `
+Cursor and VS Code keep their own on/off switches in a database that upkeep can't read.
+Pass --skip NAME for a server that you switched off there, or it will be started.`;
+
 export function register(program: Command): void {
   program
     .command("import")
@@ -73,6 +77,7 @@ async function importServers(paths: string[], flags: Flags): Promise<void> {
   if (!flags.json) print(entriesByFile(report.entries, "planned") || "No client's config with a server was found.");
   if (!flags.json && installsAny) print(`\n${sharingNotice(notPassed, config)}`);
   if (!flags.json && installsAny && flags.warm) print(TRIAL_NOTICE);
+  if (!flags.json && flags.warm && hasHiddenSwitches(plan)) print(HIDDEN_SWITCHES_NOTICE);
   reportProblems(found.problems);
   if (!dryRun && plan.servers.length > 0) {
     if (!flags.yes) await confirm(plan, flags);
@@ -116,6 +121,9 @@ async function repair(paths: string[], { attached }: Plan, installed: Installed,
   reportProblems(report.problems);
   return report;
 }
+
+const hasHiddenSwitches = ({ servers }: Plan) =>
+  servers.some(({ sources }) => sources.some(({ file }) => ["cursor", "vscode"].includes(file.dialect.id)));
 
 /** A mistyped name would install the very server that was meant to be left alone. */
 function refuseUnknown(skip: readonly string[], { files }: FoundConfigs): void {

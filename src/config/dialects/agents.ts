@@ -6,8 +6,10 @@ import { milliseconds, seconds, unlessEmpty, yesOrNo } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
 import {
   isDisabledInClaudeCode,
+  isDisabledInCodex,
   isDisabledInCopilot,
   isDisabledInGemini,
+  isDisabledInOpenCode,
   isUnapprovedInClaudeCode,
 } from "./disabled.ts";
 import type { Draft } from "./draft.ts";
@@ -86,6 +88,7 @@ export const CODEX: Dialect = {
   label: "Codex",
   syntax: "toml",
   convertPlaceholders: braces(),
+  isDisabled: isDisabledInCodex,
   translate(draft) {
     draft.move("http_headers", "headers");
     draft.move("startup_timeout_sec", "startTimeout", seconds);
@@ -136,6 +139,7 @@ export const OPENCODE: Dialect = {
   label: "OpenCode",
   syntax: "jsonc",
   convertPlaceholders: bareBraces,
+  isDisabled: isDisabledInOpenCode,
   translate(draft, config) {
     const { type, command } = draft.keys;
     if (type === "local" || type === "remote") draft.take("type");

@@ -4,7 +4,6 @@ import { resolve } from "node:path";
 import { ConfigError } from "../error.ts";
 import { readNamedFile } from "../file.ts";
 import { isObject } from "../schema.ts";
-import { parseJsonc } from "../syntax/jsonc.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
 import type { Environment } from "../variables/environment.ts";
 
@@ -34,9 +33,7 @@ export class Section {
   }
 
   names(key: string): readonly string[] {
-    const list = this.fields[key] ?? [];
-    if (Array.isArray(list) && list.every((name) => typeof name === "string")) return list;
-    throw wrongType(this.#locate([key]), "a list of names");
+    return namesIn({ value: this.fields[key], locate: () => this.#locate([key]) });
   }
 
   flag(key: string): boolean | undefined {
@@ -46,10 +43,16 @@ export class Section {
   }
 }
 
+function namesIn({ value, locate }: Source): readonly string[] {
+  const list = value ?? [];
+  if (Array.isArray(list) && list.every((name) => typeof name === "string")) return list;
+  throw wrongType(locate([]), "a list of names");
+}
+
 const wrongType = (where: string, expected: string) =>
   new ConfigError(`${where} must be ${expected}`, "Correct the value, or remove the key.");
 
-const EMPTY = new Section({ value: {}, locate: () => "" });
+const NOTHING: Source = { value: undefined, locate: () => "" };
 
 export class ClientSettings {
   /** The absolute path of the file that lists the servers. */
@@ -58,7 +61,8 @@ export class ClientSettings {
   readonly own: Section;
   readonly scope: Scope;
   readonly #guessed: boolean;
-  readonly #files: Map<string, Section>;
+  readonly #parse: ParsedFile["parse"];
+  readonly #files: Map<string, Source>;
 
   /** If the dialect was `guessed`, the file is a copy that no client reads, so no other file applies to it. */
   constructor(parsed: ParsedFile, scope: Scope, guessed: boolean) {
@@ -66,21 +70,28 @@ export class ClientSettings {
     this.own = new Section(parsed);
     this.scope = scope;
     this.#guessed = guessed;
-    this.#files = new Map([[this.file, this.own]]);
+    this.#parse = parsed.parse;
+    this.#files = new Map([[this.file, parsed]]);
   }
 
   /** A missing or blank file has no settings. Throws a `ConfigError` if the file can't be read or parsed. */
   read(...segments: string[]): Section {
-    const path = resolve(...segments);
-    const section = this.#files.get(path) ?? (this.#guessed ? EMPTY : readSection(path));
-    this.#files.set(path, section);
-    return section;
+    return new Section(this.#source(resolve(...segments)));
   }
-}
 
-function readSection(path: string): Section {
-  const text = isMissing(path) ? "" : readNamedFile(path);
-  return text.trim() === "" ? EMPTY : new Section(parseJsonc(path, text));
+  /** Works like `read`, for a file that holds only a list of names. */
+  readNames(...segments: string[]): readonly string[] {
+    return namesIn(this.#source(resolve(...segments)));
+  }
+
+  #source(path: string): Source {
+    const known = this.#files.get(path);
+    if (known) return known;
+    const text = this.#guessed || isMissing(path) ? "" : readNamedFile(path);
+    const source = text.trim() === "" ? NOTHING : this.#parse(path, text);
+    this.#files.set(path, source);
+    return source;
+  }
 }
 
 /** A file in a folder that can't be entered may exist, so it does not count as missing. */

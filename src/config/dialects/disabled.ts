@@ -1,9 +1,9 @@
 // Finds out whether the user has switched a server off, in clients that record this outside the server's entry.
-import { existsSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve, sep } from "node:path";
+import { isObject } from "../schema.ts";
 import type { ClientSettings, Section } from "./client-settings.ts";
 import type { WrittenEntry } from "./draft.ts";
-import { realFolder } from "./entries.ts";
+import { realFolder, repositoryOf } from "./entries.ts";
 
 /** Throws a `ConfigError` if a file that may hold the answer is damaged. */
 export type IsDisabled = (entry: WrittenEntry, settings: ClientSettings) => boolean;
@@ -47,15 +47,10 @@ function claudeCodeSettings(entry: WrittenEntry, settings: ClientSettings) {
   return { own, shared: folders.flatMap((folder) => filesIn(join(folder, ".claude"))) };
 }
 
-/** Claude Code may file a project under its real path, or under the root of its git repository. */
+/** A client may file a project under its real path, or under the root of its git repository. */
 function projectFolders(folder: string): string[] {
   const real = realFolder(folder);
   return [...new Set([resolve(folder), real, repositoryOf(real) ?? real])];
-}
-
-function repositoryOf(folder: string): string | undefined {
-  if (existsSync(join(folder, ".git"))) return folder;
-  return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }
 
 /** The lists of the user and of the project both apply, and Gemini CLI ignores the case of names. */
@@ -74,7 +69,57 @@ export const isDisabledInGemini: IsDisabled = ({ name, project }, settings) => {
     const excluded = one.section("mcp").names("excluded").map(idOf);
     return excluded.includes(id) || (allowed.length > 0 && !allowed.includes(id));
   });
-  return isFilteredOut || settings.read(userFolder, "mcp-server-enablement.json").section(id).flag("enabled") === false;
+  if (isFilteredOut || settings.read(userFolder, "mcp-server-enablement.json").section(id).flag("enabled") === false)
+    return true;
+  return project !== undefined && isUntrustedInGemini(project, settings.read(userFolder, "trustedFolders.json"));
+};
+
+/** Of the rules that cover the project, the one for the deepest folder decides. */
+function isUntrustedInGemini(project: string, rules: Section): boolean {
+  const covers = (folder: string) => (realFolder(project) + sep).startsWith(join(realFolder(folder), sep));
+  const [, level] =
+    Object.entries(rules.fields)
+      .filter(([path, rule]) => covers(rule === "TRUST_PARENT" ? dirname(path) : path))
+      .sort(([a], [b]) => b.length - a.length)[0] ?? [];
+  return level === "DO_NOT_TRUST";
+}
+
+/** Codex ignores the file of a project that the user has declined to trust, and merges any other into the user's. */
+export const isDisabledInCodex: IsDisabled = ({ name, project }, settings) => {
+  const { env, home, cwd } = settings.scope;
+  const user =
+    project === undefined ? settings.own : settings.read(env.CODEX_HOME || join(home, ".codex"), "config.toml");
+  const levels = projectFolders(project ?? cwd).map(
+    (folder) => user.section("projects").section(folder).fields.trust_level,
+  );
+  const isUntrusted = levels.find(Boolean) === "untrusted";
+  if (isUntrusted) return project !== undefined;
+  const files = [user, settings.read(project ?? cwd, ".codex/config.toml")];
+  return isDisabledOnceMerged(files.map((file) => file.section("mcp_servers").fields[name]));
+};
+
+/** OpenCode merges the entries of one name in all of its files, so a project can switch off a server of the user's. */
+export const isDisabledInOpenCode: IsDisabled = ({ name, project }, settings) => {
+  const { env, home, cwd } = settings.scope;
+  const userFolder =
+    project === undefined ? dirname(settings.file) : join(env.XDG_CONFIG_HOME || join(home, ".config"), "opencode");
+  const lists = [userFolder, project ?? cwd, join(project ?? cwd, ".opencode")]
+    .flatMap((folder) => ["opencode.json", "opencode.jsonc"].map((file) => settings.read(folder, file)))
+    .map((file) => file.section("mcp"));
+  return isDisabledOnceMerged(lists.flatMap((mcp) => [mcp.fields[name], mcp.section("servers").fields[name]]));
+};
+
+/** The last entry that has a switch decides. */
+function isDisabledOnceMerged(entries: readonly unknown[]): boolean {
+  const last = entries.filter(isObject).findLast((entry) => "enabled" in entry || "disabled" in entry);
+  return last?.enabled === false || last?.disabled === true;
+}
+
+/** Cursor's command-line agent keeps a list for each project, in a folder that is named after the project's path. */
+export const isDisabledInCursor: IsDisabled = ({ name, project }, settings) => {
+  const { home, cwd } = settings.scope;
+  const slugs = projectFolders(project ?? cwd).map((folder) => folder.match(/[a-z\d]+/gi)?.join("-") ?? "");
+  return slugs.some((slug) => settings.readNames(home, ".cursor/projects", slug, "mcp-disabled.json").includes(name));
 };
 
 export const isDisabledInCopilot: IsDisabled = ({ name, project }, settings) => {

@@ -2,6 +2,7 @@
 import { isObject } from "../schema.ts";
 import { seconds } from "./convert.ts";
 import type { Dialect } from "./dialect.ts";
+import { isDisabledInCursor } from "./disabled.ts";
 import { braces } from "./placeholder-syntax.ts";
 
 export const CLAUDE_DESKTOP: Dialect = {
@@ -16,6 +17,7 @@ export const CURSOR: Dialect = {
   label: "Cursor",
   syntax: "jsonc",
   convertPlaceholders: braces("env", "predefined"),
+  isDisabled: isDisabledInCursor,
   translate(draft) {
     draft.move("auth", "oauth", (auth) => (isObject(auth) ? auth : undefined));
     draft.renameWithin("oauth", { CLIENT_ID: "clientId", CLIENT_SECRET: "clientSecret" });

@@ -1,6 +1,6 @@
 // Finds the entries in a client's file, and the project that each belongs to.
-import { realpathSync } from "node:fs";
-import { basename, dirname, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { ConfigError, type KeyPath } from "../error.ts";
 import { isObject } from "../schema.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
@@ -80,6 +80,12 @@ function projectOf(file: string, home: string): string | undefined {
   if (/^\.mcp\.json$/i.test(basename(file))) return folder;
   const isOpenCode = /^opencode\.jsonc?$/i.test(basename(file));
   return isOpenCode && basename(folder) !== "opencode" ? folder : undefined;
+}
+
+/** Returns the root of the git repository that holds the folder, if there is one. */
+export function repositoryOf(folder: string): string | undefined {
+  if (existsSync(join(folder, ".git"))) return folder;
+  return dirname(folder) === folder ? undefined : repositoryOf(dirname(folder));
 }
 
 export function realFolder(folder: string): string {

@@ -5,6 +5,8 @@ import { parseJsonc } from "./jsonc.ts";
 export interface ParsedFile extends Document {
   readonly file: string;
   readonly syntax: Syntax;
+  /** Parses another file of the same syntax. */
+  readonly parse: (file: string, text: string) => Document;
 }
 
 type Artifacts = readonly (readonly [RegExp, Advice])[];
@@ -25,7 +27,7 @@ export async function parseFile(file: string, text: string): Promise<ParsedFile>
     const document = parse(file, text.replace(/\r(?!\n)/g, "\n"));
     // YAML would silently treat such an indent as part of the key.
     if (syntax === "yaml") refuseArtifacts(file, text, [[/^ *\u00a0/m, NO_BREAK_SPACE]]);
-    return { file, syntax, ...document };
+    return { file, syntax, parse, ...document };
   } catch (error) {
     if (error instanceof ConfigError) refuseArtifacts(file, text, PASTE_ARTIFACTS);
     if (!(error instanceof RangeError)) throw error;
@@ -40,7 +42,7 @@ function refuseArtifacts(file: string, text: string, artifacts: Artifacts): void
   }
 }
 
-async function parserFor(syntax: Syntax): Promise<(file: string, text: string) => Document> {
+async function parserFor(syntax: Syntax): Promise<ParsedFile["parse"]> {
   if (syntax === "toml") return (await import("./toml.ts")).parseToml;
   if (syntax === "yaml") return (await import("./yaml.ts")).parseYaml;
   return parseJsonc;
