@@ -21,11 +21,22 @@ export function commandLineOf(raw: Fields): string[] | undefined {
   return isWords(words) ? words : undefined;
 }
 
-export function withCommandLine(raw: Fields, words: readonly string[]): Fields {
+/** Returns true if the entry names a program and has no `args` key. */
+export function lacksArgs(raw: Fields): boolean {
+  const nested = raw[nestingKey(raw) ?? ""];
+  return isObject(nested) ? lacksArgs(nested) : !Array.isArray(raw.command) && raw.args === undefined;
+}
+
+/** With `omitEmptyArgs`, a program without arguments gets no `args` key. */
+export function withCommandLine(raw: Fields, words: readonly string[], { omitEmptyArgs = false } = {}): Fields {
   if (Array.isArray(raw.command)) return { ...raw, command: words };
   const key = nestingKey(raw) ?? "";
   const nested = raw[key];
-  if (isObject(nested)) return { ...raw, [key]: withCommandLine(nested, words) };
+  if (isObject(nested)) return { ...raw, [key]: withCommandLine(nested, words, { omitEmptyArgs }) };
   const [program, ...args] = words;
-  return { ...raw, [programKey(raw) ?? "command"]: program, args };
+  return {
+    ...raw,
+    [programKey(raw) ?? "command"]: program,
+    args: omitEmptyArgs && args.length === 0 ? undefined : args,
+  };
 }

@@ -79,17 +79,15 @@ fi
 echo 'upkeep: no working Node and upkeep were found. Install them, and run \`upkeep adopt\` again.' >&2
 while [ $# -gt 0 ] && [ "$1" != -- ]; do
   case $1 in
-    --include*|--exclude*)
-      echo "upkeep: the server is not started, because it would offer the tools that $1 hides." >&2
-      echo "upkeep: to start it all the same, remove that flag from its entry." >&2
-      exit 1 ;;
-    --pin) echo 'upkeep: --pin has no effect, so new and changed tools are not held back.' >&2 ;;
+    --include*|--exclude*|--pin) echo "upkeep: $1 has no effect, so the server offers all of its tools." >&2 ;;
   esac
   shift
 done
 [ $# -gt 1 ] || exit 1
-shift
+upkeep_program=$2
+shift 2
+case $upkeep_program in '~/'*) upkeep_program=$HOME\${upkeep_program#?} ;; esac
 echo 'upkeep: starting the server without supervision.' >&2
-exec "$@"
+exec "$upkeep_program" "$@"
 `;
 }

@@ -23,7 +23,7 @@ function clientLimits(dialect: DialectId, source: Fields) {
   const startTimeout = PERIOD.parse(source.startTimeout) ?? usualStart;
   return {
     startTimeout,
-    // A lazy server starts while its first call waits.
+    // A server that is lazy or restarting starts while a call waits.
     waitTimeout: PERIOD.parse(source.waitTimeout) ?? startTimeout,
     callTimeout,
     // A client may extend a call for as long as it reports progress.
@@ -40,10 +40,11 @@ export function raisedLimits(current: Settings, dialect: DialectId, source: Fiel
 
 /** Returns the flags for `wrap`. Calls get no limit, so that the user can go on changing the client's own. */
 export function timeLimitFlags(dialect: DialectId, source: Fields): string[] {
-  const { startTimeout } = clientLimits(dialect, source);
+  const { startTimeout, waitTimeout } = clientLimits(dialect, source);
   const usualStart = source.url === undefined ? DEFAULT_SETTINGS.startTimeout : URL_START_TIMEOUT;
   const start = startTimeout > usualStart ? ["--start-timeout", asDuration(startTimeout)] : [];
-  return [...start, "--call-timeout", asDuration(UNLIMITED_MS), "--max-call-time", asDuration(UNLIMITED_MS)];
+  const wait = waitTimeout > DEFAULT_SETTINGS.waitTimeout ? ["--wait-timeout", asDuration(waitTimeout)] : [];
+  return [...start, ...wait, "--call-timeout", asDuration(UNLIMITED_MS), "--max-call-time", asDuration(UNLIMITED_MS)];
 }
 
 /** Returns the limit for a start that a command waits for, which must end even if the server's client sets none. */

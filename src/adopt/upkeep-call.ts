@@ -6,7 +6,7 @@ import { fieldsOf } from "./values.ts";
 export const MARKER = "--adopted";
 
 const UPKEEP_PROGRAM = /(?:(?:^|[\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)$/;
-const FLAGS_WITHOUT_VALUE = ["--pin", "--client-credentials", "--no-oauth"];
+const FLAG_WITHOUT_VALUE = /^--(?:no-.*|pin|lazy|overlap|client-credentials)$/;
 
 export interface UpkeepCall {
   /** The words that start upkeep. */
@@ -49,4 +49,4 @@ export function attachedServerOf(raw: unknown): string | undefined {
   return call?.subcommand === "attach" ? call.target : undefined;
 }
 
-const takesValue = (word = "") => /^--[\w-]+$/.test(word) && !FLAGS_WITHOUT_VALUE.includes(word);
+const takesValue = (word = "") => /^--[\w-]+$/.test(word) && !FLAG_WITHOUT_VALUE.test(word);

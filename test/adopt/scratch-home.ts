@@ -2,11 +2,16 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { eject as ejectFiles } from "../../src/adopt/eject.ts";
 import { findClientConfigs } from "../../src/adopt/find.ts";
 import { applyImport } from "../../src/adopt/import/apply.ts";
 import { planImport } from "../../src/adopt/import/plan.ts";
+import { applyAdoption } from "../../src/adopt/in-place/apply.ts";
+import { planAdoption } from "../../src/adopt/in-place/plan.ts";
 import { launcherFile } from "../../src/adopt/launcher.ts";
 import { readOwnConfig } from "../../src/adopt/own-config.ts";
+import { systemRuntime } from "../../src/app/runtime.ts";
+import { silentLogger } from "../../src/base/logger.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { runUpkeep } from "../support/upkeep.ts";
 
@@ -35,7 +40,21 @@ export function scratchHome({ samples = false } = {}) {
     return applyImport(plan, checked, own, { home, launcher: { command: ["/node", "/upkeep/cli/main.js"], home } });
   }
 
+  /** Does what `upkeep adopt` does to the files, in this process. Returns each entry's outcome and note by its name. */
+  async function adopt({ named = false, remote = false } = {}) {
+    const runtime = systemRuntime({ logger: silentLogger });
+    const options = { launcher: [launcherFile(home, at("home"))], env: {}, runtime, named, remote };
+    const outcomes = {};
+    for (const file of (await find()).files) {
+      const { changes } = await applyAdoption(await planAdoption(file, options), home);
+      for (const { source, outcome, note } of changes) outcomes[source.name] = `${outcome}: ${note}`;
+    }
+    return outcomes;
+  }
+
   return {
+    adopt,
+    eject: async () => ejectFiles({ home, files: (await find()).files.map(({ path }) => path) }),
     home,
     at,
     read,

@@ -63,7 +63,7 @@ test("every setting of a server has a flag", () => {
   ];
   const renamed = { roots: "root", headers: "header", scopes: "scope", grant: "clientCredentials", url: "urlEnv" };
   // These say whether a server runs, and for which clients. `wrap` runs it for the one client that started it.
-  const aboutSharing = ["enabled", "lazy", "isolation", "capabilities", "maxClients"];
+  const aboutSharing = ["enabled", "isolation", "capabilities", "maxClients"];
   expect(keys.filter((key) => !flags.includes(renamed[key] ?? key))).toEqual(aboutSharing);
 });
 

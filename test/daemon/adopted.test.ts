@@ -11,14 +11,14 @@ import { call, reference, scratchUser } from "./support.ts";
 
 const LATE_RESOURCES = fileURLToPath(new URL("../fixtures/late-resources-server.mjs", import.meta.url));
 
-async function adopted(mcpServers, variables = {}) {
+async function adopted(mcpServers, variables = {}, flags: string[] = []) {
   const user = scratchUser();
   const file = join(user.HOME, ".cursor", "mcp.json");
   mkdirSync(join(user.HOME, ".cursor"));
   writeFileSync(file, JSON.stringify({ mcpServers }));
   const cliWith = (env, ...args) => runUpkeep(args, { home: user.home, env: { ...user.env, ...env } });
   const entry = (name) => JSON.parse(readFileSync(file, "utf8")).mcpServers[name];
-  const imported = await cliWith(variables, "import", "--install", file);
+  const imported = await cliWith(variables, "import", "--install", ...flags, file);
   expect(imported).toMatchObject({ code: 0 });
   function open(name, cwd = scratchFolder()) {
     const { command, args, env } = entry(name);
@@ -35,7 +35,8 @@ test("the first listings come from the cache that import warmed, in any project,
     relative: { ...relative.entry, env: { ...relative.entry.env, DATA: "./data" } },
     keyed: { ...keyed.entry, env: { ...keyed.entry.env, KEY: `\${env:SOME_KEY}` } },
   };
-  const user = await adopted(servers, { SOME_KEY: "value" });
+  const slow = { command: process.execPath, args: [LATE_RESOURCES] };
+  const user = await adopted({ ...servers, slow }, { SOME_KEY: "value" });
   const starts = () => [plain, relative, keyed].map((server) => server.pids().length);
   const [first, ...others] = starts();
   const clients = await Promise.all(Object.keys(servers).map((name) => user.open(name)));
@@ -44,8 +45,12 @@ test("the first listings come from the cache that import warmed, in any project,
   expect(await call(clients[0], "echo", { text: "hi" })).toBe("hi");
   expect(starts()).toEqual([first + 1, ...others]);
 
+  // The cache has resources too, however long after its tools a server lists them.
+  expect((await (await user.open("slow")).listResources()).resources).toHaveLength(1);
+  expect((await user.servers()).filter(({ name }) => name === "slow")).toMatchObject([{ state: "idle", epoch: 0 }]);
+
   const { stdout } = await user.cli();
-  expect(stdout).toContain("3 servers, 3 through upkeep");
+  expect(stdout).toContain("4 servers, 4 through upkeep");
   expect(stdout).not.toMatch(/upkeep (serve|import)/);
 }, 60_000);
 
@@ -60,10 +65,8 @@ test("a server that is slow to ask for roots keeps its roots, and the tool that 
 
 test("call and doctor go by the terminal's folder and variables, which the daemon lacks", async () => {
   const { entry } = scriptedStdio();
-  const user = await adopted({
-    here: reference("filesystem", "."),
-    keyed: { ...entry, env: { ...entry.env, KEY: `\${env:SOME_KEY}` } },
-  });
+  const keyed = { ...entry, env: { ...entry.env, KEY: `\${env:SOME_KEY}` } };
+  const user = await adopted({ here: reference("filesystem", "."), keyed }, {}, ["--no-warm"]);
   await (await user.open("here")).listTools();
   expect((await user.cli("call", "here", "list_allowed_directories")).stdout).toContain(process.cwd());
   expect(await user.cliWith({ SOME_KEY: "value" }, "call", "keyed", "echo", "text=hi")).toMatchObject({
@@ -84,10 +87,4 @@ test("an entry that needs a login stays as it is until upkeep has one", async ()
   await logInWith(["docs"], { home: user.home });
   await user.cli("import", "--install", join(user.HOME, ".cursor", "mcp.json"));
   expect(await call(await user.open("docs"), "echo", { text: "hi" })).toBe("hi");
-}, 60_000);
-
-test("the warmed cache has resources too, however long after its tools a server lists them", async () => {
-  const user = await adopted({ slow: { command: process.execPath, args: [LATE_RESOURCES] } });
-  expect((await (await user.open("slow")).listResources()).resources).toHaveLength(1);
-  expect(await user.servers()).toMatchObject([{ state: "idle", epoch: 0 }]);
 }, 60_000);

@@ -1,4 +1,5 @@
 // Says why an entry might stop working behind `wrap`, as far as that can be known without starting its server.
+import { existsSync } from "node:fs";
 import type { DialectId } from "../../config/dialects/detect.ts";
 import type { ClientEntry } from "../../config/dialects/read.ts";
 import type { Environment } from "../../config/variables/environment.ts";
@@ -6,9 +7,8 @@ import { commandLineOf } from "../command-line.ts";
 import { passesAnyVariable } from "../launcher.ts";
 import { clientFeatureOf, isEnabled } from "../obstacles.ts";
 import { fieldsOf } from "../values.ts";
-import { mayUseLogin } from "./login.ts";
+import { isLoopbackUrl, mayUseLogin } from "./login.ts";
 
-const LOOPBACK_URL = /^https?:\/\/(?:127\.0\.0\.1|localhost|\[::1\])(?:[:/]|$)/;
 const NETWORK_VARIABLE = /^(?:https?_proxy|NODE_EXTRA_CA_CERTS|SSL_CERT_FILE)$/i;
 const INTRUSIVE_NODE_OPTION = /(?:^|\s)(?:-r\b|--(?:inspect|require|import|(?:experimental-)?loader))/;
 
@@ -33,7 +33,7 @@ export function caveatOf(file: string, { entry, project }: ClientEntry): string 
 }
 
 function remoteReason(url: string, env: Environment): string | undefined {
-  if (LOOPBACK_URL.test(url)) return undefined;
+  if (isLoopbackUrl(url)) return undefined;
   const needed = Object.keys(env).find((name) => NETWORK_VARIABLE.test(name) && env[name]);
   return needed && `it may need ${needed}, which its client might not pass on to upkeep`;
 }
@@ -45,6 +45,6 @@ export function localReason({ entry, raw }: Pick<ClientEntry, "entry" | "raw">):
   if (INTRUSIVE_NODE_OPTION.test(String(variables.NODE_OPTIONS))) return "its NODE_OPTIONS would apply to upkeep too";
   // Some clients split such a command into words, and others take it for a path.
   const [program = ""] = commandLineOf(fieldsOf(raw)) ?? [];
-  const hasArguments = /^[^\s/\\]+\s|\s[-/]/.test(program);
+  const hasArguments = /^[^\s/\\]+\s|\s[-/]/.test(program) && !existsSync(program);
   return hasArguments ? "its command seems to include arguments; move them to its list of arguments" : undefined;
 }

@@ -3,12 +3,13 @@
 import type { DialectId } from "../../config/dialects/detect.ts";
 import { placeholdersIn } from "../../config/variables/placeholders.ts";
 import type { UpkeepCall } from "../upkeep-call.ts";
-import { type Fields, fieldsOf, stringsIn, unlessEmpty, without } from "../values.ts";
+import { type Fields, fieldsOf, isSame, stringsIn, unlessEmpty, without } from "../values.ts";
 
 const URL_KEYS = ["httpUrl", "serverUrl", "url", "uri"];
 const URL_VARIABLE = "UPKEEP_SERVER_URL";
 const HEADER_VARIABLE = "UPKEEP_HEADER_";
 const NO_OAUTH = "no-oauth";
+const EMPTY_HEADERS = "empty-headers";
 const BEARER_HEADER = /^Authorization: Bearer \$\{(\w+)\}$/;
 /** Matches a URL that has no query, password or variable. */
 const PLAIN_URL = /^[^?@${]+$/;
@@ -73,8 +74,9 @@ export function remotePartsOf(dialect: DialectId, raw: Fields, entry: Fields): R
     [envKey(dialect)]: dialect === "goose" ? env : unlessEmpty(env),
     env_vars: unlessEmpty([...stringsIn(named), ...bearer]),
   };
-  // OpenCode refuses a config in which a local server has an `oauth` key.
-  const origin = [urlKey, ...stringsIn(raw[kindKey]), ...(raw.oauth === false ? [NO_OAUTH] : [])].join(":");
+  // A client may refuse these keys on an entry for a command, as OpenCode does `oauth`.
+  const traits = [raw.oauth === false && NO_OAUTH, isSame(raw[headersKey(dialect)], {}) && EMPTY_HEADERS];
+  const origin = stringsIn([urlKey, raw[kindKey], traits]).join(":");
   return { origin, args, fields };
 }
 
@@ -107,10 +109,11 @@ export function remoteEntryOf(dialect: DialectId, raw: Fields, { origin, target,
   const fields: Fields = {
     ...without(raw, [programKey(dialect), "args", "env_vars"]),
     [envKey(dialect)]: isGoose ? otherVariables : undefined,
-    [kindKeyOf(dialect)]: traits.find((trait) => trait !== NO_OAUTH),
+    [kindKeyOf(dialect)]: traits.find((trait) => trait !== NO_OAUTH && trait !== EMPTY_HEADERS),
     oauth: traits.includes(NO_OAUTH) ? false : undefined,
     [urlKey]: url,
-    [headersKey(dialect)]: unlessEmpty(Object.fromEntries(headers)),
+    [headersKey(dialect)]:
+      unlessEmpty(Object.fromEntries(headers)) ?? (traits.includes(EMPTY_HEADERS) ? {} : undefined),
     env_http_headers: unlessEmpty(Object.fromEntries(named)),
     bearer_token_env_var: bearer?.replace(BEARER_HEADER, "$1"),
   };

@@ -1,12 +1,14 @@
 import type { Command } from "commander";
 import { checkEntries, type EntryCheck } from "../../adopt/check-entries.ts";
-import { clientFilePaths, readClientConfigs } from "../../adopt/find.ts";
+import { clientFilePaths, readClientConfigs, realPath } from "../../adopt/find.ts";
 import { readInstallations } from "../../adopt/import/record.ts";
 import { readAdoptions } from "../../adopt/in-place/record.ts";
+import { adoptedServers } from "../../adopt/in-place/servers.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
 import { trialStartTimeout } from "../../adopt/time-limits.ts";
 import { oneLine } from "../../base/text.ts";
-import type { ServerSpec } from "../../config/settings.ts";
+import type { ClientFile } from "../../config/dialects/read.ts";
+import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
 import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import { upkeepHome } from "../../store/home.ts";
@@ -44,45 +46,44 @@ export function register(program: Command): void {
 async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   const file = configPath(flags);
   const config = await findConfig(flags);
-  const clients = flags.config === undefined ? await checkClients(name, flags) : [];
+  const { clients, adoptedFiles } = flags.config === undefined ? await checkClients(name, flags) : NO_CLIENTS;
   const clientsOk = clients.every(({ problem }) => !problem);
   if (!clientsOk) process.exitCode = EXIT.failed;
-  const isOnlyInClients = !config || (name !== undefined && !config.servers.some((spec) => spec.name === name));
-  if (isOnlyInClients && clients.length > 0) {
-    if (flags.json) printJson({ ok: clientsOk, config: file, warnings: [], servers: [], clients });
-    return;
-  }
-  if (!config) {
+  if (!config && clients.length === 0) {
     const hint =
       "`upkeep import` makes one from your clients' configs. To try one of those as it is, add --config FILE.";
     throw new CommandError(EXIT.usage, `There is no config at ${file}`, hint);
   }
-  const specs = config.servers.filter((spec) => spec.name === (name ?? spec.name));
-  if (name !== undefined && specs.length === 0)
-    throw noSuchServer(
-      name,
-      config.servers.map((spec) => spec.name),
-    );
+  const { servers: configured = [], warnings = [], settings = DEFAULT_FLEET_SETTINGS } = config ?? {};
+  const own = configured.filter((spec) => spec.name === (name ?? spec.name));
+  const adopted = adoptedServers(adoptedFiles, process.env, namesOf(own));
+  const specs = [...own, ...adopted];
+  if (specs.length === 0 && clients.length > 0 && (!config || name !== undefined)) {
+    if (flags.json) printJson({ ok: clientsOk, config: file, warnings: [], servers: [], clients });
+    return;
+  }
+  if (name !== undefined && specs.length === 0) throw noSuchServer(name, namesOf(configured));
 
   const say = flags.json ? () => {} : print;
   const nameWidth = Math.max(0, ...specs.map((spec) => widthOf(oneLine(spec.name))));
+  const origins = [config && oneLine(file), adopted.length > 0 && "your clients' files"].filter(Boolean);
   if (clients.length > 0) say("");
-  say(`Trying ${pluralize(specs.length, "server")} from ${oneLine(file)}`);
-  for (const warning of config.warnings) say(fields([["Warning", warning]]));
+  say(`Trying ${pluralize(specs.length, "server")} from ${origins.join(" and ")}`);
+  for (const warning of warnings) say(fields([["Warning", warning]]));
   say("");
 
-  const installed = flags.config === undefined ? await installedServers() : [];
-  const fleet = new LocalFleet(config.settings);
+  const inClients = flags.config === undefined ? [...(await installedServers()), ...namesOf(adopted)] : [];
+  const fleet = new LocalFleet(settings);
   try {
     const servers = await examineAll(
       fleet,
       specs,
-      { ...flags, installed, evenIfOff: name !== undefined && flags.force === true },
+      { ...flags, inClients, evenIfOff: name !== undefined && flags.force === true },
       (diagnosis) => say(diagnosisText(diagnosis, nameWidth)),
     );
     const ok = clientsOk && servers.every(({ verdict }) => verdict !== "broken");
     if (!ok) process.exitCode = EXIT.failed;
-    if (flags.json) printJson({ ok, config: file, warnings: config.warnings, servers, clients });
+    if (flags.json) printJson({ ok, config: file, warnings, servers, clients });
     else print(servers.length > 0 ? `\n${summaryText(servers)}` : "Add some with `upkeep import` or `upkeep add`.");
     if (name !== undefined && servers[0]?.verdict === "disabled") printNote("To start it all the same, add --force.");
   } finally {
@@ -90,18 +91,29 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   }
 }
 
+const namesOf = (specs: readonly ServerSpec[]) => specs.map(({ name }) => name);
+
+interface ClientChecks {
+  readonly clients: readonly EntryCheck[];
+  /** Only the files that the user has adopted may have their servers started, since a project's may name any program. */
+  readonly adoptedFiles: readonly ClientFile[];
+}
+
+const NO_CLIENTS: ClientChecks = { clients: [], adoptedFiles: [] };
+
 /** Checks the files of the user and of this folder, and those that upkeep has changed in other projects. */
-async function checkClients(name: string | undefined, { json }: Flags): Promise<EntryCheck[]> {
+async function checkClients(name: string | undefined, { json }: Flags): Promise<ClientChecks> {
   const home = upkeepHome(process.env);
   const installed = (await readInstallations(home).catch(() => [])).map(({ file }) => file);
-  const { files } = await readClientConfigs([...clientFilePaths(), ...(await readAdoptions(home)).files, ...installed]);
+  const { files: adopted } = await readAdoptions(home);
+  const { files } = await readClientConfigs([...clientFilePaths(), ...adopted, ...installed]);
   const wanted = files.map((file) => ({
     ...file,
     entries: file.entries.filter((one) => one.name === (name ?? one.name)),
   }));
-  const checks = await checkEntries(wanted, { home, usageError });
-  if (!json && checks.length > 0) print(entryChecksText(checks));
-  return checks;
+  const clients = await checkEntries(wanted, { home, usageError });
+  if (!json && clients.length > 0) print(entryChecksText(clients));
+  return { clients, adoptedFiles: wanted.filter(({ path }) => adopted.map(realPath).includes(realPath(path))) };
 }
 
 async function installedServers(): Promise<string[]> {
@@ -117,7 +129,7 @@ function untried({ name, variables }: ServerSpec): Diagnosis {
 function examineAll(
   fleet: LocalFleet,
   specs: readonly ServerSpec[],
-  { timeout, evenIfOff, installed }: { timeout?: number; evenIfOff: boolean; installed: readonly string[] },
+  { timeout, evenIfOff, inClients }: { timeout?: number; evenIfOff: boolean; inClients: readonly string[] },
   onDiagnosis: (diagnosis: Diagnosis) => void,
 ): Promise<Diagnosis[]> {
   const waiting = new Map<string, () => string>();
@@ -125,7 +137,7 @@ function examineAll(
   async function tryOnce(spec: ServerSpec): Promise<Diagnosis> {
     const { name, settings } = spec;
     if (!settings.enabled && !evenIfOff) return { name, verdict: "disabled", warnings: [] };
-    if (installed.includes(name) && lacksOnlyVariables(spec, process.cwd(), process.env)) return untried(spec);
+    if (inClients.includes(name) && lacksOnlyVariables(spec, process.cwd(), process.env)) return untried(spec);
     const startTimeout = timeout ?? trialStartTimeout(settings);
     const server = fleet.add(spec, { enabled: true, lazy: false, maxFailures: 1, startTimeout });
     waiting.set(name, followStderr(server));

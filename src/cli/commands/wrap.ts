@@ -5,6 +5,7 @@ import { type CheckedLaunch, commandLaunch, secretsOfSettings } from "../../conf
 import { applyLayer } from "../../config/layers.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
 import { wholeEnvironment } from "../../config/variables/environment.ts";
+import { expandHome } from "../../config/variables/variables.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
 import { defaultName } from "../default-name.ts";
 import { withLogFlags } from "../flags.ts";
@@ -104,5 +105,7 @@ function readLaunch([first, ...rest]: string[], flags: Flags): CheckedLaunch {
   }
   const urlFlag = flags.transport ? "--transport" : givenUrlFlag(flags);
   if (urlFlag) throw new ConfigError(`${urlFlag} is for a URL`, "Remove it, or give a URL.");
-  return commandLaunch({ command: first, args: rest, env: {}, baseEnv: wholeEnvironment(process.env), cwd: undefined });
+  // Some clients expand a leading ~ in an entry's command, but not in its arguments, where that command now is.
+  const command = expandHome(first);
+  return commandLaunch({ command, args: rest, env: {}, baseEnv: wholeEnvironment(process.env), cwd: undefined });
 }

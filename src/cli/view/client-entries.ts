@@ -13,6 +13,5 @@ export function entryChecksText(checks: readonly EntryCheck[]): string {
     ]);
     return `${paint("red", "✗")} ${label}\n${details}`;
   });
-  const advice = "These servers were not started. `upkeep doctor --config FILE` tries those of one file.";
-  return ["Checking that your clients' entries can start upkeep", "", ...lines, "", advice].join("\n");
+  return ["Checking that your clients' entries can start upkeep", "", ...lines].join("\n");
 }
