@@ -11,6 +11,9 @@ export default defineConfig({
       {
         test: {
           name: "core",
+          // Loading the source and the SDKs anew for each file would take a third of the time.
+          isolate: false,
+          setupFiles: "test/support/setup.ts",
           include: ["test/**/*.test.ts"],
           exclude: [
             ...configDefaults.exclude,

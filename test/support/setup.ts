@@ -1,0 +1,7 @@
+import { afterAll, vi } from "vitest";
+
+// Test files share a process, so each puts back what it has replaced.
+afterAll(() => {
+  vi.unstubAllEnvs();
+  vi.restoreAllMocks();
+});
