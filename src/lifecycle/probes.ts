@@ -33,7 +33,7 @@ export interface ProbeTiming {
   readonly unanswered: number;
   /** A failed request has asked for a probe since the server's last message. */
   readonly wanted: boolean;
-  /** The server may be busy, and has been asked in a way that it is known to answer. */
+  /** The server may be busy, and has been asked in every way that is safe. */
   readonly excused: boolean;
   /** A pipe loses nothing, so a probe that is in it will be read. */
   readonly overPipe: boolean;
@@ -119,14 +119,12 @@ export function endsUnderCalls({ kind }: ProbeFinding, prompted: boolean, linger
   return prompted || (kind === "gone" && lingers);
 }
 
-/** Every start lists, and a modern one discovers too, so only `ping` may be ignored or be fatal. */
-export function isReliable(method: ProbeMethod, style: ProbeStyle, era: "legacy" | "modern"): boolean {
-  return method === "listing" || era === "modern" || (style.proven && style.method === method);
-}
-
-/** The method for a server that has calls, which an untried `ping` might destroy. */
-export function cautiousMethod(style: ProbeStyle, era: "legacy" | "modern"): ProbeMethod {
-  return isReliable(style.method, style, era) ? style.method : "listing";
+/**
+ * The method for a server that has calls, which an untried `ping` might destroy. `native` is tried already in the modern
+ * era, where it is the handshake. `hasListed` means that this connection has answered the listing.
+ */
+export function cautiousMethod(style: ProbeStyle, era: "legacy" | "modern", hasListed: boolean): ProbeMethod {
+  return style.proven || era === "modern" || !hasListed ? style.method : "listing";
 }
 
 /** Some servers ignore or refuse `ping`, so the two methods alternate, starting with the remembered one. */

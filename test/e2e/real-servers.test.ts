@@ -34,7 +34,11 @@ test("an SDK client's next call is answered after a reference server is killed",
     expect(before.content).toMatchObject([{ text: expect.stringContaining("still here") }]);
 
     process.kill(pid, "SIGKILL");
-    expect(await client.callTool(call)).toEqual(before);
+    expect(await client.callTool(call)).toEqual({
+      ...before,
+      content: [...before.content, { type: "text", text: expect.stringContaining("has restarted") }],
+      _meta: { "upkeep/restarted": expect.objectContaining({ server: name }) },
+    });
     const after = await status(name);
     expect(after).toMatchObject({ state: "ready", restarts: 1, cause: { kind: "exited", signal: "SIGKILL" } });
     expect(after.pid).not.toBe(pid);

@@ -38,7 +38,7 @@ test("secrets that servers echo appear nowhere", async () => {
   const mcpServers = {
     loud: { ...sh('echo "$API_KEY $DATABASE $*"; echo "$API_KEY $DATABASE $*" >&2', "--token", `${MARK}-arg`), env },
     cut: { ...sh(`${half}; ${half} >&2`), env },
-    stalled: { ...sh(`${half} >&2; exec sleep 60`), env, startTimeout: 500 },
+    stalled: { ...sh(`${half} >&2; exec sleep 60`), env, startTimeout: 3_000 },
     refusing: { ...sh(REFUSE_EVERY_REQUEST), env },
     remote: { url: `${remote.entry.url}?key=${MARK}-query`, headers },
   };

@@ -1,6 +1,7 @@
 // Two instances that hand out the same task ids and request states.
 import { expect, test } from "vitest";
 import { readEntry } from "../../src/config/entry.ts";
+import { isInDoubt } from "../../src/lifecycle/admission.ts";
 import { Body } from "../../src/protocol/body.ts";
 import { form } from "./clients.ts";
 import { puppet, start, TOKEN } from "./harness.ts";
@@ -30,10 +31,12 @@ async function pair(script) {
     async onSecond(work) {
       const params = Body.of({ name: "do", arguments: { wait: true } });
       const caller = { client: { id: "busy", profile: { capabilities: "{}", info: "{}" } }, notified() {} };
-      const busy = upkeep.fleet.get("s").defaultPool.submit({ method: "tools/call", params, caller, instance: 0 });
+      const pool = upkeep.fleet.get("s").defaultPool;
+      const busy = pool.submit({ method: "tools/call", params, caller, instance: 0 });
       await expect.poll(instances).toMatchObject([{ inFlight: 1 }, { inFlight: 0 }]);
       const outcome = await work();
       busy.cancel("done");
+      await expect.poll(() => isInDoubt(pool.instances[0].state)).toBe(false);
       return outcome;
     },
   };

@@ -39,12 +39,13 @@ test.each([
 );
 
 test.each([
-  [FIRST_STYLE, "legacy", "listing"],
-  [FIRST_STYLE, "modern", "native"],
-  [{ method: "native", proven: true }, "legacy", "native"],
-  [{ method: "listing", proven: true }, "legacy", "listing"],
-])("with %j, a %s server that has calls is probed by %s", (style, era, method) => {
-  expect(cautiousMethod(style, era)).toBe(method);
+  [FIRST_STYLE, "legacy", true, "listing"],
+  [FIRST_STYLE, "legacy", false, "native"],
+  [FIRST_STYLE, "modern", true, "native"],
+  [{ method: "native", proven: true }, "legacy", true, "native"],
+  [{ method: "listing", proven: true }, "legacy", true, "listing"],
+])("with %j, a %s server that has calls (and has listed: %s) is probed by %s", (style, era, hasListed, method) => {
+  expect(cautiousMethod(style, era, hasListed)).toBe(method);
 });
 
 test.each([

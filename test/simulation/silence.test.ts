@@ -136,6 +136,17 @@ describe("a server that only abandoned calls hold", () => {
     expect(next.sentAt - from).toBeLessThan(20);
   });
 
+  test("is probed at once where other instances take its calls, so that it is soon back in use", async () => {
+    const { call, pass } = await scriptedServer({ instances: 2 });
+    const slow = call({ workMs: MINUTE });
+    await pass(SECOND);
+    slow.cancel();
+    await pass(100);
+    const next = call();
+    await pass(100);
+    expect(next.pid).toBe(slow.pid);
+  });
+
   test("is left alone until their deadlines while nobody waits", async () => {
     const { server, call, pass } = await scriptedServer();
     const frozen = call({ style: "deadlocks" });

@@ -71,7 +71,7 @@ describe("limits", () => {
   });
 
   test("past maxConcurrent calls wait, for waitTimeout at most; past maxQueue they are refused", async () => {
-    const { server, clock, call } = await readyStdio({}, { maxConcurrent: 1, maxQueue: 2 });
+    const { server, clock, call } = await readyStdio({}, { maxConcurrent: 1, maxQueue: 2, probeInterval: "1h" });
     const [running, next, last, refused] = [1, 2, 3, 4].map(() => call("write", { hang: true }));
     expect(await refused).toMatchObject(overloaded("maxQueue"));
     expect(server.status).toMatchObject({ inFlight: 1, queued: 2 });

@@ -6,7 +6,6 @@ import {
   cautiousMethod,
   errorCheckSpacing,
   FIRST_STYLE,
-  isReliable,
   isUnresponsive,
   maySignalLostSession,
   probeDueAt,
@@ -15,7 +14,7 @@ import {
 } from "../../../lifecycle/probes.ts";
 import type { PoolContext } from "../../pool/context.ts";
 import type { RpcClient } from "../rpc.ts";
-import { type Finding, type Probe, ProbeSender } from "./probe-sender.ts";
+import { type Finding, type Probe, ProbeSender, probeListing } from "./probe-sender.ts";
 
 export interface ProberEvents {
   /** Whether the server may be working on a call, wanted or not. */
@@ -38,7 +37,7 @@ const RECHECK_MS = 1_000;
 /** The longest that an error is held back while a probe checks the session. */
 const ERROR_HOLD_MS = 1_000;
 
-const NOTHING_YET = { unanswered: 0, misses: 0, wanted: false, silent: false, reliablyAsked: false };
+const NOTHING_YET = { unanswered: 0, misses: 0, wanted: false, silent: false, askedEnough: false };
 
 /** Times the probes of one connection, and counts their misses, as lifecycle/probes.ts decides. */
 export class Prober {
@@ -143,7 +142,7 @@ export class Prober {
       ...since,
       lastHeardAt: this.#rpc.lastHeardAt,
       lastProbeAt: this.#lastProbeAt,
-      excused: since.reliablyAsked && this.#events.isExcused(),
+      excused: since.askedEnough && this.#events.isExcused(),
       overPipe: this.#rpc.transport?.name === "stdio",
     };
     const notBefore = Math.max(this.#events.throttledUntil(), probesAllowedAt(traits.probeRecords));
@@ -182,11 +181,14 @@ export class Prober {
     const style = this.#style;
     // Checking a session after a failure may take both methods.
     const isCautious = this.#events.hasCalls() && !(prompted && launch.kind === "url");
-    const method = isCautious ? cautiousMethod(style, this.#rpc.era) : probeMethod(style, since.unanswered);
+    const { era, dispatched } = this.#rpc;
+    const method = isCautious
+      ? cautiousMethod(style, era, dispatched.has(probeListing(this.#context)))
+      : probeMethod(style, since.unanswered);
     return { method, style, prompted, callErred, isCautious, afterMiss: since.unanswered > 0 };
   }
 
-  #record({ method, style, prompted }: Probe, finding: Finding, heard: boolean): void {
+  #record({ style, prompted, isCautious }: Probe, finding: Finding, heard: boolean): void {
     const { traits, settings, clock } = this.#context;
     const since = this.#sinceLastMessage();
     const counts = silenceCounts(style, traits.probeRecords, clock.now());
@@ -195,7 +197,7 @@ export class Prober {
     } else if (counts && showsSilence(finding.lateBy, heard)) {
       since.unanswered++;
       since.silent = finding.fault.kind === "timeout";
-      since.reliablyAsked ||= isReliable(method, style, this.#rpc.era);
+      since.askedEnough = isCautious || since.unanswered > 1;
       since.misses = this.#events.isExcused() ? 0 : since.misses + 1;
     }
     this.#events.finished(finding, { prompted, counts });
