@@ -114,7 +114,7 @@ export class Body {
   }
 
   replaceFields(fields: Fields): Body {
-    return fields === this.fields ? this : this.#edited(fields, this.meta);
+    return fields === this.fields ? this : this.edited(fields, this.meta);
   }
 
   withMeta(changes: Changes): Body {
@@ -122,10 +122,11 @@ export class Body {
   }
 
   replaceMeta(meta: Fields): Body {
-    return meta === this.meta ? this : this.#edited(this.fields, meta);
+    return meta === this.meta ? this : this.edited(this.fields, meta);
   }
 
-  #edited(fields: Fields, meta: Fields): Body {
+  /** As a `#` method, this would make the compiler read the class through an alias that `EMPTY` finds unset. */
+  private edited(fields: Fields, meta: Fields): Body {
     const body = new Body(fields, meta);
     body.#largeArguments = this.#largeArguments;
     return body;
