@@ -44,6 +44,7 @@ export const settingFlags = (): Option[] => [
   amountFlag("--wait-timeout <time>", "how long a call waits for the server", DURATION),
   amountFlag("--drain-timeout <time>", "how long running calls may finish before a stop", DURATION),
   amountFlag("--close-timeout <time>", "how long the process may take to end", PERIOD),
+  new Option("--keep-detached", "when the server ends, leave the processes running that it has detached"),
   new Option("--lazy", "once its catalog is listed, run the server only from its first call"),
   amountFlag("--idle-timeout <time>", "stop the server after this long without a call", PERIOD),
   amountFlag("--probe-interval <time>", "the silence after which a probe goes out", PERIOD),

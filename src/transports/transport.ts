@@ -147,4 +147,6 @@ export interface TransportOptions {
   readonly redact: Redact;
   readonly maxMessageSize: number;
   readonly closeTimeout: number;
+  /** Whether the descendants that a server has detached are left running when it ends. */
+  readonly keepDetached?: boolean;
 }

@@ -78,6 +78,8 @@ export const SETTINGS_KEYS = {
   drainTimeout: withDefault(duration, "10s"),
   /** How long a process may take to end. Default: 5s. */
   closeTimeout: withDefault(period, "5s"),
+  /** When the server ends, leave the processes running that it has detached, such as a browser. Default: false. */
+  keepDetached: withDefault(flag, false),
   /** The silence after which a probe goes out. Default: 15s. */
   probeInterval: withDefault(period, "15s"),
   /** How long a probe may take. Default: 5s. */

@@ -149,12 +149,13 @@ export class Startup {
     this.#timer = clock.after(settings.startTimeout, () => this.#fail(this.#timedOut()));
 
     const { redact } = this.#context;
-    const { maxMessageSize, closeTimeout } = settings;
+    const { maxMessageSize, closeTimeout, keepDetached } = settings;
     const options = {
       clock,
       redact,
       maxMessageSize,
       closeTimeout,
+      keepDetached,
       credentials,
       cookies: this.#context.cookies,
       secureContexts: runtime.secureContexts,
