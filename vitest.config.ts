@@ -21,12 +21,14 @@ export default defineConfig({
             "test/browser/**",
             "test/replicas/**",
             "test/clients/**",
+            "test/registries/**",
           ],
           ...limits,
         },
       },
       { test: { name: "python", include: ["test/python/*.test.ts"], ...limits } },
       { test: { name: "replicas", include: ["test/replicas/*.test.ts"], ...limits } },
+      { test: { name: "installs", include: ["test/registries/*.test.ts"], ...limits, testTimeout: 120_000 } },
       { test: { name: "browser", include: ["test/browser/*.test.ts"], ...limits } },
       {
         test: {

@@ -32,6 +32,7 @@ export function systemRuntime(
     logger,
     store: persistent ? store : undefined,
     logins: { store, defaultConfig: ownConfigFile(home) },
+    home,
     secureContexts: new WeakMap(),
     secrets: [...secrets, ...secretsOfStore(storeUrl), process.env.UPKEEP_TOKEN ?? ""],
   };

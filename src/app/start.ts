@@ -12,6 +12,7 @@ import { freshId } from "../host/control/records.ts";
 import type { RunningServers } from "../host/control/running-servers.ts";
 import { type ControlSocket, openControlSocket } from "../host/control/socket.ts";
 import { historyFiles } from "../host/history/files.ts";
+import { Housekeeping } from "../host/housekeeping.ts";
 import type { Listener } from "../host/http/listen.ts";
 import { OnDemandDashboard } from "../host/http/on-demand-dashboard.ts";
 import { keepLogs } from "../host/logs/files.ts";
@@ -63,6 +64,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   let running: RunningServers | undefined;
   let listener: Listener | undefined;
   let watcher: ConfigWatcher | undefined;
+  let housekeeping: Housekeeping | undefined;
   let client: StdioFrontend | undefined;
   let isServing = false;
   const dashboard = new OnDemandDashboard(gateway, newApi(), () => listener);
@@ -75,7 +77,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
       await listener?.leave(http?.drainDelay ?? 0);
     }
     // 2. Running calls finish while their clients are still connected, and then the servers stop.
-    if (owned) await Promise.all([watcher?.close(), fleet.close()]);
+    if (owned) await Promise.all([watcher?.close(), housekeeping?.close(), fleet.close()]);
     await running?.close();
     // 3. Sessions and event streams end.
     gateway.close();
@@ -102,6 +104,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
     // Servers start only now, so that a port in use has started nothing.
     for (const spec of owned?.servers ?? []) keepLogs(fleet.add(spec, { dedicated: owned?.dedicated }), home);
     if (owned?.configFile) watcher = watchConfig?.(fleet, owned.configFile, { env: process.env, logger });
+    if (owned) housekeeping = new Housekeeping(home, fleet);
     client = stdio && serveStdio(gateway, stdio.server);
     replica?.announce("serving");
     isServing = true;

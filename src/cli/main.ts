@@ -23,6 +23,7 @@ const COMMANDS = new Map<string, () => Promise<Module>>([
   ["start", () => import("./commands/start.ts")],
   ["stop", () => import("./commands/stop.ts")],
   ["restart", () => import("./commands/restart.ts")],
+  ["update", () => import("./commands/update.ts")],
   ["config", () => import("./commands/config.ts")],
   ["doctor", () => import("./commands/doctor.ts")],
   ["tools", () => import("./commands/tools.ts")],

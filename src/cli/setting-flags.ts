@@ -37,6 +37,8 @@ export const settingFlags = (): Option[] => [
   new Option("--include <glob>", "serve only these tools; repeatable").argParser(collect),
   new Option("--exclude <glob>", "hide these tools; repeatable").argParser(collect),
   new Option("--pin", "hold back a new or changed tool until `upkeep approve`"),
+  new Option("--managed-install", "install an npx or uvx package once, and run it directly (the default)"),
+  new Option("--no-managed-install", "run npx or uvx itself at every start"),
   amountFlag("--start-timeout <time>", "for the spawn, handshake and first listing", PERIOD),
   amountFlag("--call-timeout <time>", "the silence that a call tolerates", PERIOD),
   toolFlag("--tool-call-timeout <tool=time>", "the same, for one tool; repeatable", PERIOD),

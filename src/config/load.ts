@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { detectDialect } from "./dialects/detect.ts";
 import { readTextFile } from "./file.ts";
-import { type LoadedConfig, readConfig } from "./read.ts";
+import { type ConfigSource, type LoadedConfig, readConfig } from "./read.ts";
 import { parseFile } from "./syntax/parse.ts";
 import type { Environment } from "./variables/environment.ts";
 
@@ -11,10 +11,14 @@ export interface LoadedFile extends LoadedConfig {
 }
 
 /** Reads a config file, upkeep's own or any known client's: see `readConfig`. */
-export async function loadConfig(file: string, env: Environment): Promise<LoadedFile> {
+export async function loadConfig(
+  file: string,
+  env: Environment,
+  defaults?: ConfigSource["defaults"],
+): Promise<LoadedFile> {
   const { text } = await readTextFile(file);
   const parsed = await parseFile(file, text);
-  const source = { env, folder: dirname(resolve(file)), file: resolve(file), locate: parsed.locate };
+  const source = { env, folder: dirname(resolve(file)), file: resolve(file), locate: parsed.locate, defaults };
   const config =
     detectDialect(parsed, env).id === "upkeep"
       ? readConfig(parsed.value, source)

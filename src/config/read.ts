@@ -19,6 +19,8 @@ export interface ConfigSource {
   readonly folder: string;
   readonly file?: string;
   readonly locate: Locate;
+  /** Settings beneath the config's own `defaults`. */
+  readonly defaults?: EntryContext["defaults"];
 }
 
 const SHAPE_HINT = 'List the servers as { "mcpServers": { "NAME": { "command": "…" } } }.';
@@ -47,7 +49,7 @@ export function readConfig(config: unknown, source: ConfigSource): LoadedConfig 
 /** Reads the top-level settings and `defaults`, which any client's file may hold too. */
 export function readFleet(
   config: unknown,
-  { env, folder, file, locate }: ConfigSource,
+  { env, folder, file, locate, defaults: beneath = {} }: ConfigSource,
   readServers: (context: EntryContext) => ServerSpec[],
 ): Omit<LoadedConfig, "warnings"> {
   const top = withLocation(locate, () => check(fleetSchema, config));
@@ -55,7 +57,10 @@ export function readFleet(
     top.store === undefined ? undefined : readStoreUrl(top.store, env, folder),
   );
   const given = (isObject(config) ? config.defaults : undefined) ?? {};
-  const defaults = withLocation(within(locate, ["defaults"]), () => check(settingsSchema, given));
+  const defaults = overlay(
+    beneath,
+    withLocation(within(locate, ["defaults"]), () => check(settingsSchema, given)),
+  );
   const servers = readServers({ env, folder, file, defaults });
   const maxMessageSize = servers
     .filter(({ launch }) => launch.kind !== "broken")

@@ -94,6 +94,9 @@ export const serverStatus = describing<ServerStatus>()(
       transport: openEnum("stdio", "http", "sse").optional(),
       cause: cause.optional(),
       failing: z.object({ since: time, cause }).optional(),
+      package: z
+        .object({ name: text, version: text, heldBack: z.object({ version: text, cause }).optional() })
+        .optional(),
     })
     .describe("A server has the state of its best instance. Its cause is the last fault, kept after recovery."),
 );

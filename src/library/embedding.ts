@@ -16,6 +16,7 @@ import type { Server } from "../supervisor/server/server.ts";
 import { AbortListeners } from "./abort.ts";
 import { UpkeepError } from "./errors.ts";
 import { Emitter, emitStatuses } from "./events.ts";
+import { LIBRARY_DEFAULTS } from "./fleet-config.ts";
 import { guardedLogger } from "./guarded.ts";
 import { HostClient, hostIdentity } from "./host-client.ts";
 import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
@@ -105,7 +106,12 @@ export function embedSingle(
   options: UpkeepOptions,
 ): { embedding: Embedding; server: Server } {
   const { name = "server", ...entry } = asObject(config);
-  const spec = readGivenEntry(String(name), entry, { folder: process.cwd() }, loggerOf(options));
+  const spec = readGivenEntry(
+    String(name),
+    entry,
+    { folder: process.cwd(), defaults: LIBRARY_DEFAULTS },
+    loggerOf(options),
+  );
   const embedding = new Embedding({ ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize }, options);
   return { embedding, server: embedding.add(spec, true) };
 }

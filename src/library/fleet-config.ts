@@ -5,6 +5,9 @@ import { FLEET_KEYS } from "../config/keys/definition.ts";
 import { type LoadedConfig, readConfig } from "../config/read.ts";
 import { isObject } from "../protocol/json.ts";
 
+/** The library stores nothing unasked. */
+export const LIBRARY_DEFAULTS = { managedInstall: false };
+
 /** A config that has been read and checked, which the `Fleet` constructor can tell from one that has not. */
 export class CheckedConfig {
   readonly loaded: LoadedConfig;
@@ -24,7 +27,9 @@ export class CheckedConfig {
     );
     try {
       const whole = isEmpty ? { ...config, mcpServers: {} } : config;
-      return new CheckedConfig(readConfig(whole, { env: process.env, folder: process.cwd(), locate }));
+      return new CheckedConfig(
+        readConfig(whole, { env: process.env, folder: process.cwd(), locate, defaults: LIBRARY_DEFAULTS }),
+      );
     } catch (error) {
       throw withHint(error);
     }
@@ -33,7 +38,9 @@ export class CheckedConfig {
   static async load(file: string | URL): Promise<CheckedConfig> {
     const { loadConfig } = await import("../config/load.ts");
     try {
-      return new CheckedConfig(await loadConfig(file instanceof URL ? fileURLToPath(file) : file, process.env));
+      return new CheckedConfig(
+        await loadConfig(file instanceof URL ? fileURLToPath(file) : file, process.env, LIBRARY_DEFAULTS),
+      );
     } catch (error) {
       throw withHint(error);
     }

@@ -8,9 +8,14 @@ const RETRY_MS = 25;
 const STALE_MS = 10_000;
 const RENEW_MS = 1_000;
 
-export async function withFileLock<T>(file: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+export async function withFileLock<T>(
+  file: string,
+  signal: AbortSignal,
+  work: () => Promise<T>,
+  staleMs = STALE_MS,
+): Promise<T> {
   await makePrivateFolder(dirname(file));
-  const release = await acquire(file, signal);
+  const release = await acquire(file, signal, staleMs);
   try {
     return await work();
   } finally {
@@ -19,12 +24,12 @@ export async function withFileLock<T>(file: string, signal: AbortSignal, work: (
   }
 }
 
-async function acquire(file: string, signal: AbortSignal): Promise<() => Promise<void>> {
+async function acquire(file: string, signal: AbortSignal, staleMs: number): Promise<() => Promise<void>> {
   for (;;) {
     signal.throwIfAborted();
     try {
       // By default, losing the lock crashes the process. A holder that was frozen can't undo its work, so it goes on.
-      return await lock(file, { realpath: false, stale: STALE_MS, update: RENEW_MS, onCompromised() {} });
+      return await lock(file, { realpath: false, stale: staleMs, update: RENEW_MS, onCompromised() {} });
     } catch (error) {
       if (errorCode(error) !== "ELOCKED") throw error;
     }

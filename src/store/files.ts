@@ -7,12 +7,14 @@ import { watchStoredFile } from "./watch-file.ts";
 /** The version of the layout, which has a folder for each space and a file for each key. */
 const LAYOUT = "v1";
 
+export const spaceFolder = async (home: string, space: string): Promise<string> =>
+  join(home, "store", LAYOUT, await fileName(space));
+
 /** A store in `home`. A write is atomic, and the operations on one key take effect in the order they were asked for. */
 export function fileStore(home: string): Store {
   const latest = new Map<string, Promise<unknown>>();
 
-  const fileOf = async (space: string, key: string) =>
-    join(home, "store", LAYOUT, await fileName(space), await fileName(key));
+  const fileOf = async (space: string, key: string) => join(await spaceFolder(home, space), await fileName(key));
 
   function enqueue<T>(space: string, key: string, operate: (file: string) => Promise<T>): Promise<T> {
     const id = JSON.stringify([space, key]);

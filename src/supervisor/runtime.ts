@@ -16,6 +16,8 @@ export interface Runtime {
   readonly store?: Store;
   /** Where OAuth tokens are kept, and the config that `upkeep login` reads by default. Without it, no token is sent. */
   readonly logins?: { readonly store: Store; readonly defaultConfig: string };
+  /** Where managed installs are kept. Without it, every entry runs as written. */
+  readonly home?: string;
   /** Masked in the output of every server, beside its own secrets. */
   readonly secrets?: readonly string[];
   /** Its dedicated servers take either era, as another upkeep does, and so are spoken to in their client's own. */

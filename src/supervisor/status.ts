@@ -34,6 +34,14 @@ export interface CatalogStatus {
   problems: string[];
 }
 
+/** The package that upkeep has installed for an `npx` or `uvx` entry. */
+export interface PackageStatus {
+  name: string;
+  version: string;
+  /** A newer install that is not used, and why. Its version is the same if only its dependencies are newer. */
+  heldBack?: { version: string; cause: Cause };
+}
+
 /** A server has the state of its best instance; `inFlight` and `restarts` count them all. */
 export interface ServerStatus extends InstanceStatus {
   name: string;
@@ -50,4 +58,6 @@ export interface ServerStatus extends InstanceStatus {
   cause?: Cause;
   /** Present while the server fails its calls or its health check, whatever its state. */
   failing?: Failing;
+  /** Present once the server has been started from a managed install. */
+  package?: PackageStatus;
 }

@@ -6,7 +6,7 @@ import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { asJson, findServers, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
-import { age, nextAttempt, paintState, partlyDown, troubleText } from "../view/explain.ts";
+import { age, heldBackText, nextAttempt, paintState, partlyDown, troubleText } from "../view/explain.ts";
 import { paint, print, printJson, readerWantsMore } from "../view/print.ts";
 import { replicasText } from "../view/replicas.ts";
 import { openScreen } from "../view/screen.ts";
@@ -74,6 +74,7 @@ const fingerprintOf = ({ status, upkeep, replication }: RunningServer) => [
   status.state,
   status.epoch,
   status.catalog,
+  status.package,
   partlyDown(status),
   troubleOf(status),
   upkeep.label,
@@ -115,7 +116,16 @@ function note(status: ServerStatus): string {
   const held = status.catalog.held?.length;
   if (held && (cause === undefined || state === "ready" || state === "idle"))
     return paint("yellow", `${held} held back: upkeep approve ${oneLine(status.name)}`);
-  if (cause === undefined) return oneLine(status.catalog.problems[0] ?? "", NOTE_LENGTH);
+  const release = status.package && `${status.package.name} ${status.package.version}`;
+  const heldBack = status.package?.heldBack;
+  if (heldBack && (state === "ready" || state === "idle")) {
+    const why = errorLine(heldBack.cause) ?? heldBack.cause.message;
+    return paint(
+      "yellow",
+      oneLine(`${heldBackText(status)} is held back, ${release} runs: ${why}`, ERROR_LENGTH + NOTE_LENGTH),
+    );
+  }
+  if (cause === undefined) return oneLine(status.catalog.problems[0] ?? release ?? "", NOTE_LENGTH);
   const error = oneLine(errorLine(cause) ?? "", ERROR_LENGTH);
   if (["ready", "idle", "stopped"].includes(state))
     return paint("dim", `${oneLine(cause.kind)} ${age(cause.at)} ago${error && `: ${error}`}`);

@@ -10,7 +10,7 @@ import { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { Interrupted } from "../exit.ts";
 
-const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** The servers that a command starts for itself. They stop when the command ends or is interrupted. */
 export class LocalFleet {

@@ -72,10 +72,28 @@ export function explain(found: RunningServer): string {
     ["Failures", status.failures > 0 && !awaitsEdit ? `${status.failures} in a row` : undefined],
     ["Next attempt", awaitsEdit ? undefined : next && `${next} (${status.retryAt})`],
     ["Next", awaitsEdit ? "A retry can't fix this: it stays parked until you follow the hint." : undefined],
+    ["Package", status.package && `${status.package.name} ${status.package.version}`],
+    ...heldRelease(status),
     ["Held back", catalog.held?.join(", ")],
     ["Catalog", catalog.problems.join("\n")],
   ]);
   return `${headline(found)}\n${details}`;
+}
+
+/** Names the release that is held back. */
+export function heldBackText({ package: installed }: ServerStatus): string | undefined {
+  const version = installed?.heldBack?.version;
+  return version && (version === installed.version ? `${version} with newer dependencies` : version);
+}
+
+function heldRelease(status: ServerStatus): Field[] {
+  const cause = status.package?.heldBack?.cause;
+  if (!cause) return [];
+  const next = `The next release will be tried. To try this one again: upkeep update ${status.name} --retry`;
+  return [
+    ["Held back", `${heldBackText(status)}: ${describe(cause)}\n${next}`],
+    ["Its stderr", stderrExcerpt(cause, STDERR_LINES)],
+  ];
 }
 
 /** Returns the fields that summarise a failed start. */

@@ -136,6 +136,8 @@ export const SETTINGS_KEYS = {
   tools: withKeyDefaults(object(TOOLS_KEYS)),
   /** Hold back a tool that is new or has changed since the first listing, until `upkeep approve`. Default: false. */
   pin: withDefault(flag, false),
+  /** Install an `npx` or `uvx` package once, and fall back if a release fails. Off in the library. Default: true. */
+  managedInstall: withDefault(flag, true),
   /** Inferred where absent. A URL is then tried as Streamable HTTP, and as HTTP+SSE. */
   transport,
 };

@@ -5,6 +5,7 @@ import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { appendFile, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { type Clock, systemClock } from "../../base/clock.ts";
+import { shortDigest } from "../../base/digest.ts";
 import { printable } from "../../base/text.ts";
 import { PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
 import type { LogLine } from "../../supervisor/server/log.ts";
@@ -36,15 +37,9 @@ export function keepLogs(server: Pick<Server, "name" | "logs" | "onOutput">, hom
   server.onOutput((source, text) => writer.add({ date: clock.date(), source, text }));
 }
 
-/**
- * The folder's name is a readable stem and a hash, so it is valid and unique on any file system, even one that ignores
- * case. The hash is FNV-1a, because loading node:crypto costs 3 MB.
- */
+/** The folder's name is a readable stem and a hash, so it is valid and unique even where the file system ignores case. */
 export function logFolder(home: string, name: string): string {
-  let digest = 0xcbf29ce484222325n;
-  for (const byte of Buffer.from(name, "utf16le"))
-    digest = BigInt.asUintN(64, (digest ^ BigInt(byte)) * 0x100000001b3n);
-  return join(home, "logs", `${name.slice(0, 40).replace(/[^\w-]/g, "_")}-${digest.toString(36)}`);
+  return join(home, "logs", `${name.slice(0, 40).replace(/[^\w-]/g, "_")}-${shortDigest(name)}`);
 }
 
 export const logFile = (folder: string, number: number): string => join(folder, `${number}.log`);

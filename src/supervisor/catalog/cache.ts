@@ -15,6 +15,8 @@ const LATEST_SPACE = "latest-catalogs";
 const FAILING_SPACE = "failing-servers";
 /** For each server, the format's version and then a line with the keys of each profile's catalog, oldest first. */
 const PROFILES_SPACE = "profile-catalogs";
+/** All that these hold can be learned again. */
+export const CACHE_SPACES = [SPACE, LATEST_SPACE, FAILING_SPACE, PROFILES_SPACE];
 const PROFILES_KEPT = 32;
 const FORMAT_VERSION = 1;
 

@@ -181,7 +181,7 @@ export class Connection implements ResultsOwner {
     const cutShort = timeoutFault("The server was stopped, and the call did not end", "drainTimeout", drainTimeout);
     const closed = this.rpc.close(requested && !this.ending, requested ? cutShort : (this.ending?.fault ?? cutShort));
     this.serverRequests.stop();
-    return closed;
+    return this.#startup.managed?.close(closed) ?? closed;
   }
 
   #handOverSession(): void {
@@ -229,6 +229,7 @@ export class Connection implements ResultsOwner {
     this.ending = { fault, cause };
     this.#handOverSession();
     this.silence.prober.ended(fault, this.pendingCalls.size > 0);
+    this.#startup.managed?.failed(cause, this.hasServed, this.silence.aliveUntil);
     if (this.holdsState) this.#notices.ended(cause);
     const { sole } = this.pendingCalls;
     const { lastAnswered } = this.#results;

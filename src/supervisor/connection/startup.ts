@@ -1,7 +1,9 @@
 import type { Timer } from "../../base/clock.ts";
+import type { CommandLaunch } from "../../config/settings.ts";
 import { type Cause, type Fault, FaultError, faultOf, type Phase } from "../../lifecycle/cause.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import type { HttpSession, Transport, TransportEvents, TransportOptions } from "../../transports/transport.ts";
+import type { ManagedStart, ManagedStartOwner } from "../managed/managed-start.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import { loadTransports, type Open } from "../runtime.ts";
@@ -24,6 +26,9 @@ type SessionFacts = Pick<OldSession, "standing" | "clients">;
 /** More stderr than this after a refused opening is assumed to be about it, and is kept out of later causes. */
 const REFUSAL_NOISE_SIZE = 2_000;
 
+/** Only an entry that may have a launcher loads the code for managed installs. */
+const MAY_BE_LAUNCHER = /(?:^|[\\/])(?:np[mx]|uvx?|cmd)(?:\.cmd|\.exe)?$/i;
+
 const ignore = () => {};
 
 /** Deletes a session over a transport of its own. Resolves to whether the server answered. */
@@ -37,6 +42,8 @@ async function deleteSession(open: Open, options: TransportOptions, session: Htt
 /** Brings one connection up: spawn, handshake with its fallbacks, and the first listing, all under one `startTimeout`. */
 export class Startup {
   phase: Phase = "spawn";
+  /** Set for an entry whose package upkeep may install. */
+  managed: ManagedStart | undefined;
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
   readonly #epoch: number;
@@ -59,7 +66,9 @@ export class Startup {
 
   /** Whether the transport may end now without failing the start, because a fallback may follow. */
   get mayFallBack(): boolean {
-    return !this.#ended && (this.phase === "discover" || this.phase === "initialize");
+    return (
+      !this.#ended && (this.phase === "discover" || this.phase === "initialize" || this.managed?.isChoosing === true)
+    );
   }
 
   /** `failing` means that the attempts before this one failed too. */
@@ -136,7 +145,8 @@ export class Startup {
   async #run(failing: boolean): Promise<Fault | undefined> {
     const { launch, runtime, settings, clock, gate, login } = this.#context;
     if (launch.kind === "broken") throw new FaultError({ kind: "config", message: launch.message, hint: launch.hint });
-    const open = await (runtime.load ?? loadTransports)(launch);
+    const load = runtime.load ?? loadTransports;
+    const open = await load(launch);
     const credentials = await login.credentials();
     const url = launch.kind === "url" ? launch.url : undefined;
     if (this.#oldSessions.latest && !this.#ended) await this.#oldSessions.prepare(url);
@@ -167,18 +177,28 @@ export class Startup {
         this.#open((events) => open("http", { ...options, session }, events));
       },
     });
-    const handshake = new Handshake(this.#rpc, this.#context, recovery, {
-      hasEnded: () => this.#ended,
-      open: (transport) => this.#open((events) => open(transport, options, events)),
-      entered: (phase) => {
-        this.phase = phase;
-      },
-      fellBack: (from) => {
-        this.#causeBeforeFallback = from && toCause(this.#context, from.fault, from.phase, this.#epoch);
-      },
-    });
-    if (url !== undefined) this.#route = { url, open, options, handshake };
-    const identity = await handshake.run();
+    let neededFallback = false;
+    const shakeHands = async (opener: Open, hasEnded: () => boolean) => {
+      const handshake = new Handshake(this.#rpc, this.#context, recovery, {
+        hasEnded,
+        open: (transport) => this.#open((events) => opener(transport, options, events)),
+        entered: (phase) => {
+          this.phase = phase;
+        },
+        fellBack: (from) => {
+          this.#causeBeforeFallback = from && toCause(this.#context, from.fault, from.phase, this.#epoch);
+        },
+      });
+      if (url !== undefined) this.#route = { url, open, options, handshake };
+      const accepted = await handshake.run();
+      neededFallback = handshake.neededFallback;
+      return accepted;
+    };
+    const home = settings.managedInstall ? runtime.home : undefined;
+    this.#context.package = undefined;
+    const identity = await (home !== undefined && launch.kind === "command" && MAY_BE_LAUNCHER.test(launch.command)
+      ? this.#startManaged(launch, home, async (chosen, isOver) => shakeHands(await load(chosen), isOver))
+      : shakeHands(open, () => this.#ended));
     if (this.#ended) return undefined;
     // If the transport ended with the handshake's last answer, no request failed, so nothing has reported it yet.
     if (this.#rpc.ending) throw new FaultError(this.#rpc.ending);
@@ -187,15 +207,25 @@ export class Startup {
     if (this.#ended) return undefined;
     const listingFault = await this.#events.initialized(identity, recovery.resumed);
     const { transport } = this.#rpc;
-    if (handshake.neededFallback && (transport?.stderrTail().length ?? 0) > REFUSAL_NOISE_SIZE)
-      transport?.clearStderrTail();
+    if (neededFallback && (transport?.stderrTail().length ?? 0) > REFUSAL_NOISE_SIZE) transport?.clearStderrTail();
     return listingFault;
   }
 
+  async #startManaged(launch: CommandLaunch, home: string, handshake: ManagedStartOwner["handshake"]) {
+    const { ManagedStart } = await import("../managed/managed-start.ts");
+    const owner = { handshake, hasEnded: () => this.#ended, causeOf: (fault: Fault) => this.causeOf(fault) };
+    // A connection that has been closed meanwhile would never close it.
+    if (this.#ended) throw new FaultError({ kind: "stopped", message: "The start was given up" });
+    this.managed = new ManagedStart(this.#rpc, this.#context, owner);
+    return this.managed.run(launch, home);
+  }
+
   #timedOut(): Fault {
+    const installing = this.managed?.installing;
+    const what = installing ? `${installing} was not installed` : "The server did not start";
     const stderr = this.#rpc.transport?.stderrTail();
     return {
-      ...timeoutFault("The server did not start", "startTimeout", this.#context.settings.startTimeout),
+      ...timeoutFault(what, "startTimeout", this.#context.settings.startTimeout),
       ...(stderr && { stderr }),
     };
   }

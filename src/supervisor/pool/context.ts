@@ -14,6 +14,7 @@ import type { Runtime } from "../runtime.ts";
 import { PoolCredentials } from "../server/credentials.ts";
 import type { ServerLog } from "../server/log.ts";
 import type { StartGate } from "../start-gate.ts";
+import type { PackageStatus } from "../status.ts";
 import type { EffectQueue } from "./effect-queue.ts";
 import { UrlElicitations } from "./url-elicitations.ts";
 
@@ -26,6 +27,8 @@ export interface LearnedTraits {
   reduced?: Pick<Opening, "capabilities" | "version"> & { readonly profile: string };
   /** The server's URL answered only the older HTTP+SSE transport. */
   sse?: boolean;
+  /** The last process crashed, so the files of its managed install are checked before they run again. */
+  doubtsInstall?: boolean;
   probe: ProbeStyle;
   probeRecords: ProbeRecords;
   /** A session was renewed because every probe erred, and none has worked since. */
@@ -120,6 +123,8 @@ export class PoolContext {
   readonly broadcast: PoolCallbacks["broadcast"];
   readonly hasWaitingCalls: PoolCallbacks["hasWaitingCalls"];
   readonly isOnlyToList: PoolCallbacks["isOnlyToList"];
+  /** The managed install that the latest start ran. */
+  package: PackageStatus | undefined;
   #config: ResolvedConfig;
   #traits: LearnedTraits;
   #cookies: CookieJar;

@@ -89,6 +89,11 @@ export class ServerLog {
     }
   }
 
+  info(message: string): void {
+    this.#keep("upkeep", message);
+    if (this.#repeats(message) !== undefined) this.#logger.info(message, { server: this.#server });
+  }
+
   warn(message: string, fields?: LogFields, level: "warn" | "error" = "warn"): void {
     const repeats = this.#repeats(message);
     this.#keep("upkeep", message);

@@ -40,6 +40,7 @@ export function statusOf(defaultPool: Pool, others: readonly Pool[]): ServerStat
   const cause = ignoresDefault ? latestCause(pools) : log.cause;
   if (transport) status.transport = transport;
   if (cause) status.cause = cause;
+  if (bestPool.context.package) status.package = bestPool.context.package;
   return status;
 }
 

@@ -17,7 +17,7 @@ export interface Plan {
 /** Widens the launch's PATH if it lacks a program. A missing interpreter is left for `env` itself to report. */
 export async function findProgram(
   launch: CommandLaunch,
-  { clock }: TransportOptions,
+  { clock }: Pick<TransportOptions, "clock">,
   signal: AbortSignal,
 ): Promise<Plan> {
   const program = missingProgram(launch, THIS_SYSTEM);

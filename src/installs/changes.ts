@@ -1,0 +1,130 @@
+// Everything that adds to a package's installs. One process does so at a time, and the others then use its result.
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { isoTime } from "../base/clock.ts";
+import { oneLine } from "../base/text.ts";
+import { type Cause, FaultError, faultOf } from "../lifecycle/cause.ts";
+import { hasWorked, keptInstalls } from "../lifecycle/installs.ts";
+import { withFileLock } from "../store/file-lock.ts";
+import { PRIVATE_FOLDER } from "../store/home.ts";
+import { loadInstaller, type ManagedEntry } from "./entry.ts";
+import { copyMissing, listFiles } from "./files.ts";
+import type { Job, Order } from "./installer.ts";
+import {
+  INSTALL_PREFIX,
+  installsFile,
+  randomName,
+  readAllStarts,
+  readInstalls,
+  type StoredInstall,
+  type StoredInstalls,
+  writeRecord,
+} from "./layout.ts";
+import { takeLease } from "./leases.ts";
+import { pruneInstalls } from "./prune.ts";
+import { sha256 } from "./settings.ts";
+
+/** Each install has a folder of its own, so taking the lock from a holder that is only slow costs no more than time. */
+const STALE_LOCK_MS = 4_000;
+
+interface Change {
+  /** Makes an install, which is safe from pruning until the change is over. */
+  make(wanted: Order["wanted"]): Promise<StoredInstall>;
+  save(installs: StoredInstalls): void;
+}
+
+/**
+ * Installs the release that the spec now stands for, unless that is the newest already. `seen` is what the caller has
+ * read: if another process has asked the registry since, its outcome stands.
+ */
+export function checkForRelease(job: Job, entry: ManagedEntry, seen?: StoredInstalls): Promise<void> {
+  return change(job, entry, async ({ make, save }) => {
+    const { list, checkedAt } = readInstalls(entry.packageFolder);
+    if (seen && checkedAt !== seen.checkedAt) return;
+    const [newest] = list;
+    let offered: string | undefined;
+    try {
+      if (newest) offered = await (await loadInstaller(job.request)).offeredVersion?.(job, entry.setup);
+      // Like `npx`, upkeep keeps a version's dependencies, unless they may be why it does not start.
+      const isCurrent = newest && offered === newest.version && isSound(entry, newest);
+      const made = isCurrent ? newest : await make(newest ? "newest" : "first");
+      // A release that was withdrawn leaves an earlier install as the newest.
+      const first = list.find(({ id }) => id === made.id) ?? made;
+      const starts = [...readAllStarts(entry.packageFolder).values()];
+      save({ list: keptInstalls([...new Set([first, ...list])], starts), checkedAt: job.clock.date() });
+    } catch (error) {
+      // A check that was cut short is made again, by the next process or after the next start.
+      if (job.signal.aborted && !(job.signal.reason instanceof FaultError)) throw error;
+      const isNew = offered !== undefined && offered !== newest?.version && !job.signal.aborted;
+      const uninstallable = offered && isNew ? { version: offered, cause: installCause(job, error) } : undefined;
+      save({ list, checkedAt: job.clock.date(), uninstallable });
+      throw error;
+    }
+  });
+}
+
+/** Makes an install anew, with the same versions. */
+export function repair(job: Job, entry: ManagedEntry, damaged: StoredInstall): Promise<void> {
+  return change(job, entry, async ({ make, save }) => {
+    const installs = readInstalls(entry.packageFolder);
+    if (!installs.list.some(({ folder }) => folder === damaged.folder)) return;
+    const made = await make({ version: damaged.version, damagedFolder: join(entry.packageFolder, damaged.folder) });
+    const list = installs.list.map((each) => (each.folder === damaged.folder ? { ...made, id: damaged.id } : each));
+    save({ ...installs, list });
+  });
+}
+
+/** Makes a check due. The server's own start may have credentials that the caller lacks. */
+export function checkAfterNextStart(packageFolder: string, signal: AbortSignal): Promise<void> {
+  const file = installsFile(packageFolder);
+  return withFileLock(
+    file,
+    signal,
+    async () => writeRecord(file, { ...readInstalls(packageFolder), checkedAt: 0 }),
+    STALE_LOCK_MS,
+  );
+}
+
+export function installCause({ clock, redact, request }: Job, error: unknown): Cause {
+  const { error: _, ...fault } = faultOf(error);
+  // A full disk, for one, is no fault of upkeep's own.
+  const reason = error instanceof FaultError || !(error instanceof Error) ? fault.message : error.message;
+  const message = oneLine(redact(`${request.spec} could not be installed: ${reason}`));
+  const hint = `Run ${request.launcher} with it in a terminal, to see all that ${request.installer} says.`;
+  return { ...fault, message, hint: oneLine(redact(hint)), phase: "spawn", at: isoTime(clock), epoch: 0 };
+}
+
+function isSound({ packageFolder }: ManagedEntry, install: StoredInstall): boolean {
+  const records = [...readAllStarts(packageFolder).values()];
+  return (
+    records.some((record) => hasWorked(record, install)) && !records.some(({ heldBack }) => heldBack?.id === install.id)
+  );
+}
+
+async function change(job: Job, entry: ManagedEntry, work: (change: Change) => Promise<void>): Promise<void> {
+  const { packageFolder } = entry;
+  const name = INSTALL_PREFIX + randomName();
+  const file = installsFile(packageFolder);
+  const release = takeLease(packageFolder, name);
+  const steps: Change = {
+    make: (wanted) => make(job, entry, name, wanted),
+    save: (installs) => writeRecord(file, installs),
+  };
+  try {
+    await withFileLock(file, job.signal, () => work(steps), STALE_LOCK_MS);
+  } finally {
+    release();
+    await pruneInstalls(packageFolder, job.clock.date(), job.signal);
+  }
+}
+
+async function make(job: Job, entry: ManagedEntry, name: string, wanted: Order["wanted"]): Promise<StoredInstall> {
+  const folder = join(entry.packageFolder, name);
+  await mkdir(folder, { mode: PRIVATE_FOLDER });
+  const installer = await loadInstaller(job.request);
+  const { packages, data, ...installed } = await installer.install(job, entry.setup, { folder, wanted });
+  await listFiles(folder, job.signal);
+  // A damaged install may have lost the whole folder.
+  if (data) await copyMissing(data.from, data.to, job.signal).catch(() => job.signal.throwIfAborted());
+  return { ...installed, id: sha256([installed.version, ...packages.toSorted()]), folder: name };
+}

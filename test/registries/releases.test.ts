@@ -1,0 +1,60 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { describe, expect, test } from "vitest";
+import { machineWith, processesIn } from "./machine.ts";
+
+describe.for(["npm", "uv"] as const)("with %s", (installer) => {
+  test("a broken release, a broken dependency, a hung registry and a damaged install cost no call", async () => {
+    const { registry, cli, wrap, status, root, installFolders, makeCheckDue } = await machineWith(installer);
+    const window = wrap();
+    const restarted = async () => {
+      expect(await cli("restart", "demo")).toMatchObject({ code: 0 });
+      return window.about();
+    };
+    expect(await window.about()).toMatchObject({ version: "1.0.0", ppid: window.pid() });
+    expect((await status()).package).toEqual({ name: "demo", version: "1.0.0" });
+
+    registry.publish("demo", "2.0.0", "exit");
+    expect((await cli("update", "demo")).stdout).toContain("demo 2.0.0 is installed");
+    expect(await restarted()).toMatchObject({ version: "1.0.0" });
+    const cause = { kind: "exited", stderr: expect.stringContaining("the release is broken") };
+    expect(await status()).toMatchObject({
+      failures: 0,
+      package: { version: "1.0.0", heldBack: { version: "2.0.0", cause } },
+    });
+    expect((await cli("why", "demo")).stdout).toMatch(/Held back +2\.0\.0.*the release is broken/s);
+    expect((await cli("status")).stdout).toMatch(/2\.0\.0 is held back/);
+    expect(window.log).toMatch(/demo 2\.0\.0 is held back, and demo 1\.0\.0 serves instead.*the release is broken/);
+
+    registry.publish("demo-dep", "1.1.0", "exit");
+    registry.publish("demo", "3.0.0");
+    await cli("update");
+    const { file, ...seen } = await restarted();
+    expect(seen).toMatchObject({ version: "1.0.0", dependency: "1.0.0" });
+    expect((await status()).package.heldBack.version).toBe("3.0.0");
+
+    // The repair brings back the old versions, from the installer's cache.
+    registry.hangsOn = /./;
+    if (installer === "npm") rmSync(file);
+    else writeFileSync(file, "cut sho");
+    expect(await restarted()).toMatchObject({ version: "1.0.0", dependency: "1.0.0" });
+    expect(window.log).toContain("is damaged");
+
+    // The check that hangs ends with its window, and is made again by the next.
+    makeCheckDue();
+    registry.requests.length = 0;
+    await restarted();
+    await expect.poll(() => registry.requests).not.toEqual([]);
+    await window.close();
+    await expect.poll(() => processesIn(root)).toEqual([]);
+
+    registry.hangsOn = undefined;
+    registry.publish("demo-dep", "1.2.0");
+    const next = wrap();
+    expect(await next.about()).toMatchObject({ version: "1.0.0" });
+    await expect.poll(() => next.log, { timeout: 60_000 }).toContain("Installed demo 3.0.0, for the next start");
+    await cli("restart", "demo");
+    expect(await next.about()).toMatchObject({ version: "3.0.0", dependency: "1.2.0" });
+    expect((await status()).package).toEqual({ name: "demo", version: "3.0.0" });
+    expect(installFolders()).toHaveLength(2);
+  });
+});

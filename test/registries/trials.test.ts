@@ -1,0 +1,39 @@
+import { expect, test } from "vitest";
+import { machineWith } from "./machine.ts";
+
+test("a release that hangs, crashes, can't list or can't be installed is held back, but not for a missing key", async () => {
+  const { registry, cli, wrap, status } = await machineWith("npm");
+  const flags = ["--wait-timeout", "9s"];
+  const first = wrap();
+  await first.about();
+  await first.close();
+  const faults = { hang: "timeout", crash: "exited", unlisted: "protocol", uninstallable: "exited" };
+  for (const [index, [fault, kind]] of Object.entries(faults).entries()) {
+    const version = `2.${index}.0`;
+    registry.publish("demo", version, fault);
+    expect((await cli("update", "demo")).code).toBe(fault === "uninstallable" ? 1 : 0);
+    const window = wrap({ flags });
+    expect(await window.about()).toMatchObject({ version: "1.0.0" });
+    expect((await status()).package.heldBack).toMatchObject({ version, cause: { kind } });
+    await window.close();
+  }
+
+  registry.publish("demo", "3.0.0");
+  await cli("update");
+  const keyless = wrap({ flags: ["--max-failures", "1"], env: { KEY: "missing" } });
+  await expect(keyless.about()).rejects.toThrow("3.0.0 needs a key");
+  await keyless.close();
+  const window = wrap();
+  expect(await window.about()).toMatchObject({ version: "3.0.0" });
+
+  // A call that may have run is not sent again, but the next one finds the release before.
+  registry.publish("demo", "4.0.0", "crash-on-call");
+  await cli("update");
+  await cli("restart", "demo");
+  await expect(window.about()).rejects.toThrow("code 4");
+  expect(await window.about()).toMatchObject({ version: "3.0.0" });
+  expect((await cli("update")).stdout).toContain("4.0.0 is the newest, and is held back");
+  await cli("update", "demo", "--retry");
+  await cli("restart", "demo");
+  expect((await status()).package).toEqual({ name: "demo", version: "4.0.0" });
+});
