@@ -8,6 +8,7 @@ import { parseArgs } from "node:util";
 import { confinement, installPeers, isConfined, PEERS, VERSIONS } from "./peers.mjs";
 import { format } from "./report.mjs";
 import { calls } from "./sections/calls.mjs";
+import { editor } from "./sections/editor.mjs";
 import { large } from "./sections/large.mjs";
 import { library } from "./sections/library.mjs";
 import { recovery } from "./sections/recovery.mjs";
@@ -17,7 +18,7 @@ import { start } from "./sections/start.mjs";
 import { wrap } from "./sections/wrap.mjs";
 import { RELAY, UPKEEP } from "./subjects.mjs";
 
-const SECTIONS = { calls, large, start, wrap, library, recovery, scale, stalls };
+const SECTIONS = { calls, large, start, wrap, library, editor, recovery, scale, stalls };
 const WITH_PEERS = ["calls", "large", "start"];
 const FULL = { rounds: 3, windowMs: 1000, warmUpMs: 2000 };
 const QUICK = { rounds: 1, windowMs: 200, warmUpMs: 200 };

@@ -35,9 +35,11 @@ export function signal(pid, name) {
 
 const killGroup = (child) => signal(-child.pid, "SIGKILL");
 
-/** Runs Node in a process group of its own, with only PATH and `env`. `stderrTail` keeps the end of its stderr. */
-export function startNode(args, { env, stdio = ["pipe", "ignore", "pipe"] } = {}) {
-  const child = spawn(process.execPath, args, { env: { PATH: process.env.PATH, ...env }, stdio, detached: true });
+export const startNode = (args, options) => startProgram(process.execPath, args, options);
+
+/** Runs it in a process group of its own, with only PATH and `env`. `stderrTail` keeps the end of its stderr. */
+export function startProgram(command, args, { env, cwd, stdio = ["pipe", "ignore", "pipe"] } = {}) {
+  const child = spawn(command, args, { env: { PATH: process.env.PATH, ...env }, cwd, stdio, detached: true });
   running.add(child);
   child.stderrTail = "";
   child.stderr.on("data", (chunk) => {

@@ -1,6 +1,6 @@
 // What another process uses, as the system counts it: all of its threads, none of its children.
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 
 export const MB = 2 ** 20;
 const MICROS_A_TICK = 10_000;
@@ -24,4 +24,27 @@ export function cpuMicros(pid) {
 export function residentMb(pid) {
   const kilobytes = hasProc ? /VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1] : ps(pid, "rss");
   return Number(kilobytes) / 1024;
+}
+
+/** A process may end while it is read. Linux only, as is all that follows. */
+function readProc(pid, file) {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, "utf8");
+  } catch {
+    return "";
+  }
+}
+
+export const commandLineOf = (pid) => readProc(pid, "cmdline").replaceAll("\0", " ");
+
+/** Its PSS, in which a page that several processes share is divided between them. */
+export const proportionalMb = (pid) => Number(/^Pss:\s+(\d+)/m.exec(readProc(pid, "smaps_rollup"))?.[1] ?? 0) / 1024;
+
+/** The roots, the processes that have the variable `NAME=value`, such as a daemon, and the descendants of both. */
+export function processesWith(variable, roots) {
+  const all = readdirSync("/proc").map(Number).filter(Number.isInteger);
+  const parents = new Map(all.map((pid) => [pid, Number(/^PPid:\s+(\d+)/m.exec(readProc(pid, "status"))?.[1])]));
+  const found = new Set([...roots, ...all.filter((pid) => readProc(pid, "environ").split("\0").includes(variable))]);
+  for (const parent of found) for (const pid of all) if (parents.get(pid) === parent) found.add(pid);
+  return [...found];
 }
