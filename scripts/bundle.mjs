@@ -15,9 +15,11 @@ await build({
   output: {
     dir: "dist/cli",
     chunkFileNames: "chunks/[name].js",
-    // V8 keeps a module's source in memory, comments included.
+    // V8 keeps a module's source in memory, and at two bytes a character if any is outside Latin-1. Names are kept, so
+    // that a stack trace can still be read.
     comments: false,
-    minify: "dce-only",
+    charset: "ascii",
+    minify: { compress: true, mangle: false, codegen: { removeWhitespace: true } },
     // All that `wrap` needs is one file. Resolving many makes Node's path code hot, and compiling that costs 6 MB.
     codeSplitting: { groups: [{ name: "core", test: /commands[\\/]wrap\.ts$|stdio[\\/]transport\.ts$/ }] },
   },
