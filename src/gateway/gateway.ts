@@ -92,8 +92,17 @@ export class Gateway {
     const anonymous = principal === undefined;
     const key = anonymous ? "anonymous" : keyOf(principal);
     const id = anonymous ? `${key} ${++lastClient}` : key;
-    const identity = { id, key, anonymous, tokenName, user: principal, presence: TRANSIENT };
-    const client = { ...identity, profile: meta.profile, ...UNREACHABLE_CLIENT };
+    const { profile } = meta;
+    const client = {
+      id,
+      key,
+      anonymous,
+      tokenName,
+      user: principal,
+      presence: TRANSIENT,
+      profile,
+      ...UNREACHABLE_CLIENT,
+    };
     const exchange = new Exchange(request, { era: "modern", client, view, logLevel: meta.logLevel }, inbound);
     try {
       serveModern(exchange, this.#router, this.#broadcaster);
