@@ -81,6 +81,14 @@ export function silenceLimit(
   return Math.min(era === "modern" ? DISCOVER_WAIT_MS : INITIALIZE_WAIT_MS, startTimeout / 4);
 }
 
+/** How long a process is watched for work before its silence counts. */
+export const WORK_WINDOW_MS = 1_000;
+
+/** A process that still works is still starting, as under `npx`, and may not have read `initialize` yet. */
+export function waitsLonger({ era }: Opening, works: boolean, elapsedMs: number, startTimeout: number): boolean {
+  return era === "legacy" && works && elapsedMs < startTimeout / 4;
+}
+
 /** What to try after the latest refusal: the same with less, then the other era, then the other HTTP transport. */
 export function nextOpening(
   refusals: readonly Refusal[],

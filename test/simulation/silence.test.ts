@@ -289,3 +289,21 @@ describe("a stopped process", () => {
     expect(server.status).toMatchObject({ epoch: 1, silentSince: expect.any(String) });
   });
 });
+
+test.each([
+  [true, ["initialize"]],
+  [false, ["initialize", "server/discover"]],
+])("a legacy server that is slow to start, and uses CPU meanwhile: %s, is sent %j", async (works, sent) => {
+  const { server, backend, pass } = await scriptedServer({ lazy: true, enabled: false });
+  const methods = [];
+  const connect = backend.connect.bind(backend);
+  backend.connect = (events) => {
+    const connection = connect(events);
+    connection.request = (_, json) => methods.push(JSON.parse(json).method);
+    if (works) connection.process.burnCpu(Infinity);
+    return connection;
+  };
+  void server.start();
+  await pass(20 * SECOND);
+  expect(methods).toEqual(sent);
+});

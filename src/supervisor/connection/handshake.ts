@@ -14,7 +14,10 @@ import {
   type Refusal,
   reopensAfterOverlap,
   silenceLimit,
+  WORK_WINDOW_MS,
+  waitsLonger,
 } from "../../lifecycle/eras.ts";
+import { showsWork } from "../../lifecycle/silence.ts";
 import { LATEST_LEGACY_VERSION, LEGACY_VERSIONS, MODERN_VERSION } from "../../protocol/eras.ts";
 import type { ServerIdentity } from "../../protocol/server-identity.ts";
 import type { TransportName } from "../../transports/name.ts";
@@ -80,7 +83,7 @@ export class Handshake {
   }
 
   async run(): Promise<ServerIdentity> {
-    const { clock, settings } = this.#context;
+    const { settings } = this.#context;
     let opening: Opening | undefined = firstOpening(this.#rules);
     await this.#recovery.beforeOpening();
     for (;;) {
@@ -94,10 +97,26 @@ export class Handshake {
       if (!awaited) throw this.#failure();
       const fallback = otherEraOpening(this.#sent, this.#rules);
       const limitMs = fallback ? silenceLimit(awaited, this.#rules, settings.startTimeout) : Infinity;
-      const reply = await within(clock, limitMs, Promise.race(this.#unanswered.values()));
+      const reply = await this.#nextReply(awaited, limitMs);
       if (reply && isAcceptance(reply)) return this.#finish(await this.#settleOverlap(reply));
       opening = reply ? await this.#nextAfter(reply) : fallback;
     }
+  }
+
+  /** Resolves to undefined once the server has been silent for the limit, and shows no work. */
+  async #nextReply(awaited: Opening, limitMs: number): Promise<OpeningReply | undefined> {
+    const { clock, settings } = this.#context;
+    const replyWithin = (ms: number) => within(clock, ms, Promise.race(this.#unanswered.values()));
+    const activity = () => ({ at: clock.now(), cpuMs: this.#rpc.transport?.process?.cpuMs(), stderrBytes: 0 });
+    const windowMs = Math.min(WORK_WINDOW_MS, limitMs / 2);
+    let reply = await replyWithin(limitMs - windowMs);
+    while (!reply) {
+      const before = activity();
+      reply = await replyWithin(windowMs);
+      const works = showsWork(before, activity());
+      if (!waitsLonger(awaited, works, clock.now() - this.#startedAt, settings.startTimeout)) break;
+    }
+    return reply;
   }
 
   /** If an old session was in the way and has been deleted, the same opening is sent again. */
