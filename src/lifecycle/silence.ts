@@ -45,13 +45,16 @@ export interface SilenceFacts {
 
 /** A shorter stop may be a profiler or a tool that limits CPU use. */
 export const STOPPED_LIMIT_MS = 5_000;
-/** How often a process is checked for a stop, so that it is replaced within 10 s. */
-export const STOP_CHECK_MS = 2_500;
+/** How often a process is checked for a stop, so that it is replaced within 10 s even if it ignores SIGTERM. */
+export const STOP_CHECK_MS = 2_000;
 /** The most processes of one instance that may be finishing writes beside their successor. */
 export const MAX_RETIRED = 4;
 
 /** A runtime's own timers use some CPU even in a deadlock, and the system counts in steps of 10 ms. */
 const LEAST_WORK = { cpuMs: 20, share: 0.02 };
+
+/** All servers are checked at the same moments, which wakes upkeep once and not once for each. */
+export const nextStopCheck = (after: number): number => (Math.floor(after / STOP_CHECK_MS) + 1) * STOP_CHECK_MS;
 
 export function showsWork(before: Activity, after: Activity): boolean {
   if (after.stderrBytes > before.stderrBytes) return true;

@@ -1,5 +1,5 @@
 // The rules for a silent server, with default timers, on the simulation's clock and processes.
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { CLIENTS } from "./call.mjs";
 import { scriptedServer } from "./scripted.mjs";
 
@@ -275,9 +275,12 @@ describe("a stopped process", () => {
 
   test("is kept if it is only a launcher or a helper, and the server answers", async () => {
     const { server, backend, pass } = await scriptedServer();
-    backend.open[0].process.halted = "stopped";
+    const [connection] = backend.open;
+    const request = vi.spyOn(connection, "request");
+    connection.process.halted = "stopped";
     await pass(MINUTE);
     expect(server.status.epoch).toBe(1);
+    expect(request.mock.calls.length).toBeLessThanOrEqual(31);
   });
 
   test("is kept for as long as a debugger holds it", async () => {

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
 import { ProcessInspector } from "../../src/transports/stdio/inspect/inspector.ts";
-import { parseStat } from "../../src/transports/stdio/inspect/linux.ts";
+import { parseStat, readStat } from "../../src/transports/stdio/inspect/linux.ts";
 import { parsePs } from "../../src/transports/stdio/inspect/ps.ts";
 
 test.each([
@@ -43,4 +43,21 @@ test.skipIf(process.platform === "win32")("the work of a child counts as its ser
   await expect.poll(() => inspector.cpuMs() ?? 0).toBeGreaterThanOrEqual(50);
   process.kill(-child.pid, "SIGSTOP");
   await expect.poll(() => inspector.state()).toBe("stopped");
+});
+
+test.runIf(process.platform === "linux")("a process that has run between two stops is not stopped", async () => {
+  const child = spawn("sh", ["-c", "while :; do :; done"], { stdio: "ignore" });
+  const inspector = new ProcessInspector(child.pid, systemClock);
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const stop = async () => {
+    child.kill("SIGSTOP");
+    await expect.poll(() => readStat(child.pid).state).toBe("stopped");
+  };
+  await stop();
+  expect(inspector.state()).toBe("stopped");
+  const before = inspector.cpuMs();
+  child.kill("SIGCONT");
+  await expect.poll(() => inspector.cpuMs()).toBeGreaterThan(before);
+  await stop();
+  expect([inspector.state(), inspector.state()]).toEqual(["runnable", "stopped"]);
 });

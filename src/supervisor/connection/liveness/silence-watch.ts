@@ -6,6 +6,7 @@ import {
   type Activity,
   isExcused,
   mayFinish,
+  nextStopCheck,
   reasonToReplace,
   type SilenceFacts,
   STOP_CHECK_MS,
@@ -47,6 +48,8 @@ export class SilenceWatch {
   /** What that was when the last probe went out. A probe says nothing of a call that was given up later. */
   #probedFor: number | undefined;
   #stoppedSince: number | undefined;
+  /** When the server last spoke although one of its processes was stopped. */
+  #stopDisprovedAt = -Infinity;
   #debugged = false;
   #activity: Activity | undefined;
   #workedAt = -Infinity;
@@ -119,6 +122,7 @@ export class SilenceWatch {
   /** Called for each message while the server is in doubt. `id` is that of the request that it answers, if any. */
   heard(id: number | undefined): void {
     if (id !== undefined && id >= (this.#mayBeBlockedBy ?? Infinity)) this.#mayBeBlockedBy = undefined;
+    if (this.#stoppedSince !== undefined) this.#stopDisprovedAt = this.#rpc.lastHeardAt;
     this.#stoppedSince = undefined;
     this.#report();
   }
@@ -142,10 +146,8 @@ export class SilenceWatch {
     this.#report();
   }
 
-  /** All servers are checked at the same moments, which wakes upkeep once and not once for each. */
   #scheduleStopCheck(): void {
-    const now = this.#context.clock.now();
-    if (this.#process?.isCheap) this.#timer.scheduleBy((Math.floor(now / STOP_CHECK_MS) + 1) * STOP_CHECK_MS);
+    if (this.#process?.isCheap) this.#timer.scheduleBy(nextStopCheck(this.#context.clock.now()));
   }
 
   /** It takes two readings to see work, and the second is due when the probe runs out of time. */
@@ -178,7 +180,9 @@ export class SilenceWatch {
     if (!process || !(awaitsAnswer || process.isCheap)) return;
     const state = process.state();
     this.#debugged = state === "debugged";
-    this.#stoppedSince = state === "stopped" ? (this.#stoppedSince ?? now) : undefined;
+    // A stop prompts a probe, so one that the answer has just disproved would prompt them without end.
+    const isStopped = state === "stopped" && now >= nextStopCheck(this.#stopDisprovedAt);
+    this.#stoppedSince = isStopped ? (this.#stoppedSince ?? now) : undefined;
     const before = this.#activity;
     const after = awaitsAnswer ? { at: now, cpuMs: process.cpuMs(), stderrBytes: process.stderrBytes } : undefined;
     const works = after !== undefined && (state === "runnable" || (before !== undefined && showsWork(before, after)));

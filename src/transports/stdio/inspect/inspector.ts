@@ -23,6 +23,8 @@ export class ProcessInspector implements ProcessEvidence {
   readonly #table: ProcessTable | undefined;
   /** The processes that the server had as it became ready. A later child may be stopped for reasons of its own. */
   #watched: readonly number[] | undefined;
+  /** The CPU time of the processes that were stopped at the last reading, if any were. */
+  #stoppedCpuMs: number | undefined;
 
   constructor(pid: number, clock: Clock) {
     this.#pid = pid;
@@ -42,7 +44,12 @@ export class ProcessInspector implements ProcessEvidence {
       .flatMap((pid) => table.get(pid) ?? [])
       .filter(({ pid, parent }) => pid === this.#pid || watched.includes(parent));
     if (table.isCheap) this.#watched = processes.map(({ pid }) => pid);
-    return MOST_TELLING_FIRST.find((state) => processes.some((each) => each.state === state)) ?? "sleeping";
+    const found = MOST_TELLING_FIRST.find((state) => processes.some((each) => each.state === state)) ?? "sleeping";
+    const before = this.#stoppedCpuMs;
+    const stopped = processes.filter(({ state }) => state === "stopped");
+    this.#stoppedCpuMs = found === "stopped" ? stopped.reduce((sum, { cpuMs }) => sum + cpuMs, 0) : undefined;
+    // A tool that limits CPU use may keep a process stopped at every reading, and let it run in between.
+    return (this.#stoppedCpuMs ?? 0) > (before ?? Infinity) ? "runnable" : found;
   }
 
   cpuMs(): number | undefined {
