@@ -74,4 +74,5 @@ export interface SessionHandle extends MessageReceiver {
   changed(method: string): void;
   /** Keeps the client's late answer to an earlier process from passing for an answer to this one. */
   avoidEarlierIds(): void;
+  recordUse: Client["recordUse"];
 }

@@ -24,9 +24,9 @@ export function describeFailure({ server, delivery, cause, retryAt }: Failure): 
   return lines.filter(Boolean).join("\n");
 }
 
-/** Tells a model that it can't rely on what it did before. */
-export function describeRestart({ server, cause }: Restart): string {
-  const what = cause.kind === "session-expired" ? "has a new session" : "has restarted";
+/** Tells a model that it can't rely on what it did before. Of a remote server, only the session is known to be new. */
+export function describeRestart({ server, cause }: Restart, isRemote: boolean): string {
+  const what = isRemote ? "has a new session" : "has restarted";
   const why = cause.message.replace(/\.$/, "");
   return `Note from upkeep: the MCP server "${server}" ${what} since you last used it (${why}). State that it held in memory is gone.`;
 }

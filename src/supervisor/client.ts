@@ -58,6 +58,11 @@ export interface Client extends Recipient {
   readonly workspace?: ClientWorkspace;
   /** The client has neither a session nor a token, so its next request can't be told from another client's. */
   readonly anonymous?: boolean;
+  /**
+   * Set where a client outlives upkeep. It is called at the client's first call to each process or session of a server,
+   * and returns true, once, if the client had used that server under an earlier upkeep process.
+   */
+  readonly recordUse?: (server: string) => boolean;
 }
 
 /** What decides which pool serves a client. */

@@ -98,11 +98,15 @@ test("after daemon stop, a client still lists its tools, and its next call bring
   const user = scratchUser({ it: server.entry });
   const client = await user.attach("it");
   const listed = await client.listTools();
+  await call(client, "pid");
   expect(await user.cli("daemon", "stop")).toMatchObject({ code: 0, stdout: expect.stringContaining("Stopped") });
   expect(await client.listTools()).toEqual(listed);
   expect(await user.cli("daemon", "status")).toMatchObject({ code: 3 });
   expect(server.pids().filter(isAlive)).toEqual([]);
-  expect(await call(client, "write", { tag: "back" })).toBe("back");
+  expect((await client.callTool({ name: "write", arguments: { tag: "back" } })).content).toMatchObject([
+    { text: "back" },
+    { text: expect.stringMatching(/"it" has restarted.*The upkeep daemon was stopped/) },
+  ]);
 });
 
 test("a client is given the cause of a bad config or name, and its tools once that is fixed", async () => {

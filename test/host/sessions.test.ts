@@ -38,6 +38,21 @@ async function serving(mcpServers = {}, home = scratchFolder()) {
   return serve;
 }
 
+test("after a restart, a session is told once of each server that it had used", async () => {
+  const serve = await serving({ used: puppet().entry, unused: puppet().entry });
+  const client = await serve.handshake();
+  const noticeOf = async (server) => {
+    const { result } = await (await client.post(call(1, {}, `${server}__do`))).ended;
+    return result._meta?.["upkeep/restarted"];
+  };
+  expect(await noticeOf("used")).toBeUndefined();
+  await expect.poll(() => readFileSync(serve.files()[0], "utf8")).toContain('["used"]');
+  await serve.restart("SIGKILL");
+  expect(await noticeOf("unused")).toBeUndefined();
+  expect(await noticeOf("used")).toMatchObject({ server: "used", cause: { message: "upkeep itself was restarted" } });
+  expect(await noticeOf("used")).toBeUndefined();
+});
+
 test("a session goes on after a kill, with what its client had told it", async () => {
   const server = puppet({ capabilities: { tools: {}, resources: { subscribe: true }, logging: {} } });
   const serve = await serving({ s: { ...server.entry, isolation: "client" } });

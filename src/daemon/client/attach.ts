@@ -2,7 +2,10 @@
 // therefore the lifecycle's usual work, and nothing here repeats a rule of it.
 import { isDeepStrictEqual } from "node:util";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type ServerSpec, type Settings } from "../../config/settings.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
+import { toCause } from "../../supervisor/pool/causes.ts";
+import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Open, Runtime } from "../../supervisor/runtime.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { replaySettings } from "../replay-rules.ts";
@@ -64,10 +67,19 @@ const settingsFor = ({ replay, drainTimeout, restartNotice = true }: AttachSetti
   restartNotice,
 });
 
+/** Otherwise the restart notice would put the daemon's end down to idleness or to the config. */
+function explainRestart({ context, instances }: Pool, reason: "stopped" | "replaced"): void {
+  const message = `The upkeep daemon was ${reason === "replaced" ? "replaced by another version" : "stopped"}`;
+  const fault: Fault = { kind: "stopped", message, hint: "Nothing needs fixing." };
+  for (const { restartNotices, state } of instances)
+    restartNotices.ended(toCause(context, fault, "close", state.epoch));
+}
+
 /** Both commands let running calls finish, and queue new ones for the next connection. */
 function reconnectAfter({ defaultPool: pool, status }: Server, reason: "stopped" | "replaced" | "outdated"): void {
   const isReady = status.state === "ready";
   // The daemon repeats "outdated" with every heartbeat, so it can wait until no call is running.
   if (reason === "outdated" && (!isReady || status.inFlight > 0)) return;
+  if (isReady && reason !== "outdated") explainRestart(pool, reason);
   if (isReady || status.state === "starting") pool.command(reason === "stopped" && isReady ? "idle" : "restart");
 }

@@ -50,6 +50,7 @@ export class Session implements GatewayClient, Listener {
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };
   tokenName: string | undefined;
   user: string | undefined;
+  recordUse: GatewayClient["recordUse"];
   /** Many HTTP clients leave without a word, and only their GET stream closes. */
   readonly presence = { hasLeft: false };
   readonly #outbox = new Outbox();

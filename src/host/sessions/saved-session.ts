@@ -40,6 +40,9 @@ export class SavedSession implements SharedSession {
   readonly #uris = new Set<string>();
   /** Saved subscriptions that were refused after a restart, as by a server that was down. */
   readonly #refused = new Set<string>();
+  /** The servers that the client has used, and those of them that it has not used since the restart. */
+  readonly #servers = new Set<string>();
+  readonly #restartedServers = new Set<string>();
   #hasHadStream = false;
   /** The `list_changed` notifications that a client whose GET stream has not come back is still owed. */
   #untold: string[] = [];
@@ -49,6 +52,7 @@ export class SavedSession implements SharedSession {
   constructor(local: LocalSession, context: SavedSessionContext) {
     this.#local = local;
     this.#context = context;
+    local.session.recordUse = (server) => this.#recordUse(server);
   }
 
   get takesBatches(): boolean {
@@ -60,12 +64,16 @@ export class SavedSession implements SharedSession {
     return this.#save();
   }
 
-  adopt({ params, level, uris, hasHadStream }: JsonObject): void {
+  adopt({ params, level, uris, servers, hasHadStream }: JsonObject): void {
     const { session } = this.#local;
     this.#params = String(params);
     this.#level = typeof level === "string" ? level : undefined;
     this.#hasHadStream = hasHadStream === true;
     for (const uri of Array.isArray(uris) ? uris : []) this.#uris.add(String(uri));
+    for (const server of Array.isArray(servers) ? servers : []) {
+      this.#servers.add(String(server));
+      this.#restartedServers.add(String(server));
+    }
     session.avoidEarlierIds();
     this.#markUsed();
     replayRequest(session, "initialize", this.#params, (answer) => {
@@ -131,7 +139,8 @@ export class SavedSession implements SharedSession {
       room -= uri.length;
       return room >= 0;
     });
-    return { params: this.#params, level: this.#level, uris, hasHadStream: this.#hasHadStream };
+    const servers = [...this.#servers];
+    return { params: this.#params, level: this.#level, uris, servers, hasHadStream: this.#hasHadStream };
   }
 
   #save(): Promise<void> {
@@ -144,6 +153,13 @@ export class SavedSession implements SharedSession {
     this.#state = "used";
     this.#context.used();
     if (wasUnsaved) void this.#save();
+  }
+
+  #recordUse(server: string): boolean {
+    if (this.#servers.has(server)) return this.#restartedServers.delete(server);
+    this.#servers.add(server);
+    void this.#save();
+    return false;
   }
 
   #apply({ kind, value }: SessionSetting): Promise<void> {

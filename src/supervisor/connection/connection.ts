@@ -205,7 +205,7 @@ export class Connection implements ResultsOwner {
   #connect(listingFault: Fault | undefined): void {
     const cause = listingFault && this.causeOf(listingFault);
     this.#connected = true;
-    this.#notices.connected(this.#resumed);
+    this.#notices.connected(this.holdsState, this.#resumed);
     this.silence.start();
     this.#events.report({ type: "connected", epoch: this.number });
     if (cause) this.#events.report({ type: "call-failed", epoch: this.number, cause });
