@@ -8,13 +8,18 @@ export interface PoolUsage {
   readonly inUse: boolean;
   /** The pool is lazy, and was started only to fill its catalog. */
   readonly onlyToList: boolean;
+  /** Whether a process may be in the middle of an abandoned write. It is asked only when the pool would stop. */
+  mayBeWriting(): boolean;
 }
+
+const WRITE_RECHECK_MS = 1_000;
 
 /** Whether a ready pool stops now for being idle. Otherwise, when to check again; `Infinity` means never. */
 export function checkIdle(usage: PoolUsage, idleTimeout: number | undefined, now: number): "stop" | number {
   const stopAt = usage.lastUsedAt + (usage.onlyToList ? 0 : (idleTimeout ?? Infinity));
   if (stopAt > now) return stopAt;
-  return usage.inUse ? now + (idleTimeout ?? Infinity) : "stop";
+  if (usage.inUse) return now + (idleTimeout ?? Infinity);
+  return usage.mayBeWriting() ? now + WRITE_RECHECK_MS : "stop";
 }
 
 /** Whether an instance has finished starting or stopping. One whose next attempt is overdue is still starting. */

@@ -91,7 +91,7 @@ export interface FailureFacts {
   readonly aliveUntil: number;
   /** Calls were running. */
   readonly busy: boolean;
-  /** One call has crashed the server, which says nothing of how it would serve others. */
+  /** One call has crashed or blocked the server, which says nothing of how it would serve others. */
   readonly byCall?: boolean;
   /** The process is to be replaced, but not ended yet. */
   readonly mayFinish?: boolean;

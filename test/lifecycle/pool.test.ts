@@ -13,7 +13,8 @@ test.each([
   ["started only to list", { lastUsedAt: 1_000, onlyToList: true }, undefined, "stop"],
   ["started to list, with a subscription", { onlyToList: true, inUse: true }, undefined, Infinity],
 ])("the idle check of a pool %s", (_, usage, idleTimeout, expected) => {
-  expect(checkIdle({ lastUsedAt: 0, inUse: false, onlyToList: false, ...usage }, idleTimeout, 1_000)).toBe(expected);
+  const unused = { lastUsedAt: 0, inUse: false, onlyToList: false, mayBeWriting: () => false };
+  expect(checkIdle({ ...unused, ...usage }, idleTimeout, 1_000)).toBe(expected);
 });
 
 test.each([

@@ -22,7 +22,7 @@ export class BackoffCheck {
     this.#failures = this.#earliestAttempt = 0;
   }
 
-  /** The process has died under a single call, which need not count as more than a first failure. */
+  /** The process has died under a single call, or was replaced for an abandoned one, which need not count as more than a first failure. */
   forgive() {
     this.#failures = 0;
   }

@@ -87,6 +87,8 @@ export class Monitor {
       this.health.see(status);
       for (const [index, backoffCheck] of this.#backoffChecks.entries()) {
         if (this.#isRestarting) backoffCheck.reset();
+        const { cause } = server.defaultPool.instances[index].state;
+        if (cause?.kind === "unresponsive" && cause.message.includes("given up")) backoffCheck.forgive();
         backoffCheck.see(status.instances[index]);
       }
     });

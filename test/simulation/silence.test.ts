@@ -115,6 +115,39 @@ describe("a server that only abandoned calls hold", () => {
     expect(backend.connections[0].gone).toBe(true);
   });
 
+  test("is replaced at once however often, since that call is no reason to keep it from others", async () => {
+    const { call, pass } = await scriptedServer();
+    for (let pid = 2; pid < 12; pid++) {
+      const frozen = call({ tool: "read", style: "deadlocks" });
+      await pass(SECOND);
+      frozen.cancel();
+      const next = call({ client: B });
+      await pass(25 * SECOND);
+      expect(next).toMatchObject({ answer: {}, pid });
+    }
+  });
+
+  test.each([
+    ["finishes a write", { workMs: MINUTE }, BLOCKING, false, MINUTE],
+    ["finishes a write beside its successor", { workMs: MINUTE }, BLOCKING, true, MINUTE],
+    ["gives a write its deadline", { style: "deadlocks" }, {}, false, 5 * MINUTE],
+    ["waits for no read", { tool: "read", workMs: MINUTE }, BLOCKING, false, 6 * SECOND],
+    ["waits for no write if it answers probes", { workMs: MINUTE }, {}, false, 6 * SECOND],
+  ])("%s before it stops for being idle", async (_, cancelled, behaviour, isReplaced, stopsAfter) => {
+    const { server, backend, call, pass } = await scriptedServer(
+      { idleTimeout: 5 * SECOND, closeTimeout: 10 },
+      behaviour,
+    );
+    const made = call(cancelled);
+    await pass(SECOND);
+    made.cancel();
+    if (isReplaced) call();
+    await pass(stopsAfter - 2 * SECOND);
+    expect(backend.connections[0].closed).toBe(false);
+    await pass(4 * SECOND);
+    expect(server.status.state).toBe("idle");
+  });
+
   test("keeps its state if the cancelled call blocks it only briefly", async () => {
     const { call, pass } = await scriptedServer({}, BLOCKING);
     await pass(13 * SECOND);

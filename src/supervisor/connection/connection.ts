@@ -53,6 +53,7 @@ export class Connection implements ResultsOwner {
   #resumed = false;
   /** The process has been replaced, and runs on only to finish a write. */
   #retired = false;
+  #blockedByCall = false;
   #closed = false;
 
   constructor(
@@ -94,8 +95,9 @@ export class Connection implements ResultsOwner {
       throttledUntil: events.throttledUntil,
       found: (finding, prompted) => this.#found(finding, prompted),
       changed: (silence) => events.report({ type: "silence", epoch: number, silence }),
-      unresponsive: (fault, last, finishes) => {
+      unresponsive: (fault, last, { reason, finishes }) => {
         this.#retired = finishes;
+        this.#blockedByCall = reason === "abandoned";
         this.end("failed", fault, last && last.kind !== "timeout" ? this.causeOf(last) : undefined);
       },
     });
@@ -240,7 +242,7 @@ export class Connection implements ResultsOwner {
     const facts = {
       aliveUntil: this.silence.aliveUntil,
       busy: this.pendingCalls.size > 0,
-      byCall: isCausedByCall(fault, soleCall),
+      byCall: this.#blockedByCall || isCausedByCall(fault, soleCall),
       mayFinish: this.#retired,
       served: this.hasServed,
       random: this.#context.runtime.random(),

@@ -120,6 +120,10 @@ export class Instance {
     return status;
   }
 
+  mayBeWriting(): boolean {
+    return this.#retired.length > 0 || (this.ready?.silence.checkForWrite() ?? false);
+  }
+
   handle(event: Command | Throttle | ConnectionEvent): void {
     const { clock, settings, log, effectQueue } = this.#context;
     const now = clock.now();

@@ -306,7 +306,12 @@ export class Pool {
 
   #stopIfIdle(): void {
     const { clock, settings } = this.context;
-    const usage = { lastUsedAt: this.#dispatcher.lastUsedAt, inUse: !this.isUnused, onlyToList: this.#onlyToList };
+    const usage = {
+      lastUsedAt: this.#dispatcher.lastUsedAt,
+      inUse: !this.isUnused,
+      onlyToList: this.#onlyToList,
+      mayBeWriting: () => this.instances.some((instance) => instance.mayBeWriting()),
+    };
     const next = this.best.ready ? checkIdle(usage, settings.idleTimeout, clock.now()) : Infinity;
     if (next === "stop") this.command("idle");
     else if (next === Infinity) this.#idleTimer.clear();

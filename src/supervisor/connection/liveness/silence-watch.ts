@@ -1,7 +1,7 @@
 import { isoTime } from "../../../base/clock.ts";
 import { DeadlineTimer } from "../../../base/deadline-timer.ts";
 import type { Fault } from "../../../lifecycle/cause.ts";
-import { describeUnresponsive } from "../../../lifecycle/messages.ts";
+import { describeUnresponsive, type Unresponsiveness } from "../../../lifecycle/messages.ts";
 import {
   type Activity,
   isExcused,
@@ -26,8 +26,8 @@ export interface SilenceEvents {
   throttledUntil(): number;
   found(finding: Finding, prompted: boolean): void;
   changed(silence: Silence | undefined): void;
-  /** `last` is what became of the last probe. With `mayFinish`, the process is not to be ended yet. */
-  unresponsive(fault: Fault, last: Fault | undefined, mayFinish: boolean): void;
+  /** `last` is what became of the last probe. */
+  unresponsive(fault: Fault, last: Fault | undefined, facts: Unresponsiveness): void;
 }
 
 /** How often the evidence is gathered while the server is silent. */
@@ -127,6 +127,18 @@ export class SilenceWatch {
     this.#report();
   }
 
+  /** Whether an abandoned write may be blocking the process. If so, it is probed, to learn when that is over. */
+  checkForWrite(): boolean {
+    if (!this.#running || !this.#reported || !this.#mayFinish()) return false;
+    this.prober.checkLife();
+    return true;
+  }
+
+  #mayFinish(): boolean {
+    const now = this.#context.clock.now();
+    return this.#process !== undefined && mayFinish({ now, abandoned: this.#calls.abandoned.summary });
+  }
+
   #review(): void {
     if (!this.#running) return;
     const { settings } = this.#context;
@@ -201,23 +213,20 @@ export class SilenceWatch {
     this.#events.changed(this.#reported);
   }
 
-  #giveUp(reason: "stopped" | "abandoned" | "misses", last?: Fault): void {
+  #giveUp(reason: Unresponsiveness["reason"], last?: Fault): void {
     const { clock } = this.#context;
     const { lastHeardAt, transport } = this.#rpc;
-    const now = clock.now();
     const stderr = transport?.stderrTail();
     const misses = this.prober.unanswered;
-    const finishes =
-      reason !== "stopped" &&
-      this.#process !== undefined &&
-      mayFinish({ now, abandoned: this.#calls.abandoned.summary });
+    const finishes = reason !== "stopped" && this.#mayFinish();
+    const facts = { reason, misses, worked: this.#workedAt > lastHeardAt, finishes };
     const fault: Fault = {
       kind: "unresponsive",
       misses,
       silentSince: isoTime(clock, lastHeardAt),
-      ...describeUnresponsive({ reason, misses, worked: this.#workedAt > lastHeardAt, finishes }),
+      ...describeUnresponsive(facts),
       ...(stderr && { stderr }),
     };
-    this.#events.unresponsive(fault, last, finishes);
+    this.#events.unresponsive(fault, last, facts);
   }
 }
