@@ -21,7 +21,8 @@ export function parsePs(output: string): ProcessInfo[] {
   );
 }
 
-function stateOf(letters: string): ProcessInfo["state"] {
+/** A wait for a disk is D, or U on macOS. */
+export function stateOf(letters: string): ProcessInfo["state"] {
   if (letters.startsWith("T")) return letters.includes("X") ? "debugged" : "stopped";
   if (letters.startsWith("Z")) return "zombie";
   return /^[RUD]/.test(letters) ? "runnable" : "sleeping";
