@@ -59,10 +59,14 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
   );
   route("GET", "/api/overview", fromHistory.overview);
   route("GET", "/api/events", fromHistory.events);
-  route("GET", "/api/servers", (context) =>
-    context.json({ servers: fleet.servers.map((server) => server.status), ...replica?.replication }),
-  );
-  serverRoute("GET", "", (server, context) => context.json(server.status));
+  route("GET", "/api/servers", async (context) => {
+    await fleet.measure();
+    return context.json({ servers: fleet.servers.map((server) => server.status), ...replica?.replication });
+  });
+  serverRoute("GET", "", async (server, context) => {
+    await fleet.measure([server]);
+    return context.json(server.status);
+  });
   serverRoute("GET", "/history", fromHistory.history);
   serverRoute("GET", "/logs", (server, context) => context.json({ logs: server.logs() }));
   serverRoute("GET", "/tools", async (server, context) => {

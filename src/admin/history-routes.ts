@@ -17,7 +17,10 @@ const MAX_STREAMS = 64;
 export function historyRoutes(history: History, shutdown: Listeners) {
   const streams = { admin: 0, monitor: 0 };
   return {
-    overview: (context: Request): Response => context.json(snapshotOf(history)),
+    async overview(context: Request): Promise<Response> {
+      await history.fleet.measure();
+      return context.json(snapshotOf(history));
+    },
 
     async history({ name }: Server, context: Request): Promise<Response> {
       const { incidents, calls } = await history.read(name);

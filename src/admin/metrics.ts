@@ -69,6 +69,12 @@ const PER_SERVER: readonly Family<ServerSource>[] = [
     "Time since the last sign of life while a probe is overdue, and otherwise 0.",
     ({ status, date }) => Math.max(date - Date.parse(silentSince(status) ?? ""), 0) / 1_000 || 0,
   ],
+  [
+    "upkeep_server_memory_bytes",
+    "gauge",
+    "Memory of the server's processes and their descendants, where it is known.",
+    ({ status }) => status.memoryBytes ?? [],
+  ],
   ["upkeep_server_failures", "gauge", "Failures in a row.", ({ status }) => status.failures],
   [
     "upkeep_server_restarts_total",
@@ -103,6 +109,7 @@ const PER_PROCESS: readonly Family<History>[] = [
 ];
 
 export async function scrape(history: History): Promise<{ text: string; contentType: string }> {
+  await history.fleet.measure();
   const sources = history.recorders.map((recorder) => ({
     recorder,
     status: recorder.server.status,

@@ -4,7 +4,7 @@ import { InvalidArgumentError, Option } from "commander";
 import { ConfigError } from "../config/error.ts";
 import { type Layer, overlay } from "../config/layers.ts";
 import type { HealthCheck, Settings } from "../config/settings.ts";
-import { count, DURATION, MESSAGE_SIZE, PERIOD, type Quantity } from "../config/units.ts";
+import { count, DURATION, MESSAGE_SIZE, PERIOD, type Quantity, SIZE } from "../config/units.ts";
 import { isObject } from "../protocol/json.ts";
 import { amountFlag, collect } from "./flags.ts";
 
@@ -66,6 +66,9 @@ export const settingFlags = (): Option[] => [
   amountFlag("--max-concurrent <count>", "calls in flight at once", count(1)),
   amountFlag("--max-queue <count>", "calls that may wait", count(0)),
   amountFlag("--max-message-size <size>", "the largest message, either way", MESSAGE_SIZE),
+  amountFlag("--max-memory <size>", "restart the server when its processes use more", SIZE),
+  new Option("--watch <path>", "restart the server when this path or glob changes; repeatable").argParser(collect),
+  new Option("--overlap", "on a planned restart, start the new process before the old one stops"),
   new Option("--replay <policy>", "which lost calls are sent again").choices(REPLAY_POLICIES),
   toolFlag("--tool-replay <tool=policy>", "the same, for one tool; repeatable", REPLAY),
   new Option("--no-restart-notice", "add no text to a client's first result after a restart"),

@@ -82,11 +82,16 @@ function checkKeys({ healthCheck }: Settings, redact: Show) {
   return { healthCheck: { interval: DEFAULT_CHECK_INTERVAL, ...JSON.parse(JSON.stringify(healthCheck, masked)) } };
 }
 
-export function settingKeys({ idleTimeout, roots, onIncident, tools, ...rest }: Settings, show: Show = escapeLiteral) {
+export function settingKeys(
+  { idleTimeout, roots, onIncident, tools, watch, ...rest }: Settings,
+  show: Show = escapeLiteral,
+) {
   return {
     ...rest,
     idleTimeout: idleTimeout ?? "off",
+    maxMemory: rest.maxMemory || "off",
     roots: roots?.map(show),
+    watch: watch?.map(show),
     onIncident: onIncident?.map(show),
     tools: { ...tools, overrides: Object.fromEntries(tools.overrides) },
   };

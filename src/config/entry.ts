@@ -51,6 +51,7 @@ export function readEntry(name: string, entry: unknown, context: EntryContext): 
     name,
     ...resolved,
     file: context.file,
+    folder: context.folder,
     variables: variablesOf(entry),
     definition: definitionOf(entry),
     adapt,
@@ -86,9 +87,10 @@ function resolveEntry(name: string, entry: unknown, context: EntryContext): Reso
 
   const settings = withIncidentCommand(applyLayer(applyLayer(defaults, shared), own), variables);
   const roots = settings.roots?.map((root, index) => inFolder(variables.expand(root, ["roots", index])));
+  const watch = settings.watch?.map((pattern, index) => expandHome(variables.expand(pattern, ["watch", index])));
   return {
     launch,
-    settings: { ...settings, roots, enabled: isEnabled(entry, shared) },
+    settings: { ...settings, roots, ...(watch && { watch }), enabled: isEnabled(entry, shared) },
     secrets: [...new Set([...secrets, ...variables.secrets, ...secretsOfSettings(settings)])],
   };
 }

@@ -80,6 +80,8 @@ export interface ServerSpec {
   readonly secrets: readonly string[];
   /** The config file that the entry is in, if any. */
   readonly file?: string;
+  /** What relative paths in the entry are resolved against. */
+  readonly folder?: string;
   /** The environment variables that the entry refers to. */
   readonly variables: readonly string[];
   /** The command or URL with placeholders unexpanded, so that it is the same for every client. */

@@ -17,6 +17,8 @@ export interface IncidentContext {
   stableAfter(): number;
   /** Whether the server has sent anything since this reading of `clock.now()`. */
   heardSince(time: number): boolean;
+  /** The last reading of the process that had this fault. */
+  memoryBytes?(cause: Cause): number | undefined;
   changed(incident: Incident): void;
 }
 
@@ -191,6 +193,7 @@ export class Incidents {
     }
     this.count++;
     this.#startedAt = this.#readingAt(startedAt);
+    const memoryBytes = this.#context.memoryBytes?.(cause);
     const kept = this.#kept.push({
       id: `${Math.round(clock.date())}-${this.count}-${run}`,
       server,
@@ -199,6 +202,7 @@ export class Incidents {
       startedAt,
       durationMs: 0,
       cause,
+      ...(memoryBytes && { memoryBytes }),
       faults: 1,
       attempts: 0,
       callsFailed: 0,

@@ -8,6 +8,9 @@ import { segmentsAfter } from "./segments.ts";
 import type { CallRecord, Cause, Incident, Segment, ServerOverview, ServerStatus, Totals } from "./shapes.ts";
 import { Traffic } from "./traffic.ts";
 
+const MEASURE_INTERVAL_MS = 5_000;
+const MEASURE_THRIFT = 20;
+
 export interface RecorderEvents {
   status(recorder: ServerHistoryRecorder, status: ServerStatus): void;
   incident(server: Server, incident: Incident): void;
@@ -28,6 +31,7 @@ export class ServerHistoryRecorder implements CallObserver {
   #recent: RecentCalls | undefined;
   #cause: Cause | undefined;
   #hasNewCalls = false;
+  #measureAt = 0;
 
   constructor(server: Server, clock: Clock, run: string, events: RecorderEvents) {
     this.server = server;
@@ -41,6 +45,11 @@ export class ServerHistoryRecorder implements CallObserver {
         stableAfter: () => server.settings.stableAfter,
         heardSince: (time) =>
           server.pools.some(({ instances }) => instances.some(({ ready }) => ready && ready.rpc.lastHeardAt >= time)),
+        memoryBytes: (cause) =>
+          server.pools
+            .flatMap(({ instances }) => instances)
+            .find(({ state, monitor }) => state.cause === cause && monitor?.epoch === cause.epoch)?.monitor
+            ?.memoryBytes,
         changed: (incident) => events.incident(server, incident),
       },
       server.status,
@@ -96,9 +105,16 @@ export class ServerHistoryRecorder implements CallObserver {
     this.#recent.add(call, context, date, durationMs, cause);
     if (cause) this.#failed(cause);
     else if (call.outcome !== "cancelled") this.incidents.answered(call.startedAt, saved, call.outcome === "ok");
+    if (now >= this.#measureAt) this.#measure(now);
     if (this.#hasNewCalls) return;
     this.#hasNewCalls = true;
     this.#events.called(this);
+  }
+
+  /** A dead process can't be measured, so its incident needs an earlier reading. Memory grows with use, if at all. */
+  #measure(now: number): void {
+    this.#measureAt = now + MEASURE_INTERVAL_MS;
+    void this.server.measure(MEASURE_THRIFT);
   }
 
   #failed(cause: Cause): void {

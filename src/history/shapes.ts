@@ -34,6 +34,8 @@ export const incident = z
     cause,
     /** The latest fault, if there was more than one. */
     lastCause: cause.optional(),
+    /** The memory of the process that had the first fault, as last measured before it. */
+    memoryBytes: count.optional(),
     faults: count,
     /** Attempts to connect, the one that succeeded included. 0 if the connection outlived the fault. */
     attempts: count,

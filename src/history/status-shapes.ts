@@ -15,6 +15,7 @@ export const causeKind = openEnum(
   "stream-closed",
   "unresponsive",
   "unhealthy",
+  "memory",
   "http",
   "unauthorized",
   "session-expired",
@@ -41,6 +42,8 @@ export const cause: z.ZodType<Cause> = describing<Cause>()(
       signal: text.nullish(),
       stderr: text.optional(),
       code: text.optional(),
+      memoryBytes: count.optional(),
+      maxMemory: count.optional(),
       misses: count.optional(),
       silentSince: time.optional(),
       status: count.optional(),
@@ -69,6 +72,9 @@ const instanceFields = {
   pid: count.optional(),
   retryAt: time.optional(),
   silentSince: time.optional(),
+  memoryBytes: count.optional(),
+  stale: z.boolean().optional(),
+  restartFailed: z.boolean().optional(),
   project: text.optional(),
 };
 

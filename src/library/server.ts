@@ -29,6 +29,7 @@ export class SupervisedServer extends Endpoint {
 
   /** A snapshot. Reading it sends nothing and never throws. */
   get status(): ServerStatus {
+    void this.#server.measure();
     return structuredClone(this.#server.status);
   }
 

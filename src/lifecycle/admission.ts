@@ -1,4 +1,4 @@
-import { isDown, type State, type StateName } from "./state.ts";
+import { hasFailedRestart, isDown, type State, type StateName } from "./state.ts";
 
 /** A call waits for a retry that is due within this time, and fails at once otherwise. */
 const WAIT_FOR_RETRY_MS = 2_000;
@@ -45,6 +45,8 @@ export function changesStatus(before: State, after: State, now: number): boolean
     before.epoch !== after.epoch ||
     before.failures !== after.failures ||
     before.cause !== after.cause ||
+    before.restarts !== after.restarts ||
+    hasFailedRestart(before) !== hasFailedRestart(after) ||
     silentSince(before) !== silentSince(after) ||
     retryAt(before, now) !== retryAt(after, now)
   );

@@ -8,6 +8,7 @@ type Details =
   | { kind: "unresponsive"; misses: number; silentSince?: string; stderr?: string }
   /** The server is connected, but its health check has failed, or many calls in a row have. */
   | { kind: "unhealthy" }
+  | { kind: "memory"; memoryBytes: number; maxMemory: number }
   | { kind: "http"; status: number; retryAfterMs?: number }
   | { kind: "unauthorized"; challenge?: string }
   | { kind: "session-expired"; status: number }

@@ -5,6 +5,9 @@
  * other epoch is dropped first, and each kind of event counts only in the stages that wait for it. That is why fifty
  * failures on one dead connection cost one restart, and a failure that races a requested stop costs none.
  *
+ * With `overlap`, a planned restart stays in `ready` and makes its attempt there, as a *successor* with an epoch of its
+ * own. Only its success or its failure counts, and whatever else ends that stage ends the successor too.
+ *
  * Only this file starts attempts and changes stages. It does no I/O and reads no clock: time and randomness come in
  * with the event, and the only timer is the one that `dueAt` asks for. The diagram in docs/lifecycle.md is drawn by
  * running it.
@@ -17,10 +20,12 @@ import {
   type Event,
   type FailureFacts,
   isDown,
+  type Ready,
   type Rules,
   type Stage,
   type State,
   type Stopping,
+  successorOf,
   type Throttle,
 } from "./state.ts";
 
@@ -36,6 +41,15 @@ const EARLY_RETRY_AFTER_MS = 5_000;
 const AT_ONCE = ["backoff", 0] as const;
 
 export function step(state: State, event: Event, rules: Rules): Step {
+  const { stage } = state;
+  if (stage.name !== "ready" || stage.successor === undefined) return transition(state, event, rules);
+  if ("epoch" in event && event.epoch === stage.successor) return successorReported(state, stage, event);
+  const next = transition(state, event, rules);
+  if (successorOf(next.state) === stage.successor) return next;
+  return { ...next, effects: ["discard-successor", ...next.effects] };
+}
+
+function transition(state: State, event: Event, rules: Rules): Step {
   if ("epoch" in event ? event.epoch !== state.epoch : state.closed) return stay(state);
   const { stage } = state;
   const { now } = event;
@@ -51,7 +65,7 @@ export function step(state: State, event: Event, rules: Rules): Step {
     case "idle":
       return stage.name === "ready" ? stop(state, "idle", now, rules) : stay(state);
     case "call-arrived":
-      return callArrived(state, now);
+      return callArrived(state, now, rules);
     case "credentials":
       return stage.name === "unauthorized" ? retryNow(state, stage, now) : stay(state);
     case "throttle":
@@ -66,6 +80,8 @@ export function step(state: State, event: Event, rules: Rules): Step {
       return expired(state, event, rules);
     case "failed":
       return failed(state, event, rules);
+    case "over-memory":
+      return stage.name === "ready" ? overMemory(state, stage, event, rules) : stay(state);
     case "drained":
       return stage.name === "stopping" ? endDrain(state, stage) : stay(state);
     case "closed":
@@ -87,8 +103,37 @@ export function dueAt({ stage }: State): number {
 const stay = (state: State): Step => ({ state, effects: [] });
 const enter = (state: State, stage: Stage, ...effects: Effect[]): Step => ({ state: { ...state, stage }, effects });
 
+const nextEpoch = ({ epoch, lastSuccessor = 0 }: State) => Math.max(epoch, lastSuccessor) + 1;
+
 function startAttempt(state: State, renewal = false): Step {
-  return enter({ ...state, epoch: state.epoch + 1 }, { name: "starting", renewal }, "connect");
+  return enter({ ...state, epoch: nextEpoch(state) }, { name: "starting", renewal }, "connect");
+}
+
+function startSuccessor(state: State, stage: Ready): Step {
+  const successor = nextEpoch(state);
+  const next = { ...state, lastSuccessor: successor, restarts: state.restarts + 1 };
+  return enter(next, { ...stage, successor, restartFailed: false }, "connect-successor");
+}
+
+function successorReported(state: State, { successor, ...stage }: Ready, event: Event & { epoch: number }): Step {
+  const { epoch, now } = event;
+  if (event.type === "connected")
+    return enter({ ...state, epoch }, { name: "ready", renewal: false, readyAt: now }, "promote-successor");
+  if (event.type !== "failed" && event.type !== "expired") return stay(state);
+  return enter({ ...state, cause: event.cause }, { ...stage, restartFailed: true }, "discard-successor");
+}
+
+/** Counts as a failure, so that a process which never stays within the limit for `stableAfter` backs off. */
+function overMemory(state: State, stage: Ready, event: Event & { type: "over-memory" }, rules: Rules): Step {
+  const { cause, now, random } = event;
+  if (stage.successor !== undefined || (rules.overlap && now < (state.toleratedUntil ?? -Infinity))) return stay(state);
+  const failures = (stage.restartFailed ? state.failures : failuresAt(state, event.aliveUntil, rules)) + 1;
+  const next = { ...state, failures, cause };
+  const backoff = backoffAfter(cause, failures, random, rules);
+  if (!rules.overlap)
+    return enter(next, { name: "stopping", next: "starting", drainBy: now + rules.drainTimeout, backoff }, "drain");
+  const [, delay] = backoffAfter(cause, failures + 1, random, rules);
+  return startSuccessor({ ...next, toleratedUntil: now + delay }, stage);
 }
 
 function retryIfDue(state: State, stage: Down, now: number): Step {
@@ -113,21 +158,22 @@ function start(state: State, now: number): Step {
   if (stage.name === "starting" || stage.name === "ready") return stay(state);
   // An explicit start overrides Retry-After.
   const unthrottled = { ...state, throttledUntil: -Infinity };
-  if (stage.name === "stopping") return enter(unthrottled, { ...stage, next: "starting" });
+  if (stage.name === "stopping") return enter(unthrottled, { ...stage, next: "starting", backoff: undefined });
   return isDown(stage) ? retryNow(unthrottled, stage, now) : startAttempt(unthrottled);
 }
 
 function restart(state: State, now: number, rules: Rules): Step {
-  const reset = { ...state, failures: 0, throttledUntil: -Infinity };
+  const reset = { ...state, failures: 0, throttledUntil: -Infinity, toleratedUntil: undefined };
+  if (rules.overlap && state.stage.name === "ready") return startSuccessor(reset, state.stage);
   const running = state.stage.name === "ready" || state.stage.name === "starting";
   return running ? stop({ ...reset, restarts: state.restarts + 1 }, "starting", now, rules) : start(reset, now);
 }
 
-function callArrived(state: State, now: number): Step {
+function callArrived(state: State, now: number, rules: Rules): Step {
   const { stage } = state;
   if (stage.name === "idle") return startWhenAllowed(state, now);
   if (stage.name === "stopping" && stage.next === "idle") return enter(state, { ...stage, next: "starting" });
-  if (stage.name !== "backoff" && stage.name !== "parked") return stay(state);
+  if (!isDown(stage) || (stage.name === "unauthorized" && !rules.rereadsSecrets)) return stay(state);
   return now - stage.failedAt >= EARLY_RETRY_AFTER_MS && now >= state.throttledUntil
     ? retryNow(state, stage, now)
     : stay(state);
@@ -136,7 +182,7 @@ function callArrived(state: State, now: number): Step {
 function stop(state: State, next: Stopping["next"], now: number, rules: Rules): Step {
   const { stage } = state;
   if (stage.name === "idle" || stage.name === "stopped") return enter(state, { name: "stopped" });
-  if (stage.name === "stopping") return enter(state, { ...stage, next });
+  if (stage.name === "stopping") return enter(state, { ...stage, next, backoff: undefined });
   const failures = failuresAt(state, now, rules);
   return enter({ ...state, failures }, { name: "stopping", next, drainBy: now + rules.drainTimeout }, "drain");
 }
@@ -145,7 +191,12 @@ function endDrain(state: State, stage: Stopping): Step {
   return stage.drainBy === undefined ? stay(state) : enter(state, { ...stage, drainBy: undefined }, "close");
 }
 
-function afterStop(state: State, { next }: Stopping, now: number): Step {
+function afterStop(state: State, { next, backoff }: Stopping, now: number): Step {
+  if (backoff) {
+    const [name, delay] = backoff;
+    const retryAt = Math.max(now + delay, state.throttledUntil);
+    return retryIfDue(state, { name, failedAt: now, retryAt, cleanedUp: true }, now);
+  }
   return next === "starting" ? startWhenAllowed(state, now) : enter(state, { name: next });
 }
 

@@ -95,6 +95,8 @@ export function hintFor(fault: Fault, server: string): string {
       return "The server froze. If it only pauses for long stretches between calls, raise probeTimeout or probeMisses.";
     case "unhealthy":
       return "Read the errors that its tools return, and check the server's credentials and the services that it uses.";
+    case "memory":
+      return "If the server needs this much, raise maxMemory. If it only grows, it has a leak.";
     case "http":
       return httpHint(fault.status);
     case "unauthorized":

@@ -1,5 +1,5 @@
 // The rules for the instances of one pool: when they stop for being idle, how they restart, and what a reload does.
-import type { State } from "./state.ts";
+import { hasFailedRestart, type State } from "./state.ts";
 
 export interface PoolUsage {
   /** When the last call ended, or an instance last became ready. */
@@ -25,6 +25,7 @@ export function checkIdle(usage: PoolUsage, idleTimeout: number | undefined, now
 /** Whether an instance has finished starting or stopping. One whose next attempt is overdue is still starting. */
 export function isSettled({ stage }: State, now: number): boolean {
   if (stage.name === "backoff") return stage.cleanedUp || stage.retryAt > now;
+  if (stage.name === "ready") return stage.successor === undefined;
   return stage.name !== "starting" && stage.name !== "stopping";
 }
 
@@ -58,7 +59,30 @@ export function restartOrder<T extends HasState>(instances: readonly T[]): T[][]
 
 /** A rolling restart ends at a step that does not come back, so that a broken server does not take down the rest. */
 export function continuesRestart(restarted: readonly HasState[], stoppedMeanwhile: boolean): boolean {
-  return !stoppedMeanwhile && restarted.every(isReady);
+  return !stoppedMeanwhile && restarted.every((instance) => isReady(instance) && !hasFailedRestart(instance.state));
+}
+
+/** A change of its files restarts an instance that runs or has failed, and leaves one that is at rest by choice. */
+export function restartsOnFileChange({ stage }: State): boolean {
+  if (stage.name === "stopping") return stage.next === "starting";
+  return stage.name !== "idle" && stage.name !== "stopped";
+}
+
+/** An instance that is ready during a rolling or overlapping restart. */
+export interface ServingFacts {
+  /** It was started under an earlier version of the entry. */
+  readonly outdated: boolean;
+  /** The catalog holds its own tools. Pins and read-only tokens judge a call by the catalog. */
+  readonly listed: boolean;
+}
+
+/**
+ * The instances that may serve, once the catalog holds their tools. The earlier entry serves only while the new one
+ * can't, so that no call reaches the old launch after one has reached the new.
+ */
+export function preferredForCalls<T extends ServingFacts>(ready: readonly T[]): readonly T[] {
+  const current = ready.filter(({ outdated }) => !outdated);
+  return current.length > 0 ? current : ready;
 }
 
 export interface ReloadFacts {

@@ -1,4 +1,4 @@
-import type { Cause } from "./cause.ts";
+import type { Cause, Fault } from "./cause.ts";
 
 /** The settings that the machine reads. Durations are in milliseconds. */
 export interface Rules {
@@ -9,6 +9,10 @@ export interface Rules {
   readonly drainTimeout: number;
   /** Whether a server that exits cleanly stays idle until the next call. */
   readonly lazy: boolean;
+  /** Whether a planned restart starts the new connection before it stops the old one. */
+  readonly overlap?: boolean;
+  /** Whether an attempt reads the server's secrets again, and so may have better ones than the last. */
+  readonly rereadsSecrets?: boolean;
 }
 
 /** Where an instance is in its life. Each variant holds only its own data. */
@@ -16,9 +20,20 @@ export type Stage =
   | { readonly name: "idle" | "stopped" }
   /** `renewal` is set when the attempt replaces an expired session, which did not count as a failure. */
   | { readonly name: "starting"; readonly renewal: boolean }
-  | { readonly name: "ready"; readonly renewal: boolean; readonly readyAt: number; readonly silence?: Silence }
+  | Ready
   | Down
   | Stopping;
+
+export interface Ready {
+  readonly name: "ready";
+  readonly renewal: boolean;
+  readonly readyAt: number;
+  readonly silence?: Silence;
+  /** The epoch of the attempt that is starting beside this connection, to replace it. */
+  readonly successor?: number;
+  /** The last such attempt has failed. */
+  readonly restartFailed?: boolean;
+}
 
 /** The server has yet to show that it can answer, and new calls wait until it has. */
 export interface Silence {
@@ -39,14 +54,20 @@ export interface Stopping {
   readonly next: "starting" | "idle" | "stopped";
   /** Until when running calls may finish; undefined once the connection is being closed. */
   readonly drainBy: number | undefined;
+  /** The stop is for a fault, so the start that follows it has to wait. */
+  readonly backoff?: readonly [name: Down["name"], delay: number];
 }
 
 export type StateName = Stage["name"];
 
 export interface State {
   readonly stage: Stage;
-  /** The number of the latest attempt; 0 before the first. */
+  /** The number of the connection in use, or else of the latest attempt; 0 before the first. */
   readonly epoch: number;
+  /** The number of the latest attempt that was made beside a connection in use. */
+  readonly lastSuccessor?: number;
+  /** With `overlap`, a process that is over `maxMemory` serves on until this time, which is how it backs off. */
+  readonly toleratedUntil?: number;
   /** Failures in a row. In `ready` this is the count from before the connection: see `failuresAt`. */
   readonly failures: number;
   /** Attempts that followed a fault or a requested restart. */
@@ -63,7 +84,9 @@ export interface State {
 
 /** What users and calls ask of an instance. A command applies to whichever epoch is current. */
 export type Command =
-  | { readonly type: "start" | "stop" | "restart" | "close" }
+  | { readonly type: "start" | "stop" | "close" }
+  /** `reason` is for the clients that lose their state, where it is not a request or a reload. */
+  | { readonly type: "restart"; readonly reason?: Fault }
   /** A call or a listing needs the server, or it is not `lazy` and should be running. */
   | { readonly type: "call-arrived" }
   /** Nothing has used the server for `idleTimeout`. */
@@ -84,6 +107,8 @@ export type ConnectionEvent = { readonly epoch: number } & (
   /** One request has failed, and the connection stays in use. */
   | { readonly type: "call-failed"; readonly cause: Cause }
   | ({ readonly type: "failed" | "expired"; readonly cause: Cause } & FailureFacts)
+  /** The processes are over `maxMemory`. `aliveUntil` is when they were last seen within it. */
+  | ({ readonly type: "over-memory"; readonly cause: Cause } & Pick<FailureFacts, "aliveUntil" | "random">)
 );
 
 export interface FailureFacts {
@@ -114,6 +139,12 @@ export type Effect =
   | "retire"
   /** End the processes that were left to finish. Answered by `closed`. */
   | "discard-retired"
+  /** Make the attempt that `stage.successor` names, beside the connection in use. Answered like `connect`. */
+  | "connect-successor"
+  /** Drop that attempt at once. Answered by `closed`. */
+  | "discard-successor"
+  /** Use that attempt from now on, and close the connection before it once its calls have drained. */
+  | "promote-successor"
   /** Close every connection gracefully. Answered by `closed`. */
   | "close";
 
@@ -121,6 +152,11 @@ export function initialState(enabled: boolean): State {
   const stage: Stage = { name: enabled ? "idle" : "stopped" };
   return { stage, epoch: 0, failures: 0, restarts: 0, cause: undefined, throttledUntil: -Infinity, closed: false };
 }
+
+export const successorOf = ({ stage }: State): number | undefined =>
+  stage.name === "ready" ? stage.successor : undefined;
+
+export const hasFailedRestart = ({ stage }: State): boolean => stage.name === "ready" && stage.restartFailed === true;
 
 export function isDownState(name: StateName): boolean {
   return name === "backoff" || name === "parked" || name === "unauthorized";

@@ -1,3 +1,4 @@
+import { within } from "../base/clock.ts";
 import { Listeners } from "../base/listeners.ts";
 import { Quota } from "../base/quota.ts";
 import type { FleetSettings, ServerSpec } from "../config/settings.ts";
@@ -7,6 +8,8 @@ import type { Pool } from "./pool/pool.ts";
 import type { Runtime } from "./runtime.ts";
 import { type FleetContext, Server } from "./server/server.ts";
 import { StartGate } from "./start-gate.ts";
+
+const MEASURE_WAIT_MS = 500;
 
 /** Many servers, which share only a start gate and a memory quota. */
 export class Fleet {
@@ -38,6 +41,7 @@ export class Fleet {
       clientWorkspaces,
       quota: this.quota,
       gate: new StartGate(runtime.clock, settings.maxStarting),
+      size: () => this.#servers.size,
       listChanged: (pool, kind, clientId) => this.listChanges.emit(pool, kind, clientId),
       reassigned: (server) => this.reassignments.emit(server),
       broadcast: (pool, notification) => this.notifications.emit(pool, notification),
@@ -56,6 +60,11 @@ export class Fleet {
 
   get(name: string): Server | undefined {
     return this.#servers.get(name);
+  }
+
+  /** Brings the servers' `memoryBytes` and `stale` up to date. If that is slow, it goes on in the background. */
+  async measure(servers = this.servers): Promise<void> {
+    await within(this.runtime.clock, MEASURE_WAIT_MS, Promise.all(servers.map((server) => server.measure())));
   }
 
   /** Starts the server, unless it is lazy, disabled, or `dedicated` to a client that has yet to connect. */

@@ -18,6 +18,12 @@ export interface InstanceStatus {
   /** The next attempt, or the end of a Retry-After. */
   retryAt?: string;
   inFlight: number;
+  /** The memory of its process and all descendants, as last measured. A server's is the sum over its instances. */
+  memoryBytes?: number;
+  /** Its process is older than its script or its entry. */
+  stale?: boolean;
+  /** With `overlap`, the process that was to replace this one has failed to start. */
+  restartFailed?: boolean;
   /** With `isolation: "project"`, the folder of the clients that it serves. */
   project?: string;
 }

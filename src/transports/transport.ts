@@ -28,6 +28,13 @@ export interface ProcessEvidence {
   readonly stderrBytes: number;
   state(): ProcessState;
   cpuMs(): number | undefined;
+  /** When the first of them was spawned, by the clock that dates files. */
+  readonly startedAt: number;
+  /**
+   * Their memory in bytes, or undefined where the system does not tell. It never rejects. If a cheap upper bound is no
+   * more than `exactAbove`, that is the result.
+   */
+  memoryBytes(exactAbove?: number): Promise<number | undefined>;
 }
 
 /**

@@ -13,7 +13,7 @@ export class Driver {
   #callbackActionChance;
   #calls = 0;
 
-  constructor(world, monitors) {
+  constructor(world, monitors, plansRestarts = false) {
     const { random } = world;
     this.#world = world;
     this.#random = random;
@@ -27,6 +27,7 @@ export class Driver {
       "fault",
       "fault",
       ...some(["cancel", "command", "restart", "fault", "sleep"]),
+      ...(plansRestarts ? some(["reload", "restart", "memory"]) : []),
     ];
     this.#faults = new Set(some([...Object.keys(FAULTS.stdio), ...Object.keys(FAULTS.http)]));
     this.#harmfulStyles = ["plain", ...some(["deadlocks", "crashes"])];
@@ -87,6 +88,8 @@ export class Driver {
     else if (action === "cancel") random.pick([...monitor.unsettled])?.cancel();
     else if (action === "fault") this.#inject(monitor.backend);
     else if (action === "sleep") this.#jumpClock();
+    else if (action === "memory") this.#grow(monitor.backend);
+    else if (action === "reload") this.#reload(monitor);
     else if (!monitor.closed) this.command(monitor, action === "command" ? this.#drawCommand(monitor) : "restart");
   }
 
@@ -101,6 +104,18 @@ export class Driver {
     if (!name) return;
     this.#world.log(`${backend.name} gets the fault ${name}`);
     faults[name](backend, this.#random);
+  }
+
+  #reload({ closed, backend, restarts }) {
+    if (!closed && backend.behaviour.transport === "stdio") restarts.reload();
+  }
+
+  #grow(backend) {
+    if (!backend.settings.maxMemory) return;
+    this.#world.log(`${backend.name} needs too much memory`);
+    if (this.#random.chance(0.3)) backend.startOutage("born-large", this.#random.pick([2_000, 60_000]), 1);
+    const connection = this.#random.pick(backend.open);
+    if (connection) connection.process.usedBytes = 2 * backend.settings.maxMemory;
   }
 
   #jumpClock() {

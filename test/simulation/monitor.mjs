@@ -2,6 +2,7 @@ import { BackoffCheck } from "./backoff-check.mjs";
 
 import { HarmCheck } from "./harm-check.mjs";
 import { HealthMonitor } from "./health-monitor.mjs";
+import { RestartCheck } from "./restart-check.mjs";
 
 /** The longest that a simulated client takes to answer a server request, plus a margin. */
 const ANSWER_MS = 2_010;
@@ -49,6 +50,7 @@ export class Monitor {
     Object.assign(this, { backend, world, settings });
     this.#backoffChecks = Array.from({ length: settings.instances }, () => new BackoffCheck(world, settings));
     this.health = new HealthMonitor(this);
+    this.restarts = new RestartCheck(this);
     this.#harmCheck = new HarmCheck(this);
     backend.observer = this;
   }
@@ -85,8 +87,9 @@ export class Monitor {
     server.onStatus((status) => {
       this.world.log(`${server.name} is ${summaryOf(status)}${status.failing ? ", and failing" : ""}`);
       this.health.see(status);
+      this.restarts.see(status);
       for (const [index, backoffCheck] of this.#backoffChecks.entries()) {
-        if (this.#isRestarting) backoffCheck.reset();
+        if (this.#isRestarting || this.restarts.version > 0) backoffCheck.reset();
         const { cause } = server.defaultPool.instances[index].state;
         if (cause?.kind === "unresponsive" && cause.message.includes("given up")) backoffCheck.forgive();
         backoffCheck.see(status.instances[index]);
@@ -95,6 +98,7 @@ export class Monitor {
   }
 
   commanded(type) {
+    this.restarts.commanded(type);
     this.stopRequested = type === "stop" || type === "close";
     this.#everStopRequested ||= this.stopRequested;
     this.closed ||= type === "close";
@@ -137,6 +141,7 @@ export class Monitor {
   }
 
   called(call, connection) {
+    this.restarts.called(call, connection);
     call.givenToTransport(connection);
     this.#check(this.world.now >= this.#throttledUntil, "retry-after", `was sent ${call.tag} during a Retry-After`);
   }
@@ -213,6 +218,10 @@ export class Monitor {
         return !call || cause.budget === "startTimeout" || this.#mayHaveRunOut(cause, call);
       case "unresponsive":
         return connections.some(mayBeGivenUp);
+      case "memory":
+        return connections.some(({ isOverMemory }) => isOverMemory);
+      case "config":
+        return call?.tool === "put" && this.restarts.version > 0;
       case "unhealthy":
         return !call && this.health.explainsUnhealthy;
       case "session-expired":

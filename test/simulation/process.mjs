@@ -3,6 +3,8 @@ export class FakeProcess {
   stderrBytes = 0;
   /** "stopped" or "debugged", while it is. */
   halted;
+  usedBytes = 1;
+  startedAt = 0;
   #world;
   #report;
   #busy = { from: 0, until: 0, cpuMs: 0 };
@@ -25,6 +27,10 @@ export class FakeProcess {
 
   cpuMs() {
     return this.#report === "never" ? undefined : this.#usedMs();
+  }
+
+  async memoryBytes() {
+    return this.usedBytes;
   }
 
   #usedMs() {

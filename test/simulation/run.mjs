@@ -3,7 +3,14 @@ import { Fleet } from "../../dist/supervisor/fleet.js";
 import { Backend } from "./backend.mjs";
 import { Driver } from "./driver.mjs";
 import { Monitor } from "./monitor.mjs";
-import { drawBehaviour, drawFleetSettings, drawSettings, specOf } from "./scenario.mjs";
+import {
+  drawBehaviour,
+  drawFleetSettings,
+  drawRestartSettings,
+  drawSettings,
+  hasPlannedRestarts,
+  specOf,
+} from "./scenario.mjs";
 import { World } from "./world.mjs";
 
 const ACTIONS = 32;
@@ -11,9 +18,10 @@ const LONGEST_SLOW_START_MS = 12_000;
 
 /** The real fleet, over fake transports to `backends`. */
 export function fleetOn(world, settings, backends) {
-  const load = async ({ command, url }) => {
+  const load = async ({ command, url, args = [] }) => {
     const backend = backends.find(({ name }) => name === (command ?? url));
-    return (_transport, { session }, events) => backend.connect(events, session);
+    return (_transport, { session }, events) =>
+      Object.assign(backend.connect(events, session), { version: Number(args[0] ?? 0) });
   };
   return new Fleet(settings, { clock: world.clock, random: () => world.random.next(), logger: silentLogger, load });
 }
@@ -26,6 +34,7 @@ export async function simulate(seed, trace) {
   const backends = ["one", "two"].slice(0, random.pick([1, 1, 1, 2])).map((name) => {
     const behaviour = drawBehaviour(random);
     const settings = drawSettings(random, behaviour, name);
+    if (hasPlannedRestarts(seed)) Object.assign(settings, drawRestartSettings(random, behaviour));
     trace?.(`${name}: ${JSON.stringify({ ...behaviour, settings })}`);
     return new Backend(world, name, behaviour, settings, calls);
   });
@@ -35,7 +44,7 @@ export async function simulate(seed, trace) {
   world.afterStep = (source) => {
     for (const monitor of monitors) monitor.afterStep(source);
   };
-  const driver = new Driver(world, monitors);
+  const driver = new Driver(world, monitors, hasPlannedRestarts(seed));
 
   try {
     await world.runUntil(() => false, driver.plan(ACTIONS) + random.pick([0, 0, 60_000]));

@@ -55,10 +55,21 @@ export function drawSettings(random, { era }, name) {
   };
 }
 
-export function specOf({ name, behaviour, settings }) {
+export const MAX_MEMORY = 1_000;
+
+/** Only some runs have reloads, `overlap` and `maxMemory`, which would otherwise crowd out the faults. */
+export const hasPlannedRestarts = (seed) => seed % 5 === 0;
+
+export function drawRestartSettings(random, { transport }) {
+  return transport === "stdio" ? { overlap: random.chance(0.6), maxMemory: random.chance(0.7) && MAX_MEMORY } : {};
+}
+
+/** Every odd `version` hides a tool. */
+export function specOf({ name, behaviour, settings: given }, version = 0) {
+  const settings = version % 2 === 0 ? given : { ...given, tools: { ...given.tools, exclude: ["put"] } };
   const launch =
     behaviour.transport === "stdio"
-      ? { kind: "command", command: name, args: [], env: {}, baseEnv: {} }
+      ? { kind: "command", command: name, args: [String(version)], env: {}, baseEnv: {} }
       : { kind: "url", url: name, headers: {}, transport: "http" };
   return { name, launch, settings, secrets: [], variables: [] };
 }

@@ -21,10 +21,17 @@ export class FakeStdioTransport extends FakeTransport {
     this.#bootedAt = awake + (injected === "slow-start" ? random.between(500, 12_000) : random.between(1, 100));
     this.#willCrash = injected === "crash-loop";
     if (this.#willCrash) this.world.after(random.pick([0, 50, 300, 1_500]), () => this.exit(1));
+    this.wasBornLarge = injected === "born-large";
+    if (this.wasBornLarge) this.process.usedBytes = 2 * backend.settings.maxMemory;
     if (injected === "no-spawn") this.#end({ kind: "spawn-failed", code: random.pick(["ENOENT", "EAGAIN"]) });
   }
 
+  get isOverMemory() {
+    return this.process.usedBytes > (this.backend.settings.maxMemory || Infinity);
+  }
+
   get isHealthy() {
+    if (this.isOverMemory) return false;
     return !this.dead && this.frozenAt === undefined && !this.isWorking && !this.#willCrash;
   }
 

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { troubleOf } from "../../admin/presentation.ts";
-import { oneLine } from "../../base/text.ts";
+import { formatSize, oneLine } from "../../base/text.ts";
 import { errorLine } from "../../lifecycle/error-lines.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
@@ -18,7 +18,7 @@ interface Flags extends RemoteFlags {
   readonly watch?: boolean;
 }
 
-const HEADINGS = ["NAME", "STATE", "FOR", "PID", "TOOLS", "RESTARTS", "UPKEEP", "NOTE"];
+const HEADINGS = ["NAME", "STATE", "FOR", "PID", "TOOLS", "RESTARTS", "MEMORY", "UPKEEP", "NOTE"];
 const NOTE_LENGTH = 70;
 const ERROR_LENGTH = 120;
 const WATCH_MS = 500;
@@ -75,6 +75,8 @@ const fingerprintOf = ({ status, upkeep, replication }: RunningServer) => [
   status.epoch,
   status.catalog,
   status.package,
+  status.stale,
+  status.restartFailed,
   partlyDown(status),
   troubleOf(status),
   upkeep.label,
@@ -99,6 +101,7 @@ function row({ status, upkeep }: RunningServer): string[] {
     troubleOf(status) ? paint("yellow", oneLine(status.state)) : paintState(status.state),
     age(status.since),
     ...numbers,
+    status.memoryBytes ? formatSize(status.memoryBytes) : "-",
     oneLine(upkeep.label),
     note(status),
   ];
@@ -113,6 +116,8 @@ function note(status: ServerStatus): string {
   }
   const down = partlyDown(status);
   if (down) return paint("yellow", cause ? `${down}: ${oneLine(cause.message, NOTE_LENGTH)}` : down);
+  if (status.restartFailed && cause)
+    return paint("yellow", `restart failed: ${oneLine(errorLine(cause) ?? cause.message, NOTE_LENGTH)}`);
   const held = status.catalog.held?.length;
   if (held && (cause === undefined || state === "ready" || state === "idle"))
     return paint("yellow", `${held} held back: upkeep approve ${oneLine(status.name)}`);
@@ -125,6 +130,7 @@ function note(status: ServerStatus): string {
       oneLine(`${heldBackText(status)} is held back, ${release} runs: ${why}`, ERROR_LENGTH + NOTE_LENGTH),
     );
   }
+  if (status.stale) return paint("yellow", `stale: upkeep restart ${oneLine(status.name)}`);
   if (cause === undefined) return oneLine(status.catalog.problems[0] ?? release ?? "", NOTE_LENGTH);
   const error = oneLine(errorLine(cause) ?? "", ERROR_LENGTH);
   if (["ready", "idle", "stopped"].includes(state))

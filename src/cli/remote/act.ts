@@ -42,7 +42,10 @@ async function act(action: Action, name: string, flags: Flags): Promise<void> {
         status: await callApi<ServerStatus>(before.upkeep, "POST", `${pathOf(before)}/${action}`),
       };
       const wanted = action === "stop" ? ["stopped"] : ["ready", "idle"];
-      const succeeded = wanted.includes(after.status.state) && instancesDown(after.status) === 0;
+      const succeeded =
+        wanted.includes(after.status.state) &&
+        instancesDown(after.status) === 0 &&
+        !(action === "restart" && after.status.restartFailed);
       if (!succeeded) process.exitCode = EXIT.failed;
       if (flags.json) printJson(asJson(after));
       else print(succeeded ? headline(after) : explain(after));

@@ -1,5 +1,5 @@
 import { instancesDown, shownCause, silentSince, troubleOf } from "../../admin/presentation.ts";
-import { formatDuration, oneLine, printable } from "../../base/text.ts";
+import { formatDuration, formatSize, oneLine, printable } from "../../base/text.ts";
 import type { Colour } from "../../host/logs/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import { errorLine, stderrExcerpt } from "../../lifecycle/error-lines.ts";
@@ -56,12 +56,15 @@ export function explain(found: RunningServer): string {
   const { status } = found;
   const { catalog, failing } = status;
   const cause = shownCause(status);
-  const isHealthy = status.state === "ready" && !partlyDown(status) && !failing;
+  const isHealthy = status.state === "ready" && !partlyDown(status) && !failing && !status.restartFailed;
   const silent = silentSince(status);
   const next = nextAttempt(status);
   const awaitsEdit = status.state === "parked" && cause?.kind === "config";
   const details = fields([
     ["Since", timeAndAge(status.since)],
+    ["Memory", status.memoryBytes ? formatSize(status.memoryBytes) : undefined],
+    ["Restart", status.restartFailed ? "The new process failed to start, so the old one serves on." : undefined],
+    ["Stale", status.stale ? "Its script or its entry has changed since the process started." : undefined],
     ["Silent since", silent && `${timeAndAge(silent)}\nIt answers no probe, so it is busy or frozen.`],
     ["Failing since", failing && timeAndAge(failing.since)],
     [isHealthy ? "Last fault" : "Cause", cause ? describe(cause) : "none since this upkeep process started"],

@@ -24,6 +24,7 @@ import {
   refined,
   scalar,
   size,
+  sizeOrOff,
   text,
   textOrList,
   textRecord,
@@ -96,6 +97,12 @@ export const SETTINGS_KEYS = {
   maxQueue: withDefault(integer(0), 1024),
   /** The largest message. At most 256MB. Default: 64MB. */
   maxMessageSize: withDefault(messageSize, "64MB"),
+  /** Drain and restart a server whose processes use more than this. Default: `"off"`. */
+  maxMemory: withDefault(sizeOrOff, "off"),
+  /** Paths or globs, relative to `cwd` or else to the config. The server restarts when they change. */
+  watch: textOrList,
+  /** On a planned restart, start the new process before the old one stops. Default: false. */
+  overlap: withDefault(flag, false),
   /** The delay between attempts, which doubles. */
   backoff: withKeyDefaults(
     refined(

@@ -98,6 +98,15 @@ export const periodOrOff = amount<Duration | false, number | false>(
   { json: { anyOf: [{ enum: ["off", false] }, duration.json] } },
 );
 
+const SIZE_OR_OFF: Quantity<number | false> = {
+  expected: `"off" or ${SIZE.expected}`,
+  parse: (value) => (value === false || value === "off" ? false : SIZE.parse(value)),
+};
+
+export const sizeOrOff = amount<Size | false, number | false>(SIZE_OR_OFF, {
+  json: { anyOf: [{ enum: ["off", false] }, SIZE_SCHEMA.json] },
+});
+
 export function integer(minimum: number, maximum?: number): Field<number, number> {
   return amount(count(minimum, maximum), { json: { type: "integer", minimum, maximum } });
 }

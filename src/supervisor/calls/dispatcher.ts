@@ -215,6 +215,7 @@ export class Dispatcher implements CallOutcomes {
     for (const instance of this.#candidates(call)) {
       let action = admission(instance.state, now, waitLeft);
       if (action === "send" && !instance.ready?.pendingCalls.admits(call, now)) action = call.crash ? "wait" : "hold";
+      if (action === "send" && instance.standsBy && call.pinnedTo === undefined) action = "wait";
       const load = instance.inFlight;
       const awaitsTools = needsTools(call.request) && instance.ready?.lister.isLoading("tools");
       if (action === "send" && load < lightest && !awaitsTools) {

@@ -261,6 +261,6 @@ function looksSame(a: Listing | undefined, b: Listing | undefined): boolean {
   return same(shown(a), shown(b));
 }
 
-function same(a: readonly Json[], b: readonly Json[]): boolean {
+export function same(a: readonly Json[], b: readonly Json[]): boolean {
   return a.length === b.length && a.every((json, index) => json === b[index]);
 }

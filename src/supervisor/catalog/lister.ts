@@ -4,10 +4,12 @@ import { oneLine } from "../../base/text.ts";
 import { exponentialDelay } from "../../lifecycle/backoff.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { Body } from "../../protocol/body.ts";
+import type { Json } from "../../protocol/json.ts";
 import { KINDS, type Kind, LISTINGS, listChangedMethod } from "../../protocol/listings.ts";
 import type { RpcClient } from "../connection/rpc.ts";
 import { timeoutFault } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
+import { type RawListing, same } from "./catalog.ts";
 import { fetchListing } from "./fetch-listing.ts";
 
 /** However many `list_changed` notifications arrive, a kind is listed again at most this often. */
@@ -46,6 +48,8 @@ export class Lister {
   readonly #context: PoolContext;
   readonly #timer: DeadlineTimer;
   readonly #state = new Map<Kind, ListingState>();
+  /** What this connection has last put into the catalog. */
+  readonly #listed = new Map<Kind, readonly Json[]>();
   #offered: readonly Kind[] = [];
   /** The start waits for the tools, and reports a fault in listing them as a cause, so it is not logged here. */
   #startReports = false;
@@ -66,7 +70,7 @@ export class Lister {
     const declared = KINDS.filter((kind) => catalog.declares(LISTINGS[kind].capability));
     // Some servers have tools, and forget to declare anything.
     this.#offered = declared.length > 0 ? declared : ["tools"];
-    for (const kind of KINDS) if (!this.#offered.includes(kind)) catalog.update(kind, { items: [] });
+    for (const kind of KINDS) if (!this.#offered.includes(kind)) this.#show(kind, { items: [] });
     const onlyToList = this.#context.isOnlyToList();
     // A lazy server's other kinds are cached ahead of any client, but never at the risk of a second failed start.
     const fillsCache = onlyToList && !this.#context.profile && !traits.hasFilledCache;
@@ -142,6 +146,33 @@ export class Lister {
     return state !== undefined && (state.stale || state.running !== undefined);
   }
 
+  hasListed(kind: Kind): boolean {
+    return this.#listed.has(kind);
+  }
+
+  /** False if another connection has replaced this one's listing in the catalog with a different one. */
+  isShown(kind: Kind): boolean {
+    const own = this.#listed.get(kind);
+    return !own || same(own, this.#context.catalog.listing(kind)?.raw.items ?? []);
+  }
+
+  /** Takes the catalog back from a connection that has listed other things, and has failed since. */
+  listWhatIsNotShown(): void {
+    for (const kind of KINDS) {
+      if (this.#stopped || this.isShown(kind) || this.isBehind(kind)) continue;
+      if (!this.#offered.includes(kind)) this.#show(kind, { items: [] });
+      else if (kind === "tools" || this.#context.catalog.wanted.has(kind)) this.markStale(kind);
+    }
+  }
+
+  #show(kind: Kind, listing: RawListing): void {
+    const { catalog } = this.#context;
+    this.#listed.set(kind, listing.items);
+    catalog.update(kind, listing);
+    // The catalog keeps its earlier copy of an equal listing, and one copy is enough.
+    if (this.isShown(kind)) this.#listed.set(kind, catalog.listing(kind)?.raw.items ?? []);
+  }
+
   #runWhatIsDue(): void {
     const now = this.#context.clock.now();
     for (const [kind, state] of this.#state) {
@@ -204,7 +235,7 @@ export class Lister {
     const known = catalog.problems;
     const shown = catalog.listing(kind)?.entries;
     // A listing that ended early is used only when there is no earlier one to keep.
-    if (listing && !(fault && catalog.listing(kind))) catalog.update(kind, listing);
+    if (listing && !(fault && catalog.listing(kind))) this.#show(kind, listing);
     else if (fault) catalog.fail(kind, `${kind}: ${fault.message}`);
     const newProblems =
       fault && kind === "tools" && this.#startReports

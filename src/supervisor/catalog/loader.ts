@@ -33,7 +33,7 @@ export class CatalogLoader {
     this.#context = context;
     this.#owner = owner;
     context.catalog.changes.add(() => {
-      if (bestOf(owner.instances).ready) this.#save();
+      if (bestOf(owner.instances).ready && !this.#outdated) this.#save();
     });
     if (context.remembersFailures) owner.changes.add(() => this.#recordFailing());
   }

@@ -29,6 +29,7 @@ export interface ResultsOwner {
   readonly serverRequests: ServerRequests;
   readonly silence: SilenceWatch;
   readonly ending: { readonly fault: Fault; readonly cause: Cause } | undefined;
+  readonly isReplaced: boolean;
   causeOf(fault: Fault): Cause;
   reportCallFailure(fault: Fault): Cause;
   end(type: "failed", fault: Fault): Cause;
@@ -99,7 +100,7 @@ export class CallResults implements PendingCallEvents {
     // The tool's schema, and with it the headers that it wants, may have changed.
     else if (readError(answer.error).code === ErrorCode.headerMismatch) this.#connection.lister.markStale("tools");
     if (answer.error) this.#connection.serverRequests.noteError(pending, answer.error);
-    const isCurrent = tool !== undefined && !this.#connection.ending;
+    const isCurrent = tool !== undefined && !this.#connection.ending && !this.#connection.isReplaced;
     const result = isCurrent && answer.result && this.#notices.addTo(answer.result, call.request.caller);
     call.outcomes.answered(call, result && result !== answer.result ? { result } : answer);
     this.freed();

@@ -43,6 +43,10 @@ export class Connection implements ResultsOwner {
   identity: ServerIdentity | undefined;
   /** The fault that ended the connection. No later fault replaces it. */
   ending: { readonly fault: Fault; readonly cause: Cause } | undefined;
+  /** The version of the entry's launch that it was started under. */
+  readonly launchVersion: number;
+  /** A successor has taken over, and this connection only finishes its calls. */
+  isReplaced = false;
   readonly #context: PoolContext;
   readonly #events: ConnectionListener;
   readonly #startup: Startup;
@@ -65,6 +69,7 @@ export class Connection implements ResultsOwner {
     events: ConnectionListener,
   ) {
     this.number = number;
+    this.launchVersion = context.launchVersion;
     this.#context = context;
     this.#events = events;
     this.#notices = notices;
@@ -232,7 +237,7 @@ export class Connection implements ResultsOwner {
     this.#handOverSession();
     this.silence.prober.ended(fault, this.pendingCalls.size > 0);
     this.#startup.managed?.failed(cause, this.hasServed, this.silence.aliveUntil);
-    if (this.holdsState) this.#notices.ended(cause);
+    if (this.holdsState && !this.isReplaced) this.#notices.ended(cause);
     const { sole } = this.pendingCalls;
     const { lastAnswered } = this.#results;
     const soleCall = sole && {

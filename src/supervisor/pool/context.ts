@@ -50,6 +50,8 @@ export interface ResolvedConfig {
   readonly secrets: readonly string[];
   /** Identifies the entry as it was written, before its variables were filled in. */
   readonly definition?: string;
+  /** What `watch` is relative to where there is no `cwd`. */
+  readonly folder?: string;
   /** An instance that was started only to list keeps running, since its client is about to call it. */
   readonly staysAfterListing?: boolean;
 }
@@ -125,6 +127,8 @@ export class PoolContext {
   readonly isOnlyToList: PoolCallbacks["isOnlyToList"];
   /** The managed install that the latest start ran. */
   package: PackageStatus | undefined;
+  /** Counts the reloads that have changed how the server is started. */
+  launchVersion = 0;
   #config: ResolvedConfig;
   #traits: LearnedTraits;
   #cookies: CookieJar;
@@ -186,6 +190,7 @@ export class PoolContext {
   /** Takes a new config. If the server is now started in another way, what was learned about it no longer holds. */
   reconfigure(config: ResolvedConfig, launchChanged: boolean): void {
     this.#config = config;
+    if (launchChanged) this.launchVersion++;
     // A cookie may stand for the credentials that have just been replaced.
     if (launchChanged) this.#cookies = new CookieJar(this.clock);
     this.#redact = this.#redactorWith(config.secrets);

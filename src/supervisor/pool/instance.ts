@@ -5,13 +5,17 @@ import { failuresAt } from "../../lifecycle/backoff.ts";
 import type { Fault, Phase } from "../../lifecycle/cause.ts";
 import { dueAt, learnedThrottle, step } from "../../lifecycle/machine.ts";
 import { needsNoSession } from "../../lifecycle/old-sessions.ts";
+import { isSettled } from "../../lifecycle/pool.ts";
 import { MAX_RETIRED } from "../../lifecycle/silence.ts";
 import {
   type Command,
   type ConnectionEvent,
   type Effect,
+  hasFailedRestart,
   initialState,
+  type Rules,
   type State,
+  successorOf,
   type Throttle,
 } from "../../lifecycle/state.ts";
 import { Connection } from "../connection/connection.ts";
@@ -19,7 +23,10 @@ import { OldSessions } from "../connection/old-sessions.ts";
 import type { InstanceStatus } from "../status.ts";
 import { toCause } from "./causes.ts";
 import type { PoolContext } from "./context.ts";
+import { Predecessors } from "./predecessors.ts";
+import { ProcessMonitor } from "./process-monitor.ts";
 import { RestartNotices } from "./restart-notices.ts";
+import { REQUESTED, stopReasonIn } from "./stop-reasons.ts";
 
 export interface InstanceEvents {
   /** The state has changed, and is stored. `visibly` is true if the status has changed too. */
@@ -30,19 +37,14 @@ export interface InstanceEvents {
   throttled(throttle: Throttle): void;
 }
 
-function stopFor(stage: State["stage"]): Fault {
-  const wasIdle = stage.name === "stopping" && stage.next === "idle";
-  return {
-    kind: "stopped",
-    message: wasIdle ? "It was stopped while it was idle" : "It was stopped on request, or for a change of its config",
-    hint: wasIdle ? "To keep it running, raise idleTimeout." : "Nothing needs fixing.",
-  };
-}
-
 /** Runs one lifecycle machine: feeds it events, and carries out its effects. */
 export class Instance {
   readonly index: number;
   state: State;
+  /** It is given no new calls for now, during a rolling or overlapping restart. */
+  standsBy = false;
+  /** Measures the latest process that has been ready. */
+  monitor: ProcessMonitor | undefined;
   readonly oldSessions: OldSessions;
   readonly restartNotices: RestartNotices;
   readonly #context: PoolContext;
@@ -52,6 +54,9 @@ export class Instance {
   readonly #connections = new Set<Connection>();
   /** The last connection to be started. While effects are pending, the machine's epoch may be ahead of it. */
   #latest: Connection | undefined;
+  #successor: Connection | undefined;
+  readonly #predecessors: Predecessors;
+  #stopReason = REQUESTED;
   #ending: Connection["ending"];
   /** How many closings are under way. */
   #closing = 0;
@@ -71,6 +76,11 @@ export class Instance {
         ({ rpc, pendingCalls }) => rpc.transport?.session?.id === id && pendingCalls.size > 0,
       ),
     );
+    this.#predecessors = new Predecessors(
+      context,
+      (connection) => this.#closeConnections([connection], true),
+      () => context.effectQueue.add(() => events.changed(false)),
+    );
     this.#timer = new DeadlineTimer(context.clock, () => this.handle({ type: "due", epoch: this.state.epoch }));
     this.#since = isoTime(context.clock);
   }
@@ -78,6 +88,22 @@ export class Instance {
   /** The connection that takes calls. */
   get ready(): Connection | undefined {
     return this.state.stage.name === "ready" ? this.#current : undefined;
+  }
+
+  /** The connection that is starting, alone or beside the ready one. */
+  get attempt(): Connection | undefined {
+    if (successorOf(this.state) !== undefined) return this.#successor;
+    return this.state.stage.name === "starting" ? this.#current : undefined;
+  }
+
+  /** Whether it is ready, but was started under an earlier version of its entry. */
+  get isOutdated(): boolean {
+    const { ready } = this;
+    return ready !== undefined && ready.launchVersion !== this.#context.launchVersion;
+  }
+
+  get isSettled(): boolean {
+    return isSettled(this.state, this.#context.clock.now()) && this.#predecessors.areGone;
   }
 
   get phase(): Phase {
@@ -117,6 +143,13 @@ export class Instance {
     if (transport?.pid !== undefined) status.pid = transport.pid;
     if (next) status.retryAt = next;
     if (this.#silentSince) status.silentSince = this.#silentSince;
+    const monitor = this.ready && this.monitor?.epoch === state.epoch ? this.monitor : undefined;
+    const restartFailed = hasFailedRestart(state);
+    // With `watch`, a change is about to restart the server anyway.
+    const expectsRestart = Boolean(this.#context.settings.watch?.length) && !restartFailed;
+    if (monitor?.memoryBytes) status.memoryBytes = monitor.memoryBytes;
+    if (this.isOutdated || (monitor?.hasNewerScript && !expectsRestart)) status.stale = true;
+    if (restartFailed) status.restartFailed = true;
     return status;
   }
 
@@ -125,23 +158,31 @@ export class Instance {
   }
 
   handle(event: Command | Throttle | ConnectionEvent): void {
-    const { clock, settings, log, effectQueue } = this.#context;
+    const { clock, log, effectQueue } = this.#context;
     const now = clock.now();
     const before = this.state;
-    const { state, effects } = step(before, { ...event, now }, settings);
+    const { state, effects } = step(before, { ...event, now }, this.#rules);
     if (event.type === "restart") this.oldSessions.preferNew();
     if (state === before) return;
     if (state.closed) this.oldSessions.close();
+    this.#stopReason = stopReasonIn(event) ?? this.#stopReason;
     this.#store(state, now);
     effectQueue.atomically(() => {
       effectQueue.add(() => log.addStep(before, state));
       for (const effect of effects) effectQueue.add(() => this.#perform(effect, state));
       if (needsNoSession(state.stage) && (!needsNoSession(before.stage) || state.closed !== before.closed))
         effectQueue.add(() => this.oldSessions.deleteAll());
+      effectQueue.add(() => this.#monitorProcess());
       effectQueue.add(() => this.#events.changed(changesStatus(before, state, now)));
       const throttle = event.type === "throttle" ? undefined : learnedThrottle(before, state, now);
       if (throttle) this.#events.throttled(throttle);
     });
+  }
+
+  /** Only a process overlaps with its successor. A URL's server may have room for just one session. */
+  get #rules(): Rules {
+    const { settings } = this.#context;
+    return { ...settings, overlap: settings.overlap && this.ready?.rpc.transport?.name === "stdio" };
   }
 
   get #current(): Connection | undefined {
@@ -163,39 +204,72 @@ export class Instance {
     if (since !== silentSince(before)) this.#silentSince = since === undefined ? undefined : isoTime(clock, since);
     this.#timer.clear();
     this.#timer.scheduleBy(dueAt(state));
+    if (state.stage.name !== "ready" || state.epoch !== before.epoch) this.monitor?.stop();
   }
 
-  #perform(effect: Effect, { epoch, failures, stage }: State): void {
+  #monitorProcess(): void {
+    const { ready } = this;
+    const process = ready?.rpc.transport?.process;
+    if (!ready || !process || this.monitor?.epoch === ready.number) return;
+    this.monitor = new ProcessMonitor(ready.number, process, this.#context, (event) => this.handle(event));
+    if (process.isCheap) void this.monitor.measure(0);
+  }
+
+  #perform(effect: Effect, state: State): void {
+    const { epoch, failures, stage } = state;
     const latest = this.#latest;
     switch (effect) {
       case "connect":
-        this.#connect(epoch, failures > 1);
+        this.#latest = this.#createConnection(epoch);
+        this.#latest.start(failures > 1);
+        return;
+      case "connect-successor":
+        this.#successor = this.#createConnection(successorOf(state) ?? epoch);
+        this.#successor.start(false);
+        return;
+      case "discard-successor":
+        void this.#closeConnections(this.#successor ? [this.#successor] : [], false);
+        this.#successor = undefined;
+        if (latest?.identity) this.#context.catalog.identify(latest.identity);
+        return;
+      case "promote-successor":
+        this.#noteStop(latest);
+        this.restartNotices.connected(this.#successor?.holdsState ?? true, false);
+        this.#latest = this.#successor;
+        this.#successor = undefined;
+        if (latest) this.#predecessors.add(latest);
         return;
       case "drain":
         latest?.quiesce();
-        if (latest?.holdsState) this.restartNotices.ended(toCause(this.#context, stopFor(stage), "close", epoch));
+        this.#noteStop(latest);
         this.#reportIfDrained();
         return;
       case "discard":
         latest?.quiesce();
-        this.#closeConnections(latest && !latest.mayLinger ? [latest] : [], false);
+        void this.#closeConnections(latest && !latest.mayLinger ? [latest] : [], false);
         return;
       case "retire":
         latest?.quiesce();
         latest?.awaitWrites();
-        this.#closeConnections(this.#retired.slice(0, -MAX_RETIRED), false);
+        void this.#closeConnections(this.#retired.slice(0, -MAX_RETIRED), false);
         return;
       case "discard-retired":
-        this.#closeConnections(this.#retired, false);
+        void this.#closeConnections(this.#retired, false);
         return;
       case "close":
-        this.#closeConnections([...this.#connections], true);
+        this.#predecessors.clear();
+        void this.#closeConnections([...this.#connections], true);
         // An unused session holds nothing that is worth freeing, and some servers can't open another after a DELETE.
         if (stage.name === "stopping" && stage.next === "idle" && latest?.hasServed) this.oldSessions.deleteAll();
     }
   }
 
-  #connect(epoch: number, failing: boolean): void {
+  #noteStop(connection: Connection | undefined): void {
+    if (!connection?.holdsState) return;
+    this.restartNotices.ended(toCause(this.#context, this.#stopReason, "close", connection.number));
+  }
+
+  #createConnection(epoch: number): Connection {
     const connection: Connection = new Connection(
       epoch,
       this.index,
@@ -212,18 +286,18 @@ export class Instance {
       },
     );
     this.#connections.add(connection);
-    this.#latest = connection;
-    connection.start(failing);
+    return connection;
   }
 
   #freed(connection: Connection): void {
+    if (connection.isReplaced) this.#predecessors.freed(connection);
     if (this.state.stage.name === "stopping") this.#reportIfDrained();
     else if (connection.ending && this.#connections.has(connection)) this.#closeIfUnneeded(connection);
     this.#events.freed();
   }
 
   #closeIfUnneeded(connection: Connection): void {
-    if (!connection.isNeeded) this.#closeConnections([connection], false);
+    if (!connection.isNeeded) void this.#closeConnections([connection], false);
     else if (connection.isRetired) connection.awaitWrites();
   }
 
@@ -232,13 +306,13 @@ export class Instance {
   }
 
   /** The machine hears of it only when no connection at all is still closing. */
-  #closeConnections(connections: readonly Connection[], graceful: boolean): void {
+  #closeConnections(connections: readonly Connection[], graceful: boolean): Promise<void> {
     this.#closing++;
     const open = connections.filter((connection) => this.#connections.delete(connection));
     const closings = open.map((connection) => connection.close(graceful));
     // A session that was replaced may have been waiting for these calls to end.
     if (open.length > 0 && !graceful) void this.oldSessions.deleteUnwanted();
-    void Promise.all(closings).then(async () => {
+    return Promise.all(closings).then(async () => {
       if (graceful) await this.oldSessions.settled();
       if (--this.#closing === 0) this.handle({ type: "closed", epoch: this.state.epoch });
     });

@@ -2,17 +2,9 @@ import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { Listeners } from "../../base/listeners.ts";
 import { isStoppedOrStopping } from "../../lifecycle/admission.ts";
 import type { Failure, Fault } from "../../lifecycle/cause.ts";
-import {
-  checkIdle,
-  commandAfterReload,
-  continuesRestart,
-  isSettled,
-  restartOrder,
-  settleTimeout,
-} from "../../lifecycle/pool.ts";
+import { checkIdle, commandAfterReload, settleTimeout } from "../../lifecycle/pool.ts";
 import type { Command, Throttle } from "../../lifecycle/state.ts";
 import type { Body } from "../../protocol/body.ts";
-import { MODERN_VERSION } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
 import type { Kind } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
@@ -24,9 +16,12 @@ import type { Client, ServerNotification } from "../client.ts";
 import type { Connection } from "../connection/connection.ts";
 import type { Topic } from "../connection/notifications.ts";
 import { PoolContext, type PoolOptions, type ResolvedConfig, type ServerContext } from "./context.ts";
+import { FileWatch } from "./file-watch.ts";
 import { Instance, type InstanceEvents } from "./instance.ts";
 import { LogLevel } from "./log-level.ts";
-import { changeBetween } from "./reload-diff.ts";
+import { changeBetween, whileServing } from "./reload-diff.ts";
+import { Rollout } from "./rollout.ts";
+import { mayLackRoots } from "./roots.ts";
 import { type Subscriber, Subscriptions } from "./subscriptions.ts";
 
 export interface PoolEvents {
@@ -54,9 +49,11 @@ export class Pool {
   readonly instances: Instance[] = [];
   readonly subscriptions = new Subscriptions(this.instances);
   readonly logLevel: LogLevel;
+  readonly rollout: Rollout;
   /** The one client that the pool serves, or undefined if the pool is shared. */
   owner: Client | undefined;
   readonly #dispatcher: Dispatcher;
+  readonly #fileWatch: FileWatch;
   readonly #idleTimer: DeadlineTimer;
   readonly #instanceEvents: InstanceEvents;
   /** Instances that a reload has removed, until they have stopped. */
@@ -65,8 +62,6 @@ export class Pool {
   readonly #preparedConnections = new WeakSet<Connection>();
   /** The pool is lazy, and runs only because there was no catalog. */
   #onlyToList = false;
-  /** Counts the `stop` and `close` commands, each of which ends a rolling restart. */
-  #stops = 0;
   #hasServed = false;
 
   constructor(server: ServerContext, options: PoolOptions, events: PoolEvents) {
@@ -89,7 +84,18 @@ export class Pool {
     this.#instanceEvents = { changed, freed: () => this.#dispatcher.freed(), throttled: events.throttled };
     const { instances, changes } = this;
     this.catalogLoader = new CatalogLoader(context, { instances, changes, startToList: () => this.#startToList() });
+    this.rollout = new Rollout(context, {
+      instances,
+      restartNow: (group, reason) => this.#give({ type: "restart", reason }, group),
+      settled: (group) => this.settled(group),
+    });
+    this.#fileWatch = new FileWatch(context, {
+      instances,
+      lastCallAt: () => (this.#dispatcher.unsettled > 0 ? Infinity : this.#dispatcher.lastUsedAt),
+      restart: (group, reason) => void this.rollout.restart(group, reason),
+    });
     this.catalog.changes.add((kind) => {
+      this.rollout.update();
       if (kind) events.listChanged(this, kind);
       // A call may be waiting for the tools.
       if (this.queued > 0) this.#dispatcher.changed();
@@ -124,15 +130,8 @@ export class Pool {
     return this.#hasServed;
   }
 
-  /** Whether the server has asked for the roots of its modern client, or is starting and may be about to. */
   get mayLackRoots(): boolean {
-    const profile = this.owner?.profile;
-    if (profile?.protocolVersion !== MODERN_VERSION) return false;
-    const { wantsRoots = false, roots } = this.context.traits;
-    return (
-      wantsRoots ||
-      (roots === undefined && this.best.state.stage.name === "starting" && profile.capabilities.includes('"roots"'))
-    );
+    return mayLackRoots(this.owner, this.context.traits, this.best);
   }
 
   get isIdle(): boolean {
@@ -153,16 +152,15 @@ export class Pool {
   }
 
   /** Takes a new config, and restarts only if running instances can't follow it. Returns whether anything changed. */
-  reconfigure(config: ResolvedConfig, { needsCatalog = true } = {}): boolean {
+  reconfigure(given: ResolvedConfig, { needsCatalog = true } = {}): boolean {
     const { context } = this;
+    const config = this.best.ready ? whileServing(context.settings, given) : given;
     const change = changeBetween(context.config, config);
     if (change === "none") return false;
-    const { launch, settings } = config;
+    const { settings } = config;
     const launchChanged = change === "connection";
     const wasEnabled = context.settings.enabled;
     context.reconfigure(config, launchChanged);
-    // A broken entry may have lost its filter, which must not show tools that were hidden.
-    if (launch.kind !== "broken") this.catalog.refilter(settings.tools, launch.kind === "url");
     if (launchChanged) this.catalogLoader.relaunched();
     context.effectQueue.atomically(() => {
       const stopped = this.isStopped;
@@ -179,6 +177,7 @@ export class Pool {
       if (command === "restart") this.#relaunch();
       else if (command) this.command(command);
       if (!settings.lazy) this.command("call-arrived");
+      this.rollout.refilter(given.settings.tools);
     });
     this.#changed();
     return true;
@@ -192,28 +191,19 @@ export class Pool {
   }
 
   command(type: Command["type"], instances: readonly Instance[] = this.instances): void {
-    this.#onlyToList = false;
-    if (type === "stop" || type === "close") this.#stops++;
-    this.context.effectQueue.atomically(() => {
-      for (const instance of instances) instance.handle({ type });
-    });
+    if (type === "stop" || type === "close") this.rollout.cancel();
+    this.#give({ type }, instances);
   }
 
   /** Resolves once the instances have finished starting or stopping. */
   async settled(instances: readonly Instance[] = this.instances): Promise<void> {
     const { clock, settings } = this.context;
-    const allSettled = () => instances.every(({ state }) => isSettled(state, clock.now()));
-    await this.changes.until(allSettled, clock, settleTimeout(settings));
+    await this.changes.until(() => instances.every(({ isSettled }) => isSettled), clock, settleTimeout(settings));
   }
 
   /** Restarts the instances in turn, so that the others go on serving. */
-  async restart(): Promise<void> {
-    const stops = this.#stops;
-    for (const group of restartOrder(this.instances)) {
-      this.command("restart", group);
-      await this.settled(group);
-      if (!continuesRestart(group, stops !== this.#stops)) return;
-    }
+  restart(): Promise<void> {
+    return this.rollout.restart(this.instances);
   }
 
   async close(): Promise<void> {
@@ -264,16 +254,23 @@ export class Pool {
     return Promise.all(this.instances.map(({ ready }) => ready?.serverRequests.announceRoots()));
   }
 
+  #give(command: Command, instances: readonly Instance[]): void {
+    this.#onlyToList = false;
+    this.context.effectQueue.atomically(() => {
+      for (const instance of instances) instance.handle(command);
+    });
+  }
+
   #startToList(): void {
     this.#onlyToList = !this.context.config.staysAfterListing;
     this.instances[0]?.handle({ type: "call-arrived" });
   }
 
-  /** Restarts all instances at once, so that no call reaches the old launch after one has reached the new. */
   #relaunch(): void {
     const wasRunning = !this.isIdle && !this.isStopped;
     const onlyToList = this.#onlyToList || (!wasRunning && this.context.settings.lazy);
-    this.command("restart");
+    if (onlyToList) this.command("restart");
+    else void this.restart();
     this.#onlyToList = onlyToList;
   }
 
@@ -290,7 +287,10 @@ export class Pool {
   }
 
   #changed(): void {
-    for (const { ready } of this.instances) {
+    this.rollout.update();
+    this.#fileWatch.update();
+    for (const { ready, monitor } of this.instances) {
+      monitor?.update();
       if (!ready || this.#preparedConnections.has(ready)) continue;
       this.#preparedConnections.add(ready);
       this.#dispatcher.lastUsedAt = this.context.clock.now();
@@ -301,6 +301,7 @@ export class Pool {
     this.subscriptions.restore();
     this.#dispatcher.changed();
     this.changes.emit();
+    this.rollout.resume();
     this.#stopIfIdle();
   }
 

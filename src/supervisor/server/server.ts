@@ -24,10 +24,16 @@ export interface FleetContext extends Pick<PoolEvents, "broadcast"> {
   readonly quota: Quota;
   /** Clients bring their own folder and variables, as they do to the daemon. */
   readonly clientWorkspaces: boolean;
+  /** How many servers there are. */
+  size(): number;
   listChanged(pool: Pool, kind: Kind, clientId?: string): void;
   /** Some of the server's clients may have another pool than before. */
   reassigned(server: Server): void;
 }
+
+/** A reading of memory is reused for this long, times the number of servers, so that a large fleet costs no more. */
+const READING_MS_PER_SERVER = 10;
+const MIN_READING_MS = 100;
 
 export type ServerCommand = "start" | "stop" | "restart";
 
@@ -48,6 +54,7 @@ export class Server {
   readonly #pools: ServerPools;
   readonly #closingPools = new Map<Pool, Promise<unknown>>();
   #pins: Pins | undefined;
+  #isUpdating = false;
   /** The last Retry-After. It applies to every instance of the server, even those that are yet to be made. */
   #throttle: Throttle | undefined;
 
@@ -116,6 +123,14 @@ export class Server {
     return this.#health.describe(statusOf(this.defaultPool, this.#pools.scoped), this.isStopped);
   }
 
+  /** Brings `memoryBytes` and `stale` in the status up to date. `thrift` multiplies how old a reading may be. */
+  measure(thrift = 1): Promise<unknown> {
+    const maxAgeMs = thrift * Math.max(READING_MS_PER_SERVER * this.#fleet.size(), MIN_READING_MS);
+    return Promise.all(
+      this.pools.flatMap(({ instances }) => instances.map(({ monitor }) => monitor?.measure(maxAgeMs))),
+    );
+  }
+
   onStatus(listener: (status: ServerStatus) => void): () => void {
     return this.#statusListeners.add(listener);
   }
@@ -178,7 +193,10 @@ export class Server {
 
   /** Takes a new version of the entry, and returns whether that changed anything. */
   update(spec: ServerSpec): boolean {
+    this.#isUpdating = true;
     const changed = this.#pools.reconfigure(spec, () => this.#applyPinSetting());
+    this.#isUpdating = false;
+    this.#applyPinSetting();
     // A pool that is closing takes no new config, but still sends the calls that wait in it.
     for (const { catalog } of this.#closingPools.keys()) catalog.restrict(spec.settings.tools);
     if (changed) {
@@ -223,6 +241,8 @@ export class Server {
     const { launch, settings } = this.#pools.spec;
     // A broken entry may have lost its `pin`, which must not let unapproved tools through.
     if (settings.pin === Boolean(this.#pins) || (this.#pins && launch.kind === "broken")) return;
+    // The pins may have been dropped only because of the new launch, so they hold for as long as the old one serves.
+    if (this.#pins && (this.#isUpdating || this.pools.some(({ rollout }) => rollout.hasOutdated))) return;
     void this.#pins?.close();
     const catalogs = () => this.pools.map(({ catalog }) => catalog);
     this.#pins = settings.pin ? new Pins(this.defaultPool.context, catalogs) : undefined;
@@ -255,6 +275,7 @@ export class Server {
   }
 
   #changed(): void {
+    if (this.#pins) this.#applyPinSetting();
     if (this.#statusListeners.size > 0) this.#statusListeners.emit(this.status);
   }
 

@@ -38,6 +38,10 @@ export function statusOf(defaultPool: Pool, others: readonly Pool[]): ServerStat
   };
   const transport = transportOf(bestPool.context);
   const cause = ignoresDefault ? latestCause(pools) : log.cause;
+  const memoryBytes = instances.reduce((sum, each) => sum + (each.memoryBytes ?? 0), 0);
+  if (memoryBytes > 0) status.memoryBytes = memoryBytes;
+  if (instances.some(({ stale }) => stale)) status.stale = true;
+  if (instances.some(({ restartFailed }) => restartFailed)) status.restartFailed = true;
   if (transport) status.transport = transport;
   if (cause) status.cause = cause;
   if (bestPool.context.package) status.package = bestPool.context.package;

@@ -2,6 +2,7 @@ import type { Clock } from "../../../base/clock.ts";
 import type { ProcessState } from "../../../lifecycle/silence.ts";
 import type { ProcessEvidence } from "../../transport.ts";
 import { LINUX_PROCESSES } from "./linux.ts";
+import { memoryReader } from "./memory.ts";
 import { type ProcessTable, treeOf } from "./process-table.ts";
 import { PsProcesses } from "./ps.ts";
 
@@ -17,6 +18,7 @@ function processTable(clock: Clock, signal: AbortSignal): ProcessTable | undefin
 
 /** Gathers what the system reports of a server's process and its descendants. */
 export class ProcessInspector implements ProcessEvidence {
+  readonly startedAt = Date.now();
   stderrBytes = 0;
   readonly #pid: number;
   readonly #ended = new AbortController();
@@ -56,6 +58,12 @@ export class ProcessInspector implements ProcessEvidence {
     const table = this.#table;
     if (!table?.get(this.#pid)) return undefined;
     return treeOf(table, this.#pid).reduce((sum, pid) => sum + (table.get(pid)?.cpuMs ?? 0), 0);
+  }
+
+  async memoryBytes(exactAbove = 0): Promise<number | undefined> {
+    const { signal } = this.#ended;
+    const bytes = await memoryReader()?.(this.#pid, exactAbove, signal);
+    return (!signal.aborted && bytes) || undefined;
   }
 
   countStderr(bytes: number): void {

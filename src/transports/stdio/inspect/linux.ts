@@ -49,7 +49,7 @@ export const LINUX_PROCESSES: ProcessTable = {
 };
 
 /** A process may end at any moment, and its files with it. */
-function read(path: string): string {
+export function read(path: string): string {
   try {
     return readFileSync(path, "utf8");
   } catch {

@@ -21,7 +21,7 @@ export interface ProcessTable {
 const MAX_TREE_SIZE = 512;
 
 /** A process and its descendants, the nearest first. */
-export function treeOf(table: ProcessTable, root: number, limit = MAX_TREE_SIZE): number[] {
+export function treeOf(table: Pick<ProcessTable, "childrenOf">, root: number, limit = MAX_TREE_SIZE): number[] {
   const tree = new Set([root]);
   for (const pid of tree) {
     if (tree.size >= limit) break;

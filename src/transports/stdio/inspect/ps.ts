@@ -28,6 +28,17 @@ export function stateOf(letters: string): ProcessInfo["state"] {
   return /^[RUD]/.test(letters) ? "runnable" : "sleeping";
 }
 
+export async function runPs(args: readonly string[], clock: Clock, signal?: AbortSignal): Promise<string> {
+  let output = "";
+  const read = (text: string) => {
+    output += text;
+    return output.length > MAX_OUTPUT;
+  };
+  const ps = { command: "/bin/ps", args, env: { LC_ALL: "C" }, cwd: undefined, limitMs: MAX_AGE_MS };
+  await runHelper({ ...ps, signal, read }, clock);
+  return output;
+}
+
 /** Answers from the last listing, and has a new one made in the background when that has aged. */
 export class PsProcesses implements ProcessTable {
   readonly isCheap = false;
@@ -56,14 +67,8 @@ export class PsProcesses implements ProcessTable {
   }
 
   async #refresh(): Promise<void> {
-    let output = "";
-    const read = (text: string) => {
-      output += text;
-      return output.length > MAX_OUTPUT;
-    };
-    const ps = { command: "/bin/ps", args: ARGS, env: { LC_ALL: "C" }, cwd: undefined, limitMs: MAX_AGE_MS };
     this.#refreshing = true;
-    await runHelper({ ...ps, signal: this.#signal, read }, this.#clock);
+    const output = await runPs(ARGS, this.#clock, this.#signal);
     this.#refreshing = false;
     this.#listing = { at: this.#clock.now(), processes: parsePs(output) };
   }
