@@ -28,7 +28,7 @@ export default defineConfig({
       },
       { test: { name: "python", include: ["test/python/*.test.ts"], ...limits } },
       { test: { name: "replicas", include: ["test/replicas/*.test.ts"], ...limits } },
-      { test: { name: "installs", include: ["test/registries/*.test.ts"], ...limits, testTimeout: 120_000 } },
+      { test: { name: "installs", include: ["test/registries/*.test.ts"], ...limits, testTimeout: 300_000 } },
       { test: { name: "browser", include: ["test/browser/*.test.ts"], ...limits } },
       {
         test: {

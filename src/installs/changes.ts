@@ -27,19 +27,16 @@ import { sha256 } from "./settings.ts";
 /** Each install has a folder of its own, so taking the lock from a holder that is only slow costs no more than time. */
 const STALE_LOCK_MS = 4_000;
 
-interface Change {
-  /** Makes an install, which is safe from pruning until the change is over. */
-  make(wanted: Order["wanted"]): Promise<StoredInstall>;
-  save(installs: StoredInstalls): void;
-}
+type Make = (wanted: Order["wanted"]) => Promise<StoredInstall>;
 
 /**
  * Installs the release that the spec now stands for, unless that is the newest already. `seen` is what the caller has
  * read: if another process has asked the registry since, its outcome stands.
  */
 export function checkForRelease(job: Job, entry: ManagedEntry, seen?: StoredInstalls): Promise<void> {
-  return change(job, entry, async ({ make, save }) => {
-    const { list, checkedAt } = readInstalls(entry.packageFolder);
+  const { packageFolder } = entry;
+  return exclusively("check", job, entry, async (make) => {
+    const { list, checkedAt } = readInstalls(packageFolder);
     if (seen && checkedAt !== seen.checkedAt) return;
     const [newest] = list;
     let offered: string | undefined;
@@ -48,42 +45,40 @@ export function checkForRelease(job: Job, entry: ManagedEntry, seen?: StoredInst
       // Like `npx`, upkeep keeps a version's dependencies, unless they may be why it does not start.
       const isCurrent = newest && offered === newest.version && isSound(entry, newest);
       const made = isCurrent ? newest : await make(newest ? "newest" : "first");
-      // A release that was withdrawn leaves an earlier install as the newest.
-      const first = list.find(({ id }) => id === made.id) ?? made;
-      const starts = [...readAllStarts(entry.packageFolder).values()];
-      save({ list: keptInstalls([...new Set([first, ...list])], starts), checkedAt: job.clock.date() });
+      await save(packageFolder, ({ list: latest }) => {
+        // A release that was withdrawn leaves an earlier install as the newest.
+        const first = latest.find(({ id }) => id === made.id) ?? made;
+        const starts = [...readAllStarts(packageFolder).values()];
+        return { list: keptInstalls([...new Set([first, ...latest])], starts), checkedAt: job.clock.date() };
+      });
     } catch (error) {
       // A check that was cut short is made again, by the next process or after the next start.
       if (job.signal.aborted && !(job.signal.reason instanceof FaultError)) throw error;
-      const isNew = offered !== undefined && offered !== newest?.version && !job.signal.aborted;
+      const isNew = offered !== newest?.version && !job.signal.aborted;
       const uninstallable = offered && isNew ? { version: offered, cause: installCause(job, error) } : undefined;
-      save({ list, checkedAt: job.clock.date(), uninstallable });
+      await save(packageFolder, (installs) => ({ ...installs, checkedAt: job.clock.date(), uninstallable }));
       throw error;
     }
   });
 }
 
-/** Makes an install anew, with the same versions. */
+/** Makes an install anew, with the same versions. It does not wait for a check, which may be stuck on the registry. */
 export function repair(job: Job, entry: ManagedEntry, damaged: StoredInstall): Promise<void> {
-  return change(job, entry, async ({ make, save }) => {
-    const installs = readInstalls(entry.packageFolder);
-    if (!installs.list.some(({ folder }) => folder === damaged.folder)) return;
-    const made = await make({ version: damaged.version, damagedFolder: join(entry.packageFolder, damaged.folder) });
-    const list = installs.list.map((each) => (each.folder === damaged.folder ? { ...made, id: damaged.id } : each));
-    save({ ...installs, list });
+  const { packageFolder } = entry;
+  const isDamaged = ({ folder }: StoredInstall) => folder === damaged.folder;
+  return exclusively("repair", job, entry, async (make) => {
+    if (!readInstalls(packageFolder).list.some(isDamaged)) return;
+    const made = await make({ version: damaged.version, damagedFolder: join(packageFolder, damaged.folder) });
+    await save(packageFolder, (installs) => ({
+      ...installs,
+      list: installs.list.map((each) => (isDamaged(each) ? { ...made, id: damaged.id } : each)),
+    }));
   });
 }
 
 /** Makes a check due. The server's own start may have credentials that the caller lacks. */
-export function checkAfterNextStart(packageFolder: string, signal: AbortSignal): Promise<void> {
-  const file = installsFile(packageFolder);
-  return withFileLock(
-    file,
-    signal,
-    async () => writeRecord(file, { ...readInstalls(packageFolder), checkedAt: 0 }),
-    STALE_LOCK_MS,
-  );
-}
+export const checkAfterNextStart = (packageFolder: string): Promise<void> =>
+  save(packageFolder, (installs) => ({ ...installs, checkedAt: 0 }));
 
 export function installCause({ clock, redact, request }: Job, error: unknown): Cause {
   const { error: _, ...fault } = faultOf(error);
@@ -101,17 +96,25 @@ function isSound({ packageFolder }: ManagedEntry, install: StoredInstall): boole
   );
 }
 
-async function change(job: Job, entry: ManagedEntry, work: (change: Change) => Promise<void>): Promise<void> {
+function save(packageFolder: string, change: (installs: StoredInstalls) => StoredInstalls): Promise<void> {
+  const file = installsFile(packageFolder);
+  const write = async () => writeRecord(file, change(readInstalls(packageFolder)));
+  return withFileLock(file, AbortSignal.timeout(2 * STALE_LOCK_MS), write, STALE_LOCK_MS);
+}
+
+/** The install that `work` makes is safe from pruning until `work` is over. */
+async function exclusively(
+  lock: string,
+  job: Job,
+  entry: ManagedEntry,
+  work: (make: Make) => Promise<void>,
+): Promise<void> {
   const { packageFolder } = entry;
   const name = INSTALL_PREFIX + randomName();
-  const file = installsFile(packageFolder);
   const release = takeLease(packageFolder, name);
-  const steps: Change = {
-    make: (wanted) => make(job, entry, name, wanted),
-    save: (installs) => writeRecord(file, installs),
-  };
   try {
-    await withFileLock(file, job.signal, () => work(steps), STALE_LOCK_MS);
+    const locked = () => work((wanted) => make(job, entry, name, wanted));
+    await withFileLock(join(packageFolder, lock), job.signal, locked, STALE_LOCK_MS);
   } finally {
     release();
     await pruneInstalls(packageFolder, job.clock.date(), job.signal);
@@ -123,7 +126,7 @@ async function make(job: Job, entry: ManagedEntry, name: string, wanted: Order["
   await mkdir(folder, { mode: PRIVATE_FOLDER });
   const installer = await loadInstaller(job.request);
   const { packages, data, ...installed } = await installer.install(job, entry.setup, { folder, wanted });
-  await listFiles(folder, job.signal);
+  await listFiles(folder);
   // A damaged install may have lost the whole folder.
   if (data) await copyMissing(data.from, data.to, job.signal).catch(() => job.signal.throwIfAborted());
   return { ...installed, id: sha256([installed.version, ...packages.toSorted()]), folder: name };

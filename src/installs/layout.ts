@@ -2,7 +2,7 @@
 //
 //   entries/DIGEST.json           what the launcher said of one entry in one folder
 //   packages/NAME-DIGEST/         one spec under one set of installer settings
-//     installs.json               the installs that are complete; written only under the package's lock
+//     installs.json               the installs that are complete; written only under its lock
 //     starts/DIGEST.json          what one entry has learned of them
 //     leases/                     which process is running or making which install
 //     i-RANDOM/                   one install, which never moves and counts only once installs.json lists it

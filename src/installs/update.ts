@@ -83,7 +83,7 @@ export async function* updatePackages(
       byFolder.set(folder, update);
     } catch (error) {
       options.signal.throwIfAborted();
-      if (folder !== undefined) await checkAfterNextStart(folder, options.signal).catch(() => {});
+      if (folder !== undefined) await checkAfterNextStart(folder).catch(() => {});
       update = { name, outcome: "failed", cause: installCause(job, error) };
     }
     if (isFirst(name, folder ?? "")) yield { ...update, name };

@@ -2,9 +2,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { FaultError } from "../lifecycle/cause.ts";
-import { environmentOf, type Variables, variableOf } from "../transports/stdio/launch/program.ts";
+import { environmentOf, foldersOnPath, type Variables, variableOf } from "../transports/stdio/launch/program.ts";
 import { ON_WINDOWS } from "../transports/stdio/launch/spawn.ts";
 import { THIS_SYSTEM } from "../transports/stdio/system.ts";
 import {
@@ -74,11 +74,14 @@ function configFiles(env: Variables, cwd = ""): string[] {
 async function install(job: Job, setup: Setup, { folder, wanted }: Order): Promise<Installed> {
   const { name, spec, options } = job.request;
   const pins = join(folder, PINS_FILE);
+  const links = join(folder, ".bin");
+  // Otherwise uv would tell the user to put this folder on their PATH.
+  const PATH = [...foldersOnPath(environmentOf(job.launch, THIS_SYSTEM), THIS_SYSTEM), links].join(delimiter);
   const installWith = (...words: string[]) =>
     run(job, {
       // With links into uv's cache, damage to one install would reach the cache, and so its repair too.
       words: [...setup.command, "tool", "install", ...options, "--link-mode=copy", ...words],
-      env: { UV_TOOL_DIR: folder, UV_TOOL_BIN_DIR: join(folder, ".bin") },
+      env: { UV_TOOL_DIR: folder, UV_TOOL_BIN_DIR: links, PATH },
       limitMs: LIMITS_MS.install,
     });
   if (typeof wanted === "object") {

@@ -21,7 +21,7 @@ function write(file) {
 async function packageWith(home, name, folders) {
   const folder = join(packagesFolder(home), name);
   for (const each of folders) write(join(folder, each, "index.js"));
-  await listFiles(join(folder, folders[0]), signal);
+  await listFiles(join(folder, folders[0]));
   const list = [{ id: "a", version: "1", folder: folders[0], bins: "" }];
   writeRecord(installsFile(folder), { list, checkedAt: Date.now() });
   return folder;

@@ -7,7 +7,7 @@ describe.for(["npm", "uv"] as const)("with %s", (installer) => {
     const { registry, cli, wrap, status, root, installFolders, makeCheckDue } = await machineWith(installer);
     const window = wrap();
     const restarted = async () => {
-      expect(await cli("restart", "demo")).toMatchObject({ code: 0 });
+      expect(await cli("restart", "demo", "--pid", String(window.pid()))).toMatchObject({ code: 0 });
       return window.about();
     };
     expect(await window.about()).toMatchObject({ version: "1.0.0", ppid: window.pid() });
@@ -32,19 +32,20 @@ describe.for(["npm", "uv"] as const)("with %s", (installer) => {
     expect(seen).toMatchObject({ version: "1.0.0", dependency: "1.0.0" });
     expect((await status()).package.heldBack.version).toBe("3.0.0");
 
-    // The repair brings back the old versions, from the installer's cache.
+    // The repair brings back the old versions from the installer's cache, while another window's check hangs.
     registry.hangsOn = /./;
+    registry.requests.length = 0;
+    makeCheckDue();
+    const other = wrap();
+    await other.about();
+    await expect.poll(() => registry.requests).not.toEqual([]);
     if (installer === "npm") rmSync(file);
     else writeFileSync(file, "cut sho");
     expect(await restarted()).toMatchObject({ version: "1.0.0", dependency: "1.0.0" });
     expect(window.log).toContain("is damaged");
 
-    // The check that hangs ends with its window, and is made again by the next.
-    makeCheckDue();
-    registry.requests.length = 0;
-    await restarted();
-    await expect.poll(() => registry.requests).not.toEqual([]);
-    await window.close();
+    // That check ends with its window, and is made again by the next.
+    await Promise.all([window.close(), other.close()]);
     await expect.poll(() => processesIn(root)).toEqual([]);
 
     registry.hangsOn = undefined;

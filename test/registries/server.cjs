@@ -4,13 +4,12 @@ const [fault, version] = ["FAULT", "VERSION"];
 const dependency = require("demo-dep");
 
 if (fault === "exit") throw new Error("the release is broken");
-if (process.env.KEY === "missing") throw new Error(`${version} needs a key`);
 
 const { argv, env, ppid } = process;
 const seen = { version, dependency, file: __filename, args: argv.slice(2), cwd: process.cwd(), env, ppid };
 const results = {
   initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "demo", version } },
-  "tools/list": fault === "unlisted" ? undefined : { tools: [{ name: "about", inputSchema: { type: "object" } }] },
+  "tools/list": { tools: [{ name: "about", inputSchema: { type: "object" } }] },
   "tools/call": { content: [{ type: "text", text: JSON.stringify(seen) }] },
   ping: {},
 };
@@ -19,9 +18,7 @@ require("node:readline")
   .createInterface({ input: process.stdin })
   .on("line", (line) => {
     const { id, method } = JSON.parse(line);
-    if (fault === "crash" && method === "notifications/initialized") process.exit(3);
-    if (fault === "crash-on-call" && method === "tools/call") process.exit(4);
-    if (fault === "hang" || id === undefined) return;
+    if (id === undefined) return;
     const result = results[method];
     const answer = result ? { result } : { error: { code: -32601, message: "Not here" } };
     console.log(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));

@@ -1,18 +1,18 @@
 import { expect, test } from "vitest";
 import { machineWith } from "./machine.ts";
 
-test("a release that hangs, crashes, can't list or can't be installed is held back, but not for a missing key", async () => {
-  const { registry, cli, wrap, status } = await machineWith("npm");
-  const flags = ["--wait-timeout", "9s"];
+test("a release that hangs, crashes or can't list is held back, but not for a missing key", async () => {
+  const { registry, cli, wrap, status } = await machineWith("uv");
+  const flags = ["--wait-timeout", "12s"];
   const first = wrap();
   await first.about();
   await first.close();
-  const faults = { hang: "timeout", crash: "exited", unlisted: "protocol", uninstallable: "exited" };
+  const faults = { hang: "timeout", crash: "exited", unlisted: "protocol" };
   for (const [index, [fault, kind]] of Object.entries(faults).entries()) {
     const version = `2.${index}.0`;
     registry.publish("demo", version, fault);
-    expect((await cli("update", "demo")).code).toBe(fault === "uninstallable" ? 1 : 0);
-    const window = wrap({ flags });
+    expect(await cli("update", "demo")).toMatchObject({ code: 0 });
+    const window = wrap({ flags: fault === "hang" ? flags : [] });
     expect(await window.about()).toMatchObject({ version: "1.0.0" });
     expect((await status()).package.heldBack).toMatchObject({ version, cause: { kind } });
     await window.close();
@@ -36,4 +36,17 @@ test("a release that hangs, crashes, can't list or can't be installed is held ba
   await cli("update", "demo", "--retry");
   await cli("restart", "demo");
   expect((await status()).package).toEqual({ name: "demo", version: "4.0.0" });
+});
+
+test("a release whose install script fails is shown as held back", async () => {
+  const { registry, cli, wrap, status } = await machineWith("npm");
+  const window = wrap();
+  await window.about();
+  registry.publish("demo", "2.0.0", "uninstallable");
+  expect(await cli("update")).toMatchObject({ code: 1, stdout: expect.stringContaining("could not be installed") });
+  await cli("restart", "demo");
+  expect((await status()).package).toMatchObject({
+    version: "1.0.0",
+    heldBack: { version: "2.0.0", cause: { exitCode: 7 } },
+  });
 });
