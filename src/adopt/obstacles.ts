@@ -15,6 +15,8 @@ const UPKEEP_URL = /^http:\/\/(?:127\.0\.0\.1|localhost|\[::1\]):8737\/mcp/;
 /** upkeep reads these keys, but can't take over the login that the client has made with them. */
 const LOGIN_KEYS = ["oauth", "auth", "scopes", "oauthClientId", "oauthScopes", "client_id"];
 
+export const HELPER_REASON = 'its client runs a command for its headers ("headersHelper")';
+
 /** These values replace unset variables while an entry is validated. No server is ever started with them. */
 const DUMMY_VALUES = ["1", "https://unset.invalid"];
 
@@ -32,6 +34,7 @@ export function clientFeatureOf(source: ClientEntry): string | undefined {
   const login = LOGIN_KEYS.find((key) => isTurnedOn(raw, key));
   if (login) return `its client has login settings for it ("${login}")`;
   if (isTurnedOn(raw, "dev")) return 'its client watches or debugs it ("dev")';
+  if (raw.headersHelper && !source.entry.headersHelper) return HELPER_REASON;
   const [unsupported] = unsupportedKeys(raw);
   if (unsupported) return `${unsupported.reason} ("${unsupported.path.join(".")}")`;
   return undefined;

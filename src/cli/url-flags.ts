@@ -4,6 +4,8 @@ import { readAccess } from "../config/access.ts";
 import { ConfigError, formatPath, KeyError } from "../config/error.ts";
 import { ALGORITHMS } from "../config/keys/definition.ts";
 import { type CheckedLaunch, urlLaunch } from "../config/launch.ts";
+import type { ServerSpec } from "../config/settings.ts";
+import { type CommandOutputs, Commands } from "../config/variables/commands.ts";
 import { Variables } from "../config/variables/variables.ts";
 import { collect } from "./flags.ts";
 
@@ -15,6 +17,7 @@ export interface UrlFlags {
   readonly key?: string;
   readonly clientId?: string;
   readonly clientSecret?: string;
+  readonly headersHelper?: string;
   readonly privateKey?: string;
   readonly algorithm?: (typeof ALGORITHMS)[number];
   readonly oauth?: boolean;
@@ -28,6 +31,7 @@ export interface UrlFlags {
 const urlOptions = () => [
   new Option("--header <line>", `'Name: value', with \${VAR} expanded; repeatable`).argParser(collect),
   new Option("--header-env <pair>", "Name=VAR: a header whose value is in a variable; repeatable").argParser(collect),
+  new Option("--headers-helper <command>", "a shell command that prints headers as a JSON object"),
   new Option("--ca <file>", "a private CA to trust as well"),
   new Option("--cert <file>", "a client certificate"),
   new Option("--key <file>", "that certificate's key"),
@@ -61,7 +65,23 @@ export function withoutUrlFlags<T extends UrlFlags>(flags: T): Omit<T, keyof Url
   return Object.fromEntries(Object.entries(flags).filter(([name]) => !names.includes(name))) as T;
 }
 
-export function readUrlFlags(url: string, flags: UrlFlags, transport?: "http" | "sse"): CheckedLaunch {
+export interface FlagsLaunch extends CheckedLaunch, Pick<ServerSpec, "commands"> {
+  /** It takes values from a file or a command. */
+  readonly mayChange?: boolean;
+}
+
+export interface UrlTarget {
+  readonly name?: string;
+  readonly transport?: "http" | "sse";
+  readonly outputs?: CommandOutputs;
+}
+
+/** A `${cmd:…}` is refused here, since a client fills its own variables into these flags before upkeep sees them. */
+export function readUrlFlags(
+  given: string,
+  flags: UrlFlags,
+  { name, transport, outputs }: UrlTarget = {},
+): FlagsLaunch {
   const { header = [], headerEnv = [], ca, cert, key, clientCredentials, scope: scopes } = flags;
   const { clientId, clientSecret, privateKey, algorithm, clientMetadataUrl, issuer, redirectUri } = flags;
   const grant = clientCredentials ? "client_credentials" : undefined;
@@ -70,13 +90,21 @@ export function readUrlFlags(url: string, flags: UrlFlags, transport?: "http" | 
   const variables = new Variables(process.env);
   try {
     const lines = [...header, ...headerEnv.flatMap(headerFromVariable)];
+    const url = variables.expand(given, ["url"]);
+    const commands = new Commands(process.env, outputs);
+    const printed = commands.headersOf(flags.headersHelper, { name: name ?? URL.parse(url)?.hostname ?? "", url });
     const checked = urlLaunch({
-      url: variables.expand(url, ["url"]),
-      headers: variables.expandValues(Object.fromEntries(lines.map(splitHeader)), "headers"),
+      url,
+      headers: { ...variables.expandValues(Object.fromEntries(lines.map(splitHeader)), "headers"), ...printed },
       transport,
       ...readAccess({ ca, cert, key, oauth }, variables),
     });
-    return { ...checked, secrets: [...checked.secrets, ...variables.secrets] };
+    return {
+      ...checked,
+      secrets: [...checked.secrets, ...variables.secrets],
+      mayChange: variables.mayChange || flags.headersHelper !== undefined,
+      ...(commands.pending.length > 0 && { commands: commands.pending }),
+    };
   } catch (error) {
     throw error instanceof KeyError ? new ConfigError(`${formatPath(error.path)} ${error.message}`, error.hint) : error;
   }

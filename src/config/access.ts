@@ -3,6 +3,7 @@ import { isLoopback } from "../base/loopback.ts";
 import { KeyError, type KeyPath } from "./error.ts";
 import type { AccessConfig, OAuthConfig } from "./input.ts";
 import type { OAuthSettings, TlsSettings, UrlLaunch } from "./settings.ts";
+import { PENDING } from "./variables/commands.ts";
 import type { Variables } from "./variables/variables.ts";
 
 const CURVES: Readonly<Record<string, string>> = { prime256v1: "ES256", secp384r1: "ES384", secp521r1: "ES512" };
@@ -24,7 +25,7 @@ function readTls(given: AccessConfig, variables: Variables): TlsSettings {
     readPem(given[name], [name], variables),
   );
   if (ca !== undefined) certificateIn(ca, "ca");
-  if (key === undefined) return { ca };
+  if (key === undefined || variables.secrets.includes(PENDING)) return { ca };
   if (cert === undefined) throw new KeyError(["key"], 'has no "cert"', "Add the certificate that goes with it.");
   if (certificateIn(cert, "cert").checkPrivateKey(privateKeyIn(key, ["key"]))) return { ca, cert, key };
   throw new KeyError(["key"], 'does not belong to "cert"', "Give the key that the certificate was issued for.");
@@ -48,7 +49,7 @@ function readOAuth(given: OAuthConfig, variables: Variables): OAuthSettings {
   if ((clientSecret || privateKey) && !clientId) {
     throw new KeyError(["oauth"], 'has a secret or key but no "clientId"', "Add the id that goes with it.");
   }
-  if (grant === "client_credentials" && !clientSecret && !privateKey) {
+  if (grant === "client_credentials" && !clientSecret && !privateKey && !variables.secrets.includes(PENDING)) {
     throw new KeyError(["oauth"], "has no credentials for the client", 'Add "clientSecret" or "privateKey".');
   }
   checkUrls(settings);
@@ -91,7 +92,7 @@ function readSigningKey(given: OAuthConfig, variables: Variables): OAuthSettings
 /** Accepts a file name, or the PEM text itself, which is what a variable usually holds. */
 function readPem(given: string | undefined, path: KeyPath, variables: Variables): string | undefined {
   const text = variables.expand(given ?? "", path);
-  if (text === "") return undefined;
+  if (text === "" || text.includes(PENDING)) return undefined;
   if (text.includes("-----BEGIN ")) return text;
   try {
     return variables.readFile(text, path);

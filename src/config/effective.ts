@@ -34,14 +34,19 @@ export function effectiveConfig(
   return { ...top, ...(store && { store: store.replace(/(\/\/[^:@]*:)[^@]+@/, `$1${MASK}@`) }), mcpServers };
 }
 
-function effectiveEntry({ launch, settings, secrets }: ServerSpec, shared: readonly string[]): Record<string, unknown> {
+function effectiveEntry(
+  { launch, settings, secrets, commands }: ServerSpec,
+  shared: readonly string[],
+): Record<string, unknown> {
   const redact = redactor([...secrets, ...shared]);
   if (launch.kind === "broken") {
     return { enabled: settings.enabled, cause: { kind: "config", message: redact(launch.message), hint: launch.hint } };
   }
   // Redaction skips very short secrets, so a value that is exactly a secret is masked here.
   const show: Show = (text) => (text !== "" && secrets.includes(text) ? MASK : escapeLiteral(redact(text)));
-  return { ...launchKeys(launch, show), ...settingKeys(settings, show), ...checkKeys(settings, redact) };
+  // A shell line may hold a secret anywhere.
+  const helper = commands?.some(({ run }) => typeof run === "string") && { headersHelper: MASK };
+  return { ...launchKeys(launch, show), ...helper, ...settingKeys(settings, show), ...checkKeys(settings, redact) };
 }
 
 function launchKeys(launch: Exclude<Launch, { kind: "broken" }>, show: Show) {

@@ -8,6 +8,7 @@ import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, se
 import { DEFAULT_SETTINGS, type ServerSpec, type Settings, type Workspace } from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
 import { unsupportedKeys } from "./unsupported.ts";
+import { type CommandOutputs, Commands, PENDING } from "./variables/commands.ts";
 import { baseEnvironment, type Environment } from "./variables/environment.ts";
 import { expandHome, Variables, variablesOf } from "./variables/variables.ts";
 
@@ -22,19 +23,25 @@ export interface EntryContext {
   readonly defaults?: GivenSettings;
   /** Takes paths within the entry. */
   readonly locate?: Locate;
+  readonly outputs?: CommandOutputs;
   readonly warn?: (message: string) => void;
 }
 
-type ResolvedEntry = Pick<ServerSpec, "launch" | "settings" | "secrets">;
+type ResolvedEntry = Pick<ServerSpec, "launch" | "settings" | "secrets" | "commands">;
+
+/** Stands in for a URL that a command has yet to print. Nothing connects to it. */
+const PENDING_URL = "https://pending.invalid/";
 
 /** Reads a `ServerConfig`. A mistake in it yields a broken launch rather than an error. */
 export function readEntry(name: string, entry: unknown, context: EntryContext): ServerSpec {
   const { locate = (path) => formatPath([name, ...path]), warn } = context;
   for (const stray of [...strayEntryKeys(entry), ...unsupportedKeys(entry)]) warn?.(strayWarning(stray, locate));
 
+  const commands = new Commands(context.env, context.outputs);
+  const variables = new Variables(context.env, context, commands);
   let resolved: ResolvedEntry;
   try {
-    resolved = resolveEntry(name, entry, context);
+    resolved = resolveEntry(name, entry, context, variables, commands);
   } catch (error) {
     if (!(error instanceof KeyError)) throw error;
     const launch = { kind: "broken", message: `${locate(error.path)} ${error.message}`, hint: error.hint } as const;
@@ -55,6 +62,9 @@ export function readEntry(name: string, entry: unknown, context: EntryContext): 
     variables: variablesOf(entry),
     definition: definitionOf(entry),
     adapt,
+    ...((variables.mayChange || resolved.commands) && {
+      readAgain: (outputs) => readEntry(name, entry, { ...context, outputs, warn: undefined }),
+    }),
   };
 }
 
@@ -63,17 +73,25 @@ function definitionOf(entry: unknown): string {
   return JSON.stringify([command, args, env, cwd, url, headers]);
 }
 
-function resolveEntry(name: string, entry: unknown, context: EntryContext): ResolvedEntry {
+function resolveEntry(
+  name: string,
+  entry: unknown,
+  context: EntryContext,
+  variables: Variables,
+  commands: Commands,
+): ResolvedEntry {
   // The name becomes a path segment in URLs, where "", "." and ".." are not possible.
   if (/^\.{0,2}$/.test(name))
     throw new KeyError([], "has no usable name", "Give the server a name with a letter in it.");
   const given = check(launchSchema, entry);
   const { transport = given.type, ...own } = check(settingsSchema, entry);
   const { transport: usualTransport, ...shared } = context.defaults ?? {};
-  const variables = new Variables(context.env, context);
   const inFolder = (path: string) => resolve(context.folder, expandHome(path));
 
   const env = readEnv(given, variables);
+  const cwd = () => (given.cwd ? inFolder(variables.expand(given.cwd, ["cwd"])) : context.project);
+  const helperHeaders = (url: string) =>
+    given.headersHelper ? commands.headersOf(given.headersHelper, { name, url, cwd: cwd() ?? context.folder }) : {};
   const isCommand = (transport ?? inferTransport(given)) === "stdio";
   const { launch, secrets, defaults } = isCommand
     ? commandLaunch({
@@ -81,15 +99,24 @@ function resolveEntry(name: string, entry: unknown, context: EntryContext): Reso
         args: (given.args ?? []).map((arg, index) => variables.expand(arg, ["args", index])),
         env,
         baseEnv: baseEnvironment(context.env),
-        cwd: given.cwd ? inFolder(variables.expand(given.cwd, ["cwd"])) : context.project,
+        cwd: cwd(),
       })
-    : readUrl(given, transport ?? usualTransport, variables);
+    : readUrl(given, transport ?? usualTransport, variables, helperHeaders);
 
+  const launchCommands = commands.pending.length;
   const settings = withIncidentCommand(applyLayer(applyLayer(defaults, shared), own), variables);
   const roots = settings.roots?.map((root, index) => inFolder(variables.expand(root, ["roots", index])));
   const watch = settings.watch?.map((pattern, index) => expandHome(variables.expand(pattern, ["watch", index])));
+  const misplaced = commands.pending[launchCommands];
+  if (misplaced)
+    throw new KeyError(
+      misplaced.path,
+      `can't use \${cmd:…}`,
+      `Only a server's start runs one. Use \${NAME} or \${file:PATH}.`,
+    );
   return {
     launch,
+    ...(launchCommands > 0 && { commands: commands.pending }),
     settings: { ...settings, roots, ...(watch && { watch }), enabled: isEnabled(entry, shared) },
     secrets: [...new Set([...secrets, ...variables.secrets, ...secretsOfSettings(settings)])],
   };
@@ -133,10 +160,16 @@ function readEnv(given: GivenLaunch, variables: Variables): Record<string, strin
   return { ...fromFile, ...own };
 }
 
-function readUrl(given: GivenLaunch, transport: GivenSettings["transport"], variables: Variables): CheckedLaunch {
+function readUrl(
+  given: GivenLaunch,
+  transport: GivenSettings["transport"],
+  variables: Variables,
+  helperHeaders: (url: string) => Record<string, string>,
+): CheckedLaunch {
+  const url = variables.expand(required(given, "url"), ["url"]);
   return urlLaunch({
-    url: variables.expand(required(given, "url"), ["url"]),
-    headers: variables.expandValues(given.headers ?? {}, "headers"),
+    url: url.includes(PENDING) && !URL.canParse(url) ? PENDING_URL : url,
+    headers: { ...variables.expandValues(given.headers ?? {}, "headers"), ...helperHeaders(url) },
     transport: transport === "stdio" ? undefined : transport,
     ...readAccess(given, variables),
   });

@@ -2,6 +2,7 @@
 import type { ReplayPolicy } from "../lifecycle/replay.ts";
 import { FLEET_KEYS, HEALTH_CHECK_KEYS, SETTINGS_KEYS, type TOOL_OVERRIDE_KEYS } from "./keys/definition.ts";
 import { defaultsOf, type OutputOf, type ResolvedOf } from "./keys/field.ts";
+import type { CommandOutputs, SecretCommand } from "./variables/commands.ts";
 
 /** Durations are in milliseconds, sizes in bytes, and `roots` are absolute paths. */
 export interface Settings extends Omit<ResolvedOf<typeof SETTINGS_KEYS>, "transport" | "idleTimeout"> {
@@ -86,6 +87,10 @@ export interface ServerSpec {
   readonly variables: readonly string[];
   /** The command or URL with placeholders unexpanded, so that it is the same for every client. */
   readonly definition?: string;
+  /** The commands that must be run before `launch` is whole. */
+  readonly commands?: readonly SecretCommand[];
+  /** Set if the entry takes values from files or commands. Reads the files again, and runs nothing. */
+  readAgain?(outputs?: CommandOutputs): ServerSpec;
   /** Reads the entry again with a client's variables and, with `isolation: "project"`, in its folder. */
   adapt?(workspace: Workspace): ServerSpec;
 }

@@ -9,9 +9,9 @@ export interface UnsupportedKey extends StrayKey {
 
 const FEATURES: readonly { readonly paths: readonly string[]; readonly reason: string; readonly advice: string }[] = [
   {
-    paths: ["headersHelper", "http_headers_helper"],
+    paths: ["http_headers_helper"],
     reason: "its client runs a command for its headers",
-    advice: 'upkeep does not run that command. Give the headers in "headers".',
+    advice: 'upkeep does not run that command. Use "headers" or "headersHelper".',
   },
   {
     paths: [

@@ -125,6 +125,8 @@ export interface Denial {
   readonly challenge: string;
   /** The `Authorization` header that the request had. */
   readonly sent: string | undefined;
+  /** What `renewedHeaders` gave for the request. */
+  readonly renewed?: Headers;
   /** The request had been denied before, and was sent again. */
   readonly repeated: boolean;
 }
@@ -136,6 +138,8 @@ export interface Credentials {
    * needed first.
    */
   header(): string | undefined | Promise<string | undefined>;
+  /** The entry's own headers whose values have changed since the transport was opened. */
+  renewedHeaders?(): Headers | undefined;
   /** Resolves to "resend" if there is a better header by now, and otherwise to the failure to report. */
   denied(denial: Denial): Promise<"resend" | RequestFailure>;
 }

@@ -117,3 +117,11 @@ test.each([
   const [command, ...args] = line.split(" ");
   expect(runsUpkeep({ command, args })).toBe(expected);
 });
+
+test("Claude Code's headersHelper is imported, to run in its project", async () => {
+  const { write, install, servers } = scratchHome();
+  const entry = { type: "http", url: "http://127.0.0.1:9/mcp", headersHelper: `./headers.sh \${A}` };
+  write("home/.claude.json", { projects: { "/code/app": { mcpServers: { a: entry } } } });
+  await install();
+  expect(servers()).toMatchObject({ a: { headersHelper: entry.headersHelper, cwd: expect.stringMatching(/app$/) } });
+});

@@ -225,8 +225,8 @@ test.each([
 });
 
 test.each([
-  [".mcp.json", { headersHelper: "print-headers" }, "headersHelper"],
-  ["own.json", { headersHelper: "print-headers" }, "headersHelper"],
+  [".cursor/mcp.json", { headersHelper: "print-headers" }, "headersHelper"],
+  ["own.json", { http_headers_helper: "print-headers" }, "http_headers_helper"],
   [".mcp.json", { oauth: { authServerMetadataUrl: "https://example.com" } }, "oauth.authServerMetadataUrl"],
   [".gemini/settings.json", { authProviderType: "google_credentials" }, "authProviderType"],
   [".mcpproxy/mcp_config.json", { isolation: { enabled: true } }, "isolation.enabled"],

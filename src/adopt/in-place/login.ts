@@ -35,6 +35,7 @@ export async function loginReason(source: ClientEntry, check: LoginCheck): Promi
   if (unapproved) return "it may need a login, and is not asked until you approve it in its client";
   const context = { env: check.env, folder: project ?? process.cwd(), project };
   const spec = readEntry(name, { ...entry, startTimeout: ANSWER_TIMEOUT_MS }, context);
+  if (spec.commands) return "a command supplies its secrets";
   const cause = await tryListing(spec, check.runtime);
   if (cause?.kind === "unauthorized")
     return "it needs a login, and upkeep can't use its client's; run `upkeep login` with its URL, and adopt again";

@@ -5,7 +5,7 @@ import type { ClientEntry } from "../../config/dialects/read.ts";
 import type { Environment } from "../../config/variables/environment.ts";
 import { commandLineOf } from "../command-line.ts";
 import { passesAnyVariable } from "../launcher.ts";
-import { clientFeatureOf, isEnabled } from "../obstacles.ts";
+import { clientFeatureOf, HELPER_REASON, isEnabled } from "../obstacles.ts";
 import { fieldsOf } from "../values.ts";
 import { isLoopbackUrl, mayUseLogin } from "./login.ts";
 
@@ -17,6 +17,8 @@ export function reasonToLeave(dialect: DialectId, source: ClientEntry, env: Envi
   if (!isEnabled(source)) return "it is switched off";
   const obstacle = problem?.message ?? clientFeatureOf(source);
   if (obstacle) return obstacle;
+  // The client decides whether to trust a project's command, and what it may see of the environment.
+  if (entry.headersHelper) return HELPER_REASON;
   if (typeof entry.url !== "string") return localReason(source);
   return dialect === "claude-desktop" ? "its client reads no URL from this file" : remoteReason(entry.url, env);
 }

@@ -1,9 +1,10 @@
 import { type Command, Option } from "commander";
 import { startUpkeep } from "../../app/start.ts";
 import { ConfigError, formatPath, KeyError } from "../../config/error.ts";
-import { type CheckedLaunch, commandLaunch, secretsOfSettings } from "../../config/launch.ts";
+import { commandLaunch, secretsOfSettings } from "../../config/launch.ts";
 import { applyLayer } from "../../config/layers.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
+import type { CommandOutputs } from "../../config/variables/commands.ts";
 import { wholeEnvironment } from "../../config/variables/environment.ts";
 import { expandHome } from "../../config/variables/variables.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
@@ -13,6 +14,7 @@ import { examples } from "../help.ts";
 import { runUntilStopped } from "../run.ts";
 import { layerOf, type SettingFlags, settingFlags } from "../setting-flags.ts";
 import {
+  type FlagsLaunch,
   givenUrlFlag,
   looksLikeUrl,
   readUrlFlags,
@@ -67,27 +69,39 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
   });
 }
 
-function readSpec(target: string[], flags: Flags): ServerSpec {
+function readSpec(target: string[], flags: Flags, outputs?: CommandOutputs): ServerSpec {
   const { name, transport, urlEnv, adopted, logFormat, logLevel, ...given } = withoutUrlFlags(flags);
   try {
-    const checked = readLaunch(target, flags);
+    const checked = readLaunch(target, flags, outputs);
     const settings = applyLayer(checked.defaults, layerOf(given));
-    return {
+    const spec: ServerSpec = {
       name: name || defaultName(checked),
       launch: checked.launch,
       settings,
       secrets: [...checked.secrets, ...secretsOfSettings(settings)],
       variables: [],
+      commands: checked.commands,
     };
+    return checked.mayChange ? { ...spec, readAgain: (next) => readAgain(spec, target, flags, next) } : spec;
   } catch (error) {
     throw error instanceof KeyError ? new ConfigError(`${formatPath(error.path)} ${error.message}`, error.hint) : error;
   }
 }
 
-function readLaunch([first, ...rest]: string[], flags: Flags): CheckedLaunch {
+function readAgain(spec: ServerSpec, target: string[], flags: Flags, outputs?: CommandOutputs): ServerSpec {
+  try {
+    return readSpec(target, flags, outputs);
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    return { ...spec, launch: { kind: "broken", message: error.message, hint: error.hint }, commands: undefined };
+  }
+}
+
+function readLaunch([first, ...rest]: string[], flags: Flags, outputs: CommandOutputs | undefined): FlagsLaunch {
+  const urlTarget = { name: flags.name, transport: flags.transport, outputs };
   if (flags.urlEnv !== undefined) {
     if (first === undefined && /^[A-Za-z_]\w*$/.test(flags.urlEnv))
-      return readUrlFlags(`\${${flags.urlEnv}}`, flags, flags.transport);
+      return readUrlFlags(`\${${flags.urlEnv}}`, flags, urlTarget);
     throw new ConfigError(
       "--url-env takes a variable's name, in place of a command or URL",
       "Write it as --url-env VAR.",
@@ -100,7 +114,7 @@ function readLaunch([first, ...rest]: string[], flags: Flags): CheckedLaunch {
     );
   }
   if (looksLikeUrl(first)) {
-    if (rest.length === 0) return readUrlFlags(first, flags, flags.transport);
+    if (rest.length === 0) return readUrlFlags(first, flags, urlTarget);
     throw new ConfigError("A URL takes no arguments", "Quote each header: --header 'Name: value'.");
   }
   const urlFlag = flags.transport ? "--transport" : givenUrlFlag(flags);

@@ -53,7 +53,20 @@ async function findEntry(name: string, flags: TargetFlags): Promise<ServerSpec> 
   const names = config.servers.map((spec) => spec.name);
   const found = config.servers[names.indexOf(name)];
   if (!found) throw noSuchServer(name, names);
-  return found;
+  return found.commands && found.launch.kind === "url" ? withSecrets(found) : found;
+}
+
+/** The URL and the OAuth client may come from a command. */
+async function withSecrets(spec: ServerSpec): Promise<ServerSpec> {
+  const { runSecretCommands } = await import("../../transports/stdio/secret-command.ts");
+  const { redact, learn } = learningRedactor(spec.secrets);
+  const { signal } = new AbortController();
+  try {
+    return await runSecretCommands(spec, { clock: systemClock, signal, limitMs: spec.settings.startTimeout, learn });
+  } catch (error) {
+    if (!(error instanceof FaultError)) throw error;
+    throw new CommandError(EXIT.failed, oneLine(redact(error.message)), error.fault.hint ?? "");
+  }
 }
 
 /** Aborts `work` on a signal, so that it releases its locks, and turns its fault into a `CommandError`. */

@@ -5,7 +5,7 @@ import { isObject, transportName } from "../schema.ts";
 import { ENTRY_KEYS, strayEntryKeys, strayWarning } from "../spelling.ts";
 import type { ParsedFile } from "../syntax/parse.ts";
 import { unsupportedKeys } from "../unsupported.ts";
-import { escapeLiteral } from "../variables/placeholders.ts";
+import { escapeCommands, escapeLiteral } from "../variables/placeholders.ts";
 import { EXPANDED_KEYS, variablesOf } from "../variables/variables.ts";
 import { ClientSettings, type Scope } from "./client-settings.ts";
 import { detectDialect } from "./detect.ts";
@@ -35,8 +35,35 @@ export function translateFile(parsed: ParsedFile, scope: Scope): { dialect: Dial
   const home = (dialect.id === "gemini" && scope.env.GEMINI_CLI_HOME) || scope.home;
   const written = findEntries(parsed, dialect.id, home);
   const settings = new ClientSettings(parsed, scope, detection.guessed);
-  const entries = written?.map((entry) => applyDisabled(translateEntry(entry, dialect, parsed), dialect, settings));
+  const isOwn = dialect.id === "upkeep" || (detection.guessed && isOwnPath(parsed.file, scope.env));
+  const entries = written?.map((each) => {
+    const entry = translateEntry(each, dialect, parsed);
+    return applyDisabled(isOwn ? entry : withoutCommands(entry, dialect), dialect, settings);
+  });
   return { dialect, entries };
+}
+
+/** upkeep's own config looks like a client's once an entry of that client has been pasted into it. */
+function isOwnPath(file: string, env: Scope["env"]): boolean {
+  const path = resolve(file);
+  return (
+    /upkeep[^\\/]*(?:[\\/]config\.\w+)?$/i.test(path) ||
+    (!!env.UPKEEP_HOME && dirname(path) === resolve(env.UPKEEP_HOME))
+  );
+}
+
+/** upkeep runs no command for a client's entry that the client itself would not run. */
+function withoutCommands(source: ClientEntry, { id, label }: Dialect): ClientEntry {
+  const { headersHelper, ...entry }: Record<string, unknown> = source.entry;
+  for (const key of EXPANDED_KEYS) if (key in entry) entry[key] = mapStrings(entry[key], escapeCommands);
+  if (headersHelper === undefined) return { ...source, entry };
+  if (id !== "claude-code") {
+    const warning = `${source.locate(["headersHelper"])} is ignored. ${label} would not run it.`;
+    return { ...source, entry, warnings: [...source.warnings, warning] };
+  }
+  // The entry may be copied to another file, and its command may be relative to the project.
+  const cwd = entry.cwd ?? (source.project && escapeLiteral(source.project));
+  return { ...source, entry: { ...entry, headersHelper, ...(cwd !== undefined && { cwd }) } };
 }
 
 /** If the client's record of disabled servers is damaged, the server counts as disabled, and the entry says why. */

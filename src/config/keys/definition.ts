@@ -190,6 +190,8 @@ export const URL_KEYS = {
   url: text,
   /** Sent with every request. */
   headers: textRecord,
+  /** A shell command that prints more headers as a JSON object. It runs at every start and after a 401. */
+  headersHelper: text,
   /** The OAuth client. Most servers need none of it. With false, no token is sent. */
   oauth: objectOrFlag(OAUTH_KEYS),
   /** Trusted beside the usual roots: a PEM file, or PEM text. */

@@ -54,6 +54,11 @@ export function escapeLiteral(text: string): string {
   return text.replace(/(?<!\$)\$+(?=\{)/g, (dollars) => dollars + dollars);
 }
 
+/** Escapes each `${cmd:…}`, so that it is text and runs nothing. */
+export function escapeCommands(text: string): string {
+  return text.replace(/(?<!\$)\$+(?=\{cmd:)/g, (dollars) => (dollars.length % 2 === 1 ? `${dollars}$` : dollars));
+}
+
 /** Joins literal text and placeholders into one string, and escapes the literal text. */
 export function formatTemplate(parts: readonly (string | Placeholder)[]): string {
   let template = "";

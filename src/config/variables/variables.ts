@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { basename, resolve, sep } from "node:path";
 import { ConfigError, KeyError, type KeyPath } from "../error.ts";
 import { readNamedFile } from "../file.ts";
+import { type Commands, PENDING, splitWords } from "./commands.ts";
 import type { Environment } from "./environment.ts";
 import { type Placeholder, placeholdersIn, replacePlaceholders } from "./placeholders.ts";
 import { secretsOfNamed } from "./secrets.ts";
@@ -46,11 +47,16 @@ export const expandHome = (path: string) => path.replace(/^~(?=$|[\\/])/, () => 
 /** Fills in placeholders, and remembers the secrets that it put in. */
 export class Variables {
   readonly secrets: string[] = [];
+  /** Whether a file or a command has been consulted, either of which may say something else next time. */
+  mayChange = false;
+  readonly #commands: Commands | undefined;
   readonly #env: Environment;
   readonly #folders: Folders;
   readonly #own = new Map<string, string>();
 
-  constructor(env: Environment, folders: Folders = {}) {
+  /** Without `commands`, a `${cmd:…}` is refused. */
+  constructor(env: Environment, folders: Folders = {}, commands?: Commands) {
+    this.#commands = commands;
     this.#env = env;
     this.#folders = folders;
   }
@@ -74,6 +80,7 @@ export class Variables {
   }
 
   readFile(file: string, path: KeyPath): string {
+    this.mayChange = true;
     try {
       return readNamedFile(resolve(this.#folders.folder ?? "", expandHome(file)));
     } catch (error) {
@@ -94,11 +101,26 @@ export class Variables {
         return this.#keepSecret(this.#variable(inputVariable(name), path, fallback) ?? refuseInput(name, path));
       case "file":
         return this.#keepSecret(this.readFile(name, path).trim());
+      case "cmd":
+        return this.#keepSecret(this.#outputOf(fallback === undefined ? name : `${name}:-${fallback}`, path));
       default: {
         const hint = `Put the value in an environment variable and write \${NAME}. For literal text, write $\${.`;
         throw new KeyError(path, `uses \${${source}:…}, which only its own client can fill in`, hint);
       }
     }
+  }
+
+  /** The line is split before it is expanded, so that a variable's value stays one argument. */
+  #outputOf(line: string, path: KeyPath): string {
+    if (!this.#commands) {
+      const hint = "That works in a config entry's command, arguments, env, URL, headers and keys.";
+      throw new KeyError(path, `can't use \${cmd:…}`, `${hint} For a header, there is also --headers-helper.`);
+    }
+    const [program, ...args] = splitWords(line, path).map((word) => this.expand(word, path));
+    if (!program) throw new KeyError(path, "has a command with no program", `Write it as \${cmd:PROGRAM ARGS}.`);
+    this.mayChange = true;
+    const command = { path, run: [expandHome(program), ...args], env: {}, cwd: this.#folders.folder };
+    return this.#commands.outputOf(command) ?? PENDING;
   }
 
   #predefined(name: string): string {

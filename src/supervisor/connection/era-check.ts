@@ -16,10 +16,11 @@ const ignore = () => {};
  * It resolves to undefined if the server was unavailable, and gives up when `signal` aborts.
  */
 export async function speaksModern(context: PoolContext, signal: AbortSignal): Promise<boolean | undefined> {
-  const { launch, runtime, clock, settings, redact, cookies } = context;
+  const { runtime, clock, settings, redact, cookies } = context;
+  const { launch } = context.secrets;
   if (launch.kind !== "url") return false;
   const open = await (runtime.load ?? loadTransports)(launch);
-  const login = await context.login.credentials();
+  const login = await context.login.credentials(launch);
   if (signal.aborted) return undefined;
   const rpc = new RpcClient(clock, SHARED_PROFILE, {
     request: ignore,

@@ -54,6 +54,8 @@ export class Startup {
   #causeBeforeFallback: Cause | undefined;
   #leaveGate: (() => void) | undefined;
   #timer: Timer | undefined;
+  /** Ends the commands that supply the entry's secrets. */
+  #reading: AbortController | undefined;
   #ended = false;
 
   constructor(rpc: RpcClient, context: PoolContext, epoch: number, oldSessions: OldSessions, events: StartupEvents) {
@@ -82,6 +84,7 @@ export class Startup {
   stop(): void {
     this.#ended = true;
     this.#timer?.cancel();
+    this.#reading?.abort();
     this.#leaveGate?.();
   }
 
@@ -143,11 +146,16 @@ export class Startup {
   }
 
   async #run(failing: boolean): Promise<Fault | undefined> {
-    const { launch, runtime, settings, clock, gate, login } = this.#context;
+    const { config, runtime, settings, clock, gate, login, secrets, log } = this.#context;
+    if (config.readAgain) this.#reading = new AbortController();
+    const launch = this.#reading ? await secrets.read(this.#reading.signal) : config.launch;
+    if (this.#ended) return undefined;
     if (launch.kind === "broken") throw new FaultError({ kind: "config", message: launch.message, hint: launch.hint });
     const load = runtime.load ?? loadTransports;
     const open = await load(launch);
-    const credentials = await login.credentials();
+    const credentials = secrets.renewing(launch, await login.credentials(launch), (problem) =>
+      log.warn(this.#context.redact(problem)),
+    );
     const url = launch.kind === "url" ? launch.url : undefined;
     if (this.#oldSessions.latest && !this.#ended) await this.#oldSessions.prepare(url);
     if (launch.kind === "command" && !this.#ended) {

@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock.ts";
 import type { Quota } from "../../base/quota.ts";
 import type { Redact } from "../../base/redact.ts";
-import type { Launch, Settings } from "../../config/settings.ts";
+import type { Launch, ServerSpec, Settings } from "../../config/settings.ts";
 import type { KnownEras, Opening } from "../../lifecycle/eras.ts";
 import { NO_PROBE_RECORDS, type ProbeRecords } from "../../lifecycle/fatal-probes.ts";
 import { FIRST_STYLE, type ProbeStyle } from "../../lifecycle/probes.ts";
@@ -13,6 +13,7 @@ import type { Client, ServerNotification } from "../client.ts";
 import type { Runtime } from "../runtime.ts";
 import { PoolCredentials } from "../server/credentials.ts";
 import type { ServerLog } from "../server/log.ts";
+import { PoolSecrets } from "../server/secrets.ts";
 import type { StartGate } from "../start-gate.ts";
 import type { PackageStatus } from "../status.ts";
 import type { EffectQueue } from "./effect-queue.ts";
@@ -44,7 +45,7 @@ export interface LearnedTraits {
 const noTraits = (): LearnedTraits => ({ probe: FIRST_STYLE, probeRecords: NO_PROBE_RECORDS });
 
 /** A config entry with its variables filled in for one pool. */
-export interface ResolvedConfig {
+export interface ResolvedConfig extends Pick<ServerSpec, "commands" | "readAgain"> {
   readonly launch: Launch;
   readonly settings: Settings;
   readonly secrets: readonly string[];
@@ -73,6 +74,8 @@ export interface ServerContext {
   readonly effectQueue: EffectQueue;
   /** The cache is not used after the server has failed, even by a later process, until it has started again. */
   readonly remembersFailures?: boolean;
+  /** Reads the server's entry again, since what had broken it has been fixed. */
+  entryFixed(): void;
 }
 
 export interface PoolOptions {
@@ -120,6 +123,7 @@ export class PoolContext {
   readonly roots: Json | undefined;
   readonly catalog: Catalog;
   readonly login: PoolCredentials;
+  readonly secrets: PoolSecrets;
   readonly urlElicitations = new UrlElicitations();
   readonly owner: PoolCallbacks["owner"];
   readonly broadcast: PoolCallbacks["broadcast"];
@@ -153,6 +157,7 @@ export class PoolContext {
     this.roots = roots;
     this.catalog = new Catalog(config.settings.tools, config.launch.kind === "url");
     this.login = new PoolCredentials(this, callbacks.loggedIn);
+    this.secrets = new PoolSecrets(this, server.entryFixed);
     this.owner = callbacks.owner;
     this.broadcast = callbacks.broadcast;
     this.hasWaitingCalls = callbacks.hasWaitingCalls;
@@ -195,6 +200,13 @@ export class PoolContext {
     if (launchChanged) this.#cookies = new CookieJar(this.clock);
     this.#redact = this.#redactorWith(config.secrets);
     if (launchChanged) this.#traits = noTraits();
+  }
+
+  learnSecrets(secrets: readonly string[]): void {
+    const added = secrets.filter((secret) => !this.#secrets.includes(secret));
+    if (added.length === 0) return;
+    this.login.learn(added);
+    this.#redact = this.#redactorWith([...this.#config.secrets, ...secrets]);
   }
 
   #redactorWith(secrets: readonly string[]): Redact {

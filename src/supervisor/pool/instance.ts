@@ -181,8 +181,9 @@ export class Instance {
 
   /** Only a process overlaps with its successor. A URL's server may have room for just one session. */
   get #rules(): Rules {
-    const { settings } = this.#context;
-    return { ...settings, overlap: settings.overlap && this.ready?.rpc.transport?.name === "stdio" };
+    const { settings, config } = this.#context;
+    const overlap = settings.overlap && this.ready?.rpc.transport?.name === "stdio";
+    return { ...settings, overlap, rereadsSecrets: config.readAgain !== undefined };
   }
 
   get #current(): Connection | undefined {

@@ -156,6 +156,8 @@ export class Pool {
     const { context } = this;
     const config = this.best.ready ? whileServing(context.settings, given) : given;
     const change = changeBetween(context.config, config);
+    // The same values may now come from another file.
+    if (change === "none") context.reconfigure({ ...context.config, readAgain: config.readAgain }, false);
     if (change === "none") return false;
     const { settings } = config;
     const launchChanged = change === "connection";
@@ -209,6 +211,7 @@ export class Pool {
   async close(): Promise<void> {
     const { clock } = this.context;
     this.command("close");
+    this.context.secrets.close();
     // `drainTimeout` and `closeTimeout` bound this. A limit of its own could fire first once the machine has slept.
     await this.changes.until(() => this.allInstances.every(hasStopped), clock, Infinity);
     await Promise.all(this.instances.map(({ oldSessions }) => oldSessions.settled()));

@@ -3,12 +3,13 @@ import type { Settings } from "../../config/settings.ts";
 import type { ResolvedConfig } from "./context.ts";
 
 /** A connection reads these once, as it opens. Every other setting is read at each use. */
-const connectionSettings = ({ launch, settings: { era, capabilities, roots, maxMessageSize } }: ResolvedConfig) => [
+const connectionSettings = ({ launch, commands, settings }: ResolvedConfig) => [
   launch,
-  era,
-  capabilities,
-  roots,
-  maxMessageSize,
+  commands?.map(({ id }) => id),
+  settings.era,
+  settings.capabilities,
+  settings.roots,
+  settings.maxMessageSize,
 ];
 
 /** How two versions of an entry differ: not at all, in settings that apply at once, or in what needs a restart. */

@@ -8,14 +8,15 @@ import type { Fault } from "../../lifecycle/cause.ts";
 import type { Credentials } from "../../transports/transport.ts";
 import type { Runtime } from "../runtime.ts";
 import { loginCommand } from "./login-command.ts";
+import type { PoolSecrets } from "./secrets.ts";
 
-/** What the credentials need of their pool. A reload changes `launch`, `settings` and `redact`. */
+/** What the credentials need of their pool. A reload changes `settings` and `redact`. */
 interface CredentialsContext {
   readonly name: string;
   readonly file: string | undefined;
   readonly runtime: Runtime;
   readonly clock: Clock;
-  readonly launch: Launch;
+  readonly secrets: PoolSecrets;
   readonly settings: Settings;
   readonly redact: Redact;
   readonly log: { warn(message: string, fields: LogFields): void };
@@ -41,10 +42,15 @@ export class PoolCredentials {
     return (text, state) => redact(this.#tokens.redact(text, state), state);
   }
 
+  /** Masks more secrets, also for the connections that are open already. */
+  learn(secrets: readonly string[]): void {
+    this.#tokens.learn(secrets);
+  }
+
   /** The credentials for a new connection, if the server can have a login. */
-  async credentials(): Promise<Credentials | undefined> {
+  async credentials(launch: Launch): Promise<Credentials | undefined> {
     const context = this.#context;
-    const { launch, clock, redact, runtime } = context;
+    const { clock, redact, runtime } = context;
     if (this.#current?.launch !== launch) this.#closeCurrent();
     if (!runtime.logins || launch.kind !== "url" || loginObstacle(launch)) return undefined;
     const { TokenManager } = await import("../../auth/oauth/token-manager.ts");
@@ -55,7 +61,7 @@ export class PoolCredentials {
       this.#current?.launch === launch
         ? this.#current.manager
         : new TokenManager(oauth, loginCommand(context, launch, defaultConfig));
-    if (context.launch === launch) this.#current = { launch, manager };
+    if (context.secrets.launch === launch) this.#current = { launch, manager };
     return manager;
   }
 

@@ -75,6 +75,7 @@ export class Server {
       log,
       effectQueue: new EffectQueue(),
       remembersFailures: fleet.clientWorkspaces,
+      entryFixed: () => this.update(this.spec.readAgain?.() ?? this.spec),
     };
     this.#pools = new ServerPools(spec, {
       clock: runtime.clock,

@@ -61,6 +61,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
   /** The error that cut a compressed body. It is reported once what had arrived is decoded. */
   #cutBy: Error | undefined;
   #authorization: string | undefined;
+  #renewed: Headers | undefined;
   #wasDenied = false;
   #sent = false;
   #over = false;
@@ -197,6 +198,8 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     const { method, body } = this.#request;
     const { origin, pathname, search } = this.#url;
     let { headers } = this.#request;
+    this.#renewed = this.#context.options.credentials?.renewedHeaders?.();
+    if (this.#renewed) headers = { ...headers, ...this.#renewed };
     if (authorization) headers = { ...headers, authorization };
     const cookie = cookies.header(this.#url, headers.cookie);
     if (cookie && cookie !== headers.cookie) headers = { ...headers, cookie };
@@ -245,7 +248,8 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     const repeated = this.#wasDenied;
     this.#wasDenied = true;
     this.#sent = false;
-    const outcome = await credentials.denied({ failure, challenge, sent: this.#authorization, repeated });
+    const denial = { failure, challenge, sent: this.#authorization, renewed: this.#renewed, repeated };
+    const outcome = await credentials.denied(denial);
     if (this.#over) return;
     if (outcome === "resend") {
       this.start();
