@@ -21,7 +21,7 @@ await build({
     charset: "ascii",
     minify: { compress: true, mangle: false, codegen: { removeWhitespace: true } },
     // All that `wrap` needs is one file. Resolving many makes Node's path code hot, and compiling that costs 6 MB.
-    codeSplitting: { groups: [{ name: "core", test: /commands[\\/]wrap\.ts$|stdio[\\/]transport\.ts$/ }] },
+    codeSplitting: { groups: [{ name: "core", test: /(commands[\\/]wrap|stdio[\\/]transport|managed-start)\.ts$/ }] },
   },
 });
 for (const name of BUNDLED) await copyFile(`node_modules/${name}/LICENSE`, `dist/cli/chunks/${name}.LICENSE`);

@@ -18,7 +18,8 @@ async function measure({ args, silent }, { windowMs, warmUpMs }) {
     const echo = async (text) => resultOf(await client.request("tools/call", { name: "echo", arguments: { text } }));
     await echo("up");
     const atRest = { startMs: performance.now() - spawnedAt, idleMb: await idleMb() };
-    await throughput(echo, child.pid, warmUpMs / 3);
+    // `wrap` leaves its code unoptimized for its first five seconds.
+    await throughput(echo, child.pid, 3 * warmUpMs);
     return { ...atRest, ...(await throughput(echo, child.pid, windowMs / 2)), ...(await latency(echo, windowMs / 4)) };
   } finally {
     await stop(child);

@@ -8,3 +8,15 @@ export function tuneForShortLivedCalls(): void {
   // By default, garbage may grow the heap to four times what is live.
   setFlagsFromString("--heap-growing-percent=40");
 }
+
+/** By then the handshake and the first listings are over, even on a slow machine. */
+const START_MS = 5_000;
+
+/**
+ * Keeps V8's optimizing compiler out of the start of a process that then mostly idles. Scanning one listing is enough to
+ * wake it, which costs megabytes for good.
+ */
+export function deferOptimizing(): void {
+  setFlagsFromString("--no-turbofan");
+  setTimeout(setFlagsFromString, START_MS, "--turbofan").unref();
+}

@@ -12,6 +12,7 @@ import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { runUntilStopped } from "../run.ts";
+import { deferOptimizing } from "../tuning.ts";
 
 interface Flags extends LogOptions {
   readonly folder?: string;
@@ -32,6 +33,7 @@ export function register(program: Command): void {
 }
 
 async function attach(name: string | undefined, flags: Flags): Promise<void> {
+  deferOptimizing();
   const logger = openLog(process.stderr, flags);
   const runtime = systemRuntime({ logger });
   const { env } = process;

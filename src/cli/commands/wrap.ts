@@ -13,6 +13,7 @@ import { withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { runUntilStopped } from "../run.ts";
 import { layerOf, type SettingFlags, settingFlags } from "../setting-flags.ts";
+import { deferOptimizing } from "../tuning.ts";
 import {
   type FlagsLaunch,
   givenUrlFlag,
@@ -54,6 +55,7 @@ export function register(program: Command): void {
 }
 
 async function wrap(target: string[], flags: Flags): Promise<void> {
+  deferOptimizing();
   const spec = readSpec(target, flags);
   const logger = openLog(process.stderr, flags);
   const settings = { ...DEFAULT_FLEET_SETTINGS, maxMessageSize: spec.settings.maxMessageSize };
