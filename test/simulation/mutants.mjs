@@ -90,6 +90,22 @@ const MUTANTS = [
     breaks: "write-finishes",
     seed: 64,
   },
+  {
+    rule: "the overlap of a restart",
+    file: "dist/lifecycle/machine.js",
+    from: 'rules.overlap && state.stage.name === "ready"',
+    to: "false",
+    breaks: "old-serves-on",
+    seed: 35,
+  },
+  {
+    rule: "the filter that an outdated process keeps",
+    file: "dist/supervisor/pool/rollout.js",
+    from: "this.#holdsOldFilter = this.hasOutdated",
+    to: "this.#holdsOldFilter = false",
+    breaks: "filter-holds",
+    seed: 75,
+  },
 ];
 
 /** Returns the simulation's report of the broken invariant. */

@@ -44,6 +44,8 @@ test("it goes red without any one of the rules that mutants.mjs lists", () => {
     "wanted-call-lives",
     "no-wait-for-abandoned",
     "write-finishes",
+    "old-serves-on",
+    "filter-holds",
   ]);
   expect(status).toBe(0);
 });

@@ -86,7 +86,9 @@ export function watchFiles({ patterns, folder }: WatchTarget, listener: WatchLis
     covers(path, ({ depth }, route) => route.split("/").length <= depth);
 
   for (const { base } of included) if (!existsSync(base)) listener.warn(`${base} does not exist yet`);
-  const watcher = watch([...new Set(included.map(({ base }) => existingParent(base)))], {
+  // The folder above the server's own may be a large and busy one, such as the home folder.
+  const roots = included.map(({ base }) => (base === folder && existsSync(base) ? base : existingParent(base)));
+  const watcher = watch([...new Set(roots)], {
     ignored: (path, stats) => !(stats?.isFile() ? isWanted(resolve(path)) : mayHoldWanted(resolve(path))),
     alwaysStat: true,
     ignorePermissionErrors: true,
