@@ -1,7 +1,8 @@
 // Replaces the command that tsc has built with a bundle of it. Loading its modules one by one took a third of its
 // start time and several megabytes. Lazy imports stay lazy. Packages stay external, except for `BUNDLED`.
+import { readdirSync, readFileSync } from "node:fs";
 import { copyFile, rm } from "node:fs/promises";
-import { isAbsolute } from "node:path";
+import { basename, isAbsolute, join } from "node:path";
 import { build } from "rolldown";
 
 /** `wrap` or `attach` needs these at every start. Only the command uses them, so they are devDependencies. */
@@ -25,3 +26,20 @@ await build({
   },
 });
 for (const name of BUNDLED) await copyFile(`node_modules/${name}/LICENSE`, `dist/cli/chunks/${name}.LICENSE`);
+
+// The launcher for Windows is copied out of the package, so it holds the packages that it uses, and their licences.
+await build({
+  input: "src/adopt/windows/launcher-main.ts",
+  platform: "node",
+  output: { file: "dist/adopt/windows/launcher-main.js", comments: false, postFooter: licencesOf },
+});
+
+function licencesOf({ moduleIds }) {
+  const folders = new Set(moduleIds.flatMap((id) => /^.*node_modules[\\/][^\\/]+/.exec(id) ?? []));
+  const fileIn = (folder) =>
+    join(
+      folder,
+      readdirSync(folder).find((name) => /^licen[sc]e/i.test(name)),
+    );
+  return [...folders].map((folder) => `/*! ${basename(folder)}\n${readFileSync(fileIn(folder), "utf8")}*/`).join("\n");
+}

@@ -5,17 +5,17 @@ import { isAbsolute } from "node:path";
 import { promisify } from "node:util";
 import type { ClientEntry, ClientFile } from "../config/dialects/read.ts";
 import { ownConfigFile } from "../store/home.ts";
-import { isInstalledLauncher, launcherFile } from "./launcher.ts";
+import { isInstalledLauncher, launcherCommand } from "./launcher.ts";
 import { isEnabled } from "./obstacles.ts";
 import { readOwnConfig } from "./own-config.ts";
 import { isOnPath } from "./paths.ts";
 import { type UpkeepCall, upkeepCallOf } from "./upkeep-call.ts";
-import { fieldsOf } from "./values.ts";
+import { fieldsOf, isSame } from "./values.ts";
 
 const LAUNCH_TIMEOUT_MS = 20_000;
 
-/** A desktop client's PATH is often no more than this. */
-const DESKTOP_PATH = "/usr/bin:/bin";
+/** A desktop client's PATH is often no more than this. On Windows it is the same as a terminal's. */
+const DESKTOP_PATH = process.platform === "win32" ? process.env.PATH : "/usr/bin:/bin";
 
 /** Only the client knows the value of a word that matches this. */
 const CLIENT_VARIABLE = /\$|\{(?:env|file):/;
@@ -40,13 +40,13 @@ export interface CheckOptions {
 }
 
 export async function checkEntries(files: readonly ClientFile[], options: CheckOptions): Promise<EntryCheck[]> {
-  const launcher = launcherFile(options.home);
+  const launcher = launcherCommand(options);
   let launcherWorks: Promise<boolean> | undefined;
 
   async function launchError([program = "", ...words]: readonly string[]): Promise<string | undefined> {
     const missing = missingProgram(program) ?? words.filter(isAbsolute).map(missingProgram).find(Boolean);
     // Only upkeep's own launcher is run, because a project's file may name any program.
-    if (missing || program !== launcher) return missing;
+    if (missing || !isSame([program, ...words], launcher)) return missing;
     launcherWorks ??= findsUpkeep(launcher);
     return (await launcherWorks) ? undefined : "its launcher finds no working Node and upkeep";
   }
@@ -102,9 +102,13 @@ async function serverProblem({ entry }: ClientEntry, call: UpkeepCall, home: str
   };
 }
 
-function findsUpkeep(launcher: string): Promise<boolean> {
-  const options = { env: { HOME: process.env.HOME, PATH: DESKTOP_PATH }, timeout: LAUNCH_TIMEOUT_MS };
-  return promisify(execFile)(launcher, ["wrap", "--help"], options).then(
+function findsUpkeep([program = "", ...words]: readonly string[]): Promise<boolean> {
+  const options = {
+    env: { HOME: process.env.HOME, PATH: DESKTOP_PATH },
+    timeout: LAUNCH_TIMEOUT_MS,
+    windowsHide: true,
+  };
+  return promisify(execFile)(program, [...words, "wrap", "--help"], options).then(
     () => true,
     () => false,
   );

@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { upkeepHome } from "../store/home.ts";
 import { writePrivate } from "./rewrite.ts";
+import { launcherNode, writeWindowsLauncher } from "./windows/launcher.ts";
 
 export interface Installed {
   readonly node: string;
@@ -13,6 +14,7 @@ export interface Installed {
   readonly home: string;
 }
 
+const ON_WINDOWS = process.platform === "win32";
 const EXECUTABLE = 0o700;
 
 /** Where Node's installers and version managers put it. A desktop client's PATH often has none of these. */
@@ -35,25 +37,32 @@ const BASH = "/bin/bash";
 /** The launcher is outside UPKEEP_HOME, so that deleting that takes no server away. Each UPKEEP_HOME has its own. */
 export function launcherFile(home: string, userHome = homedir()): string {
   const folder = home === upkeepHome({}) ? "bin" : createHash("sha256").update(home).digest("hex").slice(0, 8);
-  return join(userHome, ".local", "share", "upkeep", folder, "upkeep");
+  return join(userHome, ".local", "share", "upkeep", folder, ON_WINDOWS ? "upkeep.mjs" : "upkeep");
 }
 
 /** Returns true for the words that this or an earlier release of upkeep writes to start itself. */
 export const isInstalledLauncher = (words: readonly string[]): boolean =>
-  /\/(?:share\/upkeep\/\w+|\.upkeep\/bin)\/upkeep$|[\\/]cli[\\/]main\.js$/.test(words.at(-1) ?? "");
+  /\/(?:share\/upkeep\/\w+\/upkeep(?:\.mjs)?|\.upkeep\/bin\/upkeep|cli\/main\.js)$/.test(
+    words.at(-1)?.replaceAll("\\", "/") ?? "",
+  );
 
 /** Shells other than bash may drop a variable whose name is no identifier, such as `my.key`. */
-export const passesAnyVariable = (): boolean => process.platform === "win32" || existsSync(BASH);
+export const passesAnyVariable = (): boolean => ON_WINDOWS || existsSync(BASH);
 
 const quoted = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
-/** Returns the words that start upkeep. Windows has no launcher, because not every client can start a batch file. */
-export function launcherCommand({ node, script, home }: Installed): string[] {
-  return process.platform === "win32" ? [node, script] : [launcherFile(home)];
+/** Returns the words that start upkeep. */
+export function launcherCommand({ home }: Pick<Installed, "home">): string[] {
+  const file = launcherFile(home);
+  return ON_WINDOWS ? [launcherNode(file), file] : [file];
 }
 
 export async function writeLauncher(installed: Installed, file = launcherFile(installed.home)): Promise<void> {
-  if (process.platform !== "win32") await writePrivate(file, launcherText(installed), EXECUTABLE);
+  if (!ON_WINDOWS) return writePrivate(file, launcherText(installed), EXECUTABLE);
+  return writeWindowsLauncher(file, {
+    ...installed,
+    home: installed.home === upkeepHome({}) ? undefined : installed.home,
+  });
 }
 
 /** Stdin and stdout carry the protocol, so no check may read the one or write to the other. */

@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { type Clock, within } from "../base/clock.ts";
 import { accepts } from "../host/control/records.ts";
 import { FaultError } from "../lifecycle/cause.ts";
+import { windowsKernel } from "../transports/stdio/terminate/windows/kernel.ts";
 import { connectToDaemon, FROZEN } from "./connect.ts";
 import type { Claim } from "./election/claims.ts";
 
@@ -52,6 +53,8 @@ async function isGoneSoon({ socket }: Claim, clock: Clock): Promise<boolean> {
 
 async function commandLineOf(pid: number): Promise<string> {
   if (process.platform === "linux") return (await readFile(`/proc/${pid}/cmdline`, "utf8")).replaceAll("\0", " ");
+  const fromKernel = windowsKernel()?.commandLineOf(pid);
+  if (fromKernel !== undefined) return fromKernel;
   const query = `(Get-CimInstance Win32_Process -Filter 'ProcessId=${Number(pid)}').CommandLine`;
   const [program, args] =
     process.platform === "win32"

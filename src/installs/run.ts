@@ -8,7 +8,7 @@ import { StderrLog } from "../transports/stdio/stderr.ts";
 import { THIS_SYSTEM } from "../transports/stdio/system.ts";
 import { ProcessGroup } from "../transports/stdio/terminate/process-group.ts";
 import { graceOf, ProcessTreeKiller } from "../transports/stdio/terminate/tree-killer.ts";
-import { WindowsTree } from "../transports/stdio/terminate/windows-tree.ts";
+import { windowsTree } from "../transports/stdio/terminate/windows/tree.ts";
 import type { Job } from "./installer.ts";
 
 /** For a command that only reads settings, one that asks the registry a question, and one that installs. */
@@ -37,7 +37,7 @@ export async function run(job: Job, { words: [command = "", ...args], env = {}, 
   if (!child) throw new FaultError(spawnFault(launch, await finished, redact));
 
   const grace = graceOf(CLOSE_MS);
-  const tree = ON_WINDOWS ? new WindowsTree(child, grace) : new ProcessGroup(child.pid, grace);
+  const tree = ON_WINDOWS ? windowsTree(child, grace) : new ProcessGroup(child.pid, grace);
   const killer = new ProcessTreeKiller(child, tree, clock);
   const errors = new StderrLog(redact, (line) => job.onOutput?.(line));
   const closed = new Promise((resolve) => child.once("close", resolve));

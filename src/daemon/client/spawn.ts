@@ -8,6 +8,7 @@ import { baseEnvironment, type Environment } from "../../config/variables/enviro
 import { freshId } from "../../host/control/records.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { errorCode } from "../../store/home.ts";
+import { windowsGuardian } from "../../transports/stdio/terminate/windows/guardian.ts";
 
 export interface SpawnOptions {
   readonly home: string;
@@ -20,14 +21,18 @@ export interface SpawnOptions {
 const START_LIMIT_MS = 60_000;
 const MAX_STDERR_LENGTH = 4_096;
 const HINT = "Run `upkeep daemon run` in a terminal to see why.";
+const START_AND_EXIT =
+  "child_process.spawn(process.execPath, process.argv.slice(1), { detached: true, stdio: 'inherit' }).unref()";
 
 /** Starts a candidate, and resolves once it reports that a daemon is running, whether itself or another. */
 export async function spawnDaemon({ home, script, env, clock }: SpawnOptions, signal: AbortSignal): Promise<void> {
+  // This warns of a missing optional dependency, which nobody would see on the daemon's own stderr.
+  if (process.platform === "win32") windowsGuardian();
   const daemon = [script, "daemon", "run", "--id", freshId()];
-  // It is started through a shell that exits at once, because some editors kill a server's whole process tree.
+  // It is started through a process that exits at once, because some editors kill a server's whole process tree.
   const [program, args] =
     process.platform === "win32"
-      ? [process.execPath, daemon]
+      ? [process.execPath, ["-e", START_AND_EXIT, ...daemon]]
       : ["/bin/sh", ["-c", '"$@" &', "upkeep", process.execPath, ...daemon]];
   const child = spawn(program, args, {
     cwd: existsSync(homedir()) ? homedir() : parse(home).root,

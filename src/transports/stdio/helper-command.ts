@@ -1,9 +1,10 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { setImmediate } from "node:timers/promises";
 import { type Clock, within } from "../../base/clock.ts";
 import type { Variables } from "./launch/program.ts";
-import { codeOf, ON_WINDOWS } from "./launch/spawn.ts";
+import { codeOf, ON_WINDOWS, spawnTree } from "./launch/spawn.ts";
 import { ProcessGroup } from "./terminate/process-group.ts";
+import { windowsTree } from "./terminate/windows/tree.ts";
 
 /** The wait after KILL is limited, because a process that is stuck in the kernel survives KILL. */
 const REAP_WAIT_MS = 100;
@@ -12,6 +13,8 @@ const REAP_WAIT_MS = 100;
 export interface HelperCommand {
   readonly command: string;
   readonly args: readonly string[];
+  /** Set for a line of cmd.exe, which does not understand the quoting that an argument would get. */
+  readonly windowsVerbatimArguments?: boolean;
   readonly env: Variables;
   readonly cwd: string | undefined;
   readonly limitMs: number;
@@ -40,9 +43,9 @@ export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"o
   // A program need not read its input.
   child.stdin?.on("error", () => {}).end(helper.input);
   child.stderr?.on("error", () => {}).on("data", (chunk: Buffer) => helper.readErrors?.(chunk));
-  const group = ON_WINDOWS ? undefined : new ProcessGroup(child.pid, 0);
+  const group = ON_WINDOWS ? windowsTree(child, 0) : new ProcessGroup(child.pid, 0);
   // A background child of the program would hold its stdout open, so the group is killed.
-  const exited = new Promise((resolve) => child.once("exit", resolve)).then(() => group?.kill());
+  const exited = new Promise((resolve) => child.once("exit", resolve)).then(() => group.kill());
   let finish = () => {};
   const over = new Promise<"over">((resolve) => {
     finish = () => resolve("over");
@@ -53,7 +56,7 @@ export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"o
   helper.signal?.addEventListener("abort", finish);
   const outcome = await within(clock, helper.limitMs, over);
   helper.signal?.removeEventListener("abort", finish);
-  group?.kill();
+  group.kill();
   child.kill("SIGKILL");
   for (const stream of [child.stdin, child.stdout, child.stderr]) stream?.destroy();
   await within(clock, REAP_WAIT_MS, exited);
@@ -61,17 +64,14 @@ export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"o
   return outcome ?? "timed-out";
 }
 
-function start({ command, args, env, cwd, input, read, readErrors, ended }: HelperCommand): ChildProcess | undefined {
+function start(helper: HelperCommand): ChildProcess | undefined {
+  const { command, args, windowsVerbatimArguments, env, cwd, input, read, readErrors, ended } = helper;
   const failed = (error: unknown) => ended?.(`could not be started (${codeOf(error)})`);
   try {
     // Without a terminal or an open stdin, the program can't wait for user input.
-    return spawn(command, args, {
-      cwd,
-      env,
-      stdio: [input, read, readErrors].map((use) => (use === undefined ? "ignore" : "pipe")),
-      detached: !ON_WINDOWS,
-      windowsHide: true,
-    }).on("error", failed);
+    const stdio = [input, read, readErrors].map((use) => (use === undefined ? "ignore" : "pipe"));
+    const launch = { kind: "command", command, args, env, baseEnv: {}, cwd } as const;
+    return spawnTree(launch, { stdio, windowsVerbatimArguments }).on("error", failed);
   } catch (error) {
     failed(error);
     return undefined;

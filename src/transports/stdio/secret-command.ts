@@ -56,6 +56,7 @@ async function run(command: SecretCommand, { clock, signal, limitMs: leftMs }: S
     {
       ...launch,
       env: environmentOf(launch, THIS_SYSTEM),
+      windowsVerbatimArguments: typeof command.run === "string",
       limitMs,
       signal,
       read(text) {
@@ -82,9 +83,7 @@ function launchOf({ run, env, cwd }: SecretCommand): CommandLaunch {
   const launch = { kind: "command", env: {}, baseEnv: env, cwd } as const;
   if (typeof run !== "string") return { ...launch, command: run[0] ?? "", args: run.slice(1) };
   if (!ON_WINDOWS) return { ...launch, command: "/bin/sh", args: ["-c", run] };
-  // cmd.exe does not understand the quoting that an argument would get, so the line reaches it in a variable.
-  const shell = process.env.ComSpec ?? "cmd.exe";
-  return { ...launch, command: shell, args: ["/d", "/c", "%UPKEEP_LINE%"], env: { UPKEEP_LINE: run } };
+  return { ...launch, command: process.env.ComSpec ?? "cmd.exe", args: ["/d", "/s", "/c", `"${run}"`] };
 }
 
 /** Only the program is named, since its arguments may be secret. */

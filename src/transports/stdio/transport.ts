@@ -17,8 +17,8 @@ import { StderrLog } from "./stderr.ts";
 import { THIS_SYSTEM } from "./system.ts";
 import type { Container } from "./terminate/container.ts";
 import { ProcessGroup } from "./terminate/process-group.ts";
-import { graceOf, ProcessTreeKiller } from "./terminate/tree-killer.ts";
-import { WindowsTree } from "./terminate/windows-tree.ts";
+import { graceOf, type ProcessTree, ProcessTreeKiller } from "./terminate/tree-killer.ts";
+import { windowsTree } from "./terminate/windows/tree.ts";
 
 const ACCEPTED = Promise.resolve(undefined);
 const BACKED_UP: Fault = {
@@ -114,13 +114,13 @@ class StdioTransport implements Transport {
   #attach(child: ServerProcess): Running {
     const { clock } = this.#options;
     const grace = graceOf(this.#processTimeout);
-    const killer = new ProcessTreeKiller(
-      child,
-      ON_WINDOWS ? new WindowsTree(child, grace) : new ProcessGroup(child.pid, grace),
-      clock,
-    );
+    const tree: ProcessTree = ON_WINDOWS
+      ? windowsTree(child, grace, this.#options.keepDetached)
+      : new ProcessGroup(child.pid, grace);
+    const killer = new ProcessTreeKiller(child, tree, clock);
     const reader = new StdoutReader(this.#options, {
       message: (message) => {
+        tree.spoke?.();
         if (!this.#over) this.#events.message(message);
       },
       unreadable: (id, fault) => {

@@ -5,14 +5,14 @@ import { LINUX_PROCESSES } from "./linux.ts";
 import { memoryReader } from "./memory.ts";
 import { type ProcessTable, treeOf } from "./process-table.ts";
 import { PsProcesses } from "./ps.ts";
+import { windowsProcesses } from "./windows.ts";
 
 /** Enough for a chain of launchers, such as `npx`, a shell and the server. */
 const MAX_WATCHED = 6;
 const MOST_TELLING_FIRST = ["debugged", "stopped", "runnable"] as const;
 
-/** Windows has no cheap way to look at another process. */
 function processTable(clock: Clock, signal: AbortSignal): ProcessTable | undefined {
-  if (process.platform === "win32") return undefined;
+  if (process.platform === "win32") return windowsProcesses();
   return process.platform === "linux" ? LINUX_PROCESSES : new PsProcesses(clock, signal);
 }
 

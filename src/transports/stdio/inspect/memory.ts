@@ -4,6 +4,7 @@ import { systemClock, within } from "../../../base/clock.ts";
 import { LINUX_PROCESSES, read } from "./linux.ts";
 import { treeOf } from "./process-table.ts";
 import { runPs } from "./ps.ts";
+import { windowsProcesses } from "./windows.ts";
 
 /** Resolves to bytes, or to zero if it can't tell. An upper bound will do if it is no more than `exactAbove`. */
 export type MemoryReader = (root: number, exactAbove: number, signal: AbortSignal) => Promise<number | undefined>;
@@ -13,7 +14,7 @@ const READ_LIMIT_MS = 2_000;
 const LISTING_MAX_AGE_MS = 500;
 
 export function memoryReader(): MemoryReader | undefined {
-  if (process.platform === "win32") return undefined;
+  if (process.platform === "win32") return windowsProcesses() && windowsMemory;
   return process.platform === "linux" ? linuxMemory : psMemory;
 }
 
@@ -74,4 +75,10 @@ async function psMemory(root: number): Promise<number> {
     listing = next;
   }
   return (await listing.sizeOf)(root);
+}
+
+/** A working set is Windows' resident size. */
+async function windowsMemory(root: number): Promise<number | undefined> {
+  const table = windowsProcesses();
+  return table && sum(treeOf(table, root).map((pid) => table.get(pid)?.memoryBytes ?? 0));
 }

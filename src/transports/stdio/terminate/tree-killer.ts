@@ -3,6 +3,8 @@ import type { ServerProcess } from "../launch/spawn.ts";
 
 /** A server's process and its descendants. */
 export interface ProcessTree {
+  /** Told of each message from the server. */
+  spoke?(): void;
   /** Lets processes that a signal has stopped run again. */
   resume(): void;
   terminate(): void;

@@ -1,16 +1,17 @@
-import { execFile } from "node:child_process";
+import { type ChildProcess, execFile } from "node:child_process";
 import { join } from "node:path";
-import type { ServerProcess } from "../launch/spawn.ts";
-import type { ProcessTree } from "./tree-killer.ts";
+import type { ProcessTree } from "../tree-killer.ts";
 
-/** Windows has no process groups and no TERM. `taskkill` finds descendants through their parents, while those live. */
-export class WindowsTree implements ProcessTree {
-  readonly #child: ServerProcess;
+/** The fallback without Koffi. `taskkill` finds descendants through their parents, and only while those live. */
+export class TaskkillTree implements ProcessTree {
+  readonly #child: ChildProcess;
   readonly #limitMs: number;
+  readonly #keepDetached: boolean;
 
-  constructor(child: ServerProcess, limitMs: number) {
+  constructor(child: ChildProcess, limitMs: number, keepDetached: boolean) {
     this.#child = child;
     this.#limitMs = limitMs;
+    this.#keepDetached = keepDetached;
   }
 
   resume(): void {
@@ -22,8 +23,9 @@ export class WindowsTree implements ProcessTree {
     // The full path is used, since Windows looks in the working directory first.
     const taskkill = join(process.env.SystemRoot ?? "C:\\Windows", "System32", "taskkill.exe");
     const options = { windowsHide: true, timeout: Math.max(Math.ceil(this.#limitMs), 1) };
+    const args = ["/pid", String(this.#child.pid), "/F", ...(this.#keepDetached ? [] : ["/T"])];
     try {
-      execFile(taskkill, ["/pid", String(this.#child.pid), "/T", "/F"], options, () => this.kill());
+      execFile(taskkill, args, options, () => this.kill());
     } catch {
       this.kill();
     }

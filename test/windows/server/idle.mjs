@@ -1,0 +1,3 @@
+import { witness } from "./witness.mjs";
+
+witness(process.argv[2]);
