@@ -138,13 +138,14 @@ test("where no daemon can start, attach warns and runs its own server, which end
 });
 
 test.skipIf(process.platform !== "linux")(
-  "a killed daemon is an incident, and its server ends before the next copy starts",
+  "a killed daemon is an incident, and its server and what that detached end before the next copy starts",
   async () => {
     const server = scriptedStdio();
     const pids = join(scratchFolder(), "pids");
-    // The shell outlasts TERM. It notes each earlier copy that is not dead as it starts.
+    // The shell and its detached child outlast TERM. It notes each earlier copy that is not dead as it starts.
     const script = `for old in $(cat ${pids}); do cut -d " " -f 3 /proc/$old/stat | grep -v Z >> ${pids}.beside; done
-      echo $$ >> ${pids}; trap '' TERM; "$@"; exec sleep 30`;
+      echo $$ >> ${pids}; trap '' TERM; setsid sleep 30 > /dev/null 2>&1 & echo $! >> ${pids}
+      "$@"; exec sleep 30`;
     const args = ["-c", script, "sh", server.entry.command, ...server.entry.args];
     const user = scratchUser({ it: { ...server.entry, command: "/bin/sh", args, closeTimeout: "1s" } });
     const client = await user.attach("it");

@@ -1,5 +1,8 @@
 import { afterAll, vi } from "vitest";
 
+// The usual temporary folder of macOS is behind a link, and leaves too little room for a socket's path.
+if (process.platform === "darwin") process.env.TMPDIR = "/private/tmp";
+
 // Test files share a process, so each puts back what it has replaced.
 afterAll(() => {
   vi.unstubAllEnvs();

@@ -48,7 +48,7 @@ test.for([true, false])("a stopped process is not waited out (graceful: %s)", as
 });
 
 test("a helper that left the group and holds the pipes does not hold up the close", async () => {
-  const server = open({}, { clock: frozenClock });
+  const server = open({}, { clock: frozenClock, keepDetached: true });
   const helper = await server.call("helper", { detached: true });
   onTestFinished(() => void process.kill(Number(helper.pid), "SIGKILL"));
   await server.transport.close(true);
@@ -71,5 +71,6 @@ test("once a group has gone, its id is not signalled, since the system may have 
   const kill = vi.spyOn(process, "kill");
   onTestFinished(() => kill.mockRestore());
   await server.transport.close(true);
-  expect(kill).not.toHaveBeenCalled();
+  // On macOS, a run of `ps` may be ending meanwhile.
+  expect(kill.mock.calls.filter(([pid]) => Math.abs(pid) === server.pid)).toEqual([]);
 });

@@ -9,6 +9,7 @@ import type { Incident, ServerStatus } from "../../history/shapes.ts";
 import type { HistoryStores } from "../../history/stores.ts";
 import { asObject, type JsonObject } from "../../protocol/json.ts";
 import type { Runtime } from "../../supervisor/runtime.ts";
+import { guardian } from "../../transports/stdio/terminate/guardian.ts";
 import { ProcessGroup } from "../../transports/stdio/terminate/process-group.ts";
 import { readRecords, writeRecord } from "../history/record-folder.ts";
 import { accepts, type ControlRecord, runFolder } from "./records.ts";
@@ -40,7 +41,7 @@ export class RunningServers {
 
   constructor(history: History, home: string, { id, ...own }: Omit<ControlRecord, "pid">) {
     this.#save = coalesced(() => {
-      const record = { ...own, pid: process.pid, servers: [...this.#running.values()] };
+      const record = { ...own, pid: process.pid, guardian: guardian.pid, servers: [...this.#running.values()] };
       if (record.servers.length === 0) return remove(home, id);
       return writeRecord(folderOf(home), id, record, RECORDS_KEPT).catch(() => {});
     });
@@ -86,10 +87,12 @@ export async function takeOverFromKilled(
       for (const { name } of servers) await incidents.save(incidentOf(name, killed));
     };
     await within(clock, SAVE_LIMIT_MS, saving()).catch(() => {});
+    // It runs until it has also ended what the servers had detached, such as a browser that holds a profile's lock.
+    const oldGuardian = isPid(record.guardian) ? new ProcessGroup(record.guardian) : undefined;
     for (const { name, pids, closeTimeout } of servers) {
       const groups = process.platform === "win32" ? [] : pids.map((pid) => new ProcessGroup(pid));
       const remains = () => groups.some((group) => group.isRunning());
-      while (remains() && clock.now() < foundAt + closeTimeout)
+      while ((remains() || oldGuardian?.isRunning()) && clock.now() < foundAt + closeTimeout)
         await new Promise<void>((resolve) => clock.after(POLL_MS, resolve));
       if (remains()) logger.warn(`An old process of ${name} may still be running (pid ${pids.join(", ")})`);
     }
@@ -122,8 +125,9 @@ function incidentOf(server: string, killed: { id: string; pid: number; message: 
   };
 }
 
+const isPid = (pid: unknown): pid is number => typeof pid === "number" && pid > 1;
+
 function isRunning(value: unknown): value is Running {
   const { name, pids, closeTimeout } = asObject(value);
-  const isPid = (pid: unknown) => typeof pid === "number" && pid > 1;
   return typeof name === "string" && typeof closeTimeout === "number" && Array.isArray(pids) && pids.every(isPid);
 }

@@ -16,6 +16,7 @@ import { StdoutReader } from "./reader.ts";
 import { StderrLog } from "./stderr.ts";
 import { THIS_SYSTEM } from "./system.ts";
 import type { Container } from "./terminate/container.ts";
+import { Descendants, withMarker } from "./terminate/descendants/descendants.ts";
 import { ProcessGroup } from "./terminate/process-group.ts";
 import { graceOf, type ProcessTree, ProcessTreeKiller } from "./terminate/tree-killer.ts";
 import { windowsTree } from "./terminate/windows/tree.ts";
@@ -55,6 +56,7 @@ class StdioTransport implements Transport {
   readonly #outbox: Outbox;
   readonly #stderr: StderrLog;
   readonly #container: Container | undefined;
+  readonly #descendants: Descendants | undefined;
   /** How long the process may take to end. */
   readonly #processTimeout: number;
   /** Undefined if the process could not be started. */
@@ -71,7 +73,9 @@ class StdioTransport implements Transport {
     this.#processTimeout = container?.processTimeout ?? options.closeTimeout;
     const fail = (error: unknown) => this.#end(spawnFault(launch, error, options.redact, failedSearch));
     if (failedSearch) setImmediate(fail, notFound());
-    const child = failedSearch ? undefined : spawnServer(launch, fail);
+    const followed = ON_WINDOWS || options.keepDetached ? undefined : withMarker(launch);
+    const child = failedSearch ? undefined : spawnServer(followed ?? launch, fail);
+    this.#descendants = child && followed && new Descendants(child.pid, followed, graceOf(this.#processTimeout));
     this.pid = child?.pid;
     this.process = child && new ProcessInspector(child.pid, options.clock);
     this.#outbox = new Outbox(child?.stdin);
@@ -79,6 +83,7 @@ class StdioTransport implements Transport {
   }
 
   request(id: number, json: Json): void {
+    this.#descendants?.asked();
     this.#outbox.request(id, json);
     if (this.#over) this.#refuse(id, this.#over);
   }
@@ -121,7 +126,9 @@ class StdioTransport implements Transport {
     const reader = new StdoutReader(this.#options, {
       message: (message) => {
         tree.spoke?.();
-        if (!this.#over) this.#events.message(message);
+        if (this.#over) return;
+        this.#descendants?.heard();
+        this.#events.message(message);
       },
       unreadable: (id, fault) => {
         if (!this.#over) this.#events.failed(id, { fault, delivery: "unknown" });
@@ -135,6 +142,7 @@ class StdioTransport implements Transport {
     });
     // What a dead process left in its pipes is bounded, and must all be read before its end is reported.
     child.once("exit", unpaceStdout).once("exit", unpaceStderr);
+    child.once("exit", () => this.#descendants?.exited());
     child.stderr.on("end", () => this.#stderr.flush());
     const exitMonitor = new ExitMonitor(child, clock, {
       began: () => this.#outbox.halt(),
@@ -170,14 +178,13 @@ class StdioTransport implements Transport {
 
   async #stopProcess({ child, exitMonitor, killer }: Running, graceful: boolean): Promise<void> {
     exitMonitor.cancel();
-    if (graceful) {
-      this.#outbox.finish();
-      child.stdin.end();
-    } else {
-      this.#outbox.halt();
-      child.stdin.destroy();
-    }
-    await killer.run(graceful, this.#processTimeout);
+    if (graceful) this.#outbox.finish();
+    else this.#outbox.halt();
+    const settling = this.#descendants?.settle(graceful);
+    if (settling) await settling;
+    if (graceful) child.stdin.end();
+    else child.stdin.destroy();
+    await killer.run(graceful, this.#processTimeout, this.#descendants);
     // The final output may still be in the pipe. Its end can't be awaited, since a process outside the group may hold
     // it open, but two turns of the event loop have a read between them.
     for (let turns = 0; turns < 2 && child.stderr.readable; turns++) await nextTurn();

@@ -19,7 +19,8 @@ export interface WatchdogScript {
 /** A shell that outlives upkeep, and is replaced if it dies first. It never keeps the host alive. POSIX only. */
 export class Watchdog {
   readonly #spec: WatchdogScript;
-  #line = "";
+  /** The latest line of each kind, for a shell that replaces another. */
+  readonly #lines = new Map<string, string>();
   #shell: ChildProcess | undefined;
   /** Runs after each respawn. It is Node's own timer, because it must not keep the host alive. */
   #pause: NodeJS.Timeout | undefined;
@@ -28,16 +29,21 @@ export class Watchdog {
     this.#spec = spec;
   }
 
-  /** Starts the shell if need be, and sends it a line that replaces all earlier ones. */
-  send(line: string): void {
-    this.#line = line;
+  get pid(): number | undefined {
+    return this.#shell?.pid;
+  }
+
+  /** Starts the shell if need be, and sends it a line that replaces all earlier ones of its kind. */
+  send(line: string, kind = ""): void {
+    this.#lines.set(kind, line);
     // A shell that has stopped reading would act on a stale line, so it is replaced.
     if (this.#shell?.stdin?.writableLength) this.#kill();
-    this.#shell ??= this.#start();
-    this.#shell?.stdin?.write(`${line}\n`);
+    if (this.#shell) this.#shell.stdin?.write(`${line}\n`);
+    else this.#startInformed();
   }
 
   stop(): void {
+    this.#lines.clear();
     this.#kill();
     clearTimeout(this.#pause);
     this.#pause = undefined;
@@ -48,6 +54,11 @@ export class Watchdog {
     this.#shell?.stdin?.end();
     this.#shell = undefined;
     this.stop();
+  }
+
+  #startInformed(): void {
+    this.#shell = this.#start();
+    for (const line of this.#lines.values()) this.#shell?.stdin?.write(`${line}\n`);
   }
 
   #start(): ChildProcess | undefined {
@@ -91,7 +102,7 @@ export class Watchdog {
 
   #respawn(): void {
     this.#pauseRespawns();
-    this.send(this.#line);
+    this.#startInformed();
   }
 
   #pauseRespawns(): void {
