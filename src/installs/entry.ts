@@ -13,7 +13,7 @@ import { entriesFolder, packagesFolder, readRecord, type StoredInstall, startsFo
 import type { PackageRequest } from "./request.ts";
 
 /** An entry whose package upkeep installs. */
-export interface ManagedEntry {
+export interface ManagedEntry extends Pick<Inspection, "variables"> {
   readonly setup: Setup;
   readonly packageFolder: string;
   readonly startsFile: string;
@@ -65,7 +65,7 @@ export async function manageEntry(home: string, server: string, job: Job): Promi
   if (typeof setup === "string") return setup;
   const packageFolder = folderOf(setup);
   const starts = `${shortDigest(JSON.stringify([server, request.bin, request.args]))}.json`;
-  return { setup, packageFolder, startsFile: join(startsFolder(packageFolder), starts) };
+  return { setup, variables: record.variables, packageFolder, startsFile: join(startsFolder(packageFolder), starts) };
 }
 
 const stemOf = (name: string) =>

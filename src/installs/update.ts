@@ -3,6 +3,7 @@ import { systemClock } from "../base/clock.ts";
 import { redactor } from "../base/redact.ts";
 import { commandLaunch } from "../config/launch.ts";
 import { DEFAULT_SETTINGS, type ServerSpec } from "../config/settings.ts";
+import { PENDING } from "../config/variables/commands.ts";
 import { type Environment, wholeEnvironment } from "../config/variables/environment.ts";
 import { secretsOfVariables } from "../config/variables/secrets.ts";
 import { type Cause, FaultError } from "../lifecycle/cause.ts";
@@ -14,7 +15,7 @@ import type { Job } from "./installer.ts";
 import { entriesFolder, pathsIn, readAllStarts, readInstalls, writeRecord } from "./layout.ts";
 import { readRequest } from "./request.ts";
 
-export interface KnownServer extends Pick<ServerSpec, "name" | "launch" | "settings" | "secrets"> {
+export interface KnownServer extends ServerSpec {
   /** Where its installs are, if it is known only from an earlier start. */
   readonly packageFolder?: string;
 }
@@ -43,7 +44,7 @@ export function knownServers(home: string, configured: readonly ServerSpec[], en
     .filter(({ cwd = "", packageFolder }) => statOf(cwd) && statOf(packageFolder))
     .map(({ server, packageFolder, ...parts }) => {
       const { launch, secrets } = commandLaunch({ ...parts, baseEnv });
-      return { name: server, launch, secrets, settings: DEFAULT_SETTINGS, packageFolder };
+      return { name: server, launch, secrets, settings: DEFAULT_SETTINGS, variables: [], packageFolder };
     });
   return [...configured, ...started];
 }
@@ -60,7 +61,7 @@ export async function* updatePackages(
   for (const server of servers) {
     const { name, packageFolder } = server;
     if (packageFolder !== undefined && reported.has(`${name}\n${packageFolder}`)) continue;
-    const job = await jobFor(server, options.signal);
+    let job = await jobFor(server, options.signal);
     if (typeof job === "string") {
       yield { name, outcome: "unmanaged", reason: job };
       continue;
@@ -68,7 +69,12 @@ export async function* updatePackages(
     let folder = packageFolder;
     let update: Update;
     try {
-      const entry = await manageEntry(home, name, job);
+      if (lacksSecret(job, [])) job = await withSecrets(server, job);
+      let entry = await manageEntry(home, name, job);
+      if (typeof entry !== "string" && lacksSecret(job, entry.variables)) {
+        job = await withSecrets(server, job);
+        entry = await manageEntry(home, name, job);
+      }
       if (typeof entry === "string") {
         yield { name, outcome: "unmanaged", reason: job.redact(entry) };
         continue;
@@ -98,6 +104,21 @@ async function jobFor({ launch: given, settings, secrets }: KnownServer, signal:
   if (!request) return "it is not a plain npx or uvx command";
   const { launch } = await findProgram(given, { clock: systemClock }, signal);
   return { launch, request, clock: systemClock, redact: redactor(secrets), signal };
+}
+
+/** Whether the installer reads a variable whose command has not been run. `named` are those in its settings files. */
+const lacksSecret = ({ launch }: Job, named: readonly string[]) =>
+  Object.entries(launch.env).some(
+    ([name, value]) =>
+      value.includes(PENDING) && (INSTALLER_VARIABLE.test(name) || /_proxy$/i.test(name) || named.includes(name)),
+  );
+
+async function withSecrets(server: KnownServer, { clock, signal }: Job): Promise<Job> {
+  const { runSecretCommands } = await import("../transports/stdio/secret-command.ts");
+  const options = { clock, signal, limitMs: server.settings.startTimeout, learn() {} };
+  const job = await jobFor(await runSecretCommands(server, options), signal);
+  if (typeof job === "string") throw new FaultError({ kind: "config", message: job });
+  return job;
 }
 
 async function updateEntry(name: string, job: Job, entry: ManagedEntry, { retry }: Options): Promise<Update> {

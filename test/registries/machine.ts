@@ -28,7 +28,7 @@ export async function machineWith(installer: "npm" | "uv") {
   const launcher = installer === "npm" ? ["npx", "-y", "demo@latest"] : ["uvx", "demo@latest"];
 
   /** Starts a client's window, which runs this command line. */
-  function connect([command, ...args], options = {}) {
+  function connect([command, ...args], { tool = "about", ...options } = {}) {
     const client = new Client({ name: "editor", version: "1.0.0" });
     const transport = new StdioClientTransport({
       command,
@@ -45,7 +45,7 @@ export async function machineWith(installer: "npm" | "uv") {
       close: () => client.close(),
       async about() {
         await connected;
-        const { content, isError } = await client.callTool({ name: "about" });
+        const { content, isError } = await client.callTool({ name: tool });
         if (isError) throw new Error(content[0].text);
         return JSON.parse(content[0].text);
       },

@@ -10,6 +10,7 @@ import { Lister } from "../catalog/lister.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { RestartNotices } from "../pool/restart-notices.ts";
+import type { PackageStatus } from "../status.ts";
 import { CallResults, type ResultsOwner } from "./call-results.ts";
 import { connectionProfile } from "./client-profile.ts";
 import type { Finding } from "./liveness/probe-sender.ts";
@@ -127,6 +128,10 @@ export class Connection implements ResultsOwner {
   get holdsState(): boolean {
     const { transport } = this.rpc;
     return this.#connected && (transport?.name !== "http" || transport.hasSession);
+  }
+
+  get package(): PackageStatus | undefined {
+    return this.#startup.managed?.status;
   }
 
   get isRetired(): boolean {

@@ -203,7 +203,6 @@ export class Startup {
       return accepted;
     };
     const home = settings.managedInstall ? runtime.home : undefined;
-    this.#context.package = undefined;
     const identity = await (home !== undefined && launch.kind === "command" && MAY_BE_LAUNCHER.test(launch.command)
       ? this.#startManaged(launch, home, async (chosen, isOver) => shakeHands(await load(chosen), isOver))
       : shakeHands(open, () => this.#ended));

@@ -26,6 +26,7 @@ import { missingProgram } from "../../transports/stdio/launch/program.ts";
 import { THIS_SYSTEM } from "../../transports/stdio/system.ts";
 import type { RpcClient } from "../connection/rpc.ts";
 import type { PoolContext } from "../pool/context.ts";
+import type { PackageStatus } from "../status.ts";
 import { ManagedPackage } from "./managed-package.ts";
 
 export interface ManagedStartOwner {
@@ -51,6 +52,8 @@ export class ManagedStart {
   isChoosing = true;
   /** The spec that the start is waiting for an installer to install. */
   installing: string | undefined;
+  /** The install that this start runs, or else the one whose fault ended it. */
+  status: PackageStatus | undefined;
   readonly #rpc: RpcClient;
   readonly #context: PoolContext;
   readonly #owner: ManagedStartOwner;
@@ -157,7 +160,7 @@ export class ManagedStart {
   }
 
   async #tryLauncher(launch: CommandLaunch): Promise<ServerIdentity | undefined> {
-    this.#context.package = undefined;
+    this.status = undefined;
     const outcome = await this.#attempt(() => launch, false, Infinity);
     if ("identity" in outcome) return outcome.identity;
     await this.#discard("", outcome.fault);
@@ -172,7 +175,7 @@ export class ManagedStart {
       this.#failures.set(install.folder, "damaged");
       return undefined;
     }
-    this.#context.package = managed.statusOf(install);
+    this.status = managed.statusOf(install);
     const outcome = await this.#attempt(() => managed.use(install), tested, limitMs);
     if ("identity" in outcome) return outcome.identity;
     await this.#discard(install.folder, outcome.fault);
@@ -225,7 +228,7 @@ export class ManagedStart {
     managed.update(withoutHold);
     const failed = managed.installs.list.find(({ folder }) => this.#faults.has(folder));
     const ofLauncher = this.#faults.get("");
-    this.#context.package = failed && !ofLauncher ? managed.statusOf(failed) : undefined;
+    this.status = failed && !ofLauncher ? managed.statusOf(failed) : undefined;
     return new FaultError((ofLauncher ?? this.#faults.get(failed?.folder ?? ""))?.fault ?? ENDED);
   }
 
@@ -238,7 +241,7 @@ export class ManagedStart {
     const wasNew = install !== undefined && !hasWorked(managed.record, install);
     managed.update((record) => afterStart(record, installs, { install, startMs, newestFailure }));
     this.#serving = install && { install, wasNew, since: clock.now() };
-    this.#context.package = install && managed.statusOf(install);
+    this.status = install && managed.statusOf(install);
 
     const cause = managed.record.heldBack?.cause;
     if (newest && cause) {
@@ -248,9 +251,15 @@ export class ManagedStart {
     }
     if (!isCheckDue(installs, managed.record, job.request.freshness, clock.date())) return;
     this.#checkTimer = clock.after(CHECK_DELAY_MS, () => {
-      this.#work = managed.check(false).then(() => {
-        if (install && !this.#abort.signal.aborted) this.#context.package = managed.statusOf(install);
-      });
+      this.#work = this.#checkInBackground(managed, install);
     });
+  }
+
+  async #checkInBackground(managed: ManagedPackage, install: StoredInstall | undefined): Promise<void> {
+    const { log, redact } = this.#context;
+    // This fails only if upkeep's own code can't be loaded, as after an upgrade, and must not end the process.
+    await managed.check(false).catch((error) => log.warn(oneLine(redact(`Can't look for a new release: ${error}`))));
+    if (this.#abort.signal.aborted) log.info("The check for a new release was cut short. `upkeep update` looks now");
+    else if (install) this.status = managed.statusOf(install);
   }
 }

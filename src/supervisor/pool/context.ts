@@ -15,7 +15,6 @@ import { PoolCredentials } from "../server/credentials.ts";
 import type { ServerLog } from "../server/log.ts";
 import { PoolSecrets } from "../server/secrets.ts";
 import type { StartGate } from "../start-gate.ts";
-import type { PackageStatus } from "../status.ts";
 import type { EffectQueue } from "./effect-queue.ts";
 import { UrlElicitations } from "./url-elicitations.ts";
 
@@ -129,8 +128,6 @@ export class PoolContext {
   readonly broadcast: PoolCallbacks["broadcast"];
   readonly hasWaitingCalls: PoolCallbacks["hasWaitingCalls"];
   readonly isOnlyToList: PoolCallbacks["isOnlyToList"];
-  /** The managed install that the latest start ran. */
-  package: PackageStatus | undefined;
   /** Counts the reloads that have changed how the server is started. */
   launchVersion = 0;
   #config: ResolvedConfig;

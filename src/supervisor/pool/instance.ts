@@ -115,6 +115,11 @@ export class Instance {
     return this.#ending?.cause === this.state.cause ? this.#ending?.fault : undefined;
   }
 
+  /** The managed install that serves, or that ran last. A successor's counts only once it has taken over. */
+  get package(): Connection["package"] {
+    return this.#latest?.package;
+  }
+
   get inFlight(): number {
     let count = 0;
     for (const connection of this.#connections) count += connection.pendingCalls.size;

@@ -44,7 +44,7 @@ export function statusOf(defaultPool: Pool, others: readonly Pool[]): ServerStat
   if (instances.some(({ restartFailed }) => restartFailed)) status.restartFailed = true;
   if (transport) status.transport = transport;
   if (cause) status.cause = cause;
-  if (bestPool.context.package) status.package = bestPool.context.package;
+  if (best.package) status.package = best.package;
   return status;
 }
 
