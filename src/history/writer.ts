@@ -12,6 +12,8 @@ import type { HistoryStores } from "./stores.ts";
 /** A change of an incident is saved at once, and then no more often than this. */
 const INCIDENT_INTERVAL_MS = 500;
 const CALLS_DELAY_MS = 5_000;
+/** Each server's calls are a write of their own, so a large batch is followed by a longer delay. */
+const DELAY_A_SERVER_MS = 50;
 /** The deadline for the store, which may hang. */
 const STORE_LIMIT_MS = 3_000;
 const MAX_UNSAVED_INCIDENTS = 4_096;
@@ -30,6 +32,7 @@ export class HistoryWriter {
   /** Batches are written one after another, and at most one of each kind waits. */
   #writing = Promise.resolve();
   #incidentsSavedAt = -Infinity;
+  #nextCallsAt = -Infinity;
   #isFailing = false;
   #closed = false;
 
@@ -50,7 +53,8 @@ export class HistoryWriter {
 
   called(recorder: ServerHistoryRecorder): void {
     if (this.#closed) return;
-    if (this.#called.size === 0) this.#callsDue.scheduleBy(this.#clock.now() + CALLS_DELAY_MS);
+    if (this.#called.size === 0)
+      this.#callsDue.scheduleBy(Math.max(this.#clock.now() + CALLS_DELAY_MS, this.#nextCallsAt));
     this.#called.add(recorder);
   }
 
@@ -93,6 +97,7 @@ export class HistoryWriter {
   }
 
   async #saveCalls(batch = [...this.#called]): Promise<void> {
+    this.#nextCallsAt = Math.max(this.#nextCallsAt, this.#clock.now() + batch.length * DELAY_A_SERVER_MS);
     for (const recorder of batch) this.#called.delete(recorder);
     if (this.#called.size === 0) this.#callsDue.clear();
     for (const recorder of batch)
