@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { stablePath } from "../../src/adopt/paths.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { startUpkeep } from "../support/upkeep.ts";
 import { scratchHome } from "./scratch-home.ts";
@@ -13,6 +14,7 @@ const FILESYSTEM = fileURLToPath(
 );
 
 test("import installs what works under upkeep, leaves the rest, and caches catalogs", async () => {
+  needsPosix("the POSIX launcher");
   const { home, launcher, write, read, servers, cli } = scratchHome();
   const [works, fails, off] = [
     scriptedStdio(),
@@ -97,6 +99,7 @@ test("add and remove keep comments, take exact names and lose no edit when run a
 });
 
 test("a config that is really a client's file is never edited", async () => {
+  needsPosix("symbolic links");
   const { at, write, read, cli } = scratchHome();
   const foreign = '{ "servers": { "a": { "command": "x" } } }';
   write("state/config.json", foreign);

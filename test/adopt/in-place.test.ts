@@ -5,6 +5,7 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { expect, onTestFinished, test } from "vitest";
 import { writeLauncher } from "../../src/adopt/launcher.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { UPKEEP_BIN } from "../support/upkeep.ts";
 import { scratchHome } from "./scratch-home.ts";
@@ -23,6 +24,7 @@ async function connect(entry) {
 const serversIn = (text) => JSON.parse(text).mcpServers;
 
 test("an adopted server runs under upkeep, and eject restores it after UPKEEP_HOME is gone", async () => {
+  needsPosix("symbolic links");
   const { launcher, at, home, write, read, cli } = scratchHome();
   // Some clients expand the ~ of a command.
   const entry = { ...scriptedStdio().entry, command: "~/node" };
@@ -72,6 +74,7 @@ test("every sample client's file is the same after adopt and eject", async () =>
 });
 
 test("a remote server gets its headers and query, which are not among the arguments", async () => {
+  needsPosix("the POSIX launcher");
   const { launcher, home, write, read, adopt, eject } = scratchHome();
   await writeLauncher({ node: process.execPath, script: UPKEEP_BIN, home }, launcher());
   const seen = new Set();
@@ -218,6 +221,7 @@ test("doctor tries each adopted server once, unless it is switched off or its fi
 });
 
 test("adopting again repairs the launcher, and entries that name another one", async () => {
+  needsPosix("the POSIX launcher");
   const { launcher, home, write, read, cli } = scratchHome();
   await writeLauncher({ node: "/gone/node", script: "/gone/main.js", home }, launcher());
   write(CURSOR, { mcpServers: { a: { command: "/old/bin/upkeep", args: ["wrap", "--adopted", "--", "db"] } } });
@@ -228,6 +232,7 @@ test("adopting again repairs the launcher, and entries that name another one", a
 });
 
 test("doctor finds entries that can't start upkeep, and passes once they are repaired", async () => {
+  needsPosix("the POSIX launcher");
   const { launcher, home, write, read, adopt, cli } = scratchHome();
   write(CURSOR, { mcpServers: { a: scriptedStdio().entry } });
   await adopt();
@@ -248,6 +253,7 @@ test("doctor finds entries that can't start upkeep, and passes once they are rep
 });
 
 test("the launcher skips a Node that is too old, and finds another on the PATH", async () => {
+  needsPosix("a POSIX shell");
   const { launcher, at, home, write } = scratchHome();
   chmodSync(write("it's old/node", "#!/bin/sh\necho v18.20.0\n"), 0o700);
   mkdirSync(at("bin"));
@@ -259,6 +265,7 @@ test("the launcher skips a Node that is too old, and finds another on the PATH",
 });
 
 test("without upkeep, the launcher says so and runs a local server directly", async () => {
+  needsPosix("symbolic links");
   const { launcher, at, home } = scratchHome();
   await writeLauncher({ node: process.execPath, script: at("gone/main.js"), home }, launcher());
   // The launcher is on the PATH, and must not take itself for upkeep.
@@ -275,6 +282,7 @@ test("without upkeep, the launcher says so and runs a local server directly", as
 });
 
 test.skipIf(!existsSync("/bin/bash"))("the launcher passes on variables of any name", async () => {
+  needsPosix("a POSIX shell");
   const { at, home, launcher } = scratchHome();
   await writeLauncher({ node: process.execPath, script: at("gone/main.js"), home }, launcher());
   const args = ["wrap", "--", process.execPath, "-p", 'process.env["my.key"] + process.env["a-b"]'];
@@ -301,6 +309,7 @@ test("a server without credentials is asked whether it needs a login only with -
 });
 
 test("add --client writes the entry that adopt would, to every client or to none", async () => {
+  needsPosix("clients' POSIX paths");
   const { write, read, find, listing, eject, cli } = scratchHome();
   write(CODEX, '# Mine.\nmodel = "a"');
   write("home/.config/goose/config.yaml", "# Mine.\nextensions: {}\n");

@@ -3,6 +3,7 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync } from "node
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { puppet } from "../gateway/harness.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { configFile, runUpkeep, spawnUpkeep, startUpkeep, UPKEEP_BIN, type UpkeepProcess } from "../support/upkeep.ts";
 
@@ -70,6 +71,7 @@ test("a rolling restart that leaves an instance down fails, and status says so",
 });
 
 test("commands see every wrap, and don't guess between two of one name", async () => {
+  needsPosix("signals");
   const home = scratchFolder();
   const start = () => greet(spawnUpkeep(["wrap", "--", "node", MEMORY], { home }));
   const [first, second] = await Promise.all([start(), start()]);

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { puppet, tool } from "../gateway/harness.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { configFile, runUpkeep, spawnUpkeep } from "../support/upkeep.ts";
@@ -72,6 +73,7 @@ test("doctor warns of tools that model APIs or clients refuse, and estimates the
 });
 
 test("an interrupted doctor ends its servers first", async () => {
+  needsPosix("signals");
   const silent = scriptedStdio({ ignore: ["server/discover", "initialize"] });
   const doctor = spawnUpkeep(["doctor", "--config", configFile({ mcpServers: { silent: silent.entry } })]);
   await expect.poll(() => silent.pids()).toHaveLength(1);

@@ -6,6 +6,7 @@ import { Listeners } from "../../src/base/listeners.ts";
 import { LogReader } from "../../src/cli/local/log-reader.ts";
 import { FILES_KEPT, keepLogs, logFolder } from "../../src/host/logs/files.ts";
 import type { LogLine } from "../../src/supervisor/server/log.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { spawnUpkeep, startUpkeep } from "../support/upkeep.ts";
@@ -63,6 +64,7 @@ test("odd names get distinct, harmless folders", () => {
 });
 
 test("logs -f and status --watch show changes, and end quietly once their reader has left", async () => {
+  needsPosix("signals");
   const upkeep = await startUpkeep({ mcpServers: { s: scriptedStdio().entry } });
   await upkeep.reaches("s", "ready");
   const commands = [

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { expect, onTestFinished, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { configFile, runUpkeep, spawnUpkeep, startUpkeep, TOKEN } from "../support/upkeep.ts";
 
@@ -25,6 +26,7 @@ function startLongCall(client: Client, seconds: number): Promise<{ result: Promi
 }
 
 test("the printed snippet reaches the example's servers, and the token is never printed", async () => {
+  needsPosix("signals");
   const upkeep = await startUpkeep("examples/mcp.json", { env: { UPKEEP_TOKEN: undefined } });
   const token = readFileSync(join(upkeep.home, "token"), "utf8").trim();
   const snippet = /^\{.*^\}/ms.exec(upkeep.output.stdout)?.[0] ?? "";
@@ -43,6 +45,7 @@ test("the printed snippet reaches the example's servers, and the token is never 
 });
 
 test("a signal lets a running call finish", async () => {
+  needsPosix("signals");
   const upkeep = await startUpkeep({ mcpServers: { s: everything } });
   const { result } = await startLongCall(await connect(`${upkeep.url}/mcp/s`, upkeep.headers), 1);
   upkeep.child.kill("SIGTERM");
@@ -51,6 +54,7 @@ test("a signal lets a running call finish", async () => {
 });
 
 test("it is unready while it drains, and a second signal ends the wait", async () => {
+  needsPosix("signals");
   const upkeep = await startUpkeep({ mcpServers: { s: { ...everything, drainTimeout: "5m" } } });
   await startLongCall(await connect(`${upkeep.url}/mcp/s`, upkeep.headers), 100);
   upkeep.child.kill("SIGTERM");

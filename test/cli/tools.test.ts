@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { configFile, runUpkeep, spawnUpkeep, startUpkeep } from "../support/upkeep.ts";
@@ -68,6 +69,7 @@ test("64-bit numbers survive both ways, from pairs and from stdin", async () => 
 });
 
 test.each(["shared", "standalone"])("an interrupted %s call is cancelled at the server", async (mode) => {
+  needsPosix("signals");
   const server = scriptedStdio();
   const config = configFile({ mcpServers: { s: server.entry } });
   const home = mode === "shared" ? (await startUpkeep(config)).home : undefined;

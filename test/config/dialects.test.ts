@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the configs' own placeholders
 import { readFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { clientFileCandidates } from "../../src/config/dialects/locations.ts";
 import { readClientFile } from "../../src/config/dialects/read.ts";
@@ -59,7 +59,10 @@ const EXPECTED: Record<keyof typeof CLIENT_SAMPLES, object> = {
     github: { env: { API_VERSION: "1.10" }, startTimeout: 30_000, callTimeout: 120_000, tools: { exclude: [] } },
     archive: { transport: "sse", era: "legacy", probeInterval: 45_000, headers: bearer, ...off },
   },
-  mcpproxy: { lint: { cwd: "/srv/shop", startTimeout: 90_000, callTimeout: 120_000, enabled: true }, unvetted: off },
+  mcpproxy: {
+    lint: { cwd: resolve("/srv/shop"), startTimeout: 90_000, callTimeout: 120_000, enabled: true },
+    unvetted: off,
+  },
 };
 
 describe.each(Object.entries(CLIENT_SAMPLES))("%s", (id, file) => {
@@ -72,7 +75,8 @@ describe.each(Object.entries(CLIENT_SAMPLES))("%s", (id, file) => {
 
   test("is recognised by its path, and looked for there", async () => {
     expect((await readClientFile(file, HOME)).dialect.id).toBe(id);
-    expect(clientFileCandidates({ home: HOME, cwd: PROJECT, platform: "linux", env: {} })).toContainEqual({
+    const candidates = clientFileCandidates({ home: HOME, cwd: PROJECT, platform: "linux", env: {} });
+    expect(candidates.map((each) => ({ ...each, path: resolve(each.path) }))).toContainEqual({
       path: file,
       dialect: expect.objectContaining({ id }),
     });

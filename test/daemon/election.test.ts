@@ -16,6 +16,7 @@ import { daemonLogStream } from "../../src/daemon/log.ts";
 import { policyFor } from "../../src/daemon/replay-rules.ts";
 import { stopDaemon } from "../../src/daemon/stop.ts";
 import { HEARTBEAT_MS } from "../../src/daemon/wire.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { spawnUpkeep, UPKEEP_BIN } from "../support/upkeep.ts";
@@ -43,6 +44,7 @@ function fastClock(speed = 1) {
 }
 
 test("of many candidates over a dead daemon's leftovers, exactly one wins", async () => {
+  needsPosix("a socket that goes with its listener, while connections are open");
   const home = scratchFolder();
   mkdirSync(join(home, "run/daemon"), { recursive: true });
   writeFileSync(join(home, "run/daemon/7.json"), "{ half writ");

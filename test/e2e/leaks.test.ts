@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { runUpkeep, startUpkeep, type UpkeepProcess } from "../support/upkeep.ts";
 import { fixture, isAlive, program } from "../transports/stdio-harness.ts";
@@ -18,6 +19,7 @@ function descendants({ child }: UpkeepProcess): number[] {
 }
 
 test.for(["SIGTERM", "SIGKILL"] as const)("stubborn servers under sh -c and npx end on upkeep's %s", async (signal) => {
+  needsPosix("signals");
   const cwd = scratchFolder();
   writeFileSync(join(cwd, "package.json"), "{}");
   program(join(cwd, "node_modules/.bin/stubborn"), `"${TINY_SERVER}" pids stubborn; :`);
@@ -38,6 +40,7 @@ test.for(["SIGTERM", "SIGKILL"] as const)("stubborn servers under sh -c and npx 
 });
 
 test("200 clients that vanish without DELETE leave no process behind", async () => {
+  needsPosix("a POSIX shell");
   const pids = join(scratchFolder(), "pids");
   const settings = { isolation: "client", idleTimeout: 300, maxClients: 200, era: "legacy" };
   const upkeep = await startUpkeep({ mcpServers: { own: { command: TINY_SERVER, args: [pids], ...settings } } });
@@ -70,6 +73,7 @@ test("200 clients that vanish without DELETE leave no process behind", async () 
 });
 
 test("a recorded pid that has become a stranger's is left alone", async () => {
+  needsPosix("signals");
   const stranger = spawn("sleep", ["60"]);
   onTestFinished(() => void stranger.kill("SIGKILL"));
   const home = scratchFolder();

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { expect, onTestFinished, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startUpkeep } from "../support/upkeep.ts";
 
@@ -13,6 +14,7 @@ const reference = (name, ...args) => ({
 });
 
 test("an SDK client's next call is answered after a reference server is killed", async () => {
+  needsPosix("signals");
   const folder = realpathSync(scratchFolder());
   const path = join(folder, "note.txt");
   const mcpServers = { everything: reference("everything", "stdio"), files: reference("filesystem", folder) };

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp } from "../support/scripted.ts";
 import { type ServingUpkeep, spawnUpkeep, startUpkeep } from "../support/upkeep.ts";
@@ -28,6 +29,7 @@ async function failureOf(upkeep: ServingUpkeep, name: string): Promise<string> {
 }
 
 test("secrets that servers echo appear nowhere", async () => {
+  needsPosix("signals");
   const remote = await scriptedHttp({
     intercept: (_message, response, { url, headers }) =>
       response.writeHead(500).end(`no: ${url} ${headers.authorization.split(" ")[1]} ${headers["x-tenant"]}`),
@@ -66,6 +68,7 @@ test("secrets that servers echo appear nowhere", async () => {
 });
 
 test.for(["serve", "wrap"])("a server under %s does not get UPKEEP_TOKEN", async (command) => {
+  needsPosix("a POSIX shell");
   const file = join(scratchFolder(), "env");
   const entry = sh('env > "$1"; exec sleep 60', file);
   if (command === "serve") await startUpkeep({ mcpServers: { entry } });

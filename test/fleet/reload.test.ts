@@ -6,6 +6,7 @@ import { loadConfig } from "../../src/config/load.ts";
 import { watchConfig } from "../../src/host/reload.ts";
 import { connect } from "../gateway/clients.ts";
 import { isRunning, puppet, resource, start, tool } from "../gateway/harness.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { startUpkeep } from "../support/upkeep.ts";
 
@@ -151,6 +152,7 @@ test("a bad file changes nothing and is logged once, as is a setting that takes 
 });
 
 test("the watch follows an atomic save, a deletion, a symbolic link and its target", async () => {
+  needsPosix("symbolic links");
   const upkeep = await following({});
   const other = join(scratchFolder(), "other.json");
   const write = (name) =>

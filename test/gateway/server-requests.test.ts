@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { pathToFileURL } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { spawnUpkeep } from "../support/upkeep.ts";
 import { CLIENTS, connect, form, report, SAMPLING } from "./clients.ts";
@@ -128,6 +129,7 @@ describe("a suspended call", () => {
   });
 
   test("ends with its connection, is not replayed, and keeps the cause for its client", async () => {
+    needsPosix("signals");
     const { server, upkeep, resume } = await suspend({ replay: "always" });
     server.kill();
     await expect.poll(() => upkeep.status("s")).toMatchObject({ state: "ready", restarts: 1 });

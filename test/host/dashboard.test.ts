@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { CODE_LIFE_MS, TICKET_LIFE_MS, Tickets } from "../../src/admin/dashboard/tickets.ts";
 import { systemClock } from "../../src/base/clock.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { configFile, runUpkeep, spawnUpkeep, startUpkeep, TOKEN } from "../support/upkeep.ts";
@@ -55,6 +56,7 @@ test("the page needs no token, and a ticket reaches the API and nothing else", a
 });
 
 test("the daemon opens one port on demand, and the browser is sent there", async () => {
+  needsPosix("signals");
   const home = scratchFolder();
   const [opener, opened] = [join(home, "browser.mjs"), join(home, "opened")];
   writeFileSync(opener, `import fs from "node:fs"; fs.writeFileSync(${JSON.stringify(opened)}, process.argv[2]);`);

@@ -6,6 +6,7 @@ import { bearer } from "../access/support.ts";
 import { form, report } from "../gateway/clients.ts";
 import { puppet } from "../gateway/harness.ts";
 import { call, initialize, notification, open, outcome, post, request } from "../gateway/raw.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { configFile, startUpkeep, TOKEN } from "../support/upkeep.ts";
 
@@ -92,6 +93,7 @@ test("a session goes on after a kill, with what its client had told it", async (
 });
 
 test("after a restart, only a live session's own token and endpoint reach it", async () => {
+  needsPosix("signals");
   const serve = await serving({ s: { ...puppet().entry, lazy: true } });
   const [expired, damaged] = [await serve.handshake(), await serve.handshake()];
   const [first, second] = serve.files();

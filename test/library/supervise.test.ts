@@ -1,6 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { ServerError, supervise } from "../../src/index.ts";
 import { TOOL_NAMES } from "../fixtures/behaviour.mjs";
+import { needsPosix } from "../support/posix.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { ERAS, failureOf, isAlive, owned, textOf } from "./support.ts";
 
@@ -38,6 +39,7 @@ test("a tool's own error is returned, and a JSON-RPC error is a ServerError", as
 });
 
 test("a write that dies with its server is an UpkeepError, and is not sent again", async () => {
+  needsPosix("signals");
   const { server, peer } = started({}, { stderr: "last words" });
   const failure = failureOf(server.callTool("write", { tag: "once", hang: true }));
   await expect.poll(() => peer.runs("once")).toHaveLength(1);
@@ -189,6 +191,7 @@ test("close lets a running call finish, and is final", async () => {
 });
 
 test("close is bounded, though a call hangs and the process is frozen", async () => {
+  needsPosix("signals");
   const { server, peer } = started({ drainTimeout: 30, closeTimeout: 200 });
   const failure = failureOf(server.callTool("write", { tag: "stuck", hang: true }));
   await expect.poll(() => peer.runs("stuck")).toHaveLength(1);

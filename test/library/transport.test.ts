@@ -5,6 +5,7 @@ import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect, test, vi } from "vitest";
 import { supervisedTransport } from "../../src/sdk.ts";
 import { MODERN, TOOL_NAMES } from "../fixtures/behaviour.mjs";
+import { needsPosix } from "../support/posix.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { ERAS, failureOf, isAlive, owned, textOf } from "./support.ts";
 
@@ -30,6 +31,7 @@ describe.each([
   ["the v2 Client in the modern era", () => v2({ pin: MODERN })],
 ])("%s", (_, create) => {
   test.each(ERAS)("stays connected to a %s server through a kill and its own timeout", async (era) => {
+    needsPosix("signals");
     const peer = scriptedStdio({ era });
     const transport = owned(supervisedTransport(peer.entry));
     const { client, call } = create();

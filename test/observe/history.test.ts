@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { liveRecords } from "../../src/host/control/records.ts";
 import { historyFiles, historyFolder } from "../../src/host/history/files.ts";
 import { call, scratchUser } from "../daemon/support.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { runUpkeep, spawnUpkeep, startUpkeep } from "../support/upkeep.ts";
@@ -21,6 +22,7 @@ function homeWithSample() {
 }
 
 test("history outlives upkeep, in private files, and an incident that a kill left open says so", async () => {
+  needsPosix("signals");
   const [home, peer] = [scratchFolder(), scriptedStdio()];
   const config = { mcpServers: { one: { ...peer.entry, maxFailures: 1 } } };
   const first = await startUpkeep(config, { home });
@@ -50,6 +52,7 @@ test("history outlives upkeep, in private files, and an incident that a kill lef
 });
 
 test("why gives the stderr of an incident's first fault and of its last, also for earlier incidents", async () => {
+  needsPosix("signals");
   const [home, peer] = [homeWithSample(), scriptedStdio({ stderr: "the root of it" })];
   const upkeep = await startUpkeep({ mcpServers: { memory: { ...peer.entry, maxFailures: 2 } } }, { home });
   await upkeep.reaches("memory", "ready");

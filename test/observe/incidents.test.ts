@@ -3,6 +3,7 @@ import { History } from "../../src/history/history.ts";
 import { BUCKET_MS, Traffic } from "../../src/history/traffic.ts";
 import { availability } from "../../web/data/timeline.ts";
 import { eventually, MINUTE, readyHttp, readyStdio, refusing, SECOND, supervise } from "../supervisor/harness.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scriptedHttp } from "../support/scripted.ts";
 
 function watched(supervised, storage) {
@@ -12,6 +13,7 @@ function watched(supervised, storage) {
 }
 
 test("a crash is one incident, with the calls that it cost and those that were saved", async () => {
+  needsPosix("signals");
   const { call, begins, signal, server, peer, reaches, clock, history } = watched(await readyStdio());
   const { pid } = server.status;
   const [read, write] = [call("read", { tag: "r", hangOn: pid }), call("write", { tag: "w", hangOn: pid })];

@@ -6,6 +6,7 @@ import { runIncidentCommand } from "../../src/history/incident-command.ts";
 import { IncidentNotifier } from "../../src/history/notifier.ts";
 import { supervise } from "../../src/index.ts";
 import { eventually, isAlive, MINUTE, runUntil, SECOND } from "../supervisor/harness.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp } from "../support/scripted.ts";
 import { startUpkeep } from "../support/upkeep.ts";
@@ -111,6 +112,7 @@ describe("the command", () => {
 });
 
 test("under serve, a failing server shows in status, why and metrics, and the command hears both ends", async () => {
+  needsPosix("signals");
   const [file, peer] = [join(scratchFolder(), "told"), await scriptedHttp({ refuse: ["tools/call"] })];
   const upkeep = await startUpkeep({
     defaults: { onIncident: node(APPEND, file) },

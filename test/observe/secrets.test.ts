@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { protectedServer } from "../oauth/provider.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { runUpkeep, startUpkeep, TOKEN } from "../support/upkeep.ts";
@@ -30,6 +31,7 @@ function tattle({ script }, more = () => "") {
 }
 
 test("no planted secret shows in any log, status, error, history, event, metric, span or file", async () => {
+  needsPosix("signals");
   const [local, remote, guarded] = [scriptedStdio(), await scriptedHttp(), await protectedServer()];
   const { home, provider } = guarded;
   await guarded.logIn();

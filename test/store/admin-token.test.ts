@@ -2,9 +2,11 @@ import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bearerCheck, ensureAdminToken } from "../../src/auth/admin-token.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 test("first runs that race agree on one private token", async () => {
+  needsPosix("file modes");
   const home = join(scratchFolder(), "home");
   const tokens = await Promise.all(Array.from({ length: 8 }, () => ensureAdminToken(home, {})));
   expect(new Set(tokens.map(({ value }) => value)).size).toBe(1);

@@ -2,6 +2,7 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { fileStore } from "../../src/store/files.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 test("a value outlives its store, until it is deleted", async () => {
@@ -16,6 +17,7 @@ test("a value outlives its store, until it is deleted", async () => {
 });
 
 test("any key is distinct, private and inside the home", async () => {
+  needsPosix("file modes");
   const parent = scratchFolder();
   const store = fileStore(join(parent, "home"));
   const keys = ["a", "A", "", "../../../../x", "a/b", "a_b", "é".repeat(999)];

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { MINUTE, readyStdio, SECOND, startFleet, supervise } from "./harness.ts";
 
@@ -94,6 +95,7 @@ describe("limits", () => {
   });
 
   test("a stop lets running calls finish, within drainTimeout", async () => {
+    needsPosix("signals");
     const { server, clock, call, signal } = await readyStdio();
     signal("SIGSTOP");
     const [quick, stuck] = [call("write"), call("write", { hang: true })];

@@ -4,6 +4,7 @@ import { createServer as createTlsServer } from "node:https";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { listen, SSE } from "../support/http-peer.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import {
@@ -20,6 +21,7 @@ import {
 } from "./harness.ts";
 
 test("a killed child is reported with its signal and stderr, and replaced with nobody's help", async () => {
+  needsPosix("signals");
   const { peer, call, signal, reaches, begins } = await readyStdio({ stderr: "low on memory" });
   const writing = call("write", { tag: "w", hang: true });
   await begins("w");
@@ -113,6 +115,7 @@ describe("a failure is counted once, against the connection that had it", () => 
   });
 
   test("a call queued across a reconnect belongs to the new connection", async () => {
+    needsPosix("signals");
     const { peer, call, signal, begins } = await readyStdio({}, { maxConcurrent: 1 });
     call("write", { tag: "first", hang: true });
     const queued = call("write", { tag: "queued", hang: true });
@@ -224,6 +227,7 @@ describe("the real cause reaches the caller, the status and the log", () => {
 });
 
 test("of 26 servers started at once, none stays in starting, wherever its start hangs", async () => {
+  needsPosix("a POSIX shell");
   const hangs = (refusals) => ({ intercept: (message, response) => refusing(refusals)(message, response) || true });
   const hangsOn = (hung) => ({ intercept: ({ method }) => method === hung || method === "(DELETE)" });
   const remote = [

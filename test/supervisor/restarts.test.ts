@@ -1,10 +1,12 @@
 import { mkdirSync, readFileSync, renameSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { readEntry } from "../../src/config/entry.ts";
 import { afterChange, type FileRecord, isOwnOutput } from "../../src/lifecycle/watch.ts";
 import { watchFiles } from "../../src/supervisor/pool/file-watcher.ts";
 import { parsePsMemory } from "../../src/transports/stdio/inspect/memory.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { STDIO_SERVER, scriptedStdio } from "../support/scripted.ts";
 import { eventually, isAlive, readyStdio, SECOND, supervise } from "./harness.ts";
@@ -47,6 +49,7 @@ describe("overlap", () => {
 
 describe.skipIf(process.platform !== "linux")("memory", () => {
   test("it counts descendants, and a server that is over the limit from its start backs off", async () => {
+    needsPosix("a POSIX shell");
     const { entry } = scriptedStdio();
     const args = ["-c", '"$@"; true', "sh", entry.command, ...entry.args];
     const { server, clock, reaches } = await supervise({ entry: { command: "sh", args } }, { maxMemory: "4MB" });
@@ -68,7 +71,7 @@ describe("watch", () => {
   function script() {
     const folder = scratchFolder();
     const file = join(folder, "main.mjs");
-    const good = `import ${JSON.stringify(new URL(STDIO_SERVER, "file:///").href)};`;
+    const good = `import ${JSON.stringify(pathToFileURL(STDIO_SERVER).href)};`;
     writeFileSync(file, good);
     const peer = scriptedStdio();
     return { file, good, entry: { ...peer.entry, args: [file, peer.entry.args[1]], cwd: folder } };

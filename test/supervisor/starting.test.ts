@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { eventually, MINUTE, readyStdio, refusing, SECOND, startFleet, supervise } from "./harness.ts";
 
@@ -6,6 +7,7 @@ const MUTE = { command: "/bin/sh", args: ["-c", "exec sleep 60"] };
 
 describe("starting", () => {
   test("at most maxStarting start at once, for 5 s at most, and a start's clock runs from its spawn", async () => {
+    needsPosix("a POSIX shell");
     const defaults = { startTimeout: "20s", maxFailures: 1 };
     const { fleet, clock } = await startFleet({ a: MUTE, b: MUTE, c: MUTE }, { maxStarting: 2, defaults });
     const spawned = () => fleet.servers.filter(({ status }) => status.pid).length;
@@ -22,6 +24,7 @@ describe("starting", () => {
   });
 
   test("no server's outage delays another's calls", async () => {
+    needsPosix("a POSIX shell");
     const broken = { command: "node", env: { KEY: ["$", "{UNSET}"].join("") } };
     const missing = { command: "/no/such/program" };
     const { servers } = await startFleet({ mute: MUTE, broken, missing, sound: scriptedStdio().entry });
@@ -82,6 +85,7 @@ describe("coming back", () => {
   });
 
   test("a server that dies after each handshake is slowed down, then parked", async () => {
+    needsPosix("signals");
     const { peer, clock, signal, reaches } = await readyStdio({}, { maxFailures: 3 });
     signal("SIGUSR2");
     await reaches({ state: "ready", failures: 1 });
@@ -95,6 +99,7 @@ describe("coming back", () => {
   });
 
   test("an idle exit 0 after stableAfter is no fault", async () => {
+    needsPosix("signals");
     const { clock, signal, reaches } = await readyStdio();
     await clock.advance(10 * SECOND);
     signal("SIGUSR2");

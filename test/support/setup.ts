@@ -1,4 +1,5 @@
 import { afterAll, vi } from "vitest";
+import { removeSpentFolders } from "./scratch.ts";
 
 // The usual temporary folder of macOS is behind a link, and leaves too little room for a socket's path.
 if (process.platform === "darwin") process.env.TMPDIR = "/private/tmp";
@@ -7,4 +8,5 @@ if (process.platform === "darwin") process.env.TMPDIR = "/private/tmp";
 afterAll(() => {
   vi.unstubAllEnvs();
   vi.restoreAllMocks();
+  removeSpentFolders();
 });

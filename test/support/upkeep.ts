@@ -46,7 +46,8 @@ export interface ServingUpkeep extends UpkeepProcess {
 
 export function spawnUpkeep(args: readonly string[], { home = scratchFolder(), env }: RunOptions = {}): UpkeepProcess {
   const child = spawn(process.execPath, [UPKEEP_BIN, ...args], {
-    env: { PATH: process.env.PATH, UPKEEP_HOME: home, UPKEEP_TOKEN: TOKEN, ...env },
+    // Windows finds the home folder by USERPROFILE, and Node would pass on the real one.
+    env: { PATH: process.env.PATH, UPKEEP_HOME: home, UPKEEP_TOKEN: TOKEN, USERPROFILE: env?.HOME, ...env },
   });
   const output = { stdout: "", stderr: "" };
   for (const stream of ["stdout", "stderr"] as const) {

@@ -4,6 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { expect, onTestFinished, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { fixture, found, isAlive } from "./stdio-harness.ts";
 
@@ -12,6 +13,7 @@ const STUBBORN_WITH_HELPER = "trap '' TERM; sleep 60 & echo $$ $! >&2; exec slee
 
 /** Runs raw-host.mjs in a group of its own, and waits until each script has named its processes. */
 async function startHost(...scripts: string[]) {
+  needsPosix("a POSIX shell");
   const host = spawn(process.execPath, [fixture("raw-host.mjs"), ...scripts], { detached: true });
   onTestFinished(() => void host.kill("SIGKILL"));
   const lines: string[] = [];

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { writeNotification } from "../../src/protocol/message.ts";
+import { needsPosix } from "../support/posix.ts";
 import { found, frozenClock, isAlive, open, shell, stateOf } from "./stdio-harness.ts";
 
 test("a graceful close delivers waiting posts but no requests, and needs no timer", async () => {
@@ -39,6 +40,7 @@ test("a helper is ended as soon as its server has left", async () => {
 });
 
 test.for([true, false])("a stopped process is not waited out (graceful: %s)", async (graceful) => {
+  needsPosix("signals");
   const server = open({}, { clock: frozenClock });
   await server.call(graceful ? "echo" : "linger");
   process.kill(server.pid, "SIGSTOP");

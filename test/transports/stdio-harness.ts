@@ -11,6 +11,7 @@ import { decodeObject } from "../../src/protocol/json.ts";
 import { type Message, writeRequest } from "../../src/protocol/message.ts";
 import { openStdio } from "../../src/transports/stdio/transport.ts";
 import type { RequestFailure, TransportOptions } from "../../src/transports/transport.ts";
+import { needsPosix } from "../support/posix.ts";
 
 export const fixture = (name: string) => fileURLToPath(new URL(`../fixtures/${name}`, import.meta.url));
 
@@ -19,10 +20,14 @@ export const frozenClock: Clock = { now: () => 0, date: () => 0, after: () => ({
 /** Far longer than a test may take, so a test that passes has not waited it out. */
 export const ENDLESS = 3_600_000;
 
-export const shell = (script: string) => ({ command: "sh", args: ["-c", script] });
+export function shell(script: string) {
+  needsPosix("a POSIX shell");
+  return { command: "sh", args: ["-c", script] };
+}
 
 /** Writes an executable script, and returns its path. */
 export function program(path: string, script: string, interpreter = "/bin/sh"): string {
+  needsPosix("a POSIX shell");
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, `#!${interpreter}\n${script}\n`, { mode: 0o755 });
   return path;
@@ -86,6 +91,7 @@ export async function found<T>(find: () => T | undefined): Promise<T> {
 
 /** The first letter of the process's state in `ps`, or "" if there is no such process. */
 export function stateOf(pid: number): string {
+  needsPosix("ps");
   return spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" })
     .stdout.trim()
     .slice(0, 1);

@@ -6,6 +6,7 @@ import type { CommandLaunch } from "../../src/config/settings.ts";
 import { environmentOf, isContainerEngine, missingProgram } from "../../src/transports/stdio/launch/program.ts";
 import { search } from "../../src/transports/stdio/launch/search.ts";
 import type { System } from "../../src/transports/stdio/system.ts";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { found, isAlive, open, program } from "./stdio-harness.ts";
 
@@ -28,6 +29,7 @@ const ran = (server: ReturnType<typeof open>) => expect.poll(() => server.stderr
 
 describe("a program that is not on PATH", () => {
   test.for(["/bin/bash", "/bin/sh"])("is found by one noisy %s, whose PATH it gets", async (shell) => {
+    needsPosix("a POSIX shell");
     const home = desktop("seq 50000; printf 'no newline'; read answer; PATH=~/a:~/b:$PATH", shell);
     home.install("a/launcher", "exec its-runtime");
     home.install("b/its-runtime");
@@ -37,6 +39,7 @@ describe("a program that is not on PATH", () => {
   });
 
   test("is never read by a shell, and the cause says where upkeep looked", async () => {
+    needsPosix("a POSIX shell");
     const home = desktop("PATH=~/tools:$PATH; sleep 60 & echo $! >> ~/pids");
     const { fault } = await home.start("$(cd;:>touched)").ended();
     expect(fault).toMatchObject({ kind: "spawn-failed", code: "ENOENT" });
@@ -46,6 +49,7 @@ describe("a program that is not on PATH", () => {
   });
 
   test("is found by the next attempt once it is installed", async () => {
+    needsPosix("a POSIX shell");
     const home = desktop("");
     await home.start("latecomer").ended();
     home.install("new/latecomer");
@@ -54,12 +58,14 @@ describe("a program that is not on PATH", () => {
   });
 
   test("is found by a profile that ends only an interactive shell", async () => {
+    needsPosix("a POSIX shell");
     const home = desktop("case $- in *i*) exit; esac; PATH=~/a:$PATH");
     home.install("a/tool");
     await ran(home.start("tool"));
   });
 
   test("is still looked for if the profile hangs, and that shell is not asked again soon", async () => {
+    needsPosix("a POSIX shell");
     const hasty: Clock = { ...systemClock, after: (ms, action) => systemClock.after(ms / 20, action) };
     const home = desktop("sleep 60");
     expect((await home.start("tool", hasty).ended()).fault.hint).toContain("took too long");
@@ -71,6 +77,7 @@ describe("a program that is not on PATH", () => {
   });
 
   test("is no longer looked for after a close", async () => {
+    needsPosix("a POSIX shell");
     const home = desktop("sleep 60");
     const server = home.start("tool", { ...systemClock, after: () => ({ cancel() {} }) });
     const id = server.send("echo");
@@ -81,6 +88,7 @@ describe("a program that is not on PATH", () => {
 });
 
 test("no shell is asked for a program on PATH, or for an interpreter beside its script", async () => {
+  needsPosix("a POSIX shell");
   const home = desktop("");
   await home.start("true").ended();
   home.install("nvm/its-runtime");

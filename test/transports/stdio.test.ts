@@ -6,6 +6,7 @@ import { redactor } from "../../src/base/redact.ts";
 import { Body } from "../../src/protocol/body.ts";
 import { writeNotification } from "../../src/protocol/message.ts";
 import { MAX_POSTS, MAX_POSTS_SIZE } from "../../src/transports/stdio/outbox.ts";
+import { needsPosix } from "../support/posix.ts";
 import { found, frozenClock, isAlive, open, shell } from "./stdio-harness.ts";
 
 const folder = realpathSync(mkdtempSync(join(tmpdir(), "upkeep-stdio-")));
@@ -25,7 +26,8 @@ describe("starting", () => {
     );
     expect(cwd).toBe(folder);
     expect(env).toMatchObject({ A: "base", B: "own" });
-    expect(env).not.toHaveProperty("PATH");
+    // On Windows, Node always passes PATH on.
+    if (process.platform !== "win32") expect(env).not.toHaveProperty("PATH");
   });
 
   test.for([
@@ -40,6 +42,7 @@ describe("starting", () => {
     [{ env: { KEY: "a\0b" } }, "ERR_INVALID_ARG_VALUE", /NUL/],
     [{ command: "/hunter2/server" }, "ENOENT", /^(?!.*hunter2).*redacted/],
   ] as const)("%j is explained, later, with every request unsent", async ([launch, code, explanation]) => {
+    needsPosix("a POSIX shell");
     const server = open({ baseEnv: { SHELL: "/absent" }, ...launch }, { redact: redactor(["hunter2"]) });
     const ids = [server.send("echo"), server.send("echo")];
     expect(server.endings).toEqual([]);
@@ -53,6 +56,7 @@ describe("starting", () => {
 
 describe("the end", () => {
   test("a kill is reported and cleaned up without any timer", async () => {
+    needsPosix("signals");
     const server = open({}, { clock: frozenClock });
     await server.call("write", { stderr: "last words" });
     process.kill(server.pid, "SIGKILL");
@@ -93,6 +97,7 @@ describe("the end", () => {
   });
 
   test("a live process that closes stdout has ended", async () => {
+    needsPosix("a Node that can close its stdout");
     const server = open();
     server.send("close", { fd: 1 });
     expect((await server.ended()).fault).toMatchObject({ kind: "stream-closed", code: "EOF" });
