@@ -38,7 +38,8 @@ export interface LastProbe {
 
 /** How strongly the fault that ended a connection points to its last probe: 2 clearly, 1 possibly, or 0. */
 export function strikesFor(fault: Fault, probe: LastProbe, { survived }: ProbeRecord): number {
-  if (fault.kind === "session-expired") return probe.prompted ? 0 : 1;
+  // One restart of the server ends the session of every instance, which would count several times.
+  if (fault.kind === "session-expired") return probe.prompted || survived ? 0 : 1;
   if (fault.kind !== "exited" && fault.kind !== "stream-closed" && fault.kind !== "unreachable") return 0;
   // A refused connection shows that the pending probe never arrived.
   if (probe.outcome === "pending" && fault.kind === "unreachable") return 0;

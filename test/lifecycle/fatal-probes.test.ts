@@ -52,3 +52,8 @@ test("while the listing is banned, silence counts only against a server that is 
   expect(silenceCounts({ method: "native", proven: true }, records, 0)).toBe(true);
   expect(silenceCounts({ method: "listing", proven: true }, records, 15 * MINUTE)).toBe(true);
 });
+
+test("a lost session is not held against a probe that the server has survived before", () => {
+  const probe = { prompted: false, outcome: "answered", ageMs: 15_000, otherSuspects: false };
+  expect(strikesFor({ kind: "session-expired" }, probe, { survived: true })).toBe(0);
+});

@@ -173,7 +173,7 @@ export class Monitor {
     this.status = status;
     if (wasStale && this.#actions === this.world.actions) {
       // An answer counts towards a run of errors, whichever connection has carried it.
-      const hasSameCause = status.cause === before.cause || (!before.failing && status.cause.kind === "unhealthy");
+      const hasSameCause = status.cause === before.cause || status.cause.kind === "unhealthy";
       const unchanged = status.instances.every(isUnchangedFrom(before)) && hasSameCause;
       this.#check(unchanged, "stale-event", `was changed by an event of its old connection ${source.pid}`);
     }

@@ -28,7 +28,9 @@ export class RestartCheck {
     this.#world.log(`${backend.name} is reloaded as version ${++this.version}`);
     this.commanded("reload");
     server.update(specOf(backend, this.version));
-    const stopped = actions === this.#world.actions ? before - countReady() : 0;
+    // An idle stop that was overdue may come with the reload.
+    const wentIdle = server.defaultPool.instances.some(({ state }) => state.stage.next === "idle");
+    const stopped = actions === this.#world.actions && !wentIdle ? before - countReady() : 0;
     this.#check(stopped <= (settings.overlap ? 0 : 1), "rolls", `had ${stopped} instances stopped by a reload`);
   }
 

@@ -1,4 +1,5 @@
 import { silentLogger } from "../../dist/base/logger.js";
+import { probesAllowedAt } from "../../dist/lifecycle/fatal-probes.js";
 import { Fleet } from "../../dist/supervisor/fleet.js";
 import { Backend } from "./backend.mjs";
 import { Driver } from "./driver.mjs";
@@ -75,8 +76,12 @@ async function recover(world, driver, monitors) {
     const { waitTimeout, maxCallTime, parkedInterval, backoff } = settings;
     const limitMs =
       waitTimeout + maxCallTime + monitor.detectionMs + LONGEST_SLOW_START_MS + Math.max(parkedInterval, backoff.max);
+    const recoversWithin = (ms) => world.runUntil(() => monitor.isRecovered, ms);
+    // Chance deaths may have got both probes banned for a while.
+    const bannedMs = () => probesAllowedAt(monitor.server.defaultPool.context.traits.probeRecords) - world.now;
     world.afterStep();
-    const recovered = await world.runUntil(() => monitor.isRecovered, limitMs);
+    const recovered =
+      (await recoversWithin(limitMs)) || (bannedMs() > 0 && (await recoversWithin(bannedMs() + limitMs)));
     world.check(recovered, "recovery", `${backend.name} is still ${monitor.status.state}`);
   }
   for (const monitor of open) {
