@@ -4,12 +4,13 @@ import type { Reading, Sighting } from "./ownership.ts";
 import { listProc, ProcReader } from "./proc-reader.ts";
 import { listWithPs } from "./ps-listing.ts";
 
-/** The time between readings, which doubles from `firstMs` after each request or new process. */
+/** The time between readings. */
 interface Pace {
   /** The least, however many messages pass. */
   readonly leastMs: number;
+  /** After a server has started a process. From there it doubles, up to `idleMs`. */
   readonly firstMs: number;
-  /** The most while a request is unanswered. */
+  /** While a request is unanswered. */
   readonly busyMs: number;
   readonly idleMs: number;
 }
@@ -50,7 +51,6 @@ export class ProcessMonitor {
   #reader: ProcReader | undefined;
   #pace = LISTING_PACE;
   #readAt = -Infinity;
-  #activeAt = -Infinity;
   #isListingOwed = false;
   /** It is Node's own timer, because it must not keep the host alive. */
   #timer: NodeJS.Timeout | undefined;
@@ -94,9 +94,8 @@ export class ProcessMonitor {
       state.askedAt = now;
       this.#owing++;
     }
-    this.#activeAt = now;
     if (this.#reader && now - this.#readAt >= this.#pace.leastMs) void this.#read();
-    this.#wakeBy(now + this.#pace.firstMs);
+    this.#wakeBy(now + this.#pace.busyMs);
   }
 
   /** A message is about to be passed on. Whoever gets it may end the server or upkeep, so the reading comes first. */
@@ -161,7 +160,7 @@ export class ProcessMonitor {
       for (const pid of follower.pids) this.#owners.set(pid, follower);
       const changedAt = hasNew ? at : (this.#checks.get(follower)?.changedAt ?? -Infinity);
       if (follower.hasDetached || at - changedAt < SETTLING_MS) {
-        const dueAt = at + this.#delayAfter(at - changedAt, this.#pace.idleMs);
+        const dueAt = at + Math.min(Math.max(at - changedAt, this.#pace.firstMs), this.#pace.idleMs);
         this.#checks.set(follower, { dueAt, changedAt });
         this.#wakeBy(dueAt);
       } else this.#checks.delete(follower);
@@ -170,10 +169,6 @@ export class ProcessMonitor {
 
   #disown(follower: Follower, pids: readonly number[]): void {
     for (const pid of pids) if (this.#owners.get(pid) === follower) this.#owners.delete(pid);
-  }
-
-  #delayAfter(quietMs: number, mostMs: number): number {
-    return Math.min(Math.max(quietMs, this.#pace.firstMs), mostMs);
   }
 
   #wakeBy(at: number): void {
@@ -190,7 +185,7 @@ export class ProcessMonitor {
     this.#timerAt = Infinity;
     const isWanted = isBusy || this.#isListingOwed || this.#checks.size > 0;
     if (this.#reader || (isWanted && now - this.#readAt >= leastMs)) void this.#read();
-    let next = now + (isBusy ? this.#delayAfter(now - this.#activeAt, busyMs) : idleMs);
+    let next = now + (isBusy ? busyMs : idleMs);
     if (this.#isListingOwed) next = now + leastMs;
     for (const { dueAt } of this.#checks.values()) if (dueAt > now) next = Math.min(next, dueAt);
     this.#wakeBy(next);
