@@ -1,94 +1,107 @@
-// The files of an install: listing them, to tell later whether they are damaged, and copying them.
-import { constants } from "node:fs";
-import { copyFile, mkdir, readdir, readlink, symlink } from "node:fs/promises";
-import { dirname, join } from "node:path";
+// The files of an install: listing them, to tell later whether they are damaged, copying and removing them. Each takes one
+// folder at a time, because V8 would keep the heap that a whole tree needs for as long as the process lives.
+import { constants, type Dirent, lstatSync, readdirSync, unlinkSync } from "node:fs";
+import { copyFile, mkdir, readlink, symlink, writeFile } from "node:fs/promises";
+import { join, sep } from "node:path";
 import { mapInSlices } from "../base/slices.ts";
-import { errorCode } from "../store/home.ts";
+import { errorCode, PRIVATE_FILE } from "../store/home.ts";
 import { statOf } from "../transports/stdio/system.ts";
-import { readRecord, writeRecord } from "./layout.ts";
+import { readRecord } from "./layout.ts";
 
 const LIST_FILE = "files.json";
 /** Of other files only the loss counts as damage, because some servers keep their data beside their code. */
 const CODE = /\.(?:[cm]?js|node|wasm|py|pyd|so|dll|exe|cmd)$|package\.json$|[\\/][^.\\/]+$/;
 /** What one `stat` costs, in the unit of `mapInSlices`. */
 const STAT_COST = 256;
-/** This bounds the memory of a copy, and how long an abort takes. */
-const BATCH_SIZE = 256;
+/** How many folders are copied at once, which is as many as Node has threads for. */
+const COPIERS = 4;
 
-interface Entry {
-  readonly path: string;
-  readonly isLink: boolean;
+interface Folder {
+  /** Its path below the root, which ends in a separator unless it is empty. */
+  readonly prefix: string;
+  readonly files: readonly Dirent[];
 }
 
-/** Lists what is below `root`, by relative path. Links are not followed, and Python's caches are left out. */
-async function entriesOf(root: string, below = ""): Promise<Entry[]> {
-  const found = await readdir(join(root, below), { withFileTypes: true });
-  const lists = found.map((entry) => {
-    const path = join(below, entry.name);
-    if (!entry.isDirectory()) return [{ path, isLink: entry.isSymbolicLink() }];
-    return entry.name === "__pycache__" ? [] : entriesOf(root, path);
-  });
-  return (await Promise.all(lists)).flat();
-}
-
-async function inBatches<T>(
-  items: readonly T[],
-  work: (item: T) => Promise<unknown>,
-  signal: AbortSignal,
-): Promise<void> {
-  for (let at = 0; at < items.length; at += BATCH_SIZE) {
-    signal.throwIfAborted();
-    await Promise.all(items.slice(at, at + BATCH_SIZE).map(work));
+/** Links are not followed, and Python's caches are left out. */
+function* foldersIn(root: string): Generator<Folder> {
+  const pending = [""];
+  for (let prefix = pending.pop(); prefix !== undefined; prefix = pending.pop()) {
+    const entries = readdirSync(root + sep + prefix, { withFileTypes: true });
+    for (const entry of entries)
+      if (entry.isDirectory() && entry.name !== "__pycache__") pending.push(prefix + entry.name + sep);
+    yield { prefix, files: entries.filter((entry) => !entry.isDirectory()) };
   }
 }
 
-/** Reading them synchronously, a slice at a time, costs a fraction of a promise for each. */
-async function stampsOf(folder: string, paths: readonly string[]): Promise<Map<string, string | undefined>> {
-  const stampOf = (path: string) => {
-    const stats = statOf(join(folder, path));
-    return [path, stats && `${stats.size} ${Math.trunc(stats.mtimeMs)}`] as const;
-  };
-  return new Map(await mapInSlices(paths, () => STAT_COST, stampOf));
-}
-
-async function stampsBelow(folder: string): Promise<Map<string, string | undefined>> {
-  const paths = (await entriesOf(folder)).map(({ path }) => path);
-  return stampsOf(folder, paths);
-}
-
-/** Records the files of an install that has just been made. */
-export async function listFiles(folder: string): Promise<void> {
-  writeRecord(join(folder, LIST_FILE), Object.fromEntries(await stampsBelow(folder)));
-}
-
-export async function isDamaged(folder: string): Promise<boolean> {
-  const listed = readRecord(join(folder, LIST_FILE));
-  const stamps = [...(await stampsOf(folder, Object.keys(listed)))];
-  return (
-    stamps.length === 0 || stamps.some(([path, now]) => now === undefined || (now !== listed[path] && CODE.test(path)))
+/** Reading synchronously, a slice at a time, costs a fraction of a promise for each file. */
+const mapFolders = <T>(root: string, map: (paths: string[]) => T): Promise<T[]> =>
+  mapInSlices(
+    foldersIn(root),
+    ({ files }) => (files.length + 1) * STAT_COST,
+    ({ prefix, files }) => map(files.map(({ name }) => prefix + name)),
   );
+
+function stampOf(root: string, path: string): string | undefined {
+  const stats = statOf(root + sep + path);
+  return stats && `${stats.size} ${Math.trunc(stats.mtimeMs)}`;
+}
+
+/** Records the files of an install that has just been made, as one JSON object of paths and stamps. */
+export async function listFiles(root: string): Promise<void> {
+  const membersOf = (path: string) => {
+    const stamp = stampOf(root, path);
+    // A link to nothing has no stamp.
+    return stamp === undefined ? [] : `${JSON.stringify(path)}:"${stamp}"`;
+  };
+  const members = await mapFolders(root, (paths) => paths.flatMap(membersOf).join());
+  await writeFile(join(root, LIST_FILE), `{${members.filter(Boolean).join()}}`, { mode: PRIVATE_FILE });
+}
+
+export async function isDamaged(root: string): Promise<boolean> {
+  const listed = readRecord(join(root, LIST_FILE));
+  const isHarmed = (path: string) => {
+    const now = stampOf(root, path);
+    return now === undefined || (now !== listed[path] && CODE.test(path));
+  };
+  const harmed = await mapInSlices(Object.keys(listed), () => STAT_COST, isHarmed);
+  return harmed.length === 0 || harmed.includes(true);
 }
 
 /** Whether a server has added or changed files in its install. */
-export async function holdsData(folder: string): Promise<boolean> {
-  const listed = readRecord(join(folder, LIST_FILE));
-  const stamps = [...(await stampsBelow(folder).catch(() => []))];
-  return stamps.some(([path, now]) => path !== LIST_FILE && now !== listed[path]);
+export async function holdsData(root: string): Promise<boolean> {
+  const listed = readRecord(join(root, LIST_FILE));
+  const isData = (path: string) => path !== LIST_FILE && stampOf(root, path) !== listed[path];
+  return (await mapFolders(root, (paths) => paths.some(isData)).catch((): boolean[] => [])).includes(true);
+}
+
+/** Leaves only the folders. Node's `rm` takes all files at once, and a check by uv discards a whole tree each time. */
+export async function removeFiles(root: string): Promise<void> {
+  if (!lstatSync(root).isDirectory()) return;
+  await mapFolders(root, (paths) => {
+    for (const path of paths) unlinkSync(root + sep + path);
+  });
 }
 
 /** Copies the files that `to` lacks. Node's `cp` takes one at a time, which is several times slower. */
 export async function copyMissing(from: string, to: string, signal: AbortSignal): Promise<void> {
-  const entries = await entriesOf(from);
-  const folders = [...new Set(entries.map(({ path }) => dirname(join(to, path))))];
-  await inBatches(folders, (folder) => mkdir(folder, { recursive: true }), signal);
-  const copy = async ({ path, isLink }: Entry) => {
-    const [source, target] = [join(from, path), join(to, path)];
-    try {
-      if (isLink) await symlink(await readlink(source), target);
-      else await copyFile(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
-    } catch (error) {
-      if (errorCode(error) !== "EEXIST") throw error;
+  const folders = foldersIn(from);
+  const copier = async () => {
+    for (const { prefix, files } of folders) {
+      if (files.length > 0) await mkdir(to + sep + prefix, { recursive: true });
+      for (const file of files) {
+        signal.throwIfAborted();
+        await copyUnlessPresent(from + sep + prefix + file.name, to + sep + prefix + file.name, file.isSymbolicLink());
+      }
     }
   };
-  await inBatches(entries, copy, signal);
+  await Promise.all(Array.from({ length: COPIERS }, copier));
+}
+
+async function copyUnlessPresent(source: string, target: string, isLink: boolean): Promise<void> {
+  try {
+    if (isLink) await symlink(await readlink(source), target);
+    else await copyFile(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+  } catch (error) {
+    if (errorCode(error) !== "EEXIST") throw error;
+  }
 }

@@ -2,7 +2,7 @@
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { statOf } from "../transports/stdio/system.ts";
-import { holdsData } from "./files.ts";
+import { holdsData, removeFiles } from "./files.ts";
 import { entriesFolder, INSTALL_PREFIX, packagesFolder, pathsIn, readInstalls, startsFolder } from "./layout.ts";
 import { leasedInstalls } from "./leases.ts";
 
@@ -14,7 +14,11 @@ export async function pruneInstalls(packageFolder: string, date: number, signal:
   const folders = pathsIn(packageFolder).filter((path) => basename(path).startsWith(INSTALL_PREFIX));
   const kept = leasedInstalls(packageFolder, date);
   for (const { folder } of readInstalls(packageFolder).list) kept.add(folder);
-  for (const folder of folders) if (!kept.has(basename(folder)) && !signal.aborted) await remove(folder);
+  for (const folder of folders) {
+    if (kept.has(basename(folder)) || signal.aborted) continue;
+    await removeFiles(folder).catch(() => {});
+    await remove(folder);
+  }
 }
 
 /** Also removes the packages and records that nothing has used since `cutoff`. */
