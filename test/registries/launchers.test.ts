@@ -5,8 +5,8 @@ import { expect, test } from "vitest";
 import { machineWith, processesIn } from "./machine.ts";
 import { startRegistry } from "./registry.ts";
 
-/** Leaves out what must differ: the folder of the install, and how the shell was told of the program. */
-function comparable({ args, cwd, version, env: { _, PATH, npm_lifecycle_script, ...env } }) {
+/** Leaves out what must differ: the install's folder, how the shell was told of the program, and upkeep's mark. */
+function comparable({ args, cwd, version, env: { _, PATH, npm_lifecycle_script, UPKEEP_RUN_ID, ...env } }) {
   return { args, cwd, version, env, path: PATH.split(delimiter).slice(1) };
 }
 
