@@ -7,7 +7,7 @@ import { applyLayer } from "./layers.ts";
 import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, settingsSchema } from "./schema.ts";
 import { DEFAULT_SETTINGS, type ServerSpec, type Settings, type Workspace } from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
-import { unsupportedKeys } from "./unsupported.ts";
+import { ineffectiveKeys, unsupportedKeys } from "./unsupported.ts";
 import { type CommandOutputs, Commands, PENDING } from "./variables/commands.ts";
 import { baseEnvironment, type Environment } from "./variables/environment.ts";
 import { expandHome, Variables, variablesOf } from "./variables/variables.ts";
@@ -35,7 +35,8 @@ const PENDING_URL = "https://pending.invalid/";
 /** Reads a `ServerConfig`. A mistake in it yields a broken launch rather than an error. */
 export function readEntry(name: string, entry: unknown, context: EntryContext): ServerSpec {
   const { locate = (path) => formatPath([name, ...path]), warn } = context;
-  for (const stray of [...strayEntryKeys(entry), ...unsupportedKeys(entry)]) warn?.(strayWarning(stray, locate));
+  for (const stray of [...strayEntryKeys(entry), ...unsupportedKeys(entry), ...ineffectiveKeys(entry)])
+    warn?.(strayWarning(stray, locate));
 
   const commands = new Commands(context.env, context.outputs);
   const variables = new Variables(context.env, context, commands);

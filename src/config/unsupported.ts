@@ -44,6 +44,14 @@ export function unsupportedKeys(entry: unknown): UnsupportedKey[] {
   );
 }
 
+const ONLY_FOR_PROCESSES = ["overlap", "maxMemory", "keepDetached"];
+
+/** upkeep's own settings that do nothing on this entry, because its server is not a process of upkeep's. */
+export function ineffectiveKeys(entry: unknown): StrayKey[] {
+  const keys = isTurnedOn(entry, "url") ? ONLY_FOR_PROCESSES.filter((key) => isTurnedOn(entry, key)) : [];
+  return keys.map((key) => ({ path: [key], advice: 'It applies only to a server with a "command".' }));
+}
+
 /** Returns true if the entry has a value at a dotted path that differs from what a client does by default. */
 export function isTurnedOn(entry: unknown, path: string): boolean {
   const value = path.split(".").reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), entry);

@@ -105,3 +105,13 @@ test("an entry overrides the defaults, and folders are relative to the file", as
     },
   });
 });
+
+test.each([
+  ["overlap", true],
+  ["maxMemory", "1GB"],
+  ["keepDetached", true],
+])("%s on a URL is warned of, but not under defaults", async (key, value) => {
+  const mcpServers = { own: { url: "http://127.0.0.1/mcp", [key]: value }, plain: { url: "http://127.0.0.1/mcp" } };
+  const { warnings } = await load(JSON.stringify({ mcpServers, defaults: { [key]: value } }));
+  expect(warnings).toEqual([expect.stringMatching(`own.${key}.*only to a server with a "command"`)]);
+});
