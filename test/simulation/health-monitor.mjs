@@ -29,11 +29,13 @@ export class HealthMonitor {
   }
 
   /** A caller has been told how its call ended. */
-  settled({ outcome, isError }) {
+  settled({ outcome, isError, tool }) {
     const succeeded = outcome === "answered" && !isError;
     this.#hasProof ||= succeeded;
     this.#failures = succeeded ? 0 : this.#failures + 1;
-    this.#toolErrors = succeeded ? 0 : this.#toolErrors + Number(outcome === "answered");
+    // An error from a tool that a reload has since hidden reads as a call to an unknown one.
+    const counts = outcome === "answered" && this.#monitor.server.defaultPool.catalog.tool(tool) !== undefined;
+    this.#toolErrors = succeeded ? 0 : this.#toolErrors + Number(counts);
   }
 
   afterStep() {
