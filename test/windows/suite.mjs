@@ -33,7 +33,7 @@ describe("on Windows", { concurrency: 3, timeout: 540_000 }, () => {
     const client = await user.wrap(["--no-managed-install"], [...npx, ...THROUGH_CMD]);
     assert.deepEqual((await client.call("describe")).args, THROUGH_CMD);
     await startOthers(user, client);
-    assert.equal((await client.crash()).kind, "exited");
+    await client.crash();
     await client.close();
     await user.sees("editor");
   });
@@ -62,7 +62,7 @@ describe("on Windows", { concurrency: 3, timeout: 540_000 }, () => {
     const { direct, shim } = entriesOf(user);
 
     const supervised = await user.connect(direct);
-    assert.equal((await supervised.crash()).exitCode, 3);
+    await supervised.crash(3);
     assert.deepEqual((await supervised.call("describe")).args, ANY_ARGUMENTS);
     await supervised.close();
     assert.match(await user.upkeep(["doctor", "direct"]), /1 working/);
@@ -113,7 +113,7 @@ describe("on Windows", { concurrency: 3, timeout: 540_000 }, () => {
     await client.call("detach", { role: "controlled", program, flags: ["--remote-debugging-pipe"] });
     await user.sees("server", "helper", "editor", "browser", "controlled");
 
-    assert.equal((await client.crash()).exitCode, 3);
+    await client.crash(3);
     await client.call("detach", { role: "second helper" });
     await user.sees("server", "second helper", "editor", "browser");
     await until("onIncident has run", () => existsSync(report) && readFileSync(report, "utf8").includes('"exited"'));
@@ -142,7 +142,7 @@ describe("on Windows", { concurrency: 3, timeout: 540_000 }, () => {
   test("without the optional dependency a server still recovers, and upkeep says what is lost", async (t) => {
     const user = new User(t);
     const client = await user.wrap([], ["node", SERVER], ["--no-addons"]);
-    assert.equal((await client.crash()).exitCode, 3);
+    await client.crash(3);
     assert.deepEqual((await client.call("describe")).args, []);
     await client.close();
     assert.equal(client.stderr.match(/could not load its optional dependency.*will outlive/g)?.length, 1);

@@ -156,10 +156,11 @@ class Client {
     return JSON.parse(content[0].text);
   }
 
-  /** Resolves to the cause. */
-  async crash() {
+  /** Crashes the server, and checks that the cause is kept. */
+  async crash(exitCode) {
     const { _meta } = await this.request("tools/call", { name: "crash" });
-    return _meta["upkeep/failure"].cause;
+    const { cause } = _meta["upkeep/failure"];
+    assert.deepEqual([cause.kind, cause.exitCode], ["exited", exitCode ?? cause.exitCode], JSON.stringify(cause));
   }
 
   async close() {

@@ -1,10 +1,13 @@
 import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
-import { codeOf, type ServerProcess } from "./launch/spawn.ts";
+import { codeOf, ON_WINDOWS, type ServerProcess } from "./launch/spawn.ts";
 
-/** A closed pipe nearly always means that the process is exiting, and its exit status is the better cause. */
-const EXIT_WAIT_MS = 250;
+/**
+ * A closed pipe nearly always means that the process is exiting, and its exit status is the better cause. On Windows that
+ * comes through another thread, which a busy machine may run much later.
+ */
+const EXIT_WAIT_MS = ON_WINDOWS ? 3_000 : 250;
 /**
  * After the exit, the pipes stay open only if another process holds them. That process may be relaying the final
  * output.

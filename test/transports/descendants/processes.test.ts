@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { needsPosix } from "../../support/posix.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { fixture, found, isAlive, open, program, shell } from "../stdio-harness.ts";
 
@@ -20,6 +21,7 @@ function owned(line: unknown): number[] {
 }
 
 async function start(launch: object = DIRECT, options = {}) {
+  needsPosix("process groups");
   const server = open(launch, { closeTimeout: 10_000, ...options });
   const ownPid = Number((await server.call("nothing")).pid);
   const have = async (method: string, params = {}) => owned((await server.call(method, params)).pids);
@@ -103,6 +105,7 @@ describe.runIf(process.platform === "linux")("at once", () => {
 });
 
 test.for(["end", "die"])("with ps, as on macOS, the same rule holds when upkeep comes to %s", async (how) => {
+  needsPosix("ps");
   const host = spawn(process.execPath, [fixture("ps-host.mjs"), how, SERVER, "editor", "driver", "browser"]);
   onTestFinished(() => void host.kill("SIGKILL"));
   const lines: string[] = [];
