@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { needsPosix } from "../../support/posix.ts";
 import { scratchFolder } from "../../support/scratch.ts";
@@ -67,6 +68,23 @@ describe.runIf(process.platform === "linux")("at once", () => {
     await server.ended();
     await server.transport.close(false);
     expect([...own, ...spared].filter(isAlive)).toEqual(spared);
+  });
+
+  test("what a slow launcher lets go is spared, though the server is killed right after its next answer", async () => {
+    const server = await start();
+    const [launcher, letGo] = await server.have("driver");
+    // After half a second, a child would be ended if its parent died together with the server.
+    await sleep(700);
+    await server.call("nothing");
+    process.kill(launcher, "SIGKILL");
+    await expect.poll(() => isAlive(launcher), { interval: 5 }).toBe(false);
+    // The descendants are checked at most once a millisecond.
+    await sleep(5);
+    await server.call("nothing");
+    process.kill(server.ownPid, "SIGKILL");
+    await server.ended();
+    await server.transport.close(false);
+    expect(isAlive(letGo)).toBe(true);
   });
 
   test("the user's browser survives under an xdg-open that is still the server's child", async () => {

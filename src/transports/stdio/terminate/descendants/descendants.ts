@@ -15,6 +15,9 @@ import {
 } from "./ownership.ts";
 import { MARKER } from "./proc-reader.ts";
 
+/** However many messages pass, a server's descendants are checked no more often than this. */
+const RECHECK_MS = 1;
+
 /** Adds the variable by which a child is known that the server starts just before it dies. Only Linux reads it. */
 export function withMarker(launch: CommandLaunch): CommandLaunch {
   if (process.platform !== "linux") return launch;
@@ -36,7 +39,10 @@ export class Descendants implements Follower, DetachedProcesses {
   /** Set once a request has followed the loss of a parent. An answer then proves that the server has outlived it. */
   #isProofAsked = false;
   #hasOrphans = false;
+  /** Whether it has any process besides the server and its launchers. */
+  #hasDescendants = false;
   #readings = 0;
+  #readAt = -Infinity;
 
   /** `launch` is what the process was started with. The caller must `end` the result. */
   constructor(pid: number, launch: CommandLaunch, graceMs: number, using = { monitor: processMonitor, guardian }) {
@@ -60,6 +66,7 @@ export class Descendants implements Follower, DetachedProcesses {
   /** Call it before a request is written. */
   asked(): void {
     if (this.#stage === "ending") return;
+    this.#recheck();
     this.#isProofAsked = this.#hasOrphans;
     this.#monitor.asked(this);
   }
@@ -72,7 +79,7 @@ export class Descendants implements Follower, DetachedProcesses {
       this.#hasSpoken = true;
       this.#stage = "answered";
       if (this.#monitor.isImmediate) void this.#monitor.read(this);
-    }
+    } else this.#recheck();
     this.#monitor.heard(this);
   }
 
@@ -129,6 +136,16 @@ export class Descendants implements Follower, DetachedProcesses {
     if (!members) return;
     this.#keep(follow(members, reading, { pid: this.pid, marker: this.marker, stage: this.#stage }));
     if (this.#stage === "answered") this.#stage = "running";
+    this.#readAt = performance.now();
+  }
+
+  /**
+   * The monitor notices a new process at once, but an exit only on its timer. A launcher's exit must be seen while the
+   * server lives, or the two would seem to have died together, and what the launcher let go would be ended.
+   */
+  #recheck(): void {
+    if (!this.#hasDescendants || !this.#monitor.isImmediate) return;
+    if (performance.now() - this.#readAt >= RECHECK_MS) void this.#monitor.read(this);
   }
 
   #letOrphansGo(): void {
@@ -144,6 +161,7 @@ export class Descendants implements Follower, DetachedProcesses {
     const listed = all
       .filter(({ isServer }) => !isServer)
       .map(({ pid, start, isKept, isOrphan }) => ({ pid, start, isSure: isKept || isOrphan }));
+    this.#hasDescendants = listed.length > 0;
     this.#guardian.watchDescendants(this.pid, listed, this.#graceMs);
   }
 

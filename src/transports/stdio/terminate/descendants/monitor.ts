@@ -10,14 +10,15 @@ interface Pace {
   readonly leastMs: number;
   /** After a server has started a process. From there it doubles, up to `idleMs`. */
   readonly firstMs: number;
-  /** While a request is unanswered. */
+  /** After a request. From there it doubles while any is unanswered, up to `busyMs`. */
+  readonly askedMs: number;
   readonly busyMs: number;
   readonly idleMs: number;
 }
 
 /** A reading of the new ids takes microseconds, and a listing of all processes takes tens of milliseconds. */
-const READER_PACE: Pace = { leastMs: 1, firstMs: 20, busyMs: 100, idleMs: 1_000 };
-const LISTING_PACE: Pace = { leastMs: 1_000, firstMs: 1_000, busyMs: 2_000, idleMs: 5_000 };
+const READER_PACE: Pace = { leastMs: 1, firstMs: 20, askedMs: 5, busyMs: 100, idleMs: 1_000 };
+const LISTING_PACE: Pace = { leastMs: 1_000, firstMs: 1_000, askedMs: 2_000, busyMs: 2_000, idleMs: 5_000 };
 /** An answer as quick as this, such as a probe's, is not worth a listing. */
 const QUICK_ANSWER_MS = 5;
 /** A new process may leave the group or lose its launcher for about this long. */
@@ -51,6 +52,7 @@ export class ProcessMonitor {
   #reader: ProcReader | undefined;
   #pace = LISTING_PACE;
   #readAt = -Infinity;
+  #lastAskedAt = -Infinity;
   #isListingOwed = false;
   /** It is Node's own timer, because it must not keep the host alive. */
   #timer: NodeJS.Timeout | undefined;
@@ -95,7 +97,8 @@ export class ProcessMonitor {
       this.#owing++;
     }
     if (this.#reader && now - this.#readAt >= this.#pace.leastMs) void this.#read();
-    this.#wakeBy(now + this.#pace.busyMs);
+    this.#lastAskedAt = now;
+    this.#wakeBy(now + this.#busyDelay(now));
   }
 
   /** A message is about to be passed on. Whoever gets it may end the server or upkeep, so the reading comes first. */
@@ -171,6 +174,15 @@ export class ProcessMonitor {
     for (const pid of pids) if (this.#owners.get(pid) === follower) this.#owners.delete(pid);
   }
 
+  /**
+   * A child that is seen before its server crashes needs no other proof, so the first readings after a request come
+   * soon. Each server adds a millisecond, or the probes of many would keep the timer at its fastest.
+   */
+  #busyDelay(now: number): number {
+    const { askedMs, busyMs } = this.#pace;
+    return Math.min(Math.max(now - this.#lastAskedAt, askedMs + this.#followers.size), busyMs);
+  }
+
   #wakeBy(at: number): void {
     if (at >= this.#timerAt) return;
     clearTimeout(this.#timer);
@@ -180,12 +192,12 @@ export class ProcessMonitor {
 
   #wake(): void {
     const now = performance.now();
-    const { leastMs, busyMs, idleMs } = this.#pace;
+    const { leastMs, idleMs } = this.#pace;
     const isBusy = this.#owing > 0;
     this.#timerAt = Infinity;
     const isWanted = isBusy || this.#isListingOwed || this.#checks.size > 0;
     if (this.#reader || (isWanted && now - this.#readAt >= leastMs)) void this.#read();
-    let next = now + (isBusy ? busyMs : idleMs);
+    let next = now + (isBusy ? this.#busyDelay(now) : idleMs);
     if (this.#isListingOwed) next = now + leastMs;
     for (const { dueAt } of this.#checks.values()) if (dueAt > now) next = Math.min(next, dueAt);
     this.#wakeBy(next);
