@@ -15,7 +15,7 @@ async function measure(launched, { rounds, windowMs, warmUpMs }) {
 function targetsFor(rows) {
   const ratio = (key) => rows.upkeep[key] / rows.relay[key];
   return [
-    atMost("CPU a call ÷ the relay's", ratio("cpu"), 1.25),
+    atMost("CPU a call ÷ the relay's", ratio("cpu"), 1.1),
     ...againstBestPeer(rows, "cpu", (value) => atMost("CPU a call ÷ the best peer's", value, 0.25)),
     atLeast("calls/s ÷ the relay's", ratio("rate"), 0.9),
     atMost("p50 ÷ the relay's", ratio("p50"), 1.2),
