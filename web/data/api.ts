@@ -26,12 +26,22 @@ export const isSignedOut = (error: unknown): boolean => error instanceof ApiErro
 export const messageOf = (error: unknown): string =>
   error instanceof ApiError ? error.message : "upkeep did not answer. Check that it is running.";
 
-/** Paths are relative to the page, so the credential goes only to the upkeep process that served the page. */
+/**
+ * The routes of one upkeep process. A server's panels are given the `Api` of the process that runs it, so they name
+ * routes as if it were the only one. Paths are relative to the page, so the credential goes only to its origin.
+ */
 export class Api {
   readonly #credential: string | undefined;
+  readonly #prefix: string;
 
-  constructor(credential?: string) {
+  constructor(credential?: string, prefix = "") {
     this.#credential = credential;
+    this.#prefix = prefix;
+  }
+
+  /** The routes of a process that is reached under this path. */
+  under(prefix: string): Api {
+    return new Api(this.#credential, prefix);
   }
 
   async open(path: string, { method = "GET", body, accept, signal }: Query = {}): Promise<Response> {
@@ -39,7 +49,8 @@ export class Api {
     if (this.#credential) headers.set("authorization", `Bearer ${this.#credential}`);
     if (body) headers.set("content-type", "application/json");
     signal ??= AbortSignal.timeout(LIMIT_MS[method]);
-    const response = await fetch(`.${path}`, { method, body, headers, signal, cache: "no-store", redirect: "error" });
+    const url = `.${this.#prefix}${path}`;
+    const response = await fetch(url, { method, body, headers, signal, cache: "no-store", redirect: "error" });
     if (response.ok) return response;
     const { error } = asObject(await response.json().catch(() => undefined));
     throw new ApiError(response.status, typeof error === "string" ? error : `The answer was HTTP ${response.status}.`);
