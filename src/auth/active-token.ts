@@ -19,9 +19,12 @@ export class ActiveToken {
   readonly grant: Grant;
   /** Emitted once, so that listeners can close the sessions and streams that they hold for this token. */
   readonly revocation = new Listeners();
+  /** Emitted when the values have changed, as a person's claims may with a refreshed token. */
+  readonly valuesChanged = new Listeners();
   isRevoked = false;
   readonly #clock: Clock;
   readonly #bucket: Bucket | undefined;
+  #values: ReadonlyMap<string, string> = new Map();
 
   constructor({ id, name, monitor, allow, readOnly, rate }: NamedToken, clock: Clock) {
     this.id = id;
@@ -30,6 +33,19 @@ export class ActiveToken {
     this.grant = new Grant(allow, readOnly);
     this.#clock = clock;
     this.#bucket = rate && new Bucket(rate, clock.now());
+  }
+
+  /** What `${caller:NAME}` stands for in this caller's requests. */
+  value(name: string): string | undefined {
+    return this.#values.get(name);
+  }
+
+  /** Replaces all the values. The caller's next request goes to the instances for the new ones. */
+  setValues(values: Readonly<Record<string, string>>): void {
+    const entries = Object.entries(values);
+    if (entries.length === this.#values.size && entries.every(([name, value]) => this.value(name) === value)) return;
+    this.#values = new Map(entries);
+    this.valuesChanged.emit();
   }
 
   /** Counts requests against the token's rate limit. Returns why they must wait if they exceed it. */
