@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { protectedServer } from "../oauth/provider.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { startUpkeep } from "../support/upkeep.ts";
-import { button, openServer, panel, printedLink, shows, useBrowser } from "./support.ts";
+import { bringToFront, button, openServer, openTab, panel, printedLink, shows, useBrowser } from "./support.ts";
 
 const open = useBrowser();
 const MAX_TABS = 40;
@@ -102,4 +102,13 @@ test("Log in opens the authorization server, and the server then starts", async 
   const [tab] = await Promise.all([page.context().waitForEvent("page"), button(page, "Log in").click()]);
   await shows(page, "The server is ready");
   expect(new URL(tab.url()).pathname).toBe("/callback");
+});
+
+test("a tab that another covers is really hidden, and the page is live again when it is shown", async () => {
+  const page = await open(await printedLink(await startUpkeep({ mcpServers: {} })));
+  await shows(page.getByRole("banner"), "Live");
+  await openTab(page);
+  await shows(page.getByRole("banner"), "Connecting");
+  await bringToFront(page);
+  await shows(page.getByRole("banner"), "Live");
 });

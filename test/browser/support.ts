@@ -1,8 +1,8 @@
-// Drives an installed Chromium. Every page fails its test on a CSP violation, an exception or a request to elsewhere.
-import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
-import { findChromium } from "../support/programs.mjs";
+// Drives a windowed Chromium. Every page fails its test on a CSP violation, an exception or a request to elsewhere.
+import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
+import { beforeAll, expect, onTestFinished } from "vitest";
 import type { UpkeepProcess } from "../support/upkeep.ts";
+import { START_LIMIT_MS, startChromium } from "./browsers.ts";
 
 const WAIT_LIMIT_MS = 20_000;
 
@@ -10,9 +10,10 @@ const WAIT_LIMIT_MS = 20_000;
 export function useBrowser(): (url: string, options?: BrowserContextOptions) => Promise<Page> {
   let browser: Browser;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
-  });
-  afterAll(() => browser?.close());
+    const started = await startChromium();
+    browser = started.browser;
+    return started.stop;
+  }, START_LIMIT_MS);
 
   return async (url, options) => {
     const context = await browser.newContext(options);
@@ -34,6 +35,23 @@ export function useBrowser(): (url: string, options?: BrowserContextOptions) => 
     await page.goto(url);
     return page;
   };
+}
+
+export async function becomes(page: Page, state: DocumentVisibilityState): Promise<void> {
+  await expect.poll(() => page.evaluate(() => document.visibilityState)).toBe(state);
+}
+
+/** Opens a tab over the page, and waits until that has hidden it. `context.newPage()` opens a window instead. */
+export async function openTab(page: Page, url = "about:blank"): Promise<Page> {
+  const opened = page.context().waitForEvent("page");
+  await page.evaluate((address) => void window.open(address, "_blank", "noopener"), url);
+  await becomes(page, "hidden");
+  return opened;
+}
+
+export async function bringToFront(page: Page): Promise<void> {
+  await page.bringToFront();
+  await becomes(page, "visible");
 }
 
 export async function printedLink({ output }: UpkeepProcess): Promise<string> {

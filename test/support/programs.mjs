@@ -3,8 +3,6 @@ import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
-const BROWSERS = ["chromium", "chromium-browser", "google-chrome"];
-
 export function findNode22() {
   if (Number.parseInt(process.versions.node, 10) >= 22) return process.execPath;
   const node = process.env.UPKEEP_NODE22;
@@ -16,12 +14,17 @@ export function findNode22() {
   throw new Error(`UPKEEP_NODE22 is Node ${version}. ${fix}`);
 }
 
-export function findChromium() {
-  const { UPKEEP_CHROMIUM, PATH = "" } = process.env;
-  const onPath = BROWSERS.flatMap((name) => PATH.split(delimiter).map((folder) => join(folder, name)));
-  const found = (UPKEEP_CHROMIUM ? [UPKEEP_CHROMIUM] : onPath).find((path) => existsSync(path));
+/** Looks for one of `names` on the PATH, unless `variable` is set. The first name is also Debian's package. */
+function findProgram(title, variable, names) {
+  const { [variable]: given, PATH = "" } = process.env;
+  const onPath = names.flatMap((name) => PATH.split(delimiter).map((folder) => join(folder, name)));
+  const found = (given ? [given] : onPath).find((path) => existsSync(path));
   if (found) return found;
-  throw new Error(
-    "No Chromium was found. Install it (`apt-get install chromium`), or set UPKEEP_CHROMIUM to its path.",
-  );
+  const install = `apt-get install ${names[0].toLowerCase()}`;
+  throw new Error(`No ${title} was found. Install it (\`${install}\`), or set ${variable} to its path.`);
 }
+
+export const findChromium = () =>
+  findProgram("Chromium", "UPKEEP_CHROMIUM", ["chromium", "chromium-browser", "google-chrome"]);
+export const findFirefox = () => findProgram("Firefox", "UPKEEP_FIREFOX", ["firefox-esr", "firefox"]);
+export const findXvfb = () => findProgram("Xvfb", "UPKEEP_XVFB", ["Xvfb"]);
