@@ -61,7 +61,8 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
   route("GET", "/api/events", fromHistory.events);
   route("GET", "/api/servers", async (context) => {
     await fleet.measure();
-    return context.json({ servers: fleet.servers.map((server) => server.status), ...replica?.replication });
+    const servers = fleet.servers.map((server) => server.status);
+    return context.json({ servers, configProblem: history.configProblem, ...replica?.replication });
   });
   serverRoute("GET", "", async (server, context) => {
     await fleet.measure([server]);

@@ -55,6 +55,7 @@ export class EventStream {
         this.#incidents.set(incident.id, incident);
         this.#scheduleBatch();
       }),
+      history.configProblems.add((problem) => this.#send("config", { problem })),
       shutdown.add(() => this.#end()),
     ];
     response.on("close", () => this.#stop());

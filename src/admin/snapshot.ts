@@ -5,7 +5,7 @@ import { BUCKET_MS } from "../history/traffic.ts";
 
 export const HEARTBEAT_MS = 3_000;
 
-export function snapshotOf({ fleet, startedAt, recorders: chronicles }: History): Snapshot {
+export function snapshotOf({ fleet, startedAt, recorders, configProblem }: History): Snapshot {
   return {
     now: new Date(fleet.runtime.clock.date()).toISOString(),
     startedAt: new Date(startedAt).toISOString(),
@@ -13,6 +13,7 @@ export function snapshotOf({ fleet, startedAt, recorders: chronicles }: History)
     pid: process.pid,
     bucketMs: BUCKET_MS,
     heartbeatMs: HEARTBEAT_MS,
-    servers: chronicles.map(({ overview }) => overview),
+    servers: recorders.map(({ overview }) => overview),
+    configProblem,
   };
 }

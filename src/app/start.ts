@@ -27,6 +27,7 @@ import { systemRuntime } from "./runtime.ts";
 export interface Upkeep {
   readonly fleet: Fleet;
   readonly gateway: Gateway;
+  readonly history: History;
   /** Set with `http`. */
   readonly listener?: Listener;
   /** Set with `stdio`. It resolves when the client has left. */
@@ -103,7 +104,8 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
     listener = http && (await listen?.(gateway, newApi(), { sessionFolder, ...http }, replica));
     // Servers start only now, so that a port in use has started nothing.
     for (const spec of owned?.servers ?? []) keepLogs(fleet.add(spec, { dedicated: owned?.dedicated }), home);
-    if (owned?.configFile) watcher = watchConfig?.(fleet, owned.configFile, { env: process.env, logger });
+    const onProblem = history.setConfigProblem.bind(history);
+    if (owned?.configFile) watcher = watchConfig?.(fleet, owned.configFile, { env: process.env, logger, onProblem });
     if (owned) housekeeping = new Housekeeping(home, fleet);
     client = stdio && serveStdio(gateway, stdio.server);
     replica?.announce("serving");
@@ -112,7 +114,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
     await close();
     throw error;
   }
-  return { fleet, gateway, listener, finished: client?.finished, reload: watcher?.reload, close };
+  return { fleet, gateway, history, listener, finished: client?.finished, reload: watcher?.reload, close };
 }
 
 /** Creates an empty fleet and its history. A process that has both a port and a `store` is a replica. */

@@ -14,6 +14,17 @@ export class ConfigError extends Error {
   }
 }
 
+/** Reports text that can't be parsed. The message ends with the nearest key. */
+export class ConfigSyntaxError extends ConfigError {
+  /** In a broken file a value may be parsed as a key, so this is the message to keep or to show to others. */
+  readonly withoutKey: string;
+
+  constructor(message: string, nearestKey: KeyPath, hint: string) {
+    super(nearestKey.length > 0 ? `${message} near ${formatPath(nearestKey)}` : message, hint);
+    this.withoutKey = message;
+  }
+}
+
 /** Reports an invalid key from code that doesn't know which file or line the key is on. */
 export class KeyError extends ConfigError {
   readonly path: KeyPath;

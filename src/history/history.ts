@@ -3,7 +3,7 @@ import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { IncidentNotifier } from "./notifier.ts";
 import { type RecorderEvents, ServerHistoryRecorder } from "./server-recorder.ts";
-import type { Incident, ServerHistory, ServerStatus } from "./shapes.ts";
+import type { ConfigProblem, Incident, ServerHistory, ServerStatus } from "./shapes.ts";
 import type { HistoryStores } from "./stores.ts";
 import { HistoryWriter, mergeHistories } from "./writer.ts";
 
@@ -21,10 +21,12 @@ export class History {
   readonly statuses = new Listeners<[ServerStatus]>();
   readonly removals = new Listeners<[name: string]>();
   readonly incidents = new Listeners<[Incident]>();
+  readonly configProblems = new Listeners<[ConfigProblem | undefined]>();
   readonly notifier: IncidentNotifier;
   readonly #run: string;
   readonly #writer: HistoryWriter | undefined;
   readonly #recorders = new Map<string, ServerHistoryRecorder>();
+  #configProblem: ConfigProblem | undefined;
   readonly #events: RecorderEvents = {
     status: (recorder, status) => {
       // A removed server still drains, and a new server may have taken its name by now.
@@ -59,6 +61,15 @@ export class History {
   /** The recorders, sorted by their servers' names. */
   get recorders(): ServerHistoryRecorder[] {
     return this.fleet.servers.flatMap(({ name }) => this.#recorders.get(name) ?? []);
+  }
+
+  get configProblem(): ConfigProblem | undefined {
+    return this.#configProblem;
+  }
+
+  setConfigProblem(problem: ConfigProblem | undefined): void {
+    this.#configProblem = problem;
+    this.configProblems.emit(problem);
   }
 
   async read(name: string): Promise<ServerHistory> {

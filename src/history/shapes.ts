@@ -120,6 +120,19 @@ export const serverHistory = z
   })
   .describe("Newest first.");
 
+export type ConfigProblem = z.infer<typeof configProblem>;
+export const configProblem = z
+  .object({
+    file: text,
+    line: count.optional(),
+    /** Begins with the file and the line. It quotes no value. */
+    message: text,
+    hint: text,
+    /** The first of the saves that could not be applied. */
+    since: time,
+  })
+  .describe("Why the config file, as it is now, is not applied. The servers run as it last described them.");
+
 /** `GET /api/overview`, and the first event of every stream. */
 export type Snapshot = z.infer<typeof snapshot>;
 export const snapshot = z.object({
@@ -133,6 +146,7 @@ export const snapshot = z.object({
   heartbeatMs: ms,
   /** Sorted by name. */
   servers: z.array(serverOverview),
+  configProblem: configProblem.optional(),
 });
 
 /** The figures of one server that change with its calls. */
@@ -157,6 +171,8 @@ export const events = z.object({
   /** A status has changed, or a server was added. A new `state` begins a new segment at `since`. */
   status: serverStatus,
   removed: z.object({ name: text }),
+  /** The config file could not be applied, or, without `problem`, has been applied again. */
+  config: z.object({ problem: configProblem.optional() }),
   /** An incident has opened, changed or ended. It replaces the one with the same `id`. */
   incident,
   /** At most once a second, with only the servers for which something has changed. */

@@ -1,14 +1,17 @@
 import { unwatchFile, watchFile } from "node:fs";
 import { stat } from "node:fs/promises";
 import { isDeepStrictEqual } from "node:util";
+import { isoTime } from "../base/clock.ts";
 import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Logger } from "../base/logger.ts";
 import { ConfigError } from "../config/error.ts";
 import { loadConfig } from "../config/load.ts";
 import type { FleetSettings, ServerSpec } from "../config/settings.ts";
 import type { Environment } from "../config/variables/environment.ts";
+import type { ConfigProblem } from "../history/shapes.ts";
 import { upkeepHome } from "../store/home.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
+import { describeConfigError } from "./config-problem.ts";
 import { keepLogs } from "./logs/files.ts";
 
 /**
@@ -33,11 +36,18 @@ export interface ConfigWatcher {
   close(): Promise<void>;
 }
 
+interface WatchOptions {
+  readonly env: Environment;
+  readonly logger: Logger;
+  /** Told why the file is not applied, and `undefined` once it is again. */
+  readonly onProblem?: (problem: ConfigProblem | undefined) => void;
+}
+
 /** Applies each change of the file to a fleet, which must already have the file's servers. */
 export function watchConfig(
   fleet: Fleet,
   { path: file, text, includes = () => true }: ConfigFile,
-  { env, logger }: { env: Environment; logger: Logger },
+  { env, logger, onProblem }: WatchOptions,
 ): ConfigWatcher {
   const { clock } = fleet.runtime;
   let appliedText = text;
@@ -45,6 +55,7 @@ export function watchConfig(
   let running = Promise.resolve();
   let queued = false;
   let lastWarnings: readonly string[] = [];
+  let brokenSince: string | undefined;
 
   /** Warnings that the previous reload also gave are not logged again. */
   const warnOnce = (messages: readonly string[]) => {
@@ -54,6 +65,7 @@ export function watchConfig(
 
   const read = async () => {
     queued = false;
+    if (await isStream(file)) return;
     try {
       const { settings, warnings, undelimitedText, ...config } = await loadConfig(file, env);
       if (closed || fleet.isClosed) return;
@@ -67,8 +79,13 @@ export function watchConfig(
       warnOnce([...warnings, ...needingRestart(fleet.settings, settings)]);
       const changes = apply(fleet, servers, upkeepHome(env));
       if (changes) logger.info(`Reloaded ${file}: ${changes}`);
+      if (brokenSince) onProblem?.(undefined);
+      brokenSince = undefined;
     } catch (error) {
-      if (error instanceof ConfigError) warnOnce([`Kept the config as it was: ${error.message}. ${error.hint}`]);
+      const problem = describeConfigError(file, error);
+      brokenSince ??= isoTime(clock);
+      onProblem?.({ ...problem, since: brokenSince });
+      if (error instanceof ConfigError) warnOnce([`Kept the config as it was: ${problem.message}. ${problem.hint}`]);
       else logger.error(`Could not reload ${file}`, { error: error instanceof Error ? error.stack : String(error) });
     }
   };
@@ -96,6 +113,12 @@ export function watchConfig(
       return running;
     },
   };
+}
+
+/** A pipe, as from `--config <(…)`, can be read only once. */
+async function isStream(file: string): Promise<boolean> {
+  const stats = await stat(file).catch(() => undefined);
+  return stats !== undefined && !stats.isFile() && !stats.isDirectory();
 }
 
 /** Whether a text is the earlier one without its end, or stops within a line where the earlier one did not. */

@@ -55,6 +55,7 @@ test("real answers and events are as it says", async () => {
   process.kill(upkeep.status("one").pid, "SIGKILL");
   await stream.sees("incident", { outcome: "recovered" });
   await upkeep.call("one", "echo");
+  upkeep.history.setConfigProblem({ file: "f", line: 1, message: "m", hint: "h", since: new Date().toISOString() });
   upkeep.clock.skip(3_000);
   await stream.sees("heartbeat");
 

@@ -46,6 +46,8 @@ export function applyEvent(
     }
     case "removed":
       return { ...view, servers: servers.filter(({ status }) => status.name !== data.name) };
+    case "config":
+      return { ...view, configProblem: data.problem };
     case "incident":
       return { ...view, servers: change(data.server, (overview) => ({ ...overview, incident: data })) };
     case "activity": {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { anyObject, describing, text, time } from "../../history/shape-parts.ts";
-import { serverHistory, snapshot } from "../../history/shapes.ts";
+import { configProblem, serverHistory, snapshot } from "../../history/shapes.ts";
 import { logLine, serverStatus } from "../../history/status-shapes.ts";
 import type { SignInLink, Ticket } from "../dashboard/shapes.ts";
 import { replica, review, store } from "./schemas.ts";
@@ -34,6 +34,7 @@ export const OPERATIONS: readonly Operation[] = [
     summary: "Every server's status, by name",
     response: z.object({
       servers: z.array(serverStatus),
+      configProblem: configProblem.optional(),
       replica: text.optional(),
       replicas: z.array(replica).optional(),
       store: store.optional(),

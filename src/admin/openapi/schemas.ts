@@ -5,6 +5,7 @@ import { anyObject, count, describing, openEnum, text, time } from "../../histor
 import {
   bucket,
   callRecord,
+  configProblem,
   events,
   incident,
   serverHistory,
@@ -63,6 +64,7 @@ const NAMED: Readonly<Record<string, z.ZodType>> = {
   Bucket: bucket,
   Totals: totals,
   ServerOverview: serverOverview,
+  ConfigProblem: configProblem,
   Snapshot: snapshot,
   Events: events
     .partial()

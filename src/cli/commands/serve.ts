@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { startUpkeep } from "../../app/start.ts";
 import { ensureAdminToken } from "../../auth/admin-token.ts";
@@ -45,7 +46,8 @@ export function register(program: Command): void {
 async function serve(flags: Flags): Promise<void> {
   const home = upkeepHome(process.env);
   const logger = openLog(process.stderr, flags);
-  const file = flags.config ?? defaultConfig(home);
+  // Messages that name the file are also read elsewhere, in `status` and on the dashboard.
+  const file = resolve(flags.config ?? defaultConfig(home));
   const { servers, settings, warnings, undelimitedText } = await loadConfig(file, process.env);
   for (const warning of warnings) logger.warn(warning);
   if (servers.length === 0) logger.warn('The config lists no servers under "mcpServers"');

@@ -5,7 +5,16 @@ import { errorLine } from "../../lifecycle/error-lines.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
-import { asJson, findServers, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
+import {
+  asJson,
+  findListings,
+  type Listing,
+  type RemoteFlags,
+  type RunningServer,
+  serversIn,
+  withRemoteFlags,
+} from "../remote/find.ts";
+import { configProblemsText } from "../view/config-problems.ts";
 import { age, heldBackText, nextAttempt, paintState, partlyDown, troubleText } from "../view/explain.ts";
 import { paint, print, printJson, readerWantsMore } from "../view/print.ts";
 import { replicasText } from "../view/replicas.ts";
@@ -32,37 +41,52 @@ export function register(program: Command): void {
 
 async function status(flags: Flags): Promise<void> {
   if (flags.watch) return watch(flags);
-  const servers = await findServers(flags);
-  if (flags.json) printJson({ servers: servers.map(asJson), ...replicationOf(servers) });
-  else print(listText(servers));
+  const listings = await findListings(flags);
+  if (flags.json) printJson(reportJson(listings));
+  else print(reportText(listings));
 }
+
+function reportJson(listings: readonly Listing[]): object {
+  const servers = serversIn(listings);
+  const configProblems = listings.flatMap(({ upkeep, configProblem }) =>
+    configProblem ? { ...configProblem, upkeep: upkeep.identity } : [],
+  );
+  return {
+    servers: servers.map(asJson),
+    ...(configProblems.length > 0 && { configProblems }),
+    ...replicationOf(servers),
+  };
+}
+
+const reportText = (listings: readonly Listing[]) =>
+  [listText(serversIn(listings)), ...listings.flatMap(configProblemsText)].join("\n\n");
 
 /** Redraws a terminal. Anywhere else it prints the list again only when a server has changed. */
 async function watch(flags: Flags): Promise<void> {
   const screen = canRedraw(process.stdout) && !flags.json ? openScreen() : undefined;
   let shown: string | undefined;
   do {
-    const { servers, notes } = await poll(flags);
-    const text = [...(servers ? [listText(servers)] : []), ...notes].join("\n");
-    const fingerprint = JSON.stringify([notes, servers?.map(fingerprintOf)]);
+    const { listings, notes } = await poll(flags);
+    const text = [...(listings.length > 0 ? [reportText(listings)] : []), ...notes].join("\n");
+    const problems = listings.flatMap(configProblemsText);
+    const fingerprint = JSON.stringify([notes, problems, serversIn(listings).map(fingerprintOf)]);
     if (screen) screen.draw(`${text}\n\n${paint("dim", "Watching. Press Ctrl-C to quit.")}`);
-    else if (fingerprint !== shown && flags.json)
-      printJson({ servers: servers?.map(asJson) ?? [], ...replicationOf(servers ?? []), notes });
+    else if (fingerprint !== shown && flags.json) printJson({ ...reportJson(listings), notes });
     else if (fingerprint !== shown) print(`${text}\n`);
     shown = fingerprint;
   } while (await readerWantsMore(WATCH_MS));
 }
 
 /** An unreachable process may come back, so the failure becomes a note and the watch goes on. */
-async function poll(flags: Flags): Promise<{ servers?: RunningServer[]; notes: string[] }> {
+async function poll(flags: Flags): Promise<{ listings: Listing[]; notes: string[] }> {
   const notes: string[] = [];
   const note = ({ message }: Error) => void notes.push(`${oneLine(message)}.`);
   try {
-    return { servers: await findServers(flags, note), notes };
+    return { listings: await findListings(flags, note), notes };
   } catch (error) {
     if (!(error instanceof CommandError) || error.exitCode !== EXIT.noUpkeep) throw error;
     note(error);
-    return { notes };
+    return { listings: [], notes };
   }
 }
 
@@ -135,7 +159,7 @@ function note(status: ServerStatus): string {
   const error = oneLine(errorLine(cause) ?? "", ERROR_LENGTH);
   if (["ready", "idle", "stopped"].includes(state))
     return paint("dim", `${oneLine(cause.kind)} ${age(cause.at)} ago${error && `: ${error}`}`);
-  // The file's path would crowd out the error. The next retry is not shown, because it can't fix a config.
+  // The file and the fix are printed below the list. The next retry is not shown, because it can't fix a config.
   if (cause.kind === "config") return oneLine(cause.message.replace(/^.*?:\d+: mcpServers\.?/, ""), NOTE_LENGTH);
   const next = nextAttempt(status);
   const message = oneLine(cause.message, NOTE_LENGTH);

@@ -5,6 +5,7 @@ import type { Replication } from "../../admin/replicas.ts";
 import { findAdminToken } from "../../auth/admin-token.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { count } from "../../config/units.ts";
+import type { ConfigProblem } from "../../history/shapes.ts";
 import { type ControlRecord, isNotListening, liveRecords } from "../../host/control/records.ts";
 import { adoptionsFile, upkeepHome } from "../../store/home.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
@@ -28,6 +29,13 @@ export interface RunningServer {
   readonly replication?: Replication;
 }
 
+/** What one upkeep process says of itself. */
+export interface Listing {
+  readonly upkeep: UpkeepProcess;
+  readonly servers: RunningServer[];
+  readonly configProblem?: ConfigProblem;
+}
+
 export function withRemoteFlags(command: Command): Command {
   return command
     .option("--json", "print JSON")
@@ -38,21 +46,24 @@ export function withRemoteFlags(command: Command): Command {
 export const pathOf = ({ status }: RunningServer): string => `/servers/${encodeURIComponent(status.name)}`;
 export const asJson = ({ status, upkeep }: RunningServer): object => ({ ...status, upkeep: upkeep.identity });
 
-/** Lists the servers of every upkeep process that answers, and reports each process that doesn't. */
-export async function findServers({ url, pid }: RemoteFlags, onNoAnswer = warnSkipped): Promise<RunningServer[]> {
+export const serversIn = (listings: readonly Listing[]): RunningServer[] => listings.flatMap(({ servers }) => servers);
+export const findServers = (flags: RemoteFlags): Promise<RunningServer[]> => findListings(flags).then(serversIn);
+
+/** Asks every upkeep process for its servers, and reports each process that doesn't answer. */
+export async function findListings({ url, pid }: RemoteFlags, onNoAnswer = warnSkipped): Promise<Listing[]> {
   const home = upkeepHome(process.env);
-  if (url !== undefined) return serversOf(await upkeepAt(url, home));
+  if (url !== undefined) return [await listingOf(await upkeepAt(url, home))];
   const processes = (await liveRecords(home))
     .filter((record) => pid === undefined || record.pid === pid)
     .map(localUpkeep);
-  const answers = await Promise.allSettled(processes.map(serversOf));
+  const answers = await Promise.allSettled(processes.map(listingOf));
   const failures: Error[] = answers.flatMap((answer) =>
     answer.status === "rejected" && !isNotListening(answer.reason.cause) ? [answer.reason] : [],
   );
   const lists = answers.flatMap((answer) => (answer.status === "fulfilled" ? [answer.value] : []));
   if (lists.length === 0) throw failures[0] ?? noneRunning(home, pid);
   failures.forEach(onNoAnswer);
-  return lists.flat();
+  return lists;
 }
 
 const warnSkipped = ({ message }: Error) => warn(`${message}, and is left out.`);
@@ -82,11 +93,14 @@ export async function findNamed(name: string, flags: RemoteFlags): Promise<Runni
   );
 }
 
-export async function serversOf(upkeep: UpkeepProcess): Promise<RunningServer[]> {
-  const answer = await callApi<{ servers?: ServerStatus[] } & Partial<Replication>>(upkeep, "GET", "/servers");
-  const { servers, replica, replicas, store } = answer;
+export const serversOf = async (upkeep: UpkeepProcess): Promise<RunningServer[]> => (await listingOf(upkeep)).servers;
+
+async function listingOf(upkeep: UpkeepProcess): Promise<Listing> {
+  type Answer = Partial<{ servers: ServerStatus[]; configProblem: ConfigProblem } & Replication>;
+  const { servers, configProblem, replica, replicas, store } = await callApi<Answer>(upkeep, "GET", "/servers");
   const replication = replica && replicas && store ? { replica, replicas, store } : undefined;
-  if (Array.isArray(servers)) return servers.map((status) => ({ upkeep, status, replication }));
+  if (Array.isArray(servers))
+    return { upkeep, configProblem, servers: servers.map((status) => ({ upkeep, status, replication })) };
   throw new CommandError(EXIT.failed, `${upkeep.label} listed no servers`, "Check that this address is upkeep's.");
 }
 

@@ -7,7 +7,7 @@ import {
   parseTree,
   printParseErrorCode,
 } from "jsonc-parser";
-import { ConfigError, formatPath, type KeyPath } from "../error.ts";
+import { ConfigError, ConfigSyntaxError, type KeyPath } from "../error.ts";
 import { type Advice, type Document, duplicateKeyWarning, formatLocation, lineFinder } from "./document.ts";
 
 const QUOTE_IT = 'Put keys and text in straight double quotes ("), and remove anything else.';
@@ -34,8 +34,10 @@ export function parseJsonc(file: string, text: string): Document {
   const [first] = errors;
   if (first) {
     const [problem, hint] = SYNTAX[printParseErrorCode(first.error)] ?? ["this is not JSON", QUOTE_IT];
-    const near = formatPath(getLocation(text, first.offset).path.filter((key) => key !== ""));
-    throw new ConfigError(`${file}:${lineAt(first.offset)}: ${problem}${near && ` near ${near}`}`, hint);
+    const path = getLocation(text, first.offset).path.filter((key) => key !== "");
+    // Text without a colon after it may be a value, such as "TOKEN=…".
+    const near = errors.some(({ error }) => printParseErrorCode(error) === "ColonExpected") ? [] : path;
+    throw new ConfigSyntaxError(`${file}:${lineAt(first.offset)}: ${problem}`, near, hint);
   }
   if (!root) throw new ConfigError(`${file} is empty`, 'The smallest config is { "mcpServers": {} }.');
 

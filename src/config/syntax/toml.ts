@@ -1,5 +1,5 @@
 import { type AST, getStaticTOMLValue, ParseError, parseTOML } from "toml-eslint-parser";
-import { ConfigError, formatPath, type KeyPath } from "../error.ts";
+import { ConfigSyntaxError, type KeyPath } from "../error.ts";
 import { type Advice, type Document, formatLocation } from "./document.ts";
 
 const DEFAULT_HINT = 'Write key = "value", with text in straight quotes and commas between the items of a list.';
@@ -28,8 +28,11 @@ export function parseToml(file: string, text: string): Document {
     if (!(error instanceof ParseError)) throw error;
     const { message, lineNumber } = error;
     const [problem, hint] = ADVICE.find(([pattern]) => pattern.test(message))?.[1] ?? [message, DEFAULT_HINT];
-    const near = formatPath(keyNear(text, lineNumber));
-    throw new ConfigError(`${file}:${lineNumber}: this is not TOML (${problem})${near && ` near ${near}`}`, hint);
+    throw new ConfigSyntaxError(
+      `${file}:${lineNumber}: this is not TOML (${problem})`,
+      keyNear(text, lineNumber),
+      hint,
+    );
   }
 }
 

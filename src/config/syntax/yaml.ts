@@ -9,7 +9,7 @@ import {
   type Document as Tree,
   visit,
 } from "yaml";
-import { ConfigError, formatPath, type KeyPath } from "../error.ts";
+import { ConfigError, ConfigSyntaxError, type KeyPath } from "../error.ts";
 import { type Advice, type Document, duplicateKeyWarning, formatLocation, lineFinder } from "./document.ts";
 
 const QUOTE_IT = "Line up the keys of each level with spaces, and quote a value that holds : # * { or [.";
@@ -24,10 +24,8 @@ const SYNTAX: Partial<Record<ErrorCode, Advice>> = {
 export function parseYaml(file: string, text: string): Document {
   const tree = parseDocument(text, { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: "error" });
   const lineAt = lineFinder(text);
-  const refuse = (offset: number, [problem, hint]: Advice) => {
-    const near = formatPath(pathBefore(tree, offset));
-    return new ConfigError(`${file}:${lineAt(offset)}: ${problem}${near && ` near ${near}`}`, hint);
-  };
+  const refuse = (offset: number, [problem, hint]: Advice) =>
+    new ConfigSyntaxError(`${file}:${lineAt(offset)}: ${problem}`, pathBefore(tree, offset), hint);
   const [first] = tree.errors;
   if (first) throw refuse(first.pos[0], SYNTAX[first.code] ?? ["this is not YAML", QUOTE_IT]);
   if (tree.contents === null) throw new ConfigError(`${file} is empty`, 'The smallest config is "mcpServers: {}".');

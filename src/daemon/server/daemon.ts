@@ -7,6 +7,7 @@ import { formatDuration, oneLine } from "../../base/text.ts";
 import { VERSION } from "../../base/version.ts";
 import { ConfigError } from "../../config/error.ts";
 import type { Environment } from "../../config/variables/environment.ts";
+import { describeConfigError } from "../../host/config-problem.ts";
 import { faultOf } from "../../lifecycle/cause.ts";
 import { ownConfigFile } from "../../store/home.ts";
 import { type Claim, stopEarlierDaemons } from "../election/claims.ts";
@@ -53,6 +54,8 @@ export class Daemon {
   #finish = () => {};
   #starting: Promise<void> | undefined;
   #upkeep: Upkeep | undefined;
+  /** Takes the place of `#upkeep` while the config has yet to load. */
+  #standby: Upkeep | undefined;
   #problem: Problem | undefined;
   #usedAt: number;
   #stopping = false;
@@ -91,7 +94,7 @@ export class Daemon {
     const drainTimeout = Math.max(0, ...[...this.#attachments].map((each) => each.drainTimeout));
     await this.#disconnects.until(() => this.#attachments.size === 0, clock, drainTimeout + DISCONNECT_MS);
     await this.#starting;
-    await this.#upkeep?.close();
+    await (this.#upkeep ?? this.#standby)?.close();
     logger.info("The daemon has stopped");
     await this.#lock.close();
   }
@@ -120,12 +123,13 @@ export class Daemon {
   async #onHeartbeat(): Promise<void> {
     const { idleTimeout, clock } = this.#options;
     for (const attachment of this.#attachments) attachment.sendChanges();
+    if (this.#standby && !this.#standby.history.configProblem) void this.reload();
     if (this.#attachments.size === 0 && clock.now() - this.#usedAt >= idleTimeout)
       this.#requestStop(`no client has been attached for ${formatDuration(idleTimeout)}`);
     else if (await this.#lock.isLost()) this.#requestStop("it has been replaced, or its files have been deleted");
   }
 
-  /** Until a start has succeeded, each client that attaches causes another try. */
+  /** Until a start has succeeded, each client that attaches causes another try, and so does a good save. */
   #start(): Promise<void> {
     this.#starting ??= this.#tryToStart().finally(() => {
       this.#starting = undefined;
@@ -144,6 +148,8 @@ export class Daemon {
       ]);
       const { servers, settings, warnings, undelimitedText } = await loadConfig(this.#config, env);
       for (const warning of warnings) logger.warn(warning);
+      await this.#standby?.close();
+      this.#standby = undefined;
       if (!this.#stopping)
         this.#upkeep = await startUpkeep({
           command: "daemon",
@@ -156,9 +162,16 @@ export class Daemon {
         });
       this.#problem = undefined;
     } catch (error) {
-      const { message, hint = "Run `upkeep doctor`." } = error instanceof ConfigError ? error : faultOf(error);
+      const isConfig = error instanceof ConfigError;
+      const { message, hint = "Run `upkeep doctor`." } = isConfig
+        ? describeConfigError(this.#config, error)
+        : faultOf(error);
       if (message !== this.#problem?.message) logger.warn(message, { hint });
       this.#problem = { message, hint };
+      if (isConfig)
+        this.#standby ??= await import("./standby.ts")
+          .then(({ startStandby }) => startStandby(this.#config))
+          .catch((cause) => void logger.warn(`\`status\` can't show that: ${faultOf(cause).message}`));
     }
   }
 
