@@ -252,7 +252,9 @@ export class Monitor {
     const replacedWithinMs = halted === "stopped" && isCheap ? STOPPED_REPLACED_MS : this.detectionMs;
     const isHeld = halted === "debugged" && connection.process.state() === "debugged";
     this.#check(isHeld || silentMs <= replacedWithinMs, "dead-not-ready", `is ready after ${silentMs} ms frozen`);
-    const isShown = silentSince !== undefined || connection.name !== "stdio";
+    // While chance deaths have the listing banned, an unanswered ping may not count.
+    const isBanned = now < this.server.defaultPool.context.traits.probeRecords.listing.bannedUntil;
+    const isShown = silentSince !== undefined || connection.name !== "stdio" || isBanned;
     this.#check(isShown || silentMs <= this.noticeMs, "silence-shows", `seems well after ${silentMs} ms frozen`);
   }
 

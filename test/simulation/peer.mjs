@@ -27,7 +27,7 @@ export class Peer {
   request({ id, method, params, sentAt }, call, send) {
     const reply = (answer) => {
       if (!answer) return;
-      this.#answeredAt = this.#backend.world.awake;
+      this.#answeredAt = this.#backend.world.now;
       send({ id, ...answer });
     };
     if (call) this.#callTool(call, params, send, reply);
@@ -39,7 +39,7 @@ export class Peer {
     const { world, behaviour, settings } = this.#backend;
     const connection = this.#connection;
     const busyUntil = Math.max(this.#busyUntil, world.awake) + workMs;
-    const silentMs = busyUntil - this.#answeredAt;
+    const silentMs = busyUntil - world.awake + (world.now - this.#answeredAt);
     this.#busyUntil = busyUntil;
     connection.process.burnCpu(busyUntil - world.awake);
     connection.act(busyUntil - world.awake, () => {});

@@ -230,3 +230,14 @@ test("a lost session is noticed without a call, though the server always answers
   await pass(90_000);
   expect(backend.open.map(({ isHealthy }) => isHealthy)).toEqual([true]);
 });
+
+test("a session that was lost before it ever listed is renewed, though ping is banned", async () => {
+  const { server, backend, pass } = await scriptedServer({}, { ...HTTP, lostSessionStatus: 200 });
+  const { context, best } = server.defaultPool;
+  const { probeRecords } = context.traits;
+  context.traits.probeRecords = { ...probeRecords, native: { ...probeRecords.native, bannedUntil: Infinity } };
+  best.ready.rpc.dispatched.clear();
+  backend.sessions.clear();
+  await pass(20_000);
+  expect(backend.open.map(({ isHealthy }) => isHealthy)).toEqual([true]);
+});

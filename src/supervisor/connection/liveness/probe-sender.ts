@@ -95,8 +95,9 @@ export class ProbeSender {
     const { traits, clock } = this.#context;
     const usual = this.#usualError;
     const isUsual = usual !== undefined && usual.code === error.code && isStillUsual(clock.now() - usual.at);
-    if (!hasOther || judgeError({ ...error, isUsual, callErred }) !== "try-other") return finding;
-    const second = await this.#ask(other);
+    if (probe.isCautious || judgeError({ ...error, isUsual, callErred }) !== "try-other") return finding;
+    // With the other method banned, this error is all that there is to go by.
+    const second = hasOther ? await this.#ask(other) : { finding, error };
     if (second.error && renewsUnproven([error.code, second.error.code], traits.errsOnEveryProbe ?? false)) {
       traits.errsOnEveryProbe = true;
       return second.error.expiry;
