@@ -247,14 +247,15 @@ export class Monitor {
     this.#check(!connection.closed, "dead-not-ready", `is ready on the closed connection ${connection.pid}`);
     if (connection.frozenAt === undefined) return;
     const { awake, now } = this.world;
-    const silentMs = Math.min(awake - Math.max(connection.frozenAt, this.#wokeAt), now - this.backend.throttledUntil);
+    // While chance deaths have the listing banned, an unanswered ping may not count.
+    const { bannedUntil } = this.server.defaultPool.context.traits.probeRecords.listing;
+    const probedMs = now - Math.max(this.backend.throttledUntil, bannedUntil);
+    const silentMs = Math.min(awake - Math.max(connection.frozenAt, this.#wokeAt), probedMs);
     const { halted, isCheap } = connection.process ?? {};
     const replacedWithinMs = halted === "stopped" && isCheap ? STOPPED_REPLACED_MS : this.detectionMs;
     const isHeld = halted === "debugged" && connection.process.state() === "debugged";
     this.#check(isHeld || silentMs <= replacedWithinMs, "dead-not-ready", `is ready after ${silentMs} ms frozen`);
-    // While chance deaths have the listing banned, an unanswered ping may not count.
-    const isBanned = now < this.server.defaultPool.context.traits.probeRecords.listing.bannedUntil;
-    const isShown = silentSince !== undefined || connection.name !== "stdio" || isBanned;
+    const isShown = silentSince !== undefined || connection.name !== "stdio";
     this.#check(isShown || silentMs <= this.noticeMs, "silence-shows", `seems well after ${silentMs} ms frozen`);
   }
 
