@@ -59,9 +59,21 @@ async function followReadme() {
   const lines = blocks.find((block) => block.includes("npm pack"));
   assert(lines, "README.md has no sh block with `npm pack`");
   await run(["sh", "-ec", lines], { cwd: checkout, env });
+  await checkCommand();
+}
+
+async function checkCommand() {
   const options = { cwd: join(checkout, "examples"), env };
+  const installed = join(prefix, "lib", "node_modules", name);
   assert.equal((await run([join(prefix, "bin", "upkeep"), "--version"], options)).trim(), version);
   await checkWrap(join(prefix, "bin", "upkeep"), options);
+  await run(["npm", "ls", "--global", "--all"], options);
+  assert(existsSync(join(installed, "docs", "cli.md")), "The package lacks the manual");
+}
+
+async function installGlobally(source) {
+  await run(["npm", "install", "--global", source], { cwd: scratch, env });
+  await checkCommand();
 }
 
 async function useInProject(folder, source) {
@@ -84,6 +96,7 @@ try {
   await step("from the tarball: wrap, the example and types", () => useInProject("from-tarball", tarball));
   const url = `git+${pathToFileURL(checkout)}`;
   await step("from a git URL: wrap, the example and types", () => useInProject("from-git", url));
+  await step("from a git URL, globally, over the earlier install", () => installGlobally(url));
 } finally {
   rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
 }
