@@ -26,6 +26,7 @@ export interface UrlFlags {
   readonly issuer?: string;
   readonly scope?: string[];
   readonly redirectUri?: string;
+  readonly resource?: boolean;
 }
 
 const urlOptions = () => [
@@ -44,6 +45,7 @@ const urlOptions = () => [
   new Option("--issuer <url>", "the only authorization server to use"),
   new Option("--scope <scope>", "a scope to request instead of the server's; repeatable").argParser(collect),
   new Option("--redirect-uri <url>", "the loopback URL that is registered for the client"),
+  new Option("--no-resource", "send no OAuth resource parameter, which Entra refuses"),
   new Option("--no-oauth", "send no stored token, and ask for no login"),
 ];
 
@@ -56,7 +58,10 @@ export function withUrlFlags(command: Command): Command {
 
 /** The first of these flags that was given, as it is written. */
 export function givenUrlFlag(flags: UrlFlags): string | undefined {
-  const isGiven = (option: Option) => (option.negate ? flags.oauth === false : option.attributeName() in flags);
+  const isGiven = (option: Option) => {
+    const name = option.attributeName() as keyof UrlFlags;
+    return option.negate ? flags[name] === false : name in flags;
+  };
   return urlOptions().find(isGiven)?.long;
 }
 
@@ -86,7 +91,9 @@ export function readUrlFlags(
   const { clientId, clientSecret, privateKey, algorithm, clientMetadataUrl, issuer, redirectUri } = flags;
   const grant = clientCredentials ? "client_credentials" : undefined;
   const client = { clientId, clientSecret, privateKey, algorithm, clientMetadataUrl };
-  const oauth = flags.oauth !== false && ({ grant, ...client, issuer, scopes, redirectUri } as const);
+  // A negated flag is true unless it is given, which must not override a stored login.
+  const resource = flags.resource === false ? false : undefined;
+  const oauth = flags.oauth !== false && ({ grant, ...client, issuer, scopes, redirectUri, resource } as const);
   const variables = new Variables(process.env);
   try {
     const lines = [...header, ...headerEnv.flatMap(headerFromVariable)];

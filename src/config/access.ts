@@ -43,6 +43,7 @@ function readOAuth(given: OAuthConfig, variables: Variables): OAuthSettings {
     issuer: text("issuer"),
     scope: variables.expand([given.scopes ?? []].flat().join(" "), ["oauth", "scopes"]) || undefined,
     redirectUri: text("redirectUri"),
+    resource: given.resource,
   };
   const { grant, clientId, clientSecret, privateKey } = settings;
   if (clientSecret) variables.secrets.push(clientSecret);

@@ -18,6 +18,8 @@ export interface CheckedLaunch {
 
 const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 const HEADER_VALUE = /^[\t\x20-\x7e\xa0-\xff]*$/;
+/** What `${KEY:-}` or `Bearer ${KEY:-}` leaves when there is no key. */
+const NO_CREDENTIALS = /^(bearer|basic|token|api-?key)?$/i;
 
 export function commandLaunch(parts: Omit<CommandLaunch, "kind">): CheckedLaunch {
   const { command, args, env, baseEnv, cwd } = parts;
@@ -44,7 +46,7 @@ export function urlLaunch(parts: Omit<UrlLaunch, "kind">): CheckedLaunch {
     throw new KeyError(["url"], "is not an http or https URL", "Write it in full, as in https://example.com/mcp.");
   }
   const secrets = [...secretsOfUrl(parts.url), ...secretsOfUrl(url.href)];
-  const headers = Object.fromEntries(Object.entries(parts.headers).map(checkedHeader));
+  const headers = checkedHeaders(parts.headers);
   if (url.username || url.password) {
     const credentials = `${percentDecoded(url.username)}:${percentDecoded(url.password)}`;
     headers.authorization ??= `Basic ${Buffer.from(credentials).toString("base64")}`;
@@ -63,6 +65,12 @@ export function urlLaunch(parts: Omit<UrlLaunch, "kind">): CheckedLaunch {
 /** Finds what else must not be shown, such as a webhook's URL or a key among a health check's arguments. */
 export function secretsOfSettings({ onIncident = [], healthCheck }: Settings): string[] {
   return secretsOfArguments([...onIncident, ...(healthCheck ? [JSON.stringify(healthCheck.arguments ?? {})] : [])]);
+}
+
+/** Returns the headers with their names in lower case. An Authorization header without credentials counts as absent. */
+export function checkedHeaders(headers: Readonly<Record<string, string>>): Record<string, string> {
+  const checked = Object.entries(headers).map(checkedHeader);
+  return Object.fromEntries(checked.filter(([name, value]) => name !== "authorization" || !NO_CREDENTIALS.test(value)));
 }
 
 function checkedHeader([name, text]: [string, string]): [string, string] {

@@ -62,6 +62,8 @@ export interface OAuthSettings {
   /** Separated by spaces. */
   readonly scope?: string;
   readonly redirectUri?: string;
+  /** Whether the `resource` parameter is sent. If it is undefined, a refresh does as its login did. */
+  readonly resource?: boolean;
 }
 
 /** An entry that can't be started. It shows in status with a `config` cause, while the others run. */

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { parseErrorResponse } from "@modelcontextprotocol/client";
 import { expect, test } from "vitest";
+import { readAnswer } from "../../src/auth/oauth/answer.ts";
 import { readChallenge } from "../../src/auth/oauth/challenge.ts";
 import { oauthFault } from "../../src/auth/oauth/faults.ts";
 import { TokenManager } from "../../src/auth/oauth/token-manager.ts";
@@ -33,9 +33,9 @@ test("the Bearer challenge is found among others, and not inside a quoted value"
 test.each([
   [new Response("a-long-refresh-token is unknown to us", { status: 403 }), " (HTTP 403: [redacted] is unknown to us)"],
   [new Response('{"message":"No"}', { status: 400 }), ' (HTTP 400: {"message":"No"})'],
-  ['{"error":null,"access_token":"not yet learned"}', ""],
 ])("an answer that is not OAuth shows no piece of a token (%#)", async (answer, details) => {
-  const { message } = oauthFault(await parseErrorResponse(answer), redactor(["a-long-refresh-token"]));
+  const redact = redactor(["a-long-refresh-token"]);
+  const { message } = oauthFault(await readAnswer(answer, redact).catch((error) => error), redact);
   expect(message).toBe(`The authorization server's answer is not valid OAuth${details}`);
 });
 

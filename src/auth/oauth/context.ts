@@ -22,9 +22,7 @@ export const settingsOf = ({ launch }: OAuthContext): OAuthSettings => launch.oa
 export const usesClientCredentials = (context: OAuthContext): boolean =>
   settingsOf(context).grant === "client_credentials";
 
-/**
- * Ignores a trailing slash, for issuers that a user has configured. An issuer that a server names is compared exactly.
- */
+/** Ignores a trailing slash. The `iss` of an authorization response is compared exactly instead. */
 export const isSameIssuer = (a: string, b: string): boolean => a.replace(/\/$/, "") === b.replace(/\/$/, "");
 
 /** Whether the server's entry configures this issuer, or none at all. */

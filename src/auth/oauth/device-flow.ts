@@ -1,6 +1,7 @@
 // The device flow (RFC 8628), which the SDK lacks.
-import { setTimeout as delay } from "node:timers/promises";
-import { asObject } from "../../protocol/json.ts";
+import { once } from "node:events";
+import { within } from "../../base/clock.ts";
+import { secondsIn, textIn } from "./answer.ts";
 import { unauthorizedError } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
 import { oauthCodeOf, oauthFault } from "./faults.ts";
@@ -8,7 +9,7 @@ import type { OAuthHttp } from "./http.ts";
 import type { LoginPrompt } from "./login-prompt.ts";
 import { resolveClient } from "./registration.ts";
 import type { TokenSet } from "./token-set.ts";
-import { postAsClient, requestTokens } from "./tokens.ts";
+import { postAsClient, requestTokens, resourceParameter } from "./tokens.ts";
 
 const GRANT_TYPE = "urn:ietf:params:oauth:grant-type:device_code";
 /** The RFC's default interval, and what it adds on `slow_down`. */
@@ -22,25 +23,33 @@ export async function deviceFlow(
   scope: string | undefined,
   prompt: LoginPrompt,
 ): Promise<TokenSet> {
-  const endpoint = found.metadata.device_authorization_endpoint;
-  if (typeof endpoint !== "string") {
+  const endpoint = found.deviceEndpoint;
+  if (endpoint === undefined) {
     throw unauthorizedError(
       `${found.issuer} does not offer the device flow`,
       "Use --no-browser, and paste the address back.",
     );
   }
   const authority = await resolveClient(http, found, { grantType: GRANT_TYPE, scope });
-  const response = await postAsClient(http, authority, endpoint, { scope, resource: found.resource });
-  const { device_code, user_code, verification_uri, interval } = asObject(await response.json());
-  if (typeof device_code !== "string" || typeof user_code !== "string" || typeof verification_uri !== "string") {
+  const resource = resourceParameter(http.context, authority);
+  const answer = await postAsClient(http, authority, endpoint, { scope, resource });
+  const device_code = textIn(answer.device_code);
+  const userCode = textIn(answer.user_code);
+  // Google has the name from a draft of the RFC.
+  const page =
+    textIn(answer.verification_uri) ?? textIn(answer.verification_url) ?? textIn(answer.verification_uri_complete);
+  if (device_code === undefined || userCode === undefined || page === undefined) {
     throw unauthorizedError(`${found.issuer} sent no device code`, "Use --no-browser, and paste the address back.");
   }
   http.context.learn([device_code]);
-  prompt.enterCode(http.requireSecureUrl(verification_uri), user_code);
+  // The address is meant to be typed, so some leave out its scheme.
+  prompt.enterCode(http.requireSecureUrl(URL.canParse(page) ? page : `https://${page}`), userCode);
 
-  let seconds = typeof interval === "number" ? Math.min(Math.max(interval, 1), MAX_INTERVAL_S) : STEP_S;
+  let seconds = Math.min(Math.max(secondsIn(answer.interval) ?? STEP_S, 1), MAX_INTERVAL_S);
+  const aborted = once(http.signal, "abort");
   for (;;) {
-    await delay(seconds * 1_000, undefined, { signal: http.signal });
+    http.signal.throwIfAborted();
+    await within(http.context.clock, seconds * 1_000, aborted);
     try {
       return await requestTokens(http, authority, { grant_type: GRANT_TYPE, device_code }, { scope });
     } catch (error) {

@@ -1,12 +1,14 @@
-import { IssuerMismatchError, OAuthError, RegistrationRejectedError } from "@modelcontextprotocol/client";
+import { IssuerMismatchError, OAuthError } from "@modelcontextprotocol/client";
 import type { Redact } from "../../base/redact.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { quote } from "../../transports/http/faults.ts";
+import { malformedError } from "./answer.ts";
 
-/** The SDK also reports `server_error` for an error response that is not OAuth at all, such as a firewall's page. */
 const TRANSIENT_CODES = new Set(["server_error", "temporarily_unavailable", "too_many_requests", "slow_down"]);
-/** Matches the SDK's message for a non-OAuth error response: the status, a parser's error, and then the body. */
-const NON_OAUTH_ERROR = /^(HTTP \d+: )?Invalid OAuth error response: .*?\. Raw body: /s;
+/** RFC 8707's error, Entra's two, and other servers' words for the same. */
+const REFUSED_RESOURCE =
+  /invalid_target|AADSTS(9010010|901002)\b|resource\W+(request )?parameter|parameter\W+resource/i;
+const RESOURCE_HINT = 'If it takes no "resource" parameter, set oauth.resource to false, or use --no-resource.';
 
 export const oauthCodeOf = (error: unknown): string | undefined =>
   error instanceof OAuthError ? error.code : undefined;
@@ -21,7 +23,8 @@ export function oauthFault(error: unknown, redact: Redact): Fault {
   if (error instanceof OAuthError && !TRANSIENT_CODES.has(error.code)) {
     const code = quote(error.code, redact);
     const message = `The authorization server refused with ${code}${text === code ? "" : `: ${text}`}`;
-    return { kind: "unauthorized", message };
+    const isAboutResource = REFUSED_RESOURCE.test(`${code} ${text}`);
+    return { kind: "unauthorized", message, ...(isAboutResource && { hint: RESOURCE_HINT }) };
   }
   if (error instanceof IssuerMismatchError) {
     return {
@@ -30,23 +33,11 @@ export function oauthFault(error: unknown, redact: Redact): Fault {
       hint: "One server may be posing as another. Tell whoever runs them.",
     };
   }
-  if (error instanceof RegistrationRejectedError) {
-    const hint = "Register a client with it yourself, and give its id as oauth.clientId or --client-id.";
-    return { kind: "unauthorized", message: text, hint };
-  }
   if (error instanceof Error && "syscall" in error) {
     return { kind: "internal", message: text, hint: "Check that UPKEEP_HOME can be written, and has room." };
   }
-  const message = describeMalformed(error, text, redact);
-  return { kind: "protocol", message, hint: "Check the authorization server, and any proxy on the way to it." };
-}
-
-/** Leaves out parser errors, which quote a piece of their input, and the body of a 2xx, which may hold new tokens. */
-function describeMalformed(error: unknown, text: string, redact: Redact): string {
-  const malformed = "The authorization server's answer is not valid OAuth";
-  if (error instanceof SyntaxError || (error instanceof Error && "issues" in error)) return malformed;
-  const message = error instanceof OAuthError ? error.message : "";
-  const [opening, status] = NON_OAUTH_ERROR.exec(message) ?? [];
-  if (opening === undefined) return `OAuth failed: ${text}`;
-  return status ? `${malformed} (${quote(status + message.slice(opening.length), redact)})` : malformed;
+  // A parser's error is left out, since it quotes a piece of its input.
+  const isParsers = error instanceof SyntaxError || (error instanceof Error && "issues" in error);
+  const { fault } = malformedError();
+  return isParsers ? fault : { ...fault, message: `OAuth failed: ${text}` };
 }

@@ -7,18 +7,19 @@ import { BYTES } from "../../protocol/json.ts";
 import { BodyBuffer } from "../../transports/http/body-buffer.ts";
 import { createDispatcher } from "../../transports/http/dispatcher.ts";
 import { networkFailure, quote, refusal } from "../../transports/http/faults.ts";
-import { type Head, headerOf } from "../../transports/http/head.ts";
+import { type Head, headerOf, resolveUrl } from "../../transports/http/head.ts";
 import { type OAuthContext, unauthorizedError } from "./context.ts";
 
 const REQUEST_TIMEOUT_MS = 15_000;
 const MAX_RESPONSE_SIZE = 2 ** 20;
+const MAX_REDIRECTS = 5;
 const TRANSIENT_HINT = "Any stored login is kept. Check the authorization server, and the way to it.";
 
-type Read<T> = (head: Head, body: Dispatcher.ResponseData["body"], url: URL) => Promise<T>;
+type Read<T> = (head: Head, body: Dispatcher.ResponseData["body"]) => Promise<T>;
 
 /**
- * Sends OAuth requests with the server's proxy and TLS settings, a deadline and a size cap. It follows no redirect; the
- * SDK follows those within one origin. Requests throw `FaultError`, or the reason of `signal`.
+ * Sends OAuth requests with the server's proxy and TLS settings, a deadline and a size cap. Requests throw
+ * `FaultError`, or the reason of `signal`.
  */
 export class OAuthHttp {
   readonly context: OAuthContext;
@@ -29,18 +30,19 @@ export class OAuthHttp {
     this.signal = signal;
   }
 
-  /** A 5xx or a 429 is thrown here, so that its body can't be mistaken for an OAuth error. */
-  readonly fetch = (url: string | URL, init: RequestInit = {}): Promise<Response> =>
-    this.#request(new URL(url), init, TRANSIENT_HINT, async (head, body, target) => {
-      const bytes = await readAll(body, target);
+  /** Follows redirects only within the origin, and only those that keep the method. */
+  readonly fetch = async (address: string | URL, init: RequestInit = {}): Promise<Response> => {
+    let url = new URL(address);
+    const followed = (init.method ?? "GET") === "GET" ? [301, 302, 303, 307, 308] : [307, 308];
+    for (let redirects = 0; ; redirects++) {
+      const { head, bytes } = await this.#fetchOnce(url, init);
       const { status } = head;
-      if (status >= 500 || status === 429) {
-        throw new FaultError({ ...refusal(head, bytes, target, this.context).fault, hint: TRANSIENT_HINT });
-      }
-      const location = headerOf(head, "location");
-      const content = bytes === "" ? null : Buffer.from(bytes, BYTES);
-      return new Response(content, { status, headers: location ? { location } : {} });
-    });
+      const target = followed.includes(status) ? resolveUrl(headerOf(head, "location"), url) : undefined;
+      if (target?.origin !== url.origin || redirects === MAX_REDIRECTS)
+        return new Response(bytes === "" ? null : Buffer.from(bytes, BYTES), { status });
+      url = target;
+    }
+  };
 
   /** Fetches only the status and headers from the MCP server, whose body may be an endless stream. */
   peek(url: URL, init: RequestInit): Promise<Head> {
@@ -55,6 +57,15 @@ export class OAuthHttp {
     if (url.protocol === "https:" || (url.protocol === "http:" && allowsPlainHttp)) return url;
     const shown = quote(`${url.protocol}//${url.host}`, this.context.redact);
     throw unauthorizedError(`The login leads to ${shown}, which is not HTTPS`, "Tell whoever runs the server.");
+  }
+
+  /** A 5xx or a 429 is thrown here, so that its body can't be mistaken for an OAuth error. */
+  #fetchOnce(url: URL, init: RequestInit): Promise<{ head: Head; bytes: string }> {
+    return this.#request(url, init, TRANSIENT_HINT, async (head, body) => {
+      const bytes = await readAll(body, url);
+      if (head.status < 500 && head.status !== 429) return { head, bytes };
+      throw new FaultError({ ...refusal(head, bytes, url, this.context).fault, hint: TRANSIENT_HINT });
+    });
   }
 
   async #request<T>(url: URL, init: RequestInit, hint: string | undefined, read: Read<T>): Promise<T> {
@@ -82,7 +93,7 @@ export class OAuthHttp {
       });
       // A body that is left unread fails when its socket is closed.
       body.on("error", () => {});
-      return await read({ status: statusCode, headers }, body, url);
+      return await read({ status: statusCode, headers }, body);
     } catch (error) {
       this.signal.throwIfAborted();
       if (error instanceof FaultError || !(error instanceof Error)) throw error;

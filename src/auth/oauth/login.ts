@@ -12,7 +12,7 @@ import type { LoginPrompt } from "./login-prompt.ts";
 import { Renewal } from "./renewal.ts";
 import type { TokenSet } from "./token-set.ts";
 import { TokenStore } from "./token-store.ts";
-import { revoke } from "./tokens.ts";
+import { revoke, withRefreshScope } from "./tokens.ts";
 
 export interface LoginOptions {
   readonly prompt: LoginPrompt;
@@ -46,12 +46,17 @@ export function logIn(context: OAuthContext, { prompt, device, signal }: LoginOp
     const { scope: configured } = settingsOf(context);
     const binding = await tokenStore.binding();
     const found = await discover(http, challenge, binding);
-    const { issuer, resource, metadata } = found;
+    const { issuer, resource, scopes } = found;
     const earlier = (binding.audience?.issuer ?? issuer) === issuer ? binding.scope : undefined;
     const wanted = joinScopes(earlier, configured ?? found.scope);
     // If `offline_access` were the only scope requested, it would replace the server's default scopes.
-    const offline = wanted && metadata.scopes_supported?.includes("offline_access") ? "offline_access" : undefined;
-    const tokenSet = await (device ? deviceFlow : codeFlow)(http, found, joinScopes(wanted, offline), prompt);
+    const offline = wanted && scopes?.includes("offline_access") ? "offline_access" : undefined;
+    const scope = joinScopes(wanted, offline);
+    // If the last login got no refresh token, that may have been for want of `prompt=consent`.
+    const last = await tokenStore.tokenSet(found);
+    const wantsConsent = found.wantsConsent || (last !== undefined && last.refreshToken === undefined);
+    const granted = await (device ? deviceFlow : codeFlow)(http, { ...found, wantsConsent }, scope, prompt);
+    const tokenSet = withRefreshScope(granted, scope);
     await tokenStore.withLock(tokenSet, signal, () => tokenStore.save(tokenSet));
     await tokenStore.bind(tokenSet, wanted, signal);
     // The resource has moved to another issuer, so no logout would find its old tokens again.

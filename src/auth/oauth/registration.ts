@@ -1,9 +1,13 @@
-import { registerClient } from "@modelcontextprotocol/client";
 import { VERSION } from "../../base/version.ts";
+import { quote } from "../../transports/http/faults.ts";
+import { membersOf, textIn } from "./answer.ts";
 import { settingsOf, unauthorizedError } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
 import type { OAuthHttp } from "./http.ts";
+import { KEY_HINT } from "./issuer.ts";
 import type { Authority, Registration } from "./token-set.ts";
+
+const CLIENT_HINT = "Register a client with it yourself, and give its id as oauth.clientId or --client-id.";
 
 export interface RegistrationOptions {
   readonly grantType: string;
@@ -17,9 +21,9 @@ export async function resolveClient(
   discovery: Discovery,
   options: RegistrationOptions,
 ): Promise<Authority> {
-  const { issuer, resource, endpoints, metadata } = discovery;
+  const { issuer, resource, endpoints, takesMetadataDocuments } = discovery;
   const { clientId, clientSecret, clientMetadataUrl } = settingsOf(http.context);
-  const documentUrl = metadata.client_id_metadata_document_supported === true ? clientMetadataUrl : undefined;
+  const documentUrl = takesMetadataDocuments ? clientMetadataUrl : undefined;
   const id = clientId ?? documentUrl;
   const client = id === undefined ? await register(http, discovery, options) : { id, secret: clientSecret };
   return { issuer, resource, endpoints, client };
@@ -29,34 +33,45 @@ export async function resolveClient(
  * Registers again for each login, because a server reports a dropped registration or a changed port only in the
  * browser.
  */
-async function register(
-  http: OAuthHttp,
-  { issuer, metadata }: Discovery,
-  options: RegistrationOptions,
-): Promise<Registration> {
-  const { grantType, redirectUri, scope } = options;
-  if (!metadata.registration_endpoint) {
-    const hint = "Register a client with it yourself, and give its id as oauth.clientId or --client-id.";
-    throw unauthorizedError(`${issuer} does not let clients register themselves`, hint);
-  }
-  const { token_endpoint_auth_methods_supported: methods, grant_types_supported: grants } = metadata;
-  const registered = await registerClient(issuer, {
-    metadata,
-    scope,
-    fetchFn: http.fetch,
-    clientMetadata: {
-      client_name: "upkeep",
-      software_version: VERSION,
-      application_type: "native",
-      redirect_uris: redirectUri ? [redirectUri] : [],
-      response_types: redirectUri ? ["code"] : [],
-      grant_types: grants?.includes("refresh_token") === false ? [grantType] : [grantType, "refresh_token"],
-      token_endpoint_auth_method: ["none", "client_secret_basic", "client_secret_post"].find(
-        (method) => methods?.includes(method) ?? true,
-      ),
-    },
+async function register(http: OAuthHttp, discovery: Discovery, options: RegistrationOptions): Promise<Registration> {
+  const { issuer, registrationEndpoint, isAssumed } = discovery;
+  if (!registrationEndpoint) throw unauthorizedError(`${issuer} does not let clients register themselves`, CLIENT_HINT);
+  const response = await http.fetch(registrationEndpoint, {
+    method: "POST",
+    headers: { "content-type": "application/json", accept: "application/json" },
+    body: JSON.stringify(describeClient(discovery, options)),
   });
-  const secret = registered.client_secret || undefined;
+  const body = await response.text();
+  const registered = (response.ok && membersOf(body)) || {};
+  const id = textIn(registered.client_id);
+  if (id === undefined) {
+    // The body of a 2xx may hold a secret.
+    const reason = quote(
+      `HTTP ${response.status}${response.ok ? ", with no client id" : ` ${body}`}`,
+      http.context.redact,
+    );
+    const problem = isAssumed ? "publishes no OAuth metadata, and registered no client" : "registered no client";
+    throw unauthorizedError(
+      `${issuer} ${problem} (${reason})`,
+      isAssumed ? `${KEY_HINT} Otherwise: ${CLIENT_HINT}` : CLIENT_HINT,
+    );
+  }
+  const secret = textIn(registered.client_secret);
   if (secret) http.context.learn([secret]);
-  return { id: registered.client_id, secret, authMethod: secret ? registered.token_endpoint_auth_method : "none" };
+  return { id, secret, authMethod: secret ? textIn(registered.token_endpoint_auth_method) : "none" };
+}
+
+function describeClient({ endpoints, grantTypes }: Discovery, { grantType, redirectUri, scope }: RegistrationOptions) {
+  return {
+    client_name: "upkeep",
+    software_version: VERSION,
+    application_type: "native",
+    redirect_uris: redirectUri ? [redirectUri] : [],
+    response_types: redirectUri ? ["code"] : [],
+    grant_types: grantTypes?.includes("refresh_token") === false ? [grantType] : [grantType, "refresh_token"],
+    token_endpoint_auth_method: ["none", "client_secret_basic", "client_secret_post"].find(
+      (method) => endpoints.authMethods?.includes(method) ?? true,
+    ),
+    scope,
+  };
 }

@@ -6,7 +6,7 @@ import { oauthCodeOf, oauthFault } from "./faults.ts";
 import { OAuthHttp } from "./http.ts";
 import { type Authority, hasExpired, isSameTokenSet, type TokenSet } from "./token-set.ts";
 import type { TokenStore } from "./token-store.ts";
-import { requestTokens } from "./tokens.ts";
+import { refreshTokens, requestTokens } from "./tokens.ts";
 
 /**
  * Gets new tokens without the user. A refresh token may be valid only once, and a second use may revoke the whole
@@ -17,7 +17,8 @@ export class Renewal {
   readonly #http: OAuthHttp;
   readonly #closing: AbortSignal;
   /**
-   * New tokens that the store was not asked to save, because a read failed first. They are kept for the next attempt, because the old refresh token is used up.
+   * New tokens that the store was not asked to save, because a read failed first. They are kept for the next attempt,
+   * because the old refresh token is used up.
    */
   #unsaved: { readonly spent: TokenSet | undefined; readonly fresh: TokenSet } | undefined;
 
@@ -70,8 +71,7 @@ export class Renewal {
     }
     if (!stored?.refreshToken) return undefined;
     try {
-      const form = { grant_type: "refresh_token", refresh_token: stored.refreshToken };
-      return await requestTokens(this.#http, stored, form, stored);
+      return await refreshTokens(this.#http, stored);
     } catch (error) {
       // Only `invalid_grant` means that the login has ended. A rejected client may be just a mistyped secret.
       const isOver = oauthCodeOf(error) === "invalid_grant";

@@ -22,6 +22,8 @@ export interface Registration {
 export interface Authority extends Audience {
   readonly endpoints: Endpoints;
   readonly client: Registration;
+  /** The login was made with `oauth.resource: false`, which holds for whoever refreshes it. */
+  readonly omitsResource?: boolean;
 }
 
 /** The tokens of one login. Times are milliseconds since 1970, since they pass between processes. */
@@ -29,6 +31,8 @@ export interface TokenSet extends Authority {
   readonly accessToken: string;
   readonly refreshToken?: string;
   readonly scope?: string;
+  /** The `scope` that a refresh sends first, if any. */
+  readonly refreshScope?: string;
   readonly obtainedAt: number;
   readonly expiresAt?: number;
 }

@@ -1,19 +1,24 @@
 // Requests to an authorization server's token and revocation endpoints.
 import {
   type AddClientAuthentication,
-  type AuthorizationServerMetadata,
   assertSecureTokenEndpoint,
   createPrivateKeyJwtAuth,
-  fetchToken,
-  type OAuthClientProvider,
-  parseErrorResponse,
+  OAuthError,
   selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
-import { allowsIssuer, settingsOf, unauthorizedError } from "./context.ts";
+import { asObject } from "../../protocol/json.ts";
+import { listIn, type Members, malformedError, readAnswer, secondsIn, textIn } from "./answer.ts";
+import { joinScopes } from "./challenge.ts";
+import { allowsIssuer, type OAuthContext, settingsOf, unauthorizedError } from "./context.ts";
 import type { OAuthHttp } from "./http.ts";
 import { type Authority, secretsOf, type TokenSet } from "./token-set.ts";
 
 type Form = Readonly<Record<string, string | undefined>>;
+
+/** The `resource` parameter (RFC 8707), unless the entry or the login has turned it off. */
+export function resourceParameter(context: OAuthContext, { resource, omitsResource }: Authority): string | undefined {
+  return (settingsOf(context).resource ?? !omitsResource) ? resource : undefined;
+}
 
 /** `before` supplies the fields that the response omits, since omitted fields are unchanged. */
 export async function requestTokens(
@@ -22,36 +27,62 @@ export async function requestTokens(
   form: Form,
   before: Pick<TokenSet, "refreshToken" | "scope">,
 ): Promise<TokenSet> {
-  const { clock, learn } = http.context;
   const { issuer, resource, endpoints, client } = authority;
-  // `fetchToken` takes any kind of grant, and reads no more of a provider or of the metadata than this.
-  const provider: Partial<OAuthClientProvider> = {
-    clientMetadata: { redirect_uris: [] },
-    clientInformation: () => ({ client_id: client.id, issuer }),
-    prepareTokenRequest: () => encodeForm(form),
-    addClientAuthentication: authentication(http, authority),
-  };
-  const metadata = { issuer, token_endpoint: endpoints.token } as AuthorizationServerMetadata;
-  const obtainedAt = clock.date();
-  const tokens = await fetchToken(provider as OAuthClientProvider, issuer, { metadata, resource, fetchFn: http.fetch });
-  const { expires_in: lifetime = 0 } = tokens;
+  const sentResource = resourceParameter(http.context, authority);
+  const obtainedAt = http.context.clock.date();
+  const answer = await postAsClient(http, authority, endpoints.token, { ...form, resource: sentResource });
+  // Slack puts a user's tokens in a member of their own.
+  const tokens = "access_token" in answer ? answer : asObject(answer.authed_user);
+  const accessToken = textIn(tokens.access_token);
+  if (accessToken === undefined) throw malformedError();
+  const lifetime = secondsIn(tokens.expires_in) ?? 0;
   const tokenSet: TokenSet = {
     issuer,
     resource,
     endpoints,
     client,
-    accessToken: tokens.access_token,
-    refreshToken: tokens.refresh_token || before.refreshToken,
-    scope: tokens.scope ?? before.scope,
+    ...(sentResource === undefined && { omitsResource: true }),
+    accessToken,
+    refreshToken: textIn(tokens.refresh_token) ?? before.refreshToken,
+    scope: listIn(tokens.scope)?.join(" ") ?? before.scope,
     obtainedAt,
     expiresAt: lifetime > 0 ? obtainedAt + lifetime * 1_000 : undefined,
   };
-  learn(secretsOf(tokenSet));
-  if (/^[!-~]+$/.test(tokenSet.accessToken) && tokens.token_type.toLowerCase() !== "dpop") return tokenSet;
+  http.context.learn(secretsOf(tokenSet));
+  if (/^[!-~]+$/.test(accessToken) && textIn(tokens.token_type)?.toLowerCase() !== "dpop") return tokenSet;
   throw unauthorizedError(
     "The authorization server issued something other than a bearer token",
     "Check the client's settings there.",
   );
+}
+
+/** Has a new login's refreshes ask for what was granted. Answers often leave `offline_access` out of that. */
+export function withRefreshScope(tokenSet: TokenSet, requested: string | undefined): TokenSet {
+  const offline = requested?.split(" ").find((name) => name === "offline_access");
+  return { ...tokenSet, refreshScope: joinScopes(tokenSet.scope, offline) };
+}
+
+/**
+ * `scope` is optional in a refresh, but Entra requires it and others refuse it. So a refusal that may be about it is
+ * followed by a request the other way, and the way that has worked is stored.
+ */
+export async function refreshTokens(http: OAuthHttp, stored: TokenSet): Promise<TokenSet> {
+  const refresh = async (scope: string | undefined): Promise<TokenSet> => {
+    const form = { grant_type: "refresh_token", refresh_token: stored.refreshToken, scope };
+    return { ...(await requestTokens(http, stored, form, stored)), refreshScope: scope };
+  };
+  try {
+    return await refresh(stored.refreshScope);
+  } catch (error) {
+    const other = stored.refreshScope === undefined ? stored.scope || undefined : undefined;
+    if (other === stored.refreshScope || !mayConcernScope(error)) throw error;
+    return refresh(other);
+  }
+}
+
+function mayConcernScope(error: unknown): boolean {
+  if (!(error instanceof OAuthError)) return false;
+  return error.code === "invalid_request" || /scope|AADSTS90009\b/i.test(`${error.code} ${error.message}`);
 }
 
 /** Revoking the refresh token ends its access tokens too, where the server can do that (RFC 7009). */
@@ -61,20 +92,18 @@ export async function revoke(http: OAuthHttp, tokenSet: TokenSet, endpoint: stri
   await postAsClient(http, tokenSet, endpoint, form);
 }
 
-/** Sends an authenticated form to an endpoint that the SDK has no function for. */
+/** Sends an authenticated form, and returns the members of its answer. */
 export async function postAsClient(
   http: OAuthHttp,
   authority: Authority,
   endpoint: string,
   form: Form,
-): Promise<Response> {
+): Promise<Members> {
   const url = assertSecureTokenEndpoint(endpoint);
   const headers = new Headers({ "content-type": "application/x-www-form-urlencoded", accept: "application/json" });
   const body = encodeForm(form);
   await authentication(http, authority)(headers, body, url);
-  const response = await http.fetch(url, { method: "POST", headers, body });
-  if (!response.ok) throw await parseErrorResponse(response);
-  return response;
+  return readAnswer(await http.fetch(url, { method: "POST", headers, body }), http.context.redact);
 }
 
 /**

@@ -176,12 +176,14 @@ export const OAUTH_KEYS = {
   algorithm: choice(...ALGORITHMS),
   /** Your client ID metadata document, for authorization servers that take one. */
   clientMetadataUrl: text,
-  /** The only authorization server to use. */
+  /** The only authorization server to use, by the name that its metadata gives. */
   issuer: text,
   /** In place of those that the server asks for. */
   scopes: textOrList,
   /** A loopback URL that is registered for the client. Default: `http://127.0.0.1:PORT/callback`, with a free port. */
   redirectUri: text,
+  /** With false, no `resource` parameter is sent, for authorization servers that refuse it. Default: true. */
+  resource: flag,
 };
 
 /** The keys of a server that is reached over HTTP. */

@@ -11,7 +11,7 @@ export function loginCommand(
 }
 
 function byUrl({ url, oauth, tls }: UrlLaunch): string[] {
-  const { clientId, clientSecret, privateKey, clientMetadataUrl, issuer, scope, redirectUri } = oauth || {};
+  const { clientId, clientSecret, privateKey, clientMetadataUrl, issuer, scope, redirectUri, resource } = oauth || {};
   const flags = {
     "--client-id": clientId,
     "--client-secret": clientSecret && "SECRET",
@@ -24,7 +24,8 @@ function byUrl({ url, oauth, tls }: UrlLaunch): string[] {
     "--cert": tls?.cert && "FILE",
     "--key": tls?.key && "FILE",
   };
-  return [url, ...Object.entries(flags).flatMap(([flag, value]) => (value ? [flag, value] : []))];
+  const valued = Object.entries(flags).flatMap(([flag, value]) => (value ? [flag, value] : []));
+  return [url, ...valued, ...(resource === false ? ["--no-resource"] : [])];
 }
 
 function quoted(word: string): string {
