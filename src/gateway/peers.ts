@@ -4,7 +4,9 @@ import type { JsonObject } from "../protocol/json.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { MessageReceiver, SessionHandle } from "./types.ts";
 
-export const AFFINITY_HINT = "Have the balancer send each token's requests to one replica: see docs/deployment.md.";
+export const AFFINITY_HINT =
+  "Have the balancer send each token's requests to one replica, by hashing the Authorization header. " +
+  "In nginx, add `hash $http_authorization consistent;` to the upstream.";
 export const OTHER_REPLICA_HINT = `It may belong to another replica. ${AFFINITY_HINT}`;
 
 export interface Peers {

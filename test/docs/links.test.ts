@@ -29,6 +29,18 @@ test.each(["README.md", ...docs])("the links of %s resolve", (name) => {
   expect(linksOf(page).filter((link) => !resolves(new URL(link, page)))).toEqual([]);
 });
 
+test("every page that the source names exists", () => {
+  const sources = ["src/", "web/"]
+    .flatMap((folder) => readdirSync(new URL(folder, root), { recursive: true }).map((name) => `${folder}${name}`))
+    .filter((name) => /\.(tsx?|html)$/.test(name));
+  const named = sources.flatMap((source) => {
+    const pages = readFileSync(new URL(source, root), "utf8").match(/\bdocs\/[\w/-]+\.md(#[\w-]+)?/g) ?? [];
+    return pages.map((page) => ({ source, page }));
+  });
+  expect(named).not.toEqual([]);
+  expect(named.filter(({ page }) => !resolves(new URL(page, root)))).toEqual([]);
+});
+
 test("the README links to every page", () => {
   const linked = linksOf(new URL("README.md", root));
   expect(docs.filter((name) => !linked.includes(name))).toEqual([]);
