@@ -5,10 +5,12 @@ import type { Listeners } from "../base/listeners.ts";
 import type { History } from "../history/history.ts";
 import { BYTES } from "../protocol/json.ts";
 import type { Server } from "../supervisor/server/server.ts";
+import { audited } from "./audit.ts";
 import { answerCall, type Exchange } from "./call-route.ts";
 import { historyRoutes } from "./history-routes.ts";
 import { readOpenApiFile } from "./openapi/file.ts";
 import { approveChanges, pendingChanges } from "./pins.ts";
+import { hasObeyed } from "./presentation.ts";
 import type { Replication } from "./replicas.ts";
 import type { AdminApi, Role } from "./roles.ts";
 import { listTools } from "./tools.ts";
@@ -53,6 +55,16 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
     });
   }
 
+  function act<T>(
+    action: string,
+    { name }: Server,
+    { env }: Context<Env>,
+    work: () => Promise<T>,
+    isOk: (result: T) => boolean,
+  ) {
+    return audited(fleet.runtime, { request: env.incoming, action, server: name }, work, isOk);
+  }
+
   route("GET", "/metrics", fromHistory.metrics);
   route("GET", "/api/openapi.json", async (context) =>
     context.body(await readOpenApiFile(), 200, { "content-type": "application/json" }),
@@ -62,7 +74,8 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
   route("GET", "/api/servers", async (context) => {
     await fleet.measure();
     const servers = fleet.servers.map((server) => server.status);
-    return context.json({ servers, configProblem: history.configProblem, ...replica?.replication });
+    const audit = fleet.runtime.audit?.status;
+    return context.json({ servers, configProblem: history.configProblem, audit, ...replica?.replication });
   });
   serverRoute("GET", "", async (server, context) => {
     await fleet.measure([server]);
@@ -80,11 +93,15 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
     return context.body(json, status, { "content-type": "application/json" });
   });
   serverRoute("POST", "/approve", async (server, context) => {
-    const { status, body } = await approveChanges(fleet, server, context.env.incoming);
+    const approve = () => approveChanges(fleet, server, context.env.incoming);
+    const { status, body } = await act("approve", server, context, approve, (reply) => reply.status === 200);
     return context.json(body, status);
   });
   for (const action of ["start", "stop", "restart"] as const) {
-    serverRoute("POST", `/${action}`, async (server, context) => context.json(await server[action]()));
+    serverRoute("POST", `/${action}`, async (server, context) => {
+      const obey = () => server[action]();
+      return context.json(await act(action, server, context, obey, (status) => hasObeyed(action, status)));
+    });
   }
 
   api.notFound((context) => context.json({ error: "No such route. The API begins at /api/servers." }, 404));

@@ -1,8 +1,10 @@
 // POST /api/servers/NAME/call. It uses node:http directly, since its bodies stay bytes and its answer may stream.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock, Timer } from "../base/clock.ts";
 import { Backlog } from "../gateway/wire/backpressure.ts";
 import { readBody } from "../gateway/wire/http/body.ts";
+import { REASONS } from "../gateway/wire/http/refusals.ts";
 import { Body } from "../protocol/body.ts";
 import { BYTES, bytesOf, EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
 import { nameTooLong } from "../protocol/listings.ts";
@@ -10,7 +12,7 @@ import type { Outline } from "../protocol/outline.ts";
 import { JsonError, Scanner } from "../protocol/scanner.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
-import { callTool } from "./tools.ts";
+import { auditUnsent, callTool } from "./tools.ts";
 
 export interface Exchange {
   readonly incoming: IncomingMessage;
@@ -36,7 +38,10 @@ export async function answerCall(fleet: Fleet, server: Server, { incoming, outgo
       refused: (status, why) => resolve(errorReply(status, why)),
     });
   });
-  if (!(params instanceof Body)) return send(outgoing, params);
+  if (!(params instanceof Body)) {
+    auditUnsent(server, Body.EMPTY, { outcome: "refused", reason: REASONS[params.status], status: params.status });
+    return send(outgoing, params);
+  }
 
   const lines = incoming.headers.accept?.includes(JSON_LINES) ? openLines(outgoing, fleet.runtime.clock) : undefined;
   const reply = await callTool(server, params, {

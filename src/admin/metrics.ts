@@ -106,6 +106,12 @@ const PER_PROCESS: readonly Family<History>[] = [
   ["upkeep_start_time_seconds", "gauge", "When upkeep started, since 1970.", ({ startedAt }) => startedAt / 1_000],
   ["upkeep_resident_memory_bytes", "gauge", "Memory of upkeep, without its servers.", () => process.memoryUsage.rss()],
   ["upkeep_cpu_seconds_total", "counter", "CPU time of upkeep, without its servers.", cpuSeconds],
+  [
+    "upkeep_audit_lost_total",
+    "counter",
+    "Audit lines that could not be written.",
+    ({ fleet }) => fleet.runtime.audit?.status.lost ?? 0,
+  ],
 ];
 
 export async function scrape(history: History): Promise<{ text: string; contentType: string }> {

@@ -41,3 +41,11 @@ export function laterCause({ cause, lastCause }: Incident): Cause | undefined {
   const text = (each: Cause) => `${each.message}\n${stderrExcerpt(each, COMPARED_LINES)}`;
   return lastCause && text(lastCause) !== text(cause) ? lastCause : undefined;
 }
+
+/** Whether the status that follows a command is the one that was asked for. */
+export function hasObeyed(command: "start" | "stop" | "restart", status: ServerStatus): boolean {
+  const wanted = command === "stop" ? ["stopped"] : ["ready", "idle"];
+  return (
+    wanted.includes(status.state) && instancesDown(status) === 0 && !(command === "restart" && status.restartFailed)
+  );
+}

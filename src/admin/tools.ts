@@ -1,4 +1,5 @@
 // Lists and calls a server's tools for the API, whose callers have no MCP session. Payloads stay bytes.
+import { ADMIN_PRINCIPAL } from "../auth/admin-token.ts";
 import type { Clock } from "../base/clock.ts";
 import { failureAnswer } from "../gateway/routing/failure-answer.ts";
 import { SingleView } from "../gateway/views/single.ts";
@@ -7,6 +8,7 @@ import type { Body } from "../protocol/body.ts";
 import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
 import { EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
 import { ErrorCode, errorAnswer, type ResponseBody, readError } from "../protocol/message.ts";
+import type { AuditEntry } from "../supervisor/audit.ts";
 import type { Caller, Client } from "../supervisor/client.ts";
 import { UPKEEP_INFO } from "../supervisor/connection/client-profile.ts";
 import type { Server } from "../supervisor/server/server.ts";
@@ -28,6 +30,7 @@ export interface CallWatcher {
 const ADMIN: Client & ClientRef = {
   id: "admin-api",
   key: "admin-api",
+  user: ADMIN_PRINCIPAL,
   profile: { protocolVersion: LATEST_LEGACY_VERSION, info: UPKEEP_INFO, capabilities: EMPTY_OBJECT },
   notified() {},
   asked(request) {
@@ -51,6 +54,7 @@ export async function listTools(server: Server, clock: Clock): Promise<Reply> {
 /** `params` holds the tool's `name` and its `arguments`. Resolves to undefined if the call is cancelled. */
 export async function callTool(server: Server, params: Body, watcher: CallWatcher): Promise<Reply | undefined> {
   if (!server.poolSeenBy(ADMIN).catalog.allowsTool(params.string("name") ?? "")) {
+    auditUnsent(server, params, { outcome: "refused", reason: "hidden" });
     return { status: 404, json: encode({ error: "The config's tools.include or tools.exclude hides that tool." }) };
   }
   const answer = await submit(server, params, watcher);
@@ -61,9 +65,15 @@ export async function callTool(server: Server, params: Body, watcher: CallWatche
 function submit(server: Server, params: Body, { signal, onProgress }: CallWatcher): Promise<ResponseBody | undefined> {
   const method = "tools/call";
   return new Promise((resolve) => {
-    if (signal.aborted) return resolve(undefined);
+    if (signal.aborted) {
+      auditUnsent(server, params, { outcome: "cancelled" });
+      return resolve(undefined);
+    }
     const pool = server.poolFor(ADMIN);
-    if ("cause" in pool) return resolve(failureAnswer(method, pool));
+    if ("cause" in pool) {
+      auditUnsent(server, params, { outcome: "refused", reason: pool.cause.kind });
+      return resolve(failureAnswer(method, pool));
+    }
     const caller: Caller = {
       client: ADMIN,
       takesInputRequired: false,
@@ -82,6 +92,18 @@ function submit(server: Server, params: Body, { signal, onProgress }: CallWatche
       resolve(undefined);
     });
   });
+}
+
+/** Records a call that never reaches the supervisor, which records the others. */
+export function auditUnsent(
+  server: Server,
+  params: Body,
+  end: Pick<AuditEntry, "outcome" | "reason" | "status">,
+): void {
+  const { runtime, redact } = server.defaultPool.context;
+  const name = params.string("name");
+  const call = { caller: ADMIN_PRINCIPAL, action: "tools/call", server: server.name, tool: name && redact(name) };
+  runtime.audit?.record({ ...call, delivery: "not-sent", ...end });
 }
 
 function refusal(error: Json): Reply {

@@ -1,5 +1,6 @@
 // The one place that assembles a running upkeep process, and so decides the order in which its parts start and stop.
 // The parts that `wrap` has no use for are imported on demand, which keeps it quick and small.
+
 import type { RequestListener } from "node:http";
 import { join } from "node:path";
 import type { ApiSources } from "../admin/api.ts";
@@ -21,6 +22,7 @@ import { type StdioFrontend, serveStdio } from "../host/stdio.ts";
 import type { Replica } from "../replicas/replica.ts";
 import { upkeepHome } from "../store/home.ts";
 import { Fleet } from "../supervisor/fleet.ts";
+import { AuditSwitch } from "./audit.ts";
 import type { ExistingFleet, Frontends, HttpOptions, NewFleet } from "./options.ts";
 import { systemRuntime } from "./runtime.ts";
 
@@ -60,6 +62,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   const { id, fleet, history, replica, stores } = core;
   const { logger } = fleet.runtime;
   const gateway = new Gateway(fleet, replica);
+  const audit = new AuditSwitch(fleet.runtime);
   const newApi = () => lazyAdminApi({ history, replica, shutdown: gateway.closing });
   let control: ControlSocket | undefined;
   let running: RunningServers | undefined;
@@ -86,12 +89,14 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
     // 4. History is saved before the control socket closes, or readers would report its incidents as interrupted.
     await Promise.all([listener?.close(), owned && history.close().then(() => control?.close())]);
     await dashboard.close();
+    await audit.close();
     // 5. The connection to Redis goes last, because the steps above write to it.
     await replica?.close();
   }
 
   try {
     const home = upkeepHome(process.env);
+    await audit.set(owned?.settings.audit);
     if (owned)
       control = await openControlSocket(dashboard.before(newApi().admin), { home, id, command: owned.command, logger });
     if (owned?.persistent && stores) {
@@ -105,7 +110,8 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
     // Servers start only now, so that a port in use has started nothing.
     for (const spec of owned?.servers ?? []) keepLogs(fleet.add(spec, { dedicated: owned?.dedicated }), home);
     const onProblem = history.setConfigProblem.bind(history);
-    if (owned?.configFile) watcher = watchConfig?.(fleet, owned.configFile, { env: process.env, logger, onProblem });
+    if (owned?.configFile)
+      watcher = watchConfig?.(fleet, owned.configFile, { env: process.env, logger, onProblem, audit });
     if (owned) housekeeping = new Housekeeping(home, fleet);
     client = stdio && serveStdio(gateway, stdio.server);
     replica?.announce("serving");

@@ -6,6 +6,8 @@ export interface Logger {
   info(message: string, fields?: LogFields): void;
   warn(message: string, fields?: LogFields): void;
   error(message: string, fields?: LogFields): void;
+  /** Writes whole lines as they are, at any level. Returns false if they were dropped. */
+  raw?(lines: string): boolean;
 }
 
 const ignore = () => {};

@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { type EntryContext, readEntry } from "./entry.ts";
 import { ConfigError, KeyError, type Locate, within } from "./error.ts";
 import { overlay } from "./layers.ts";
@@ -6,6 +7,7 @@ import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type FleetSpec, type ServerSp
 import { strayTopKeys, strayWarning } from "./spelling.ts";
 import { readStoreUrl } from "./store-url.ts";
 import type { Environment } from "./variables/environment.ts";
+import { expandHome, Variables } from "./variables/variables.ts";
 
 export interface LoadedConfig extends FleetSpec {
   readonly warnings: readonly string[];
@@ -56,6 +58,7 @@ export function readFleet(
   const store = withLocation(locate, () =>
     top.store === undefined ? undefined : readStoreUrl(top.store, env, folder),
   );
+  const audit = withLocation(locate, () => readAuditTarget(top.audit, env, folder));
   const given = (isObject(config) ? config.defaults : undefined) ?? {};
   const defaults = overlay(
     beneath,
@@ -70,9 +73,17 @@ export function readFleet(
     );
   return {
     servers,
-    settings: overlay(DEFAULT_FLEET_SETTINGS, { ...top, store, maxMessageSize }),
+    settings: overlay(DEFAULT_FLEET_SETTINGS, { ...top, store, audit, maxMessageSize }),
     context: { folder, defaults },
   };
+}
+
+/** Returns "log", or an absolute path. */
+function readAuditTarget(given: string | undefined, env: Environment, folder: string): string | undefined {
+  if (given === undefined) return undefined;
+  const target = new Variables(env, { folder }).expand(given, ["audit"]);
+  if (target.trim() === "") throw new KeyError(["audit"], "is empty", 'Give a file, or "log", or leave the key out.');
+  return target === "log" ? target : resolve(folder, expandHome(target));
 }
 
 function withLocation<T>(locate: Locate, read: () => T): T {

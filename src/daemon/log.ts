@@ -7,7 +7,7 @@ import { PRIVATE_FILE } from "../store/home.ts";
 export const daemonLogFile = (home: string): string => join(home, "daemon.log");
 
 /**
- * Prefixes each entry with the date. Writes are synchronous, so that the last lines before a crash reach the file.
+ * Prefixes each entry with the date, unless it is JSON. Writes are synchronous, so that a crash loses no lines.
  * Messages name `daemon.log`, so that is always the current file, and a full one moves to `logs/daemon`.
  */
 export function daemonLogStream(home: string): Writable {
@@ -17,7 +17,8 @@ export function daemonLogStream(home: string): Writable {
       try {
         const size = statSync(file, { throwIfNoEntry: false })?.size ?? 0;
         if (size >= FULL_FILE_BYTES) renameSync(file, rotate(join(home, "logs", "daemon")));
-        appendFileSync(file, `${localDate(new Date())} ${entry}`, { mode: PRIVATE_FILE });
+        const text = String(entry);
+        appendFileSync(file, text.startsWith("{") ? text : `${localDate(new Date())} ${text}`, { mode: PRIVATE_FILE });
       } catch {
         // A full or read-only disk is no reason to stop serving.
       }

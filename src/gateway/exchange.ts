@@ -20,6 +20,9 @@ const STATUS = new Map<number | undefined, number>([
   [ErrorCode.unsupportedVersion, 400],
 ]);
 
+/** A request that was cancelled has no answer. */
+type DoneCallback = (exchange: Exchange, answer: ResponseBody | undefined) => void;
+
 /**
  * One request from a client. The response is bound to this object and is never looked up by id, so clients may reuse
  * ids.
@@ -29,9 +32,12 @@ export class Exchange {
   readonly context: RequestContext;
   readonly inbound: Inbound;
   done = false;
+  /** The request has become a call of the supervisor's, or continues one. */
+  isRelayed = false;
+  failure: Failure | undefined;
   /** Set by the code that is serving the request. */
   onCancel: ((reason: string) => void) | undefined;
-  readonly #doneCallbacks: ((exchange: Exchange) => void)[] = [];
+  readonly #doneCallbacks: DoneCallback[] = [];
 
   constructor(request: Request, context: RequestContext, inbound: Inbound) {
     this.request = request;
@@ -40,7 +46,7 @@ export class Exchange {
   }
 
   /** Runs the action when the request ends, whether it is answered or cancelled. */
-  whenDone(action: (exchange: Exchange) => void): void {
+  whenDone(action: DoneCallback): void {
     this.#doneCallbacks.push(action);
   }
 
@@ -55,7 +61,7 @@ export class Exchange {
     const { id, method } = this.request;
     const shaped = answerFor(era, from, method, answer, view.info);
     const status = era === "modern" && shaped.error ? STATUS.get(readError(shaped.error).code) : undefined;
-    this.#end(writeResponse(id, shaped), status);
+    this.#end(answer, writeResponse(id, shaped), status);
   }
 
   refuse(code: number, message: string, data?: unknown): void {
@@ -63,6 +69,7 @@ export class Exchange {
   }
 
   fail(failure: Failure): void {
+    this.failure = failure;
     this.reply(failureAnswer(this.request.method, failure));
   }
 
@@ -72,9 +79,9 @@ export class Exchange {
     this.onCancel?.(reason);
   }
 
-  #end(json?: Json, status?: number): void {
+  #end(answer?: ResponseBody, json?: Json, status?: number): void {
     this.done = true;
     this.inbound.sink.end(json, status);
-    for (const action of this.#doneCallbacks) action(this);
+    for (const action of this.#doneCallbacks) action(this, answer);
   }
 }

@@ -10,6 +10,7 @@ import type { FleetSettings, ServerSpec } from "../config/settings.ts";
 import type { Environment } from "../config/variables/environment.ts";
 import type { ConfigProblem } from "../history/shapes.ts";
 import { upkeepHome } from "../store/home.ts";
+import { LOCAL_CALLER } from "../supervisor/audit.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import { describeConfigError } from "./config-problem.ts";
 import { keepLogs } from "./logs/files.ts";
@@ -41,13 +42,15 @@ interface WatchOptions {
   readonly logger: Logger;
   /** Told why the file is not applied, and `undefined` once it is again. */
   readonly onProblem?: (problem: ConfigProblem | undefined) => void;
+  /** Takes the config's `audit`, or throws a `ConfigError`. */
+  readonly audit?: { set(target: string | undefined): Promise<void> };
 }
 
 /** Applies each change of the file to a fleet, which must already have the file's servers. */
 export function watchConfig(
   fleet: Fleet,
   { path: file, text, includes = () => true }: ConfigFile,
-  { env, logger, onProblem }: WatchOptions,
+  { env, logger, onProblem, audit }: WatchOptions,
 ): ConfigWatcher {
   const { clock } = fleet.runtime;
   let appliedText = text;
@@ -63,6 +66,9 @@ export function watchConfig(
     lastWarnings = messages;
   };
 
+  const record = (outcome: "ok" | "failed") =>
+    fleet.runtime.audit?.record({ caller: LOCAL_CALLER, action: "reload", outcome });
+
   const read = async () => {
     queued = false;
     if (await isStream(file)) return;
@@ -75,13 +81,20 @@ export function watchConfig(
         const hint = "If it is meant to end there, add a last line, such as a comment.";
         throw new ConfigError(`${file} looks cut short`, hint);
       }
+      const auditChanges = settings.audit !== fleet.runtime.audit?.status.target;
+      // The last line of an audit log that is switched off says why it ends.
+      if (settings.audit === undefined) record("ok");
+      if (auditChanges) await audit?.set(settings.audit);
+      if (closed || fleet.isClosed) return;
       appliedText = undelimitedText;
       warnOnce([...warnings, ...needingRestart(fleet.settings, settings)]);
       const changes = apply(fleet, servers, upkeepHome(env));
       if (changes) logger.info(`Reloaded ${file}: ${changes}`);
+      if (changes || auditChanges) record("ok");
       if (brokenSince) onProblem?.(undefined);
       brokenSince = undefined;
     } catch (error) {
+      record("failed");
       const problem = describeConfigError(file, error);
       brokenSince ??= isoTime(clock);
       onProblem?.({ ...problem, since: brokenSince });
@@ -153,7 +166,7 @@ function apply(fleet: Fleet, specs: readonly ServerSpec[], home: string): string
   return changes.join(", ");
 }
 
-function needingRestart(running: FleetSettings, { maxMessageSize, ...wanted }: FleetSettings): string[] {
+function needingRestart(running: FleetSettings, { maxMessageSize, audit, ...wanted }: FleetSettings): string[] {
   const keys = (Object.keys(wanted) as (keyof typeof wanted)[]).filter(
     (key) => !isDeepStrictEqual(running[key], wanted[key]),
   );

@@ -6,6 +6,7 @@ import type { LoadedConfig } from "../config/read.ts";
 import { DEFAULT_FLEET_SETTINGS, type FleetSettings, type ServerSpec } from "../config/settings.ts";
 import type { ClientRef } from "../gateway/views/view.ts";
 import { History } from "../history/history.ts";
+import { AuditLog } from "../host/audit/log.ts";
 import { Body } from "../protocol/body.ts";
 import { asObject } from "../protocol/json.ts";
 import { listChangedMethod } from "../protocol/listings.ts";
@@ -35,6 +36,7 @@ export class Embedding {
   readonly aborts = new AbortListeners();
   /** Recorded from the first `serve`, or the first server with `onIncident`, and shared by every later one. */
   history: History | undefined;
+  readonly audit: AuditLog | undefined;
   readonly #options: UpkeepOptions;
   /** A server stays here until it is closed, which may be after it has left the fleet. */
   readonly #open = new Set<Server>();
@@ -47,6 +49,8 @@ export class Embedding {
     this.#options = options;
     this.host = hostIdentity(options);
     this.fleet = new Fleet(settings, systemRuntime({ logger: this.logger }));
+    this.audit = settings.audit === undefined ? undefined : new AuditLog(settings.audit, this.fleet.runtime);
+    this.fleet.runtime.audit = this.audit;
     this.fleet.notifications.add((pool, notification) => this.#notify(pool, notification));
     this.fleet.listChanges.add((pool, kind) =>
       this.#notify(pool, { server: pool.name, method: listChangedMethod(kind), params: Body.EMPTY }),

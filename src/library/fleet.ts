@@ -87,6 +87,7 @@ export class Fleet extends Endpoint {
     this.#closed = true;
     await this.#embedding.fleet.close();
     await this.#embedding.history?.close();
+    await this.#embedding.audit?.close();
     return this.status;
   }
 

@@ -24,7 +24,7 @@ export function guard<T>(listener: (value: T) => unknown, logger: Logger): (valu
 }
 
 export function guardedLogger(logger: Logger): Logger {
-  const at = (level: keyof Logger) => (message: string, fields?: LogFields) =>
+  const at = (level: Exclude<keyof Logger, "raw">) => (message: string, fields?: LogFields) =>
     runGuarded(
       // `console` would print an undefined argument.
       () => (fields ? logger[level](message, structuredClone(fields)) : logger[level](message)),

@@ -4,6 +4,7 @@ import type { CommandLaunch, UrlLaunch } from "../config/settings.ts";
 import type { Store } from "../store/store.ts";
 import type { TransportName } from "../transports/name.ts";
 import type { SecureContexts, Transport, TransportEvents, TransportOptions } from "../transports/transport.ts";
+import type { Audit } from "./audit.ts";
 
 export type Open = (transport: TransportName, options: TransportOptions, events: TransportEvents) => Transport;
 
@@ -22,6 +23,8 @@ export interface Runtime {
   readonly secrets?: readonly string[];
   /** Its dedicated servers take either era, as another upkeep does, and so are spoken to in their client's own. */
   readonly speaksBothEras?: boolean;
+  /** Set while the config has `audit`, which a reload may change. */
+  audit?: Audit;
   readonly secureContexts?: SecureContexts;
   readonly load?: typeof loadTransports;
 }

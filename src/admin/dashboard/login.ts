@@ -1,4 +1,5 @@
 // POST /api/dashboard/logins/NAME: `upkeep login`, for the dashboard's user. The login lasts as long as its request.
+
 import type { ServerResponse } from "node:http";
 import type { OAuthContext } from "../../auth/oauth/context.ts";
 import { logIn } from "../../auth/oauth/login.ts";
@@ -9,6 +10,7 @@ import { loginObstacle } from "../../config/login-obstacle.ts";
 import { FaultError, faultOf } from "../../lifecycle/cause.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server/server.ts";
+import { audited } from "../audit.ts";
 import { sendJson } from "../respond.ts";
 import type { LoginStep } from "./shapes.ts";
 
@@ -45,7 +47,8 @@ export async function answerLogin(
 
   response.writeHead(200, { "content-type": "application/x-ndjson", "cache-control": "no-store" });
   try {
-    await logIn(context, { prompt, device: false, signal: stop.signal });
+    const action = { request: response.req, action: "login", server: name };
+    await audited(fleet.runtime, action, () => logIn(context, { prompt, device: false, signal: stop.signal }));
     say({ done: true });
   } catch (error) {
     const { message, hint = "" } = faultOf(error);

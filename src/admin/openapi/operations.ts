@@ -3,7 +3,7 @@ import { anyObject, describing, text, time } from "../../history/shape-parts.ts"
 import { configProblem, serverHistory, snapshot } from "../../history/shapes.ts";
 import { logLine, serverStatus } from "../../history/status-shapes.ts";
 import type { SignInLink, Ticket } from "../dashboard/shapes.ts";
-import { replica, review, store } from "./schemas.ts";
+import { audit, replica, review, store } from "./schemas.ts";
 
 export interface Operation {
   readonly method: "get" | "post";
@@ -35,6 +35,7 @@ export const OPERATIONS: readonly Operation[] = [
     response: z.object({
       servers: z.array(serverStatus),
       configProblem: configProblem.optional(),
+      audit: audit.optional(),
       replica: text.optional(),
       replicas: z.array(replica).optional(),
       store: store.optional(),

@@ -1,4 +1,5 @@
 // The named schemas of the OpenAPI description, and the conversion of shapes to JSON Schema.
+
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { anyObject, count, describing, openEnum, text, time } from "../../history/shape-parts.ts";
@@ -14,6 +15,7 @@ import {
   totals,
 } from "../../history/shapes.ts";
 import { cause, instanceStatus, logLine, serverStatus, state } from "../../history/status-shapes.ts";
+import type { AuditStatus } from "../../supervisor/audit.ts";
 import type { Review } from "../../supervisor/catalog/pins/review.ts";
 import type { ReplicaStatus, StoreStatus } from "../replicas.ts";
 
@@ -43,6 +45,8 @@ export const store = describing<StoreStatus>()(
   }),
 );
 
+export const audit = describing<AuditStatus>()(z.object({ target: text, lost: count, problem: text.optional() }));
+
 export const review = describing<Review>()(
   z
     .object({ digest: text, changes: z.array(z.object({ tool: text, after: text, before: text.optional() })) })
@@ -53,6 +57,7 @@ const NAMED: Readonly<Record<string, z.ZodType>> = {
   Error: apiError,
   Replica: replica,
   Store: store,
+  Audit: audit,
   Cause: cause,
   InstanceStatus: instanceStatus,
   ServerStatus: serverStatus,

@@ -5,6 +5,7 @@ import { encode } from "../../protocol/json.ts";
 import type { Review } from "../../supervisor/catalog/pins/review.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
+import { audited } from "../local/audit.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";
 import { LocalFleet } from "../local/fleet.ts";
 import { callApi, callApiRaw, IDLE_TIMEOUT_MS } from "../remote/client.ts";
@@ -79,7 +80,8 @@ async function approveLocally(name: string, flags: Flags, others: readonly Runni
     const review = await pins.review();
     if (review.changes.length === 0) return sayNothingHeld(name, flags);
     await decide(name, review, flags, async () => {
-      const isApproved = await pins.approve(review.digest).catch((error) => {
+      const describe = (ok = false) => ({ action: "approve", server: name, ok });
+      const isApproved = await audited(flags, () => pins.approve(review.digest), describe).catch((error) => {
         throw new CommandError(EXIT.failed, `The pins can't be stored (${error})`, "Check UPKEEP_HOME.");
       });
       if (!isApproved) throw outdated();

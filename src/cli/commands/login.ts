@@ -3,9 +3,11 @@ import { formatDuration, oneLine } from "../../base/text.ts";
 import { ConfigError } from "../../config/error.ts";
 import { loginObstacle } from "../../config/login-obstacle.ts";
 import { PERIOD } from "../../config/units.ts";
+import { withoutCredentials } from "../../supervisor/calls/labels.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
+import { audited } from "../local/audit.ts";
 import { findTarget, runInterruptibly, type TargetFlags, withTargetFlags } from "../login/target.ts";
 import { terminalPrompt } from "../login/terminal.ts";
 import { print } from "../view/print.ts";
@@ -35,13 +37,15 @@ async function login(server: string, flags: Flags): Promise<void> {
   const obstacle = loginObstacle(context.launch);
   if (obstacle) throw new ConfigError(`${label} ${obstacle.why}`, obstacle.hint);
   const { logIn } = await import("../../auth/oauth/login.ts");
-  const tokens = await runInterruptibly(target, (stop) => {
+  const logInOrGiveUp = (stop: AbortController) => {
     const message = `The login was not finished within ${formatDuration(flags.timeout)}`;
     const giveUp = () => stop.abort(new CommandError(EXIT.failed, message, "Try again, or raise --timeout."));
     const timer = context.clock.after(flags.timeout, giveUp);
     const options = { prompt: terminalPrompt(flags.browser), device: flags.device ?? false, signal: stop.signal };
     return logIn(context, options).finally(() => timer.cancel());
-  });
+  };
+  const work = () => runInterruptibly(target, logInOrGiveUp);
+  const tokens = await audited(flags, work, () => ({ action: "login", server: withoutCredentials(label) }));
   const scopes = tokens?.scope ? `, with the scopes: ${tokens.scope}` : "";
   print(oneLine(context.redact(`Logged in to ${label}${scopes}`), 1_000));
 }

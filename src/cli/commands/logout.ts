@@ -1,6 +1,8 @@
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
+import { withoutCredentials } from "../../supervisor/calls/labels.ts";
 import { examples } from "../help.ts";
+import { audited } from "../local/audit.ts";
 import { findTarget, runInterruptibly, type TargetFlags, withTargetFlags } from "../login/target.ts";
 import { print, warn } from "../view/print.ts";
 
@@ -14,7 +16,8 @@ async function logout(server: string, flags: TargetFlags): Promise<void> {
   const target = await findTarget(server, flags);
   const { label, context } = target;
   const { logOut } = await import("../../auth/oauth/login.ts");
-  const ended = await runInterruptibly(target, ({ signal }) => logOut(context, signal));
+  const work = () => runInterruptibly(target, ({ signal }) => logOut(context, signal));
+  const ended = await audited(flags, work, () => ({ action: "logout", server: withoutCredentials(label) }));
   print(ended ? `Logged out of ${label}` : `There was no login to ${label}`);
   if (ended?.unrevoked) {
     warn(

@@ -51,15 +51,27 @@ function reportJson(listings: readonly Listing[]): object {
   const configProblems = listings.flatMap(({ upkeep, configProblem }) =>
     configProblem ? { ...configProblem, upkeep: upkeep.identity } : [],
   );
+  const audits = listings.flatMap(({ upkeep, audit }) => (audit ? { ...audit, upkeep: upkeep.identity } : []));
   return {
     servers: servers.map(asJson),
+    ...(audits.length > 0 && { audits }),
     ...(configProblems.length > 0 && { configProblems }),
     ...replicationOf(servers),
   };
 }
 
 const reportText = (listings: readonly Listing[]) =>
-  [listText(serversIn(listings)), ...listings.flatMap(configProblemsText)].join("\n\n");
+  [listText(serversIn(listings)), ...listings.flatMap(problemsText)].join("\n\n");
+
+const problemsText = (listing: Listing) => [configProblemsText(listing), auditLossText(listing)].flat();
+
+function auditLossText({ upkeep, audit }: Listing): string[] {
+  if (!audit?.lost) return [];
+  const now = audit.problem ? `can't be written (${audit.problem})` : "is being written again";
+  return [
+    paint("yellow", oneLine(`The audit log of ${upkeep.label}, ${audit.target}, ${now}. Lines lost: ${audit.lost}.`)),
+  ];
+}
 
 /** Redraws a terminal. Anywhere else it prints the list again only when a server has changed. */
 async function watch(flags: Flags): Promise<void> {
@@ -68,7 +80,7 @@ async function watch(flags: Flags): Promise<void> {
   do {
     const { listings, notes } = await poll(flags);
     const text = [...(listings.length > 0 ? [reportText(listings)] : []), ...notes].join("\n");
-    const problems = listings.flatMap(configProblemsText);
+    const problems = listings.flatMap(problemsText);
     const fingerprint = JSON.stringify([notes, problems, serversIn(listings).map(fingerprintOf)]);
     if (screen) screen.draw(`${text}\n\n${paint("dim", "Watching. Press Ctrl-C to quit.")}`);
     else if (fingerprint !== shown && flags.json) printJson({ ...reportJson(listings), notes });

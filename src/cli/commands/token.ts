@@ -9,6 +9,7 @@ import { errorCode, upkeepHome } from "../../store/home.ts";
 import { type Store, StoreError } from "../../store/store.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
+import { audited } from "../local/audit.ts";
 import { type ConfigFlags, findStoreUrl, withConfigFlag } from "../local/config.ts";
 import { paint, print, printJson, printNote } from "../view/print.ts";
 import { table } from "../view/table.ts";
@@ -91,7 +92,11 @@ async function create(
     throw new CommandError(EXIT.usage, "The token would reach nothing", hint);
   }
   const settings = { name, monitor, allow, readOnly, rate, createdAt: new Date().toISOString() };
-  const token = await withStore({ config }, (store) => createToken(store, settings));
+  const token = await audited(
+    { config },
+    () => withStore({ config }, (store) => createToken(store, settings)),
+    (created) => ({ action: "token create", name, ok: Boolean(created) }),
+  );
   if (token === undefined)
     throw new CommandError(EXIT.failed, `There is a token named "${name}" already`, "Revoke it, or use another name.");
   if (json) printJson({ ...settings, token });
@@ -109,7 +114,8 @@ async function list({ json, config }: Flags): Promise<void> {
 
 async function revoke(name: string, flags: ConfigFlags): Promise<void> {
   // What was typed is not repeated, since it may be the token itself.
-  if (!(await withStore(flags, (store) => revokeToken(store, name))))
+  const describe = (ok = false) => ({ action: "token revoke", name: ok ? name : undefined, ok });
+  if (!(await audited(flags, () => withStore(flags, (store) => revokeToken(store, name)), describe)))
     throw new CommandError(EXIT.failed, "No token has that name", "`upkeep token list` shows the names.");
   print(`Revoked "${oneLine(name)}".`);
 }

@@ -1,4 +1,5 @@
 import { constants } from "node:os";
+import { AuditSwitch } from "../../app/audit.ts";
 import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
 import { oneLine } from "../../base/text.ts";
@@ -9,12 +10,14 @@ import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { Interrupted } from "../exit.ts";
+import { auditLogger } from "./audit.ts";
 
 export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 /** The servers that a command starts for itself. They stop when the command ends or is interrupted. */
 export class LocalFleet {
   readonly #fleet: Fleet;
+  #audit: AuditSwitch | undefined;
   readonly #interruption = new AbortController();
   readonly #interrupted: Promise<never>;
   readonly #interrupt = (signal: (typeof STOP_SIGNALS)[number]) =>
@@ -47,12 +50,19 @@ export class LocalFleet {
     return server;
   }
 
+  /** Records calls from now on, if the config has `audit`. */
+  async auditCalls(): Promise<void> {
+    this.#audit = new AuditSwitch(this.#fleet.runtime, auditLogger());
+    await this.#audit.set(this.#fleet.settings.audit);
+  }
+
   unlessInterrupted<T>(work: Promise<T>): Promise<T> {
     return Promise.race([this.#interrupted, work]);
   }
 
   async close(): Promise<void> {
     await this.#fleet.close();
+    await this.#audit?.close();
     for (const signal of STOP_SIGNALS) process.off(signal, this.#interrupt);
   }
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { instancesDown } from "../../admin/presentation.ts";
+import { hasObeyed } from "../../admin/presentation.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
@@ -41,11 +41,7 @@ async function act(action: Action, name: string, flags: Flags): Promise<void> {
         ...before,
         status: await callApi<ServerStatus>(before.upkeep, "POST", `${pathOf(before)}/${action}`),
       };
-      const wanted = action === "stop" ? ["stopped"] : ["ready", "idle"];
-      const succeeded =
-        wanted.includes(after.status.state) &&
-        instancesDown(after.status) === 0 &&
-        !(action === "restart" && after.status.restartFailed);
+      const succeeded = hasObeyed(action, after.status);
       if (!succeeded) process.exitCode = EXIT.failed;
       if (flags.json) printJson(asJson(after));
       else print(succeeded ? headline(after) : explain(after));

@@ -8,6 +8,7 @@ import { count } from "../../config/units.ts";
 import type { ConfigProblem } from "../../history/shapes.ts";
 import { type ControlRecord, isNotListening, liveRecords } from "../../host/control/records.ts";
 import { adoptionsFile, upkeepHome } from "../../store/home.ts";
+import type { AuditStatus } from "../../supervisor/audit.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
@@ -34,6 +35,7 @@ export interface Listing {
   readonly upkeep: UpkeepProcess;
   readonly servers: RunningServer[];
   readonly configProblem?: ConfigProblem;
+  readonly audit?: AuditStatus;
 }
 
 export function withRemoteFlags(command: Command): Command {
@@ -96,11 +98,11 @@ export async function findNamed(name: string, flags: RemoteFlags): Promise<Runni
 export const serversOf = async (upkeep: UpkeepProcess): Promise<RunningServer[]> => (await listingOf(upkeep)).servers;
 
 async function listingOf(upkeep: UpkeepProcess): Promise<Listing> {
-  type Answer = Partial<{ servers: ServerStatus[]; configProblem: ConfigProblem } & Replication>;
-  const { servers, configProblem, replica, replicas, store } = await callApi<Answer>(upkeep, "GET", "/servers");
+  type Answer = Partial<{ servers: ServerStatus[]; configProblem: ConfigProblem; audit: AuditStatus } & Replication>;
+  const { servers, configProblem, audit, replica, replicas, store } = await callApi<Answer>(upkeep, "GET", "/servers");
   const replication = replica && replicas && store ? { replica, replicas, store } : undefined;
   if (Array.isArray(servers))
-    return { upkeep, configProblem, servers: servers.map((status) => ({ upkeep, status, replication })) };
+    return { upkeep, configProblem, audit, servers: servers.map((status) => ({ upkeep, status, replication })) };
   throw new CommandError(EXIT.failed, `${upkeep.label} listed no servers`, "Check that this address is upkeep's.");
 }
 

@@ -231,6 +231,8 @@ export const FLEET_KEYS = {
   toolSearch: withDefault(flag, false),
   /** A `redis://` or `rediss://` URL, through which replicas share their state. `${VAR}` is expanded. */
   store: text,
+  /** A file that gets one JSON line for each call, refusal and admin action, or "log" for upkeep's own log. */
+  audit: text,
   /** `Host` values that the gateway accepts beside the local ones. */
   allowedHosts: withDefault(
     list(matching(/^([\w.-]+|\[[\dA-Fa-f:.]+\])(:\d+)?$/, 'a host, such as "mcp.example.com"')),

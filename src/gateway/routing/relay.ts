@@ -66,6 +66,7 @@ export class Relay implements Caller, Resumable {
 
   attach(exchange: Exchange): void {
     this.exchange = exchange;
+    exchange.isRelayed = true;
     exchange.onCancel = (reason) => this.cancel(reason);
   }
 

@@ -5,6 +5,7 @@ import type { Body } from "../../protocol/body.ts";
 import { argumentMismatch } from "../../protocol/header-params.ts";
 import { KINDS, type Kind, LISTINGS } from "../../protocol/listings.ts";
 import { ErrorCode, type ResponseBody } from "../../protocol/message.ts";
+import { isAudited } from "../../supervisor/calls/audit.ts";
 import type { Fleet } from "../../supervisor/fleet.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
@@ -14,6 +15,7 @@ import { AFFINITY_HINT, type Peers } from "../peers.ts";
 import { requestRootsInCall, rootsIn } from "../session/roots.ts";
 import type { GatewayClient, RequestContext } from "../types.ts";
 import type { Route } from "../views/view.ts";
+import { auditUnlessRelayed } from "./audit.ts";
 import { OVERLOADED } from "./failure-answer.ts";
 import { miscasedKey } from "./miscased-keys.ts";
 import { Relay, type RelayServices } from "./relay.ts";
@@ -54,6 +56,7 @@ export class Router implements RelayServices {
     const kind = LISTING_METHODS.get(method);
     const localHandler = view.localHandler?.(method, params, client);
     const miscased = miscasedKey(request);
+    if (this.fleet.runtime.audit && isAudited(method)) auditUnlessRelayed(this.fleet, exchange);
     if (kind) {
       this.#list(exchange, kind);
     } else if (miscased) {

@@ -196,7 +196,8 @@ export class Session implements GatewayClient, Listener {
   };
 
   #modernClient(profile: Profile): GatewayClient {
-    return { id: this.id, key: this.key, anonymous: false, workspace: this.workspace, profile, ...UNREACHABLE_CLIENT };
+    const { id, key, workspace, tokenName, user } = this;
+    return { id, key, anonymous: false, tokenName, user, workspace, profile, ...UNREACHABLE_CLIENT };
   }
 
   #identify(era: Era, profile: Profile): void {

@@ -1,3 +1,4 @@
+import type { Grant } from "../../auth/grant.ts";
 import type { Body } from "../../protocol/body.ts";
 import type { Era } from "../../protocol/eras.ts";
 import type { Json } from "../../protocol/json.ts";
@@ -22,6 +23,10 @@ export abstract class ForwardingView implements View {
 
   get servers(): readonly Server[] {
     return this.inner.servers;
+  }
+
+  get grant(): Grant | undefined {
+    return this.inner.grant;
   }
 
   get info(): Json {

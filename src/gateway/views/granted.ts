@@ -38,6 +38,10 @@ export class GrantedView extends ForwardingView {
     this.#readable = readable;
   }
 
+  override get grant(): Grant {
+    return this.#grant;
+  }
+
   override get direct(): boolean {
     return this.inner.direct && this.name !== undefined && this.#grant.isUnlimitedOn(this.name);
   }

@@ -1,3 +1,4 @@
+import type { Grant } from "../../auth/grant.ts";
 import type { Body } from "../../protocol/body.ts";
 import type { Entry } from "../../protocol/entries/entry.ts";
 import type { Era } from "../../protocol/eras.ts";
@@ -50,6 +51,8 @@ export interface View {
   /** The view shows one server as it is, so methods and capabilities that upkeep doesn't know can pass through. */
   readonly direct: boolean;
   readonly servers: readonly Server[];
+  /** Set where the view is limited to what a token may use. */
+  readonly grant?: Grant;
   /** The `serverInfo` that clients see. */
   readonly info: Json;
   describe(client: ClientRef, era: Era): Promise<Description>;

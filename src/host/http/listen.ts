@@ -11,6 +11,7 @@ import { bracketed, isLoopback } from "../../base/loopback.ts";
 import { ConfigError } from "../../config/error.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
+import { auditIfRefused } from "../../gateway/wire/http/refusals.ts";
 import { errorCode } from "../../store/home.ts";
 import { SavedSessions } from "../sessions/saved-sessions.ts";
 import { HostOriginCheck, type HostOriginRules } from "./host-origin-check.ts";
@@ -90,7 +91,10 @@ export async function listen(
       return replica?.isReady === false ? "starting" : "ok";
     },
   };
-  server.on("request", (request, response) => route(routes, request, response));
+  server.on("request", (request, response) => {
+    if (fleet.runtime.audit) auditIfRefused(fleet, response);
+    route(routes, request, response);
+  });
   server.on("error", (error) => logger.warn(`A connection could not be accepted (${errorCode(error)})`));
   return {
     url,

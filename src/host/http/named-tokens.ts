@@ -1,9 +1,11 @@
 // Checks requests whose token is not the admin token.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { sendJson } from "../../admin/respond.ts";
 import { mayMonitor } from "../../admin/roles.ts";
 import type { ActiveToken } from "../../auth/active-token.ts";
 import type { Keyring } from "../../auth/keyring.ts";
+import { describeRefusal } from "../../gateway/wire/http/refusals.ts";
 
 const UNREADABLE = "upkeep can't read its named tokens, and so accepts none. Its log has the details.";
 
@@ -38,7 +40,8 @@ export function withNamedToken(
 }
 
 /** It sends no `insufficient_scope` challenge, which would make an MCP client look for an OAuth server. */
-export function forbid({ monitor }: ActiveToken, response: ServerResponse): void {
+export function forbid({ monitor, name }: ActiveToken, response: ServerResponse): void {
+  describeRefusal(response, [{ caller: name }]);
   const scope = monitor ? "A monitor token only reads status, events and metrics." : "This token reaches only /mcp.";
   sendJson(response, 403, { error: `${scope} Use the admin token, or make another with \`upkeep token create\`.` });
 }
@@ -56,6 +59,7 @@ export function admitMonitor(
   }
   const throttle = token.spend(1);
   if (throttle) {
+    describeRefusal(response, [{ caller: token.name }]);
     sendJson(response, 429, { error: throttle.why }, { "retry-after": String(throttle.seconds) });
     return false;
   }

@@ -24,8 +24,10 @@ const COLOURS: Record<Level, Colour> = { debug: "dim", info: "green", warn: "yel
 export function openLog(stream: Writable, options: LogOptions): Logger {
   // A failed write to the log must not stop the servers.
   stream.on("error", () => {});
-  const write: Write = (line) => {
-    if (stream.writable && stream.writableLength < MAX_UNREAD_BYTES) stream.write(line);
+  const write = (text: string) => {
+    const hasRoom = stream.writable && stream.writableLength < MAX_UNREAD_BYTES;
+    if (hasRoom) stream.write(text);
+    return hasRoom;
   };
   const { logFormat, logLevel, plain } = options;
   const paint: Paint = plain ? (_, text) => text : painter(stream);
@@ -34,7 +36,7 @@ export function openLog(stream: Writable, options: LogOptions): Logger {
     LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)
       ? () => {}
       : (message: string, fields: LogFields = {}) => sink(level, message, fields);
-  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error") };
+  return { debug: at("debug"), info: at("info"), warn: at("warn"), error: at("error"), raw: write };
 }
 
 type Sink = (level: Level, message: string, fields: LogFields) => void;

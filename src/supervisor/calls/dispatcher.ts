@@ -9,6 +9,7 @@ import type { ResponseBody } from "../../protocol/message.ts";
 import { timeoutFault, toCause } from "../pool/causes.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { Instance } from "../pool/instance.ts";
+import { callEntry, isAudited } from "./audit.ts";
 import { Call, type CallOutcomes, type CallRequest, needsTools, type WaitKind } from "./call.ts";
 import { markState, unmarkState } from "./continuations.ts";
 import { needsGathering, Round } from "./input-required.ts";
@@ -39,6 +40,7 @@ export class Dispatcher implements CallOutcomes {
   readonly #settled: SettledListener;
   /** Every unsettled call, with the bytes that it holds of the quota. */
   readonly #calls = new ChurnMap<Call, number>();
+  readonly #describe = (call: Call) => callEntry(call, this.#context);
   #hasHadSeveral = false;
 
   constructor(context: PoolContext, instances: readonly Instance[], quota: Quota, settled: SettledListener) {
@@ -58,10 +60,11 @@ export class Dispatcher implements CallOutcomes {
   }
 
   submit(request: CallRequest): Call {
-    const { clock, settings } = this.#context;
+    const { clock, settings, runtime } = this.#context;
     const now = clock.now();
     const call = new Call(request, this, now, settings.waitTimeout);
     call.trace = traceCall(call, this.#context);
+    if (runtime.audit && isAudited(request.method)) runtime.audit.submitted(call, this.#describe);
     const size = request.size ?? request.params.size;
     if (!this.#quota.take(size)) {
       this.#refuse(call, {
@@ -161,6 +164,8 @@ export class Dispatcher implements CallOutcomes {
     this.#calls.delete(call);
     this.lastUsedAt = context.clock.now();
     call.trace?.end(call, answer, cause);
+    const { audit } = context.runtime;
+    if (audit && isAudited(call.request.method)) audit.settled(call, callEntry(call, context, answer, cause));
     context.log.observer?.settled(call, context, this.lastUsedAt, cause);
   }
 

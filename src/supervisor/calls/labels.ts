@@ -26,3 +26,6 @@ export function listedName({ method, params }: CallRequest, catalog: Catalog): s
   const kind = method === "tools/call" ? "tools" : method === "prompts/get" ? "prompts" : undefined;
   return kind && catalog.listing(kind)?.entries.get(params.string("name") ?? "")?.key;
 }
+
+export const withoutCredentials = (uri: string): string =>
+  uri.replace(/[?#].*/s, "").replace(/^([^/]*\/\/)[^/]*@/, "$1");

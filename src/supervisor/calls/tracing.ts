@@ -11,7 +11,7 @@ import { decodeString, encode, type Json, textOf } from "../../protocol/json.ts"
 import { type Request, type ResponseBody, readError } from "../../protocol/message.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { Call, CallTrace } from "./call.ts";
-import { knownMethod, listedName } from "./labels.ts";
+import { knownMethod, listedName, withoutCredentials } from "./labels.ts";
 
 type Api = typeof OpenTelemetry;
 
@@ -144,4 +144,3 @@ class Spans implements CallTrace {
 }
 
 const idOf = ({ id }: Request) => decodeString(id) ?? textOf(id);
-const withoutCredentials = (uri: string) => uri.replace(/[?#].*/s, "").replace(/^([^/]*\/\/)[^/]*@/, "$1");

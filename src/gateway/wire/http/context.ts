@@ -1,8 +1,10 @@
 // What the parts of the MCP endpoint know of an HTTP request, and how they refuse one.
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { LEGACY_VERSIONS } from "../../../protocol/eras.ts";
 import type { Json } from "../../../protocol/json.ts";
 import { ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../../../protocol/message.ts";
+import { callerOf } from "../../../supervisor/calls/audit.ts";
 import type { Binding } from "../../peers.ts";
 import type { View } from "../../views/view.ts";
 import { writeJson } from "./responses.ts";
@@ -30,6 +32,9 @@ export function refuse(
 export function refuseAsUnavailable(response: ServerResponse, why: string, id = NULL_ID): undefined {
   refuse(response, 503, why, id, ErrorCode.internal);
 }
+
+export const callerIn = ({ scope, principal }: Pick<HttpContext, "scope" | "principal">): string =>
+  callerOf({ tokenName: scope?.token.name, user: principal });
 
 export function versionOf({ headers }: IncomingMessage): string | undefined {
   return headers["mcp-protocol-version"]?.toString() || undefined;

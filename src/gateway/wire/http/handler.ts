@@ -6,8 +6,9 @@ import type { Gateway } from "../../gateway.ts";
 import { AFFINITY_HINT, type SessionSharing } from "../../peers.ts";
 import { isResponseForOtherReplica } from "../../session/client-requests.ts";
 import type { Input } from "../batch.ts";
-import { type HttpContext, refuse, versionOf } from "./context.ts";
+import { callerIn, type HttpContext, refuse, versionOf } from "./context.ts";
 import { readPost } from "./post.ts";
+import { describeRefusal } from "./refusals.ts";
 import { Responses } from "./responses.ts";
 import { Sessions } from "./sessions.ts";
 import { opensSse, SseSessions, sseSessionId } from "./sse.ts";
@@ -57,6 +58,7 @@ export class McpHttpHandler {
     const view = (scope ?? this.#gateway).view(server);
     if (!view) {
       const hint = scope ? "" : " GET /api/servers lists them.";
+      describeRefusal(response, [{ caller: callerIn({ scope, principal }) }]);
       refuse(response, 404, `There is no server named "${server?.slice(0, 200)}".${hint}`);
       return;
     }

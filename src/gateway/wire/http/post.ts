@@ -2,10 +2,12 @@ import type { ServerResponse } from "node:http";
 import type { ActiveToken } from "../../../auth/active-token.ts";
 import { ErrorCode, NULL_ID } from "../../../protocol/message.ts";
 import type { Gateway } from "../../gateway.ts";
+import { describeRequest } from "../../routing/audit.ts";
 import type { Input } from "../batch.ts";
 import { readInput } from "../input.ts";
 import { readBody } from "./body.ts";
-import { type HttpContext, refuse, refuseAsUnavailable } from "./context.ts";
+import { callerIn, type HttpContext, refuse, refuseAsUnavailable } from "./context.ts";
+import { describeRefusal } from "./refusals.ts";
 import { writeJson } from "./responses.ts";
 import { REVOKED } from "./token-scope.ts";
 
@@ -31,10 +33,22 @@ export function readPost(
       if (gateway.isClosed) refuseAsUnavailable(response, STOPPING);
       else if (!input) refuse(response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
       else if (input.refusal !== undefined) writeJson(response, 400, input.refusal);
-      else if (!scope || admits(scope.token, input, response)) accept(http, input, body.length);
+      else if (!scope || admits(scope.token, input, response)) return accept(http, input, body.length);
+      describeRefused(gateway, http, input?.refusal === undefined ? input : undefined);
     },
-    refused: (status, why) => refuse(response, status, why),
+    refused(status, why) {
+      refuse(response, status, why);
+      describeRefused(gateway, http, undefined);
+    },
   });
+}
+
+function describeRefused({ fleet }: Gateway, http: HttpContext, input: Input | undefined): void {
+  if (!fleet.runtime.audit) return;
+  const caller = callerIn(http);
+  const requests = input?.messages.filter((message) => message.kind === "request") ?? [];
+  const items = requests.map((request) => ({ caller, ...describeRequest(fleet, http.view, request) }));
+  describeRefusal(http.response, items.length > 0 ? items : [{ caller }]);
 }
 
 /**

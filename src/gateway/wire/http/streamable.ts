@@ -4,8 +4,17 @@ import { readProfile } from "../../eras/legacy.ts";
 import type { Gateway } from "../../gateway.ts";
 import type { SessionSharing } from "../../peers.ts";
 import { deliver, type Input } from "../batch.ts";
-import { acceptsStream, admitsVersion, type HttpContext, refuse, refuseAsUnavailable, senderOf } from "./context.ts";
+import {
+  acceptsStream,
+  admitsVersion,
+  callerIn,
+  type HttpContext,
+  refuse,
+  refuseAsUnavailable,
+  senderOf,
+} from "./context.ts";
 import { STOPPING } from "./post.ts";
+import { describeRefusal } from "./refusals.ts";
 import { type Responses, writeJson } from "./responses.ts";
 import { type HttpSession, SESSIONS_FULL, type Sessions } from "./sessions.ts";
 
@@ -116,6 +125,7 @@ export class StreamableSessions {
     if (!admitsVersion(http, requestId)) return undefined;
     const found = this.#sessions.find(http.sessionId, "streamable", http.principal);
     if (found?.session.view === http.view) return this.#sessions.use(found);
+    describeRefusal(http.response, [{ caller: callerIn(http) }]);
     if (this.#gateway.isClosed) return refuseAsUnavailable(http.response, STOPPING, requestId);
     return refuse(http.response, 404, "The session is unknown or has expired. Send initialize again.", requestId);
   }

@@ -1,0 +1,53 @@
+import { systemClock } from "../../base/clock.ts";
+import type { Logger } from "../../base/logger.ts";
+import { ConfigError } from "../../config/error.ts";
+import { openLog } from "../../host/logs/logger.ts";
+import { type AuditEntry, LOCAL_CALLER } from "../../supervisor/audit.ts";
+import { warn } from "../view/print.ts";
+import { type ConfigFlags, findConfig } from "./config.ts";
+
+/** A command has no log, so its audit lines and their problems go to stderr. */
+export const auditLogger = (): Logger => openLog(process.stderr, { logFormat: "pretty", logLevel: "warn" });
+
+/** An action that throws has failed, and so has one whose `ok` is false. */
+type Action = Pick<AuditEntry, "action" | "server" | "name"> & { readonly ok?: boolean };
+
+/** Runs a command's action, and records it if the config has `audit`. `describe` gets no result if `work` throws. */
+export async function audited<T>(
+  flags: ConfigFlags,
+  work: () => Promise<T>,
+  describe: (result?: T) => Action,
+): Promise<T> {
+  const log = await openAudit(flags);
+  const startedAt = systemClock.now();
+  let result: T | undefined;
+  let hasThrown = true;
+  try {
+    result = await work();
+    hasThrown = false;
+    return result;
+  } finally {
+    const { ok = !hasThrown, ...action } = describe(result);
+    log?.record({
+      ...action,
+      caller: LOCAL_CALLER,
+      outcome: ok ? "ok" : "failed",
+      durationMs: systemClock.now() - startedAt,
+    });
+    await log?.close();
+  }
+}
+
+/** A log that can't be opened must not keep anyone from revoking a token. */
+async function openAudit(flags: ConfigFlags) {
+  const target = (await findConfig(flags))?.settings.audit;
+  if (target === undefined) return undefined;
+  const { AuditLog } = await import("../../host/audit/log.ts");
+  try {
+    return new AuditLog(target, { clock: systemClock, logger: auditLogger() });
+  } catch (error) {
+    if (!(error instanceof ConfigError)) throw error;
+    warn(`${error.message}, so this is not recorded. ${error.hint}`);
+    return undefined;
+  }
+}

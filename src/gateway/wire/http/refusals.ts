@@ -1,0 +1,51 @@
+// Audit entries for the HTTP requests that are turned away before any of their messages is served.
+import type { ServerResponse } from "node:http";
+import { percentDecoded } from "../../../config/variables/secrets.ts";
+import type { AuditEntry } from "../../../supervisor/audit.ts";
+import type { Fleet } from "../../../supervisor/fleet.ts";
+
+type Details = Partial<Pick<AuditEntry, "caller" | "action" | "server" | "tool">>;
+
+export const REASONS: Readonly<Record<number, string>> = {
+  400: "invalid",
+  401: "unauthorized",
+  403: "forbidden",
+  404: "unknown",
+  413: "too-large",
+  429: "rate-limited",
+  503: "unavailable",
+};
+const ALWAYS_RECORDED = [401, 403, 429];
+const SERVER_IN_PATH = /^\/(?:mcp|sse|api\/servers)\/([^/]+)/;
+
+const described = new WeakMap<ServerResponse, readonly Details[]>();
+
+/** Says who is being refused, and what. Each item gets a line, whatever the status is. */
+export function describeRefusal(response: ServerResponse, items: readonly Details[]): void {
+  described.set(response, items);
+}
+
+/** Records a response that turns out to be a refusal. It goes by the status, so that none can be overlooked. */
+export function auditIfRefused({ runtime }: Fleet, response: ServerResponse): void {
+  const arrivedAt = runtime.clock.now();
+  // A closed socket has no address.
+  const address = response.req.socket.remoteAddress;
+  response.on("close", () => {
+    const { statusCode: status, req: request } = response;
+    if (status < 400) return;
+    const [path = ""] = (request.url ?? "").split("?", 1);
+    const server = SERVER_IN_PATH.exec(path)?.[1];
+    for (const details of described.get(response) ?? (ALWAYS_RECORDED.includes(status) ? [{}] : []))
+      runtime.audit?.record({
+        action: `${request.method} ${path}`,
+        server: server && percentDecoded(server),
+        ...details,
+        outcome: "refused",
+        reason: REASONS[status],
+        delivery: "not-sent",
+        durationMs: runtime.clock.now() - arrivedAt,
+        status,
+        address,
+      });
+  });
+}
