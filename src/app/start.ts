@@ -106,12 +106,13 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
         running = new RunningServers(history, home, { id, command: owned.command, socket: control.path });
     }
     const sessionFolder = owned?.persistent ? join(home, "sessions") : undefined;
-    listener = http && (await listen?.(gateway, newApi(), { sessionFolder, ...http }, replica));
+    listener =
+      http && (await listen?.(gateway, newApi(), { sessionFolder, oidc: fleet.settings.oidc, ...http }, replica));
     // Servers start only now, so that a port in use has started nothing.
     for (const spec of owned?.servers ?? []) keepLogs(fleet.add(spec, { dedicated: owned?.dedicated }), home);
     const onProblem = history.setConfigProblem.bind(history);
-    if (owned?.configFile)
-      watcher = watchConfig?.(fleet, owned.configFile, { env: process.env, logger, onProblem, audit });
+    const reloading = { env: process.env, logger, onProblem, audit, setOidc: listener?.setOidc };
+    if (owned?.configFile) watcher = watchConfig?.(fleet, owned.configFile, reloading);
     if (owned) housekeeping = new Housekeeping(home, fleet);
     client = stdio && serveStdio(gateway, stdio.server);
     replica?.announce("serving");

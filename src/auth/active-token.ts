@@ -11,12 +11,24 @@ export interface RateLimited {
   readonly seconds: number;
 }
 
-/** A named token's state in one upkeep process, from its first request until it is revoked. */
+/** What a person's token has in place of a named token's own settings. */
+export interface PersonTerms {
+  readonly grant: Grant;
+  readonly bucket: Bucket | undefined;
+  readonly signingKey: string;
+}
+
+/** The state of a named token, or of a person's JWTs, in one upkeep process, from its first request until it is revoked. */
 export class ActiveToken {
   readonly id: string;
   readonly name: string;
   readonly monitor: boolean;
   readonly grant: Grant;
+  /** Signs what only this caller may send back. No client knows it. */
+  readonly signingKey: string;
+  /** Emitted when a person's last JWT has run out. Their streams end, and their sessions wait for a new one. */
+  readonly expiry = new Listeners();
+  isExpired = false;
   /** Emitted once, so that listeners can close the sessions and streams that they hold for this token. */
   readonly revocation = new Listeners();
   /** Emitted when the values have changed, as a person's claims may with a refreshed token. */
@@ -26,13 +38,15 @@ export class ActiveToken {
   readonly #bucket: Bucket | undefined;
   #values: ReadonlyMap<string, string> = new Map();
 
-  constructor({ id, name, monitor, allow, readOnly, rate }: NamedToken, clock: Clock) {
+  constructor(settings: Omit<NamedToken, "hash" | "createdAt">, clock: Clock, person?: PersonTerms) {
+    const { id, name, monitor, rate } = settings;
     this.id = id;
     this.name = name;
     this.monitor = monitor;
-    this.grant = new Grant(allow, readOnly);
+    this.grant = person?.grant ?? new Grant([settings]);
+    this.signingKey = person?.signingKey ?? id;
     this.#clock = clock;
-    this.#bucket = rate && new Bucket(rate, clock.now());
+    this.#bucket = person?.bucket ?? (rate && new Bucket(rate, clock.now()));
   }
 
   /** What `${caller:NAME}` stands for in this caller's requests. */
@@ -56,6 +70,12 @@ export class ActiveToken {
     const seconds = Math.ceil(Math.min(waitMs, perMs) / 1_000);
     const fix = waitMs === Infinity ? "Send smaller batches." : `Try again in ${formatDuration(seconds * 1_000)}.`;
     return { why: `The token's rate limit is ${limit} in ${formatDuration(perMs)}. Nothing was run. ${fix}`, seconds };
+  }
+
+  expire(): void {
+    if (this.isExpired) return;
+    this.isExpired = true;
+    this.expiry.emit();
   }
 
   revoke(): void {

@@ -1,20 +1,21 @@
 import { matchesGlob } from "../base/glob.ts";
+import type { Allowance } from "../config/keys/grant-fields.ts";
 
-/** Both fields are globs. Without `tool`, the whole server is allowed: its resources, prompts and logs too. */
-export interface Allowance {
-  readonly server: string;
-  readonly tool?: string;
+export type { Allowance };
+
+export interface GrantTerms {
+  readonly allow: readonly Allowance[];
+  /** Whether these allowances are limited to tools with `readOnlyHint`. */
+  readonly readOnly?: boolean;
 }
 
 /** The servers and tools that a token may use. */
 export class Grant {
-  /** Whether the token is limited to tools with `readOnlyHint`. */
-  readonly readOnly: boolean;
-  readonly #rules: readonly Allowance[];
+  readonly #rules: readonly (Allowance & { readonly readOnly: boolean })[];
 
-  constructor(allow: readonly Allowance[], readOnly: boolean) {
-    this.readOnly = readOnly;
-    this.#rules = allow;
+  /** Several terms add up, and the `readOnly` of each holds for its own allowances alone. */
+  constructor(terms: readonly GrantTerms[]) {
+    this.#rules = terms.flatMap(({ allow, readOnly = false }) => allow.map((each) => ({ ...each, readOnly })));
   }
 
   /** Whether the token may know that the server exists. */
@@ -29,11 +30,17 @@ export class Grant {
 
   /** Whether the token has full access to the server, which includes methods that upkeep doesn't know. */
   isUnlimitedOn(server: string): boolean {
-    return !this.readOnly && this.canRead(server);
+    return this.#rules.some((rule) => !rule.readOnly && rule.tool === undefined && matchesGlob(server, rule.server));
   }
 
-  /** Checks only the tool's name. The caller must also check `readOnly`. */
-  allowsToolName(server: string, tool: string): boolean {
-    return this.#rules.some((rule) => matchesGlob(server, rule.server) && matchesGlob(tool, rule.tool ?? "*"));
+  /** Goes by the tool's name. With "if read-only", the caller must check the tool's `readOnlyHint`. */
+  allowsTool(server: string, tool: string): boolean | "if read-only" {
+    let allowed: false | "if read-only" = false;
+    for (const rule of this.#rules) {
+      if (!matchesGlob(server, rule.server) || !matchesGlob(tool, rule.tool ?? "*")) continue;
+      if (!rule.readOnly) return true;
+      allowed = "if read-only";
+    }
+    return allowed;
   }
 }

@@ -1,7 +1,6 @@
-export interface Rate {
-  readonly requests: number;
-  readonly perMs: number;
-}
+import type { Rate } from "../config/keys/grant-fields.ts";
+
+export type { Rate };
 
 /** A token bucket: it starts full, holds `rate.requests`, and refills evenly. */
 export class Bucket {

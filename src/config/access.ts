@@ -19,15 +19,21 @@ export function readAccess(given: AccessConfig, variables: Variables): Pick<UrlL
   };
 }
 
+export function readCa(given: string | undefined, path: KeyPath, variables: Variables): string | undefined {
+  const pem = readPem(given, path, variables);
+  if (pem !== undefined) certificateIn(pem, path);
+  return pem;
+}
+
 function readTls(given: AccessConfig, variables: Variables): TlsSettings {
   // Where `key` is absent, the certificate's file may hold both.
   const [ca, cert, key = cert] = (["ca", "cert", "key"] as const).map((name) =>
     readPem(given[name], [name], variables),
   );
-  if (ca !== undefined) certificateIn(ca, "ca");
+  if (ca !== undefined) certificateIn(ca, ["ca"]);
   if (key === undefined || variables.secrets.includes(PENDING)) return { ca };
   if (cert === undefined) throw new KeyError(["key"], 'has no "cert"', "Add the certificate that goes with it.");
-  if (certificateIn(cert, "cert").checkPrivateKey(privateKeyIn(key, ["key"]))) return { ca, cert, key };
+  if (certificateIn(cert, ["cert"]).checkPrivateKey(privateKeyIn(key, ["key"]))) return { ca, cert, key };
   throw new KeyError(["key"], 'does not belong to "cert"', "Give the key that the certificate was issued for.");
 }
 
@@ -107,11 +113,11 @@ function readPem(given: string | undefined, path: KeyPath, variables: Variables)
 /** node:crypto is loaded on demand, since it costs 3 MB and most entries never need it. */
 const crypto = () => process.getBuiltinModule("node:crypto");
 
-function certificateIn(pem: string, name: string) {
+function certificateIn(pem: string, path: KeyPath) {
   try {
     return new (crypto().X509Certificate)(pem);
   } catch {
-    throw new KeyError([name], "holds no certificate", "Give a PEM file, with -----BEGIN CERTIFICATE----- in it.");
+    throw new KeyError(path, "holds no certificate", "Give a PEM file, with -----BEGIN CERTIFICATE----- in it.");
   }
 }
 

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { type EntryContext, readEntry } from "./entry.ts";
 import { ConfigError, KeyError, type Locate, within } from "./error.ts";
 import { overlay } from "./layers.ts";
+import { readOidc } from "./oidc.ts";
 import { check, fleetSchema, isObject, settingsSchema } from "./schema.ts";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type FleetSpec, type ServerSpec } from "./settings.ts";
 import { strayTopKeys, strayWarning } from "./spelling.ts";
@@ -59,6 +60,7 @@ export function readFleet(
     top.store === undefined ? undefined : readStoreUrl(top.store, env, folder),
   );
   const audit = withLocation(locate, () => readAuditTarget(top.audit, env, folder));
+  const oidc = withLocation(locate, () => top.oidc && readOidc(top.oidc, env, folder));
   const given = (isObject(config) ? config.defaults : undefined) ?? {};
   const defaults = overlay(
     beneath,
@@ -73,7 +75,7 @@ export function readFleet(
     );
   return {
     servers,
-    settings: overlay(DEFAULT_FLEET_SETTINGS, { ...top, store, audit, maxMessageSize }),
+    settings: overlay(DEFAULT_FLEET_SETTINGS, { ...top, store, audit, oidc, maxMessageSize }),
     context: { folder, defaults },
   };
 }

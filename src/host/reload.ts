@@ -44,16 +44,19 @@ interface WatchOptions {
   readonly onProblem?: (problem: ConfigProblem | undefined) => void;
   /** Takes the config's `audit`, or throws a `ConfigError`. */
   readonly audit?: { set(target: string | undefined): Promise<void> };
+  /** Set where there is a port for people to sign in to. */
+  readonly setOidc?: (oidc: FleetSettings["oidc"]) => Promise<void>;
 }
 
 /** Applies each change of the file to a fleet, which must already have the file's servers. */
 export function watchConfig(
   fleet: Fleet,
   { path: file, text, includes = () => true }: ConfigFile,
-  { env, logger, onProblem, audit }: WatchOptions,
+  { env, logger, onProblem, audit, setOidc }: WatchOptions,
 ): ConfigWatcher {
   const { clock } = fleet.runtime;
   let appliedText = text;
+  let appliedOidc = fleet.settings.oidc;
   let closed = false;
   let running = Promise.resolve();
   let queued = false;
@@ -76,8 +79,12 @@ export function watchConfig(
       const { settings, warnings, undelimitedText, ...config } = await loadConfig(file, env);
       if (closed || fleet.isClosed) return;
       const servers = config.servers.filter(({ name }) => includes(name));
+      const changesOidc = !isDeepStrictEqual(settings.oidc, appliedOidc);
       // An entry without its end may have lost a filter, a pin or a flag such as --read-only.
-      if (looksCutShort(undelimitedText, appliedText) && servers.some((spec) => wouldChange(fleet, spec))) {
+      if (
+        looksCutShort(undelimitedText, appliedText) &&
+        (changesOidc || servers.some((spec) => wouldChange(fleet, spec)))
+      ) {
         const hint = "If it is meant to end there, add a last line, such as a comment.";
         throw new ConfigError(`${file} looks cut short`, hint);
       }
@@ -88,9 +95,15 @@ export function watchConfig(
       if (closed || fleet.isClosed) return;
       appliedText = undelimitedText;
       warnOnce([...warnings, ...needingRestart(fleet.settings, settings)]);
+      appliedOidc = settings.oidc;
+      if (changesOidc && setOidc) {
+        await setOidc(settings.oidc);
+        logger.info(`Reloaded ${file}: changed "oidc"`);
+        if (closed || fleet.isClosed) return;
+      }
       const changes = apply(fleet, servers, upkeepHome(env));
       if (changes) logger.info(`Reloaded ${file}: ${changes}`);
-      if (changes || auditChanges) record("ok");
+      if (changes || auditChanges || changesOidc) record("ok");
       if (brokenSince) onProblem?.(undefined);
       brokenSince = undefined;
     } catch (error) {
@@ -166,7 +179,7 @@ function apply(fleet: Fleet, specs: readonly ServerSpec[], home: string): string
   return changes.join(", ");
 }
 
-function needingRestart(running: FleetSettings, { maxMessageSize, audit, ...wanted }: FleetSettings): string[] {
+function needingRestart(running: FleetSettings, { maxMessageSize, audit, oidc, ...wanted }: FleetSettings): string[] {
   const keys = (Object.keys(wanted) as (keyof typeof wanted)[]).filter(
     (key) => !isDeepStrictEqual(running[key], wanted[key]),
   );

@@ -27,5 +27,5 @@ test("many stars and a long name don't make a match run for hours", () => {
   const [name, glob] = ["_".repeat(500_000), `${"*_".repeat(12)}delete*`];
   expect(matchesGlob(name, glob)).toBe(false);
   expect(matchesGlob(`${name}delete`, glob)).toBe(true);
-  expect(new Grant([{ server: "s", tool: glob }], false).allowsToolName("s", name.slice(0, 256))).toBe(false);
+  expect(new Grant([{ allow: [{ server: "s", tool: glob }] }]).allowsTool("s", name.slice(0, 256))).toBe(false);
 });

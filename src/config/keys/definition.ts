@@ -25,11 +25,13 @@ import {
   scalar,
   size,
   sizeOrOff,
+  strictObject,
   text,
   textOrList,
   textRecord,
   transport,
 } from "./fields.ts";
+import { allowances, rate } from "./grant-fields.ts";
 
 const replay = named("replay", choice("never", "safe", "idempotent", "always"));
 
@@ -219,6 +221,32 @@ export const COMMON_KEYS = {
 /** All the keys that go only on a server. */
 export const LAUNCH_KEYS = { ...COMMAND_KEYS, ...URL_KEYS, ...COMMON_KEYS };
 
+export const GRANT_KEYS = {
+  /** A claim's name, such as `"groups"` or `"scope"`, or a nested claim's path, such as `"realm_access.roles"`. */
+  claim: text,
+  /** What the claim must be, or contain. */
+  value: scalar,
+  /** `SERVER` or `SERVER:TOOL`, with globs, as for `upkeep token create --allow`. */
+  allow: allowances,
+  /** This grant allows only the tools that declare `readOnlyHint`. */
+  readOnly: flag,
+  /** Each person's rate limit, such as `"60/m"`. */
+  rate,
+};
+
+export const OIDC_KEYS = {
+  /** The identity provider's URL, as in the `iss` claim of its tokens. */
+  issuer: text,
+  /** What a token's `aud` claim must contain. Usually upkeep's public URL, such as `https://mcp.example.com/mcp`. */
+  audience: textOrList,
+  /** What each claim's value gives access to. A token that matches none is refused. */
+  grants: list(strictObject(GRANT_KEYS, "claim", "value", "allow")),
+  /** The scopes that clients are told to ask for. Default: those that `grants` name. */
+  scopes: textOrList,
+  /** Trusted for the provider beside the usual roots: a PEM file, or PEM text. */
+  ca: text,
+};
+
 /** The keys at the top level, beside `mcpServers` and `defaults`. */
 export const FLEET_KEYS = {
   /** How long a handshake or listing on /mcp waits for servers that are starting. Default: 5s. */
@@ -233,6 +261,8 @@ export const FLEET_KEYS = {
   store: text,
   /** A file that gets one JSON line for each call, refusal and admin action, or "log" for upkeep's own log. */
   audit: text,
+  /** Single sign-on: `/mcp` accepts the JWTs of this identity provider. `${VAR}` is expanded. */
+  oidc: strictObject(OIDC_KEYS, "issuer", "audience", "grants"),
   /** `Host` values that the gateway accepts beside the local ones. */
   allowedHosts: withDefault(
     list(matching(/^([\w.-]+|\[[\dA-Fa-f:.]+\])(:\d+)?$/, 'a host, such as "mcp.example.com"')),

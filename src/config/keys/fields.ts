@@ -55,7 +55,7 @@ export const transport: Field<"stdio" | "http" | "streamable-http" | "sse", "std
   validator: (z) => z.preprocess(transportName, choice("stdio", "http", "sse").validator(z)),
 };
 
-function amount<Input, Output = number>(
+export function amount<Input, Output = number>(
   { parse, expected }: Quantity<Output>,
   schema: Pick<Field, "name" | "json">,
 ): Field<Input, Output> {
@@ -226,6 +226,31 @@ export function objectOrOff<K extends Keys, Needed extends keyof K & string>(
     json: { type: ["object", "boolean"], not: { enum: [true] }, required: [needed], additionalProperties: false },
     keys,
     validator: (z) => objectOrFlag(keys).validator(z).refine(isWhole, `false, or an object with a "${needed}"`),
+  };
+}
+
+/** An object that must have the `needed` keys, and is refused with an unknown one. A typing error must not widen access. */
+export function strictObject<K extends Keys, Needed extends keyof K & string>(
+  keys: K,
+  ...needed: Needed[]
+): Field<InputOf<K> & Required<Pick<InputOf<K>, Needed>>, OutputOf<K> & Required<Pick<OutputOf<K>, Needed>>> {
+  type Output = OutputOf<K> & Required<Pick<OutputOf<K>, Needed>>;
+  const quoted = (names: string[]) => names.map((name) => `"${name}"`).join(", ");
+  const hasNoOthers = (value: unknown) =>
+    !isObject(value) || Object.keys(value).every((key) => Object.hasOwn(keys, key));
+  const isWhole = (value: OutputOf<K>): value is Output => needed.every((key) => value[key] !== undefined);
+  return {
+    json: { type: "object", required: needed, additionalProperties: false },
+    keys,
+    validator: (z) =>
+      z
+        .unknown()
+        .refine(hasNoOthers, `an object with no other keys than ${quoted(Object.keys(keys))}`)
+        .pipe(
+          object(keys)
+            .validator(z)
+            .refine(isWhole, `an object with ${quoted(needed)}`),
+        ),
   };
 }
 

@@ -78,10 +78,11 @@ function whyRefused({ request, context: { view, client } }: Exchange, { server, 
   const { grant } = view;
   const { catalog } = grant?.canSee(server.name) === false ? server.defaultPool : server.poolSeenBy(client);
   if (request.method !== "tools/call") return grant?.canRead(server.name) === false ? "not-granted" : "unknown";
-  if (grant?.allowsToolName(server.name, tool) === false) return "not-granted";
+  const allowed = grant?.allowsTool(server.name, tool);
+  if (allowed === false) return "not-granted";
   if (!catalog.allowsTool(tool)) return "hidden";
   if (catalog.unapprovedTool(tool)) return "unapproved";
   const listed = catalog.tool(tool);
   if (!listed) return "unknown";
-  return grant?.readOnly && !listed.readOnly ? "not-granted" : "invalid";
+  return allowed === "if read-only" && !listed.readOnly ? "not-granted" : "invalid";
 }

@@ -28,6 +28,9 @@ export interface Task {
 
 const keyOf = ({ client, view }: RequestContext, shownId: string) => JSON.stringify([client.key, view.name, shownId]);
 
+/** A person may have lost the server since they began the task. */
+const isInView = ({ server }: Task, { view }: RequestContext) => view.servers.some(({ name }) => name === server.name);
+
 /**
  * Records which client owns each task, and which instance runs it. A shared server sees all clients as one, so it can't
  * keep their tasks apart.
@@ -43,7 +46,7 @@ export class Tasks {
   find(context: RequestContext, shownId: string): Task | undefined {
     const task = this.#tasks.get(keyOf(context, shownId));
     // A reload may have removed the task's instance.
-    return task && (task.instance ?? 0) < task.pool.instances.length ? task : undefined;
+    return task && isInView(task, context) && (task.instance ?? 0) < task.pool.instances.length ? task : undefined;
   }
 
   /** Records the task that a result creates, and rewrites the result's task ids to those that the client knows. */
@@ -90,7 +93,9 @@ export class Tasks {
   /** Sends `tasks/get` for each of the client's tasks, since the server's own list would show every client's. */
   async list(context: RequestContext): Promise<ResponseBody> {
     const { client, view } = context;
-    const own = [...this.#tasks.values()].filter(({ clientKey }) => clientKey === client.key).slice(-MAX_LISTED);
+    const own = [...this.#tasks.values()]
+      .filter((task) => task.clientKey === client.key && isInView(task, context))
+      .slice(-MAX_LISTED);
     const states = await Promise.all(
       own.map(async (task) => {
         const state = await stateOf(task, context);

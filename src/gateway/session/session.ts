@@ -6,6 +6,7 @@ import type { Workspace } from "../../config/settings.ts";
 import { Body } from "../../protocol/body.ts";
 import { type Era, LATEST_LEGACY_VERSION, LOG_LEVELS, type Profile, reaches } from "../../protocol/eras.ts";
 import { detached, EMPTY_OBJECT, encode, type Json } from "../../protocol/json.ts";
+import { KINDS, listChangedMethod } from "../../protocol/listings.ts";
 import {
   ErrorCode,
   type Message,
@@ -42,7 +43,7 @@ export class Session implements GatewayClient, Listener {
   readonly key: string;
   readonly anonymous = false;
   readonly client = this;
-  readonly view: View;
+  view: View;
   readonly workspace: ClientRoots;
   readonly exchanges = new ChurnSet<Exchange>();
   /** Emitted when the last request in progress has ended. */
@@ -76,7 +77,7 @@ export class Session implements GatewayClient, Listener {
     this.workspace = new ClientRoots(workspace, clock, {
       ask: (serverRequest) => this.#ask(serverRequest, undefined),
       rootsChanged: () => {
-        for (const server of view.servers) server.poolSeenBy(this);
+        for (const server of this.view.servers) server.poolSeenBy(this);
       },
     });
     this.#context = {
@@ -98,6 +99,15 @@ export class Session implements GatewayClient, Listener {
     this.presence.hasLeft = false;
     this.#outbox.connect(channel);
     this.#markAlive();
+  }
+
+  /** Goes on under another grant. Requests in progress keep the view that they began with. */
+  changeView(view: View): void {
+    for (const server of this.view.servers) if (!view.servers.includes(server)) server.release(this.id);
+    this.view = view;
+    this.#context = { ...this.#context, view };
+    this.#subscriptions.keepOnly((server) => view.carries?.(server, listChangedMethod("resources")) ?? true);
+    if (this.#hasBeenServed) for (const method of new Set(KINDS.map(listChangedMethod))) this.changed(method);
   }
 
   avoidEarlierIds(): void {

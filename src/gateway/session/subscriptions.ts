@@ -98,6 +98,10 @@ export class ClientSubscriptions {
     this.#remove(`resource ${uri}`);
   }
 
+  keepOnly(mayRead: (server: string) => boolean): void {
+    for (const [key, { server }] of this.#topics) if (!mayRead(server)) this.#remove(key);
+  }
+
   clear(): void {
     for (const key of [...this.#topics.keys()]) this.#remove(key);
   }

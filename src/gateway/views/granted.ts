@@ -31,10 +31,10 @@ export class GrantedView extends ForwardingView {
    * `reached` has the servers whose tools the token may call, and `readable` those whose prompts and resources it may
    * read.
    */
-  constructor({ grant, id }: ActiveToken, reached: View, readable: View | undefined) {
+  constructor({ grant, signingKey }: ActiveToken, reached: View, readable: View | undefined) {
     super(reached);
     this.#grant = grant;
-    this.#signingKey = id;
+    this.#signingKey = signingKey;
     this.#readable = readable;
   }
 
@@ -109,8 +109,8 @@ export class GrantedView extends ForwardingView {
     if (route === AMBIGUOUS_APP_CALL && !this.servers.every(({ name }) => this.#grant.isUnlimitedOn(name)))
       return unknownName("tool", params.string("name"));
     if (!("server" in route)) return route;
-    const granted = this.#grant.allowsToolName(route.server.name, route.params.string("name") ?? "");
-    const allowed = granted && (this.#grant.readOnly ? readOnlyRoute(route, client) : route);
+    const granted = this.#grant.allowsTool(route.server.name, route.params.string("name") ?? "");
+    const allowed = granted && (granted === "if read-only" ? readOnlyRoute(route, client) : route);
     return allowed || unknownName("tool", params.string("name"));
   }
 }

@@ -17,14 +17,15 @@ export class HostOriginCheck {
     this.#origins = new Set(allowedOrigins.map((origin) => origin.toLowerCase().replace(/\/$/, "")));
   }
 
-  /** Why the request is refused, if it is. */
-  refusal(request: IncomingMessage): string | undefined {
+  /** Why the request is refused, if it is. Any origin may ask for what is public. */
+  refusal(request: IncomingMessage, isPublic = false): string | undefined {
     const { host = "", origin } = request.headers;
     if (host !== this.#lastGoodHost && !this.#allowsHost(host.toLowerCase(), request)) {
       return `The Host "${oneLine(host, 100)}" is not allowed. Add it to "allowedHosts" in upkeep's config.`;
     }
     this.#lastGoodHost = host;
-    if (origin === undefined || this.#allowsOrigin(origin.toLowerCase(), host.toLowerCase())) return undefined;
+    if (origin === undefined || isPublic || this.#allowsOrigin(origin.toLowerCase(), host.toLowerCase()))
+      return undefined;
     return `The Origin "${oneLine(origin, 100)}" is not allowed. Add it to "allowedOrigins" in upkeep's config.`;
   }
 

@@ -9,6 +9,7 @@ import { Keyring } from "../../auth/keyring.ts";
 import { type Clock, within } from "../../base/clock.ts";
 import { bracketed, isLoopback } from "../../base/loopback.ts";
 import { ConfigError } from "../../config/error.ts";
+import type { OidcSettings } from "../../config/oidc.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
 import { auditIfRefused } from "../../gateway/wire/http/refusals.ts";
@@ -27,6 +28,8 @@ export interface ListenOptions {
   readonly anonymous: boolean;
   /** Hosts and origins to allow. The default is the fleet's settings. */
   readonly allowed?: HostOriginRules;
+  /** Opens /mcp to the JWTs of an identity provider. */
+  readonly oidc?: OidcSettings;
   /** Where legacy sessions are saved, so that they outlive the process. Replicas keep theirs in Redis instead. */
   readonly sessionFolder?: string;
   /** The default is the fleet's clock. */
@@ -38,6 +41,8 @@ export interface Listener {
   readonly url: string;
   /** Signs one browser in to the dashboard. */
   newSignInLink(): SignInLink;
+  /** Applies a changed `oidc`. */
+  setOidc(oidc: OidcSettings | undefined): Promise<void>;
   /** Makes /readyz fail, while requests are still answered. */
   unready(): void;
   /** Call it after `unready`. It serves for `delayMs` more, and then until the load balancer has stopped sending. */
@@ -51,6 +56,8 @@ const RECEIVING_LIMITS = { headersTimeout: 30_000, requestTimeout: 300_000 };
 /** This is longer than clients and proxies keep an idle connection, so none is closed under a request. */
 const KEEP_ALIVE_MS = 95_000;
 const LAST_WRITES_MS = 1_000;
+
+const loadSignOn = () => import("../../auth/oidc/resource-server.ts");
 
 /** Serves a gateway and the admin API over HTTP. It handles no signals and prints nothing. */
 export async function listen(
@@ -67,6 +74,8 @@ export async function listen(
     const hint = "Keep the token check, or listen on 127.0.0.1.";
     throw new ConfigError(`--no-auth works only on loopback: on ${host} it would open every tool to the network`, hint);
   }
+  // This loads before the port opens, so that no request finds the sign-in missing.
+  let signOnModule = options.oidc && (await loadSignOn());
   const server = createServer({ ...RECEIVING_LIMITS, keepAliveTimeout: KEEP_ALIVE_MS });
   await once(server.listen(port, host), "listening").catch((error) => {
     throw cannotListen(host, port, errorCode(error));
@@ -82,6 +91,7 @@ export async function listen(
     hostOriginCheck: new HostOriginCheck(host, allowed),
     isAdmin,
     keyring: store && new Keyring(store, clock, logger),
+    signOn: undefined,
     anonymous,
     mcp: new McpHttpHandler(gateway, gateway.peers?.sessions ?? saved),
     api,
@@ -91,6 +101,22 @@ export async function listen(
       return replica?.isReady === false ? "starting" : "ok";
     },
   };
+  async function setOidc(oidc: OidcSettings | undefined): Promise<void> {
+    if (!oidc) {
+      routes.signOn?.revokeAll();
+      routes.signOn?.close();
+      routes.signOn = undefined;
+    } else if (routes.signOn) {
+      routes.signOn.update(oidc);
+    } else {
+      signOnModule ??= await loadSignOn();
+      const valueNames = () => [];
+      const services = { clock: fleet.runtime.clock, logger, store, secret: options.token, valueNames };
+      routes.signOn = new signOnModule.ResourceServer(oidc, services);
+      if (anonymous) logger.warn('With --no-auth, no client is asked to sign in, and "oidc.grants" keep nobody out');
+    }
+  }
+  void setOidc(options.oidc);
   server.on("request", (request, response) => {
     if (fleet.runtime.audit) auditIfRefused(fleet, response);
     route(routes, request, response);
@@ -99,12 +125,14 @@ export async function listen(
   return {
     url,
     newSignInLink: () => routes.dashboard.newLink(),
+    setOidc,
     unready() {
       ready = false;
     },
     leave: (delayMs) => leaveBalancer(server, fleet, delayMs),
     async close() {
       routes.keyring?.close();
+      routes.signOn?.close();
       saved?.close();
       // A connection counts as idle only once its last response has been written out.
       await new Promise(setImmediate);

@@ -9,32 +9,34 @@ import { describeRefusal } from "../../gateway/wire/http/refusals.ts";
 
 const UNREADABLE = "upkeep can't read its named tokens, and so accepts none. Its log has the details.";
 
-function refuseToken(request: IncomingMessage, response: ServerResponse): void {
+function refuseToken(request: IncomingMessage, response: ServerResponse, signIn: string | undefined): void {
   const wasOffered = request.headers.authorization !== undefined;
   const fix =
     'Send "Authorization: Bearer TOKEN", with one from `upkeep token create`, UPKEEP_TOKEN, or the file "token" in UPKEEP_HOME.';
-  const error = `${wasOffered ? "The token is wrong, or has been revoked." : "A token is needed."} ${fix}`;
-  const challenge = `Bearer realm="upkeep"${wasOffered ? ', error="invalid_token"' : ""}`;
+  const notJwt = signIn ? " Of the identity provider's tokens, only JWTs are accepted." : "";
+  const error = `${wasOffered ? "The token is wrong, or has been revoked." : "A token is needed."} ${fix}${notJwt}`;
+  const challenge = `Bearer realm="upkeep"${wasOffered ? ', error="invalid_token"' : ""}${signIn ?? ""}`;
   sendJson(response, 401, { error }, { "www-authenticate": challenge });
 }
 
-/** Calls `admit` if the request has a valid named token, and otherwise answers it. */
+/** Calls `admit` if the request has a valid named token, and otherwise answers it. `signIn` adds to the challenge. */
 export function withNamedToken(
   keyring: Keyring | undefined,
   request: IncomingMessage,
   response: ServerResponse,
   admit: (token: ActiveToken) => void,
+  signIn?: () => string,
 ): void {
   const { authorization } = request.headers;
   if (!keyring || authorization === undefined) {
-    refuseToken(request, response);
+    refuseToken(request, response, signIn?.());
     return;
   }
   void keyring.check(authorization).then((token) => {
     // The response's "close" event has already fired, so nothing that was opened for it now would ever end.
     if (response.destroyed) return;
     if (token === "unreadable") sendJson(response, 503, { error: UNREADABLE });
-    else if (token === "wrong" || token.isRevoked) refuseToken(request, response);
+    else if (token === "wrong" || token.isRevoked) refuseToken(request, response, signIn?.());
     else admit(token);
   });
 }

@@ -2,13 +2,16 @@ import type { IncomingMessage, RequestListener, ServerResponse } from "node:http
 import type { Dashboard } from "../../admin/dashboard/dashboard.ts";
 import { sendJson } from "../../admin/respond.ts";
 import type { AdminApi } from "../../admin/roles.ts";
+import type { ActiveToken } from "../../auth/active-token.ts";
 import { ADMIN_PRINCIPAL } from "../../auth/admin-token.ts";
 import type { Keyring } from "../../auth/keyring.ts";
+import type { ResourceServer } from "../../auth/oidc/resource-server.ts";
 import { percentDecoded } from "../../config/variables/secrets.ts";
 import type { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
 import { sseSessionId } from "../../gateway/wire/http/sse.ts";
 import type { HostOriginCheck } from "./host-origin-check.ts";
 import { admitMonitor, forbid, withNamedToken } from "./named-tokens.ts";
+import { answerMetadata, METADATA_PATH, signInParams, withJwt } from "./sign-on.ts";
 
 const MCP_PATH = /^\/(?:mcp|sse)(?:\/|$)/;
 
@@ -19,6 +22,8 @@ export interface Routes {
   readonly isAdmin: (authorization: string | undefined) => boolean;
   /** Undefined if there is no store, and therefore no named tokens. */
   readonly keyring: Keyring | undefined;
+  /** Set while the config has `oidc`. */
+  signOn: ResourceServer | undefined;
   /** Whether /mcp takes callers that offer no token. */
   readonly anonymous: boolean;
   readonly mcp: McpHttpHandler;
@@ -29,12 +34,14 @@ export interface Routes {
 
 /** Every tool call passes through here, so a request to /mcp with the admin token creates no URL and no promise. */
 export function route(routes: Routes, request: IncomingMessage, response: ServerResponse): void {
-  const refusal = routes.hostOriginCheck.refusal(request);
   const path = pathOf(request.url ?? "");
+  const metadataOf = routes.signOn && path.startsWith(METADATA_PATH) ? routes.signOn : undefined;
+  const refusal = routes.hostOriginCheck.refusal(request, metadataOf !== undefined);
   const { origin } = request.headers;
-  if (refusal === undefined && origin !== undefined) allowOrigin(response, origin);
+  if (refusal === undefined && origin !== undefined && !metadataOf) allowOrigin(response, origin);
 
   if (refusal !== undefined) sendJson(response, 403, { error: refusal });
+  else if (metadataOf) answerMetadata(metadataOf, path, request, response);
   else if (request.method === "OPTIONS" && origin !== undefined) answerPreflight(request, response);
   else if (isMcp(path, request)) routeMcp(routes, path, request, response);
   else if (path === "/healthz" || path === "/readyz")
@@ -61,10 +68,13 @@ function routeMcp(routes: Routes, path: string, request: IncomingMessage, respon
   } else if (routes.anonymous && authorization === undefined) {
     routes.mcp.handle(request, response, { server, principal: undefined });
   } else {
-    withNamedToken(routes.keyring, request, response, (token) => {
+    const { keyring, signOn } = routes;
+    const admit = (token: ActiveToken) => {
       if (token.monitor) forbid(token, response);
       else routes.mcp.handle(request, response, { server, principal: token.id, token });
-    });
+    };
+    if (signOn && withJwt(signOn, path, request, response, admit)) return;
+    withNamedToken(keyring, request, response, admit, signOn && (() => signInParams(signOn, path, request)));
   }
 }
 

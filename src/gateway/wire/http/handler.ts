@@ -21,7 +21,7 @@ export interface Target {
   readonly server?: string;
   /** Identifies the request's token. It is undefined for an anonymous request. */
   readonly principal: string | undefined;
-  /** Set for a named token, which has limits. */
+  /** Set for a named token or a person, which have limits. */
   readonly token?: ActiveToken;
 }
 
@@ -103,9 +103,10 @@ export class McpHttpHandler {
     if (known) return known;
     const scope = new TokenScope(token, this.#gateway, this.#sessions);
     this.#scopes.set(token, scope);
+    token.expiry.add(() => scope.endStreams());
     token.revocation.add(() => {
       this.#scopes.delete(token);
-      scope.evict();
+      scope.evict(![...this.#scopes.keys()].some(({ id }) => id === token.id));
     });
     return scope;
   }

@@ -9,7 +9,7 @@ import { readBody } from "./body.ts";
 import { callerIn, type HttpContext, refuse, refuseAsUnavailable } from "./context.ts";
 import { describeRefusal } from "./refusals.ts";
 import { writeJson } from "./responses.ts";
-import { REVOKED } from "./token-scope.ts";
+import { EXPIRED, REVOKED } from "./token-scope.ts";
 
 export const STOPPING = "upkeep is stopping";
 const JSON_TYPE = /^application\/json\s*(?:[;,]|$)/i;
@@ -58,9 +58,10 @@ function describeRefused({ fleet }: Gateway, http: HttpContext, input: Input | u
 function admits(token: ActiveToken, { messages, batch }: Input, response: ServerResponse): boolean {
   const requests = messages.filter((message) => message.kind === "request");
   const id = batch ? undefined : requests[0]?.id;
-  // The token may have been revoked while the body was on its way.
-  if (token.isRevoked) {
-    refuse(response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"'), 401, REVOKED, id);
+  // The token may have been revoked, or have expired, while the body was on its way.
+  if (token.isRevoked || token.isExpired) {
+    const why = token.isRevoked ? REVOKED : EXPIRED;
+    refuse(response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"'), 401, why, id);
     return false;
   }
   const throttle = token.spend(requests.length);

@@ -65,13 +65,14 @@ export class SseSessions {
   }
 
   readonly receive = (
-    { request, response, view, server, principal }: HttpContext,
+    { request, response, view, server, principal, scope }: HttpContext,
     input: Input,
     size: number,
   ): void => {
     const found = this.#sessions.find(sseSessionId(request), "sse", principal);
     // Some clients resolve the endpoint against a base URL, and so lose the server's name.
-    if (!found?.stream || (server !== undefined && found.session.view !== view)) {
+    const isElsewhere = server !== undefined && found?.session.view.name !== view.name;
+    if (!found?.stream || isElsewhere || scope?.takeOver(found) === false) {
       const hint = this.#gateway.peers ? OTHER_REPLICA_HINT : "Open a new one with a GET.";
       refuse(response, 404, `The session is unknown, or its stream has ended. ${hint}`);
       return;

@@ -87,6 +87,8 @@ export class StreamableSessions {
     stream.write(": open\n\n");
     found.session.connect(stream);
     found.shared?.streamOpened();
+    // The token may have expired while the session was being restored.
+    if (http.scope?.token.isExpired) stream.end();
   }
 
   delete(http: HttpContext): void {
@@ -124,6 +126,7 @@ export class StreamableSessions {
   #sessionOf(http: HttpContext, requestId?: Json): HttpSession | undefined {
     if (!admitsVersion(http, requestId)) return undefined;
     const found = this.#sessions.find(http.sessionId, "streamable", http.principal);
+    if (found && found.session.view.name === http.view.name) http.scope?.takeOver(found);
     if (found?.session.view === http.view) return this.#sessions.use(found);
     describeRefusal(http.response, [{ caller: callerIn(http) }]);
     if (this.#gateway.isClosed) return refuseAsUnavailable(http.response, STOPPING, requestId);

@@ -7,11 +7,12 @@ import { GrantedView } from "../../views/granted.ts";
 import { MergedView } from "../../views/merged.ts";
 import { Subfleet } from "../../views/server-set.ts";
 import type { View } from "../../views/view.ts";
-import type { Sessions } from "./sessions.ts";
+import type { HttpSession, Sessions } from "./sessions.ts";
 
 export const REVOKED = "The token has been revoked";
+export const EXPIRED = "The token has expired";
 
-/** The views that one named token sees, and everything that must end when the token is revoked. */
+/** The views that one token sees, and everything that must end when the token expires or is revoked. */
 export class TokenScope {
   readonly token: ActiveToken;
   readonly #gateway: Gateway;
@@ -20,6 +21,7 @@ export class TokenScope {
   readonly #merged: View;
   /** The token's single-server views, keyed by the unrestricted view that each one wraps. */
   readonly #singles = new WeakMap<View, View>();
+  readonly #views = new WeakSet<View>();
   /** The token's requests in progress that belong to no session. */
   readonly #exchanges = new Set<Exchange>();
 
@@ -33,6 +35,7 @@ export class TokenScope {
     const apps = new AppRouter();
     const granted = new GrantedView(token, new MergedView(reached, apps), new MergedView(readable, apps));
     this.#merged = gateway.withToolSearch(granted);
+    this.#views.add(this.#merged);
   }
 
   /** One server's view, if the token is granted that server. Without a name, it is the merged view. */
@@ -44,7 +47,21 @@ export class TokenScope {
     const view =
       this.#singles.get(whole) ?? new GrantedView(this.token, whole, grant.canRead(name) ? whole : undefined);
     this.#singles.set(whole, view);
+    this.#views.add(view);
     return view;
+  }
+
+  /**
+   * Puts a session under this token's grant, as it may have been opened with another token of the same person. Returns
+   * false if the grant lacks the session's server.
+   */
+  takeOver({ session }: HttpSession): boolean {
+    const view = this.view(session.view.name);
+    if (view && view !== session.view) {
+      session.tokenName = this.token.name;
+      session.changeView(view);
+    }
+    return view !== undefined;
   }
 
   track(exchange: Exchange): void {
@@ -52,20 +69,51 @@ export class TokenScope {
     exchange.whenDone(() => this.#exchanges.delete(exchange));
   }
 
-  evict(): void {
+  /** Ends what could go on for ever. Running calls may finish, and sessions wait for the next token. */
+  endStreams(): void {
     const sessions = this.#sessions.madeBy(this.token.id);
-    for (const exchange of [...this.#exchanges, ...sessions.flatMap(({ session }) => [...session.exchanges])]) {
+    for (const exchange of this.#exchangesIn(sessions))
+      if (exchange.request.method === "subscriptions/listen") exchange.refuse(ErrorCode.invalidRequest, EXPIRED);
+    for (const each of sessions) this.#endStream(each);
+  }
+
+  /** `isLast` is false if the person has other tokens, to which their sessions and instances then pass. */
+  evict(isLast: boolean): void {
+    const sessions = this.#sessions.madeBy(this.token.id);
+    for (const exchange of this.#exchangesIn(sessions)) {
       if (exchange.done) continue;
       // A mere cancellation has no answer, and would leave its client waiting.
       exchange.refuse(ErrorCode.invalidRequest, `${REVOKED}. A call that was running may have had its effect.`);
       exchange.onCancel?.(REVOKED);
     }
-    for (const session of sessions) this.#sessions.end(session);
-    this.#gateway.release(this.token.id, REVOKED);
+    for (const each of sessions) {
+      if (isLast) this.#sessions.end(each);
+      else this.#endStream(each);
+    }
+    if (isLast) this.#gateway.release(this.token.id, REVOKED);
     this.close();
   }
 
   close(): void {
     for (const subfleet of this.#subfleets) subfleet.close();
+  }
+
+  #exchangesIn(sessions: readonly HttpSession[]): Exchange[] {
+    const all = [...this.#exchanges, ...sessions.flatMap(({ session }) => [...session.exchanges])];
+    return all.filter(({ context }) => this.#views.has(context.view));
+  }
+
+  #endStream(found: HttpSession): void {
+    const { session, stream, transport } = found;
+    if (!stream || !this.#views.has(session.view) || !(this.token.isExpired || this.token.isRevoked)) return;
+    if (transport === "streamable" || session.exchanges.size === 0) {
+      stream.end();
+      return;
+    }
+    // Over HTTP+SSE, the answers to running calls need the stream.
+    const forget = session.idle.add(() => {
+      forget();
+      this.#endStream(found);
+    });
   }
 }
