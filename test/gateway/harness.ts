@@ -99,7 +99,10 @@ function skippingClock() {
 }
 
 /** `servers` are puppets or config entries, by name. HTTP callers may send `TOKEN`, or stay anonymous. */
-export async function start(servers = {}, { store, dedicated = false, clientWorkspaces = false, ...given } = {}) {
+export async function start(
+  servers = {},
+  { store, dedicated = false, clientWorkspaces = false, anonymous = true, ...given } = {},
+) {
   const clock = skippingClock();
   const faults = [];
   const logger = { ...silentLogger, error: (message) => faults.push(message) };
@@ -113,7 +116,7 @@ export async function start(servers = {}, { store, dedicated = false, clientWork
     host: "127.0.0.1",
     port: 0,
     token: TOKEN,
-    anonymous: true,
+    anonymous,
   };
   const upkeep = await startUpkeep({ fleet, history }, { http });
   const { gateway, listener } = upkeep;
