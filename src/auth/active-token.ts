@@ -27,8 +27,8 @@ export class ActiveToken {
   /** Signs what only this caller may send back. No client knows it. */
   readonly signingKey: string;
   /** Emitted when a person's last JWT has run out. Their streams end, and their sessions wait for a new one. */
-  readonly expiry = new Listeners();
-  isExpired = false;
+  readonly suspension = new Listeners();
+  isSuspended = false;
   /** Emitted once, so that listeners can close the sessions and streams that they hold for this token. */
   readonly revocation = new Listeners();
   /** Emitted when the values have changed, as a person's claims may with a refreshed token. */
@@ -72,10 +72,10 @@ export class ActiveToken {
     return { why: `The token's rate limit is ${limit} in ${formatDuration(perMs)}. Nothing was run. ${fix}`, seconds };
   }
 
-  expire(): void {
-    if (this.isExpired) return;
-    this.isExpired = true;
-    this.expiry.emit();
+  suspend(): void {
+    if (this.isSuspended) return;
+    this.isSuspended = true;
+    this.suspension.emit();
   }
 
   revoke(): void {

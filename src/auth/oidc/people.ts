@@ -63,7 +63,7 @@ export class People {
       Object.assign(access, { claims, keyId: jwt.keyId, expiresAt: jwt.expiresAt });
       access.token.setValues(valuesOf(claims));
     }
-    access.token.isExpired = false;
+    access.token.isSuspended = false;
     this.#wakeAt(access.expiresAt);
     // The new access is in place first, so that the person's sessions never lack an owner.
     const own = this.#accesses.get(id) ?? [];
@@ -76,9 +76,9 @@ export class People {
     const now = this.#services.clock.date();
     for (const access of this.#all()) {
       if (access.expiresAt > now && isVoid(access)) access.expiresAt = now;
-      if (access.expiresAt <= now) access.token.expire();
+      if (access.expiresAt <= now) access.token.suspend();
       if (access.expiresAt + KEEP_MS <= now) this.#drop(access);
-      else this.#wakeAt(access.expiresAt + (access.token.isExpired ? KEEP_MS : 0));
+      else this.#wakeAt(access.expiresAt + (access.token.isSuspended ? KEEP_MS : 0));
     }
   }
 
@@ -92,7 +92,7 @@ export class People {
 
   #add(id: string, name: string, terms: string, grants: readonly ClaimGrant[]): Access | undefined {
     const { clock, secret } = this.#services;
-    if (this.#count >= MAX_ACCESSES) this.#drop(firstToExpire(this.#all().filter(({ token }) => token.isExpired)));
+    if (this.#count >= MAX_ACCESSES) this.#drop(firstToExpire(this.#all().filter(({ token }) => token.isSuspended)));
     if (this.#count >= MAX_ACCESSES) return undefined;
     const own = this.#accesses.get(id) ?? [];
     const rate = highestRate(grants);

@@ -60,7 +60,7 @@ export class ResourceServer {
     const verified = this.#verified.get(authorization);
     if (!verified) return undefined;
     const { token, expiresAt } = verified;
-    if (expiresAt > this.#services.clock.date() && !token.isExpired && !token.isRevoked)
+    if (expiresAt > this.#services.clock.date() && !token.isSuspended && !token.isRevoked)
       return (verified.path ?? path) === path ? token : undefined;
     this.#verified.delete(authorization);
     return undefined;

@@ -103,7 +103,7 @@ export class McpHttpHandler {
     if (known) return known;
     const scope = new TokenScope(token, this.#gateway, this.#sessions);
     this.#scopes.set(token, scope);
-    token.expiry.add(() => scope.endStreams());
+    token.suspension.add(() => scope.endStreams());
     token.revocation.add(() => {
       this.#scopes.delete(token);
       scope.evict(![...this.#scopes.keys()].some(({ id }) => id === token.id));

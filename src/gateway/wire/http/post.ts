@@ -59,7 +59,7 @@ function admits(token: ActiveToken, { messages, batch }: Input, response: Server
   const requests = messages.filter((message) => message.kind === "request");
   const id = batch ? undefined : requests[0]?.id;
   // The token may have been revoked, or have expired, while the body was on its way.
-  if (token.isRevoked || token.isExpired) {
+  if (token.isRevoked || token.isSuspended) {
     const why = token.isRevoked ? REVOKED : EXPIRED;
     refuse(response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"'), 401, why, id);
     return false;

@@ -88,7 +88,7 @@ export class StreamableSessions {
     found.session.connect(stream);
     found.shared?.streamOpened();
     // The token may have expired while the session was being restored.
-    if (http.scope?.token.isExpired) stream.end();
+    if (http.scope?.token.isSuspended) stream.end();
   }
 
   delete(http: HttpContext): void {

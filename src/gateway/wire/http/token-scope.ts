@@ -105,7 +105,7 @@ export class TokenScope {
 
   #endStream(found: HttpSession): void {
     const { session, stream, transport } = found;
-    if (!stream || !this.#views.has(session.view) || !(this.token.isExpired || this.token.isRevoked)) return;
+    if (!stream || !this.#views.has(session.view) || !(this.token.isSuspended || this.token.isRevoked)) return;
     if (transport === "streamable" || session.exchanges.size === 0) {
       stream.end();
       return;
