@@ -1,10 +1,14 @@
-import type { FleetView } from "./data/fleet-view.ts";
-import { useEverySecond, useFeed, useRoute } from "./data/hooks.ts";
+import { useState } from "preact/hooks";
+import { counted } from "./data/format.ts";
+import { useEverySecond, useFeed, useHash } from "./data/hooks.ts";
+import { isLoading, type MachineView, rowsOf } from "./data/machine-view.ts";
+import { routeOf } from "./data/route.ts";
 import { type Session, useSession } from "./data/session.ts";
 import { isDown } from "./data/states.ts";
-import { type TimeWindow, timeWindowOf } from "./data/timeline.ts";
+import { readStored, writeStored } from "./data/storage.ts";
+import { timeWindowOfAll } from "./data/time-windows.ts";
 import { FleetPage } from "./fleet/page.tsx";
-import { ConnectionIndicator, OFFLINE_TITLES, OfflineBanner } from "./parts/connection.tsx";
+import { ConnectionIndicator, OfflineBanner, offlineTitle } from "./parts/connection.tsx";
 import { Shell } from "./parts/shell.tsx";
 import { MissingServer, ServerPage } from "./server/page.tsx";
 import { SignIn } from "./sign-in.tsx";
@@ -17,32 +21,39 @@ export function App() {
 }
 
 function Dashboard({ session, signOut, onRefused }: { session: Session; signOut(): void; onRefused(): void }) {
-  const name = useRoute();
-  const feed = useFeed(session.api, session.isAdmin ? name : undefined, onRefused);
+  const hash = useHash();
+  const { feed, found } = useFeed(session, hash, onRefused);
+  const [filter, setFilter] = useFilter();
   useEverySecond();
 
   const { connection, view, lastEventAt = 0, skewMs } = feed;
   const isLive = connection.name === "live";
-  const failing = isLive ? (view?.servers.filter(isDown).length ?? 0) : 0;
-  const title =
-    connection.name === "lost" ? OFFLINE_TITLES[connection.why] : (name ?? (failing > 0 ? `${failing} down` : ""));
+  const name = routeOf(hash)?.name;
   const status = (
     <>
       {!session.isAdmin && <span class="tag">View only</span>}
       <ConnectionIndicator connection={connection} />
     </>
   );
+
+  function page(view: MachineView) {
+    const timeWindow = timeWindowOfAll(view, isLive ? Date.now() + skewMs : lastEventAt, isLive);
+    if (name === undefined || !found) return <FleetPage {...{ view, timeWindow, session, filter, setFilter }} />;
+    const { server, others, hasEnded = false } = found;
+    if (server) return <ServerPage key={hash} {...{ server, others, hasEnded, timeWindow, session }} />;
+    return isLoading(view) ? null : <MissingServer {...{ name, others, view, isLive }} />;
+  }
+
+  const title = offlineTitle(feed) ?? name ?? (isLive && view ? downCount(view) : "");
   return (
-    <Shell page={name ?? ""} title={title} status={status} onSignOut={signOut}>
+    <Shell page={name === undefined ? "" : hash} title={title} status={status} onSignOut={signOut}>
       <OfflineBanner {...feed} />
       {view && (
         <div class={isLive ? "page" : "page stale"}>
-          <Page
-            {...{ name, view, session }}
-            timeWindow={timeWindowOf(view, isLive ? Date.now() + skewMs : lastEventAt, isLive)}
-          />
+          {page(view)}
           <footer>
-            upkeep {view.version} · pid {view.pid}
+            upkeep {view.version} ·{" "}
+            {view.showsAll ? counted(view.processes.length, "process", "processes") : `pid ${view.processes[0]?.pid}`}
           </footer>
         </div>
       )}
@@ -50,11 +61,17 @@ function Dashboard({ session, signOut, onRefused }: { session: Session; signOut(
   );
 }
 
-function Page(props: { name: string | undefined; view: FleetView; timeWindow: TimeWindow; session: Session }) {
-  const { name, view, timeWindow, session } = props;
-  if (name === undefined) return <FleetPage {...{ view, timeWindow, session }} />;
-  const server = view.servers.find(({ status }) => status.name === name);
-  if (!server) return <MissingServer name={name} />;
-  const lines = view.logs?.server === name ? view.logs.lines : [];
-  return <ServerPage key={name} {...{ server, lines, timeWindow, session }} />;
+function downCount(view: MachineView): string {
+  const down = rowsOf(view).filter((server) => server.process.state === "live" && isDown(server)).length;
+  return down > 0 ? `${down} down` : "";
+}
+
+/** The list's filter lasts as long as the tab, so that it is still there after a visit to a server's page. */
+function useFilter(): [string, (text: string) => void] {
+  const [filter, setFilter] = useState(() => readStored("sessionStorage", "filter") ?? "");
+  function change(text: string): void {
+    writeStored("sessionStorage", "filter", text || undefined);
+    setFilter(text);
+  }
+  return [filter, change];
 }

@@ -7,11 +7,13 @@ import { BYTES } from "../protocol/json.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { audited } from "./audit.ts";
 import { answerCall, type Exchange } from "./call-route.ts";
+import { LOGINS_ROUTE } from "./dashboard/shapes.ts";
+import type { DetailSources } from "./details.ts";
 import { historyRoutes } from "./history-routes.ts";
+import { serverNamed } from "./names.ts";
 import { readOpenApiFile } from "./openapi/file.ts";
 import { approveChanges, pendingChanges } from "./pins.ts";
 import { hasObeyed } from "./presentation.ts";
-import type { Replication } from "./replicas.ts";
 import type { AdminApi, Role } from "./roles.ts";
 import { listTools } from "./tools.ts";
 
@@ -19,14 +21,15 @@ type Env = { Bindings: Exchange & { readonly role: Role } };
 type Method = "GET" | "POST";
 type Answer = Response | Promise<Response>;
 
-export interface ApiSources {
+export interface ApiSources extends DetailSources {
   /** The fleet is reached through its history. */
   readonly history: History;
-  /** Set where this process is one of several replicas. */
-  readonly replica?: { readonly replication: Replication };
   /** Emitted to end the event streams. */
   readonly shutdown: Listeners;
 }
+
+/** The logins in progress. A process has several listeners, and a server has one login among them all. */
+const logins = new WeakMap<Server, AbortController>();
 
 /** The routes under /api, and /metrics. */
 export function adminApi(sources: ApiSources): AdminApi {
@@ -36,10 +39,11 @@ export function adminApi(sources: ApiSources): AdminApi {
   return { admin: listenerFor("admin"), monitor: listenerFor("monitor") };
 }
 
-export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<Env> {
+export function adminRoutes(sources: ApiSources): Hono<Env> {
+  const { history, replica, shutdown } = sources;
   const { fleet } = history;
   const { logger } = fleet.runtime;
-  const fromHistory = historyRoutes(history, shutdown);
+  const fromHistory = historyRoutes(history, shutdown, sources);
   const api = new Hono<Env>();
 
   function route(method: Method, path: string, answer: (context: Context<Env>) => Answer) {
@@ -49,7 +53,7 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
 
   function serverRoute(method: Method, suffix: string, answer: (server: Server, context: Context<Env>) => Answer) {
     route(method, `/api/servers/:name${suffix}`, (context) => {
-      const server = fleet.get(context.req.param("name") ?? "");
+      const server = serverNamed(fleet, context.req.param("name") ?? "");
       if (server) return answer(server, context);
       return context.json({ error: "No server has that name. GET /api/servers lists them." }, 404);
     });
@@ -103,6 +107,12 @@ export function adminRoutes({ history, replica, shutdown }: ApiSources): Hono<En
       return context.json(await act(action, server, context, obey, (status) => hasObeyed(action, status)));
     });
   }
+  route("POST", `${LOGINS_ROUTE}:name`, async (context) => {
+    const { answerLogin } = await import("./dashboard/login.ts");
+    const name = context.req.param("name") ?? "";
+    await answerLogin(fleet, serverNamed(fleet, name)?.name ?? name, context.env.outgoing, logins);
+    return RESPONSE_ALREADY_SENT;
+  });
 
   api.notFound((context) => context.json({ error: "No such route. The API begins at /api/servers." }, 404));
   api.onError((error, context) => {

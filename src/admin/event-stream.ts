@@ -4,7 +4,8 @@ import type { Clock } from "../base/clock.ts";
 import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Listeners } from "../base/listeners.ts";
 import type { History } from "../history/history.ts";
-import type { EventName, Events, Incident, ServerActivity, ServerStatus } from "../history/shapes.ts";
+import type { Events, Incident, ServerActivity, ServerStatus } from "../history/shapes.ts";
+import type { Details, DetailsReader } from "./details.ts";
 import { LogTail } from "./log-tail.ts";
 import { HEARTBEAT_MS, snapshotOf } from "./snapshot.ts";
 
@@ -14,9 +15,12 @@ const BATCH_MS = 100;
 /** How many bytes a reader may leave unread, in addition to the snapshot. */
 const MAX_UNREAD = 4 * 2 ** 20;
 
+export type StreamEvents = Events & { details: Details };
+
 export interface StreamOptions {
   /** The server whose log lines the stream also carries. */
   readonly logs: string | undefined;
+  readonly details: DetailsReader | undefined;
   readonly shutdown: Listeners;
 }
 
@@ -26,6 +30,7 @@ export class EventStream {
   readonly #clock: Clock;
   readonly #response: ServerResponse;
   readonly #tail: LogTail | undefined;
+  readonly #details: DetailsReader | undefined;
   readonly #timers: Record<"batch" | "activity" | "heartbeat", DeadlineTimer>;
   readonly #unfollow: (() => void)[];
   /** What the reader was last sent for each server. */
@@ -37,12 +42,13 @@ export class EventStream {
   #maxUnread = Infinity;
   #stopped = false;
 
-  constructor(history: History, response: ServerResponse, { logs, shutdown }: StreamOptions) {
+  constructor(history: History, response: ServerResponse, { logs, details, shutdown }: StreamOptions) {
     const { clock } = history.fleet.runtime;
     this.#history = history;
     this.#clock = clock;
     this.#response = response;
     this.#tail = logs === undefined ? undefined : new LogTail(logs, clock, () => this.#scheduleBatch());
+    this.#details = details;
     this.#timers = {
       batch: new DeadlineTimer(clock, () => this.#sendBatch()),
       activity: new DeadlineTimer(clock, () => this.#sendActivity()),
@@ -73,6 +79,7 @@ export class EventStream {
       "x-accel-buffering": "no",
     });
     this.#send("snapshot", snapshot);
+    this.#sendDetails();
     this.#followLogs();
     this.#maxUnread = this.#response.writableLength + MAX_UNREAD;
     this.#after("activity", ACTIVITY_MS);
@@ -129,7 +136,13 @@ export class EventStream {
       servers.push({ name, inFlight, queued, totals, buckets: traffic?.buckets(date, 2) ?? [] });
     }
     if (servers.length > 0) this.#send("activity", { now: new Date(date).toISOString(), servers });
+    this.#sendDetails();
     this.#after("activity", ACTIVITY_MS);
+  }
+
+  #sendDetails(): void {
+    const details = this.#details?.take();
+    if (details) this.#send("details", details);
   }
 
   #sendHeartbeat(): void {
@@ -146,7 +159,7 @@ export class EventStream {
   }
 
   /** A reader that missed an event would show stale state as true, so one that falls behind is cut off instead. */
-  #send<Name extends EventName>(name: Name, data: Events[Name]): void {
+  #send<Name extends keyof StreamEvents>(name: Name, data: StreamEvents[Name]): void {
     if (this.#stopped) return;
     if (this.#response.writableLength <= this.#maxUnread) {
       this.#response.write(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`);

@@ -4,7 +4,9 @@ import type { Listeners } from "../base/listeners.ts";
 import type { History } from "../history/history.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { Exchange } from "./call-route.ts";
+import { type DetailSources, DetailsReader } from "./details.ts";
 import { EventStream } from "./event-stream.ts";
+import { serverNamed } from "./names.ts";
 import type { Role } from "./roles.ts";
 import { snapshotOf } from "./snapshot.ts";
 
@@ -14,7 +16,7 @@ type Request = Context<{ Bindings: Exchange & { readonly role: Role } }>;
 const MAX_STREAMS = 64;
 
 /** The handlers for the overview, history, metrics and events. `shutdown` ends the event streams. */
-export function historyRoutes(history: History, shutdown: Listeners) {
+export function historyRoutes(history: History, shutdown: Listeners, sources: DetailSources) {
   const streams = { admin: 0, monitor: 0 };
   return {
     async overview(context: Request): Promise<Response> {
@@ -38,7 +40,8 @@ export function historyRoutes(history: History, shutdown: Listeners) {
       const logs = context.req.query("logs");
       if (logs !== undefined && reader === "monitor")
         return context.json({ error: "Log lines need the admin token. Leave out ?logs." }, 403);
-      if (logs !== undefined && !history.fleet.get(logs))
+      const logged = logs === undefined ? undefined : serverNamed(history.fleet, logs);
+      if (logs !== undefined && !logged)
         return context.json({ error: "?logs names no server. GET /api/servers lists them." }, 404);
       if (streams[reader] >= MAX_STREAMS)
         return context.json({ error: `${MAX_STREAMS} event streams are open already. Close one.` }, 503);
@@ -47,7 +50,9 @@ export function historyRoutes(history: History, shutdown: Listeners) {
         return context.body(null, 200, { "content-type": "text/event-stream" });
       streams[reader]++;
       outgoing.on("close", () => streams[reader]--);
-      new EventStream(history, outgoing, { logs, shutdown }).open();
+      const details =
+        context.req.query("details") === undefined ? undefined : new DetailsReader(history.fleet, sources, reader);
+      new EventStream(history, outgoing, { logs: logged?.name, details, shutdown }).open();
       return RESPONSE_ALREADY_SENT;
     },
   };

@@ -49,3 +49,9 @@ export function hasObeyed(command: "start" | "stop" | "restart", status: ServerS
     wanted.includes(status.state) && instancesDown(status) === 0 && !(command === "restart" && status.restartFailed)
   );
 }
+
+/** Names the release that is held back. */
+export function heldBackText({ package: installed }: ServerStatus): string | undefined {
+  const version = installed?.heldBack?.version;
+  return version && (version === installed.version ? `${version} with newer dependencies` : version);
+}

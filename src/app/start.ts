@@ -63,7 +63,9 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   const { logger } = fleet.runtime;
   const gateway = new Gateway(fleet, replica);
   const audit = new AuditSwitch(fleet.runtime);
-  const newApi = () => lazyAdminApi({ history, replica, shutdown: gateway.closing });
+  const about = { command: owned?.command, configFile: owned?.configFile?.path, isOnStdio: stdio !== undefined };
+  const newApi = () =>
+    lazyAdminApi({ ...about, clients: gateway.clients, history, replica, shutdown: gateway.closing });
   let control: ControlSocket | undefined;
   let running: RunningServers | undefined;
   let listener: Listener | undefined;

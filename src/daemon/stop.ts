@@ -31,18 +31,18 @@ export async function stopDaemon(claim: Claim, clock: Clock): Promise<void> {
  * command line has the daemon's id.
  */
 export async function killDaemon(claim: Claim, clock: Clock): Promise<void> {
-  const { pid, id } = claim;
+  const { pid, id, role } = claim;
   try {
-    if ((await commandLineOf(pid)).includes(`daemon run --id ${id}`)) process.kill(pid, "SIGKILL");
+    if ((await commandLineOf(pid)).includes(`${role} run --id ${id}`)) process.kill(pid, "SIGKILL");
   } catch {
     // The process has exited, or can't be inspected. The check of its socket below shows which.
   }
   if (await isGoneSoon(claim, clock)) return;
-  const hint = `upkeep could not make sure that process ${pid} is the daemon. If it is, end it.`;
-  throw new FaultError({ ...FROZEN, hint });
+  const hint = `upkeep could not make sure that process ${pid} is the ${role}. If it is, end it.`;
+  throw new FaultError({ ...FROZEN, message: FROZEN.message.replace("daemon", role), hint });
 }
 
-async function isGoneSoon({ socket }: Claim, clock: Clock): Promise<boolean> {
+export async function isGoneSoon({ socket }: Claim, clock: Clock): Promise<boolean> {
   const deadline = clock.now() + EXIT_LIMIT_MS;
   while (await accepts(socket)) {
     if (clock.now() >= deadline) return false;

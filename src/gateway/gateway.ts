@@ -6,7 +6,7 @@ import { readRequestMeta, serveModern, UNREACHABLE_CLIENT } from "./eras/modern.
 import { Exchange } from "./exchange.ts";
 import type { Peers } from "./peers.ts";
 import { Router } from "./routing/router.ts";
-import { Broadcaster } from "./session/broadcast.ts";
+import { Broadcaster, type Listener } from "./session/broadcast.ts";
 import { Session } from "./session/session.ts";
 import { StatelessClients } from "./session/stateless.ts";
 import { type Inbound, TRANSIENT } from "./types.ts";
@@ -46,6 +46,11 @@ export class Gateway {
     this.closing.add(() => merged.close());
     this.closing.add(fleet.listChanges.add((pool, kind, clientId) => this.#broadcaster.relisted(pool, kind, clientId)));
     this.closing.add(fleet.notifications.add((pool, notification) => this.#broadcaster.broadcast(pool, notification)));
+  }
+
+  /** The clients that have a session or a listen stream. */
+  get clients(): ReadonlySet<Listener> {
+    return this.#broadcaster.listeners;
   }
 
   /** One server's view, if there is such a server; without a name, the merged one. */

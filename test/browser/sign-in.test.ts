@@ -34,7 +34,7 @@ test("a link signs one browser in, until it signs out", async () => {
   await page.reload();
   await shows(page, "upkeep dashboard");
 
-  await page.goto((await upkeep.cli("dashboard", "--no-open")).stdout.trim());
+  await page.goto((await upkeep.cli("dashboard", "--no-open", "--url", upkeep.url)).stdout.trim());
   await shows(page, "The server is ready");
 });
 
@@ -60,6 +60,29 @@ test("a monitor token sees no controls, and is signed out when it is revoked", a
 
   await upkeep.cli("token", "revoke", "wall");
   await shows(page.getByRole("alert"), "revoked");
+});
+
+test("a sign-out reaches a tab with a pasted token, and a revoked token signs out only its own tab", async () => {
+  const upkeep = await serving();
+  const { token } = JSON.parse((await upkeep.cli("token", "create", "wall", "--monitor", "--json")).stdout);
+  const admin = await open(upkeep.url, { viewport: { width: 320, height: 600 } });
+  const [monitor, linked] = [await admin.context().newPage(), await admin.context().newPage()];
+  await paste(admin, TOKEN);
+  await monitor.goto(upkeep.url);
+  await paste(monitor, token);
+  await shows(monitor, /View only.*Live/s);
+  const { x, width } = await button(monitor, "Sign out").boundingBox();
+  expect(x + width).toBeLessThanOrEqual(320);
+  await linked.goto(await printedLink(upkeep));
+  await shows(linked, "The server is ready");
+
+  await upkeep.cli("token", "revoke", "wall");
+  await monitor.getByText("View only").waitFor({ state: "detached" });
+  await linked.reload();
+  await shows(linked, "The server is ready");
+
+  await button(linked, "Sign out").click();
+  for (const page of [admin, monitor]) await shows(page, "Or paste a token");
 });
 
 test("the chosen theme outlasts a reload", async () => {

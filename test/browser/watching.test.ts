@@ -111,20 +111,51 @@ test("a frozen upkeep is noticed by its missing heartbeat", async () => {
 test("an empty fleet says what to do, and follows the config", async () => {
   const config = configFile({ mcpServers: {} });
   const page = await open(await printedLink(await startUpkeep(config)), { viewport: { width: 360, height: 700 } });
-  await shows(page, /No servers yet.*upkeep import/s);
+  await shows(page, `List them in ${config}`);
+  expect(await page.locator("main").innerText()).not.toMatch(/upkeep (add|import)/);
 
   const name = "a-name-far-too-long-for-the-narrow-screen-of-a-phone";
   writeFileSync(config, JSON.stringify({ mcpServers: { [name]: scriptedStdio().entry } }));
   await shows(page, "The server is ready");
   const width = () => page.evaluate(() => document.documentElement.scrollWidth);
-  expect(await width()).toBe(360);
+  expect(await width()).toBeLessThanOrEqual(360);
   await openServer(page, name);
-  expect(await width()).toBe(360);
+  expect(await width()).toBeLessThanOrEqual(360);
 
   writeFileSync(config, JSON.stringify({ mcpServers: {} }));
   await shows(page, "No such server");
   await page.reload();
   await shows(page, /Live.*No such server/s);
+});
+
+test("the filter finds what is down, and Back returns to it and to the same place", async () => {
+  const off = { ...scriptedStdio().entry, disabled: true };
+  const mcpServers = Object.fromEntries(Array.from({ length: 30 }, (_, index) => [`off-${index}`, off]));
+  const sick = { ...scriptedStdio({ exitCode: 1 }).entry, maxFailures: 1 };
+  const page = await open(await printedLink(await startUpkeep({ mcpServers: { ...mcpServers, sick } })));
+  const names = () => page.locator("tbody a").allInnerTexts();
+  await page.getByRole("searchbox").fill("Down");
+  await expect.poll(names).toEqual(["sick"]);
+
+  await page.getByRole("searchbox").fill("stopped off");
+  await page.getByRole("link", { name: "off-29" }).scrollIntoViewIfNeeded();
+  const place = () => page.evaluate(() => new Promise((resolve) => requestAnimationFrame(() => resolve(scrollY))));
+  const before = await place();
+  expect(before).toBeGreaterThan(0);
+  await openServer(page, "off-29");
+  await page.goBack();
+  await expect.poll(names).toHaveLength(30);
+  expect(await place()).toBe(before);
+});
+
+test("a server whose name has half of a surrogate pair has a page, and its buttons work", async () => {
+  const server = scriptedStdio({ stderr: "Hello" });
+  const page = await open(await printedLink(await startUpkeep({ mcpServers: { "odd\ud83d": server.entry } })));
+  await page.getByRole("link", { name: /^odd/ }).click();
+  await shows(panel(page, "Logs"), "Hello");
+  await page.reload();
+  await button(page, "Restart").click();
+  await expect.poll(() => server.pids()).toHaveLength(2);
 });
 
 test("the example's tour ends with a failure explained and healed", async () => {

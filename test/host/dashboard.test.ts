@@ -55,24 +55,25 @@ test("the page needs no token, and a ticket reaches the API and nothing else", a
   expect(await status("/api/servers", { headers })).toBe(403);
 });
 
-test("the daemon opens one port on demand, and the browser is sent there", async () => {
+test("with --pid, the daemon opens one port on demand, and the browser is sent there", async () => {
   needsPosix("signals");
   const home = scratchFolder();
   const [opener, opened] = [join(home, "browser.mjs"), join(home, "opened")];
   writeFileSync(opener, `import fs from "node:fs"; fs.writeFileSync(${JSON.stringify(opened)}, process.argv[2]);`);
   writeFileSync(join(home, "config.json"), JSON.stringify({ mcpServers: { s: scriptedStdio().entry } }));
   const options = { home, env: { BROWSER: `"${process.execPath}" "${opener}"` } };
-  expect(await runUpkeep(["dashboard"], options)).toMatchObject({ code: 3, stdout: "" });
+  expect(await runUpkeep(["dashboard", "--pid", "1"], options)).toMatchObject({ code: 3, stdout: "" });
 
   const daemon = spawnUpkeep(["daemon", "run"], options);
   await expect.poll(async () => (await daemon.cli("status")).stdout).toContain("idle");
-  const link = (await daemon.cli("dashboard")).stdout.trim();
+  const pid = String(daemon.child.pid);
+  const link = (await daemon.cli("dashboard", "--pid", pid)).stdout.trim();
   await expect.poll(() => readFileSync(opened, "utf8")).toBe(link);
   const { origin } = new URL(link);
   expect(await (await fetch(`${origin}/api/servers`, as(await redeem(link)))).json()).toMatchObject({
     servers: [{ name: "s" }],
   });
-  expect((await daemon.cli("dashboard", "--no-open")).stdout).toContain(`${origin}/#code=`);
+  expect((await daemon.cli("dashboard", "--pid", pid, "--no-open")).stdout).toContain(`${origin}/#code=`);
 
   daemon.child.kill("SIGTERM");
   expect((await daemon.exited).code).toBe(0);

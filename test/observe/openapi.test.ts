@@ -40,7 +40,7 @@ test("it has exactly the routes that are served", async () => {
     .routes.filter(({ method, path }) => method !== "ALL" && path.startsWith("/api/"))
     .map(({ method, path }) => `${method} ${path.replace(/:(\w+)/g, "{$1}")}`);
   const dashboard = operations.filter(({ path }) => path.startsWith("/api/dashboard/"));
-  const rest = operations.filter((each) => !dashboard.includes(each));
+  const rest = operations.filter((each) => !dashboard.includes(each) || each.path.includes("/logins/"));
   expect(rest.map(({ method, path }) => `${method} ${path}`).sort()).toEqual(served.sort());
   expect(dashboard.map(({ path }) => path.replace("{name}", "")).sort()).toEqual(Object.values(dashboardRoutes).sort());
   expect(await json("/api/openapi.json")).toEqual(document);
@@ -51,7 +51,7 @@ test("real answers and events are as it says", async () => {
     { one: { ...scriptedStdio().entry, pin: true } },
     { store: fileStore(scratchFolder()) },
   );
-  const stream = await upkeep.follow("?logs=one");
+  const stream = await upkeep.follow("?logs=one&details");
   process.kill(upkeep.status("one").pid, "SIGKILL");
   await stream.sees("incident", { outcome: "recovered" });
   await upkeep.call("one", "echo");

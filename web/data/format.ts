@@ -1,4 +1,4 @@
-import { formatDuration } from "../../src/base/text.ts";
+import { formatDuration, formatSize } from "../../src/base/text.ts";
 
 export const NONE = "–";
 
@@ -9,7 +9,11 @@ const DAY_AND_TIME = new Intl.DateTimeFormat(undefined, { month: "short", day: "
 const UNITS = Object.entries({ d: 86_400, h: 3_600, m: 60, s: 1 });
 
 export const amount = (count: number): string => (count < 10_000 ? count.toLocaleString("en") : COUNTS.format(count));
-export const counted = (count: number, noun: string): string => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count: number, noun: string, plural = `${noun}s`): string =>
+  `${amount(count)} ${count === 1 ? noun : plural}`;
+export const memory = (bytes: number | undefined): string => (bytes ? formatSize(bytes) : NONE);
+/** For an estimate, where more digits would claim too much. */
+export const roughly = (count: number): string => `~${amount(Number(count.toPrecision(2)))}`;
 export const timeOfDay = (time: string | number): string => (time ? TIME.format(new Date(time)) : "");
 export const dayAndTime = (time: string): string => DAY_AND_TIME.format(new Date(time));
 

@@ -1,20 +1,10 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { PROCESSES_ROUTE } from "../../src/daemon/dashboard/shapes.ts";
 import { type Api, messageOf } from "./api.ts";
 import { Feed, type FeedState, INITIAL_STATE } from "./feed.ts";
-
-const SERVER_PAGE = "#/servers/";
-
-export const serverLink = (name: string): string => SERVER_PAGE + encodeURIComponent(name);
-
-function serverInAddress(): string | undefined {
-  if (!location.hash.startsWith(SERVER_PAGE)) return undefined;
-  const name = location.hash.slice(SERVER_PAGE.length);
-  try {
-    return decodeURIComponent(name);
-  } catch {
-    return name;
-  }
-}
+import { OWN_PROCESS, type ProcessView } from "./machine-view.ts";
+import { type Found, routeOf, ServerFinder } from "./route.ts";
+import type { Session } from "./session.ts";
 
 function useEventValue<T>(read: () => T, target: EventTarget, event: string): T {
   const [value, setValue] = useState(read);
@@ -29,18 +19,43 @@ function useEventValue<T>(read: () => T, target: EventTarget, event: string): T 
 
 const isShowing = () => !document.hidden;
 
-/** The server whose page is open, if any. */
-export const useRoute = (): string | undefined => useEventValue(serverInAddress, window, "hashchange");
+const currentHash = () => location.hash;
 
-/** A hidden tab disconnects. That frees a connection, and its throttled timers could not detect a freeze anyway. */
-export function useFeed(api: Api, server: string | undefined, refused: () => void): FeedState {
+export const useHash = (): string => useEventValue(currentHash, window, "hashchange");
+
+/**
+ * Follows the events, and finds the server whose page is at `hash`, if that is one. A hidden tab disconnects. That frees
+ * a connection, and its throttled timers could not detect a freeze anyway.
+ */
+export function useFeed(
+  { api, isAdmin }: Session,
+  hash: string,
+  refused: () => void,
+): { feed: FeedState; found?: Found } {
   const [state, changed] = useState(INITIAL_STATE);
-  const logsOf = state.view?.servers.some(({ status }) => status.name === server) ? server : undefined;
+  const finder = useMemo(() => {
+    const route = routeOf(hash);
+    return route && new ServerFinder(route);
+  }, [hash]);
+  const found = state.view && finder?.find(state.view);
+  const logged = isAdmin && !found?.hasEnded ? found?.server : undefined;
+  const [process, logs] = [logged?.process.id, logged?.status.name];
   const isVisible = useEventValue(isShowing, document, "visibilitychange");
   const feed = useMemo(() => new Feed(api, { changed, refused }), [api, refused]);
-  useEffect(() => (isVisible ? feed.follow(logsOf) : feed.pause()), [feed, logsOf, isVisible]);
-  useEffect(() => () => feed.pause(), [feed]);
-  return state;
+  useEffect(() => {
+    if (isVisible) feed.follow(process === undefined || logs === undefined ? undefined : { process, logs });
+    else feed.pause();
+  }, [feed, process, logs, isVisible]);
+  useEffect(() => () => feed.close(), [feed]);
+  return { feed: state, found };
+}
+
+/** The session whose `api` reaches this process. */
+export function useSessionOf(session: Session, { id }: ProcessView): Session {
+  return useMemo(
+    () => (id === OWN_PROCESS ? session : { ...session, api: session.api.under(PROCESSES_ROUTE + id) }),
+    [session, id],
+  );
 }
 
 export function useEverySecond(): void {

@@ -12,7 +12,7 @@ export interface Session {
 type AuthState =
   | { readonly name: "checking" }
   | { readonly name: "out"; readonly why?: string }
-  | { readonly name: "in"; readonly session: Session };
+  | { readonly name: "in"; readonly session: Session; readonly credential: string };
 
 /** In order of precedence. A pasted token stays in its tab; only a ticket, which expires, is shared between tabs. */
 const STORAGE_AREAS = {
@@ -24,17 +24,21 @@ type Kind = keyof typeof STORAGE_AREAS;
 const KINDS = Object.keys(STORAGE_AREAS) as Kind[];
 const PASTED = KINDS.filter((kind) => kind !== "ticket");
 
+/** Changes at each sign-out. A pasted token counts only while its tab has the same value as all tabs share. */
+const LAST_SIGN_OUT = "lastSignOut";
+
 const BEARER = /^[!-~]+$/;
 const SIGN_IN_LIMIT_MS = 10_000;
 
 function signedIn(kind: Kind, credential: string): AuthState {
-  return { name: "in", session: { api: new Api(credential), isAdmin: kind !== "monitorToken" } };
+  return { name: "in", credential, session: { api: new Api(credential), isAdmin: kind !== "monitorToken" } };
 }
 
 /** Stores a credential. The ticket is not removed when a token is pasted, because other tabs still use it. */
 function saveCredential(kind: Kind, credential: string): AuthState {
   forget(PASTED);
   writeStored(STORAGE_AREAS[kind], kind, credential);
+  writeStored("sessionStorage", LAST_SIGN_OUT, readStored("localStorage", LAST_SIGN_OUT));
   return signedIn(kind, credential);
 }
 
@@ -43,6 +47,7 @@ function forget(kinds: readonly Kind[]): void {
 }
 
 function stored(): AuthState | undefined {
+  if (readStored("sessionStorage", LAST_SIGN_OUT) !== readStored("localStorage", LAST_SIGN_OUT)) forget(PASTED);
   for (const kind of KINDS) {
     const credential = readStored(STORAGE_AREAS[kind], kind);
     if (credential) return signedIn(kind, credential);
@@ -71,8 +76,10 @@ async function signInWithToken(token: string): Promise<AuthState> {
   if (!BEARER.test(token)) return { name: "out", why: "A token is printable ASCII with no spaces." };
   const api = new Api(token);
   try {
-    await api.json("/api/servers");
-    return saveCredential(await api.json(ACCESS_ROUTE).then((): Kind => "adminToken", asMonitor), token);
+    const kind = await api.json(ACCESS_ROUTE).then((): Kind => "adminToken", asMonitor);
+    // Other named tokens get a 403 there too, and only a monitor token may list the servers.
+    if (kind === "monitorToken") await api.json("/api/servers");
+    return saveCredential(kind, token);
   } catch (error) {
     return { name: "out", why: isSignedOut(error) ? "upkeep doesn't know that token." : messageOf(error) };
   }
@@ -97,17 +104,29 @@ export function useSession() {
     return () => removeEventListener("hashchange", followLink);
   }, []);
 
-  useEffect(() => followOtherTabs("ticket", () => setAuth(stored() ?? { name: "out" })), []);
-
-  const signOut = useCallback((why?: string) => {
-    forget(KINDS);
-    setAuth({ name: "out", why });
+  // A tab whose credential is the same as before keeps its session, and with it its stream and its running calls.
+  useEffect(() => {
+    const follow = (now: AuthState) => {
+      const next = stored() ?? { name: "out" };
+      return credentialOf(next) === credentialOf(now) ? now : next;
+    };
+    return followOtherTabs(["ticket", LAST_SIGN_OUT], () => setAuth(follow));
   }, []);
 
-  return {
-    auth,
-    signIn: (token: string) => signInWithToken(token.trim()).then(setAuth),
-    signOut: () => signOut(),
-    onRefused: useCallback(() => signOut("Your sign-in has expired, or was revoked."), [signOut]),
-  };
+  function signOut(): void {
+    forget(KINDS);
+    writeStored("localStorage", LAST_SIGN_OUT, String(Date.now()));
+    setAuth({ name: "out" });
+  }
+
+  // Only the refused credential is dropped. Other tabs may have a good one, and then this tab uses it too.
+  const credential = credentialOf(auth);
+  const onRefused = useCallback(() => {
+    forget(KINDS.filter((kind) => readStored(STORAGE_AREAS[kind], kind) === credential));
+    setAuth(stored() ?? { name: "out", why: "Your sign-in has expired, or was revoked." });
+  }, [credential]);
+
+  return { auth, signIn: (token: string) => signInWithToken(token.trim()).then(setAuth), signOut, onRefused };
 }
+
+const credentialOf = (auth: AuthState) => (auth.name === "in" ? auth.credential : undefined);

@@ -45,7 +45,7 @@ export const needsAttention = (server: ServerOverview): boolean =>
 
 const NAMES = new Intl.Collator(undefined, { numeric: true });
 
-export function worstFirst(servers: readonly ServerOverview[]): ServerOverview[] {
+export function worstFirst<Server extends ServerOverview>(servers: readonly Server[]): Server[] {
   const rank = (server: ServerOverview) => TONES_WORST_FIRST.indexOf(toneOfServer(server));
   const urgency = (server: ServerOverview) => Number(needsAttention(server));
   return servers.toSorted(

@@ -9,9 +9,10 @@ export function readStored(area: Area, key: string): string | undefined {
   }
 }
 
-/** Calls `changed` when another tab has changed this key of localStorage. Returns the function that stops it. */
-export function followOtherTabs(key: string, changed: () => void): () => void {
-  const listener = (event: StorageEvent) => (event.key === null || event.key === `upkeep.${key}`) && changed();
+/** Calls `changed` when another tab has changed one of these keys of localStorage. Returns the function that stops it. */
+export function followOtherTabs(keys: readonly string[], changed: () => void): () => void {
+  const listener = ({ key }: StorageEvent) =>
+    (key === null || keys.some((each) => key === `upkeep.${each}`)) && changed();
   addEventListener("storage", listener);
   return () => removeEventListener("storage", listener);
 }

@@ -25,7 +25,11 @@ const SPANS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => min
 const FEWEST_BUCKETS = 30;
 
 /** The span grows with upkeep's age, so that the first minute is as readable as the first day. */
-export function timeWindowOf({ startedAt, bucketMs }: FleetView, now: number, isLive: boolean): TimeWindow {
+export function timeWindowOf(
+  { startedAt, bucketMs }: Pick<FleetView, "startedAt" | "bucketMs">,
+  now: number,
+  isLive: boolean,
+): TimeWindow {
   const uptimeMs = SPANS.find((span) => span >= now - Date.parse(startedAt)) ?? LONGEST_SPAN;
   const callsMs = Math.min(Math.max(uptimeMs, FEWEST_BUCKETS * bucketMs), MAX_BUCKETS * bucketMs);
   return { now, isLive, uptimeMs, callsMs, bucketMs };

@@ -1,57 +1,83 @@
-import { instancesDown, shownCause, troubleOf } from "../../src/admin/presentation.ts";
+import { heldBackText, instancesDown, shownCause, troubleOf } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
-import type { ServerOverview } from "../../src/history/shapes.ts";
-import { amount, counted, latency, percent, span } from "../data/format.ts";
-import { serverLink } from "../data/hooks.ts";
+import { amount, counted, latency, memory, percent, roughly, span } from "../data/format.ts";
+import { useSessionOf } from "../data/hooks.ts";
+import type { ServerRow } from "../data/machine-view.ts";
+import { serverLink } from "../data/route.ts";
 import type { Session } from "../data/session.ts";
 import { isDown, toneOfServer } from "../data/states.ts";
+import { timeWindowFor } from "../data/time-windows.ts";
 import { availability, latestP95, recentBuckets, type TimeWindow } from "../data/timeline.ts";
 import { StateBadge } from "../parts/basics.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
+import { Origin } from "../parts/origin.tsx";
 import { CallBars, UptimeStrip } from "../parts/strips.tsx";
 import { RecoveryAction } from "../server/controls.tsx";
 
 interface Context {
   readonly timeWindow: TimeWindow;
   readonly session: Session;
+  /** Whether there is a column for each server's clients, projects and process. */
+  readonly showsOrigins: boolean;
 }
 
-export function ServerTable({ servers, ...context }: Context & { servers: readonly ServerOverview[] }) {
+export function ServerTable({ servers, ...context }: Context & { servers: readonly ServerRow[] }) {
   const { uptimeMs, callsMs } = context.timeWindow;
   return (
     <table class="fleet">
       <thead>
         <tr>
-          <th scope="col">Server</th>
-          <th scope="col">State</th>
+          <th scope="col" class="name">
+            Server
+          </th>
+          {context.showsOrigins && (
+            <th scope="col" class="origin">
+              Client and project
+            </th>
+          )}
+          <th scope="col" class="status">
+            State
+          </th>
           <th scope="col">Uptime, last {span(uptimeMs)}</th>
-          <th scope="col" class="number">
+          <th scope="col" class="number traffic">
             Calls, last {span(callsMs)}
           </th>
-          <th scope="col" class="number">
+          <th scope="col" class="number figure">
             Latest p95
+          </th>
+          <th scope="col" class="number figure">
+            Memory
           </th>
         </tr>
       </thead>
       {servers.map((server) => (
-        <ServerRows key={server.status.name} server={server} {...context} />
+        <ServerRows key={`${server.process.id} ${server.status.name}`} server={server} {...context} />
       ))}
     </table>
   );
 }
 
-function ServerRows({ server, timeWindow, session }: Context & { server: ServerOverview }) {
-  const { status, segments } = server;
+function ServerRows({ server, showsOrigins, ...context }: Context & { server: ServerRow }) {
+  const { status, segments, process } = server;
+  const timeWindow = timeWindowFor(process, context.timeWindow);
+  const session = useSessionOf(context.session, process);
+  const isUnknown = process.state === "silent";
   const buckets = recentBuckets(server.buckets, timeWindow);
-  const cause = isDown(server) ? shownCause(status) : undefined;
+  const cause = isDown(server) && !isUnknown ? shownCause(status) : undefined;
   return (
-    <tbody class={cause && `failing ${toneOfServer(server)}`}>
+    <tbody class={isUnknown ? "stale" : cause && `failing ${toneOfServer(server)}`}>
       <tr class="server">
         <th scope="row">
-          <a href={serverLink(status.name)}>{printable(status.name)}</a>
+          <a href={serverLink(server)}>{printable(status.name)}</a>
           <span class="muted small">{remark(server, timeWindow)}</span>
+          <span class="muted small facts">{facts(server)}</span>
         </th>
-        <td>
+        {showsOrigins && (
+          <td class="origin">
+            <Origin server={server} />
+          </td>
+        )}
+        <td class="status">
           <StateBadge server={server} isLive={timeWindow.isLive} />
         </td>
         <td class="uptime">
@@ -69,10 +95,13 @@ function ServerRows({ server, timeWindow, session }: Context & { server: ServerO
         <td class="number" data-label="p95">
           {latency(latestP95(buckets))}
         </td>
+        <td class="number" data-label="memory">
+          {memory(status.memoryBytes)}
+        </td>
       </tr>
       {cause && (
         <tr class="why">
-          <td colSpan={5}>
+          <td colSpan={showsOrigins ? 7 : 6}>
             <div class="outage">
               <Diagnosis cause={cause} stderrLines={2} />
               <div class="next">
@@ -87,16 +116,29 @@ function ServerRows({ server, timeWindow, session }: Context & { server: ServerO
   );
 }
 
-function remark(server: ServerOverview, { now, uptimeMs }: TimeWindow) {
+function remark(server: ServerRow, { now, uptimeMs }: TimeWindow) {
   const { status, incident } = server;
-  const { tools, held } = status.catalog;
+  const { held } = status.catalog;
   const trouble = troubleOf(status);
   if (trouble)
     return <span class="tag retrying">{`${trouble.name} for ${span(now - Date.parse(trouble.since))}`}</span>;
   if (held?.length) return <span class="tag retrying">{counted(held.length, "tool")} to approve</span>;
   const down = isDown(server) ? 0 : instancesDown(status);
   if (down > 0) return <span class="tag retrying">{counted(down, "instance")} down</span>;
+  if (status.restartFailed) return <span class="tag retrying">restart failed</span>;
+  if (status.package?.heldBack)
+    return <span class="tag retrying">{printable(`${heldBackText(status)} held back`)}</span>;
+  if (status.stale) return <span class="tag retrying">stale code</span>;
   const endedAt = incident?.outcome === "recovered" ? Date.parse(incident.endedAt ?? "") : Number.NaN;
   if (status.state === "ready" && now - endedAt < uptimeMs) return `recovered ${span(now - endedAt)} ago`;
-  return tools === undefined ? "" : counted(tools, "tool");
+  return "";
+}
+
+function facts({ status: { catalog, package: installed }, tokens }: ServerRow): string {
+  const all = [
+    catalog.tools !== undefined && counted(catalog.tools, "tool"),
+    tokens && `${roughly(tokens)} tokens`,
+    installed && `v${printable(installed.version)}`,
+  ];
+  return all.filter(Boolean).join(" · ");
 }

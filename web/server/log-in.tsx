@@ -1,5 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { LOGINS_ROUTE, type LoginStep } from "../../src/admin/dashboard/shapes.ts";
+import { encodeName } from "../../src/admin/names.ts";
 import { type Api, ApiError, textLines } from "../data/api.ts";
 import { useAction } from "../data/hooks.ts";
 import { Problem } from "../parts/basics.tsx";
@@ -17,7 +18,7 @@ export function LogIn({ name, api }: { name: string; api: Api }) {
     if (blankTab) blankTab.opener = null;
     try {
       const { signal } = leaving.current;
-      const response = await api.open(LOGINS_ROUTE + encodeURIComponent(name), { method: "POST", signal });
+      const response = await api.open(LOGINS_ROUTE + encodeName(name), { method: "POST", signal });
       for await (const line of textLines(response)) {
         const step: LoginStep = JSON.parse(line);
         if ("error" in step) throw new ApiError(response.status, step.error);

@@ -3,14 +3,19 @@ import { printable } from "../../src/base/text.ts";
 import type { ServerHistory, ServerOverview } from "../../src/history/shapes.ts";
 import { serverPath } from "../data/api.ts";
 import type { NumberedLine } from "../data/fleet-view.ts";
-import { amount, latency, percent, span } from "../data/format.ts";
-import { useLoaded } from "../data/hooks.ts";
+import { amount, latency, memory, NONE, percent, roughly, span } from "../data/format.ts";
+import { useLoaded, useSessionOf } from "../data/hooks.ts";
+import type { MachineView, ServerRow } from "../data/machine-view.ts";
 import type { Session } from "../data/session.ts";
 import { isDown, labelOfServer, toneOfServer } from "../data/states.ts";
+import { timeWindowFor } from "../data/time-windows.ts";
 import { availability, latestP95, recentBuckets, type TimeWindow } from "../data/timeline.ts";
-import { Figures, Problem, StateBadge } from "../parts/basics.tsx";
+import { Figures, Panel, Problem, StateBadge } from "../parts/basics.tsx";
+import { EndedProcess, SilentProcess } from "../parts/connection.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
 import { Icon } from "../parts/icon.tsx";
+import { clientsOf, processText, projectsOf } from "../parts/origin.tsx";
+import { Replicas } from "../parts/replicas.tsx";
 import { UptimeStrip } from "../parts/strips.tsx";
 import { Approval } from "./approval.tsx";
 import { RecentCalls } from "./calls.tsx";
@@ -18,17 +23,28 @@ import { Controls, RecoveryAction } from "./controls.tsx";
 import { Incidents } from "./incidents.tsx";
 import { LatencyPlot } from "./latency.tsx";
 import { Logs } from "./logs.tsx";
+import { CodeNotices, SameName } from "./notices.tsx";
 import { Tools } from "./tools.tsx";
 
 interface Props {
-  readonly server: ServerOverview;
-  readonly lines: readonly NumberedLine[];
+  readonly server: ServerRow;
+  /** The servers of the same name in other processes. */
+  readonly others: readonly ServerRow[];
+  readonly hasEnded: boolean;
   readonly timeWindow: TimeWindow;
   readonly session: Session;
 }
 
-export function ServerPage({ server, lines, timeWindow, session }: Props) {
-  const { status, totals, incident } = server;
+const NO_LINES: readonly NumberedLine[] = [];
+
+export function ServerPage({ server, others, hasEnded, ...context }: Props) {
+  const { status, totals, incident, process } = server;
+  const timeWindow = timeWindowFor(process, context.timeWindow, hasEnded);
+  const session = useSessionOf(context.session, process);
+  const logs = process.fleet?.logs;
+  const lines = logs?.server === status.name ? logs.lines : NO_LINES;
+  const replication = process.details?.replication;
+  const isPageLive = context.timeWindow.isLive;
   const { api, isAdmin } = session;
   const { isLive } = timeWindow;
   const cause = isDown(server) ? shownCause(status) : undefined;
@@ -36,7 +52,9 @@ export function ServerPage({ server, lines, timeWindow, session }: Props) {
   const history = useLoaded<ServerHistory>(api, serverPath(status.name, "/history"), news);
   const buckets = recentBuckets(server.buckets, timeWindow);
   return (
-    <>
+    <div class={isLive ? "server-page" : "server-page stale"}>
+      {isPageLive && hasEnded && <EndedProcess process={process} />}
+      {isPageLive && !hasEnded && process.state === "silent" && <SilentProcess process={process} />}
       <BackLink />
       <div class="summary">
         <div>
@@ -47,6 +65,7 @@ export function ServerPage({ server, lines, timeWindow, session }: Props) {
             </span>
           </div>
           <p class="muted">{facts(server, timeWindow)}</p>
+          <p class="muted">{printable(origin(server))}</p>
         </div>
         {isAdmin && <Controls status={status} api={api} isLive={isLive} />}
       </div>
@@ -60,6 +79,13 @@ export function ServerPage({ server, lines, timeWindow, session }: Props) {
         </section>
       )}
       {isAdmin && Boolean(status.catalog.held?.length) && <Approval status={status} api={api} isLive={isLive} />}
+      <CodeNotices status={status} />
+      {replication && <Replicas replication={replication} timeWindow={timeWindow} only={status.name} />}
+      {others.length > 0 && !replication && (
+        <Panel title="Other servers of this name">
+          <SameName servers={others} isLive={isPageLive} />
+        </Panel>
+      )}
       <section class="card stats" aria-label="Uptime and calls">
         <Figures
           figures={{
@@ -69,6 +95,8 @@ export function ServerPage({ server, lines, timeWindow, session }: Props) {
             "Calls saved": amount(totals.saved),
             "Latest p95": latency(latestP95(buckets)),
             Restarts: amount(status.restarts),
+            Memory: memory(status.memoryBytes),
+            "Tokens to list": server.tokens === undefined ? NONE : roughly(server.tokens),
           }}
         />
         <UptimeStrip segments={server.segments} timeWindow={timeWindow} count={120} />
@@ -87,7 +115,7 @@ export function ServerPage({ server, lines, timeWindow, session }: Props) {
         {isAdmin && <Tools status={status} api={api} isLive={isLive} />}
       </div>
       {isAdmin && <Logs lines={lines} />}
-    </>
+    </div>
   );
 }
 
@@ -99,6 +127,7 @@ function facts(server: ServerOverview, { now, isLive }: TimeWindow): string {
   if (!isLive) return transport ?? "";
   const all = [
     `${downSince ? "Down" : labelOfServer(server)} for ${span(now - Date.parse(downSince ?? trouble?.since ?? since))}`,
+    status.package && printable(`${status.package.name} ${status.package.version}`),
     transport,
     protocolVersion && `MCP ${protocolVersion}`,
     pid && `pid ${pid}`,
@@ -106,6 +135,11 @@ function facts(server: ServerOverview, { now, isLive }: TimeWindow): string {
     inFlight > 0 && `${inFlight} in flight`,
     queued > 0 && `${queued} waiting`,
   ];
+  return all.filter(Boolean).join(" · ");
+}
+
+function origin(server: ServerRow): string {
+  const all = [clientsOf(server).join(", "), projectsOf(server).join(", "), processText(server)];
   return all.filter(Boolean).join(" · ");
 }
 
@@ -118,12 +152,27 @@ function BackLink() {
   );
 }
 
-export function MissingServer({ name }: { name: string }) {
+export function MissingServer(props: {
+  name: string;
+  others: readonly ServerRow[];
+  view: MachineView;
+  isLive: boolean;
+}) {
+  const { others, view, isLive } = props;
+  const name = `“${printable(props.name)}”`;
+  const silent = view.processes.filter(({ state, fleet }) => state === "silent" && !fleet);
+  const absence = view.showsAll
+    ? `No upkeep process that answers has a server named ${name}. This page carries on when one has.`
+    : `This upkeep process has no server named ${name}. It may have been taken out of the config.`;
   return (
-    <section class="card welcome">
-      <h1>No such server</h1>
-      <p>This upkeep process has no server named “{printable(name)}”. It may have been taken out of the config.</p>
-      <BackLink />
-    </section>
+    <>
+      {isLive && silent.map((process) => <SilentProcess key={process.id} process={process} />)}
+      <section class="card welcome">
+        <h1>{others.length > 0 ? "Which server?" : "No such server"}</h1>
+        <p>{others.length > 0 ? `This address names no server that is running. These are named ${name}:` : absence}</p>
+        {others.length > 0 && <SameName servers={others} isLive={isLive} />}
+        <BackLink />
+      </section>
+    </>
   );
 }

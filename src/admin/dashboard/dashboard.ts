@@ -1,16 +1,15 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from "node:http";
-import { percentDecoded } from "../../config/variables/secrets.ts";
-import type { Fleet } from "../../supervisor/fleet.ts";
-import type { Server } from "../../supervisor/server/server.ts";
+import type { Clock } from "../../base/clock.ts";
 import { sendJson } from "../respond.ts";
 import { isPageFile, sendPageFile } from "./files.ts";
-import { ACCESS_ROUTE, LINKS_ROUTE, LOGINS_ROUTE, type SignInLink, TICKETS_ROUTE } from "./shapes.ts";
+import { ACCESS_ROUTE, LINKS_ROUTE, type SignInLink, TICKETS_ROUTE } from "./shapes.ts";
 import { Tickets } from "./tickets.ts";
 
 export interface DashboardOptions {
   /** The listener's base URL, without a path. */
   readonly url: string;
   readonly token: string;
+  readonly clock: Clock;
   readonly isAdmin: (authorization: string | undefined) => boolean;
   readonly api: RequestListener;
 }
@@ -20,15 +19,12 @@ const LINK_EXPIRED = "That sign-in link has been used, or has expired. Each work
 
 /** One listener's page, and the browsers that are signed in to it. */
 export class Dashboard {
-  readonly #fleet: Fleet;
   readonly #options: DashboardOptions;
   readonly #tickets: Tickets;
-  readonly #logins = new WeakMap<Server, AbortController>();
 
-  constructor(fleet: Fleet, options: DashboardOptions) {
-    this.#fleet = fleet;
+  constructor(options: DashboardOptions) {
     this.#options = options;
-    this.#tickets = new Tickets(options.token, fleet.runtime.clock);
+    this.#tickets = new Tickets(options.token, options.clock);
   }
 
   newLink(): SignInLink {
@@ -50,7 +46,6 @@ export class Dashboard {
     else if (route === `POST ${LINKS_ROUTE}` && isAdmin) sendJson(response, 200, this.newLink(), PRIVATE);
     else if (!hasTicket && !isAdmin) return false;
     else if (route === `GET ${ACCESS_ROUTE}`) sendJson(response, 200, { access: "admin" }, PRIVATE);
-    else if (route.startsWith(`POST ${LOGINS_ROUTE}`)) this.#logIn(path.slice(LOGINS_ROUTE.length), response);
     else if (hasTicket) this.#options.api(request, response);
     else return false;
     return true;
@@ -60,14 +55,5 @@ export class Dashboard {
     const ticket = this.#tickets.redeem(code, host);
     if (ticket) sendJson(response, 200, ticket, PRIVATE);
     else sendJson(response, 401, { error: LINK_EXPIRED }, { "www-authenticate": 'Bearer realm="upkeep"' });
-  }
-
-  #logIn(name: string, response: ServerResponse): void {
-    import("./login.ts")
-      .then(({ answerLogin }) => answerLogin(this.#fleet, percentDecoded(name), response, this.#logins))
-      .catch((error) => {
-        this.#fleet.runtime.logger.error("A login from the dashboard failed", { error: String(error) });
-        response.destroy();
-      });
   }
 }

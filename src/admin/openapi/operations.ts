@@ -119,7 +119,10 @@ export const OPERATIONS: readonly Operation[] = [
     id: "streamEvents",
     summary: "A snapshot, and then every change",
     streams: { "text/event-stream": "The schema `Events` lists the events and their data." },
-    query: { logs: "A server whose log lines are sent too. It needs the admin token." },
+    query: {
+      logs: "A server whose log lines are sent too. It needs the admin token.",
+      details: "With any value, each server's clients, memory and tokens are sent too, and the replicas.",
+    },
     errors: { 404: "`logs` names no server.", 503: "Too many streams are open." },
   },
   { method: "get", path: "/api/openapi.json", id: "getDescription", summary: "This description", response: anyObject },

@@ -17,6 +17,7 @@ import {
 import { cause, instanceStatus, logLine, serverStatus, state } from "../../history/status-shapes.ts";
 import type { AuditStatus } from "../../supervisor/audit.ts";
 import type { Review } from "../../supervisor/catalog/pins/review.ts";
+import type { Details } from "../details.ts";
 import type { ReplicaStatus, StoreStatus } from "../replicas.ts";
 
 export const apiError = z
@@ -47,6 +48,26 @@ export const store = describing<StoreStatus>()(
 
 export const audit = describing<AuditStatus>()(z.object({ target: text, lost: count, problem: text.optional() }));
 
+const details = describing<Details>()(
+  z
+    .object({
+      command: text.optional(),
+      key: text,
+      config: z.object({ path: text, isDefault: z.boolean() }).optional(),
+      servers: z.array(
+        z.object({
+          name: text,
+          clients: z.array(z.object({ name: text, project: text.optional() })),
+          tokens: count.optional(),
+          memoryBytes: count.optional(),
+          stale: z.boolean().optional(),
+        }),
+      ),
+      replication: z.object({ replica: text, replicas: z.array(replica), store }).optional(),
+    })
+    .describe("Only with `?details`: after the snapshot, and then at most once a second, when it has changed."),
+);
+
 export const review = describing<Review>()(
   z
     .object({ digest: text, changes: z.array(z.object({ tool: text, after: text, before: text.optional() })) })
@@ -71,7 +92,9 @@ const NAMED: Readonly<Record<string, z.ZodType>> = {
   ServerOverview: serverOverview,
   ConfigProblem: configProblem,
   Snapshot: snapshot,
+  Details: details,
   Events: events
+    .extend({ details })
     .partial()
     .describe("Each key is the name of an event in /api/events, and its value is that event's data."),
 };

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { troubleOf } from "../../admin/presentation.ts";
+import { heldBackText, troubleOf } from "../../admin/presentation.ts";
 import { formatSize, oneLine } from "../../base/text.ts";
 import { errorLine } from "../../lifecycle/error-lines.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
@@ -15,7 +15,7 @@ import {
   withRemoteFlags,
 } from "../remote/find.ts";
 import { configProblemsText } from "../view/config-problems.ts";
-import { age, heldBackText, nextAttempt, paintState, partlyDown, troubleText } from "../view/explain.ts";
+import { age, nextAttempt, paintState, partlyDown, troubleText } from "../view/explain.ts";
 import { paint, print, printJson, readerWantsMore } from "../view/print.ts";
 import { replicasText } from "../view/replicas.ts";
 import { openScreen } from "../view/screen.ts";

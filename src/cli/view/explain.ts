@@ -1,4 +1,4 @@
-import { instancesDown, shownCause, silentSince, troubleOf } from "../../admin/presentation.ts";
+import { heldBackText, instancesDown, shownCause, silentSince, troubleOf } from "../../admin/presentation.ts";
 import { formatDuration, formatSize, oneLine, printable } from "../../base/text.ts";
 import type { Colour } from "../../host/logs/colour.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
@@ -81,12 +81,6 @@ export function explain(found: RunningServer): string {
     ["Catalog", catalog.problems.join("\n")],
   ]);
   return `${headline(found)}\n${details}`;
-}
-
-/** Names the release that is held back. */
-export function heldBackText({ package: installed }: ServerStatus): string | undefined {
-  const version = installed?.heldBack?.version;
-  return version && (version === installed.version ? `${version} with newer dependencies` : version);
 }
 
 function heldRelease(status: ServerStatus): Field[] {

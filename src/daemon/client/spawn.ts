@@ -9,6 +9,7 @@ import { freshId } from "../../host/control/records.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { errorCode } from "../../store/home.ts";
 import { windowsGuardian } from "../../transports/stdio/terminate/windows/guardian.ts";
+import type { Role } from "../election/claims.ts";
 
 export interface SpawnOptions {
   readonly home: string;
@@ -20,15 +21,18 @@ export interface SpawnOptions {
 
 const START_LIMIT_MS = 60_000;
 const MAX_STDERR_LENGTH = 4_096;
-const HINT = "Run `upkeep daemon run` in a terminal to see why.";
 const START_AND_EXIT =
   "child_process.spawn(process.execPath, process.argv.slice(1), { detached: true, stdio: 'inherit' }).unref()";
 
 /** Starts a candidate, and resolves once it reports that a daemon is running, whether itself or another. */
-export async function spawnDaemon({ home, script, env, clock }: SpawnOptions, signal: AbortSignal): Promise<void> {
+export async function spawnDaemon(
+  { home, script, env, clock }: SpawnOptions,
+  signal: AbortSignal | undefined,
+  role: Role = "daemon",
+): Promise<void> {
   // This warns of a missing optional dependency, which nobody would see on the daemon's own stderr.
-  if (process.platform === "win32") windowsGuardian();
-  const daemon = [script, "daemon", "run", "--id", freshId()];
+  if (process.platform === "win32" && role === "daemon") windowsGuardian();
+  const daemon = [script, role, "run", "--id", freshId()];
   // It is started through a process that exits at once, because some editors kill a server's whole process tree.
   const [program, args] =
     process.platform === "win32"
@@ -37,7 +41,12 @@ export async function spawnDaemon({ home, script, env, clock }: SpawnOptions, si
   const child = spawn(program, args, {
     cwd: existsSync(homedir()) ? homedir() : parse(home).root,
     // The daemon outlives this client and serves others, so it gets none of this client's own variables.
-    env: { ...baseEnvironment(env), UPKEEP_HOME: home },
+    // The dashboard needs the admin token, to sign tickets.
+    env: {
+      ...baseEnvironment(env),
+      UPKEEP_HOME: home,
+      UPKEEP_TOKEN: role === "dashboard" ? env.UPKEEP_TOKEN : undefined,
+    },
     detached: true,
     stdio: ["ignore", "pipe", "pipe"],
     windowsHide: true,
@@ -46,36 +55,43 @@ export async function spawnDaemon({ home, script, env, clock }: SpawnOptions, si
   const outcome = new Promise<Fault | "settled">((resolve) => {
     let stderr = "";
     onAbort = () => resolve("settled");
-    child.on("error", (error) => resolve(notStarted(errorCode(error))));
-    child.on("close", () => resolve(endedEarly(stderr)));
+    child.on("error", (error) => resolve(notStarted(role, errorCode(error))));
+    child.on("close", () => resolve(endedEarly(role, stderr)));
     child.stdout?.once("data", () => resolve("settled"));
     child.stderr?.setEncoding("utf8").on("data", (text: string) => {
       stderr = (stderr + text).slice(0, MAX_STDERR_LENGTH);
     });
   });
-  signal.addEventListener("abort", onAbort);
+  signal?.addEventListener("abort", onAbort);
   const settled = await within(clock, START_LIMIT_MS, outcome);
-  signal.removeEventListener("abort", onAbort);
+  signal?.removeEventListener("abort", onAbort);
   child.stdout?.destroy();
   child.stderr?.destroy();
   child.unref();
-  if (settled !== "settled") throw new FaultError(settled ?? TOO_SLOW);
+  if (settled !== "settled") throw new FaultError(settled ?? tooSlow(role));
 }
 
-const TOO_SLOW: Fault = {
+const hintFor = (role: Role) => `Run \`upkeep ${role} run\` in a terminal to see why.`;
+
+const tooSlow = (role: Role): Fault => ({
   kind: "timeout",
   budget: "startTimeout",
   budgetMs: START_LIMIT_MS,
-  message: "The upkeep daemon did not start within a minute",
-  hint: HINT,
-};
+  message: `The upkeep ${role} did not start within a minute`,
+  hint: hintFor(role),
+});
 
-function notStarted(code = "UNKNOWN"): Fault {
-  return { kind: "spawn-failed", code, message: `The upkeep daemon could not be started (${code})`, hint: HINT };
+function notStarted(role: Role, code = "UNKNOWN"): Fault {
+  return {
+    kind: "spawn-failed",
+    code,
+    message: `The upkeep ${role} could not be started (${code})`,
+    hint: hintFor(role),
+  };
 }
 
-function endedEarly(stderr: string): Fault {
+function endedEarly(role: Role, stderr: string): Fault {
   const output = oneLine(stderr.replace(/^upkeep: /, ""));
-  const message = `The upkeep daemon ended as it started${output && `: ${output}`}`;
-  return { kind: "stream-closed", stderr, message, hint: HINT };
+  const message = `The upkeep ${role} ended as it started${output && `: ${output}`}`;
+  return { kind: "stream-closed", stderr, message, hint: hintFor(role) };
 }

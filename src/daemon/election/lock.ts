@@ -1,12 +1,11 @@
 import { once } from "node:events";
-import { existsSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import type { Clock, Timer } from "../../base/clock.ts";
 import { VERSION } from "../../base/version.ts";
 import { removeSocket } from "../../host/control/records.ts";
 import { privateSocketPath } from "../../host/control/socket.ts";
 import { HEARTBEAT_MS } from "../wire.ts";
-import { acquire, type Claim, isCurrent } from "./claims.ts";
+import { acquire, type Claim, isLost } from "./claims.ts";
 
 const MAX_CONNECTIONS = 4_096;
 
@@ -52,9 +51,7 @@ export class DaemonLock {
 
   /** Whether clients can no longer find this daemon, because a newer one has won or its files have been deleted. */
   async isLost(): Promise<boolean> {
-    const claim = this.#claim;
-    if (!claim || (process.platform !== "win32" && !existsSync(claim.socket))) return true;
-    return !(await isCurrent(this.#home, claim).catch(() => true));
+    return !this.#claim || isLost(this.#home, this.#claim);
   }
 
   async close(): Promise<void> {

@@ -57,7 +57,8 @@ export async function clearDeadRecords(home: string): Promise<void> {
   }
 }
 
-async function readRecords(home: string): Promise<ControlRecord[]> {
+/** Lists the records without connecting to anything, so those of killed processes are among them. */
+export async function readRecords(home: string): Promise<ControlRecord[]> {
   const names = (await readdir(runFolder(home)).catch(() => [])).filter((name) => name.endsWith(".json"));
   const records = await Promise.all(names.map((name) => readRecord(home, basename(name, ".json"))));
   return records.filter((record) => record !== undefined);

@@ -95,7 +95,7 @@ export async function listen(
     anonymous,
     mcp: new McpHttpHandler(gateway, gateway.peers?.sessions ?? saved),
     api,
-    dashboard: new Dashboard(fleet, { url, token: options.token, isAdmin, api: api.admin }),
+    dashboard: new Dashboard({ url, token: options.token, clock: fleet.runtime.clock, isAdmin, api: api.admin }),
     readiness() {
       if (!ready) return "stopping";
       return replica?.isReady === false ? "starting" : "ok";
