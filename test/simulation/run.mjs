@@ -1,5 +1,4 @@
 import { silentLogger } from "../../dist/base/logger.js";
-import { probesAllowedAt } from "../../dist/lifecycle/fatal-probes.js";
 import { Fleet } from "../../dist/supervisor/fleet.js";
 import { Backend } from "./backend.mjs";
 import { Driver } from "./driver.mjs";
@@ -77,8 +76,8 @@ async function recover(world, driver, monitors) {
     const limitMs =
       waitTimeout + maxCallTime + monitor.detectionMs + LONGEST_SLOW_START_MS + Math.max(parkedInterval, backoff.max);
     const recoversWithin = (ms) => world.runUntil(() => monitor.isRecovered, ms);
-    // Chance deaths may have got both probes banned for a while.
-    const bannedMs = () => probesAllowedAt(monitor.server.defaultPool.context.traits.probeRecords) - world.now;
+    // Chance deaths may have got the listing banned for a while, and a ping may be banned too, or be ignored.
+    const bannedMs = () => monitor.server.defaultPool.context.traits.probeRecords.listing.bannedUntil - world.now;
     world.afterStep();
     const recovered =
       (await recoversWithin(limitMs)) || (bannedMs() > 0 && (await recoversWithin(bannedMs() + limitMs)));
