@@ -13,7 +13,8 @@ const STDIO_PIPE = fileURLToPath(new URL("stdio-pipe.mjs", import.meta.url));
 /** Resolves to the server's config entry, and the list that its messages are added to. */
 export async function record(server) {
   const received = [];
-  const listener = server.stdio ? overStdio(server.stdio, received) : overHttp(await server.http(), received);
+  const stdio = server.stdio ?? (await server.process?.());
+  const listener = stdio ? overStdio(stdio, received) : overHttp(await server.http(), received);
   const sockets = new Set();
   listener.on("connection", (socket) => sockets.add(socket));
   await once(listener.listen(0, "127.0.0.1"), "listening");
@@ -22,7 +23,7 @@ export async function record(server) {
     for (const socket of sockets) socket.destroy();
   });
   const { port } = listener.address();
-  const entry = server.stdio
+  const entry = stdio
     ? { command: process.execPath, args: [STDIO_PIPE, String(port)] }
     : { url: `http://127.0.0.1:${port}/mcp` };
   return { entry, received };

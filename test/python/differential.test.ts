@@ -19,7 +19,7 @@ async function heldUntilProgress({ call }) {
 test("a server on Python's SDK works the same through upkeep", { timeout: 180_000 }, () =>
   expectSameThroughUpkeep({
     python: {
-      stdio: processOf(() => ({ command, args: [script, "stdio"] })),
+      process: processOf(() => ({ command, args: [script, "stdio"] })),
       steps: {
         tools: ({ sdk }) => sdk.listTools(),
         templates: ({ sdk }) => sdk.listResourceTemplates(),

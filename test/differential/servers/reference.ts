@@ -1,20 +1,36 @@
 // The reference servers, as real processes.
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { realpathSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { reference } from "../../daemon/support.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { CLIENTS, TWO_CLIENTS } from "../clients.ts";
 
-/** Serves each connection with a process of its own. `entry` is called for each. */
-export const processOf = (entry) => (input, output) => {
-  const { command, args, env } = entry();
-  const child = spawn(command, args, { env: { PATH: process.env.PATH, ...env }, stdio: ["pipe", "pipe", "ignore"] });
-  input.pipe(child.stdin).on("error", () => {});
-  child.stdout.pipe(output);
-  output.on("close", () => child.kill("SIGKILL"));
+/**
+ * Serves each connection with a process of its own. `entry` is called for each.
+ *
+ * upkeep sees only the pipe's process, so a slow start would look like silence, and bring the other era's handshake.
+ * The first process is therefore started beforehand, and has answered a ping.
+ */
+export const processOf = (entry) => async () => {
+  const start = () => {
+    const { command, args, env } = entry();
+    return spawn(command, args, { env: { PATH: process.env.PATH, ...env }, stdio: ["pipe", "pipe", "ignore"] });
+  };
+  const unused = [start()];
+  const [first] = unused;
+  onTestFinished(() => first.kill("SIGKILL"));
+  first.stdin.write('{"jsonrpc":"2.0","id":"ready","method":"ping"}\n');
+  await once(first.stdout, "data");
+  return (input, output) => {
+    const child = unused.pop() ?? start();
+    input.pipe(child.stdin).on("error", () => {});
+    child.stdout.pipe(output);
+    output.on("close", () => child.kill("SIGKILL"));
+  };
 };
 
 export const ifDeclared = (capability, step) => async (client) =>
@@ -32,7 +48,7 @@ export const firstProgress =
 const DOCUMENT = "demo://resource/static/document/architecture.md";
 
 export const everything = {
-  stdio: processOf(() => reference("everything", "stdio")),
+  process: processOf(() => reference("everything", "stdio")),
   steps: {
     echo: ({ call }) => call("echo", { message: "Grüße" }),
     tools: ({ sdk }) => sdk.listTools(),
@@ -59,7 +75,7 @@ export const everything = {
 
 export const memory = {
   clients: TWO_CLIENTS,
-  stdio: processOf(() => ({
+  process: processOf(() => ({
     ...reference("memory"),
     env: { MEMORY_FILE_PATH: join(scratchFolder(), "memory.jsonl") },
   })),
@@ -77,7 +93,7 @@ export function filesystem() {
   writeFileSync(file, "Noted");
   return {
     clients: Object.fromEntries(Object.entries(CLIENTS).filter(([label]) => label.includes("many"))),
-    stdio: processOf(() => reference("filesystem", folder)),
+    process: processOf(() => reference("filesystem", folder)),
     steps: {
       tools: ({ sdk }) => sdk.listTools(),
       read: ({ call }) => call("read_text_file", { path: file }),
