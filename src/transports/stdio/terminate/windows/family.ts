@@ -4,8 +4,8 @@
 // is not reused while a handle to it is open. So a process that names a held parent, and is no older than it, is
 // provably its child, however soon it was started and however it was detached.
 //
-// A job object would end too much. No process can leave one, so it would hold the user's browser. And a job that
-// upkeep made would be nested in the one that Node ends at its exit, with all that is in it.
+// A job object would end too much. A process stays in one unless it is created outside, so it would hold the user's
+// browser. And a job that upkeep made would be nested in the one that Node ends at its exit, with all that is in it.
 import type { Handle, Kernel, ListedProcess } from "./kernel.ts";
 
 export interface Member {
@@ -31,7 +31,8 @@ export interface FamilyState {
 const LAUNCHER_LAG_MS = 5_000;
 /** Processes that keep starting others are chased for this many listings. */
 const MAX_KILL_ROUNDS = 10;
-const BROWSER = /^(?:chrome|msedge|firefox|brave|opera|vivaldi|arc|zen|librewolf|iexplore)\.exe$/;
+const BROWSER =
+  /^(?:chrome|chromium|thorium|msedge|brave|opera|vivaldi|arc|comet|firefox|zen|librewolf|waterfox|floorp|iexplore)\.exe$/;
 const AUTOMATION_FLAG = /\s"?--?(?:remote-debugging|headless|user-data-dir|marionette|juggler|profile[\s"=])/;
 
 export class Family {
