@@ -20,6 +20,7 @@ export default defineConfig({
             "test/python/**",
             "test/browser/**",
             "test/replicas/**",
+            "test/deploy/**",
             "test/clients/**",
             "test/registries/**",
           ],
@@ -28,6 +29,7 @@ export default defineConfig({
       },
       { test: { name: "python", include: ["test/python/*.test.ts"], ...limits } },
       { test: { name: "replicas", include: ["test/replicas/*.test.ts"], ...limits } },
+      { test: { name: "deploy", include: ["test/deploy/*.test.ts"], ...limits } },
       { test: { name: "installs", include: ["test/registries/*.test.ts"], ...limits, testTimeout: 300_000 } },
       { test: { name: "browser", include: ["test/browser/*.test.ts"], ...limits } },
       {
