@@ -24,7 +24,7 @@ function anchorsOf(page: URL): string[] {
 
 const resolves = (target: URL) => existsSync(target) && (target.hash === "" || anchorsOf(target).includes(target.hash));
 
-test.each(["README.md", ...docs])("the links of %s resolve", (name) => {
+test.each(["README.md", "CONTRIBUTING.md", "SECURITY.md", ...docs])("the links of %s resolve", (name) => {
   const page = new URL(name, root);
   expect(linksOf(page).filter((link) => !resolves(new URL(link, page)))).toEqual([]);
 });
