@@ -3,6 +3,7 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { type Context, Hono } from "hono";
 import type { Listeners } from "../base/listeners.ts";
 import type { History } from "../history/history.ts";
+import type { ReadSavedLog } from "../history/stores.ts";
 import { BYTES } from "../protocol/json.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { audited } from "./audit.ts";
@@ -14,6 +15,7 @@ import { serverNamed } from "./names.ts";
 import { readOpenApiFile } from "./openapi/file.ts";
 import { approveChanges, pendingChanges } from "./pins.ts";
 import { hasObeyed } from "./presentation.ts";
+import { NO_SUCH_SERVER } from "./respond.ts";
 import type { AdminApi, Role } from "./roles.ts";
 import { listTools } from "./tools.ts";
 
@@ -24,6 +26,8 @@ type Answer = Response | Promise<Response>;
 export interface ApiSources extends DetailSources {
   /** The fleet is reached through its history. */
   readonly history: History;
+  /** Set where this process keeps log files. */
+  readonly readSavedLog?: ReadSavedLog;
   /** Emitted to end the event streams. */
   readonly shutdown: Listeners;
 }
@@ -54,8 +58,7 @@ export function adminRoutes(sources: ApiSources): Hono<Env> {
   function serverRoute(method: Method, suffix: string, answer: (server: Server, context: Context<Env>) => Answer) {
     route(method, `/api/servers/:name${suffix}`, (context) => {
       const server = serverNamed(fleet, context.req.param("name") ?? "");
-      if (server) return answer(server, context);
-      return context.json({ error: "No server has that name. GET /api/servers lists them." }, 404);
+      return server ? answer(server, context) : context.json(NO_SUCH_SERVER, 404);
     });
   }
 
@@ -85,8 +88,9 @@ export function adminRoutes(sources: ApiSources): Hono<Env> {
     await fleet.measure([server]);
     return context.json(server.status);
   });
-  serverRoute("GET", "/history", fromHistory.history);
+  route("GET", "/api/servers/:name/history", fromHistory.history);
   serverRoute("GET", "/logs", (server, context) => context.json({ logs: server.logs() }));
+  serverRoute("GET", "/logs/saved", fromHistory.savedLog);
   serverRoute("GET", "/tools", async (server, context) => {
     const { status, json } = await listTools(server, fleet.runtime.clock);
     return context.body(Buffer.from(json, BYTES), status, { "content-type": "application/json" });

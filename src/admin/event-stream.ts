@@ -1,10 +1,12 @@
 // GET /api/events. See `Events` for what it sends.
 import type { ServerResponse } from "node:http";
+import { isDeepStrictEqual } from "node:util";
 import type { Clock } from "../base/clock.ts";
 import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Listeners } from "../base/listeners.ts";
 import type { History } from "../history/history.ts";
-import type { Events, Incident, ServerActivity, ServerStatus } from "../history/shapes.ts";
+import { overviewOfRemoved } from "../history/removed-servers.ts";
+import type { Events, Incident, ServerActivity, ServerStatus, Totals } from "../history/shapes.ts";
 import type { Details, DetailsReader } from "./details.ts";
 import { LogTail } from "./log-tail.ts";
 import { HEARTBEAT_MS, snapshotOf } from "./snapshot.ts";
@@ -36,6 +38,7 @@ export class EventStream {
   /** What the reader was last sent for each server. */
   readonly #states = new Map<string, ServerStatus["state"]>();
   readonly #loads = new Map<string, string>();
+  #totals: Totals | undefined;
   /** What waits for the next batch. */
   readonly #statuses = new Map<string, ServerStatus>();
   readonly #incidents = new Map<string, Incident>();
@@ -73,6 +76,7 @@ export class EventStream {
       this.#states.set(status.name, status.state);
       this.#loads.set(status.name, loadOf(status, totals));
     }
+    this.#totals = snapshot.totals;
     this.#response.writeHead(200, {
       "content-type": "text/event-stream",
       "cache-control": "no-store",
@@ -104,7 +108,8 @@ export class EventStream {
     this.#sendBatch();
     this.#states.delete(name);
     this.#loads.delete(name);
-    this.#send("removed", { name });
+    const removed = this.#history.removed.get(name);
+    this.#send("removed", { name, overview: removed && overviewOfRemoved(removed, this.#clock.date()) });
     this.#followLogs();
   }
 
@@ -135,7 +140,10 @@ export class EventStream {
       this.#loads.set(name, load);
       servers.push({ name, inFlight, queued, totals, buckets: traffic?.buckets(date, 2) ?? [] });
     }
-    if (servers.length > 0) this.#send("activity", { now: new Date(date).toISOString(), servers });
+    const { totals } = this.#history;
+    if (servers.length > 0 || !isDeepStrictEqual(totals, this.#totals))
+      this.#send("activity", { now: new Date(date).toISOString(), servers, totals });
+    this.#totals = totals;
     this.#sendDetails();
     this.#after("activity", ACTIVITY_MS);
   }
@@ -184,5 +192,5 @@ export class EventStream {
   }
 }
 
-const loadOf = (now: Pick<ServerActivity, "inFlight" | "queued">, totals: ServerActivity["totals"]) =>
+const loadOf = (now: Pick<ServerActivity, "inFlight" | "queued">, totals: Totals) =>
   `${now.inFlight} ${now.queued} ${totals.calls} ${totals.incidents}`;

@@ -2,11 +2,14 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Context } from "hono";
 import type { Listeners } from "../base/listeners.ts";
 import type { History } from "../history/history.ts";
+import { withoutCalls } from "../history/incidents.ts";
+import type { ReadSavedLog } from "../history/stores.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { Exchange } from "./call-route.ts";
 import { type DetailSources, DetailsReader } from "./details.ts";
 import { EventStream } from "./event-stream.ts";
-import { serverNamed } from "./names.ts";
+import { serverNamed, wellFormed } from "./names.ts";
+import { NO_SUCH_SERVER } from "./respond.ts";
 import type { Role } from "./roles.ts";
 import { snapshotOf } from "./snapshot.ts";
 
@@ -15,8 +18,12 @@ type Request = Context<{ Bindings: Exchange & { readonly role: Role } }>;
 /** The limit for each role. Monitor tokens are counted apart, so that they can't lock the admin out. */
 const MAX_STREAMS = 64;
 
-/** The handlers for the overview, history, metrics and events. `shutdown` ends the event streams. */
-export function historyRoutes(history: History, shutdown: Listeners, sources: DetailSources) {
+/** The handlers for the overview, history, saved logs, metrics and events. `shutdown` ends the event streams. */
+export function historyRoutes(
+  history: History,
+  shutdown: Listeners,
+  sources: DetailSources & { readSavedLog?: ReadSavedLog },
+) {
   const streams = { admin: 0, monitor: 0 };
   return {
     async overview(context: Request): Promise<Response> {
@@ -24,9 +31,22 @@ export function historyRoutes(history: History, shutdown: Listeners, sources: De
       return context.json(snapshotOf(history));
     },
 
-    async history({ name }: Server, context: Request): Promise<Response> {
-      const { incidents, calls } = await history.read(name);
-      return context.json({ incidents, calls: context.env.role === "monitor" ? [] : calls });
+    /** It answers for a removed server too. */
+    async history(context: Request): Promise<Response> {
+      const asked = context.req.param("name") ?? "";
+      const removed = history.removed.all.map(({ status }) => status.name);
+      const name = serverNamed(history.fleet, asked)?.name ?? removed.find((each) => wellFormed(each) === asked);
+      if (name === undefined) return context.json(NO_SUCH_SERVER, 404);
+      const { incidents, calls } = await history.read(name, { allCalls: context.req.query("calls") === "all" });
+      const isMonitor = context.env.role === "monitor";
+      return context.json(isMonitor ? { incidents: incidents.map(withoutCalls), calls: [] } : { incidents, calls });
+    },
+
+    async savedLog({ name }: Server, context: Request): Promise<Response> {
+      const before = context.req.query("before");
+      if (before !== undefined && !/^\d+-\d+$/.test(before))
+        return context.json({ error: "?before takes the `earlier` of the previous answer." }, 400);
+      return context.json((await sources.readSavedLog?.(name, before)) ?? { logs: [] });
     },
 
     async metrics(context: Request) {

@@ -5,6 +5,8 @@ import { isDownState } from "../lifecycle/state.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
 
 const COMPARED_LINES = 20;
+/** A start that has taken this long may have hung, which `startTimeout` would show only much later. */
+export const SLOW_START_MS = 10_000;
 
 /** A server or instance that is starting after a failure counts as down. Otherwise a crash loop would flicker. */
 export function isRetrying({ state, failures }: Pick<ServerStatus, "state" | "failures">): boolean {
@@ -19,6 +21,11 @@ export function instancesDown({ instances }: ServerStatus): number {
 /** Since when any of a server's instances has been silent. */
 export function silentSince(status: ServerStatus): string | undefined {
   return [status, ...status.instances].flatMap((each) => each.silentSince ?? []).sort()[0];
+}
+
+/** `now` is the date on upkeep's clock. A retry is left out, since it shows as down already. */
+export function isSlowToStart(status: ServerStatus, now: number): boolean {
+  return status.state === "starting" && !isRetrying(status) && now - Date.parse(status.since) >= SLOW_START_MS;
 }
 
 /** What is wrong with a server whose state says nothing of it. Silence comes first, since it is the more urgent. */

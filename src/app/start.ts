@@ -8,7 +8,7 @@ import { sendJson } from "../admin/respond.ts";
 import type { AdminApi, Role } from "../admin/roles.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { History } from "../history/history.ts";
-import type { HistoryStores } from "../history/stores.ts";
+import type { HistoryStores, ReadSavedLog } from "../history/stores.ts";
 import { freshId } from "../host/control/records.ts";
 import type { RunningServers } from "../host/control/running-servers.ts";
 import { type ControlSocket, openControlSocket } from "../host/control/socket.ts";
@@ -64,8 +64,8 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   const gateway = new Gateway(fleet, replica);
   const audit = new AuditSwitch(fleet.runtime);
   const about = { command: owned?.command, configFile: owned?.configFile?.path, isOnStdio: stdio !== undefined };
-  const newApi = () =>
-    lazyAdminApi({ ...about, clients: gateway.clients, history, replica, shutdown: gateway.closing });
+  const sources = { history, replica, shutdown: gateway.closing, readSavedLog: owned && readSavedLog };
+  const newApi = () => lazyAdminApi({ ...about, clients: gateway.clients, ...sources });
   let control: ControlSocket | undefined;
   let running: RunningServers | undefined;
   let listener: Listener | undefined;
@@ -140,6 +140,9 @@ async function createCore(source: NewFleet, http: HttpOptions | undefined): Prom
   const stores = replica?.historyStores ?? historyFiles(upkeepHome(process.env), id);
   return { id, fleet, replica, stores, history: new History(fleet, { run: id, stores }) };
 }
+
+const readSavedLog: ReadSavedLog = async (server, before) =>
+  (await import("../host/logs/saved.ts")).readLogPage(upkeepHome(process.env), server, before);
 
 /** Loads the admin API at its first request, because many processes never get one. Each has its own stream limits. */
 function lazyAdminApi(sources: ApiSources): AdminApi {

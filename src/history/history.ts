@@ -1,11 +1,14 @@
 import { Listeners } from "../base/listeners.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
+import { withoutCalls } from "./incidents.ts";
 import { IncidentNotifier } from "./notifier.ts";
+import { RemovedServers } from "./removed-servers.ts";
 import { type RecorderEvents, ServerHistoryRecorder } from "./server-recorder.ts";
-import type { ConfigProblem, Incident, ServerHistory, ServerStatus } from "./shapes.ts";
+import type { ConfigProblem, Incident, ServerHistory, ServerStatus, Totals } from "./shapes.ts";
 import type { HistoryStores } from "./stores.ts";
-import { HistoryWriter, mergeHistories } from "./writer.ts";
+import { sumOf } from "./totals.ts";
+import { HistoryWriter, mergeHistories, mergeWithAllCalls } from "./writer.ts";
 
 export interface HistoryStorage {
   /** Identifies this upkeep process among all that share the stores. */
@@ -23,6 +26,7 @@ export class History {
   readonly incidents = new Listeners<[Incident]>();
   readonly configProblems = new Listeners<[ConfigProblem | undefined]>();
   readonly notifier: IncidentNotifier;
+  readonly removed = new RemovedServers();
   readonly #run: string;
   readonly #writer: HistoryWriter | undefined;
   readonly #recorders = new Map<string, ServerHistoryRecorder>();
@@ -32,8 +36,9 @@ export class History {
       // A removed server still drains, and a new server may have taken its name by now.
       if (this.#recorders.get(status.name) === recorder) this.statuses.emit(status);
     },
-    incident: (server, incident) => {
-      this.#writer?.changed(incident);
+    incident: (server, whole) => {
+      const incident = withoutCalls(whole);
+      this.#writer?.changed(whole);
       if (this.#recorders.get(server.name)?.server === server) this.notifier.changed(server, incident);
       if (this.#recorders.has(incident.server)) this.incidents.emit(incident);
     },
@@ -51,7 +56,8 @@ export class History {
     fleet.serverAdded.add((server) => this.#track(server));
     fleet.serverRemoved.add((server) => {
       const { name } = server;
-      this.#recorders.get(name)?.incidents.close();
+      const removed = this.#recorders.get(name)?.close();
+      if (removed) this.removed.add(removed);
       void this.notifier.close([server]);
       this.#recorders.delete(name);
       this.removals.emit(name);
@@ -63,6 +69,11 @@ export class History {
     return this.fleet.servers.flatMap(({ name }) => this.#recorders.get(name) ?? []);
   }
 
+  /** Of all servers, the removed ones included, so that they never fall. */
+  get totals(): Totals {
+    return sumOf([this.removed.totals, ...this.recorders.map(({ totals }) => totals)]);
+  }
+
   get configProblem(): ConfigProblem | undefined {
     return this.#configProblem;
   }
@@ -72,10 +83,12 @@ export class History {
     this.configProblems.emit(problem);
   }
 
-  async read(name: string): Promise<ServerHistory> {
+  /** With `allCalls`, it has every call that any process has saved, and not only the latest. */
+  async read(name: string, { allCalls = false } = {}): Promise<ServerHistory> {
     const saved = (await this.#writer?.read(name)) ?? { incidents: [], calls: [] };
-    const own = this.#recorders.get(name);
-    return mergeHistories(saved, { incidents: own?.incidents.list() ?? [], calls: own?.calls ?? [] });
+    const recorder = this.#recorders.get(name);
+    const own = recorder ? { incidents: recorder.incidents.list(), calls: recorder.calls } : this.removed.get(name);
+    return (allCalls ? mergeWithAllCalls : mergeHistories)(saved, ...(own ? [own] : []));
   }
 
   /** Saves what is unsaved, and runs the commands that are due. Close the fleet first, which ends its incidents. */
@@ -84,8 +97,9 @@ export class History {
   }
 
   #track(server: Server): void {
-    const recorder = new ServerHistoryRecorder(server, this.fleet.runtime.clock, this.#run, this.#events);
-    const { latest } = recorder.incidents;
+    const earlier = this.removed.take(server.name);
+    const recorder = new ServerHistoryRecorder(server, this.fleet.runtime.clock, this.#run, this.#events, earlier);
+    const latest = recorder.incidents.count > (earlier?.incidentCount ?? 0) ? recorder.incidents.latest : undefined;
     this.#recorders.set(server.name, recorder);
     if (latest) this.notifier.changed(server, latest);
     if (this.statuses.size > 0) this.statuses.emit(server.status);

@@ -5,6 +5,7 @@ import { isDownState } from "../lifecycle/state.ts";
 import type { CallRecord, Cause, Incident, InstanceStatus, ServerStatus } from "./shapes.ts";
 
 export const INCIDENTS_KEPT = 100;
+const FAILED_CALLS_KEPT = 50;
 /** How often an incident that lacks only a sign of life looks for one. */
 const RECHECK_MS = 1_000;
 
@@ -31,15 +32,15 @@ const isTransitioning = ({ state }: InstanceStatus) => state === "starting" || s
  *
  * A fault opens an incident, dated from the server's last sign of life, and only proof ends it: every instance is back,
  * and the server is not failing. If the connection survived the fault, the proof is the next answer, or any message
- * and `stableAfter` without another fault; after a 5xx or a 403 it is a call that succeeds. A fault within
- * `stableAfter` of the end reopens the incident, so a crash loop is one incident.
+ * and `stableAfter` without another fault; after a 5xx, a 403 or a second timeout in a row it is a call that succeeds.
+ * A fault within `stableAfter` of the end reopens the incident, so a crash loop is one incident.
  */
 export class Incidents {
   /** How many incidents there have been, including those that are no longer kept. */
-  count = 0;
+  count: number;
   readonly #context: IncidentContext;
   /** Oldest first. Only the last one changes. */
-  readonly #kept: Incident[] = [];
+  readonly #kept: Incident[];
   readonly #stableTimer: DeadlineTimer;
   #cause: Cause | undefined;
   #restarts: number;
@@ -53,14 +54,22 @@ export class Incidents {
   #isFailing = false;
   #isClosed = false;
   #awaitsSuccess = false;
+  /** A call has timed out, and none has been answered since. */
+  #hasTimedOut = false;
   /** As of the previous status. */
   #instances: readonly InstanceStatus[];
 
   /**
    * `status` is the server's current status. A fault that it has already recovered from opens no incident, since too
-   * little is known about it.
+   * little is known about it. `earlier` is from a removed server of the same name, newest first.
    */
-  constructor(context: IncidentContext, status: ServerStatus) {
+  constructor(
+    context: IncidentContext,
+    status: ServerStatus,
+    earlier?: { incidents: Incident[]; incidentCount: number },
+  ) {
+    this.count = earlier?.incidentCount ?? 0;
+    this.#kept = earlier?.incidents.toReversed() ?? [];
     this.#context = context;
     this.#restarts = status.restarts;
     this.#instances = status.instances;
@@ -68,9 +77,10 @@ export class Incidents {
     this.#stableTimer = new DeadlineTimer(context.clock, () => this.#endIfHeard());
   }
 
+  /** Without its calls. */
   get latest(): Incident | undefined {
     const latest = this.#kept.at(-1);
-    return latest && this.#asOfNow(latest);
+    return latest && withoutCalls(this.#asOfNow(latest));
   }
 
   /** Newest first. */
@@ -95,7 +105,9 @@ export class Incidents {
     if (!open) return;
     open.attempts += attempts;
     if (failing && !wasFailing && !resumes) this.#dateFrom(open, failing.since);
-    this.#awaitsSuccess ||= isFault && needsSuccessfulCall(cause);
+    const isTimeout = isFault && cause.kind === "timeout" && cause.phase === "ready";
+    this.#awaitsSuccess ||= (isFault && needsSuccessfulCall(cause)) || (isTimeout && this.#hasTimedOut);
+    this.#hasTimedOut ||= isTimeout;
     if (instances.some(isDown) || (instances.some(isTransitioning) && (isFault || this.#lostConnection))) {
       this.#lostConnection = true;
       this.#awaitsSuccess = false;
@@ -121,6 +133,7 @@ export class Incidents {
 
   /** Called for every answered call, so it must stay cheap. */
   answered(startedAt: number, savedBy: CallRecord["savedBy"], succeeded: boolean): void {
+    this.#hasTimedOut = false;
     const isProof = this.#awaitsSuccess ? succeeded : this.#faultClearedAt !== undefined;
     if (isProof) this.#awaitsSuccess = false;
     if (isProof && !this.#isFailing) this.#end("recovered");
@@ -131,10 +144,11 @@ export class Incidents {
     this.#changed(latest);
   }
 
-  failed(cause: Cause): void {
+  /** Without a `cause`, the server answered with an error while it was failing. `call` is asked only if it is kept. */
+  failed(call: () => CallRecord, cause?: Cause): void {
     const latest = this.#kept.at(-1);
-    if (!latest || (latest.outcome !== "open" && cause !== this.#cause)) return;
-    latest.callsFailed++;
+    if (!latest || (latest.outcome !== "open" && (!cause || cause !== this.#cause))) return;
+    if (++latest.callsFailed <= FAILED_CALLS_KEPT) latest.failedCalls = [...(latest.failedCalls ?? []), call()];
     this.#changed(latest);
   }
 
@@ -151,6 +165,9 @@ export class Incidents {
   /** A server that froze was down from when it fell silent, and one that failed to start from when the attempt began. */
   #lastSignOfLife(cause: Cause): string {
     if (cause.kind === "unresponsive" && cause.silentSince) return cause.silentSince;
+    const silent = this.#instances.find(({ epoch, silentSince }) => silentSince && epoch === cause.epoch)?.silentSince;
+    // A server that lets a call time out may be busy, and answer again.
+    if (silent && cause.kind !== "timeout") return silent;
     const attempt = this.#instances.find(({ state, epoch }) => state === "starting" && epoch === cause.epoch);
     return attempt && cause.phase !== "ready" && attempt.since < cause.at ? attempt.since : cause.at;
   }
@@ -233,6 +250,9 @@ export class Incidents {
     return { ...incident, durationMs: Math.round(this.#context.clock.now() - this.#startedAt) };
   }
 }
+
+/** Only the admin may see calls, so they are in no event, snapshot or command's input. */
+export const withoutCalls = ({ failedCalls, ...incident }: Incident): Incident => incident;
 
 export const endOf = ({ startedAt, durationMs }: Incident): string =>
   new Date(Date.parse(startedAt) + durationMs).toISOString();

@@ -57,12 +57,19 @@ export class RecentCalls {
   /** Newest first. */
   list(): CallRecord[] {
     const oldestFirst = [...this.#slots.slice(this.#next), ...this.#slots.slice(0, this.#next)];
-    return oldestFirst.reverse().map(({ date, durationMs, name, ...rest }) => ({
+    return oldestFirst.reverse().map((slot) => this.#recordOf(slot));
+  }
+
+  /** The call that was added last. */
+  readonly latest = (): CallRecord => this.#recordOf(this.#slots.at(this.#next - 1) as Slot);
+
+  #recordOf({ date, durationMs, name, ...rest }: Slot): CallRecord {
+    return {
       at: new Date(date).toISOString(),
       name: name && this.#sanitize(name),
       durationMs: Math.round(durationMs * 100) / 100,
       ...rest,
-    }));
+    };
   }
 
   #nameIn(info: Json | undefined): string | undefined {

@@ -1,15 +1,18 @@
-import type { Clock } from "../base/clock.ts";
+import { type Clock, isoTime } from "../base/clock.ts";
 import type { Call } from "../supervisor/calls/call.ts";
 import type { CallContext, CallObserver } from "../supervisor/server/log.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import { Incidents } from "./incidents.ts";
-import { RecentCalls, savedBy } from "./recent-calls.ts";
+import { CALLS_KEPT, RecentCalls, savedBy } from "./recent-calls.ts";
+import type { RemovedServer } from "./removed-servers.ts";
 import { segmentsAfter } from "./segments.ts";
 import type { CallRecord, Cause, Incident, Segment, ServerOverview, ServerStatus, Totals } from "./shapes.ts";
-import { Traffic } from "./traffic.ts";
+import { Traffic, totalsOf } from "./traffic.ts";
 
 const MEASURE_INTERVAL_MS = 5_000;
 const MEASURE_THRIFT = 20;
+/** A call is timed just before the server's health hears of it. */
+const TIMING_SLACK_MS = 1_000;
 
 export interface RecorderEvents {
   status(recorder: ServerHistoryRecorder, status: ServerStatus): void;
@@ -23,18 +26,27 @@ export class ServerHistoryRecorder implements CallObserver {
   readonly server: Server;
   readonly incidents: Incidents;
   /** How many faults of each kind there have been. */
-  readonly faults = new Map<Cause["kind"], number>();
+  readonly faults: Map<Cause["kind"], number>;
   traffic: Traffic | undefined;
   readonly #clock: Clock;
   readonly #events: RecorderEvents;
-  #segments: Segment[] = [];
+  readonly #earlierCalls: readonly CallRecord[];
+  #segments: Segment[];
   #recent: RecentCalls | undefined;
   #cause: Cause | undefined;
+  #isFailing = false;
+  /** Error answers since the last success that no incident has counted. */
+  #uncountedErrors = 0;
   #hasNewCalls = false;
   #measureAt = 0;
 
-  constructor(server: Server, clock: Clock, run: string, events: RecorderEvents) {
+  /** `earlier` is a removed server of the same name, whose history this one continues. */
+  constructor(server: Server, clock: Clock, run: string, events: RecorderEvents, earlier?: RemovedServer) {
     this.server = server;
+    this.faults = new Map(earlier?.faults);
+    this.traffic = earlier?.traffic;
+    this.#segments = earlier?.segments ?? [];
+    this.#earlierCalls = earlier?.calls ?? [];
     this.#clock = clock;
     this.#events = events;
     this.incidents = new Incidents(
@@ -53,6 +65,7 @@ export class ServerHistoryRecorder implements CallObserver {
         changed: (incident) => events.incident(server, incident),
       },
       server.status,
+      earlier,
     );
     server.observeCalls(this);
     server.onStatus((status) => {
@@ -63,13 +76,7 @@ export class ServerHistoryRecorder implements CallObserver {
   }
 
   get totals(): Totals {
-    const { traffic } = this;
-    return {
-      calls: traffic?.calls ?? 0,
-      errors: traffic ? traffic.outcomes.error + traffic.outcomes.failed : 0,
-      saved: traffic ? traffic.saved.waiting + traffic.saved.replay : 0,
-      incidents: this.incidents.count,
-    };
+    return totalsOf(this.traffic, this.incidents.count);
   }
 
   get overview(): ServerOverview {
@@ -84,7 +91,35 @@ export class ServerHistoryRecorder implements CallObserver {
 
   /** Newest first. */
   get calls(): CallRecord[] {
-    return this.#recent?.list() ?? [];
+    return [...(this.#recent?.list() ?? []), ...this.#earlierCalls].slice(0, CALLS_KEPT);
+  }
+
+  /** Ends the open incident of a server that has been removed, and returns what is to be kept of it. */
+  close(): RemovedServer {
+    const { name, epoch, restarts, noise, transport, cause } = this.server.status;
+    const stopped = { state: "stopped", since: isoTime(this.#clock), failures: 0, inFlight: 0, queued: 0 } as const;
+    const status = {
+      name,
+      epoch,
+      restarts,
+      noise,
+      transport,
+      cause,
+      ...stopped,
+      instances: [],
+      catalog: { problems: [] },
+    };
+    this.incidents.close();
+    this.traffic ??= new Traffic();
+    return {
+      status,
+      segments: segmentsAfter(this.#segments, status, this.#clock.date()),
+      incidents: this.incidents.list(),
+      incidentCount: this.incidents.count,
+      calls: this.calls,
+      faults: this.faults,
+      traffic: this.traffic,
+    };
   }
 
   /** Returns the calls to be saved. The next call then emits `called` again. */
@@ -103,8 +138,11 @@ export class ServerHistoryRecorder implements CallObserver {
     if (saved) this.traffic.saved[saved]++;
     this.#recent ??= new RecentCalls();
     this.#recent.add(call, context, date, durationMs, cause);
-    if (cause) this.#failed(cause);
+    if (cause) this.#failed(this.#recent, cause);
     else if (call.outcome !== "cancelled") this.incidents.answered(call.startedAt, saved, call.outcome === "ok");
+    if (call.outcome === "ok") this.#uncountedErrors = 0;
+    else if (call.outcome === "error" && this.#isFailing) this.incidents.failed(this.#recent.latest);
+    else if (call.outcome === "error") this.#uncountedErrors++;
     if (now >= this.#measureAt) this.#measure(now);
     if (this.#hasNewCalls) return;
     this.#hasNewCalls = true;
@@ -117,19 +155,29 @@ export class ServerHistoryRecorder implements CallObserver {
     void this.server.measure(MEASURE_THRIFT);
   }
 
-  #failed(cause: Cause): void {
+  #failed({ latest }: RecentCalls, cause: Cause): void {
     // Calls fail before the status listeners run, so the fault may not have been recorded yet.
     if (cause !== this.#cause) this.#record(this.server.status);
-    this.incidents.failed(cause);
+    this.incidents.failed(latest, cause);
+  }
+
+  /** The errors that have shown a server to be failing belong to its incident, though they came before it. */
+  #countErrorsSince(since: string): void {
+    const errors = this.calls.filter(({ outcome }) => outcome === "error").slice(0, this.#uncountedErrors);
+    this.#uncountedErrors = 0;
+    for (const call of errors.reverse())
+      if (Date.parse(call.at) >= Date.parse(since) - TIMING_SLACK_MS) this.incidents.failed(() => call);
   }
 
   #record(status: ServerStatus): void {
-    const { cause } = status;
+    const { cause, failing } = status;
     this.#segments = segmentsAfter(this.#segments, status, this.#clock.date());
     if (cause && cause !== this.#cause) {
       this.#cause = cause;
       this.faults.set(cause.kind, (this.faults.get(cause.kind) ?? 0) + 1);
     }
     this.incidents.update(status);
+    this.#isFailing = failing !== undefined;
+    if (failing && this.#uncountedErrors > 0) this.#countErrorsSince(failing.since);
   }
 }

@@ -9,9 +9,27 @@ import type { Outcome as CallOutcome } from "../supervisor/calls/call.ts";
 import type { LogLine } from "../supervisor/server/log.ts";
 import type { InstanceStatus, ServerStatus } from "../supervisor/status.ts";
 import { count, describing, ms, openEnum, text, time } from "./shape-parts.ts";
-import { cause, causeKind, logLine, serverStatus, state } from "./status-shapes.ts";
+import { cause, causeKind, logLine, logSource, serverStatus, state } from "./status-shapes.ts";
 
 export type { CallOutcome, Cause, InstanceStatus, LogLine, ServerStatus, StateName };
+
+export type CallRecord = z.infer<typeof callRecord>;
+export const callRecord = z
+  .object({
+    /** When it ended. */
+    at: time,
+    method: text,
+    /** The tool or prompt, if the server lists it. */
+    name: text.optional(),
+    /** The name of the client's token, or else the name that the client gave itself. */
+    client: text.optional(),
+    durationMs: ms,
+    outcome: describing<CallOutcome>()(z.enum(["ok", "error", "failed", "cancelled"])),
+    /** The kind of the cause, if the call failed. */
+    kind: causeKind.optional(),
+    savedBy: z.enum(["waiting", "replay"]).optional(),
+  })
+  .describe("One finished call, without its arguments or its result.");
 
 export type Incident = z.infer<typeof incident>;
 export type IncidentOutcome = Incident["outcome"];
@@ -39,31 +57,16 @@ export const incident = z
     faults: count,
     /** Attempts to connect, the one that succeeded included. 0 if the connection outlived the fault. */
     attempts: count,
+    /** Calls that upkeep could not complete, and those that ended in an error while the server was failing. */
     callsFailed: count,
+    /** The first 50 of them. Only in a server's history, and only for the admin token. */
+    failedCalls: z.array(callRecord).optional(),
     /** Calls that were answered after waiting for the server to come back. */
     callsSavedByWaiting: count,
     /** Calls that were answered after being sent again. */
     callsSavedByReplay: count,
   })
   .describe("An outage, from a fault until the server works again. A crash loop is one incident.");
-
-export type CallRecord = z.infer<typeof callRecord>;
-export const callRecord = z
-  .object({
-    /** When it ended. */
-    at: time,
-    method: text,
-    /** The tool or prompt, if the server lists it. */
-    name: text.optional(),
-    /** The name of the client's token, or else the name that the client gave itself. */
-    client: text.optional(),
-    durationMs: ms,
-    outcome: describing<CallOutcome>()(z.enum(["ok", "error", "failed", "cancelled"])),
-    /** The kind of the cause, if the call failed. */
-    kind: causeKind.optional(),
-    savedBy: z.enum(["waiting", "replay"]).optional(),
-  })
-  .describe("One finished call, without its arguments or its result.");
 
 /** Part of an uptime strip. It lasts until the next one begins, and the last one until now. */
 export type Segment = z.infer<typeof segment>;
@@ -72,6 +75,10 @@ const segment = z.object({
   from: time,
   /** The server was not serving, whatever its state says: it failed its calls, was frozen, or its start was to fail. */
   down: z.literal(true).optional(),
+  /** It is down for answering no probe. If the server answers after all, the segment is taken back. */
+  silent: z.literal(true).optional(),
+  /** Set where short segments were merged into the worst of them: the shares of its time that count as up and as down. */
+  shares: z.object({ up: z.number(), down: z.number() }).optional(),
 });
 
 /** The calls that ended in the `bucketMs` after `at`. Percentiles are estimates, good to about 10%. */
@@ -85,7 +92,7 @@ export const bucket = z.object({
   p95Ms: ms,
 });
 
-/** Counted since the server was added to this upkeep process. */
+/** Counted since this upkeep process started. A server that is added again goes on from its earlier figures. */
 export type Totals = z.infer<typeof totals>;
 export const totals = z.object({
   calls: count,
@@ -100,7 +107,7 @@ export const totals = z.object({
 export type ServerOverview = z.infer<typeof serverOverview>;
 export const serverOverview = z.object({
   status: serverStatus,
-  /** Oldest first, since the server was added to this upkeep process; at most the last 120. */
+  /** Oldest first, since the server was first added to this upkeep process, and at most 120. */
   segments: z.array(segment),
   /** Oldest first, for the last 180 spans of `bucketMs`. A span without calls is left out. */
   buckets: z.array(bucket),
@@ -115,10 +122,19 @@ export const serverHistory = z
   .object({
     /** At most 100. */
     incidents: z.array(incident),
-    /** At most 100. Only for the admin token: empty for a monitor token. */
+    /** At most 100, unless `?calls=all` asks for all that are kept. Only for the admin token: empty for a monitor token. */
     calls: z.array(callRecord),
   })
   .describe("Newest first.");
+
+/** `GET /api/servers/NAME/logs/saved`. */
+export type SavedLog = z.infer<typeof savedLog>;
+export const savedLog = z.object({
+  /** Oldest first. `pid` is that of the upkeep process that wrote the line. */
+  logs: z.array(z.object({ at: time, pid: count, source: logSource, text })),
+  /** If there are earlier lines, `?before=` takes this to get them. */
+  earlier: text.optional(),
+});
 
 export type ConfigProblem = z.infer<typeof configProblem>;
 export const configProblem = z
@@ -146,6 +162,10 @@ export const snapshot = z.object({
   heartbeatMs: ms,
   /** Sorted by name. */
   servers: z.array(serverOverview),
+  /** The last 50 servers that were removed or renamed, oldest first. Each is `stopped` since then. */
+  removed: z.array(serverOverview).optional(),
+  /** Of all servers, the removed ones included. */
+  totals: totals.optional(),
   configProblem: configProblem.optional(),
 });
 
@@ -170,13 +190,14 @@ export const events = z.object({
   snapshot,
   /** A status has changed, or a server was added. A new `state` begins a new segment at `since`. */
   status: serverStatus,
-  removed: z.object({ name: text }),
+  /** `overview` is what the next snapshot lists under `removed`. */
+  removed: z.object({ name: text, overview: serverOverview.optional() }),
   /** The config file could not be applied, or, without `problem`, has been applied again. */
   config: z.object({ problem: configProblem.optional() }),
   /** An incident has opened, changed or ended. It replaces the one with the same `id`. */
   incident,
   /** At most once a second, with only the servers for which something has changed. */
-  activity: z.object({ now: time, servers: z.array(serverActivity) }),
+  activity: z.object({ now: time, servers: z.array(serverActivity), totals: totals.optional() }),
   /** Every `heartbeatMs`, whatever else is sent. */
   heartbeat: z.object({ now: time }),
   /**

@@ -107,6 +107,5 @@ export const serverStatus = describing<ServerStatus>()(
     .describe("A server has the state of its best instance. Its cause is the last fault, kept after recovery."),
 );
 
-export const logLine = describing<LogLine>()(
-  z.object({ at: time, source: z.enum(["stderr", "noise", "upkeep"]), text }),
-);
+export const logSource = z.enum(["stderr", "noise", "upkeep"]);
+export const logLine = describing<LogLine>()(z.object({ at: time, source: logSource, text }));

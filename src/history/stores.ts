@@ -1,5 +1,5 @@
 // Persistent history. Several upkeep processes may share a store, and each writes only its own records.
-import type { CallRecord, Incident } from "./shapes.ts";
+import type { CallRecord, Incident, SavedLog } from "./shapes.ts";
 
 export interface IncidentStore {
   /** Replaces the one with the same id, and may drop the server's oldest. */
@@ -14,6 +14,9 @@ export interface CallStore {
   /** The calls that other upkeep processes have saved, in any order. */
   listOthers(server: string): Promise<CallRecord[]>;
 }
+
+/** Reads the end of a server's log files, or what precedes `before`, the `earlier` of a previous reading. */
+export type ReadSavedLog = (server: string, before?: string) => Promise<SavedLog>;
 
 export interface HistoryStores {
   readonly incidents: IncidentStore;

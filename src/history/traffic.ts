@@ -1,10 +1,19 @@
 import { Latencies } from "./latency.ts";
-import type { Bucket, CallOutcome } from "./shapes.ts";
+import type { Bucket, CallOutcome, Totals } from "./shapes.ts";
 
 export const BUCKET_MS = 10_000;
 const BUCKETS_KEPT = 180;
 /** The upper bounds of the histogram in /metrics. */
 export const DURATION_BOUNDS_MS = [1, 5, 25, 100, 250, 1_000, 2_500, 10_000, 30_000, 120_000, 600_000];
+
+export function totalsOf(traffic: Traffic | undefined, incidents: number): Totals {
+  return {
+    calls: traffic?.calls ?? 0,
+    errors: traffic ? traffic.outcomes.error + traffic.outcomes.failed : 0,
+    saved: traffic ? traffic.saved.waiting + traffic.saved.replay : 0,
+    incidents,
+  };
+}
 
 /** One server's calls in numbers: totals since its first call, and recent buckets. */
 export class Traffic {

@@ -123,8 +123,14 @@ export class HistoryWriter {
 
 const newestFirst = (a: string, b: string) => Date.parse(b) - Date.parse(a);
 
-/** Merges histories. If two incidents have the same id, the one from the later part wins. */
+/** Merges histories, and keeps the latest calls. */
 export function mergeHistories(...parts: readonly ServerHistory[]): ServerHistory {
+  const { incidents, calls } = mergeWithAllCalls(...parts);
+  return { incidents, calls: calls.slice(0, CALLS_KEPT) };
+}
+
+/** If two incidents have the same id, the one from the later part wins. */
+export function mergeWithAllCalls(...parts: readonly ServerHistory[]): ServerHistory {
   const incidents = new Map(parts.flatMap((part) => part.incidents).map((incident) => [incident.id, incident]));
   const calls = new Map<string, CallRecord>();
   for (const part of parts) {
@@ -138,6 +144,6 @@ export function mergeHistories(...parts: readonly ServerHistory[]): ServerHistor
   }
   return {
     incidents: [...incidents.values()].sort((a, b) => newestFirst(a.startedAt, b.startedAt)).slice(0, INCIDENTS_KEPT),
-    calls: [...calls.values()].sort((a, b) => newestFirst(a.at, b.at)).slice(0, CALLS_KEPT),
+    calls: [...calls.values()].sort((a, b) => newestFirst(a.at, b.at)),
   };
 }

@@ -141,7 +141,8 @@ test("a monitor only reads status, and a client token has no API", async () => {
   for (const path of ["/servers", "/servers/s"]) {
     expect([await statusOf(monitor, path), await statusOf(client, path)]).toEqual([200, 403]);
   }
-  for (const route of ["logs", "tools", "pending"]) expect(await statusOf(monitor, `/servers/s/${route}`)).toBe(403);
+  for (const route of ["logs", "logs/saved", "tools", "pending"])
+    expect(await statusOf(monitor, `/servers/s/${route}`)).toBe(403);
   for (const route of ["stop", "call", "approve"])
     for (const token of [monitor, client]) expect(await statusOf(token, `/servers/s/${route}`, "POST")).toBe(403);
   expect((await modern(upkeep.http(), "tools/list", {}, bearer(monitor))).status).toBe(403);

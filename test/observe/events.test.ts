@@ -58,7 +58,8 @@ test("a flood of log lines is thinned out, and a reader that stalls is cut off",
 
 test("a monitor token gets no logs and no calls, and loses its stream when it is revoked", async () => {
   const store = fileStore(scratchFolder());
-  const upkeep = await observed({ one: scriptedStdio() }, { store });
+  const peer = scriptedStdio();
+  const upkeep = await observed({ one: peer }, { store });
   const terms = { allow: [{ server: "one" }], monitor: false, readOnly: false, createdAt: "" };
   const caller = await createToken(store, { ...terms, name: "laptop" });
   const token = await createToken(store, { ...terms, name: "grafana", allow: [], monitor: true });
@@ -76,6 +77,15 @@ test("a monitor token gets no logs and no calls, and loses its stream when it is
 
   const stream = await upkeep.follow("", token);
   await stream.sees("snapshot");
+  const lost = upkeep.call("one", "write", { tag: "lost", hang: true }, { headers: bearer(caller) });
+  await expect.poll(() => peer.runs("lost")).toHaveLength(1);
+  process.kill(upkeep.status("one").pid, "SIGKILL");
+  await Promise.all([lost, stream.sees("incident", { callsFailed: 1 })]);
+  expect((await upkeep.json("/api/servers/one/history")).incidents).toMatchObject([
+    { failedCalls: [{ name: "write", client: "laptop" }] },
+  ]);
+  const seen = ["/api/servers/one/history?calls=all", "/api/overview"].map((path) => upkeep.text(path, { token }));
+  expect(JSON.stringify([await Promise.all(seen), stream.events])).not.toContain("laptop");
   await revokeToken(store, "grafana");
   await stream.closed;
   await expect.poll(() => upkeep.history.statuses.size).toBe(0);

@@ -37,6 +37,7 @@ test("a crash is one incident, with the calls that it cost and those that were s
       faults: 2,
       attempts: 2,
       callsFailed: 1,
+      failedCalls: [{ name: "write", outcome: "failed", kind: "exited" }],
       callsSavedByWaiting: 1,
       callsSavedByReplay: 1,
     },
@@ -101,8 +102,10 @@ test("a server that fails its calls has one incident, and is down, from the firs
   await server.restart();
   await clock.advance(50 * SECOND);
   expect(await incidents()).toMatchObject([{ outcome: "open", startedAt, cause: { kind: "unhealthy" } }]);
+  await call("refuse");
   await call("write");
-  expect(await incidents()).toMatchObject([{ outcome: "recovered", durationMs: MINUTE }]);
+  expect(await incidents()).toMatchObject([{ outcome: "recovered", durationMs: MINUTE, callsFailed: 11 }]);
+  expect((await incidents())[0].failedCalls.map(({ name }) => name)).toEqual([...Array(10).fill("complain"), "refuse"]);
   const { segments } = observer.recorders[0].overview;
   expect(segments[1]).toEqual({ state: "ready", from: startedAt, down: true });
   expect(availability(segments, { now: clock.date(), uptimeMs: 2 * MINUTE })).toBe(1 / 61);
@@ -148,6 +151,14 @@ test("calls are saved in batches, only the last 100, and nothing is written whil
   const [before, savesBefore] = [timers(), saves.length];
   await clock.advance(MINUTE);
   expect([savesBefore, saves, timers()]).toEqual([0, [100], before - 1]);
+});
+
+test("the calls of all processes can be read, beyond the last 100", async () => {
+  const others = Array.from({ length: 150 }, (_, at) => ({ at: new Date(at).toISOString() }));
+  const stores = { incidents: { list: async () => [] }, calls: { listOthers: async () => others } };
+  const { history, observer } = watched(await readyHttp(), { run: "run", stores });
+  expect((await history()).calls).toHaveLength(100);
+  expect((await observer.read("one", { allCalls: true })).calls).toHaveLength(150);
 });
 
 test("the calls that led up to a fault are saved with its incident", async () => {

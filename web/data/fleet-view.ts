@@ -1,4 +1,5 @@
 // What the page knows of the fleet, and how each event changes it.
+import { REMOVED_KEPT } from "../../src/history/removed-servers.ts";
 import { segmentsAfter } from "../../src/history/segments.ts";
 import type {
   Bucket,
@@ -10,6 +11,7 @@ import type {
   ServerStatus,
   Snapshot,
 } from "../../src/history/shapes.ts";
+import { NO_TOTALS } from "../../src/history/totals.ts";
 
 export type FleetEvent = { [Name in EventName]: { name: Name; data: Events[Name] } }[EventName];
 
@@ -23,7 +25,6 @@ export interface FleetView extends Snapshot {
 
 export const MAX_BUCKETS = 180;
 const MAX_LOG_LINES = 500;
-const NO_TOTALS = { calls: 0, errors: 0, saved: 0, incidents: 0 };
 
 /** `now` is on upkeep's clock. */
 export function applyEvent(
@@ -33,7 +34,7 @@ export function applyEvent(
 ): FleetView | undefined {
   if (name === "snapshot") return data;
   if (!view) return undefined;
-  const { servers } = view;
+  const { servers, removed = [] } = view;
   const change = (server: string, update: (overview: ServerOverview) => ServerOverview) =>
     servers.map((overview) => (overview.status.name === server ? update(overview) : overview));
 
@@ -41,18 +42,24 @@ export function applyEvent(
     case "status": {
       const isKnown = servers.some(({ status }) => status.name === data.name);
       if (isKnown) return { ...view, servers: change(data.name, (overview) => withStatus(overview, data, now)) };
-      const added = withStatus({ status: data, segments: [], buckets: [], totals: NO_TOTALS }, data, now);
-      return { ...view, servers: [...servers, added] };
+      const earlier = removed.find(({ status }) => status.name === data.name);
+      const added = withStatus(earlier ?? { status: data, segments: [], buckets: [], totals: NO_TOTALS }, data, now);
+      return { ...view, servers: [...servers, added], removed: removed.filter((each) => each !== earlier) };
     }
     case "removed":
-      return { ...view, servers: servers.filter(({ status }) => status.name !== data.name) };
+      return {
+        ...view,
+        servers: servers.filter(({ status }) => status.name !== data.name),
+        removed: removed.concat(data.overview ?? []).slice(-REMOVED_KEPT),
+      };
     case "config":
       return { ...view, configProblem: data.problem };
     case "incident":
       return { ...view, servers: change(data.server, (overview) => ({ ...overview, incident: data })) };
     case "activity": {
       const news = new Map(data.servers.map((activity) => [activity.name, activity]));
-      return { ...view, servers: servers.map((overview) => withActivity(overview, news.get(overview.status.name))) };
+      const current = servers.map((overview) => withActivity(overview, news.get(overview.status.name)));
+      return { ...view, servers: current, totals: data.totals };
     }
     case "logs":
       return { ...view, logs: withLines(data.reset ? [] : (view.logs?.lines ?? []), data) };

@@ -1,7 +1,9 @@
 // Turns a server's segments and buckets into what the strips and figures show.
+import { SLOW_START_MS } from "../../src/admin/presentation.ts";
+import { LONGEST_SPAN_MS, sharesOf } from "../../src/history/segments.ts";
 import type { Bucket, Segment } from "../../src/history/shapes.ts";
 import { type FleetView, MAX_BUCKETS } from "./fleet-view.ts";
-import { isDownTone, TONES_WORST_FIRST, type Tone, toneOf } from "./states.ts";
+import { TONES_WORST_FIRST, type Tone, toneOf } from "./states.ts";
 
 /** The time that the page shows. */
 export interface TimeWindow {
@@ -17,10 +19,10 @@ interface Interval {
   readonly tone: Tone;
   readonly from: number;
   readonly to: number;
+  readonly shares: ReturnType<typeof sharesOf>;
 }
 
 const MINUTE = 60_000;
-const LONGEST_SPAN = 24 * 60 * MINUTE;
 const SPANS = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * MINUTE);
 const FEWEST_BUCKETS = 30;
 
@@ -30,21 +32,21 @@ export function timeWindowOf(
   now: number,
   isLive: boolean,
 ): TimeWindow {
-  const uptimeMs = SPANS.find((span) => span >= now - Date.parse(startedAt)) ?? LONGEST_SPAN;
+  const uptimeMs = SPANS.find((span) => span >= now - Date.parse(startedAt)) ?? LONGEST_SPAN_MS;
   const callsMs = Math.min(Math.max(uptimeMs, FEWEST_BUCKETS * bucketMs), MAX_BUCKETS * bucketMs);
   return { now, isLive, uptimeMs, callsMs, bucketMs };
 }
 
 function intervalsOf(segments: readonly Segment[], now: number): Interval[] {
-  const intervals: Interval[] = [];
-  for (const [index, { state, from, down }] of segments.entries()) {
+  return segments.map((given, index) => {
     const next = segments[index + 1];
-    const isRetry = state === "starting" && isDownTone(intervals.at(-1)?.tone ?? "ok");
-    const start = Date.parse(from);
-    const to = next ? Date.parse(next.from) : Math.max(now, start);
-    intervals.push({ tone: isRetry || down ? "retrying" : toneOf(state), from: start, to });
-  }
-  return intervals;
+    const from = Date.parse(given.from);
+    const to = next ? Date.parse(next.from) : Math.max(now, from);
+    // A slow start counts as an outage until it succeeds.
+    const isHung = !next && given.state === "starting" && to - from >= SLOW_START_MS;
+    const segment: Segment = isHung ? { ...given, down: true } : given;
+    return { tone: segment.down ? "retrying" : toneOf(segment.state), from, to, shares: sharesOf(segment) };
+  });
 }
 
 /** Cells keep to fixed times, so that a strip moves by whole cells and doesn't shimmer. */
@@ -71,10 +73,10 @@ export function uptimeCells(segments: readonly Segment[], timeWindow: TimeWindow
 /** The time that the server was ready, as a share of the time that it was ready or down. */
 export function availability(segments: readonly Segment[], { now, uptimeMs }: TimeWindow): number | undefined {
   let [up, down] = [0, 0];
-  for (const { tone, from, to } of intervalsOf(segments, now)) {
+  for (const { shares, from, to } of intervalsOf(segments, now)) {
     const length = Math.max(to - Math.max(from, now - uptimeMs), 0);
-    if (tone === "ok") up += length;
-    else if (isDownTone(tone)) down += length;
+    up += length * shares.up;
+    down += length * shares.down;
   }
   return up + down > 0 ? up / (up + down) : undefined;
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { anyObject, describing, text, time } from "../../history/shape-parts.ts";
-import { configProblem, serverHistory, snapshot } from "../../history/shapes.ts";
+import { configProblem, savedLog, serverHistory, snapshot } from "../../history/shapes.ts";
 import { logLine, serverStatus } from "../../history/status-shapes.ts";
 import type { SignInLink, Ticket } from "../dashboard/shapes.ts";
 import { audit, replica, review, store } from "./schemas.ts";
@@ -60,9 +60,19 @@ export const OPERATIONS: readonly Operation[] = [
   },
   {
     method: "get",
+    path: `${SERVER}/logs/saved`,
+    id: "getSavedLogs",
+    summary: "The last 1,000 lines of the log files, which hold earlier runs too",
+    response: savedLog,
+    query: { before: "The `earlier` of an answer, to get the 1,000 lines before it." },
+    errors: { 400: "`before` is malformed." },
+  },
+  {
+    method: "get",
     path: `${SERVER}/history`,
     id: "getHistory",
-    summary: "Incidents and recent calls. A monitor token gets no calls",
+    summary: "Incidents and recent calls, of a removed server too. A monitor token gets no calls",
+    query: { calls: "`all` asks for every call that is kept, and not only the last 100." },
     response: serverHistory,
   },
   {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { heldBackText, troubleOf } from "../../admin/presentation.ts";
+import { heldBackText, isSlowToStart, troubleOf } from "../../admin/presentation.ts";
 import { formatSize, oneLine } from "../../base/text.ts";
 import { errorLine } from "../../lifecycle/error-lines.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
@@ -115,6 +115,7 @@ const fingerprintOf = ({ status, upkeep, replication }: RunningServer) => [
   status.restartFailed,
   partlyDown(status),
   troubleOf(status),
+  isSlowToStart(status, Date.now()),
   upkeep.label,
   replication?.store.state,
   replication?.replicas.map((replica) => [replica.id, replica.state]),
@@ -150,6 +151,7 @@ function note(status: ServerStatus): string {
     const why = troubleOf(status)?.name === "failing" ? failing?.cause.message : undefined;
     return paint("yellow", `${trouble}: ${oneLine(why ?? "it is busy or frozen", NOTE_LENGTH)}`);
   }
+  if (isSlowToStart(status, Date.now())) return paint("yellow", `slow to start: upkeep logs ${oneLine(status.name)}`);
   const down = partlyDown(status);
   if (down) return paint("yellow", cause ? `${down}: ${oneLine(cause.message, NOTE_LENGTH)}` : down);
   if (status.restartFailed && cause)

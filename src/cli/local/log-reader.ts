@@ -1,11 +1,7 @@
-import { createReadStream } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
-import { FULL_FILE_BYTES, logFile, logFolder, logNumbers, parseLine, type StoredLine } from "../../host/logs/files.ts";
-
-/** More than upkeep ever puts in one file. */
-const MAX_READ_BYTES = 8 * FULL_FILE_BYTES;
+import { logFolder, logNumbers, parseLine, type StoredLine } from "../../host/logs/files.ts";
+import { readWholeLines } from "../../host/logs/saved.ts";
 
 /** Reads a server's log files, and then the lines that are appended, across any number of rotations. */
 export class LogReader {
@@ -27,12 +23,9 @@ export class LogReader {
     let text = "";
     for (const number of await logNumbers(this.#folder)) {
       const start = this.#offsets.get(number) ?? 0;
-      const stream = createReadStream(logFile(this.#folder, number), { start, end: start + MAX_READ_BYTES });
-      // The file may have been deleted by a rotation since the folder was listed.
-      const bytes = await buffer(stream).catch(() => Buffer.alloc(0));
-      const end = bytes.lastIndexOf("\n") + 1;
-      offsets.set(number, start + end);
-      text += bytes.toString("utf8", 0, end);
+      const bytes = await readWholeLines(this.#folder, number, start);
+      offsets.set(number, start + bytes.length);
+      text += bytes.toString();
     }
     this.#offsets = offsets;
     return text.split("\n").flatMap((line) => parseLine(line) ?? []);

@@ -8,6 +8,7 @@ import { table } from "./table.ts";
 
 const INCIDENTS_SHOWN = 5;
 const CALLS_SHOWN = 10;
+const FAILED_CALLS_SHOWN = 5;
 const BRIEF_LINES = 2;
 
 /** Formats a server's history. For a cause that `isShown` reports as printed already, it gives only the message. */
@@ -40,6 +41,7 @@ function incidentView(incident: Incident, isLatest: boolean, isShown: (cause: Ca
     ["Faults", faults > 1 ? `${faults}${later ? `; the last: ${later.message}` : ""}` : undefined],
     ["Last stderr", later && stderrOf(later)],
     ["Calls", affectedCalls(incident)],
+    ["Failed", failedCallsText(incident)],
   ]);
 }
 
@@ -60,9 +62,20 @@ function affectedCalls({ callsFailed, callsSavedByWaiting, callsSavedByReplay }:
     .join(", ");
 }
 
-function callRow({ at, method, name, client, durationMs, outcome, kind, savedBy }: CallRecord): string[] {
-  const what = method === "tools/call" && name ? name : `${method} ${name ?? ""}`;
+function failedCallsText({ failedCalls = [], callsFailed }: Incident): string {
+  const lines = failedCalls
+    .slice(0, FAILED_CALLS_SHOWN)
+    .map((call) => `${call.at} ${nameOf(call)}${call.client ? `, from ${oneLine(call.client, 24)}` : ""}`);
+  const more = lines.length > 0 ? callsFailed - lines.length : 0;
+  return [...lines, ...(more > 0 ? [`and ${more} more; --json has the first ${failedCalls.length}`] : [])].join("\n");
+}
+
+const nameOf = ({ method, name }: CallRecord) =>
+  oneLine(method === "tools/call" && name ? name : `${method} ${name ?? ""}`, 40);
+
+function callRow(call: CallRecord): string[] {
+  const { at, client, durationMs, outcome, kind, savedBy } = call;
   const how = `${outcome}${kind ? ` (${kind})` : ""}${savedBy ? `, saved by ${savedBy}` : ""}`;
   const took = durationMs < 1 ? "<1ms" : formatDuration(durationMs);
-  return [`  ${age(at)}`, oneLine(what, 40), oneLine(`${client ?? "-"}`, 24), took, oneLine(how)];
+  return [`  ${age(at)}`, nameOf(call), oneLine(`${client ?? "-"}`, 24), took, oneLine(how)];
 }

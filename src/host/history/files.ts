@@ -64,13 +64,16 @@ export const isCause = (value: unknown): value is Cause =>
 
 export function isIncident(value: unknown): value is Incident {
   const record = asObject(value);
+  const { failedCalls = [] } = record;
   const counts = ["durationMs", "faults", "attempts", "callsFailed", "callsSavedByWaiting", "callsSavedByReplay"];
   return (
     has(record, "string", ["id", "server", "outcome"]) &&
     has(record, "number", counts) &&
     isTime(record.startedAt) &&
     isCause(record.cause) &&
-    isCause(record.lastCause ?? record.cause)
+    isCause(record.lastCause ?? record.cause) &&
+    Array.isArray(failedCalls) &&
+    failedCalls.every(isCall)
   );
 }
 
