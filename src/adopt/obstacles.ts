@@ -6,7 +6,7 @@ import { isTurnedOn, unsupportedKeys } from "../config/unsupported.ts";
 import type { Environment } from "../config/variables/environment.ts";
 import { variablesOf } from "../config/variables/variables.ts";
 import { ABSOLUTE_PATH } from "./project.ts";
-import { type Fields, fieldsOf, stringsIn } from "./values.ts";
+import { type Fields, fieldsOf, placeholdersOf, stringsIn } from "./values.ts";
 
 const UPKEEP_COMMAND =
   /(?:(?:^|[\s\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)"? (?:attach|wrap|serve)(?: |$)/;
@@ -19,6 +19,11 @@ export const HELPER_REASON = 'its client runs a command for its headers ("header
 
 /** These values replace unset variables while an entry is validated. No server is ever started with them. */
 const DUMMY_VALUES = ["1", "https://unset.invalid"];
+
+export const CALLER_REASON = `it uses \${caller:…}, which only \`upkeep serve\` can fill in`;
+
+export const usesCallerValue = (entry: Fields): boolean =>
+  placeholdersOf(entry).some(({ source }) => source === "caller");
 
 export const isEnabled = ({ entry }: { readonly entry: Fields }): boolean =>
   entry.enabled !== false && entry.disabled !== true;
@@ -35,6 +40,7 @@ export function clientFeatureOf(source: ClientEntry): string | undefined {
   if (login) return `its client has login settings for it ("${login}")`;
   if (isTurnedOn(raw, "dev")) return 'its client watches or debugs it ("dev")';
   if (raw.headersHelper && !source.entry.headersHelper) return HELPER_REASON;
+  if (usesCallerValue(source.entry)) return CALLER_REASON;
   const [unsupported] = unsupportedKeys(raw);
   if (unsupported) return `${unsupported.reason} ("${unsupported.path.join(".")}")`;
   return undefined;
@@ -62,14 +68,16 @@ export function entryError(name: string, entry: Fields, context: EntryContext): 
 export function lacksOnlyVariables(spec: ServerSpec, folder: string, env: Environment): boolean {
   const unset = spec.variables.filter((variable) => env[variable] === undefined);
   const read = (dummies: Record<string, string>) => spec.adapt?.({ folder, env: dummies }) ?? spec;
-  return spec.launch.kind === "broken" && errorWithDummies(unset, read) === undefined;
+  return spec.launch.kind === "broken" && !spec.perCaller && errorWithDummies(unset, read) === undefined;
 }
 
 function errorWithDummies(
   variables: readonly string[],
   read: (dummies: Record<string, string>) => ServerSpec,
 ): BrokenLaunch | undefined {
-  const launches = DUMMY_VALUES.map((dummy) => read(Object.fromEntries(variables.map((name) => [name, dummy]))).launch);
+  const launches = DUMMY_VALUES.map((dummy) => read(Object.fromEntries(variables.map((name) => [name, dummy])))).map(
+    ({ launch, perCaller }) => perCaller?.shown ?? launch,
+  );
   const [first] = launches;
   return first?.kind === "broken" && launches.every(({ kind }) => kind === "broken") ? first : undefined;
 }

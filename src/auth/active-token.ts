@@ -34,6 +34,8 @@ export class ActiveToken {
   /** Emitted when the values have changed, as a person's claims may with a refreshed token. */
   readonly valuesChanged = new Listeners();
   isRevoked = false;
+  /** It was revoked because its time had come. */
+  hasExpired = false;
   readonly #clock: Clock;
   readonly #bucket: Bucket | undefined;
   #values: ReadonlyMap<string, string> = new Map();
@@ -76,6 +78,11 @@ export class ActiveToken {
     if (this.isSuspended) return;
     this.isSuspended = true;
     this.suspension.emit();
+  }
+
+  expire(): void {
+    this.hasExpired = true;
+    this.revoke();
   }
 
   revoke(): void {

@@ -1,10 +1,31 @@
 import type { Clock } from "../base/clock.ts";
 import { coalesced } from "../base/coalesce.ts";
+import { DeadlineTimer } from "../base/deadline-timer.ts";
 import type { Logger } from "../base/logger.ts";
 import { readWithin } from "../store/read-within.ts";
 import type { Store } from "../store/store.ts";
 import { ActiveToken } from "./active-token.ts";
-import { type NamedToken, offeredHash, parseTokens, TOKEN_CACHE_MS, TOKENS_KEY, TOKENS_SPACE } from "./named-tokens.ts";
+import {
+  expiryOf,
+  hashOf,
+  type NamedToken,
+  offeredToken,
+  parseTokens,
+  storedHash,
+  TOKEN_CACHE_MS,
+  TOKENS_KEY,
+  TOKENS_SPACE,
+} from "./named-tokens.ts";
+import { openValues } from "./sealed-values.ts";
+
+/** Timers stand still while the machine sleeps, and the date may be set. So it is read at least this often. */
+const EXPIRY_CHECK_MS = 10_000;
+
+export interface ExpiredToken {
+  readonly name: string;
+  /** ISO 8601. */
+  readonly expiredAt: string;
+}
 
 /**
  * Checks named tokens. An unknown token causes a new read of the store, and a known one is accepted on a read that
@@ -16,6 +37,7 @@ export class Keyring {
   readonly #store: Store;
   readonly #clock: Clock;
   readonly #logger: Logger;
+  readonly #expiryTimer: DeadlineTimer;
   /** Both maps are keyed by the token's hash. */
   #tokens = new Map<string, NamedToken>();
   readonly #active = new Map<string, ActiveToken>();
@@ -32,24 +54,64 @@ export class Keyring {
     this.#store = store;
     this.#clock = clock;
     this.#logger = logger;
+    this.#expiryTimer = new DeadlineTimer(clock, () => this.#endExpired());
   }
 
   /** Never rejects. */
-  async check(authorization: string): Promise<ActiveToken | "wrong" | "unreadable"> {
-    const hash = offeredHash(authorization);
-    if (hash === undefined) return "wrong";
+  async check(authorization: string): Promise<ActiveToken | ExpiredToken | "wrong" | "unreadable"> {
+    const secret = offeredToken(authorization);
+    if (secret === undefined) return "wrong";
+    const hash = hashOf(secret);
     if (!this.#tokens.has(hash) || this.#clock.now() - this.#readAt >= TOKEN_CACHE_MS) await this.#refresh();
     const token = this.#tokens.get(hash);
     if (!token) return this.#problem ? "unreadable" : "wrong";
-    const active = this.#active.get(hash) ?? new ActiveToken(token, this.#clock);
-    this.#active.set(hash, active);
-    if (!this.#closed) this.#unwatch ??= this.#store.watch(TOKENS_SPACE, TOKENS_KEY, () => void this.#refresh());
-    return active;
+    if (token.expiresAt !== undefined && this.#timeLeft(token) <= 0) {
+      if (this.#active.has(hash)) this.#endExpired();
+      return { name: token.name, expiredAt: new Date(expiryOf(token)).toISOString() };
+    }
+    return this.#active.get(hash) ?? this.#activate(token, secret);
   }
 
   close(): void {
     this.#closed = true;
     this.#unwatch?.();
+    this.#expiryTimer.clear();
+  }
+
+  #activate(token: NamedToken, secret: string): ActiveToken {
+    const active = new ActiveToken(token, this.#clock);
+    const values = token.values ? openValues(token.values.sealed, secret) : {};
+    if (values) active.setValues(values);
+    else
+      this.#logger.warn(`The stored values of the token "${token.name}" are damaged, so it has none`, {
+        hint: "Revoke it, and create it again.",
+      });
+    this.#active.set(storedHash(token), active);
+    if (this.#closed) return active;
+    this.#unwatch ??= this.#store.watch(TOKENS_SPACE, TOKENS_KEY, () => void this.#refresh());
+    this.#checkExpiryIn(this.#timeLeft(token));
+    return active;
+  }
+
+  #timeLeft(token: NamedToken | undefined): number {
+    return token ? expiryOf(token) - this.#clock.date() : Infinity;
+  }
+
+  #checkExpiryIn(leftMs: number): void {
+    if (leftMs < Infinity && !this.#closed)
+      this.#expiryTimer.scheduleBy(this.#clock.now() + Math.min(leftMs, EXPIRY_CHECK_MS));
+  }
+
+  #endExpired(): void {
+    for (const [hash, active] of this.#active) {
+      const leftMs = this.#timeLeft(this.#tokens.get(hash));
+      if (leftMs > 0) {
+        this.#checkExpiryIn(leftMs);
+      } else {
+        this.#active.delete(hash);
+        active.expire();
+      }
+    }
   }
 
   readonly #refresh = coalesced(async () => {
@@ -74,7 +136,7 @@ export class Keyring {
 
   #load(text: string | undefined): void {
     const before = this.#tokens;
-    this.#tokens = new Map(parseTokens(text).map((token) => [token.hash, token]));
+    this.#tokens = new Map(parseTokens(text).map((token) => [storedHash(token), token]));
     this.#text = text;
     for (const [hash, active] of this.#active) {
       // A token whose settings were edited by hand is revoked too. Its next request activates it with the new ones.

@@ -6,10 +6,16 @@ import { asObject } from "../protocol/json.ts";
 import type { Store } from "../store/store.ts";
 import type { Allowance } from "./grant.ts";
 import type { Rate } from "./rate.ts";
+import { sealValues, type Values } from "./sealed-values.ts";
 
 export const TOKENS_SPACE = "tokens";
 export const TOKENS_KEY = "named";
 const FORMAT_VERSION = 1;
+/**
+ * Goes before the stored hash of a token that expires. A release that knows no expiry then never finds the token, and
+ * so refuses it, while it still lists, keeps and revokes it, and accepts all the others.
+ */
+const EXPIRING = "expiring:";
 const LOCK_WAIT_MS = 20_000;
 /** How long an upkeep process relies on one read of the tokens. */
 export const TOKEN_CACHE_MS = 100;
@@ -25,6 +31,8 @@ export interface TokenSettings {
   readonly rate?: Rate;
   /** ISO 8601. */
   readonly createdAt: string;
+  /** ISO 8601. Without it, the token lasts until it is revoked. */
+  readonly expiresAt?: string;
 }
 
 export interface NamedToken extends TokenSettings {
@@ -34,19 +42,24 @@ export interface NamedToken extends TokenSettings {
    */
   readonly id: string;
   readonly hash: string;
+  /** What fills `${caller:NAME}`. Only the token itself opens `sealed`. */
+  readonly values?: { readonly names: readonly string[]; readonly sealed: string };
 }
 
 /** The stored tokens are not in a format that this version knows. */
 export class TokenFormatError extends Error {}
 
 /** A token is 256 random bits, so a fast hash with no salt is as hard to reverse as any. */
-const hashOf = (secret: string) => createHash("sha256").update(secret).digest("hex");
+export const hashOf = (secret: string) => createHash("sha256").update(secret).digest("hex");
 
-/** The hash of the named token in an Authorization header, if it holds something of that shape. */
-export function offeredHash(authorization: string): string | undefined {
-  const secret = BEARER.exec(authorization)?.[1];
-  return secret && hashOf(secret);
-}
+export const storedHash = ({ hash }: NamedToken): string => hash.replace(EXPIRING, "");
+
+/** The named token in an Authorization header, if it holds something of that shape. */
+export const offeredToken = (authorization: string): string | undefined => BEARER.exec(authorization)?.[1];
+
+/** In milliseconds since 1970, or Infinity. */
+export const expiryOf = ({ expiresAt }: TokenSettings): number =>
+  expiresAt === undefined ? Infinity : Date.parse(expiresAt);
 
 export function parseTokens(text: string | undefined): NamedToken[] {
   if (text === undefined) return [];
@@ -66,13 +79,16 @@ const isString = (value: unknown) => typeof value === "string";
 const isPositive = (value: unknown) => typeof value === "number" && value > 0;
 
 function isToken(value: unknown): value is NamedToken {
-  const { id, hash, name, createdAt, monitor, readOnly, allow, rate } = asObject(value);
+  const { id, hash, name, createdAt, monitor, readOnly, allow, rate, expiresAt, values } = asObject(value);
+  const { names, sealed } = asObject(values);
   return (
     [id, hash, name, createdAt].every(isString) &&
     [monitor, readOnly].every((flag) => typeof flag === "boolean") &&
     Array.isArray(allow) &&
     allow.map(asObject).every(({ server, tool }) => isString(server) && (tool === undefined || isString(tool))) &&
-    (rate === undefined || [asObject(rate).requests, asObject(rate).perMs].every(isPositive))
+    (rate === undefined || [asObject(rate).requests, asObject(rate).perMs].every(isPositive)) &&
+    (expiresAt === undefined || (isString(expiresAt) && Number.isFinite(Date.parse(expiresAt)))) &&
+    (values === undefined || (isString(sealed) && Array.isArray(names) && names.every(isString)))
   );
 }
 
@@ -81,9 +97,19 @@ export async function listTokens(store: Store): Promise<NamedToken[]> {
 }
 
 /** Resolves to the secret, which is stored only as a hash, or to undefined if the name is taken. */
-export async function createToken(store: Store, settings: TokenSettings): Promise<string | undefined> {
+export async function createToken(
+  store: Store,
+  settings: TokenSettings,
+  values: Values = {},
+): Promise<string | undefined> {
   const secret = NAMED_TOKEN_PREFIX + randomBytes(32).toString("base64url");
-  const token = { ...settings, id: randomBytes(16).toString("hex"), hash: hashOf(secret) };
+  const names = Object.keys(values);
+  const token: NamedToken = {
+    ...settings,
+    id: randomBytes(16).toString("hex"),
+    hash: (settings.expiresAt === undefined ? "" : EXPIRING) + hashOf(secret),
+    ...(names.length > 0 && { values: { names, sealed: sealValues(values, secret) } }),
+  };
   const isNew = await edit(store, (tokens) =>
     tokens.some(({ name }) => name === settings.name) ? tokens : [...tokens, token],
   );

@@ -10,6 +10,7 @@ import {
   type Settings,
 } from "./settings.ts";
 import { secretsOfStore } from "./store-url.ts";
+import { isStandIn, withPlaceholders } from "./variables/caller.ts";
 import { escapeLiteral } from "./variables/placeholders.ts";
 
 type Show = (text: string) => string;
@@ -28,22 +29,25 @@ export function effectiveConfig(
   const shared = [
     ...secrets,
     ...secretsOfStore(store),
-    ...servers.flatMap((spec) => spec.secrets.filter(({ length }) => length >= DISTINCTIVE_LENGTH)),
+    ...servers.flatMap((spec) => secretsOf(spec).filter(({ length }) => length >= DISTINCTIVE_LENGTH)),
   ];
   const mcpServers = Object.fromEntries(servers.map((spec) => [spec.name, effectiveEntry(spec, shared)]));
   return { ...top, ...(store && { store: store.replace(/(\/\/[^:@]*:)[^@]+@/, `$1${MASK}@`) }), mcpServers };
 }
 
-function effectiveEntry(
-  { launch, settings, secrets, commands }: ServerSpec,
-  shared: readonly string[],
-): Record<string, unknown> {
+const secretsOf = ({ secrets }: ServerSpec) => secrets.filter((secret) => !isStandIn(secret));
+
+function effectiveEntry(spec: ServerSpec, shared: readonly string[]): Record<string, unknown> {
+  const { settings, commands, perCaller } = spec;
+  const launch = perCaller?.shown ?? spec.launch;
+  const secrets = secretsOf(spec);
   const redact = redactor([...secrets, ...shared]);
   if (launch.kind === "broken") {
     return { enabled: settings.enabled, cause: { kind: "config", message: redact(launch.message), hint: launch.hint } };
   }
   // Redaction skips very short secrets, so a value that is exactly a secret is masked here.
-  const show: Show = (text) => (text !== "" && secrets.includes(text) ? MASK : escapeLiteral(redact(text)));
+  const show: Show = (text) =>
+    text !== "" && secrets.includes(text) ? MASK : withPlaceholders(escapeLiteral(redact(text)));
   // A shell line may hold a secret anywhere.
   const helper = commands?.some(({ run }) => typeof run === "string") && { headersHelper: MASK };
   return { ...launchKeys(launch, show), ...helper, ...settingKeys(settings, show), ...checkKeys(settings, redact) };

@@ -5,9 +5,11 @@ import { formatPath, KeyError, type Locate } from "./error.ts";
 import { type CheckedLaunch, commandLaunch, secretsOfSettings, urlLaunch } from "./launch.ts";
 import { applyLayer } from "./layers.ts";
 import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, settingsSchema } from "./schema.ts";
-import { DEFAULT_SETTINGS, type ServerSpec, type Settings, type Workspace } from "./settings.ts";
+import { type CommandLaunch, DEFAULT_SETTINGS, type ServerSpec, type Settings, type Workspace } from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
 import { ineffectiveKeys, unsupportedKeys } from "./unsupported.ts";
+import { CallerFill, type CallerValues, lacksValues } from "./variables/caller.ts";
+import { checkProgram } from "./variables/caller-program.ts";
 import { type CommandOutputs, Commands, PENDING } from "./variables/commands.ts";
 import { baseEnvironment, type Environment } from "./variables/environment.ts";
 import { expandHome, Variables, variablesOf } from "./variables/variables.ts";
@@ -24,10 +26,19 @@ export interface EntryContext {
   /** Takes paths within the entry. */
   readonly locate?: Locate;
   readonly outputs?: CommandOutputs;
+  /** What fills `${caller:NAME}`. Without it, an entry that has one is only checked. */
+  readonly caller?: CallerValues;
   readonly warn?: (message: string) => void;
 }
 
-type ResolvedEntry = Pick<ServerSpec, "launch" | "settings" | "secrets" | "commands">;
+type ResolvedEntry = Pick<ServerSpec, "launch" | "settings" | "secrets" | "commands" | "perCaller">;
+
+/** What fills in one entry's placeholders. */
+interface Sources {
+  readonly variables: Variables;
+  readonly commands: Commands;
+  readonly fill: CallerFill;
+}
 
 /** Stands in for a URL that a command has yet to print. Nothing connects to it. */
 const PENDING_URL = "https://pending.invalid/";
@@ -40,9 +51,21 @@ export function readEntry(name: string, entry: unknown, context: EntryContext): 
 
   const commands = new Commands(context.env, context.outputs);
   const variables = new Variables(context.env, context, commands);
+  const fill = new CallerFill(context.caller);
   let resolved: ResolvedEntry;
   try {
-    resolved = resolveEntry(name, entry, context, variables, commands);
+    resolved = resolveEntry(name, entry, context, { variables, commands, fill });
+    if (fill.names.size > 0 && !context.caller) {
+      const names = [...fill.names].sort();
+      const read = (caller: CallerValues) => readEntry(name, entry, { ...context, caller, warn: undefined });
+      const { launch: shown, settings, secrets } = resolved;
+      resolved = {
+        launch: { kind: "broken", ...lacksValues(names) },
+        settings,
+        secrets,
+        perCaller: { names, shown, read },
+      };
+    }
   } catch (error) {
     if (!(error instanceof KeyError)) throw error;
     const launch = { kind: "broken", message: `${locate(error.path)} ${error.message}`, hint: error.hint } as const;
@@ -74,13 +97,8 @@ function definitionOf(entry: unknown): string {
   return JSON.stringify([command, args, env, cwd, url, headers]);
 }
 
-function resolveEntry(
-  name: string,
-  entry: unknown,
-  context: EntryContext,
-  variables: Variables,
-  commands: Commands,
-): ResolvedEntry {
+function resolveEntry(name: string, entry: unknown, context: EntryContext, sources: Sources): ResolvedEntry {
+  const { variables, commands, fill } = sources;
   // The name becomes a path segment in URLs, where "", "." and ".." are not possible.
   if (/^\.{0,2}$/.test(name))
     throw new KeyError([], "has no usable name", "Give the server a name with a letter in it.");
@@ -90,19 +108,22 @@ function resolveEntry(
   const inFolder = (path: string) => resolve(context.folder, expandHome(path));
 
   const env = readEnv(given, variables);
-  const cwd = () => (given.cwd ? inFolder(variables.expand(given.cwd, ["cwd"])) : context.project);
+  const cwd = (expand: "expand" | "expandMarked") =>
+    given.cwd ? inFolder(variables[expand](given.cwd, ["cwd"])) : context.project;
   const helperHeaders = (url: string) =>
-    given.headersHelper ? commands.headersOf(given.headersHelper, { name, url, cwd: cwd() ?? context.folder }) : {};
+    given.headersHelper
+      ? commands.headersOf(given.headersHelper, { name, url, cwd: cwd("expand") ?? context.folder })
+      : {};
   const isCommand = (transport ?? inferTransport(given)) === "stdio";
   const { launch, secrets, defaults } = isCommand
-    ? commandLaunch({
+    ? filledCommand(fill, {
         command: expandHome(variables.expand(required(given, "command"), ["command"])),
-        args: (given.args ?? []).map((arg, index) => variables.expand(arg, ["args", index])),
+        args: (given.args ?? []).map((arg, index) => variables.expandMarked(arg, ["args", index])),
         env,
         baseEnv: baseEnvironment(context.env),
-        cwd: cwd(),
+        cwd: cwd("expandMarked"),
       })
-    : readUrl(given, transport ?? usualTransport, variables, helperHeaders);
+    : readUrl(given, transport ?? usualTransport, sources, helperHeaders);
 
   const launchCommands = commands.pending.length;
   const settings = withIncidentCommand(applyLayer(applyLayer(defaults, shared), own), variables);
@@ -119,7 +140,7 @@ function resolveEntry(
     launch,
     ...(launchCommands > 0 && { commands: commands.pending }),
     settings: { ...settings, roots, ...(watch && { watch }), enabled: isEnabled(entry, shared) },
-    secrets: [...new Set([...secrets, ...variables.secrets, ...secretsOfSettings(settings)])],
+    secrets: [...new Set([...secrets, ...variables.secrets, ...fill.secrets, ...secretsOfSettings(settings)])],
   };
 }
 
@@ -156,23 +177,35 @@ function readEnv(given: GivenLaunch, variables: Variables): Record<string, strin
   };
   defineFrom("variablesFile");
   const fromFile = defineFrom("envFile");
-  const own = variables.expandValues(given.env ?? {}, "env");
+  const own = variables.expandValues(given.env ?? {}, "env", { keepMarks: true });
   variables.define(own);
   return { ...fromFile, ...own };
+}
+
+function filledCommand(fill: CallerFill, marked: Omit<CommandLaunch, "kind">): CheckedLaunch {
+  checkProgram(marked);
+  return commandLaunch({
+    ...marked,
+    args: marked.args.map((arg, index) => fill.argument(arg, ["args", index])),
+    env: fill.record(marked.env, "env"),
+    cwd: marked.cwd && fill.folder(marked.cwd, ["cwd"]),
+  });
 }
 
 function readUrl(
   given: GivenLaunch,
   transport: GivenSettings["transport"],
-  variables: Variables,
+  { variables, fill }: Sources,
   helperHeaders: (url: string) => Record<string, string>,
 ): CheckedLaunch {
-  const url = variables.expand(required(given, "url"), ["url"]);
+  const url = fill.url(variables.expandMarked(required(given, "url"), ["url"]));
+  const headers = fill.record(variables.expandValues(given.headers ?? {}, "headers", { keepMarks: true }), "headers");
   return urlLaunch({
     url: url.includes(PENDING) && !URL.canParse(url) ? PENDING_URL : url,
-    headers: { ...variables.expandValues(given.headers ?? {}, "headers"), ...helperHeaders(url) },
+    headers: { ...headers, ...helperHeaders(url) },
     transport: transport === "stdio" ? undefined : transport,
-    ...readAccess(given, variables),
+    // A stored login is one for all callers, so it is not sent beside their own values unless the entry asks for that.
+    ...readAccess(fill.names.size > 0 ? { oauth: false, ...given } : given, variables),
   });
 }
 

@@ -68,7 +68,7 @@ export function readFleet(
   );
   const servers = readServers({ env, folder, file, defaults });
   const maxMessageSize = servers
-    .filter(({ launch }) => launch.kind !== "broken")
+    .filter(({ launch, perCaller }) => launch.kind !== "broken" || perCaller)
     .reduce(
       (size, { settings }) => Math.max(size, settings.maxMessageSize),
       defaults.maxMessageSize ?? DEFAULT_SETTINGS.maxMessageSize,

@@ -2,6 +2,7 @@
 import type { ReplayPolicy } from "../lifecycle/replay.ts";
 import { FLEET_KEYS, HEALTH_CHECK_KEYS, SETTINGS_KEYS, type TOOL_OVERRIDE_KEYS } from "./keys/definition.ts";
 import { defaultsOf, type OutputOf, type ResolvedOf } from "./keys/field.ts";
+import type { CallerValues } from "./variables/caller.ts";
 import type { CommandOutputs, SecretCommand } from "./variables/commands.ts";
 
 /** Durations are in milliseconds, sizes in bytes, and `roots` are absolute paths. */
@@ -95,6 +96,19 @@ export interface ServerSpec {
   readAgain?(outputs?: CommandOutputs): ServerSpec;
   /** Reads the entry again with a client's variables and, with `isolation: "project"`, in its folder. */
   adapt?(workspace: Workspace): ServerSpec;
+  /** Set if the entry uses `${caller:NAME}`. `launch` is then a broken one that says so, and nothing can start it. */
+  readonly perCaller?: PerCaller;
+  /** What to do about a 401 that comes with no advice of its own. */
+  readonly deniedHint?: string;
+}
+
+export interface PerCaller {
+  /** The values that a caller must have, sorted. */
+  readonly names: readonly string[];
+  /** The launch with stand-ins for the values. It is only for display. */
+  readonly shown: Launch;
+  /** The entry as it reads for one caller. A value that does not suit its place yields a broken launch. */
+  read(values: CallerValues): ServerSpec;
 }
 
 export interface Workspace {

@@ -59,7 +59,7 @@ export class Exchange {
     if (this.done) return;
     const { era, view } = this.context;
     const { id, method } = this.request;
-    const shaped = answerFor(era, from, method, answer, view.info);
+    const shaped = answerFor(era, from, method, answer, view.info(this.context.client));
     const status = era === "modern" && shaped.error ? STATUS.get(readError(shaped.error).code) : undefined;
     this.#end(answer, writeResponse(id, shaped), status);
   }

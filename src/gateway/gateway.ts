@@ -1,6 +1,7 @@
 import { Listeners } from "../base/listeners.ts";
 import type { Workspace } from "../config/settings.ts";
 import { type Request, writeResponse } from "../protocol/message.ts";
+import type { CallerToken } from "../supervisor/client.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import { readRequestMeta, serveModern, UNREACHABLE_CLIENT } from "./eras/modern.ts";
 import { Exchange } from "./exchange.ts";
@@ -87,7 +88,7 @@ export class Gateway {
     view: View,
     principal: string | undefined,
     inbound: Inbound,
-    tokenName?: string,
+    token?: CallerToken,
   ): Exchange | undefined {
     const meta = readRequestMeta(request, inbound.headers);
     if (!("profile" in meta)) {
@@ -102,7 +103,7 @@ export class Gateway {
       id,
       key,
       anonymous,
-      tokenName,
+      token,
       user: principal,
       presence: TRANSIENT,
       profile,

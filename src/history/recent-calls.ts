@@ -48,7 +48,7 @@ export class RecentCalls {
     slot.durationMs = durationMs;
     slot.method = knownMethod(request);
     slot.name = listedName(request, context.catalog);
-    slot.client = client.tokenName ?? this.#nameIn(client.profile.info);
+    slot.client = client.token?.name ?? this.#nameIn(client.profile.info);
     slot.outcome = outcome;
     slot.kind = cause?.kind;
     slot.savedBy = savedBy(call);

@@ -103,6 +103,9 @@ export const serverStatus = describing<ServerStatus>()(
       package: z
         .object({ name: text, version: text, heldBack: z.object({ version: text, cause }).optional() })
         .optional(),
+      perCaller: z
+        .object({ values: z.array(text), faults: z.array(z.object({ callers: z.array(text), cause })) })
+        .optional(),
     })
     .describe("A server has the state of its best instance. Its cause is the last fault, kept after recovery."),
 );

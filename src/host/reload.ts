@@ -153,9 +153,15 @@ function looksCutShort(text: string | undefined, earlier: string | undefined): b
   return earlier.startsWith(text) || (earlier.endsWith("\n") && !text.endsWith("\n"));
 }
 
-function wouldChange(fleet: Fleet, { name, launch, settings, definition }: ServerSpec): boolean {
-  const running = fleet.get(name)?.spec;
-  return !isDeepStrictEqual([launch, settings, definition], [running?.launch, running?.settings, running?.definition]);
+function wouldChange(fleet: Fleet, spec: ServerSpec): boolean {
+  const running = fleet.get(spec.name)?.spec;
+  const factsOf = ({ launch, perCaller, settings, definition }: ServerSpec) => [
+    launch,
+    perCaller?.shown,
+    settings,
+    definition,
+  ];
+  return !running || !isDeepStrictEqual(factsOf(spec), factsOf(running));
 }
 
 /** Returns a summary of the changes, for the log. */

@@ -1,4 +1,5 @@
 // The supervisor's view of clients and their calls. The gateway and the library implement these interfaces.
+import type { Listeners } from "../base/listeners.ts";
 import type { Workspace } from "../config/settings.ts";
 import type { Failure } from "../lifecycle/cause.ts";
 import type { Body } from "../protocol/body.ts";
@@ -42,6 +43,15 @@ export interface ClientWorkspace {
   readonly hasLeft: boolean;
 }
 
+/** A named token or a signed-in person, with the values that fill `${caller:NAME}`. */
+export interface CallerToken {
+  readonly name: string;
+  readonly isRevoked: boolean;
+  readonly revocation: Listeners;
+  readonly valuesChanged: Listeners;
+  value(name: string): string | undefined;
+}
+
 /** A stdio connection, a legacy session, or else a token. It receives what belongs to none of its calls. */
 export interface Client extends Recipient {
   /** Calls with the same id are one client's, even if they come with different objects. */
@@ -53,8 +63,8 @@ export interface Client extends Recipient {
   /** Whether it can still be asked about a call that it has given up. Without this, it can. */
   readonly presence?: { readonly hasLeft: boolean };
   readonly profile: Profile;
-  /** The name of the client's token, if it has a named one. It is used only for display. */
-  readonly tokenName?: string;
+  /** Undefined for the admin token, and for a client that needs none. */
+  readonly token?: CallerToken;
   readonly workspace?: ClientWorkspace;
   /** The client has neither a session nor a token, so its next request can't be told from another client's. */
   readonly anonymous?: boolean;
@@ -66,7 +76,7 @@ export interface Client extends Recipient {
 }
 
 /** What decides which pool serves a client. */
-export type ClientIdentity = Pick<Client, "id" | "profile" | "workspace" | "anonymous">;
+export type ClientIdentity = Pick<Client, "id" | "profile" | "workspace" | "anonymous" | "token">;
 
 /** Whoever waits for one call. Unless it cancels, it gets exactly one of `answered` and `failed`. */
 export interface Caller extends Recipient {

@@ -48,6 +48,13 @@ export interface PackageStatus {
   heldBack?: { version: string; cause: Cause };
 }
 
+/** A fault that stops only some callers, such as a key that the server refuses. */
+export interface CallerFault {
+  /** The names of their tokens. */
+  callers: string[];
+  cause: Cause;
+}
+
 /** A server has the state of its best instance; `inFlight` and `restarts` count them all. */
 export interface ServerStatus extends InstanceStatus {
   name: string;
@@ -66,4 +73,6 @@ export interface ServerStatus extends InstanceStatus {
   failing?: Failing;
   /** Present once the server has been started from a managed install. */
   package?: PackageStatus;
+  /** Present if the entry uses `${caller:NAME}`: those names, and the faults that are left out of the other fields. */
+  perCaller?: { values: string[]; faults: CallerFault[] };
 }

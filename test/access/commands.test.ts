@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { puppet, tool } from "../gateway/harness.ts";
 import { modern, postModern } from "../gateway/raw.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { configFile, runUpkeep, startUpkeep } from "../support/upkeep.ts";
-import { bearer } from "./support.ts";
+import { configFile, runUpkeep, spawnUpkeep, startUpkeep } from "../support/upkeep.ts";
+import { bearer, keyedServer } from "./support.ts";
 
 test("a token is shown once, kept hashed, and works and ends at once in every upkeep", async () => {
   const home = scratchFolder();
@@ -84,4 +84,46 @@ test("approve shows the difference harmlessly, with or without a running upkeep"
   expect((await approve("--digest", digest)).stdout).toContain("Approved 1 tool");
   for (const each of [upkeep, twin])
     await expect.poll(async () => (await each.status("s")).catalog).toMatchObject({ tools: 1, held: [] });
+});
+
+test("--set reads a line for each value, and no output or stored file has one", async () => {
+  const home = scratchFolder();
+  const remote = await keyedServer();
+  const headers = { authorization: `Bearer \${caller:KEY}`, "x-team": `\${caller:TEAM}` };
+  const config = configFile({ mcpServers: { remote: { url: remote.url, headers } } });
+  const create = (input, ...args) => {
+    const { child, exited } = spawnUpkeep(["token", "create", ...args, "--config", config], { home });
+    child.stdin.end(input);
+    return exited;
+  };
+  const set = ["--allow", "remote", "--set", "KEY"];
+  const [upkeep, ada, bob, short, inline, bare] = await Promise.all([
+    startUpkeep(config, { home }),
+    create("\ufeffkey-of-ada\r\nred team\r\n", "ada", ...set, "--set", "TEAM", "--expires", "90d"),
+    create("key-of-bob", "bob", ...set, "--allow", "remot"),
+    create("key-of-eve\n", "eve", ...set, "--set", "TEAM"),
+    create("", "eve", "--allow", "remote", "--set", "KEY=key-of-eve"),
+    create("", "eve", "--allow", "remote", "--expires", "30"),
+  ]);
+  expect([ada, bob, short, inline, bare].map(({ code }) => code)).toEqual([0, 0, 2, 2, 2]);
+  expect(bob.stderr).toMatch(/matches "remot"\. Did you mean "remote"\?\n.*without --set TEAM/);
+  expect(short.stderr).toContain("stdin has 1 line");
+  expect(inline.stderr).toContain("not NAME=VALUE");
+
+  await modern({ url: `${upkeep.url}/mcp/remote` }, "tools/call", { name: "whoami" }, bearer(ada.stdout.trim()));
+  expect(remote.requests.at(-1)).toMatchObject({ authorization: "Bearer key-of-ada", "x-team": "red team" });
+  const [listed, json, doctor, called] = await Promise.all([
+    upkeep.cli("token", "list"),
+    upkeep.cli("token", "list", "--json"),
+    upkeep.cli("doctor", "--config", config),
+    upkeep.cli("call", "remote", "whoami"),
+  ]);
+  expect(listed.stdout).toMatch(/ada .*Z +\d{4}-.*Z +KEY, TEAM/);
+  expect([doctor.code, doctor.stdout]).toEqual([0, expect.stringContaining("--set KEY --set TEAM")]);
+  expect([called.code, called.stdout + called.stderr]).toEqual([1, expect.stringContaining("--set KEY --set TEAM")]);
+  const files = readdirSync(home, { recursive: true })
+    .map((file) => join(home, file))
+    .filter((file) => statSync(file).isFile());
+  const said = [ada, bob, short, inline, listed, json, upkeep.output].flatMap(({ stdout, stderr }) => [stdout, stderr]);
+  expect([...said, ...files.map((file) => readFileSync(file, "utf8"))].join()).not.toContain("key-of-");
 });

@@ -78,6 +78,18 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
           </div>
         </section>
       )}
+      {status.perCaller && (
+        <section class="card" aria-label="Callers">
+          <p>
+            It runs with each caller's own {status.perCaller.values.join(", ")}, and starts when one of them needs it.
+          </p>
+          {status.perCaller.faults.map(({ callers, cause }) => (
+            <p key={callers.join()}>
+              Only for {callers.join(", ")}: {cause.message}. {cause.hint}
+            </p>
+          ))}
+        </section>
+      )}
       {isAdmin && Boolean(status.catalog.held?.length) && <Approval status={status} api={api} isLive={isLive} />}
       <CodeNotices status={status} />
       {replication && <Replicas replication={replication} timeWindow={timeWindow} only={status.name} />}

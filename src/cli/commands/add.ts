@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { withEditLock } from "../../adopt/lock.ts";
-import { entryError } from "../../adopt/obstacles.ts";
+import { CALLER_REASON, entryError, usesCallerValue } from "../../adopt/obstacles.ts";
 import { editOwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { dependsOnFolder } from "../../adopt/project.ts";
 import { oneLine } from "../../base/text.ts";
@@ -50,6 +50,7 @@ async function add(name: string, target: string[], flags: Flags): Promise<void> 
   const home = upkeepHome(process.env);
   const entry = entryOf(target, flags);
   if (flags.client) {
+    if (usesCallerValue(entry)) throw usage(`A client can't run this entry: ${CALLER_REASON}`, "Leave out --client.");
     const mistake = entryError(name, entry, { env: process.env, folder: process.cwd() });
     if (mistake) throw usage(mistake.message, mistake.hint);
     return (await import("../clients/add.ts")).addToClients(flags.client, name, entry, home);

@@ -74,7 +74,7 @@ async function approveLocally(name: string, flags: Flags, others: readonly Runni
     await withSpinner(() => `Starting ${oneLine(name)}`, fleet.unlessInterrupted(server.defaultPool.settled()));
     const { pins, defaultPool: pool } = server;
     if (!pins || !pool.best.ready) {
-      const { message, hint = "" } = pool.explain().cause;
+      const { message, hint = "" } = pool.explain(pool.context.refuseStart?.()).cause;
       throw new CommandError(EXIT.failed, `"${oneLine(name)}" could not be listed: ${message}`, hint);
     }
     const review = await pins.review();

@@ -8,8 +8,9 @@ import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
 import { trialStartTimeout } from "../../adopt/time-limits.ts";
 import { oneLine } from "../../base/text.ts";
 import type { ClientFile } from "../../config/dialects/read.ts";
-import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
+import { DEFAULT_FLEET_SETTINGS, type PerCaller, type ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
+import { lacksValues } from "../../config/variables/caller.ts";
 import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { usageError } from "../clients/usage-error.ts";
@@ -126,6 +127,11 @@ function untried({ name, variables }: ServerSpec): Diagnosis {
   return { name, verdict: "untried", warnings: [`Its client supplies ${unset}. To try it here, set that too.`] };
 }
 
+function perCallerDiagnosis(name: string, { names }: PerCaller): Diagnosis {
+  const { message, hint } = lacksValues(names);
+  return { name, verdict: "untried", warnings: [`Not tried. ${message}. ${hint}`] };
+}
+
 function examineAll(
   fleet: LocalFleet,
   specs: readonly ServerSpec[],
@@ -137,6 +143,7 @@ function examineAll(
   async function tryOnce(spec: ServerSpec): Promise<Diagnosis> {
     const { name, settings } = spec;
     if (!settings.enabled && !evenIfOff) return { name, verdict: "disabled", warnings: [] };
+    if (spec.perCaller) return perCallerDiagnosis(name, spec.perCaller);
     if (inClients.includes(name) && lacksOnlyVariables(spec, process.cwd(), process.env)) return untried(spec);
     const startTimeout = timeout ?? trialStartTimeout(settings);
     const server = fleet.add(spec, { enabled: true, lazy: false, maxFailures: 1, startTimeout });

@@ -169,6 +169,11 @@ function note(status: ServerStatus): string {
     );
   }
   if (status.stale) return paint("yellow", `stale: upkeep restart ${oneLine(status.name)}`);
+  const [fault] = status.perCaller?.faults ?? [];
+  if (fault && (state === "ready" || state === "idle"))
+    return paint("yellow", oneLine(`only for ${fault.callers.join(", ")}: ${fault.cause.message}`, NOTE_LENGTH));
+  if (status.perCaller && cause === undefined && status.catalog.problems.length === 0)
+    return paint("dim", oneLine(`runs with each caller's own ${status.perCaller.values.join(", ")}`, NOTE_LENGTH));
   if (cause === undefined) return oneLine(status.catalog.problems[0] ?? release ?? "", NOTE_LENGTH);
   const error = oneLine(errorLine(cause) ?? "", ERROR_LENGTH);
   if (["ready", "idle", "stopped"].includes(state))

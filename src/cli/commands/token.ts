@@ -1,31 +1,47 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { systemStore } from "../../app/runtime.ts";
 import type { Allowance } from "../../auth/grant.ts";
-import { createToken, listTokens, revokeToken, TokenFormatError, type TokenSettings } from "../../auth/named-tokens.ts";
+import {
+  createToken,
+  expiryOf,
+  listTokens,
+  type NamedToken,
+  revokeToken,
+  TokenFormatError,
+  type TokenSettings,
+} from "../../auth/named-tokens.ts";
 import type { Rate } from "../../auth/rate.ts";
+import { matchesGlob } from "../../base/glob.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
+import type { ServerSpec } from "../../config/settings.ts";
 import { count, PERIOD } from "../../config/units.ts";
+import { VALUE_NAME } from "../../config/variables/caller.ts";
 import { errorCode, upkeepHome } from "../../store/home.ts";
 import { type Store, StoreError } from "../../store/store.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { audited } from "../local/audit.ts";
-import { type ConfigFlags, findStoreUrl, withConfigFlag } from "../local/config.ts";
-import { paint, print, printJson, printNote } from "../view/print.ts";
+import { type ConfigFlags, configPath, findConfig, findStoreUrl, withConfigFlag } from "../local/config.ts";
+import { readValues } from "../read-values.ts";
+import { didYouMean } from "../suggest.ts";
+import { paint, print, printJson, printNote, warn } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
 interface Flags extends ConfigFlags {
   readonly allow?: Allowance[];
   readonly readOnly?: boolean;
   readonly rate?: Rate;
+  /** In milliseconds. */
+  readonly expires?: number;
+  readonly set?: string[];
   readonly monitor?: boolean;
   readonly json?: boolean;
 }
 
 const NAME = /^[A-Za-z0-9][\w.@-]{0,63}$/;
-const HEADINGS = ["NAME", "REACHES", "RATE", "CREATED"];
-const ONE_LOGIN =
-  "All who are granted a server act under its one upstream login: the server can't tell this token from any other.";
+const HEADINGS = ["NAME", "REACHES", "RATE", "CREATED", "EXPIRES", "VALUES"];
+const LONGEST_LIFETIME_MS = 36_500 * 86_400_000;
+const ONE_LOGIN = `All who are granted a server act under its one upstream login, unless its entry uses \${caller:NAME} (see --set).`;
 
 export function register(program: Command): void {
   const token = program.command("token").description("create, list and revoke named tokens for clients and monitors");
@@ -40,13 +56,22 @@ export function register(program: Command): void {
     )
     .option("--read-only", "allow only the tools that declare readOnlyHint")
     .option("--rate <requests/period>", "a rate limit, such as 60/m or 10/5s", readRate)
-    .addOption(new Option("--monitor", "read status, events and metrics instead").conflicts(["allow", "readOnly"]))
+    .option("--expires <duration>", "end the token after this long, such as 12h or 90d", readLifetime)
+    .option(
+      "--set <name>",
+      `store a value for \${caller:NAME}, from a line of stdin or a prompt; may be repeated`,
+      (name: string, earlier: string[] = []) => [...earlier, name],
+    )
+    .addOption(
+      new Option("--monitor", "read status, events and metrics instead").conflicts(["allow", "readOnly", "set"]),
+    )
     .option("--json", "print JSON")
     .addHelpText(
       "after",
       examples(
         "token create laptop --allow '*'",
         "token create ci --allow memory --allow 'github:get_*' --read-only --rate 60/m",
+        "token create ada --allow github --set GITHUB_TOKEN --expires 90d",
         "token create prometheus --monitor",
       ),
     )
@@ -79,10 +104,32 @@ function readRate(text: string): Rate {
   throw new InvalidArgumentError("It must be a number of requests above zero and a period, such as 60/m or 10/5s.");
 }
 
-async function create(
-  name: string,
-  { allow = [], readOnly = false, monitor = false, rate, json, config }: Flags,
-): Promise<void> {
+/** A bare number would be milliseconds, which nobody means here. */
+function readLifetime(text: string): number {
+  const lifetime = /[a-z]\s*$/i.test(text) ? PERIOD.parse(text) : undefined;
+  if (lifetime && lifetime <= LONGEST_LIFETIME_MS) return lifetime;
+  throw new InvalidArgumentError(
+    "It must be a number with s, m, h or d, such as 12h or 90d, above zero and up to 36500d.",
+  );
+}
+
+/** Commander's own errors repeat the argument, which here may hold the value. */
+function checkValueNames(names: readonly string[]): void {
+  if (names.some((name) => name.includes("="))) {
+    const hint =
+      "Other users can see arguments, and your shell saves them. Write --set NAME, and give the value on stdin or at the prompt.";
+    throw new CommandError(EXIT.usage, "--set takes a name, not NAME=VALUE", hint);
+  }
+  if (!names.every((name) => VALUE_NAME.test(name))) {
+    const hint = "Use up to 128 letters, digits and _ . : / -, beginning with a letter or _.";
+    throw new CommandError(EXIT.usage, "That can't be the name of a value for --set", hint);
+  }
+  if (new Set(names).size < names.length)
+    throw new CommandError(EXIT.usage, "--set has the same name twice", "Give each name once.");
+}
+
+async function create(name: string, flags: Flags): Promise<void> {
+  const { allow = [], readOnly = false, monitor = false, set = [], rate, expires, json } = flags;
   if (!NAME.test(name)) {
     const hint = "Use up to 64 letters, digits and _ . @ -, beginning with a letter or digit.";
     throw new CommandError(EXIT.usage, `"${oneLine(name, 80)}" can't be a token's name`, hint);
@@ -91,23 +138,56 @@ async function create(
     const hint = "Add --allow SERVER, --allow '*' for every server, or --monitor.";
     throw new CommandError(EXIT.usage, "The token would reach nothing", hint);
   }
-  const settings = { name, monitor, allow, readOnly, rate, createdAt: new Date().toISOString() };
+  checkValueNames(set);
+  const config = await findConfig(flags);
+  const values = await readValues(set);
+  const now = Date.now();
+  const expiresAt = expires === undefined ? undefined : new Date(now + expires).toISOString();
+  const settings = { name, monitor, allow, readOnly, rate, createdAt: new Date(now).toISOString(), expiresAt };
   const token = await audited(
-    { config },
-    () => withStore({ config }, (store) => createToken(store, settings)),
+    flags,
+    () => withStore(flags, (store) => createToken(store, settings, values)),
     (created) => ({ action: "token create", name, ok: Boolean(created) }),
   );
   if (token === undefined)
     throw new CommandError(EXIT.failed, `There is a token named "${name}" already`, "Revoke it, or use another name.");
-  if (json) printJson({ ...settings, token });
+  if (json) printJson({ ...settings, values: set.length > 0 ? set : undefined, token });
   else print(token);
   printNote(`"${name}" reaches: ${reachOf(settings)}. Copy the token now: upkeep keeps only its hash.`);
-  if (!monitor) printNote(ONE_LOGIN);
+  if (expiresAt) printNote(`It expires at ${expiresAt}.`);
+  if (!monitor && set.length === 0) printNote(ONE_LOGIN);
+  if (config) for (const warning of mismatches(allow, set, config.servers, configPath(flags))) warn(warning);
+}
+
+/** What the token and the config disagree on. The token is still made, since the config may be about to change. */
+function mismatches(allow: Allowance[], set: string[], servers: readonly ServerSpec[], file: string): string[] {
+  const names = servers.map(({ name }) => name);
+  const patterns = [...new Set(allow.map(({ server }) => server))];
+  const granted = servers.filter(({ name }) => patterns.some((pattern) => matchesGlob(name, pattern)));
+  const needs = granted.flatMap(({ name, perCaller }) => (perCaller?.names ?? []).map((value) => ({ name, value })));
+  return [
+    ...patterns
+      .filter((pattern) => pattern !== "*" && !names.some((name) => matchesGlob(name, pattern)))
+      .map(
+        (pattern) =>
+          `No server in ${file} matches "${pattern}". ${didYouMean(pattern, names) ?? "The token will reach one that is added."}`,
+      ),
+    ...needs
+      .filter(({ value }) => !set.includes(value))
+      .map(
+        ({ name, value }) =>
+          `"${name}" needs \${caller:${value}}, so it will refuse a token made without --set ${value}.`,
+      ),
+    ...set
+      .filter((given) => !needs.some(({ value }) => value === given))
+      .map((given) => `No server in ${file} that the token reaches uses \${caller:${given}}.`),
+  ];
 }
 
 async function list({ json, config }: Flags): Promise<void> {
-  const tokens = (await withStore({ config }, listTokens)).map(({ id, hash, ...settings }) => settings);
-  if (json) printJson({ tokens });
+  const tokens = await withStore({ config }, listTokens);
+  if (json)
+    printJson({ tokens: tokens.map(({ id, hash, values, ...settings }) => ({ ...settings, values: values?.names })) });
   else if (tokens.length === 0) print("There are no named tokens. `upkeep token create` makes one.");
   else print(table([HEADINGS.map((heading) => paint("dim", heading)), ...tokens.map(row)]));
 }
@@ -120,10 +200,11 @@ async function revoke(name: string, flags: ConfigFlags): Promise<void> {
   print(`Revoked "${oneLine(name)}".`);
 }
 
-function row(settings: TokenSettings): string[] {
-  const { name, rate, createdAt } = settings;
+function row(token: NamedToken): string[] {
+  const { name, rate, createdAt, expiresAt = "never", values } = token;
+  const expiry = expiryOf(token) <= Date.now() ? paint("yellow", `expired ${oneLine(expiresAt)}`) : oneLine(expiresAt);
   const limit = rate ? `${rate.requests}/${formatDuration(rate.perMs)}` : "-";
-  return [oneLine(name), reachOf(settings), limit, oneLine(createdAt)];
+  return [oneLine(name), reachOf(token), limit, oneLine(createdAt), expiry, oneLine(values?.names.join(", ") ?? "-")];
 }
 
 function reachOf({ monitor, allow, readOnly }: TokenSettings): string {

@@ -75,6 +75,13 @@ export function explain(found: RunningServer): string {
     ["Failures", status.failures > 0 && !awaitsEdit ? `${status.failures} in a row` : undefined],
     ["Next attempt", awaitsEdit ? undefined : next && `${next} (${status.retryAt})`],
     ["Next", awaitsEdit ? "A retry can't fix this: it stays parked until you follow the hint." : undefined],
+    ["Per caller", status.perCaller && `It runs with each caller's own ${status.perCaller.values.join(", ")}.`],
+    ...(status.perCaller?.faults ?? []).map(
+      ({ callers, cause }): Field => [
+        "Only for",
+        [`${callers.join(", ")}: ${describe(cause)}`, errorLine(cause), cause.hint].filter(Boolean).join("\n"),
+      ],
+    ),
     ["Package", status.package && `${status.package.name} ${status.package.version}`],
     ...heldRelease(status),
     ["Held back", catalog.held?.join(", ")],

@@ -38,7 +38,9 @@ function readClientEntry(
   context: EntryContext,
 ): ServerSpec {
   const spec = readEntry(name, entry, { ...context, folder: project ?? context.folder, project, locate });
-  return problem ? { ...spec, launch: { kind: "broken", ...problem }, adapt: undefined, readAgain: undefined } : spec;
+  return problem
+    ? { ...spec, launch: { kind: "broken", ...problem }, adapt: undefined, readAgain: undefined, perCaller: undefined }
+    : spec;
 }
 
 /**

@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { basename, resolve, sep } from "node:path";
 import { ConfigError, KeyError, type KeyPath } from "../error.ts";
 import { readNamedFile } from "../file.ts";
+import { hasMark, markOf, refuseMisplaced, VALUE_NAME } from "./caller.ts";
 import { type Commands, PENDING, splitWords } from "./commands.ts";
 import type { Environment } from "./environment.ts";
 import { type Placeholder, placeholdersIn, replacePlaceholders } from "./placeholders.ts";
@@ -42,6 +43,8 @@ function variableBehind({ source, name }: Placeholder): string | undefined {
   return source === "env" || source === "optional" ? name : undefined;
 }
 
+const CALLER_KEYS_HINT = `It works in a config entry's "headers", "env", "args", "url" and "cwd", under \`upkeep serve\`.`;
+
 export const expandHome = (path: string) => path.replace(/^~(?=$|[\\/])/, () => homedir());
 
 /** Fills in placeholders, and remembers the secrets that it put in. */
@@ -67,13 +70,23 @@ export class Variables {
   }
 
   expand(text: string, path: KeyPath): string {
+    const expanded = this.expandMarked(text, path);
+    return hasMark(expanded) ? refuseMisplaced(path, "", CALLER_KEYS_HINT) : expanded;
+  }
+
+  /** Leaves a mark for each `${caller:NAME}`, which a `CallerFill` must replace. Only a config entry can have one. */
+  expandMarked(text: string, path: KeyPath): string {
     return replacePlaceholders(text, (placeholder) => this.#valueOf(placeholder, path));
   }
 
   /** Leaves out a value that is nothing but an optional variable, if that is unset or empty. */
-  expandValues(record: Readonly<Record<string, string>>, key: string): Record<string, string> {
+  expandValues(
+    record: Readonly<Record<string, string>>,
+    key: string,
+    { keepMarks = false } = {},
+  ): Record<string, string> {
     const entries = Object.entries(record).flatMap(([name, text]) => {
-      const value = this.expand(text, [key, name]);
+      const value = keepMarks ? this.expandMarked(text, [key, name]) : this.expand(text, [key, name]);
       return value === "" && text.startsWith("${optional:") ? [] : [[name, value]];
     });
     return Object.fromEntries(entries);
@@ -103,6 +116,8 @@ export class Variables {
         return this.#keepSecret(this.readFile(name, path).trim());
       case "cmd":
         return this.#keepSecret(this.#outputOf(fallback === undefined ? name : `${name}:-${fallback}`, path));
+      case "caller":
+        return callerMark(name, fallback, path);
       default: {
         const hint = `Put the value in an environment variable and write \${NAME}. For literal text, write $\${.`;
         throw new KeyError(path, `uses \${${source}:…}, which only its own client can fill in`, hint);
@@ -132,7 +147,7 @@ export class Variables {
 
   #variable(name: string, path: KeyPath, fallback: string | undefined): string | undefined {
     const found = this.#own.get(name) ?? (Object.hasOwn(this.#env, name) ? this.#env[name] : undefined);
-    const value = fallback === undefined ? found : found || this.expand(fallback, path);
+    const value = fallback === undefined ? found : found || this.expandMarked(fallback, path);
     if (value !== undefined) this.secrets.push(...secretsOfNamed(name, value));
     return value;
   }
@@ -141,6 +156,14 @@ export class Variables {
     this.secrets.push(value);
     return value;
   }
+}
+
+function callerMark(name: string, fallback: string | undefined, path: KeyPath): string {
+  if (fallback !== undefined)
+    refuseMisplaced(path, "with a default", "Remove it: a caller who lacks the value would act as someone else.");
+  if (!VALUE_NAME.test(name))
+    refuseMisplaced(path, "with that name", "Use letters, digits and _ . : / -, beginning with a letter or _.");
+  return markOf(name);
 }
 
 function refuseUnset(name: string, path: KeyPath): never {

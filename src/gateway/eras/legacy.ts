@@ -29,7 +29,7 @@ export async function initializeResult(view: View, client: GatewayClient): Promi
   const result = Body.EMPTY.with({
     protocolVersion: encode(client.profile.protocolVersion),
     capabilities,
-    serverInfo: view.info,
+    serverInfo: view.info(client),
     instructions: instructions === undefined ? undefined : encode(instructions),
   });
   return { result };

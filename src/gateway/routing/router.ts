@@ -110,7 +110,7 @@ export class Router implements RelayServices {
   }
 
   poolFor(server: Server, client: GatewayClient): Pool | Failure {
-    if (!server.isolated) return server.poolFor(client);
+    if (!server.isolated || (server.isPerCaller && !client.token)) return server.poolFor(client);
     if (!client.anonymous) {
       const holder = this.peers?.claim(server, client.id);
       if (holder === undefined) return server.poolFor(client);

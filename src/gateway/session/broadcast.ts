@@ -69,6 +69,10 @@ export class Broadcaster {
   #isRecipient({ view, client }: Listener, pool: Pool, method: string): boolean {
     if ((view.name ?? pool.name) !== pool.name || view.carries?.(pool.name, method) === false) return false;
     if (pool.owner) return pool.owner.id === client.id;
-    return (this.#fleet.get(pool.name)?.poolSeenBy(client) ?? pool) === pool;
+    const server = this.#fleet.get(pool.name);
+    // The pool of a server that has been removed may have been another caller's.
+    if (!server) return !pool.context.refuseStart || method.endsWith("/list_changed");
+    // Such a server's default pool never runs, and changes only when all callers get other pools.
+    return (server.isPerCaller && pool === server.defaultPool) || server.poolSeenBy(client) === pool;
   }
 }

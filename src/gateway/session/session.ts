@@ -49,7 +49,7 @@ export class Session implements GatewayClient, Listener {
   /** Emitted when the last request in progress has ended. */
   readonly idle = new Listeners();
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };
-  tokenName: string | undefined;
+  token: GatewayClient["token"];
   user: string | undefined;
   recordUse: GatewayClient["recordUse"];
   /** Many HTTP clients leave without a word, and only their GET stream closes. */
@@ -206,8 +206,8 @@ export class Session implements GatewayClient, Listener {
   };
 
   #modernClient(profile: Profile): GatewayClient {
-    const { id, key, workspace, tokenName, user } = this;
-    return { id, key, anonymous: false, tokenName, user, workspace, profile, ...UNREACHABLE_CLIENT };
+    const { id, key, workspace, token, user } = this;
+    return { id, key, anonymous: false, token, user, workspace, profile, ...UNREACHABLE_CLIENT };
   }
 
   #identify(era: Era, profile: Profile): void {

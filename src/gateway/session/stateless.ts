@@ -17,7 +17,7 @@ export interface StatelessCaller {
   readonly view: View;
   /** Identifies the caller's token. It is undefined for an anonymous caller. */
   readonly principal: string | undefined;
-  readonly tokenName: string | undefined;
+  readonly token: GatewayClient["token"];
   /** Callers that differ in this are different programs. */
   readonly sender: string;
   readonly profile: Profile;
@@ -66,7 +66,7 @@ export class StatelessClients {
     for (const server of this.#router.fleet.servers) server.release(key);
   }
 
-  #contextOf({ view, principal, tokenName, profile }: StatelessCaller): RequestContext {
+  #contextOf({ view, principal, token, profile }: StatelessCaller): RequestContext {
     const unique = `stateless ${++lastClient}`;
     const key = principal === undefined ? unique : keyOf(principal);
     // Programs may share a token, so a request is a client of its own unless it may need the token's instance. That
@@ -76,7 +76,7 @@ export class StatelessClients {
       id,
       key,
       anonymous: principal === undefined,
-      tokenName,
+      token,
       user: principal,
       presence: TRANSIENT,
       profile,

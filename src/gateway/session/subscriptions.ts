@@ -154,10 +154,12 @@ export class ClientSubscriptions {
       const { topic, subscriber, client } = subscription;
       if (subscription.server !== server.name || topic.kind !== "resource") continue;
       const pool = this.#router.poolFor(server, client);
-      if ("cause" in pool || pool === subscription.pool) continue;
+      const next = "cause" in pool ? undefined : pool;
+      // A caller who has lost a value must hear no more from the pool that it gave access to.
+      if (next === subscription.pool || (!next && !server.isPerCaller)) continue;
       subscription.pool?.subscriptions.remove(topic, subscriber);
-      subscription.pool = pool;
-      void pool.subscribe(topic, subscriber);
+      subscription.pool = next;
+      void next?.subscribe(topic, subscriber);
     }
   }
 }

@@ -3,6 +3,7 @@
 /** Model APIs take 64 characters, and clients put a prefix of their own before ours. */
 const MAX_NAME = 48;
 const HASH_SIZE = 8;
+const ALIAS_END = new RegExp(`_[\\da-f]{${HASH_SIZE}}$`);
 const ILLEGAL = /[^A-Za-z0-9_-]/g;
 
 export const namePrefix = (server: string): string => `${server}__`;
@@ -22,6 +23,8 @@ export function shownName(server: string, name: string, isTaken: (shown: string)
     if (!isTaken(alias)) return alias;
   }
 }
+
+export const mayBeAlias = (shown: string): boolean => ALIAS_END.test(shown);
 
 /** Some model APIs refuse a name that doesn't begin with a letter. */
 export const beginsWithLetter = (name: string): boolean => /^[A-Za-z]/.test(name);

@@ -29,8 +29,8 @@ export abstract class ForwardingView implements View {
     return this.inner.grant;
   }
 
-  get info(): Json {
-    return this.inner.info;
+  info(client: ClientRef): Json {
+    return this.inner.info(client);
   }
 
   describe(client: ClientRef, era: Era): Promise<Description> {

@@ -8,7 +8,7 @@ import type { ClientWorkspace } from "../../supervisor/client.ts";
 import { UPKEEP_INFO } from "../../supervisor/connection/client-profile.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
-import { namePrefix, shownPrefix } from "./aliases.ts";
+import { mayBeAlias, namePrefix, shownPrefix } from "./aliases.ts";
 import { AppRouter, isAppUri } from "./apps.ts";
 import { mergedCapabilities } from "./capabilities.ts";
 import type { ServerSet } from "./server-set.ts";
@@ -53,7 +53,7 @@ interface Tables {
 export class MergedView implements View {
   readonly name = undefined;
   readonly direct = false;
-  readonly info = UPKEEP_INFO;
+  readonly info = () => UPKEEP_INFO;
   readonly #fleet: ServerSet;
   readonly #apps: AppRouter;
   readonly #uris = new UriRouter();
@@ -94,6 +94,10 @@ export class MergedView implements View {
     const table = this.#table(client);
     const { sources } = table;
     const sections = sources.flatMap(({ server, catalog }) => {
+      // Otherwise nothing would tell a caller why a server's tools are missing.
+      const refusal = catalog.identity ? undefined : server.refusalOf(client)?.cause;
+      if (refusal?.kind === "config")
+        return [`# ${server.name}\nIts tools are left out. ${refusal.message}. ${refusal.hint}`];
       const text = catalog.identity?.instructions;
       return text
         ? [`# ${server.name}\nIts tools and prompts have the prefix ${shownPrefix(table.label(server))}\n\n${text}`]
@@ -145,10 +149,11 @@ export class MergedView implements View {
   catchUp(method: string, client: ClientRef): Promise<unknown> | undefined {
     const kinds = ROUTED_BY.get(method) ?? [];
     const waits = kinds.flatMap((kind) =>
-      this.#poolsOf(client).flatMap(({ catalog, catalogLoader, changes }): Promise<unknown>[] => {
+      this.servers.flatMap((server): Promise<unknown>[] => {
+        const { catalog, catalogLoader, changes } = server.poolSeenBy(client);
         catalogLoader.want(kind);
         // A name's prefix identifies its server even before that server has started. A URI has no such prefix.
-        const mayHaveIt = catalog.identity || kind === "resources" || kind === "templates";
+        const mayHaveIt = catalog.identity || server.isPerCaller || kind === "resources" || kind === "templates";
         if (mayHaveIt && !catalog.isListedWhole(kind))
           return [catalogLoader.listed(kind, this.#fleet.settings.listWait, true)];
         const isCurrent = () => !catalogLoader.isBehind(kind);
@@ -252,6 +257,9 @@ export class MergedView implements View {
       if (prefix === undefined) continue;
       const name = shown.slice(prefix.length);
       if (catalog.listing(kind) && !(kind === "tools" && catalog.unapprovedTool(name))) continue;
+      // A caller may have its listing from another process. Only a catalog knows what an alias stands for.
+      if (server.isPerCaller && mayBeAlias(shown) && server.poolSeenBy(client).isIdle && !server.refusalOf(client))
+        continue;
       if (kind === "prompts" || server.poolSeenBy(client).catalog.allowsTool(name))
         return { server, params: params.with({ name: encode(name) }) };
     }

@@ -44,8 +44,9 @@ export class SingleView implements View {
     return this.#last;
   }
 
-  get info(): Json {
+  info(client: ClientRef): Json {
     const server = this.#server;
+    if (server.isPerCaller) return server.poolSeenBy(client).catalog.identity?.info ?? this.#defaultInfo;
     const identity =
       server.defaultPool.catalog.identity ?? server.pools.find(({ catalog }) => catalog.identity)?.catalog.identity;
     return identity?.info ?? this.#defaultInfo;
@@ -79,7 +80,7 @@ export class SingleView implements View {
       );
     const listing = pool.catalog.listing(kind);
     // A listing that failed must not read as an empty one.
-    if (!listing) return failureAnswer(LISTINGS[kind].method, pool.whyUnlisted(kind));
+    if (!listing) return failureAnswer(LISTINGS[kind].method, this.#server.refusalOf(client) ?? pool.whyUnlisted(kind));
     const result = await listingResult(
       kind,
       [...listing.entries.values()].map(({ json }) => json),

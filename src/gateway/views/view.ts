@@ -53,8 +53,8 @@ export interface View {
   readonly servers: readonly Server[];
   /** Set where the view is limited to what a token may use. */
   readonly grant?: Grant;
-  /** The `serverInfo` that clients see. */
-  readonly info: Json;
+  /** The `serverInfo` that a client sees. */
+  info(client: ClientRef): Json;
   describe(client: ClientRef, era: Era): Promise<Description>;
   list(kind: Kind, client: ClientRef, era: Era): Promise<ResponseBody>;
   /** What `list` would show of tools, without making the listing. Only merged views have it. */

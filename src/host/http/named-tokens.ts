@@ -9,12 +9,17 @@ import { describeRefusal } from "../../gateway/wire/http/refusals.ts";
 
 const UNREADABLE = "upkeep can't read its named tokens, and so accepts none. Its log has the details.";
 
-function refuseToken(request: IncomingMessage, response: ServerResponse, signIn: string | undefined): void {
+function refuseToken(
+  request: IncomingMessage,
+  response: ServerResponse,
+  signIn: string | undefined,
+  why = "The token is wrong, or has been revoked.",
+): void {
   const wasOffered = request.headers.authorization !== undefined;
   const fix =
     'Send "Authorization: Bearer TOKEN", with one from `upkeep token create`, UPKEEP_TOKEN, or the file "token" in UPKEEP_HOME.';
   const notJwt = signIn ? " Of the identity provider's tokens, only JWTs are accepted." : "";
-  const error = `${wasOffered ? "The token is wrong, or has been revoked." : "A token is needed."} ${fix}${notJwt}`;
+  const error = `${wasOffered ? why : "A token is needed."} ${fix}${notJwt}`;
   const challenge = `Bearer realm="upkeep"${wasOffered ? ', error="invalid_token"' : ""}${signIn ?? ""}`;
   sendJson(response, 401, { error }, { "www-authenticate": challenge });
 }
@@ -36,7 +41,10 @@ export function withNamedToken(
     // The response's "close" event has already fired, so nothing that was opened for it now would ever end.
     if (response.destroyed) return;
     if (token === "unreadable") sendJson(response, 503, { error: UNREADABLE });
-    else if (token === "wrong" || token.isRevoked) refuseToken(request, response, signIn?.());
+    else if (token !== "wrong" && "expiredAt" in token) {
+      describeRefusal(response, [{ caller: token.name }]);
+      refuseToken(request, response, signIn?.(), `The token expired at ${token.expiredAt}.`);
+    } else if (token === "wrong" || token.isRevoked) refuseToken(request, response, signIn?.());
     else admit(token);
   });
 }

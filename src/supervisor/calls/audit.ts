@@ -16,8 +16,8 @@ const REFUSALS = new Set<Cause["kind"]>(["overloaded", "too-large", "config"]);
 /** A method that upkeep doesn't know may have any effect, so only listings and completions are left out. */
 export const isAudited = (method: string): boolean => method === "tools/call" || !LOOKUPS.has(method);
 
-export const callerOf = ({ tokenName, user }: Pick<Client, "tokenName" | "user">): string =>
-  tokenName ?? user ?? LOCAL_CALLER;
+export const callerOf = ({ token, user }: Pick<Client, "token" | "user">): string =>
+  token?.name ?? user ?? LOCAL_CALLER;
 
 /** The tool, prompt or resource that a request names. */
 export function targetOf(method: string, params: Body): string | undefined {

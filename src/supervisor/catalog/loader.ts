@@ -167,6 +167,9 @@ export class CatalogLoader {
     const { stage } = bestOf(this.#owner.instances).state;
     const isIdle = stage.name === "idle" || (stage.name === "stopping" && stage.next === "idle");
     if (!isIdle || this.#context.catalog.isListedWhole(kind) || this.#startedFor.has(kind)) return;
+    const refusal = this.#context.refuseStart?.();
+    if (refusal?.kind === "overloaded") this.#context.log.warn(`Not started to list: ${refusal.message}`);
+    if (refusal) return;
     this.#startedFor.add(kind);
     this.#owner.startToList();
   }

@@ -44,7 +44,7 @@ const IGNORED_STATUSES = [400, 405, 415, 422];
 const phaseOf = ({ era }: Opening): Phase => (era === "legacy" ? "initialize" : "discover");
 
 /** The transport that a server is tried on first. */
-export function transportOf({ launch, traits }: PoolContext): TransportName | undefined {
+export function transportOf({ launch, traits }: Pick<PoolContext, "launch" | "traits">): TransportName | undefined {
   if (launch.kind === "broken") return undefined;
   return launch.kind === "command" ? "stdio" : (launch.transport ?? (traits.sse ? "sse" : "http"));
 }

@@ -54,14 +54,20 @@ export class ServerHealth {
     });
   }
 
+  /** The earliest sign that the server is failing, from its calls or its health checks. */
+  get failing(): Failing | undefined {
+    let failing = this.#failing;
+    for (const { failing: check } of this.#checkers.values())
+      if (check && (!failing || check.since < failing.since)) failing = check;
+    return failing;
+  }
+
   /** Adds what is known of the server's health to its status. A stopped server is not failing, but may be once started. */
   describe(status: ServerStatus, isStopped: boolean): ServerStatus {
     if (isStopped) return status;
-    let failing = this.#failing;
-    for (const { failing: check, refusal } of this.#checkers.values()) {
-      if (check && (!failing || check.since < failing.since)) failing = check;
+    const { failing } = this;
+    for (const { refusal } of this.#checkers.values())
       if (refusal && !status.catalog.problems.includes(refusal)) status.catalog.problems.unshift(refusal);
-    }
     return failing ? { ...status, failing } : status;
   }
 

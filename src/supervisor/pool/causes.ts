@@ -9,13 +9,14 @@ export function toCause(context: PoolContext, fault: Fault, phase: Phase, epoch:
   const { error: _, message, hint, ...details } = fault;
   const { redact } = context;
   if (details.kind === "unauthorized" && details.challenge) details.challenge = redact(details.challenge);
+  const advice = hint ?? (fault.kind === "unauthorized" ? context.config.deniedHint : undefined);
   return {
     ...details,
     phase,
     at: isoTime(context.clock),
     epoch,
     message: oneLine(redact(message)),
-    hint: oneLine(redact(hint ?? hintFor(fault, context.name)), 1_000),
+    hint: oneLine(redact(advice ?? hintFor(fault, context.name)), 1_000),
     ...(previous && { previous }),
   };
 }

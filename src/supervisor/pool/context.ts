@@ -2,6 +2,7 @@ import type { Clock } from "../../base/clock.ts";
 import type { Quota } from "../../base/quota.ts";
 import type { Redact } from "../../base/redact.ts";
 import type { Launch, ServerSpec, Settings } from "../../config/settings.ts";
+import type { Fault } from "../../lifecycle/cause.ts";
 import type { KnownEras, Opening } from "../../lifecycle/eras.ts";
 import { NO_PROBE_RECORDS, type ProbeRecords } from "../../lifecycle/fatal-probes.ts";
 import { FIRST_STYLE, type ProbeStyle } from "../../lifecycle/probes.ts";
@@ -44,7 +45,7 @@ export interface LearnedTraits {
 const noTraits = (): LearnedTraits => ({ probe: FIRST_STYLE, probeRecords: NO_PROBE_RECORDS });
 
 /** A config entry with its variables filled in for one pool. */
-export interface ResolvedConfig extends Pick<ServerSpec, "commands" | "readAgain"> {
+export interface ResolvedConfig extends Pick<ServerSpec, "commands" | "readAgain" | "perCaller" | "deniedHint"> {
   readonly launch: Launch;
   readonly settings: Settings;
   readonly secrets: readonly string[];
@@ -86,6 +87,8 @@ export interface PoolOptions {
   readonly roots?: Json;
   /** What another pool of the same server has learned already. */
   readonly traits?: LearnedTraits;
+  /** Asked before a call or a listing starts the pool. Returns the reason if it may not start now. */
+  readonly refuseStart?: () => Fault | undefined;
 }
 
 /** The little that a pool's parts need of the pool itself. */
@@ -128,6 +131,7 @@ export class PoolContext {
   readonly broadcast: PoolCallbacks["broadcast"];
   readonly hasWaitingCalls: PoolCallbacks["hasWaitingCalls"];
   readonly isOnlyToList: PoolCallbacks["isOnlyToList"];
+  readonly refuseStart: PoolOptions["refuseStart"];
   /** Counts the reloads that have changed how the server is started. */
   launchVersion = 0;
   #config: ResolvedConfig;
@@ -138,7 +142,7 @@ export class PoolContext {
 
   constructor(
     server: ServerContext,
-    { config, project, profile, roots, traits }: PoolOptions,
+    { config, project, profile, roots, traits, refuseStart }: PoolOptions,
     callbacks: PoolCallbacks,
   ) {
     this.name = server.name;
@@ -159,6 +163,7 @@ export class PoolContext {
     this.broadcast = callbacks.broadcast;
     this.hasWaitingCalls = callbacks.hasWaitingCalls;
     this.isOnlyToList = callbacks.isOnlyToList;
+    this.refuseStart = refuseStart;
     this.#config = config;
     this.#traits = traits ?? noTraits();
     this.#cookies = new CookieJar(this.clock);

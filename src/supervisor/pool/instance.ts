@@ -166,6 +166,7 @@ export class Instance {
     const { clock, log, effectQueue } = this.#context;
     const now = clock.now();
     const before = this.state;
+    if (event.type === "call-arrived" && this.#context.refuseStart?.()) return;
     const { state, effects } = step(before, { ...event, now }, this.#rules);
     if (event.type === "restart") this.oldSessions.preferNew();
     if (state === before) return;

@@ -85,6 +85,11 @@ export function defaultPoolConfig(spec: ServerSpec, isolated: boolean, awaitsWor
   return { ...withSettings(spec, { lazy: true }), staysAfterListing: !spec.settings.lazy && !dependsOnWorkspace(spec) };
 }
 
+/** The default pool of some callers' values starts when one of them needs it. */
+export function callerPoolConfig(spec: ServerSpec, isolated: boolean): ResolvedConfig {
+  return isolated ? onDemand(spec) : { ...withSettings(spec, { lazy: true }), staysAfterListing: !spec.settings.lazy };
+}
+
 export function scopedPoolConfig(resolved: ServerSpec, isolated: boolean): ResolvedConfig {
   return isolated ? onDemand(resolved) : withSettings(resolved, { lazy: true });
 }

@@ -8,6 +8,7 @@ import type { PoolOptions, ResolvedConfig } from "../pool/context.ts";
 import type { Pool } from "../pool/pool.ts";
 import { changeBetween } from "../pool/reload-diff.ts";
 import {
+  callerPoolConfig,
   clientPoolConfig,
   defaultPoolConfig,
   dependsOnWorkspace,
@@ -28,6 +29,8 @@ export interface PoolsOwner {
   readonly dedicated: boolean;
   /** Clients bring their own folder and variables, as they do to the daemon. */
   readonly clientWorkspaces: boolean;
+  /** The entry uses `${caller:NAME}`, so nothing starts until a caller needs it. */
+  readonly forCallers: boolean;
   createPool(options: PoolOptions): Pool;
   closePool(pool: Pool): void;
   /** Clients of `from` now have `to`. With `clientId`, only that one has moved. */
@@ -85,6 +88,7 @@ export class ServerPools {
 
   /** Whether the default pool lists its catalog before any client uses it. */
   get needsCatalog(): boolean {
+    if (this.#owner.forCallers) return false;
     return !this.#awaitsWorkspaces && (this.#spec.settings.capabilities === "all" || this.isolated);
   }
 
@@ -150,7 +154,7 @@ export class ServerPools {
   }
 
   /** Takes a new version of the entry, and returns whether that changed anything. */
-  reconfigure(spec: ServerSpec, beforePools: () => void): boolean {
+  reconfigure(spec: ServerSpec, beforePools?: () => void): boolean {
     const relaunched = changeBetween(this.#spec, spec) === "connection";
     const sameScopes = hasSameScopes(this.#spec, spec) && !(relaunched && this.#profiles.hasModernPool);
     let changed = !sameScopes;
@@ -162,7 +166,7 @@ export class ServerPools {
       this.#secondEra.reset();
       this.#profiles.hasModernPool = false;
     }
-    beforePools();
+    beforePools?.();
     update(this.default, this.#defaultConfig, this.needsCatalog);
     this.#workspaces.reconfigure(sameScopes, (pool, resolved) =>
       update(pool, scopedPoolConfig(resolved, this.isolated), true),
@@ -205,6 +209,7 @@ export class ServerPools {
 
   get #defaultConfig(): ResolvedConfig {
     if (this.#owner.dedicated) return this.#spec;
+    if (this.#owner.forCallers) return callerPoolConfig(this.#spec, this.isolated);
     return defaultPoolConfig(this.#spec, this.isolated, this.#awaitsWorkspaces);
   }
 

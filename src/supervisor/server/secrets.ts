@@ -10,7 +10,7 @@ const COMMANDS_SPACING_MS = 1_000;
 /** What the secrets need of their pool. A reload changes `config`. */
 interface SecretsContext {
   readonly clock: Clock;
-  readonly config: Pick<ServerSpec, "launch" | "readAgain" | "commands">;
+  readonly config: Pick<ServerSpec, "launch" | "readAgain" | "commands" | "perCaller">;
   readonly settings: Settings;
   readonly launchVersion: number;
   /** Masks these from now on, beside the earlier ones. */
@@ -46,7 +46,7 @@ export class PoolSecrets {
     await Promise.resolve();
     let spec = config.readAgain?.();
     if (!spec || signal.aborted) return this.launch;
-    if (config.launch.kind === "broken" && spec.launch.kind !== "broken") {
+    if (config.launch.kind === "broken" && (spec.launch.kind !== "broken" || (spec.perCaller && !config.perCaller))) {
       this.#onFixed();
       return config.launch;
     }

@@ -3,19 +3,18 @@ import type { Quota } from "../../base/quota.ts";
 import type { ServerSpec, Settings } from "../../config/settings.ts";
 import type { Failure } from "../../lifecycle/cause.ts";
 import type { Throttle } from "../../lifecycle/state.ts";
-import type { Kind } from "../../protocol/listings.ts";
+import { KINDS, type Kind } from "../../protocol/listings.ts";
 import { Pins } from "../catalog/pins/pins.ts";
 import type { Client, ClientIdentity } from "../client.ts";
-import { ServerHealth } from "../health/server-health.ts";
 import type { PoolOptions, ServerContext } from "../pool/context.ts";
 import { EffectQueue } from "../pool/effect-queue.ts";
 import { Pool, type PoolEvents } from "../pool/pool.ts";
 import type { Runtime } from "../runtime.ts";
 import type { StartGate } from "../start-gate.ts";
 import type { ServerStatus } from "../status.ts";
+import { ServerGroups } from "./groups.ts";
 import { type CallObserver, type LogLine, ServerLog } from "./log.ts";
-import { ServerPools } from "./pools.ts";
-import { poolsInUse, statusOf } from "./status.ts";
+import type { PoolGroup } from "./pool-group.ts";
 
 /** What the servers of one fleet share. */
 export interface FleetContext extends Pick<PoolEvents, "broadcast"> {
@@ -40,8 +39,6 @@ export type ServerCommand = "start" | "stop" | "restart";
 /** One entry of the config. It has a default pool, and more for the clients that can't share that one. */
 export class Server {
   readonly name: string;
-  /** Runs the entry as upkeep itself reads it. Where each client has a pool, this one only lists the catalog. */
-  readonly defaultPool: Pool;
   /** Emitted when someone starts, stops or restarts the server. */
   readonly commands = new Listeners<[ServerCommand]>();
   /** Emitted when the server answers with Retry-After. */
@@ -50,13 +47,10 @@ export class Server {
   readonly #context: ServerContext;
   readonly #dedicated: boolean;
   readonly #statusListeners = new Listeners<[ServerStatus]>();
-  readonly #health = new ServerHealth(() => this.#changed());
-  readonly #pools: ServerPools;
+  readonly #groups: ServerGroups;
   readonly #closingPools = new Map<Pool, Promise<unknown>>();
   #pins: Pins | undefined;
   #isUpdating = false;
-  /** The last Retry-After. It applies to every instance of the server, even those that are yet to be made. */
-  #throttle: Throttle | undefined;
 
   /** A `dedicated` server serves one client, and starts when it has been given that client. */
   constructor(spec: ServerSpec, fleet: FleetContext, dedicated: boolean) {
@@ -77,25 +71,36 @@ export class Server {
       remembersFailures: fleet.clientWorkspaces,
       entryFixed: () => this.update(this.spec.readAgain?.() ?? this.spec),
     };
-    this.#pools = new ServerPools(spec, {
+    this.#groups = new ServerGroups(spec, {
       clock: runtime.clock,
       dedicated,
       clientWorkspaces: fleet.clientWorkspaces,
-      createPool: (options) => this.#createPool(options),
+      createPool: (options, group) => this.#createPool(options, group),
       closePool: (pool) => this.#closePool(pool),
       reassigned: (from, to, clientId) => this.#reassigned(from, to, clientId),
+      regrouped: (pools) => this.#regrouped(pools),
+      changed: () => this.#changed(),
     });
-    this.defaultPool = this.#pools.default;
     this.#applyPinSetting();
-    if (!dedicated) this.defaultPool.open({ needsCatalog: this.#pools.needsCatalog });
+    if (!dedicated) this.#groups.base.open();
+  }
+
+  /** Runs the entry as upkeep itself reads it. Where each client has a pool, this one only lists the catalog. */
+  get defaultPool(): Pool {
+    return this.#groups.base.pools.default;
+  }
+
+  /** Whether callers reach the server with values of their own. */
+  get isPerCaller(): boolean {
+    return this.#groups.isPerCaller;
   }
 
   get spec(): ServerSpec {
-    return this.#pools.spec;
+    return this.#groups.base.pools.spec;
   }
 
   get settings(): Settings {
-    return this.#pools.spec.settings;
+    return this.spec.settings;
   }
 
   get pins(): Pins | undefined {
@@ -103,12 +108,12 @@ export class Server {
   }
 
   get isolated(): boolean {
-    return this.#pools.isolated;
+    return this.#groups.base.pools.isolated;
   }
 
   /** Whether clients with no workspace may see different catalogs. */
   get differsByClient(): boolean {
-    return this.#pools.differByClient;
+    return this.isPerCaller || this.#groups.base.pools.differByClient;
   }
 
   /** Someone has stopped the server, or the config has switched it off. */
@@ -117,11 +122,11 @@ export class Server {
   }
 
   get pools(): Pool[] {
-    return [this.defaultPool, ...this.#pools.scoped];
+    return this.#groups.all.flatMap(({ all }) => all);
   }
 
   get status(): ServerStatus {
-    return this.#health.describe(statusOf(this.defaultPool, this.#pools.scoped), this.isStopped);
+    return this.#groups.status;
   }
 
   /** Brings `memoryBytes` and `stale` in the status up to date. `thrift` multiplies how old a reading may be. */
@@ -159,43 +164,49 @@ export class Server {
 
   /** The pool whose catalog a client sees. */
   poolSeenBy(client: ClientIdentity): Pool {
-    return this.#pools.seenBy(client);
+    return this.#groups.poolsOf(client)?.seenBy(client) ?? this.defaultPool;
   }
 
   /** The pool that serves a client's calls, or why there is none. */
   poolFor(client: Client): Pool | Failure {
-    return this.#pools.servingOf(client);
+    return this.#groups.servingOf(client);
+  }
+
+  /** Why a caller's pool can't start, if the caller lacks a value or others have taken every slot. */
+  refusalOf(client: ClientIdentity): Failure | undefined {
+    return this.#groups.refusalOf(client, this.poolSeenBy(client));
   }
 
   /** Whether the client must be asked for its roots before its pool is known. */
   choosesPoolByRoots(client: ClientIdentity): boolean {
-    return this.#pools.dependsOnRoots(client);
+    return this.#groups.poolsOf(client)?.dependsOnRoots(client) ?? false;
   }
 
   ownPoolOf(clientId: string): Pool | undefined {
-    return this.#pools.ownPoolOf(clientId);
+    return this.#groups.all.map(({ pools }) => pools.ownPoolOf(clientId)).find(Boolean);
   }
 
   /** Whether a client should be given its own pool before its handshake or listing, so that those are its own too. */
   wantsOwnPoolNow(client: ClientIdentity): boolean {
-    const pools = this.#pools;
-    return !client.anonymous && pools.needsOwnPool(client) && !pools.ownPoolOf(client.id) && pools.hasFreeSlot;
+    const pools = this.#groups.poolsOf(client);
+    if (!pools || client.anonymous) return false;
+    return pools.needsOwnPool(client) && !pools.ownPoolOf(client.id) && pools.hasFreeSlot;
   }
 
   /** Returns a promise if a client's pool depends on whether the server speaks its era, and that is not known yet. */
   learnEras(client: ClientIdentity): Promise<unknown> | undefined {
-    return this.#pools.learnEras(client);
+    return this.#groups.poolsOf(client)?.learnEras(client);
   }
 
   /** A client has left, and its own instance goes with it. */
   release(clientId: string): void {
-    this.#pools.release(clientId);
+    for (const { pools } of this.#groups.all) pools.release(clientId);
   }
 
   /** Takes a new version of the entry, and returns whether that changed anything. */
   update(spec: ServerSpec): boolean {
     this.#isUpdating = true;
-    const changed = this.#pools.reconfigure(spec, () => this.#applyPinSetting());
+    const changed = this.#groups.reconfigure(spec, () => this.#applyPinSetting());
     this.#isUpdating = false;
     this.#applyPinSetting();
     // A pool that is closing takes no new config, but still sends the calls that wait in it.
@@ -217,31 +228,26 @@ export class Server {
 
   /** Observes a Retry-After, which the server may have given to another replica. */
   throttle(throttle: Throttle): void {
-    if (throttle.until > (this.#throttle?.until ?? -Infinity)) this.#throttle = throttle;
-    this.#applyThrottle(throttle, this.pools);
+    this.#groups.base.throttle(throttle);
   }
 
   async restart(): Promise<ServerStatus> {
     this.commands.emit("restart");
-    this.#pools.doubtEras();
-    this.#throttle = undefined;
-    const pools =
-      this.defaultPool.isStopped || this.isolated ? this.pools : poolsInUse(this.defaultPool, this.#pools.scoped);
-    await this.#forEachPool(pools, (pool) => pool.restart());
+    await this.#forEachPool(this.#groups.resume("restart"), (pool) => pool.restart());
     return this.status;
   }
 
   async close(): Promise<ServerStatus> {
-    this.#pools.close();
+    this.#groups.close();
     await this.#forEachPool([...this.pools, ...this.#closingPools.keys()], (pool) => pool.close());
     await Promise.all([...this.#closingPools.values(), this.#pins?.close()]);
     return this.status;
   }
 
   #applyPinSetting(): void {
-    const { launch, settings } = this.#pools.spec;
+    const { launch, settings, perCaller } = this.spec;
     // A broken entry may have lost its `pin`, which must not let unapproved tools through.
-    if (settings.pin === Boolean(this.#pins) || (this.#pins && launch.kind === "broken")) return;
+    if (settings.pin === Boolean(this.#pins) || (this.#pins && launch.kind === "broken" && !perCaller)) return;
     // The pins may have been dropped only because of the new launch, so they hold for as long as the old one serves.
     if (this.#pins && (this.#isUpdating || this.pools.some(({ rollout }) => rollout.hasOutdated))) return;
     void this.#pins?.close();
@@ -253,8 +259,7 @@ export class Server {
 
   async #startOrStop(command: "start" | "stop"): Promise<ServerStatus> {
     this.commands.emit(command);
-    if (command === "start") this.#throttle = undefined;
-    await this.#forEachPool(this.pools, (pool) => {
+    await this.#forEachPool(command === "start" ? this.#groups.resume(command) : this.pools, (pool) => {
       pool.command(command);
       return pool.settled();
     });
@@ -280,28 +285,28 @@ export class Server {
     if (this.#statusListeners.size > 0) this.#statusListeners.emit(this.status);
   }
 
-  #applyThrottle(throttle: Throttle, pools: readonly Pool[]): void {
-    if (throttle.until <= this.#fleet.runtime.clock.now()) return;
-    for (const instance of pools.flatMap(({ instances }) => instances)) instance.handle(throttle);
+  #regrouped(pools: readonly Pool[]): void {
+    for (const pool of pools) for (const kind of KINDS) this.#fleet.listChanged(pool, kind);
+    this.#fleet.reassigned(this);
+    this.#changed();
   }
 
-  #createPool(options: PoolOptions): Pool {
+  #createPool(options: PoolOptions, group: PoolGroup): Pool {
     const { listChanged, broadcast } = this.#fleet;
     const throttled = (throttle: Throttle) => {
-      this.throttle(throttle);
-      this.throttles.emit(throttle);
+      group.throttle(throttle);
+      // The other replicas would apply one caller's limit to all.
+      if (group === this.#groups.base) this.throttles.emit(throttle);
     };
     const pool: Pool = new Pool(this.#context, options, {
       changed: () => this.#changed(),
       throttled,
-      settled: (call, answer, cause) => this.#health.settled(pool, call, answer, cause),
+      settled: (call, answer, cause) => group.health.settled(pool, call, answer, cause),
       listChanged,
       broadcast,
     });
-    this.#health.watch(pool);
     pool.catalog.pins = this.#pins;
     pool.catalog.changes.add(() => this.#pins && this.#changed());
-    if (this.#throttle) this.#applyThrottle(this.#throttle, [pool]);
     return pool;
   }
 

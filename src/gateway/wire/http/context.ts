@@ -34,7 +34,7 @@ export function refuseAsUnavailable(response: ServerResponse, why: string, id = 
 }
 
 export const callerIn = ({ scope, principal }: Pick<HttpContext, "scope" | "principal">): string =>
-  callerOf({ tokenName: scope?.token.name, user: principal });
+  callerOf({ token: scope?.token, user: principal });
 
 export function versionOf({ headers }: IncomingMessage): string | undefined {
   return headers["mcp-protocol-version"]?.toString() || undefined;

@@ -9,7 +9,7 @@ import { readBody } from "./body.ts";
 import { callerIn, type HttpContext, refuse, refuseAsUnavailable } from "./context.ts";
 import { describeRefusal } from "./refusals.ts";
 import { writeJson } from "./responses.ts";
-import { EXPIRED, REVOKED } from "./token-scope.ts";
+import { whyEnded } from "./token-scope.ts";
 
 export const STOPPING = "upkeep is stopping";
 const JSON_TYPE = /^application\/json\s*(?:[;,]|$)/i;
@@ -60,7 +60,7 @@ function admits(token: ActiveToken, { messages, batch }: Input, response: Server
   const id = batch ? undefined : requests[0]?.id;
   // The token may have been revoked, or have expired, while the body was on its way.
   if (token.isRevoked || token.isSuspended) {
-    const why = token.isRevoked ? REVOKED : EXPIRED;
+    const why = whyEnded(token);
     refuse(response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"'), 401, why, id);
     return false;
   }

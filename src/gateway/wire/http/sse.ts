@@ -52,7 +52,7 @@ export class SseSessions {
       return;
     }
     const session = this.#gateway.openSession(view, crypto.randomUUID());
-    session.tokenName = scope?.token.name;
+    session.token = scope?.token;
     const opened = this.#sessions.add(session, { principal, transport: "sse" });
     const stream = this.#responses.open(response, true);
     opened.stream = stream;

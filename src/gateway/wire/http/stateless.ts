@@ -27,7 +27,7 @@ export class StatelessRequests {
 
   serveModern({ request, response, view, principal, scope }: HttpContext, message: Request, size: number): void {
     const inbound = { sink: this.#responses.open(response, acceptsStream(request)), size, headers: request.headers };
-    const exchange = this.#gateway.serveStateless(message, view, principal, inbound, scope?.token.name);
+    const exchange = this.#gateway.serveStateless(message, view, principal, inbound, scope?.token);
     if (exchange?.done !== false) return;
     response.on("close", () => exchange.cancel(CLOSED));
     scope?.track(exchange);
@@ -40,7 +40,7 @@ export class StatelessRequests {
     const declared = this.#sessions.handshakeOf(sender)?.profile ?? NO_HANDSHAKE;
     const version = versionOf(request);
     const profile = { ...declared, protocolVersion: version ?? declared.protocolVersion };
-    const caller = { view, principal, sender, profile, tokenName: scope?.token.name };
+    const caller = { view, principal, sender, profile, token: scope?.token };
     const exchanges: Exchange[] = [];
     const receiver: MessageReceiver = {
       takesBatches: true,

@@ -116,7 +116,7 @@ export class StreamableSessions {
 
   #open({ view, principal, server, scope }: HttpContext, id: string, sender?: string): HttpSession {
     const session = this.#gateway.openSession(view, id);
-    session.tokenName = scope?.token.name;
+    session.token = scope?.token;
     const opened = this.#sessions.add(session, { principal, transport: "streamable", sender });
     opened.shared = this.#sharing?.share(opened, { principal, server }, () => this.#sessions.unload(opened));
     return opened;

@@ -9,8 +9,11 @@ import { Subfleet } from "../../views/server-set.ts";
 import type { View } from "../../views/view.ts";
 import type { HttpSession, Sessions } from "./sessions.ts";
 
-export const REVOKED = "The token has been revoked";
-export const EXPIRED = "The token has expired";
+const REVOKED = "The token has been revoked";
+const EXPIRED = "The token has expired";
+
+export const whyEnded = ({ isRevoked, hasExpired }: ActiveToken): string =>
+  isRevoked && !hasExpired ? REVOKED : EXPIRED;
 
 /** The views that one token sees, and everything that must end when the token expires or is revoked. */
 export class TokenScope {
@@ -58,7 +61,7 @@ export class TokenScope {
   takeOver({ session }: HttpSession): boolean {
     const view = this.view(session.view.name);
     if (view && view !== session.view) {
-      session.tokenName = this.token.name;
+      session.token = this.token;
       session.changeView(view);
     }
     return view !== undefined;
@@ -79,18 +82,19 @@ export class TokenScope {
 
   /** `isLast` is false if the person has other tokens, to which their sessions and instances then pass. */
   evict(isLast: boolean): void {
+    const why = whyEnded(this.token);
     const sessions = this.#sessions.madeBy(this.token.id);
     for (const exchange of this.#exchangesIn(sessions)) {
       if (exchange.done) continue;
       // A mere cancellation has no answer, and would leave its client waiting.
-      exchange.refuse(ErrorCode.invalidRequest, `${REVOKED}. A call that was running may have had its effect.`);
-      exchange.onCancel?.(REVOKED);
+      exchange.refuse(ErrorCode.invalidRequest, `${why}. A call that was running may have had its effect.`);
+      exchange.onCancel?.(why);
     }
     for (const each of sessions) {
       if (isLast) this.#sessions.end(each);
       else this.#endStream(each);
     }
-    if (isLast) this.#gateway.release(this.token.id, REVOKED);
+    if (isLast) this.#gateway.release(this.token.id, why);
     this.close();
   }
 

@@ -1,0 +1,69 @@
+import { oneLine } from "../../base/text.ts";
+import type { PerCaller } from "../../config/settings.ts";
+import { isExplainedByCause } from "../../lifecycle/admission.ts";
+import { failsForAll, isCallersOwn } from "../../lifecycle/callers.ts";
+import type { Cause } from "../../lifecycle/cause.ts";
+import { transportOf } from "../connection/handshake.ts";
+import type { Pool } from "../pool/pool.ts";
+import type { CallerFault, ServerStatus } from "../status.ts";
+import { type CallerGroup, isRunning } from "./callers.ts";
+import { statusOf } from "./status.ts";
+
+const MAX_FAULTS = 20;
+
+/** The status of a server whose callers bring their own values. One caller's trouble is shown apart from the server's. */
+export class CallersStatus {
+  /** A fault stays its caller's own once it was found to be, even after the other callers have gone idle. */
+  readonly #own = new WeakSet<Cause>();
+  #latest: Cause | undefined;
+  /** The last fault that was not a caller's own. */
+  #cause: Cause | undefined;
+
+  /** `unused` is the default pool, which never starts. */
+  of(unused: Pool, { names, shown }: PerCaller, callers: readonly CallerGroup[]): ServerStatus {
+    const { log, clock } = unused.context;
+    const isOwn = (cause: Cause, caller?: CallerGroup) => {
+      const others = callers.filter((each) => each !== caller).flatMap(({ group }) => group.all);
+      if (
+        !this.#own.has(cause) &&
+        isCallersOwn(
+          cause,
+          others.map(({ best }) => best.state),
+        )
+      )
+        this.#own.add(cause);
+      return this.#own.has(cause);
+    };
+    const hasCause = ({ group }: CallerGroup) =>
+      group.all.some(({ instances }) => instances.some(({ state }) => state.cause === log.cause));
+    if (log.cause && log.cause !== this.#latest && !isOwn(log.cause, callers.find(hasCause))) this.#cause = log.cause;
+    this.#latest = log.cause;
+
+    const faults: CallerFault[] = [];
+    const counted: Pool[] = [];
+    for (const caller of callers) {
+      let fault = caller.group.health.failing?.cause;
+      for (const pool of caller.group.all) {
+        const { state } = pool.best;
+        const cause = isExplainedByCause(state, clock.now()) ? state.cause : undefined;
+        if (cause && isOwn(cause, caller)) fault = cause;
+        else counted.push(pool);
+      }
+      if (fault) faults.push({ callers: [...caller.tokens.keys()].map(({ name }) => oneLine(name)), cause: fault });
+    }
+
+    // A pool at rest says nothing of the server, except for the catalog that it has.
+    const active = counted.filter(({ isIdle }) => !isIdle);
+    const atRest = counted.filter(({ catalog }) => catalog.identity).slice(0, 1);
+    const { cause: _, ...status } = statusOf(unused, active.length > 0 ? active : atRest);
+    const failing = callers.flatMap(({ group }) => group.health.failing ?? []);
+    const inUse = callers.filter(({ group }) => group.health.failing || group.all.some(isRunning));
+    return {
+      ...status,
+      transport: status.transport ?? transportOf({ launch: shown, traits: unused.context.traits }),
+      ...(this.#cause && { cause: this.#cause }),
+      ...(failsForAll(failing.length, inUse.length) && { failing: failing[0] }),
+      perCaller: { values: [...names], faults: faults.slice(0, MAX_FAULTS) },
+    };
+  }
+}
