@@ -5,6 +5,7 @@ import { ActiveToken } from "../../src/auth/active-token.ts";
 import { readEntry } from "../../src/config/entry.ts";
 import { isRunning, puppet, TOKEN, tool } from "../gateway/harness.ts";
 import { call, initialize, modern, notification, open, outcome, post, request } from "../gateway/raw.ts";
+import { startWithSso } from "./issuer.ts";
 import { bearer, keyedServer, RELIST, startWithStore } from "./support.ts";
 
 const textOf = ({ result }) => result.content[0].text;
@@ -26,7 +27,7 @@ async function sessionOf(endpoint, token, capabilities) {
   const greeting = (await greeted.ended).result;
   await post(endpoint, notification("notifications/initialized"), headers);
   const { messages } = await open(endpoint.url, { headers: { ...headers, accept: "text/event-stream" } });
-  const send = (message) => outcome(post(endpoint, message, headers));
+  const send = (message, more) => outcome(post(endpoint, message, { ...headers, ...more }));
   return { greeting, send, heard: () => messages.map(({ method, params }) => params?.uri ?? method) };
 }
 
@@ -193,4 +194,18 @@ test("a caller whose values change moves to other pools, and the old ones close"
   ]);
   token.setValues({});
   expect(server.poolFor(client).cause.kind).toBe("config");
+});
+
+test("a person's session and subscriptions follow the claim in their latest token", async () => {
+  const [a, b] = ["a", "b"].map((name) => puppet({ name }));
+  const upkeep = await startWithSso({ s: entryOf(a) });
+  const [first, second] = await Promise.all([a, b].map((one) => upkeep.jwt({ WHO: basename(folderOf(one)) })));
+  const ann = await sessionOf(upkeep.http("s"), first.authorization.slice("Bearer ".length));
+  await ann.send(request(1, "resources/subscribe", { uri: "file:///x" }));
+  expect(JSON.parse(textOf(await ann.send(call(2)))).server).toBe("a");
+  expect(JSON.parse(textOf(await ann.send(call(3), second))).server).toBe("b");
+  await expect
+    .poll(() => [a.received("resources/unsubscribe"), b.received("resources/subscribe")].flat())
+    .toHaveLength(2);
+  expect(textOf(await ann.send(call(4), await upkeep.jwt({})))).toContain("${caller:WHO}");
 });

@@ -98,8 +98,10 @@ export class ClientSubscriptions {
     this.#remove(`resource ${uri}`);
   }
 
+  /** Also moves the rest, since a client's new token may have other values, and so other pools. */
   keepOnly(mayRead: (server: string) => boolean): void {
     for (const [key, { server }] of this.#topics) if (!mayRead(server)) this.#remove(key);
+    for (const server of this.#router.fleet.servers) if (server.isPerCaller) this.#move(server);
   }
 
   clear(): void {

@@ -110,7 +110,7 @@ export async function listen(
       routes.signOn.update(oidc);
     } else {
       signOnModule ??= await loadSignOn();
-      const valueNames = () => [];
+      const valueNames = () => fleet.servers.flatMap(({ spec }) => spec.perCaller?.names ?? []);
       const services = { clock: fleet.runtime.clock, logger, store, secret: options.token, valueNames };
       routes.signOn = new signOnModule.ResourceServer(oidc, services);
       if (anonymous) logger.warn('With --no-auth, no client is asked to sign in, and "oidc.grants" keep nobody out');
