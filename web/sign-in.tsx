@@ -17,6 +17,9 @@ export function SignIn({ why, signIn }: { why: string | undefined; signIn: (toke
         <Problem text={why} />
         <p>Run this where upkeep runs. It opens a link that signs this browser in.</p>
         <pre class="command">upkeep dashboard</pre>
+        <p class="muted small">
+          For the page of an <code>upkeep serve</code>, add <code>--url {location.origin + location.pathname}</code>
+        </p>
         <form onSubmit={submit}>
           <label for="token">Or paste a token</label>
           <div class="inline">

@@ -24,7 +24,7 @@ export function welcome(listener: Listener, token: AdminToken | undefined, serve
     snippet,
     `For Codex, OpenCode or any client with a format of its own: upkeep config --client NAME${flags.join("")}`,
     ...(token ? [`${tokenAdvice(token.file)}\nIf the client doesn't expand \${…}, put the token in its place.`] : []),
-    `Dashboard: ${listener.newSignInLink().url}\nThe link signs one browser in, within ten minutes. \`upkeep dashboard\` makes another.`,
+    `Dashboard: ${listener.newSignInLink().url}\nThe link signs one browser in, within ten minutes. \`upkeep dashboard --url ${url}\` makes another.`,
     ...(servers.some(({ name }) => name === DEMO_SERVER) ? [TOUR] : []),
     "",
   ].join("\n\n");

@@ -1,6 +1,8 @@
 import { writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { writeRecord } from "../../src/host/control/records.ts";
 import { scratchMachine } from "../support/dashboard.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { spawnUpkeep } from "../support/upkeep.ts";
@@ -81,3 +83,52 @@ test("the page outlasts the daemon, and says what to run when its own process ha
   await machine.link();
   await shows(page, /Live.*notes.*Ready/s);
 }, 60_000);
+
+/** A control socket whose stream has one ready server. Without `details` it is as an earlier release's. */
+async function scriptedProcess(home, pid, fields, details?) {
+  const now = new Date().toISOString();
+  const ready = { state: "ready", since: now, epoch: 1, failures: 0, inFlight: 0 };
+  const status = { ...ready, restarts: 0, queued: 0, noise: 0, instances: [], catalog: { problems: [] }, ...fields };
+  const servers = [{ status, segments: [], buckets: [], totals: { calls: 0, errors: 0, saved: 0, incidents: 0 } }];
+  const snapshot = { now, startedAt: now, version: "0.1.0", pid, bucketMs: 10_000, heartbeatMs: 3_000, servers };
+  const server = createServer(({ url }, response) => {
+    if (!url.startsWith("/api/events")) return response.writeHead(404).end("{}");
+    const send = (name, data) => data && response.write(`event: ${name}\ndata: ${JSON.stringify(data)}\n\n`);
+    send("snapshot", snapshot);
+    send("details", details);
+    const heartbeat = setInterval(() => send("heartbeat", { now }), 1_000);
+    response.on("close", () => clearInterval(heartbeat));
+  });
+  const socket = join(home, `${pid}.sock`);
+  server.listen(socket);
+  onTestFinished(() => server.close().closeAllConnections());
+  await writeRecord(home, { id: String(pid), pid, command: "serve", socket });
+}
+
+test("replicas, a held-back release and a process of an earlier release are each shown for what they are", async () => {
+  const machine = scratchMachine();
+  const page = await open((await machine.link()).url, { viewport: { width: 320, height: 700 } });
+  const at = new Date().toISOString();
+  const replica = (id, state, serverState) => ({
+    ...{ id, host: "vm", pid: 1, state, startedAt: at, seenAt: at },
+    servers: [{ name: "search", state: serverState }],
+  });
+  const replicas = [
+    replica("a", "serving", "ready"),
+    replica("b", "serving", "parked"),
+    replica("c", "silent", "ready"),
+  ];
+  const store = { address: "redis://127.0.0.1", state: "connected", since: at, degraded: [] };
+  const cause = { kind: "exited", at, message: "The process exited with code 1", hint: "", stderr: "No module zod" };
+  const installed = { name: "search-mcp", version: "1.4.2", heldBack: { version: "1.5.0", cause } };
+  const details = { key: "k", servers: [], replication: { replica: "a", replicas, store } };
+  await scriptedProcess(machine.home, 11, { name: "search", package: installed }, details);
+  await scriptedProcess(machine.home, 12, { name: "old" });
+
+  await shows(page, /need attention.*serve 12, an earlier release/s);
+  await shows(panel(page, "Replicas"), /search\s+Ready\s+Parked\s+Unknown/);
+  await shows(row(page, "replica a"), /1\.5\.0 held back.*v1\.4\.2/s);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(320);
+  await openServer(page, "search");
+  await shows(panel(page, "A release is held back"), /1\.4\.2 runs.*No module zod/s);
+});

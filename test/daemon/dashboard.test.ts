@@ -104,6 +104,15 @@ test("there is one process for a home; an older one is replaced, at the same add
   expect((await machine.cli("dashboard", "--no-open")).stderr).toContain(`Another program has port ${port}`);
 });
 
+test("a frozen one is replaced", async () => {
+  needsPosix("signals");
+  const machine = scratchMachine();
+  const frozen = await machine.link();
+  process.kill(frozen.upkeep.pid, "SIGSTOP");
+  expect(new URL((await machine.link()).url).port).toBe(new URL(frozen.url).port);
+  await expect.poll(() => isAlive(frozen.upkeep.pid)).toBe(false);
+});
+
 test("it leaves by itself when no page is open", async () => {
   const { exited } = spawnUpkeep(["dashboard", "run", "--idle-timeout", "1ms"]);
   expect(await exited).toMatchObject({ code: 0, stdout: "The dashboard is running.\n" });

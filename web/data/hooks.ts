@@ -71,13 +71,13 @@ export interface Loaded<T> {
   readonly problem?: string;
 }
 
-/** Fetches `path`, and again whenever `version` changes, one request at a time. The last value is kept meanwhile. */
+/** Fetches `path`, and again whenever `api` or `version` changes, one request at a time. The last value is kept meanwhile. */
 export function useLoaded<T>(api: Api, path: string, version: string): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T>>({});
-  const [settled, setSettled] = useState<string>();
+  const [settled, setSettled] = useState<{ api: Api; version: string }>();
   const isReading = useRef(false);
   useEffect(() => {
-    if (isReading.current || settled === version) return;
+    if (isReading.current || (settled?.api === api && settled.version === version)) return;
     isReading.current = true;
     void api
       .json<T>(path)
@@ -87,7 +87,7 @@ export function useLoaded<T>(api: Api, path: string, version: string): Loaded<T>
       )
       .then(() => {
         isReading.current = false;
-        setSettled(version);
+        setSettled({ api, version });
       });
   }, [api, path, version, settled]);
   return loaded;

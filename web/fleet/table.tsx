@@ -69,7 +69,12 @@ function ServerRows({ server, showsOrigins, ...context }: Context & { server: Se
       <tr class="server">
         <th scope="row">
           <a href={serverLink(server)}>{printable(status.name)}</a>
-          <span class="muted small">{remark(server, timeWindow)}</span>
+          <span class="muted small">{remark(server, timeWindow)}</span>{" "}
+          {codeTags(server).map((text) => (
+            <span key={text} class="tag retrying">
+              {text}
+            </span>
+          ))}
           <span class="muted small facts">{facts(server)}</span>
         </th>
         {showsOrigins && (
@@ -82,7 +87,7 @@ function ServerRows({ server, showsOrigins, ...context }: Context & { server: Se
         </td>
         <td class="uptime">
           <div class="measure">
-            <UptimeStrip segments={segments} timeWindow={timeWindow} count={60} />
+            <UptimeStrip segments={segments} timeWindow={timeWindow} count={showsOrigins ? 40 : 60} />
             <span>{percent(availability(segments, timeWindow))}</span>
           </div>
         </td>
@@ -95,9 +100,7 @@ function ServerRows({ server, showsOrigins, ...context }: Context & { server: Se
         <td class="number" data-label="p95">
           {latency(latestP95(buckets))}
         </td>
-        <td class="number" data-label="memory">
-          {memory(status.memoryBytes)}
-        </td>
+        <td class="number">{memory(status.memoryBytes)}</td>
       </tr>
       {cause && (
         <tr class="why">
@@ -125,13 +128,18 @@ function remark(server: ServerRow, { now, uptimeMs }: TimeWindow) {
   if (held?.length) return <span class="tag retrying">{counted(held.length, "tool")} to approve</span>;
   const down = isDown(server) ? 0 : instancesDown(status);
   if (down > 0) return <span class="tag retrying">{counted(down, "instance")} down</span>;
-  if (status.restartFailed) return <span class="tag retrying">restart failed</span>;
-  if (status.package?.heldBack)
-    return <span class="tag retrying">{printable(`${heldBackText(status)} held back`)}</span>;
-  if (status.stale) return <span class="tag retrying">stale code</span>;
   const endedAt = incident?.outcome === "recovered" ? Date.parse(incident.endedAt ?? "") : Number.NaN;
   if (status.state === "ready" && now - endedAt < uptimeMs) return `recovered ${span(now - endedAt)} ago`;
   return "";
+}
+
+function codeTags({ status }: ServerRow): string[] {
+  const heldBack = heldBackText(status);
+  const tags = [
+    status.restartFailed ? "restart failed" : status.stale && "stale code",
+    heldBack && `${heldBack} held back`,
+  ];
+  return tags.flatMap((text) => (text ? printable(text) : []));
 }
 
 function facts({ status: { catalog, package: installed }, tokens }: ServerRow): string {

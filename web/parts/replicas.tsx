@@ -31,12 +31,13 @@ export function Replicas({ replication: { replicas, store }, timeWindow, only }:
   const names = only === undefined ? [...new Set(all)].sort() : [only];
   const redis = `Redis at ${store.address} has been ${store.state} for ${span(now - Date.parse(store.since))}`;
   const isConnected = store.state === "connected";
-  const problems = isConnected ? store.degraded : [`${redis} (${store.problem}). Until it is back:`, ...store.degraded];
+  const degraded = store.degraded.join("; ");
+  const problem = isConnected ? degraded : `${redis} (${store.problem}). Degraded until it is back: ${degraded}`;
   return (
-    <Panel title="Replicas" aside={isLive && isConnected && <span class="muted small">{printable(redis)}</span>}>
+    <Panel title="Replicas">
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it. */}
       <div class="replicas" tabIndex={0}>
-        {isLive && <Problem text={problems.join(" ")} />}
+        {isLive && <Problem text={problem} />}
         <table>
           <thead>
             <tr>
@@ -63,6 +64,7 @@ export function Replicas({ replication: { replicas, store }, timeWindow, only }:
             ))}
           </tbody>
         </table>
+        {isLive && isConnected && <p class="muted small">{printable(redis)}.</p>}
       </div>
     </Panel>
   );

@@ -93,11 +93,6 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
       {isAdmin && Boolean(status.catalog.held?.length) && <Approval status={status} api={api} isLive={isLive} />}
       <CodeNotices status={status} />
       {replication && <Replicas replication={replication} timeWindow={timeWindow} only={status.name} />}
-      {others.length > 0 && !replication && (
-        <Panel title="Other servers of this name">
-          <SameName servers={others} isLive={isPageLive} />
-        </Panel>
-      )}
       <section class="card stats" aria-label="Uptime and calls">
         <Figures
           figures={{
@@ -127,6 +122,11 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
         {isAdmin && <Tools status={status} api={api} isLive={isLive} />}
       </div>
       {isAdmin && <Logs lines={lines} />}
+      {others.length > 0 && (
+        <Panel title="Other servers of this name">
+          <SameName servers={others} isLive={isPageLive} />
+        </Panel>
+      )}
     </div>
   );
 }

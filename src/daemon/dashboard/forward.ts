@@ -1,5 +1,6 @@
 import { type IncomingMessage, type ServerResponse, request as send } from "node:http";
 import { pipeline } from "node:stream";
+import { LOGINS_ROUTE } from "../../admin/dashboard/shapes.ts";
 import { sendJson } from "../../admin/respond.ts";
 import { type ControlRecord, isNotListening } from "../../host/control/records.ts";
 
@@ -11,13 +12,15 @@ const SILENCE_LIMIT_MS = 15 * 60_000;
 
 export const ENDED = "The upkeep process that ran this server has ended.";
 const BROKE_OFF = "The upkeep process ended or froze before it answered. What was asked of it may have been done.";
+const noLogin = (pid: number) =>
+  `The server is gone, or runs under an earlier release of upkeep. Log in from \`upkeep dashboard --pid ${pid}\`.`;
 
 const pick = ({ headers }: IncomingMessage, names: readonly string[]) =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => names.includes(name)));
 
 /** Passes a request to a process, once. If the page closes its connection, so does this, which cancels a call. */
 export function forward(
-  { socket }: ControlRecord,
+  { socket, pid }: ControlRecord,
   path: string,
   request: IncomingMessage,
   response: ServerResponse,
@@ -27,6 +30,8 @@ export function forward(
   const sent = send(
     { socketPath: socket, method, path, headers, agent: false, timeout: SILENCE_LIMIT_MS },
     (answer) => {
+      if (answer.statusCode === 404 && path.startsWith(LOGINS_ROUTE))
+        return sendJson(response, 404, { error: noLogin(pid) });
       response.writeHead(answer.statusCode ?? 502, {
         ...pick(answer, RESPONSE_HEADERS),
         "cache-control": "no-store",
