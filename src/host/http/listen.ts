@@ -17,6 +17,7 @@ import { errorCode } from "../../store/home.ts";
 import { SavedSessions } from "../sessions/saved-sessions.ts";
 import { HostOriginCheck, type HostOriginRules } from "./host-origin-check.ts";
 import { leaveBalancer } from "./leave-balancer.ts";
+import { OnDemandSignOn } from "./on-demand-sign-on.ts";
 import { type Routes, route } from "./router.ts";
 
 export interface ListenOptions {
@@ -57,8 +58,6 @@ const RECEIVING_LIMITS = { headersTimeout: 30_000, requestTimeout: 300_000 };
 const KEEP_ALIVE_MS = 95_000;
 const LAST_WRITES_MS = 1_000;
 
-const loadSignOn = () => import("../../auth/oidc/resource-server.ts");
-
 /** Serves a gateway and the admin API over HTTP. It handles no signals and prints nothing. */
 export async function listen(
   gateway: Gateway,
@@ -74,10 +73,12 @@ export async function listen(
     const hint = "Keep the token check, or listen on 127.0.0.1.";
     throw new ConfigError(`--no-auth works only on loopback: on ${host} it would open every tool to the network`, hint);
   }
-  // This loads before the port opens, so that no request finds the sign-in missing.
-  let signOnModule = options.oidc && (await loadSignOn());
+  // This comes before the port opens, so that no request finds the sign-in missing.
+  const signOn = new OnDemandSignOn(fleet, options);
+  await signOn.set(options.oidc);
   const server = createServer({ ...RECEIVING_LIMITS, keepAliveTimeout: KEEP_ALIVE_MS });
   await once(server.listen(port, host), "listening").catch((error) => {
+    signOn.close();
     throw cannotListen(host, port, errorCode(error));
   });
 
@@ -91,7 +92,7 @@ export async function listen(
     hostOriginCheck: new HostOriginCheck(host, allowed),
     isAdmin,
     keyring: store && new Keyring(store, clock, logger),
-    signOn: undefined,
+    signOn,
     anonymous,
     mcp: new McpHttpHandler(gateway, gateway.peers?.sessions ?? saved),
     api,
@@ -101,22 +102,6 @@ export async function listen(
       return replica?.isReady === false ? "starting" : "ok";
     },
   };
-  async function setOidc(oidc: OidcSettings | undefined): Promise<void> {
-    if (!oidc) {
-      routes.signOn?.revokeAll();
-      routes.signOn?.close();
-      routes.signOn = undefined;
-    } else if (routes.signOn) {
-      routes.signOn.update(oidc);
-    } else {
-      signOnModule ??= await loadSignOn();
-      const valueNames = () => fleet.servers.flatMap(({ spec }) => spec.perCaller?.names ?? []);
-      const services = { clock: fleet.runtime.clock, logger, store, secret: options.token, valueNames };
-      routes.signOn = new signOnModule.ResourceServer(oidc, services);
-      if (anonymous) logger.warn('With --no-auth, no client is asked to sign in, and "oidc.grants" keep nobody out');
-    }
-  }
-  void setOidc(options.oidc);
   server.on("request", (request, response) => {
     if (fleet.runtime.audit) auditIfRefused(fleet, response);
     route(routes, request, response);
@@ -125,14 +110,14 @@ export async function listen(
   return {
     url,
     newSignInLink: () => routes.dashboard.newLink(),
-    setOidc,
+    setOidc: (oidc) => signOn.set(oidc),
     unready() {
       ready = false;
     },
     leave: (delayMs) => leaveBalancer(server, fleet, delayMs),
     async close() {
       routes.keyring?.close();
-      routes.signOn?.close();
+      signOn.close();
       saved?.close();
       // A connection counts as idle only once its last response has been written out.
       await new Promise(setImmediate);

@@ -5,12 +5,12 @@ import type { AdminApi } from "../../admin/roles.ts";
 import type { ActiveToken } from "../../auth/active-token.ts";
 import { ADMIN_PRINCIPAL } from "../../auth/admin-token.ts";
 import type { Keyring } from "../../auth/keyring.ts";
-import type { ResourceServer } from "../../auth/oidc/resource-server.ts";
 import { percentDecoded } from "../../config/variables/secrets.ts";
 import type { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
 import { sseSessionId } from "../../gateway/wire/http/sse.ts";
 import type { HostOriginCheck } from "./host-origin-check.ts";
 import { admitMonitor, forbid, withNamedToken } from "./named-tokens.ts";
+import type { OnDemandSignOn } from "./on-demand-sign-on.ts";
 import { answerMetadata, METADATA_PATH, signInParams, withJwt } from "./sign-on.ts";
 
 const MCP_PATH = /^\/(?:mcp|sse)(?:\/|$)/;
@@ -22,8 +22,7 @@ export interface Routes {
   readonly isAdmin: (authorization: string | undefined) => boolean;
   /** Undefined if there is no store, and therefore no named tokens. */
   readonly keyring: Keyring | undefined;
-  /** Set while the config has `oidc`. */
-  signOn: ResourceServer | undefined;
+  readonly signOn: OnDemandSignOn;
   /** Whether /mcp takes callers that offer no token. */
   readonly anonymous: boolean;
   readonly mcp: McpHttpHandler;
@@ -35,7 +34,7 @@ export interface Routes {
 /** Every tool call passes through here, so a request to /mcp with the admin token creates no URL and no promise. */
 export function route(routes: Routes, request: IncomingMessage, response: ServerResponse): void {
   const path = pathOf(request.url ?? "");
-  const metadataOf = routes.signOn && path.startsWith(METADATA_PATH) ? routes.signOn : undefined;
+  const metadataOf = path.startsWith(METADATA_PATH) ? routes.signOn.server : undefined;
   const refusal = routes.hostOriginCheck.refusal(request, metadataOf !== undefined);
   const { origin } = request.headers;
   if (refusal === undefined && origin !== undefined && !metadataOf) allowOrigin(response, origin);
@@ -68,13 +67,13 @@ function routeMcp(routes: Routes, path: string, request: IncomingMessage, respon
   } else if (routes.anonymous && authorization === undefined) {
     routes.mcp.handle(request, response, { server, principal: undefined });
   } else {
-    const { keyring, signOn } = routes;
+    const signOn = routes.signOn.server;
     const admit = (token: ActiveToken) => {
       if (token.monitor) forbid(token, response);
       else routes.mcp.handle(request, response, { server, principal: token.id, token });
     };
     if (signOn && withJwt(signOn, path, request, response, admit)) return;
-    withNamedToken(keyring, request, response, admit, signOn && (() => signInParams(signOn, path, request)));
+    withNamedToken(routes.keyring, request, response, admit, signOn && (() => signInParams(signOn, path, request)));
   }
 }
 
