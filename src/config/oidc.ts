@@ -1,7 +1,9 @@
 // Validates the top-level `oidc`: the identity provider, and what its tokens are granted.
+import { matchesGlob } from "../base/glob.ts";
 import { isLoopback } from "../base/loopback.ts";
+import { oneLine } from "../base/text.ts";
 import { readCa } from "./access.ts";
-import { KeyError } from "./error.ts";
+import { KeyError, type Locate } from "./error.ts";
 import type { FLEET_KEYS } from "./keys/definition.ts";
 import type { OutputOf } from "./keys/field.ts";
 import type { Environment } from "./variables/environment.ts";
@@ -17,6 +19,22 @@ export const SCOPE = /^[!#-[\]-~]+$/;
 /** Whoever could change the provider's keys on their way could sign in as anyone. */
 export const isSecure = ({ protocol, hostname }: URL): boolean =>
   protocol === "https:" || (protocol === "http:" && isLoopback(hostname));
+
+/** A server's name that is misspelt grants nothing, and its people would only see that tools are missing. */
+export function unknownServerWarnings(
+  oidc: OidcSettings | undefined,
+  servers: readonly string[],
+  locate: Locate,
+): string[] {
+  return (oidc?.grants ?? []).flatMap(({ allow }, index) =>
+    allow
+      .filter(({ server }) => server !== "*" && !servers.some((name) => matchesGlob(name, server)))
+      .map(
+        ({ server }) =>
+          `${locate(["oidc", "grants", index, "allow"])} names "${oneLine(server, 80)}", which is no server of this config`,
+      ),
+  );
+}
 
 export function readOidc(given: OidcSettings, env: Environment, folder: string): OidcSettings {
   const variables = new Variables(env, { folder });

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { type EntryContext, readEntry } from "./entry.ts";
 import { ConfigError, KeyError, type Locate, within } from "./error.ts";
 import { overlay } from "./layers.ts";
-import { readOidc } from "./oidc.ts";
+import { readOidc, unknownServerWarnings } from "./oidc.ts";
 import { check, fleetSchema, isObject, settingsSchema } from "./schema.ts";
 import { DEFAULT_FLEET_SETTINGS, DEFAULT_SETTINGS, type FleetSpec, type ServerSpec } from "./settings.ts";
 import { strayTopKeys, strayWarning } from "./spelling.ts";
@@ -46,6 +46,7 @@ export function readConfig(config: unknown, source: ConfigSource): LoadedConfig 
       readEntry(name, entry, { ...context, warn, locate: within(locate, ["mcpServers", name]) }),
     ),
   );
+  warnings.push(...unknownServerWarnings(fleet.settings.oidc, Object.keys(config.mcpServers), locate));
   return { ...fleet, warnings };
 }
 

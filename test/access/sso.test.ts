@@ -4,6 +4,7 @@ import { json } from "node:stream/consumers";
 import { UnsecuredJWT } from "jose";
 import { describe, expect, test } from "vitest";
 import { COOLDOWN_MS, REFRESH_MS } from "../../src/auth/oidc/provider-keys.ts";
+import { readConfig } from "../../src/config/read.ts";
 import { puppet, TOKEN } from "../gateway/harness.ts";
 import { open, outcome, post, request } from "../gateway/raw.ts";
 import { AUDIENCE, group, HOUR, newKey, readOidc, startIssuer, startWithSso } from "./issuer.ts";
@@ -232,6 +233,14 @@ describe("the config", () => {
         { value: "7", allow: [{ server: "a" }, { server: "b", tool: "get_*" }], rate: { requests: 10, perMs: 5_000 } },
       ],
     });
+  });
+
+  test("warns of a grant for a server that it lacks", () => {
+    const oidc = { ...good, grants: [group("dev", ["git*", "githbu:get_*"])] };
+    const source = { env: {}, folder: ".", locate: (path) => path.join(".") };
+    expect(readConfig({ mcpServers: { github: { command: "x" } }, oidc }, source).warnings).toEqual([
+      'oidc.grants.0.allow names "githbu", which is no server of this config',
+    ]);
   });
 
   test.each([
