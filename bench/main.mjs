@@ -15,10 +15,11 @@ import { recovery } from "./sections/recovery.mjs";
 import { scale } from "./sections/scale.mjs";
 import { stalls } from "./sections/stalls.mjs";
 import { start } from "./sections/start.mjs";
+import { team } from "./sections/team.mjs";
 import { wrap } from "./sections/wrap.mjs";
 import { RELAY, UPKEEP } from "./subjects.mjs";
 
-const SECTIONS = { calls, large, start, wrap, library, editor, recovery, scale, stalls };
+const SECTIONS = { calls, team, large, start, wrap, library, editor, recovery, scale, stalls };
 const WITH_PEERS = ["calls", "large", "start"];
 const FULL = { rounds: 3, windowMs: 1000, warmUpMs: 2000 };
 const QUICK = { rounds: 1, windowMs: 200, warmUpMs: 200 };

@@ -4,7 +4,7 @@ import { withLaunched } from "../subjects.mjs";
 import { CALL_COLUMNS, interleave, latency, throughput } from "../support/measure.mjs";
 import { stop } from "../support/processes.mjs";
 
-async function measure(launched, { rounds, windowMs, warmUpMs }) {
+export async function measureCalls(launched, { rounds, windowMs, warmUpMs }) {
   for (const { echo, child } of launched) await throughput(echo, child.pid, warmUpMs);
   return interleave(launched, rounds, async ({ echo, child }) => ({
     ...(await throughput(echo, child.pid, windowMs)),
@@ -27,7 +27,7 @@ export async function* calls(options) {
   for (const [transport, server] of Object.entries({ stdio: stdioServer(), http: http.entries[0] })) {
     for (const era of ["legacy", "modern"]) {
       const able = options.subjects.filter((each) => each.eras.includes(era) && each.transports.includes(transport));
-      const rows = await withLaunched(able, server, era, (launched) => measure(launched, options));
+      const rows = await withLaunched(able, server, era, (launched) => measureCalls(launched, options));
       const title = `Calls: ${era} client, legacy ${transport} server`;
       yield { title, columns: CALL_COLUMNS, rows, targets: targetsFor(rows) };
     }
