@@ -8,6 +8,7 @@ import { isDown } from "./data/states.ts";
 import { readStored, writeStored } from "./data/storage.ts";
 import { timeWindowOfAll } from "./data/time-windows.ts";
 import { FleetPage } from "./fleet/page.tsx";
+import { ConfigProblems } from "./parts/config-problems.tsx";
 import { ConnectionIndicator, OfflineBanner, offlineTitle } from "./parts/connection.tsx";
 import { Shell } from "./parts/shell.tsx";
 import { MissingServer, ServerPage } from "./server/page.tsx";
@@ -50,6 +51,7 @@ function Dashboard({ session, signOut, onRefused }: { session: Session; signOut(
       <OfflineBanner {...feed} />
       {view && (
         <div class={isLive ? "page" : "page stale"}>
+          {isLive && <ConfigProblems view={view} />}
           {page(view)}
           <footer>
             upkeep {view.version} ·{" "}

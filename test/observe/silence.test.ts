@@ -12,7 +12,7 @@ const SECOND = 1_000;
 function recorded() {
   const clock = new VirtualClock();
   const time = () => new Date(clock.date()).toISOString();
-  const server = { isHeard: false, segments: [], status: undefined };
+  const server = { isHeard: false, segments: [], buckets: [], status: undefined };
   const context = { clock, stableAfter: () => 10 * SECOND, heardSince: () => server.isHeard, changed() {} };
   const incidents = new Incidents(context, { instances: [], restarts: 0 });
   const becomes = (state, fields = {}) => {

@@ -5,6 +5,7 @@ export const NONE = "–";
 const COUNTS = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const CLOCK = { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" } as const;
 const TIME = new Intl.DateTimeFormat(undefined, CLOCK);
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const DAY_AND_TIME = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", ...CLOCK });
 const UNITS = Object.entries({ d: 86_400, h: 3_600, m: 60, s: 1 });
 
@@ -15,6 +16,7 @@ export const memory = (bytes: number | undefined): string => (bytes ? formatSize
 /** For an estimate, where more digits would claim too much. */
 export const roughly = (count: number): string => `~${amount(Number(count.toPrecision(2)))}`;
 export const timeOfDay = (time: string | number): string => (time ? TIME.format(new Date(time)) : "");
+export const day = (time: string | number): string => DAY.format(new Date(time));
 export const dayAndTime = (time: string): string => DAY_AND_TIME.format(new Date(time));
 
 export function latency(ms: number | undefined): string {

@@ -1,7 +1,8 @@
 // What the page knows of every upkeep process that it shows. A process's own page shows just that one.
 import type { ConnectedClient, Details } from "../../src/admin/details.ts";
 import type { MachineEvents, ProcessEntry } from "../../src/daemon/dashboard/shapes.ts";
-import type { ServerOverview } from "../../src/history/shapes.ts";
+import type { ServerOverview, Totals } from "../../src/history/shapes.ts";
+import { NO_TOTALS, sumOf } from "../../src/history/totals.ts";
 import { applyEvent, type FleetEvent, type FleetView } from "./fleet-view.ts";
 
 type ProcessEvent = FleetEvent | { name: "details"; data: Details };
@@ -22,7 +23,11 @@ export interface MachineView {
   readonly showsAll: boolean;
   readonly version: string;
   readonly heartbeatMs: number;
+  /** The time of the last event, on upkeep's clock. It is at most a heartbeat behind. */
+  readonly asOf: number;
   readonly processes: readonly ProcessView[];
+  /** Of the processes that have ended while the page was open. */
+  readonly endedTotals?: Totals;
 }
 
 /** A server, and the process that runs it. */
@@ -30,6 +35,7 @@ export interface ServerRow extends ServerOverview {
   readonly process: ProcessView;
   readonly clients: readonly ConnectedClient[];
   readonly tokens: number | undefined;
+  readonly asOf: number;
 }
 
 /** The id of the process that served the page, on its own page. */
@@ -41,18 +47,20 @@ export function applyPageEvent(view: MachineView | undefined, event: PageEvent, 
     const { version, heartbeatMs, processes } = event.data;
     const known = new Map(view?.processes.map((process) => [process.id, process]));
     const merged = processes.map((entry) => withEntry(known.get(entry.id), entry));
-    return { showsAll: true, version, heartbeatMs, processes: merged };
+    const ended = [...known.values()].filter(({ id }) => !processes.some((entry) => entry.id === id));
+    const endedTotals = totalsOfAll({ processes: ended, endedTotals: view?.endedTotals });
+    return { showsAll: true, asOf: now, version, heartbeatMs, processes: merged, endedTotals };
   }
   if (event.name === "snapshot") {
     const { version, heartbeatMs, pid } = event.data;
     const own = { command: "upkeep", ...view?.processes[0], id: OWN_PROCESS, pid, state: "live" } as const;
-    return { showsAll: false, version, heartbeatMs, processes: [withEvent(own, event, now)] };
+    return { showsAll: false, asOf: now, version, heartbeatMs, processes: [withEvent(own, event, now)] };
   }
   const [id, inner] =
     event.name === "relayed" ? [event.data.process, event.data as ProcessEvent] : [OWN_PROCESS, event];
-  return (
-    view && { ...view, processes: view.processes.map((each) => (each.id === id ? withEvent(each, inner, now) : each)) }
-  );
+  if (!view) return undefined;
+  const processes = view.processes.map((each) => (each.id === id ? withEvent(each, inner, now) : each));
+  return { ...view, asOf: now, processes };
 }
 
 /** Moving between pages opens a new stream, and a process that was live a moment ago should not flicker meanwhile. */
@@ -78,14 +86,23 @@ export function disconnected(view: MachineView): MachineView {
   return { ...view, processes: view.processes.map((process) => ({ ...process, state: "connecting" })) };
 }
 
-export function rowsOf({ processes }: MachineView): ServerRow[] {
+export function rowsOf({ processes, asOf }: MachineView): ServerRow[] {
   return processes.flatMap((process) => {
     const details = new Map(process.details?.servers.map((server) => [server.name, server]));
     return (process.fleet?.servers ?? []).map((server) => {
       const { clients = [], tokens } = details.get(server.status.name) ?? {};
-      return { ...server, process, clients, tokens };
+      return { ...server, process, clients, tokens, asOf };
     });
   });
+}
+
+/** An earlier release sends only each server's totals. */
+export function totalsOfAll({
+  processes,
+  endedTotals = NO_TOTALS,
+}: Pick<MachineView, "processes" | "endedTotals">): Totals {
+  const running = processes.flatMap(({ fleet }) => fleet?.totals ?? fleet?.servers.map(({ totals }) => totals) ?? []);
+  return sumOf([endedTotals, ...running]);
 }
 
 /** Whether some process may yet turn out to have servers. */

@@ -1,5 +1,6 @@
-import { instancesDown, isRetrying, troubleOf } from "../../src/admin/presentation.ts";
+import { instancesDown, isRetrying, isSlowToStart, troubleOf } from "../../src/admin/presentation.ts";
 import type { ServerOverview, StateName } from "../../src/history/shapes.ts";
+import type { ServerRow } from "./machine-view.ts";
 
 export const TONES_WORST_FIRST = ["down", "retrying", "busy", "ok", "inactive"] as const;
 export type Tone = (typeof TONES_WORST_FIRST)[number];
@@ -14,6 +15,10 @@ const STATES: Record<StateName, { label: string; tone: Tone }> = {
   idle: { label: "Idle", tone: "inactive" },
   stopped: { label: "Stopped", tone: "inactive" },
 };
+
+const RECENT_MS = 5 * 60_000;
+/** Fewer errors than this may well be a caller's own. */
+const FEWEST_ERRORS = 5;
 
 const TROUBLE_LABELS = { silent: "Silent", failing: "Failing" };
 
@@ -37,17 +42,29 @@ export function labelOfServer({ status }: ServerOverview): string {
 
 export const isDown = (server: ServerOverview): boolean => isDownTone(toneOfServer(server));
 
-export const needsAttention = (server: ServerOverview): boolean =>
+/** Why a server may not be working, before upkeep has the evidence to call it down or failing. */
+export function warningOf({ status, buckets, incident, asOf }: ServerRow): string | undefined {
+  if (isSlowToStart(status, asOf)) return "slow to start";
+  if (status.state === "stopped") return undefined;
+  const recent = buckets.filter(({ at }) => Date.parse(at) > asOf - RECENT_MS);
+  const errors = recent.reduce((sum, bucket) => sum + bucket.errors, 0);
+  if (errors >= FEWEST_ERRORS && recent.every((bucket) => bucket.errors === bucket.calls))
+    return "recent calls all failed";
+  return incident?.outcome === "open" ? "not recovered yet" : undefined;
+}
+
+export const needsAttention = (server: ServerRow): boolean =>
   isDown(server) ||
+  warningOf(server) !== undefined ||
   troubleOf(server.status) !== undefined ||
   instancesDown(server.status) > 0 ||
   Boolean(server.status.catalog.held?.length);
 
 const NAMES = new Intl.Collator(undefined, { numeric: true });
 
-export function worstFirst<Server extends ServerOverview>(servers: readonly Server[]): Server[] {
+export function worstFirst(servers: readonly ServerRow[]): ServerRow[] {
   const rank = (server: ServerOverview) => TONES_WORST_FIRST.indexOf(toneOfServer(server));
-  const urgency = (server: ServerOverview) => Number(needsAttention(server));
+  const urgency = (server: ServerRow) => Number(needsAttention(server));
   return servers.toSorted(
     (a, b) => urgency(b) - urgency(a) || rank(a) - rank(b) || NAMES.compare(a.status.name, b.status.name),
   );

@@ -90,12 +90,14 @@ export function latestP95(buckets: readonly Bucket[]): number | undefined {
   return buckets.findLast(({ calls, errors }) => calls > errors)?.p95Ms;
 }
 
-export function callCells(buckets: readonly Bucket[], { now, callsMs }: TimeWindow, count: number): number[] {
-  const cells = new Array<number>(count).fill(0);
+export function callCells(buckets: readonly Bucket[], { now, callsMs }: TimeWindow, count: number) {
+  const cells = Array.from({ length: count }, () => ({ calls: 0, errors: 0 }));
   const indexOf = cellIndexer(now, callsMs, count);
-  for (const { at, calls } of buckets) {
-    const index = indexOf(Date.parse(at));
-    if (index >= 0) cells[index] = (cells[index] ?? 0) + calls;
+  for (const { at, calls, errors } of buckets) {
+    const cell = cells[indexOf(Date.parse(at))];
+    if (!cell) continue;
+    cell.calls += calls;
+    cell.errors += errors;
   }
   return cells;
 }

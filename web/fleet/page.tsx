@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { troubleOf } from "../../src/admin/presentation.ts";
 import type { Totals } from "../../src/history/shapes.ts";
 import { amount, counted, span } from "../data/format.ts";
-import { isLoading, type MachineView, rowsOf, type ServerRow } from "../data/machine-view.ts";
+import { isLoading, type MachineView, rowsOf, type ServerRow, totalsOfAll } from "../data/machine-view.ts";
 import type { Session } from "../data/session.ts";
 import { isDown, labelOfServer, needsAttention, worstFirst } from "../data/states.ts";
 import { watchedSince } from "../data/time-windows.ts";
@@ -13,6 +13,7 @@ import { Icon } from "../parts/icon.tsx";
 import { hasTrouble, Replicas, replicationsOf } from "../parts/replicas.tsx";
 import { EmptyFleet } from "./empty.tsx";
 import { matches } from "./filter.ts";
+import { RemovedServers } from "./removed.tsx";
 import { ServerTable } from "./table.tsx";
 
 /** The filter is shown only for this many servers or more. */
@@ -35,6 +36,7 @@ export function FleetPage(props: Props) {
       {timeWindow.isLive && silent.map((process) => <SilentProcess key={process.id} process={process} />)}
       {servers.length > 0 && <ServerList servers={servers} {...props} />}
       {servers.length === 0 && silent.length === 0 && !isLoading(view) && <EmptyFleet view={view} />}
+      <RemovedServers view={view} timeWindow={timeWindow} session={props.session} />
       {replicationsOf(view.processes).map((replication) => (
         <Replicas key={replication.store.address} replication={replication} timeWindow={timeWindow} />
       ))}
@@ -43,7 +45,7 @@ export function FleetPage(props: Props) {
 }
 
 function ServerList({ servers, view, timeWindow, session, filter, setFilter }: Props & { servers: ServerRow[] }) {
-  const total = (key: keyof Totals) => amount(servers.reduce((sum, { totals }) => sum + totals[key], 0));
+  const total = (key: keyof Totals) => amount(totalsOfAll(view)[key]);
   const shown = [...servers.filter(isUnknown), ...worstFirst(known(servers))].filter((each) => matches(each, filter));
   const age = span(timeWindow.now - watchedSince(view, timeWindow.now));
   const showsOrigins = view.showsAll || servers.some(({ clients }) => clients.length > 0);
@@ -84,8 +86,11 @@ function headline(servers: readonly ServerRow[], { processes }: MachineView): st
   const affected = servers.filter((server) => isUnknown(server) || needsAttention(server)).length;
   if (affected > 0) return `${counted(affected, "server")} ${affected === 1 ? "needs" : "need"} attention`;
   if (processes.some(({ state }) => state === "silent")) return "An upkeep process needs attention";
+  if (processes.some(({ fleet }) => fleet?.configProblem)) return "The config needs attention";
   if (replicationsOf(processes).some(hasTrouble)) return "The replicas need attention";
   if (processes.some(({ state }) => state === "connecting")) return "Connecting";
+  const starting = servers.filter(({ status }) => status.state === "starting").length;
+  if (starting > 0) return `${counted(starting, "server")} ${starting === 1 ? "is" : "are"} starting`;
   if (servers.some(({ status }) => status.state !== "ready")) return "Nothing needs attention";
   return servers.length === 1 ? "The server is ready" : `All ${servers.length} servers are ready`;
 }

@@ -1,17 +1,17 @@
 import { heldBackText, instancesDown, shownCause, troubleOf } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
-import { amount, counted, latency, memory, percent, roughly, span } from "../data/format.ts";
+import { counted, latency, memory, percent, roughly, span } from "../data/format.ts";
 import { useSessionOf } from "../data/hooks.ts";
 import type { ServerRow } from "../data/machine-view.ts";
 import { serverLink } from "../data/route.ts";
 import type { Session } from "../data/session.ts";
-import { isDown, toneOfServer } from "../data/states.ts";
+import { isDown, toneOfServer, warningOf } from "../data/states.ts";
 import { timeWindowFor } from "../data/time-windows.ts";
 import { availability, latestP95, recentBuckets, type TimeWindow } from "../data/timeline.ts";
 import { StateBadge } from "../parts/basics.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
 import { Origin } from "../parts/origin.tsx";
-import { CallBars, UptimeStrip } from "../parts/strips.tsx";
+import { CallCounts, UptimeStrip } from "../parts/strips.tsx";
 import { RecoveryAction } from "../server/controls.tsx";
 
 interface Context {
@@ -92,10 +92,7 @@ function ServerRows({ server, showsOrigins, ...context }: Context & { server: Se
           </div>
         </td>
         <td class="number" data-label="calls">
-          <div class="measure">
-            <CallBars buckets={buckets} timeWindow={timeWindow} />
-            <span>{amount(buckets.reduce((sum, { calls }) => sum + calls, 0))}</span>
-          </div>
+          <CallCounts buckets={buckets} timeWindow={timeWindow} />
         </td>
         <td class="number" data-label="p95">
           {latency(latestP95(buckets))}
@@ -128,6 +125,8 @@ function remark(server: ServerRow, { now, uptimeMs }: TimeWindow) {
   if (held?.length) return <span class="tag retrying">{counted(held.length, "tool")} to approve</span>;
   const down = isDown(server) ? 0 : instancesDown(status);
   if (down > 0) return <span class="tag retrying">{counted(down, "instance")} down</span>;
+  const warning = isDown(server) ? undefined : warningOf(server);
+  if (warning) return <span class="tag retrying">{warning}</span>;
   const endedAt = incident?.outcome === "recovered" ? Date.parse(incident.endedAt ?? "") : Number.NaN;
   if (status.state === "ready" && now - endedAt < uptimeMs) return `recovered ${span(now - endedAt)} ago`;
   return "";

@@ -1,5 +1,5 @@
 import type { Bucket, Segment } from "../../src/history/shapes.ts";
-import { percent, span } from "../data/format.ts";
+import { amount, counted, percent, span } from "../data/format.ts";
 import { TONES_WORST_FIRST, type Tone } from "../data/states.ts";
 import { availability, callCells, type TimeWindow, uptimeCells } from "../data/timeline.ts";
 
@@ -45,14 +45,26 @@ export function UptimeStrip({
   );
 }
 
-export function CallBars({ buckets, timeWindow }: { buckets: readonly Bucket[]; timeWindow: TimeWindow }) {
+/** How many calls there were, when, and how many of them ended in an error. */
+export function CallCounts({ buckets, timeWindow }: { buckets: readonly Bucket[]; timeWindow: TimeWindow }) {
   const cells = callCells(buckets, timeWindow, CALL_CELLS);
-  const most = Math.max(...cells, 1);
-  const bar = (calls: number, index: number) =>
-    `M${(index + 0.5) * PITCH} ${HEIGHT}v${-Math.max((calls / most) * HEIGHT, calls > 0 ? 3 : 1)}`;
+  const most = Math.max(...cells.map(({ calls }) => calls), 1);
+  const total = (key: "calls" | "errors") => buckets.reduce((sum, bucket) => sum + bucket[key], 0);
+  const bars = (key: "calls" | "errors", emptyHeight: number) =>
+    cells
+      .map((cell) => (cell[key] > 0 ? Math.max((cell[key] / most) * HEIGHT, 3) : emptyHeight))
+      .map((height, index) => `M${(index + 0.5) * PITCH} ${HEIGHT}v${-height}`)
+      .join("");
   return (
-    <svg class="bars" viewBox={`0 0 ${CALL_CELLS * PITCH} ${HEIGHT}`} preserveAspectRatio="none" aria-hidden="true">
-      <path d={cells.map(bar).join("")} />
-    </svg>
+    <>
+      <div class="measure">
+        <svg class="bars" viewBox={`0 0 ${CALL_CELLS * PITCH} ${HEIGHT}`} preserveAspectRatio="none" aria-hidden="true">
+          <path d={bars("calls", 1)} />
+          <path class="down" d={bars("errors", 0)} />
+        </svg>
+        <span>{amount(total("calls"))}</span>
+      </div>
+      {total("errors") > 0 && <div class="errors down">{counted(total("errors"), "error")}</div>}
+    </>
   );
 }

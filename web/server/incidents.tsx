@@ -8,8 +8,10 @@ import type { TimeWindow } from "../data/timeline.ts";
 import { Nothing, Panel } from "../parts/basics.tsx";
 import { Diagnosis } from "../parts/diagnosis.tsx";
 import { Icon } from "../parts/icon.tsx";
+import { CallTable, nameOfCall } from "./calls.tsx";
 
 const SHOWN_AT_FIRST = 5;
+const NAMES_SHOWN = 3;
 
 const OUTCOMES: Record<IncidentOutcome, readonly [Tone, string]> = {
   open: ["retrying", "Ongoing for"],
@@ -26,12 +28,25 @@ interface Props {
   readonly timeWindow: TimeWindow;
 }
 
-export function Incidents({ kept, latest, timeWindow }: Props) {
-  const [showsAll, setShowsAll] = useState(false);
-  const incidents = [...(latest ? [latest] : []), ...(kept ?? []).filter(({ id }) => id !== latest?.id)];
-  const shown = showsAll ? incidents : incidents.slice(0, SHOWN_AT_FIRST);
+export function Incidents(props: Props) {
   return (
     <Panel title="Incidents">
+      <IncidentList {...props} />
+    </Panel>
+  );
+}
+
+export function IncidentList({ kept, latest, timeWindow }: Props) {
+  const [showsAll, setShowsAll] = useState(false);
+  // Events carry no calls.
+  const failedCalls = kept?.find(({ id }) => id === latest?.id)?.failedCalls;
+  const incidents = [
+    ...(latest ? [{ ...latest, failedCalls }] : []),
+    ...(kept ?? []).filter(({ id }) => id !== latest?.id),
+  ];
+  const shown = showsAll ? incidents : incidents.slice(0, SHOWN_AT_FIRST);
+  return (
+    <>
       {kept && incidents.length === 0 && <Nothing>None on record.</Nothing>}
       <ol class="timeline">
         {shown.map((incident) => (
@@ -43,7 +58,7 @@ export function Incidents({ kept, latest, timeWindow }: Props) {
           Show all {incidents.length}
         </button>
       )}
-    </Panel>
+    </>
   );
 }
 
@@ -74,15 +89,30 @@ function Entry({ incident, now }: { incident: Incident; now: number }) {
             <Diagnosis cause={later} stderrLines={20} />
           </>
         )}
+        <FailedCalls incident={incident} />
       </details>
     </li>
   );
 }
 
-function impact({ attempts, callsFailed, callsSavedByWaiting, callsSavedByReplay }: Incident): string {
+function FailedCalls({ incident: { failedCalls, callsFailed } }: { incident: Incident }) {
+  if (!failedCalls?.length) return null;
+  const isPart = failedCalls.length < callsFailed;
+  return (
+    <>
+      <p class="later muted small">{isPart ? `The first ${failedCalls.length} calls that failed` : "What failed"}</p>
+      <CallTable calls={failedCalls.toSorted((a, b) => b.at.localeCompare(a.at))} />
+    </>
+  );
+}
+
+function impact({ attempts, callsFailed, failedCalls, callsSavedByWaiting, callsSavedByReplay }: Incident): string {
+  const names = [...new Set(failedCalls?.map(nameOfCall))];
+  const which = names.length > NAMES_SHOWN ? [...names.slice(0, NAMES_SHOWN), "…"] : names;
+  const failed = `${counted(callsFailed, "call")} failed${which.length > 0 ? ` (${which.join(", ")})` : ""}`;
   const parts = [
-    counted(attempts, "attempt"),
-    callsFailed > 0 ? `${counted(callsFailed, "call")} failed` : "no call failed",
+    attempts > 0 && counted(attempts, "attempt"),
+    callsFailed > 0 ? failed : "no call failed",
     callsSavedByWaiting > 0 && `${callsSavedByWaiting} saved by waiting`,
     callsSavedByReplay > 0 && `${callsSavedByReplay} saved by replay`,
   ];

@@ -117,11 +117,11 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
         <div>
           <Incidents kept={history.value?.incidents} latest={incident} timeWindow={timeWindow} />
           <LatencyPlot buckets={buckets} timeWindow={timeWindow} />
-          {isAdmin && <RecentCalls calls={history.value?.calls ?? []} />}
+          {isAdmin && <RecentCalls calls={history.value?.calls ?? []} name={status.name} api={api} />}
         </div>
         {isAdmin && <Tools status={status} api={api} isLive={isLive} />}
       </div>
-      {isAdmin && <Logs lines={lines} />}
+      {isAdmin && <Logs key={process.id} lines={lines} name={status.name} api={api} />}
       {others.length > 0 && (
         <Panel title="Other servers of this name">
           <SameName servers={others} isLive={isPageLive} />
