@@ -1,9 +1,14 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are config placeholders
-import { resolve } from "node:path";
+import { writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { expect, test } from "vitest";
+import { findTarget } from "../../src/cli/login/target.ts";
 import { effectiveConfig } from "../../src/config/effective.ts";
 import { readEntry } from "../../src/config/entry.ts";
+import { loadConfig } from "../../src/config/load.ts";
 import { DEFAULT_FLEET_SETTINGS } from "../../src/config/settings.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { configFile } from "../support/upkeep.ts";
 
 const KEY = "${caller:KEY}";
 const SITE = "https://mcp.example.com";
@@ -92,4 +97,17 @@ test("the effective config shows the placeholders", () => {
   const entry = { url: `${SITE}/${KEY}`, headers: { authorization: `Bearer ${KEY}` } };
   const { mcpServers } = effectiveConfig({ servers: [read(entry)], settings: DEFAULT_FLEET_SETTINGS }, []);
   expect(mcpServers.s).toMatchObject(entry);
+});
+
+test("in a client's own file, the placeholder is not taken for text", async () => {
+  const file = join(scratchFolder(), ".mcp.json");
+  writeFileSync(file, JSON.stringify({ mcpServers: { s: { type: "http", url: SITE, headers: { "X-Key": KEY } } } }));
+  expect((await loadConfig(file, {})).servers[0].perCaller.names).toEqual(["KEY"]);
+});
+
+test("a login is made only if the entry asks for one, and without the callers' headers", async () => {
+  const entry = { url: SITE, headers: { "X-User": KEY, "X-App": "fixed" } };
+  const config = configFile({ mcpServers: { own: entry, shared: { ...entry, oauth: true } } });
+  await expect(findTarget("own", { config })).rejects.toThrow("has no login");
+  expect((await findTarget("shared", { config })).context.launch.headers).toEqual({ "x-app": "fixed" });
 });

@@ -6,7 +6,8 @@ import { systemClock } from "../../base/clock.ts";
 import { learningRedactor } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
 import { ConfigError } from "../../config/error.ts";
-import type { ServerSpec } from "../../config/settings.ts";
+import type { Launch, PerCaller, ServerSpec } from "../../config/settings.ts";
+import { hasStandIn } from "../../config/variables/caller.ts";
 import { FaultError } from "../../lifecycle/cause.ts";
 import { hintFor } from "../../lifecycle/messages.ts";
 import { CommandError, EXIT, Interrupted } from "../exit.ts";
@@ -53,7 +54,21 @@ async function findEntry(name: string, flags: TargetFlags): Promise<ServerSpec> 
   const names = config.servers.map((spec) => spec.name);
   const found = config.servers[names.indexOf(name)];
   if (!found) throw noSuchServer(name, names);
+  if (found.perCaller) return { ...found, launch: sharedLaunch(name, found.perCaller) };
   return found.commands && found.launch.kind === "url" ? withSecrets(found) : found;
+}
+
+/** A login is one for all callers, so it is made without the headers that hold their own values. */
+function sharedLaunch(name: string, { shown }: PerCaller): Launch {
+  if (shown.kind !== "url") return shown;
+  if (shown.oauth === false || hasStandIn(shown.url) || hasStandIn(shown.headers.authorization ?? "")) {
+    const hint = 'For one login beside those values, set "oauth": true, and keep them out of "url" and Authorization.';
+    throw new ConfigError(`"${oneLine(name)}" takes each caller's own values, and has no login`, hint);
+  }
+  return {
+    ...shown,
+    headers: Object.fromEntries(Object.entries(shown.headers).filter(([, text]) => !hasStandIn(text))),
+  };
 }
 
 /** The URL and the OAuth client may come from a command. */

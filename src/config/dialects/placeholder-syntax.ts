@@ -25,6 +25,8 @@ const variable = (name: string, fallback?: string): Placeholder => ({ source: "e
 export function braces(...sources: string[]): PlaceholderConverter {
   return converter(/\$\{([^{}]+)\}/g, ([, body = ""]) => {
     const placeholder = parsePlaceholder(body === "workspaceRoot" ? "workspaceFolder" : body);
+    // No client knows this one, and as text it would be sent to the server in place of a key.
+    if (placeholder?.source === "caller") return placeholder;
     const isBare = placeholder?.source === "env" && !body.startsWith("env:");
     return placeholder && sources.includes(isBare ? "bare" : placeholder.source) ? placeholder : undefined;
   });

@@ -22,6 +22,8 @@ const written = (name: string) => `\${caller:${name}}`;
 /** Takes a value's place while an entry is checked with no caller. It is valid wherever a value is. */
 const standIn = (name: string) => `~caller~${Buffer.from(name).toString("hex")}~`;
 
+export const hasStandIn = (text: string): boolean => text.search(STAND_IN) >= 0;
+
 /** Turns stand-ins back into placeholders, for display. */
 export const withPlaceholders = (text: string): string =>
   text.replace(STAND_IN, (_, hex: string) => written(Buffer.from(hex, "hex").toString()));
