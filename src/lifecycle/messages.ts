@@ -17,7 +17,9 @@ export function describeFailure({ server, delivery, cause, retryAt }: Failure): 
     `The MCP server "${server}" could not answer. ${cause.message.replace(/\.$/, "")}.`,
     // Repeating a call that the config forbids would be safe, but of no use.
     cause.kind === "config" && delivery === "not-sent" ? "The call was not sent." : DELIVERIES[delivery],
-    retryAt && `Try again after ${retryAt}.`,
+    // A model would read "Try again" as leave to repeat a call that may have run.
+    retryAt &&
+      (delivery === "unknown" ? `The server takes no calls before ${retryAt}.` : `Try again after ${retryAt}.`),
     `Hint: ${cause.hint}`,
     stderr && `Its last lines on stderr:\n${stderr}`,
   ];

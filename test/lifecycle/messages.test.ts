@@ -4,6 +4,9 @@ import { describeFailure } from "../../src/lifecycle/messages.ts";
 test("a failure is described with its delivery, its next attempt and the end of stderr", () => {
   const cause = { kind: "exited", message: "It exited", hint: "Look.", stderr: `first\n${"line\n".repeat(9)}last` };
   const text = describeFailure({ server: "db", delivery: "unknown", cause, retryAt: "noon" });
-  expect(text).toMatch(/"db".*It exited\.\nThe call may have run.*\nTry again after noon\.\nHint: Look\.\n.*last$/s);
-  expect(text).not.toContain("first");
+  expect(text).toMatch(/"db".*It exited\.\nThe call may have run.*\n.*no calls before noon\.\nHint: Look\.\n.*last$/s);
+  expect(text).not.toMatch(/first|try again/i);
+  expect(describeFailure({ server: "db", delivery: "not-sent", cause, retryAt: "noon" })).toContain(
+    "Try again after noon.",
+  );
 });
