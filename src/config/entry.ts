@@ -5,7 +5,14 @@ import { formatPath, KeyError, type Locate } from "./error.ts";
 import { type CheckedLaunch, commandLaunch, secretsOfSettings, urlLaunch } from "./launch.ts";
 import { applyLayer } from "./layers.ts";
 import { check, type GivenLaunch, type GivenSettings, isObject, launchSchema, settingsSchema } from "./schema.ts";
-import { type CommandLaunch, DEFAULT_SETTINGS, type ServerSpec, type Settings, type Workspace } from "./settings.ts";
+import {
+  type CommandLaunch,
+  DEFAULT_SETTINGS,
+  type HeadersCallback,
+  type ServerSpec,
+  type Settings,
+  type Workspace,
+} from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
 import { ineffectiveKeys, unsupportedKeys } from "./unsupported.ts";
 import { CallerFill, type CallerValues, lacksValues } from "./variables/caller.ts";
@@ -102,7 +109,8 @@ function resolveEntry(name: string, entry: unknown, context: EntryContext, sourc
   // The name becomes a path segment in URLs, where "", "." and ".." are not possible.
   if (/^\.{0,2}$/.test(name))
     throw new KeyError([], "has no usable name", "Give the server a name with a letter in it.");
-  const given = check(launchSchema, entry);
+  const { headersCallback, data } = splitCallback(entry);
+  const given = check(launchSchema, data);
   const { transport = given.type, ...own } = check(settingsSchema, entry);
   const { transport: usualTransport, ...shared } = context.defaults ?? {};
   const inFolder = (path: string) => resolve(context.folder, expandHome(path));
@@ -137,11 +145,17 @@ function resolveEntry(name: string, entry: unknown, context: EntryContext, sourc
       `Only a server's start runs one. Use \${NAME} or \${file:PATH}.`,
     );
   return {
-    launch,
+    launch: headersCallback && launch.kind === "url" ? { ...launch, headersCallback } : launch,
     ...(launchCommands > 0 && { commands: commands.pending }),
     settings: { ...settings, roots, ...(watch && { watch }), enabled: isEnabled(entry, shared) },
     secrets: [...new Set([...secrets, ...variables.secrets, ...fill.secrets, ...secretsOfSettings(settings)])],
   };
+}
+
+/** In the library, `headers` may be a function, which no config file can hold. */
+function splitCallback(entry: unknown): { headersCallback?: HeadersCallback; data: unknown } {
+  if (!isObject(entry) || typeof entry.headers !== "function") return { data: entry };
+  return { headersCallback: entry.headers as HeadersCallback, data: { ...entry, headers: undefined } };
 }
 
 /** A broken entry keeps its valid settings, because a client's variables may still fix it. */

@@ -1,6 +1,7 @@
 // The types of a config as people write it. The keys and their doc comments are in keys/definition.ts.
 import type { COMMAND_KEYS, COMMON_KEYS, FLEET_KEYS, OAUTH_KEYS, SETTINGS_KEYS, URL_KEYS } from "./keys/definition.ts";
 import type { InputOf } from "./keys/field.ts";
+import type { HeadersCallback } from "./settings.ts";
 
 /** The keys that go on a server or under `defaults`. */
 export interface SettingsConfig extends Omit<InputOf<typeof SETTINGS_KEYS>, "transport"> {}
@@ -23,7 +24,10 @@ export interface AccessConfig extends Pick<InputOf<typeof URL_KEYS>, "oauth" | "
 export interface UrlConfig
   extends EntryConfig,
     Required<Pick<InputOf<typeof URL_KEYS>, "url">>,
-    Omit<InputOf<typeof URL_KEYS>, "url"> {}
+    Omit<InputOf<typeof URL_KEYS>, "url" | "headers"> {
+  /** Sent with every request. A function is called before each one. */
+  headers?: InputOf<typeof URL_KEYS>["headers"] | HeadersCallback;
+}
 
 /** One entry of `mcpServers`. */
 export type ServerConfig = CommandConfig | UrlConfig;

@@ -30,12 +30,22 @@ export interface CommandLaunch {
   readonly cwd: string | undefined;
 }
 
+type GivenHeaders = Readonly<Record<string, string | undefined>>;
+
+/** Returns the headers for one request. `signal` is aborted when its answer is no longer awaited. */
+export type HeadersCallback = (context: {
+  readonly server: string;
+  readonly signal: AbortSignal;
+}) => GivenHeaders | Promise<GivenHeaders>;
+
 export interface UrlLaunch {
   readonly kind: "url";
   /** Without credentials: those have become an `authorization` header. */
   readonly url: string;
   /** Names are in lower case. */
   readonly headers: Readonly<Record<string, string>>;
+  /** Only a program that uses the library can give one. */
+  readonly headersCallback?: HeadersCallback;
   /** If it is undefined, Streamable HTTP is tried first, and HTTP+SSE if the URL refuses that. */
   readonly transport: "http" | "sse" | undefined;
   readonly tls?: TlsSettings;

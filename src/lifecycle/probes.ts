@@ -63,7 +63,8 @@ export type ProbeFinding<Failure = ProbeFailure> =
 /** Judges a probe that got no JSON-RPC response. `lateBy` is how long after its deadline it failed. */
 export function findingOf<F extends ProbeFailure>(failure: F, hasSession: boolean, lateBy: number): ProbeFinding<F> {
   const failureClass = classifyFailure(failure, hasSession);
-  if (failure.final || failureClass === "hard") return { kind: "gone", failure };
+  // A server that can't even be probed is not `ready`.
+  if (failure.final || failure.lacksHeaders || failureClass === "hard") return { kind: "gone", failure };
   if (failureClass === "soft") return { kind: "silent", fault: failure.fault, lateBy };
   if (failureClass === "isolated") return failure.status === 429 ? { kind: "throttled", failure } : { kind: "alive" };
   return { kind: "expired", failure };

@@ -8,6 +8,8 @@ export interface FailedRequest {
   readonly status?: number;
   /** The credentials could not be renewed. */
   readonly lockedOut?: boolean;
+  /** The headers callback has failed, which says nothing of the server or its session. */
+  readonly lacksHeaders?: boolean;
 }
 
 export type FailureClass =
@@ -19,10 +21,12 @@ export type FailureClass =
   | "refused"
   /** Only the request fails, but a probe checks that the server is still there. */
   | "soft"
-  /** Only the request fails, and the failure itself shows that the server is up. */
+  /** Only the request fails, and the failure gives no reason to doubt the server. */
   | "isolated";
 
-export function classifyFailure({ fault, status, lockedOut }: FailedRequest, hasSession: boolean): FailureClass {
+export function classifyFailure(failure: FailedRequest, hasSession: boolean): FailureClass {
+  const { fault, status, lockedOut, lacksHeaders } = failure;
+  if (lacksHeaders) return "isolated";
   if (lockedOut || fault.kind === "unreachable" || fault.kind === "tls") return "hard";
   if (fault.kind === "too-large" || status === 403 || status === 413 || status === 429) return "isolated";
   if (status === 404 && hasSession) return "expired";

@@ -100,6 +100,8 @@ export interface RequestFailure {
   readonly reason?: string;
   /** The credentials could not be renewed, so that no request will get through for now. */
   readonly lockedOut?: boolean;
+  /** `Credentials.provide` has failed. */
+  readonly lacksHeaders?: boolean;
 }
 
 export interface TransportEvents {
@@ -127,12 +129,18 @@ export interface Denial {
   readonly sent: string | undefined;
   /** What `renewedHeaders` gave for the request. */
   readonly renewed?: Headers;
+  /** What `provide` gave for the request. */
+  readonly provided?: Headers;
   /** The request had been denied before, and was sent again. */
   readonly repeated: boolean;
 }
 
+export type Provided = { readonly headers: Headers } | { readonly fault: Fault };
+
 /** Supplies a transport with an `Authorization` header that changes over time. No method rejects or waits forever. */
 export interface Credentials {
+  /** Is asked first, for each request. A fault keeps the request from being sent. */
+  readonly provide?: () => Promise<Provided>;
   /**
    * Returns the header for a request that is about to be sent. The result is a promise only if a read or renewal is
    * needed first.

@@ -86,6 +86,7 @@ test.each([
   ["http", { status: 429 }, "throttled"],
   ["http", { status: 403 }, "alive"],
   ["too-large", {}, "alive"],
+  ["unreachable", { lacksHeaders: true }, "gone"],
   ["http", { status: 404 }, "expired"],
   ["http", { status: 400 }, "expired"],
 ])("a probe that fails as %s with %j finds the server %s", (kind, details, found) => {

@@ -37,7 +37,14 @@ export async function speaksModern(context: PoolContext, signal: AbortSignal): P
     // A 401 here may only mean that a proxy doesn't know the method, so it must not affect the login.
     open(
       "http",
-      { ...options, credentials: login && { header: () => login.header(), denied: async ({ failure }) => failure } },
+      {
+        ...options,
+        credentials: login && {
+          provide: login.provide,
+          header: () => login.header(),
+          denied: async ({ failure }) => failure,
+        },
+      },
       events,
     ),
   );

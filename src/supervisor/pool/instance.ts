@@ -189,7 +189,8 @@ export class Instance {
   get #rules(): Rules {
     const { settings, config } = this.#context;
     const overlap = settings.overlap && this.ready?.rpc.transport?.name === "stdio";
-    return { ...settings, overlap, rereadsSecrets: config.readAgain !== undefined };
+    const hasCallback = config.launch.kind === "url" && config.launch.headersCallback !== undefined;
+    return { ...settings, overlap, rereadsSecrets: config.readAgain !== undefined || hasCallback };
   }
 
   get #current(): Connection | undefined {

@@ -7,6 +7,7 @@ import type { Launch, Settings } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Credentials } from "../../transports/transport.ts";
 import type { Runtime } from "../runtime.ts";
+import type { HeaderCallback } from "./header-callback.ts";
 import { loginCommand } from "./login-command.ts";
 import type { PoolSecrets } from "./secrets.ts";
 
@@ -22,12 +23,14 @@ interface CredentialsContext {
   readonly log: { warn(message: string, fields: LogFields): void };
 }
 
-/** One pool's OAuth login, if it can have one. It loads no OAuth code until a URL is connected to. */
+/** One pool's OAuth login and headers callback, if it has them. It loads no OAuth code until a URL is connected to. */
 export class PoolCredentials {
   readonly #context: CredentialsContext;
   readonly #onLogin: () => void;
   readonly #tokens = learningRedactor([]);
   #current: { readonly launch: Launch; readonly manager: TokenManager } | undefined;
+  /** Only the library has callbacks, and it never reloads an entry. */
+  #callback: HeaderCallback | undefined;
   /** Token managers from before a reload, which may be in the middle of a refresh, close in the background. */
   #closing: Promise<unknown> = Promise.resolve();
 
@@ -47,22 +50,13 @@ export class PoolCredentials {
     this.#tokens.learn(secrets);
   }
 
-  /** The credentials for a new connection, if the server can have a login. */
+  /** The credentials for a new connection, if the server can have a login or has a headers callback. */
   async credentials(launch: Launch): Promise<Credentials | undefined> {
-    const context = this.#context;
-    const { clock, redact, runtime } = context;
-    if (this.#current?.launch !== launch) this.#closeCurrent();
-    if (!runtime.logins || launch.kind !== "url" || loginObstacle(launch)) return undefined;
-    const { TokenManager } = await import("../../auth/oauth/token-manager.ts");
-    const { store, defaultConfig } = runtime.logins;
-    const warn = (message: string, fields: LogFields) => context.log.warn(message, fields);
-    const oauth = { launch, store, clock, redact, warn, learn: this.#tokens.learn };
-    const manager =
-      this.#current?.launch === launch
-        ? this.#current.manager
-        : new TokenManager(oauth, loginCommand(context, launch, defaultConfig));
-    if (context.secrets.launch === launch) this.#current = { launch, manager };
-    return manager;
+    const login = await this.#login(launch);
+    if (launch.kind !== "url" || !launch.headersCallback) return login;
+    const { HeaderCallback } = await import("./header-callback.ts");
+    this.#callback ??= new HeaderCallback(this.#context, launch.headersCallback, this.#tokens.learn);
+    return this.#callback.addTo(login);
   }
 
   /** A server that refuses even the handshake for want of a scope needs a login, as after a 401. */
@@ -78,8 +72,26 @@ export class PoolCredentials {
   }
 
   async close(): Promise<void> {
+    this.#callback?.close();
     this.#closeCurrent();
     await this.#closing;
+  }
+
+  async #login(launch: Launch): Promise<Credentials | undefined> {
+    const context = this.#context;
+    const { clock, redact, runtime } = context;
+    if (this.#current?.launch !== launch) this.#closeCurrent();
+    if (!runtime.logins || launch.kind !== "url" || loginObstacle(launch)) return undefined;
+    const { TokenManager } = await import("../../auth/oauth/token-manager.ts");
+    const { store, defaultConfig } = runtime.logins;
+    const warn = (message: string, fields: LogFields) => context.log.warn(message, fields);
+    const oauth = { launch, store, clock, redact, warn, learn: this.#tokens.learn };
+    const manager =
+      this.#current?.launch === launch
+        ? this.#current.manager
+        : new TokenManager(oauth, loginCommand(context, launch, defaultConfig));
+    if (context.secrets.launch === launch) this.#current = { launch, manager };
+    return manager;
   }
 
   #closeCurrent(): void {

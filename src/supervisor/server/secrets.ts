@@ -71,6 +71,7 @@ export class PoolSecrets {
     const version = this.#context.launchVersion;
     let renewed: Headers | undefined;
     return {
+      provide: login?.provide,
       header: () => login?.header(),
       renewedHeaders: () => renewed,
       denied: async (denial) => {

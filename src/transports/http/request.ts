@@ -1,7 +1,7 @@
 import type { Dispatcher } from "undici";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { BYTES, type Json } from "../../protocol/json.ts";
-import type { Credentials, Headers, RequestFailure, TransportOptions } from "../transport.ts";
+import type { Credentials, Headers, Provided, RequestFailure, TransportOptions } from "../transport.ts";
 import { BodyBuffer } from "./body-buffer.ts";
 import { ContentDecoder } from "./content-decoder.ts";
 import type { CookieJar } from "./cookie-jar.ts";
@@ -62,6 +62,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
   #cutBy: Error | undefined;
   #authorization: string | undefined;
   #renewed: Headers | undefined;
+  #provided: Headers | undefined;
   #wasDenied = false;
   #sent = false;
   #over = false;
@@ -83,9 +84,9 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
   start(url = this.#url): void {
     if (this.#over) return;
     this.#url = url;
-    const authorization = this.#context.options.credentials?.header();
-    if (authorization instanceof Promise) void authorization.then((header) => this.#dispatch(header));
-    else this.#dispatch(authorization);
+    const providing = this.#context.options.credentials?.provide?.();
+    if (providing) void providing.then((provided) => this.#takeProvided(provided));
+    else this.#authorize();
   }
 
   /** Drops the request if it is unwritten, and otherwise closes its socket. */
@@ -184,6 +185,22 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     }
   }
 
+  #takeProvided(provided: Provided): void {
+    if ("fault" in provided) {
+      this.#fail({ fault: provided.fault, delivery: this.#wasDenied ? "rejected" : "not-sent", lacksHeaders: true });
+      return;
+    }
+    this.#provided = provided.headers;
+    if (provided.headers.authorization) this.#dispatch(undefined);
+    else if (!this.#over) this.#authorize();
+  }
+
+  #authorize(): void {
+    const authorization = this.#context.options.credentials?.header();
+    if (authorization instanceof Promise) void authorization.then((header) => this.#dispatch(header));
+    else this.#dispatch(authorization);
+  }
+
   #dispatch(authorization: string | undefined): void {
     if (this.#over) return;
     const { cookies } = this.#context;
@@ -200,6 +217,7 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     let { headers } = this.#request;
     this.#renewed = this.#context.options.credentials?.renewedHeaders?.();
     if (this.#renewed) headers = { ...headers, ...this.#renewed };
+    if (this.#provided) headers = { ...headers, ...this.#provided };
     if (authorization) headers = { ...headers, authorization };
     const cookie = cookies.header(this.#url, headers.cookie);
     if (cookie && cookie !== headers.cookie) headers = { ...headers, cookie };
@@ -248,8 +266,8 @@ export class HttpRequest implements Dispatcher.DispatchHandler {
     const repeated = this.#wasDenied;
     this.#wasDenied = true;
     this.#sent = false;
-    const denial = { failure, challenge, sent: this.#authorization, renewed: this.#renewed, repeated };
-    const outcome = await credentials.denied(denial);
+    const given = { sent: this.#authorization, renewed: this.#renewed, provided: this.#provided };
+    const outcome = await credentials.denied({ failure, challenge, ...given, repeated });
     if (this.#over) return;
     if (outcome === "resend") {
       this.start();

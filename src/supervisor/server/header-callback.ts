@@ -1,0 +1,121 @@
+import { type Clock, within } from "../../base/clock.ts";
+import { formatDuration } from "../../base/text.ts";
+import { KeyError } from "../../config/error.ts";
+import { checkedHeaders } from "../../config/launch.ts";
+import type { HeadersCallback, Settings } from "../../config/settings.ts";
+import { secretsOfHeaders } from "../../config/variables/secrets.ts";
+import { FaultError, faultOf } from "../../lifecycle/cause.ts";
+import { isObject } from "../../protocol/json.ts";
+import type { Credentials, Denial, Headers, Provided, RequestFailure } from "../../transports/transport.ts";
+
+/** By default, this ends before a second probe has timed out, so a callback that hangs is not taken for a frozen server. */
+const LIMIT_MS = 8_000;
+/** The callback gets only part of a shorter timeout, so that it is named as the cause before the server is. */
+const SHARE_OF_TIMEOUT = 0.75;
+/** The transport sets these for each request. */
+const PROTOCOL_HEADER = /^(accept|content-(type|length)|last-event-id|mcp-(session-id|protocol-version|method|name))$/;
+const REFUSED_HINT = "The server wants other credentials. Check what the headers callback returns.";
+
+interface CallbackContext {
+  readonly name: string;
+  readonly clock: Clock;
+  readonly settings: Settings;
+}
+
+/** Asks a library host's `headers` function before each request. Requests that start while it runs share its answer. */
+export class HeaderCallback {
+  readonly #context: CallbackContext;
+  readonly #callback: HeadersCallback;
+  readonly #learn: (secrets: readonly string[]) => void;
+  #running: { readonly answer: Promise<Provided>; readonly unwanted: AbortController } | undefined;
+
+  constructor(context: CallbackContext, callback: HeadersCallback, learn: (secrets: readonly string[]) => void) {
+    this.#context = context;
+    this.#callback = callback;
+    this.#learn = learn;
+  }
+
+  /** Adds the callback to a connection's login, which is used only for requests that get no `Authorization` from it. */
+  addTo(login: Credentials | undefined): Credentials {
+    return {
+      provide: () => this.#provide(),
+      header: () => login?.header(),
+      denied: (denial) => this.#denied(denial, login),
+    };
+  }
+
+  close(): void {
+    this.#running?.unwanted.abort();
+  }
+
+  async #denied(denial: Denial, login: Credentials | undefined): Promise<"resend" | RequestFailure> {
+    const { failure, provided, repeated } = denial;
+    // The token may have been rotated while the request was on its way.
+    if (failure.status === 401 && !repeated) {
+      const fresh = await this.#provide();
+      if ("fault" in fresh) return { fault: fresh.fault, delivery: failure.delivery, lacksHeaders: true };
+      if (JSON.stringify(fresh.headers) !== JSON.stringify(provided)) return "resend";
+    }
+    if (login && provided?.authorization === undefined) return login.denied(denial);
+    return failure.status === 401 ? { ...failure, fault: { ...failure.fault, hint: REFUSED_HINT } } : failure;
+  }
+
+  #provide(): Promise<Provided> {
+    if (this.#running) return this.#running.answer;
+    const unwanted = new AbortController();
+    const answer = this.#ask(unwanted)
+      .catch((error) => ({ fault: faultOf(error) }))
+      .finally(() => {
+        this.#running = undefined;
+      });
+    this.#running = { answer, unwanted };
+    return answer;
+  }
+
+  async #ask(unwanted: AbortController): Promise<Provided> {
+    const { name: server, clock, settings } = this.#context;
+    const { signal } = unwanted;
+    const limitMs = Math.min(LIMIT_MS, SHARE_OF_TIMEOUT * Math.min(settings.startTimeout, settings.callTimeout));
+    const outcome = new Promise<{ given: unknown } | undefined>((resolve, reject) => {
+      signal.addEventListener("abort", () => resolve(undefined));
+      // The host's code must not run in the middle of one of the supervisor's steps.
+      Promise.resolve()
+        .then(() => this.#callback({ server, signal }))
+        .then((given) => resolve({ given }), reject);
+    });
+    const returned = await within(clock, limitMs, outcome).catch((error) => {
+      throw callbackError(`failed: ${error instanceof Error ? error.message : "it threw no Error"}`, error);
+    });
+    if (returned) return { headers: this.#checked(returned.given) };
+    unwanted.abort();
+    throw callbackError(`did not return within ${formatDuration(limitMs)}`);
+  }
+
+  #checked(given: unknown): Headers {
+    if (!isObject(given)) throw callbackError("returned no object of headers");
+    const isIterable = given instanceof globalThis.Headers || given instanceof Map;
+    const entries = (isIterable ? [...given] : Object.entries(given)).filter(
+      ([name, value]) => value !== undefined && !PROTOCOL_HEADER.test(String(name).toLowerCase()),
+    );
+    if (entries.some(([, value]) => typeof value !== "string"))
+      throw callbackError("returned a value that is no string");
+    try {
+      const headers = checkedHeaders(Object.fromEntries(entries));
+      this.#learn(secretsOfHeaders(headers));
+      return headers;
+    } catch (error) {
+      throw error instanceof KeyError ? callbackError(`returned an object that ${error.message}`) : error;
+    }
+  }
+}
+
+/** Like a proxy that is down, it keeps every request from the server, and may pass by itself. */
+function callbackError(what: string, error?: unknown): FaultError {
+  return new FaultError({
+    kind: "unreachable",
+    code: "HEADERS_CALLBACK",
+    message: `The headers callback ${what}`,
+    hint: 'Check the function that is given as "headers", and the service that it asks.',
+    error,
+  });
+}
