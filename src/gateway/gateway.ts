@@ -55,7 +55,9 @@ export class Gateway {
   }
 
   /** One server's view, if there is such a server; without a name, the merged one. */
-  view(name: string | undefined): View | undefined {
+  view(): View;
+  view(name: string | undefined): View | undefined;
+  view(name?: string): View | undefined {
     if (name === undefined) return this.#merged;
     const server = this.fleet.get(name);
     if (!server) return undefined;

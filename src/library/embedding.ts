@@ -22,8 +22,9 @@ import { guardedLogger } from "./guarded.ts";
 import { HostClient, hostIdentity } from "./host-client.ts";
 import type { NamedServerConfig, UpkeepOptions } from "./types.ts";
 
-/** The key under which a public `Fleet` gives `serve` its embedding. It is not exported from the package. */
+/** The keys under which a public fleet or server gives out what is behind it. The package exports neither. */
 export const EMBEDDING = Symbol("embedding");
+export const SERVER = Symbol("server");
 
 /** The supervisor inside a host program: one fleet, and the host as its client. It stores nothing but logins. */
 export class Embedding {
@@ -31,8 +32,8 @@ export class Embedding {
   readonly logger: Logger;
   /** Emits the events of all the servers. */
   readonly events: Emitter;
-  /** Emitted when a server has been closed. A server that was already stopped has no status change to show that. */
-  readonly removals = new Listeners();
+  /** Emitted when a server or the fleet has been closed. What was already stopped has no status change to show that. */
+  readonly closings = new Listeners();
   readonly aborts = new AbortListeners();
   /** Recorded from the first `serve`, or the first server with `onIncident`, and shared by every later one. */
   history: History | undefined;
@@ -42,6 +43,7 @@ export class Embedding {
   readonly #open = new Set<Server>();
   readonly host: ClientRef;
   readonly #clients = new WeakMap<Server, HostClient>();
+  #isClosed = false;
 
   constructor(settings: FleetSettings, options: UpkeepOptions) {
     this.logger = loggerOf(options);
@@ -74,7 +76,20 @@ export class Embedding {
   async remove(server: Server): Promise<void> {
     await this.fleet.remove(server);
     await this.history?.notifier.close([server]);
-    if (this.#open.delete(server)) this.removals.emit();
+    if (this.#open.delete(server)) this.closings.emit();
+  }
+
+  async close(): Promise<void> {
+    await this.fleet.close();
+    await this.history?.close();
+    await this.audit?.close();
+    this.#isClosed = true;
+    this.closings.emit();
+  }
+
+  /** Whether the fleet, or this server of it, has been closed and has finished its calls. */
+  hasClosed(server?: Server): boolean {
+    return this.#isClosed || (server !== undefined && !this.#open.has(server));
   }
 
   clientOf(server: Server): HostClient {

@@ -11,7 +11,7 @@ import type {
 } from "@modelcontextprotocol/client";
 import type { Route, View } from "../gateway/views/view.ts";
 import { Body } from "../protocol/body.ts";
-import { decode, encode } from "../protocol/json.ts";
+import { decode, encode, isObject } from "../protocol/json.ts";
 import { type Kind, LISTINGS } from "../protocol/listings.ts";
 import type { ResponseBody } from "../protocol/message.ts";
 import type { Embedding } from "./embedding.ts";
@@ -102,10 +102,12 @@ export abstract class Endpoint implements AsyncDisposable {
     return decode(resultOf(answer).fields.get(LISTINGS[kind].field)) as Item[];
   }
 
-  async #send<Result>(method: string, params: Body, options: CallOptions): Promise<Result> {
-    const { signal, timeout, onProgress } = options;
+  async #send<Result>(method: string, given: Body, options: CallOptions): Promise<Result> {
+    const { signal, timeout, onProgress, _meta } = options;
     if (timeout !== undefined && !(typeof timeout === "number" && timeout > 0))
       throw new RangeError("timeout must be a number of milliseconds above 0");
+    if (_meta !== undefined && !isObject(_meta)) throw new TypeError("_meta must be an object");
+    const params = _meta ? given.withMeta(Object.fromEntries(Body.of({ _meta }).meta)) : given;
     signal?.throwIfAborted();
     let route = this.#route(method, params);
     if (!("server" in route)) {

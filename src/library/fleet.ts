@@ -85,9 +85,7 @@ export class Fleet extends Endpoint {
   /** Closes all its servers at once, and resolves to their final statuses. */
   async close(): Promise<ServerStatus[]> {
     this.#closed = true;
-    await this.#embedding.fleet.close();
-    await this.#embedding.history?.close();
-    await this.#embedding.audit?.close();
+    await this.#embedding.close();
     return this.status;
   }
 

@@ -7,7 +7,7 @@ import type { ServerNotification } from "../supervisor/client.ts";
 import type { Pool } from "../supervisor/pool/pool.ts";
 import type { Server } from "../supervisor/server/server.ts";
 import type { ServerStatus } from "../supervisor/status.ts";
-import type { Embedding } from "./embedding.ts";
+import { EMBEDDING, type Embedding, SERVER } from "./embedding.ts";
 import { Endpoint } from "./endpoint.ts";
 import { guard } from "./guarded.ts";
 import { resultOf, unsentError } from "./host-call.ts";
@@ -25,6 +25,16 @@ export class SupervisedServer extends Endpoint {
     this.name = server.name;
     this.#embedding = embedding;
     this.#server = server;
+  }
+
+  /** @internal */
+  get [EMBEDDING](): Embedding {
+    return this.#embedding;
+  }
+
+  /** @internal */
+  get [SERVER](): Server {
+    return this.#server;
   }
 
   /** A snapshot. Reading it sends nothing and never throws. */

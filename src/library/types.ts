@@ -47,6 +47,8 @@ export interface CallOptions {
   /** Milliseconds, in place of `callTimeout`: progress renews it. It covers the wait for the server too. */
   timeout?: number;
   onProgress?: (progress: Progress) => unknown;
+  /** Sent as the request's `_meta`. The progress token and the protocol's own members stay upkeep's. */
+  _meta?: Readonly<Record<string, unknown>>;
 }
 
 export type WaitOptions = Pick<CallOptions, "signal">;

@@ -31,8 +31,8 @@ test.each([
     "index",
     root,
     "Fleet ServerError UpkeepError supervise",
-    `CallOptions Cause Delivery FleetConfig Handlers Logger LogLine ServerConfig ServerInfo ServerNotification
-     ServerStatus SupervisedServer UpkeepOptions`,
+    `CallOptions CallToolResult Cause Delivery Failure FleetConfig Handlers Logger LogLine ServerConfig ServerInfo
+     ServerNotification ServerStatus SupervisedServer Tool UpkeepOptions`,
   ],
   ["sdk", sdk, "supervisedTransport", "SupervisedTransport"],
   ["gateway", gateway, "serve", "RunningGateway ServeOptions"],

@@ -113,3 +113,24 @@ test("a closed fleet stays closed", async () => {
   expect((await failureOf(fleet.ready())).fault.kind).toBe("stopped");
   expect(() => fleet.add("b", peer.entry)).toThrow("closed");
 });
+
+test.each(["legacy", "modern"])("a call's _meta reaches a %s server, beside upkeep's own", async (era) => {
+  const peer = await scriptedHttp({ era });
+  const fleet = owned(new Fleet({ mcpServers: { one: peer.entry } }));
+  const mine = { "example.com/user": { name: "Zoë" }, größe: 1 };
+  const _meta = {
+    ...mine,
+    unset: undefined,
+    progressToken: "mine",
+    "io.modelcontextprotocol/protocolVersion": era === "modern" ? "mine" : undefined,
+  };
+  await fleet.callTool("one__write", { tag: "a" }, { _meta, onProgress() {} });
+  await fleet
+    .get("one")
+    .request("tools/call", { name: "write", arguments: { tag: "b" }, _meta: { kept: 1 } }, { _meta });
+  const [a, b] = ["a", "b"].map((tag) => peer.runs(tag)[0].params._meta);
+  expect(a).toMatchObject(mine);
+  expect(b).toMatchObject({ ...mine, kept: 1 });
+  expect(Object.values(a)).not.toContain("mine");
+  await expect(fleet.callTool("one__write", {}, { _meta: "text" })).rejects.toThrow("_meta must be an object");
+});

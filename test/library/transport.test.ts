@@ -3,10 +3,12 @@ import { Client } from "@modelcontextprotocol/client";
 import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { describe, expect, test, vi } from "vitest";
+import { Fleet, supervise } from "../../src/index.ts";
+import { EMBEDDING } from "../../src/library/embedding.ts";
 import { supervisedTransport } from "../../src/sdk.ts";
 import { MODERN, TOOL_NAMES } from "../fixtures/behaviour.mjs";
 import { needsPosix } from "../support/posix.ts";
-import { scriptedStdio } from "../support/scripted.ts";
+import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { ERAS, failureOf, isAlive, owned, textOf } from "./support.ts";
 
 const INFO = { name: "test", version: "1" };
@@ -128,4 +130,73 @@ test("what onmessage throws goes to onerror", async () => {
   transport.onerror = vi.fn();
   await transport.send({ jsonrpc: "2.0", id: 1, method: "ping" });
   await expect.poll(() => transport.onerror).toHaveBeenCalledWith(expect.any(SyntaxError));
+});
+
+describe("a transport to what is already running", () => {
+  const names = async (client) => (await client.listTools()).tools.map(({ name }) => name);
+  async function connected(running, create = v1) {
+    const { client, call } = create();
+    const transport = owned(supervisedTransport(running));
+    client.onclose = vi.fn();
+    await client.connect(transport);
+    return { client, call, transport };
+  }
+
+  test.each([
+    ["the v1 Client", v1],
+    ["a modern Client", () => v2({ pin: MODERN })],
+  ])("%s gets a fleet's merged tools, and leaves the fleet running", async (_, create) => {
+    const peer = scriptedStdio();
+    const fleet = owned(new Fleet({ mcpServers: { one: peer.entry } }));
+    const { client, call, transport } = await connected(fleet, create);
+    const other = await connected(fleet);
+    expect(transport.server).toBe(fleet);
+    expect(await names(client)).toEqual(TOOL_NAMES.map((name) => `one__${name}`));
+    expect(await textOf(call("one__greet", {}))).toBe("Hello, world");
+
+    const lost = call("one__write", { tag: "once", hang: true });
+    await expect.poll(() => peer.runs("once")).toHaveLength(1);
+    process.kill(fleet.get("one").status.pid, "SIGKILL");
+    expect((await lost)._meta["upkeep/failure"]).toMatchObject({ server: "one", delivery: "unknown" });
+
+    const abandoned = call("one__write", { tag: "left", hang: true }).catch((error) => error);
+    await expect.poll(() => peer.runs("left")).toHaveLength(1);
+    await client.close();
+    expect(await abandoned).toBeInstanceOf(Error);
+    await expect.poll(() => peer.received("notifications/cancelled")).toHaveLength(1);
+    expect(client.onclose).toHaveBeenCalledOnce();
+    expect(await textOf(fleet.callTool("one__pid"))).toBe(String(peer.pids()[1]));
+
+    await fleet.add("two", (await scriptedHttp()).entry).ready();
+    await fleet.remove("one");
+    expect(await names(other.client)).toEqual(TOOL_NAMES.map((name) => `two__${name}`));
+    await fleet.close();
+    await expect.poll(() => other.client.onclose.mock.calls).toHaveLength(1);
+    await expect(supervisedTransport(fleet).start()).rejects.toThrow("closed");
+  });
+
+  test.each([
+    ["a fleet's server", (entry) => owned(new Fleet({ mcpServers: { one: entry } })).get("one")],
+    ["a server of its own", (entry) => owned(supervise(entry, { handlers: { elicitation: answer } }))],
+  ])("%s keeps its own names, outlives one transport and ends another", async (_, start) => {
+    const peer = scriptedStdio();
+    const server = start(peer.entry);
+    const [first, second] = [await connected(server), await connected(server)];
+    expect(await names(first.client)).toEqual(TOOL_NAMES);
+    await first.client.close();
+    expect(await textOf(second.call("greet", {}))).toBe("Hello, world");
+    expect(peer.pids()).toHaveLength(1);
+    await server.close();
+    await expect.poll(() => second.client.onclose.mock.calls).toHaveLength(1);
+  });
+
+  test("closed transports leave no listeners on the fleet", async () => {
+    const fleet = owned(new Fleet());
+    const { closings, fleet: inner } = fleet[EMBEDDING];
+    const count = () => [closings, ...Object.values(inner)].map((each) => each?.size);
+    const before = count();
+    await (await connected(fleet)).client.close();
+    expect(count()).toEqual(before);
+    expect(() => supervisedTransport(fleet.get("mistyped"))).toThrow("got undefined");
+  });
 });
