@@ -2,29 +2,18 @@
 // `--install` stops after the first step. `--measure` adds the slow cases and rewrites the manual's table.
 // Other arguments go to Vitest.
 import { spawnSync } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { installPinned } from "../support/pinned.mjs";
 import { findChromium, findNode22 } from "../support/programs.mjs";
 
 const root = fileURLToPath(new URL("../../", import.meta.url));
 const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
-function install() {
-  const pinned = join(root, "test/clients/pinned");
-  const folder = join(root, ".cache/clients");
-  const lock = readFileSync(join(pinned, "package-lock.json"), "utf8");
-  // Written last, so that an interrupted install is done again.
-  const receipt = join(folder, "node_modules/.installed");
-  if (existsSync(receipt) && readFileSync(receipt, "utf8") === lock) return;
-  cpSync(pinned, folder, { recursive: true });
-  // An install script would run a client's code outside the namespaces.
-  const args = ["ci", "--prefix", folder, "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel", "error"];
-  const { status } = spawnSync("npm", args, { stdio: "inherit", timeout: 600_000 });
-  if (status !== 0) throw new Error(`npm could not install the clients into ${folder}.`);
-  writeFileSync(receipt, lock);
-}
+// An install script would run a client's code outside the namespaces, so none is run.
+const install = () => installPinned("clients");
 
 /** Runs a command in new network and PID namespaces. The shell stays as process 1, to reap orphans. */
 function confined(command, { env, ...options }) {

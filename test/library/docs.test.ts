@@ -1,29 +1,32 @@
-// Runs each example of docs/library.md, and compares what it prints with its `// →` comments.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
+// Compiles and runs each example of docs/library.md, and compares what it prints with its `// →` comments.
 import { expect, test } from "vitest";
+import { scriptedHttp } from "../support/scripted.ts";
+import { compile, examplesIn, read } from "./examples.ts";
 import { project, ROOT, runNode } from "./support.ts";
 
-const read = (path) => readFileSync(join(ROOT, path), "utf8");
-const page = read("docs/library.md");
-const TSC = [join(ROOT, "node_modules/typescript/bin/tsc"), "--strict", "--skipLibCheck", "--types", "node"];
+const examples = examplesIn("docs/library.md");
 
-const examples = [...page.matchAll(/^```(js|ts)\n(.*?)^```$/gms)].map(({ 1: language, 2: code, index }) => ({
-  heading: page
-    .slice(0, index)
-    .match(/(?<=^## ).*/gm)
-    .at(-1),
-  language,
-  code,
-}));
-
-test("every block of code is run", () => {
-  expect(page.match(/^```/gm)).toHaveLength(2 * examples.length);
+test("every example compiles under strict, against the built declarations", async () => {
+  const files = Object.fromEntries(examples.map(({ code }, index) => [`example-${index}.mts`, code]));
+  // This one shows that the types have not decayed to `any`.
+  files["wrong.mts"] = `
+    import { type CallToolResult, type Failure, supervise, type Tool } from "mcp-upkeep";
+    // @ts-expect-error
+    export const tool: Tool = { name: "no schema" };
+    // @ts-expect-error
+    export const result: CallToolResult = { content: "text" };
+    // @ts-expect-error
+    export const delivery: Failure["delivery"] = "sent";
+    // @ts-expect-error
+    supervise({ url: "", headers: () => "text" });`;
+  expect(await compile(project(files), "--noEmit", ...Object.keys(files))).toBe("");
 });
 
 test.each(examples)("$heading", async ({ language, code }) => {
-  const folder = project({ [`main.m${language}`]: code, "server.mjs": read("examples/server.mjs") });
-  if (language === "ts") await runNode(folder, ...TSC, "--module", "nodenext", "--target", "es2022", "main.mts");
+  const { entry } = await scriptedHttp();
+  const main = code.replace("https://example.com/mcp", entry.url);
+  const folder = project({ [`main.m${language}`]: main, "server.mjs": read("examples/server.mjs") });
+  if (language === "ts") expect(await compile(folder, "--noCheck", "main.mts")).toBe("");
   const stdout = `${code.match(/(?<=\/\/ → ).*/g).join("\n")}\n`;
   expect(await runNode(folder, "main.mjs")).toEqual({ stdout, stderr: "" });
 });

@@ -1,0 +1,3 @@
+import { installPinned } from "../support/pinned.mjs";
+
+installPinned("frameworks");
