@@ -7,12 +7,17 @@ import { build } from "rolldown";
 
 /** `wrap` or `attach` needs these at every start. Only the command uses them, so they are devDependencies. */
 const BUNDLED = ["commander", "compare-versions"];
+/** Installed, OpenTelemetry's SDK is 25 MB, of which trace export uses a hundredth. Its API must stay the shared one. */
+const isTracingSdk = (id) => /^@opentelemetry\/(?!api$)/.test(id);
+const isBundled = (id) => BUNDLED.includes(id) || isTracingSdk(id) || id.startsWith(".") || isAbsolute(id);
 
 await rm("dist/cli/chunks", { recursive: true, force: true });
 await build({
   input: "src/cli/main.ts",
   platform: "node",
-  external: (id, importer) => importer !== undefined && !BUNDLED.includes(id) && !id.startsWith(".") && !isAbsolute(id),
+  external: (id, importer) => importer !== undefined && !isBundled(id),
+  // Only ES modules can be bundled without their unused parts.
+  resolve: { mainFields: ["module", "main"], conditionNames: ["module", "import", "node", "default"] },
   output: {
     dir: "dist/cli",
     chunkFileNames: "chunks/[name].js",
@@ -26,6 +31,7 @@ await build({
   },
 });
 for (const name of BUNDLED) await copyFile(`node_modules/${name}/LICENSE`, `dist/cli/chunks/${name}.LICENSE`);
+await copyFile("node_modules/@opentelemetry/core/LICENSE", "dist/cli/chunks/opentelemetry.LICENSE");
 
 // The launcher for Windows is copied out of the package, so it holds the packages that it uses, and their licences.
 await build({

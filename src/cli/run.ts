@@ -1,6 +1,8 @@
 // The life of a long-running command: it starts a service, handles signals, and exits.
+
 import { systemClock } from "../base/clock.ts";
 import type { Logger } from "../base/logger.ts";
+import { exportTraces } from "./traces/start.ts";
 
 export interface Service {
   /** Resolves when there is nobody left to serve. */
@@ -20,11 +22,13 @@ const LAST_OUTPUT_MS = 2_000;
 export async function runUntilStopped(logger: Logger, start: () => Service | Promise<Service>): Promise<void> {
   let service: Service | undefined;
   const signalled = firstSignal(logger, () => service);
+  const traces = await exportTraces(logger);
   try {
     service = await start();
     await Promise.race([signalled, service.finished ?? signalled]);
   } finally {
     await service?.close();
+    await traces?.close();
     setTimeout(() => process.exit(), LAST_OUTPUT_MS).unref();
   }
 }

@@ -1,13 +1,9 @@
 import { systemClock } from "../../base/clock.ts";
-import type { Logger } from "../../base/logger.ts";
 import { ConfigError } from "../../config/error.ts";
-import { openLog } from "../../host/logs/logger.ts";
 import { type AuditEntry, LOCAL_CALLER } from "../../supervisor/audit.ts";
 import { warn } from "../view/print.ts";
 import { type ConfigFlags, findConfig } from "./config.ts";
-
-/** A command has no log, so its audit lines and their problems go to stderr. */
-export const auditLogger = (): Logger => openLog(process.stderr, { logFormat: "pretty", logLevel: "warn" });
+import { commandLogger } from "./logger.ts";
 
 /** An action that throws has failed, and so has one whose `ok` is false. */
 type Action = Pick<AuditEntry, "action" | "server" | "name"> & { readonly ok?: boolean };
@@ -44,7 +40,7 @@ async function openAudit(flags: ConfigFlags) {
   if (target === undefined) return undefined;
   const { AuditLog } = await import("../../host/audit/log.ts");
   try {
-    return new AuditLog(target, { clock: systemClock, logger: auditLogger() });
+    return new AuditLog(target, { clock: systemClock, logger: commandLogger() });
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
     warn(`${error.message}, so this is not recorded. ${error.hint}`);

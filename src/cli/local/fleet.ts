@@ -10,7 +10,9 @@ import { upkeepHome } from "../../store/home.ts";
 import { Fleet } from "../../supervisor/fleet.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { Interrupted } from "../exit.ts";
-import { auditLogger } from "./audit.ts";
+import type { TraceExport } from "../traces/sdk.ts";
+import { exportTraces } from "../traces/start.ts";
+import { commandLogger } from "./logger.ts";
 
 export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -18,6 +20,7 @@ export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 export class LocalFleet {
   readonly #fleet: Fleet;
   #audit: AuditSwitch | undefined;
+  #traces: TraceExport | undefined;
   readonly #interruption = new AbortController();
   readonly #interrupted: Promise<never>;
   readonly #interrupt = (signal: (typeof STOP_SIGNALS)[number]) =>
@@ -50,10 +53,12 @@ export class LocalFleet {
     return server;
   }
 
-  /** Records calls from now on, if the config has `audit`. */
-  async auditCalls(): Promise<void> {
-    this.#audit = new AuditSwitch(this.#fleet.runtime, auditLogger());
+  /** Gives calls their audit lines and spans, where the config and the environment ask for them. */
+  async recordCalls(): Promise<void> {
+    const logger = commandLogger();
+    this.#audit = new AuditSwitch(this.#fleet.runtime, logger);
     await this.#audit.set(this.#fleet.settings.audit);
+    this.#traces = await exportTraces(logger);
   }
 
   unlessInterrupted<T>(work: Promise<T>): Promise<T> {
@@ -63,6 +68,7 @@ export class LocalFleet {
   async close(): Promise<void> {
     await this.#fleet.close();
     await this.#audit?.close();
+    await this.#traces?.close();
     for (const signal of STOP_SIGNALS) process.off(signal, this.#interrupt);
   }
 }

@@ -16,7 +16,7 @@ export async function withLocalSources(
 ): Promise<void> {
   const fleet = new LocalFleet(settings, { persistent: true });
   try {
-    if (toCall) await fleet.auditCalls();
+    if (toCall) await fleet.recordCalls();
     await use(specs.map((spec) => localSource(fleet, spec, toCall)));
   } finally {
     await fleet.close();

@@ -44,6 +44,9 @@ export function baseEnvironment(env: Environment): Record<string, string> {
   return select(env, (name) => BASE_VARIABLES.has(name) || /^(LC|XDG)_/.test(name));
 }
 
+export const telemetryEnvironment = (env: Environment): Record<string, string> =>
+  select(env, (name) => name.startsWith("OTEL_"));
+
 /** A wrapped server inherits everything but upkeep's token, because the client prepared this environment for it. */
 export function wholeEnvironment(env: Environment): Record<string, string> {
   return select(env, (name) => name !== "UPKEEP_TOKEN");

@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { parse } from "node:path";
 import { type Clock, within } from "../../base/clock.ts";
 import { oneLine } from "../../base/text.ts";
-import { baseEnvironment, type Environment } from "../../config/variables/environment.ts";
+import { baseEnvironment, type Environment, telemetryEnvironment } from "../../config/variables/environment.ts";
 import { freshId } from "../../host/control/records.ts";
 import { type Fault, FaultError } from "../../lifecycle/cause.ts";
 import { errorCode } from "../../store/home.ts";
@@ -40,10 +40,11 @@ export async function spawnDaemon(
       : ["/bin/sh", ["-c", '"$@" &', "upkeep", process.execPath, ...daemon]];
   const child = spawn(program, args, {
     cwd: existsSync(homedir()) ? homedir() : parse(home).root,
-    // The daemon outlives this client and serves others, so it gets none of this client's own variables.
+    // The daemon outlives this client and serves others, so of this client's own variables it gets only OTEL_*.
     // The dashboard needs the admin token, to sign tickets.
     env: {
       ...baseEnvironment(env),
+      ...telemetryEnvironment(env),
       UPKEEP_HOME: home,
       UPKEEP_TOKEN: role === "dashboard" ? env.UPKEEP_TOKEN : undefined,
     },

@@ -27,9 +27,11 @@ const FROM_META: OpenTelemetry.TextMapGetter<Fields> = {
 
 let loaded: Api | "missing" | undefined;
 
+export const hasTracingSdk = (): boolean => globals[REGISTRY]?.trace !== undefined;
+
 /** Starts a call's spans, if anybody records them, and puts their context into its `_meta`. */
 export function traceCall(call: Call, context: PoolContext): CallTrace | undefined {
-  if (globals[REGISTRY]?.trace === undefined) return undefined;
+  if (!hasTracingSdk()) return undefined;
   loaded ??= loadApi(context);
   return loaded === "missing" ? undefined : new Spans(loaded, call, context);
 }
