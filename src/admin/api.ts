@@ -107,8 +107,16 @@ export function adminRoutes(sources: ApiSources): Hono<Env> {
   });
   for (const action of ["start", "stop", "restart"] as const) {
     serverRoute("POST", `/${action}`, async (server, context) => {
-      const obey = () => server[action]();
-      return context.json(await act(action, server, context, obey, (status) => hasObeyed(action, status)));
+      const obey = () =>
+        replica && action === "restart" ? replica.turns.unlessHeld(server.name, server.restart()) : server[action]();
+      const end = await act(
+        action,
+        server,
+        context,
+        obey,
+        (each) => typeof each !== "string" && hasObeyed(action, each),
+      );
+      return typeof end === "string" ? context.json({ error: end }, 409) : context.json(end);
     });
   }
   route("POST", `${LOGINS_ROUTE}:name`, async (context) => {

@@ -11,7 +11,7 @@ import type { Listing } from "../supervisor/catalog/catalog.ts";
 import { estimateTokens } from "../supervisor/catalog/tokens.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
 import type { Server } from "../supervisor/server/server.ts";
-import type { Replication } from "./replicas.ts";
+import type { ReplicaSource, Replication } from "./replicas.ts";
 import type { Role } from "./roles.ts";
 
 export interface ConnectedClient {
@@ -49,7 +49,7 @@ export interface DetailSources {
   readonly isOnStdio?: boolean;
   readonly clients?: ReadonlySet<Listener>;
   /** Set where this process is one of several replicas. */
-  readonly replica?: { readonly replication: Replication };
+  readonly replica?: ReplicaSource;
 }
 
 const MAX_CLIENTS = 8;

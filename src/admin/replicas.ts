@@ -1,6 +1,9 @@
 // What the API says of an upkeep process that is one of several replicas.
 import type { ServerStatus } from "../supervisor/status.ts";
 
+/** A restart is `failed` until the server is back, and the other replicas wait meanwhile. */
+export type TurnState = "waiting" | "restarting" | "failed";
+
 export interface ReplicaStatus {
   id: string;
   host: string;
@@ -9,7 +12,9 @@ export interface ReplicaStatus {
   state: "serving" | "leaving" | "silent";
   startedAt: string;
   seenAt: string;
-  servers: Pick<ServerStatus, "name" | "state" | "pid" | "restarts" | "inFlight">[];
+  /** Whether it waits its turn to restart a server. The first release does not. */
+  takesTurns?: boolean;
+  servers: (Pick<ServerStatus, "name" | "state" | "pid" | "restarts" | "inFlight"> & { turn?: TurnState })[];
 }
 
 export interface StoreStatus {
@@ -27,4 +32,10 @@ export interface Replication {
   replica: string;
   replicas: ReplicaStatus[];
   store: StoreStatus;
+}
+
+/** What the API needs of the replica that it runs in. */
+export interface ReplicaSource {
+  readonly replication: Replication;
+  readonly turns: { unlessHeld<T>(server: string, restart: Promise<T>): Promise<T | string> };
 }

@@ -1,5 +1,5 @@
 // The rules for the instances of one pool: when they stop for being idle, how they restart, and what a reload does.
-import { hasFailedRestart, type State } from "./state.ts";
+import { hasFailedRestart, type State, type StateName } from "./state.ts";
 
 export interface PoolUsage {
   /** When the last call ended, or an instance last became ready. */
@@ -60,6 +60,25 @@ export function restartOrder<T extends HasState>(instances: readonly T[]): T[][]
 /** A rolling restart ends at a step that does not come back, so that a broken server does not take down the rest. */
 export function continuesRestart(restarted: readonly HasState[], stoppedMeanwhile: boolean): boolean {
   return !stoppedMeanwhile && restarted.every((instance) => isReady(instance) && !hasFailedRestart(instance.state));
+}
+
+/** Whether a server is as it should be after a restart: serving, or at rest by choice. */
+export const hasComeBack = (state: StateName): boolean => state === "ready" || state === "idle" || state === "stopped";
+
+/** What another replica has reported of a server. */
+export interface ReplicaReport {
+  readonly state: StateName;
+  /** It has restarted the server in its turn, and the server has not come back. */
+  readonly hasFailed: boolean;
+}
+
+/**
+ * The replica that a serving one must wait for before it restarts a server: one where the restart has failed, since it
+ * would fail here too, or any at all while this is the only one that serves.
+ */
+export function blockingReplica<T extends ReplicaReport>(others: readonly T[]): T | undefined {
+  const failed = others.find(({ hasFailed }) => hasFailed);
+  return failed ?? (others.some(({ state }) => hasComeBack(state)) ? undefined : others[0]);
 }
 
 /** A change of its files restarts an instance that runs or has failed, and leaves one that is at rest by choice. */

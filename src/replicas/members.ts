@@ -26,6 +26,12 @@ export function liveReplica(cache: ReplicatedCache, id: string): ReplicaStatus |
   return replica?.state !== "silent" || cache.isUnsettled ? replica : undefined;
 }
 
+/** The other replicas that take calls. */
+export function livePeers(cache: ReplicatedCache, ownId: string): ReplicaStatus[] {
+  const others = cache.list(REPLICAS).flatMap(([id]) => (id === ownId ? [] : (liveReplica(cache, id) ?? [])));
+  return others.filter(({ state }) => state !== "leaving");
+}
+
 function replicaOf(cache: ReplicatedCache, id: string): ReplicaStatus | undefined {
   const stored = parseOrNothing(cache.get(REPLICAS, id));
   if (!isReplica(stored)) return undefined;

@@ -13,11 +13,13 @@ import { CommandSync } from "./command-sync.ts";
 import { sharedHistory } from "./history.ts";
 import { deregister, HEARTBEAT_MS, members, register } from "./members.ts";
 import { SharedSessions } from "./sessions.ts";
+import { Turns } from "./turns.ts";
 
 const DEGRADED = [
   "tokens, logins and pins can't be changed, and OAuth tokens can't be refreshed",
   "a new legacy session is known only to the replica that made it",
   "start and stop commands, Retry-After, cancellations and history don't pass between replicas",
+  "replicas don't take turns to restart a server",
 ];
 const NEVER_LOADED = "this replica has never read the store: it is unready, and knows no named token, pin or session";
 
@@ -26,6 +28,7 @@ export class Replica implements Peers {
   readonly id = freshId();
   readonly sessions: SharedSessions;
   readonly historyStores: HistoryStores;
+  readonly turns: Turns;
   readonly #fleet: Fleet;
   readonly #cache: ReplicatedCache;
   readonly #claims: Claims;
@@ -40,6 +43,8 @@ export class Replica implements Peers {
     this.#claims = new Claims(cache, this.id);
     this.#startedAt = isoTime(cache.clock);
     this.#heartbeat = new DeadlineTimer(cache.clock, () => this.#report());
+    this.turns = new Turns(fleet, cache, this.id, () => register(cache, this.#status));
+    fleet.runtime.restartTurns = this.turns;
     new CommandSync(fleet, cache);
     this.historyStores = sharedHistory(cache, this.id);
     cache.connection.changes.add(() => this.#logConnection());
@@ -64,6 +69,7 @@ export class Replica implements Peers {
   /** Close the fleet and its history first, so that its last incidents are saved. */
   async close(): Promise<void> {
     this.#heartbeat.clear();
+    await this.turns.close();
     await deregister(this.#cache, this.id);
     this.#cache.connection.close();
   }
@@ -77,15 +83,12 @@ export class Replica implements Peers {
   }
 
   get #status(): ReplicaStatus {
-    const servers = this.#fleet.servers.map(({ status: { name, state, pid, restarts, inFlight } }) => ({
-      name,
-      state,
-      pid,
-      restarts,
-      inFlight,
-    }));
+    const servers = this.#fleet.servers.map((server) => {
+      const { name, state, pid, restarts, inFlight } = server.status;
+      return { name, state, pid, restarts, inFlight, turn: this.turns.stateOf(server) };
+    });
     const times = { startedAt: this.#startedAt, seenAt: isoTime(this.#cache.clock) };
-    return { id: this.id, host: hostname(), pid: process.pid, state: this.#state, ...times, servers };
+    return { id: this.id, host: hostname(), pid: process.pid, state: this.#state, ...times, takesTurns: true, servers };
   }
 
   get replication(): Replication {

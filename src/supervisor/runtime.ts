@@ -8,6 +8,12 @@ import type { Audit } from "./audit.ts";
 
 export type Open = (transport: TransportName, options: TransportOptions, events: TransportEvents) => Transport;
 
+/** Keeps replicas from restarting a server at the same time. */
+export interface RestartTurns {
+  /** Calls `restart` in this process's turn, which lasts until that resolves, unless `signal` is aborted first. */
+  run(server: string, signal: AbortSignal, restart: () => Promise<void>): Promise<void>;
+}
+
 /** Everything that the supervisor takes from the world outside it. A simulation replaces it all. */
 export interface Runtime {
   readonly clock: Clock;
@@ -25,6 +31,8 @@ export interface Runtime {
   readonly speaksBothEras?: boolean;
   /** Set while the config has `audit`, which a reload may change. */
   audit?: Audit;
+  /** Set by a replica, as it takes over the fleet. */
+  restartTurns?: RestartTurns;
   readonly secureContexts?: SecureContexts;
   readonly load?: typeof loadTransports;
 }

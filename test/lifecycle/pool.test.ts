@@ -1,5 +1,12 @@
 import { expect, test } from "vitest";
-import { checkIdle, commandAfterReload, continuesRestart, isSettled, restartOrder } from "../../src/lifecycle/pool.ts";
+import {
+  blockingReplica,
+  checkIdle,
+  commandAfterReload,
+  continuesRestart,
+  isSettled,
+  restartOrder,
+} from "../../src/lifecycle/pool.ts";
 import { initialState } from "../../src/lifecycle/state.ts";
 
 const inStage = (stage) => ({ ...initialState(true), stage });
@@ -73,4 +80,22 @@ test.each([
     needsCatalog: true,
   };
   expect(commandAfterReload({ ...usual, ...facts })).toBe(expected);
+});
+
+test.each([
+  [[], undefined],
+  [["ready"], undefined],
+  [["idle"], undefined],
+  [["stopped"], undefined],
+  [["starting"], "starting"],
+  [["parked", "backoff"], "parked"],
+  [["parked", "ready"], undefined],
+  [["ready", "failed"], "failed"],
+])("beside replicas where the server is %j, a restart waits for %s", (states, blocker) => {
+  const others = states.map((name) => ({
+    name,
+    state: name === "failed" ? "backoff" : name,
+    hasFailed: name === "failed",
+  }));
+  expect(blockingReplica(others)?.name).toBe(blocker);
 });

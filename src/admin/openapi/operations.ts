@@ -49,6 +49,9 @@ export const OPERATIONS: readonly Operation[] = [
       id: `${action}Server`,
       summary: `Requests a ${action}, and gives the status once the outcome is known, even if that is a failure`,
       response: serverStatus,
+      ...(action === "restart" && {
+        errors: { 409: "The restart waits until the server is back on another replica." },
+      }),
     }),
   ),
   {

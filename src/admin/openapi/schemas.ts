@@ -32,7 +32,17 @@ export const replica = describing<ReplicaStatus>()(
     state: openEnum("serving", "leaving", "silent"),
     startedAt: time,
     seenAt: time,
-    servers: z.array(z.object({ name: text, state, restarts: count, inFlight: count, pid: count.optional() })),
+    takesTurns: z.boolean().optional(),
+    servers: z.array(
+      z.object({
+        name: text,
+        state,
+        restarts: count,
+        inFlight: count,
+        pid: count.optional(),
+        turn: openEnum("waiting", "restarting", "failed").optional(),
+      }),
+    ),
   }),
 );
 

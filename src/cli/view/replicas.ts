@@ -19,7 +19,11 @@ export function replicasText({ replicas, store }: Replication): string {
 
 function row({ id, state, startedAt, seenAt, host, servers }: ReplicaStatus): string[] {
   const others = servers.filter((server) => server.state !== "ready");
-  const summary = [`${servers.length - others.length} ready`, ...others.map((each) => `${each.name} ${each.state}`)];
+  const summary = [
+    `${servers.length - others.length} ready`,
+    ...others.map((each) => `${each.name} ${each.state}`),
+    ...servers.flatMap(({ name, turn }) => (turn === "waiting" ? `${name} waits to restart` : [])),
+  ];
   return [
     oneLine(id),
     paint(state === "serving" ? "green" : "yellow", oneLine(state)),

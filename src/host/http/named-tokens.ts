@@ -40,8 +40,10 @@ export function withNamedToken(
   void keyring.check(authorization).then((token) => {
     // The response's "close" event has already fired, so nothing that was opened for it now would ever end.
     if (response.destroyed) return;
-    if (token === "unreadable") sendJson(response, 503, { error: UNREADABLE });
-    else if (token !== "wrong" && "expiredAt" in token) {
+    if (token === "unreadable") {
+      describeRefusal(response, [{}]);
+      sendJson(response, 503, { error: UNREADABLE });
+    } else if (token !== "wrong" && "expiredAt" in token) {
       describeRefusal(response, [{ caller: token.name }]);
       refuseToken(request, response, signIn?.(), `The token expired at ${token.expiredAt}.`);
     } else if (token === "wrong" || token.isRevoked) refuseToken(request, response, signIn?.());

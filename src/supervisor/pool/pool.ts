@@ -205,7 +205,7 @@ export class Pool {
 
   /** Restarts the instances in turn, so that the others go on serving. */
   restart(): Promise<void> {
-    return this.rollout.restart(this.instances);
+    return this.rollout.restartAmongReplicas(this.instances);
   }
 
   async close(): Promise<void> {

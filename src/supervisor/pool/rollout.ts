@@ -16,7 +16,9 @@ export class Rollout {
   readonly #context: PoolContext;
   readonly #owner: RolloutOwner;
   /** Counts restarts and stops. A rolling restart ends at the next of either. */
-  #turn = 0;
+  #generation = 0;
+  /** Ends the wait for the other replicas. */
+  #waiting: AbortController | undefined;
   #running: Promise<void> | undefined;
   /** The tool filter of an earlier entry still applies, beside the new one. */
   #holdsOldFilter = false;
@@ -35,18 +37,43 @@ export class Rollout {
 
   /** Begins at once. If another restart takes over, this one resolves with it. */
   restart(instances: readonly Instance[], reason?: Fault): Promise<void> {
-    const turn = ++this.#turn;
-    const running: Promise<void> = this.#roll(instances, turn, reason).then(() => {
+    return this.#begin((generation) => this.#roll(restartOrder(instances), generation, reason));
+  }
+
+  /** A restart that every replica is making. Instances that serve nobody need no turn, since they have nothing to lose. */
+  restartAmongReplicas(instances: readonly Instance[]): Promise<void> {
+    const { runtime, name } = this.#context;
+    const { restartTurns } = runtime;
+    if (!restartTurns) return this.restart(instances);
+    return this.#begin(async (generation) => {
+      const serving = instances.filter(({ ready }) => ready);
+      const connections = new Set(serving.map(({ ready }) => ready));
+      const others = instances.filter(({ ready }) => !ready);
+      if (others.length > 0 && !(await this.#roll([others], generation))) return;
+      if (serving.length === 0) return;
+      this.#waiting = new AbortController();
+      await restartTurns.run(name, this.#waiting.signal, async () => {
+        // One that has crashed meanwhile has been started afresh already.
+        await this.#roll(restartOrder(serving.filter(({ ready }) => connections.has(ready))), generation);
+      });
+    });
+  }
+
+  #begin(roll: (generation: number) => Promise<unknown>): Promise<void> {
+    this.cancel();
+    const generation = this.#generation;
+    const running: Promise<void> = roll(generation).then(() => {
       if (this.#running !== running) return this.#running;
       this.#running = undefined;
       return undefined;
     });
-    if (turn === this.#turn) this.#running = running;
+    if (generation === this.#generation) this.#running = running;
     return running;
   }
 
   cancel(): void {
-    this.#turn++;
+    this.#generation++;
+    this.#waiting?.abort();
   }
 
   /** A filter may have been loosened only because of the new launch, and a broken entry may have lost its own. */
@@ -80,13 +107,15 @@ export class Rollout {
       void this.restart(outdated);
   }
 
-  async #roll(instances: readonly Instance[], turn: number, reason: Fault | undefined): Promise<void> {
-    for (const step of restartOrder(instances)) {
+  /** Resolves to whether every step has come back. */
+  async #roll(steps: readonly (readonly Instance[])[], generation: number, reason?: Fault): Promise<boolean> {
+    for (const step of steps) {
       const group = step.filter(({ state }) => !state.closed);
       this.#owner.restartNow(group, reason);
       await this.#owner.settled(group);
-      if (!continuesRestart(group, turn !== this.#turn)) return;
+      if (!continuesRestart(group, generation !== this.#generation)) return false;
     }
+    return true;
   }
 
   #chooseServing(isUnfinished: boolean): void {

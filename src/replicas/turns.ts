@@ -1,0 +1,181 @@
+// Replicas restart a server one at a time. The turn is a lock in Redis, whose lease ends with a holder that dies or hangs.
+
+import type { ReplicaStatus, TurnState } from "../admin/replicas.ts";
+import { coalesced } from "../base/coalesce.ts";
+import { Listeners } from "../base/listeners.ts";
+import { oneLine } from "../base/text.ts";
+import { blockingReplica, hasComeBack, type ReplicaReport, settleTimeout } from "../lifecycle/pool.ts";
+import { isDownState } from "../lifecycle/state.ts";
+import { withRedisLock } from "../store/redis/lock.ts";
+import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
+import type { Fleet } from "../supervisor/fleet.ts";
+import type { RestartTurns } from "../supervisor/runtime.ts";
+import type { Server } from "../supervisor/server/server.ts";
+import { HEARTBEAT_MS, livePeers } from "./members.ts";
+
+/** By then every replica has reported what an order or a change has done to it. */
+const REPORTED_MS = HEARTBEAT_MS + 1_000;
+const FORCE_HINT = "It goes on once that is ready. To restart everywhere at once, use `upkeep stop`, then `start`.";
+
+type Report = ReplicaReport & Pick<ReplicaStatus, "id" | "host">;
+
+/** All the pools of a server that are to restart share one turn. */
+interface Turn {
+  readonly server: Server;
+  askedAt: number;
+  /** Aborted when no pool needs the turn any more. */
+  readonly over: AbortController;
+  pools: number;
+  isGranted: boolean;
+  /** Why it is not granted, once that is because the server is down on another replica. */
+  heldBecause?: string;
+}
+
+export class Turns implements RestartTurns {
+  readonly #fleet: Fleet;
+  readonly #cache: ReplicatedCache;
+  readonly #id: string;
+  readonly #report: () => Promise<void>;
+  readonly #changes = new Listeners();
+  readonly #turns = new Map<string, Turn>();
+  readonly #running = new Set<Promise<void>>();
+  /** The servers that have not been ready since their turn here. */
+  readonly #failed = new WeakSet<Server>();
+
+  /** `report` publishes this replica's status. */
+  constructor(fleet: Fleet, cache: ReplicatedCache, id: string, report: () => Promise<void>) {
+    this.#fleet = fleet;
+    this.#cache = cache;
+    this.#id = id;
+    this.#report = coalesced(report);
+    fleet.serverAdded.add((server) =>
+      server.onStatus(({ state }) => hasComeBack(state) && this.#failed.delete(server) && void this.#report()),
+    );
+    cache.changes.add(() => this.#changes.emit());
+  }
+
+  stateOf(server: Server): TurnState | undefined {
+    if (this.#failed.has(server)) return "failed";
+    const turn = this.#turns.get(server.name);
+    return turn && (turn.isGranted ? "restarting" : "waiting");
+  }
+
+  async run(name: string, signal: AbortSignal, restart: () => Promise<void>): Promise<void> {
+    const server = this.#fleet.get(name);
+    if (!server || (!this.#turns.has(name) && this.#peers.length === 0)) return restart();
+    const turn = this.#turns.get(name) ?? this.#ask(server);
+    turn.pools++;
+    // A newer order or change may be the fix for what held up the earlier one.
+    turn.askedAt = this.#cache.clock.now();
+    turn.heldBecause = undefined;
+    await this.#until(() => turn.isGranted, signal);
+    try {
+      if (!signal.aborted) await restart();
+    } finally {
+      if (--turn.pools === 0) {
+        this.#turns.delete(name);
+        turn.over.abort();
+      }
+    }
+  }
+
+  /** Waits for a restart, unless another replica holds it up. It then resolves to the reason, and the restart waits on. */
+  async unlessHeld<T>(name: string, restart: Promise<T>): Promise<T | string> {
+    const ended = new AbortController();
+    const heldBecause = () => this.#turns.get(name)?.heldBecause;
+    const held = this.#until(() => heldBecause() !== undefined, ended.signal);
+    const reason = held.then(() => `${heldBecause()}. ${FORCE_HINT}`);
+    return Promise.race([restart, reason]).finally(() => ended.abort());
+  }
+
+  /** Close the fleet first, which ends its restarts. It resolves once their locks are released. */
+  async close(): Promise<void> {
+    await Promise.all(this.#running);
+  }
+
+  get #peers(): ReplicaStatus[] {
+    return livePeers(this.#cache, this.#id);
+  }
+
+  #ask(server: Server): Turn {
+    const turn = { server, askedAt: this.#cache.clock.now(), over: new AbortController(), pools: 0, isGranted: false };
+    this.#turns.set(server.name, turn);
+    const running: Promise<void> = this.#take(turn).then(() => void this.#running.delete(running));
+    this.#running.add(running);
+    void this.#report();
+    return turn;
+  }
+
+  async #take(turn: Turn): Promise<void> {
+    const { server, over } = turn;
+    while (!over.signal.aborted) {
+      const unreportedMs = turn.askedAt + REPORTED_MS - this.#cache.clock.now();
+      // While Redis is down, the others' reports are old. They go on holding a restart, but hold up no new one.
+      const blocker = this.#cache.connection.isUp || turn.heldBecause ? this.#blockerOf(server) : undefined;
+      // An earlier release takes no turns and restarts at once, which only its next heartbeat shows.
+      if (unreportedMs > 0 && this.#peers.some(({ takesTurns }) => !takesTurns))
+        await this.#until(() => false, over.signal, unreportedMs);
+      else if (blocker) await this.#waitFor(blocker, turn);
+      else await this.#lockAndHold(turn);
+    }
+  }
+
+  #blockerOf({ name }: Server): Report | undefined {
+    const reports = this.#peers.flatMap(({ id, host, servers }) =>
+      servers.flatMap((each) => (each.name === name ? { ...each, id, host, hasFailed: each.turn === "failed" } : [])),
+    );
+    return blockingReplica(reports);
+  }
+
+  async #waitFor(blocker: Report, turn: Turn): Promise<void> {
+    const { server, askedAt, over } = turn;
+    if (!turn.heldBecause && isDownState(blocker.state) && this.#cache.clock.now() - askedAt >= REPORTED_MS) {
+      turn.heldBecause = oneLine(
+        `The restart waits, since the server is down on replica ${blocker.id} on ${blocker.host}`,
+      );
+      this.#fleet.runtime.logger.warn(turn.heldBecause, { server: server.name, hint: FORCE_HINT });
+      this.#changes.emit();
+    }
+    // A replica that dies changes no record, so the wait ends in time to notice its silence.
+    await this.#until(() => this.#blockerOf(server)?.state !== blocker.state, over.signal, HEARTBEAT_MS);
+  }
+
+  async #lockAndHold(turn: Turn): Promise<void> {
+    const { server, over } = turn;
+    const { settings, name } = server;
+    const giveUp = new AbortController();
+    const limitMs = settleTimeout(settings) * settings.instances * (this.#peers.length + 1);
+    const timer = this.#cache.clock.after(limitMs, () => giveUp.abort(new Error("Its turn has not come")));
+    turn.heldBecause = undefined;
+    try {
+      // The last holder reported before it let go, so its outcome is known here.
+      const holdIfSafe = async () => (this.#blockerOf(server) ? undefined : this.#hold(turn));
+      await withRedisLock(this.#cache, `restart:${name}`, AbortSignal.any([over.signal, giveUp.signal]), holdIfSafe);
+    } catch (error) {
+      if (over.signal.aborted) return;
+      const why = error instanceof Error ? error.message : String(error);
+      this.#fleet.runtime.logger.warn(`Restarting without waiting for the other replicas: ${why}`, { server: name });
+      await this.#hold(turn);
+    } finally {
+      timer.cancel();
+    }
+  }
+
+  async #hold(turn: Turn): Promise<void> {
+    const { server, over } = turn;
+    turn.isGranted = true;
+    void this.#report();
+    this.#changes.emit();
+    await this.#until(() => false, over.signal);
+    if (!hasComeBack(server.status.state)) this.#failed.add(server);
+    await this.#report();
+  }
+
+  /** Resolves once the condition holds, the signal is aborted, or the limit is reached. */
+  async #until(condition: () => boolean, signal: AbortSignal, limitMs = Infinity): Promise<void> {
+    const wake = () => this.#changes.emit();
+    signal.addEventListener("abort", wake);
+    await this.#changes.until(() => signal.aborted || condition(), this.#cache.clock, limitMs);
+    signal.removeEventListener("abort", wake);
+  }
+}
