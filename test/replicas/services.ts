@@ -84,6 +84,7 @@ export async function startRedis(...more: string[]) {
 export async function startNginx(replicaPorts: readonly number[], { affinity = false } = {}): Promise<number> {
   const [folder, port] = [scratchFolder(), await freePort()];
   const site = readFileSync(pathTo("../../deploy/nginx.conf"), "utf8")
+    .replace(/^ *server 10\.0\.0\.(\d).*\n/gm, (line, number) => (number <= replicaPorts.length ? line : ""))
     .replace(/10\.0\.0\.(\d):8737/g, (_, number) => `127.0.0.1:${replicaPorts[number - 1]}`)
     .replace("listen 443", `listen 127.0.0.1:${port}`)
     .replace("mcp.example.com", HOST)

@@ -29,7 +29,7 @@ export async function storeIs(state: string, replicas: readonly ServingUpkeep[])
 }
 
 /** A fetch that reaches the balancer on loopback, under the team's name. The test certificate is for localhost. */
-function teamFetch(port: number) {
+export function teamFetch(port: number) {
   const ca = readFileSync(CERT);
   return (url, { method, headers, body, signal } = {}) =>
     new Promise((resolve, reject) => {
