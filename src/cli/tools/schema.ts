@@ -1,4 +1,4 @@
-// Reads as much of a tool's JSON Schema as a command line needs. Schemas come from servers, so every walk is bounded.
+// Reads as much of a JSON Schema as a command line or a form needs. Servers write them, so every walk is bounded.
 import { asObject, isObject, type JsonObject } from "../../protocol/json.ts";
 
 export interface Parameter {
@@ -12,18 +12,40 @@ const MAX_VISITS = 64;
 
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
-/** The plain schemas that a value may match: references are followed, and unions and lists of types taken apart. */
-export function variantsOf(schema: unknown, root: JsonObject): JsonObject[] {
+/**
+ * The plain schemas that a value may match: references are followed, `allOf` is merged, and unions and lists of types
+ * are taken apart.
+ */
+export function variantsOf(schema: unknown, root: JsonObject, maxVisits = MAX_VISITS): JsonObject[] {
   let visits = 0;
   function visit(node: unknown): JsonObject[] {
-    if (!isObject(node) || ++visits > MAX_VISITS) return [{}];
+    if (!isObject(node) || ++visits > maxVisits) return [{}];
     const { $ref, anyOf, oneOf, allOf, ...own } = node;
-    const base = typeof $ref === "string" ? [resolve($ref, root)] : listOf(allOf).length === 1 ? listOf(allOf) : [];
-    const choices = [...base, ...listOf(anyOf), ...listOf(oneOf)];
-    if (choices.length > 0) return choices.flatMap(visit).map((choice) => ({ ...own, ...choice }));
-    return Array.isArray(own.type) ? own.type.slice(0, MAX_VISITS).map((type) => ({ ...own, type })) : [own];
+    const bases = [...(typeof $ref === "string" ? [resolve($ref, root)] : []), ...listOf(allOf)];
+    // A value matches one schema of each group.
+    const groups = [...bases.map((base) => [base]), listOf(anyOf), listOf(oneOf)].filter(({ length }) => length > 0);
+    let variants: JsonObject[] = [own];
+    for (const group of groups.slice(0, maxVisits)) {
+      const choices = group.slice(0, maxVisits).flatMap(visit);
+      const needed = variants.slice(0, Math.ceil(maxVisits / choices.length));
+      variants = needed.flatMap((variant) => choices.map((choice) => merged(variant, choice)));
+    }
+    return variants.flatMap((variant) =>
+      Array.isArray(variant.type) ? variant.type.slice(0, MAX_VISITS).map((type) => ({ ...variant, type })) : [variant],
+    );
   }
   return visit(schema);
+}
+
+/** Joins the properties and the required names of two schemas. For any other keyword, the second schema wins. */
+function merged(first: JsonObject, second: JsonObject): JsonObject {
+  const both: Record<string, unknown> = { ...first, ...second };
+  if (first.required && second.required) both.required = [...listOf(first.required), ...listOf(second.required)];
+  if (!isObject(first.properties) || !isObject(second.properties)) return both;
+  const properties = new Map(Object.entries(first.properties));
+  for (const [name, property] of Object.entries(second.properties))
+    properties.set(name, { ...asObject(properties.get(name)), ...asObject(property) });
+  return { ...both, properties: Object.fromEntries(properties) };
 }
 
 function resolve(reference: string, root: JsonObject): unknown {
