@@ -17,7 +17,7 @@ import { approveChanges, pendingChanges } from "./pins.ts";
 import { hasObeyed } from "./presentation.ts";
 import { NO_SUCH_SERVER } from "./respond.ts";
 import type { AdminApi, Role } from "./roles.ts";
-import { listTools } from "./tools.ts";
+import { listTools, toolsRevision } from "./tools.ts";
 
 type Env = { Bindings: Exchange & { readonly role: Role } };
 type Method = "GET" | "POST";
@@ -95,6 +95,7 @@ export function adminRoutes(sources: ApiSources): Hono<Env> {
     const { status, json } = await listTools(server, fleet.runtime.clock);
     return context.body(Buffer.from(json, BYTES), status, { "content-type": "application/json" });
   });
+  serverRoute("GET", "/tools/revision", (server, context) => context.json({ revision: toolsRevision(server) }));
   serverRoute("POST", "/call", (server, { env }) => answerCall(fleet, server, env).then(() => RESPONSE_ALREADY_SENT));
   serverRoute("GET", "/pending", async (server, context) => {
     const { status, json } = await pendingChanges(server);

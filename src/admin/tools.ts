@@ -1,4 +1,6 @@
 // Lists and calls a server's tools for the API, whose callers have no MCP session. Payloads stay bytes.
+
+import { createHash } from "node:crypto";
 import { ADMIN_PRINCIPAL } from "../auth/admin-token.ts";
 import type { Clock } from "../base/clock.ts";
 import { failureAnswer } from "../gateway/routing/failure-answer.ts";
@@ -9,6 +11,7 @@ import { LATEST_LEGACY_VERSION } from "../protocol/eras.ts";
 import { EMPTY_OBJECT, encode, type Json, joinMembers } from "../protocol/json.ts";
 import { ErrorCode, errorAnswer, type ResponseBody, readError } from "../protocol/message.ts";
 import type { AuditEntry } from "../supervisor/audit.ts";
+import type { Listing } from "../supervisor/catalog/catalog.ts";
 import type { Caller, Client } from "../supervisor/client.ts";
 import { UPKEEP_INFO } from "../supervisor/connection/client-profile.ts";
 import type { Server } from "../supervisor/server/server.ts";
@@ -50,6 +53,24 @@ export async function listTools(server: Server, clock: Clock): Promise<Reply> {
       ?.unapproved.map(({ key }) => key) ?? [];
   return { status: 200, json: joinMembers(Object.entries({ tools, ...(held.length > 0 && { held: encode(held) }) })) };
 }
+
+/** Changes whenever a tool does, listed or held back. It asks the server nothing, so it may be polled. */
+export function toolsRevision({ pools }: Server): string {
+  const listings = pools.flatMap(({ catalog }) => catalog.listing("tools") ?? []);
+  return digestOf([...new Set(listings.map(revisionOf))]);
+}
+
+const revisions = new WeakMap<Listing, string>();
+
+function revisionOf(listing: Listing): string {
+  const parts = () => [listing.entries.values(), listing.unapproved].map((tools) => [...tools].map(({ json }) => json));
+  const revision = revisions.get(listing) ?? digestOf(parts().map(digestOf));
+  revisions.set(listing, revision);
+  return revision;
+}
+
+const digestOf = (texts: readonly string[]): string =>
+  texts.reduce((hash, text) => hash.update(text), createHash("sha256")).digest("base64url");
 
 /** `params` holds the tool's `name` and its `arguments`. Resolves to undefined if the call is cancelled. */
 export async function callTool(server: Server, params: Body, watcher: CallWatcher): Promise<Reply | undefined> {

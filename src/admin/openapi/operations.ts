@@ -87,6 +87,13 @@ export const OPERATIONS: readonly Operation[] = [
     errors: { 502: "The server could not be listed." },
   },
   {
+    method: "get",
+    path: `${SERVER}/tools/revision`,
+    id: "getToolsRevision",
+    summary: "A text that changes whenever a listed or held tool does. The server is not asked",
+    response: z.object({ revision: text }),
+  },
+  {
     method: "post",
     path: `${SERVER}/call`,
     id: "callTool",
