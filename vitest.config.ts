@@ -33,7 +33,7 @@ export default defineConfig({
       { test: { name: "replicas", include: ["test/replicas/*.test.ts"], ...limits } },
       { test: { name: "deploy", include: ["test/deploy/*.test.ts"], ...limits } },
       { test: { name: "installs", include: ["test/registries/*.test.ts"], ...limits, testTimeout: 300_000 } },
-      { test: { name: "browser", include: ["test/browser/*.test.ts"], ...limits } },
+      { test: { name: "browser", include: ["test/browser/*.test.ts"], ...limits, testTimeout: 90_000 } },
       {
         test: {
           name: "clients",

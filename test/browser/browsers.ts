@@ -15,6 +15,15 @@ interface Started<T> {
 
 export const START_LIMIT_MS = 120_000;
 
+const DISABLED_FEATURES = [
+  // These draw parts of each window in a renderer of their own, which is slow to start.
+  "InitialWebUI,WebUIReloadButton,WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI",
+  // This drops the first input after a navigation.
+  "PaintHolding",
+  // These use the network.
+  "MediaRouter,Translate,OptimizationHints,AutofillServerCommunication",
+];
+
 const CHROMIUM_FLAGS = [
   "--remote-debugging-pipe",
   "--no-startup-window",
@@ -23,12 +32,15 @@ const CHROMIUM_FLAGS = [
   "--disable-gpu",
   "--disable-extensions",
   "--password-store=basic",
+  "--disable-field-trial-config",
+  "--allow-pre-commit-input",
+  "--hide-scrollbars",
+  `--disable-features=${DISABLED_FEATURES.join()}`,
   // The rest keep its traffic on loopback.
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
   "--no-proxy-server",
   "--disable-background-networking",
   "--disable-component-update",
-  "--disable-features=MediaRouter,Translate,OptimizationHints,AutofillServerCommunication",
   "--disable-quic",
   "--disable-sync",
 ];
