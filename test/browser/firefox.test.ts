@@ -28,10 +28,14 @@ test("in Firefox, a link signs in, a tool runs, and a crash behind a hidden tab 
   await click("a", "files");
   await click("button", "note");
   await click("label", "tag");
-  await page.keyboard.type("typed");
-  await click("button", "Run");
+  await page.keyboard.type("two");
+  await page.keyboard.down("Shift");
+  await page.keyboard.press("Enter");
+  await page.keyboard.up("Shift");
+  await page.keyboard.type("lines");
+  await click("button", "Run", { count: 2 });
   await shows("Answered in");
-  expect(server.runs("typed")).toHaveLength(1);
+  expect(server.runs("two\nlines")).toHaveLength(1);
 
   await browser.newPage();
   await becomes("hidden");

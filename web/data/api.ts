@@ -1,5 +1,6 @@
 import { encodeName } from "../../src/admin/names.ts";
 import { asObject } from "../../src/protocol/json.ts";
+import { parseExactly } from "./exact-json.ts";
 
 /** upkeep answered with an HTTP error status. */
 export class ApiError extends Error {
@@ -45,12 +46,16 @@ export class Api {
     return new Api(this.#credential, prefix);
   }
 
+  urlOf(path: string): string {
+    return `.${this.#prefix}${path}`;
+  }
+
   async open(path: string, { method = "GET", body, accept, signal }: Query = {}): Promise<Response> {
     const headers = new Headers({ accept: accept ?? "application/json" });
     if (this.#credential) headers.set("authorization", `Bearer ${this.#credential}`);
     if (body) headers.set("content-type", "application/json");
     signal ??= AbortSignal.timeout(LIMIT_MS[method]);
-    const url = `.${this.#prefix}${path}`;
+    const url = this.urlOf(path);
     const response = await fetch(url, { method, body, headers, signal, cache: "no-store", redirect: "error" });
     if (response.ok) return response;
     const { error } = asObject(await response.json().catch(() => undefined));
@@ -58,7 +63,7 @@ export class Api {
   }
 
   async json<T>(path: string, query?: Query): Promise<T> {
-    return (await this.open(path, query)).json();
+    return parseExactly(await (await this.open(path, query)).text()) as T;
   }
 }
 

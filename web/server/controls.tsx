@@ -3,6 +3,7 @@ import type { ServerStatus } from "../../src/history/shapes.ts";
 import { type Api, serverPath } from "../data/api.ts";
 import { useAction } from "../data/hooks.ts";
 import type { Session } from "../data/session.ts";
+import { ActionButton } from "../parts/action-button.tsx";
 import { Problem } from "../parts/basics.tsx";
 import { LogIn } from "./log-in.tsx";
 
@@ -13,29 +14,31 @@ const act = (api: Api, { name }: ServerStatus, action: Action) =>
 
 /** Neither button waits for the other, because the user must be able to stop a start that hangs. */
 export function Controls({ status, api, isLive }: { status: ServerStatus; api: Api; isLive: boolean }) {
-  const { run, problem } = useAction();
+  const start = useAction();
+  const stop = useAction();
   const isOff = status.state === "stopped" || status.state === "idle";
   const mayLackScope = status.cause?.kind === "http" && status.cause.status === 403;
   return (
     <div class="controls">
       <div class="inline">
         {mayLackScope && isLive && <LogIn name={status.name} api={api} />}
-        <button
-          type="button"
+        <ActionButton
           disabled={!isLive}
-          onClick={() => run(() => act(api, status, isOff ? "start" : "restart"))}
+          isBusy={start.isBusy}
+          onPress={() => start.run(() => act(api, status, isOff ? "start" : "restart"))}
         >
           {isOff ? "Start" : "Restart"}
-        </button>
-        <button
-          type="button"
+        </ActionButton>
+        <ActionButton
           disabled={!isLive || status.state === "stopped"}
-          onClick={() => run(() => act(api, status, "stop"))}
+          isBusy={stop.isBusy}
+          onPress={() => stop.run(() => act(api, status, "stop"))}
         >
           Stop
-        </button>
+        </ActionButton>
       </div>
-      <Problem text={problem} />
+      <Problem text={start.problem} />
+      <Problem text={stop.problem} />
     </div>
   );
 }
@@ -50,16 +53,17 @@ export function RecoveryAction({
   session: Session;
   isLive: boolean;
 }) {
-  const { run, problem } = useAction();
+  const { run, isBusy, problem } = useAction();
   if (!session.isAdmin || !isLive || status.cause?.kind === "config") return null;
   // A server that is only failing has no next attempt to bring forward.
   if (troubleOf(status)) return null;
   if (status.cause?.kind === "unauthorized") return <LogIn name={status.name} api={session.api} />;
   return (
     <>
-      <button type="button" onClick={() => run(() => act(session.api, status, "restart"))}>
+      {/* It comes back as soon as an attempt has failed. */}
+      <ActionButton startsPaused isBusy={isBusy} onPress={() => run(() => act(session.api, status, "restart"))}>
         Try now
-      </button>
+      </ActionButton>
       <Problem text={problem} />
     </>
   );

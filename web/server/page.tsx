@@ -17,14 +17,14 @@ import { Icon } from "../parts/icon.tsx";
 import { clientsOf, processText, projectsOf } from "../parts/origin.tsx";
 import { Replicas } from "../parts/replicas.tsx";
 import { UptimeStrip } from "../parts/strips.tsx";
-import { Approval } from "./approval.tsx";
+import { Approval } from "./approval/panel.tsx";
 import { RecentCalls } from "./calls.tsx";
 import { Controls, RecoveryAction } from "./controls.tsx";
 import { Incidents } from "./incidents.tsx";
 import { LatencyPlot } from "./latency.tsx";
 import { Logs } from "./logs.tsx";
 import { CodeNotices, SameName } from "./notices.tsx";
-import { Tools } from "./tools.tsx";
+import { Tools } from "./tools/panel.tsx";
 
 interface Props {
   readonly server: ServerRow;

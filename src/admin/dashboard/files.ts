@@ -20,8 +20,9 @@ const POLICY = [
   "script-src 'self'",
   "style-src 'self'",
   "connect-src 'self'",
-  // A tool may answer with an image.
+  // A tool may answer with an image or a sound.
   "img-src 'self' data:",
+  "media-src data:",
   "base-uri 'none'",
   "form-action 'none'",
   "frame-ancestors 'none'",
