@@ -109,6 +109,9 @@ describe("which tokens pass", () => {
     expect([await statusOf(upkeep, single, "x"), await statusOf(upkeep, single)]).toEqual([200, 401]);
     const token = await upkeep.jwt();
     expect(await statusOf(upkeep, token)).toBe(200);
+    const [head, , signature] = token.authorization.split(".");
+    const [, bobs] = (await upkeep.jwt({ sub: "bob" })).authorization.split(".");
+    expect(await statusOf(upkeep, { authorization: [head, bobs, signature].join(".") })).toBe(401);
     expect(await statusOf(upkeep, upkeep.jwt({ exp: Date.now() / 1_000 + 86_400 }))).toBe(200);
     upkeep.clock.skip(HOUR);
     expect(await statusOf(upkeep, token)).toBe(401);

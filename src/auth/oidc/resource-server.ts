@@ -15,7 +15,11 @@ const NO_GRANT = 'You have signed in, but none of upkeep\'s "oidc.grants" matche
 const FULL: Rejection = { status: 503, why: "Too many people have signed in to this upkeep process." };
 const CHANGED: Rejection = { status: 503, why: "upkeep is stopping, or its sign-in has just changed. Try again." };
 
+/** The end of a signature is as good a key as the whole header, and much quicker to hash. */
+const keyOf = (authorization: string) => authorization.slice(-12);
+
 interface Verified {
+  readonly authorization: string;
   readonly token: ActiveToken;
   readonly expiresAt: number;
   /** Set if the JWT is good for this one endpoint. */
@@ -27,7 +31,7 @@ export class ResourceServer {
   resource: Resource;
   readonly #services: KeyServices & PeopleServices;
   readonly #people: People;
-  /** Keyed by the Authorization header. Checking a signature costs more CPU than all the rest of a call. */
+  /** Checking a signature costs more CPU than all the rest of a call. */
   readonly #verified = new Map<string, Verified>();
   #settings: OidcSettings;
   #keys: ProviderKeys;
@@ -57,12 +61,12 @@ export class ResourceServer {
 
   /** Returns the token for a JWT that has been verified before, and still holds. */
   known(authorization: string, path: string): ActiveToken | undefined {
-    const verified = this.#verified.get(authorization);
-    if (!verified) return undefined;
+    const verified = this.#verified.get(keyOf(authorization));
+    if (verified?.authorization !== authorization) return undefined;
     const { token, expiresAt } = verified;
     if (expiresAt > this.#services.clock.date() && !token.isSuspended && !token.isRevoked)
       return (verified.path ?? path) === path ? token : undefined;
-    this.#verified.delete(authorization);
+    this.#verified.delete(keyOf(authorization));
     return undefined;
   }
 
@@ -118,18 +122,18 @@ export class ResourceServer {
     if (grants.length === 0) return { status: 403, why: NO_GRANT, caller: nameOf(jwt.subject, claims) };
     const token = this.#people.admit(settings.issuer, jwt, claims, grants);
     if (!token) return FULL;
-    this.#remember(authorization, { token, expiresAt: jwt.expiresAt, path: isForAll ? undefined : path });
+    this.#remember({ authorization, token, expiresAt: jwt.expiresAt, path: isForAll ? undefined : path });
     return token;
   }
 
-  #remember(authorization: string, verified: Verified): void {
+  #remember(verified: Verified): void {
     const now = this.#services.clock.date();
     // A provider's tokens mostly last equally long, so those that have expired are at the front.
     for (const [oldest, { expiresAt }] of this.#verified) {
       if (expiresAt > now) break;
       this.#verified.delete(oldest);
     }
-    setCapped(this.#verified, authorization, verified, MAX_VERIFIED);
+    setCapped(this.#verified, keyOf(verified.authorization), verified, MAX_VERIFIED);
   }
 
   #openKeys(): ProviderKeys {

@@ -1,35 +1,35 @@
+import { setCapped } from "../../base/capped.ts";
 import type { Redact } from "../../base/redact.ts";
 import { oneLine } from "../../base/text.ts";
 import type { AuditEntry } from "../../supervisor/audit.ts";
 
 const MAX_FIELD_LENGTH = 256;
 const PLAIN = new RegExp(`^[!-~]{0,${MAX_FIELD_LENGTH}}$`);
+const MAX_REMEMBERED = 1_000;
 
-/** Writes entries as JSON. It runs for every call, so it joins strings and formats each second's date only once. */
+/** Writes entries as JSON. It runs for every call, so it formats each name, and each second's date, only once. */
 export class LineFormatter {
-  readonly #redact: Redact;
+  readonly #quoted = remembering(quote);
+  readonly #masked: (text: string | undefined) => string;
   #second = Number.NaN;
   #secondText = "";
 
   constructor(redact: Redact) {
-    this.#redact = redact;
+    // The text is masked before it is cut, which would leave half a secret.
+    this.#masked = remembering((text) => quote(redact(text)));
   }
 
   format(entry: AuditEntry, date: number): string {
     const { caller, action, server, tool, outcome, reason, delivery, durationMs = 0, status, address, name } = entry;
-    let line = `{"time":"${this.#time(date)}","caller":${quote(caller)},"action":${this.#masked(action)}`;
+    let line = `{"time":"${this.#time(date)}","caller":${this.#quoted(caller)},"action":${this.#masked(action)}`;
     line += `,"server":${this.#masked(server)},"tool":${this.#masked(tool)},"outcome":"${outcome}"`;
     line += `,"delivery":${delivery ? `"${delivery}"` : null},"durationMs":${Math.round(durationMs * 100) / 100}`;
-    if (reason !== undefined) line += `,"reason":${quote(reason)}`;
+    if (reason !== undefined) line += `,"reason":${this.#quoted(reason)}`;
     if (status !== undefined) line += `,"status":${status}`;
-    if (address !== undefined) line += `,"address":${quote(address)}`;
+    if (address !== undefined) line += `,"address":${this.#quoted(address)}`;
     if (name !== undefined) line += `,"name":${this.#masked(name)}`;
-    return `${line}}\n`;
-  }
-
-  #masked(text: string | undefined): string {
-    // The text is masked before it is cut, which would leave half a secret.
-    return quote(text && this.#redact(text));
+    // Unlike `+`, `join` makes one string, where the garbage collector would otherwise copy twenty pieces.
+    return [line, "}\n"].join("");
   }
 
   #time(date: number): string {
@@ -43,8 +43,17 @@ export class LineFormatter {
   }
 }
 
-/** The result is a copy. A slice would keep the whole message that it was cut from until the line is written. */
-function quote(text: string | undefined): string {
-  if (text === undefined) return "null";
-  return JSON.stringify(PLAIN.test(text) ? text : oneLine(text, MAX_FIELD_LENGTH));
+function remembering(format: (text: string) => string): (text: string | undefined) => string {
+  const known = new Map<string, string>();
+  return (text) => {
+    if (text === undefined) return "null";
+    let json = known.get(text);
+    if (json !== undefined) return json;
+    json = format(text);
+    if (text.length <= MAX_FIELD_LENGTH) setCapped(known, structuredClone(text), json, MAX_REMEMBERED);
+    return json;
+  };
 }
+
+/** The result is a copy, as are the keys above. A slice would keep the whole message that it was cut from. */
+const quote = (text: string) => JSON.stringify(PLAIN.test(text) ? text : oneLine(text, MAX_FIELD_LENGTH));
