@@ -1,8 +1,10 @@
 // An identity provider that does only what a resource server sees: it publishes keys, and signs what a test asks for.
 import { generateKeyPairSync } from "node:crypto";
+import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { SignJWT } from "jose";
 import { readConfig } from "../../src/config/read.ts";
-import { serve } from "../support/http-peer.ts";
+import { listen } from "../support/http-peer.ts";
 import { bearer, startWithStore } from "./support.ts";
 
 export const AUDIENCE = "https://mcp.example.com/mcp";
@@ -15,17 +17,19 @@ export function newKey(kid, type = "ec") {
 }
 
 /** `path` is the issuer's own, and `metadataAt` is where its metadata is. */
-export async function startIssuer({ path = "", metadataAt = "/.well-known/openid-configuration" } = {}) {
-  const issuer = { keys: [newKey("first")], isDown: false, keyFetches: 0, url: "" };
-  const { port } = await serve((request, response) => {
+export async function startIssuer({ path = "", metadataAt = "/.well-known/openid-configuration", tls } = {}) {
+  const issuer = { keys: [newKey("first")], isDown: false, unanswered: undefined, keyFetches: 0, url: "" };
+  const server = (tls ? createTlsServer(tls) : createServer()).on("request", (request, response) => {
     const send = (body) => response.end(JSON.stringify(body));
-    if (issuer.isDown) response.writeHead(502).end();
-    else if (request.url === metadataAt) send({ issuer: issuer.url, jwks_uri: `http://127.0.0.1:${port}/moved` });
+    if (issuer.unanswered) issuer.unanswered.push(response);
+    else if (issuer.isDown) response.writeHead(502).end();
+    else if (request.url === metadataAt) send({ issuer: issuer.url, jwks_uri: `${origin}/moved` });
     else if (request.url === "/moved") response.writeHead(302, { location: "/keys" }).end();
     else if (request.url !== "/keys") response.writeHead(404).end();
     else send({ keys: issuer.keys.map(({ jwk }) => jwk), fetch: ++issuer.keyFetches });
   });
-  issuer.url = `http://127.0.0.1:${port}${path}`;
+  const origin = `${tls ? "https" : "http"}://127.0.0.1:${(await listen(server)).port}`;
+  issuer.url = origin + path;
   return issuer;
 }
 

@@ -1,4 +1,5 @@
 import { createSecretKey } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { get } from "node:http";
 import { json } from "node:stream/consumers";
 import { UnsecuredJWT } from "jose";
@@ -7,6 +8,7 @@ import { COOLDOWN_MS, REFRESH_MS } from "../../src/auth/oidc/provider-keys.ts";
 import { readConfig } from "../../src/config/read.ts";
 import { puppet, TOKEN } from "../gateway/harness.ts";
 import { open, outcome, post, request } from "../gateway/raw.ts";
+import { useProxy } from "../oauth/proxy.ts";
 import { AUDIENCE, group, HOUR, newKey, readOidc, startIssuer, startWithSso } from "./issuer.ts";
 import { bearer } from "./support.ts";
 
@@ -201,6 +203,30 @@ describe("the provider's keys", () => {
     expect(await statusOf(upkeep, upkeep.jwt({}, issuer.keys[1]))).toBe(200);
     issuer.keys = [newKey()];
     expect(await statusOf(upkeep, upkeep.jwt())).toBe(200);
+  });
+
+  test("come through the proxy, and over TLS only with a trusted certificate", async () => {
+    const [cert, key] = ["cert", "key"].map((name) =>
+      readFileSync(new URL(`../fixtures/tls/${name}.pem`, import.meta.url), "utf8"),
+    );
+    const [issuer, proxy] = [await startIssuer({ tls: { cert, key } }), await useProxy()];
+    const upkeep = await startWithSso({}, { issuer });
+    expect(await statusOf(upkeep, upkeep.jwt())).toBe(503);
+    await upkeep.reconfigure({ ca: cert });
+    expect(await statusOf(upkeep, upkeep.jwt())).toBe(200);
+    expect(new Set(proxy.asked.map(({ url }) => url))).toEqual(new Set([new URL(issuer.url).host]));
+  });
+
+  test("a provider that hangs holds up only the token with an unknown key, and not for ever", async () => {
+    const upkeep = await startWithSso({});
+    expect(await statusOf(upkeep, upkeep.jwt())).toBe(200);
+    upkeep.issuer.unanswered = [];
+    upkeep.clock.skip(COOLDOWN_MS);
+    const waiting = statusOf(upkeep, upkeep.jwt({}, newKey("unknown")));
+    await expect.poll(() => upkeep.issuer.unanswered).toHaveLength(1);
+    expect(await statusOf(upkeep, upkeep.jwt())).toBe(200);
+    upkeep.clock.skip(5_000);
+    expect(await waiting).toBe(503);
   });
 
   test("while the provider is down its last keys hold, through a restart too, and the rest is a 503", async () => {

@@ -1,7 +1,5 @@
 import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
 import { createServer as createTlsServer } from "node:https";
-import { connect } from "node:net";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { proxyFor } from "../../src/transports/http/proxy.ts";
@@ -11,31 +9,12 @@ import { listen } from "../support/http-peer.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp } from "../support/scripted.ts";
 import { protectedServer } from "./provider.ts";
+import { useProxy } from "./proxy.ts";
 import { callTool, host, leaveTokens, stubEnv } from "./support.ts";
 
 const [cert, key] = ["cert", "key"].map((name) =>
   fileURLToPath(new URL(`../fixtures/tls/${name}.pem`, import.meta.url)),
 );
-
-/** A proxy for loopback alone, which this process's environment then names. */
-async function useProxy(login = "") {
-  const proxy = { asked: [], refusal: undefined };
-  const server = createServer().on("connect", ({ url, headers }, client) => {
-    proxy.asked.push({ url, login: headers["proxy-authorization"] });
-    client.on("error", () => {});
-    if (proxy.refusal) return client.end(`HTTP/1.1 ${proxy.refusal} No\r\n\r\n`);
-    const target = connect(Number(url.split(":")[1]), "127.0.0.1", () => {
-      client.write("HTTP/1.1 200 OK\r\n\r\n");
-      client.pipe(target).pipe(client);
-    });
-    target.on("error", () => client.destroy());
-    client.on("close", () => target.destroy());
-  });
-  const { port, sockets, stop } = await listen(server);
-  const address = `http://${login}127.0.0.1:${port}`;
-  stubEnv({ http_proxy: address, https_proxy: address, no_proxy: "<-loopback>" });
-  return Object.assign(proxy, { sockets, stop });
-}
 
 /** A modern server behind TLS. It is its own authorization server, for the client credentials grant. */
 async function secureServer(options = {}) {
