@@ -8,7 +8,8 @@ import type { Runtime } from "../../supervisor/runtime.ts";
 import { AuditFile, type AuditTarget, countLines, type Loss } from "./file.ts";
 import { LineFormatter } from "./line.ts";
 
-const WRITE_DELAY_MS = 100;
+/** A write costs as much as a few calls, whatever its size. */
+const WRITE_DELAY_MS = 250;
 export const MAX_PENDING_LENGTH = 8 * 2 ** 20;
 const CLOSE_TIMEOUT_MS = 2_000;
 
