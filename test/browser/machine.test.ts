@@ -38,6 +38,9 @@ test("servers of one name are told apart, and a page follows its own through a r
   await shows(page, `${second.cwd} · wrap ${second.pid}`);
   await button(page, "Restart").click();
   await expect.poll(() => [mine, other, sibling].map((server) => server.pids().length)).toEqual([3, 1, 1]);
+  await button(page, /^echo/).click();
+  await button(page, "Run").click();
+  await expect.poll(() => mine.received("tools/call")).toHaveLength(1);
 }, 60_000);
 
 test("a frozen process is unknown, beside others that stay live", async () => {

@@ -35,9 +35,9 @@ export function Replicas({ replication: { replicas, store }, timeWindow, only }:
   const problem = isConnected ? degraded : `${redis} (${store.problem}). Degraded until it is back: ${degraded}`;
   return (
     <Panel title="Replicas">
+      {isLive && <Problem text={problem} />}
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it. */}
       <div class="replicas" tabIndex={0}>
-        {isLive && <Problem text={problem} />}
         <table>
           <thead>
             <tr>
@@ -64,8 +64,8 @@ export function Replicas({ replication: { replicas, store }, timeWindow, only }:
             ))}
           </tbody>
         </table>
-        {isLive && isConnected && <p class="muted small">{printable(redis)}.</p>}
       </div>
+      {isLive && isConnected && <p class="muted small">{printable(redis)}.</p>}
     </Panel>
   );
 }
