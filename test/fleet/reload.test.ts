@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
@@ -149,6 +150,22 @@ test("a bad file changes nothing and is logged once, as is a setting that takes 
   await upkeep.reload();
   expect(upkeep.warnings.slice(1)).toEqual(['The change of "maxStarting" takes effect when upkeep is restarted']);
   expect(upkeep.status("s")).toMatchObject({ state: "ready", epoch: 1 });
+});
+
+test("a pipe, which can be read only once, is not read again", async () => {
+  needsPosix("named pipes");
+  const { fleet } = await start();
+  const path = join(scratchFolder(), "config.json");
+  execFileSync("mkfifo", [path]);
+  const problems = [];
+  const watcher = watchConfig(
+    fleet,
+    { path },
+    { env: {}, logger: silentLogger, onProblem: (each) => problems.push(each) },
+  );
+  await watcher.reload();
+  await watcher.close();
+  expect(problems).toEqual([]);
 });
 
 test("the watch follows an atomic save, a deletion, a symbolic link and its target", async () => {
