@@ -32,7 +32,9 @@ test("status, why and logs tell the cause as plain text, without secrets", async
     await upkeep.cli("logs", "dying"),
     await upkeep.cli("start", "dying"),
   ];
-  const [heading = "", ...rows] = status.stdout.trimEnd().split("\n");
+  const [list = "", problem] = status.stdout.split("\n\n");
+  const [heading = "", ...rows] = list.split("\n");
+  expect(problem).toMatch(/can't start.*config\.json:\d+: .*Add the "command"/s);
   expect(rows.map((row) => row.indexOf("parked"))).toEqual([heading.indexOf("STATE"), heading.indexOf("STATE")]);
   expect(rows[0]).toContain('has neither "command" nor "url"');
   expect(why.stdout).toMatch(/Cause .*code 3.*Hint .*Stderr +bad key \[redacted\] undefined.*Next attempt +in /s);
