@@ -82,6 +82,9 @@ async function recover(world, driver, monitors) {
     const recovered =
       (await recoversWithin(limitMs)) || (bannedMs() > 0 && (await recoversWithin(bannedMs() + limitMs)));
     world.check(recovered, "recovery", `${backend.name} is still ${monitor.status.state}`);
+  }
+  // Until all have recovered, one server's calls may hold the memory that another's call needs.
+  for (const monitor of open) {
     const call = driver.call(monitor, { tool: "write", style: "plain", workMs: 1, timeout: undefined });
     await world.runUntil(() => call.outcome, monitor.settings.waitTimeout + monitor.settings.callTimeout);
     world.check(call.outcome === "answered", "recovery", `${call.tag} was ${call.outcome}`);
