@@ -1,5 +1,5 @@
 import type { Logger } from "../base/logger.ts";
-import type { AuditLog } from "../host/audit/log.ts";
+import type { AuditLog } from "../history/audit/log.ts";
 import type { Runtime } from "../supervisor/runtime.ts";
 
 /** Keeps a runtime's audit log in step with the setting. While that is unset, nothing is loaded. */
@@ -17,7 +17,7 @@ export class AuditSwitch {
   async set(target: string | undefined): Promise<void> {
     if (target === undefined) return this.close();
     this.#log?.moveTo(target);
-    this.#log ??= new (await import("../host/audit/log.ts")).AuditLog(target, {
+    this.#log ??= new (await import("../history/audit/log.ts")).AuditLog(target, {
       ...this.#runtime,
       logger: this.#logger,
     });

@@ -38,7 +38,7 @@ export async function audited<T>(
 async function openAudit(flags: ConfigFlags) {
   const target = (await findConfig(flags))?.settings.audit;
   if (target === undefined) return undefined;
-  const { AuditLog } = await import("../../host/audit/log.ts");
+  const { AuditLog } = await import("../../history/audit/log.ts");
   try {
     return new AuditLog(target, { clock: systemClock, logger: commandLogger() });
   } catch (error) {
