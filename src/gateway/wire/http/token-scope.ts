@@ -1,4 +1,5 @@
 import type { ActiveToken } from "../../../auth/active-token.ts";
+import { ChurnSet } from "../../../base/churn.ts";
 import { ErrorCode } from "../../../protocol/message.ts";
 import type { Exchange } from "../../exchange.ts";
 import type { Gateway } from "../../gateway.ts";
@@ -26,7 +27,7 @@ export class TokenScope {
   readonly #singles = new WeakMap<View, View>();
   readonly #views = new WeakSet<View>();
   /** The token's requests in progress that belong to no session. */
-  readonly #exchanges = new Set<Exchange>();
+  readonly #exchanges = new ChurnSet<Exchange>();
 
   constructor(token: ActiveToken, gateway: Gateway, sessions: Sessions) {
     const reached = new Subfleet(gateway.fleet, (server) => token.grant.canSee(server));
