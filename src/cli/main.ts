@@ -10,33 +10,33 @@ import { examples } from "./help.ts";
 
 type Module = { register(program: Command): void };
 
-/** Only the command that runs is loaded. */
+/** Only the command that runs is loaded. `--help` lists them in this order, which is the order of a new user's needs. */
 const COMMANDS = new Map<string, () => Promise<Module>>([
-  ["serve", () => import("./commands/serve.ts")],
-  ["wrap", () => import("./commands/wrap.ts")],
-  ["attach", () => import("./commands/attach.ts")],
-  ["daemon", () => import("./commands/daemon.ts")],
-  ["dashboard", () => import("./commands/dashboard.ts")],
+  ["adopt", () => import("./commands/adopt.ts")],
+  ["eject", () => import("./commands/eject.ts")],
   ["status", () => import("./commands/status.ts")],
   ["why", () => import("./commands/why.ts")],
   ["logs", () => import("./commands/logs.ts")],
+  ["doctor", () => import("./commands/doctor.ts")],
+  ["dashboard", () => import("./commands/dashboard.ts")],
   ["start", () => import("./commands/start.ts")],
   ["stop", () => import("./commands/stop.ts")],
   ["restart", () => import("./commands/restart.ts")],
   ["update", () => import("./commands/update.ts")],
-  ["config", () => import("./commands/config.ts")],
-  ["doctor", () => import("./commands/doctor.ts")],
   ["tools", () => import("./commands/tools.ts")],
   ["call", () => import("./commands/call.ts")],
+  ["add", () => import("./commands/add.ts")],
+  ["remove", () => import("./commands/remove.ts")],
+  ["wrap", () => import("./commands/wrap.ts")],
+  ["serve", () => import("./commands/serve.ts")],
+  ["import", () => import("./commands/import.ts")],
+  ["attach", () => import("./commands/attach.ts")],
+  ["daemon", () => import("./commands/daemon.ts")],
+  ["config", () => import("./commands/config.ts")],
   ["login", () => import("./commands/login.ts")],
   ["logout", () => import("./commands/logout.ts")],
   ["token", () => import("./commands/token.ts")],
   ["approve", () => import("./commands/approve.ts")],
-  ["adopt", () => import("./commands/adopt.ts")],
-  ["import", () => import("./commands/import.ts")],
-  ["eject", () => import("./commands/eject.ts")],
-  ["add", () => import("./commands/add.ts")],
-  ["remove", () => import("./commands/remove.ts")],
 ]);
 
 const program = new Command("upkeep")
@@ -50,7 +50,7 @@ const program = new Command("upkeep")
   .configureOutput({ outputError: (text, write) => write(printable(text.replace(/('--[\w-]+)=.*'/s, "$1'"))) })
   .addHelpText(
     "after",
-    examples("adopt", "serve --config mcp.json", "wrap -- npx -y some-mcp-server", "doctor", "status", "why NAME"),
+    examples("adopt", "status", "why NAME", "doctor", "wrap -- npx -y some-mcp-server", "serve --config mcp.json"),
   );
 
 function report(error: unknown): number {

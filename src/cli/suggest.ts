@@ -21,6 +21,16 @@ export function didYouMean(written: string, known: readonly string[]): string | 
 
 export function noSuchServer(name: string, known: readonly string[]): CommandError {
   const listed = known.length > 0 ? `There are: ${oneLine([...new Set(known)].join(", "))}` : undefined;
-  const hint = didYouMean(name, known) ?? listed ?? "No servers are configured. `upkeep import` finds your clients'.";
+  const hint = didYouMean(name, known) ?? listed ?? "`upkeep` by itself lists the servers that it finds here.";
   return new CommandError(EXIT.noServer, `No server is named "${oneLine(name)}"`, hint);
+}
+
+export const NEEDS_ITS_CLIENT = "It runs only while that client is open.";
+
+/** If a client has the server behind `wrap`, says so with `hint`. Otherwise it is `noSuchServer`. */
+export async function missingServer(name: string, known: readonly string[], hint: string): Promise<CommandError> {
+  const { wrapped } = await (await import("./clients/wrapped.ts")).findClientEntries();
+  const { file } = wrapped.find(({ source }) => source.name === name) ?? {};
+  if (!file) return noSuchServer(name, known);
+  return new CommandError(EXIT.noServer, oneLine(`"${name}" is ${file.dialect.label}'s entry, in ${file.path}`), hint);
 }

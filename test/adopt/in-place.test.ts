@@ -216,6 +216,7 @@ test("doctor tries each adopted server once, unless it is switched off or its fi
   expect(JSON.parse(stdout).servers).toMatchObject([
     { name: "crashes", verdict: "broken", cause: { kind: "exited" } },
     { name: "keyed", verdict: "untried" },
+    { name: "foreign", verdict: "untried" },
   ]);
   expect(other.pids()).toEqual([]);
 });

@@ -10,7 +10,7 @@ import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts
 import { LocalFleet } from "../local/fleet.ts";
 import { callApi, callApiRaw, IDLE_TIMEOUT_MS } from "../remote/client.ts";
 import { findServersIfAny, pathOf, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
-import { noSuchServer } from "../suggest.ts";
+import { missingServer, NEEDS_ITS_CLIENT, noSuchServer } from "../suggest.ts";
 import { changeText } from "../view/changes.ts";
 import { pluralize, print, printJson } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
@@ -60,13 +60,13 @@ function approveIn(found: RunningServer, { digest }: Review): Promise<unknown> {
 
 /** If no upkeep process runs the server, this command starts the server from the config to list its tools. */
 async function approveLocally(name: string, flags: Flags, others: readonly RunningServer[]): Promise<void> {
-  const config = flags.url === undefined && flags.pid === undefined ? await findConfig(flags) : undefined;
+  const namesProcess = flags.url !== undefined || flags.pid !== undefined;
+  const config = namesProcess ? undefined : await findConfig(flags);
   const spec = config?.servers.find((each) => each.name === name);
-  if (!config || !spec)
-    throw noSuchServer(
-      name,
-      [...others.map(({ status }) => status), ...(config?.servers ?? [])].map((each) => each.name),
-    );
+  if (!config || !spec) {
+    const known = [...others.map(({ status }) => status), ...(config?.servers ?? [])].map((each) => each.name);
+    throw namesProcess ? noSuchServer(name, known) : await missingServer(name, known, NEEDS_ITS_CLIENT);
+  }
   const fleet = new LocalFleet(config.settings, { persistent: true });
   try {
     if (!spec.settings.pin && spec.launch.kind !== "broken") throw notPinned(name);

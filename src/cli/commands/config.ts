@@ -49,7 +49,7 @@ async function showConfig(flags: Flags): Promise<void> {
   if (!loaded) {
     throw new ConfigError(
       `There is no config at ${file}`,
-      "Make one with `upkeep import`, or name a file with --config.",
+      "`upkeep adopt` needs none. Name a client's file with --config, or make one with `upkeep add` or `upkeep import`.",
     );
   }
   for (const warning of loaded.warnings) warn(warning);

@@ -1,19 +1,17 @@
 import type { Command } from "commander";
 import { checkEntries, type EntryCheck } from "../../adopt/check-entries.ts";
-import { clientFilePaths, readClientConfigs, realPath } from "../../adopt/find.ts";
 import { readInstallations } from "../../adopt/import/record.ts";
-import { readAdoptions } from "../../adopt/in-place/record.ts";
-import { adoptedServers } from "../../adopt/in-place/servers.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
 import { trialStartTimeout } from "../../adopt/time-limits.ts";
 import { oneLine } from "../../base/text.ts";
-import type { ClientFile } from "../../config/dialects/read.ts";
 import { DEFAULT_FLEET_SETTINGS, type PerCaller, type ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
 import { lacksValues } from "../../config/variables/caller.ts";
 import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import { upkeepHome } from "../../store/home.ts";
-import { usageError } from "../clients/usage-error.ts";
+import { usageError } from "../clients/arguments.ts";
+import { wrappedServers } from "../clients/servers.ts";
+import { findClientEntries, type WrappedEntry } from "../clients/wrapped.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
@@ -47,27 +45,31 @@ export function register(program: Command): void {
 async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   const file = configPath(flags);
   const config = await findConfig(flags);
-  const { clients, adoptedFiles } = flags.config === undefined ? await checkClients(name, flags) : NO_CLIENTS;
+  const { clients, wrapped } = flags.config === undefined ? await checkClients(name, flags) : NO_CLIENTS;
   const clientsOk = clients.every(({ problem }) => !problem);
   if (!clientsOk) process.exitCode = EXIT.failed;
   if (!config && clients.length === 0) {
-    const hint =
-      "`upkeep import` makes one from your clients' configs. To try one of those as it is, add --config FILE.";
-    throw new CommandError(EXIT.usage, `There is no config at ${file}`, hint);
+    const hint = "`upkeep adopt` supervises your clients' servers. To try a client's file as it is, add --config FILE.";
+    throw new CommandError(
+      EXIT.usage,
+      `There is no config at ${file}, and no client's entry ${name === undefined ? "" : "of that name "}runs upkeep`,
+      hint,
+    );
   }
   const { servers: configured = [], warnings = [], settings = DEFAULT_FLEET_SETTINGS } = config ?? {};
   const own = configured.filter((spec) => spec.name === (name ?? spec.name));
-  const adopted = adoptedServers(adoptedFiles, process.env, namesOf(own));
+  const { specs: adopted, skipped } = wrappedServers(wrapped, { taken: namesOf(own), named: name !== undefined });
   const specs = [...own, ...adopted];
-  if (specs.length === 0 && clients.length > 0 && (!config || name !== undefined)) {
+  const isEmpty = specs.length + skipped.length === 0;
+  if (isEmpty && clients.length > 0 && (!config || name !== undefined)) {
     if (flags.json) printJson({ ok: clientsOk, config: file, warnings: [], servers: [], clients });
     return;
   }
-  if (name !== undefined && specs.length === 0) throw noSuchServer(name, namesOf(configured));
+  if (name !== undefined && isEmpty) throw noSuchServer(name, namesOf(configured));
 
   const say = flags.json ? () => {} : print;
-  const nameWidth = Math.max(0, ...specs.map((spec) => widthOf(oneLine(spec.name))));
-  const origins = [config && oneLine(file), adopted.length > 0 && "your clients' files"].filter(Boolean);
+  const nameWidth = Math.max(0, ...[...specs, ...skipped].map((each) => widthOf(oneLine(each.name))));
+  const origins = [config && oneLine(file), wrapped.length > 0 && "your clients' files"].filter(Boolean);
   if (clients.length > 0) say("");
   say(`Trying ${pluralize(specs.length, "server")} from ${origins.join(" and ")}`);
   for (const warning of warnings) say(fields([["Warning", warning]]));
@@ -76,16 +78,19 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   const inClients = flags.config === undefined ? [...(await installedServers()), ...namesOf(adopted)] : [];
   const fleet = new LocalFleet(settings);
   try {
-    const servers = await examineAll(
+    const tried = await examineAll(
       fleet,
       specs,
       { ...flags, inClients, evenIfOff: name !== undefined && flags.force === true },
       (diagnosis) => say(diagnosisText(diagnosis, nameWidth)),
     );
+    const others = skipped.map(({ name, reason }) => notTried(name, reason));
+    for (const diagnosis of others) say(diagnosisText(diagnosis, nameWidth));
+    const servers = [...tried, ...others];
     const ok = clientsOk && servers.every(({ verdict }) => verdict !== "broken");
     if (!ok) process.exitCode = EXIT.failed;
     if (flags.json) printJson({ ok, config: file, warnings, servers, clients });
-    else print(servers.length > 0 ? `\n${summaryText(servers)}` : "Add some with `upkeep import` or `upkeep add`.");
+    else print(servers.length > 0 ? `\n${summaryText(servers)}` : "Add some with `upkeep adopt` or `upkeep add`.");
     if (name !== undefined && servers[0]?.verdict === "disabled") printNote("To start it all the same, add --force.");
   } finally {
     await withSpinner(() => "Stopping the servers", fleet.close());
@@ -96,25 +101,16 @@ const namesOf = (specs: readonly ServerSpec[]) => specs.map(({ name }) => name);
 
 interface ClientChecks {
   readonly clients: readonly EntryCheck[];
-  /** Only the files that the user has adopted may have their servers started, since a project's may name any program. */
-  readonly adoptedFiles: readonly ClientFile[];
+  readonly wrapped: readonly WrappedEntry[];
 }
 
-const NO_CLIENTS: ClientChecks = { clients: [], adoptedFiles: [] };
+const NO_CLIENTS: ClientChecks = { clients: [], wrapped: [] };
 
-/** Checks the files of the user and of this folder, and those that upkeep has changed in other projects. */
 async function checkClients(name: string | undefined, { json }: Flags): Promise<ClientChecks> {
-  const home = upkeepHome(process.env);
-  const installed = (await readInstallations(home).catch(() => [])).map(({ file }) => file);
-  const { files: adopted } = await readAdoptions(home);
-  const { files } = await readClientConfigs([...clientFilePaths(), ...adopted, ...installed]);
-  const wanted = files.map((file) => ({
-    ...file,
-    entries: file.entries.filter((one) => one.name === (name ?? one.name)),
-  }));
-  const clients = await checkEntries(wanted, { home, usageError });
+  const { files, wrapped } = await findClientEntries(name);
+  const clients = await checkEntries(files, { home: upkeepHome(process.env), usageError });
   if (!json && clients.length > 0) print(entryChecksText(clients));
-  return { clients, adoptedFiles: wanted.filter(({ path }) => adopted.map(realPath).includes(realPath(path))) };
+  return { clients, wrapped };
 }
 
 async function installedServers(): Promise<string[]> {
@@ -129,7 +125,11 @@ function untried({ name, variables }: ServerSpec): Diagnosis {
 
 function perCallerDiagnosis(name: string, { names }: PerCaller): Diagnosis {
   const { message, hint } = lacksValues(names);
-  return { name, verdict: "untried", warnings: [`Not tried. ${message}. ${hint}`] };
+  return notTried(name, `${message}. ${hint}`);
+}
+
+function notTried(name: string, reason: string): Diagnosis {
+  return { name, verdict: "untried", warnings: [`Not tried. ${reason}`] };
 }
 
 function examineAll(

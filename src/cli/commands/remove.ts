@@ -5,7 +5,7 @@ import { editOwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { oneLine } from "../../base/text.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { examples } from "../help.ts";
-import { noSuchServer } from "../suggest.ts";
+import { missingServer } from "../suggest.ts";
 import { print, warn } from "../view/print.ts";
 
 export function register(program: Command): void {
@@ -22,7 +22,12 @@ async function remove(name: string): Promise<void> {
   const installations = await readInstallations(home);
   await withEditLock(home, async () => {
     const { servers } = await readOwnConfig(home, process.env);
-    if (!Object.hasOwn(servers, name)) throw noSuchServer(name, Object.keys(servers));
+    if (!Object.hasOwn(servers, name))
+      throw await missingServer(
+        name,
+        Object.keys(servers),
+        "`remove` edits only upkeep's config. Delete the entry there.",
+      );
     await editOwnConfig(home, new Map([[name, undefined]]));
   });
   print(`Removed "${oneLine(name)}" from ${oneLine(ownConfigFile(home))}.`);

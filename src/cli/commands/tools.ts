@@ -39,7 +39,10 @@ function tools(name: string | undefined, toolName: string | undefined, flags: To
         toolName === undefined || outcome instanceof Error ? outcome : [pickTool(outcome, toolName, source.name)],
     }));
     if (flags.json) printJsonText(textOf(joinMembers([["servers", joinItems(shown.map(asJson))]])));
-    else if (shown.length === 0) print("There are no servers. `upkeep import` finds those of your clients.");
+    else if (shown.length === 0)
+      print(
+        "There are no servers running or in upkeep's config. An adopted one starts if you name it: upkeep tools NAME",
+      );
     else printAll(shown, toolName === undefined ? summary : manual);
     for (const { outcome } of shown) {
       if (!(outcome instanceof Error)) continue;

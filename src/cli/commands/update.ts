@@ -8,7 +8,7 @@ import { EXIT, Interrupted } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";
 import { STOP_SIGNALS } from "../local/fleet.ts";
-import { noSuchServer } from "../suggest.ts";
+import { missingServer } from "../suggest.ts";
 import { paint, print, printJson } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 
@@ -31,7 +31,11 @@ async function update(name: string | undefined, flags: Flags): Promise<void> {
   const all = knownServers(home, (await findConfig(flags))?.servers ?? [], process.env);
   const servers = all.filter((server) => name === undefined || server.name === name);
   if (name !== undefined && servers.length === 0)
-    throw noSuchServer(name, [...new Set(all.map((server) => server.name))]);
+    throw await missingServer(
+      name,
+      all.map((server) => server.name),
+      "It has no managed install so far.",
+    );
 
   const abort = new AbortController();
   const interrupt = (signal: (typeof STOP_SIGNALS)[number]) => abort.abort(new Interrupted(constants.signals[signal]));

@@ -5,7 +5,7 @@ import type { Cause, ServerHistory } from "../../history/shapes.ts";
 import { mergeHistories } from "../../history/writer.ts";
 import { historyFiles } from "../../host/history/files.ts";
 import { upkeepHome } from "../../store/home.ts";
-import { CommandError } from "../exit.ts";
+import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, findStoreUrl, withConfigFlag } from "../local/config.ts";
 import { callApi } from "../remote/client.ts";
@@ -57,7 +57,10 @@ async function whyFromStore(name: string, flags: RemoteFlags & ConfigFlags, erro
     ? await (await import("../../replicas/join.ts")).readSharedHistory(url)
     : historyFiles(upkeepHome(process.env));
   const history = mergeHistories({ incidents: await incidents.list(name), calls: await calls.listOthers(name) });
-  if (history.incidents.length + history.calls.length === 0) throw error;
+  if (history.incidents.length + history.calls.length === 0) {
+    const hint = `"${oneLine(name)}" has no faults or calls on record. ${error.hint}`;
+    throw error.exitCode === EXIT.noUpkeep ? new CommandError(error.exitCode, error.message, hint) : error;
+  }
   if (error.cause !== undefined) warn(`${error.message}.`);
   const headline = `No upkeep process answers for ${paint("bold", oneLine(name))}. This is its history.`;
   if (flags.json) printJson({ name, ...history });

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { startUpkeep } from "../../app/start.ts";
 import { ConfigError, formatPath, KeyError } from "../../config/error.ts";
 import { commandLaunch, secretsOfSettings } from "../../config/launch.ts";
-import { applyLayer } from "../../config/layers.ts";
+import { applyLayer, type Layer } from "../../config/layers.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
 import type { CommandOutputs } from "../../config/variables/commands.ts";
 import { wholeEnvironment } from "../../config/variables/environment.ts";
@@ -71,13 +71,17 @@ async function wrap(target: string[], flags: Flags): Promise<void> {
   });
 }
 
-function readSpec(target: string[], flags: Flags, outputs?: CommandOutputs): ServerSpec {
+export function layerOfFlags(flags: Flags): Layer {
   const { name, transport, urlEnv, adopted, logFormat, logLevel, ...given } = withoutUrlFlags(flags);
+  return layerOf(given);
+}
+
+function readSpec(target: string[], flags: Flags, outputs?: CommandOutputs): ServerSpec {
   try {
     const checked = readLaunch(target, flags, outputs);
-    const settings = applyLayer(checked.defaults, layerOf(given));
+    const settings = applyLayer(checked.defaults, layerOfFlags(flags));
     const spec: ServerSpec = {
-      name: name || defaultName(checked),
+      name: flags.name || defaultName(checked),
       launch: checked.launch,
       settings,
       secrets: [...checked.secrets, ...secretsOfSettings(settings)],

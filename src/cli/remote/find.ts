@@ -13,7 +13,7 @@ import type { AuditStatus } from "../../supervisor/audit.ts";
 import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
-import { noSuchServer } from "../suggest.ts";
+import { missingServer, NEEDS_ITS_CLIENT, noSuchServer } from "../suggest.ts";
 import { warn } from "../view/print.ts";
 import { callApi, type UpkeepProcess } from "./client.ts";
 
@@ -90,10 +90,9 @@ export async function findNamed(name: string, flags: RemoteFlags): Promise<Runni
   const all = await findServers(flags);
   const named = all.filter(({ status }) => status.name === name);
   if (named.length > 0) return named;
-  throw noSuchServer(
-    name,
-    all.map(({ status }) => status.name),
-  );
+  const known = all.map(({ status }) => status.name);
+  const namesProcess = flags.url !== undefined || flags.pid !== undefined;
+  throw namesProcess ? noSuchServer(name, known) : await missingServer(name, known, NEEDS_ITS_CLIENT);
 }
 
 export const serversOf = async (upkeep: UpkeepProcess): Promise<RunningServer[]> => (await listingOf(upkeep)).servers;
@@ -127,7 +126,7 @@ export async function upkeepAt(text: string, home: string): Promise<UpkeepProces
 export function noneRunning(home: string, pid: number | undefined): CommandError {
   const which = pid === undefined ? "No upkeep process" : `No upkeep process with pid ${pid}`;
   const hint = existsSync(adoptionsFile(home))
-    ? "Adopted servers run only while their client is open. Past faults and calls, if any, are in `upkeep why NAME`."
-    : "Start one with `upkeep serve`, open a client that attaches, or name one elsewhere with --url.";
+    ? "Adopted servers run only while their client is open. `upkeep doctor` tries them now."
+    : "Run `upkeep adopt` and restart your client, start `upkeep serve`, or name one elsewhere with --url.";
   return new CommandError(EXIT.noUpkeep, `${which} is running under ${home}`, hint);
 }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { oneLine } from "../../base/text.ts";
-import type { ServerSpec } from "../../config/settings.ts";
+import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
 import { baseEnvironment } from "../../config/variables/environment.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { type ConfigFlags, findConfig, withConfigFlag } from "../local/config.ts";
@@ -55,15 +55,18 @@ export async function withToolSources(
     ({ name, settings }) => !isRunning(name) && (wanted.name === undefined ? settings.enabled : name === wanted.name),
   );
   if (wanted.name !== undefined && running.length + specs.length === 0) {
-    throw noSuchServer(wanted.name, [...found.map(({ status }) => status.name), ...configured.map(({ name }) => name)]);
+    const known = [...found.map(({ status }) => status.name), ...configured.map(({ name }) => name)];
+    if (namesProcess || flags.config !== undefined) throw noSuchServer(wanted.name, known);
+    specs.push(await (await import("./adopted.ts")).adoptedServer(wanted.name, known));
   }
   if (wanted.toCall) checkTarget(running, flags);
   specs.forEach(checkEnabled);
 
   const remote = running.map(remoteSource);
-  if (!config || specs.length === 0) return use(remote);
+  if (specs.length === 0) return use(remote);
   const { withLocalSources } = await import("./local-source.ts");
-  return withLocalSources(config.settings, specs, wanted.toCall, (own) => use([...remote, ...own]));
+  const settings = config?.settings ?? DEFAULT_FLEET_SETTINGS;
+  return withLocalSources(settings, specs, wanted.toCall, (own) => use([...remote, ...own]));
 }
 
 /** The daemon has neither this command's folder nor its variables, so a server that needs them is started here. */

@@ -1,0 +1,49 @@
+// What the commands do with the servers of a client that is not open.
+import { expect, test } from "vitest";
+import { scriptedStdio } from "../support/scripted.ts";
+import { UPKEEP_BIN } from "../support/upkeep.ts";
+import { scratchHome } from "./scratch-home.ts";
+
+const CURSOR = "home/.cursor/mcp.json";
+
+const wrapped = ({ command, args, env }, ...flags: string[]) => ({
+  command: process.execPath,
+  args: [UPKEEP_BIN, "wrap", ...flags, "--", command, ...args],
+  env,
+});
+
+test("call starts an adopted server, and the other commands say where it is", async () => {
+  const { write, adopt, cli } = scratchHome();
+  write(CURSOR, { mcpServers: { notes: scriptedStdio().entry } });
+  await adopt();
+
+  const why = await cli("why", "notes");
+  expect(why).toMatchObject({ code: 3, stderr: expect.stringMatching(/no faults or calls.*upkeep doctor/) });
+  expect(await cli("logs", "notes")).toMatchObject({ code: 0, stderr: expect.stringContaining("Nothing has been") });
+  expect((await cli("remove", "notes")).stderr).toMatch(/Cursor's entry.*Delete the entry there/s);
+  expect((await cli("tools", "note")).stderr).toContain('Did you mean "notes"?');
+  expect(await cli("call", "notes", "echo", "text=hi")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("hi"),
+  });
+});
+
+test("call keeps an entry's filter, and does not guess between two servers of one name", async () => {
+  const { write, cli } = scratchHome();
+  const { entry } = scriptedStdio();
+  const inAccount = (ACCOUNT: string) => wrapped({ ...entry, env: { ...entry.env, ACCOUNT } });
+  write(CURSOR, { mcpServers: { filtered: wrapped(entry, "--exclude", "echo"), db: inAccount("test") } });
+  write("home/.claude.json", { mcpServers: { db: inAccount("live") } });
+
+  expect(await cli("call", "filtered", "echo", "text=hi")).toMatchObject({ code: 5 });
+  expect(await cli("call", "db", "echo")).toMatchObject({ code: 2, stderr: expect.stringContaining("--config FILE") });
+});
+
+test("doctor tries a wrap entry that was written by hand if it is named, and otherwise says that it did not", async () => {
+  const { write, cli } = scratchHome();
+  const remote = { command: process.execPath, args: [UPKEEP_BIN, "wrap", "http://127.0.0.1:1/mcp"] };
+  write(CURSOR, { mcpServers: { db: wrapped(scriptedStdio({ exitCode: 3 }).entry), remote } });
+
+  expect((await cli("doctor")).stdout).toMatch(/db +Not tried.*remote +Not tried.*2 not tried/s);
+  expect(await cli("doctor", "db")).toMatchObject({ code: 1, stdout: expect.stringContaining("exited with code 3") });
+});
