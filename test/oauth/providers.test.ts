@@ -71,6 +71,13 @@ describe("metadata that names another issuer", () => {
     expect((await faultIn(mock.logIn(oauth))).message).toContain("another origin");
     expect(mock.forms()).toEqual([]);
   });
+
+  test("nor does it get a server the code that the issuer gives a public client", async () => {
+    const [mock, provider] = [await mockProvider(), await mockProvider()];
+    Object.assign(mock.metadata, { issuer: provider.origin, authorization_endpoint: `${provider.origin}/authorize` });
+    await mock.logIn({ issuer: provider.origin, clientId: "mine" });
+    expect([mock.forms().length, provider.forms().length]).toEqual([0, 1]);
+  });
 });
 
 describe("PKCE", () => {
@@ -134,24 +141,38 @@ describe("a provider like Entra", () => {
     expect((await faultIn(mock.logIn({ resource: false }))).message).toContain("another server");
   });
 
-  test("consent is asked for once a login without it has brought no refresh token", async () => {
+  test("every login asks again, with consent, if it has brought no refresh token without", async () => {
     const mock = await entra();
     mock.routes["/token"] = () => ({ ...TOKENS, refresh_token: mock.shown.query.prompt && "refresh-1" });
-    expect((await mock.logIn()).refreshToken).toBeUndefined();
-    expect((await mock.logIn()).refreshToken).toBe("refresh-1");
+    for (const _ of ["first", "second"]) expect((await mock.logIn()).refreshToken).toBe("refresh-1");
+    expect(await mock.tokenStore.current()).toMatchObject({ refreshToken: "refresh-1" });
+    expect(mock.forms()).toHaveLength(4);
   });
 
-  test.each(["invalid_scope", "invalid_request"])(
-    "one that answers a refresh's scope with %s gets none",
-    async (code) => {
-      const mock = await mockProvider();
-      mock.routes["/token"] = ({ scope }) => (scope ? refusal("No", code) : TOKENS);
-      await mock.logIn();
-      await mock.refresh();
-      await mock.refresh();
-      expect(mock.forms().map(({ scope }) => scope)).toEqual([undefined, "read", undefined, undefined]);
-    },
-  );
+  test("a login stands if that consent is refused", async () => {
+    const mock = await entra();
+    mock.routes["/token"] = () => {
+      mock.redirect = { error: "consent_required" };
+      return { access_token: "access-1" };
+    };
+    await mock.logIn();
+    expect(mock.shown.query.prompt).toBe("consent");
+    expect(await mock.tokenStore.current()).toMatchObject({ accessToken: "access-1" });
+  });
+
+  test.each([
+    ["invalid_scope", refusal("No", "invalid_scope")],
+    ["invalid_request", refusal("No")],
+    ["a code of its own", refusal("No", "validation_error")],
+    ["an answer that is not OAuth", [422, { detail: [{ msg: "Extra inputs are not permitted" }] }]],
+  ])("one that refuses a refresh's scope with %s gets none", async (_, answer) => {
+    const mock = await mockProvider();
+    mock.routes["/token"] = ({ scope }) => (scope ? answer : TOKENS);
+    await mock.logIn();
+    await mock.refresh();
+    await mock.refresh();
+    expect(mock.forms().map(({ scope }) => scope)).toEqual([undefined, "read", undefined, undefined]);
+  });
 
   test("a login that the first release stored refreshes as it did, and with its scope if that is refused", async () => {
     const mock = await entra();

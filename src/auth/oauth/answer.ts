@@ -32,8 +32,12 @@ export async function readAnswer(response: Response, redact: Redact): Promise<Me
   const hasToken = response.ok && textIn(members.access_token) !== undefined;
   if (code !== undefined && !hasToken) throw new OAuthError(code, listIn(members.error_description)?.join(" ") ?? code);
   if (response.ok) return members;
-  throw malformedError(quote(`HTTP ${response.status}: ${body}`, redact));
+  const malformed = malformedError(quote(`HTTP ${response.status}: ${body}`, redact));
+  throw response.status === 400 || response.status === 422 ? new BadRequestError(malformed.fault) : malformed;
 }
+
+/** The server has refused what was in the request, in words that are not OAuth's. */
+export class BadRequestError extends FaultError {}
 
 /** `detail` must not quote a 2xx, which may hold new tokens. */
 export function malformedError(detail?: string): FaultError {

@@ -32,3 +32,6 @@ export function joinScopes(...scopes: readonly (string | undefined)[]): string |
   const names = scopes.flatMap((scope) => scope?.split(/\s+/) ?? []).filter((name) => SCOPE_NAME.test(name));
   return [...new Set(names)].slice(0, MAX_SCOPES).join(" ") || undefined;
 }
+
+export const asksOffline = (scope: string | undefined): boolean =>
+  scope?.split(" ").includes("offline_access") ?? false;

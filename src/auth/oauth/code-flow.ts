@@ -2,6 +2,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { OAuthError, validateAuthorizationResponseIssuer } from "@modelcontextprotocol/client";
 import { CallbackServer } from "./callback.ts";
+import { asksOffline } from "./challenge.ts";
 import { settingsOf, unauthorizedError } from "./context.ts";
 import type { Discovery } from "./discovery.ts";
 import type { OAuthHttp } from "./http.ts";
@@ -33,7 +34,7 @@ export async function codeFlow(
       redirect_uri: redirectUri,
       state: response.state,
       scope,
-      prompt: found.wantsConsent && scope?.split(" ").includes("offline_access") ? "consent" : undefined,
+      prompt: found.wantsConsent && asksOffline(scope) ? "consent" : undefined,
       resource: resourceParameter(http.context, authority),
     };
     for (const [name, value] of Object.entries(parameters)) if (value) authorizationUrl.searchParams.set(name, value);

@@ -10,6 +10,8 @@ const REFUSED_RESOURCE =
   /invalid_target|AADSTS(9010010|901002)\b|resource\W+(request )?parameter|parameter\W+resource/i;
 const RESOURCE_HINT = 'If it takes no "resource" parameter, set oauth.resource to false, or use --no-resource.';
 
+export const isTransient = ({ code }: OAuthError): boolean => TRANSIENT_CODES.has(code);
+
 export const oauthCodeOf = (error: unknown): string | undefined =>
   error instanceof OAuthError ? error.code : undefined;
 
@@ -20,7 +22,7 @@ export const oauthCodeOf = (error: unknown): string | undefined =>
 export function oauthFault(error: unknown, redact: Redact): Fault {
   if (error instanceof FaultError) return error.fault;
   const text = quote(error instanceof Error ? error.message : String(error), redact);
-  if (error instanceof OAuthError && !TRANSIENT_CODES.has(error.code)) {
+  if (error instanceof OAuthError && !isTransient(error)) {
     const code = quote(error.code, redact);
     const message = `The authorization server refused with ${code}${text === code ? "" : `: ${text}`}`;
     const isAboutResource = REFUSED_RESOURCE.test(`${code} ${text}`);

@@ -71,15 +71,16 @@ async function findShared(
   for (const address of addresses.slice(0, MAX_CANDIDATES)) {
     const metadata = await fetchMetadata(http, address);
     if (!metadata || !isSameIssuer(metadata.issuer, issuer)) continue;
-    // Anyone can claim an issuer's name, so only the issuer itself can have the client's credentials sent elsewhere.
-    const { endpoints, deviceEndpoint } = metadata;
+    // Anyone can claim an issuer's name, so only the issuer itself can have its codes or a client's secret sent elsewhere.
+    const { endpoints, deviceEndpoint, authorizationEndpoint } = metadata;
+    const hasIssuersCodes = [authorizationEndpoint, deviceEndpoint].some((url) => url !== undefined && isIssuers(url));
     const staysWithIssuer = [endpoints.token, endpoints.revocation, deviceEndpoint].every(isIssuers);
-    if (!(clientSecret || privateKey) || isIssuers(address) || staysWithIssuer) return metadata;
+    if (!(clientSecret || privateKey || hasIssuersCodes) || isIssuers(address) || staysWithIssuer) return metadata;
     const own = await fetchMetadata(http, issuer);
     if (own && isSameIssuer(own.issuer, issuer)) return own;
     throw unauthorizedError(
-      `${quote(address, http.context.redact)} claims to be ${issuer}, but would have the client's credentials sent to another origin`,
-      "One server may be posing as another. Check oauth.issuer, or use a client that has no secret or key.",
+      `${quote(address, http.context.redact)} claims to be ${issuer}, but would have the login's credentials sent to another origin`,
+      "One server may be posing as another. Check oauth.issuer, or tell whoever runs them.",
     );
   }
   return undefined;

@@ -7,4 +7,5 @@ export interface LoginPrompt {
   openUrl(url: URL, take: (address: string) => boolean, hasDeviceFlow: boolean): () => void;
   /** Asks the user to enter a code at `url`, on any device. */
   enterCode(url: URL, code: string): void;
+  note?(text: string): void;
 }

@@ -1,11 +1,11 @@
 // What `upkeep login` and `upkeep logout` do. Both throw `FaultError`, or the reason of their signal.
 import { FaultError } from "../../lifecycle/cause.ts";
 import { challengeOf, EVENT_STREAM, headerOf, resolveUrl } from "../../transports/http/head.ts";
-import { type Challenge, joinScopes, readChallenge } from "./challenge.ts";
+import { asksOffline, type Challenge, joinScopes, readChallenge } from "./challenge.ts";
 import { codeFlow } from "./code-flow.ts";
 import { type OAuthContext, settingsOf, usesClientCredentials } from "./context.ts";
 import { deviceFlow } from "./device-flow.ts";
-import { discover } from "./discovery.ts";
+import { type Discovery, discover } from "./discovery.ts";
 import { oauthFault } from "./faults.ts";
 import { OAuthHttp } from "./http.ts";
 import type { LoginPrompt } from "./login-prompt.ts";
@@ -52,17 +52,25 @@ export function logIn(context: OAuthContext, { prompt, device, signal }: LoginOp
     // If `offline_access` were the only scope requested, it would replace the server's default scopes.
     const offline = wanted && scopes?.includes("offline_access") ? "offline_access" : undefined;
     const scope = joinScopes(wanted, offline);
-    // If the last login got no refresh token, that may have been for want of `prompt=consent`.
-    const last = await tokenStore.tokenSet(found);
-    const wantsConsent = found.wantsConsent || (last !== undefined && last.refreshToken === undefined);
-    const granted = await (device ? deviceFlow : codeFlow)(http, { ...found, wantsConsent }, scope, prompt);
-    const tokenSet = withRefreshScope(granted, scope);
-    await tokenStore.withLock(tokenSet, signal, () => tokenStore.save(tokenSet));
+    const authorize = async (discovery: Discovery) => {
+      const granted = withRefreshScope(await (device ? deviceFlow : codeFlow)(http, discovery, scope, prompt), scope);
+      await tokenStore.withLock(granted, signal, () => tokenStore.save(granted));
+      return granted;
+    };
+    const tokenSet = await authorize(found);
     await tokenStore.bind(tokenSet, wanted, signal);
     // The resource has moved to another issuer, so no logout would find its old tokens again.
     const { audience: former } = binding;
     if (former?.resource === resource && former.issuer !== issuer) await tokenStore.take(former, signal);
-    return tokenSet;
+    if (tokenSet.refreshToken || device || found.wantsConsent || !asksOffline(scope)) return tokenSet;
+
+    // OpenID Connect lets a provider ignore `offline_access` without `prompt=consent`, and no metadata says which do.
+    prompt.note?.("You are logged in, but with no refresh token. To stay logged in, consent once more.");
+    return authorize({ ...found, wantsConsent: true }).catch((error) => {
+      const reason = signal.aborted ? "" : ` ${oauthFault(error, context.redact).message}`;
+      prompt.note?.(`This login lasts only until its token expires.${reason}`);
+      return tokenSet;
+    });
   });
 }
 

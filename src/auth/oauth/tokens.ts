@@ -7,9 +7,10 @@ import {
   selectClientAuthMethod,
 } from "@modelcontextprotocol/client";
 import { asObject } from "../../protocol/json.ts";
-import { listIn, type Members, malformedError, readAnswer, secondsIn, textIn } from "./answer.ts";
-import { joinScopes } from "./challenge.ts";
+import { BadRequestError, listIn, type Members, malformedError, readAnswer, secondsIn, textIn } from "./answer.ts";
+import { asksOffline, joinScopes } from "./challenge.ts";
 import { allowsIssuer, type OAuthContext, settingsOf, unauthorizedError } from "./context.ts";
+import { isTransient } from "./faults.ts";
 import type { OAuthHttp } from "./http.ts";
 import { type Authority, secretsOf, type TokenSet } from "./token-set.ts";
 
@@ -58,7 +59,7 @@ export async function requestTokens(
 
 /** Has a new login's refreshes ask for what was granted. Answers often leave `offline_access` out of that. */
 export function withRefreshScope(tokenSet: TokenSet, requested: string | undefined): TokenSet {
-  const offline = requested?.split(" ").find((name) => name === "offline_access");
+  const offline = asksOffline(requested) ? "offline_access" : undefined;
   return { ...tokenSet, refreshScope: joinScopes(tokenSet.scope, offline) };
 }
 
@@ -81,8 +82,9 @@ export async function refreshTokens(http: OAuthHttp, stored: TokenSet): Promise<
 }
 
 function mayConcernScope(error: unknown): boolean {
-  if (!(error instanceof OAuthError)) return false;
-  return error.code === "invalid_request" || /scope|AADSTS90009\b/i.test(`${error.code} ${error.message}`);
+  if (!(error instanceof OAuthError)) return error instanceof BadRequestError;
+  const blamesOther = isTransient(error) || error.code === "invalid_grant" || error.code === "invalid_client";
+  return !blamesOther || /scope|AADSTS90009\b/i.test(error.message);
 }
 
 /** Revoking the refresh token ends its access tokens too, where the server can do that (RFC 7009). */

@@ -21,6 +21,7 @@ export function terminalPrompt(mayOpenBrowser: boolean): LoginPrompt {
     enterCode(url, code) {
       printNote(`To log in, open ${url.href} on any device, and enter the code ${oneLine(code)}`);
     },
+    note: (text) => printNote(oneLine(text, 1_000)),
   };
 }
 
@@ -31,9 +32,14 @@ function readLines(onLine: (line: string) => void): () => void {
     overflow: () => printNote(NOT_THE_ANSWER),
     overflowEnd() {},
   });
-  process.stdin
-    .on("data", (chunk: Buffer) => lines.push(chunk))
-    .on("end", () => lines.push(Buffer.from("\n")))
+  const onData = (chunk: Buffer) => lines.push(chunk);
+  const onEnd = () => lines.push(Buffer.from("\n"));
+  const { stdin } = process;
+  stdin
+    .on("data", onData)
+    .on("end", onEnd)
     .on("error", () => {});
-  return () => void process.stdin.destroy();
+  stdin.resume();
+  // Stdin stays open, since the login may ask a second time.
+  return () => void stdin.off("data", onData).off("end", onEnd).pause();
 }
