@@ -30,7 +30,7 @@ export interface CommandLaunch {
   readonly cwd: string | undefined;
 }
 
-type GivenHeaders = Readonly<Record<string, string | undefined>>;
+type GivenHeaders = Readonly<Record<string, string | undefined>> | Iterable<readonly [string, string]>;
 
 /** Returns the headers for one request. `signal` is aborted when its answer is no longer awaited. */
 export type HeadersCallback = (context: {

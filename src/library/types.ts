@@ -48,7 +48,7 @@ export interface CallOptions {
   timeout?: number;
   onProgress?: (progress: Progress) => unknown;
   /** Sent as the request's `_meta`. The progress token and the protocol's own members stay upkeep's. */
-  _meta?: Readonly<Record<string, unknown>>;
+  _meta?: object;
 }
 
 export type WaitOptions = Pick<CallOptions, "signal">;

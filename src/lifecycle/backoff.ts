@@ -1,7 +1,9 @@
-import type { Cause } from "./cause.ts";
+import { type Cause, isCallbackTimeout } from "./cause.ts";
 import type { Down, Rules, State } from "./state.ts";
 
 const JITTER = 0.2;
+/** This is longer than calls wait for a retry, so those that are waiting fail with the cause. */
+const AFTER_CALLBACK_TIMEOUT_MS = 3_000;
 /** These spawn errors are temporary, so they are retried like any other failure. */
 const TRANSIENT_SPAWN_ERRORS = new Set(["EAGAIN", "EMFILE", "ENFILE", "ENOMEM", "ETXTBSY"]);
 
@@ -24,10 +26,11 @@ export function isStable(stage: State["stage"], aliveUntil: number, rules: Rules
 export function backoffAfter(cause: Cause, failures: number, random: number, rules: Rules): [Down["name"], number] {
   if (cause.kind === "unauthorized") return ["unauthorized", rules.parkedInterval];
   if (failures >= rules.maxFailures || needsManualFix(cause)) return ["parked", rules.parkedInterval];
-  if (failures === 1) return ["backoff", 0];
+  const least = isCallbackTimeout(cause) ? AFTER_CALLBACK_TIMEOUT_MS : 0;
+  if (failures === 1) return ["backoff", least];
   const { initial, max } = rules.backoff;
   const delay = exponentialDelay(initial, failures - 2, max);
-  return ["backoff", Math.min(delay * (1 + JITTER * (2 * random - 1)), max)];
+  return ["backoff", Math.max(least, Math.min(delay * (1 + JITTER * (2 * random - 1)), max))];
 }
 
 function needsManualFix(cause: Cause): boolean {

@@ -71,6 +71,12 @@ export class FaultError extends Error {
   }
 }
 
+export const CALLBACK_TIMEOUT = "HEADERS_CALLBACK_TIMEOUT";
+
+/** A headers callback has used up its time, and no caller is made to wait that long again. */
+export const isCallbackTimeout = (fault: Fault | Cause): boolean =>
+  fault.kind === "unreachable" && fault.code === CALLBACK_TIMEOUT;
+
 /** The fault in anything thrown. What was not thrown as a fault is a bug in upkeep. */
 export function faultOf(error: unknown): Fault {
   if (error instanceof FaultError) return error.fault;

@@ -1,7 +1,8 @@
 import { Server } from "@modelcontextprotocol/sdk/server/index.js";
 import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
-import { describe, expect, test } from "vitest";
+import { Headers as UndiciHeaders } from "undici";
+import { describe, expect, test, vi } from "vitest";
 import { Fleet, supervise } from "../../src/index.ts";
 import { protectedServer } from "../oauth/provider.ts";
 import { host } from "../oauth/support.ts";
@@ -98,9 +99,8 @@ describe.each(Object.keys(PEERS))("a headers callback on %s", (kind) => {
     source.headers = ({ signal }) => new Promise(() => signals.push(signal));
     const failure = await failureOf(write(server, "never"));
     expect(failure.delivery).toBe("not-sent");
-    expect(failure.fault).toMatchObject({
-      message: expect.stringContaining("callback did not return"),
-    });
+    expect(failure.fault).toMatchObject({ code: "HEADERS_CALLBACK_TIMEOUT" });
+    expect(signals).toHaveLength(1);
     await server.close();
     expect(signals.map(({ aborted }) => aborted)).toEqual(signals.map(() => true));
   });
@@ -122,6 +122,7 @@ describe.each(Object.keys(PEERS))("a headers callback on %s", (kind) => {
 test.each([
   [undefined, "no object"],
   ["Bearer a-secret", "no object"],
+  [["Authorization", "a-secret"], "no object"],
   [{ "X-Key": 1 }, "no string"],
   [{ "X-Key": "a-secret\r\nHost: other" }, "HTTP forbids"],
   [{ "Authorization: a-secret": "" }, "invalid header name"],
@@ -132,6 +133,30 @@ test.each([
   expect(message).toContain(reason);
   expect(message).not.toContain("a-secret");
   expect(peer.journal()).toEqual([]);
+});
+
+test("a callback that hangs at the start is waited for once", async () => {
+  const peer = await scriptedHttp();
+  const headers = vi.fn(() => new Promise(() => {}));
+  const server = owned(supervise({ ...peer.entry, startTimeout: 400, headers }));
+  for (const failure of await Promise.all([failureOf(server.ready()), failureOf(write(server, "never"))]))
+    expect(failure).toMatchObject({ delivery: "not-sent", fault: { code: "HEADERS_CALLBACK_TIMEOUT" } });
+  expect(headers).toHaveBeenCalledOnce();
+});
+
+test.each([
+  ["another package's Headers", new UndiciHeaders({ "X-Key": "mine" })],
+  ["pairs", [["X-Key", "mine"]]],
+])("a callback may return %s", async (_, returned) => {
+  const peer = await scriptedHttp();
+  await write(owned(supervise({ ...peer.entry, headers: () => returned })), "a");
+  expect(peer.runs("a")[0].headers["x-key"]).toBe("mine");
+});
+
+test.each(["No lease", { message: "No lease" }])("a callback that throws %j has that as its cause", async (thrown) => {
+  const peer = await scriptedHttp();
+  const server = owned(supervise({ ...peer.entry, maxFailures: 1, headers: () => Promise.reject(thrown) }));
+  expect((await failureOf(server.ready())).message).toContain("callback failed: No lease");
 });
 
 test("a callback that fails a probe takes the server down, and it recovers by itself", async () => {

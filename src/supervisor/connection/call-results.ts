@@ -1,4 +1,4 @@
-import type { Cause, Delivery, Fault } from "../../lifecycle/cause.ts";
+import { type Cause, type Delivery, type Fault, isCallbackTimeout } from "../../lifecycle/cause.ts";
 import { FROZEN_HINT } from "../../lifecycle/messages.ts";
 import { maySignalLostSession } from "../../lifecycle/probes.ts";
 import { afterLoss, type Loss, mayBeCrash } from "../../lifecycle/replay.ts";
@@ -157,7 +157,8 @@ export class CallResults implements PendingCallEvents {
       pending.deliver(response);
     } else if (pending.isPending) {
       const cause = this.#connection.reportCallFailure(fault);
-      if (this.#connection.pendingCalls.remove(pending)) this.#lose(pending, { delivery, of: "request" }, cause, fault);
+      const of = isCallbackTimeout(fault) ? "time" : "request";
+      if (this.#connection.pendingCalls.remove(pending)) this.#lose(pending, { delivery, of }, cause, fault);
     }
   }
 

@@ -4,7 +4,7 @@ import { KeyError } from "../../config/error.ts";
 import { checkedHeaders } from "../../config/launch.ts";
 import type { HeadersCallback, Settings } from "../../config/settings.ts";
 import { secretsOfHeaders } from "../../config/variables/secrets.ts";
-import { FaultError, faultOf } from "../../lifecycle/cause.ts";
+import { CALLBACK_TIMEOUT, FaultError, faultOf } from "../../lifecycle/cause.ts";
 import { isObject } from "../../protocol/json.ts";
 import type { Credentials, Denial, Headers, Provided, RequestFailure } from "../../transports/transport.ts";
 
@@ -84,17 +84,20 @@ export class HeaderCallback {
         .then((given) => resolve({ given }), reject);
     });
     const returned = await within(clock, limitMs, outcome).catch((error) => {
-      throw callbackError(`failed: ${error instanceof Error ? error.message : "it threw no Error"}`, error);
+      const message = isObject(error) ? error.message : error;
+      throw callbackError(`failed: ${typeof message === "string" ? message : "it threw no Error"}`, error);
     });
     if (returned) return { headers: this.#checked(returned.given) };
     unwanted.abort();
-    throw callbackError(`did not return within ${formatDuration(limitMs)}`);
+    throw callbackError(`did not return within ${formatDuration(limitMs)}`, undefined, CALLBACK_TIMEOUT);
   }
 
   #checked(given: unknown): Headers {
-    if (!isObject(given)) throw callbackError("returned no object of headers");
-    const isIterable = given instanceof globalThis.Headers || given instanceof Map;
-    const entries = (isIterable ? [...given] : Object.entries(given)).filter(
+    if (typeof given !== "object" || given === null) throw callbackError("returned no object of headers");
+    // Each fetch package has a `Headers` class of its own.
+    const pairs = Symbol.iterator in given ? [...(given as Iterable<unknown>)] : Object.entries(given);
+    if (!pairs.every(Array.isArray)) throw callbackError("returned no object of headers");
+    const entries = pairs.filter(
       ([name, value]) => value !== undefined && !PROTOCOL_HEADER.test(String(name).toLowerCase()),
     );
     if (entries.some(([, value]) => typeof value !== "string"))
@@ -110,10 +113,10 @@ export class HeaderCallback {
 }
 
 /** Like a proxy that is down, it keeps every request from the server, and may pass by itself. */
-function callbackError(what: string, error?: unknown): FaultError {
+function callbackError(what: string, error?: unknown, code = "HEADERS_CALLBACK"): FaultError {
   return new FaultError({
     kind: "unreachable",
-    code: "HEADERS_CALLBACK",
+    code,
     message: `The headers callback ${what}`,
     hint: 'Check the function that is given as "headers", and the service that it asks.',
     error,
