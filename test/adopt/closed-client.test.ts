@@ -22,6 +22,7 @@ test("call starts an adopted server, and the other commands say where it is", as
   expect(await cli("logs", "notes")).toMatchObject({ code: 0, stderr: expect.stringContaining("Nothing has been") });
   expect((await cli("remove", "notes")).stderr).toMatch(/Cursor's entry.*Delete the entry there/s);
   expect((await cli("tools", "note")).stderr).toContain('Did you mean "notes"?');
+  expect((await cli("doctor", "note")).stderr).toContain('Did you mean "notes"?');
   expect(await cli("call", "notes", "echo", "text=hi")).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("hi"),

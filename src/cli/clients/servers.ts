@@ -54,7 +54,7 @@ function obstacleOf({ source, call, file, inAdoptedFile }: WrappedEntry, named: 
   if (project !== undefined && !existsSync(project)) return "Its project's folder is gone.";
   if (inAdoptedFile) return undefined;
   if (project !== undefined) return `A project's file may name any program. To run it, add --config ${file.path}.`;
-  return named ? undefined : "Its file has not been adopted. To run it, name it in this command.";
+  return named ? undefined : `Its file has not been adopted. \`upkeep doctor ${source.name}\` tries it.`;
 }
 
 /** Returns the server, or else why upkeep can't read its entry. */

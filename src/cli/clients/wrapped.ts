@@ -39,3 +39,6 @@ export async function findClientEntries(name?: string): Promise<ClientEntries> {
   });
   return { files, wrapped };
 }
+
+export const wrappedNames = async (): Promise<string[]> =>
+  (await findClientEntries()).wrapped.map(({ source }) => source.name);

@@ -11,7 +11,7 @@ import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { usageError } from "../clients/arguments.ts";
 import { wrappedServers } from "../clients/servers.ts";
-import { findClientEntries, type WrappedEntry } from "../clients/wrapped.ts";
+import { findClientEntries, type WrappedEntry, wrappedNames } from "../clients/wrapped.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
@@ -48,13 +48,10 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   const { clients, wrapped } = flags.config === undefined ? await checkClients(name, flags) : NO_CLIENTS;
   const clientsOk = clients.every(({ problem }) => !problem);
   if (!clientsOk) process.exitCode = EXIT.failed;
-  if (!config && clients.length === 0) {
+  const inClientFiles = name === undefined || flags.config !== undefined ? [] : await wrappedNames();
+  if (!config && clients.length + inClientFiles.length === 0) {
     const hint = "`upkeep adopt` supervises your clients' servers. To try a client's file as it is, add --config FILE.";
-    throw new CommandError(
-      EXIT.usage,
-      `There is no config at ${file}, and no client's entry ${name === undefined ? "" : "of that name "}runs upkeep`,
-      hint,
-    );
+    throw new CommandError(EXIT.usage, `There is no config at ${file}, and no client's entry runs upkeep`, hint);
   }
   const { servers: configured = [], warnings = [], settings = DEFAULT_FLEET_SETTINGS } = config ?? {};
   const own = configured.filter((spec) => spec.name === (name ?? spec.name));
@@ -65,7 +62,7 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
     if (flags.json) printJson({ ok: clientsOk, config: file, warnings: [], servers: [], clients });
     return;
   }
-  if (name !== undefined && isEmpty) throw noSuchServer(name, namesOf(configured));
+  if (name !== undefined && isEmpty) throw noSuchServer(name, [...namesOf(configured), ...inClientFiles]);
 
   const say = flags.json ? () => {} : print;
   const nameWidth = Math.max(0, ...[...specs, ...skipped].map((each) => widthOf(oneLine(each.name))));

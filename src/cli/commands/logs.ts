@@ -63,8 +63,7 @@ async function openLog(name: string, flags: Flags): Promise<Read> {
   const known = running.map(({ status }) => status.name);
   if (flags.url !== undefined) throw noSuchServer(name, known);
   const configured = (await findConfig(flags))?.servers.map((spec) => spec.name) ?? [];
-  const { wrapped } = await (await import("../clients/wrapped.ts")).findClientEntries();
-  configured.push(...wrapped.map(({ source }) => source.name));
+  configured.push(...(await (await import("../clients/wrapped.ts")).wrappedNames()));
   if (configured.includes(name)) return readFiles;
   throw noSuchServer(name, [...known, ...configured, ...(await loggedNames(home))]);
 }
