@@ -12,11 +12,11 @@ import { scriptedStdio } from "../support/scripted.ts";
 import { configFile, runUpkeep, spawnUpkeep } from "../support/upkeep.ts";
 
 /** Keeps what it is sent. With `hangs`, it never answers. */
-async function collector({ hangs = false } = {}) {
+async function collector({ hangs = false, answer = "" } = {}) {
   const received = [];
   const server = createServer(async (request, response) => {
     received.push({ path: request.url, headers: request.headers, body: (await buffer(request)).toString("latin1") });
-    if (!hangs) response.end();
+    if (!hangs) response.end(answer);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
@@ -79,6 +79,14 @@ test("a collector that never answers does not fail a command, or keep it from ex
   const ended = await runUpkeep(["call", "s", "echo", "text=hello", "--config", file], { env });
   expect(ended).toMatchObject({ code: 0, stdout: "hello\n", stderr: expect.stringContaining("spans may be lost") });
   expect(received).toHaveLength(1);
+});
+
+test("a collector's reason for rejecting spans is shown", async () => {
+  const answer = JSON.stringify({ partialSuccess: { rejectedSpans: 1, errorMessage: "Over quota" } });
+  const { url } = await collector({ answer });
+  const file = configFile({ mcpServers: { s: scriptedStdio().entry } });
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: url, OTEL_EXPORTER_OTLP_PROTOCOL: "http/json" };
+  expect((await runUpkeep(["call", "s", "echo", "--config", file], { env })).stderr).toContain("Over quota");
 });
 
 test.each([

@@ -55,14 +55,16 @@ export function registerSdk({ protocol, origin, propagates }: ExportSettings, lo
 /** The SDK reports a bad variable, or spans that it drops, only in this way. */
 function logSdkWarnings(logger: Logger): void {
   const seen = new Set<string>();
-  const warn = (message: unknown) => {
-    const kind = String(message).replace(/\d+/g, "");
+  const warn = (...parts: unknown[]) => {
+    // The first part may be only the name of the component.
+    const message = parts.filter((part) => typeof part === "string").join(" ");
+    const kind = message.replace(/\d+/g, "");
     if (seen.has(kind) || seen.size >= MAX_WARNINGS) return;
     seen.add(kind);
-    logger.warn(`OpenTelemetry: ${oneLine(String(message))}`);
+    logger.warn(`OpenTelemetry: ${oneLine(message)}`);
   };
   // Failed exports come as JSON with the collector's answer, and `loggingOutages` has told of them.
-  const error = (message: unknown) => void (String(message).startsWith("{") || warn(message));
+  const error = (...parts: unknown[]) => void (String(parts[0]).startsWith("{") || warn(...parts));
   const ignore = () => {};
   diag.setLogger({ error, warn, info: ignore, debug: ignore, verbose: ignore }, DiagLogLevel.WARN);
 }
