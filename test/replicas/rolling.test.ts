@@ -46,6 +46,19 @@ async function gatedTeam(size) {
   };
 }
 
+/** A replica that exists only in the reports that a test makes for it. */
+async function otherReplica({ redis }, identity) {
+  const cache = new ReplicatedCache(redis.url, systemClock, Math.random);
+  onTestFinished(() => cache.connection.close());
+  await cache.connection.attempted;
+  const report = (state, turn?) => {
+    const now = new Date().toISOString();
+    const servers = [{ name: "s", state, restarts: 0, inFlight: 0, turn }];
+    return register(cache, { ...identity, host: "h", pid: 1, state: "serving", startedAt: now, seenAt: now, servers });
+  };
+  return { cache, report };
+}
+
 const restart = (replica) => replica.api("/servers/s/restart", { method: "POST" });
 
 test("a restart order goes to one replica at a time, and ends where the server does not come back, until it does", async () => {
@@ -69,6 +82,20 @@ test("a restart order goes to one replica at a time, and ends where the server d
   team.gate("open");
   await team.allRenewed();
   await team.turnsAre(undefined, undefined, undefined);
+}, 60_000);
+
+test("the command waits for every replica, and fails if the server does not come back on a later one", async () => {
+  const team = await gatedTeam(2);
+  const [a, b] = team.replicas;
+  expect((await a.cli("restart", "s")).code).toBe(0);
+  expect(await b.status("s")).toSatisfy(({ state, pid }) => state === "ready" && pid !== team.pids[1]);
+
+  // This replica has yet to take its turn when the others have had theirs.
+  const { report } = await otherReplica(team, { id: "last", takesTurns: true });
+  const ordered = a.cli("restart", "s");
+  await expect.poll(() => report("ready", "waiting").then(team.starts), { timeout: 25_000 }).toBe(4);
+  await report("backoff", "failed");
+  expect(await ordered).toMatchObject({ code: 1, stderr: expect.stringContaining("not come back on replica last") });
 }, 60_000);
 
 test("a config that breaks the server takes it down on one replica only, and a stricter filter holds everywhere", async () => {
@@ -107,14 +134,7 @@ test("a replica that hangs in its turn holds up nobody, and neither does a Redis
 test("a replica waits for one of the first release, which restarts at once, and can stop while it waits", async () => {
   const team = await gatedTeam(1);
   const [own] = team.replicas;
-  const cache = new ReplicatedCache(team.redis.url, systemClock, Math.random);
-  onTestFinished(() => cache.connection.close());
-  await cache.connection.attempted;
-  const report = (state) => {
-    const now = new Date().toISOString();
-    const servers = [{ name: "s", state, restarts: 0, inFlight: 0 }];
-    return register(cache, { id: "old", host: "h", pid: 1, state: "serving", startedAt: now, seenAt: now, servers });
-  };
+  const { cache, report } = await otherReplica(team, { id: "old" });
   await report("ready");
   await cache.put("orders", "s", JSON.stringify({ order: "restart", enabled: true }));
   await team.turnsAre("waiting", undefined);

@@ -9,6 +9,7 @@ import { print, printJson } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 import { callApi } from "./client.ts";
 import { asJson, findNamed, pathOf, type RemoteFlags, withRemoteFlags } from "./find.ts";
+import { awaitOtherReplicas } from "./other-replicas.ts";
 
 type Action = "start" | "stop" | "restart";
 
@@ -45,6 +46,7 @@ async function act(action: Action, name: string, flags: Flags): Promise<void> {
       if (!succeeded) process.exitCode = EXIT.failed;
       if (flags.json) printJson(asJson(after));
       else print(succeeded ? headline(after) : explain(after));
+      if (succeeded && action === "restart") await awaitOtherReplicas(after);
     }),
   );
   await withSpinner(() => `${DOING[action]} ${oneLine(name)}`, outcomes);

@@ -50,7 +50,7 @@ export async function callApiRaw(upkeep: UpkeepProcess, query: Query): Promise<J
     throw new CommandError(EXIT.failed, `${upkeep.label} refused the token`, "Set UPKEEP_TOKEN to its admin token.");
   }
   const hint = oneLine(decodeString(membersOf(json).get("error")) ?? "Check that this address is upkeep's.");
-  if (status === 409) throw new CommandError(EXIT.failed, `${upkeep.label} can't do that now`, hint);
+  if (status === 409) throw new CommandError(EXIT.failed, `${upkeep.label} has not done that`, hint);
   throw new CommandError(EXIT.failed, `${upkeep.label} gave an unexpected answer (HTTP ${status})`, hint);
 }
 
