@@ -1,6 +1,8 @@
 // When a server that is connected counts as failing, going by its calls and by its health check. Neither changes its
 // state or restarts it: what fails is usually behind the server, and a restart would only cost its clients their state.
+// Where each caller brings its own credentials, it also tells one caller's trouble from the server's.
 import type { Cause } from "./cause.ts";
+import { isDown, type State } from "./state.ts";
 
 /** Since when a server has been failing, and why. Only a success of what has failed ends this. */
 export interface Failing {
@@ -89,3 +91,31 @@ const CHECK_TIMEOUT_MS = 30_000;
 /** `override` is the `callTimeout` of the check's own tool. */
 export const checkTimeout = (callTimeout: number, override: number | undefined): number =>
   override ?? Math.min(callTimeout, CHECK_TIMEOUT_MS);
+
+/** The statuses with which a server refuses or limits one key. */
+const ABOUT_THE_KEY = new Set([402, 403, 429]);
+
+/**
+ * Whether a fault says nothing of how the server does for other callers. A process that is given a bad key just exits,
+ * as a broken one would, so a failed start is the caller's own only if the server works for someone else, or did
+ * and has failed nobody else. `others` are the states of the other callers' instances.
+ */
+export function isCallersOwn(cause: Cause, others: readonly State[]): boolean {
+  if (cause.kind === "unauthorized" || cause.kind === "config" || cause.kind === "unhealthy") return true;
+  if (cause.kind === "http" && ABOUT_THE_KEY.has(cause.status)) return true;
+  // No caller's value chooses the host.
+  if (cause.phase === "ready" || cause.kind === "unreachable" || cause.kind === "tls") return false;
+  if (others.some(({ stage }) => stage.name === "ready")) return true;
+  return others.some(hasRunBefore) && !others.some(hasFailed);
+}
+
+const hasRunBefore = ({ stage, epoch }: State): boolean => epoch > (stage.name === "starting" ? 1 : 0);
+
+/** Whether an instance is down, is retrying, or has been stopped after a start that failed. */
+export function hasFailed({ stage, epoch, failures, cause }: State): boolean {
+  if (stage.name === "starting") return failures > 0;
+  return isDown(stage) || (stage.name !== "ready" && cause?.epoch === epoch && cause.phase !== "ready");
+}
+
+/** One caller whose calls fail may only have a bad key. The server is failing if they fail for several, and for all. */
+export const failsForAll = (failing: number, active: number): boolean => failing > 1 && failing >= active;

@@ -64,6 +64,8 @@ function transition(state: State, event: Event, rules: Rules): Step {
       return stop({ ...state, closed: true }, "stopped", now, rules);
     case "idle":
       return stage.name === "ready" ? stop(state, "idle", now, rules) : stay(state);
+    case "evict":
+      return stage.name === "ready" || isDown(stage) ? stop(state, "idle", now, rules) : stay(state);
     case "call-arrived":
       return callArrived(state, now, rules);
     case "credentials":

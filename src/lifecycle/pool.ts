@@ -81,8 +81,11 @@ export function blockingReplica<T extends ReplicaReport>(others: readonly T[]): 
   return failed ?? (others.some(({ state }) => hasComeBack(state)) ? undefined : others[0]);
 }
 
-/** A change of its files restarts an instance that runs or has failed, and leaves one that is at rest by choice. */
-export function restartsOnFileChange({ stage }: State): boolean {
+/**
+ * Whether an instance runs, or will start again unasked. Such a one counts towards `maxClients`, and is restarted by a
+ * change of its files. Any other is at rest by choice.
+ */
+export function isActive({ stage }: State): boolean {
   if (stage.name === "stopping") return stage.next === "starting";
   return stage.name !== "idle" && stage.name !== "stopped";
 }

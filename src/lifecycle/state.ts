@@ -91,6 +91,8 @@ export type Command =
   | { readonly type: "call-arrived" }
   /** Nothing has used the server for `idleTimeout`. */
   | { readonly type: "idle" }
+  /** Another caller needs its slot. Unlike `idle`, this also ends the retries of an instance that is down. */
+  | { readonly type: "evict" }
   | { readonly type: "credentials" };
 
 /** Another instance of the same server has received a Retry-After. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { failsForAll, isCallersOwn } from "../../src/lifecycle/callers.ts";
+import { failsForAll, isCallersOwn } from "../../src/lifecycle/health.ts";
 
 const FAILED_START = { kind: "exited", phase: "initialize" };
 
@@ -11,6 +11,9 @@ test.each([
   [FAILED_START, [], false],
   [FAILED_START, ["ready", "parked"], true],
   [FAILED_START, ["idle"], true],
+  [FAILED_START, ["stopping"], true],
+  [FAILED_START, ["starting"], false],
+  [{ kind: "unreachable", phase: "initialize" }, ["idle"], false],
   [FAILED_START, ["idle", "backoff"], false],
 ])("%j, with the other callers %j, is the caller's own: %s", (cause, stages, isOwn) => {
   const others = stages.map((name) => ({ stage: { name }, epoch: 1 }));

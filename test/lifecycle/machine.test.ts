@@ -158,7 +158,7 @@ test("a lazy server that exits cleanly stays idle", () => {
 
 test("whatever happens: stale events change nothing, causes are kept, and each attempt has a new epoch", () => {
   const command = fc.record({
-    type: fc.constantFrom("start", "stop", "restart", "call-arrived", "idle", "credentials", "close"),
+    type: fc.constantFrom("start", "stop", "restart", "call-arrived", "idle", "evict", "credentials", "close"),
   });
   const connectionEvent = fc.record({
     type: fc.constantFrom("connected", "drained", "closed", "due", "call-failed", "failed", "expired"),

@@ -8,7 +8,7 @@ export const CRASH = { kind: "exited", exitCode: 1, signal: null };
 export const UNAUTHORIZED = { kind: "unauthorized" };
 export const throttled = (retryAfterMs) => ({ kind: "http", status: 429, retryAfterMs });
 
-const COMMANDS = new Set(["start", "stop", "restart", "close", "call-arrived", "idle", "credentials"]);
+const COMMANDS = new Set(["start", "stop", "restart", "close", "call-arrived", "idle", "evict", "credentials"]);
 
 /**
  * Feeds the machine rows of `[event, expected]`. An event is a type or an object. Unless it says otherwise, it happens

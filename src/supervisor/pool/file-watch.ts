@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { setCapped } from "../../base/capped.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
-import { restartsOnFileChange } from "../../lifecycle/pool.ts";
+import { isActive } from "../../lifecycle/pool.ts";
 import { afterChange, type FileRecord, isOwnOutput } from "../../lifecycle/watch.ts";
 import type { PoolContext } from "./context.ts";
 import type { ChangedFile, WatchTarget } from "./file-watcher.ts";
@@ -67,7 +67,7 @@ export class FileWatch {
   }
 
   get #restartable(): Instance[] {
-    return this.#owner.instances.filter(({ state }) => restartsOnFileChange(state));
+    return this.#owner.instances.filter(({ state }) => isActive(state));
   }
 
   async #watch(target: WatchTarget, signal: AbortSignal): Promise<void> {

@@ -17,6 +17,6 @@ const IDLE: Fault = {
 export function stopReasonIn(event: Command | Throttle | ConnectionEvent): Fault | undefined {
   if (event.type === "over-memory") return event.cause;
   if (event.type === "restart") return event.reason ?? REQUESTED;
-  if (event.type === "idle") return IDLE;
+  if (event.type === "idle" || event.type === "evict") return IDLE;
   return event.type === "stop" || event.type === "close" ? REQUESTED : undefined;
 }

@@ -1,8 +1,8 @@
 import { oneLine } from "../../base/text.ts";
 import type { PerCaller } from "../../config/settings.ts";
 import { isExplainedByCause } from "../../lifecycle/admission.ts";
-import { failsForAll, isCallersOwn } from "../../lifecycle/callers.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
+import { failsForAll, isCallersOwn } from "../../lifecycle/health.ts";
 import { transportOf } from "../connection/handshake.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { CallerFault, ServerStatus } from "../status.ts";

@@ -3,6 +3,8 @@ import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { PerCaller, ServerSpec } from "../../config/settings.ts";
 import { type CallerValues, fixValue } from "../../config/variables/caller.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
+import { hasFailed } from "../../lifecycle/health.ts";
+import { isActive } from "../../lifecycle/pool.ts";
 import { isDown } from "../../lifecycle/state.ts";
 import type { CallerToken } from "../client.ts";
 import type { Pool } from "../pool/pool.ts";
@@ -37,6 +39,11 @@ const SWEEP_MS = 60_000;
 export const isRunning = ({ instances }: Pool): boolean =>
   instances.some(({ state: { stage } }) => stage.name === "starting" || stage.name === "ready");
 
+/** A pool that is down keeps its slot, since its next attempt asks for none. */
+export const takesSlot = ({ instances }: Pool): boolean => instances.some(({ state }) => isActive(state));
+
+const isPoolDown = ({ best }: Pool): boolean => isDown(best.state.stage);
+
 /** The pools of an entry that uses `${caller:NAME}`. Callers share a group only if all those values are equal. */
 export class Callers {
   readonly #owner: CallersOwner;
@@ -65,20 +72,23 @@ export class Callers {
     return this.#byToken.get(token) ?? (this.lackedBy(token).length > 0 ? undefined : this.#join(token, perCaller));
   }
 
-  /** Frees a slot for a pool that is about to start, by stopping the one unused longest. Returns the fault if it can't. */
+  /**
+   * Frees a slot for a pool that is about to start, by stopping one that is down, or else the one unused longest.
+   * Returns the fault if it can't.
+   */
   makeRoom(pool: Pool): Fault | undefined {
-    // A call to a pool that is down must be given that cause.
-    if (isRunning(pool) || isDown(pool.best.state.stage)) return undefined;
+    if (takesSlot(pool)) return undefined;
     const { maxClients } = this.#owner.spec().settings;
-    const running = this.all.sort((a, b) => a.usedAt - b.usedAt).flatMap(({ group }) => group.all.filter(isRunning));
-    const surplus = running.length + 1 - maxClients;
+    const holders = this.all.sort((a, b) => a.usedAt - b.usedAt).flatMap(({ group }) => group.all.filter(takesSlot));
+    const surplus = holders.length + 1 - maxClients;
     if (surplus <= 0) return undefined;
-    const spare = running.filter(mayStop).slice(0, surplus);
+    const downFirst = holders.sort((a, b) => Number(isPoolDown(b)) - Number(isPoolDown(a)));
+    const spare = downFirst.filter(mayStop).slice(0, surplus);
     if (spare.length < surplus) {
       const message = `${maxClients} instances are in use by callers with values of their own (maxClients)`;
       return { kind: "overloaded", message, hint: "Try again, or raise maxClients." };
     }
-    for (const each of spare) each.command("idle");
+    for (const each of spare) each.command("evict");
     return undefined;
   }
 
@@ -89,7 +99,10 @@ export class Callers {
       const { pools, all } = each.group;
       const spec = specFor(perCaller, each.key, each.values);
       // Its catalog is outdated, and listing again would start a process for a caller who may have left.
-      if (all.every(({ isIdle }) => isIdle) && changeBetween(pools.spec, spec) === "connection") {
+      if (
+        all.every((pool) => pool.isUnused && !pool.isStopped && !takesSlot(pool)) &&
+        changeBetween(pools.spec, spec) === "connection"
+      ) {
         this.#remove(each);
         outcome.hasDropped = true;
       } else if (pools.reconfigure(spec)) {
@@ -159,7 +172,7 @@ export class Callers {
     for (const each of this.all) {
       const pools = each.group.all;
       if (pools.some((pool) => isRunning(pool) || !pool.isUnused)) continue;
-      const keepFor = pools.some(({ best }) => isDown(best.state.stage)) ? idleTimeout : KEEP_AT_REST_MS;
+      const keepFor = pools.some(({ best }) => hasFailed(best.state)) ? idleTimeout : KEEP_AT_REST_MS;
       if (now - each.usedAt >= keepFor) this.#remove(each);
     }
     if (this.#byKey.size > 0) this.#sweepTimer.scheduleBy(now + SWEEP_MS);
@@ -168,10 +181,11 @@ export class Callers {
 
 /** A client's own instance keeps its state for as long as it would with no caller's values. */
 function mayStop(pool: Pool): boolean {
+  const holdsState = pool.owner && pool.hasServed && !isPoolDown(pool);
   const isAtRest = pool.instances.every(
     (instance) => instance.isSettled && !instance.mayBeWriting() && !instance.ready?.lister.isLoading("tools"),
   );
-  return isAtRest && pool.isUnused && !(pool.owner && pool.hasServed);
+  return isAtRest && pool.isUnused && !holdsState;
 }
 
 function specFor(perCaller: PerCaller, key: string, values: CallerValues): ServerSpec {

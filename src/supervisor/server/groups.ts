@@ -5,7 +5,7 @@ import type { Failure, Fault } from "../../lifecycle/cause.ts";
 import type { Client, ClientIdentity } from "../client.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { ServerStatus } from "../status.ts";
-import { type CallerGroup, Callers } from "./callers.ts";
+import { type CallerGroup, Callers, takesSlot } from "./callers.ts";
 import { CallersStatus } from "./callers-status.ts";
 import { type GroupOwner, PoolGroup } from "./pool-group.ts";
 import type { ServerPools } from "./pools.ts";
@@ -107,7 +107,7 @@ export class ServerGroups {
       return command === "start" || isStopped || pools.isolated ? all : poolsInUse(pools.default, pools.scoped);
     if (isStopped && !best.state.closed) this.#replace(pools.spec, false);
     // The others start when their callers need them.
-    return this.all.flatMap((group) => group.all).filter((pool) => !pool.isIdle && !pool.isStopped);
+    return this.all.flatMap((group) => group.all).filter(takesSlot);
   }
 
   /** Stops making pools. The server closes the base group's. */
