@@ -164,7 +164,7 @@ export class Startup {
       });
     }
     if (this.#ended) return undefined;
-    this.#timer = clock.after(settings.startTimeout, () => this.#fail(this.#timedOut()));
+    this.#timer = clock.after(settings.startTimeout, () => this.#fail(login.explainTimeout(this.#timedOut())));
 
     const { redact } = this.#context;
     const { maxMessageSize, closeTimeout, keepDetached } = settings;

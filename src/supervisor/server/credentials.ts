@@ -66,6 +66,10 @@ export class PoolCredentials {
     return { kind: "unauthorized", challenge, message: fault.message, hint: fault.hint };
   }
 
+  explainTimeout(fault: Fault): Fault {
+    return this.#callback?.explainTimeout(fault) ?? fault;
+  }
+
   /** While a login is awaited, `onLogin` is called for each new one. */
   watch(isAwaited: boolean): void {
     this.#current?.manager.watch(isAwaited ? this.#onLogin : undefined);

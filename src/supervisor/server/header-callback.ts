@@ -4,7 +4,7 @@ import { KeyError } from "../../config/error.ts";
 import { checkedHeaders } from "../../config/launch.ts";
 import type { HeadersCallback, Settings } from "../../config/settings.ts";
 import { secretsOfHeaders } from "../../config/variables/secrets.ts";
-import { CALLBACK_TIMEOUT, FaultError, faultOf } from "../../lifecycle/cause.ts";
+import { CALLBACK_TIMEOUT, type Fault, FaultError, faultOf } from "../../lifecycle/cause.ts";
 import { isObject } from "../../protocol/json.ts";
 import type { Credentials, Denial, Headers, Provided, RequestFailure } from "../../transports/transport.ts";
 
@@ -14,6 +14,7 @@ const LIMIT_MS = 8_000;
 const SHARE_OF_TIMEOUT = 0.75;
 /** The transport sets these for each request. */
 const PROTOCOL_HEADER = /^(accept|content-(type|length)|last-event-id|mcp-(session-id|protocol-version|method|name))$/;
+const CALLBACK_HINT = 'Check the function that is given as "headers", and the service that it asks.';
 const REFUSED_HINT = "The server wants other credentials. Check what the headers callback returns.";
 
 interface CallbackContext {
@@ -42,6 +43,12 @@ export class HeaderCallback {
       header: () => login?.header(),
       denied: (denial) => this.#denied(denial, login),
     };
+  }
+
+  /** A run that began late in a start may outlast that start's time, which is then no fault of the server. */
+  explainTimeout(fault: Fault): Fault {
+    if (!this.#running) return fault;
+    return { ...fault, message: `${fault.message}: the headers callback had not returned`, hint: CALLBACK_HINT };
   }
 
   close(): void {
@@ -118,7 +125,7 @@ function callbackError(what: string, error?: unknown, code = "HEADERS_CALLBACK")
     kind: "unreachable",
     code,
     message: `The headers callback ${what}`,
-    hint: 'Check the function that is given as "headers", and the service that it asks.',
+    hint: CALLBACK_HINT,
     error,
   });
 }
