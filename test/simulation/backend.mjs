@@ -1,6 +1,8 @@
 import { FakeHttpTransport } from "./http.mjs";
 import { FakeStdioTransport } from "./stdio.mjs";
 
+const TRANSPORTS = { stdio: FakeStdioTransport, http: FakeHttpTransport };
+
 /** One simulated server, with a record of what really happened to it. */
 export class Backend {
   connections = [];
@@ -26,8 +28,7 @@ export class Backend {
     return this.connections.filter(({ closed }) => !closed);
   }
 
-  connect(events, session) {
-    const Transport = this.behaviour.transport === "stdio" ? FakeStdioTransport : FakeHttpTransport;
+  connect(events, session, Transport = TRANSPORTS[this.behaviour.transport]) {
     const connection = new Transport(this, this.connections.length + 1, events);
     this.connections.push(connection);
     // A session is deleted over a connection of its own, even after a stop.

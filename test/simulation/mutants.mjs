@@ -1,6 +1,6 @@
 // Shows that the simulation can fail: each rule is taken out of a scratch copy of dist/, and an invariant must break.
 import { spawnSync } from "node:child_process";
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -64,7 +64,7 @@ const MUTANTS = [
     from: "facts.debugged || facts.hasWantedCalls",
     to: "facts.debugged",
     breaks: "wanted-call-lives",
-    seed: 48,
+    seed: 59,
   },
   {
     rule: "the isolation of replays",
@@ -106,10 +106,37 @@ const MUTANTS = [
     breaks: "filter-holds",
     seed: 75,
   },
+  {
+    rule: "the difference between a caller's fault and the server's",
+    file: "dist/lifecycle/health.js",
+    from: "ABOUT_THE_KEY.has(cause.status)",
+    to: "false",
+    breaks: "own-fault",
+    only: "callers",
+    seed: 13,
+  },
+  {
+    rule: "the isolation of a call that lacks headers",
+    file: "dist/lifecycle/request-failure.js",
+    from: "if (lacksHeaders)",
+    to: "if (false)",
+    breaks: "true-state",
+    only: "headers",
+    seed: 1,
+  },
+  {
+    rule: "the wait for a replica where the server is down",
+    file: "dist/replicas/turns.js",
+    from: "blockingReplica(reports)",
+    to: "undefined",
+    breaks: "ready-somewhere",
+    only: "replicas",
+    seed: 2,
+  },
 ];
 
 /** Returns the simulation's report of the broken invariant. */
-function tryWithout({ rule, file, from, to, breaks, seed }, scratch) {
+function tryWithout({ rule, file, from, to, breaks, only, seed }, scratch) {
   const original = readFileSync(join(scratch, file), "utf8");
   if (original.split(from).length !== 2)
     throw new Error(`Can't take out ${rule}: ${file} must hold \`${from}\` exactly once. Update mutants.mjs.`);
@@ -122,6 +149,7 @@ function tryWithout({ rule, file, from, to, breaks, seed }, scratch) {
     String(SEEDS),
     "--until",
     breaks,
+    ...(only ? ["--only", only] : []),
   ];
   const { stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8", timeout: 120_000 });
   writeFileSync(join(scratch, file), original);
@@ -134,6 +162,7 @@ const scratch = mkdtempSync(join(tmpdir(), "upkeep-mutants-"));
 try {
   for (const path of ["package.json", "dist", "test/simulation"])
     cpSync(join(ROOT, path), join(scratch, path), { recursive: true });
+  symlinkSync(join(ROOT, "node_modules"), join(scratch, "node_modules"), "junction");
   for (const mutant of MUTANTS) console.log(`Without ${mutant.rule}: ${tryWithout(mutant, scratch)}`);
 } catch (error) {
   console.error(error.message);

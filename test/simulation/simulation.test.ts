@@ -17,6 +17,12 @@ test("every invariant holds for 300 seeds", () => {
   expect(status).toBe(0);
 });
 
+test.each(["callers", "headers", "replicas"])("every invariant of %s holds for 100 seeds", (feature) => {
+  const { status, stdout } = run("main.mjs", "--only", feature, "--count", "100");
+  expect(stdout).toMatch(/^100 seeds, .*\nEvery invariant held/);
+  expect(status).toBe(0);
+});
+
 test("a seed gives the same trace every time", () => {
   const trace = () => run("main.mjs", "--seed", "7").stdout.replace(/ in [\d.]+ s/, "");
   const first = trace();
@@ -46,6 +52,9 @@ test("it goes red without any one of the rules that mutants.mjs lists", () => {
     "write-finishes",
     "old-serves-on",
     "filter-holds",
+    "own-fault",
+    "true-state",
+    "ready-somewhere",
   ]);
   expect(status).toBe(0);
 });
