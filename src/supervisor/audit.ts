@@ -20,6 +20,8 @@ export interface AuditEntry {
   readonly address?: string;
   /** The name of the token that was created or revoked. */
   readonly name?: string;
+  /** How many requests with no valid token this line stands for, if it is more than one. */
+  readonly count?: number;
 }
 
 export interface AuditStatus {
@@ -41,3 +43,7 @@ export interface Audit {
 
 /** The caller who needs no token: a client on stdio, a command, or the config file. */
 export const LOCAL_CALLER = "local";
+
+/** A token or a person may be named as one of upkeep's own callers is, and must not pass for it. */
+export const tokenCaller = (name: string): string =>
+  name === "admin" || name === LOCAL_CALLER ? `${name} (token)` : name;

@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { AuditSwitch } from "../../src/app/audit.ts";
 import { createToken } from "../../src/auth/named-tokens.ts";
 import { Fleet } from "../../src/index.ts";
+import { MODERN_VERSION } from "../../src/protocol/eras.ts";
 import { fileStore } from "../../src/store/files.ts";
 import { puppet, resource, TOKEN, tool } from "../gateway/harness.ts";
 import { call, lines, modern, notification, post, request, session } from "../gateway/raw.ts";
@@ -151,6 +152,22 @@ test("a refusal names its caller and its real reason, and never the token", asyn
     { action: "approve", outcome: "ok" },
   );
   expect(readFileSync(upkeep.file, "utf8")).not.toMatch(new RegExp(`${token}|${TOKEN}|wrong-token`));
+});
+
+test("a request that its transport turns away gets one line too, and no token passes for the admin", async () => {
+  const upkeep = await audited({ a: puppet() });
+  const token = bearer(await upkeep.newToken("admin", { allow: [{ server: "a" }] }));
+  const endpoint = upkeep.http();
+  await fetch(endpoint.url, { method: "PUT", headers: token });
+  for (const [status, headers, query = ""] of [
+    [415, { "content-type": "text/plain" }],
+    [400, { "mcp-protocol-version": "1999-01-01" }],
+    [400, { "mcp-protocol-version": MODERN_VERSION }],
+    [404, {}, "?sessionId=another"],
+  ]) {
+    await post({ ...endpoint, url: endpoint.url + query }, call(1, {}, "a__do"), { ...token, ...headers });
+    await upkeep.next({ caller: "admin (token)", ...REFUSED, status, reason: expect.any(String) });
+  }
 });
 
 test("the library's fleet writes its lines before it has closed", async () => {

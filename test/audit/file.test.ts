@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { systemClock } from "../../src/base/clock.ts";
 import { silentLogger } from "../../src/base/logger.ts";
+import { ANONYMOUS_RATE } from "../../src/history/audit/anonymous.ts";
 import { FULL_FILE_BYTES, KEPT_BYTES } from "../../src/history/audit/file.ts";
 import { AuditLog, MAX_PENDING_LENGTH } from "../../src/history/audit/log.ts";
 import { needsPosix } from "../support/posix.ts";
@@ -16,7 +17,7 @@ function open(folder = scratchFolder()) {
   const log = new AuditLog(file, { clock: systemClock, logger: { ...silentLogger, warn: note, error: note } });
   onTestFinished(() => log.close());
   const write = (...actions) => {
-    for (const action of actions) log.record({ action, outcome: "ok" });
+    for (const action of actions) log.record({ caller: "ci", action, outcome: "ok" });
     return log.close();
   };
   return { folder, file, log, logged, write };
@@ -73,4 +74,15 @@ test("lines past the buffer's limit are counted", async () => {
   await write(...Array(count).fill(action));
   expect(log.status.lost).toBeGreaterThan(0);
   expect(linesIn(file).length + log.status.lost).toBe(count);
+});
+
+test("a flood of requests with no token is counted in a few lines, and costs no caller a line", async () => {
+  const { file, log, write } = open();
+  const flood = ANONYMOUS_RATE.requests * 3;
+  for (let sent = 0; sent < flood; sent++) log.record({ action: "POST /mcp", outcome: "refused" });
+  await write("real");
+  const anonymous = linesIn(file).filter(({ caller }) => caller === null);
+  expect(anonymous.length).toBeLessThan(ANONYMOUS_RATE.requests * 1.1);
+  expect(anonymous.reduce((sum, { count = 1 }) => sum + count, 0)).toBe(flood);
+  expect(actionsIn(file)).toContain("real");
 });

@@ -27,6 +27,7 @@ export class LineFormatter {
     if (reason !== undefined) line += `,"reason":${this.#quoted(reason)}`;
     if (status !== undefined) line += `,"status":${status}`;
     if (address !== undefined) line += `,"address":${this.#quoted(address)}`;
+    if (entry.count !== undefined) line += `,"count":${entry.count}`;
     if (name !== undefined) line += `,"name":${this.#masked(name)}`;
     // Unlike `+`, `join` makes one string, where the garbage collector would otherwise copy twenty pieces.
     return [line, "}\n"].join("");

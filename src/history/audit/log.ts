@@ -5,6 +5,7 @@ import { redactor } from "../../base/redact.ts";
 import type { Audit, AuditEntry, AuditStatus } from "../../supervisor/audit.ts";
 import type { Call } from "../../supervisor/calls/call.ts";
 import type { Runtime } from "../../supervisor/runtime.ts";
+import { AnonymousLines } from "./anonymous.ts";
 import { AuditFile, type AuditTarget, countLines, type Loss } from "./file.ts";
 import { LineFormatter } from "./line.ts";
 
@@ -19,6 +20,7 @@ export type AuditRuntime = Pick<Runtime, "clock" | "logger" | "secrets">;
 export class AuditLog implements Audit {
   readonly #runtime: AuditRuntime;
   readonly #formatter: LineFormatter;
+  readonly #anonymous: AnonymousLines;
   readonly #unsettled = new ChurnMap<Call, (call: Call) => AuditEntry>();
   #name: string;
   #target: AuditTarget;
@@ -33,6 +35,7 @@ export class AuditLog implements Audit {
   constructor(name: string, runtime: AuditRuntime) {
     this.#runtime = runtime;
     this.#formatter = new LineFormatter(redactor(runtime.secrets ?? []));
+    this.#anonymous = new AnonymousLines(runtime.clock);
     this.#name = name;
     this.#target = this.#open(name);
     process.on("exit", this.#writeAtExit);
@@ -50,12 +53,7 @@ export class AuditLog implements Audit {
   }
 
   record(entry: AuditEntry): void {
-    if (this.#pending.length >= MAX_PENDING_LENGTH) {
-      this.#report({ lines: 1, why: "lines come faster than they are written" });
-      return;
-    }
-    this.#pending += this.#formatter.format(entry, this.#runtime.clock.date());
-    this.#schedule();
+    this.#append(entry.caller === undefined ? this.#anonymous.admit(entry) : entry);
   }
 
   submitted(call: Call, describe: (call: Call) => AuditEntry): void {
@@ -69,6 +67,7 @@ export class AuditLog implements Audit {
 
   /** Writes what has been recorded, unless that takes too long. */
   async close(): Promise<void> {
+    this.#append(this.#anonymous.takeHeld());
     const writeAll = async () => {
       while (this.#writing || this.#pending) await (this.#writing ?? this.#write());
       return true;
@@ -76,6 +75,16 @@ export class AuditLog implements Audit {
     const isWritten = await within(this.#runtime.clock, CLOSE_TIMEOUT_MS, writeAll());
     if (!isWritten) this.#report({ lines: countLines(this.#take()), why: "a write does not end" });
     process.off("exit", this.#writeAtExit);
+  }
+
+  #append(entry: AuditEntry | undefined): void {
+    if (!entry) return;
+    if (this.#pending.length >= MAX_PENDING_LENGTH) {
+      this.#report({ lines: 1, why: "lines come faster than they are written" });
+      return;
+    }
+    this.#pending += this.#formatter.format(entry, this.#runtime.clock.date());
+    this.#schedule();
   }
 
   #open(name: string): AuditTarget {
@@ -113,6 +122,7 @@ export class AuditLog implements Audit {
   readonly #writeAtExit = (): void => {
     for (const [call, describe] of this.#unsettled.entries())
       this.record({ ...describe(call), outcome: "failed", reason: "stopped" });
+    this.#append(this.#anonymous.takeHeld());
     if (this.#pending) this.#report(this.#target.writeSync(this.#take));
   };
 

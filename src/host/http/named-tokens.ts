@@ -6,6 +6,7 @@ import { mayMonitor } from "../../admin/roles.ts";
 import type { ActiveToken } from "../../auth/active-token.ts";
 import type { Keyring } from "../../auth/keyring.ts";
 import { describeRefusal } from "../../gateway/wire/http/refusals.ts";
+import { tokenCaller } from "../../supervisor/audit.ts";
 
 const UNREADABLE = "upkeep can't read its named tokens, and so accepts none. Its log has the details.";
 
@@ -44,7 +45,7 @@ export function withNamedToken(
       describeRefusal(response, [{}]);
       sendJson(response, 503, { error: UNREADABLE });
     } else if (token !== "wrong" && "expiredAt" in token) {
-      describeRefusal(response, [{ caller: token.name }]);
+      describeRefusal(response, [{ caller: tokenCaller(token.name) }]);
       refuseToken(request, response, signIn?.(), `The token expired at ${token.expiredAt}.`);
     } else if (token === "wrong" || token.isRevoked) refuseToken(request, response, signIn?.());
     else admit(token);
@@ -53,7 +54,7 @@ export function withNamedToken(
 
 /** It sends no `insufficient_scope` challenge, which would make an MCP client look for an OAuth server. */
 export function forbid({ monitor, name }: ActiveToken, response: ServerResponse): void {
-  describeRefusal(response, [{ caller: name }]);
+  describeRefusal(response, [{ caller: tokenCaller(name) }]);
   const scope = monitor ? "A monitor token only reads status, events and metrics." : "This token reaches only /mcp.";
   sendJson(response, 403, { error: `${scope} Use the admin token, or make another with \`upkeep token create\`.` });
 }
@@ -71,7 +72,7 @@ export function admitMonitor(
   }
   const throttle = token.spend(1);
   if (throttle) {
-    describeRefusal(response, [{ caller: token.name }]);
+    describeRefusal(response, [{ caller: tokenCaller(token.name) }]);
     sendJson(response, 429, { error: throttle.why }, { "retry-after": String(throttle.seconds) });
     return false;
   }

@@ -6,6 +6,7 @@ import type { ResourceServer } from "../../auth/oidc/resource-server.ts";
 import type { Rejection } from "../../auth/oidc/verify.ts";
 import { isLoopback } from "../../base/loopback.ts";
 import { describeRefusal } from "../../gateway/wire/http/refusals.ts";
+import { tokenCaller } from "../../supervisor/audit.ts";
 
 export const METADATA_PATH = "/.well-known/oauth-protected-resource";
 const ENDPOINT = /\/(?:mcp|sse)(?:\/[^/]+)?$/;
@@ -67,7 +68,7 @@ export function withJwt(
 ): boolean {
   const { authorization } = request.headers;
   const refuse = ({ status, why, caller }: Rejection) => {
-    describeRefusal(response, [{ caller }]);
+    describeRefusal(response, [{ caller: caller && tokenCaller(caller) }]);
     sendJson(response, status, { error: why }, headersFor(status, signOn, path, request));
   };
   if (authorization === undefined) {

@@ -4,7 +4,7 @@ import type { Body } from "../../protocol/body.ts";
 import { isInputRequired } from "../../protocol/eras.ts";
 import { KINDS, LISTINGS } from "../../protocol/listings.ts";
 import type { ResponseBody } from "../../protocol/message.ts";
-import { type AuditEntry, LOCAL_CALLER } from "../audit.ts";
+import { type AuditEntry, LOCAL_CALLER, tokenCaller } from "../audit.ts";
 import type { Client } from "../client.ts";
 import type { PoolContext } from "../pool/context.ts";
 import type { Call } from "./call.ts";
@@ -17,7 +17,7 @@ const REFUSALS = new Set<Cause["kind"]>(["overloaded", "too-large", "config"]);
 export const isAudited = (method: string): boolean => method === "tools/call" || !LOOKUPS.has(method);
 
 export const callerOf = ({ token, user }: Pick<Client, "token" | "user">): string =>
-  token?.name ?? user ?? LOCAL_CALLER;
+  token ? tokenCaller(token.name) : (user ?? LOCAL_CALLER);
 
 /** The tool, prompt or resource that a request names. */
 export function targetOf(method: string, params: Body): string | undefined {

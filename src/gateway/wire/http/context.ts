@@ -7,6 +7,7 @@ import { ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../../../protoco
 import { callerOf } from "../../../supervisor/calls/audit.ts";
 import type { Binding } from "../../peers.ts";
 import type { View } from "../../views/view.ts";
+import { describeRefusal } from "./refusals.ts";
 import { writeJson } from "./responses.ts";
 import type { TokenScope } from "./token-scope.ts";
 
@@ -19,18 +20,20 @@ export interface HttpContext extends Binding {
   readonly sessionId: string | undefined;
 }
 
+/** Every refusal gets an audit line. For a POST whose messages are known, `describeRefusal` can then say more. */
 export function refuse(
-  response: ServerResponse,
+  http: Pick<HttpContext, "response" | "scope" | "principal">,
   status: number,
   why: string,
   id = NULL_ID,
   code: number = ErrorCode.invalidRequest,
 ): undefined {
-  writeJson(response, status, writeResponse(id, errorAnswer(code, why)));
+  describeRefusal(http.response, [{ caller: callerIn(http) }]);
+  writeJson(http.response, status, writeResponse(id, errorAnswer(code, why)));
 }
 
-export function refuseAsUnavailable(response: ServerResponse, why: string, id = NULL_ID): undefined {
-  refuse(response, 503, why, id, ErrorCode.internal);
+export function refuseAsUnavailable(http: HttpContext, why: string, id = NULL_ID): undefined {
+  refuse(http, 503, why, id, ErrorCode.internal);
 }
 
 export const callerIn = ({ scope, principal }: Pick<HttpContext, "scope" | "principal">): string =>
@@ -41,10 +44,10 @@ export function versionOf({ headers }: IncomingMessage): string | undefined {
 }
 
 /** Refuses a legacy request whose MCP-Protocol-Version is no legacy one, and returns whether it may go on. */
-export function admitsVersion({ request, response }: HttpContext, id?: Json): boolean {
-  const version = versionOf(request);
+export function admitsVersion(http: HttpContext, id?: Json): boolean {
+  const version = versionOf(http.request);
   if (version === undefined || LEGACY_VERSIONS.includes(version)) return true;
-  refuse(response, 400, `For this request, MCP-Protocol-Version must be one of: ${LEGACY_VERSIONS.join(", ")}`, id);
+  refuse(http, 400, `For this request, MCP-Protocol-Version must be one of: ${LEGACY_VERSIONS.join(", ")}`, id);
   return false;
 }
 

@@ -1,15 +1,15 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { ActiveToken } from "../../../auth/active-token.ts";
 import { MODERN_VERSION } from "../../../protocol/eras.ts";
+import { ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../../../protocol/message.ts";
 import { hasModernMeta } from "../../eras/modern.ts";
 import type { Gateway } from "../../gateway.ts";
 import { AFFINITY_HINT, type SessionSharing } from "../../peers.ts";
 import { isResponseForOtherReplica } from "../../session/client-requests.ts";
 import type { Input } from "../batch.ts";
-import { callerIn, type HttpContext, refuse, versionOf } from "./context.ts";
+import { type HttpContext, refuse, versionOf } from "./context.ts";
 import { readPost } from "./post.ts";
-import { describeRefusal } from "./refusals.ts";
-import { Responses } from "./responses.ts";
+import { Responses, writeJson } from "./responses.ts";
 import { Sessions } from "./sessions.ts";
 import { opensSse, SseSessions, sseSessionId } from "./sse.ts";
 import { StatelessRequests } from "./stateless.ts";
@@ -58,8 +58,7 @@ export class McpHttpHandler {
     const view = (scope ?? this.#gateway).view(server);
     if (!view) {
       const hint = scope ? "" : " GET /api/servers lists them.";
-      describeRefusal(response, [{ caller: callerIn({ scope, principal }) }]);
-      refuse(response, 404, `There is no server named "${server?.slice(0, 200)}".${hint}`);
+      refuse({ response, scope, principal }, 404, `There is no server named "${server?.slice(0, 200)}".${hint}`);
       return;
     }
     const sessionId = request.headers["mcp-session-id"]?.toString() || undefined;
@@ -93,7 +92,7 @@ export class McpHttpHandler {
       this.#stateless.serveModern(http, request, size);
     else if (request?.method === "initialize") this.#streamable.initialize(http, request, size);
     else if (claimsModern && single?.kind === "notification") http.response.writeHead(202).end();
-    else if (peers && single && isResponseForOtherReplica(single, peers.id)) refuse(http.response, 409, WRONG_REPLICA);
+    else if (peers && single && isResponseForOtherReplica(single, peers.id)) refuse(http, 409, WRONG_REPLICA);
     else if (http.sessionId === undefined) this.#stateless.serveLegacy(http, input, size, request?.id);
     else this.#streamable.receive(http, input, size, request?.id);
   };
@@ -112,6 +111,8 @@ export class McpHttpHandler {
   }
 }
 
+/** Clients routinely try a GET to learn that there is no stream, so this gets no audit line. */
 function refuseMethod(response: ServerResponse, allowed: string): void {
-  refuse(response.setHeader("allow", allowed), 405, "This is an MCP endpoint: POST JSON-RPC to it");
+  const answer = errorAnswer(ErrorCode.invalidRequest, "This is an MCP endpoint: POST JSON-RPC to it");
+  writeJson(response.setHeader("allow", allowed), 405, writeResponse(NULL_ID, answer));
 }

@@ -1,6 +1,5 @@
-import type { ServerResponse } from "node:http";
 import type { ActiveToken } from "../../../auth/active-token.ts";
-import { ErrorCode, NULL_ID } from "../../../protocol/message.ts";
+import { ErrorCode, type Message, NULL_ID } from "../../../protocol/message.ts";
 import type { Gateway } from "../../gateway.ts";
 import { describeRequest } from "../../routing/audit.ts";
 import type { Input } from "../batch.ts";
@@ -24,29 +23,26 @@ export function readPost(
   const { settings, quota } = gateway.fleet;
   // A web page can send other content types without a CORS preflight.
   if (!JSON_TYPE.test(request.headers["content-type"] ?? "")) {
-    refuse(response, 415, "The Content-Type must be application/json");
+    refuse(http, 415, "The Content-Type must be application/json");
     return;
   }
   readBody(request, settings.maxMessageSize, quota, {
     read(body, outline) {
       const input = readInput(body, outline);
-      if (gateway.isClosed) refuseAsUnavailable(response, STOPPING);
-      else if (!input) refuse(response, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
+      if (gateway.isClosed) refuseAsUnavailable(http, STOPPING);
+      else if (!input) refuse(http, 400, "Malformed JSON: the body is empty", NULL_ID, ErrorCode.parse);
       else if (input.refusal !== undefined) writeJson(response, 400, input.refusal);
-      else if (!scope || admits(scope.token, input, response)) return accept(http, input, body.length);
-      describeRefused(gateway, http, input?.refusal === undefined ? input : undefined);
+      else if (!scope || admits(http, scope.token, input)) return accept(http, input, body.length);
+      describeRefused(gateway, http, input?.refusal === undefined ? input?.messages : []);
     },
-    refused(status, why) {
-      refuse(response, status, why);
-      describeRefused(gateway, http, undefined);
-    },
+    refused: (status, why) => refuse(http, status, why),
   });
 }
 
-function describeRefused({ fleet }: Gateway, http: HttpContext, input: Input | undefined): void {
+export function describeRefused({ fleet }: Gateway, http: HttpContext, messages: readonly Message[] = []): void {
   if (!fleet.runtime.audit) return;
   const caller = callerIn(http);
-  const requests = input?.messages.filter((message) => message.kind === "request") ?? [];
+  const requests = messages.filter((message) => message.kind === "request");
   const items = requests.map((request) => ({ caller, ...describeRequest(fleet, http.view, request) }));
   describeRefusal(http.response, items.length > 0 ? items : [{ caller }]);
 }
@@ -55,16 +51,18 @@ function describeRefused({ fleet }: Gateway, http: HttpContext, input: Input | u
  * Responses and cancellations don't count against the rate limit, so that a client at its limit can still end its
  * calls.
  */
-function admits(token: ActiveToken, { messages, batch }: Input, response: ServerResponse): boolean {
+function admits(http: HttpContext, token: ActiveToken, { messages, batch }: Input): boolean {
   const requests = messages.filter((message) => message.kind === "request");
   const id = batch ? undefined : requests[0]?.id;
   // The token may have been revoked, or have expired, while the body was on its way.
   if (token.isRevoked || token.isSuspended) {
-    const why = whyEnded(token);
-    refuse(response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"'), 401, why, id);
+    http.response.setHeader("www-authenticate", 'Bearer realm="upkeep", error="invalid_token"');
+    refuse(http, 401, whyEnded(token), id);
     return false;
   }
   const throttle = token.spend(requests.length);
-  if (throttle) refuse(response.setHeader("retry-after", throttle.seconds), 429, throttle.why, id);
-  return !throttle;
+  if (!throttle) return true;
+  http.response.setHeader("retry-after", throttle.seconds);
+  refuse(http, 429, throttle.why, id);
+  return false;
 }

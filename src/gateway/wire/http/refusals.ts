@@ -41,7 +41,7 @@ export function auditIfRefused({ runtime }: Fleet, response: ServerResponse): vo
         server: server && percentDecoded(server),
         ...details,
         outcome: "refused",
-        reason: REASONS[status],
+        reason: REASONS[status] ?? "invalid",
         delivery: "not-sent",
         durationMs: runtime.clock.now() - arrivedAt,
         status,

@@ -46,9 +46,10 @@ export class SseSessions {
     this.#responses = responses;
   }
 
-  open({ request, response, view, principal, scope }: HttpContext): void {
+  open(http: HttpContext): void {
+    const { request, response, view, principal, scope } = http;
     if (this.#gateway.isClosed || !this.#sessions.makeRoom()) {
-      refuseAsUnavailable(response, this.#gateway.isClosed ? STOPPING : SESSIONS_FULL);
+      refuseAsUnavailable(http, this.#gateway.isClosed ? STOPPING : SESSIONS_FULL);
       return;
     }
     const session = this.#gateway.openSession(view, crypto.randomUUID());
@@ -64,17 +65,14 @@ export class SseSessions {
     session.connect(stream);
   }
 
-  readonly receive = (
-    { request, response, view, server, principal, scope }: HttpContext,
-    input: Input,
-    size: number,
-  ): void => {
+  readonly receive = (http: HttpContext, input: Input, size: number): void => {
+    const { request, response, view, server, principal, scope } = http;
     const found = this.#sessions.find(sseSessionId(request), "sse", principal);
     // Some clients resolve the endpoint against a base URL, and so lose the server's name.
     const isElsewhere = server !== undefined && found?.session.view.name !== view.name;
     if (!found?.stream || isElsewhere || scope?.takeOver(found) === false) {
       const hint = this.#gateway.peers ? OTHER_REPLICA_HINT : "Open a new one with a GET.";
-      refuse(response, 404, `The session is unknown, or its stream has ended. ${hint}`);
+      refuse(http, 404, `The session is unknown, or its stream has ended. ${hint}`);
       return;
     }
     const { stream } = found;

@@ -6,6 +6,7 @@ import type { Gateway } from "../../gateway.ts";
 import type { MessageReceiver } from "../../types.ts";
 import { deliver, type Input } from "../batch.ts";
 import { acceptsStream, admitsVersion, type HttpContext, senderOf, versionOf } from "./context.ts";
+import { describeRefused } from "./post.ts";
 import type { Responses } from "./responses.ts";
 import type { Sessions } from "./sessions.ts";
 
@@ -25,9 +26,11 @@ export class StatelessRequests {
     this.#responses = responses;
   }
 
-  serveModern({ request, response, view, principal, scope }: HttpContext, message: Request, size: number): void {
+  serveModern(http: HttpContext, message: Request, size: number): void {
+    const { request, response, view, principal, scope } = http;
     const inbound = { sink: this.#responses.open(response, acceptsStream(request)), size, headers: request.headers };
     const exchange = this.#gateway.serveStateless(message, view, principal, inbound, scope?.token);
+    if (!exchange) describeRefused(this.#gateway, http, [message]);
     if (exchange?.done !== false) return;
     response.on("close", () => exchange.cancel(CLOSED));
     scope?.track(exchange);

@@ -4,17 +4,8 @@ import { readProfile } from "../../eras/legacy.ts";
 import type { Gateway } from "../../gateway.ts";
 import type { SessionSharing } from "../../peers.ts";
 import { deliver, type Input } from "../batch.ts";
-import {
-  acceptsStream,
-  admitsVersion,
-  callerIn,
-  type HttpContext,
-  refuse,
-  refuseAsUnavailable,
-  senderOf,
-} from "./context.ts";
+import { acceptsStream, admitsVersion, type HttpContext, refuse, refuseAsUnavailable, senderOf } from "./context.ts";
 import { STOPPING } from "./post.ts";
-import { describeRefusal } from "./refusals.ts";
 import { type Responses, writeJson } from "./responses.ts";
 import { type HttpSession, SESSIONS_FULL, type Sessions } from "./sessions.ts";
 
@@ -48,7 +39,7 @@ export class StreamableSessions {
       return;
     }
     if (!this.#sessions.makeRoom()) {
-      refuseAsUnavailable(response, SESSIONS_FULL, message.id);
+      refuseAsUnavailable(http, SESSIONS_FULL, message.id);
       return;
     }
     const { session, shared } = this.#open(http, crypto.randomUUID(), senderOf(http));
@@ -71,7 +62,7 @@ export class StreamableSessions {
     const found = this.#sessionOf(http);
     if (!found) return;
     if (!acceptsStream(http.request)) {
-      refuse(http.response, 406, "A GET needs the header Accept: text/event-stream");
+      refuse(http, 406, "A GET needs the header Accept: text/event-stream");
       return;
     }
     // The older stream has most likely died unnoticed, as after a laptop's sleep.
@@ -107,7 +98,8 @@ export class StreamableSessions {
     if (response.destroyed) return false;
     if (!record || this.#sessions.has(id) || this.#gateway.isClosed || scope?.token.isRevoked) return true;
     if (record === "unverified" || !this.#sessions.makeRoom()) {
-      refuseAsUnavailable(response.setHeader("retry-after", 1), record === "unverified" ? UNVERIFIED : SESSIONS_FULL);
+      response.setHeader("retry-after", 1);
+      refuseAsUnavailable(http, record === "unverified" ? UNVERIFIED : SESSIONS_FULL);
       return false;
     }
     this.#open(http, id).shared?.adopt(record);
@@ -128,8 +120,7 @@ export class StreamableSessions {
     const found = this.#sessions.find(http.sessionId, "streamable", http.principal);
     if (found && found.session.view.name === http.view.name) http.scope?.takeOver(found);
     if (found?.session.view === http.view) return this.#sessions.use(found);
-    describeRefusal(http.response, [{ caller: callerIn(http) }]);
-    if (this.#gateway.isClosed) return refuseAsUnavailable(http.response, STOPPING, requestId);
-    return refuse(http.response, 404, "The session is unknown or has expired. Send initialize again.", requestId);
+    if (this.#gateway.isClosed) return refuseAsUnavailable(http, STOPPING, requestId);
+    return refuse(http, 404, "The session is unknown or has expired. Send initialize again.", requestId);
   }
 }
