@@ -99,6 +99,9 @@ export function readEntry(name: string, entry: unknown, context: EntryContext): 
   };
 }
 
+/** The default `maxClients` of a remote server with `${caller:NAME}`, where an instance is a session and no process. */
+const REMOTE_CALLERS = 256;
+
 function definitionOf(entry: unknown): string {
   const { command, args, env, cwd, url, headers } = isObject(entry) ? entry : {};
   return JSON.stringify([command, args, env, cwd, url, headers]);
@@ -134,7 +137,8 @@ function resolveEntry(name: string, entry: unknown, context: EntryContext, sourc
     : readUrl(given, transport ?? usualTransport, sources, helperHeaders);
 
   const launchCommands = commands.pending.length;
-  const settings = withIncidentCommand(applyLayer(applyLayer(defaults, shared), own), variables);
+  const usual = !isCommand && fill.names.size > 0 ? { ...defaults, maxClients: REMOTE_CALLERS } : defaults;
+  const settings = withIncidentCommand(applyLayer(applyLayer(usual, shared), own), variables);
   const roots = settings.roots?.map((root, index) => inFolder(variables.expand(root, ["roots", index])));
   const watch = settings.watch?.map((pattern, index) => expandHome(variables.expand(pattern, ["watch", index])));
   const misplaced = commands.pending[launchCommands];

@@ -105,6 +105,18 @@ test("in a client's own file, the placeholder is not taken for text", async () =
   expect((await loadConfig(file, {})).servers[0].perCaller.names).toEqual(["KEY"]);
 });
 
+test("nor is it in OpenCode's file, whose own placeholders have no dollar", async () => {
+  const file = join(scratchFolder(), "opencode.json");
+  writeFileSync(file, JSON.stringify({ mcp: { s: { type: "remote", url: SITE, headers: { "X-Key": KEY } } } }));
+  expect((await loadConfig(file, {})).servers[0].perCaller.names).toEqual(["KEY"]);
+});
+
+test("a remote server has room for a team's sessions, unless the config says otherwise", () => {
+  const remote = { url: SITE, headers: { "X-Key": KEY } };
+  const entries = [remote, { ...remote, maxClients: 2 }, { url: SITE }, { command: "server", env: { KEY } }];
+  expect(entries.map((entry) => read(entry).settings.maxClients)).toEqual([256, 2, 16, 16]);
+});
+
 test("a login is made only if the entry asks for one, and without the callers' headers", async () => {
   const entry = { url: SITE, headers: { "X-User": KEY, "X-App": "fixed" } };
   const config = configFile({ mcpServers: { own: entry, shared: { ...entry, oauth: true } } });

@@ -156,6 +156,33 @@ test("maxClients caps the callers' instances, which stop when idle, and a failed
   await expect.poll(() => upkeep.status("s").perCaller.faults).toEqual([]);
 });
 
+test("with every slot in use, a merged listing waits for one, or its client is told why and hears of it later", async () => {
+  const [a, ...others] = [puppet(), puppet(), puppet(), puppet()];
+  const upkeep = await startWithStore({ s: entryOf(a, { maxClients: 1 }) }, { listWait: 60_000 });
+  const [ada, late, ...team] = await Promise.all([a, ...others].map((one, at) => tokenFor(upkeep, `t${at}`, one)));
+  const listings = await Promise.all(team.map((token) => modern(upkeep.http(), "tools/list", {}, bearer(token))));
+  expect(listings.map(namesOf)).toEqual([["s__do"], ["s__do"]]);
+
+  const use = (steps) => modern(upkeep.http("s"), "tools/call", { name: "do", arguments: steps }, bearer(ada));
+  await expect.poll(async () => (await use({})).result.isError).toBeUndefined();
+  const held = use({ wait: true });
+  await a.called(2);
+  const waits = () =>
+    upkeep.fleet
+      .get("s")
+      .logs()
+      .filter(({ text }) => text.includes("has to wait")).length;
+  const before = waits();
+  const opening = sessionOf(upkeep.http(), late);
+  await expect.poll(waits).toBeGreaterThan(before);
+  upkeep.clock.skip(60_000);
+  const session = await opening;
+  expect(session.greeting.instructions).toContain("maxClients");
+  await session.send(request(1, "logging/setLevel", { level: "info" }));
+  await Promise.all([held, use({ release: true, ...RELIST })]);
+  await expect.poll(session.heard).toContain("notifications/tools/list_changed");
+});
+
 test("a reload can add and remove the placeholder, and a stop holds for new callers", async () => {
   const [shared, own] = [puppet({ name: "shared" }), puppet({ name: "own" })];
   const upkeep = await startWithStore({ s: shared });

@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { KEEP_MS, MAX_ACCESSES_EACH } from "../../src/auth/oidc/people.ts";
+import { KEEP_MS, MAX_ACCESSES, MAX_ACCESSES_EACH, People } from "../../src/auth/oidc/people.ts";
+import { systemClock } from "../../src/base/clock.ts";
 import { form } from "../gateway/clients.ts";
 import { isRunning, puppet, resource, tool } from "../gateway/harness.ts";
 import { call, initialize, modern, open, outcome, post, postModern, request } from "../gateway/raw.ts";
@@ -158,6 +159,19 @@ test("one person's different tokens are capped, at no cost to their session", as
     await post(upkeep.http(), request(1, "ping"), await upkeep.jwt({ email: `${count}@example.com` }));
   expect((await listening.ended).error.message).toContain("revoked");
   expect((await session.send(first, request(1, "ping"))).status).toBe(200);
+});
+
+test("a full process admits a newcomer only in place of someone whose tokens have run out", () => {
+  const people = new People({ clock: systemClock, secret: "secret", valueNames: () => [] });
+  const admit = (subject) =>
+    people.admit("issuer", { subject, keyId: subject, expiresAt: Date.now() + HOUR }, new Map(), []);
+  const [first, second] = Array.from({ length: MAX_ACCESSES }, (_, index) => admit(`${index}`));
+  expect(admit("newcomer")).toBeUndefined();
+  expect(admit("0")).toBe(first);
+  people.expire(({ keyId }) => keyId === "1");
+  expect([admit("newcomer")?.name, admit("another")]).toEqual(["newcomer", undefined]);
+  expect([first.isRevoked, second.isRevoked]).toEqual([false, true]);
+  people.close();
 });
 
 test("changed grants hold at once, and disturb only those whom they concern", async () => {

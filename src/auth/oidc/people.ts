@@ -8,7 +8,7 @@ import { Bucket } from "../rate.ts";
 import { type Claims, highestRate, nameOf, valuesOf } from "./claims.ts";
 import type { Jwt } from "./verify.ts";
 
-const MAX_ACCESSES = 10_000;
+export const MAX_ACCESSES = 10_000;
 export const MAX_ACCESSES_EACH = 16;
 /** A person is kept for as long as an idle session, so that one who comes back with a new token finds it there. */
 export const KEEP_MS = 12 * 3_600_000;

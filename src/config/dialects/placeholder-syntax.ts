@@ -53,8 +53,11 @@ export const withBareDollars: PlaceholderConverter = (text) =>
     (_, capitals, whole) => `\${${capitals ?? whole}}`,
   );
 
-/** Converts OpenCode's `{env:NAME}` and `{file:path}`. */
-export const bareBraces = converter(/\{(env|file):([^{}]+)\}/g, ([, source, name = ""], folder) => {
+const BARE_BRACES = /\{(env|file):([^{}]+)\}|\$\{(caller:[^{}]+)\}/g;
+
+/** Converts OpenCode's `{env:NAME}` and `{file:path}`, and keeps `${caller:NAME}` as `braces` does. */
+export const bareBraces = converter(BARE_BRACES, ([, source, name = "", caller], folder) => {
+  if (caller) return parsePlaceholder(caller);
   if (source === "env") return variable(name);
   return { source: "file", name: /^~[\\/]/.test(name) ? name : resolve(folder, name) };
 });

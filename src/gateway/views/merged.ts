@@ -96,7 +96,7 @@ export class MergedView implements View {
     const sections = sources.flatMap(({ server, catalog }) => {
       // Otherwise nothing would tell a caller why a server's tools are missing.
       const refusal = catalog.identity ? undefined : server.refusalOf(client)?.cause;
-      if (refusal?.kind === "config")
+      if (refusal?.kind === "config" || refusal?.kind === "overloaded")
         return [`# ${server.name}\nIts tools are left out. ${refusal.message}. ${refusal.hint}`];
       const text = catalog.identity?.instructions;
       return text

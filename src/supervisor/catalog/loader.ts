@@ -1,4 +1,5 @@
 import { within } from "../../base/clock.ts";
+import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import type { Listeners } from "../../base/listeners.ts";
 import { admission, isExplainedByCause } from "../../lifecycle/admission.ts";
 import type { Kind } from "../../protocol/listings.ts";
@@ -15,6 +16,10 @@ export interface LoaderOwner {
   startToList(): void;
 }
 
+/** No one event frees a slot: it takes the end of another pool's calls, listings and subscriptions. */
+const SLOT_CHECK_MS = 200;
+const SLOT_WAIT_MS = 600_000;
+
 /** Fills a pool's catalog, first from the cache and then from its instances. */
 export class CatalogLoader {
   readonly #context: PoolContext;
@@ -22,6 +27,9 @@ export class CatalogLoader {
   readonly #startedFor = new Set<Kind>();
   /** The kinds that a client was refused because the server was down. */
   readonly #withheld = new Set<Kind>();
+  /** The kinds that can't be listed while other callers have every slot, and until when each waits for one. */
+  readonly #awaitingSlot = new Map<Kind, number>();
+  readonly #slotTimer: DeadlineTimer;
   #cache: CatalogCache | undefined;
   #loaded: Promise<void> = Promise.resolve();
   /** Resolves once every write has ended, including those to a cache that a reload has replaced. */
@@ -32,6 +40,7 @@ export class CatalogLoader {
   constructor(context: PoolContext, owner: LoaderOwner) {
     this.#context = context;
     this.#owner = owner;
+    this.#slotTimer = new DeadlineTimer(context.clock, () => this.#retryForSlot());
     context.catalog.changes.add(() => {
       if (bestOf(owner.instances).ready && !this.#outdated) this.#save();
     });
@@ -68,6 +77,7 @@ export class CatalogLoader {
 
   async close(): Promise<void> {
     const { clock, settings } = this.#context;
+    this.#slotTimer.clear();
     const listedHere = !this.#outdated && this.#owner.instances.some(({ state }) => state.epoch > 0);
     if (listedHere) this.#save();
     await within(clock, settings.closeTimeout, Promise.all([this.#loaded, this.#saved]));
@@ -156,7 +166,9 @@ export class CatalogLoader {
     const isComing = () => {
       const { state, ready } = bestOf(instances);
       if (ready) return ready.lister.isLoading(kind);
-      if (state.stage.name === "idle" || (firstTry && state.failures > 0)) return false;
+      // A listing of one server can say that it is overloaded, but a merged one would just lack it.
+      if (state.stage.name === "idle") return firstTry && this.#awaitingSlot.has(kind);
+      if (firstTry && state.failures > 0) return false;
       return admission(state, clock.now(), 0) === "wait";
     };
     await changes.until(() => isDone() || !isComing(), clock, deadline - clock.now());
@@ -168,9 +180,30 @@ export class CatalogLoader {
     const isIdle = stage.name === "idle" || (stage.name === "stopping" && stage.next === "idle");
     if (!isIdle || this.#context.catalog.isListedWhole(kind) || this.#startedFor.has(kind)) return;
     const refusal = this.#context.refuseStart?.();
-    if (refusal?.kind === "overloaded") this.#context.log.warn(`Not started to list: ${refusal.message}`);
+    if (refusal?.kind === "overloaded") this.#awaitSlot(kind, refusal.message);
     if (refusal) return;
     this.#startedFor.add(kind);
     this.#owner.startToList();
+  }
+
+  /** A client that has been answered in the meantime is told of the listing as of any change. */
+  #awaitSlot(kind: Kind, why: string): void {
+    const { clock, log } = this.#context;
+    if (this.#awaitingSlot.size === 0) log.warn(`A listing has to wait: ${why}`, { hint: "Raise maxClients." });
+    if (!this.#awaitingSlot.has(kind)) this.#awaitingSlot.set(kind, clock.now() + SLOT_WAIT_MS);
+    this.#slotTimer.scheduleBy(clock.now() + SLOT_CHECK_MS);
+  }
+
+  #retryForSlot(): void {
+    const now = this.#context.clock.now();
+    for (const [kind, until] of this.#awaitingSlot) {
+      const isWanted = now < until && !this.#context.catalog.isListedWhole(kind);
+      if (isWanted && this.#context.refuseStart?.()) {
+        this.#slotTimer.scheduleBy(now + SLOT_CHECK_MS);
+        continue;
+      }
+      this.#awaitingSlot.delete(kind);
+      if (isWanted) this.#listIfUnlisted(kind);
+    }
   }
 }
