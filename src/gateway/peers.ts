@@ -6,7 +6,8 @@ import type { MessageReceiver, SessionHandle } from "./types.ts";
 
 export const AFFINITY_HINT =
   "Have the balancer send each token's requests to one replica, by hashing the Authorization header. " +
-  "In nginx, add `hash $http_authorization consistent;` to the upstream.";
+  "In nginx, add `hash $http_authorization consistent;` to the upstream. " +
+  "With single sign-on that header changes at each refresh, so hash the client's address.";
 export const OTHER_REPLICA_HINT = `It may belong to another replica. ${AFFINITY_HINT}`;
 
 export interface Peers {

@@ -127,3 +127,14 @@ test("--set reads a line for each value, and no output or stored file has one", 
   const said = [ada, bob, short, inline, listed, json, upkeep.output].flatMap(({ stdout, stderr }) => [stdout, stderr]);
   expect([...said, ...files.map((file) => readFileSync(file, "utf8"))].join()).not.toContain("key-of-");
 });
+
+test("--set is checked against an entry whose variables only the service has", async () => {
+  const headers = { authorization: `Bearer \${ONLY_IN_THE_SERVICE}`, "x-for": `\${caller:email} \${caller:team}` };
+  const config = configFile({ mcpServers: { s: { url: "https://mcp.example.com", headers } } });
+  const args = ["token", "create", "ci", "--allow", "s", "--set", "email", "--config", config];
+  const { child, exited } = spawnUpkeep(args, { home: scratchFolder() });
+  child.stdin.end("ci@example.com");
+  const { stderr } = await exited;
+  expect(stderr).toContain("without --set team");
+  expect(stderr).not.toContain("No server");
+});

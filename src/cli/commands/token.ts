@@ -16,6 +16,7 @@ import { formatDuration, oneLine } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { count, PERIOD } from "../../config/units.ts";
 import { VALUE_NAME } from "../../config/variables/caller.ts";
+import { placeholdersIn } from "../../config/variables/placeholders.ts";
 import { errorCode, upkeepHome } from "../../store/home.ts";
 import { type Store, StoreError } from "../../store/store.ts";
 import { CommandError, EXIT } from "../exit.ts";
@@ -164,7 +165,7 @@ function mismatches(allow: Allowance[], set: string[], servers: readonly ServerS
   const names = servers.map(({ name }) => name);
   const patterns = [...new Set(allow.map(({ server }) => server))];
   const granted = servers.filter(({ name }) => patterns.some((pattern) => matchesGlob(name, pattern)));
-  const needs = granted.flatMap(({ name, perCaller }) => (perCaller?.names ?? []).map((value) => ({ name, value })));
+  const needs = granted.flatMap((spec) => valuesNeededBy(spec).map((value) => ({ name: spec.name, value })));
   return [
     ...patterns
       .filter((pattern) => pattern !== "*" && !names.some((name) => matchesGlob(name, pattern)))
@@ -182,6 +183,12 @@ function mismatches(allow: Allowance[], set: string[], servers: readonly ServerS
       .filter((given) => !needs.some(({ value }) => value === given))
       .map((given) => `No server in ${file} that the token reaches uses \${caller:${given}}.`),
   ];
+}
+
+/** The command's shell often lacks the service's variables, which breaks the entry here, so its text is read too. */
+function valuesNeededBy({ perCaller, definition = "" }: ServerSpec): readonly string[] {
+  const written = placeholdersIn(definition).flatMap(({ source, name }) => (source === "caller" ? name : []));
+  return perCaller?.names ?? [...new Set(written)];
 }
 
 async function list({ json, config }: Flags): Promise<void> {
