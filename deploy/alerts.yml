@@ -11,6 +11,14 @@ groups:
         annotations:
           summary: "upkeep can't be scraped{{ with $labels.instance }} at {{ . }}{{ end }}."
 
+      - alert: UpkeepStoreDown
+        expr: upkeep_store_up == 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "upkeep at {{ $labels.instance }} can't reach Redis. Calls go on, but tokens can't be revoked."
+
       # A server that is idle or was stopped on purpose is not down. One that keeps failing passes through "starting".
       - alert: McpServerDown
         expr: |

@@ -51,7 +51,7 @@ export function historyRoutes(
 
     async metrics(context: Request) {
       const { scrape } = await import("./metrics.ts");
-      const { text, contentType } = await scrape(history);
+      const { text, contentType } = await scrape({ history, replica: sources.replica });
       return context.body(text, 200, { "content-type": contentType });
     },
 

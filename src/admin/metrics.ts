@@ -9,11 +9,17 @@ import type { ServerStatus, StateName } from "../history/shapes.ts";
 import { DURATION_BOUNDS_MS, Traffic } from "../history/traffic.ts";
 import { escapeHidden } from "../supervisor/catalog/pins/definition.ts";
 import { silentSince } from "./presentation.ts";
+import type { ReplicaSource } from "./replicas.ts";
 
 interface Sample {
   readonly value: number;
   readonly labels?: Readonly<Record<string, string | number>>;
   readonly metricName?: string;
+}
+
+interface ProcessSource {
+  readonly history: History;
+  readonly replica: ReplicaSource | undefined;
 }
 
 interface ServerSource {
@@ -101,20 +107,32 @@ const PER_SERVER: readonly Family<ServerSource>[] = [
   [DURATION, "histogram", "From a call's arrival to its end, waits included.", ({ traffic }) => histogramOf(traffic)],
 ];
 
-const PER_PROCESS: readonly Family<History>[] = [
+const PER_PROCESS: readonly Family<ProcessSource>[] = [
   ["upkeep_build_info", "gauge", "Always 1.", () => [{ labels: { version: VERSION }, value: 1 }]],
-  ["upkeep_start_time_seconds", "gauge", "When upkeep started, since 1970.", ({ startedAt }) => startedAt / 1_000],
+  [
+    "upkeep_start_time_seconds",
+    "gauge",
+    "When upkeep started, since 1970.",
+    ({ history }) => history.startedAt / 1_000,
+  ],
   ["upkeep_resident_memory_bytes", "gauge", "Memory of upkeep, without its servers.", () => process.memoryUsage.rss()],
   ["upkeep_cpu_seconds_total", "counter", "CPU time of upkeep, without its servers.", cpuSeconds],
   [
     "upkeep_audit_lost_total",
     "counter",
     "Audit lines that could not be written.",
-    ({ fleet }) => fleet.runtime.audit?.status.lost ?? 0,
+    ({ history }) => history.fleet.runtime.audit?.status.lost ?? 0,
+  ],
+  [
+    "upkeep_store_up",
+    "gauge",
+    "1 while this replica is connected to Redis.",
+    ({ replica }) => (replica ? Number(replica.replication.store.state === "connected") : []),
   ],
 ];
 
-export async function scrape(history: History): Promise<{ text: string; contentType: string }> {
+export async function scrape(source: ProcessSource): Promise<{ text: string; contentType: string }> {
+  const { history } = source;
   await history.fleet.measure();
   const sources = history.recorders.map((recorder) => ({
     recorder,
@@ -133,7 +151,7 @@ export async function scrape(history: History): Promise<{ text: string; contentT
     // A large fleet has megabytes of metrics, so the event loop gets a turn for calls after each family.
     await setImmediate();
   }
-  for (const family of PER_PROCESS) texts.push(await serialize(family, samplesOf(family, history, {})));
+  for (const family of PER_PROCESS) texts.push(await serialize(family, samplesOf(family, source, {})));
   return { text: texts.join("\n"), contentType: prometheusContentType };
 }
 

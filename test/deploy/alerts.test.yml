@@ -28,6 +28,7 @@ tests:
       - { series: 'upkeep_calls_total{server="slow", outcome="ok"}', values: 0+9x20 }
       - { series: 'upkeep_calls_total{server="slow", outcome="failed"}', values: 0+1x20 }
       - { series: "upkeep_audit_lost_total", values: 0+1x20 }
+      - { series: "upkeep_store_up", values: 0x20 }
     promql_expr_test:
       - expr: 'count by (alertname, server) (ALERTS{alertstate="firing"})'
         eval_time: 20m
@@ -39,6 +40,7 @@ tests:
           - { labels: '{alertname="McpServerCrashing", server="flaky"}', value: 1 }
           - { labels: '{alertname="McpCallsFailing", server="slow"}', value: 1 }
           - { labels: '{alertname="UpkeepAuditLinesLost"}', value: 1 }
+          - { labels: '{alertname="UpkeepStoreDown"}', value: 1 }
 
   - name: no replica is left to scrape
     alert_rule_test:

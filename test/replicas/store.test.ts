@@ -102,6 +102,15 @@ test("a Redis that is flushed is refilled by a process that stays connected", as
   await expect.poll(() => redis.run("GET", redisKey("pins", "s"))).toContain("kept");
 });
 
+test("the metrics say whether Redis can be reached", async () => {
+  const { redis, replicas } = await startTeam(1, {});
+  const [{ url, headers }] = replicas;
+  const metrics = async () => (await fetch(`${url}/metrics`, { headers })).text();
+  await expect.poll(metrics).toContain("\nupkeep_store_up 1\n");
+  await redis.kill();
+  await expect.poll(metrics).toContain("\nupkeep_store_up 0\n");
+});
+
 test("an evicting policy is warned of, and what it evicts is put back", async () => {
   const { redis, replicas, newToken } = await startTeam(1, {});
   const [replica] = replicas;
