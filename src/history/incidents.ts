@@ -9,6 +9,14 @@ const FAILED_CALLS_KEPT = 50;
 /** How often an incident that lacks only a sign of life looks for one. */
 const RECHECK_MS = 1_000;
 
+const ENDED_SILENCE = {
+  kind: "unresponsive",
+  phase: "ready",
+  misses: 1,
+  message: "The server was silent until it was restarted or stopped",
+  hint: "It had frozen, or was too busy to answer. Its log may show what it was doing.",
+} as const;
+
 export interface IncidentContext {
   readonly clock: Clock;
   readonly server: string;
@@ -97,6 +105,7 @@ export class Incidents {
     const resumes = !isFault && failing !== undefined && !this.#open;
     if (isFault) this.#fault(cause, this.#lastSignOfLife(cause));
     else if (resumes) this.#fault(failing.cause, isoTime(this.#context.clock));
+    if (!isFault) this.#noteEndedSilence(instances);
     this.#cause = cause ?? this.#cause;
     this.#restarts = restarts;
     this.#instances = instances;
@@ -160,6 +169,17 @@ export class Incidents {
   get #open(): Incident | undefined {
     const latest = this.#kept.at(-1);
     return latest?.outcome === "open" ? latest : undefined;
+  }
+
+  /** A restart or a stop may end a silence before upkeep has called it a fault. Its uptime counts it as down, too. */
+  #noteEndedSilence(instances: readonly InstanceStatus[]): void {
+    for (const { state, epoch, silentSince } of this.#instances) {
+      if (state !== "ready" || !silentSince) continue;
+      if (instances.some((now) => now.state === "ready" && now.epoch === epoch)) continue;
+      const at = isoTime(this.#context.clock);
+      this.#fault({ ...ENDED_SILENCE, at, epoch, silentSince }, silentSince);
+      this.#lostConnection = true;
+    }
   }
 
   /** A server that froze was down from when it fell silent, and one that failed to start from when the attempt began. */

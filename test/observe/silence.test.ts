@@ -65,14 +65,28 @@ test.for(["backoff", "starting"])(
 );
 
 test("silence that a restart ends stays an outage, until the new process is ready", async () => {
-  const { clock, time, becomes, uptime } = recorded();
+  const { clock, time, incidents, becomes, uptime } = recorded();
   await clock.advance(10 * SECOND);
-  becomes("ready", { silentSince: time() });
+  const startedAt = time();
+  becomes("ready", { silentSince: startedAt });
   for (const state of ["stopping", "starting", "ready"]) {
     await clock.advance(10 * SECOND);
     becomes(state);
   }
   expect(uptime()).toBe(0.25);
+  const cause = { kind: "unresponsive" };
+  expect(incidents.list()).toMatchObject([{ outcome: "recovered", startedAt, durationMs: 30 * SECOND, cause }]);
+});
+
+test.for([
+  ["stopped", "stopped", 1],
+  ["recovered", "ready", 2],
+])("silence that ends with its connection is an incident that has %s", async ([outcome, state, epoch]) => {
+  const { clock, time, incidents, becomes } = recorded();
+  becomes("ready", { silentSince: time() });
+  await clock.advance(20 * SECOND);
+  becomes(state, { epoch });
+  expect(incidents.list()).toMatchObject([{ outcome, durationMs: 20 * SECOND, faults: 1 }]);
 });
 
 test("a silent process that is killed was down from its last sign of life", async () => {
