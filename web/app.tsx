@@ -1,6 +1,7 @@
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { counted } from "./data/format.ts";
 import { useEverySecond, useFeed, useHash } from "./data/hooks.ts";
+import { forgetAllKept } from "./data/kept.ts";
 import { isLoading, type MachineView, rowsOf } from "./data/machine-view.ts";
 import { routeOf } from "./data/route.ts";
 import { type Session, useSession } from "./data/session.ts";
@@ -12,13 +13,23 @@ import { ConfigProblems } from "./parts/config-problems.tsx";
 import { ConnectionIndicator, OfflineBanner, offlineTitle } from "./parts/connection.tsx";
 import { Shell } from "./parts/shell.tsx";
 import { MissingServer, ServerPage } from "./server/page.tsx";
+import { countRunning } from "./server/tools/calls.ts";
 import { SignIn } from "./sign-in.tsx";
 
 export function App() {
   const { auth, signIn, signOut, onRefused } = useSession();
+  const isAdmin = auth.name === "in" && auth.session.isAdmin;
+  useLayoutEffect(() => {
+    if (!isAdmin) forgetAllKept();
+  }, [isAdmin]);
+  function askAndSignOut(): void {
+    const running = countRunning();
+    if (running === 0 || confirm(`Signing out cancels ${counted(running, "running call")}.`)) signOut();
+  }
+
   if (auth.name === "checking") return null;
   if (auth.name === "out") return <SignIn why={auth.why} signIn={signIn} />;
-  return <Dashboard session={auth.session} signOut={signOut} onRefused={onRefused} />;
+  return <Dashboard session={auth.session} signOut={askAndSignOut} onRefused={onRefused} />;
 }
 
 function Dashboard({ session, signOut, onRefused }: { session: Session; signOut(): void; onRefused(): void }) {

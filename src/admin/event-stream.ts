@@ -179,6 +179,7 @@ export class EventStream {
 
   #end(): void {
     this.#sendBatch();
+    this.#sendActivity();
     this.#send("end", { reason: "shutdown" });
     this.#stop();
     this.#response.end();

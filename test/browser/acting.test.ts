@@ -1,6 +1,7 @@
 import type { Locator, Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { protectedServer } from "../oauth/provider.ts";
+import { scratchMachine } from "../support/dashboard.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { startUpkeep } from "../support/upkeep.ts";
 import {
@@ -178,8 +179,10 @@ test("changes to pinned tools are marked and kept current, and a new one needs a
 });
 
 test("a login outlasts a hidden page and a change of page, and can be cancelled", async () => {
-  const upkeep = await startUpkeep({ mcpServers: { docs: (await protectedServer()).entry } });
-  const page = await open(await printedLink(upkeep));
+  const machine = scratchMachine();
+  const serving = startUpkeep({ mcpServers: { docs: (await protectedServer()).entry } }, { home: machine.home });
+  const [upkeep, link] = await Promise.all([serving, machine.link()]);
+  const page = await open(link.url);
   const context = page.context();
   const isConsentPage = ({ pathname }: URL) => pathname === "/auth";
   await context.route(isConsentPage, (route) => route.fulfill({ body: "The user takes their time." }));

@@ -1,9 +1,8 @@
 import type { Browser } from "puppeteer-core";
 import { beforeAll, expect, test } from "vitest";
+import { scratchMachine } from "../support/dashboard.ts";
 import { scriptedStdio } from "../support/scripted.ts";
-import { startUpkeep } from "../support/upkeep.ts";
 import { START_LIMIT_MS, startFirefox } from "./browsers.ts";
-import { printedLink } from "./support.ts";
 
 let browser: Browser;
 beforeAll(async () => {
@@ -15,17 +14,17 @@ beforeAll(async () => {
 test("in Firefox, a link signs in, a tool runs, and a crash behind a hidden tab is explained", async () => {
   const note = { name: "note", inputSchema: { type: "object", properties: { tag: { type: "string" } } } };
   const server = scriptedStdio({ moreTools: [note] });
-  const upkeep = await startUpkeep({ mcpServers: { files: server.entry } });
-  const page = await browser.newPage();
+  const machine = scratchMachine();
+  const [link, page] = await Promise.all([machine.link(), browser.newPage(), machine.wrap("editor", "shop", server)]);
   const faults: unknown[] = [];
   page.on("pageerror", (error) => faults.push(error));
   const shows = (text) => expect.poll(() => page.evaluate(() => document.body.textContent)).toMatch(text);
   const becomes = (state) => expect.poll(() => page.evaluate(() => document.visibilityState)).toBe(state);
   const click = (tag, text, options?) => page.locator(`::-p-xpath(//${tag}[contains(., "${text}")])`).click(options);
 
-  await page.goto(await printedLink(upkeep));
+  await page.goto(link.url);
   await shows("The server is ready");
-  await click("a", "files");
+  await click("a", "notes");
   await click("button", "note");
   await click("label", "tag");
   await page.keyboard.type("two");

@@ -11,13 +11,17 @@ import { button, countGreens, openServer, panel, shows, useBrowser } from "./sup
 const open = useBrowser();
 const row = (page, text) => page.locator("tbody").filter({ hasText: text });
 
-test("servers of one name are told apart, and a page follows its own through a restart", async () => {
+test("servers of one name are told apart, a page follows its own through a restart, and a frozen one is unknown", async () => {
   const machine = scratchMachine();
   const page = await open((await machine.link()).url);
   await shows(page, /No upkeep process is running.*upkeep adopt/s);
 
-  const [mine, other, sibling] = [scriptedStdio({ stderr: "Mine" }), scriptedStdio(), scriptedStdio()];
-  const [first] = await Promise.all([
+  const [mine, other, sibling] = [
+    scriptedStdio({ stderr: "Mine" }),
+    scriptedStdio({ stderr: "Theirs" }),
+    scriptedStdio(),
+  ];
+  const [first, agent] = await Promise.all([
     machine.wrap("editor", "shop", mine),
     machine.wrap("agent", "blog", other),
     machine.wrap("editor", "shop", sibling),
@@ -27,8 +31,17 @@ test("servers of one name are told apart, and a page follows its own through a r
   await shows(row(page, "agent"), /notes.*agent.*blog · wrap \d+.*Ready.*\dMB/s);
   await shows(row(page, `wrap ${first.pid}`), /tools · ~[\d,]+ tokens.*editor/s);
 
+  await first.client.callTool({ name: "read", arguments: {} });
+  process.kill(other.pids()[0], "SIGKILL");
+  await shows(row(page, "agent"), "recovered");
+  const saved = async () => JSON.parse((await machine.cli("why", "notes", "--pid", `${first.pid}`, "--json")).stdout);
+  await expect.poll(async () => JSON.stringify(await saved())).toContain("SIGKILL");
+
   await row(page, `wrap ${first.pid}`).getByRole("link").click();
-  await shows(panel(page, "Logs"), "Mine");
+  await shows(panel(page, "Incidents"), "None on record");
+  await button(page, "Show earlier lines").click();
+  await shows(panel(page, "Logs"), /upkeep process.*Mine/s);
+  expect(await panel(page, "Logs").innerText()).not.toContain("Theirs");
   await shows(panel(page, "Other servers of this name"), "agent");
   await first.client.close();
   await shows(page.getByRole("alert"), `wrap ${first.pid} has ended`);
@@ -37,27 +50,23 @@ test("servers of one name are told apart, and a page follows its own through a r
   const second = await machine.wrap("editor", "shop", mine);
   await shows(page, `${second.cwd} · wrap ${second.pid}`);
   await button(page, "Restart").click();
-  await expect.poll(() => [mine, other, sibling].map((server) => server.pids().length)).toEqual([3, 1, 1]);
+  await expect.poll(() => [mine, other, sibling].map((server) => server.pids().length)).toEqual([3, 2, 1]);
   await button(page, /^echo/).click();
   await button(page, "Run").click();
-  await expect.poll(() => mine.received("tools/call")).toHaveLength(1);
-}, 60_000);
+  await expect.poll(() => mine.received("tools/call")).toHaveLength(2);
 
-test("a frozen process is unknown, beside others that stay live", async () => {
-  const machine = scratchMachine();
-  const [frozen] = await Promise.all(["one", "two"].map((name) => machine.wrap(name, "shop", scriptedStdio())));
-  const page = await open((await machine.link()).url);
-  await shows(page, "All 2 servers are ready");
-
-  process.kill(frozen.pid, "SIGSTOP");
-  onTestFinished(() => void process.kill(frozen.pid, "SIGCONT"));
-  await shows(page.getByRole("alert"), `wrap ${frozen.pid} is not answering`);
-  await shows(page, /Live.*1 server needs attention.*1 unknown · 1 ready/s);
+  await page.getByRole("link", { name: "All servers" }).click();
+  process.kill(agent.pid, "SIGSTOP");
+  onTestFinished(() => void process.kill(agent.pid, "SIGCONT"));
+  await shows(page.getByRole("alert"), `wrap ${agent.pid} is not answering`);
   await page.reload();
-  await shows(page, /can't be shown.*An upkeep process needs attention.*Ready/s);
-  process.kill(frozen.pid, "SIGCONT");
-  await shows(page, "All 2 servers are ready");
-}, 60_000);
+  await shows(page, /Live.*What is shown is from.*1 server needs attention.*1 unknown · 2 ready/s);
+  await shows(row(page, "agent"), /notes.*Unknown/s);
+  await shows(page, /Calls\s+2.*Incidents\s+1/s);
+  await shows(panel(page, "In processes that have ended"), new RegExp(`notes.*wrap ${first.pid}.*1 call`, "s"));
+  process.kill(agent.pid, "SIGCONT");
+  await shows(page, "All 3 servers are ready");
+});
 
 test("the page outlasts the daemon, and says what to run when its own process has gone", async () => {
   const machine = scratchMachine();
@@ -108,7 +117,7 @@ async function scriptedProcess(home, pid, fields, details?) {
   await writeRecord(home, { id: String(pid), pid, command: "serve", socket });
 }
 
-test("replicas, a held-back release and a process of an earlier release are each shown for what they are", async () => {
+test("replicas, a held-back release, a caller's fault and a process of an earlier release are each shown for what they are", async () => {
   const machine = scratchMachine();
   const page = await open((await machine.link()).url, { viewport: { width: 320, height: 700 } });
   const at = new Date().toISOString();
@@ -134,4 +143,11 @@ test("replicas, a held-back release and a process of an earlier release are each
   expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(320);
   await openServer(page, "search");
   await shows(panel(page, "A release is held back"), /1\.4\.2 runs.*No module zod/s);
+
+  const perCaller = { values: ["KEY"], faults: [{ callers: ["ann"], cause }] };
+  await scriptedProcess(machine.home, 13, { name: "mail", perCaller }, { key: "m", servers: [] });
+  await page.goBack();
+  await shows(row(page, "mail"), "fails for 1 caller");
+  await openServer(page, "mail");
+  await shows(panel(page, "Callers"), /own KEY.*fails for ann.*No module zod/s);
 });

@@ -12,18 +12,22 @@ async function paste(page: Page, token: string): Promise<void> {
   await button(page, "Sign in").click();
 }
 
-test("a link signs one browser in, until it signs out", async () => {
+test("a link signs one browser in, until it signs out, and its theme outlasts a reload", async () => {
   const upkeep = await serving();
   const link = await printedLink(upkeep);
-  const page = await open(link);
+  const page = await open(link, { colorScheme: "dark" });
   await shows(page, "The server is ready");
   expect(page.url()).toBe(`${upkeep.url}/`);
   const kept = await page.context().storageState();
   expect(kept.cookies).toEqual([]);
   expect(JSON.stringify(kept)).not.toContain(TOKEN);
 
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  const dark = await background();
+  await button(page, "Switch between light and dark").click();
   await page.reload();
   await shows(page, "The server is ready");
+  expect(await background()).not.toBe(dark);
   await shows(await open(link), /has been used.*upkeep dashboard/s);
 
   const otherTab = await page.context().newPage();
@@ -38,8 +42,9 @@ test("a link signs one browser in, until it signs out", async () => {
   await shows(page, "The server is ready");
 });
 
-test("a pasted token is checked, and the admin's has the controls", async () => {
-  const page = await open((await serving()).url);
+test("a pasted token is checked; the admin's has the controls, and a monitor's has none", async () => {
+  const upkeep = await serving();
+  const page = await open(upkeep.url);
   await paste(page, "wrong");
   await shows(page.getByRole("alert"), "doesn't know that token");
   await paste(page, TOKEN);
@@ -47,14 +52,10 @@ test("a pasted token is checked, and the admin's has the controls", async () => 
   await page.reload();
   await button(page, "Restart").waitFor();
   expect(await page.evaluate(() => localStorage.length)).toBe(0);
-});
 
-test("a monitor token sees no controls, and is signed out when it is revoked", async () => {
-  const upkeep = await serving();
+  await button(page, "Sign out").click();
   const { token } = JSON.parse((await upkeep.cli("token", "create", "wall", "--monitor", "--json")).stdout);
-  const page = await open(upkeep.url);
   await paste(page, token);
-  await openServer(page, "s");
   await shows(page, /View only.*Ready.*None on record/s);
   expect(await page.locator("main button").count()).toBe(0);
 
@@ -83,14 +84,4 @@ test("a sign-out reaches a tab with a pasted token, and a revoked token signs ou
 
   await button(linked, "Sign out").click();
   for (const page of [admin, monitor]) await shows(page, "Or paste a token");
-});
-
-test("the chosen theme outlasts a reload", async () => {
-  const page = await open((await serving()).url, { colorScheme: "dark" });
-  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  const dark = await background();
-  await button(page, "Switch between light and dark").click();
-  await page.reload();
-  await shows(page, "Sign in");
-  expect(await background()).not.toBe(dark);
 });

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import type { Locator, Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
-import { startUpkeep } from "../support/upkeep.ts";
+import { startUpkeep, TOKEN } from "../support/upkeep.ts";
 import { bringToFront, button, openServer, openTab, panel, printedLink, shows, useBrowser } from "./support.ts";
 
 const open = useBrowser();
@@ -125,7 +125,7 @@ test("a form follows its schema, also when the tool changes, and tools can be fi
   await shows(tools, "No tool matches");
 });
 
-test("a call goes on behind another tool, server or tab, until it is cancelled", async () => {
+test("a call goes on behind another tool, server or tab, until it is cancelled or its tab signs out", async () => {
   const answers = [];
   const server = await scriptedHttp({
     intercept({ method, id }, response) {
@@ -164,6 +164,16 @@ test("a call goes on behind another tool, server or tab, until it is cancelled",
   await button(page, "Cancel").click();
   await shows(tools, /Cancelled.*may have run/);
   await expect.poll(() => server.received("notifications/cancelled")).toHaveLength(1);
+
+  page.once("dialog", (dialog) => dialog.accept());
+  await button(page, "Sign out").click();
+  await expect.poll(() => server.received("notifications/cancelled")).toHaveLength(4);
+  await page.getByLabel("Or paste a token").fill(TOKEN);
+  await button(page, "Sign in").click();
+  await openTool(page, "write");
+  expect(await tools.innerText()).not.toMatch(/Worth the wait|running|failed/);
+  await button(page, "Run").click();
+  await button(page, "Cancel").waitFor();
 
   const asked = page.waitForEvent("dialog");
   await page.close({ runBeforeUnload: true });

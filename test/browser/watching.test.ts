@@ -32,24 +32,21 @@ test("a killed server shows its cause at the top, and recovers with no reload", 
   expect(loads).toBe(0);
 });
 
-test("a server that is ready with one of its instances down needs attention", async () => {
-  const pair = scriptedStdio();
-  const upkeep = await startUpkeep({ mcpServers: { pair: { ...pair.entry, instances: 2, maxFailures: 1 } } });
+test("a ready server needs attention if one of its instances is down, or it fails its health check", async () => {
+  const [pair, sick] = [scriptedStdio(), await scriptedHttp({ refuse: ["tools/call"] })];
+  const mcpServers = {
+    pair: { ...pair.entry, instances: 2, maxFailures: 1 },
+    sick: { ...sick.entry, healthCheck: { tool: "read", interval: "200ms" } },
+  };
+  const upkeep = await startUpkeep({ mcpServers });
   const page = await open(await printedLink(upkeep));
+  await shows(page, /1 server needs attention.*failing for.*Failing.*The health check "read"/s);
+  sick.script.refuse = [];
+  await shows(page, "All 2 servers are ready");
+
   await expect.poll(() => upkeep.status("pair")).toMatchObject({ instances: [{ state: "ready" }, { state: "ready" }] });
   process.kill(pair.pids()[0], "SIGKILL");
   await shows(page, /1 server needs attention.*1 instance down.*Ready/s);
-});
-
-test("a server that fails its health check reads as failing, with the cause", async () => {
-  const server = await scriptedHttp({ refuse: ["tools/call"] });
-  const healthCheck = { tool: "read", interval: "200ms" };
-  const page = await open(
-    await printedLink(await startUpkeep({ mcpServers: { s: { ...server.entry, healthCheck } } })),
-  );
-  await shows(page, /1 server needs attention.*failing for.*Failing.*The health check "read"/s);
-  server.script.refuse = [];
-  await shows(page, "The server is ready");
 });
 
 test("HTML from a server shows as text", async () => {
@@ -73,12 +70,21 @@ test("HTML from a server shows as text", async () => {
   expect(await page.title()).toBe("s · upkeep");
 });
 
-test("when upkeep is gone the page says so, shows no green, and comes back signed in", async () => {
+test("when upkeep is frozen or gone the page says so, shows no green, and comes back signed in", async () => {
   const config = configFile({ mcpServers: { s: scriptedStdio().entry } });
   const upkeep = await startUpkeep(config);
   const page = await open(await printedLink(upkeep));
   await shows(page, "The server is ready");
   expect(await countGreens(page)).toBeGreaterThan(0);
+
+  await openServer(page, "s");
+  upkeep.child.kill("SIGSTOP");
+  await shows(page.getByRole("alert"), "upkeep has stopped answering");
+  expect(await countGreens(page)).toBe(0);
+  expect(await button(page, "Restart").isDisabled()).toBe(true);
+  upkeep.child.kill("SIGCONT");
+  await shows(page.getByRole("banner"), "Live");
+  await page.goBack();
 
   upkeep.child.kill("SIGKILL");
   await shows(page.getByRole("alert"), "upkeep can't be reached");
@@ -91,21 +97,6 @@ test("when upkeep is gone the page says so, shows no green, and comes back signe
 
   next.child.kill("SIGTERM");
   await shows(page.getByRole("alert"), "upkeep has shut down");
-});
-
-test("a frozen upkeep is noticed by its missing heartbeat", async () => {
-  const upkeep = await startUpkeep({ mcpServers: { s: scriptedStdio().entry } });
-  const page = await open(await printedLink(upkeep));
-  await openServer(page, "s");
-  await shows(page, "Ready");
-
-  upkeep.child.kill("SIGSTOP");
-  await shows(page.getByRole("alert"), "upkeep has stopped answering");
-  expect(await countGreens(page)).toBe(0);
-  expect(await button(page, "Restart").isDisabled()).toBe(true);
-
-  upkeep.child.kill("SIGCONT");
-  await shows(page.getByRole("banner"), "Live");
 });
 
 test("an empty fleet says what to do, and follows the config", async () => {

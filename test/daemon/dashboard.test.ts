@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { get } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
@@ -30,6 +30,7 @@ async function follow(ask) {
     .catch(() => {});
   return {
     processes: () => events.findLast(({ event }) => event === "processes")?.processes,
+    ended: () => events.findLast(({ event }) => event === "processes")?.ended,
     latest: (id, name) => events.findLast((each) => each.process === id && each.name === name)?.data,
   };
 }
@@ -74,10 +75,16 @@ test("one stream follows every process, and a request reaches only the one that 
   const later = await follow(ask);
   await expect.poll(later.processes).toContainEqual(expect.objectContaining({ id: first, state: "silent" }));
   expect(later.latest(second, "snapshot").servers).toHaveLength(1);
+  expect(later.processes().find(({ id }) => id === first).fleet.servers).toMatchObject([{ status: { name: "notes" } }]);
   expect(await status(`/api/processes/${first}/api/servers/notes/restart`, post)).toBe(503);
   process.kill(one.pid, "SIGKILL");
   await expect.poll(stream.processes).toMatchObject([{ id: second }]);
   expect(await status(`/api/processes/${first}/api/servers/notes/restart`, post)).toBe(502);
+
+  await two.client.callTool({ name: "echo", arguments: {} });
+  await two.client.close();
+  const ended = { totals: { calls: 1 }, servers: [{ process: { id: second }, status: { state: "stopped" } }] };
+  await expect.poll((await follow(ask)).ended).toMatchObject(ended);
 });
 
 test("there is one process for a home; an older one is replaced, at the same address and with the same tickets", async () => {
@@ -111,6 +118,14 @@ test("a frozen one is replaced", async () => {
   process.kill(frozen.upkeep.pid, "SIGSTOP");
   expect(new URL((await machine.link()).url).port).toBe(new URL(frozen.url).port);
   await expect.poll(() => isAlive(frozen.upkeep.pid)).toBe(false);
+});
+
+test("it leaves when its home is removed", async () => {
+  needsPosix("removing an open folder");
+  const { home, output, exited } = spawnUpkeep(["dashboard", "run"]);
+  await expect.poll(() => output.stdout).toContain("running");
+  rmSync(home, { recursive: true });
+  expect(await exited).toMatchObject({ code: 0 });
 });
 
 test("it leaves by itself when no page is open", async () => {

@@ -31,10 +31,11 @@ test("a stream opens with a snapshot, reports every change, and ends when upkeep
   upkeep.fleet.add(readEntry("one", { ...peer.entry, enabled: false }, { env: {}, folder: process.cwd() }));
   await upkeep.close();
   await stream.closed;
-  expect(stream.events.slice(-4)).toMatchObject([
+  expect(stream.events.slice(-5)).toMatchObject([
     { event: "removed", data: { name: "one" } },
     { event: "status", data: { state: "stopped" } },
     { event: "logs", data: { reset: true, lines: [] } },
+    { event: "activity", data: { totals: { calls: 1 } } },
     { event: "end" },
   ]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { applyEvent } from "../../web/data/fleet-view.ts";
+import { applyEvent } from "../../src/daemon/dashboard/fleet-view.ts";
 
 const at = (second) => new Date(second * 1_000).toISOString();
 

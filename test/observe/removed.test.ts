@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { readEntry } from "../../src/config/entry.ts";
-import { applyEvent } from "../../web/data/fleet-view.ts";
+import { applyEvent } from "../../src/daemon/dashboard/fleet-view.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { observed } from "./support.ts";
 

@@ -1,9 +1,9 @@
 // What the page knows of every upkeep process that it shows. A process's own page shows just that one.
 import type { ConnectedClient, Details } from "../../src/admin/details.ts";
-import type { MachineEvents, ProcessEntry } from "../../src/daemon/dashboard/shapes.ts";
+import { applyEvent, type FleetEvent, totalsOfFleet } from "../../src/daemon/dashboard/fleet-view.ts";
+import type { Ended, MachineEvents, ProcessEntry } from "../../src/daemon/dashboard/shapes.ts";
 import type { ServerOverview, Totals } from "../../src/history/shapes.ts";
 import { NO_TOTALS, sumOf } from "../../src/history/totals.ts";
-import { applyEvent, type FleetEvent, type FleetView } from "./fleet-view.ts";
 
 type ProcessEvent = FleetEvent | { name: "details"; data: Details };
 export type PageEvent =
@@ -11,12 +11,8 @@ export type PageEvent =
   | { name: "processes"; data: MachineEvents["processes"] }
   | { name: "relayed"; data: MachineEvents["relayed"] };
 
-export interface ProcessView extends ProcessEntry {
-  /** Undefined until the process has answered. */
-  readonly fleet?: FleetView;
-  /** An earlier release sends none. */
-  readonly details?: Details;
-}
+/** Its `fleet` is undefined until the process has answered. */
+export type ProcessView = ProcessEntry;
 
 export interface MachineView {
   /** False on a process's own page. */
@@ -26,8 +22,8 @@ export interface MachineView {
   /** The time of the last event, on upkeep's clock. It is at most a heartbeat behind. */
   readonly asOf: number;
   readonly processes: readonly ProcessView[];
-  /** Of the processes that have ended while the page was open. */
-  readonly endedTotals?: Totals;
+  /** Absent on a process's own page. */
+  readonly ended?: Ended;
 }
 
 /** A server, and the process that runs it. */
@@ -44,12 +40,10 @@ export const OWN_PROCESS = "";
 /** `now` is on upkeep's clock. */
 export function applyPageEvent(view: MachineView | undefined, event: PageEvent, now: number): MachineView | undefined {
   if (event.name === "processes") {
-    const { version, heartbeatMs, processes } = event.data;
+    const { version, heartbeatMs, processes, ended } = event.data;
     const known = new Map(view?.processes.map((process) => [process.id, process]));
     const merged = processes.map((entry) => withEntry(known.get(entry.id), entry));
-    const ended = [...known.values()].filter(({ id }) => !processes.some((entry) => entry.id === id));
-    const endedTotals = totalsOfAll({ processes: ended, endedTotals: view?.endedTotals });
-    return { showsAll: true, asOf: now, version, heartbeatMs, processes: merged, endedTotals };
+    return { showsAll: true, asOf: now, version, heartbeatMs, processes: merged, ended };
   }
   if (event.name === "snapshot") {
     const { version, heartbeatMs, pid } = event.data;
@@ -65,7 +59,9 @@ export function applyPageEvent(view: MachineView | undefined, event: PageEvent, 
 
 /** Moving between pages opens a new stream, and a process that was live a moment ago should not flicker meanwhile. */
 function withEntry(known: ProcessView | undefined, entry: ProcessEntry): ProcessView {
-  return { ...known, ...entry, state: entry.state === "connecting" && known?.state === "live" ? "live" : entry.state };
+  const state = entry.state === "connecting" && known?.state === "live" ? "live" : entry.state;
+  const fleet = entry.fleet ? { ...entry.fleet, logs: known?.fleet?.logs } : known?.fleet;
+  return { ...known, ...entry, state, fleet };
 }
 
 function withEvent(process: ProcessView, event: ProcessEvent, now: number): ProcessView {
@@ -96,13 +92,8 @@ export function rowsOf({ processes, asOf }: MachineView): ServerRow[] {
   });
 }
 
-/** An earlier release sends only each server's totals. */
-export function totalsOfAll({
-  processes,
-  endedTotals = NO_TOTALS,
-}: Pick<MachineView, "processes" | "endedTotals">): Totals {
-  const running = processes.flatMap(({ fleet }) => fleet?.totals ?? fleet?.servers.map(({ totals }) => totals) ?? []);
-  return sumOf([endedTotals, ...running]);
+export function totalsOfAll({ processes, ended }: MachineView): Totals {
+  return sumOf([ended?.totals ?? NO_TOTALS, ...processes.flatMap(({ fleet }) => (fleet ? totalsOfFleet(fleet) : []))]);
 }
 
 /** Whether some process may yet turn out to have servers. */
@@ -110,4 +101,4 @@ export const isLoading = ({ processes }: MachineView): boolean =>
   processes.some(({ state, fleet }) => state === "connecting" && !fleet);
 
 /** As `upkeep status` names a process, such as "wrap 4242". */
-export const labelOfProcess = ({ command, pid }: ProcessView): string => `${command} ${pid}`;
+export const labelOfProcess = ({ command, pid }: Pick<ProcessView, "command" | "pid">): string => `${command} ${pid}`;

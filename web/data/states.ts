@@ -1,5 +1,6 @@
 import { instancesDown, isRetrying, isSlowToStart, troubleOf } from "../../src/admin/presentation.ts";
 import type { ServerOverview, StateName } from "../../src/history/shapes.ts";
+import { counted } from "./format.ts";
 import type { ServerRow } from "./machine-view.ts";
 
 export const TONES_WORST_FIRST = ["down", "retrying", "busy", "ok", "inactive"] as const;
@@ -46,6 +47,8 @@ export const isDown = (server: ServerOverview): boolean => isDownTone(toneOfServ
 export function warningOf({ status, buckets, incident, asOf }: ServerRow): string | undefined {
   if (isSlowToStart(status, asOf)) return "slow to start";
   if (status.state === "stopped") return undefined;
+  const callers = status.perCaller?.faults.flatMap((fault) => fault.callers).length;
+  if (callers) return `fails for ${counted(callers, "caller")}`;
   const recent = buckets.filter(({ at }) => Date.parse(at) > asOf - RECENT_MS);
   const errors = recent.reduce((sum, bucket) => sum + bucket.errors, 0);
   if (errors >= FEWEST_ERRORS && recent.every((bucket) => bucket.errors === bucket.calls))

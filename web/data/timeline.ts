@@ -1,8 +1,8 @@
 // Turns a server's segments and buckets into what the strips and figures show.
 import { SLOW_START_MS } from "../../src/admin/presentation.ts";
+import { type FleetView, MAX_BUCKETS } from "../../src/daemon/dashboard/fleet-view.ts";
 import { LONGEST_SPAN_MS, sharesOf } from "../../src/history/segments.ts";
 import type { Bucket, Segment } from "../../src/history/shapes.ts";
-import { type FleetView, MAX_BUCKETS } from "./fleet-view.ts";
 import { TONES_WORST_FIRST, type Tone, toneOf } from "./states.ts";
 
 /** The time that the page shows. */

@@ -1,13 +1,15 @@
+import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { printable } from "../../src/base/text.ts";
 import type { ServerHistory, ServerOverview } from "../../src/history/shapes.ts";
 import { serverPath } from "../data/api.ts";
 import { counted, percent, span } from "../data/format.ts";
 import { useLoaded, useSessionOf } from "../data/hooks.ts";
-import type { MachineView, ProcessView } from "../data/machine-view.ts";
+import { labelOfProcess, type MachineView, type ProcessView } from "../data/machine-view.ts";
 import type { Session } from "../data/session.ts";
 import { availability, type TimeWindow } from "../data/timeline.ts";
-import { Panel, Problem } from "../parts/basics.tsx";
+import { Panel, Problem, Prose } from "../parts/basics.tsx";
+import { clientsOf } from "../parts/origin.tsx";
 import { UptimeStrip } from "../parts/strips.tsx";
 import { IncidentList } from "../server/incidents.tsx";
 
@@ -16,24 +18,54 @@ interface Context {
   readonly session: Session;
 }
 
-type Props = Context & { readonly server: ServerOverview; readonly process: ProcessView };
-
-/** The servers that are no longer in the config, but whose calls and incidents are still in the totals. */
-export function RemovedServers({ view, ...context }: Context & { view: MachineView }) {
-  const rows = view.processes.flatMap((process) =>
+/** The servers that no longer run, but whose calls and incidents are still in the totals. */
+export function RemovedServers({ view, timeWindow, session }: Context & { view: MachineView }) {
+  const removed = view.processes.flatMap((process) =>
     (process.fleet?.removed ?? [])
       .filter(({ totals }) => totals.calls + totals.incidents > 0)
       .reverse()
-      .map((server) => <Row key={`${process.id} ${server.status.name}`} {...{ server, process, ...context }} />),
+      .map((server) => (
+        <Row key={`${process.id} ${server.status.name}`} server={server} timeWindow={timeWindow}>
+          <PastIncidents {...{ server, process, timeWindow, session }} />
+        </Row>
+      )),
   );
-  return rows.length > 0 ? <Panel title="Removed or renamed">{rows}</Panel> : null;
+  const ended = (view.ended?.servers ?? []).toReversed().map((server) => (
+    <Row
+      key={`${server.process.id} ${server.status.name}`}
+      server={server}
+      origin={[...clientsOf(server), labelOfProcess(server.process)]}
+      timeWindow={timeWindow}
+    >
+      <IncidentList kept={[]} latest={server.incident} timeWindow={timeWindow} />
+      {server.totals.incidents > 1 && (
+        <p class="remark muted small">
+          <Prose text="`upkeep why NAME` lists the earlier ones." />
+        </p>
+      )}
+    </Row>
+  ));
+  return (
+    <>
+      {removed.length > 0 && <Panel title="Removed or renamed">{removed}</Panel>}
+      {ended.length > 0 && <Panel title="In processes that have ended">{ended}</Panel>}
+    </>
+  );
 }
 
-function Row(props: Props) {
+interface RowProps {
+  readonly server: ServerOverview;
+  readonly origin?: readonly string[];
+  readonly timeWindow: TimeWindow;
+  /** Rendered only once the row is opened. */
+  readonly children: ComponentChildren;
+}
+
+function Row({ server, origin = [], timeWindow, children }: RowProps) {
   const [isOpen, setOpen] = useState(false);
-  const { server, timeWindow } = props;
   const { status, totals, segments } = server;
   const facts = [
+    ...origin.map(printable),
     `${span(timeWindow.now - Date.parse(status.since))} ago`,
     counted(totals.calls, "call"),
     counted(totals.errors, "error"),
@@ -49,12 +81,17 @@ function Row(props: Props) {
           <span>{percent(availability(segments, timeWindow))}</span>
         </span>
       </summary>
-      {isOpen && <PastIncidents {...props} />}
+      {isOpen && children}
     </details>
   );
 }
 
-function PastIncidents({ server, process, session, timeWindow }: Props) {
+function PastIncidents({
+  server,
+  process,
+  session,
+  timeWindow,
+}: Context & { server: ServerOverview; process: ProcessView }) {
   const { api } = useSessionOf(session, process);
   const { value, problem } = useLoaded<ServerHistory>(api, serverPath(server.status.name, "/history"), "");
   return (

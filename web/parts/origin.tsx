@@ -3,7 +3,8 @@ import { labelOfProcess, type ServerRow } from "../data/machine-view.ts";
 
 const different = (texts: readonly (string | undefined)[]) => [...new Set(texts.flatMap((text) => text || []))];
 
-export const clientsOf = ({ clients }: ServerRow): string[] => different(clients.map(({ name }) => name));
+export const clientsOf = ({ clients }: Pick<ServerRow, "clients">): string[] =>
+  different(clients.map(({ name }) => name));
 
 /** An instance may outlast the client whose project it serves. */
 export const projectsOf = ({ clients, status }: ServerRow): string[] =>

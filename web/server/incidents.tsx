@@ -50,7 +50,7 @@ export function IncidentList({ kept, latest, timeWindow }: Props) {
       {kept && incidents.length === 0 && <Nothing>None on record.</Nothing>}
       <ol class="timeline">
         {shown.map((incident) => (
-          <Entry key={incident.id} incident={incident} now={timeWindow.now} />
+          <Entry key={incident.id} incident={incident} isLatest={incident.id === latest?.id} now={timeWindow.now} />
         ))}
       </ol>
       {shown.length < incidents.length && (
@@ -62,8 +62,8 @@ export function IncidentList({ kept, latest, timeWindow }: Props) {
   );
 }
 
-function Entry({ incident, now }: { incident: Incident; now: number }) {
-  const { outcome, startedAt, durationMs, cause } = incident;
+function Entry({ incident, isLatest, now }: { incident: Incident; isLatest: boolean; now: number }) {
+  const { outcome, pid, startedAt, durationMs, cause } = incident;
   const later = laterCause(incident);
   const [tone, words] = OUTCOMES[outcome] ?? OUTCOMES.stopped;
   return (
@@ -75,6 +75,7 @@ function Entry({ incident, now }: { incident: Incident; now: number }) {
         <summary>
           <strong>
             {words} {outcome === "open" ? span(now - Date.parse(startedAt)) : formatDuration(durationMs)}
+            {outcome === "open" && !isLatest && `, in upkeep process ${pid}`}
           </strong>
           <time dateTime={startedAt}>{dayAndTime(startedAt)}</time>
           <span class="message">{printable(cause.message)}</span>

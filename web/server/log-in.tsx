@@ -10,7 +10,7 @@ type Login =
   | { readonly name: "failed"; readonly problem: string };
 
 /** A login lasts as long as its request. The tab that it opens hides this page, so no component can own it. */
-const logins = new Kept<Login>(20, ({ name }) => name === "running");
+const logins = new Kept<Login>(20);
 
 async function logIn(api: Api, path: string): Promise<void> {
   const key = api.urlOf(path);

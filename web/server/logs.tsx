@@ -1,9 +1,9 @@
 import { Fragment } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { printable } from "../../src/base/text.ts";
+import type { NumberedLine } from "../../src/daemon/dashboard/fleet-view.ts";
 import type { SavedLog } from "../../src/history/shapes.ts";
 import { type Api, serverPath } from "../data/api.ts";
-import type { NumberedLine } from "../data/fleet-view.ts";
 import { dayAndTime, timeOfDay } from "../data/format.ts";
 import { useAction } from "../data/hooks.ts";
 import { Nothing, Panel, Problem } from "../parts/basics.tsx";
@@ -23,8 +23,16 @@ interface View {
 
 const belowTheView = ({ scrollHeight, scrollTop, clientHeight }: Element) => scrollHeight - scrollTop - clientHeight;
 
+interface Props {
+  readonly lines: readonly NumberedLine[];
+  /** The saved lines of these upkeep processes are left out. */
+  readonly otherPids: readonly number[];
+  readonly name: string;
+  readonly api: Api;
+}
+
 /** Follows the newest line, until the reader scrolls up or asks for earlier ones. */
-export function Logs({ lines, name, api }: { lines: readonly NumberedLine[]; name: string; api: Api }) {
+export function Logs({ lines, otherPids, name, api }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const position = useRef({ top: 0, below: 0 });
   const [view, setView] = useState<View>({ mode: "following", lines });
@@ -60,7 +68,8 @@ export function Logs({ lines, name, api }: { lines: readonly NumberedLine[]; nam
 
   async function showEarlier(): Promise<void> {
     const query = view.earlier === undefined ? "" : `?before=${view.earlier}`;
-    const { logs, earlier } = await api.json<SavedLog>(serverPath(name, `/logs/saved${query}`));
+    const { logs: saved, earlier } = await api.json<SavedLog>(serverPath(name, `/logs/saved${query}`));
+    const logs = saved.filter(({ pid }) => !otherPids.includes(pid));
     // The files hold the newest lines too, so their first page takes the place of those.
     const later = mode === "saved" || logs.length === 0 ? view.lines : [];
     const first = (later[0]?.number ?? 0) - logs.length;

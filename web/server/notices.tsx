@@ -38,6 +38,23 @@ export function CodeNotices({ status }: { status: ServerStatus }) {
   );
 }
 
+/** A server that runs with each caller's own values may fail for some callers, which its state does not show. */
+export function Callers({ status: { perCaller } }: { status: ServerStatus }) {
+  if (!perCaller) return null;
+  const values = printable(perCaller.values.join(", "));
+  return (
+    <Panel title="Callers">
+      <p class="remark">It runs with each caller's own {values}, and starts when one of them needs it.</p>
+      {perCaller.faults.map(({ callers, cause }) => (
+        <div key={callers.join()} class="remark">
+          <strong>It fails for {printable(callers.join(", "))}</strong>
+          <Diagnosis cause={cause} stderrLines={6} />
+        </div>
+      ))}
+    </Panel>
+  );
+}
+
 /** Links to the servers of the same name in other processes. */
 export function SameName({ servers, isLive }: { servers: readonly ServerRow[]; isLive: boolean }) {
   return (

@@ -1,8 +1,8 @@
 import { shownCause, troubleOf } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
+import type { NumberedLine } from "../../src/daemon/dashboard/fleet-view.ts";
 import type { ServerHistory, ServerOverview } from "../../src/history/shapes.ts";
 import { serverPath } from "../data/api.ts";
-import type { NumberedLine } from "../data/fleet-view.ts";
 import { amount, latency, memory, NONE, percent, roughly, span } from "../data/format.ts";
 import { useLoaded, useSessionOf } from "../data/hooks.ts";
 import type { MachineView, ServerRow } from "../data/machine-view.ts";
@@ -23,7 +23,7 @@ import { Controls, RecoveryAction } from "./controls.tsx";
 import { Incidents } from "./incidents.tsx";
 import { LatencyPlot } from "./latency.tsx";
 import { Logs } from "./logs.tsx";
-import { CodeNotices, SameName } from "./notices.tsx";
+import { Callers, CodeNotices, SameName } from "./notices.tsx";
 import { Tools } from "./tools/panel.tsx";
 
 interface Props {
@@ -51,6 +51,9 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
   const news = [totals.calls, incident?.id, isLive].join();
   const history = useLoaded<ServerHistory>(api, serverPath(status.name, "/history"), news);
   const buckets = recentBuckets(server.buckets, timeWindow);
+  // History and logs are saved by name, so they hold those of the other running servers of this name too.
+  const otherPids = replication ? [] : others.map((other) => other.process.pid).filter((pid) => pid !== process.pid);
+  const incidents = history.value?.incidents.filter(({ pid }) => !otherPids.includes(pid));
   return (
     <div class={isLive ? "server-page" : "server-page stale"}>
       {isPageLive && hasEnded && <EndedProcess process={process} />}
@@ -78,18 +81,7 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
           </div>
         </section>
       )}
-      {status.perCaller && (
-        <section class="card" aria-label="Callers">
-          <p>
-            It runs with each caller's own {status.perCaller.values.join(", ")}, and starts when one of them needs it.
-          </p>
-          {status.perCaller.faults.map(({ callers, cause }) => (
-            <p key={callers.join()}>
-              Only for {callers.join(", ")}: {cause.message}. {cause.hint}
-            </p>
-          ))}
-        </section>
-      )}
+      <Callers status={status} />
       {isAdmin && Boolean(status.catalog.held?.length) && <Approval status={status} api={api} isLive={isLive} />}
       <CodeNotices status={status} />
       {replication && <Replicas replication={replication} timeWindow={timeWindow} only={status.name} />}
@@ -115,13 +107,13 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
       {isLive && <Problem text={history.problem} />}
       <div class="columns">
         <div>
-          <Incidents kept={history.value?.incidents} latest={incident} timeWindow={timeWindow} />
+          <Incidents kept={incidents} latest={incident} timeWindow={timeWindow} />
           <LatencyPlot buckets={buckets} timeWindow={timeWindow} />
           {isAdmin && <RecentCalls calls={history.value?.calls ?? []} name={status.name} api={api} />}
         </div>
         {isAdmin && <Tools status={status} api={api} isLive={isLive} />}
       </div>
-      {isAdmin && <Logs key={process.id} lines={lines} name={status.name} api={api} />}
+      {isAdmin && <Logs key={process.id} lines={lines} otherPids={otherPids} name={status.name} api={api} />}
       {others.length > 0 && (
         <Panel title="Other servers of this name">
           <SameName servers={others} isLive={isPageLive} />

@@ -5,6 +5,7 @@ import { liveRecords, readRecords } from "../../host/control/records.ts";
 import { asObject } from "../../protocol/json.ts";
 import { ask } from "./ask.ts";
 import { ENDED, forward } from "./forward.ts";
+import { LastSeen } from "./last-seen.ts";
 import { MergedStream } from "./merged-stream.ts";
 import { PROCESSES_ROUTE } from "./shapes.ts";
 
@@ -18,11 +19,14 @@ export class MachineApi {
   readonly #home: string;
   readonly #clock: Clock;
   readonly #streams = new Set<MergedStream>();
-  readonly #silent = new Set<string>();
+  readonly #lastSeen: LastSeen;
 
   constructor(home: string, clock: Clock) {
     this.#home = home;
     this.#clock = clock;
+    this.#lastSeen = new LastSeen(home, clock, () => {
+      for (const stream of this.#streams) stream.sendList();
+    });
   }
 
   async handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -36,6 +40,7 @@ export class MachineApi {
   }
 
   close(): void {
+    this.#lastSeen.close();
     for (const stream of this.#streams) stream.end();
   }
 
@@ -44,8 +49,15 @@ export class MachineApi {
     if (response.destroyed) return;
     if (!record) sendJson(response, 502, { error: ENDED });
     // Requests that wait for a frozen process would use up the browser's connections, and run when nobody expects it.
-    else if (this.#silent.has(id)) sendJson(response, 503, { error: "The upkeep process is not answering." });
+    else if (this.#isSilent(id)) sendJson(response, 503, { error: "The upkeep process is not answering." });
     else forward(record, path, request, response);
+  }
+
+  /** A stream that has just been opened notices silence sooner than the others. */
+  #isSilent(id: string): boolean {
+    const { state } = this.#lastSeen.of(id);
+    if (state === "ended") return false;
+    return state === "silent" || [...this.#streams].some((stream) => stream.findsSilent(id));
   }
 
   #stream(query: URLSearchParams, response: ServerResponse): void {
@@ -55,7 +67,7 @@ export class MachineApi {
     }
     const [process, server] = [query.get("process"), query.get("logs")];
     const logs = process !== null && server !== null ? { process, server } : undefined;
-    const stream = new MergedStream(response, { home: this.#home, clock: this.#clock, logs, silent: this.#silent });
+    const stream = new MergedStream(response, { home: this.#home, clock: this.#clock, logs, lastSeen: this.#lastSeen });
     this.#streams.add(stream);
     response.on("close", () => this.#streams.delete(stream));
     stream.open();

@@ -13,7 +13,14 @@ const RETRY_MS = 1_000;
 export interface FollowerEvents {
   /** `data` is JSON, as the process sent it. */
   event(name: string, data: string): void;
-  stateChanged(): void;
+  stateChanged(followed: FollowedProcess): void;
+}
+
+/** What the stream carries beside the usual events. */
+export interface Extras {
+  readonly details: boolean;
+  /** The server whose log lines are wanted. */
+  readonly logs?: string;
 }
 
 /**
@@ -27,15 +34,14 @@ export class FollowedProcess {
   heardAt: number | undefined;
   readonly #clock: Clock;
   readonly #events: FollowerEvents;
-  #logs: string | undefined;
+  #extras: Extras;
   #request: ClientRequest | undefined;
   #watchdog: Timer | undefined;
   #retry: Timer | undefined;
 
-  /** `logs` names the server whose log lines are wanted. */
-  constructor(record: ControlRecord, logs: string | undefined, clock: Clock, events: FollowerEvents) {
+  constructor(record: ControlRecord, extras: Extras, clock: Clock, events: FollowerEvents) {
     this.record = record;
-    this.#logs = logs;
+    this.#extras = extras;
     this.#clock = clock;
     this.#events = events;
     this.#connect();
@@ -50,7 +56,9 @@ export class FollowedProcess {
   }
 
   #connect(): void {
-    const path = `/api/events?details${this.#logs === undefined ? "" : `&logs=${encodeName(this.#logs)}`}`;
+    const { details, logs } = this.#extras;
+    const query = [details && "details", logs !== undefined && `logs=${encodeName(logs)}`];
+    const path = `/api/events?${query.filter(Boolean).join("&")}`;
     const request = get({ socketPath: this.record.socket, path, agent: false }, (response) => this.#read(response));
     this.#request = request;
     if (this.state === "connecting") this.#expectEventWithin(FIRST_EVENT_MS);
@@ -66,7 +74,7 @@ export class FollowedProcess {
 
   #read(response: IncomingMessage): void {
     // The server whose log lines were wanted has been removed.
-    if (response.statusCode === 404) this.#logs = undefined;
+    if (response.statusCode === 404) this.#extras = { details: this.#extras.details };
     const parser = createParser({ onEvent: ({ event = "", data }) => this.#onEvent(event, data) });
     response.setEncoding("utf8").on("data", (text: string) => parser.feed(text));
   }
@@ -97,6 +105,6 @@ export class FollowedProcess {
   #enter(state: FollowedProcess["state"]): void {
     if (state === this.state) return;
     this.state = state;
-    this.#events.stateChanged();
+    this.#events.stateChanged(this);
   }
 }

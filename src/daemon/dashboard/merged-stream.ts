@@ -2,11 +2,12 @@ import type { ServerResponse } from "node:http";
 import { HEARTBEAT_MS } from "../../admin/snapshot.ts";
 import { type Clock, isoTime, type Timer } from "../../base/clock.ts";
 import { VERSION } from "../../base/version.ts";
-import { type ControlRecord, readRecords } from "../../host/control/records.ts";
+import type { ControlRecord } from "../../host/control/records.ts";
 import { FollowedProcess } from "./followed-process.ts";
+import { FollowedProcesses } from "./followed-processes.ts";
+import type { LastSeen } from "./last-seen.ts";
 import type { MachineEvents, ProcessEntry } from "./shapes.ts";
 
-const SCAN_MS = 500;
 /** It leaves room for the snapshots of many large fleets, which all come at once. */
 const MAX_UNREAD = 32 * 2 ** 20;
 
@@ -15,16 +16,15 @@ export interface MergedStreamOptions {
   readonly clock: Clock;
   /** The server whose log lines the stream also carries. */
   readonly logs: { readonly process: string; readonly server: string } | undefined;
-  /** The ids of the processes that were last seen silent. All streams share it, so a new page need not wait to learn that. */
-  readonly silent: Set<string>;
+  readonly lastSeen: LastSeen;
 }
 
 /** The events of every upkeep process as one stream, because a browser allows only six connections to a host. */
 export class MergedStream {
   readonly #response: ServerResponse;
   readonly #options: MergedStreamOptions;
-  readonly #followed = new Map<string, FollowedProcess>();
-  #scan: Timer | undefined;
+  #processes: FollowedProcesses | undefined;
+  #hasScanned = false;
   #heartbeat: Timer | undefined;
   #sentList: string | undefined;
   #stopped = false;
@@ -38,7 +38,13 @@ export class MergedStream {
   open(): void {
     this.#response.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-store" });
     this.#sendHeartbeatLater();
-    void this.#scanRecords();
+    this.#processes = new FollowedProcesses(this.#options.home, this.#options.clock, {
+      found: (record) => this.#follow(record),
+      scanned: () => {
+        this.#hasScanned = true;
+        this.sendList();
+      },
+    });
   }
 
   end(): void {
@@ -47,46 +53,33 @@ export class MergedStream {
     this.#response.end();
   }
 
-  async #scanRecords(): Promise<void> {
-    const { home, clock, silent } = this.#options;
-    const records = await readRecords(home);
-    if (this.#stopped) return;
-    const ids = new Set(records.map(({ id }) => id));
-    for (const record of records) if (!this.#followed.has(record.id)) this.#follow(record);
-    for (const id of silent) if (!ids.has(id)) silent.delete(id);
-    // Only its socket shows that a process has ended: a record may be unreadable for a moment.
-    for (const [id, { state }] of this.#followed) if (state === "ended" && !ids.has(id)) this.#followed.delete(id);
-    this.#scan = clock.after(SCAN_MS, () => void this.#scanRecords());
-    this.#sendList();
+  findsSilent(id: string): boolean {
+    return this.#processes?.get(id)?.state === "silent";
   }
 
-  #follow(record: ControlRecord): void {
-    const { clock, logs, silent } = this.#options;
-    const { id } = record;
-    const followed = new FollowedProcess(record, logs?.process === id ? logs.server : undefined, clock, {
-      event: (name, data) =>
-        this.#write("relayed", `{"process":${JSON.stringify(id)},"name":${JSON.stringify(name)},"data":${data}}`),
-      stateChanged: () => {
-        if (followed.state === "silent") silent.add(id);
-        else silent.delete(id);
-        this.#sendList();
-      },
-    });
-    this.#followed.set(id, followed);
-  }
-
-  #sendList(): void {
-    const { clock, silent } = this.#options;
-    const processes: ProcessEntry[] = [];
-    for (const { record, state, heardAt } of this.#followed.values()) {
-      const { id, pid, command } = record;
-      if (state === "ended") continue;
-      processes.push(silent.has(id) ? { id, pid, command, state: "silent", heardAt } : { id, pid, command, state });
-    }
-    const list = JSON.stringify(processes);
+  /** A process leaves the list in the same event that adds it to the ended ones, so the page's totals never dip. */
+  sendList(): void {
+    if (!this.#hasScanned) return;
+    const { clock, lastSeen } = this.#options;
+    const { ended } = lastSeen;
+    const processes = (this.#processes?.all ?? []).flatMap((followed) => entryOf(followed, lastSeen) ?? []);
+    const list = JSON.stringify([processes.map(({ id, state }) => [id, state]), ended.totals]);
     if (list === this.#sentList) return;
     this.#sentList = list;
-    this.#send("processes", { now: isoTime(clock), version: VERSION, heartbeatMs: HEARTBEAT_MS, processes });
+    this.#send("processes", { now: isoTime(clock), version: VERSION, heartbeatMs: HEARTBEAT_MS, processes, ended });
+  }
+
+  #follow(record: ControlRecord): FollowedProcess {
+    const { clock, logs, lastSeen } = this.#options;
+    const { id } = record;
+    lastSeen.follow(record);
+    return new FollowedProcess(record, { details: true, logs: logs?.process === id ? logs.server : undefined }, clock, {
+      event: (name, data) => {
+        lastSeen.note(id, name, data);
+        this.#write("relayed", `{"process":${JSON.stringify(id)},"name":${JSON.stringify(name)},"data":${data}}`);
+      },
+      stateChanged: () => this.sendList(),
+    });
   }
 
   #sendHeartbeatLater(): void {
@@ -110,8 +103,19 @@ export class MergedStream {
 
   #stop(): void {
     this.#stopped = true;
-    this.#scan?.cancel();
     this.#heartbeat?.cancel();
-    for (const followed of this.#followed.values()) followed.close();
+    this.#processes?.close();
   }
+}
+
+function entryOf({ record, state }: FollowedProcess, lastSeen: LastSeen): ProcessEntry | undefined {
+  const { id, pid, command } = record;
+  const seen = lastSeen.of(id);
+  if (seen.state === "ended") return undefined;
+  // A new stream need not wait to learn that a process is silent.
+  if (state === "silent" || (seen.state === "silent" && state !== "live"))
+    return { ...seen, id, pid, command, state: "silent" };
+  if (state !== "ended") return { id, pid, command, state };
+  // It stays listed until its totals have been added to those of the ended processes.
+  return seen.fleet && { id, pid, command, state: "connecting" };
 }

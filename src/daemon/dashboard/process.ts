@@ -23,7 +23,7 @@ export interface DashboardProcessOptions {
 const CHECK_MS = 1_000;
 
 /**
- * The background process behind `upkeep dashboard`. It runs no servers and keeps nothing in memory that matters, so it
+ * The background process behind `upkeep dashboard`. It runs no servers and holds only what its page shows, so it
  * can be ended at any time. It is elected as the daemon is, and commands reach it on the socket of its claim.
  */
 export class DashboardProcess {

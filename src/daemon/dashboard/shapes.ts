@@ -1,5 +1,7 @@
 // What the dashboard's own process sends to its page. The two come from one package, so this is no public format.
-import type { Events } from "../../history/shapes.ts";
+import type { ConnectedClient, Details } from "../../admin/details.ts";
+import type { Events, ServerOverview, Totals } from "../../history/shapes.ts";
+import type { FleetView } from "./fleet-view.ts";
 
 /** The routes of a process are under this path and its id. */
 export const PROCESSES_ROUTE = "/api/processes/";
@@ -12,12 +14,28 @@ export interface ProcessEntry {
   readonly state: "connecting" | "live" | "silent";
   /** When a silent process last sent something, in milliseconds since 1970. */
   readonly heardAt?: number;
+  /** An entry has this and `details` only while the process is silent. Otherwise its own events bring them. */
+  readonly fleet?: FleetView;
+  /** An earlier release sends none. */
+  readonly details?: Details;
+}
+
+export interface EndedServer extends ServerOverview {
+  readonly process: Pick<ProcessEntry, "id" | "pid" | "command">;
+  readonly clients: readonly ConnectedClient[];
+}
+
+/** What is kept of the processes that have ended since the dashboard's own process started. */
+export interface Ended {
+  readonly totals: Totals;
+  /** The latest that had a call or an incident, oldest first. */
+  readonly servers: readonly EndedServer[];
 }
 
 /** `GET /api/events`. With `?process=ID&logs=NAME` it carries that server's log lines too. */
 export interface MachineEvents extends Pick<Events, "heartbeat" | "end"> {
   /** The first event, and then whenever the list changes. */
-  processes: { now: string; version: string; heartbeatMs: number; processes: ProcessEntry[] };
+  processes: { now: string; version: string; heartbeatMs: number; processes: ProcessEntry[]; ended: Ended };
   /** An event from one process's own stream. */
   relayed: { process: string; name: string; data: unknown };
 }

@@ -32,10 +32,10 @@ const MAY_HAVE_RUN = "The call may have run: check its effect before repeating i
 const TOO_MANY = `Not sent: ${MAX_RUNNING} calls from this tab are running. Wait for one to end, or cancel it.`;
 
 const isRunning = (call: Call | undefined) => call?.name === "running";
-const countRunning = () => [...calls.values.values()].filter(isRunning).length;
+export const countRunning = () => [...calls.values.values()].filter(isRunning).length;
 
 /** The latest call of each tool. */
-export const calls = new Kept<Call>(20, isRunning);
+export const calls = new Kept<Call>(20);
 
 /** The keys of one server's tools share the prefix that an empty name gives. */
 export const keyOf = ({ api, server, tool }: ToolAddress): string => `${api.urlOf(serverPath(server))}/${tool}`;
@@ -45,7 +45,9 @@ export async function startCall(address: ToolAddress, args: string): Promise<voi
   if (isRunning(calls.values.get(key))) return;
   if (countRunning() >= MAX_RUNNING) return calls.set(key, { name: "failed", problem: TOO_MANY });
   addEventListener("beforeunload", askBeforeLeaving);
-  calls.set(key, await send(address, args, (call) => calls.set(key, call)));
+  const outcome = await send(address, args, (call) => calls.set(key, call));
+  // After a sign-out, the call has been forgotten.
+  if (calls.values.has(key)) calls.set(key, outcome);
   if (countRunning() === 0) removeEventListener("beforeunload", askBeforeLeaving);
 }
 

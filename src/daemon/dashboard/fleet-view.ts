@@ -1,6 +1,6 @@
-// What the page knows of the fleet, and how each event changes it.
-import { REMOVED_KEPT } from "../../src/history/removed-servers.ts";
-import { segmentsAfter } from "../../src/history/segments.ts";
+// What a reader knows of one process's servers, and how each event changes it. The page uses it too.
+import { REMOVED_KEPT } from "../../history/removed-servers.ts";
+import { segmentsAfter } from "../../history/segments.ts";
 import type {
   Bucket,
   EventName,
@@ -10,8 +10,9 @@ import type {
   ServerOverview,
   ServerStatus,
   Snapshot,
-} from "../../src/history/shapes.ts";
-import { NO_TOTALS } from "../../src/history/totals.ts";
+  Totals,
+} from "../../history/shapes.ts";
+import { NO_TOTALS, sumOf } from "../../history/totals.ts";
 
 export type FleetEvent = { [Name in EventName]: { name: Name; data: Events[Name] } }[EventName];
 
@@ -67,6 +68,10 @@ export function applyEvent(
       return view;
   }
 }
+
+/** An earlier release sends only each server's totals. */
+export const totalsOfFleet = ({ totals, servers }: FleetView): Totals =>
+  totals ?? sumOf(servers.map((server) => server.totals));
 
 function withStatus(overview: ServerOverview, status: ServerStatus, now: number): ServerOverview {
   return { ...overview, status, segments: segmentsAfter(overview.segments, status, now) };
