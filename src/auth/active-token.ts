@@ -1,9 +1,9 @@
 import type { Clock } from "../base/clock.ts";
 import { Listeners } from "../base/listeners.ts";
+import { Bucket } from "../base/rate.ts";
 import { formatDuration } from "../base/text.ts";
 import { Grant } from "./grant.ts";
 import type { NamedToken } from "./named-tokens.ts";
-import { Bucket } from "./rate.ts";
 
 export interface RateLimited {
   readonly why: string;

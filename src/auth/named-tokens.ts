@@ -1,11 +1,11 @@
 // The storage of named tokens. One record holds them all, so that a request needs at most one read.
 import { createHash, randomBytes } from "node:crypto";
 import { type Clock, systemClock } from "../base/clock.ts";
+import type { Rate } from "../base/rate.ts";
 import { NAMED_TOKEN_PREFIX } from "../base/redact.ts";
 import { asObject } from "../protocol/json.ts";
 import type { Store } from "../store/store.ts";
 import type { Allowance } from "./grant.ts";
-import type { Rate } from "./rate.ts";
 import { sealValues, type Values } from "./sealed-values.ts";
 
 export const TOKENS_SPACE = "tokens";

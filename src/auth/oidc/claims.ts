@@ -1,6 +1,7 @@
 // What a token's claims mean to upkeep: which grants hold, what the person is called, and their values.
+
+import type { Rate } from "../../base/rate.ts";
 import { oneLine } from "../../base/text.ts";
-import type { Rate } from "../../config/keys/grant-fields.ts";
 import { type ClaimGrant, type OidcSettings, SCOPE } from "../../config/oidc.ts";
 import { isObject, type JsonObject } from "../../protocol/json.ts";
 

@@ -1,10 +1,10 @@
 import { createHash, createHmac } from "node:crypto";
 import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
+import { Bucket } from "../../base/rate.ts";
 import type { ClaimGrant } from "../../config/oidc.ts";
 import { ActiveToken } from "../active-token.ts";
 import { Grant } from "../grant.ts";
-import { Bucket } from "../rate.ts";
 import { type Claims, highestRate, nameOf, valuesOf } from "./claims.ts";
 import type { Jwt } from "./verify.ts";
 

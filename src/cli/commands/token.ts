@@ -10,8 +10,8 @@ import {
   TokenFormatError,
   type TokenSettings,
 } from "../../auth/named-tokens.ts";
-import type { Rate } from "../../auth/rate.ts";
 import { matchesGlob } from "../../base/glob.ts";
+import type { Rate } from "../../base/rate.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { count, PERIOD } from "../../config/units.ts";

@@ -1,4 +1,5 @@
 // The values of a grant, which are written the same way in `oidc.grants` and after the flags of `token create`.
+import type { Rate } from "../../base/rate.ts";
 import { count, PERIOD, type Quantity } from "../units.ts";
 import type { Field } from "./field.ts";
 import { amount, list } from "./fields.ts";
@@ -7,11 +8,6 @@ import { amount, list } from "./fields.ts";
 export interface Allowance {
   readonly server: string;
   readonly tool?: string;
-}
-
-export interface Rate {
-  readonly requests: number;
-  readonly perMs: number;
 }
 
 export const ALLOWANCE: Quantity<Allowance> = {

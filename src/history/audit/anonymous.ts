@@ -1,5 +1,5 @@
-import { Bucket } from "../../auth/rate.ts";
 import type { Clock } from "../../base/clock.ts";
+import { Bucket } from "../../base/rate.ts";
 import type { AuditEntry } from "../../supervisor/audit.ts";
 
 export const ANONYMOUS_RATE = { requests: 10_000, perMs: 3_600_000 };

@@ -1,6 +1,7 @@
-import type { Rate } from "../config/keys/grant-fields.ts";
-
-export type { Rate };
+export interface Rate {
+  readonly requests: number;
+  readonly perMs: number;
+}
 
 /** A token bucket: it starts full, holds `rate.requests`, and refills evenly. */
 export class Bucket {
