@@ -36,7 +36,7 @@ test("servers are added and removed, and the others are left alone", async () =>
   await upkeep.save({ kept: kept.entry, added: added.entry });
   await expect.poll(() => client.toolNames()).toEqual(["added__do", "kept__do"]);
   await expect.poll(() => dropped.pids().filter(isRunning)).toEqual([]);
-  expect(client.heard("tools/list_changed")).not.toEqual([]);
+  await expect.poll(() => client.heard("tools/list_changed")).not.toEqual([]);
   expect(kept.pids()).toHaveLength(1);
 });
 
