@@ -84,9 +84,17 @@ export function silenceLimit(
 /** How long a process is watched for work before its silence counts. */
 export const WORK_WINDOW_MS = 1_000;
 
-/** A process that still works is still starting, as under `npx`, and may not have read `initialize` yet. */
-export function waitsLonger({ era }: Opening, works: boolean, elapsedMs: number, startTimeout: number): boolean {
-  return era === "legacy" && works && elapsedMs < startTimeout / 4;
+/**
+ * A process that still works is still starting, as under `npx`, and may not have read `initialize` yet. A server that
+ * has given a session has taken it, however long its answer then takes.
+ */
+export function waitsLonger(
+  { era }: Opening,
+  { works, hasSession }: { readonly works: boolean; readonly hasSession: boolean },
+  elapsedMs: number,
+  startTimeout: number,
+): boolean {
+  return era === "legacy" && (hasSession || (works && elapsedMs < startTimeout / 4));
 }
 
 /** What to try after the latest refusal: the same with less, then the other era, then the other HTTP transport. */

@@ -30,7 +30,7 @@ export interface Abandoned {
 export interface SilenceFacts {
   readonly now: number;
   readonly lastHeardAt: number;
-  /** A probe has gone unanswered past `probeTimeout`. */
+  /** A probe has gone unanswered past `probeTimeout`, and not just a `ping` that the server may ignore. */
   readonly silent: boolean;
   /** Someone still waits for a call that the server has been sent. */
   readonly hasWantedCalls: boolean;

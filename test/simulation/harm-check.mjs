@@ -63,12 +63,13 @@ export class HarmCheck {
   }
 
   #holdsCallerForNothing(connection) {
-    const { blockedBy, process } = connection;
+    const { blockedBy, blockedAt, process } = connection;
     if (blockedBy?.abandonedAt === undefined || !process || process.halted === "debugged") return false;
     const { unsettled, settings } = this.#monitor;
     const calls = [...unsettled];
     const own = calls.filter((call) => call.isWantedOn(connection));
-    if (own.some(({ sentAt }) => sentAt <= blockedBy.abandonedAt)) return false;
+    // A call that was sent while the process still answered could not have been held back.
+    if (own.some(({ sentAt }) => sentAt <= Math.max(blockedBy.abandonedAt, blockedAt))) return false;
     return own.length > 0 || (settings.instances === 1 && calls.some(({ sends }) => sends === 0));
   }
 

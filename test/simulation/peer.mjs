@@ -106,7 +106,8 @@ export class Peer {
   }
 
   #block(call) {
-    if (!this.#connection.deadlocked) this.#connection.blockedBy = call;
+    if (!this.#connection.deadlocked)
+      Object.assign(this.#connection, { blockedBy: call, blockedAt: this.#backend.world.now });
   }
 
   #work(workMs, done) {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { CLIENTS } from "./call.mjs";
+import { simulate } from "./run.mjs";
 import { scriptedServer } from "./scripted.mjs";
 
 const HTTP = { transport: "http" };
@@ -240,4 +241,23 @@ test("a session that was lost before it ever listed is renewed, though ping is b
   backend.sessions.clear();
   await pass(20_000);
   expect(backend.open.map(({ isHealthy }) => isHealthy)).toEqual([true]);
+});
+
+test.each([65_529, 73_950])("seed %i: one ignored ping does not cost a throttling server its session", async (seed) => {
+  expect((await simulate(seed)).violation).toBeUndefined();
+});
+
+test("a server that has given a session is waited for, however slowly it answers initialize", async () => {
+  const { world, server, backend, pass, states } = await scriptedServer({}, HTTP);
+  await Promise.all([server.stop(), pass(1_000)]);
+  // Only a server whose era is unknown is tried in the other.
+  server.defaultPool.context.traits.eras = {};
+  void server.start();
+  await world.runUntil(() => backend.open[0]?.hasSession, 1_000);
+  const [connection] = backend.open;
+  connection.freeze();
+  await pass(12_000);
+  connection.thaw();
+  await pass(1_000);
+  expect([states(), Boolean(connection.closed)]).toEqual([["ready"], false]);
 });

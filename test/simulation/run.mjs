@@ -70,25 +70,34 @@ async function recover(world, driver, monitors) {
   const open = monitors.filter(({ closed }) => !closed);
   for (const { backend } of monitors) backend.endOutage();
   for (const monitor of open) if (monitor.stopRequested) driver.command(monitor, "start");
-  for (const monitor of open) {
-    const { settings, backend } = monitor;
-    const { waitTimeout, maxCallTime, parkedInterval, backoff } = settings;
-    const limitMs =
-      waitTimeout + maxCallTime + monitor.detectionMs + LONGEST_SLOW_START_MS + Math.max(parkedInterval, backoff.max);
-    const recoversWithin = (ms) => world.runUntil(() => monitor.isRecovered, ms);
-    // Chance deaths may have got the listing banned for a while, and a ping may be banned too, or be ignored.
-    const bannedMs = () => monitor.server.defaultPool.context.traits.probeRecords.listing.bannedUntil - world.now;
-    world.afterStep();
-    const recovered =
-      (await recoversWithin(limitMs)) || (bannedMs() > 0 && (await recoversWithin(bannedMs() + limitMs)));
-    world.check(recovered, "recovery", `${backend.name} is still ${monitor.status.state}`);
-  }
+  for (const monitor of open) await awaitRecovery(world, monitor);
   // Until all have recovered, one server's calls may hold the memory that another's call needs.
   for (const monitor of open) {
-    const call = driver.call(monitor, { tool: "write", style: "plain", workMs: 1, timeout: undefined });
-    await world.runUntil(() => call.outcome, monitor.settings.waitTimeout + monitor.settings.callTimeout);
-    world.check(call.outcome === "answered", "recovery", `${call.tag} was ${call.outcome}`);
+    // An idle server has shown nothing yet, and its first start may still meet what the faults have left.
+    if (monitor.status.state === "idle") await callOnce(world, driver, monitor);
+    await awaitRecovery(world, monitor);
+    const { tag, outcome } = await callOnce(world, driver, monitor);
+    world.check(outcome === "answered", "recovery", `${tag} was ${outcome}`);
   }
+}
+
+async function awaitRecovery(world, monitor) {
+  const { settings, backend } = monitor;
+  const { waitTimeout, maxCallTime, parkedInterval, backoff } = settings;
+  const limitMs =
+    waitTimeout + maxCallTime + monitor.detectionMs + LONGEST_SLOW_START_MS + Math.max(parkedInterval, backoff.max);
+  const recoversWithin = (ms) => world.runUntil(() => monitor.isRecovered, ms);
+  // Chance deaths may have got the listing banned for a while, and a ping may be banned too, or be ignored.
+  const bannedMs = () => monitor.server.defaultPool.context.traits.probeRecords.listing.bannedUntil - world.now;
+  world.afterStep();
+  const recovered = (await recoversWithin(limitMs)) || (bannedMs() > 0 && (await recoversWithin(bannedMs() + limitMs)));
+  world.check(recovered, "recovery", `${backend.name} is still ${monitor.status.state}`);
+}
+
+async function callOnce(world, driver, monitor) {
+  const call = driver.call(monitor, { tool: "write", style: "plain", workMs: 1, timeout: undefined });
+  await world.runUntil(() => call.outcome, monitor.settings.waitTimeout + monitor.settings.callTimeout);
+  return call;
 }
 
 /** Closes the fleet in the middle of more faults, and checks that nothing is left behind. */

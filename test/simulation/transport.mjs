@@ -18,6 +18,7 @@ export class FakeTransport {
   deadlocked = false;
   /** The call that keeps the server from answering. */
   blockedBy;
+  blockedAt;
   /** The calls that the server has been sent and has not finished. */
   unanswered = new Set();
   hasAbandonedCalls = false;
@@ -61,6 +62,7 @@ export class FakeTransport {
     this.log(`deadlocks under ${call?.tag ?? "no call"}`);
     this.freeze();
     Object.assign(this, { deadlocked: true, blockedBy: call ?? this.blockedBy });
+    if (call) this.blockedAt = this.world.now;
     if (this.world.random.chance(0.3)) this.process?.burnCpu(Infinity);
   }
 

@@ -113,8 +113,8 @@ export class Handshake {
     while (!reply) {
       const before = activity();
       reply = await replyWithin(windowMs);
-      const works = showsWork(before, activity());
-      if (!waitsLonger(awaited, works, clock.now() - this.#startedAt, settings.startTimeout)) break;
+      const signs = { works: showsWork(before, activity()), hasSession: this.#rpc.transport?.hasSession ?? false };
+      if (!waitsLonger(awaited, signs, clock.now() - this.#startedAt, settings.startTimeout)) break;
     }
     return reply;
   }

@@ -77,6 +77,11 @@ export class Prober {
     return this.#sinceLastMessage().silent;
   }
 
+  /** It is silent to more than a method that it may just ignore. */
+  get isSurelySilent(): boolean {
+    return this.isSilent && (this.#style.proven || this.#sinceLastMessage().askedEnough);
+  }
+
   get awaitsAnswer(): boolean {
     return this.#inFlight !== undefined || this.unanswered > 0;
   }

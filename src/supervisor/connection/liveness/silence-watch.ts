@@ -176,7 +176,7 @@ export class SilenceWatch {
     return {
       now,
       lastHeardAt: this.#rpc.lastHeardAt,
-      silent: this.prober.isSilent,
+      silent: this.prober.isSurelySilent,
       hasWantedCalls: this.#calls.size > 0,
       abandoned: this.#calls.abandoned.summary,
       hasWaitingCalls: this.#context.hasWaitingCalls(),
