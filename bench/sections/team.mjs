@@ -37,7 +37,9 @@ async function startIssuer() {
   return { server, issuer, jwt };
 }
 
-export async function* team(options) {
+export async function* team({ rounds, ...pace }) {
+  // The difference is smaller than that between two windows, so it takes more of them.
+  const options = { ...pace, rounds: 3 * rounds };
   const { server, issuer, jwt } = await startIssuer();
   const oidc = { issuer, audience: AUDIENCE, grants: [{ claim: "groups", value: "engineering", allow: ["bench"] }] };
   for (const era of ["legacy", "modern"]) {

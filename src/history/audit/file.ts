@@ -16,8 +16,8 @@ const NEWLINE = 0x0a;
 
 /** Where audit lines go. Each method calls `take` once, as late as it can, and loses only the lines that it reports. */
 export interface AuditTarget {
-  write(take: () => string): Promise<Loss | undefined>;
-  writeSync(take: () => string): Loss | undefined;
+  write(take: () => Buffer): Promise<Loss | undefined>;
+  writeSync(take: () => Buffer): Loss | undefined;
 }
 
 export interface Loss {
@@ -25,7 +25,7 @@ export interface Loss {
   readonly why: string;
 }
 
-export const countLines = (text: string): number => text.split("\n").length - 1;
+export const countLines = (bytes: Buffer): number => bytes.toString().split("\n").length - 1;
 
 export class AuditFile implements AuditTarget {
   readonly #path: string;
@@ -45,14 +45,14 @@ export class AuditFile implements AuditTarget {
     }
   }
 
-  async write(take: () => string): Promise<Loss | undefined> {
+  async write(take: () => Buffer): Promise<Loss | undefined> {
     await this.#rotateIfFull().catch((error) => this.#onRotationFailed(whyOf(error)));
     let batch: Buffer | undefined;
     let written = 0;
     try {
       const file = await open(this.#path, FLAGS, PRIVATE_FILE);
       try {
-        batch = this.#bytesOf(take());
+        batch = this.#onNewLine(take());
         while (written < batch.length) written += (await file.write(batch, written)).bytesWritten;
       } finally {
         await file.close();
@@ -61,12 +61,12 @@ export class AuditFile implements AuditTarget {
       return undefined;
     } catch (error) {
       // A network file system may report a failed write only as the file is closed.
-      return this.#lossOf(batch ?? this.#bytesOf(take()), written === batch?.length ? 0 : written, error);
+      return this.#lossOf(batch ?? this.#onNewLine(take()), written === batch?.length ? 0 : written, error);
     }
   }
 
-  writeSync(take: () => string): Loss | undefined {
-    const batch = this.#bytesOf(take());
+  writeSync(take: () => Buffer): Loss | undefined {
+    const batch = this.#onNewLine(take());
     let written = 0;
     let file: number | undefined;
     try {
@@ -80,14 +80,14 @@ export class AuditFile implements AuditTarget {
     }
   }
 
-  #bytesOf(text: string): Buffer {
-    return Buffer.from(this.#endsMidLine ? `\n${text}` : text);
+  #onNewLine(lines: Buffer): Buffer {
+    return this.#endsMidLine ? Buffer.concat([Buffer.of(NEWLINE), lines]) : lines;
   }
 
   #lossOf(batch: Buffer, written: number, error: unknown): Loss {
     const unwritten = batch.subarray(Math.max(written, Number(this.#endsMidLine)));
     if (written > 0) this.#endsMidLine = batch[written - 1] !== NEWLINE;
-    return { lines: countLines(unwritten.toString()), why: whyOf(error) };
+    return { lines: countLines(unwritten), why: whyOf(error) };
   }
 
   async #rotateIfFull(): Promise<void> {

@@ -29,8 +29,7 @@ export class LineFormatter {
     if (address !== undefined) line += `,"address":${this.#quoted(address)}`;
     if (entry.count !== undefined) line += `,"count":${entry.count}`;
     if (name !== undefined) line += `,"name":${this.#masked(name)}`;
-    // Unlike `+`, `join` makes one string, where the garbage collector would otherwise copy twenty pieces.
-    return [line, "}\n"].join("");
+    return `${line}}\n`;
   }
 
   #time(date: number): string {

@@ -8,6 +8,7 @@ import type { Runtime } from "../../supervisor/runtime.ts";
 import { AnonymousLines } from "./anonymous.ts";
 import { AuditFile, type AuditTarget, countLines, type Loss } from "./file.ts";
 import { LineFormatter } from "./line.ts";
+import { PendingLines } from "./pending.ts";
 
 /** A write costs as much as a few calls, whatever its size. */
 const WRITE_DELAY_MS = 250;
@@ -22,9 +23,9 @@ export class AuditLog implements Audit {
   readonly #formatter: LineFormatter;
   readonly #anonymous: AnonymousLines;
   readonly #unsettled = new ChurnMap<Call, (call: Call) => AuditEntry>();
+  readonly #pending = new PendingLines();
   #name: string;
   #target: AuditTarget;
-  #pending = "";
   #timer: Timer | undefined;
   #writing: Promise<void> | undefined;
   #lost = 0;
@@ -69,11 +70,11 @@ export class AuditLog implements Audit {
   async close(): Promise<void> {
     this.#append(this.#anonymous.takeHeld());
     const writeAll = async () => {
-      while (this.#writing || this.#pending) await (this.#writing ?? this.#write());
+      while (this.#writing || this.#pending.length > 0) await (this.#writing ?? this.#write());
       return true;
     };
     const isWritten = await within(this.#runtime.clock, CLOSE_TIMEOUT_MS, writeAll());
-    if (!isWritten) this.#report({ lines: countLines(this.#take()), why: "a write does not end" });
+    if (!isWritten) this.#report({ lines: countLines(this.#pending.take()), why: "a write does not end" });
     process.off("exit", this.#writeAtExit);
   }
 
@@ -83,7 +84,7 @@ export class AuditLog implements Audit {
       this.#report({ lines: 1, why: "lines come faster than they are written" });
       return;
     }
-    this.#pending += this.#formatter.format(entry, this.#runtime.clock.date());
+    this.#pending.add(this.#formatter.format(entry, this.#runtime.clock.date()));
     this.#schedule();
   }
 
@@ -104,26 +105,20 @@ export class AuditLog implements Audit {
   #write(): Promise<void> {
     this.#timer?.cancel();
     this.#timer = undefined;
-    this.#writing = this.#target.write(this.#take).then((loss) => {
+    this.#writing = this.#target.write(this.#pending.take).then((loss) => {
       this.#writing = undefined;
       this.#report(loss);
-      if (this.#pending) this.#schedule();
+      if (this.#pending.length > 0) this.#schedule();
     });
     return this.#writing;
   }
-
-  readonly #take = (): string => {
-    const text = this.#pending;
-    this.#pending = "";
-    return text;
-  };
 
   /** A second signal or a crash ends the process without `close`. */
   readonly #writeAtExit = (): void => {
     for (const [call, describe] of this.#unsettled.entries())
       this.record({ ...describe(call), outcome: "failed", reason: "stopped" });
     this.#append(this.#anonymous.takeHeld());
-    if (this.#pending) this.#report(this.#target.writeSync(this.#take));
+    if (this.#pending.length > 0) this.#report(this.#target.writeSync(this.#pending.take));
   };
 
   /** Logs only the start and the end of a run of losses. */
@@ -140,11 +135,12 @@ export class AuditLog implements Audit {
 
 /** The lines go between the log's own, as JSON whatever its format and level. A host's logger gets them as fields. */
 function logTarget(logger: Logger): AuditTarget {
-  const writeSync = (take: () => string): Loss | undefined => {
-    const text = take();
+  const writeSync = (take: () => Buffer): Loss | undefined => {
+    const bytes = take();
+    const text = bytes.toString();
     if (logger.raw) {
       const isWritten = logger.raw(text.replace(/^\{/gm, '{"level":"info","msg":"audit",'));
-      return isWritten ? undefined : { lines: countLines(text), why: "nothing reads the log" };
+      return isWritten ? undefined : { lines: countLines(bytes), why: "nothing reads the log" };
     }
     for (const line of text.split("\n").slice(0, -1)) logger.info("audit", JSON.parse(line));
     return undefined;

@@ -12,7 +12,7 @@ import { ConfigError } from "../../config/error.ts";
 import type { OidcSettings } from "../../config/oidc.ts";
 import type { Gateway } from "../../gateway/gateway.ts";
 import { McpHttpHandler } from "../../gateway/wire/http/handler.ts";
-import { auditIfRefused } from "../../gateway/wire/http/refusals.ts";
+import { auditedResponses } from "../../gateway/wire/http/refusals.ts";
 import { errorCode } from "../../store/home.ts";
 import { SavedSessions } from "../sessions/saved-sessions.ts";
 import { HostOriginCheck, type HostOriginRules } from "./host-origin-check.ts";
@@ -76,7 +76,11 @@ export async function listen(
   // This comes before the port opens, so that no request finds the sign-in missing.
   const signOn = new OnDemandSignOn(fleet, options);
   await signOn.set(options.oidc);
-  const server = createServer({ ...RECEIVING_LIMITS, keepAliveTimeout: KEEP_ALIVE_MS });
+  const server = createServer({
+    ...RECEIVING_LIMITS,
+    keepAliveTimeout: KEEP_ALIVE_MS,
+    ServerResponse: auditedResponses(fleet),
+  });
   await once(server.listen(port, host), "listening").catch((error) => {
     signOn.close();
     throw cannotListen(host, port, errorCode(error));
@@ -102,10 +106,7 @@ export async function listen(
       return replica?.isReady === false ? "starting" : "ok";
     },
   };
-  server.on("request", (request, response) => {
-    if (fleet.runtime.audit) auditIfRefused(fleet, response);
-    route(routes, request, response);
-  });
+  server.on("request", (request, response) => route(routes, request, response));
   server.on("error", (error) => logger.warn(`A connection could not be accepted (${errorCode(error)})`));
   return {
     url,

@@ -1,10 +1,12 @@
 // Audit entries for the HTTP requests that are turned away before any of their messages is served.
-import type { ServerResponse } from "node:http";
+import { type IncomingMessage, type OutgoingHttpHeader, type OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { percentDecoded } from "../../../config/variables/secrets.ts";
 import type { AuditEntry } from "../../../supervisor/audit.ts";
 import type { Fleet } from "../../../supervisor/fleet.ts";
+import type { Runtime } from "../../../supervisor/runtime.ts";
 
 type Details = Partial<Pick<AuditEntry, "caller" | "action" | "server" | "tool">>;
+type Head = OutgoingHttpHeaders | OutgoingHttpHeader[];
 
 export const REASONS: Readonly<Record<number, string>> = {
   400: "invalid",
@@ -25,14 +27,29 @@ export function describeRefusal(response: ServerResponse, items: readonly Detail
   described.set(response, items);
 }
 
-/** Records a response that turns out to be a refusal. It goes by the status, so that none can be overlooked. */
-export function auditIfRefused({ runtime }: Fleet, response: ServerResponse): void {
-  const arrivedAt = runtime.clock.now();
+/**
+ * A class of responses that are recorded if they turn out to be refusals. It goes by the status, so that none can be
+ * overlooked, and so that a call which is served needs no listener.
+ */
+export function auditedResponses({ runtime }: Fleet): typeof ServerResponse {
+  return class<Request extends IncomingMessage> extends ServerResponse<Request> {
+    readonly #arrivedAt = runtime.audit && runtime.clock.now();
+
+    override writeHead(status: number, messageOrHead?: Head | string, head?: Head): this {
+      if (status >= 400 && this.#arrivedAt !== undefined) recordAtClose(runtime, this, this.#arrivedAt);
+      return typeof messageOrHead === "string"
+        ? super.writeHead(status, messageOrHead, head)
+        : super.writeHead(status, messageOrHead ?? head);
+    }
+  };
+}
+
+/** A refusal may still be described after it has been written. */
+function recordAtClose(runtime: Runtime, response: ServerResponse, arrivedAt: number): void {
   // A closed socket has no address.
   const address = response.req.socket.remoteAddress;
   response.on("close", () => {
     const { statusCode: status, req: request } = response;
-    if (status < 400) return;
     const [path = ""] = (request.url ?? "").split("?", 1);
     const server = SERVER_IN_PATH.exec(path)?.[1];
     for (const details of described.get(response) ?? (ALWAYS_RECORDED.includes(status) ? [{}] : []))
