@@ -7,49 +7,59 @@ const MAX_FIELD_LENGTH = 256;
 const PLAIN = new RegExp(`^[!-~]{0,${MAX_FIELD_LENGTH}}$`);
 const MAX_REMEMBERED = 1_000;
 
-/** Writes entries as JSON. It runs for every call, so it formats each name, and each second's date, only once. */
+type Member = (text: string | undefined) => string;
+
+/** Writes entries as JSON. It runs for every call, so it formats each repeated member only once. */
 export class LineFormatter {
-  readonly #quoted = remembering(quote);
-  readonly #masked: (text: string | undefined) => string;
-  #second = Number.NaN;
-  #secondText = "";
+  readonly #members: Readonly<
+    Record<"caller" | "action" | "server" | "tool" | "outcome" | "delivery" | "reason" | "address" | "name", Member>
+  >;
+  #date = Number.NaN;
+  #opening = "";
 
   constructor(redact: Redact) {
-    // The text is masked before it is cut, which would leave half a secret.
-    this.#masked = remembering((text) => quote(redact(text)));
+    this.#members = {
+      caller: member("caller"),
+      action: member("action", redact),
+      server: member("server", redact),
+      tool: member("tool", redact),
+      outcome: member("outcome"),
+      delivery: member("delivery"),
+      reason: member("reason"),
+      address: member("address"),
+      name: member("name", redact),
+    };
   }
 
   format(entry: AuditEntry, date: number): string {
-    const { caller, action, server, tool, outcome, reason, delivery, durationMs = 0, status, address, name } = entry;
-    let line = `{"time":"${this.#time(date)}","caller":${this.#quoted(caller)},"action":${this.#masked(action)}`;
-    line += `,"server":${this.#masked(server)},"tool":${this.#masked(tool)},"outcome":"${outcome}"`;
-    line += `,"delivery":${delivery ? `"${delivery}"` : null},"durationMs":${Math.round(durationMs * 100) / 100}`;
-    if (reason !== undefined) line += `,"reason":${this.#quoted(reason)}`;
-    if (status !== undefined) line += `,"status":${status}`;
-    if (address !== undefined) line += `,"address":${this.#quoted(address)}`;
+    const { caller, action, server, tool, outcome, delivery, reason, address, name } = this.#members;
+    let line = this.#openingAt(Math.floor(date)) + caller(entry.caller) + action(entry.action);
+    line += server(entry.server) + tool(entry.tool) + outcome(entry.outcome) + delivery(entry.delivery);
+    line += `,"durationMs":${Math.round((entry.durationMs ?? 0) * 100) / 100}`;
+    if (entry.reason !== undefined) line += reason(entry.reason);
+    if (entry.status !== undefined) line += `,"status":${entry.status}`;
+    if (entry.address !== undefined) line += address(entry.address);
     if (entry.count !== undefined) line += `,"count":${entry.count}`;
-    if (name !== undefined) line += `,"name":${this.#masked(name)}`;
+    if (entry.name !== undefined) line += name(entry.name);
     return `${line}}\n`;
   }
 
-  #time(date: number): string {
-    const ms = Math.floor(date % 1_000);
-    const second = Math.floor(date / 1_000);
-    if (second !== this.#second) {
-      this.#second = second;
-      this.#secondText = new Date(date).toISOString().slice(0, -"000Z".length);
-    }
-    return `${this.#secondText}${String(ms).padStart(3, "0")}Z`;
+  #openingAt(date: number): string {
+    if (date !== this.#date) this.#opening = `{"time":"${new Date(date).toISOString()}"`;
+    this.#date = date;
+    return this.#opening;
   }
 }
 
-function remembering(format: (text: string) => string): (text: string | undefined) => string {
+/** The text is masked before it is cut, which would leave half a secret. */
+function member(key: string, redact: Redact = String): Member {
   const known = new Map<string, string>();
   return (text) => {
-    if (text === undefined) return "null";
+    if (text === undefined) return `,"${key}":null`;
     let json = known.get(text);
     if (json !== undefined) return json;
-    json = format(text);
+    // Unlike `+`, `join` makes one string, which is quicker to copy into each line.
+    json = [`,"${key}":`, quote(redact(text))].join("");
     if (text.length <= MAX_FIELD_LENGTH) setCapped(known, structuredClone(text), json, MAX_REMEMBERED);
     return json;
   };

@@ -62,12 +62,15 @@ function routeMcp(routes: Routes, path: string, request: IncomingMessage, respon
   const { authorization } = request.headers;
   const name = path.slice("/mcp/".length, path.endsWith("/") ? -1 : undefined);
   const server = name === "" ? undefined : percentDecoded(name);
-  if (routes.isAdmin(authorization)) {
+  const signOn = routes.signOn.server;
+  const person = authorization === undefined ? undefined : signOn?.known(authorization, path);
+  if (person) {
+    routes.mcp.handle(request, response, { server, principal: person.id, token: person });
+  } else if (routes.isAdmin(authorization)) {
     routes.mcp.handle(request, response, { server, principal: ADMIN_PRINCIPAL });
   } else if (routes.anonymous && authorization === undefined) {
     routes.mcp.handle(request, response, { server, principal: undefined });
   } else {
-    const signOn = routes.signOn.server;
     const admit = (token: ActiveToken) => {
       if (token.monitor) forbid(token, response);
       else routes.mcp.handle(request, response, { server, principal: token.id, token });

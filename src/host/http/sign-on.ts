@@ -75,11 +75,6 @@ export function withJwt(
     refuse({ status: 401, why: `A token is needed. ${SIGN_IN}` });
     return true;
   }
-  const known = signOn.known(authorization, path);
-  if (known) {
-    admit(known);
-    return true;
-  }
   const checking = signOn.check(authorization, path);
   void checking?.then((outcome) => {
     // The response's "close" event has already fired, so nothing that was opened for it now would ever end.
