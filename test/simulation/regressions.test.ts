@@ -261,3 +261,14 @@ test("a server that has given a session is waited for, however slowly it answers
   await pass(1_000);
   expect([states(), Boolean(connection.closed)]).toEqual([["ready"], false]);
 });
+
+test("a stopped process is replaced while both probes are banned", async () => {
+  const { server, backend, pass } = await scriptedServer();
+  const { traits } = server.defaultPool.context;
+  const banned = { ...traits.probeRecords.native, bannedUntil: Infinity };
+  traits.probeRecords = { native: banned, listing: banned };
+  const [connection] = backend.open;
+  connection.halt("stopped");
+  await pass(15_000);
+  expect(connection.closed).toBe(true);
+});

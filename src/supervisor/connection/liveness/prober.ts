@@ -107,9 +107,9 @@ export class Prober {
     this.#tick();
   }
 
-  /** Probes ahead of time, unless a probe is out already or the server has asked for a pause. */
+  /** Probes ahead of time, unless a probe is out already or none may be sent yet. */
   checkLife(): void {
-    const isAllowed = this.#running && this.#context.clock.now() >= this.#events.throttledUntil();
+    const isAllowed = this.#running && this.#context.clock.now() >= this.#notBefore;
     if (isAllowed && !this.awaitsAnswer) void this.probeNow(false);
   }
 
@@ -132,6 +132,11 @@ export class Prober {
       : undefined;
   }
 
+  /** The server may have asked for a pause, or both methods may be banned. */
+  get #notBefore(): number {
+    return Math.max(this.#events.throttledUntil(), probesAllowedAt(this.#context.traits.probeRecords));
+  }
+
   #sinceLastMessage() {
     const { heard } = this.#rpc;
     if (this.#sinceMessage.heard !== heard) this.#sinceMessage = { ...NOTHING_YET, heard };
@@ -140,7 +145,7 @@ export class Prober {
 
   #tick(): void {
     if (!this.#running || this.#inFlight) return;
-    const { clock, settings, traits } = this.#context;
+    const { clock, settings } = this.#context;
     const now = clock.now();
     const since = this.#sinceLastMessage();
     const timing = {
@@ -150,7 +155,7 @@ export class Prober {
       excused: since.askedEnough && this.#events.isExcused(),
       overPipe: this.#rpc.transport?.name === "stdio",
     };
-    const notBefore = Math.max(this.#events.throttledUntil(), probesAllowedAt(traits.probeRecords));
+    const notBefore = this.#notBefore;
     const dueAt = Math.max(probeDueAt(timing, settings), notBefore);
     const errorCheckDueAt = this.#lastErrorCheckAt + errorCheckSpacing(this.#sender.needsListing);
     const checkAt = this.#callErred ? Math.max(errorCheckDueAt, notBefore) : Infinity;
