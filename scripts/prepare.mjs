@@ -1,4 +1,4 @@
-// Builds the package when npm installs or packs a checkout.
+// Runs before the build when npm installs or packs a checkout.
 //
 // For `npm i -g GIT_URL`, npm 10 and 11 mean to install the build tools into their temporary clone, but pass --global
 // on. So the clone gets no tools, and the package's global folder becomes a link to it, which is deleted soon after.
