@@ -6,20 +6,29 @@ export const MASK = "[redacted]";
 /** Anything shorter, such as "1" or "yes", would mask half of every message and protect nothing. */
 const SHORTEST_SECRET = 4;
 
-/** Only a named token's hash is known, so it is masked by its shape, even where it has been cut short. */
 export const NAMED_TOKEN_PREFIX = "upn1_";
-const NAMED_TOKEN = new RegExp(`${NAMED_TOKEN_PREFIX}[\\w-]{1,43}`, "g");
+
+/** upkeep's named tokens, admin tokens and dashboard tickets, even where they have been cut short. */
+const OWN_TOKEN = /up[nk]1_[\w-]{1,43}|upkd1_\d{1,15}\.[\w-]{1,43}/g;
+/** `eyJ` is how a JSON object begins in base64. Every run matches, so that none is scanned twice. */
+const JWT_CANDIDATE = /eyJ(?:[\w.-]*[\w-])?/g;
+const SHORTEST_JWT = 32;
+const TOKEN_START = /eyJ|up(?:n|kd?)1_/;
 
 type Span = readonly [start: number, end: number];
 
+/** Masks the given secrets, and by their shape the tokens that callers bring, whose values upkeep doesn't keep. */
+export const redactor = (secrets: Iterable<string>): Redact => redactorOf(secrets, true);
+
+/** For text that a `redactor` masks afterwards. With a token in it masked, a longer secret would not be recognized. */
+export const valueRedactor = (secrets: Iterable<string>): Redact => redactorOf(secrets, false);
+
 /** Masks secrets by value: as they are, line by line, and as a URL, a form or a JSON string would spell them. */
-export function redactor(secrets: Iterable<string>): Redact {
+function redactorOf(secrets: Iterable<string>, masksTokens: boolean): Redact {
   const spellings = [...new Set([...secrets].flatMap(spellingsOf))].filter(({ length }) => length >= SHORTEST_SECRET);
   // A single regular expression would miss a secret that overlaps another, and V8 refuses a very long one.
   return (text, state) => {
-    const spans: Span[] = [];
-    if (text.includes(NAMED_TOKEN_PREFIX))
-      for (const { index, 0: token } of text.matchAll(NAMED_TOKEN)) spans.push([index, index + token.length]);
+    const spans = masksTokens && TOKEN_START.test(text) ? tokensIn(text) : [];
     for (const spelling of spellings) {
       for (let at = text.indexOf(spelling); at >= 0; at = text.indexOf(spelling, at + spelling.length)) {
         spans.push([at, at + spelling.length]);
@@ -31,11 +40,23 @@ export function redactor(secrets: Iterable<string>): Redact {
   };
 }
 
+function tokensIn(text: string): Span[] {
+  const jwts = [...text.matchAll(JWT_CANDIDATE)].filter(([candidate]) => isJwt(candidate));
+  return [...text.matchAll(OWN_TOKEN), ...jwts].map(({ index, 0: token }) => [index, index + token.length]);
+}
+
+/** A signed JWT has JSON in its second part too, and an encrypted one has five parts. `keyJar.get` has neither. */
+const isJwt = (candidate: string): boolean =>
+  candidate.length >= SHORTEST_JWT && (candidate.includes(".ey") || candidate.split(".", 5).length === 5);
+
 /** A token that is older than this many newer secrets has long since expired. */
 const MAX_LEARNED = 64;
 
 /** A redactor that can be told of further secrets, such as tokens, which come and go. */
-export function learningRedactor(fixed: readonly string[]): {
+export function learningRedactor(
+  fixed: readonly string[],
+  create = redactor,
+): {
   redact: Redact;
   learn(secrets: readonly string[]): void;
 } {
@@ -43,7 +64,7 @@ export function learningRedactor(fixed: readonly string[]): {
   let current: Redact | undefined;
   return {
     redact(text, state) {
-      current ??= redactor([...fixed, ...learned]);
+      current ??= create([...fixed, ...learned]);
       return current(text, state);
     },
     learn(secrets) {

@@ -134,6 +134,10 @@ test("a refusal names its caller and its real reason, and never the token", asyn
     { caller: "ci", server: "a", tool: "do", ...REFUSED, status: 429, reason: "rate-limited" },
   );
 
+  const jwt = "eyJhbGciOiJFUzI1NiJ9.eyJzdWIiOiJhZGEifQ.c2lnbmF0dXJl";
+  for (const name of [jwt, `a__${jwt}`, `upk1_${"a".repeat(43)}`]) await as(TOKEN, name);
+  await upkeep.next({ tool: "[redacted]" }, { server: "a", tool: "[redacted]" }, { tool: "[redacted]" });
+
   await as(TOKEN, "a__secret");
   await upkeep.send("/api/servers/a/call", { name: "secret" });
   await upkeep.next({ tool: "secret", reason: "hidden" }, { tool: "secret", reason: "hidden" });

@@ -1,7 +1,7 @@
 import type { TokenManager } from "../../auth/oauth/token-manager.ts";
 import type { Clock } from "../../base/clock.ts";
 import type { LogFields } from "../../base/logger.ts";
-import { learningRedactor, type Redact, redactor } from "../../base/redact.ts";
+import { learningRedactor, type Redact, redactor, valueRedactor } from "../../base/redact.ts";
 import { loginObstacle } from "../../config/login-obstacle.ts";
 import type { Launch, Settings } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
@@ -27,7 +27,7 @@ interface CredentialsContext {
 export class PoolCredentials {
   readonly #context: CredentialsContext;
   readonly #onLogin: () => void;
-  readonly #tokens = learningRedactor([]);
+  readonly #tokens = learningRedactor([], valueRedactor);
   #current: { readonly launch: Launch; readonly manager: TokenManager } | undefined;
   /** Only the library has callbacks, and it never reloads an entry. */
   #callback: HeaderCallback | undefined;

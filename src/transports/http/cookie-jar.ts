@@ -1,5 +1,5 @@
 import type { Clock } from "../../base/clock.ts";
-import { learningRedactor, type Redact, redactor } from "../../base/redact.ts";
+import { learningRedactor, type Redact, valueRedactor } from "../../base/redact.ts";
 
 type Library = typeof import("tough-cookie");
 
@@ -38,7 +38,7 @@ export class CookieJar {
   /** The headers that wait for the library. */
   readonly #unparsed: SetCookie[];
   /** Covers cookies that were replaced a moment ago, or are not parsed yet. */
-  readonly #recent = learningRedactor([]);
+  readonly #recent = learningRedactor([], valueRedactor);
   #redactKept: Redact | undefined;
 
   constructor(clock: Clock, parent?: CookieJar) {
@@ -93,7 +93,7 @@ export class CookieJar {
   }
 
   readonly redact: Redact = (text, state) => {
-    this.#redactKept ??= redactor([...this.#cookies.values()].flatMap(({ pair }) => secretsOf(pair)));
+    this.#redactKept ??= valueRedactor([...this.#cookies.values()].flatMap(({ pair }) => secretsOf(pair)));
     return this.#recent.redact(this.#redactKept(text, state), state);
   };
 
