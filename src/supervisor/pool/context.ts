@@ -1,6 +1,6 @@
 import type { Clock } from "../../base/clock.ts";
 import type { Quota } from "../../base/quota.ts";
-import type { Redact } from "../../base/redact.ts";
+import { type Redact, redactor } from "../../base/redact.ts";
 import type { Launch, ServerSpec, Settings } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { KnownEras, Opening } from "../../lifecycle/eras.ts";
@@ -106,6 +106,9 @@ export interface PoolCallbacks {
 
 /** Secrets from earlier versions of an entry stay masked, since a process that is draining still knows them. */
 const MAX_SECRETS = 1_000;
+
+/** It knows tokens by their shape, and runs last, so that a secret with a token in it is masked whole. */
+const maskTokens = redactor([]);
 
 /**
  * What the parts of one pool share: services that are fixed, the config that a reload replaces as a whole, and the
@@ -216,6 +219,6 @@ export class PoolContext {
     this.#secrets = [...secrets, ...earlier];
     const redact = this.login.redactor([...this.#secrets, ...(this.runtime.secrets ?? [])]);
     const cookies = this.#cookies;
-    return (text, state) => cookies.redact(redact(text, state), state);
+    return (text, state) => maskTokens(cookies.redact(redact(text, state), state));
   }
 }

@@ -1,7 +1,7 @@
 import type { TokenManager } from "../../auth/oauth/token-manager.ts";
 import type { Clock } from "../../base/clock.ts";
 import type { LogFields } from "../../base/logger.ts";
-import { learningRedactor, type Redact, redactor, valueRedactor } from "../../base/redact.ts";
+import { learningRedactor, type Redact, valueRedactor } from "../../base/redact.ts";
 import { loginObstacle } from "../../config/login-obstacle.ts";
 import type { Launch, Settings } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
@@ -41,7 +41,7 @@ export class PoolCredentials {
 
   /** Masks the given secrets, and the OAuth tokens as they change. */
   redactor(secrets: readonly string[]): Redact {
-    const redact = redactor(secrets);
+    const redact = valueRedactor(secrets);
     return (text, state) => redact(this.#tokens.redact(text, state), state);
   }
 
