@@ -30,13 +30,20 @@ export interface CommandLaunch {
   readonly cwd: string | undefined;
 }
 
-type GivenHeaders = Readonly<Record<string, string | undefined>> | Iterable<readonly [string, string]>;
+/** No interface is assignable to a `Record`, so any object but a promise passes, and its values are checked when used. */
+type GivenHeaders =
+  | Readonly<Record<string, string | undefined>>
+  | Iterable<readonly [string, string]>
+  | (object & { readonly then?: never });
 
-/** Returns the headers for one request. `signal` is aborted when its answer is no longer awaited. */
+/** Returns the headers for one request. */
 export type HeadersCallback = (context: {
   readonly server: string;
+  /** Aborted when the answer is no longer awaited. */
   readonly signal: AbortSignal;
-}) => GivenHeaders | Promise<GivenHeaders>;
+  /** The server has answered 401 to headers that this function returned, so a cached token needs renewing. */
+  readonly unauthorized: boolean;
+}) => GivenHeaders | PromiseLike<GivenHeaders>;
 
 export interface UrlLaunch {
   readonly kind: "url";

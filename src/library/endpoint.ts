@@ -19,7 +19,9 @@ import type { Emitter } from "./events.ts";
 import { HostCall, resultOf, unsentError } from "./host-call.ts";
 import type { CallOptions, Events, WaitOptions } from "./types.ts";
 
-type Arguments = Readonly<Record<string, unknown>>;
+/** No interface is assignable to a `Record`, so any object but a list or a promise passes. */
+type Arguments =
+  Readonly<Record<string, unknown>> | (object & { readonly [Symbol.iterator]?: never; readonly then?: never });
 
 /** The requests that one server and a fleet have in common. A fleet takes its servers' merged names. */
 export abstract class Endpoint implements AsyncDisposable {
@@ -39,9 +41,9 @@ export abstract class Endpoint implements AsyncDisposable {
     return this.#send("tools/call", Body.EMPTY.with({ name: encode(name), arguments: encode(args) }), options);
   }
 
-  async getPrompt(
+  async getPrompt<Args extends object & { readonly [Name in keyof Args]: string }>(
     name: string,
-    args?: Readonly<Record<string, string>>,
+    args?: Args,
     options: CallOptions = {},
   ): Promise<GetPromptResult> {
     return this.#send("prompts/get", Body.of({ name, arguments: args }), options);

@@ -18,7 +18,26 @@ test("every example compiles under strict, against the built declarations", asyn
     // @ts-expect-error
     export const delivery: Failure["delivery"] = "sent";
     // @ts-expect-error
-    supervise({ url: "", headers: () => "text" });`;
+    supervise({ url: "", headers: () => "text" });
+    // @ts-expect-error
+    supervise({ url: "", headers: async () => "text" });
+    // @ts-expect-error
+    supervise({ url: "" }).callTool("tool", ["list"]);
+    // @ts-expect-error
+    supervise({ url: "" }).getPrompt("prompt", { count: 1 });`;
+  // An interface has no index signature, so it fits no `Record`.
+  files["interfaces.mts"] = `
+    import { supervise } from "mcp-upkeep";
+    interface Auth { Authorization: string; "X-Tenant"?: string }
+    declare const auth: Auth;
+    supervise({ url: "", headers: () => auth });
+    supervise({ url: "", headers: async ({ unauthorized }) => (unauthorized ? new Headers() : auth) });
+    const server = supervise({ url: "", headers: async (): Promise<Auth> => auth });
+    await server.callTool("tool", auth, { _meta: auth });
+    await server.getPrompt("prompt", auth);
+    await server.getPrompt("prompt", {} as Record<string, string> | undefined);
+    await server.getPrompt("prompt", undefined, { timeout: 1 });
+    await server.request("method", auth);`;
   expect(await compile(project(files), "--noEmit", ...Object.keys(files))).toBe("");
 });
 

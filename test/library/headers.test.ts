@@ -3,7 +3,10 @@ import { SSEServerTransport } from "@modelcontextprotocol/sdk/server/sse.js";
 import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { Headers as UndiciHeaders } from "undici";
 import { describe, expect, test, vi } from "vitest";
+import { systemClock } from "../../src/base/clock.ts";
+import { DEFAULT_SETTINGS } from "../../src/config/settings.ts";
 import { Fleet, supervise } from "../../src/index.ts";
+import { HeaderCallback } from "../../src/supervisor/server/header-callback.ts";
 import { protectedServer } from "../oauth/provider.ts";
 import { host } from "../oauth/support.ts";
 import { serve } from "../support/http-peer.ts";
@@ -75,6 +78,22 @@ describe.each(Object.keys(PEERS))("a headers callback on %s", (kind) => {
     expect(server.status).toMatchObject({ epoch: 1, restarts: 0 });
   });
 
+  test("is told of a 401 once for all the calls in flight, and not of anything else", async () => {
+    const { gate, peer, source, server } = await setUp();
+    let [cached, renewals, requests] = [gate.token, 0, 0];
+    source.headers = ({ unauthorized }) => {
+      if (unauthorized) [cached, renewals] = [gate.token, renewals + 1];
+      return { Authorization: `Bearer ${cached}`, "X-Request": `request-${requests++}` };
+    };
+    await write(server, "before");
+    for (const round of [1, 2]) {
+      gate.token = `rotated-${round}`;
+      const tags = ["a", "b", "c"].map((tag) => tag + round);
+      expect(await Promise.all(tags.map((tag) => write(server, tag)))).toEqual(tags);
+      expect([renewals, tags.flatMap(peer.runs).length]).toEqual([round, 3]);
+    }
+  });
+
   test("that throws is the cause, with the call not sent, until it works again", async () => {
     const { peer, valid, source, server } = await setUp();
     const error = new Error("The vault has refused token-1");
@@ -133,6 +152,22 @@ test.each([
   expect(message).toContain(reason);
   expect(message).not.toContain("a-secret");
   expect(peer.journal()).toEqual([]);
+});
+
+test("a callback is told of a 401 that comes while it runs, and again if its renewal fails", async () => {
+  const context = { name: "s", clock: systemClock, settings: DEFAULT_SETTINGS };
+  const told = [];
+  const callback = ({ unauthorized }) => {
+    if (told.push(unauthorized) === 3) throw new Error("The vault is sealed");
+    return { "X-Key": unauthorized ? "new" : "old" };
+  };
+  const credentials = new HeaderCallback(context, callback, () => {}).addTo(undefined);
+  const denial = { failure: { status: 401 }, provided: (await credentials.provide()).headers, repeated: false };
+  void credentials.provide();
+  expect(await credentials.denied(denial)).toMatchObject({ fault: { code: "HEADERS_CALLBACK" } });
+  expect(await credentials.provide()).toEqual({ headers: { "x-key": "new" } });
+  await credentials.denied(denial);
+  expect(told).toEqual([false, false, true, true, false]);
 });
 
 test("a callback that hangs at the start is waited for once", async () => {

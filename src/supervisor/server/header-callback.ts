@@ -15,7 +15,8 @@ const SHARE_OF_TIMEOUT = 0.75;
 /** The transport sets these for each request. */
 const PROTOCOL_HEADER = /^(accept|content-(type|length)|last-event-id|mcp-(session-id|protocol-version|method|name))$/;
 const CALLBACK_HINT = 'Check the function that is given as "headers", and the service that it asks.';
-const REFUSED_HINT = "The server wants other credentials. Check what the headers callback returns.";
+const REFUSED_HINT =
+  "The server wants other credentials. Check what the headers callback returns, and that it renews them when `unauthorized` is true.";
 
 interface CallbackContext {
   readonly name: string;
@@ -29,6 +30,10 @@ export class HeaderCallback {
   readonly #callback: HeadersCallback;
   readonly #learn: (secrets: readonly string[]) => void;
   #running: { readonly answer: Promise<Provided>; readonly unwanted: AbortController } | undefined;
+  /** The server has answered 401, and no run that was told so has returned headers yet. */
+  #unauthorized = false;
+  /** What the callback has returned since it was last told of a 401. A refusal of older headers is no news to it. */
+  #current = new WeakSet<Headers>();
 
   constructor(context: CallbackContext, callback: HeadersCallback, learn: (secrets: readonly string[]) => void) {
     this.#context = context;
@@ -57,14 +62,20 @@ export class HeaderCallback {
 
   async #denied(denial: Denial, login: Credentials | undefined): Promise<"resend" | RequestFailure> {
     const { failure, provided, repeated } = denial;
-    // The token may have been rotated while the request was on its way.
     if (failure.status === 401 && !repeated) {
-      const fresh = await this.#provide();
+      const fresh = await this.#provideAfter401(provided);
       if ("fault" in fresh) return { fault: fresh.fault, delivery: failure.delivery, lacksHeaders: true };
       if (JSON.stringify(fresh.headers) !== JSON.stringify(provided)) return "resend";
     }
     if (login && provided?.authorization === undefined) return login.denied(denial);
     return failure.status === 401 ? { ...failure, fault: { ...failure.fault, hint: REFUSED_HINT } } : failure;
+  }
+
+  async #provideAfter401(refused: Headers | undefined): Promise<Provided> {
+    if (refused && this.#current.has(refused)) this.#unauthorized = true;
+    // A run that is under way may have begun before the 401, and so may return the same headers.
+    const shared = await this.#running?.answer;
+    return shared && ("fault" in shared || !this.#unauthorized) ? shared : this.#provide();
   }
 
   #provide(): Promise<Provided> {
@@ -82,21 +93,30 @@ export class HeaderCallback {
   async #ask(unwanted: AbortController): Promise<Provided> {
     const { name: server, clock, settings } = this.#context;
     const { signal } = unwanted;
+    const unauthorized = this.#unauthorized;
     const limitMs = Math.min(LIMIT_MS, SHARE_OF_TIMEOUT * Math.min(settings.startTimeout, settings.callTimeout));
     const outcome = new Promise<{ given: unknown } | undefined>((resolve, reject) => {
       signal.addEventListener("abort", () => resolve(undefined));
       // The host's code must not run in the middle of one of the supervisor's steps.
       Promise.resolve()
-        .then(() => this.#callback({ server, signal }))
+        .then(() => this.#callback({ server, signal, unauthorized }))
         .then((given) => resolve({ given }), reject);
     });
     const returned = await within(clock, limitMs, outcome).catch((error) => {
       const message = isObject(error) ? error.message : error;
       throw callbackError(`failed: ${typeof message === "string" ? message : "it threw no Error"}`, error);
     });
-    if (returned) return { headers: this.#checked(returned.given) };
-    unwanted.abort();
-    throw callbackError(`did not return within ${formatDuration(limitMs)}`, undefined, CALLBACK_TIMEOUT);
+    if (!returned) {
+      unwanted.abort();
+      throw callbackError(`did not return within ${formatDuration(limitMs)}`, undefined, CALLBACK_TIMEOUT);
+    }
+    const headers = this.#checked(returned.given);
+    if (unauthorized) {
+      this.#unauthorized = false;
+      this.#current = new WeakSet();
+    }
+    this.#current.add(headers);
+    return { headers };
   }
 
   #checked(given: unknown): Headers {
