@@ -15,7 +15,7 @@ import {
 } from "./settings.ts";
 import { strayEntryKeys, strayWarning } from "./spelling.ts";
 import { ineffectiveKeys, unsupportedKeys } from "./unsupported.ts";
-import { CallerFill, type CallerValues, lacksValues } from "./variables/caller.ts";
+import { CallerFill, CallerValueError, type CallerValues, lacksValues } from "./variables/caller.ts";
 import { checkProgram } from "./variables/caller-program.ts";
 import { type CommandOutputs, Commands, PENDING } from "./variables/commands.ts";
 import { baseEnvironment, type Environment } from "./variables/environment.ts";
@@ -75,7 +75,8 @@ export function readEntry(name: string, entry: unknown, context: EntryContext): 
     }
   } catch (error) {
     if (!(error instanceof KeyError)) throw error;
-    const launch = { kind: "broken", message: `${locate(error.path)} ${error.message}`, hint: error.hint } as const;
+    const message = error instanceof CallerValueError ? error.message : `${locate(error.path)} ${error.message}`;
+    const launch = { kind: "broken", message, hint: error.hint } as const;
     resolved = { launch, ...withCommandOfBroken(settingsOfBroken(entry, context.defaults), context) };
   }
   const adapt = ({ folder, env }: Workspace) =>

@@ -45,15 +45,24 @@ test("a value is data wherever it stands", () => {
 test.each([
   [{ url: SITE, headers: { "X-Key": KEY } }, "one\r\nX-Other: two", "line break"],
   [{ url: SITE, headers: { "X-Key": KEY } }, "  ", "is empty"],
-  [{ url: SITE, headers: { "X-Key": KEY } }, "ключ", "HTTP forbids"],
+  [{ url: SITE, headers: { "X-Key": KEY } }, "ключ", "outside Latin-1, so it can't be used in headers.X-Key"],
+  [{ url: SITE, headers: { "X-Key": `Bearer ${KEY}` } }, "key-🔑", "outside Latin-1"],
+  [{ url: SITE, headers: { "X-Key": KEY } }, "next\u0085line", "control character"],
   [{ url: `${SITE}/a/${KEY}/mcp` }, "..", "only dots"],
   [{ command: "server", cwd: `/homes/${KEY}` }, "../bob", "plain name"],
   [{ command: "server", args: [`/homes/${KEY}`] }, "a/../../bob", "out of its folder"],
   [{ command: "server", args: [KEY] }, "--verbose", 'begins with "-"'],
 ])("%j refuses the value %j", (entry, value, why) => {
-  const { kind, message } = launchWith(entry, value);
+  const { kind, message, hint } = launchWith(entry, value);
   expect([kind, message]).toEqual(["broken", expect.stringContaining(why)]);
-  expect(message).not.toContain(value);
+  expect(message).toMatch(/^This caller's own \$\{caller:KEY\} /);
+  expect(message + hint).not.toContain(value);
+});
+
+test("a header takes Latin-1, and other places take any letters", () => {
+  expect(launchWith({ url: SITE, headers: { "X-Key": KEY } }, "José").headers).toEqual({ "x-key": "José" });
+  expect(launchWith({ url: `${SITE}/${KEY}` }, "李").url).toBe(`${SITE}/%E6%9D%8E`);
+  expect(launchWith({ command: "server", env: { KEY } }, "李").env).toEqual({ KEY: "李" });
 });
 
 test.each([

@@ -1,6 +1,6 @@
 // Fills in `${caller:NAME}`. Expansion leaves a mark in its place, which is replaced last and in one pass. So a value is
 // never expanded again, and the rules here also hold for one that arrives by way of the entry's own `env`.
-import { KeyError, type KeyPath } from "../error.ts";
+import { formatPath, KeyError, type KeyPath } from "../error.ts";
 
 export type CallerValues = ReadonlyMap<string, string>;
 
@@ -13,6 +13,7 @@ const MARK = /\0caller:([^\0]+)\0/g;
 const STAND_IN = /~caller~([\da-f]+)~/g;
 const INSIDE_URL = /[a-z]:\/\/[^\s"']*$/i;
 const INSIDE_AUTHORITY = /:\/\/[/\\]*[^/?#\s]*$/;
+const OUTSIDE_LATIN_1 = /[\u{100}-\u{10ffff}]/u;
 const BEFORE_HOST = /^[^/\\?#\s]*@/;
 
 export const markOf = (name: string): string => `\0caller:${name}\0`;
@@ -49,6 +50,13 @@ export function lacksValues(names: readonly string[]): { message: string; hint: 
 
 export function refuseMisplaced(path: KeyPath, why: string, hint: string): never {
   throw new KeyError(path, `can't use \${caller:…}${why && ` ${why}`}`, hint);
+}
+
+/** One caller's value doesn't fit an entry that is sound. The message is a whole sentence, and names no config file. */
+export class CallerValueError extends KeyError {
+  constructor(path: KeyPath, name: string, problem: string, hint = fixValue(name)) {
+    super(path, `This caller's own ${written(name)} ${problem}, so it can't be used in ${formatPath(path)}`, hint);
+  }
 }
 
 /** Replaces the marks in one entry: with one caller's values, or else with stand-ins. */
@@ -93,7 +101,8 @@ export class CallerFill {
     const filled = this.text(text, path);
     if (filled.startsWith("-") && !text.startsWith("-")) {
       const hint = `Pass it in "env", or join it to its option, as in --key=\${caller:NAME}.`;
-      throw new KeyError(path, `can't take this caller's value, which begins with "-" as an option does`, hint);
+      const [, name = ""] = new RegExp(MARK.source).exec(text) ?? [];
+      throw new CallerValueError(path, name, 'begins with "-" as an option does', hint);
     }
     return filled;
   }
@@ -118,8 +127,11 @@ export class CallerFill {
       const encoded = problem
         ? { problem }
         : encode(value, around(text.slice(0, at)), around(text.slice(at + mark.length)));
-      if (typeof encoded !== "string")
-        throw new KeyError(path, `can't take this caller's ${written(name)}, which ${encoded.problem}`, fixValue(name));
+      if (typeof encoded !== "string") throw new CallerValueError(path, name, encoded.problem);
+      if (path[0] === "headers" && OUTSIDE_LATIN_1.test(encoded)) {
+        const hint = `HTTP headers hold only Latin-1. ${fixValue(name)} Or have the entry use another value, such as an id.`;
+        throw new CallerValueError(path, name, "holds a character outside Latin-1", hint);
+      }
       this.secrets.push(value, encoded);
       return encoded;
     });
@@ -127,7 +139,7 @@ export class CallerFill {
 }
 
 export const fixValue = (...names: readonly string[]): string =>
-  `Check this caller's own ${names.join(" and ")}. To change a token's value, revoke the token and create it again with --set.`;
+  `Check this caller's own ${names.join(" and ")}. To change a value, revoke the token and create it again with --set, or with single sign-on change the claim at the identity provider.`;
 
 function refuseHost(path: KeyPath): never {
   const hint =
