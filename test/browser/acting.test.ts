@@ -220,3 +220,24 @@ test("a login outlasts a hidden page and a change of page, and can be cancelled"
   await bringToFront(page);
   await shows(page.getByRole("status").first(), "Ready");
 });
+
+test("the page says why a login asks again, for a refresh token or for a wider scope", async () => {
+  const peer = await protectedServer();
+  peer.provider.hidesConsent = true;
+  const machine = scratchMachine();
+  const serving = startUpkeep({ mcpServers: { docs: peer.entry } }, { home: machine.home });
+  const [upkeep, link] = await Promise.all([serving, machine.link()]);
+  const page = await open(link.url);
+  await openServer(page, "docs");
+  await button(page, "Log in").click();
+  await upkeep.reaches("docs", "ready");
+  await bringToFront(page);
+  await shows(panel(page, "Login"), "with no refresh token");
+  await panel(page, "Login").getByRole("link").click();
+  await expect.poll(() => peer.provider.lastIssued.refresh_token).toBeDefined();
+  await bringToFront(page);
+  await expect.poll(() => panel(page, "Login").count()).toBe(0);
+
+  await upkeep.api("/servers/docs/call", { method: "POST", body: JSON.stringify({ name: "write" }) });
+  await shows(panel(page, "Login"), 'This needs the scope "write"');
+});

@@ -14,7 +14,7 @@ const SCOPES = ["read", "write"];
 
 async function startProvider(clients, live) {
   /** `override` answers in the provider's place while it is set. */
-  const state = { override: undefined, grants: [], lastIssued: undefined, revoked: 0 };
+  const state = { override: undefined, hidesConsent: false, grants: [], lastIssued: undefined, revoked: 0 };
   const { port } = await serve((request, response) => {
     if (state.override) state.override(response);
     else if (request.url.startsWith("/interaction/")) void approve(request, response);
@@ -46,6 +46,8 @@ async function startProvider(clients, live) {
   });
   provider.use(async (context, next) => {
     await next();
+    // Without this member, nothing says that a refresh token needs `prompt=consent`.
+    if (context.oidc?.route === "discovery" && state.hidesConsent) delete context.body.claims_parameter_supported;
     if (context.oidc?.route !== "token") return;
     const { grant_type, resource } = context.oidc.params;
     state.grants.push(context.body.error ?? grant_type);

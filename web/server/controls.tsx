@@ -5,7 +5,7 @@ import { useAction } from "../data/hooks.ts";
 import type { Session } from "../data/session.ts";
 import { ActionButton } from "../parts/action-button.tsx";
 import { Problem } from "../parts/basics.tsx";
-import { LogIn } from "./log-in.tsx";
+import { LogIn, mayLackScope } from "./log-in.tsx";
 
 type Action = "start" | "stop" | "restart";
 
@@ -17,11 +17,10 @@ export function Controls({ status, api, isLive }: { status: ServerStatus; api: A
   const start = useAction();
   const stop = useAction();
   const isOff = status.state === "stopped" || status.state === "idle";
-  const mayLackScope = status.cause?.kind === "http" && status.cause.status === 403;
   return (
     <div class="controls">
       <div class="inline">
-        {mayLackScope && isLive && <LogIn name={status.name} api={api} />}
+        {mayLackScope(status) && isLive && <LogIn status={status} api={api} />}
         <ActionButton
           disabled={!isLive}
           isBusy={start.isBusy}
@@ -57,7 +56,7 @@ export function RecoveryAction({
   if (!session.isAdmin || !isLive || status.cause?.kind === "config") return null;
   // A server that is only failing has no next attempt to bring forward.
   if (troubleOf(status)) return null;
-  if (status.cause?.kind === "unauthorized") return <LogIn name={status.name} api={session.api} />;
+  if (status.cause?.kind === "unauthorized") return <LogIn status={status} api={session.api} />;
   return (
     <>
       {/* It comes back as soon as an attempt has failed. */}

@@ -22,6 +22,7 @@ import { RecentCalls } from "./calls.tsx";
 import { Controls, RecoveryAction } from "./controls.tsx";
 import { Incidents } from "./incidents.tsx";
 import { LatencyPlot } from "./latency.tsx";
+import { LoginNotice } from "./log-in.tsx";
 import { Logs } from "./logs.tsx";
 import { Callers, CodeNotices, SameName } from "./notices.tsx";
 import { Tools } from "./tools/panel.tsx";
@@ -81,6 +82,7 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
           </div>
         </section>
       )}
+      {isAdmin && isLive && <LoginNotice status={status} api={api} isDown={Boolean(cause)} now={timeWindow.now} />}
       <Callers status={status} />
       {isAdmin && Boolean(status.catalog.held?.length) && <Approval status={status} api={api} isLive={isLive} />}
       <CodeNotices status={status} />

@@ -39,17 +39,26 @@ export async function answerLogin(
     stop.abort(abortReason(`The login was not finished within ${formatDuration(TIMEOUT_MS)}`)),
   );
   const say = (step: LoginStep) => response.write(`${JSON.stringify(step)}\n`);
+  // A note goes with the next step, since the page of an earlier release knows no other kind of line.
+  let note: string | undefined;
   const sendTo = (url: URL) => {
-    say({ visit: url.href });
+    say({ visit: url.href, note });
+    note = undefined;
     return () => {};
   };
-  const prompt: LoginPrompt = { openUrl: sendTo, enterCode: sendTo };
+  const prompt: LoginPrompt = {
+    openUrl: sendTo,
+    enterCode: sendTo,
+    note(text) {
+      note = oneLine(context.redact(text), 1_000);
+    },
+  };
 
   response.writeHead(200, { "content-type": "application/x-ndjson", "cache-control": "no-store" });
   try {
     const action = { request: response.req, action: "login", server: name };
     await audited(fleet.runtime, action, () => logIn(context, { prompt, device: false, signal: stop.signal }));
-    say({ done: true });
+    say({ done: true, note });
   } catch (error) {
     const { message, hint = "" } = faultOf(error);
     say({ error: oneLine(context.redact(`${message.replace(/\.$/, "")}. ${hint}`), 1_000) });

@@ -21,4 +21,9 @@ export interface Ticket {
 }
 
 /** `POST /api/dashboard/logins/NAME` answers with one of these a line: where to go, and then how it ended. */
-export type LoginStep = { readonly visit: string } | { readonly done: true } | { readonly error: string };
+export type LoginStep =
+  /** A login may send the user to the provider a second time, and then `note` says why. */
+  | { readonly visit: string; readonly note?: string }
+  /** `note` says how the login falls short. */
+  | { readonly done: true; readonly note?: string }
+  | { readonly error: string };

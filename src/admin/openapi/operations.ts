@@ -175,7 +175,8 @@ export const OPERATIONS: readonly Operation[] = [
     id: "logIn",
     summary: "Logs in to a server. Closing the connection gives the login up",
     streams: {
-      "application/x-ndjson": "A line with `visit`, the address to open, and then one with `done` or `error`.",
+      "application/x-ndjson":
+        "Lines with `visit`, an address to open, and then one with `done` or `error`. A `note` is for the user.",
     },
     errors: { 409: "The server can have no login." },
   },
