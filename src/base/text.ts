@@ -31,3 +31,7 @@ const SIZES = Object.entries({ GB: 2 ** 30, MB: 2 ** 20, KB: 2 ** 10 });
 
 export const formatDuration = (ms: number): string => inUnits(ms, DURATIONS, "ms");
 export const formatSize = (bytes: number): string => inUnits(bytes, SIZES, "B");
+
+/** A count, and the words that agree with it. */
+export const pluralize = (count: number, singular: string, plural = `${singular}s`): string =>
+  `${count} ${count === 1 ? singular : plural}`;

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join, sep } from "node:path";
 import { type FoundConfigs, findClientConfigs } from "../adopt/find.ts";
 import { runsUpkeep } from "../adopt/obstacles.ts";
-import { oneLine } from "../base/text.ts";
+import { oneLine, pluralize } from "../base/text.ts";
 import { VERSION } from "../base/version.ts";
 import type { ClientEntry } from "../config/dialects/read.ts";
 import { ConfigError } from "../config/error.ts";
@@ -14,7 +14,7 @@ import { upkeepHome } from "../store/home.ts";
 import { configPath, findConfig } from "./local/config.ts";
 import { localUpkeep, type RunningServer, serversOf } from "./remote/find.ts";
 import { paintState } from "./view/explain.ts";
-import { paint, pluralize, print } from "./view/print.ts";
+import { paint, print } from "./view/print.ts";
 import { table } from "./view/table.ts";
 import { columnsOf, truncate } from "./view/width.ts";
 

@@ -1,10 +1,11 @@
 // Reads the values for `token create --set`. They never come as arguments, which `ps` and a shell's history would show.
+
 import { createInterface } from "node:readline/promises";
 import { Writable } from "node:stream";
 import type { Values } from "../auth/sealed-values.ts";
+import { pluralize } from "../base/text.ts";
 import { MAX_VALUE_LENGTH, valueProblem } from "../config/variables/caller.ts";
 import { CommandError, EXIT } from "./exit.ts";
-import { pluralize } from "./view/print.ts";
 
 const NOT_MADE = "No token was made.";
 

@@ -60,7 +60,7 @@ export function describeUnresponsive(facts: Unresponsiveness): Pick<Fault, "mess
       message: `The server answered nothing after a call that was given up, while another call waited${fate}`,
       hint: "That call froze the server or blocked it. Its stderr and the recent calls may show which one it was.",
     };
-  const message = `The server did not answer ${misses} probes in a row${fate}`;
+  const message = `The server did not answer ${misses === 1 ? "a probe" : `${misses} probes in a row`}${fate}`;
   return worked
     ? { message, hint: "The process was busy, but answered nothing. It may be in an endless loop." }
     : { message };

@@ -32,6 +32,7 @@ test("servers of one name are told apart, a page follows its own through a resta
   await shows(row(page, `wrap ${first.pid}`), /tools · ~[\d,]+ tokens.*editor/s);
 
   await first.client.callTool({ name: "read", arguments: {} });
+  await row(page, `wrap ${first.pid}`).locator('[data-label="call"]').waitFor();
   process.kill(other.pids()[0], "SIGKILL");
   await shows(row(page, "agent"), "recovered");
   const saved = async () => JSON.parse((await machine.cli("why", "notes", "--pid", `${first.pid}`, "--json")).stdout);

@@ -12,3 +12,11 @@ test("an instance that has long been parked does not rewrite the time in which a
     { state: "parked", from: at(60) },
   ]);
 });
+
+test.each([
+  [1, "1 line came"],
+  [2, "2 lines came"],
+])("a gap of %i in a log says how much is missing", (skipped, text) => {
+  const { logs } = applyEvent({ servers: [] }, { name: "logs", data: { server: "s", lines: [], skipped } }, 0);
+  expect(logs.lines[0].text).toContain(text);
+});

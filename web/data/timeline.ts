@@ -101,3 +101,6 @@ export function callCells(buckets: readonly Bucket[], { now, callsMs }: TimeWind
   }
   return cells;
 }
+
+export const sumOfBuckets = (buckets: readonly Bucket[], key: "calls" | "errors"): number =>
+  buckets.reduce((sum, bucket) => sum + bucket[key], 0);

@@ -7,7 +7,7 @@ import { serverLink } from "../data/route.ts";
 import type { Session } from "../data/session.ts";
 import { isDown, toneOfServer, warningOf } from "../data/states.ts";
 import { timeWindowFor } from "../data/time-windows.ts";
-import { availability, latestP95, recentBuckets, type TimeWindow } from "../data/timeline.ts";
+import { availability, latestP95, recentBuckets, sumOfBuckets, type TimeWindow } from "../data/timeline.ts";
 import { StateBadge } from "../parts/basics.tsx";
 import { Countdown, Diagnosis } from "../parts/diagnosis.tsx";
 import { Origin } from "../parts/origin.tsx";
@@ -91,7 +91,7 @@ function ServerRows({ server, showsOrigins, ...context }: Context & { server: Se
             <span>{percent(availability(segments, timeWindow))}</span>
           </div>
         </td>
-        <td class="number" data-label="calls">
+        <td class="number" data-label={sumOfBuckets(buckets, "calls") === 1 ? "call" : "calls"}>
           <CallCounts buckets={buckets} timeWindow={timeWindow} />
         </td>
         <td class="number" data-label="p95">

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
-import { printable } from "../../src/base/text.ts";
+import { pluralize, printable } from "../../src/base/text.ts";
 import type { ServerOverview } from "../../src/history/shapes.ts";
 import { labelOfServer, toneOfServer } from "../data/states.ts";
 import { Icon } from "./icon.tsx";
@@ -51,7 +51,7 @@ const MAX_SHOWN = 100_000;
 
 /** Shows a server's text unformatted. */
 export function Verbatim({ text }: { text: string }) {
-  const rest = text.length > MAX_SHOWN ? `\n… and ${text.length - MAX_SHOWN} more characters` : "";
+  const rest = text.length > MAX_SHOWN ? `\n… and ${pluralize(text.length - MAX_SHOWN, "more character")}` : "";
   return <pre class="verbatim">{printable(text.slice(0, MAX_SHOWN)) + rest}</pre>;
 }
 

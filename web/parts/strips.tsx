@@ -1,7 +1,7 @@
 import type { Bucket, Segment } from "../../src/history/shapes.ts";
 import { amount, counted, percent, span } from "../data/format.ts";
 import { TONES_WORST_FIRST, type Tone } from "../data/states.ts";
-import { availability, callCells, type TimeWindow, uptimeCells } from "../data/timeline.ts";
+import { availability, callCells, sumOfBuckets, type TimeWindow, uptimeCells } from "../data/timeline.ts";
 
 const HEIGHT = 20;
 const PITCH = 4;
@@ -49,7 +49,7 @@ export function UptimeStrip({
 export function CallCounts({ buckets, timeWindow }: { buckets: readonly Bucket[]; timeWindow: TimeWindow }) {
   const cells = callCells(buckets, timeWindow, CALL_CELLS);
   const most = Math.max(...cells.map(({ calls }) => calls), 1);
-  const total = (key: "calls" | "errors") => buckets.reduce((sum, bucket) => sum + bucket[key], 0);
+  const total = (key: "calls" | "errors") => sumOfBuckets(buckets, key);
   const bars = (key: "calls" | "errors", emptyHeight: number) =>
     cells
       .map((cell) => (cell[key] > 0 ? Math.max((cell[key] / most) * HEIGHT, 3) : emptyHeight))

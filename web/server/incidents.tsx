@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { laterCause } from "../../src/admin/presentation.ts";
-import { formatDuration, printable } from "../../src/base/text.ts";
+import { formatDuration, pluralize, printable } from "../../src/base/text.ts";
 import type { Incident, IncidentOutcome } from "../../src/history/shapes.ts";
 import { counted, dayAndTime, span } from "../data/format.ts";
 import type { Tone } from "../data/states.ts";
@@ -101,7 +101,9 @@ function FailedCalls({ incident: { failedCalls, callsFailed } }: { incident: Inc
   const isPart = failedCalls.length < callsFailed;
   return (
     <>
-      <p class="later muted small">{isPart ? `The first ${failedCalls.length} calls that failed` : "What failed"}</p>
+      <p class="later muted small">
+        {isPart ? `The first ${pluralize(failedCalls.length, "call")} that failed` : "What failed"}
+      </p>
       <CallTable calls={failedCalls.toSorted((a, b) => b.at.localeCompare(a.at))} />
     </>
   );

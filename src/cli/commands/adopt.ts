@@ -7,14 +7,14 @@ import { type Installed, launcherCommand, writeLauncher } from "../../adopt/laun
 import { tidyUp, withEditLock } from "../../adopt/lock.ts";
 import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
-import { oneLine } from "../../base/text.ts";
+import { oneLine, pluralize } from "../../base/text.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { clientFiles, warnUnlessOnPath } from "../clients/files.ts";
 import { confirmOnTerminal } from "../confirm.ts";
 import { examples } from "../help.ts";
 import { thisInstallation } from "../installation.ts";
 import { reportProblems } from "../view/adoption.ts";
-import { paint, pluralize, print, printJson } from "../view/print.ts";
+import { paint, print, printJson } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
 interface Flags {

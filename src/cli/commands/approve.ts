@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
-import { oneLine } from "../../base/text.ts";
+import { oneLine, pluralize } from "../../base/text.ts";
 import { encode } from "../../protocol/json.ts";
 import type { Review } from "../../supervisor/catalog/pins/review.ts";
 import { CommandError, EXIT } from "../exit.ts";
@@ -12,7 +12,7 @@ import { callApi, callApiRaw, IDLE_TIMEOUT_MS } from "../remote/client.ts";
 import { findServersIfAny, pathOf, type RemoteFlags, type RunningServer, withRemoteFlags } from "../remote/find.ts";
 import { missingServer, NEEDS_ITS_CLIENT, noSuchServer } from "../suggest.ts";
 import { changeText } from "../view/changes.ts";
-import { pluralize, print, printJson } from "../view/print.ts";
+import { print, printJson } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 
 interface Flags extends RemoteFlags, ConfigFlags {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Command, Option } from "commander";
-import { formatDuration, formatSize, oneLine } from "../../base/text.ts";
+import { formatDuration, formatSize, oneLine, pluralize } from "../../base/text.ts";
 import { effectiveConfig, settingKeys } from "../../config/effective.ts";
 import { ConfigError, formatPath, type KeyPath } from "../../config/error.ts";
 import { isObject } from "../../config/schema.ts";
@@ -9,7 +9,7 @@ import type { EntryFlags } from "../clients/serve-entry.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import { type ConfigFlags, configPath, findConfig, withConfigFlag } from "../local/config.ts";
-import { paint, pluralize, print, printJson, warn } from "../view/print.ts";
+import { paint, print, printJson, warn } from "../view/print.ts";
 import { table } from "../view/table.ts";
 
 interface Flags extends ConfigFlags, EntryFlags {

@@ -3,7 +3,7 @@ import { checkEntries, type EntryCheck } from "../../adopt/check-entries.ts";
 import { readInstallations } from "../../adopt/import/record.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
 import { trialStartTimeout } from "../../adopt/time-limits.ts";
-import { oneLine } from "../../base/text.ts";
+import { oneLine, pluralize } from "../../base/text.ts";
 import { DEFAULT_FLEET_SETTINGS, type PerCaller, type ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
 import { lacksValues } from "../../config/variables/caller.ts";
@@ -22,7 +22,7 @@ import { noSuchServer } from "../suggest.ts";
 import { entryChecksText } from "../view/client-entries.ts";
 import { diagnosisText } from "../view/diagnosis.ts";
 import { fields } from "../view/explain.ts";
-import { paint, pluralize, print, printJson, printNote } from "../view/print.ts";
+import { paint, print, printJson, printNote } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 import { widthOf } from "../view/width.ts";
 

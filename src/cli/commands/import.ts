@@ -13,7 +13,7 @@ import { tidyUp, withEditLock } from "../../adopt/lock.ts";
 import { type OwnConfig, readOwnConfig } from "../../adopt/own-config.ts";
 import { systemRuntime } from "../../app/runtime.ts";
 import { silentLogger } from "../../base/logger.ts";
-import { oneLine } from "../../base/text.ts";
+import { oneLine, pluralize } from "../../base/text.ts";
 import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { clientFiles } from "../clients/files.ts";
 import { confirmOnTerminal } from "../confirm.ts";
@@ -22,7 +22,7 @@ import { collect } from "../flags.ts";
 import { examples } from "../help.ts";
 import { thisInstallation } from "../installation.ts";
 import { entriesByFile, importSummary, reportProblems, sharingNotice } from "../view/adoption.ts";
-import { pluralize, print, printJson, printNote } from "../view/print.ts";
+import { print, printJson, printNote } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 
 interface Flags {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { oneLine } from "../../base/text.ts";
+import { oneLine, pluralize } from "../../base/text.ts";
 import { encode, type Json, joinItems, joinMembers, textOf } from "../../protocol/json.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
@@ -7,7 +7,7 @@ import { pickTool, type Tool, toolsOf } from "../tools/listing.ts";
 import { manual, summary } from "../tools/signature.ts";
 import { type ToolFlags, withToolFlags, withToolSources } from "../tools/source.ts";
 import type { ToolSource } from "../tools/types.ts";
-import { paint, pluralize, print, printJsonText, warn } from "../view/print.ts";
+import { paint, print, printJsonText, warn } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 import { columnsOf } from "../view/width.ts";
 

@@ -1,8 +1,8 @@
-import { formatDuration, oneLine } from "../../base/text.ts";
+import { formatDuration, oneLine, pluralize } from "../../base/text.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import type { Diagnosis } from "../local/examine.ts";
 import { causeFields, fields } from "./explain.ts";
-import { paint, pluralize } from "./print.ts";
+import { paint } from "./print.ts";
 import { padToWidth } from "./width.ts";
 
 const CAUSE_SUMMARIES: Partial<Record<Cause["kind"], string>> = {

@@ -1,9 +1,9 @@
 import { laterCause } from "../../admin/presentation.ts";
-import { formatDuration, oneLine } from "../../base/text.ts";
+import { formatDuration, oneLine, pluralize } from "../../base/text.ts";
 import type { CallRecord, Cause, Incident, ServerHistory } from "../../history/shapes.ts";
 import { stderrExcerpt } from "../../lifecycle/error-lines.ts";
 import { age, causeFields, fields } from "./explain.ts";
-import { paint, pluralize } from "./print.ts";
+import { paint } from "./print.ts";
 import { table } from "./table.ts";
 
 const INCIDENTS_SHOWN = 5;

@@ -65,5 +65,3 @@ export function printJsonText(json: string): void {
   const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
   print(json.replace(/[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g, escaped));
 }
-
-export const pluralize = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

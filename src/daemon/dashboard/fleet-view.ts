@@ -1,4 +1,5 @@
 // What a reader knows of one process's servers, and how each event changes it. The page uses it too.
+import { pluralize } from "../../base/text.ts";
 import { REMOVED_KEPT } from "../../history/removed-servers.ts";
 import { segmentsAfter } from "../../history/segments.ts";
 import type {
@@ -87,7 +88,8 @@ function withActivity(overview: ServerOverview, activity: ServerActivity | undef
 
 function withLines(earlier: readonly NumberedLine[], { server, lines, skipped }: Events["logs"]): FleetView["logs"] {
   const at = lines[0]?.at ?? earlier.at(-1)?.at ?? "";
-  const gap: LogLine[] = skipped > 0 ? [{ at, source: "upkeep", text: `${skipped} lines came too fast to show` }] : [];
+  const gap: LogLine[] =
+    skipped > 0 ? [{ at, source: "upkeep", text: `${pluralize(skipped, "line")} came too fast to show` }] : [];
   const first = (earlier.at(-1)?.number ?? 0) + 1;
   const added = [...gap, ...lines].map((line, index) => ({ ...line, number: first + index }));
   return { server, lines: [...earlier, ...added].slice(-MAX_LOG_LINES) };

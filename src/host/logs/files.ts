@@ -6,7 +6,7 @@ import { appendFile, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { type Clock, systemClock } from "../../base/clock.ts";
 import { shortDigest } from "../../base/digest.ts";
-import { printable } from "../../base/text.ts";
+import { pluralize, printable } from "../../base/text.ts";
 import { PRIVATE_FILE, PRIVATE_FOLDER } from "../../store/home.ts";
 import type { LogLine } from "../../supervisor/server/log.ts";
 import type { Server } from "../../supervisor/server/server.ts";
@@ -115,7 +115,7 @@ class LogWriter {
   async #write(): Promise<void> {
     const [lines, dropped] = [this.#pending, this.#dropped];
     const date = lines[0]?.date ?? this.#clock.date();
-    const text = `Left out ${dropped} lines that came faster than they could be written`;
+    const text = `Left out ${pluralize(dropped, "line")} that came too fast to write`;
     const gap: PendingLine[] = dropped > 0 ? [{ date, source: "upkeep", text }] : [];
     this.#pending = [];
     this.#length = 0;

@@ -1,6 +1,6 @@
 import { ChurnMap } from "../../base/churn.ts";
 import type { Quota } from "../../base/quota.ts";
-import { formatSize } from "../../base/text.ts";
+import { formatSize, pluralize } from "../../base/text.ts";
 import { admission, isBetter, isExplainedByCause, isInDoubt, isStoppedOrStopping } from "../../lifecycle/admission.ts";
 import type { Cause, Failure, Fault } from "../../lifecycle/cause.ts";
 import { FROZEN_HINT } from "../../lifecycle/messages.ts";
@@ -182,7 +182,10 @@ export class Dispatcher implements CallOutcomes {
     if (typeof next === "function") {
       next();
     } else if (isNew && this.#queue.size >= maxQueue) {
-      this.#refuse(call, { kind: "overloaded", message: `${maxQueue} calls are waiting already (maxQueue)` });
+      this.#refuse(call, {
+        kind: "overloaded",
+        message: `${pluralize(maxQueue, "call is", "calls are")} waiting already (maxQueue)`,
+      });
     } else {
       this.#queue.add(call, next, now);
       this.#reviewAfterThrottle(now);

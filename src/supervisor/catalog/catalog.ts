@@ -1,5 +1,6 @@
 import { matchesGlob } from "../../base/glob.ts";
 import { Listeners } from "../../base/listeners.ts";
+import { pluralize } from "../../base/text.ts";
 import type { ToolSettings } from "../../config/settings.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Entry } from "../../protocol/entries/entry.ts";
@@ -242,7 +243,9 @@ export class Catalog {
       problems: [
         ...(raw.problem ? [raw.problem] : []),
         ...problems.slice(0, MAX_PROBLEMS),
-        ...(unnamed > 0 ? [`${kind}: ${unnamed} more entries are skipped or repaired`] : []),
+        ...(unnamed > 0
+          ? [`${kind}: ${pluralize(unnamed, "more entry is", "more entries are")} skipped or repaired`]
+          : []),
       ],
     };
   }

@@ -107,5 +107,6 @@ function namesUnknownTool({ tool }: Call, { catalog }: Pool): boolean {
 }
 
 function errorsInARow({ unanswered, error }: FailedCalls): Fault {
-  return { kind: "unhealthy", message: `${unanswered + error} calls in a row ended in an error` };
+  const count = unanswered + error;
+  return { kind: "unhealthy", message: `${count === 1 ? "A call" : `${count} calls in a row`} ended in an error` };
 }

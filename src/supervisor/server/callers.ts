@@ -1,5 +1,6 @@
 import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
+import { pluralize } from "../../base/text.ts";
 import type { PerCaller, ServerSpec } from "../../config/settings.ts";
 import { type CallerValues, fixValue } from "../../config/variables/caller.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
@@ -85,7 +86,7 @@ export class Callers {
     const downFirst = holders.sort((a, b) => Number(isPoolDown(b)) - Number(isPoolDown(a)));
     const spare = downFirst.filter(mayStop).slice(0, surplus);
     if (spare.length < surplus) {
-      const message = `${maxClients} instances are in use by callers with values of their own (maxClients)`;
+      const message = `${pluralize(maxClients, "instance is", "instances are")} in use by callers with values of their own (maxClients)`;
       return { kind: "overloaded", message, hint: "Try again, or raise maxClients." };
     }
     for (const each of spare) each.command("evict");

@@ -1,4 +1,5 @@
 import type { Clock, Timer } from "../../base/clock.ts";
+import { pluralize } from "../../base/text.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import type { Pool } from "../pool/pool.ts";
 
@@ -95,7 +96,7 @@ export const CLIENT_EXPIRY: ExpiryRule = {
   mayEvict: ({ pool }) => pool.isIdle || (pool.isUnused && !pool.hasServed),
   full: (maxClients) => ({
     kind: "overloaded",
-    message: `${maxClients} clients have an instance already (maxClients)`,
+    message: `${pluralize(maxClients, "client has", "clients have")} an instance already (maxClients)`,
     hint: "Close a client, or raise maxClients.",
   }),
 };
@@ -107,7 +108,7 @@ export const PROFILE_EXPIRY: ExpiryRule = {
   mayEvict: ({ pool }) => pool.isUnused,
   full: (maxClients) => ({
     kind: "overloaded",
-    message: `${maxClients} sets of capabilities have an instance in use already (maxClients)`,
+    message: `${pluralize(maxClients, "set of capabilities has", "sets of capabilities have")} an instance in use already (maxClients)`,
     hint: 'Raise maxClients, or set capabilities: "all".',
   }),
 };
@@ -121,7 +122,7 @@ export function workspaceExpiry(keepFor: () => number): ExpiryRule {
     mayEvict: ({ clients, scope, pool }) => clients === 0 || (scope === undefined && !pool.isIdle && pool.isUnused),
     full: (maxClients) => ({
       kind: "overloaded",
-      message: `${maxClients} projects or sets of variables have an instance already (maxClients)`,
+      message: `${pluralize(maxClients, "project or set of variables has", "projects or sets of variables have")} an instance already (maxClients)`,
       hint: "Close a client, set idleTimeout, or raise maxClients.",
     }),
   };
