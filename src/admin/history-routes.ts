@@ -8,7 +8,7 @@ import type { Server } from "../supervisor/server/server.ts";
 import type { Exchange } from "./call-route.ts";
 import { type DetailSources, DetailsReader } from "./details.ts";
 import { EventStream } from "./event-stream.ts";
-import { serverNamed, wellFormed } from "./names.ts";
+import { serverNamed, standsFor } from "./names.ts";
 import { NO_SUCH_SERVER } from "./respond.ts";
 import type { Role } from "./roles.ts";
 import { snapshotOf } from "./snapshot.ts";
@@ -35,7 +35,7 @@ export function historyRoutes(
     async history(context: Request): Promise<Response> {
       const asked = context.req.param("name") ?? "";
       const removed = history.removed.all.map(({ status }) => status.name);
-      const name = serverNamed(history.fleet, asked)?.name ?? removed.find((each) => wellFormed(each) === asked);
+      const name = serverNamed(history.fleet, asked)?.name ?? removed.find((each) => standsFor(asked, each));
       if (name === undefined) return context.json(NO_SUCH_SERVER, 404);
       const { incidents, calls } = await history.read(name, { allCalls: context.req.query("calls") === "all" });
       const isMonitor = context.env.role === "monitor";

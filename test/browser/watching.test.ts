@@ -139,9 +139,16 @@ test("the filter finds what is down, and Back returns to it and to the same plac
   expect(await place()).toBe(before);
 });
 
-test("a server whose name has half of a surrogate pair has a page, and its buttons work", async () => {
+test("a server whose name no URL can hold has a page, and its buttons work", async () => {
   const server = scriptedStdio({ stderr: "Hello" });
-  const page = await open(await printedLink(await startUpkeep({ mcpServers: { "odd\ud83d": server.entry } })));
+  const mcpServers = { "odd\ud83d": server.entry, "..": server.entry };
+  const page = await open(await printedLink(await startUpkeep({ mcpServers })));
+  await page.getByRole("link", { name: "..", exact: true }).click();
+  await shows(panel(page, "Incidents"), "no usable name");
+  await button(page, "Show earlier lines").click();
+  await shows(panel(page, "Logs"), "upkeep process");
+  expect(await page.innerText("body")).not.toContain("No such route");
+  await page.goBack();
   await page.getByRole("link", { name: /^odd/ }).click();
   await shows(panel(page, "Logs"), "Hello");
   await page.reload();

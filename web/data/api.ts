@@ -1,4 +1,4 @@
-import { encodeName } from "../../src/admin/names.ts";
+import { pathSegment } from "../../src/admin/names.ts";
 import { asObject } from "../../src/protocol/json.ts";
 import { parseExactly } from "./exact-json.ts";
 
@@ -23,7 +23,7 @@ export interface Query {
 /** upkeep bounds its own waits, so these timeouts only catch a frozen process. */
 const LIMIT_MS = { GET: 10_000, POST: 15 * 60_000 };
 
-export const serverPath = (name: string, rest = ""): string => `/api/servers/${encodeName(name)}${rest}`;
+export const serverPath = (name: string, rest = ""): string => `/api/servers/${pathSegment(name)}${rest}`;
 export const isSignedOut = (error: unknown): boolean => error instanceof ApiError && error.status === 401;
 export const messageOf = (error: unknown): string =>
   error instanceof ApiError ? error.message : "upkeep did not answer. Check that it is running.";

@@ -1,5 +1,5 @@
 import { LOGINS_ROUTE, type LoginStep } from "../../src/admin/dashboard/shapes.ts";
-import { encodeName } from "../../src/admin/names.ts";
+import { pathSegment } from "../../src/admin/names.ts";
 import type { ServerStatus } from "../../src/history/shapes.ts";
 import { type Api, ApiError, messageOf, textLines } from "../data/api.ts";
 import { span } from "../data/format.ts";
@@ -15,7 +15,7 @@ type Login =
 /** A login lasts as long as its request. The tab that it opens hides this page, so no component can own it. */
 const logins = new Kept<Login>(20);
 
-const pathOf = ({ name }: ServerStatus) => LOGINS_ROUTE + encodeName(name);
+const pathOf = ({ name }: ServerStatus) => LOGINS_ROUTE + pathSegment(name);
 
 export const mayLackScope = ({ cause }: ServerStatus): boolean => cause?.kind === "http" && cause.status === 403;
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { urlToHttpOptions } from "node:url";
 import type { Command } from "commander";
-import { encodeName } from "../../admin/names.ts";
+import { pathSegment } from "../../admin/names.ts";
 import type { Replication } from "../../admin/replicas.ts";
 import { findAdminToken } from "../../auth/admin-token.ts";
 import { isLoopback } from "../../base/loopback.ts";
@@ -46,7 +46,7 @@ export function withRemoteFlags(command: Command): Command {
     .option("--url <url>", "ask the upkeep process at this address, with UPKEEP_TOKEN (default: every local one)");
 }
 
-export const pathOf = ({ status }: RunningServer): string => `/servers/${encodeName(status.name)}`;
+export const pathOf = ({ status }: RunningServer): string => `/servers/${pathSegment(status.name)}`;
 export const asJson = ({ status, upkeep }: RunningServer): object => ({ ...status, upkeep: upkeep.identity });
 
 export const serversIn = (listings: readonly Listing[]): RunningServer[] => listings.flatMap(({ servers }) => servers);
