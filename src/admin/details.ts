@@ -1,9 +1,8 @@
 // The `details` event of /api/events: what the dashboard shows beside the statuses, and what nothing reports as it changes.
-import { homedir } from "node:os";
-import { parse, resolve } from "node:path";
+import { resolve } from "node:path";
 import { shortDigest } from "../base/digest.ts";
 import { oneLine } from "../base/text.ts";
-import { isProjectVariable } from "../config/variables/environment.ts";
+import { asProject, ownProject } from "../config/variables/project.ts";
 import type { Listener } from "../gateway/session/broadcast.ts";
 import { Body } from "../protocol/body.ts";
 import { ownConfigFile, upkeepHome } from "../store/home.ts";
@@ -138,17 +137,3 @@ function tokensOf({ pools }: Server): number | undefined {
   if (!tokenCounts.has(listing.entries)) tokenCounts.set(listing.entries, estimateTokens(listing));
   return tokenCounts.get(listing.entries);
 }
-
-/** A client names its project in a variable, or else starts its servers there. */
-function ownProject(): string | undefined {
-  const named = Object.entries(process.env).find(([name, value]) => value && isProjectVariable(name))?.[1];
-  try {
-    return asProject(named ?? process.cwd());
-  } catch {
-    // The folder has been deleted.
-    return undefined;
-  }
-}
-
-/** A client that has no project open starts its servers in the root or the home folder. */
-const asProject = (folder: string) => (folder === homedir() || folder === parse(folder).root ? undefined : folder);

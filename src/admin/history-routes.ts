@@ -37,7 +37,10 @@ export function historyRoutes(
       const removed = history.removed.all.map(({ status }) => status.name);
       const name = serverNamed(history.fleet, asked)?.name ?? removed.find((each) => standsFor(asked, each));
       if (name === undefined) return context.json(NO_SUCH_SERVER, 404);
-      const { incidents, calls } = await history.read(name, { allCalls: context.req.query("calls") === "all" });
+      const { incidents, calls } = await history.read(name, {
+        allCalls: context.req.query("calls") === "all",
+        scope: context.req.query("scope") === "own" ? "own" : "all",
+      });
       const isMonitor = context.env.role === "monitor";
       return context.json(isMonitor ? { incidents: incidents.map(withoutCalls), calls: [] } : { incidents, calls });
     },

@@ -13,6 +13,7 @@ import { freshId } from "../host/control/records.ts";
 import type { RunningServers } from "../host/control/running-servers.ts";
 import { type ControlSocket, openControlSocket } from "../host/control/socket.ts";
 import { historyFiles } from "../host/history/files.ts";
+import { type Origin, originOf } from "../host/history/origin.ts";
 import { Housekeeping } from "../host/housekeeping.ts";
 import type { Listener } from "../host/http/listen.ts";
 import { OnDemandDashboard } from "../host/http/on-demand-dashboard.ts";
@@ -58,7 +59,11 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   const listen = http && (await import("../host/http/listen.ts")).listen;
   const watchConfig = owned?.configFile ? (await import("../host/reload.ts")).watchConfig : undefined;
 
-  const core: Core = "fleet" in source ? { ...source, id: freshId() } : await createCore(source, http);
+  let client: StdioFrontend | undefined;
+  const core: Core =
+    "fleet" in source
+      ? { ...source, id: freshId() }
+      : await createCore(source, http, () => originOf(source.command, source.configFile?.path, client));
   const { id, fleet, history, replica, stores } = core;
   const { logger } = fleet.runtime;
   const gateway = new Gateway(fleet, replica);
@@ -71,7 +76,6 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   let listener: Listener | undefined;
   let watcher: ConfigWatcher | undefined;
   let housekeeping: Housekeeping | undefined;
-  let client: StdioFrontend | undefined;
   let isServing = false;
   const dashboard = new OnDemandDashboard(gateway, newApi(), () => listener);
 
@@ -127,7 +131,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
 }
 
 /** Creates an empty fleet and its history. A process that has both a port and a `store` is a replica. */
-async function createCore(source: NewFleet, http: HttpOptions | undefined): Promise<Core> {
+async function createCore(source: NewFleet, http: HttpOptions | undefined, origin: () => Origin): Promise<Core> {
   const { settings, logger, persistent, clientWorkspaces } = source;
   const shared =
     http && settings.store
@@ -137,7 +141,7 @@ async function createCore(source: NewFleet, http: HttpOptions | undefined): Prom
   const fleet = new Fleet(settings, systemRuntime(system, shared?.store), { clientWorkspaces });
   const replica = shared?.replicaFor(fleet);
   const id = replica?.id ?? freshId();
-  const stores = replica?.historyStores ?? historyFiles(upkeepHome(process.env), id);
+  const stores = replica?.historyStores ?? historyFiles(upkeepHome(process.env), id, origin);
   return { id, fleet, replica, stores, history: new History(fleet, { run: id, stores }) };
 }
 

@@ -6,7 +6,7 @@ import { IncidentNotifier } from "./notifier.ts";
 import { RemovedServers } from "./removed-servers.ts";
 import { type RecorderEvents, ServerHistoryRecorder } from "./server-recorder.ts";
 import type { ConfigProblem, Incident, ServerHistory, ServerStatus, Totals } from "./shapes.ts";
-import type { HistoryStores } from "./stores.ts";
+import type { HistoryScope, HistoryStores } from "./stores.ts";
 import { sumOf } from "./totals.ts";
 import { HistoryWriter, mergeHistories, mergeWithAllCalls } from "./writer.ts";
 
@@ -83,9 +83,12 @@ export class History {
     this.configProblems.emit(problem);
   }
 
-  /** With `allCalls`, it has every call that any process has saved, and not only the latest. */
-  async read(name: string, { allCalls = false } = {}): Promise<ServerHistory> {
-    const saved = (await this.#writer?.read(name)) ?? { incidents: [], calls: [] };
+  /** With `allCalls`, it has every call that has been saved, and not only the latest. */
+  async read(
+    name: string,
+    { allCalls = false, scope = "all" }: { allCalls?: boolean; scope?: HistoryScope } = {},
+  ): Promise<ServerHistory> {
+    const saved = (await this.#writer?.read(name, scope)) ?? { incidents: [], calls: [] };
     const recorder = this.#recorders.get(name);
     const own = recorder ? { incidents: recorder.incidents.list(), calls: recorder.calls } : this.removed.get(name);
     return (allCalls ? mergeWithAllCalls : mergeHistories)(saved, ...(own ? [own] : []));

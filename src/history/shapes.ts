@@ -116,7 +116,7 @@ export const serverOverview = z.object({
   incident: incident.optional(),
 });
 
-/** `GET /api/servers/NAME/history`. It includes what every upkeep process with the same home folder has saved. */
+/** `GET /api/servers/NAME/history`. Without `?scope=own`, it has what every upkeep process of this home has saved. */
 export type ServerHistory = z.infer<typeof serverHistory>;
 export const serverHistory = z
   .object({

@@ -7,7 +7,7 @@ import { INCIDENTS_KEPT } from "./incidents.ts";
 import { CALLS_KEPT } from "./recent-calls.ts";
 import type { ServerHistoryRecorder } from "./server-recorder.ts";
 import type { CallRecord, Incident, ServerHistory } from "./shapes.ts";
-import type { HistoryStores } from "./stores.ts";
+import type { HistoryScope, HistoryStores } from "./stores.ts";
 
 /** A change of an incident is saved at once, and then no more often than this. */
 const INCIDENT_INTERVAL_MS = 500;
@@ -59,12 +59,12 @@ export class HistoryWriter {
   }
 
   /** Whatever can't be read in time is left out, since this process still has its own history in memory. */
-  async read(server: string): Promise<ServerHistory> {
+  async read(server: string, scope: HistoryScope): Promise<ServerHistory> {
     const orNone = async <T>(reading: Promise<T[]>) =>
       (await within(this.#clock, STORE_LIMIT_MS, reading).catch(() => undefined)) ?? [];
     const [incidents, calls] = await Promise.all([
-      orNone(this.#stores.incidents.list(server)),
-      orNone(this.#stores.calls.listOthers(server)),
+      orNone(this.#stores.incidents.list(server, scope)),
+      orNone(this.#stores.calls.listOthers(server, scope)),
     ]);
     return { incidents, calls };
   }

@@ -33,13 +33,16 @@ test("servers of one name are told apart, a page follows its own through a resta
 
   await first.client.callTool({ name: "read", arguments: {} });
   await row(page, `wrap ${first.pid}`).locator('[data-label="call"]').waitFor();
+  await agent.client.callTool({ name: "echo", arguments: {} });
   process.kill(other.pids()[0], "SIGKILL");
   await shows(row(page, "agent"), "recovered");
   const saved = async () => JSON.parse((await machine.cli("why", "notes", "--pid", `${first.pid}`, "--json")).stdout);
-  await expect.poll(async () => JSON.stringify(await saved())).toContain("SIGKILL");
+  await expect.poll(async () => JSON.stringify(await saved())).toMatch(/SIGKILL.*"client":"agent"/);
 
   await row(page, `wrap ${first.pid}`).getByRole("link").click();
   await shows(panel(page, "Incidents"), "None on record");
+  await shows(panel(page, "Recent calls"), "editor");
+  expect(await panel(page, "Recent calls").innerText()).not.toContain("agent");
   await button(page, "Show earlier lines").click();
   await shows(panel(page, "Logs"), /upkeep process.*Mine/s);
   expect(await panel(page, "Logs").innerText()).not.toContain("Theirs");
@@ -50,6 +53,7 @@ test("servers of one name are told apart, a page follows its own through a resta
 
   const second = await machine.wrap("editor", "shop", mine);
   await shows(page, `${second.cwd} · wrap ${second.pid}`);
+  await shows(panel(page, "Recent calls"), /read\s+editor/);
   await button(page, "Restart").click();
   await expect.poll(() => [mine, other, sibling].map((server) => server.pids().length)).toEqual([3, 2, 1]);
   await button(page, /^echo/).click();
@@ -63,7 +67,7 @@ test("servers of one name are told apart, a page follows its own through a resta
   await page.reload();
   await shows(page, /Live.*What is shown is from.*1 server needs attention.*1 unknown · 2 ready/s);
   await shows(row(page, "agent"), /notes.*Unknown/s);
-  await shows(page, /Calls\s+2.*Incidents\s+1/s);
+  await shows(page, /Calls\s+3.*Incidents\s+1/s);
   await shows(panel(page, "In processes that have ended"), new RegExp(`notes.*wrap ${first.pid}.*1 call`, "s"));
   process.kill(agent.pid, "SIGCONT");
   await shows(page, "All 3 servers are ready");

@@ -1,7 +1,10 @@
-import { cpSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { silentLogger } from "../../src/base/logger.ts";
+import { runOf } from "../../src/history/incidents.ts";
 import { liveRecords } from "../../src/host/control/records.ts";
+import { openControlSocket } from "../../src/host/control/socket.ts";
 import { historyFiles, historyFolder } from "../../src/host/history/files.ts";
 import { call, scratchUser } from "../daemon/support.ts";
 import { needsPosix } from "../support/posix.ts";
@@ -130,4 +133,37 @@ test("of what a client sends, only a short, harmless name for itself is kept", a
   expect(calls.at(-1)).toMatchObject({ name: "echo", client: `evil ${"x".repeat(58)}…` });
   expect(calls.at(-2)).toMatchObject({ method: "tools/call", client: "a client" });
   expect(JSON.stringify(calls)).not.toMatch(/invented|argument/);
+});
+
+test("a server's own history has its earlier runs, and no other server of its name", async () => {
+  const home = scratchFolder();
+  const { incident } = JSON.parse(
+    readFileSync(
+      filesIn(homeWithSample()).find((file) => /incidents/.test(file)),
+      "utf8",
+    ),
+  );
+  const own = { command: "wrap", project: "/shop", client: "editor" };
+  const origins = {
+    earlier: own,
+    unnamed: { ...own, client: undefined },
+    released: undefined,
+    sibling: own,
+    client: { ...own, client: "agent" },
+    project: { ...own, project: "/blog" },
+    config: { ...own, config: "/mcp.json" },
+  };
+  for (const [run, origin] of Object.entries(origins)) {
+    const { calls, incidents } = historyFiles(home, run, () => origin);
+    await calls.save("memory", [{ at: incident.startedAt, method: run, outcome: "ok", durationMs: 1 }]);
+    await incidents.save({ ...incident, id: `1-1-${run}`, server: "memory" });
+  }
+  const sibling = await openControlSocket(() => {}, { home, id: "sibling", command: "wrap", logger: silentLogger });
+  onTestFinished(() => sibling.close());
+
+  const { calls, incidents } = historyFiles(home, "now", () => own);
+  const expected = ["earlier", "released", "unnamed"];
+  expect((await calls.listOthers("memory", "own")).map(({ method }) => method).sort()).toEqual(expected);
+  expect((await incidents.list("memory", "own")).map(runOf).sort()).toEqual(expected);
+  expect(await calls.listOthers("memory")).toHaveLength(7);
 });

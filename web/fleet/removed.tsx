@@ -93,7 +93,7 @@ function PastIncidents({
   timeWindow,
 }: Context & { server: ServerOverview; process: ProcessView }) {
   const { api } = useSessionOf(session, process);
-  const { value, problem } = useLoaded<ServerHistory>(api, serverPath(server.status.name, "/history"), "");
+  const { value, problem } = useLoaded<ServerHistory>(api, serverPath(server.status.name, "/history?scope=own"), "");
   return (
     <>
       <Problem text={problem} />

@@ -41,7 +41,7 @@ export function RecentCalls(props: Props) {
 }
 
 function AllCalls({ calls, name, api }: Props) {
-  const path = serverPath(name, "/history?calls=all");
+  const path = serverPath(name, "/history?scope=own&calls=all");
   const { value, problem } = useLoaded<ServerHistory>(api, path, calls[0]?.at ?? "");
   return (
     <>

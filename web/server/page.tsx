@@ -50,9 +50,9 @@ export function ServerPage({ server, others, hasEnded, ...context }: Props) {
   const { isLive } = timeWindow;
   const cause = isDown(server) ? shownCause(status) : undefined;
   const news = [totals.calls, incident?.id, isLive].join();
-  const history = useLoaded<ServerHistory>(api, serverPath(status.name, "/history"), news);
+  const history = useLoaded<ServerHistory>(api, serverPath(status.name, "/history?scope=own"), news);
   const buckets = recentBuckets(server.buckets, timeWindow);
-  // History and logs are saved by name, so they hold those of the other running servers of this name too.
+  // Saved logs, and an earlier release's history, hold those of the other running servers of this name too.
   const otherPids = replication ? [] : others.map((other) => other.process.pid).filter((pid) => pid !== process.pid);
   const incidents = history.value?.incidents.filter(({ pid }) => !otherPids.includes(pid));
   return (

@@ -75,7 +75,10 @@ export const OPERATIONS: readonly Operation[] = [
     path: `${SERVER}/history`,
     id: "getHistory",
     summary: "Incidents and recent calls, of a removed server too. A monitor token gets no calls",
-    query: { calls: "`all` asks for every call that is kept, and not only the last 100." },
+    query: {
+      calls: "`all` asks for every call that is kept, and not only the last 100.",
+      scope: "`own` keeps to this process and its earlier runs, without other servers of the same name.",
+    },
     response: serverHistory,
   },
   {

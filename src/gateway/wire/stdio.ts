@@ -5,6 +5,7 @@ import { BYTES, type Json } from "../../protocol/json.ts";
 import { LineSplitter } from "../../protocol/lines.ts";
 import { ErrorCode, errorAnswer, NULL_ID, writeResponse } from "../../protocol/message.ts";
 import type { Gateway } from "../gateway.ts";
+import type { Session } from "../session/session.ts";
 import type { ResponseSink } from "../types.ts";
 import { Backlog } from "./backpressure.ts";
 import { deliver } from "./batch.ts";
@@ -19,12 +20,13 @@ export async function serveStream(
   gateway: Gateway,
   input: Readable,
   output: Writable,
-  { server, workspace }: { server?: string; workspace?: Workspace },
+  { server, workspace, opened }: { server?: string; workspace?: Workspace; opened?: (session: Session) => void },
 ): Promise<void> {
   const { settings, runtime } = gateway.fleet;
   const view = gateway.view(server);
   if (!view) throw new Error(`There is no server named "${server}"`);
   const session = gateway.openSession(view, undefined, workspace);
+  opened?.(session);
   const backlog = new Backlog(output);
   let broken = false;
   let leave = () => {};

@@ -3,11 +3,12 @@
 import { basename, join } from "node:path";
 import { endOf, INCIDENTS_KEPT, runOf } from "../../history/incidents.ts";
 import type { CallRecord, Incident } from "../../history/shapes.ts";
-import type { HistoryStores } from "../../history/stores.ts";
+import type { HistoryScope, HistoryStores } from "../../history/stores.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
 import { asObject, type JsonObject } from "../../protocol/json.ts";
 import { accepts, liveRecords } from "../control/records.ts";
 import { logFolder } from "../logs/files.ts";
+import { mayBeFrom, type Origin } from "./origin.ts";
 import { readRecords, writeRecord } from "./record-folder.ts";
 
 const RUNS_KEPT = 8;
@@ -15,24 +16,40 @@ const RUNS_KEPT = 8;
 export const historyFolder = (home: string, server: string): string =>
   join(home, "history", basename(logFolder(home, server)));
 
-/** `run` is the id of this process's control record. A caller that only reads needs none. */
-export function historyFiles(home: string, run = "reader"): HistoryStores {
+/** `run` is the id of this process's control record. A caller that only reads needs neither it nor `origin`. */
+export function historyFiles(home: string, run = "reader", origin?: () => Origin): HistoryStores {
   const folder = (server: string, kind: "incidents" | "calls") => join(historyFolder(home, server), kind);
+
+  async function filterFor(scope: HistoryScope | undefined): Promise<(writer: string, record: JsonObject) => boolean> {
+    if (scope !== "own") return () => true;
+    const running = new Set((await liveRecords(home, { tidy: false })).map(({ id }) => id));
+    const own = origin?.();
+    return (writer, record) => writer === run || (!running.has(writer) && mayBeFrom(own, record.origin));
+  }
+
   return {
     incidents: {
-      save: (incident) => writeRecord(folder(incident.server, "incidents"), incident.id, { incident }, INCIDENTS_KEPT),
-      async list(server) {
-        const records = await readRecords(folder(server, "incidents"));
-        const incidents = [...records.values()].map(({ incident }) => incident).filter(isIncident);
+      save(incident) {
+        // The incident of a killed process is saved by another, which does not know its origin.
+        const record = { incident, origin: runOf(incident) === run ? origin?.() : undefined };
+        return writeRecord(folder(incident.server, "incidents"), incident.id, record, INCIDENTS_KEPT);
+      },
+      async list(server, scope) {
+        const [records, isWanted] = await Promise.all([readRecords(folder(server, "incidents")), filterFor(scope)]);
+        const incidents = [...records.values()].flatMap((record) =>
+          isIncident(record.incident) && isWanted(runOf(record.incident), record) ? record.incident : [],
+        );
         return Promise.all(incidents.map((incident) => withCurrentOutcome(incident, home)));
       },
     },
     calls: {
-      save: (server, calls) => writeRecord(folder(server, "calls"), run, { calls }, RUNS_KEPT),
-      async listOthers(server) {
-        const records = await readRecords(folder(server, "calls"));
+      save: (server, calls) => writeRecord(folder(server, "calls"), run, { calls, origin: origin?.() }, RUNS_KEPT),
+      async listOthers(server, scope) {
+        const [records, isWanted] = await Promise.all([readRecords(folder(server, "calls")), filterFor(scope)]);
         records.delete(run);
-        return [...records.values()].flatMap(({ calls }) => (Array.isArray(calls) ? calls.filter(isCall) : []));
+        return [...records].flatMap(([writer, record]) =>
+          Array.isArray(record.calls) && isWanted(writer, record) ? record.calls.filter(isCall) : [],
+        );
       },
     },
   };
