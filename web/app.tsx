@@ -12,7 +12,7 @@ import { FleetPage } from "./fleet/page.tsx";
 import { ConfigProblems } from "./parts/config-problems.tsx";
 import { ConnectionIndicator, OfflineBanner, offlineTitle } from "./parts/connection.tsx";
 import { Shell } from "./parts/shell.tsx";
-import { MissingServer, ServerPage } from "./server/page.tsx";
+import { MissingServer, ServerPage, UnreportedServer } from "./server/page.tsx";
 import { countRunning } from "./server/tools/calls.ts";
 import { SignIn } from "./sign-in.tsx";
 
@@ -52,6 +52,7 @@ function Dashboard({ session, signOut, onRefused }: { session: Session; signOut(
     const timeWindow = timeWindowOfAll(view, isLive ? Date.now() + skewMs : lastEventAt, isLive);
     if (name === undefined || !found) return <FleetPage {...{ view, timeWindow, session, filter, setFilter }} />;
     const { server, others, hasEnded = false } = found;
+    if (server && !server.process.fleet) return <UnreportedServer server={server} isLive={isLive && !hasEnded} />;
     if (server) return <ServerPage key={hash} {...{ server, others, hasEnded, timeWindow, session }} />;
     return isLoading(view) ? null : <MissingServer {...{ name, others, view, isLive }} />;
   }

@@ -103,8 +103,10 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   try {
     const home = upkeepHome(process.env);
     await audit.set(owned?.settings.audit);
-    if (owned)
-      control = await openControlSocket(dashboard.before(newApi().admin), { home, id, command: owned.command, logger });
+    if (owned) {
+      const options = { home, id, command: owned.command, servers: owned.servers.map(({ name }) => name), logger };
+      control = await openControlSocket(dashboard.before(newApi().admin), options);
+    }
     if (owned?.persistent && stores) {
       const { RunningServers, takeOverFromKilled } = await import("../host/control/running-servers.ts");
       await takeOverFromKilled(home, stores.incidents, fleet.runtime);
@@ -116,6 +118,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
       http && (await listen?.(gateway, newApi(), { sessionFolder, oidc: fleet.settings.oidc, ...http }, replica));
     // Servers start only now, so that a port in use has started nothing.
     for (const spec of owned?.servers ?? []) keepLogs(fleet.add(spec, { dedicated: owned?.dedicated }), home);
+    control?.track(fleet);
     const onProblem = history.setConfigProblem.bind(history);
     const reloading = { env: process.env, logger, onProblem, audit, setOidc: listener?.setOidc };
     if (owned?.configFile) watcher = watchConfig?.(fleet, owned.configFile, reloading);

@@ -85,11 +85,24 @@ export function disconnected(view: MachineView): MachineView {
 export function rowsOf({ processes, asOf }: MachineView): ServerRow[] {
   return processes.flatMap((process) => {
     const details = new Map(process.details?.servers.map((server) => [server.name, server]));
-    return (process.fleet?.servers ?? []).map((server) => {
+    return (process.fleet?.servers ?? unreported(process, asOf)).map((server) => {
       const { clients = [], tokens } = details.get(server.status.name) ?? {};
       return { ...server, process, clients, tokens, asOf };
     });
   });
+}
+
+/** The servers of a process that has never answered. Only their names are true, so nothing else may be shown. */
+function unreported({ state, serverNames = [] }: ProcessView, asOf: number): ServerOverview[] {
+  if (state !== "silent") return [];
+  const counts = { epoch: 0, failures: 0, restarts: 0, inFlight: 0, queued: 0, noise: 0 };
+  const blank = { ...counts, since: new Date(asOf).toISOString(), instances: [], catalog: { problems: [] } };
+  return serverNames.map((name) => ({
+    status: { ...blank, name, state: "idle" },
+    segments: [],
+    buckets: [],
+    totals: NO_TOTALS,
+  }));
 }
 
 export function totalsOfAll({ processes, ended }: MachineView): Totals {

@@ -1,6 +1,6 @@
 import { heldBackText, instancesDown, shownCause, troubleOf } from "../../src/admin/presentation.ts";
 import { printable } from "../../src/base/text.ts";
-import { counted, latency, memory, percent, roughly, span } from "../data/format.ts";
+import { counted, latency, memory, NONE, percent, roughly, span } from "../data/format.ts";
 import { useSessionOf } from "../data/hooks.ts";
 import type { ServerRow } from "../data/machine-view.ts";
 import { serverLink } from "../data/route.ts";
@@ -92,7 +92,7 @@ function ServerRows({ server, showsOrigins, ...context }: Context & { server: Se
           </div>
         </td>
         <td class="number" data-label={sumOfBuckets(buckets, "calls") === 1 ? "call" : "calls"}>
-          <CallCounts buckets={buckets} timeWindow={timeWindow} />
+          {process.fleet ? <CallCounts buckets={buckets} timeWindow={timeWindow} /> : NONE}
         </td>
         <td class="number" data-label="p95">
           {latency(latestP95(buckets))}

@@ -48,11 +48,12 @@ export function OfflineBanner(feed: FeedState) {
 }
 
 export function SilentProcess({ process }: { process: ProcessView }) {
-  const { fleet, heardAt } = process;
+  const { fleet, heardAt, serverNames } = process;
+  const unknown = serverNames ? "Only the names of its servers are known" : "Its servers can't be shown";
   return (
     <Alert title={`upkeep ${labelOfProcess(process)} is not answering`}>
       It may be frozen, suspended or very busy.
-      {fleet ? shownFrom(heardAt) : " Its servers can't be shown until it answers."}
+      {fleet ? shownFrom(heardAt) : ` ${unknown} until it answers.`}
     </Alert>
   );
 }

@@ -30,7 +30,8 @@ export function UptimeStrip({
 }) {
   const cells = uptimeCells(segments, timeWindow, count).map((tone) => tone ?? "blank");
   const share = availability(segments, timeWindow);
-  const label = share === undefined ? "Not running" : `Ready ${percent(share)} of the time`;
+  const label =
+    share === undefined ? (segments.length > 0 ? "Not running" : "Unknown") : `Ready ${percent(share)} of the time`;
   return (
     <svg class="strip" viewBox={`0 0 ${count * PITCH} ${HEIGHT}`} preserveAspectRatio="none" role="img">
       <title>{`${label} in the last ${span(timeWindow.uptimeMs)}`}</title>

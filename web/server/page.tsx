@@ -158,6 +158,20 @@ function BackLink() {
   );
 }
 
+/** The page of a server whose process has never answered, so that only its name is known. */
+export function UnreportedServer({ server, isLive }: { server: ServerRow; isLive: boolean }) {
+  return (
+    <div class="server-page stale">
+      {isLive && <SilentProcess process={server.process} />}
+      <BackLink />
+      <div class="title">
+        <h1>{printable(server.status.name)}</h1>
+        <StateBadge server={server} isLive={false} />
+      </div>
+    </div>
+  );
+}
+
 export function MissingServer(props: {
   name: string;
   others: readonly ServerRow[];

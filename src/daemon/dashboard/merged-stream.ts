@@ -114,7 +114,7 @@ function entryOf({ record, state }: FollowedProcess, lastSeen: LastSeen): Proces
   if (seen.state === "ended") return undefined;
   // A new stream need not wait to learn that a process is silent.
   if (state === "silent" || (seen.state === "silent" && state !== "live"))
-    return { ...seen, id, pid, command, state: "silent" };
+    return { ...seen, id, pid, command, serverNames: record.servers, state: "silent" };
   if (state !== "ended") return { id, pid, command, state };
   // It stays listed until its totals have been added to those of the ended processes.
   return seen.fleet && { id, pid, command, state: "connecting" };

@@ -18,6 +18,8 @@ export interface ProcessEntry {
   readonly fleet?: FleetView;
   /** An earlier release sends none. */
   readonly details?: Details;
+  /** The servers that a silent process has on record, which is all that is known if it has no `fleet`. */
+  readonly serverNames?: readonly string[];
 }
 
 export interface EndedServer extends ServerOverview {

@@ -1,8 +1,9 @@
 // Every running upkeep process keeps a record in UPKEEP_HOME/run that says where its control socket is.
-import { readdir, readFile, rm, rmdir, writeFile } from "node:fs/promises";
+import { readdir, readFile, rename, rm, rmdir } from "node:fs/promises";
 import { connect } from "node:net";
 import { basename, dirname, join } from "node:path";
-import { errorCode, PRIVATE_FILE } from "../../store/home.ts";
+import { writeDraft } from "../../store/draft.ts";
+import { errorCode } from "../../store/home.ts";
 
 const FORMAT = 1;
 
@@ -13,14 +14,19 @@ export interface ControlRecord {
   /** The command that the process runs, such as "wrap". */
   readonly command: string;
   readonly socket: string;
+  /** The names of its servers, for when it can't be asked. An earlier release records none. */
+  readonly servers?: readonly string[];
 }
 
 export const freshId = (): string => `${process.pid}-${Math.random().toString(36).slice(2, 10)}`;
 export const runFolder = (home: string): string => join(home, "run");
 const recordFile = (home: string, id: string) => join(runFolder(home), `${id}.json`);
 
-export function writeRecord(home: string, record: ControlRecord): Promise<void> {
-  return writeFile(recordFile(home, record.id), JSON.stringify({ version: FORMAT, ...record }), { mode: PRIVATE_FILE });
+/** A reader finds the old record or the new, and never half of one. */
+export async function writeRecord(home: string, record: ControlRecord): Promise<void> {
+  const draft = join(runFolder(home), `${record.id}.draft`);
+  await writeDraft(draft, JSON.stringify({ version: FORMAT, ...record }));
+  await rename(draft, recordFile(home, record.id));
 }
 
 /** Failures are ignored, because the next reader tries again. */
@@ -67,9 +73,10 @@ export async function readRecords(home: string): Promise<ControlRecord[]> {
 /** Returns undefined for a record that is half written, just removed, or in another release's format. */
 async function readRecord(home: string, id: string): Promise<ControlRecord | undefined> {
   try {
-    const { version, pid, command, socket } = JSON.parse(await readFile(recordFile(home, id), "utf8"));
+    const { version, pid, command, socket, servers } = JSON.parse(await readFile(recordFile(home, id), "utf8"));
     const isValid = version === FORMAT && pid > 0 && typeof command === "string" && typeof socket === "string";
-    return isValid ? { id, pid, command, socket } : undefined;
+    const names = Array.isArray(servers) ? servers.filter((name) => typeof name === "string") : undefined;
+    return isValid ? { id, pid, command, socket, servers: names } : undefined;
   } catch {
     return undefined;
   }

@@ -4,8 +4,10 @@ import type { Server as HttpServer, RequestListener } from "node:http";
 import { createServer, type Server, type Socket } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { coalesced } from "../../base/coalesce.ts";
 import type { Logger } from "../../base/logger.ts";
 import { errorCode, makePrivateFolder, PRIVATE_FOLDER } from "../../store/home.ts";
+import type { Fleet } from "../../supervisor/fleet.ts";
 import { type ControlRecord, clearDeadRecords, removeRecord, runFolder, writeRecord } from "./records.ts";
 
 export interface ControlOptions {
@@ -13,12 +15,16 @@ export interface ControlOptions {
   /** Saved history carries the same id, which lets a reader tell an open incident from one whose process was killed. */
   readonly id: string;
   readonly command: string;
+  /** The names of the servers that the process starts with. */
+  readonly servers?: readonly string[];
   readonly logger: Logger;
 }
 
 export interface ControlSocket {
   /** Undefined if it could not be opened. */
   readonly path: string | undefined;
+  /** From now on, keeps the names in the record up to date with the fleet. */
+  track(fleet: Fleet): void;
   close(): Promise<void>;
 }
 
@@ -32,20 +38,22 @@ const MAX_CONNECTIONS = 128;
  */
 export async function openControlSocket(
   api: RequestListener,
-  { home, id, command, logger }: ControlOptions,
+  { home, id, command, servers, logger }: ControlOptions,
 ): Promise<ControlSocket> {
   const connections = new Set<Socket>();
   const server = httpOnDemand(api, connections);
   let record: ControlRecord | undefined;
+  let updating: Promise<unknown> | undefined;
 
   async function closeSocket(): Promise<void> {
     server.close();
     for (const connection of connections) connection.destroy();
+    await updating;
     if (record) await removeRecord(home, record);
   }
 
   try {
-    record = { id, pid: process.pid, command, socket: await privateSocketPath(home, id) };
+    record = { id, pid: process.pid, command, servers, socket: await privateSocketPath(home, id) };
     await once(server.listen(record.socket), "listening");
     server.on("error", (error) => logger.warn(`A command could not be accepted (${errorCode(error)})`));
     await clearDeadRecords(home);
@@ -58,6 +66,16 @@ export async function openControlSocket(
   }
   return {
     path: server.listening ? record?.socket : undefined,
+    track(fleet) {
+      const update = coalesced(async () => {
+        const names = fleet.servers.map(({ name }) => name);
+        if (record && server.listening) await writeRecord(home, { ...record, servers: names }).catch(() => {});
+      });
+      for (const changes of [fleet.serverAdded, fleet.serverRemoved])
+        changes.add(() => {
+          updating = update();
+        });
+    },
     async close() {
       // Event streams that have just ended need one turn to write their last bytes.
       await new Promise(setImmediate);
