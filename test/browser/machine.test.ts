@@ -69,9 +69,19 @@ test("servers of one name are told apart, a page follows its own through a resta
   await shows(row(page, "agent"), /notes.*Unknown/s);
   await shows(page, /Calls\s+3.*Incidents\s+1/s);
   await shows(panel(page, "In processes that have ended"), new RegExp(`notes.*wrap ${first.pid}.*1 call`, "s"));
+
+  await machine.cli("dashboard", "--stop");
+  await page.goto("about:blank");
+  await page.goto((await machine.link()).url);
+  await shows(page, /Only the names.*1 unknown · 2 ready.*Calls\s+3.*Incidents\s+1/s);
+  await shows(panel(page, "In processes that have ended"), `wrap ${first.pid}`);
+  await row(page, `wrap ${agent.pid}`).getByRole("link").click();
+  await shows(page, /not answering.*All servers\s+notes\s+Unknown/s);
   process.kill(agent.pid, "SIGCONT");
-  await shows(page, "All 3 servers are ready");
-});
+  await shows(page, `agent · ${agent.cwd}`);
+  await page.goBack();
+  await shows(page, /All 3 servers are ready.*Calls\s+3/s);
+}, 60_000);
 
 test("the page outlasts the daemon, and says what to run when its own process has gone", async () => {
   const machine = scratchMachine();

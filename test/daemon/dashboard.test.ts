@@ -5,8 +5,11 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { createParser } from "eventsource-parser";
 import { expect, onTestFinished, test } from "vitest";
+import { restoreTotals, saveTotals } from "../../src/daemon/dashboard/saved-totals.ts";
+import { NO_TOTALS } from "../../src/history/totals.ts";
 import { scratchMachine } from "../support/dashboard.ts";
 import { needsPosix } from "../support/posix.ts";
+import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { spawnUpkeep, TOKEN } from "../support/upkeep.ts";
 import { isAlive } from "./support.ts";
@@ -85,6 +88,33 @@ test("one stream follows every process, and a request reaches only the one that 
   await two.client.close();
   const ended = { totals: { calls: 1 }, servers: [{ process: { id: second }, status: { state: "stopped" } }] };
   await expect.poll((await follow(ask)).ended).toMatchObject(ended);
+
+  // The dashboard's next process knows of that one, and of one that freezes in between.
+  const three = await machine.wrap("three", "shop", servers[0]);
+  await three.client.callTool({ name: "echo", arguments: {} });
+  const last = await follow(ask);
+  await expect.poll(() => last.latest(last.processes()?.[0]?.id, "snapshot")?.totals.calls).toBe(1);
+  await machine.cli("dashboard", "--stop");
+  process.kill(three.pid, "SIGSTOP");
+  onTestFinished(() => void (isAlive(three.pid) && process.kill(three.pid, "SIGKILL")));
+  await machine.link();
+  const next = await follow(ask);
+  await expect.poll(next.ended).toMatchObject(ended);
+  await expect
+    .poll(next.processes)
+    .toMatchObject([{ state: "silent", serverNames: ["notes"], savedTotals: { calls: 1 } }]);
+  process.kill(three.pid, "SIGKILL");
+  await expect.poll(() => next.ended().totals.calls).toBe(2);
+});
+
+test("saved totals count a process that has gone since, and are dropped when they are old or damaged", async () => {
+  const home = scratchFolder();
+  const counted = (calls) => ({ totals: { ...NO_TOTALS, calls }, servers: [] });
+  const callsAt = async (date) => (await restoreTotals(home, date)).ended.totals.calls;
+  await saveTotals(home, { ended: counted(1), running: { gone: counted(2) } }, 0);
+  expect([await callsAt(0), await callsAt(31 * 86_400_000)]).toEqual([3, 0]);
+  await saveTotals(home, { ended: { ...counted(1), servers: [{}] }, running: {} }, 0);
+  expect(await callsAt(0)).toBe(0);
 });
 
 test("there is one process for a home; an older one is replaced, at the same address and with the same tickets", async () => {

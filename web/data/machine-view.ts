@@ -106,7 +106,8 @@ function unreported({ state, serverNames = [] }: ProcessView, asOf: number): Ser
 }
 
 export function totalsOfAll({ processes, ended }: MachineView): Totals {
-  return sumOf([ended?.totals ?? NO_TOTALS, ...processes.flatMap(({ fleet }) => (fleet ? totalsOfFleet(fleet) : []))]);
+  const running = processes.flatMap(({ fleet, savedTotals }) => (fleet ? totalsOfFleet(fleet) : (savedTotals ?? [])));
+  return sumOf([ended?.totals ?? NO_TOTALS, ...running]);
 }
 
 /** Whether some process may yet turn out to have servers. */

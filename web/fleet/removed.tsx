@@ -1,9 +1,10 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { printable } from "../../src/base/text.ts";
+import type { EndedServer } from "../../src/daemon/dashboard/shapes.ts";
 import type { ServerHistory, ServerOverview } from "../../src/history/shapes.ts";
 import { serverPath } from "../data/api.ts";
-import { counted, percent, span } from "../data/format.ts";
+import { counted, day, percent, span } from "../data/format.ts";
 import { useLoaded, useSessionOf } from "../data/hooks.ts";
 import { labelOfProcess, type MachineView, type ProcessView } from "../data/machine-view.ts";
 import type { Session } from "../data/session.ts";
@@ -45,16 +46,24 @@ export function RemovedServers({ view, timeWindow, session }: Context & { view: 
       )}
     </Row>
   ));
+  const since = view.ended?.since;
   return (
     <>
       {removed.length > 0 && <Panel title="Removed or renamed">{removed}</Panel>}
-      {ended.length > 0 && <Panel title="In processes that have ended">{ended}</Panel>}
+      {ended.length > 0 && (
+        <Panel
+          title="In processes that have ended"
+          aside={since && <span class="muted small">In the totals since {day(since)}</span>}
+        >
+          {ended}
+        </Panel>
+      )}
     </>
   );
 }
 
 interface RowProps {
-  readonly server: ServerOverview;
+  readonly server: Pick<EndedServer, "status" | "totals" | "segments">;
   readonly origin?: readonly string[];
   readonly timeWindow: TimeWindow;
   /** Rendered only once the row is opened. */

@@ -7,6 +7,7 @@ import { ask } from "./ask.ts";
 import { ENDED, forward } from "./forward.ts";
 import { LastSeen } from "./last-seen.ts";
 import { MergedStream } from "./merged-stream.ts";
+import type { RestoredTotals } from "./saved-totals.ts";
 import { PROCESSES_ROUTE } from "./shapes.ts";
 
 /** Each opens a stream to every process, and a process allows 64. */
@@ -21,10 +22,10 @@ export class MachineApi {
   readonly #streams = new Set<MergedStream>();
   readonly #lastSeen: LastSeen;
 
-  constructor(home: string, clock: Clock) {
+  constructor(home: string, clock: Clock, restored: RestoredTotals) {
     this.#home = home;
     this.#clock = clock;
-    this.#lastSeen = new LastSeen(home, clock, () => {
+    this.#lastSeen = new LastSeen(home, clock, restored, () => {
       for (const stream of this.#streams) stream.sendList();
     });
   }
@@ -39,9 +40,10 @@ export class MachineApi {
     else sendJson(response, 404, { error: "No such route. `upkeep dashboard --pid PID` gives one process's API." });
   }
 
-  close(): void {
-    this.#lastSeen.close();
+  /** Resolves once the totals have been saved. */
+  close(): Promise<void> {
     for (const stream of this.#streams) stream.end();
+    return this.#lastSeen.close();
   }
 
   async #forward(id: string, path: string, request: IncomingMessage, response: ServerResponse): Promise<void> {

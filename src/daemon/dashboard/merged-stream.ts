@@ -111,11 +111,12 @@ export class MergedStream {
 function entryOf({ record, state }: FollowedProcess, lastSeen: LastSeen): ProcessEntry | undefined {
   const { id, pid, command } = record;
   const seen = lastSeen.of(id);
+  const { savedTotals } = seen;
   if (seen.state === "ended") return undefined;
   // A new stream need not wait to learn that a process is silent.
   if (state === "silent" || (seen.state === "silent" && state !== "live"))
     return { ...seen, id, pid, command, serverNames: record.servers, state: "silent" };
-  if (state !== "ended") return { id, pid, command, state };
+  if (state !== "ended") return { id, pid, command, state, savedTotals };
   // It stays listed until its totals have been added to those of the ended processes.
-  return seen.fleet && { id, pid, command, state: "connecting" };
+  return (seen.fleet ?? savedTotals) && { id, pid, command, state: "connecting", savedTotals };
 }

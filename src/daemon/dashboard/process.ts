@@ -23,7 +23,7 @@ export interface DashboardProcessOptions {
 const CHECK_MS = 1_000;
 
 /**
- * The background process behind `upkeep dashboard`. It runs no servers and holds only what its page shows, so it
+ * The background process behind `upkeep dashboard`. It runs no servers and saves what it has counted, so it
  * can be ended at any time. It is elected as the daemon is, and commands reach it on the socket of its claim.
  */
 export class DashboardProcess {

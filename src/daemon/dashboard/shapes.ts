@@ -20,15 +20,20 @@ export interface ProcessEntry {
   readonly details?: Details;
   /** The servers that a silent process has on record, which is all that is known if it has no `fleet`. */
   readonly serverNames?: readonly string[];
+  /** What the dashboard's previous process had counted, while there is no `fleet`. */
+  readonly savedTotals?: Totals;
 }
 
-export interface EndedServer extends ServerOverview {
+export interface EndedServer extends Pick<ServerOverview, "totals" | "segments" | "incident"> {
+  readonly status: Pick<ServerOverview["status"], "name" | "state" | "since">;
   readonly process: Pick<ProcessEntry, "id" | "pid" | "command">;
   readonly clients: readonly ConnectedClient[];
 }
 
-/** What is kept of the processes that have ended since the dashboard's own process started. */
+/** What is kept of the processes that have ended. `saved-totals.ts` stores it, so its fields are only ever added to. */
 export interface Ended {
+  /** When the first of them started. */
+  readonly since?: string;
   readonly totals: Totals;
   /** The latest that had a call or an incident, oldest first. */
   readonly servers: readonly EndedServer[];

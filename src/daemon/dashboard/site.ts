@@ -8,6 +8,7 @@ import { NAMED_TOKEN_PREFIX } from "../../base/redact.ts";
 import { HostOriginCheck } from "../../host/http/host-origin-check.ts";
 import { MachineApi } from "./api.ts";
 import { HOST, listenOnOwnPort } from "./port.ts";
+import { restoreTotals } from "./saved-totals.ts";
 
 /** The port of the page that shows every process. */
 export interface Site {
@@ -22,11 +23,12 @@ const SIGN_IN = "Run `upkeep dashboard` for a link that signs this browser in.";
 const LOCAL_ONLY = `This dashboard answers only its own page, at ${HOST} or localhost.`;
 
 export async function openSite(home: string, token: string, clock: Clock): Promise<Site> {
+  const restored = await restoreTotals(home, clock.date());
   const server = createServer();
   const url = `http://${HOST}:${await listenOnOwnPort(server, home)}`;
   const hostOriginCheck = new HostOriginCheck(HOST, { allowedHosts: [], allowedOrigins: [] });
   const isAdmin = bearerCheck(token);
-  const machine = new MachineApi(home, clock);
+  const machine = new MachineApi(home, clock, restored);
   const dashboard = new Dashboard({ url, token, clock, isAdmin, api });
   let openRequests = 0;
   let usedAt = clock.now();
@@ -61,7 +63,7 @@ export async function openSite(home: string, token: string, clock: Clock): Promi
     },
     idleMs: () => (openRequests > 0 ? 0 : clock.now() - usedAt),
     async close() {
-      machine.close();
+      await within(clock, LAST_WRITES_MS, machine.close());
       // A connection counts as idle only once its last response has been written out.
       await new Promise(setImmediate);
       await within(clock, LAST_WRITES_MS, new Promise((resolve) => server.close(resolve)));
