@@ -6,6 +6,7 @@ import { ALGORITHMS } from "../config/keys/definition.ts";
 import { type CheckedLaunch, urlLaunch } from "../config/launch.ts";
 import type { ServerSpec } from "../config/settings.ts";
 import { type CommandOutputs, Commands } from "../config/variables/commands.ts";
+import type { Environment } from "../config/variables/environment.ts";
 import { Variables } from "../config/variables/variables.ts";
 import { collect } from "./flags.ts";
 
@@ -79,13 +80,16 @@ export interface UrlTarget {
   readonly name?: string;
   readonly transport?: "http" | "sse";
   readonly outputs?: CommandOutputs;
+  /** This and `cwd` default to those of this process. */
+  readonly env?: Environment;
+  readonly cwd?: string;
 }
 
 /** A `${cmd:…}` is refused here, since a client fills its own variables into these flags before upkeep sees them. */
 export function readUrlFlags(
   given: string,
   flags: UrlFlags,
-  { name, transport, outputs }: UrlTarget = {},
+  { name, transport, outputs, env = process.env, cwd }: UrlTarget = {},
 ): FlagsLaunch {
   const { header = [], headerEnv = [], ca, cert, key, clientCredentials, scope: scopes } = flags;
   const { clientId, clientSecret, privateKey, algorithm, clientMetadataUrl, issuer, redirectUri } = flags;
@@ -94,12 +98,12 @@ export function readUrlFlags(
   // A negated flag is true unless it is given, which must not override a stored login.
   const resource = flags.resource === false ? false : undefined;
   const oauth = flags.oauth !== false && ({ grant, ...client, issuer, scopes, redirectUri, resource } as const);
-  const variables = new Variables(process.env);
+  const variables = new Variables(env, { folder: cwd });
   try {
-    const lines = [...header, ...headerEnv.flatMap(headerFromVariable)];
+    const lines = [...header, ...headerEnv.flatMap((pair) => headerFromVariable(pair, env))];
     const url = variables.expand(given, ["url"]);
-    const commands = new Commands(process.env, outputs);
-    const printed = commands.headersOf(flags.headersHelper, { name: name ?? URL.parse(url)?.hostname ?? "", url });
+    const commands = new Commands(env, outputs);
+    const printed = commands.headersOf(flags.headersHelper, { name: name ?? URL.parse(url)?.hostname ?? "", url, cwd });
     const checked = urlLaunch({
       url,
       headers: { ...variables.expandValues(Object.fromEntries(lines.map(splitHeader)), "headers"), ...printed },
@@ -118,10 +122,10 @@ export function readUrlFlags(
 }
 
 /** A client expands `${VAR}` in arguments itself, which would put the value in `ps`. An unset variable adds no header. */
-function headerFromVariable(pair: string): string[] {
+function headerFromVariable(pair: string, env: Environment): string[] {
   const [, name, variable] = /^([^=:]+)=([A-Za-z_]\w*)$/.exec(pair) ?? [];
   if (!variable) throw new ConfigError("A --header-env names no variable", "Write it as --header-env Name=VAR.");
-  return process.env[variable] === undefined ? [] : [`${name}: \${${variable}}`];
+  return env[variable] === undefined ? [] : [`${name}: \${${variable}}`];
 }
 
 function splitHeader(line: string): [string, string] {

@@ -1,4 +1,6 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { expect, onTestFinished, test } from "vitest";
 import { puppet, tool } from "../gateway/harness.ts";
 import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -70,6 +72,41 @@ test("doctor warns of tools that model APIs or clients refuse, and estimates the
   expect(Math.floor(odd.tokens / 500)).toBe(2);
   expect([...a.warnings, ...b.warnings]).toEqual([expect.stringContaining("same $id")]);
   expect((await runUpkeep(["doctor", "odd", "--config", config])).stdout).toContain("7 tools (about 1,100 tokens)");
+});
+
+test("doctor --config tries the server behind a wrap entry itself, and checks that the entry can start upkeep", async () => {
+  const requests = [];
+  const remote = createServer(({ headers }, response) => {
+    requests.push(headers["x-key"]);
+    response.writeHead(503).end();
+  }).listen(0, "127.0.0.1");
+  onTestFinished(() => void remote.close());
+  await once(remote, "listening");
+  // No entry could work if this were run.
+  const wrap = (...args) => ({ command: "/gone/upkeep", args: ["wrap", ...args] });
+  const local = ({ entry }, ...flags) => wrap(...flags, "--", entry.command, ...entry.args);
+  const env = { URL: `http://127.0.0.1:${remote.address().port}/mcp`, KEY: "hunter2" };
+  const mcpServers = {
+    well: local(scriptedStdio()),
+    dying: { ...local(scriptedStdio({ stderr: "bad key hunter2", exitCode: 3 })), env: { API_KEY: "hunter2" } },
+    slow: local(scriptedStdio({ ignore: ["server/discover", "initialize"] }), "--start-timeout", "50ms"),
+    remote: { ...wrap("--header-env", "X-Key=KEY", "--url-env", "URL"), env },
+    typo: wrap("--nmae", "x", "--", "node"),
+    off: { ...wrap("--", "node"), enabled: false },
+  };
+  const { code, stdout } = await runUpkeep(["doctor", "--json", "--config", configFile({ mcpServers })]);
+  const { servers, clients } = JSON.parse(stdout);
+  expect(servers).toMatchObject([
+    { name: "well", verdict: "ok" },
+    { name: "dying", cause: { kind: "exited", exitCode: 3 } },
+    { name: "slow", cause: { message: expect.stringContaining("50ms") } },
+    { name: "remote", cause: { message: expect.stringContaining("503") } },
+    { name: "typo", cause: { message: expect.stringContaining("--nmae") } },
+    { name: "off", verdict: "disabled" },
+  ]);
+  expect(requests).toContain("hunter2");
+  expect(stdout).not.toContain("hunter2");
+  expect([code, clients[0].problem.message]).toEqual([1, "/gone/upkeep is gone"]);
 });
 
 test("an interrupted doctor ends its servers first", async () => {

@@ -7,7 +7,8 @@ import { layerOfFlags, register as registerWrap } from "../commands/wrap.ts";
 
 type Subcommand = "wrap" | "attach";
 
-function parse(subcommand: Subcommand, args: readonly string[]): Command {
+/** Throws a `CommanderError` if the arguments are not valid. */
+export function parse(subcommand: Subcommand, args: readonly string[]): Command {
   const program = new Command().exitOverride().configureOutput({ writeOut() {}, writeErr() {} });
   (subcommand === "wrap" ? registerWrap : registerAttach)(program);
   for (const command of program.commands) command.action(() => {});

@@ -1,17 +1,20 @@
+import { statSync } from "node:fs";
 import type { Command } from "commander";
 import { checkEntries, type EntryCheck } from "../../adopt/check-entries.ts";
 import { readInstallations } from "../../adopt/import/record.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
 import { trialStartTimeout } from "../../adopt/time-limits.ts";
 import { oneLine, pluralize } from "../../base/text.ts";
+import { readClientFile } from "../../config/dialects/read.ts";
 import { DEFAULT_FLEET_SETTINGS, type PerCaller, type ServerSpec } from "../../config/settings.ts";
 import { PERIOD } from "../../config/units.ts";
 import { lacksValues } from "../../config/variables/caller.ts";
 import { SchemaIds } from "../../protocol/entries/schema-ids.ts";
 import { upkeepHome } from "../../store/home.ts";
 import { usageError } from "../clients/arguments.ts";
+import { behindWrap } from "../clients/behind-wrap.ts";
 import { wrappedServers } from "../clients/servers.ts";
-import { findClientEntries, type WrappedEntry, wrappedNames } from "../clients/wrapped.ts";
+import { type ClientEntries, findClientEntries, type WrappedEntry, wrappedNames } from "../clients/wrapped.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { amountFlag } from "../flags.ts";
 import { examples } from "../help.ts";
@@ -45,7 +48,7 @@ export function register(program: Command): void {
 async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   const file = configPath(flags);
   const config = await findConfig(flags);
-  const { clients, wrapped } = flags.config === undefined ? await checkClients(name, flags) : NO_CLIENTS;
+  const { clients, wrapped } = await checkClients(name, flags);
   const clientsOk = clients.every(({ problem }) => !problem);
   if (!clientsOk) process.exitCode = EXIT.failed;
   const inClientFiles = name === undefined || flags.config !== undefined ? [] : await wrappedNames();
@@ -56,7 +59,7 @@ async function doctor(name: string | undefined, flags: Flags): Promise<void> {
   const { servers: configured = [], warnings = [], settings = DEFAULT_FLEET_SETTINGS } = config ?? {};
   const own = configured.filter((spec) => spec.name === (name ?? spec.name));
   const { specs: adopted, skipped } = wrappedServers(wrapped, { taken: namesOf(own), named: name !== undefined });
-  const specs = [...own, ...adopted];
+  const specs = [...(flags.config === undefined ? own : own.map((spec) => behindWrap(spec))), ...adopted];
   const isEmpty = specs.length + skipped.length === 0;
   if (isEmpty && clients.length > 0 && (!config || name !== undefined)) {
     if (flags.json) printJson({ ok: clientsOk, config: file, warnings: [], servers: [], clients });
@@ -101,13 +104,20 @@ interface ClientChecks {
   readonly wrapped: readonly WrappedEntry[];
 }
 
-const NO_CLIENTS: ClientChecks = { clients: [], wrapped: [] };
-
-async function checkClients(name: string | undefined, { json }: Flags): Promise<ClientChecks> {
-  const { files, wrapped } = await findClientEntries(name);
+async function checkClients(name: string | undefined, { json, config }: Flags): Promise<ClientChecks> {
+  const { files, wrapped } = config === undefined ? await findClientEntries(name) : await entriesOfFile(config, name);
   const clients = await checkEntries(files, { home: upkeepHome(process.env), usageError });
   if (!json && clients.length > 0) print(entryChecksText(clients));
   return { clients, wrapped };
+}
+
+/** Its servers are tried as the config's, and without upkeep. So only this check shows that an entry can start upkeep. */
+async function entriesOfFile(path: string, name: string | undefined): Promise<ClientEntries> {
+  // A pipe can't be read again.
+  if (!statSync(path).isFile()) return { files: [], wrapped: [] };
+  const file = await readClientFile(path);
+  const entries = file.entries.filter((source) => source.name === (name ?? source.name));
+  return { files: [{ ...file, entries }], wrapped: [] };
 }
 
 async function installedServers(): Promise<string[]> {

@@ -4,7 +4,6 @@ import { ConfigError, formatPath, KeyError } from "../../config/error.ts";
 import { commandLaunch, secretsOfSettings } from "../../config/launch.ts";
 import { applyLayer, type Layer } from "../../config/layers.ts";
 import { DEFAULT_FLEET_SETTINGS, type ServerSpec } from "../../config/settings.ts";
-import type { CommandOutputs } from "../../config/variables/commands.ts";
 import { wholeEnvironment } from "../../config/variables/environment.ts";
 import { expandHome } from "../../config/variables/variables.ts";
 import { type LogOptions, openLog } from "../../host/logs/logger.ts";
@@ -20,6 +19,7 @@ import {
   looksLikeUrl,
   readUrlFlags,
   type UrlFlags,
+  type UrlTarget,
   withoutUrlFlags,
   withUrlFlags,
 } from "../url-flags.ts";
@@ -76,9 +76,12 @@ export function layerOfFlags(flags: Flags): Layer {
   return layerOf(given);
 }
 
-function readSpec(target: string[], flags: Flags, outputs?: CommandOutputs): ServerSpec {
+/** What the flags are read with. */
+type Context = Pick<UrlTarget, "outputs" | "env" | "cwd">;
+
+export function readSpec(target: string[], flags: Flags, context: Context = {}): ServerSpec {
   try {
-    const checked = readLaunch(target, flags, outputs);
+    const checked = readLaunch(target, flags, context);
     const settings = applyLayer(checked.defaults, layerOfFlags(flags));
     const spec: ServerSpec = {
       name: flags.name || defaultName(checked),
@@ -88,23 +91,24 @@ function readSpec(target: string[], flags: Flags, outputs?: CommandOutputs): Ser
       variables: [],
       commands: checked.commands,
     };
-    return checked.mayChange ? { ...spec, readAgain: (next) => readAgain(spec, target, flags, next) } : spec;
+    if (!checked.mayChange) return spec;
+    return { ...spec, readAgain: (outputs) => readAgain(spec, target, flags, { ...context, outputs }) };
   } catch (error) {
     throw error instanceof KeyError ? new ConfigError(`${formatPath(error.path)} ${error.message}`, error.hint) : error;
   }
 }
 
-function readAgain(spec: ServerSpec, target: string[], flags: Flags, outputs?: CommandOutputs): ServerSpec {
+function readAgain(spec: ServerSpec, target: string[], flags: Flags, context: Context): ServerSpec {
   try {
-    return readSpec(target, flags, outputs);
+    return readSpec(target, flags, context);
   } catch (error) {
     if (!(error instanceof ConfigError)) throw error;
     return { ...spec, launch: { kind: "broken", message: error.message, hint: error.hint }, commands: undefined };
   }
 }
 
-function readLaunch([first, ...rest]: string[], flags: Flags, outputs: CommandOutputs | undefined): FlagsLaunch {
-  const urlTarget = { name: flags.name, transport: flags.transport, outputs };
+function readLaunch([first, ...rest]: string[], flags: Flags, context: Context): FlagsLaunch {
+  const urlTarget = { name: flags.name, transport: flags.transport, ...context };
   if (flags.urlEnv !== undefined) {
     if (first === undefined && /^[A-Za-z_]\w*$/.test(flags.urlEnv))
       return readUrlFlags(`\${${flags.urlEnv}}`, flags, urlTarget);
@@ -127,5 +131,6 @@ function readLaunch([first, ...rest]: string[], flags: Flags, outputs: CommandOu
   if (urlFlag) throw new ConfigError(`${urlFlag} is for a URL`, "Remove it, or give a URL.");
   // Some clients expand a leading ~ in an entry's command, but not in its arguments, where that command now is.
   const command = expandHome(first);
-  return commandLaunch({ command, args: rest, env: {}, baseEnv: wholeEnvironment(process.env), cwd: undefined });
+  const { env = process.env, cwd } = context;
+  return commandLaunch({ command, args: rest, env: {}, baseEnv: wholeEnvironment(env), cwd });
 }
