@@ -73,6 +73,10 @@ describe("what a client is told", () => {
     const upkeep = await startWithSso({});
     const outsider = await upkeep.jwt({ groups: ["sales"] });
     expect([await statusOf(upkeep, outsider), await challengeOf(upkeep, outsider)]).toEqual([403, null]);
+    const toldTo = async (headers) =>
+      (await (await fetch(upkeep.http().url, { method: "POST", headers })).json()).error;
+    expect(await toldTo(outsider)).not.toContain("no value");
+    expect(await toldTo(await upkeep.jwt({ groups: undefined }))).toContain('no value for the claim "groups"');
     await upkeep.reconfigure({ grants: [{ claim: "scope", value: "mcp:use", allow: "*" }] });
     expect(await challengeOf(upkeep, outsider)).toMatch(/error="insufficient_scope", .* scope="mcp:use"$/);
     await upkeep.reconfigure({ scopes: "openid groups" });

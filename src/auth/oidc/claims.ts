@@ -40,6 +40,13 @@ export function matchingGrants(grants: readonly ClaimGrant[], claims: Claims): C
   });
 }
 
+/** Most providers put groups into an access token only once told to, so a claim that is absent is named. */
+export function whyNoGrant(grants: readonly ClaimGrant[], claims: Claims): string {
+  const absent = [...new Set(grants.map(({ claim }) => claim))].filter((claim) => !claims.has(claim));
+  const lack = absent.length > 0 ? `, which has no value for the claim "${absent.join('" or "')}"` : "";
+  return `You have signed in, but none of upkeep's "oidc.grants" matches your token${lack}. Ask whoever runs upkeep.`;
+}
+
 /** A further grant never takes anything away, so the highest rate holds, and a grant without one lifts the limit. */
 export function highestRate(grants: readonly ClaimGrant[]): Rate | undefined {
   const rates = grants.flatMap(({ rate }) => rate ?? []);

@@ -3,7 +3,7 @@ import { setCapped } from "../../base/capped.ts";
 import type { OidcSettings } from "../../config/oidc.ts";
 import type { ActiveToken } from "../active-token.ts";
 import { isSameIssuer } from "../oauth/context.ts";
-import { grantedScopes, matchingGrants, nameOf, readClaims } from "./claims.ts";
+import { grantedScopes, matchingGrants, nameOf, readClaims, whyNoGrant } from "./claims.ts";
 import { People, type PeopleServices } from "./people.ts";
 import { type KeyServices, ProviderKeys } from "./provider-keys.ts";
 import { Resource } from "./resource.ts";
@@ -11,7 +11,6 @@ import { EXPIRED, invalid, type Rejection, readJwt, verifyJwt } from "./verify.t
 
 const MAX_VERIFIED = 10_000;
 const BEARER_JWT = /^bearer +([\w-]+\.[\w-]+\.[\w-]*)$/i;
-const NO_GRANT = 'You have signed in, but none of upkeep\'s "oidc.grants" matches your token. Ask whoever runs it.';
 const FULL: Rejection = { status: 503, why: "Too many people have signed in to this upkeep process." };
 const CHANGED: Rejection = { status: 503, why: "upkeep is stopping, or its sign-in has just changed. Try again." };
 
@@ -119,7 +118,8 @@ export class ResourceServer {
 
     const claims = readClaims(jwt.claims);
     const grants = matchingGrants(settings.grants, claims);
-    if (grants.length === 0) return { status: 403, why: NO_GRANT, caller: nameOf(jwt.subject, claims) };
+    if (grants.length === 0)
+      return { status: 403, why: whyNoGrant(settings.grants, claims), caller: nameOf(jwt.subject, claims) };
     const token = this.#people.admit(settings.issuer, jwt, claims, grants);
     if (!token) return FULL;
     this.#remember({ authorization, token, expiresAt: jwt.expiresAt, path: isForAll ? undefined : path });
