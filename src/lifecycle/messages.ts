@@ -13,12 +13,14 @@ const STDERR_LINES = 10;
 /** Tells a person or a model what happened, whether the call may have run, and when to try again. */
 export function describeFailure({ server, delivery, cause, retryAt }: Failure): string {
   const stderr = stderrExcerpt(cause, STDERR_LINES);
+  // Repeating a call that the config forbids would be safe, but of no use.
+  const isForbidden = cause.kind === "config" && delivery === "not-sent";
   const lines = [
     `The MCP server "${server}" could not answer. ${cause.message.replace(/\.$/, "")}.`,
-    // Repeating a call that the config forbids would be safe, but of no use.
-    cause.kind === "config" && delivery === "not-sent" ? "The call was not sent." : DELIVERIES[delivery],
+    isForbidden ? "The call was not sent." : DELIVERIES[delivery],
     // A model would read "Try again" as leave to repeat a call that may have run.
     retryAt &&
+      !isForbidden &&
       (delivery === "unknown" ? `The server takes no calls before ${retryAt}.` : `Try again after ${retryAt}.`),
     `Hint: ${cause.hint}`,
     stderr && `Its last lines on stderr:\n${stderr}`,

@@ -10,3 +10,8 @@ test("a failure is described with its delivery, its next attempt and the end of 
     "Try again after noon.",
   );
 });
+
+test("a call that no retry can help is given no time to try again", () => {
+  const cause = { kind: "config", message: "It lacks a value", hint: "Set it." };
+  expect(describeFailure({ server: "db", delivery: "not-sent", cause, retryAt: "noon" })).not.toMatch(/again|repeat/);
+});
