@@ -128,13 +128,15 @@ test("--set reads a line for each value, and no output or stored file has one", 
   expect([...said, ...files.map((file) => readFileSync(file, "utf8"))].join()).not.toContain("key-of-");
 });
 
-test("--set is checked against an entry whose variables only the service has", async () => {
+test("--set is checked against each entry, even one whose variables only the service has", async () => {
   const headers = { authorization: `Bearer \${ONLY_IN_THE_SERVICE}`, "x-for": `\${caller:email} \${caller:team}` };
-  const config = configFile({ mcpServers: { s: { url: "https://mcp.example.com", headers } } });
-  const args = ["token", "create", "ci", "--allow", "s", "--set", "email", "--config", config];
+  const url = "https://mcp.example.com";
+  const config = configFile({ mcpServers: { s: { url, headers }, t: { url, headers: { a: `\${caller:email}` } } } });
+  const args = ["token", "create", "ci", "--allow", "*", "--set", "email", "--config", config];
   const { child, exited } = spawnUpkeep(args, { home: scratchFolder() });
-  child.stdin.end("ci@example.com");
+  child.stdin.end("李@example.com");
   const { stderr } = await exited;
   expect(stderr).toContain("without --set team");
-  expect(stderr).not.toContain("No server");
+  expect(stderr).toMatch(/"t" will refuse this token.*outside Latin-1/);
+  expect(stderr).not.toMatch(/No server|李/);
 });

@@ -15,7 +15,7 @@ import type { Rate } from "../../base/rate.ts";
 import { formatDuration, oneLine } from "../../base/text.ts";
 import type { ServerSpec } from "../../config/settings.ts";
 import { count, PERIOD } from "../../config/units.ts";
-import { VALUE_NAME } from "../../config/variables/caller.ts";
+import { type CallerValues, VALUE_NAME } from "../../config/variables/caller.ts";
 import { placeholdersIn } from "../../config/variables/placeholders.ts";
 import { errorCode, upkeepHome } from "../../store/home.ts";
 import { type Store, StoreError } from "../../store/store.ts";
@@ -157,11 +157,17 @@ async function create(name: string, flags: Flags): Promise<void> {
   printNote(`"${name}" reaches: ${reachOf(settings)}. Copy the token now: upkeep keeps only its hash.`);
   if (expiresAt) printNote(`It expires at ${expiresAt}.`);
   if (!monitor && set.length === 0) printNote(ONE_LOGIN);
-  if (config) for (const warning of mismatches(allow, set, config.servers, configPath(flags))) warn(warning);
+  if (config) for (const warning of mismatches(allow, values, config.servers, configPath(flags))) warn(warning);
 }
 
 /** What the token and the config disagree on. The token is still made, since the config may be about to change. */
-function mismatches(allow: Allowance[], set: string[], servers: readonly ServerSpec[], file: string): string[] {
+function mismatches(
+  allow: Allowance[],
+  values: Readonly<Record<string, string>>,
+  servers: readonly ServerSpec[],
+  file: string,
+): string[] {
+  const set = Object.keys(values);
   const names = servers.map(({ name }) => name);
   const patterns = [...new Set(allow.map(({ server }) => server))];
   const granted = servers.filter(({ name }) => patterns.some((pattern) => matchesGlob(name, pattern)));
@@ -179,10 +185,17 @@ function mismatches(allow: Allowance[], set: string[], servers: readonly ServerS
         ({ name, value }) =>
           `"${name}" needs \${caller:${value}}, so it will refuse a token made without --set ${value}.`,
       ),
+    ...granted.flatMap((spec) => unfitValue(spec, new Map(Object.entries(values))) ?? []),
     ...set
       .filter((given) => !needs.some(({ value }) => value === given))
       .map((given) => `No server in ${file} that the token reaches uses \${caller:${given}}.`),
   ];
+}
+
+function unfitValue({ name, perCaller }: ServerSpec, values: CallerValues): string | undefined {
+  if (!perCaller?.names.every((needed) => values.has(needed))) return undefined;
+  const { launch } = perCaller.read(values);
+  return launch.kind === "broken" ? `"${name}" will refuse this token. ${launch.message}.` : undefined;
 }
 
 /** The command's shell often lacks the service's variables, which breaks the entry here, so its text is read too. */
