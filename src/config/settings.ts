@@ -117,6 +117,8 @@ export interface ServerSpec {
   readonly perCaller?: PerCaller;
   /** What to do about a 401 that comes with no advice of its own. */
   readonly deniedHint?: string;
+  /** Is added to the advice for a start that the server has refused. */
+  readonly refusedStartHint?: string;
 }
 
 export interface PerCaller {

@@ -104,7 +104,11 @@ export const serverStatus = describing<ServerStatus>()(
         .object({ name: text, version: text, heldBack: z.object({ version: text, cause }).optional() })
         .optional(),
       perCaller: z
-        .object({ values: z.array(text), faults: z.array(z.object({ callers: z.array(text), cause })) })
+        .object({
+          values: z.array(text),
+          faults: z.array(z.object({ callers: z.array(text), cause })),
+          downFor: z.array(text).optional(),
+        })
         .optional(),
     })
     .describe("A server has the state of its best instance. Its cause is the last fault, kept after recovery."),

@@ -73,6 +73,13 @@ export interface ServerStatus extends InstanceStatus {
   failing?: Failing;
   /** Present once the server has been started from a managed install. */
   package?: PackageStatus;
-  /** Present if the entry uses `${caller:NAME}`: those names, and the faults that are left out of the other fields. */
-  perCaller?: { values: string[]; faults: CallerFault[] };
+  /** Present if the entry uses `${caller:NAME}`. */
+  perCaller?: {
+    /** Those names. */
+    values: string[];
+    /** The faults that are left out of the other fields. */
+    faults: CallerFault[];
+    /** The callers whose failures do count in the other fields, since nothing shows their values to be at fault. */
+    downFor?: string[];
+  };
 }

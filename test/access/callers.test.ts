@@ -61,6 +61,38 @@ test("each caller reaches a remote server with its own key, and a bad or limited
   expect(upkeep.status("s").cause).toBeDefined();
 });
 
+test("a start that fails before any has worked names its caller, and says that the value may be why", async () => {
+  const [works, broken] = [puppet(), puppet({ exitCode: 1 })];
+  const upkeep = await startWithStore({ s: entryOf(works, { maxFailures: 1 }) });
+  const use = async (name, one) =>
+    textOf(await modern(upkeep.http("s"), "tools/call", { name: "do" }, bearer(await tokenFor(upkeep, name, one))));
+  const hint = /may only have refused.*own WHO/;
+  expect(await use("eve", broken)).toMatch(hint);
+  expect(upkeep.status("s")).toMatchObject({
+    cause: { hint: expect.stringMatching(hint) },
+    perCaller: { faults: [], downFor: ["eve"] },
+  });
+  await use("ada", works);
+  expect(upkeep.status("s").perCaller).toMatchObject({ faults: [{ callers: ["eve"] }] });
+  expect(upkeep.status("s").perCaller.downFor).toBeUndefined();
+});
+
+test.each([
+  ["the key that callers share", "Bearer bad", true],
+  ["their own keys", "Bearer bad-${caller:WHO}", false],
+])("a 401 for all to %s: %s makes the server failing: %s", async (_, authorization, isFailing) => {
+  const { url } = await keyedServer();
+  const upkeep = await startWithStore({ s: { url, headers: { authorization, "x-user": "${caller:WHO}" } } });
+  for (const name of ["ada", "bob"]) {
+    expect(upkeep.status("s").failing).toBeUndefined();
+    const token = await upkeep.token(name, ["*"], { values: { WHO: name } });
+    const told = textOf(await modern(upkeep.http(), "tools/call", { name: "s__whoami" }, bearer(token)));
+    expect(told.includes("which they share")).toBe(isFailing);
+  }
+  expect(upkeep.status("s").failing?.cause.kind).toBe(isFailing ? "unauthorized" : undefined);
+  expect((await (await upkeep.api("/servers/s/history")).json()).incidents).toHaveLength(Number(isFailing));
+});
+
 test("a caller who lacks the value is told which, starts nothing, and keeps the other servers", async () => {
   const remote = await keyedServer();
   const upkeep = await startWithStore({ s: remoteEntry(remote), other: puppet() });

@@ -45,6 +45,11 @@ export function Callers({ status: { perCaller } }: { status: ServerStatus }) {
   return (
     <Panel title="Callers">
       <p class="remark">It runs with each caller's own {values}, and starts when one of them needs it.</p>
+      {perCaller.downFor && (
+        <p class="remark">
+          <strong>It is down for {printable(perCaller.downFor.join(", "))}</strong>
+        </p>
+      )}
       {perCaller.faults.map(({ callers, cause }) => (
         <div key={callers.join()} class="remark">
           <strong>It fails for {printable(callers.join(", "))}</strong>

@@ -182,7 +182,9 @@ function note(status: ServerStatus): string {
   if (cause.kind === "config") return oneLine(cause.message.replace(/^.*?:\d+: mcpServers\.?/, ""), NOTE_LENGTH);
   const next = nextAttempt(status);
   const message = oneLine(cause.message, NOTE_LENGTH);
+  const downFor = status.perCaller?.downFor;
+  const whose = downFor ? `for ${oneLine(downFor.join(", "), 40)}: ` : "";
   // The server's own error comes first, because a narrow terminal cuts the end of the line.
-  if (error) return `${error} (${message}${next ? `; retry ${next}` : ""})`;
-  return `${message}${next ? ` (retry ${next})` : ""}`;
+  if (error) return `${whose}${error} (${message}${next ? `; retry ${next}` : ""})`;
+  return `${whose}${message}${next ? ` (retry ${next})` : ""}`;
 }

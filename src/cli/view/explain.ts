@@ -76,9 +76,10 @@ export function explain(found: RunningServer): string {
     ["Next attempt", awaitsEdit ? undefined : next && `${next} (${status.retryAt})`],
     ["Next", awaitsEdit ? "A retry can't fix this: it stays parked until you follow the hint." : undefined],
     ["Per caller", status.perCaller && `It runs with each caller's own ${status.perCaller.values.join(", ")}.`],
+    ["Down for", status.perCaller?.downFor?.join(", ")],
     ...(status.perCaller?.faults ?? []).map(
       ({ callers, cause }): Field => [
-        "Only for",
+        failing ? "For" : "Only for",
         [`${callers.join(", ")}: ${describe(cause)}`, errorLine(cause), cause.hint].filter(Boolean).join("\n"),
       ],
     ),

@@ -45,7 +45,8 @@ export interface LearnedTraits {
 const noTraits = (): LearnedTraits => ({ probe: FIRST_STYLE, probeRecords: NO_PROBE_RECORDS });
 
 /** A config entry with its variables filled in for one pool. */
-export interface ResolvedConfig extends Pick<ServerSpec, "commands" | "readAgain" | "perCaller" | "deniedHint"> {
+export interface ResolvedConfig
+  extends Pick<ServerSpec, "commands" | "readAgain" | "perCaller" | "deniedHint" | "refusedStartHint"> {
   readonly launch: Launch;
   readonly settings: Settings;
   readonly secrets: readonly string[];

@@ -1,15 +1,25 @@
 import { oneLine } from "../../base/text.ts";
-import type { PerCaller } from "../../config/settings.ts";
+import type { Launch, PerCaller } from "../../config/settings.ts";
 import { isExplainedByCause } from "../../lifecycle/admission.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
-import { failsForAll, isCallersOwn } from "../../lifecycle/health.ts";
+import { type Failing, failsForAll, isCallersOwn } from "../../lifecycle/health.ts";
 import { transportOf } from "../connection/handshake.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { CallerFault, ServerStatus } from "../status.ts";
-import { type CallerGroup, isRunning } from "./callers.ts";
+import { type CallerGroup, isRunning, sharesAuthorization } from "./callers.ts";
+import type { PoolGroup } from "./pool-group.ts";
 import { statusOf } from "./status.ts";
 
 const MAX_FAULTS = 20;
+
+const namesOf = ({ tokens }: CallerGroup): string[] => [...tokens.keys()].map(({ name }) => oneLine(name));
+
+/** A 401 to an `Authorization` that all callers share counts as failed calls do: it may be the server's, if it meets all. */
+function sharedKeyRefusal({ pools, all }: PoolGroup, shown: Launch, now: number): Failing | undefined {
+  if (!sharesAuthorization(shown, pools.spec.launch)) return undefined;
+  const { cause } = all.find(({ best }) => isExplainedByCause(best.state, now))?.best.state ?? {};
+  return cause?.kind === "unauthorized" ? { since: cause.at, cause } : undefined;
+}
 
 /** The status of a server whose callers bring their own values. One caller's trouble is shown apart from the server's. */
 export class CallersStatus {
@@ -41,6 +51,7 @@ export class CallersStatus {
 
     const faults: CallerFault[] = [];
     const counted: Pool[] = [];
+    const downFor = new Set<CallerGroup>();
     for (const caller of callers) {
       let fault = caller.group.health.failing?.cause;
       for (const pool of caller.group.all) {
@@ -48,22 +59,28 @@ export class CallersStatus {
         const cause = isExplainedByCause(state, clock.now()) ? state.cause : undefined;
         if (cause && isOwn(cause, caller)) fault = cause;
         else counted.push(pool);
+        if (cause && cause !== fault) downFor.add(caller);
       }
-      if (fault) faults.push({ callers: [...caller.tokens.keys()].map(({ name }) => oneLine(name)), cause: fault });
+      if (fault) faults.push({ callers: namesOf(caller), cause: fault });
     }
 
     // A pool at rest says nothing of the server, except for the catalog that it has.
     const active = counted.filter(({ isIdle }) => !isIdle);
     const atRest = counted.filter(({ catalog }) => catalog.identity).slice(0, 1);
     const { cause: _, ...status } = statusOf(unused, active.length > 0 ? active : atRest);
-    const failing = callers.flatMap(({ group }) => group.health.failing ?? []);
-    const inUse = callers.filter(({ group }) => group.health.failing || group.all.some(isRunning));
+    const failingOf = ({ group }: CallerGroup) => group.health.failing ?? sharedKeyRefusal(group, shown, clock.now());
+    const failing = callers.flatMap((caller) => failingOf(caller) ?? []);
+    const inUse = callers.filter((caller) => failingOf(caller) || caller.group.all.some(isRunning));
     return {
       ...status,
       transport: status.transport ?? transportOf({ launch: shown, traits: unused.context.traits }),
       ...(this.#cause && { cause: this.#cause }),
       ...(failsForAll(failing.length, inUse.length) && { failing: failing[0] }),
-      perCaller: { values: [...names], faults: faults.slice(0, MAX_FAULTS) },
+      perCaller: {
+        values: [...names],
+        faults: faults.slice(0, MAX_FAULTS),
+        ...(downFor.size > 0 && { downFor: [...downFor].slice(0, MAX_FAULTS).flatMap(namesOf) }),
+      },
     };
   }
 }

@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
 import { pluralize } from "../../base/text.ts";
-import type { PerCaller, ServerSpec } from "../../config/settings.ts";
+import type { Launch, PerCaller, ServerSpec } from "../../config/settings.ts";
 import { type CallerValues, fixValue } from "../../config/variables/caller.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
 import { hasFailed } from "../../lifecycle/health.ts";
@@ -42,6 +42,12 @@ export const isRunning = ({ instances }: Pool): boolean =>
 
 /** A pool that is down keeps its slot, since its next attempt asks for none. */
 export const takesSlot = ({ instances }: Pool): boolean => instances.some(({ state }) => isActive(state));
+
+/** Whether a caller's requests have the same `Authorization` as anyone's, as when its values only say who it is. */
+export function sharesAuthorization(shown: Launch, own: Launch): boolean {
+  if (shown.kind !== "url" || own.kind !== "url") return false;
+  return own.headers.authorization !== undefined && own.headers.authorization === shown.headers.authorization;
+}
 
 const isPoolDown = ({ best }: Pool): boolean => isDown(best.state.stage);
 
@@ -191,11 +197,14 @@ function mayStop(pool: Pool): boolean {
 
 function specFor(perCaller: PerCaller, key: string, values: CallerValues): ServerSpec {
   const spec = perCaller.read(values);
+  const fix = fixValue(...perCaller.names);
+  const shared = "If every caller is refused, check the entry's Authorization header, which they share.";
   return {
     ...spec,
     settings: { ...spec.settings, idleTimeout: scopedIdleTimeout(spec.settings) },
     // Cached catalogs are shared by definition, and must not be between callers. Only its digest is stored.
     definition: `${spec.definition} ${key}`,
-    deniedHint: fixValue(...perCaller.names),
+    deniedHint: sharesAuthorization(perCaller.shown, spec.launch) ? `${shared} ${fix}` : fix,
+    refusedStartHint: `The server may only have refused what one caller has brought. ${fix}`,
   };
 }
