@@ -30,6 +30,19 @@ test("an app's call reaches the server whose app is open, and is refused where t
   await expect(first.call("refresh")).rejects.toThrow("several servers");
 });
 
+test("an app's call is not sent while a server that may be the app's own is still starting", async () => {
+  const gate = join(scratchFolder(), "go");
+  const [early, late] = [app("early"), puppet({ tools: toolsOf("late"), startsAfterFile: gate })];
+  const upkeep = await start({ early, late }, { listWait: 1 });
+  const client = await connect("v1", upkeep.http());
+  await client.call("early__think");
+  await expect(client.call("refresh")).rejects.toThrow("several servers");
+  writeFileSync(gate, "");
+  await client.call("late__think");
+  await expect(client.call("refresh")).rejects.toThrow("several servers");
+  expect((await client.call("only_early")).server).toBe("early");
+});
+
 test("an app gets round no filter, pin or grant, and its hidden tool is not taken for another server's", async () => {
   const [a, b] = [app("a", { tools: { exclude: ["refresh"] } }), app("b", { pin: true })];
   const upkeep = await startWithStore({ a, b });

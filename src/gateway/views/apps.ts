@@ -9,7 +9,7 @@ const MAX_OPENED = 10_000;
 
 export const AMBIGUOUS_APP_CALL = errorAnswer(
   ErrorCode.invalidParams,
-  "The apps of several servers have a tool of that name, so it was not run. Connect the app's server at /mcp/NAME, or with `upkeep attach NAME`.",
+  "The apps of several servers may have a tool of that name, so it was not run. Connect the app's server at /mcp/NAME, or with `upkeep attach NAME`.",
 );
 
 /**
@@ -26,29 +26,25 @@ export class AppRouter {
 
   /** Returns undefined if no app may call a tool of that name. */
   route(name: string, params: Body, sources: readonly Source[], client: ClientRef): Route | ResponseBody | undefined {
-    const candidates = this.#candidates(name, sources, client);
-    const [callable] = candidates.filter(({ catalog }) => {
+    const opened = sources.filter(({ server }) => this.#opened.has(openedKey(client, server.name)));
+    // A host may show an app from its own cache, and then any server's may be open.
+    const suspects = opened.length > 0 ? opened : sources.filter(({ catalog }) => hasApp(catalog));
+    // A server that hides the tool counts too, so that its app's call is refused rather than sent to another server.
+    const candidates = suspects.filter(({ catalog }) => listsTool(catalog, name));
+    const callable = candidates.find(({ catalog }) => {
       const tool = catalog.tool(name) ?? catalog.unapprovedTool(name);
       return tool && tool.app?.forApp !== false;
     });
     if (!callable) return undefined;
-    return candidates.length === 1 ? { server: callable.server, params, fromApp: true } : AMBIGUOUS_APP_CALL;
-  }
-
-  /**
-   * The servers whose app may be calling `tool`. One that hides the tool counts too, so that its app's call is refused
-   * rather than sent to another server.
-   */
-  #candidates(tool: string, sources: readonly Source[], client: ClientRef): Source[] {
-    const opened = sources.filter(({ server }) => this.#opened.has(openedKey(client, server.name)));
-    const listsTool = ({ catalog }: Source) =>
-      catalog.tool(tool) ?? catalog.unapprovedTool(tool) ?? catalog.listing("tools")?.excluded.has(tool);
-    // A host may show an app from its own cache, and then any server's may be open.
-    return opened.length > 0
-      ? opened.filter(listsTool)
-      : sources.filter((each) => listsTool(each) && hasApp(each.catalog));
+    const isUnlisted = ({ server }: Source) =>
+      server !== callable.server && server.poolSeenBy(client).catalogLoader.isExpected("tools");
+    const isCertain = candidates.length === 1 && !(opened.length > 0 ? opened : sources).some(isUnlisted);
+    return isCertain ? { server: callable.server, params, fromApp: true } : AMBIGUOUS_APP_CALL;
   }
 }
+
+const listsTool = (catalog: Catalog, name: string) =>
+  catalog.tool(name) ?? catalog.unapprovedTool(name) ?? catalog.listing("tools")?.excluded.has(name);
 
 const openedKey = ({ key }: ClientRef, server: string) => JSON.stringify([key, server]);
 

@@ -136,6 +136,11 @@ export class CatalogLoader {
     return running.length > 0 ? Promise.all(running) : undefined;
   }
 
+  /** Whether a kind is not yet known, but will be once a first try at starting and listing has ended. */
+  isExpected(kind: Kind): boolean {
+    return !this.#context.catalog.isListedWhole(kind) && this.#isComing(kind, true);
+  }
+
   isBehind(kind: Kind): boolean {
     return this.#owner.instances.some(({ ready }) => ready?.lister.isBehind(kind));
   }
@@ -163,15 +168,16 @@ export class CatalogLoader {
     if (isDone()) return;
     this.#listIfUnlisted(kind);
     if (!firstTry) bestOf(instances).handle({ type: "call-arrived" });
-    const isComing = () => {
-      const { state, ready } = bestOf(instances);
-      if (ready) return ready.lister.isLoading(kind);
-      // A listing of one server can say that it is overloaded, but a merged one would just lack it.
-      if (state.stage.name === "idle") return firstTry && this.#awaitingSlot.has(kind);
-      if (firstTry && state.failures > 0) return false;
-      return admission(state, clock.now(), 0) === "wait";
-    };
-    await changes.until(() => isDone() || !isComing(), clock, deadline - clock.now());
+    await changes.until(() => isDone() || !this.#isComing(kind, firstTry), clock, deadline - clock.now());
+  }
+
+  #isComing(kind: Kind, firstTry: boolean): boolean {
+    const { state, ready } = bestOf(this.#owner.instances);
+    if (ready) return ready.lister.isLoading(kind);
+    // A listing of one server can say that it is overloaded, but a merged one would just lack it.
+    if (state.stage.name === "idle") return firstTry && this.#awaitingSlot.has(kind);
+    if (firstTry && state.failures > 0) return false;
+    return admission(state, this.#context.clock.now(), 0) === "wait";
   }
 
   /** An idle server is started for a kind only once, so that one which won't list it is left in peace. */
