@@ -29,9 +29,10 @@ export type TrialFailure = Pick<Refusal, "fault" | "status" | "reason">;
 
 const isPassing = (status = 0) => status === 408 || status === 429 || status > 500;
 
-/** Whether the server itself has turned the request down, as it does for a session that it doesn't know. */
+/** Whether the server has turned the request down as it does for an unknown session, and not for its credentials. */
 export function deniesSession({ fault, status }: TrialFailure): boolean {
-  return status === undefined ? fault.kind === "protocol" : status < 500 && status !== 401 && !isPassing(status);
+  if (status === undefined) return fault.kind === "protocol";
+  return status < 500 && status !== 401 && status !== 403 && !isPassing(status);
 }
 
 /** Whether a server may have refused this opening because an old session takes up its room. */

@@ -272,3 +272,14 @@ test("a stopped process is replaced while both probes are banned", async () => {
   await pass(15_000);
   expect(connection.closed).toBe(true);
 });
+
+test("a session is deleted, and not taken for lost, if the attempt to resume it gets a 403", async () => {
+  const { world, backend, pass, states } = await scriptedServer({}, HTTP);
+  backend.startOutage("down", Infinity, 1);
+  await world.runUntil(() => states()[0] === "backoff", 60_000);
+  backend.startOutage(403, Infinity, 1);
+  await world.runUntil(() => [...backend.faults.values()].some(({ status }) => status === 403), 60_000);
+  backend.endOutage();
+  await pass(10_000);
+  expect([states(), backend.sessions.size]).toEqual([["ready"], 1]);
+});
