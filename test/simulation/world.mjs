@@ -3,6 +3,7 @@ import { Random } from "./random.mjs";
 const START_DATE = Date.UTC(2030, 0, 1);
 /** This is far more steps than any correct run takes. */
 const MAX_STEPS = 50_000;
+const MAX_READS_A_STEP = 1_000_000;
 
 /** A tick that is asked for from a promise job runs only once no other job is left. */
 const promisesSettled = () => new Promise((resolve) => process.nextTick(resolve));
@@ -22,17 +23,20 @@ export class World {
   /** Called after each step, with the connection whose event it was, if any. */
   afterStep = () => {};
   #timers = new Set();
+  #seed;
   #trace;
+  #reads = 0;
 
   /** The supervisor's clock. */
   clock = {
-    now: () => this.now,
+    now: () => this.#read(),
     date: () => START_DATE + this.now + this.skew,
     after: (delayMs, action) => this.#set(delayMs, action, { isSupervisors: true }),
   };
 
   constructor(seed, trace) {
     this.random = new Random(seed);
+    this.#seed = seed;
     this.#trace = trace;
   }
 
@@ -76,12 +80,19 @@ export class World {
       }
       this.#pass(waitMs);
       this.#timers.delete(next);
+      this.#reads = 0;
       next.action();
       await promisesSettled();
       this.afterStep(next.source);
       this.check(++this.steps < MAX_STEPS, "no-spin", `${MAX_STEPS} steps`);
     }
     return !this.violation;
+  }
+
+  /** A loop within one step would never let the run end. Nearly all of the supervisor's work reads the clock. */
+  #read() {
+    if (++this.#reads > MAX_READS_A_STEP) throw new Error(`Seed ${this.#seed} loops at ${this.now} ms`);
+    return this.now;
   }
 
   #pass(ms) {
