@@ -98,15 +98,15 @@ const ABOUT_THE_KEY = new Set([402, 403, 429]);
 /**
  * Whether a fault says nothing of how the server does for other callers. A process that is given a bad key just exits,
  * as a broken one would, so a failed start is the caller's own only if the server works for someone else, or did
- * and has failed nobody else. `others` are the states of the other callers' instances.
+ * and has failed nobody else since. `others` are the states of the other callers' instances.
  */
-export function isCallersOwn(cause: Cause, others: readonly State[]): boolean {
+export function isCallersOwn(cause: Cause, others: readonly State[], hasFailedOthers: boolean): boolean {
   if (cause.kind === "unauthorized" || cause.kind === "config" || cause.kind === "unhealthy") return true;
   if (cause.kind === "http" && ABOUT_THE_KEY.has(cause.status)) return true;
   // No caller's value chooses the host.
   if (cause.phase === "ready" || cause.kind === "unreachable" || cause.kind === "tls") return false;
   if (others.some(({ stage }) => stage.name === "ready")) return true;
-  return others.some(hasRunBefore) && !others.some(hasFailed);
+  return others.some(hasRunBefore) && !hasFailedOthers;
 }
 
 const hasRunBefore = ({ stage, epoch }: State): boolean => epoch > (stage.name === "starting" ? 1 : 0);

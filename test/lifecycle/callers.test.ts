@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { failsForAll, isCallersOwn } from "../../src/lifecycle/health.ts";
+import { failsForAll, hasFailed, isCallersOwn } from "../../src/lifecycle/health.ts";
 
 const FAILED_START = { kind: "exited", phase: "initialize" };
 
@@ -17,7 +17,7 @@ test.each([
   [FAILED_START, ["idle", "backoff"], false],
 ])("%j, with the other callers %j, is the caller's own: %s", (cause, stages, isOwn) => {
   const others = stages.map((name) => ({ stage: { name }, epoch: 1 }));
-  expect(isCallersOwn(cause, others)).toBe(isOwn);
+  expect(isCallersOwn(cause, others, others.some(hasFailed))).toBe(isOwn);
 });
 
 test("a server is failing only if it fails for several callers, and for all", () => {

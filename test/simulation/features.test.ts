@@ -63,3 +63,15 @@ test("a start that times out while the headers callback runs names the callback"
   await world.runUntil(() => run.server.status.cause, 10_000);
   expect(run.server.status.cause.message).toMatch(/startTimeout \(4s\): the headers callback had not returned/);
 });
+
+test("a server that starts for nobody is down, though the first caller whom it failed has left", async () => {
+  const { world, run, call, second, flaky } = await perCallerServer({ transport: "stdio", idleTimeout: 2_000 });
+  await pass(world, 5_000);
+  run.isServerSound = false;
+  for (const backend of run.backends) backend.break();
+  await call(flaky);
+  await pass(world, 120_000);
+  expect(run.server.status).toMatchObject({ state: "idle", perCaller: { faults: [] } });
+  await call(second);
+  expect(run.server.status).toMatchObject({ state: "backoff", cause: { kind: "exited" } });
+});

@@ -2,7 +2,7 @@ import { oneLine } from "../../base/text.ts";
 import type { Launch, PerCaller } from "../../config/settings.ts";
 import { isExplainedByCause } from "../../lifecycle/admission.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
-import { type Failing, failsForAll, isCallersOwn } from "../../lifecycle/health.ts";
+import { type Failing, failsForAll, hasFailed, isCallersOwn } from "../../lifecycle/health.ts";
 import { transportOf } from "../connection/handshake.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { CallerFault, ServerStatus } from "../status.ts";
@@ -25,6 +25,8 @@ function sharedKeyRefusal({ pools, all }: PoolGroup, shown: Launch, now: number)
 export class CallersStatus {
   /** A fault stays its caller's own once it was found to be, even after the other callers have gone idle. */
   readonly #own = new WeakSet<Cause>();
+  /** Callers who have failed since the server last worked for anyone. They count even after their pools are gone. */
+  readonly #failedKeys = new Set<string>();
   #latest: Cause | undefined;
   /** The last fault that was not a caller's own. */
   #cause: Cause | undefined;
@@ -34,14 +36,9 @@ export class CallersStatus {
     const { log, clock } = unused.context;
     const isOwn = (cause: Cause, caller?: CallerGroup) => {
       const others = callers.filter((each) => each !== caller).flatMap(({ group }) => group.all);
-      if (
-        !this.#own.has(cause) &&
-        isCallersOwn(
-          cause,
-          others.map(({ best }) => best.state),
-        )
-      )
-        this.#own.add(cause);
+      const states = others.map(({ best }) => best.state);
+      const hasFailedOthers = [...this.#failedKeys].some((key) => key !== caller?.key);
+      if (isCallersOwn(cause, states, hasFailedOthers)) this.#own.add(cause);
       return this.#own.has(cause);
     };
     const hasCause = ({ group }: CallerGroup) =>
@@ -82,5 +79,16 @@ export class CallersStatus {
         ...(downFor.size > 0 && { downFor: [...downFor].slice(0, MAX_FAULTS).flatMap(namesOf) }),
       },
     };
+  }
+
+  /** Called at every change of state, since nobody may read the status before a failed pool is gone. */
+  noteFailures(callers: readonly CallerGroup[]): void {
+    if (callers.some(({ group }) => group.all.some(({ best }) => best.ready))) {
+      this.#failedKeys.clear();
+      return;
+    }
+    // Two are enough for every caller to have one that is not its own.
+    for (const { key, group } of callers)
+      if (this.#failedKeys.size < 2 && group.all.some(({ best }) => hasFailed(best.state))) this.#failedKeys.add(key);
   }
 }

@@ -110,6 +110,11 @@ export class ServerGroups {
     return this.all.flatMap((group) => group.all).filter(takesSlot);
   }
 
+  /** One of the pools has changed its state. */
+  poolChanged(): void {
+    if (this.isPerCaller) this.#callersStatus.noteFailures(this.#callers.all);
+  }
+
   /** Stops making pools. The server closes the base group's. */
   close(): void {
     this.#callers.clear();

@@ -299,7 +299,10 @@ export class Server {
       if (group === this.#groups.base) this.throttles.emit(throttle);
     };
     const pool: Pool = new Pool(this.#context, options, {
-      changed: () => this.#changed(),
+      changed: () => {
+        this.#groups.poolChanged();
+        this.#changed();
+      },
       throttled,
       settled: (call, answer, cause) => group.health.settled(pool, call, answer, cause),
       listChanged,
