@@ -73,5 +73,5 @@ test("a server that starts for nobody is down, though the first caller whom it f
   await pass(world, 120_000);
   expect(run.server.status).toMatchObject({ state: "idle", perCaller: { faults: [] } });
   await call(second);
-  expect(run.server.status).toMatchObject({ state: "backoff", cause: { kind: "exited" } });
+  expect(run.server.status).toMatchObject({ state: "parked", cause: { kind: "exited" } });
 });
