@@ -8,7 +8,7 @@ import { explain, headline } from "../view/explain.ts";
 import { print, printJson } from "../view/print.ts";
 import { withSpinner } from "../view/spinner.ts";
 import { callApi } from "./client.ts";
-import { asJson, findNamed, pathOf, type RemoteFlags, withRemoteFlags } from "./find.ts";
+import { asJson, findNamed, pathOf, type RemoteFlags, type RunningServer, withRemoteFlags } from "./find.ts";
 import { awaitOtherReplicas } from "./other-replicas.ts";
 
 type Action = "start" | "stop" | "restart";
@@ -27,7 +27,8 @@ export function registerAction(program: Command, action: Action, description: st
 }
 
 async function act(action: Action, name: string, flags: Flags): Promise<void> {
-  const named = await findNamed(name, flags);
+  const found = await findNamed(name, flags);
+  const named = !flags.all && areReplicas(found) ? found.slice(0, 1) : found;
   if (named.length > 1 && !flags.all) {
     const processes = named.map(({ upkeep }) => upkeep.label).join(", ");
     throw new CommandError(
@@ -50,4 +51,13 @@ async function act(action: Action, name: string, flags: Flags): Promise<void> {
     }),
   );
   await withSpinner(() => `${DOING[action]} ${oneLine(name)}`, outcomes);
+}
+
+/** Replicas pass a command on to each other, so there is nothing to choose between them. */
+function areReplicas(found: readonly RunningServer[]): boolean {
+  const members = found[0]?.replication?.replicas ?? [];
+  return found.every(
+    ({ replication }) =>
+      replication?.store.state === "connected" && members.some(({ id }) => id === replication.replica),
+  );
 }
