@@ -14,7 +14,11 @@ export interface ReplicaStatus {
   seenAt: string;
   /** Whether it waits its turn to restart a server. The first release does not. */
   takesTurns?: boolean;
-  servers: (Pick<ServerStatus, "name" | "state" | "pid" | "restarts" | "inFlight"> & { turn?: TurnState })[];
+  servers: (Pick<ServerStatus, "name" | "state" | "pid" | "restarts" | "inFlight"> & {
+    turn?: TurnState;
+    /** Equal for replicas that start the server in the same way. */
+    entryDigest?: string;
+  })[];
 }
 
 export interface StoreStatus {

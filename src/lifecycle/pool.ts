@@ -70,6 +70,8 @@ export interface ReplicaReport {
   readonly state: StateName;
   /** It has restarted the server in its turn, and the server has not come back. */
   readonly hasFailed: boolean;
+  /** Equal for replicas that start the server in the same way. */
+  readonly entryDigest?: string;
 }
 
 /**
@@ -79,6 +81,14 @@ export interface ReplicaReport {
 export function blockingReplica<T extends ReplicaReport>(others: readonly T[]): T | undefined {
   const failed = others.find(({ hasFailed }) => hasFailed);
   return failed ?? (others.some(({ state }) => hasComeBack(state)) ? undefined : others[0]);
+}
+
+/**
+ * Of the replicas where this one's entry has failed, one that has another entry by now. Its recovery says nothing for
+ * the entry here, since a fixed config reaches replicas at different times.
+ */
+export function replicaWithFix<T extends ReplicaReport>(failedOn: readonly T[], ownDigest: string): T | undefined {
+  return failedOn.find(({ entryDigest }) => entryDigest !== ownDigest);
 }
 
 /**

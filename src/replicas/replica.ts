@@ -85,7 +85,15 @@ export class Replica implements Peers {
   get #status(): ReplicaStatus {
     const servers = this.#fleet.servers.map((server) => {
       const { name, state, pid, restarts, inFlight } = server.status;
-      return { name, state, pid, restarts, inFlight, turn: this.turns.stateOf(server) };
+      return {
+        name,
+        state,
+        pid,
+        restarts,
+        inFlight,
+        turn: this.turns.stateOf(server),
+        entryDigest: this.turns.digestOf(server),
+      };
     });
     const times = { startedAt: this.#startedAt, seenAt: isoTime(this.#cache.clock) };
     return { id: this.id, host: hostname(), pid: process.pid, state: this.#state, ...times, takesTurns: true, servers };

@@ -1,10 +1,11 @@
 // Replicas restart a server one at a time. The turn is a lock in Redis, whose lease ends with a holder that dies or hangs.
 
+import { createHmac } from "node:crypto";
 import type { ReplicaStatus, TurnState } from "../admin/replicas.ts";
 import { coalesced } from "../base/coalesce.ts";
 import { Listeners } from "../base/listeners.ts";
 import { oneLine } from "../base/text.ts";
-import { blockingReplica, hasComeBack, type ReplicaReport, settleTimeout } from "../lifecycle/pool.ts";
+import { blockingReplica, hasComeBack, type ReplicaReport, replicaWithFix, settleTimeout } from "../lifecycle/pool.ts";
 import { isDownState } from "../lifecycle/state.ts";
 import { withRedisLock } from "../store/redis/lock.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
@@ -15,7 +16,8 @@ import { HEARTBEAT_MS, livePeers } from "./members.ts";
 
 /** By then every replica has reported what an order or a change has done to it. */
 const REPORTED_MS = HEARTBEAT_MS + 1_000;
-const FORCE_HINT = "It goes on once that is ready. To restart everywhere at once, use `upkeep stop`, then `start`.";
+const FORCE_HINT =
+  "It goes on once that is ready, and this replica has any fix to its entry. To restart everywhere at once, use `upkeep stop`, then `start`.";
 
 type Report = ReplicaReport & Pick<ReplicaStatus, "id" | "host">;
 
@@ -27,8 +29,10 @@ interface Turn {
   readonly over: AbortController;
   pools: number;
   isGranted: boolean;
-  /** Why it is not granted, once that is because the server is down on another replica. */
+  /** Why it is not granted, once that is because the server has failed on another replica. */
   heldBecause?: string;
+  /** The replicas where the entry that this restart would run has been seen to fail. */
+  readonly failedOn: Set<string>;
 }
 
 export class Turns implements RestartTurns {
@@ -60,6 +64,12 @@ export class Turns implements RestartTurns {
     return turn && (turn.isGranted ? "restarting" : "waiting");
   }
 
+  /** An entry may hold a password, so the digest is keyed with the secrets that the replicas share. */
+  digestOf({ spec: { definition = "" } }: Server): string {
+    const key = String(this.#fleet.runtime.secrets);
+    return createHmac("sha256", key).update(definition).digest("base64url").slice(0, 16);
+  }
+
   async run(name: string, signal: AbortSignal, restart: () => Promise<void>): Promise<void> {
     const server = this.#fleet.get(name);
     if (!server || (!this.#turns.has(name) && this.#peers.length === 0)) return restart();
@@ -68,6 +78,7 @@ export class Turns implements RestartTurns {
     // A newer order or change may be the fix for what held up the earlier one.
     turn.askedAt = this.#cache.clock.now();
     turn.heldBecause = undefined;
+    turn.failedOn.clear();
     await this.#until(() => turn.isGranted, signal);
     try {
       if (!signal.aborted) await restart();
@@ -98,7 +109,14 @@ export class Turns implements RestartTurns {
   }
 
   #ask(server: Server): Turn {
-    const turn = { server, askedAt: this.#cache.clock.now(), over: new AbortController(), pools: 0, isGranted: false };
+    const turn = {
+      server,
+      askedAt: this.#cache.clock.now(),
+      over: new AbortController(),
+      pools: 0,
+      isGranted: false,
+      failedOn: new Set<string>(),
+    };
     this.#turns.set(server.name, turn);
     const running: Promise<void> = this.#take(turn).then(() => void this.#running.delete(running));
     this.#running.add(running);
@@ -107,11 +125,11 @@ export class Turns implements RestartTurns {
   }
 
   async #take(turn: Turn): Promise<void> {
-    const { server, over } = turn;
+    const { over } = turn;
     while (!over.signal.aborted) {
       const unreportedMs = turn.askedAt + REPORTED_MS - this.#cache.clock.now();
       // While Redis is down, the others' reports are old. They go on holding a restart, but hold up no new one.
-      const blocker = this.#cache.connection.isUp || turn.heldBecause ? this.#blockerOf(server) : undefined;
+      const blocker = this.#cache.connection.isUp || turn.heldBecause ? this.#blockerOf(turn) : undefined;
       // An earlier release takes no turns and restarts at once, which only its next heartbeat shows.
       if (unreportedMs > 0 && this.#peers.some(({ takesTurns }) => !takesTurns))
         await this.#until(() => false, over.signal, unreportedMs);
@@ -120,24 +138,29 @@ export class Turns implements RestartTurns {
     }
   }
 
-  #blockerOf({ name }: Server): Report | undefined {
+  #blockerOf({ server, failedOn }: Turn): Report | undefined {
+    const { name } = server;
     const reports = this.#peers.flatMap(({ id, host, servers }) =>
       servers.flatMap((each) => (each.name === name ? { ...each, id, host, hasFailed: each.turn === "failed" } : [])),
     );
-    return blockingReplica(reports);
+    const own = this.digestOf(server);
+    for (const { id, hasFailed, entryDigest } of reports) if (hasFailed && entryDigest === own) failedOn.add(id);
+    const failed = reports.filter(({ id }) => failedOn.has(id));
+    return blockingReplica(reports) ?? replicaWithFix(failed, own);
   }
 
   async #waitFor(blocker: Report, turn: Turn): Promise<void> {
     const { server, askedAt, over } = turn;
-    if (!turn.heldBecause && isDownState(blocker.state) && this.#cache.clock.now() - askedAt >= REPORTED_MS) {
-      turn.heldBecause = oneLine(
-        `The restart waits, since the server is down on replica ${blocker.id} on ${blocker.host}`,
-      );
+    const isDown = isDownState(blocker.state);
+    const isHeld = isDown || (hasComeBack(blocker.state) && turn.failedOn.has(blocker.id));
+    if (!turn.heldBecause && isHeld && this.#cache.clock.now() - askedAt >= REPORTED_MS) {
+      const what = isDown ? "the server is down" : "its entry has had to be fixed";
+      turn.heldBecause = oneLine(`The restart waits, since ${what} on replica ${blocker.id} on ${blocker.host}`);
       this.#fleet.runtime.logger.warn(turn.heldBecause, { server: server.name, hint: FORCE_HINT });
       this.#changes.emit();
     }
     // A replica that dies changes no record, so the wait ends in time to notice its silence.
-    await this.#until(() => this.#blockerOf(server)?.state !== blocker.state, over.signal, HEARTBEAT_MS);
+    await this.#until(() => this.#blockerOf(turn)?.state !== blocker.state, over.signal, HEARTBEAT_MS);
   }
 
   async #lockAndHold(turn: Turn): Promise<void> {
@@ -149,7 +172,7 @@ export class Turns implements RestartTurns {
     turn.heldBecause = undefined;
     try {
       // The last holder reported before it let go, so its outcome is known here.
-      const holdIfSafe = async () => (this.#blockerOf(server) ? undefined : this.#hold(turn));
+      const holdIfSafe = async () => (this.#blockerOf(turn) ? undefined : this.#hold(turn));
       await withRedisLock(this.#cache, `restart:${name}`, AbortSignal.any([over.signal, giveUp.signal]), holdIfSafe);
     } catch (error) {
       if (over.signal.aborted) return;

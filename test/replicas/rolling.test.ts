@@ -6,6 +6,7 @@ import { register } from "../../src/replicas/members.ts";
 import { ReplicatedCache } from "../../src/store/redis/replicated-cache.ts";
 import { node } from "../gateway/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { startUpkeep } from "../support/upkeep.ts";
 import { openSession, overview, startTeam, storeIs } from "./support.ts";
 
 /** Replicas of one server, `s`, whose starts wait at a gate. */
@@ -51,9 +52,9 @@ async function otherReplica({ redis }, identity) {
   const cache = new ReplicatedCache(redis.url, systemClock, Math.random);
   onTestFinished(() => cache.connection.close());
   await cache.connection.attempted;
-  const report = (state, turn?) => {
+  const report = (state, turn?, entryDigest?) => {
     const now = new Date().toISOString();
-    const servers = [{ name: "s", state, restarts: 0, inFlight: 0, turn }];
+    const servers = [{ name: "s", state, restarts: 0, inFlight: 0, turn, entryDigest }];
     return register(cache, { ...identity, host: "h", pid: 1, state: "serving", startedAt: now, seenAt: now, servers });
   };
   return { cache, report };
@@ -112,6 +113,42 @@ test("a config that breaks the server takes it down on one replica only, and a s
 
   team.edit({ env: { FIXED: "yes" } });
   await team.allRenewed();
+}, 60_000);
+
+test("a replica does not run an entry that has failed elsewhere just because the fix has reached the other first", async () => {
+  const team = await gatedTeam(1);
+  const [own] = team.replicas;
+  const { cache, report } = await otherReplica(team, { id: "other", takesTurns: true });
+  const { replica: id } = await overview(own);
+  const seen = async () => (await overview(own)).replicas.map(({ servers }) => servers[0]);
+  await report("backoff");
+  await expect.poll(seen).toHaveLength(2);
+  team.edit({ env: { BROKEN: "yes" } });
+  await team.turnsAre("waiting", undefined);
+  const [{ entryDigest: broken }] = await seen();
+  await expect
+    .poll(() => report("parked", "failed", broken).then(() => own.output.stderr))
+    .toContain("down on replica");
+
+  // The second heartbeat from now shows that the replica has had time to act on this report.
+  await report("ready", undefined, "fixed");
+  const heartbeats = new Set();
+  await expect.poll(() => heartbeats.add(cache.get("replicas", id)).size).toBeGreaterThan(2);
+  expect(team.starts()).toBe(0);
+  team.edit({ env: { FIXED: "yes" } });
+  await team.renewed(0);
+  expect(team.starts()).toBe(1);
+}, 60_000);
+
+test("a command needs no choice between replicas on one machine, and restarts each once", async () => {
+  const team = await gatedTeam(1);
+  const [first] = team.replicas;
+  const second = await startUpkeep(team.file, { home: first.home, args: ["--port", "0", "--drain-delay", "200ms"] });
+  await second.reaches("s", "ready");
+  for (const replica of [first, second])
+    await expect.poll(async () => (await overview(replica)).replicas).toHaveLength(2);
+  expect((await first.cli("restart", "s")).code).toBe(0);
+  await expect.poll(team.starts).toBe(3);
 }, 60_000);
 
 test("a replica that hangs in its turn holds up nobody, and neither does a Redis that is down", async () => {

@@ -41,6 +41,7 @@ export const replica = describing<ReplicaStatus>()(
         inFlight: count,
         pid: count.optional(),
         turn: openEnum("waiting", "restarting", "failed").optional(),
+        entryDigest: text.optional(),
       }),
     ),
   }),
