@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { Fleet } from "../../src/index.ts";
 import { RELIST, startWithStore } from "../access/support.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { connect } from "./clients.ts";
@@ -41,6 +42,19 @@ test("an app's call is not sent while a server that may be the app's own is stil
   await client.call("late__think");
   await expect(client.call("refresh")).rejects.toThrow("several servers");
   expect((await client.call("only_early")).server).toBe("early");
+});
+
+test("an app that only a resource reveals has its call held, not refused, while another server starts", async () => {
+  const gate = join(scratchFolder(), "go");
+  const early = puppet({ name: "early", tools: [tool("refresh")], resources: [{ uri: "ui://view", name: "view" }] });
+  const late = puppet({ startsAfterFile: gate });
+  const fleet = new Fleet({ mcpServers: { early: early.entry, late: late.entry } });
+  onTestFinished(() => fleet.close());
+  await Promise.all([fleet.get("early").listTools(), fleet.get("early").listResources()]);
+  const call = fleet.callTool("refresh");
+  writeFileSync(gate, "");
+  await call;
+  expect(early.received("tools/call").map(({ params }) => params.name)).toEqual(["refresh"]);
 });
 
 test("an app gets round no filter, pin or grant, and its hidden tool is not taken for another server's", async () => {

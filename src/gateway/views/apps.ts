@@ -50,7 +50,7 @@ const openedKey = ({ key }: ClientRef, server: string) => JSON.stringify([key, s
 
 export const isAppUri = (uri: string | undefined): boolean => uri?.startsWith("ui://") ?? false;
 
-function hasApp(catalog: Catalog): boolean {
+export function hasApp(catalog: Catalog): boolean {
   return mentionsApps(catalog) || [...(catalog.listing("resources")?.entries.keys() ?? [])].some(isAppUri);
 }
 

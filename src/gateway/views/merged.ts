@@ -9,7 +9,7 @@ import { UPKEEP_INFO } from "../../supervisor/connection/client-profile.ts";
 import type { Pool } from "../../supervisor/pool/pool.ts";
 import type { Server } from "../../supervisor/server/server.ts";
 import { mayBeAlias, namePrefix, shownPrefix } from "./aliases.ts";
-import { AppRouter, isAppUri, mentionsApps } from "./apps.ts";
+import { AppRouter, hasApp, isAppUri } from "./apps.ts";
 import { mergedCapabilities } from "./capabilities.ts";
 import type { ServerSet } from "./server-set.ts";
 import { hasFailingPool, overlongName, unknownName } from "./single.ts";
@@ -149,7 +149,7 @@ export class MergedView implements View {
   catchUp(method: string, client: ClientRef): Promise<unknown> | undefined {
     const kinds = ROUTED_BY.get(method) ?? [];
     // Neither a URI nor an app's own name for a tool has a prefix, which would identify a server before it has started.
-    const hasApps = this.#poolsOf(client).some(({ catalog }) => mentionsApps(catalog));
+    const hasApps = this.#poolsOf(client).some(({ catalog }) => hasApp(catalog));
     const needsEveryServer = (kind: Kind) => (kind === "tools" ? hasApps : kind !== "prompts");
     const waits = kinds.flatMap((kind) =>
       this.servers.flatMap((server): Promise<unknown>[] => {
