@@ -133,6 +133,15 @@ const MUTANTS = [
     only: "replicas",
     seed: 2,
   },
+  {
+    rule: "the wait for the fix that another replica has",
+    file: "dist/replicas/turns.js",
+    from: "replicaWithFix(failed, own)",
+    to: "undefined",
+    breaks: "bad-entry-held",
+    only: "replicas",
+    seed: 1,
+  },
 ];
 
 /** Returns the simulation's report of the broken invariant. */

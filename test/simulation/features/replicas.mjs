@@ -13,6 +13,8 @@ class Host {
   isDead = false;
   /** Processes that start here exit at once. */
   isBroken = false;
+  /** So do those of this version of the entry. */
+  badVersion;
   #timers = new Set();
 
   constructor(store, name, behaviour, settings) {
@@ -55,12 +57,12 @@ class Host {
   }
 
   #spec(version) {
-    return { ...specOf(this.backend, 2 * version), name: NAME };
+    return { ...specOf(this.backend, 2 * version), name: NAME, definition: String(version) };
   }
 
   #connect({ args }, events) {
     const connection = Object.assign(this.backend.connect(events), { version: args[0] / 2, openedAt: this.world.now });
-    if (this.isBroken || this.isDead) connection.exit(1);
+    if (this.isBroken || this.isDead || connection.version === this.badVersion) connection.exit(1);
     if (this.isDead) Object.assign(connection, { closed: true, gone: true });
     return connection;
   }
@@ -171,9 +173,29 @@ export async function play(world) {
   await world.runUntil(() => !run.laggard, run.roundMs + run.settings.parkedInterval);
   world.check(!run.laggard, "order-ends", `${run.laggard?.name} has not carried out the last order`);
 
+  // With a second process, a replica goes on serving as it tries an entry, and so each may try it.
+  const { instances, overlap } = run.settings;
+  if (run.live.length > 1 && instances === 1 && !overlap && random.chance(0.5)) await fixBadEntry(run);
   await act(world, 1, orders, [0, 30, 300]);
   world.afterStep = () => {};
   const backends = run.hosts.map(({ backend }) => backend);
   await checkClose(world, Promise.all(run.live.map((host) => host.close())), backends);
   world.check(run.hasNoOrders, "nothing-left", "a restart command outlived the close");
+}
+
+/** An entry fails on one replica, and its fix reaches that one first. No other may run the bad entry meanwhile. */
+async function fixBadEntry(run) {
+  const { world, live } = run;
+  const bad = ++run.version;
+  run.isDeathDue = false;
+  for (const host of live) Object.assign(host, { badVersion: bad }).reload(bad);
+  const haveTried = () => live.filter(({ backend }) => backend.connections.some(({ version }) => version === bad));
+  await world.runUntil(() => haveTried()[0]?.turn === "failed", run.roundMs);
+  await pass(world, world.random.between(1_000, 6_000));
+  haveTried()[0]?.reload(++run.version);
+  await pass(world, world.random.pick([300, 8_000]));
+  world.check(haveTried().length === 1, "bad-entry-held", `${haveTried().length} replicas ran the bad entry`);
+  for (const host of live) host.reload(run.version);
+  await world.runUntil(() => !run.laggard, run.roundMs);
+  world.check(!run.laggard, "order-ends", `${run.laggard?.name} has not taken the fix`);
 }
