@@ -70,6 +70,8 @@ export class HarmCheck {
     const own = calls.filter((call) => call.isWantedOn(connection));
     // A call that was sent while the process still answered could not have been held back.
     if (own.some(({ sentAt }) => sentAt <= Math.max(blockedBy.abandonedAt, blockedAt))) return false;
+    // Nor could one that followed an answer to a probe since then: the process froze later, as an idle one may.
+    if (own.length > 0 && connection.answeredProbeSentAt >= blockedBy.abandonedAt) return false;
     return own.length > 0 || (settings.instances === 1 && calls.some(({ sends }) => sends === 0));
   }
 

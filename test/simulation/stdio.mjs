@@ -8,6 +8,8 @@ export class FakeStdioTransport extends FakeTransport {
   dead = false;
   /** The process is frozen, and its stdin pipe is full. */
   stdinFull = false;
+  /** When the last of upkeep's own requests that it has answered was sent. */
+  answeredProbeSentAt = -Infinity;
   #bootedAt;
   #willCrash;
   /** Requests that found the pipe full or broken. */
@@ -84,6 +86,7 @@ export class FakeStdioTransport extends FakeTransport {
       this.peer.request({ ...message, sentAt }, call, (reply) => {
         if (this.dead || this.closed) return;
         if (!reply.method) this.unanswered.delete(call);
+        if (!call) this.answeredProbeSentAt = sentAt;
         this.backend.observer?.spoke(reply, call);
         this.events.message(toMessage(reply));
       }),
