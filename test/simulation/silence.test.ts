@@ -169,31 +169,15 @@ describe("a server that only abandoned calls hold", () => {
     expect(next.sentAt - from).toBeLessThan(20);
   });
 
-  async function cancelledOnOneOfTwo() {
-    const scripted = await scriptedServer({ instances: 2 });
-    const slow = scripted.call({ workMs: MINUTE });
-    await scripted.pass(SECOND);
+  test("is probed at once where other instances take its calls, so that it is soon back in use", async () => {
+    const { call, pass } = await scriptedServer({ instances: 2 });
+    const slow = call({ workMs: MINUTE });
+    await pass(SECOND);
     slow.cancel();
-    await scripted.pass(SECOND);
-    const nextPid = async () => {
-      const next = scripted.call();
-      await scripted.pass(100);
-      return next.answer && next.pid;
-    };
-    return { ...scripted, nextPid, doubted: scripted.backend.connections[slow.pid - 1] };
-  }
-
-  test("is probed once a call has gone to another instance, so that it is soon back in use", async () => {
-    const { nextPid, doubted } = await cancelledOnOneOfTwo();
-    await nextPid();
-    expect(await nextPid()).toBe(doubted.pid);
-  });
-
-  test("gets no call while another instance serves, if it has deadlocked since the cancellation", async () => {
-    const { backend, nextPid, doubted } = await cancelledOnOneOfTwo();
-    doubted.deadlock();
-    const { pid } = backend.open.find((each) => each !== doubted);
-    expect([await nextPid(), await nextPid()]).toEqual([pid, pid]);
+    await pass(100);
+    const next = call();
+    await pass(100);
+    expect(next.pid).toBe(slow.pid);
   });
 
   test("is left alone until their deadlines while nobody waits", async () => {

@@ -266,8 +266,6 @@ export class Dispatcher implements CallOutcomes {
     instance.restartNotices.used(call.request.caller.client);
     instance.ready?.pendingCalls.send(call);
     call.trace?.sent(call.location?.id, instance.ready?.identity?.protocolVersion);
-    // No call waits for an instance in doubt while others serve, so one that passes it by prompts its probe.
-    for (const { ready, state } of this.#instances) if (isInDoubt(state)) ready?.silence.prober.checkLife();
   }
 
   #refuseUnavailable(call: Call, now: number): void {

@@ -107,6 +107,8 @@ export class SilenceWatch {
   abandoned(id: number): void {
     if (!this.#process) return;
     this.#mayBeBlockedBy = Math.max(this.#mayBeBlockedBy ?? id, id);
+    // Calls go to the other instances meanwhile, so none would wait here and prompt the probe.
+    if (this.#context.settings.instances > 1) this.prober.checkLife();
     this.#report();
   }
 
