@@ -283,3 +283,16 @@ test("a session is deleted, and not taken for lost, if the attempt to resume it 
   await pass(10_000);
   expect([states(), backend.sessions.size]).toEqual([["ready"], 1]);
 });
+
+test("a cancelled call holds up no other while both probes are banned", async () => {
+  const { server, call, pass } = await scriptedServer();
+  const { traits } = server.defaultPool.context;
+  const banned = { ...traits.probeRecords.native, bannedUntil: Infinity };
+  traits.probeRecords = { native: banned, listing: banned };
+  const slow = call({ workMs: 60_000 });
+  await pass(1_000);
+  slow.cancel();
+  const next = call();
+  await pass(100);
+  expect(next.answer).toBeDefined();
+});

@@ -82,6 +82,11 @@ export class Prober {
     return this.isSilent && (this.#style.proven || this.#sinceLastMessage().askedEnough);
   }
 
+  /** Both methods have harmed the server, so no probe may be sent for now. */
+  get isBanned(): boolean {
+    return this.#context.clock.now() < probesAllowedAt(this.#context.traits.probeRecords);
+  }
+
   get awaitsAnswer(): boolean {
     return this.#inFlight !== undefined || this.unanswered > 0;
   }

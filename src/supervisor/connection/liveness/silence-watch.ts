@@ -116,7 +116,7 @@ export class SilenceWatch {
   callHeld(): void {
     if (!this.#running) return;
     this.prober.checkLife();
-    if (this.prober.isSilent) this.#timer.scheduleBy(this.#context.clock.now());
+    if (this.prober.isSilent || this.prober.isBanned) this.#timer.scheduleBy(this.#context.clock.now());
   }
 
   /** Called for each message while the server is in doubt. `id` is that of the request that it answers, if any. */
@@ -149,6 +149,8 @@ export class SilenceWatch {
       return;
     }
     const { now, stoppedSince } = facts;
+    // No probe could end this doubt, and calls would be held for as long as the ban lasts.
+    if (this.prober.isBanned) this.#mayBeBlockedBy = undefined;
     // The stopped process may be only a launcher or a helper, and the server itself may still answer.
     if (stoppedSince !== undefined || (this.#mayBeBlockedBy !== undefined && facts.hasWaitingCalls))
       this.prober.checkLife();
