@@ -75,3 +75,15 @@ test("a server that starts for nobody is down, though the first caller whom it f
   await call(second);
   expect(run.server.status).toMatchObject({ state: "parked", cause: { kind: "exited" } });
 });
+
+test("one caller's second bad key is still that caller's own", async () => {
+  const { world, run, call, flaky } = await perCallerServer({ transport: "stdio", idleTimeout: 2_000 });
+  await pass(world, 5_000);
+  run.isServerSound = false;
+  for (const backend of run.backends.slice(2)) backend.break();
+  await call(flaky);
+  flaky.token.key = "third";
+  flaky.token.valuesChanged.emit();
+  expect(await call(flaky)).toBe("not-sent");
+  expect(run.server.status).toMatchObject({ state: "idle", perCaller: { faults: [{ callers: ["client-3"] }] } });
+});

@@ -140,7 +140,7 @@ const MUTANTS = [
     to: "undefined",
     breaks: "bad-entry-held",
     only: "replicas",
-    seed: 1,
+    seed: 2,
   },
 ];
 

@@ -1,3 +1,4 @@
+import { setCapped } from "../../base/capped.ts";
 import { oneLine } from "../../base/text.ts";
 import type { Launch, PerCaller } from "../../config/settings.ts";
 import { isExplainedByCause } from "../../lifecycle/admission.ts";
@@ -25,8 +26,8 @@ function sharedKeyRefusal({ pools, all }: PoolGroup, shown: Launch, now: number)
 export class CallersStatus {
   /** A fault stays its caller's own once it was found to be, even after the other callers have gone idle. */
   readonly #own = new WeakSet<Cause>();
-  /** Callers who have failed since the server last worked for anyone. They count even after their pools are gone. */
-  readonly #failedKeys = new Set<string>();
+  /** The values that have failed since the server last worked for anyone, and whose they were. They outlast their pools. */
+  readonly #failed = new Map<string, readonly string[]>();
   #latest: Cause | undefined;
   /** The last fault that was not a caller's own. */
   #cause: Cause | undefined;
@@ -37,8 +38,7 @@ export class CallersStatus {
     const isOwn = (cause: Cause, caller?: CallerGroup) => {
       const others = callers.filter((each) => each !== caller).flatMap(({ group }) => group.all);
       const states = others.map(({ best }) => best.state);
-      const hasFailedOthers = [...this.#failedKeys].some((key) => key !== caller?.key);
-      if (isCallersOwn(cause, states, hasFailedOthers)) this.#own.add(cause);
+      if (isCallersOwn(cause, states, this.#hasFailedOthers(caller))) this.#own.add(cause);
       return this.#own.has(cause);
     };
     const hasCause = ({ group }: CallerGroup) =>
@@ -84,11 +84,17 @@ export class CallersStatus {
   /** Called at every change of state, since nobody may read the status before a failed pool is gone. */
   noteFailures(callers: readonly CallerGroup[]): void {
     if (callers.some(({ group }) => group.all.some(({ best }) => best.ready))) {
-      this.#failedKeys.clear();
+      this.#failed.clear();
       return;
     }
-    // Two are enough for every caller to have one that is not its own.
-    for (const { key, group } of callers)
-      if (this.#failedKeys.size < 2 && group.all.some(({ best }) => hasFailed(best.state))) this.#failedKeys.add(key);
+    for (const caller of callers)
+      if (caller.group.all.some(({ best }) => hasFailed(best.state)))
+        setCapped(this.#failed, caller.key, namesOf(caller), MAX_FAULTS);
+  }
+
+  /** Neither one value that several callers share, nor one caller's several values, says anything of the server. */
+  #hasFailedOthers(caller: CallerGroup | undefined): boolean {
+    const own = caller ? namesOf(caller) : [];
+    return [...this.#failed].some(([key, names]) => key !== caller?.key && names.some((name) => !own.includes(name)));
   }
 }
