@@ -7,13 +7,14 @@ import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { atMost } from "../report.mjs";
 import { stdioServer } from "../servers.mjs";
 import { NODE_ARGS, UPKEEP, withLaunched } from "../subjects.mjs";
-import { CALL_COLUMNS } from "../support/measure.mjs";
+import { CALL_COLUMNS, medians } from "../support/measure.mjs";
 import { scratchFolder } from "../support/processes.mjs";
 import { spawnUpkeep } from "../support/upkeep.mjs";
 import { measureCalls } from "./calls.mjs";
 
 const AUDIENCE = "https://mcp.example.com/mcp";
 const NAME = "upkeep, JWT and audit";
+const WINDOWS = 4;
 
 /** Publishes one RS256 key, and signs a token of a usual size with it. */
 async function startIssuer() {
@@ -38,8 +39,6 @@ async function startIssuer() {
 }
 
 export async function* team({ rounds, ...pace }) {
-  // The difference is smaller than that between two windows, so it takes more of them.
-  const options = { ...pace, rounds: 3 * rounds };
   const { server, issuer, jwt } = await startIssuer();
   const oidc = { issuer, audience: AUDIENCE, grants: [{ claim: "groups", value: "engineering", allow: ["bench"] }] };
   for (const era of ["legacy", "modern"]) {
@@ -49,7 +48,13 @@ export async function* team({ rounds, ...pace }) {
       headers: { authorization: `Bearer ${jwt}` },
     });
     const subjects = [UPKEEP, { ...UPKEEP, name: NAME, spawn }];
-    const rows = await withLaunched(subjects, stdioServer(), era, (launched) => measureCalls(launched, options));
+    // Two processes of one build can differ by a tenth for as long as they run, so each round has new ones.
+    const launches = [];
+    for (let round = 0; round < rounds; round++) {
+      const measure = (launched) => measureCalls(launched, { ...pace, rounds: WINDOWS });
+      launches.push(await withLaunched(round % 2 ? subjects.toReversed() : subjects, stdioServer(), era, measure));
+    }
+    const rows = Object.fromEntries(subjects.map(({ name }) => [name, medians(launches.map((each) => each[name]))]));
     if (statSync(audit).size === 0) throw new Error("The audit log is empty");
     const targets = [atMost("CPU a call ÷ that with the admin token", rows[NAME].cpu / rows.upkeep.cpu, 1.15)];
     yield { title: `Team: ${era} client, legacy stdio server`, columns: CALL_COLUMNS, rows, targets };

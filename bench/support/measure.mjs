@@ -9,6 +9,11 @@ export function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+/** The median of each figure. */
+export function medians(samples) {
+  return Object.fromEntries(Object.keys(samples[0]).map((key) => [key, median(samples.map((each) => each[key]))]));
+}
+
 /** Throws unless a tool's result is a success. */
 export function textOf(result) {
   if (result.isError) throw new Error(`A call failed: ${result.content[0].text}`);
@@ -59,6 +64,5 @@ export async function interleave(subjects, rounds, measure) {
       samples.get(subject).push(await measure(subject));
     }
   }
-  const medians = (all) => Object.keys(all[0]).map((key) => [key, median(all.map((sample) => sample[key]))]);
-  return Object.fromEntries([...samples].map(([{ name }, all]) => [name, Object.fromEntries(medians(all))]));
+  return Object.fromEntries([...samples].map(([{ name }, all]) => [name, medians(all)]));
 }
