@@ -37,7 +37,7 @@ export class Grant {
   allowsTool(server: string, tool: string): boolean | "if read-only" {
     let allowed: false | "if read-only" = false;
     for (const rule of this.#rules) {
-      if (!matchesGlob(server, rule.server) || !matchesGlob(tool, rule.tool ?? "*")) continue;
+      if (!matchesGlob(server, rule.server) || (rule.tool !== undefined && !matchesGlob(tool, rule.tool))) continue;
       if (!rule.readOnly) return true;
       allowed = "if read-only";
     }

@@ -1,6 +1,6 @@
 // What the audit log is told. An entry has no place for arguments or results.
 import type { Delivery } from "../lifecycle/cause.ts";
-import type { Call, Outcome } from "./calls/call.ts";
+import type { Outcome } from "./calls/call.ts";
 
 export interface AuditEntry {
   /** It is undefined if the request had no valid token. */
@@ -36,9 +36,8 @@ export interface AuditStatus {
 export interface Audit {
   readonly status: AuditStatus;
   record(entry: AuditEntry): void;
-  /** Keeps a call until it is settled, so that it gets its line even if the process exits first. */
-  submitted(call: Call, describe: (call: Call) => AuditEntry): void;
-  settled(call: Call, entry: AuditEntry): void;
+  /** Holds those that have unsettled calls, so that each call gets its line even if the process exits first. */
+  readonly inProgress: Set<() => AuditEntry[]>;
 }
 
 /** The caller who needs no token: a client on stdio, a command, or the config file. */

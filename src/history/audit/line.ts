@@ -6,6 +6,7 @@ import type { AuditEntry } from "../../supervisor/audit.ts";
 const MAX_FIELD_LENGTH = 256;
 const PLAIN = new RegExp(`^[!-~]{0,${MAX_FIELD_LENGTH}}$`);
 const MAX_REMEMBERED = 1_000;
+const MILLISECONDS = Array.from({ length: 1_000 }, (_, ms) => `${String(ms).padStart(3, "0")}Z"`);
 
 type Member = (text: string | undefined) => string;
 
@@ -14,7 +15,8 @@ export class LineFormatter {
   readonly #members: Readonly<
     Record<"caller" | "action" | "server" | "tool" | "outcome" | "delivery" | "reason" | "address" | "name", Member>
   >;
-  #date = Number.NaN;
+  #second = Number.NaN;
+  /** The line up to the milliseconds of its time. */
   #opening = "";
 
   constructor(redact: Redact) {
@@ -33,7 +35,7 @@ export class LineFormatter {
 
   format(entry: AuditEntry, date: number): string {
     const { caller, action, server, tool, outcome, delivery, reason, address, name } = this.#members;
-    let line = this.#openingAt(Math.floor(date)) + caller(entry.caller) + action(entry.action);
+    let line = this.#timeAt(Math.floor(date)) + caller(entry.caller) + action(entry.action);
     line += server(entry.server) + tool(entry.tool) + outcome(entry.outcome) + delivery(entry.delivery);
     line += `,"durationMs":${Math.round((entry.durationMs ?? 0) * 100) / 100}`;
     if (entry.reason !== undefined) line += reason(entry.reason);
@@ -44,10 +46,11 @@ export class LineFormatter {
     return `${line}}\n`;
   }
 
-  #openingAt(date: number): string {
-    if (date !== this.#date) this.#opening = `{"time":"${new Date(date).toISOString()}"`;
-    this.#date = date;
-    return this.#opening;
+  #timeAt(date: number): string {
+    const second = Math.floor(date / 1_000);
+    if (second !== this.#second) this.#opening = `{"time":"${new Date(date).toISOString().slice(0, -"000Z".length)}`;
+    this.#second = second;
+    return this.#opening + MILLISECONDS[date - second * 1_000];
   }
 }
 

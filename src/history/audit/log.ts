@@ -1,9 +1,7 @@
-import { ChurnMap } from "../../base/churn.ts";
 import { type Timer, within } from "../../base/clock.ts";
 import type { Logger } from "../../base/logger.ts";
 import { redactor } from "../../base/redact.ts";
 import type { Audit, AuditEntry, AuditStatus } from "../../supervisor/audit.ts";
-import type { Call } from "../../supervisor/calls/call.ts";
 import type { Runtime } from "../../supervisor/runtime.ts";
 import { AnonymousLines } from "./anonymous.ts";
 import { AuditFile, type AuditTarget, countLines, type Loss } from "./file.ts";
@@ -19,10 +17,10 @@ export type AuditRuntime = Pick<Runtime, "clock" | "logger" | "secrets">;
 
 /** Collects audit lines and writes them in batches. A call never waits for its line, and never fails because of it. */
 export class AuditLog implements Audit {
+  readonly inProgress = new Set<() => AuditEntry[]>();
   readonly #runtime: AuditRuntime;
   readonly #formatter: LineFormatter;
   readonly #anonymous: AnonymousLines;
-  readonly #unsettled = new ChurnMap<Call, (call: Call) => AuditEntry>();
   readonly #pending = new PendingLines();
   #name: string;
   #target: AuditTarget;
@@ -55,15 +53,6 @@ export class AuditLog implements Audit {
 
   record(entry: AuditEntry): void {
     this.#append(entry.caller === undefined ? this.#anonymous.admit(entry) : entry);
-  }
-
-  submitted(call: Call, describe: (call: Call) => AuditEntry): void {
-    this.#unsettled.set(call, describe);
-  }
-
-  settled(call: Call, entry: AuditEntry): void {
-    this.#unsettled.delete(call);
-    this.record(entry);
   }
 
   /** Writes what has been recorded, unless that takes too long. */
@@ -115,8 +104,8 @@ export class AuditLog implements Audit {
 
   /** A second signal or a crash ends the process without `close`. */
   readonly #writeAtExit = (): void => {
-    for (const [call, describe] of this.#unsettled.entries())
-      this.record({ ...describe(call), outcome: "failed", reason: "stopped" });
+    for (const unsettled of this.inProgress)
+      for (const entry of unsettled()) this.record({ ...entry, outcome: "failed", reason: "stopped" });
     this.#append(this.#anonymous.takeHeld());
     if (this.#pending.length > 0) this.#report(this.#target.writeSync(this.#pending.take));
   };

@@ -40,7 +40,8 @@ export class Dispatcher implements CallOutcomes {
   readonly #settled: SettledListener;
   /** Every unsettled call, with the bytes that it holds of the quota. */
   readonly #calls = new ChurnMap<Call, number>();
-  readonly #describe = (call: Call) => callEntry(call, this.#context);
+  readonly #describeUnsettled = () =>
+    this.#calls.keys().flatMap((call) => (isAudited(call.request.method) ? callEntry(call, this.#context) : []));
   #hasHadSeveral = false;
 
   constructor(context: PoolContext, instances: readonly Instance[], quota: Quota, settled: SettledListener) {
@@ -64,7 +65,6 @@ export class Dispatcher implements CallOutcomes {
     const now = clock.now();
     const call = new Call(request, this, now, settings.waitTimeout);
     call.trace = traceCall(call, this.#context);
-    if (runtime.audit && isAudited(request.method)) runtime.audit.submitted(call, this.#describe);
     const size = request.size ?? request.params.size;
     if (!this.#quota.take(size)) {
       this.#refuse(call, {
@@ -74,6 +74,7 @@ export class Dispatcher implements CallOutcomes {
       return call;
     }
     this.#calls.set(call, size);
+    runtime.audit?.inProgress.add(this.#describeUnsettled);
     if (size > settings.maxMessageSize) {
       this.#refuse(call, {
         kind: "too-large",
@@ -165,7 +166,8 @@ export class Dispatcher implements CallOutcomes {
     this.lastUsedAt = context.clock.now();
     call.trace?.end(call, answer, cause);
     const { audit } = context.runtime;
-    if (audit && isAudited(call.request.method)) audit.settled(call, callEntry(call, context, answer, cause));
+    if (this.#calls.size === 0) audit?.inProgress.delete(this.#describeUnsettled);
+    if (audit && isAudited(call.request.method)) audit.record(callEntry(call, context, answer, cause));
     context.log.observer?.settled(call, context, this.lastUsedAt, cause);
   }
 
