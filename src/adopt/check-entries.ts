@@ -43,8 +43,8 @@ export async function checkEntries(files: readonly ClientFile[], options: CheckO
   const launcher = launcherCommand(options);
   let launcherWorks: Promise<boolean> | undefined;
 
-  async function launchError([program = "", ...words]: readonly string[]): Promise<string | undefined> {
-    const missing = missingProgram(program) ?? words.filter(isAbsolute).map(missingProgram).find(Boolean);
+  async function launchError([program = "", ...words]: readonly string[], path: unknown): Promise<string | undefined> {
+    const missing = [program, ...words.filter(isAbsolute)].map((word) => missingProgram(word, path)).find(Boolean);
     // Only upkeep's own launcher is run, because a project's file may name any program.
     if (missing || !isSame([program, ...words], launcher)) return missing;
     launcherWorks ??= findsUpkeep(launcher);
@@ -54,7 +54,7 @@ export async function checkEntries(files: readonly ClientFile[], options: CheckO
   async function check(file: ClientFile, source: ClientEntry): Promise<EntryCheck[]> {
     const call = upkeepCallOf(source.raw);
     if (!call || !isEnabled(source)) return [];
-    const message = await launchError(call.launcher);
+    const message = await launchError(call.launcher, fieldsOf(source.entry.env).PATH);
     const problem = message
       ? { message, hint: repairFor(call) }
       : (argumentsProblem(call, options) ?? (await serverProblem(source, call, options.home)));
@@ -64,11 +64,13 @@ export async function checkEntries(files: readonly ClientFile[], options: CheckO
   return (await Promise.all(files.flatMap((file) => file.entries.map((source) => check(file, source))))).flat();
 }
 
-/** A relative path is not judged, since it depends on the folder that the client starts in. */
-function missingProgram(program: string): string | undefined {
+/** A relative path is not judged, since it depends on the folder that the client starts in. `path` is the entry's own PATH. */
+function missingProgram(program: string, path?: unknown): string | undefined {
   if (CLIENT_VARIABLE.test(program)) return undefined;
   if (isAbsolute(program)) return existsSync(program) ? undefined : `${program} is gone`;
-  return /[\\/]/.test(program) || isOnPath(program) ? undefined : `\`${program}\` is not on the PATH`;
+  const env = typeof path === "string" ? { PATH: path } : undefined;
+  if (/[\\/]/.test(program) || CLIENT_VARIABLE.test(env?.PATH ?? "")) return undefined;
+  return isOnPath(program, env) ? undefined : `\`${program}\` is not on the PATH`;
 }
 
 function repairFor({ launcher, subcommand, origin }: UpkeepCall): string {

@@ -9,8 +9,8 @@ export function stablePath(program: string): string {
   return realPath(linked) === realPath(program) ? linked : program;
 }
 
-export function isOnPath(command: string): boolean {
+export function isOnPath(command: string, env: Record<string, string> = {}): boolean {
   const baseEnv = wholeEnvironment(process.env);
-  const launch = { kind: "command", command, args: [], env: {}, baseEnv, cwd: undefined } as const;
+  const launch = { kind: "command", command, args: [], env, baseEnv, cwd: undefined } as const;
   return locate(command, launch, THIS_SYSTEM) !== undefined;
 }

@@ -6,6 +6,8 @@ import { fieldsOf } from "./values.ts";
 export const MARKER = "--adopted";
 
 const UPKEEP_PROGRAM = /(?:(?:^|[\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)$/;
+/** Node and the package runners, with the words that they need. They change nothing about where and how upkeep runs. */
+const RUNNER_WORD = /^(?:(?:.*[\\/])?(?:node\w*|npx|bunx?|pnpm|yarn|cmd)(?:\.\w+)?|-y|--yes|dlx|\/c)$/i;
 const FLAG_WITHOUT_VALUE = /^--(?:no-.*|pin|lazy|overlap|client-credentials)$/;
 
 export interface UpkeepCall {
@@ -36,6 +38,10 @@ export function upkeepCallOf(raw: unknown): UpkeepCall | undefined {
   const subcommand = words[at] === "wrap" ? "wrap" : "attach";
   return { launcher, subcommand, args, flags, command: args.slice(flags.length + 1), target, origin };
 }
+
+/** False behind a program such as `docker`, `ssh` or `env`, where the server's command alone is not what the entry runs. */
+export const startsDirectly = ({ launcher }: UpkeepCall): boolean =>
+  launcher.slice(0, -1).every((word) => RUNNER_WORD.test(word));
 
 /** Returns undefined unless `adopt` or `add --client` wrote the entry. */
 export function adoptedCallOf(raw: unknown): UpkeepCall | undefined {

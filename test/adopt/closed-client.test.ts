@@ -40,6 +40,15 @@ test("call keeps an entry's filter, and does not guess between two servers of on
   expect(await cli("call", "db", "echo")).toMatchObject({ code: 2, stderr: expect.stringContaining("--config FILE") });
 });
 
+test("a server that its entry runs in a container is not started outside it", async () => {
+  const { write, cli } = scratchHome();
+  const { entry, pids } = scriptedStdio();
+  const args = ["run", "-i", "image", "upkeep", "wrap", "--", entry.command, ...entry.args];
+  write(CURSOR, { mcpServers: { db: { command: "container-tool", args } } });
+  expect((await cli("doctor", "db")).stdout).toContain("Another program starts its upkeep");
+  expect(pids()).toEqual([]);
+});
+
 test("doctor tries a wrap entry that was written by hand if it is named, and otherwise says that it did not", async () => {
   const { write, cli } = scratchHome();
   const remote = { command: process.execPath, args: [UPKEEP_BIN, "wrap", "http://127.0.0.1:1/mcp"] };

@@ -1,5 +1,7 @@
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { puppet, tool } from "../gateway/harness.ts";
 import { needsPosix } from "../support/posix.ts";
@@ -107,6 +109,22 @@ test("doctor --config tries the server behind a wrap entry itself, and checks th
   expect(requests).toContain("hunter2");
   expect(stdout).not.toContain("hunter2");
   expect([code, clients[0].problem.message]).toEqual([1, "/gone/upkeep is gone"]);
+});
+
+test("doctor --config runs an entry as it stands if another program starts its upkeep, and looks on an entry's own PATH", async () => {
+  needsPosix("shell scripts");
+  const [here, there] = [scriptedStdio(), scriptedStdio()];
+  const bin = scratchFolder();
+  const script = `#!/bin/sh\nexec '${there.entry.command}' '${there.entry.args.join("' '")}'\n`;
+  for (const name of ["container", "mcp-upkeep"]) writeFileSync(join(bin, name), script, { mode: 0o700 });
+  const wrap = ({ entry }) => ["wrap", "--", entry.command, ...entry.args];
+  const mcpServers = {
+    inside: { command: join(bin, "container"), args: ["/inside/upkeep", ...wrap(here)] },
+    found: { command: "mcp-upkeep", args: wrap(there), env: { PATH: bin } },
+  };
+  const { code, stdout } = await runUpkeep(["doctor", "--config", configFile({ mcpServers })]);
+  expect([code, stdout]).toEqual([0, expect.stringContaining("2 working")]);
+  expect(here.pids()).toEqual([]);
 });
 
 test("an interrupted doctor ends its servers first", async () => {

@@ -1,5 +1,5 @@
 // Reads the server behind an entry that runs `upkeep wrap`. Through a second upkeep, its faults would read as that one's.
-import { upkeepCallOf } from "../../adopt/upkeep-call.ts";
+import { startsDirectly, upkeepCallOf } from "../../adopt/upkeep-call.ts";
 import { ConfigError } from "../../config/error.ts";
 import { applyLayer } from "../../config/layers.ts";
 import type { CommandLaunch, ServerSpec } from "../../config/settings.ts";
@@ -26,7 +26,7 @@ export function behindWrap(entry: ServerSpec, outputs?: CommandOutputs): ServerS
 function unwrapped(entry: ServerSpec, outputs: CommandOutputs | undefined): ServerSpec {
   const { launch } = entry;
   const call = upkeepCallOf(launch);
-  if (launch.kind !== "command" || call?.subcommand !== "wrap") return entry;
+  if (launch.kind !== "command" || call?.subcommand !== "wrap" || !startsDirectly(call)) return entry;
   const needsOwnProcess = Object.entries(launch.env).some(
     ([name, value]) => PROCESS_VARIABLE.test(name) && value !== process.env[name],
   );

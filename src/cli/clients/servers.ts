@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { withCommandLine } from "../../adopt/command-line.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
-import { upkeepCallOf } from "../../adopt/upkeep-call.ts";
+import { startsDirectly, upkeepCallOf } from "../../adopt/upkeep-call.ts";
 import { readEntry } from "../../config/entry.ts";
 import { applyLayer } from "../../config/layers.ts";
 import type { ServerSpec } from "../../config/settings.ts";
@@ -52,6 +52,7 @@ function obstacleOf({ source, call, file, inAdoptedFile }: WrappedEntry, named: 
   if (call.command.length === 0) return `It is not a local server. ${USE_CLIENT}`;
   if (unapproved) return "You have not approved it in its client.";
   if (project !== undefined && !existsSync(project)) return "Its project's folder is gone.";
+  if (!startsDirectly(call)) return `Another program starts its upkeep. To run that, add --config ${file.path}.`;
   if (inAdoptedFile) return undefined;
   if (project !== undefined) return `A project's file may name any program. To run it, add --config ${file.path}.`;
   return named ? undefined : `Its file has not been adopted. \`upkeep doctor ${source.name}\` tries it.`;

@@ -4,6 +4,7 @@ import { checkEntries, type EntryCheck } from "../../adopt/check-entries.ts";
 import { readInstallations } from "../../adopt/import/record.ts";
 import { lacksOnlyVariables } from "../../adopt/obstacles.ts";
 import { trialStartTimeout } from "../../adopt/time-limits.ts";
+import { startsDirectly, upkeepCallOf } from "../../adopt/upkeep-call.ts";
 import { oneLine, pluralize } from "../../base/text.ts";
 import { readClientFile } from "../../config/dialects/read.ts";
 import { DEFAULT_FLEET_SETTINGS, type PerCaller, type ServerSpec } from "../../config/settings.ts";
@@ -116,7 +117,11 @@ async function entriesOfFile(path: string, name: string | undefined): Promise<Cl
   // A pipe can't be read again.
   if (!statSync(path).isFile()) return { files: [], wrapped: [] };
   const file = await readClientFile(path);
-  const entries = file.entries.filter((source) => source.name === (name ?? source.name));
+  const entries = file.entries.filter((source) => {
+    const call = upkeepCallOf(source.raw);
+    // Any other entry is run as it stands, and its paths may be those of another machine.
+    return source.name === (name ?? source.name) && call && startsDirectly(call);
+  });
   return { files: [{ ...file, entries }], wrapped: [] };
 }
 
