@@ -60,10 +60,8 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
   const watchConfig = owned?.configFile ? (await import("../host/reload.ts")).watchConfig : undefined;
 
   let client: StdioFrontend | undefined;
-  const core: Core =
-    "fleet" in source
-      ? { ...source, id: freshId() }
-      : await createCore(source, http, () => originOf(source.command, source.configFile?.path, client));
+  const origin = () => originOf(owned?.command, owned?.configFile?.path, client);
+  const core: Core = "fleet" in source ? { ...source, id: freshId() } : await createCore(source, http, origin);
   const { id, fleet, history, replica, stores } = core;
   const { logger } = fleet.runtime;
   const gateway = new Gateway(fleet, replica);
@@ -111,7 +109,7 @@ export async function startUpkeep(source: NewFleet | ExistingFleet, { http, stdi
       const { RunningServers, takeOverFromKilled } = await import("../host/control/running-servers.ts");
       await takeOverFromKilled(home, stores.incidents, fleet.runtime);
       if (control?.path)
-        running = new RunningServers(history, home, { id, command: owned.command, socket: control.path });
+        running = new RunningServers(history, home, { id, command: owned.command, socket: control.path }, origin);
     }
     const sessionFolder = owned?.persistent ? join(home, "sessions") : undefined;
     listener =

@@ -8,8 +8,8 @@ import type { CallRecord, Incident, SavedLog } from "./shapes.ts";
 export type HistoryScope = "all" | "own";
 
 export interface IncidentStore {
-  /** Replaces the one with the same id, and may drop the server's oldest. */
-  save(incident: Incident): Promise<void>;
+  /** Replaces the one with the same id, and may drop the server's oldest. `origin` is what a killed process recorded. */
+  save(incident: Incident, origin?: unknown): Promise<void>;
   /** Lists in any order. An open incident whose upkeep process has gone reads as `interrupted`. */
   list(server: string, scope?: HistoryScope): Promise<Incident[]>;
 }

@@ -1,10 +1,7 @@
-import { oneLine } from "../base/text.ts";
 import type { Gateway } from "../gateway/gateway.ts";
 import type { Session } from "../gateway/session/session.ts";
 import { serveStream } from "../gateway/wire/stdio.ts";
 import { Body } from "../protocol/body.ts";
-
-const MAX_NAME = 64;
 
 export interface StdioFrontend {
   /** Resolves when the client has left. */
@@ -24,8 +21,7 @@ export function serveStdio(gateway: Gateway, server: string | undefined): StdioF
     finished: serveStream(gateway, process.stdin, process.stdout, { server, opened }),
     clientName() {
       const info = session?.profile.info;
-      const name = info && Body.parse(info).string("name");
-      return name ? oneLine(name, MAX_NAME) : undefined;
+      return info && Body.parse(info).string("name");
     },
     close: () => void process.stdin.destroy(),
   };

@@ -6,7 +6,9 @@ import { runOf } from "../../src/history/incidents.ts";
 import { liveRecords } from "../../src/host/control/records.ts";
 import { openControlSocket } from "../../src/host/control/socket.ts";
 import { historyFiles, historyFolder } from "../../src/host/history/files.ts";
+import { originOf } from "../../src/host/history/origin.ts";
 import { call, scratchUser } from "../daemon/support.ts";
+import { scratchMachine } from "../support/dashboard.ts";
 import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedStdio } from "../support/scripted.ts";
@@ -166,4 +168,27 @@ test("a server's own history has its earlier runs, and no other server of its na
   expect((await calls.listOthers("memory", "own")).map(({ method }) => method).sort()).toEqual(expected);
   expect((await incidents.list("memory", "own")).map(runOf).sort()).toEqual(expected);
   expect(await calls.listOthers("memory")).toHaveLength(7);
+});
+
+test("a killed process's incident stays with its own project, whichever process records it", async () => {
+  needsPosix("signals");
+  const { home, launch } = scratchMachine();
+  const { command, args } = scriptedStdio().entry;
+  const wrap = ["wrap", "--name", "notes", "--pin", "--", command, ...args];
+  const killed = await launch("editor", "shop", wrap);
+  await expect.poll(() => readdirSync(join(home, "run", "servers")).join()).toContain(".json");
+  process.kill(killed.pid, "SIGKILL");
+  await expect.poll(() => liveRecords(home, { tidy: false })).toEqual([]);
+  const next = await launch("editor", "blog", wrap);
+
+  const incidentsIn = ({ cwd }) =>
+    historyFiles(home, "now", () => ({ command: "wrap", project: cwd })).incidents.list("notes", "own");
+  expect(await incidentsIn(killed)).toMatchObject([{ pid: killed.pid }]);
+  expect(await incidentsIn(next)).toEqual([]);
+});
+
+test("an origin tells clients apart without keeping their names, which may hold a secret", () => {
+  const of = (name) => originOf("wrap", undefined, { clientName: () => name }).client;
+  expect(of("agent hunter2")).not.toContain("hunter2");
+  expect(of("agent hunter2")).not.toBe(of("editor"));
 });

@@ -11,6 +11,7 @@ import { asObject, type JsonObject } from "../../protocol/json.ts";
 import type { Runtime } from "../../supervisor/runtime.ts";
 import { guardian } from "../../transports/stdio/terminate/guardian.ts";
 import { ProcessGroup } from "../../transports/stdio/terminate/process-group.ts";
+import type { Origin } from "../history/origin.ts";
 import { readRecords, writeRecord } from "../history/record-folder.ts";
 import { accepts, type ControlRecord, runFolder } from "./records.ts";
 
@@ -39,10 +40,11 @@ export class RunningServers {
   readonly #save: () => Promise<void>;
   readonly #unlisten: readonly (() => void)[];
 
-  constructor(history: History, home: string, { id, ...own }: Omit<ControlRecord, "pid">) {
+  constructor(history: History, home: string, { id, ...own }: Omit<ControlRecord, "pid">, origin: () => Origin) {
     this.#save = coalesced(() => {
-      const record = { ...own, pid: process.pid, guardian: guardian.pid, servers: [...this.#running.values()] };
-      if (record.servers.length === 0) return remove(home, id);
+      const servers = [...this.#running.values()];
+      if (servers.length === 0) return remove(home, id);
+      const record = { ...own, pid: process.pid, guardian: guardian.pid, origin: origin(), servers };
       return writeRecord(folderOf(home), id, record, RECORDS_KEPT).catch(() => {});
     });
     this.#unlisten = [
@@ -84,7 +86,7 @@ export async function takeOverFromKilled(
     const killed = { id, pid: Number(record.pid), message: endedMessage(record), at: isoTime(clock, foundAt) };
     logger.warn(killed.message);
     const saving = async () => {
-      for (const { name } of servers) await incidents.save(incidentOf(name, killed));
+      for (const { name } of servers) await incidents.save(incidentOf(name, killed), record.origin);
     };
     await within(clock, SAVE_LIMIT_MS, saving()).catch(() => {});
     // It runs until it has also ended what the servers had detached, such as a browser that holds a profile's lock.

@@ -29,9 +29,8 @@ export function historyFiles(home: string, run = "reader", origin?: () => Origin
 
   return {
     incidents: {
-      save(incident) {
-        // The incident of a killed process is saved by another, which does not know its origin.
-        const record = { incident, origin: runOf(incident) === run ? origin?.() : undefined };
+      save(incident, originOfKilled) {
+        const record = { incident, origin: runOf(incident) === run ? origin?.() : originOfKilled };
         return writeRecord(folder(incident.server, "incidents"), incident.id, record, INCIDENTS_KEPT);
       },
       async list(server, scope) {
