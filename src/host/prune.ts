@@ -3,6 +3,7 @@ import { basename, join } from "node:path";
 import { pathsIn } from "../installs/layout.ts";
 import { prunePackages, remove } from "../installs/prune.ts";
 import { spaceFolder } from "../store/files.ts";
+import { dashboardTotalsFile } from "../store/home.ts";
 import { CACHE_SPACES } from "../supervisor/catalog/cache.ts";
 import { statOf } from "../transports/stdio/system.ts";
 import { logFolder } from "./logs/files.ts";
@@ -30,6 +31,9 @@ export async function pruneHome(
     const lastUse = Math.max(writtenAt(folder), writtenAt(join(home, "logs", basename(folder))));
     if (!kept.has(basename(folder)) && lastUse < cutoff) await remove(folder);
   }
+  // It holds incidents, and so what servers printed.
+  const totals = dashboardTotalsFile(home);
+  if (writtenAt(totals) < cutoff) await remove(totals);
   // Naming a space loads node:crypto, which `wrap` does without.
   const spaces = statOf(join(home, "store"))
     ? await Promise.all(CACHE_SPACES.map((space) => spaceFolder(home, space)))

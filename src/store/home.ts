@@ -15,6 +15,8 @@ export const ownConfigFile = (home: string): string => join(home, "config.json")
 
 export const adoptionsFile = (home: string): string => join(home, "adopted.json");
 
+export const dashboardTotalsFile = (home: string): string => join(home, "dashboard-totals.json");
+
 export async function makePrivateFolder(path: string): Promise<void> {
   try {
     await mkdir(path, { recursive: true, mode: PRIVATE_FOLDER });

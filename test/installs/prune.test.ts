@@ -45,22 +45,24 @@ test("what nothing has used for 30 days goes, but not a server's own data, a log
   write(join(await packageWith(home, "with-data", ["i-a"]), "i-a", "memory.jsonl"));
   const folders = [logFolder(home, "quiet"), logFolder(home, "gone"), join(home, "history", "gone")];
   for (const folder of folders) write(join(folder, "1.log"));
+  const totals = join(home, "dashboard-totals.json");
+  write(totals);
   const store = fileStore(home);
   const spaces = ["catalogs", "pins", "oauth"];
   for (const space of spaces) await store.set(space, "key", "x");
   const left = async (days) => {
     await pruneHome(home, ["quiet"], inDays(days), signal);
     const stored = await Promise.all(spaces.map((space) => store.get(space, "key")));
-    return [readdirSync(packagesFolder(home)), folders.map((folder) => existsSync(folder)), stored];
+    return [readdirSync(packagesFolder(home)), [...folders, totals].map((path) => existsSync(path)), stored];
   };
   expect(await left(29)).toEqual([
     ["running", "unused", "with-data"],
-    [true, true, true],
+    [true, true, true, true],
     ["x", "x", "x"],
   ]);
   expect(await left(31)).toEqual([
     ["running", "with-data"],
-    [true, false, false],
+    [true, false, false, false],
     [undefined, "x", "x"],
   ]);
 });

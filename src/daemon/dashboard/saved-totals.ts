@@ -1,12 +1,11 @@
 // What the dashboard has counted, kept for its next process, so that its totals don't fall when it leaves.
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import { NO_TOTALS, sumOf } from "../../history/totals.ts";
 import { type ControlRecord, liveRecords } from "../../host/control/records.ts";
 import { isIncident } from "../../host/history/files.ts";
 import { asObject } from "../../protocol/json.ts";
-import { PRIVATE_FILE } from "../../store/home.ts";
+import { dashboardTotalsFile, PRIVATE_FILE } from "../../store/home.ts";
 import type { Ended, EndedServer } from "./shapes.ts";
 
 const FORMAT = 1;
@@ -28,8 +27,6 @@ export interface RestoredTotals {
 
 const NOTHING: SavedTotals = { ended: { totals: NO_TOTALS, servers: [] }, running: {} };
 
-const totalsFile = (home: string) => join(home, "dashboard-totals.json");
-
 export function mergeEnded(...parts: readonly Ended[]): Ended {
   return {
     since: parts.flatMap(({ since }) => since ?? []).sort()[0],
@@ -41,7 +38,7 @@ export function mergeEnded(...parts: readonly Ended[]): Ended {
 /** A full disk is no reason to stop showing the page, and a home that has been removed is not made again. */
 export async function saveTotals(home: string, totals: SavedTotals, date: number): Promise<void> {
   const text = JSON.stringify({ version: FORMAT, savedAt: date, ...totals });
-  await writeFileAtomic(totalsFile(home), text, { mode: PRIVATE_FILE, fsync: false }).catch(() => {});
+  await writeFileAtomic(dashboardTotalsFile(home), text, { mode: PRIVATE_FILE, fsync: false }).catch(() => {});
 }
 
 export async function restoreTotals(home: string, date: number): Promise<RestoredTotals> {
@@ -58,7 +55,7 @@ export async function restoreTotals(home: string, date: number): Promise<Restore
 /** The count starts afresh if the file is missing, damaged or old. */
 async function readTotals(home: string, date: number): Promise<SavedTotals> {
   try {
-    const { version, savedAt, ended, running } = JSON.parse((await readFile(totalsFile(home), "utf8")).trim());
+    const { version, savedAt, ended, running } = JSON.parse((await readFile(dashboardTotalsFile(home), "utf8")).trim());
     const isValid = version === FORMAT && [ended, ...Object.values(running)].every(isEnded);
     return isValid && date - savedAt < KEPT_MS ? { ended, running } : NOTHING;
   } catch {
