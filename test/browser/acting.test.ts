@@ -241,3 +241,26 @@ test("the page says why a login asks again, for a refresh token or for a wider s
   await upkeep.api("/servers/docs/call", { method: "POST", body: JSON.stringify({ name: "write" }) });
   await shows(panel(page, "Login"), 'This needs the scope "write"');
 });
+
+test("a refusal for want of a scope takes the place of an earlier login's note", async () => {
+  const peer = await protectedServer();
+  peer.provider.hidesConsent = true;
+  const upkeep = await startUpkeep({ mcpServers: { docs: peer.entry } });
+  const page = await open(await printedLink(upkeep));
+  await openServer(page, "docs");
+  await button(page, "Log in").click();
+  await upkeep.reaches("docs", "ready");
+  await bringToFront(page);
+  const link = panel(page, "Login").getByRole("link");
+  const { searchParams } = new URL(await link.getAttribute("href"));
+  const denial = new URLSearchParams({
+    error: "access_denied",
+    state: searchParams.get("state"),
+    iss: peer.provider.issuer,
+  });
+  await fetch(`${searchParams.get("redirect_uri")}?${denial}`);
+  await shows(panel(page, "Login"), "only until its token expires");
+
+  await upkeep.api("/servers/docs/call", { method: "POST", body: JSON.stringify({ name: "write" }) });
+  await shows(panel(page, "Login"), 'This needs the scope "write"');
+});

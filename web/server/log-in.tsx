@@ -79,7 +79,9 @@ export function LoginNotice(props: { status: ServerStatus; api: Api; isDown: boo
   const { status, api, isDown, now } = props;
   const { cause } = status;
   const login = useKept(logins).get(api.urlOf(pathOf(status)));
-  if (login && login.name !== "failed" && login.note) {
+  const isRefused = mayLackScope(status) && !isDown && !(login?.name === "done" && login.causeAt === cause?.at);
+  // The note of a finished login is kept until the page closes, so a later refusal comes first.
+  if ((login?.name === "running" || (login?.name === "done" && !isRefused)) && login.note) {
     return (
       <Panel title="Login">
         <div class="remark" role="status">
@@ -96,7 +98,7 @@ export function LoginNotice(props: { status: ServerStatus; api: Api; isDown: boo
       </Panel>
     );
   }
-  if (!cause || !mayLackScope(status) || isDown || (login?.name === "done" && login.causeAt === cause.at)) return null;
+  if (!cause || !isRefused) return null;
   return (
     <Panel title="Login">
       <p class="remark">
