@@ -81,7 +81,7 @@ test("servers of one name are told apart, a page follows its own through a resta
   await shows(page, `agent · ${agent.cwd}`);
   await page.goBack();
   await shows(page, /All 3 servers are ready.*Calls\s+3/s);
-}, 60_000);
+});
 
 test("the page outlasts the daemon, and says what to run when its own process has gone", async () => {
   const machine = scratchMachine();

@@ -105,7 +105,7 @@ test("one stream follows every process, and a request reaches only the one that 
     .toMatchObject([{ state: "silent", serverNames: ["notes"], savedTotals: { calls: 1 } }]);
   process.kill(three.pid, "SIGKILL");
   await expect.poll(() => next.ended().totals.calls).toBe(2);
-});
+}, 60_000);
 
 test("saved totals count a process that has gone since, and are dropped when they are old or damaged", async () => {
   const home = scratchFolder();
