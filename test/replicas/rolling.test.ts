@@ -107,6 +107,9 @@ test("a config that breaks the server takes it down on one replica only, and a s
   const index = statuses.findIndex(({ state }) => state === "ready");
   const serving = team.replicas[index];
   expect(statuses[index]).toMatchObject({ pid: team.pids[index], stale: true });
+  const { stdout } = await serving.cli("status");
+  expect(stdout).toContain("stale: its restart waits for another replica");
+  expect(stdout).not.toContain("upkeep restart");
   const session = await openSession(serving);
   expect((await session.call(serving, "s__pid")).content[0].text).toBe(String(team.pids[index]));
   expect(await session.ask(serving, "tools/call", { name: "s__write" })).toHaveProperty("error");

@@ -2,7 +2,6 @@ import type { Command } from "commander";
 import { heldBackText, isSlowToStart, troubleOf } from "../../admin/presentation.ts";
 import { formatSize, oneLine } from "../../base/text.ts";
 import { errorLine } from "../../lifecycle/error-lines.ts";
-import type { ServerStatus } from "../../supervisor/status.ts";
 import { CommandError, EXIT } from "../exit.ts";
 import { examples } from "../help.ts";
 import {
@@ -129,7 +128,8 @@ function listText(servers: readonly RunningServer[]): string {
   return replication ? `${list}\n\n${replicasText(replication)}` : list;
 }
 
-function row({ status, upkeep }: RunningServer): string[] {
+function row(server: RunningServer): string[] {
+  const { status, upkeep } = server;
   const others = status.instances.filter(({ pid }) => pid !== undefined && pid !== status.pid).length;
   const pids = others > 0 && status.pid !== undefined ? `${status.pid} +${others}` : status.pid;
   const numbers = [pids, status.catalog.tools, status.restarts].map((value) => oneLine(String(value ?? "-")));
@@ -140,11 +140,17 @@ function row({ status, upkeep }: RunningServer): string[] {
     ...numbers,
     status.memoryBytes ? formatSize(status.memoryBytes) : "-",
     oneLine(upkeep.label),
-    note(status),
+    note(server),
   ];
 }
 
-function note(status: ServerStatus): string {
+function waitsForTurn({ status, replication }: RunningServer): boolean {
+  const own = replication?.replicas.find(({ id }) => id === replication.replica);
+  return own?.servers.find(({ name }) => name === status.name)?.turn === "waiting";
+}
+
+function note(server: RunningServer): string {
+  const { status } = server;
   const { cause, state, failing } = status;
   const trouble = troubleText(status);
   if (trouble) {
@@ -168,6 +174,8 @@ function note(status: ServerStatus): string {
       oneLine(`${heldBackText(status)} is held back, ${release} runs: ${why}`, ERROR_LENGTH + NOTE_LENGTH),
     );
   }
+  // The restart is already ordered, and a second order could run an entry that has failed on another replica.
+  if (status.stale && waitsForTurn(server)) return paint("yellow", "stale: its restart waits for another replica");
   if (status.stale) return paint("yellow", `stale: upkeep restart ${oneLine(status.name)}`);
   const [fault] = status.perCaller?.faults ?? [];
   if (fault && (state === "ready" || state === "idle"))
