@@ -76,11 +76,23 @@ export interface ReplicaReport {
 
 /**
  * The replica that a serving one must wait for before it restarts a server: one where the restart has failed, since it
- * would fail here too, or any at all while this is the only one that serves.
+ * would fail here too, or any at all while this is the only one that serves. Where each caller brings its own values, a
+ * replica may be down for one bad key alone, so only a failed restart counts.
  */
-export function blockingReplica<T extends ReplicaReport>(others: readonly T[]): T | undefined {
+export function blockingReplica<T extends ReplicaReport>(others: readonly T[], isPerCaller: boolean): T | undefined {
   const failed = others.find(({ hasFailed }) => hasFailed);
-  return failed ?? (others.some(({ state }) => hasComeBack(state)) ? undefined : others[0]);
+  return failed ?? (isPerCaller || others.some(({ state }) => hasComeBack(state)) ? undefined : others[0]);
+}
+
+interface TurnStatus {
+  readonly state: StateName;
+  readonly perCaller?: { readonly downFor?: readonly string[] };
+}
+
+/** Whether a restart has failed. It has not if the server is down only for callers for whom it was down before. */
+export function hasFailedTurn(before: TurnStatus, after: TurnStatus): boolean {
+  const isAsBefore = after.perCaller?.downFor?.every((name) => before.perCaller?.downFor?.includes(name));
+  return !hasComeBack(after.state) && !isAsBefore;
 }
 
 /**

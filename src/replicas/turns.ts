@@ -5,7 +5,14 @@ import type { ReplicaStatus, TurnState } from "../admin/replicas.ts";
 import { coalesced } from "../base/coalesce.ts";
 import { Listeners } from "../base/listeners.ts";
 import { oneLine } from "../base/text.ts";
-import { blockingReplica, hasComeBack, type ReplicaReport, replicaWithFix, settleTimeout } from "../lifecycle/pool.ts";
+import {
+  blockingReplica,
+  hasComeBack,
+  hasFailedTurn,
+  type ReplicaReport,
+  replicaWithFix,
+  settleTimeout,
+} from "../lifecycle/pool.ts";
 import { isDownState } from "../lifecycle/state.ts";
 import { withRedisLock } from "../store/redis/lock.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
@@ -31,8 +38,8 @@ interface Turn {
   isGranted: boolean;
   /** Why it is not granted, once that is because the server has failed on another replica. */
   heldBecause?: string;
-  /** The replicas where the entry that this restart would run has been seen to fail. */
-  readonly failedOn: Set<string>;
+  /** The digest of the entry that this restart would run, and the replicas where that has been seen to fail. */
+  entry: { readonly digest: string; readonly failedOn: Set<string> };
 }
 
 export class Turns implements RestartTurns {
@@ -78,7 +85,8 @@ export class Turns implements RestartTurns {
     // A newer order or change may be the fix for what held up the earlier one.
     turn.askedAt = this.#cache.clock.now();
     turn.heldBecause = undefined;
-    turn.failedOn.clear();
+    const digest = this.digestOf(server);
+    if (digest !== turn.entry.digest) turn.entry = { digest, failedOn: new Set() };
     await this.#until(() => turn.isGranted, signal);
     try {
       if (!signal.aborted) await restart();
@@ -115,7 +123,7 @@ export class Turns implements RestartTurns {
       over: new AbortController(),
       pools: 0,
       isGranted: false,
-      failedOn: new Set<string>(),
+      entry: { digest: this.digestOf(server), failedOn: new Set<string>() },
     };
     this.#turns.set(server.name, turn);
     const running: Promise<void> = this.#take(turn).then(() => void this.#running.delete(running));
@@ -138,7 +146,7 @@ export class Turns implements RestartTurns {
     }
   }
 
-  #blockerOf({ server, failedOn }: Turn): Report | undefined {
+  #blockerOf({ server, entry: { failedOn } }: Turn): Report | undefined {
     const { name } = server;
     const reports = this.#peers.flatMap(({ id, host, servers }) =>
       servers.flatMap((each) => (each.name === name ? { ...each, id, host, hasFailed: each.turn === "failed" } : [])),
@@ -146,13 +154,13 @@ export class Turns implements RestartTurns {
     const own = this.digestOf(server);
     for (const { id, hasFailed, entryDigest } of reports) if (hasFailed && entryDigest === own) failedOn.add(id);
     const failed = reports.filter(({ id }) => failedOn.has(id));
-    return blockingReplica(reports) ?? replicaWithFix(failed, own);
+    return blockingReplica(reports, server.isPerCaller) ?? replicaWithFix(failed, own);
   }
 
   async #waitFor(blocker: Report, turn: Turn): Promise<void> {
     const { server, askedAt, over } = turn;
     const isDown = isDownState(blocker.state);
-    const isHeld = isDown || (hasComeBack(blocker.state) && turn.failedOn.has(blocker.id));
+    const isHeld = isDown || (hasComeBack(blocker.state) && turn.entry.failedOn.has(blocker.id));
     if (!turn.heldBecause && isHeld && this.#cache.clock.now() - askedAt >= REPORTED_MS) {
       const what = isDown ? "the server is down" : "its entry has had to be fixed";
       turn.heldBecause = oneLine(`The restart waits, since ${what} on replica ${blocker.id} on ${blocker.host}`);
@@ -186,11 +194,12 @@ export class Turns implements RestartTurns {
 
   async #hold(turn: Turn): Promise<void> {
     const { server, over } = turn;
+    const before = server.status;
     turn.isGranted = true;
     void this.#report();
     this.#changes.emit();
     await this.#until(() => false, over.signal);
-    if (!hasComeBack(server.status.state)) this.#failed.add(server);
+    if (hasFailedTurn(before, server.status)) this.#failed.add(server);
     await this.#report();
   }
 

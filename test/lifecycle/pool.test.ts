@@ -4,6 +4,7 @@ import {
   checkIdle,
   commandAfterReload,
   continuesRestart,
+  hasFailedTurn,
   isSettled,
   restartOrder,
 } from "../../src/lifecycle/pool.ts";
@@ -97,5 +98,14 @@ test.each([
     state: name === "failed" ? "backoff" : name,
     hasFailed: name === "failed",
   }));
-  expect(blockingReplica(others)?.name).toBe(blocker);
+  expect(blockingReplica(others, false)?.name).toBe(blocker);
+});
+
+test("one caller's bad key on another replica holds up no restart, unless the restart is what broke it", () => {
+  const downFor = (...names) => ({ state: "backoff", perCaller: { downFor: names } });
+  expect(blockingReplica([{ state: "backoff", hasFailed: false }], true)).toBeUndefined();
+  expect(blockingReplica([{ state: "backoff", hasFailed: true }], true)).toBeDefined();
+  expect(hasFailedTurn(downFor("typo"), downFor("typo"))).toBe(false);
+  expect(hasFailedTurn(downFor("typo"), downFor("typo", "good"))).toBe(true);
+  expect(hasFailedTurn({ state: "backoff" }, { state: "backoff" })).toBe(true);
 });

@@ -194,6 +194,8 @@ async function fixBadEntry(run) {
   await pass(world, world.random.between(1_000, 6_000));
   haveTried()[0]?.reload(++run.version);
   await pass(world, world.random.pick([300, 8_000]));
+  if (world.random.chance(0.5)) run.restart();
+  await pass(world, world.random.pick([300, 8_000]));
   world.check(haveTried().length === 1, "bad-entry-held", `${haveTried().length} replicas ran the bad entry`);
   for (const host of live) host.reload(run.version);
   await world.runUntil(() => !run.laggard, run.roundMs);
