@@ -7,7 +7,7 @@ import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { atMost } from "../report.mjs";
 import { stdioServer } from "../servers.mjs";
 import { NODE_ARGS, UPKEEP, withLaunched } from "../subjects.mjs";
-import { CALL_COLUMNS, medians } from "../support/measure.mjs";
+import { CALL_COLUMNS, median, medians } from "../support/measure.mjs";
 import { scratchFolder } from "../support/processes.mjs";
 import { spawnUpkeep } from "../support/upkeep.mjs";
 import { measureCalls } from "./calls.mjs";
@@ -56,8 +56,10 @@ export async function* team({ rounds, ...pace }) {
     }
     const rows = Object.fromEntries(subjects.map(({ name }) => [name, medians(launches.map((each) => each[name]))]));
     if (statSync(audit).size === 0) throw new Error("The audit log is empty");
-    const targets = [atMost("CPU a call ÷ that with the admin token", rows[NAME].cpu / rows.upkeep.cpu, 1.15)];
-    yield { title: `Team: ${era} client, legacy stdio server`, columns: CALL_COLUMNS, rows, targets };
+    const ratios = launches.map((each) => each[NAME].cpu / each.upkeep.cpu);
+    const targets = [atMost("CPU a call ÷ that with the admin token", median(ratios), 1.15)];
+    const notes = [`The rounds gave ${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}.`];
+    yield { title: `Team: ${era} client, legacy stdio server`, columns: CALL_COLUMNS, rows, targets, notes };
   }
   server.close();
 }
