@@ -96,6 +96,7 @@ export class AuditLog implements Audit {
     this.#timer = undefined;
     this.#writing = this.#target.write(this.#pending.take).then((loss) => {
       this.#writing = undefined;
+      this.#pending.release();
       this.#report(loss);
       if (this.#pending.length > 0) this.#schedule();
     });

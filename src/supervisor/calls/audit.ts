@@ -27,7 +27,13 @@ export function targetOf(method: string, params: Body): string | undefined {
 }
 
 /** Describes a call that has ended with an answer, with a cause, or with neither if it was cancelled. */
-export function callEntry(call: Call, context: PoolContext, answer?: ResponseBody, cause?: Cause): AuditEntry {
+export function callEntry(
+  call: Call,
+  context: PoolContext,
+  now: number,
+  answer?: ResponseBody,
+  cause?: Cause,
+): AuditEntry {
   const { method, params, caller } = call.request;
   const target = targetOf(method, params);
   const wasSent = call.sentTo !== undefined;
@@ -42,7 +48,7 @@ export function callEntry(call: Call, context: PoolContext, answer?: ResponseBod
     outcome: isRefusal ? "refused" : isInputRequired(answer?.result) ? "input-required" : call.outcome,
     reason: (isRefusal && cause.kind === "config" && whyWithheld(call.tool, context)) || cause?.kind,
     delivery: answer ? "answered" : unanswered,
-    durationMs: context.clock.now() - call.startedAt,
+    durationMs: now - call.startedAt,
   };
 }
 

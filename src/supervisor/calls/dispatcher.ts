@@ -40,8 +40,10 @@ export class Dispatcher implements CallOutcomes {
   readonly #settled: SettledListener;
   /** Every unsettled call, with the bytes that it holds of the quota. */
   readonly #calls = new ChurnMap<Call, number>();
-  readonly #describeUnsettled = () =>
-    this.#calls.keys().flatMap((call) => (isAudited(call.request.method) ? callEntry(call, this.#context) : []));
+  readonly #describeUnsettled = () => {
+    const audited = this.#calls.keys().filter(({ request }) => isAudited(request.method));
+    return audited.map((call) => callEntry(call, this.#context, this.#context.clock.now()));
+  };
   #hasHadSeveral = false;
 
   constructor(context: PoolContext, instances: readonly Instance[], quota: Quota, settled: SettledListener) {
@@ -167,7 +169,7 @@ export class Dispatcher implements CallOutcomes {
     call.trace?.end(call, answer, cause);
     const { audit } = context.runtime;
     if (this.#calls.size === 0) audit?.inProgress.delete(this.#describeUnsettled);
-    if (audit && isAudited(call.request.method)) audit.record(callEntry(call, context, answer, cause));
+    if (audit && isAudited(call.request.method)) audit.record(callEntry(call, context, this.lastUsedAt, answer, cause));
     context.log.observer?.settled(call, context, this.lastUsedAt, cause);
   }
 

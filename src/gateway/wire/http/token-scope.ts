@@ -28,6 +28,7 @@ export class TokenScope {
   readonly #views = new WeakSet<View>();
   /** The token's requests in progress that belong to no session. */
   readonly #exchanges = new ChurnSet<Exchange>();
+  readonly #untrack = (exchange: Exchange) => void this.#exchanges.delete(exchange);
 
   constructor(token: ActiveToken, gateway: Gateway, sessions: Sessions) {
     const reached = new Subfleet(gateway.fleet, (server) => token.grant.canSee(server));
@@ -70,7 +71,7 @@ export class TokenScope {
 
   track(exchange: Exchange): void {
     this.#exchanges.add(exchange);
-    exchange.whenDone(() => this.#exchanges.delete(exchange));
+    exchange.whenDone(this.#untrack);
   }
 
   /** Ends what could go on for ever. Running calls may finish, and sessions wait for the next token. */
