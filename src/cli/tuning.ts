@@ -1,4 +1,7 @@
+import { executionAsyncResource } from "node:async_hooks";
 import { setFlagsFromString } from "node:v8";
+
+const keptAlive: object[] = [];
 
 /** Tunes V8 for a process that only relays calls. The library never calls this, since its host owns those settings. */
 export function tuneForShortLivedCalls(): void {
@@ -7,6 +10,9 @@ export function tuneForShortLivedCalls(): void {
   setFlagsFromString("--no-allocation-site-pretenuring");
   // By default, garbage may grow the heap to four times what is live.
   setFlagsFromString("--heap-growing-percent=40");
+  // A full collection that finds no queued tick drops their hidden class, and `process.nextTick` is then four times
+  // slower for good. Node's streams queue several ticks for each request.
+  process.nextTick(() => keptAlive.push(executionAsyncResource()));
 }
 
 /** By then the handshake and the first listings are over, even on a slow machine. */
