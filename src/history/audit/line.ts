@@ -7,6 +7,8 @@ const MAX_FIELD_LENGTH = 256;
 const PLAIN = new RegExp(`^[!-~]{0,${MAX_FIELD_LENGTH}}$`);
 const MAX_REMEMBERED = 1_000;
 const MILLISECONDS = Array.from({ length: 1_000 }, (_, ms) => `${String(ms).padStart(3, "0")}Z"`);
+/** V8 is slow to print a number that is not whole. */
+const FRACTIONS = Array.from({ length: 100 }, (_, hundredths) => String(hundredths / 100).slice(1));
 
 type Member = (text: string | undefined) => string;
 
@@ -37,7 +39,8 @@ export class LineFormatter {
     const { caller, action, server, tool, outcome, delivery, reason, address, name } = this.#members;
     let line = this.#timeAt(Math.floor(date)) + caller(entry.caller) + action(entry.action);
     line += server(entry.server) + tool(entry.tool) + outcome(entry.outcome) + delivery(entry.delivery);
-    line += `,"durationMs":${Math.round((entry.durationMs ?? 0) * 100) / 100}`;
+    const hundredths = Math.round((entry.durationMs ?? 0) * 100);
+    line += `,"durationMs":${Math.floor(hundredths / 100)}${FRACTIONS[hundredths % 100]}`;
     if (entry.reason !== undefined) line += reason(entry.reason);
     if (entry.status !== undefined) line += `,"status":${entry.status}`;
     if (entry.address !== undefined) line += address(entry.address);
