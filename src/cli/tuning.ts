@@ -10,8 +10,13 @@ export function tuneForShortLivedCalls(): void {
   setFlagsFromString("--no-allocation-site-pretenuring");
   // By default, garbage may grow the heap to four times what is live.
   setFlagsFromString("--heap-growing-percent=40");
-  // A full collection that finds no queued tick drops their hidden class, and `process.nextTick` is then four times
-  // slower for good. Node's streams queue several ticks for each request.
+}
+
+/**
+ * A full collection that finds no queued tick drops their hidden class, and `process.nextTick` is then four times slower
+ * for good. Node's streams queue several ticks for each request, so one is kept, from before the first such collection.
+ */
+export function keepTicksFast(): void {
   process.nextTick(() => keptAlive.push(executionAsyncResource()));
 }
 

@@ -12,7 +12,7 @@ import { ownConfigFile, upkeepHome } from "../../store/home.ts";
 import { amountFlag, withLogFlags } from "../flags.ts";
 import { examples } from "../help.ts";
 import { runUntilStopped } from "../run.ts";
-import { tuneForShortLivedCalls } from "../tuning.ts";
+import { keepTicksFast, tuneForShortLivedCalls } from "../tuning.ts";
 import { welcome } from "../welcome.ts";
 
 interface Flags extends LogOptions {
@@ -62,6 +62,7 @@ async function serve(flags: Flags): Promise<void> {
   const host = flags.host || "127.0.0.1";
   const http = { host, port, token: token.value, anonymous: !auth, drainDelay };
   return runUntilStopped(logger, async () => {
+    keepTicksFast();
     const upkeep = await startUpkeep({ ...fleet, command: "serve" }, { http });
     tuneForShortLivedCalls();
     if (flags.logFormat === "json") logger.info("Listening", { url: `${upkeep.listener.url}/mcp` });
