@@ -9,7 +9,7 @@ import { isInstalledLauncher, launcherCommand } from "./launcher.ts";
 import { isEnabled } from "./obstacles.ts";
 import { readOwnConfig } from "./own-config.ts";
 import { isOnPath } from "./paths.ts";
-import { type UpkeepCall, upkeepCallOf } from "./upkeep-call.ts";
+import { runsOnThisMachine, type UpkeepCall, upkeepCallOf } from "./upkeep-call.ts";
 import { fieldsOf, isSame } from "./values.ts";
 
 const LAUNCH_TIMEOUT_MS = 20_000;
@@ -51,13 +51,21 @@ export async function checkEntries(files: readonly ClientFile[], options: CheckO
     return (await launcherWorks) ? undefined : "its launcher finds no working Node and upkeep";
   }
 
+  async function problemOf(source: ClientEntry, call: UpkeepCall): Promise<Problem | undefined> {
+    const isHere = runsOnThisMachine(call);
+    const message = await launchError(
+      isHere ? call.launcher : call.launcher.slice(0, 1),
+      fieldsOf(source.entry.env).PATH,
+    );
+    if (message) return { message, hint: repairFor(call) };
+    // Another machine has its own files, config and version of upkeep.
+    return isHere ? (argumentsProblem(call, options) ?? serverProblem(source, call, options.home)) : undefined;
+  }
+
   async function check(file: ClientFile, source: ClientEntry): Promise<EntryCheck[]> {
     const call = upkeepCallOf(source.raw);
     if (!call || !isEnabled(source)) return [];
-    const message = await launchError(call.launcher, fieldsOf(source.entry.env).PATH);
-    const problem = message
-      ? { message, hint: repairFor(call) }
-      : (argumentsProblem(call, options) ?? (await serverProblem(source, call, options.home)));
+    const problem = await problemOf(source, call);
     return [{ client: file.dialect.label, file: file.path, name: source.name, problem }];
   }
 

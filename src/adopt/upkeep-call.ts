@@ -8,6 +8,7 @@ export const MARKER = "--adopted";
 const UPKEEP_PROGRAM = /(?:(?:^|[\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)$/;
 /** Node and the package runners, with the words that they need. They change nothing about where and how upkeep runs. */
 const RUNNER_WORD = /^(?:(?:.*[\\/])?(?:node\w*|npx|bunx?|pnpm|yarn|cmd)(?:\.\w+)?|-y|--yes|dlx|\/c)$/i;
+const LOCAL_PROGRAM = /(?:^|\/)(?:env|nice|sh|bash|zsh)$/;
 const FLAG_WITHOUT_VALUE = /^--(?:no-.*|pin|lazy|overlap|client-credentials)$/;
 
 export interface UpkeepCall {
@@ -42,6 +43,10 @@ export function upkeepCallOf(raw: unknown): UpkeepCall | undefined {
 /** False behind a program such as `docker`, `ssh` or `env`, where the server's command alone is not what the entry runs. */
 export const startsDirectly = ({ launcher }: UpkeepCall): boolean =>
   launcher.slice(0, -1).every((word) => RUNNER_WORD.test(word));
+
+/** False behind a program such as `docker` or `ssh`, whose arguments name another machine's files. */
+export const runsOnThisMachine = ({ launcher: [program = "", ...words] }: UpkeepCall): boolean =>
+  words.length === 0 || RUNNER_WORD.test(program) || LOCAL_PROGRAM.test(program);
 
 /** Returns undefined unless `adopt` or `add --client` wrote the entry. */
 export function adoptedCallOf(raw: unknown): UpkeepCall | undefined {

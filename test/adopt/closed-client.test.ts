@@ -1,5 +1,6 @@
 // What the commands do with the servers of a client that is not open.
 import { expect, test } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scriptedStdio } from "../support/scripted.ts";
 import { UPKEEP_BIN } from "../support/upkeep.ts";
 import { scratchHome } from "./scratch-home.ts";
@@ -47,6 +48,26 @@ test("a server that its entry runs in a container is not started outside it", as
   write(CURSOR, { mcpServers: { db: { command: "container-tool", args } } });
   expect((await cli("doctor", "db")).stdout).toContain("Another program starts its upkeep");
   expect(pids()).toEqual([]);
+});
+
+test("doctor does not look on this machine for the files of an entry that runs on another", async () => {
+  needsPosix("/usr/bin/env");
+  const { write, cli } = scratchHome();
+  const ssh = write("ssh", "");
+  const mcpServers = {
+    wrapped: { command: ssh, args: ["host", "/there/upkeep", "wrap", "--", "/there/server"] },
+    attached: { command: ssh, args: ["host", "upkeep", "attach", "theirs"] },
+    noSsh: { command: "/gone/ssh", args: ["host", "upkeep", "attach", "theirs"] },
+    local: { command: "/usr/bin/env", args: ["A=1", "/gone/upkeep", "wrap", "--", "node"] },
+  };
+  write(CURSOR, { mcpServers });
+  const { clients } = JSON.parse((await cli("doctor", "--json")).stdout);
+  expect(clients.map(({ name, problem }) => [name, problem?.message])).toEqual([
+    ["wrapped", undefined],
+    ["attached", undefined],
+    ["noSsh", "/gone/ssh is gone"],
+    ["local", "/gone/upkeep is gone"],
+  ]);
 });
 
 test("doctor tries a wrap entry that was written by hand if it is named, and otherwise says that it did not", async () => {
