@@ -55,6 +55,7 @@ test("it goes red without any one of the rules that mutants.mjs lists", () => {
     "own-fault",
     "true-state",
     "ready-somewhere",
+    "bad-entry-held",
   ]);
   expect(status).toBe(0);
 });
