@@ -5,6 +5,12 @@ import { scriptedServer } from "./scripted.mjs";
 
 const HTTP = { transport: "http" };
 
+function banProbes(server) {
+  const { traits } = server.defaultPool.context;
+  const banned = { ...traits.probeRecords.native, bannedUntil: Infinity };
+  traits.probeRecords = { native: banned, listing: banned };
+}
+
 describe("from inside a callback", () => {
   test("a stop wins over the start that is still reaching the instances", async () => {
     const { server, pass, states } = await scriptedServer({ instances: 3, enabled: false });
@@ -264,9 +270,7 @@ test("a server that has given a session is waited for, however slowly it answers
 
 test("a stopped process is replaced while both probes are banned", async () => {
   const { server, backend, pass } = await scriptedServer();
-  const { traits } = server.defaultPool.context;
-  const banned = { ...traits.probeRecords.native, bannedUntil: Infinity };
-  traits.probeRecords = { native: banned, listing: banned };
+  banProbes(server);
   const [connection] = backend.open;
   connection.halt("stopped");
   await pass(15_000);
@@ -286,13 +290,23 @@ test("a session is deleted, and not taken for lost, if the attempt to resume it 
 
 test("a cancelled call holds up no other while both probes are banned", async () => {
   const { server, call, pass } = await scriptedServer();
-  const { traits } = server.defaultPool.context;
-  const banned = { ...traits.probeRecords.native, bannedUntil: Infinity };
-  traits.probeRecords = { native: banned, listing: banned };
+  banProbes(server);
   const slow = call({ workMs: 60_000 });
   await pass(1_000);
   slow.cancel();
   const next = call();
   await pass(100);
   expect(next.answer).toBeDefined();
+});
+
+test("an idle stop waits for an abandoned write while both probes are banned", async () => {
+  const { server, call, pass, states } = await scriptedServer({ idleTimeout: 5_000 }, { singleThreaded: true });
+  banProbes(server);
+  const write = call({ workMs: 40_000 });
+  await pass(1_000);
+  write.cancel();
+  await pass(38_000);
+  expect(states()).toEqual(["ready"]);
+  await pass(10_000);
+  expect(states()).toEqual(["idle"]);
 });

@@ -129,7 +129,9 @@ export class SilenceWatch {
 
   /** Whether an abandoned write may be blocking the process. If so, it is probed, to learn when that is over. */
   checkForWrite(): boolean {
-    if (!this.#running || !this.#reported || !this.#mayFinish()) return false;
+    // Without probes no doubt is kept, and nothing can show that the write is over.
+    const mayBeBlocked = this.#reported !== undefined || this.prober.isBanned;
+    if (!this.#running || !mayBeBlocked || !this.#mayFinish()) return false;
     this.prober.checkLife();
     return true;
   }
