@@ -18,6 +18,8 @@ export interface ReplicaStatus {
     turn?: TurnState;
     /** Equal for replicas that start the server in the same way. */
     entryDigest?: string;
+    /** The callers for whom it is down, where each brings its own values. */
+    downFor?: string[];
   })[];
 }
 

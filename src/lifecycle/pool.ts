@@ -72,17 +72,27 @@ export interface ReplicaReport {
   readonly hasFailed: boolean;
   /** Equal for replicas that start the server in the same way. */
   readonly entryDigest?: string;
+  /** The callers for whom it is down, where each brings its own values. */
+  readonly downFor?: readonly string[];
 }
 
 /**
  * The replica that a serving one must wait for before it restarts a server: one where the restart has failed, since it
- * would fail here too, or any at all while this is the only one that serves. Where each caller brings its own values, a
- * replica may be down for one bad key alone, so only a failed restart counts.
+ * would fail here too, or any at all while this is the only one that serves. A replica that is down for a single caller
+ * may only have met a bad key, unless that caller is among those who are `served` here.
  */
-export function blockingReplica<T extends ReplicaReport>(others: readonly T[], isPerCaller: boolean): T | undefined {
-  const failed = others.find(({ hasFailed }) => hasFailed);
-  return failed ?? (isPerCaller || others.some(({ state }) => hasComeBack(state)) ? undefined : others[0]);
+export function blockingReplica<T extends ReplicaReport>(
+  others: readonly T[],
+  served: readonly string[],
+): T | undefined {
+  const mayServe = ({ state, downFor = [] }: T) =>
+    hasComeBack(state) || (downFor.length === 1 && !served.some((name) => downFor.includes(name)));
+  return others.find(({ hasFailed }) => hasFailed) ?? (others.some(mayServe) ? undefined : others[0]);
 }
+
+/** Whether a failed restart is over. A server also becomes idle when its callers leave, which is no recovery. */
+export const hasRecovered = (state: StateName, hasNewEntry: boolean): boolean =>
+  hasComeBack(state) && (state !== "idle" || hasNewEntry);
 
 interface TurnStatus {
   readonly state: StateName;

@@ -84,7 +84,7 @@ export class Replica implements Peers {
 
   get #status(): ReplicaStatus {
     const servers = this.#fleet.servers.map((server) => {
-      const { name, state, pid, restarts, inFlight } = server.status;
+      const { name, state, pid, restarts, inFlight, perCaller } = server.status;
       return {
         name,
         state,
@@ -93,6 +93,7 @@ export class Replica implements Peers {
         inFlight,
         turn: this.turns.stateOf(server),
         entryDigest: this.turns.digestOf(server),
+        downFor: perCaller?.downFor,
       };
     });
     const times = { startedAt: this.#startedAt, seenAt: isoTime(this.#cache.clock) };

@@ -9,11 +9,12 @@ import {
   blockingReplica,
   hasComeBack,
   hasFailedTurn,
+  hasRecovered,
   type ReplicaReport,
   replicaWithFix,
   settleTimeout,
 } from "../lifecycle/pool.ts";
-import { isDownState } from "../lifecycle/state.ts";
+import { isDownState, type StateName } from "../lifecycle/state.ts";
 import { withRedisLock } from "../store/redis/lock.ts";
 import type { ReplicatedCache } from "../store/redis/replicated-cache.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
@@ -50,8 +51,8 @@ export class Turns implements RestartTurns {
   readonly #changes = new Listeners();
   readonly #turns = new Map<string, Turn>();
   readonly #running = new Set<Promise<void>>();
-  /** The servers that have not been ready since their turn here. */
-  readonly #failed = new WeakSet<Server>();
+  /** The servers that have not been ready since their turn here, each with the digest of the entry that failed. */
+  readonly #failed = new WeakMap<Server, string>();
 
   /** `report` publishes this replica's status. */
   constructor(fleet: Fleet, cache: ReplicatedCache, id: string, report: () => Promise<void>) {
@@ -60,13 +61,14 @@ export class Turns implements RestartTurns {
     this.#id = id;
     this.#report = coalesced(report);
     fleet.serverAdded.add((server) =>
-      server.onStatus(({ state }) => hasComeBack(state) && this.#failed.delete(server) && void this.#report()),
+      server.onStatus(({ state }) => this.#forgetFailure(server, state) && void this.#report()),
     );
     cache.changes.add(() => this.#changes.emit());
   }
 
   stateOf(server: Server): TurnState | undefined {
-    if (this.#failed.has(server)) return "failed";
+    // A reload of an idle server changes no status.
+    if (this.#failed.has(server) && !this.#forgetFailure(server, server.status.state)) return "failed";
     const turn = this.#turns.get(server.name);
     return turn && (turn.isGranted ? "restarting" : "waiting");
   }
@@ -116,6 +118,13 @@ export class Turns implements RestartTurns {
     return livePeers(this.#cache, this.#id);
   }
 
+  /** Returns whether the server has just recovered from a failed turn. */
+  #forgetFailure(server: Server, state: StateName): boolean {
+    const digest = this.#failed.get(server);
+    if (digest === undefined || !hasRecovered(state, digest !== this.digestOf(server))) return false;
+    return this.#failed.delete(server);
+  }
+
   #ask(server: Server): Turn {
     const turn = {
       server,
@@ -154,12 +163,12 @@ export class Turns implements RestartTurns {
     const own = this.digestOf(server);
     for (const { id, hasFailed, entryDigest } of reports) if (hasFailed && entryDigest === own) failedOn.add(id);
     const failed = reports.filter(({ id }) => failedOn.has(id));
-    return blockingReplica(reports, server.isPerCaller) ?? replicaWithFix(failed, own);
+    return blockingReplica(reports, server.servedCallers) ?? replicaWithFix(failed, own);
   }
 
   async #waitFor(blocker: Report, turn: Turn): Promise<void> {
     const { server, askedAt, over } = turn;
-    const isDown = isDownState(blocker.state);
+    const isDown = isDownState(blocker.state) || (blocker.hasFailed && blocker.state === "idle");
     const isHeld = isDown || (hasComeBack(blocker.state) && turn.entry.failedOn.has(blocker.id));
     if (!turn.heldBecause && isHeld && this.#cache.clock.now() - askedAt >= REPORTED_MS) {
       const what = isDown ? "the server is down" : "its entry has had to be fixed";
@@ -199,7 +208,7 @@ export class Turns implements RestartTurns {
     void this.#report();
     this.#changes.emit();
     await this.#until(() => false, over.signal);
-    if (hasFailedTurn(before, server.status)) this.#failed.add(server);
+    if (hasFailedTurn(before, server.status)) this.#failed.set(server, this.digestOf(server));
     await this.#report();
   }
 

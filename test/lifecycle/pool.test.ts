@@ -98,13 +98,16 @@ test.each([
     state: name === "failed" ? "backoff" : name,
     hasFailed: name === "failed",
   }));
-  expect(blockingReplica(others, false)?.name).toBe(blocker);
+  expect(blockingReplica(others, [])?.name).toBe(blocker);
 });
 
 test("one caller's bad key on another replica holds up no restart, unless the restart is what broke it", () => {
   const downFor = (...names) => ({ state: "backoff", perCaller: { downFor: names } });
-  expect(blockingReplica([{ state: "backoff", hasFailed: false }], true)).toBeUndefined();
-  expect(blockingReplica([{ state: "backoff", hasFailed: true }], true)).toBeDefined();
+  const blocks = (report) => blockingReplica([{ state: "backoff", ...report }], ["served"]) !== undefined;
+  expect(blocks({ downFor: ["typo"] })).toBe(false);
+  expect(blocks({ downFor: ["typo"], hasFailed: true })).toBe(true);
+  expect(blocks({ downFor: ["typo", "other"] })).toBe(true);
+  expect(blocks({ downFor: ["served"] })).toBe(true);
   expect(hasFailedTurn(downFor("typo"), downFor("typo"))).toBe(false);
   expect(hasFailedTurn(downFor("typo"), downFor("typo", "good"))).toBe(true);
   expect(hasFailedTurn({ state: "backoff" }, { state: "backoff" })).toBe(true);

@@ -127,7 +127,7 @@ const MUTANTS = [
   {
     rule: "the wait for a replica where the server is down",
     file: "dist/replicas/turns.js",
-    from: "blockingReplica(reports, server.isPerCaller)",
+    from: "blockingReplica(reports, server.servedCallers)",
     to: "undefined",
     breaks: "ready-somewhere",
     only: "replicas",

@@ -42,6 +42,7 @@ export const replica = describing<ReplicaStatus>()(
         pid: count.optional(),
         turn: openEnum("waiting", "restarting", "failed").optional(),
         entryDigest: text.optional(),
+        downFor: z.array(text).optional(),
       }),
     ),
   }),

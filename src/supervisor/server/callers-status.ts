@@ -1,5 +1,4 @@
 import { setCapped } from "../../base/capped.ts";
-import { oneLine } from "../../base/text.ts";
 import type { Launch, PerCaller } from "../../config/settings.ts";
 import { isExplainedByCause } from "../../lifecycle/admission.ts";
 import type { Cause } from "../../lifecycle/cause.ts";
@@ -7,13 +6,11 @@ import { type Failing, failsForAll, hasFailed, isCallersOwn } from "../../lifecy
 import { transportOf } from "../connection/handshake.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { CallerFault, ServerStatus } from "../status.ts";
-import { type CallerGroup, isRunning, sharesAuthorization } from "./callers.ts";
+import { type CallerGroup, isRunning, isServed, namesOf, sharesAuthorization } from "./callers.ts";
 import type { PoolGroup } from "./pool-group.ts";
 import { statusOf } from "./status.ts";
 
 const MAX_FAULTS = 20;
-
-const namesOf = ({ tokens }: CallerGroup): string[] => [...tokens.keys()].map(({ name }) => oneLine(name));
 
 /** A 401 to an `Authorization` that all callers share counts as failed calls do: it may be the server's, if it meets all. */
 function sharedKeyRefusal({ pools, all }: PoolGroup, shown: Launch, now: number): Failing | undefined {
@@ -83,7 +80,7 @@ export class CallersStatus {
 
   /** Called at every change of state, since nobody may read the status before a failed pool is gone. */
   noteFailures(callers: readonly CallerGroup[]): void {
-    if (callers.some(({ group }) => group.all.some(({ best }) => best.ready))) {
+    if (callers.some(isServed)) {
       this.#failed.clear();
       return;
     }

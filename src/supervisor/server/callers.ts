@@ -1,6 +1,6 @@
 import type { Clock } from "../../base/clock.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
-import { pluralize } from "../../base/text.ts";
+import { oneLine, pluralize } from "../../base/text.ts";
 import type { Launch, PerCaller, ServerSpec } from "../../config/settings.ts";
 import { type CallerValues, fixValue } from "../../config/variables/caller.ts";
 import type { Fault } from "../../lifecycle/cause.ts";
@@ -36,6 +36,10 @@ export interface CallersOwner {
 const MAX_AT_REST = 1_000;
 const KEEP_AT_REST_MS = 86_400_000;
 const SWEEP_MS = 60_000;
+
+export const namesOf = ({ tokens }: CallerGroup): string[] => [...tokens.keys()].map(({ name }) => oneLine(name));
+
+export const isServed = ({ group }: CallerGroup): boolean => group.all.some(({ best }) => best.ready);
 
 export const isRunning = ({ instances }: Pool): boolean =>
   instances.some(({ state: { stage } }) => stage.name === "starting" || stage.name === "ready");

@@ -5,7 +5,7 @@ import type { Failure, Fault } from "../../lifecycle/cause.ts";
 import type { Client, ClientIdentity } from "../client.ts";
 import type { Pool } from "../pool/pool.ts";
 import type { ServerStatus } from "../status.ts";
-import { type CallerGroup, Callers, takesSlot } from "./callers.ts";
+import { type CallerGroup, Callers, isServed, namesOf, takesSlot } from "./callers.ts";
 import { CallersStatus } from "./callers-status.ts";
 import { type GroupOwner, PoolGroup } from "./pool-group.ts";
 import type { ServerPools } from "./pools.ts";
@@ -47,6 +47,10 @@ export class ServerGroups {
 
   get all(): PoolGroup[] {
     return [this.base, ...this.#callers.all.map(({ group }) => group)];
+  }
+
+  get servedCallers(): string[] {
+    return this.#callers.all.filter(isServed).flatMap(namesOf);
   }
 
   get status(): ServerStatus {

@@ -95,6 +95,11 @@ export class Server {
     return this.#groups.isPerCaller;
   }
 
+  /** The names of the callers whose own instances are ready. */
+  get servedCallers(): string[] {
+    return this.#groups.servedCallers;
+  }
+
   get spec(): ServerSpec {
     return this.#groups.base.pools.spec;
   }

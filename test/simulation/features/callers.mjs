@@ -45,7 +45,7 @@ class KeyBackend extends PlainBackend {
   }
 }
 
-function clientWith(id, key) {
+export function clientWith(id, key) {
   const token = { name: id, key, isRevoked: false, revocation: new Listeners(), valuesChanged: new Listeners() };
   return { ...CLIENTS[0], id, token: Object.assign(token, { value: () => token.key }) };
 }
