@@ -65,7 +65,7 @@ async function run(options, peers) {
   if (!json) for (const [name, text] of Object.entries(setting)) console.log(`${name}: ${text}`);
   const reports = [];
   for (const section of options.sections) {
-    const limitMs = 120_000 + 60_000 * rounds;
+    const limitMs = 120_000 * (1 + rounds);
     const timer = setTimeout(fail, limitMs, new Error(`The section "${section}" took over ${limitMs / 1000} s.`));
     for await (const report of SECTIONS[section]({ ...options, subjects: [UPKEEP, RELAY, ...peers] })) {
       reports.push({ section, ...report });

@@ -6,15 +6,14 @@ import { join } from "node:path";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { atMost } from "../report.mjs";
 import { stdioServer } from "../servers.mjs";
-import { NODE_ARGS, UPKEEP, withLaunched } from "../subjects.mjs";
-import { CALL_COLUMNS, median, medians } from "../support/measure.mjs";
+import { NODE_ARGS, UPKEEP } from "../subjects.mjs";
+import { CALL_COLUMNS } from "../support/measure.mjs";
 import { scratchFolder } from "../support/processes.mjs";
 import { spawnUpkeep } from "../support/upkeep.mjs";
-import { measureCalls } from "./calls.mjs";
+import { compareCalls } from "./calls.mjs";
 
 const AUDIENCE = "https://mcp.example.com/mcp";
 const NAME = "upkeep, JWT and audit";
-const WINDOWS = 4;
 
 /** Publishes one RS256 key, and signs a token of a usual size with it. */
 async function startIssuer() {
@@ -38,7 +37,7 @@ async function startIssuer() {
   return { server, issuer, jwt };
 }
 
-export async function* team({ rounds, ...pace }) {
+export async function* team(options) {
   const { server, issuer, jwt } = await startIssuer();
   const oidc = { issuer, audience: AUDIENCE, grants: [{ claim: "groups", value: "engineering", allow: ["bench"] }] };
   for (const era of ["legacy", "modern"]) {
@@ -47,18 +46,10 @@ export async function* team({ rounds, ...pace }) {
       ...(await spawnUpkeep({ oidc, audit, mcpServers: { bench } }, { nodeArgs: NODE_ARGS })),
       headers: { authorization: `Bearer ${jwt}` },
     });
-    const subjects = [UPKEEP, { ...UPKEEP, name: NAME, spawn }];
-    // Two processes of one build can differ by a tenth for as long as they run, so each round has new ones.
-    const launches = [];
-    for (let round = 0; round < rounds; round++) {
-      const measure = (launched) => measureCalls(launched, { ...pace, rounds: WINDOWS });
-      launches.push(await withLaunched(round % 2 ? subjects.toReversed() : subjects, stdioServer(), era, measure));
-    }
-    const rows = Object.fromEntries(subjects.map(({ name }) => [name, medians(launches.map((each) => each[name]))]));
+    const pair = [{ ...UPKEEP, name: NAME, spawn }, UPKEEP];
+    const { rows, ratio, notes } = await compareCalls(pair, stdioServer(), era, options);
     if (statSync(audit).size === 0) throw new Error("The audit log is empty");
-    const ratios = launches.map((each) => each[NAME].cpu / each.upkeep.cpu);
-    const targets = [atMost("CPU a call ÷ that with the admin token", median(ratios), 1.15)];
-    const notes = [`The rounds gave ${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}.`];
+    const targets = [atMost("CPU a call ÷ that with the admin token", ratio("cpu"), 1.15)];
     yield { title: `Team: ${era} client, legacy stdio server`, columns: CALL_COLUMNS, rows, targets, notes };
   }
   server.close();
