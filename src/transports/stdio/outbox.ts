@@ -1,4 +1,5 @@
 import type { Writable } from "node:stream";
+import { endOfTurn } from "../../base/batch.ts";
 import { BYTES, type Json } from "../../protocol/json.ts";
 
 /** A batch takes no more messages past this size, so that those a stalled server never got stay known as unsent. */
@@ -18,7 +19,7 @@ export class Outbox {
   #queue = new Map<number, Json>();
   /** Undefined once nothing more may be written. */
   #stdin: Writable | undefined;
-  #flushing: NodeJS.Immediate | undefined;
+  #isFlushDue = false;
   #lastPostKey = 0;
   #posts = 0;
   #postsSize = 0;
@@ -55,8 +56,6 @@ export class Outbox {
   /** Stops writing. Later requests are still queued, and count as unsent. */
   halt(): void {
     this.#stdin = undefined;
-    clearImmediate(this.#flushing);
-    this.#flushing = undefined;
   }
 
   /** Stops writing, but first writes the waiting posts, because they may cancel calls that are running. */
@@ -68,11 +67,13 @@ export class Outbox {
   }
 
   readonly #flushSoon = (): void => {
-    if (this.#stdin && this.#queue.size > 0) this.#flushing ??= setImmediate(this.#flush);
+    if (this.#isFlushDue || !this.#stdin || this.#queue.size === 0) return;
+    this.#isFlushDue = true;
+    endOfTurn.addLast(this.#flush);
   };
 
   readonly #flush = (): void => {
-    this.#flushing = undefined;
+    this.#isFlushDue = false;
     const stdin = this.#stdin;
     if (!stdin?.writable || stdin.writableLength > 0 || this.#queue.size === 0) return;
     let batch = "";

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { Batch } from "../../../base/batch.ts";
+import { endOfTurn } from "../../../base/batch.ts";
 import type { Quota } from "../../../base/quota.ts";
 import { formatSize } from "../../../base/text.ts";
 import { OUTLINE_FROM_SIZE, Outline } from "../../../protocol/outline.ts";
@@ -11,8 +11,6 @@ export interface BodyEvents {
 
 /** A small chunk costs about this much memory beside its bytes. */
 const CHUNK_OVERHEAD = 128;
-/** The bodies that arrive in one turn of the event loop are handled together. */
-const receivedBodies = new Batch(setImmediate);
 
 /** Reads a request's body within the size limit and the memory quota. The HTTP server limits how long that may take. */
 export function readBody(request: IncomingMessage, maxSize: number, quota: Quota, events: BodyEvents): void {
@@ -49,6 +47,6 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
     release();
     if (!whole) return;
     const body = whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size);
-    receivedBodies.add(() => events.read(body, outline?.end(body)));
+    endOfTurn.add(() => events.read(body, outline?.end(body)));
   });
 }
