@@ -8,7 +8,7 @@ export const MARKER = "--adopted";
 const UPKEEP_PROGRAM = /(?:(?:^|[\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)$/;
 /** Node and the package runners, with the words that they need. They change nothing about where and how upkeep runs. */
 const RUNNER_WORD = /^(?:(?:.*[\\/])?(?:node\w*|npx|bunx?|pnpm|yarn|cmd)(?:\.\w+)?|-y|--yes|dlx|\/c)$/i;
-const LOCAL_PROGRAM = /(?:^|\/)(?:env|nice|sh|bash|zsh)$/;
+const REMOTE_RUNNER = /(?:^|[\\/])(?:ssh|plink|docker|docker-compose|podman|nerdctl|container|kubectl|wsl)(?:\.exe)?$/i;
 const FLAG_WITHOUT_VALUE = /^--(?:no-.*|pin|lazy|overlap|client-credentials)$/;
 
 export interface UpkeepCall {
@@ -45,8 +45,8 @@ export const startsDirectly = ({ launcher }: UpkeepCall): boolean =>
   launcher.slice(0, -1).every((word) => RUNNER_WORD.test(word));
 
 /** False behind a program such as `docker` or `ssh`, whose arguments name another machine's files. */
-export const runsOnThisMachine = ({ launcher: [program = "", ...words] }: UpkeepCall): boolean =>
-  words.length === 0 || RUNNER_WORD.test(program) || LOCAL_PROGRAM.test(program);
+export const runsOnThisMachine = ({ launcher }: UpkeepCall): boolean =>
+  !launcher.some((word) => REMOTE_RUNNER.test(word));
 
 /** Returns undefined unless `adopt` or `add --client` wrote the entry. */
 export function adoptedCallOf(raw: unknown): UpkeepCall | undefined {

@@ -59,6 +59,11 @@ test("doctor does not look on this machine for the files of an entry that runs o
     attached: { command: ssh, args: ["host", "upkeep", "attach", "theirs"] },
     noSsh: { command: "/gone/ssh", args: ["host", "upkeep", "attach", "theirs"] },
     local: { command: "/usr/bin/env", args: ["A=1", "/gone/upkeep", "wrap", "--", "node"] },
+    vault: { command: write("op", ""), args: ["run", "--", "/gone/upkeep", "wrap", "--", "node"] },
+    container: {
+      command: "/usr/bin/env",
+      args: ["A=1", "docker", "run", "image", "/there/upkeep", "wrap", "--", "node"],
+    },
   };
   write(CURSOR, { mcpServers });
   const { clients } = JSON.parse((await cli("doctor", "--json")).stdout);
@@ -67,6 +72,8 @@ test("doctor does not look on this machine for the files of an entry that runs o
     ["attached", undefined],
     ["noSsh", "/gone/ssh is gone"],
     ["local", "/gone/upkeep is gone"],
+    ["vault", "/gone/upkeep is gone"],
+    ["container", undefined],
   ]);
 });
 
