@@ -5,9 +5,9 @@ import { scriptedServer } from "./scripted.mjs";
 
 const HTTP = { transport: "http" };
 
-function banProbes(server) {
+function banProbes(server, bannedUntil = Infinity) {
   const { traits } = server.defaultPool.context;
-  const banned = { ...traits.probeRecords.native, bannedUntil: Infinity };
+  const banned = { ...traits.probeRecords.native, bannedUntil };
   traits.probeRecords = { native: banned, listing: banned };
 }
 
@@ -299,14 +299,20 @@ test("a cancelled call holds up no other while both probes are banned", async ()
   expect(next.answer).toBeDefined();
 });
 
-test("an idle stop waits for an abandoned write while both probes are banned", async () => {
-  const { server, call, pass, states } = await scriptedServer({ idleTimeout: 5_000 }, { singleThreaded: true });
-  banProbes(server);
-  const write = call({ workMs: 40_000 });
-  await pass(1_000);
-  write.cancel();
-  await pass(38_000);
-  expect(states()).toEqual(["ready"]);
-  await pass(10_000);
-  expect(states()).toEqual(["idle"]);
-});
+test.each([Infinity, 15_000])(
+  "an idle stop waits for an abandoned write if probes are banned for %d ms",
+  async (ms) => {
+    const { world, server, call, pass, states } = await scriptedServer(
+      { idleTimeout: 5_000 },
+      { singleThreaded: true },
+    );
+    banProbes(server, world.now + ms);
+    const write = call({ workMs: 40_000 });
+    await pass(1_000);
+    write.cancel();
+    await pass(38_000);
+    expect(states()).toEqual(["ready"]);
+    await pass(10_000);
+    expect(states()).toEqual(["idle"]);
+  },
+);

@@ -129,8 +129,7 @@ export class SilenceWatch {
 
   /** Whether an abandoned write may be blocking the process. If so, it is probed, to learn when that is over. */
   checkForWrite(): boolean {
-    // Without probes no doubt is kept, and nothing can show that the write is over.
-    const mayBeBlocked = this.#reported !== undefined || this.prober.isBanned;
+    const mayBeBlocked = this.#reported !== undefined || this.#mayBeBlockedBy !== undefined;
     if (!this.#running || !mayBeBlocked || !this.#mayFinish()) return false;
     this.prober.checkLife();
     return true;
@@ -151,8 +150,6 @@ export class SilenceWatch {
       return;
     }
     const { now, stoppedSince } = facts;
-    // No probe could end this doubt, and calls would be held for as long as the ban lasts.
-    if (this.prober.isBanned) this.#mayBeBlockedBy = undefined;
     // The stopped process may be only a launcher or a helper, and the server itself may still answer.
     if (stoppedSince !== undefined || (this.#mayBeBlockedBy !== undefined && facts.hasWaitingCalls))
       this.prober.checkLife();
@@ -210,7 +207,9 @@ export class SilenceWatch {
   #report(): void {
     if (!this.#running) return;
     const since = this.prober.isSilent ? this.#rpc.lastHeardAt : undefined;
-    const inDoubt = since !== undefined || this.#mayBeBlockedBy !== undefined || this.#stoppedSince !== undefined;
+    // During a ban no probe could end this doubt, and calls would be held for as long as it lasts.
+    const holdsCalls = this.#mayBeBlockedBy !== undefined && !this.prober.isBanned;
+    const inDoubt = since !== undefined || holdsCalls || this.#stoppedSince !== undefined;
     if (inDoubt === (this.#reported !== undefined) && since === this.#reported?.since) return;
     this.#reported = inDoubt ? { since } : undefined;
     this.#rpc.reportsMessages = inDoubt;
