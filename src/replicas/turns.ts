@@ -168,10 +168,12 @@ export class Turns implements RestartTurns {
 
   async #waitFor(blocker: Report, turn: Turn): Promise<void> {
     const { server, askedAt, over } = turn;
-    const isDown = isDownState(blocker.state) || (blocker.hasFailed && blocker.state === "idle");
+    const awaitsCall = blocker.hasFailed && blocker.state === "idle";
+    const isDown = isDownState(blocker.state) || awaitsCall;
     const isHeld = isDown || (hasComeBack(blocker.state) && turn.entry.failedOn.has(blocker.id));
     if (!turn.heldBecause && isHeld && this.#cache.clock.now() - askedAt >= REPORTED_MS) {
-      const what = isDown ? "the server is down" : "its entry has had to be fixed";
+      const failure = awaitsCall ? "the server has had no working call since it failed" : "the server is down";
+      const what = isDown ? failure : "its entry has had to be fixed";
       turn.heldBecause = oneLine(`The restart waits, since ${what} on replica ${blocker.id} on ${blocker.host}`);
       this.#fleet.runtime.logger.warn(turn.heldBecause, { server: server.name, hint: FORCE_HINT });
       this.#changes.emit();
@@ -203,12 +205,12 @@ export class Turns implements RestartTurns {
 
   async #hold(turn: Turn): Promise<void> {
     const { server, over } = turn;
-    const before = server.status;
+    const { status: before, servedCallers } = server;
     turn.isGranted = true;
     void this.#report();
     this.#changes.emit();
     await this.#until(() => false, over.signal);
-    if (hasFailedTurn(before, server.status)) this.#failed.set(server, this.digestOf(server));
+    if (hasFailedTurn(before, server.status, servedCallers)) this.#failed.set(server, this.digestOf(server));
     await this.#report();
   }
 

@@ -10,7 +10,7 @@ import { World } from "./world.mjs";
 const IDLE_MS = 120_000;
 const CLIENTS = Object.fromEntries(["one", "two", "typo"].map((name) => [name, clientWith(name, name)]));
 
-/** A process exits at once under the entry "bad", or with the key "typo". */
+/** A process exits at once under the entry "bad", with the key "typo", or while `store.isBroken`. */
 function hostOn(store, name) {
   const { world } = store;
   const calls = new Map();
@@ -18,7 +18,7 @@ function hostOn(store, name) {
   const backend = new PlainBackend(world, name, drawBehaviour(world.random, "stdio"), settings, calls);
   const fleet = fleetWith(world, ({ args }, _options, events) => {
     const connection = Object.assign(backend.connect(events), { entry: args[0] });
-    if (args[0] === "bad" || args[1] === "typo") connection.exit(1);
+    if (store.isBroken || args[0] === "bad" || args[1] === "typo") connection.exit(1);
     return connection;
   });
   const replica = new Replica(fleet, new FakeCache(store, world.clock));
@@ -31,6 +31,7 @@ function hostOn(store, name) {
   replica.announce("serving");
   return {
     server,
+    restart: () => replica.turns.unlessHeld(NAME, server.restart()),
     reload: (definition) => server.update(entryOf(definition)),
     entries: () => backend.open.map(({ entry }) => entry),
     async call(caller) {
@@ -48,7 +49,7 @@ async function twoReplicas() {
   const [a, b] = ["a", "b"].map((name) => hostOn(store, name));
   await pass(world, 6_000);
   expect(await b.call("one")).toBe("answered");
-  return { a, b, wait: (ms = 10_000) => pass(world, ms) };
+  return { a, b, store, wait: (ms = 10_000) => pass(world, ms) };
 }
 
 test.each([[["one"]], [["two", "typo"]]])(
@@ -88,4 +89,21 @@ test("a failed turn holds the others after its callers have left, until the entr
   for (const host of [a, b]) host.reload("fixed");
   await wait();
   expect(b.entries()).toEqual(["fixed"]);
+});
+
+test("a turn has failed if a caller who was served is not, though the fault may be that caller's own", async () => {
+  const { a, b, store, wait } = await twoReplicas();
+  await a.call("two");
+  for (let round = 0; round < 3; round++) {
+    await wait(IDLE_MS / 2);
+    for (const host of [a, b]) await host.call("one");
+  }
+  store.isBroken = true;
+  void a.restart();
+  await wait(30_000);
+  expect(await b.call("one")).toBe("answered");
+
+  const held = b.restart();
+  await wait();
+  expect(await held).toContain("has had no working call since it failed");
 });
