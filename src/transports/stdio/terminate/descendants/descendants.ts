@@ -157,10 +157,12 @@ export class Descendants implements Follower, DetachedProcesses {
     const all = [...(members?.values() ?? [])];
     this.#members = members;
     this.#hasOrphans = all.some(({ isOrphan }) => isOrphan);
+    // While the server runs, the parent that an orphan has lost may only have been taken for the server.
+    const hasEnded = !members?.has(this.pid) || this.#stage === "ending";
     // A process that is still in the group is listed too, since it may leave before the next reading.
     const listed = all
       .filter(({ isServer }) => !isServer)
-      .map(({ pid, start, isKept, isOrphan }) => ({ pid, start, isSure: isKept || isOrphan }));
+      .map(({ pid, start, isKept, isOrphan }) => ({ pid, start, isSure: isOrphan ? hasEnded : isKept }));
     this.#hasDescendants = listed.length > 0;
     this.#guardian.watchDescendants(this.pid, listed, this.#graceMs);
   }
