@@ -7,9 +7,13 @@ export class Quota {
     this.limit = limit;
   }
 
+  has(bytes: number): boolean {
+    return this.#used + bytes <= this.limit;
+  }
+
   /** Returns false, and reserves nothing, if fewer than `bytes` are left. */
   take(bytes: number): boolean {
-    if (this.#used + bytes > this.limit) return false;
+    if (!this.has(bytes)) return false;
     this.#used += bytes;
     return true;
   }

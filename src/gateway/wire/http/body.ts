@@ -12,13 +12,26 @@ export interface BodyEvents {
 /** A small chunk costs about this much memory beside its bytes. */
 const CHUNK_OVERHEAD = 128;
 
+const NO_BODY = Buffer.alloc(0);
+const OVERLOADED = "upkeep is overloaded: requests already hold maxBufferedSize. Try again shortly.";
+
+const tooLarge = (maxSize: number) => `The request is over maxMessageSize (${formatSize(maxSize)})`;
+
 /** Reads a request's body within the size limit and the memory quota. The HTTP server limits how long that may take. */
 export function readBody(request: IncomingMessage, maxSize: number, quota: Quota, events: BodyEvents): void {
-  const tooLarge = () => events.refused(413, `The request is over maxMessageSize (${formatSize(maxSize)})`);
   if (Number(request.headers["content-length"]) > maxSize) {
-    tooLarge();
+    events.refused(413, tooLarge(maxSize));
     return;
   }
+  // Most bodies arrive with their headers, and can then be taken whole, which costs less than a stream's events.
+  endOfTurn.add(() => {
+    const size = request.readableLength;
+    if (request.complete && size <= maxSize && quota.has(size)) events.read(request.read() ?? NO_BODY);
+    else if (!request.destroyed) readChunks(request, maxSize, quota, events);
+  });
+}
+
+function readChunks(request: IncomingMessage, maxSize: number, quota: Quota, events: BodyEvents): void {
   let chunks: Buffer[] | undefined = [];
   let size = 0;
   let reserved = 0;
@@ -39,14 +52,14 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
       return;
     }
     release();
-    if (size > maxSize) tooLarge();
-    else events.refused(503, "upkeep is overloaded: requests already hold maxBufferedSize. Try again shortly.");
+    if (size > maxSize) events.refused(413, tooLarge(maxSize));
+    else events.refused(503, OVERLOADED);
   });
   request.on("error", release).on("end", () => {
     const whole = chunks;
     release();
     if (!whole) return;
-    const body = whole.length === 1 && whole[0] ? whole[0] : Buffer.concat(whole, size);
+    const body = Buffer.concat(whole, size);
     endOfTurn.add(() => events.read(body, outline?.end(body)));
   });
 }
