@@ -165,7 +165,10 @@ export class HttpResponseSink implements ResponseSink {
 }
 
 export function writeJson(response: ServerResponse, status: number, json: Json): void {
-  response
-    .writeHead(status, ["content-type", "application/json", "content-length", String(json.length)])
-    .end(json, BYTES);
+  response.writeHead(status, ["content-type", "application/json", "content-length", String(json.length)]);
+  // `end(json)` would add an empty chunk, and so take Node's slower path for writing several.
+  response.cork();
+  response.write(json, BYTES);
+  response.uncork();
+  response.end();
 }
