@@ -26,6 +26,7 @@ export class Body {
   /** The members in which the scanner met null or `[]`, if any. An edited body has none. */
   readonly keysWithEmptyValues: readonly string[] | undefined;
   #json: Json | undefined;
+  #name: string | undefined;
   #largeArguments: LargeArguments | undefined;
 
   private constructor(fields: Fields, meta: Fields, json?: Json, keysWithEmptyValues?: readonly string[]) {
@@ -93,9 +94,15 @@ export class Body {
   get size(): number {
     if (this.#json !== undefined) return this.#json.length;
     let size = 0;
-    for (const value of this.fields.values()) size += value.length;
-    for (const value of this.meta.values()) size += value.length;
+    for (const [, value] of this.fields) size += value.length;
+    for (const [, value] of this.meta) size += value.length;
     return size;
+  }
+
+  /** The tool or prompt that it names. A call looks this up several times, so it is decoded and hashed only once. */
+  get name(): string | undefined {
+    this.#name ??= this.string("name");
+    return this.#name;
   }
 
   /** The members of `arguments`. */
@@ -111,6 +118,11 @@ export class Body {
 
   with(changes: Changes): Body {
     return this.replaceFields(changed(this.fields, changes));
+  }
+
+  /** For the edits that every call has, since `with` is several times slower. */
+  withField(key: string, value: Json): Body {
+    return this.replaceFields(this.fields.with(key, value));
   }
 
   replaceFields(fields: Fields): Body {

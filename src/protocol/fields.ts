@@ -1,74 +1,73 @@
 import type { Json } from "./json.ts";
 
 /**
- * A few members of an object, in order. Every message has several of these, and at that size a search through two
- * arrays beats a Map, which has to hash each key and is dear to copy.
+ * A few members of an object, in order. Every message has several of these, and at that size a search through an
+ * array beats a Map, which has to hash each key and is dear to copy.
  */
 export class Fields {
-  static readonly NONE = new Fields([], []);
+  static readonly NONE = new Fields([]);
 
-  readonly #keys: readonly string[];
-  readonly #values: readonly Json[];
+  /** Each key is followed by its value, so that an edit copies only one array. */
+  readonly #slots: readonly string[];
 
-  constructor(keys: readonly string[], values: readonly Json[]) {
-    this.#keys = keys;
-    this.#values = values;
+  constructor(slots: readonly string[]) {
+    this.#slots = slots;
   }
 
   get size(): number {
-    return this.#keys.length;
+    return this.#slots.length / 2;
   }
 
   /** The members as they stand between an object's braces. */
   get text(): string {
+    const slots = this.#slots;
     let text = "";
-    for (let at = 0; at < this.#keys.length; at++)
-      text += `${at === 0 ? '"' : ',"'}${this.#keys[at]}":${this.#values[at]}`;
+    for (let at = 0; at < slots.length; at += 2) text += `${at === 0 ? '"' : ',"'}${slots[at]}":${slots[at + 1]}`;
     return text;
   }
 
-  keys(): readonly string[] {
-    return this.#keys;
-  }
-
-  values(): readonly Json[] {
-    return this.#values;
+  keys(): string[] {
+    const keys: string[] = [];
+    for (let at = 0; at < this.#slots.length; at += 2) keys.push(this.#slots[at] as string);
+    return keys;
   }
 
   has(key: string): boolean {
-    return this.#indexOf(key) !== -1;
+    return slotOf(this.#slots, key) !== -1;
   }
 
   get(key: string): Json | undefined {
-    const at = this.#indexOf(key);
-    return at === -1 ? undefined : this.#values[at];
+    const at = slotOf(this.#slots, key);
+    return at === -1 ? undefined : (this.#slots[at + 1] as Json);
   }
 
   /** Returns a copy with the key set, or removed if `value` is undefined. Returns this object if nothing changes. */
   with(key: string, value: Json | undefined): Fields {
-    const at = this.#indexOf(key);
-    if (at === -1) return value === undefined ? this : new Fields([...this.#keys, key], [...this.#values, value]);
-    if (value === undefined) return new Fields(this.#keys.toSpliced(at, 1), this.#values.toSpliced(at, 1));
-    return value === this.#values[at] ? this : new Fields(this.#keys, this.#values.with(at, value));
+    const slots = this.#slots;
+    const at = slotOf(slots, key);
+    if (at === -1) return value === undefined ? this : new Fields(slots.toSpliced(slots.length, 0, key, value));
+    if (value === undefined) return new Fields(slots.toSpliced(at, 2));
+    return value === slots[at + 1] ? this : new Fields(slots.with(at + 1, value));
   }
 
   without(unwanted: readonly string[]): Fields {
-    const keys: string[] = [];
-    const values: Json[] = [];
-    this.#keys.forEach((key, at) => {
-      if (unwanted.includes(key)) return;
-      keys.push(key);
-      values.push(this.#values[at] as Json);
-    });
-    return keys.length === this.size ? this : new Fields(keys, values);
+    const slots = this.#slots;
+    const kept: string[] = [];
+    for (let at = 0; at < slots.length; at += 2) {
+      const key = slots[at] as string;
+      if (!unwanted.includes(key)) kept.push(key, slots[at + 1] as Json);
+    }
+    return kept.length === slots.length ? this : new Fields(kept);
   }
 
   *[Symbol.iterator](): Iterator<[string, Json]> {
-    for (const [at, key] of this.#keys.entries()) yield [key, this.#values[at] as Json];
+    const slots = this.#slots;
+    for (let at = 0; at < slots.length; at += 2) yield [slots[at] as string, slots[at + 1] as Json];
   }
+}
 
-  #indexOf(key: string): number {
-    for (let at = 0; at < this.#keys.length; at++) if (this.#keys[at] === key) return at;
-    return -1;
-  }
+/** Where a key stands among alternating keys and values, or -1. */
+export function slotOf(slots: readonly string[], key: string): number {
+  for (let at = 0; at < slots.length; at += 2) if (slots[at] === key) return at;
+  return -1;
 }

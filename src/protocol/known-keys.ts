@@ -7,12 +7,21 @@ const REQUEST_META_KEYS = [
   "io.modelcontextprotocol/clientCapabilities",
   "io.modelcontextprotocol/serverInfo",
 ];
-const KEYS = [...ENVELOPE, ...COMMON, ...REQUEST_META_KEYS];
+export const KNOWN_KEYS = [...ENVELOPE, ...COMMON, ...REQUEST_META_KEYS];
 
-const BY_LENGTH = Array.from({ length: 64 }, (_, length) => KEYS.filter((key) => key.length === length));
+const KNOWN_KEY = new RegExp(`"(?:${KNOWN_KEYS.join("|").replaceAll(".", "\\.")})":`, "y");
+const BY_LENGTH = Array.from({ length: 64 }, (_, length) => KNOWN_KEYS.filter((key) => key.length === length));
 
-export function keyBetween(bytes: string, start: number, end: number): string {
-  const candidates = BY_LENGTH[end - start];
-  if (candidates) for (const key of candidates) if (bytes.startsWith(key, start)) return key;
-  return bytes.slice(start, end);
+/** What stands around a key: two quotes and a colon. */
+export const KEY_PUNCTUATION = 3;
+
+/** The known key whose opening quote is at `start`, if its colon follows at once. */
+export function knownKeyAt(bytes: string, start: number): string | undefined {
+  KNOWN_KEY.lastIndex = start;
+  if (!KNOWN_KEY.test(bytes)) return undefined;
+  const length = KNOWN_KEY.lastIndex - start - KEY_PUNCTUATION;
+  // Known keys of one length differ three quarters of the way in.
+  const at = (3 * length) >> 2;
+  const code = bytes.charCodeAt(start + 1 + at);
+  return BY_LENGTH[length]?.find((key) => key.charCodeAt(at) === code);
 }

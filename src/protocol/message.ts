@@ -93,7 +93,8 @@ export function scanMessage(scanner: Scanner, needsVersion = false): Message | I
     if (result !== undefined && hasId) return { kind: "response", id, result };
     return invalid('a message needs a "method", or an "id" and a "result" or "error"', knownId);
   }
-  const method = decodeString(named);
+  // The literal compares with others by identity, and a call's method is compared a dozen times.
+  const method = named === '"tools/call"' ? "tools/call" : decodeString(named);
   if (method === undefined) return invalid('"method" must be a string', knownId);
   if (params && params.json[0] !== "{") return invalid('"params" must be an object', knownId);
   params = params ? repairParams(method, params) : Body.EMPTY;

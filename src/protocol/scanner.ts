@@ -1,7 +1,7 @@
-import { Fields } from "./fields.ts";
-import { MAX_DEPTH, SCALAR, STRING_PART } from "./grammar.ts";
+import { Fields, slotOf } from "./fields.ts";
+import { MAX_DEPTH, SCALAR, SIMPLE_VALUE, STRING_PART } from "./grammar.ts";
 import { BYTES, decode, encode, type Json, type Members } from "./json.ts";
-import { keyBetween } from "./known-keys.ts";
+import { KEY_PUNCTUATION, knownKeyAt } from "./known-keys.ts";
 import type { Outline } from "./outline.ts";
 
 /**
@@ -85,7 +85,7 @@ export class Scanner {
       this.emptyValues += span.emptyValues;
       if (span.flaw === "depth") throw new JsonError(TOO_DEEP);
       if (span.flaw) this.#fail();
-    } else {
+    } else if (!this.#passes(SIMPLE_VALUE)) {
       this.#skipValue();
     }
     return this.since(start);
@@ -99,25 +99,23 @@ export class Scanner {
 
   /** Reads an object into its members. `read` consumes one member's value. Of two equal keys, the last one's counts. */
   collect(read?: (key: string) => Json): Fields {
-    const keys: string[] = [];
-    const values: Json[] = [];
+    const slots: string[] = [];
     let positions: Map<string, number> | undefined;
     for (let more = this.#open(OPEN_OBJECT, CLOSE_OBJECT); more; more = this.#next(CLOSE_OBJECT)) {
       const key = this.#key();
       if (++this.#members > MAX_MEMBERS) throw new TooManyMembersError(`its envelopes have over ${MAX_MEMBERS} keys`);
-      if (keys.length === FEW_KEYS) positions ??= new Map(keys.map((each, position) => [each, position]));
-      const position = positions ? (positions.get(key) ?? -1) : keys.indexOf(key);
+      if (slots.length === 2 * FEW_KEYS) positions ??= positionsIn(slots);
+      const position = positions ? (positions.get(key) ?? -1) : slotOf(slots, key);
       const value = read ? read(key) : this.value();
       if (position === -1) {
-        positions?.set(key, keys.length);
-        keys.push(key);
-        values.push(value);
+        positions?.set(key, slots.length);
+        slots.push(key, value);
       } else {
         this.duplicateKey ??= key;
-        values[position] = value;
+        slots[position + 1] = value;
       }
     }
-    return new Fields(keys, values);
+    return new Fields(slots);
   }
 
   /** Reads an array of at most `maxItems`. `read` consumes one item. */
@@ -144,12 +142,17 @@ export class Scanner {
   #key(): string {
     this.#peek();
     const start = this.#at;
+    const known = knownKeyAt(this.#text, start);
+    if (known !== undefined) {
+      this.#at += known.length + KEY_PUNCTUATION;
+      return known;
+    }
     const mayHaveEscape = this.#skipString();
     const end = this.#at;
     this.#expect(COLON);
     // "n\u0061me" is "name" to a server, so it must be to upkeep too.
     if (mayHaveEscape) return encode(decode(this.#text.slice(start, end) as Json)).slice(1, -1);
-    return keyBetween(this.#text, start + 1, end - 1);
+    return this.#text.slice(start + 1, end - 1);
   }
 
   #skipValue(): void {
@@ -168,7 +171,7 @@ export class Scanner {
       for (; more; more = this.#next(CLOSE_ARRAY)) this.#skipValue();
     } else {
       if (first === START_OF_NULL) this.emptyValues++;
-      this.#skip(SCALAR);
+      if (!this.#passes(SCALAR)) this.#fail();
     }
   }
 
@@ -189,8 +192,7 @@ export class Scanner {
     this.#at = at;
     while (text.charCodeAt(this.#at) !== QUOTE) {
       const before = this.#at;
-      this.#skip(STRING_PART);
-      if (this.#at === before) this.#fail();
+      if (!this.#passes(STRING_PART) || this.#at === before) this.#fail();
     }
     this.#at++;
     return true;
@@ -234,16 +236,20 @@ export class Scanner {
     this.#at++;
   }
 
-  #skip(pattern: RegExp): void {
+  /** Moves past a match of the pattern, if one begins here. */
+  #passes(pattern: RegExp): boolean {
     pattern.lastIndex = this.#at;
-    if (!pattern.test(this.#text)) this.#fail();
+    if (!pattern.test(this.#text)) return false;
     this.#at = pattern.lastIndex;
+    return true;
   }
 
   #fail(): never {
     throw new JsonError(this.#at < this.#text.length ? `unexpected character at byte ${this.#at}` : "it ends too soon");
   }
 }
+
+const positionsIn = (slots: readonly string[]) => new Map(new Fields(slots).keys().map((key, at) => [key, 2 * at]));
 
 /** Avoids `replace`, which takes over a hundred bytes of memory for each match. */
 function onOneLine(bytes: string): string {

@@ -21,7 +21,7 @@ const globals = globalThis as { [REGISTRY]?: { trace?: unknown } };
 
 const MAX_NAME = 128;
 const FROM_META: OpenTelemetry.TextMapGetter<Fields> = {
-  keys: (meta) => [...meta.keys()],
+  keys: (meta) => meta.keys(),
   get: (meta, key) => decodeString(meta.get(key)),
 };
 
@@ -116,7 +116,7 @@ class Spans implements CallTrace {
   /** Backends group spans by name, so a target that the server does not list is only an attribute. */
   #describe(call: Call, params: Body): { name: string; attributes: OpenTelemetry.Attributes } {
     const method = knownMethod(call.request);
-    const target = this.#shown(params.string("name"));
+    const target = this.#shown(params.name);
     const attributes: OpenTelemetry.Attributes = { "mcp.method.name": method, "upkeep.server": this.#context.name };
     if (method === "tools/call") {
       attributes["gen_ai.operation.name"] = "execute_tool";
