@@ -3,24 +3,23 @@ import type { Workspace } from "../config/settings.ts";
 import { type Request, writeResponse } from "../protocol/message.ts";
 import type { CallerToken } from "../supervisor/client.ts";
 import type { Fleet } from "../supervisor/fleet.ts";
-import { readRequestMeta, serveModern, UNREACHABLE_CLIENT } from "./eras/modern.ts";
+import { readRequestMeta, serveModern } from "./eras/modern.ts";
 import { Exchange } from "./exchange.ts";
 import type { Peers } from "./peers.ts";
 import { Router } from "./routing/router.ts";
 import { Broadcaster, type Listener } from "./session/broadcast.ts";
+import { ModernClients, modernKeyOf } from "./session/modern-clients.ts";
 import { Session } from "./session/session.ts";
 import { StatelessClients } from "./session/stateless.ts";
-import { type Inbound, TRANSIENT } from "./types.ts";
+import type { Inbound } from "./types.ts";
 import { MergedView } from "./views/merged.ts";
 import type { Ranking } from "./views/search/ranking.ts";
 import { SearchView } from "./views/search/view.ts";
 import { SingleView } from "./views/single.ts";
 import type { View } from "./views/view.ts";
 
-/** Client ids are counted over all gateways, since several gateways may share a fleet. */
-let lastClient = 0;
-
-const keyOf = (principal: string) => `token ${principal}`;
+/** Session ids are counted over all gateways, since several gateways may share a fleet. */
+let lastSession = 0;
 
 /** Serves one fleet to MCP clients, over any transport. */
 export class Gateway {
@@ -32,6 +31,7 @@ export class Gateway {
   isClosed = false;
   readonly #router: Router;
   readonly #broadcaster: Broadcaster;
+  readonly #modernClients = new ModernClients();
   readonly #merged: View;
   readonly #singles = new Map<string, SingleView>();
   #ranking: Promise<Ranking> | undefined;
@@ -80,7 +80,7 @@ export class Gateway {
   }
 
   /** Over HTTP, knowing the id is enough to use the session, so pass an `id` that can't be guessed. */
-  openSession(view: View, id = `session ${++lastClient}`, workspace?: Workspace): Session {
+  openSession(view: View, id = `session ${++lastSession}`, workspace?: Workspace): Session {
     return new Session(id, view, this.#router, this.#broadcaster, workspace);
   }
 
@@ -97,20 +97,7 @@ export class Gateway {
       inbound.sink.end(writeResponse(request.id, meta), 400);
       return undefined;
     }
-    const anonymous = principal === undefined;
-    const key = anonymous ? "anonymous" : keyOf(principal);
-    const id = anonymous ? `${key} ${++lastClient}` : key;
-    const { profile } = meta;
-    const client = {
-      id,
-      key,
-      anonymous,
-      token,
-      user: principal,
-      presence: TRANSIENT,
-      profile,
-      ...UNREACHABLE_CLIENT,
-    };
+    const client = this.#modernClients.of(principal, token, meta.profile, inbound.size);
     const exchange = new Exchange(request, { era: "modern", client, view, logLevel: meta.logLevel }, inbound);
     try {
       serveModern(exchange, this.#router, this.#broadcaster);
@@ -122,10 +109,11 @@ export class Gateway {
 
   /** Ends what a token's stateless requests have left behind: suspended calls, tasks and its own instances. */
   release(principal: string, reason: string): void {
-    const key = keyOf(principal);
+    const key = modernKeyOf(principal);
     this.#router.suspendedCalls.cancel(reason, key);
     this.#router.tasks.forget(key);
     for (const server of this.fleet.servers) server.release(key);
+    this.#modernClients.forget(principal);
     this.statelessClients.release(principal);
   }
 

@@ -223,4 +223,20 @@ describe("roots", () => {
     const told = server.received("tools/call").map(({ params }) => params._meta[`${META}clientCapabilities`]);
     expect(told).toEqual([{ roots: {} }, {}]);
   });
+
+  test("programs that share a token are each described as they describe themselves", async () => {
+    const server = puppet({ era: "modern" });
+    const endpoint = (await start({ s: server })).http("s");
+    const profile = (name, capabilities) => ({
+      [`${META}clientInfo`]: { name, version: "1" },
+      [`${META}clientCapabilities`]: capabilities,
+    });
+    const profiles = [profile("a", {}), profile("a", {}), profile("b", {}), profile("b", { roots: {} })];
+    for (const _meta of profiles)
+      await modern(endpoint, "tools/call", { name: "do", _meta }, { authorization: `Bearer ${TOKEN}` });
+    const told = server.received("tools/call").map(({ params: { _meta } }) => _meta);
+    expect(told.map((_meta) => profile(_meta[`${META}clientInfo`].name, _meta[`${META}clientCapabilities`]))).toEqual(
+      profiles,
+    );
+  });
 });
