@@ -74,7 +74,7 @@ const digestOf = (texts: readonly string[]): string =>
 
 /** `params` holds the tool's `name` and its `arguments`. Resolves to undefined if the call is cancelled. */
 export async function callTool(server: Server, params: Body, watcher: CallWatcher): Promise<Reply | undefined> {
-  if (!server.poolSeenBy(ADMIN).catalog.allowsTool(params.string("name") ?? "")) {
+  if (!server.poolSeenBy(ADMIN).catalog.allowsTool(params.name ?? "")) {
     auditUnsent(server, params, { outcome: "refused", reason: "hidden" });
     return { status: 404, json: encode({ error: "The config's tools.include or tools.exclude hides that tool." }) };
   }
@@ -122,7 +122,7 @@ export function auditUnsent(
   end: Pick<AuditEntry, "outcome" | "reason" | "status">,
 ): void {
   const { runtime, redact } = server.defaultPool.context;
-  const name = params.string("name");
+  const name = params.name;
   const call = { caller: ADMIN_PRINCIPAL, action: "tools/call", server: server.name, tool: name && redact(name) };
   runtime.audit?.record({ ...call, delivery: "not-sent", ...end });
 }

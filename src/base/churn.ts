@@ -48,24 +48,3 @@ export class ChurnMap<K, V> {
     return [...this.#map];
   }
 }
-
-export class ChurnSet<T> {
-  readonly #map = new ChurnMap<T, true>();
-
-  get size(): number {
-    return this.#map.size;
-  }
-
-  add(item: T): void {
-    this.#map.set(item, true);
-  }
-
-  delete(item: T): boolean {
-    return this.#map.delete(item);
-  }
-
-  /** Iterates over a snapshot, oldest item first. */
-  [Symbol.iterator](): Iterator<T> {
-    return this.#map.keys().values();
-  }
-}

@@ -21,7 +21,7 @@ export function answerFor(era: Era, from: Era, method: string, answer: ResponseB
 
 function modernResult(method: string, result: Body, serverInfo: Json): Body {
   const resultType = result.fields.get("resultType") ?? COMPLETE;
-  const typed = result.with({ resultType });
+  const typed = result.withField("resultType", resultType);
   const shaped = resultType === COMPLETE && CACHEABLE.has(method) ? withCacheHints(typed) : typed;
   return result.meta.has(Meta.serverInfo) ? shaped : shaped.replaceMeta(result.meta.with(Meta.serverInfo, serverInfo));
 }

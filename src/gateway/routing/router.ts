@@ -219,9 +219,7 @@ export class Router implements RelayServices {
     if (catalog.identity?.era === "legacy" && this.suspendedCalls.resume(exchange, false)) return true;
     const { headers } = exchange.inbound;
     const headerParams =
-      exchange.request.method === "tools/call" && !indirect
-        ? catalog.tool(params.string("name") ?? "")?.headerParams
-        : undefined;
+      exchange.request.method === "tools/call" && !indirect ? catalog.tool(params.name ?? "")?.headerParams : undefined;
     const mismatch = headers && headerParams && argumentMismatch(headers, params, headerParams);
     if (mismatch) exchange.refuse(ErrorCode.headerMismatch, mismatch);
     return Boolean(mismatch);

@@ -1,5 +1,5 @@
-import { ChurnSet } from "../../base/churn.ts";
 import { DeadlineTimer } from "../../base/deadline-timer.ts";
+import { type Entry, List } from "../../base/list.ts";
 import { Listeners } from "../../base/listeners.ts";
 import { oneLine } from "../../base/text.ts";
 import type { Workspace } from "../../config/settings.ts";
@@ -45,7 +45,7 @@ export class Session implements GatewayClient, Listener {
   readonly client = this;
   view: View;
   readonly workspace: ClientRoots;
-  readonly exchanges = new ChurnSet<Exchange>();
+  readonly exchanges = new List<Exchange>();
   /** Emitted when the last request in progress has ended. */
   readonly idle = new Listeners();
   profile: Profile = { protocolVersion: LATEST_LEGACY_VERSION, info: undefined, capabilities: EMPTY_OBJECT };
@@ -185,8 +185,8 @@ export class Session implements GatewayClient, Listener {
       ? { era: "modern", client: this.#modernClient(meta.profile), view: this.view, logLevel: meta.logLevel }
       : this.#context;
     const exchange = new Exchange(request, context, inbound);
-    exchange.whenDone(this.#ended);
-    this.exchanges.add(exchange);
+    const entry = this.exchanges.add(exchange);
+    exchange.whenDone(() => this.#ended(entry));
     try {
       if (!meta) {
         this.#serveLegacy(exchange);
@@ -199,11 +199,12 @@ export class Session implements GatewayClient, Listener {
     }
   }
 
-  readonly #ended = (exchange: Exchange): void => {
-    this.exchanges.delete(exchange);
-    this.#hasBeenServed ||= exchange.context.era === "legacy" && exchange.request.method !== "initialize";
+  #ended(entry: Entry<Exchange>): void {
+    const { context, request } = entry.item;
+    this.exchanges.remove(entry);
+    this.#hasBeenServed ||= context.era === "legacy" && request.method !== "initialize";
     if (this.exchanges.size === 0) this.idle.emit();
-  };
+  }
 
   #modernClient(profile: Profile): GatewayClient {
     const { id, key, workspace, token, user } = this;

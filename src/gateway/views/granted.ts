@@ -107,11 +107,11 @@ export class GrantedView extends ForwardingView {
     const route = this.inner.route("tools/call", params, client, era);
     // That answer would reveal tools that the token may not see.
     if (route === AMBIGUOUS_APP_CALL && !this.servers.every(({ name }) => this.#grant.isUnlimitedOn(name)))
-      return unknownName("tool", params.string("name"));
+      return unknownName("tool", params.name);
     if (!("server" in route)) return route;
-    const granted = this.#grant.allowsTool(route.server.name, route.params.string("name") ?? "");
+    const granted = this.#grant.allowsTool(route.server.name, route.params.name ?? "");
     const allowed = granted && (granted === "if read-only" ? readOnlyRoute(route, client) : route);
-    return allowed || unknownName("tool", params.string("name"));
+    return allowed || unknownName("tool", params.name);
   }
 }
 

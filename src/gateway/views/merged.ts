@@ -242,7 +242,7 @@ export class MergedView implements View {
 
   #byName(kind: "tools" | "prompts", params: Body, client: ClientRef): Route | ResponseBody {
     const what = kind === "tools" ? "tool" : "prompt";
-    const shown = params.string("name");
+    const shown = params.name;
     const refusal = overlongName(what, shown);
     if (refusal) return refusal;
     const table = this.#table(client);
@@ -250,7 +250,7 @@ export class MergedView implements View {
     const row = table.named(kind, shown);
     if (row) {
       const { key, app } = row.entry;
-      return { server: row.server, params: params.with({ name: encode(key) }), opensApp: app?.opensApp };
+      return { server: row.server, params: params.withField("name", encode(key)), opensApp: app?.opensApp };
     }
     // A server that has never been listed takes the call, and so waits for its start or gives its failure.
     // So does one that holds the tool back, to say why.

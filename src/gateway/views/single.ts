@@ -98,7 +98,7 @@ export class SingleView implements View {
   route(method: string, params: Body, client: ClientRef): Route | ResponseBody {
     const server = this.#server;
     if (method !== "tools/call") return overlongName("prompt", promptOf(method, params)) ?? { server, params };
-    const name = params.string("name");
+    const name = params.name;
     const refusal = overlongName("tool", name);
     if (refusal) return refusal;
     const allowed = name !== undefined && server.poolSeenBy(client).catalog.allowsTool(name);
@@ -125,7 +125,7 @@ export const hasFailingPool = ({ pools }: Server): boolean =>
 /** The prompt that a request names, if it names one. */
 function promptOf(method: string, params: Body): string | undefined {
   if (method === "completion/complete") return decodeString(membersOf(params.fields.get("ref")).get("name"));
-  return method === "prompts/get" ? params.string("name") : undefined;
+  return method === "prompts/get" ? params.name : undefined;
 }
 
 /** The refusal of a name that is too long. It comes before any pattern is matched against the name. */

@@ -21,7 +21,7 @@ export const callerOf = ({ token, user }: Pick<Client, "token" | "user">): strin
 
 /** The tool, prompt or resource that a request names. */
 export function targetOf(method: string, params: Body): string | undefined {
-  if (method === "tools/call" || method === "prompts/get") return params.string("name");
+  if (method === "tools/call" || method === "prompts/get") return params.name;
   const uri = method === "resources/read" ? params.string("uri") : undefined;
   return uri && withoutCredentials(uri);
 }

@@ -1,3 +1,4 @@
+import type { Entry } from "../../base/list.ts";
 import type { Cause, Fault } from "../../lifecycle/cause.ts";
 import { NEVER_SENT, type SendHistory } from "../../lifecycle/replay.ts";
 import type { Body } from "../../protocol/body.ts";
@@ -60,6 +61,12 @@ export class Call {
   readonly request: CallRequest;
   readonly outcomes: CallOutcomes;
   readonly startedAt: number;
+  /** The bytes that it keeps in memory. */
+  readonly size: number;
+  /** The name of the tool, for a `tools/call`. */
+  readonly tool: string | undefined;
+  /** Its place among its pool's unsettled calls, if it was admitted. */
+  entry: Entry<Call> | undefined;
   /** Changes with each round of `input_required`. */
   params: Body;
   history: SendHistory = NEVER_SENT;
@@ -90,6 +97,8 @@ export class Call {
     this.request = request;
     this.outcomes = outcomes;
     this.startedAt = now;
+    this.size = request.size ?? request.params.size;
+    this.tool = request.method === "tools/call" ? request.params.name : undefined;
     this.renewedAt = now;
     this.params = request.params;
     this.pinnedTo = request.instance;
@@ -99,11 +108,6 @@ export class Call {
   /** When the call runs out of time, whether it is queued or in flight. */
   get dueAt(): number {
     return Math.min(this.renewedAt + (this.request.timeout ?? Infinity), this.endsAt);
-  }
-
-  /** The name of the tool, for a `tools/call`. */
-  get tool(): string | undefined {
-    return this.request.method === "tools/call" ? this.params.string("name") : undefined;
   }
 
   /** How much longer the call may wait in that way. */

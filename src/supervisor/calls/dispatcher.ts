@@ -1,4 +1,4 @@
-import { ChurnMap } from "../../base/churn.ts";
+import { List } from "../../base/list.ts";
 import type { Quota } from "../../base/quota.ts";
 import { formatSize, pluralize } from "../../base/text.ts";
 import { admission, isBetter, isExplainedByCause, isInDoubt, isStoppedOrStopping } from "../../lifecycle/admission.ts";
@@ -38,10 +38,10 @@ export class Dispatcher implements CallOutcomes {
   readonly #quota: Quota;
   readonly #queue: Queue;
   readonly #settled: SettledListener;
-  /** Every unsettled call, with the bytes that it holds of the quota. */
-  readonly #calls = new ChurnMap<Call, number>();
+  /** Every unsettled call. Each holds its size of the quota. */
+  readonly #calls = new List<Call>();
   readonly #describeUnsettled = () => {
-    const audited = this.#calls.keys().filter(({ request }) => isAudited(request.method));
+    const audited = [...this.#calls].filter(({ request }) => isAudited(request.method));
     return audited.map((call) => callEntry(call, this.#context, this.#context.clock.now()));
   };
   #hasHadSeveral = false;
@@ -67,7 +67,7 @@ export class Dispatcher implements CallOutcomes {
     const now = clock.now();
     const call = new Call(request, this, now, settings.waitTimeout);
     call.trace = traceCall(call, this.#context);
-    const size = request.size ?? request.params.size;
+    const { size } = call;
     if (!this.#quota.take(size)) {
       this.#refuse(call, {
         kind: "overloaded",
@@ -75,7 +75,7 @@ export class Dispatcher implements CallOutcomes {
       });
       return call;
     }
-    this.#calls.set(call, size);
+    call.entry = this.#calls.add(call);
     runtime.audit?.inProgress.add(this.#describeUnsettled);
     if (size > settings.maxMessageSize) {
       this.#refuse(call, {
@@ -109,7 +109,7 @@ export class Dispatcher implements CallOutcomes {
     this.#queue.reviewAll();
     if (!this.#instances.every(({ state }) => state.stage.name === "stopped")) return;
     // A call that waits for a person has no connection that could fail it.
-    for (const call of this.#calls.keys()) {
+    for (const call of this.#calls) {
       if (!(call.location instanceof Round)) continue;
       call.location.withdraw();
       this.#refuse(call, STOPPED);
@@ -163,8 +163,7 @@ export class Dispatcher implements CallOutcomes {
   #settle(call: Call, answer: ResponseBody | undefined, cause: Cause | undefined): void {
     const context = this.#context;
     call.done = true;
-    this.#quota.release(this.#calls.get(call) ?? 0);
-    this.#calls.delete(call);
+    if (call.entry && this.#calls.remove(call.entry)) this.#quota.release(call.size);
     this.lastUsedAt = context.clock.now();
     call.trace?.end(call, answer, cause);
     const { audit } = context.runtime;

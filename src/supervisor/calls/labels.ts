@@ -24,7 +24,7 @@ export function knownMethod(request: CallRequest): string {
 /** The tool or prompt as the catalog spells it, if it is there. */
 export function listedName({ method, params }: CallRequest, catalog: Catalog): string | undefined {
   const kind = method === "tools/call" ? "tools" : method === "prompts/get" ? "prompts" : undefined;
-  return kind && catalog.listing(kind)?.entries.get(params.string("name") ?? "")?.key;
+  return kind && catalog.listing(kind)?.entries.get(params.name ?? "")?.key;
 }
 
 export const withoutCredentials = (uri: string): string =>

@@ -168,7 +168,7 @@ export class PendingCalls {
     let params = paramsFor(rpc.era, call.params, profile, caller.logLevel);
     // Many tools report progress only if given a token, and progress is what keeps a long call alive.
     if (name !== undefined || params.meta.has("progressToken"))
-      params = params.withMeta({ progressToken: String(pending.id) as Json });
+      params = params.replaceMeta(params.meta.with("progressToken", String(pending.id) as Json));
     rpc.send(pending.id, method, params, pending, tool?.headerParams);
   }
 

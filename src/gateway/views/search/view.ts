@@ -58,11 +58,11 @@ export class SearchView extends ForwardingView {
   }
 
   localHandler(method: string, params: Body, client: ClientRef): (() => Promise<ResponseBody>) | undefined {
-    return method === "tools/call" && params.string("name") === SEARCH ? () => this.#search(params, client) : undefined;
+    return method === "tools/call" && params.name === SEARCH ? () => this.#search(params, client) : undefined;
   }
 
   override route(method: string, params: Body, client: ClientRef, era: Era): Route | ResponseBody {
-    const via = method === "tools/call" ? params.string("name") : undefined;
+    const via = method === "tools/call" ? params.name : undefined;
     if (via !== CALL && via !== CALL_READ_ONLY) return this.inner.route(method, params, client, era);
     const given = params.arguments();
     const name = decodeString(given.get("name"));
@@ -101,7 +101,7 @@ export class SearchView extends ForwardingView {
 
 function isOnlyForApps(route: Route | ResponseBody, client: ClientRef): boolean {
   if (!("server" in route)) return route === AMBIGUOUS_APP_CALL;
-  const tool = route.server.poolSeenBy(client).catalog.tool(route.params.string("name") ?? "");
+  const tool = route.server.poolSeenBy(client).catalog.tool(route.params.name ?? "");
   return route.fromApp === true || tool?.app?.forModel === false;
 }
 

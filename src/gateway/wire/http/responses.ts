@@ -1,8 +1,8 @@
 import type { ServerResponse } from "node:http";
 import { Batch } from "../../../base/batch.ts";
-import { ChurnSet } from "../../../base/churn.ts";
 import type { Clock } from "../../../base/clock.ts";
 import { DeadlineTimer } from "../../../base/deadline-timer.ts";
+import { type Entry, List } from "../../../base/list.ts";
 import { BYTES, type Json } from "../../../protocol/json.ts";
 import type { ResponseSink } from "../../types.ts";
 import { Backlog } from "../backpressure.ts";
@@ -27,7 +27,7 @@ export class Responses {
   readonly #clock: Clock;
   readonly #maxUnread: number;
   readonly #timer: DeadlineTimer;
-  readonly #open = new ChurnSet<HttpResponseSink>();
+  readonly #open = new List<HttpResponseSink>();
   /** Answers that their clients have not read yet, oldest first. */
   readonly #unread = new Map<ServerResponse, { size: number; since: number }>();
   #unreadSize = 0;
@@ -42,14 +42,16 @@ export class Responses {
 
   /** `streams` says that the client accepts an event stream. */
   open(response: ServerResponse, streams: boolean): HttpResponseSink {
-    const sink = new HttpResponseSink(response, streams, this);
-    this.#open.add(sink);
-    this.#keepTicking();
-    return sink;
+    return new HttpResponseSink(response, streams, this);
   }
 
-  ended(sink: HttpResponseSink, response: ServerResponse): void {
-    this.#open.delete(sink);
+  began(sink: HttpResponseSink): Entry<HttpResponseSink> {
+    this.#keepTicking();
+    return this.#open.add(sink);
+  }
+
+  ended(entry: Entry<HttpResponseSink>, response: ServerResponse): void {
+    this.#open.remove(entry);
     if (response.writableLength >= LARGE_ANSWER) this.countUnread(response);
   }
 
@@ -108,6 +110,7 @@ export class HttpResponseSink implements ResponseSink {
   readonly #response: ServerResponse;
   readonly #streams: boolean;
   readonly #responses: Responses;
+  readonly #entry: Entry<HttpResponseSink>;
   /** Set once the response has become an event stream. */
   #backlog: Backlog | undefined;
   #ticks = 0;
@@ -117,6 +120,7 @@ export class HttpResponseSink implements ResponseSink {
     this.#response = response;
     this.#streams = streams;
     this.#responses = responses;
+    this.#entry = responses.began(this);
   }
 
   send(json: Json): boolean {
@@ -160,7 +164,7 @@ export class HttpResponseSink implements ResponseSink {
     if (this.#backlog) response.end(json === undefined ? "" : `event: message\ndata: ${json}\n\n`, BYTES);
     else if (json === undefined) response.writeHead(202).end();
     else writeJson(response, status, json);
-    this.#responses.ended(this, response);
+    this.#responses.ended(this.#entry, response);
   }
 }
 

@@ -1,5 +1,5 @@
 import type { ActiveToken } from "../../../auth/active-token.ts";
-import { ChurnSet } from "../../../base/churn.ts";
+import { List } from "../../../base/list.ts";
 import { ErrorCode } from "../../../protocol/message.ts";
 import type { Exchange } from "../../exchange.ts";
 import type { Gateway } from "../../gateway.ts";
@@ -27,8 +27,7 @@ export class TokenScope {
   readonly #singles = new WeakMap<View, View>();
   readonly #views = new WeakSet<View>();
   /** The token's requests in progress that belong to no session. */
-  readonly #exchanges = new ChurnSet<Exchange>();
-  readonly #untrack = (exchange: Exchange) => void this.#exchanges.delete(exchange);
+  readonly #exchanges = new List<Exchange>();
 
   constructor(token: ActiveToken, gateway: Gateway, sessions: Sessions) {
     const reached = new Subfleet(gateway.fleet, (server) => token.grant.canSee(server));
@@ -70,8 +69,8 @@ export class TokenScope {
   }
 
   track(exchange: Exchange): void {
-    this.#exchanges.add(exchange);
-    exchange.whenDone(this.#untrack);
+    const entry = this.#exchanges.add(exchange);
+    exchange.whenDone(() => this.#exchanges.remove(entry));
   }
 
   /** Ends what could go on for ever. Running calls may finish, and sessions wait for the next token. */
