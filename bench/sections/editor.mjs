@@ -1,6 +1,6 @@
 // A person's own set-up: an editor whose windows each run three reference servers by `npx`.
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { atMost } from "../report.mjs";
@@ -34,7 +34,17 @@ async function newUser(name, npmrc, change) {
   writeFileSync(file, JSON.stringify({ mcpServers }));
   const user = { name, options: { ...PIPED, env: { HOME }, cwd } };
   if (change) await upkeep(user, ...change, file, "--yes");
-  return { ...user, entries: JSON.parse(readFileSync(file, "utf8")).mcpServers };
+  return { ...user, hasUpkeep: Boolean(change), entries: JSON.parse(readFileSync(file, "utf8")).mcpServers };
+}
+
+/** The floor for any supervisor: the editor runs the programs that `npx` has installed, with nothing in between. */
+function withProgramsAlone(user, cache) {
+  const bins = readdirSync(join(cache, "_npx")).map((tree) => join(cache, "_npx", tree, "node_modules", ".bin"));
+  const entries = Object.entries(SERVERS).map(([name, { args = [] }]) => {
+    const command = bins.map((folder) => join(folder, `mcp-server-${name}`)).find(existsSync);
+    return [name, { command, args }];
+  });
+  return { ...user, name: "the programs alone", entries: Object.fromEntries(entries) };
 }
 
 async function upkeep({ options }, ...args) {
@@ -73,7 +83,7 @@ async function killToAnswer(user, open) {
   if (victims.length !== 1) throw new Error(`${victims.length} memory servers run for "${user.name}"`);
   return timed(async () => {
     signal(victims[0], "SIGKILL");
-    if (user.entries.memory.command === "npx") open.push(await openServer(user, "memory"));
+    if (!user.hasUpkeep) open.push(await openServer(user, "memory"));
     else if (!(await eventually(async () => !(await open[0].call()).isError, 30_000, 1)))
       throw new Error("The killed server did not come back");
   });
@@ -103,7 +113,8 @@ export async function* editor({ rounds, warmUpMs }) {
     return;
   }
   const registry = await startRegistry();
-  const npmrc = `registry=${registry.url}\ncache=${scratchFolder()}\naudit=false\nupdate-notifier=false\n`;
+  const cache = scratchFolder();
+  const npmrc = `registry=${registry.url}\ncache=${cache}\naudit=false\nupdate-notifier=false\n`;
   const users = [];
   for (const [name, change] of [
     ["without upkeep"],
@@ -115,9 +126,11 @@ export async function* editor({ rounds, warmUpMs }) {
     await closeAll(user, await openWindow(user));
     users.push(user);
   }
+  users.push(withProgramsAlone(users[0], cache));
   const rows = await interleave(users, rounds, (user) => measure(user, warmUpMs));
   registry.close();
-  const [direct, adopted, imported] = Object.values(rows);
+  const [direct, adopted, imported, alone] = Object.values(rows);
+  const floorOf = (figure) => (alone[figure] / direct[figure]).toFixed(2);
   yield {
     title,
     columns: { startMs: "start, ms", oneMb: "1 window, MB", threeMb: "3 windows, MB", restartMs: "KILL to answer, ms" },
@@ -127,5 +140,6 @@ export async function* editor({ rounds, warmUpMs }) {
       atMost("adopt: KILL to answer ÷ a relaunch", adopted.restartMs / direct.restartMs, 0.35),
       atMost("import: three windows' memory ÷ without", imported.threeMb / direct.threeMb, 0.45),
     ],
+    notes: [`The programs alone take ${floorOf("oneMb")} of the memory, and ${floorOf("restartMs")} of a relaunch.`],
   };
 }

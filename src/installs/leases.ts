@@ -1,5 +1,5 @@
 // A lease is an empty file that keeps an install from being pruned while a process runs or makes it.
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, unlinkSync, writeFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, join } from "node:path";
 import { shortDigest } from "../base/digest.ts";
@@ -46,7 +46,7 @@ function exists(pid: number): boolean {
 
 function remove(file: string): void {
   try {
-    rmSync(file, { force: true });
+    unlinkSync(file);
   } catch {
     // The lease then ends with this process.
   }
