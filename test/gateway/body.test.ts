@@ -8,21 +8,23 @@ import { readBody } from "../../src/gateway/wire/http/body.ts";
 const MAX_SIZE = 8;
 const CHUNKED = "transfer-encoding: chunked";
 
+const headWith = (header) => `POST / HTTP/1.1\r\nhost: a\r\n${header}\r\n\r\n`;
+
 /** Sends a request's head and the start of its body in one write, and resolves once the server has the request. */
-async function begin(header, start, quota = new Quota(1_000)) {
+async function begin(header, start, { quota = new Quota(1_000), readsAtOnce = true } = {}) {
   const outcomes = [];
-  const server = createServer((request) =>
+  const read = (request) =>
     readBody(request, MAX_SIZE, quota, {
       read: (body) => outcomes.push(body.toString()),
       refused: (status) => outcomes.push(status),
-    }),
-  );
+    });
+  const server = createServer((request) => readsAtOnce && read(request));
   await once(server.listen(0, "127.0.0.1"), "listening");
   const socket = connect(server.address().port, "127.0.0.1").on("error", () => {});
   onTestFinished(() => server.close().closeAllConnections());
-  socket.write(`POST / HTTP/1.1\r\nhost: a\r\n${header}\r\n\r\n${start}`);
+  socket.write(headWith(header) + start);
   const [request] = await once(server, "request");
-  return { socket, request, outcomes, quota };
+  return { socket, request, outcomes, quota, read };
 }
 
 test.each([
@@ -36,7 +38,7 @@ test.each([
 });
 
 test("a whole body is refused while the quota is used up", async () => {
-  const { outcomes } = await begin("content-length: 4", "abcd", new Quota(3));
+  const { outcomes } = await begin("content-length: 4", "abcd", { quota: new Quota(3) });
   await expect.poll(() => outcomes).toEqual([503]);
 });
 
@@ -53,5 +55,21 @@ test("a body that is cut off is not passed on, and gives its share back", async 
   await expect.poll(() => quota.has(quota.limit)).toBe(false);
   socket.destroy();
   await expect.poll(() => quota.has(quota.limit)).toBe(true);
+  expect(outcomes).toEqual([]);
+});
+
+test("a whole body does not overtake the end of the one before it on its connection", async () => {
+  const { socket, outcomes, quota } = await begin("content-length: 4", "ab");
+  await expect.poll(() => quota.has(quota.limit)).toBe(false);
+  socket.write(`cd${headWith("content-length: 4")}efgh`);
+  await expect.poll(() => outcomes).toEqual(["abcd", "efgh"]);
+});
+
+test("a body whose client left while its token was being checked is not passed on", async () => {
+  const { socket, request, outcomes, read } = await begin("content-length: 4", "abcd", { readsAtOnce: false });
+  socket.destroy();
+  await new Promise((resolve) => request.on("close", resolve));
+  read(request);
+  await new Promise(setImmediate);
   expect(outcomes).toEqual([]);
 });

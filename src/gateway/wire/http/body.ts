@@ -25,9 +25,11 @@ export function readBody(request: IncomingMessage, maxSize: number, quota: Quota
   }
   // Most bodies arrive with their headers, and can then be taken whole, which costs less than a stream's events.
   endOfTurn.add(() => {
+    if (request.destroyed) return;
     const size = request.readableLength;
-    if (request.complete && size <= maxSize && quota.has(size)) events.read(request.read() ?? NO_BODY);
-    else if (!request.destroyed) readChunks(request, maxSize, quota, events);
+    // Asking for more than is left gives all of it, and ends the stream. With no size, Node 26 gives only one chunk.
+    if (request.complete && size <= maxSize && quota.has(size)) events.read(request.read(size + 1) ?? NO_BODY);
+    else readChunks(request, maxSize, quota, events);
   });
 }
 
@@ -60,6 +62,7 @@ function readChunks(request: IncomingMessage, maxSize: number, quota: Quota, eve
     release();
     if (!whole) return;
     const body = Buffer.concat(whole, size);
-    endOfTurn.add(() => events.read(body, outline?.end(body)));
+    // The end of the turn would come after a request that follows this one on its connection.
+    events.read(body, outline?.end(body));
   });
 }
