@@ -316,3 +316,19 @@ test.each([Infinity, 15_000])(
     expect(states()).toEqual(["idle"]);
   },
 );
+
+test("a cancelled call that later answers have disproved holds up nothing once a ban on probes ends", async () => {
+  const { world, server, call, pass } = await scriptedServer({}, { singleThreaded: true });
+  banProbes(server, world.now + 10_000);
+  const cancelled = call({ workMs: 2_000 });
+  await pass(1_000);
+  cancelled.cancel();
+  const answered = call();
+  await pass(4_000);
+  expect(answered.answer).toBeDefined();
+  call({ workMs: 40_000 });
+  await pass(8_000);
+  const [next, madeAt] = [call(), world.now];
+  await pass(60_000);
+  expect(next.sentAt - madeAt).toBeLessThan(100);
+});

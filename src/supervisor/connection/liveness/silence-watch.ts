@@ -119,7 +119,7 @@ export class SilenceWatch {
     if (this.prober.isSilent || this.prober.isBanned) this.#timer.scheduleBy(this.#context.clock.now());
   }
 
-  /** Called for each message while the server is in doubt. `id` is that of the request that it answers, if any. */
+  /** Called for each message while it may end a doubt. `id` is that of the request that it answers, if any. */
   heard(id: number | undefined): void {
     if (id !== undefined && id >= (this.#mayBeBlockedBy ?? Infinity)) this.#mayBeBlockedBy = undefined;
     if (this.#stoppedSince !== undefined) this.#stopDisprovedAt = this.#rpc.lastHeardAt;
@@ -210,9 +210,9 @@ export class SilenceWatch {
     // During a ban no probe could end this doubt, and calls would be held for as long as it lasts.
     const holdsCalls = this.#mayBeBlockedBy !== undefined && !this.prober.isBanned;
     const inDoubt = since !== undefined || holdsCalls || this.#stoppedSince !== undefined;
+    this.#rpc.reportsMessages = inDoubt || this.#mayBeBlockedBy !== undefined;
     if (inDoubt === (this.#reported !== undefined) && since === this.#reported?.since) return;
     this.#reported = inDoubt ? { since } : undefined;
-    this.#rpc.reportsMessages = inDoubt;
     this.#events.changed(this.#reported);
   }
 
