@@ -97,6 +97,7 @@ export class Descendants implements Follower, DetachedProcesses {
     const settled = () => {
       if (isHealthy && !this.#hasExited) this.#letOrphansGo();
       this.#stage = "ending";
+      if (this.#hasOrphans) this.#keep(this.#members);
     };
     // A listing can't trace anything new to a server that has exited.
     const reading = this.#hasExited && !this.hasDetached ? undefined : this.#monitor.read(this);
@@ -159,10 +160,15 @@ export class Descendants implements Follower, DetachedProcesses {
     this.#hasOrphans = all.some(({ isOrphan }) => isOrphan);
     // While the server runs, the parent that an orphan has lost may only have been taken for the server.
     const hasEnded = !members?.has(this.pid) || this.#stage === "ending";
+    const undoubted = members && this.#hasOrphans && !hasEnded ? withoutOrphans(members) : members;
     // A process that is still in the group is listed too, since it may leave before the next reading.
     const listed = all
       .filter(({ isServer }) => !isServer)
-      .map(({ pid, start, isKept, isOrphan }) => ({ pid, start, isSure: isOrphan ? hasEnded : isKept }));
+      .map(({ pid, start, isKept, isOrphan }) => ({
+        pid,
+        start,
+        isSure: (isOrphan || isKept) && !!undoubted?.has(pid),
+      }));
     this.#hasDescendants = listed.length > 0;
     this.#guardian.watchDescendants(this.pid, listed, this.#graceMs);
   }
