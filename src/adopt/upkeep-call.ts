@@ -8,7 +8,14 @@ export const MARKER = "--adopted";
 const UPKEEP_PROGRAM = /(?:(?:^|[\\/])(?:mcp-)?upkeep(?:@\S+|\.\w+)?|[\\/]cli[\\/]main\.js)$/;
 /** Node and the package runners, with the words that they need. They change nothing about where and how upkeep runs. */
 const RUNNER_WORD = /^(?:(?:.*[\\/])?(?:node\w*|npx|bunx?|pnpm|yarn|cmd)(?:\.\w+)?|-y|--yes|dlx|\/c)$/i;
-const REMOTE_RUNNER = /(?:^|[\\/])(?:ssh|plink|docker|docker-compose|podman|nerdctl|container|kubectl|wsl)(?:\.exe)?$/i;
+/** These run a command on another host, in a container or in a virtual machine. */
+const REMOTE_RUNNERS = [
+  "ssh|autossh|plink",
+  "docker|docker-compose|podman|podman-compose|nerdctl|finch|container|devcontainer|distrobox|lxc|kubectl|oc",
+  "wsl|orb|lima|limactl|multipass",
+];
+/** A word with `=` sets a variable or a flag, whatever program its value names. */
+const REMOTE_RUNNER = new RegExp(String.raw`^(?:[^=]*[\\/])?(?:${REMOTE_RUNNERS.join("|")})(?:\.exe)?$`, "i");
 const FLAG_WITHOUT_VALUE = /^--(?:no-.*|pin|lazy|overlap|client-credentials)$/;
 
 export interface UpkeepCall {

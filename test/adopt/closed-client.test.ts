@@ -60,6 +60,8 @@ test("doctor does not look on this machine for the files of an entry that runs o
     noSsh: { command: "/gone/ssh", args: ["host", "upkeep", "attach", "theirs"] },
     local: { command: "/usr/bin/env", args: ["A=1", "/gone/upkeep", "wrap", "--", "node"] },
     vault: { command: write("op", ""), args: ["run", "--", "/gone/upkeep", "wrap", "--", "node"] },
+    variable: { command: "/usr/bin/env", args: ["ENGINE=/usr/bin/docker", "/gone/upkeep", "wrap", "--", "node"] },
+    machine: { command: write("limactl", ""), args: ["shell", "default", "/there/upkeep", "wrap", "--", "node"] },
     container: {
       command: "/usr/bin/env",
       args: ["A=1", "docker", "run", "image", "/there/upkeep", "wrap", "--", "node"],
@@ -73,6 +75,8 @@ test("doctor does not look on this machine for the files of an entry that runs o
     ["noSsh", "/gone/ssh is gone"],
     ["local", "/gone/upkeep is gone"],
     ["vault", "/gone/upkeep is gone"],
+    ["variable", "/gone/upkeep is gone"],
+    ["machine", undefined],
     ["container", undefined],
   ]);
 });
