@@ -99,7 +99,7 @@ export class Body {
     return size;
   }
 
-  /** The tool or prompt that it names. A call looks this up several times, so it is decoded and hashed only once. */
+  /** The tool or prompt that it names. It is kept, since a call looks it up several times. */
   get name(): string | undefined {
     this.#name ??= this.string("name");
     return this.#name;
@@ -120,7 +120,7 @@ export class Body {
     return this.replaceFields(changed(this.fields, changes));
   }
 
-  /** For the edits that every call has, since `with` is several times slower. */
+  /** Sets one field. The edits that every call has use this, since `with` is several times slower. */
   withField(key: string, value: Json): Body {
     return this.replaceFields(this.fields.with(key, value));
   }

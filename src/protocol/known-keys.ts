@@ -20,7 +20,7 @@ export function knownKeyAt(bytes: string, start: number): string | undefined {
   KNOWN_KEY.lastIndex = start;
   if (!KNOWN_KEY.test(bytes)) return undefined;
   const length = KNOWN_KEY.lastIndex - start - KEY_PUNCTUATION;
-  // Known keys of one length differ three quarters of the way in.
+  // Known keys of one length must differ three quarters of the way in, or one would be read as the other.
   const at = (3 * length) >> 2;
   const code = bytes.charCodeAt(start + 1 + at);
   return BY_LENGTH[length]?.find((key) => key.charCodeAt(at) === code);

@@ -85,7 +85,7 @@ export class Scanner {
       this.emptyValues += span.emptyValues;
       if (span.flaw === "depth") throw new JsonError(TOO_DEEP);
       if (span.flaw) this.#fail();
-    } else if (!this.#passes(SIMPLE_VALUE)) {
+    } else if (!this.#skipMatch(SIMPLE_VALUE)) {
       this.#skipValue();
     }
     return this.since(start);
@@ -171,7 +171,7 @@ export class Scanner {
       for (; more; more = this.#next(CLOSE_ARRAY)) this.#skipValue();
     } else {
       if (first === START_OF_NULL) this.emptyValues++;
-      if (!this.#passes(SCALAR)) this.#fail();
+      if (!this.#skipMatch(SCALAR)) this.#fail();
     }
   }
 
@@ -192,7 +192,7 @@ export class Scanner {
     this.#at = at;
     while (text.charCodeAt(this.#at) !== QUOTE) {
       const before = this.#at;
-      if (!this.#passes(STRING_PART) || this.#at === before) this.#fail();
+      if (!this.#skipMatch(STRING_PART) || this.#at === before) this.#fail();
     }
     this.#at++;
     return true;
@@ -236,8 +236,8 @@ export class Scanner {
     this.#at++;
   }
 
-  /** Moves past a match of the pattern, if one begins here. */
-  #passes(pattern: RegExp): boolean {
+  /** Moves past a match of the pattern, and returns false if none begins here. */
+  #skipMatch(pattern: RegExp): boolean {
     pattern.lastIndex = this.#at;
     if (!pattern.test(this.#text)) return false;
     this.#at = pattern.lastIndex;

@@ -5,8 +5,8 @@ import { UNREACHABLE_CLIENT } from "../eras/modern.ts";
 import { type GatewayClient, TRANSIENT } from "../types.ts";
 
 const MAX_REMEMBERED = 1_000;
-/** A profile is made of slices, which keep their whole request in memory. */
-const MAX_REMEMBERED_REQUEST = 4_096;
+/** A larger request's profile is not remembered, since its slices keep the whole request in memory. */
+const MAX_REQUEST_BYTES = 4_096;
 
 /** Client ids are counted over all gateways, since several gateways may share a fleet. */
 let lastClient = 0;
@@ -20,7 +20,12 @@ export const modernKeyOf = (principal: string): string => `token ${principal}`;
 export class ModernClients {
   readonly #last = new Map<string, GatewayClient>();
 
-  of(principal: string | undefined, token: CallerToken | undefined, profile: Profile, size: number): GatewayClient {
+  of(
+    principal: string | undefined,
+    token: CallerToken | undefined,
+    profile: Profile,
+    requestSize: number,
+  ): GatewayClient {
     const last = principal === undefined ? undefined : this.#last.get(principal);
     if (last && last.token === token && isSame(last.profile, profile)) return last;
     const anonymous = principal === undefined;
@@ -28,7 +33,7 @@ export class ModernClients {
     const id = anonymous ? `${key} ${++lastClient}` : key;
     const { notified, asked } = UNREACHABLE_CLIENT;
     const client = { id, key, anonymous, token, user: principal, presence: TRANSIENT, profile, notified, asked };
-    if (!anonymous && size <= MAX_REMEMBERED_REQUEST) setCapped(this.#last, principal, client, MAX_REMEMBERED);
+    if (!anonymous && requestSize <= MAX_REQUEST_BYTES) setCapped(this.#last, principal, client, MAX_REMEMBERED);
     return client;
   }
 
