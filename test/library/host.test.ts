@@ -27,13 +27,14 @@ test("importing the root loads no CLI, web or OAuth code, and prints nothing", a
   const folder = project({
     "hooks.mjs": `
       import { appendFileSync } from "node:fs";
-      export async function resolve(specifier, context, next) {
-        const found = await next(specifier, context);
-        appendFileSync("loaded.txt", found.url + "\\n");
-        return found;
+      export function load(url, context, next) {
+        appendFileSync("loaded.txt", url + "\\n");
+        return next(url, context);
       }`,
     "main.mjs": `
-      (await import("node:module")).register("./hooks.mjs", import.meta.url);
+      const { register, registerHooks } = await import("node:module");
+      if (registerHooks) registerHooks(await import("./hooks.mjs"));
+      else register("./hooks.mjs", import.meta.url);
       await import("mcp-upkeep");`,
   });
   expect(await runNode(folder, "main.mjs")).toEqual(QUIET);
