@@ -39,8 +39,9 @@ const isTransitioning = ({ state }: InstanceStatus) => state === "starting" || s
  * Turns one server's statuses and calls into incidents.
  *
  * A fault opens an incident, dated from the server's last sign of life, and only proof ends it: every instance is back,
- * and the server is not failing. If the connection survived the fault, the proof is the next answer, or any message
- * and `stableAfter` without another fault; after a 5xx, a 403 or a second timeout in a row it is a call that succeeds.
+ * no failed restart is outstanding, and the server is not failing. If the connection survived the fault, the
+ * proof is the next answer, or any message and `stableAfter` without another fault; after a 5xx, a 403 or a second
+ * timeout in a row it is a call that succeeds.
  * A fault within `stableAfter` of the end reopens the incident, so a crash loop is one incident.
  */
 export class Incidents {
@@ -64,6 +65,8 @@ export class Incidents {
   #awaitsSuccess = false;
   /** A call has timed out, and none has been answered since. */
   #hasTimedOut = false;
+  /** For each instance, the epoch of a process that serves on only because its successor has failed. */
+  #unreplaced: readonly (number | undefined)[] = [];
   /** As of the previous status. */
   #instances: readonly InstanceStatus[];
 
@@ -110,6 +113,10 @@ export class Incidents {
     this.#restarts = restarts;
     this.#instances = instances;
     this.#isFailing = failing !== undefined;
+    // `restartFailed` is cleared as soon as the next try begins, which proves nothing yet.
+    this.#unreplaced = instances.map(({ state, epoch, restartFailed }, index) =>
+      restartFailed || (state === "ready" && this.#unreplaced[index] === epoch) ? epoch : undefined,
+    );
     const open = this.#open;
     if (!open) return;
     open.attempts += attempts;
@@ -117,7 +124,8 @@ export class Incidents {
     const isTimeout = isFault && cause.kind === "timeout" && cause.phase === "ready";
     this.#awaitsSuccess ||= (isFault && needsSuccessfulCall(cause)) || (isTimeout && this.#hasTimedOut);
     this.#hasTimedOut ||= isTimeout;
-    if (instances.some(isDown) || (instances.some(isTransitioning) && (isFault || this.#lostConnection))) {
+    const lacksInstance = instances.some(isDown) || this.#unreplaced.some((epoch) => epoch !== undefined);
+    if (lacksInstance || (instances.some(isTransitioning) && (isFault || this.#lostConnection))) {
       this.#lostConnection = true;
       this.#awaitsSuccess = false;
       this.#awaitProof();

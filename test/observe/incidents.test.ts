@@ -80,6 +80,24 @@ test("a fault that the connection outlives ends at the next answer, or else afte
   expect(await incidents()).toMatchObject([{ outcome: "recovered", faults: 2, callsFailed: 2, durationMs: 0 }]);
 });
 
+test("a restart that fails beside the old process is one incident, until a new process has taken over", async () => {
+  const { call, server, peer, clock, incidents } = watched(await readyStdio({}, { overlap: true }));
+  const { pid } = server.status;
+  peer.rescript({ exitCode: 4 });
+  for (const faults of [1, 2]) {
+    await server.restart();
+    expect(await call("read")).toHaveProperty("text");
+    await clock.advance(11 * SECOND);
+    expect(server.status).toMatchObject({ pid, restartFailed: true });
+    expect(await incidents()).toMatchObject([{ outcome: "open", faults, callsFailed: 0 }]);
+  }
+  peer.rescript({});
+  const restarted = server.restart();
+  expect(await incidents()).toMatchObject([{ outcome: "open" }]);
+  await restarted;
+  expect(await incidents()).toMatchObject([{ outcome: "recovered", faults: 2 }]);
+});
+
 test("after a 503, neither time, a probe nor a tool's error ends an incident, but a call that succeeds does", async () => {
   const { call, clock, incidents, receives } = watched(await readyHttp({ intercept: refusing({ bad: [503] }) }));
   await call("write", { tag: "bad" });
