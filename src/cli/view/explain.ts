@@ -74,7 +74,7 @@ export function explain(found: RunningServer): string {
     ["Stderr", stderrOf(cause)],
     ["Failures", status.failures > 0 && !awaitsEdit ? `${status.failures} in a row` : undefined],
     ["Next attempt", awaitsEdit ? undefined : next && `${next} (${status.retryAt})`],
-    ["Next", awaitsEdit ? "A retry can't fix this: it stays parked until you follow the hint." : undefined],
+    ["Next", awaitsEdit ? "It stays parked until the cause is fixed. Follow the hint." : undefined],
     ["Per caller", status.perCaller && `It runs with each caller's own ${status.perCaller.values.join(", ")}.`],
     ["Down for", status.perCaller?.downFor?.join(", ")],
     ...(status.perCaller?.faults ?? []).map(
