@@ -11,11 +11,12 @@ const RUNNER_WORD = /^(?:(?:.*[\\/])?(?:node\w*|npx|bunx?|pnpm|yarn|cmd)(?:\.\w+
 /** These run a command on another host, in a container or in a virtual machine. */
 const REMOTE_RUNNERS = [
   "ssh|autossh|plink",
-  "docker|docker-compose|podman|podman-compose|nerdctl|finch|container|devcontainer|distrobox|lxc|kubectl|oc",
+  "docker|docker-compose|podman|podman-compose|nerdctl|finch|container|kubectl|oc",
+  "devcontainer|distrobox|distrobox-enter|toolbox|lxc|incus",
   "wsl|orb|lima|limactl|multipass",
 ];
 /** A word with `=` sets a variable or a flag, whatever program its value names. */
-const REMOTE_RUNNER = new RegExp(String.raw`^(?:[^=]*[\\/])?(?:${REMOTE_RUNNERS.join("|")})(?:\.exe)?$`, "i");
+const REMOTE_RUNNER = new RegExp(String.raw`^(?:[^=]*[\\/])?(?:${REMOTE_RUNNERS.join("|")})(?:\.exe|\.cmd)?$`, "i");
 const FLAG_WITHOUT_VALUE = /^--(?:no-.*|pin|lazy|overlap|client-credentials)$/;
 
 export interface UpkeepCall {
