@@ -6,32 +6,47 @@ export class Batch {
   readonly #schedule: (run: () => void) => unknown;
   #tasks: (() => void)[] = [];
   #lastTasks: (() => void)[] = [];
+  #isDue = false;
 
   constructor(schedule: (run: () => void) => unknown) {
     this.#schedule = schedule;
   }
 
   add(task: () => void): void {
-    if (this.#tasks.push(task) + this.#lastTasks.length === 1) this.#schedule(this.#run);
+    this.#tasks.push(task);
+    this.#runSoon();
   }
 
-  /** The task runs after those that `add` is given, even if they are added later. */
+  /** The task runs after those that `add` is given, even if they are added later or one of them has added it. */
   addLast(task: () => void): void {
-    if (this.#lastTasks.push(task) + this.#tasks.length === 1) this.#schedule(this.#run);
+    this.#lastTasks.push(task);
+    this.#runSoon();
+  }
+
+  #runSoon(): void {
+    if (this.#isDue) return;
+    this.#isDue = true;
+    this.#schedule(this.#run);
   }
 
   readonly #run = (): void => {
     const tasks = this.#tasks;
-    const lastTasks = this.#lastTasks;
     this.#tasks = [];
-    this.#lastTasks = [];
     try {
       for (const task of tasks) task();
     } finally {
       // A program that embeds upkeep may outlive an exception, and a lost task would stall a server for good.
-      for (const task of lastTasks) task();
+      this.#runLastTasks();
     }
   };
+
+  #runLastTasks(): void {
+    const lastTasks = this.#lastTasks;
+    this.#lastTasks = [];
+    this.#isDue = false;
+    if (this.#tasks.length > 0) this.#runSoon();
+    for (const task of lastTasks) task();
+  }
 }
 
 /** The requests of a turn of the event loop are handled before the writes that are due, so that they can join those. */
