@@ -106,7 +106,7 @@ interface TurnStatus {
  * Whether a restart has failed. It has not if the server is down only for callers for whom it was down before. A fault
  * that looks like a caller's own counts if that caller was `served` until the restart.
  */
-export function hasFailedTurn(before: TurnStatus, after: TurnStatus, served: readonly string[] = []): boolean {
+export function hasFailedTurn(before: TurnStatus, after: TurnStatus, served: readonly string[]): boolean {
   const faulted = after.perCaller?.faults?.flatMap(({ callers }) => callers) ?? [];
   if (after.state === "idle") return served.some((name) => faulted.includes(name));
   const isAsBefore = after.perCaller?.downFor?.every((name) => before.perCaller?.downFor?.includes(name));

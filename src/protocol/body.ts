@@ -92,11 +92,7 @@ export class Body {
 
   /** Roughly its length in bytes, without joining it. */
   get size(): number {
-    if (this.#json !== undefined) return this.#json.length;
-    let size = 0;
-    for (const [, value] of this.fields) size += value.length;
-    for (const [, value] of this.meta) size += value.length;
-    return size;
+    return this.#json?.length ?? this.fields.valueLength + this.meta.valueLength;
   }
 
   /** The tool or prompt that it names. It is kept, since a call looks it up several times. */

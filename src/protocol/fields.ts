@@ -18,6 +18,13 @@ export class Fields {
     return this.#slots.length / 2;
   }
 
+  /** The length of all the values together. */
+  get valueLength(): number {
+    let length = 0;
+    for (let at = 1; at < this.#slots.length; at += 2) length += (this.#slots[at] as Json).length;
+    return length;
+  }
+
   /** The members as they stand between an object's braces. */
   get text(): string {
     const slots = this.#slots;

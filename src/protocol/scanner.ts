@@ -192,7 +192,8 @@ export class Scanner {
     this.#at = at;
     while (text.charCodeAt(this.#at) !== QUOTE) {
       const before = this.#at;
-      if (!this.#skipMatch(STRING_PART) || this.#at === before) this.#fail();
+      this.#skipMatch(STRING_PART);
+      if (this.#at === before) this.#fail();
     }
     this.#at++;
     return true;

@@ -108,7 +108,7 @@ test("one caller's bad key on another replica holds up no restart, unless the re
   expect(blocks({ downFor: ["typo"], hasFailed: true })).toBe(true);
   expect(blocks({ downFor: ["typo", "other"] })).toBe(true);
   expect(blocks({ downFor: ["served"] })).toBe(true);
-  expect(hasFailedTurn(downFor("typo"), downFor("typo"))).toBe(false);
-  expect(hasFailedTurn(downFor("typo"), downFor("typo", "good"))).toBe(true);
-  expect(hasFailedTurn({ state: "backoff" }, { state: "backoff" })).toBe(true);
+  expect(hasFailedTurn(downFor("typo"), downFor("typo"), [])).toBe(false);
+  expect(hasFailedTurn(downFor("typo"), downFor("typo", "good"), [])).toBe(true);
+  expect(hasFailedTurn({ state: "backoff" }, { state: "backoff" }, [])).toBe(true);
 });
