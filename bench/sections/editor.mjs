@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { atMost } from "../report.mjs";
-import { PIPED } from "../servers.mjs";
+import { fixture, PIPED } from "../servers.mjs";
 import { resultOf } from "../subjects.mjs";
 import { openStdio } from "../support/matched-clients.mjs";
 import { interleave, textOf, timed } from "../support/measure.mjs";
@@ -34,10 +34,10 @@ async function newUser(name, npmrc, change) {
   writeFileSync(file, JSON.stringify({ mcpServers }));
   const user = { name, options: { ...PIPED, env: { HOME }, cwd } };
   if (change) await upkeep(user, ...change, file, "--yes");
-  return { ...user, hasUpkeep: Boolean(change), entries: JSON.parse(readFileSync(file, "utf8")).mcpServers };
+  return { ...user, isSupervised: Boolean(change), entries: JSON.parse(readFileSync(file, "utf8")).mcpServers };
 }
 
-/** The floor for any supervisor: the editor runs the programs that `npx` has installed, with nothing in between. */
+/** The editor runs the programs that `npx` has installed, with nothing in between. */
 function withProgramsAlone(user, cache) {
   const bins = readdirSync(join(cache, "_npx")).map((tree) => join(cache, "_npx", tree, "node_modules", ".bin"));
   const entries = Object.entries(SERVERS).map(([name, { args = [] }]) => {
@@ -45,6 +45,15 @@ function withProgramsAlone(user, cache) {
     return [name, { command, args }];
   });
   return { ...user, name: "the programs alone", entries: Object.fromEntries(entries) };
+}
+
+/** The floor for a supervisor in Node, which must see the old process end and pass the messages on. */
+function withBareSupervisor(alone) {
+  const entries = Object.entries(alone.entries).map(([name, { command, args }]) => [
+    name,
+    { command: process.execPath, args: [fixture("bare-supervisor.mjs"), command, ...args] },
+  ]);
+  return { ...alone, name: "a bare supervisor", isSupervised: true, entries: Object.fromEntries(entries) };
 }
 
 async function upkeep({ options }, ...args) {
@@ -76,14 +85,14 @@ async function closeAll(user, open) {
   await upkeep(user, "daemon", "stop");
 }
 
-/** Without upkeep nothing restarts the server, so the editor launches it again. */
+/** Where nothing restarts the server, the editor launches it again. */
 async function killToAnswer(user, open) {
   const isServer = (pid) => /^(\S*\/)?node \S*server-memory/.test(commandLineOf(pid));
   const victims = processesOf(user, open).filter(isServer);
   if (victims.length !== 1) throw new Error(`${victims.length} memory servers run for "${user.name}"`);
   return timed(async () => {
     signal(victims[0], "SIGKILL");
-    if (!user.hasUpkeep) open.push(await openServer(user, "memory"));
+    if (!user.isSupervised) open.push(await openServer(user, "memory"));
     else if (!(await eventually(async () => !(await open[0].call()).isError, 30_000, 1)))
       throw new Error("The killed server did not come back");
   });
@@ -126,11 +135,13 @@ export async function* editor({ rounds, warmUpMs }) {
     await closeAll(user, await openWindow(user));
     users.push(user);
   }
-  users.push(withProgramsAlone(users[0], cache));
+  const programsAlone = withProgramsAlone(users[0], cache);
+  users.push(withBareSupervisor(programsAlone), programsAlone);
   const rows = await interleave(users, rounds, (user) => measure(user, warmUpMs));
   registry.close();
-  const [direct, adopted, imported, alone] = Object.values(rows);
-  const floorOf = (figure) => (alone[figure] / direct[figure]).toFixed(2);
+  const [direct, adopted, imported, bare, alone] = Object.values(rows);
+  const shareOf = (row, figure) => (row[figure] / direct[figure]).toFixed(3);
+  const sharesOf = (row) => `${shareOf(row, "oneMb")} of the memory, and ${shareOf(row, "restartMs")} of a relaunch`;
   yield {
     title,
     columns: { startMs: "start, ms", oneMb: "1 window, MB", threeMb: "3 windows, MB", restartMs: "KILL to answer, ms" },
@@ -140,6 +151,6 @@ export async function* editor({ rounds, warmUpMs }) {
       atMost("adopt: KILL to answer ÷ a relaunch", adopted.restartMs / direct.restartMs, 0.35),
       atMost("import: three windows' memory ÷ without", imported.threeMb / direct.threeMb, 0.45),
     ],
-    notes: [`The programs alone take ${floorOf("oneMb")} of the memory, and ${floorOf("restartMs")} of a relaunch.`],
+    notes: [`A bare supervisor takes ${sharesOf(bare)}.`, `The programs alone take ${sharesOf(alone)}.`],
   };
 }
