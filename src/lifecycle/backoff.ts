@@ -33,8 +33,10 @@ export function backoffAfter(cause: Cause, failures: number, random: number, rul
   return ["backoff", Math.max(least, Math.min(delay * (1 + JITTER * (2 * random - 1)), max))];
 }
 
-function needsManualFix(cause: Cause): boolean {
+/** Whether trying again is futile until a person has changed something. */
+export function needsManualFix(cause: Cause): boolean {
   return (
+    cause.kind === "unauthorized" ||
     cause.kind === "config" ||
     cause.kind === "tls" ||
     (cause.kind === "spawn-failed" && !TRANSIENT_SPAWN_ERRORS.has(cause.code))

@@ -1,5 +1,6 @@
 // The text that people and models read about a failure: its description, and the hint that says how to fix it.
-import type { Budget, Delivery, Failure, Fault, Restart } from "./cause.ts";
+import { needsManualFix } from "./backoff.ts";
+import type { Budget, Cause, Delivery, Failure, Fault, Restart } from "./cause.ts";
 import { stderrExcerpt } from "./error-lines.ts";
 
 const DELIVERIES: Record<Delivery, string> = {
@@ -18,14 +19,19 @@ export function describeFailure({ server, delivery, cause, retryAt }: Failure): 
   const lines = [
     `The MCP server "${server}" could not answer. ${cause.message.replace(/\.$/, "")}.`,
     isForbidden ? "The call was not sent." : DELIVERIES[delivery],
-    // A model would read "Try again" as leave to repeat a call that may have run.
-    retryAt &&
-      !isForbidden &&
-      (delivery === "unknown" ? `The server takes no calls before ${retryAt}.` : `Try again after ${retryAt}.`),
+    retryAt && !isForbidden && describeRetry(delivery, cause, retryAt),
     `Hint: ${cause.hint}`,
     stderr && `Its last lines on stderr:\n${stderr}`,
   ];
   return lines.filter(Boolean).join("\n");
+}
+
+function describeRetry(delivery: Delivery, cause: Cause, retryAt: string): string {
+  // A login, a reload or the next call takes up a person's fix long before the next attempt is due.
+  const unlessFixed = needsManualFix(cause) ? ", unless the cause is fixed sooner" : "";
+  // A model would read "Try again" as leave to repeat a call that may have run.
+  const advice = delivery === "unknown" ? "The server takes no calls before" : "Try again after";
+  return `${advice} ${retryAt}${unlessFixed}.`;
 }
 
 /** Tells a model that it can't rely on what it did before. Of a remote server, only the session is known to be new. */

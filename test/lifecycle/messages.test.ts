@@ -15,3 +15,14 @@ test("a call that no retry can help is given no time to try again", () => {
   const cause = { kind: "config", message: "It lacks a value", hint: "Set it." };
   expect(describeFailure({ server: "db", delivery: "not-sent", cause, retryAt: "noon" })).not.toMatch(/again|repeat/);
 });
+
+test.each([
+  [{ kind: "unauthorized", status: 401 }, "rejected", "Try again after noon, unless the cause is fixed sooner."],
+  [{ kind: "spawn-failed", code: "ENOENT" }, "not-sent", "Try again after noon, unless the cause is fixed sooner."],
+  [{ kind: "tls" }, "unknown", "no calls before noon, unless the cause is fixed sooner."],
+  [{ kind: "spawn-failed", code: "ENOMEM" }, "not-sent", "Try again after noon."],
+  [{ kind: "http", status: 429 }, "rejected", "Try again after noon."],
+])("a model need not wait for the next attempt if a person can fix the cause: %j", (fault, delivery, advice) => {
+  const cause = { ...fault, message: "It failed", hint: "Look." };
+  expect(describeFailure({ server: "db", delivery, cause, retryAt: "noon" })).toContain(advice);
+});
