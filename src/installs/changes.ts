@@ -1,18 +1,20 @@
 // Everything that adds to a package's installs. One process does so at a time, and the others then use its result.
 import { mkdir } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { isoTime } from "../base/clock.ts";
 import { oneLine } from "../base/text.ts";
 import { type Cause, FaultError, faultOf } from "../lifecycle/cause.ts";
 import { hasWorked, keptInstalls } from "../lifecycle/installs.ts";
 import { withFileLock } from "../store/file-lock.ts";
 import { PRIVATE_FOLDER } from "../store/home.ts";
+import { statOf } from "../transports/stdio/system.ts";
 import { loadInstaller, type ManagedEntry } from "./entry.ts";
 import { copyMissing, listFiles } from "./files.ts";
 import type { Job, Order } from "./installer.ts";
 import {
   INSTALL_PREFIX,
   installsFile,
+  pathsIn,
   randomName,
   readAllStarts,
   readInstalls,
@@ -125,9 +127,23 @@ async function make(job: Job, entry: ManagedEntry, name: string, wanted: Order["
   const folder = join(entry.packageFolder, name);
   await mkdir(folder, { mode: PRIVATE_FOLDER });
   const installer = await loadInstaller(job.request);
-  const { packages, data, ...installed } = await installer.install(job, entry.setup, { folder, wanted });
+  const { spec } = job.request;
+  const earlier = wanted === "first" ? lastUsedInstall(dirname(entry.packageFolder), spec) : undefined;
+  const { packages, data, ...installed } = await installer.install(job, entry.setup, { folder, wanted, earlier });
   await listFiles(folder);
   // A damaged install may have lost the whole folder.
   if (data) await copyMissing(data.from, data.to, job.signal).catch(() => job.signal.throwIfAborted());
-  return { ...installed, id: sha256([installed.version, ...packages.toSorted()]), folder: name };
+  return { ...installed, id: sha256([installed.version, ...packages.toSorted()]), folder: name, spec };
+}
+
+/** The folder of the install that has most recently started for a spec, under any settings. */
+function lastUsedInstall(packages: string, spec: string): string | undefined {
+  const uses = pathsIn(packages).flatMap((packageFolder) => {
+    const installs = readInstalls(packageFolder).list.filter((install) => install.spec === spec);
+    return [...readAllStarts(packageFolder)].flatMap(([file, { worked }]) => {
+      const install = installs.find(({ id }) => id === worked[0]?.id);
+      return install ? { folder: join(packageFolder, install.folder), at: statOf(file)?.mtimeMs ?? 0 } : [];
+    });
+  });
+  return uses.sort((a, b) => b.at - a.at)[0]?.folder;
 }

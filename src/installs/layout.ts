@@ -23,6 +23,8 @@ export interface StoredInstall extends Install {
   readonly bins: string;
   /** The program that npm would choose, if it can choose one. */
   readonly bin?: string;
+  /** What was asked for, as it was written. */
+  readonly spec?: string;
 }
 
 export interface StoredInstalls extends Installs<StoredInstall> {

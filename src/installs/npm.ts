@@ -14,7 +14,7 @@ import type { Inspection, Installed, Installer, Job, Order, Setup } from "./inst
 import { pathsIn, readRecord } from "./layout.ts";
 import type { PackageRequest } from "./request.ts";
 import { LIMITS_MS, run } from "./run.ts";
-import { digestOfSettings, hasUserInfo, linesOf } from "./settings.ts";
+import { affectsNpmInstall, digestOfSettings, hasUserInfo, linesOf } from "./settings.ts";
 
 /** What a program sees when `npx` runs it. */
 interface Seen {
@@ -30,8 +30,6 @@ const QUIET = { npm_config_update_notifier: "false" };
 /** These are stored even where the entry has the same value, which a later start may lack. */
 const ALWAYS_SET = new Set(["INIT_CWD", "NODE", "PWD"]);
 const OF_THE_PROBE = /^(?:_|path|npm_lifecycle_script|npm_config_call)$/i;
-/** These say where and how npm ran, when upkeep was itself started by npm, and nothing about what it installs. */
-const NO_SETTING = /^npm_config_(?:local_prefix|user_agent|npm_version|call|package|loglevel)=/i;
 const PLACEHOLDER = /\$\{([^${}?]+)\??\}/g;
 const INSTALLED_LIST = join("node_modules", ".package-lock.json");
 
@@ -74,9 +72,9 @@ async function inspect(job: Job, launcherFile: string): Promise<Inspection> {
     ...lines.map((line) => line.replace(PLACEHOLDER, (_, name) => given[name] ?? "")),
     ...Object.entries(given)
       .map((pair) => pair.join("="))
-      .filter((pair) => /^npm_config_/i.test(pair) && !NO_SETTING.test(pair))
+      .filter((pair) => /^npm_config_/i.test(pair))
       .sort(),
-  ];
+  ].filter(affectsNpmInstall);
   const path = foldersOnPath(seen.env, THIS_SYSTEM);
   const setup = {
     key: digestOfSettings([request.spec, ...request.options, ...settings]),
@@ -150,18 +148,22 @@ export function defaultBin(manifest: JsonObject): string | undefined {
 const treeIn = (cache: string, spec: string) =>
   join(cache, "_npx", createHash("sha512").update(spec).digest("hex").slice(0, 16));
 
+const treeOf = (install: string | undefined) => (install ? pathsIn(join(install, "_npx"))[0] : undefined);
+
 const manifestIn = (tree: string, name: string) => readRecord(join(tree, "node_modules", name, "package.json"));
 
-async function install(job: Job, setup: Setup, { folder, wanted }: Order): Promise<Installed> {
+async function install(job: Job, setup: Setup, { folder, wanted, earlier }: Order): Promise<Installed> {
   const { name, options } = job.request;
   const cache = setup.env.npm_config_cache ?? "";
   const isRepair = typeof wanted === "object";
   const spec = isRepair ? `${name}@${wanted.version}` : job.request.spec;
   const tree = treeIn(folder, spec);
-  const earlier = isRepair ? pathsIn(join(wanted.damagedFolder, "_npx"))[0] : treeIn(cache, spec);
+  const ownTree = treeOf(isRepair ? wanted.damagedFolder : earlier);
+  // Once upkeep has run the package, the data in the launcher's copy is out of date.
+  const source = ownTree ?? (wanted === "first" ? treeIn(cache, spec) : undefined);
   await mkdir(tree, { recursive: true });
-  if (earlier && isRepair) await copyLock(earlier, tree);
-  if (earlier && wanted === "first") await copyTree(earlier, tree, job.signal);
+  if (source && isRepair) await copyLock(source, tree);
+  if (source && !ownTree) await copyTree(source, tree, job.signal);
 
   const downloads = join(folder, "_cacache");
   await shareDownloads(join(cache, "_cacache"), downloads);
@@ -179,13 +181,13 @@ async function install(job: Job, setup: Setup, { folder, wanted }: Order): Promi
   const { version } = manifest;
   if (typeof version !== "string") throw unexpected(`npm did not install ${name} where upkeep expected it`);
   const packages = Object.entries(asObject(readRecord(join(tree, INSTALLED_LIST)).packages));
-  const hasData = earlier && (isRepair || (wanted === "first" && manifestIn(earlier, name).version === version));
+  const hasData = source && (isRepair || manifestIn(source, name).version === version);
   return {
     version,
     packages: packages.map(([path, entry]) => `${path} ${asObject(entry).version}`),
     bins: relative(folder, join(tree, "node_modules", ".bin")),
     bin: defaultBin(manifest),
-    data: hasData ? { from: join(earlier, "node_modules", name), to: join(tree, "node_modules", name) } : undefined,
+    data: hasData ? { from: join(source, "node_modules", name), to: join(tree, "node_modules", name) } : undefined,
   };
 }
 

@@ -83,7 +83,8 @@ export async function* updatePackages(
       if (folder !== entry.packageFolder) {
         // The settings have changed since, or have a secret in them. The server's next start has the right ones.
         if (reported.has(`${name}\n${entry.packageFolder}`)) continue;
-        throw new FaultError({ kind: "config", message: "its settings here differ from those of its last start" });
+        const message = `its settings here differ from those of its last start. Its next start looks: upkeep restart ${name}`;
+        throw new FaultError({ kind: "config", message });
       }
       update = byFolder.get(folder) ?? (await updateEntry(name, job, entry, options));
       byFolder.set(folder, update);

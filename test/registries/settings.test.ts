@@ -1,0 +1,38 @@
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "vitest";
+import { machineWith } from "./machine.ts";
+
+const notesOf = ({ file }) => join(dirname(file), "notes.txt");
+
+test("an install outlasts settings that can't change it, and its data outlasts those that can", async () => {
+  const { connect, wrap, launcher, cli, root, cwd } = await machineWith("npm");
+  async function once(options) {
+    const window = wrap(options);
+    const seen = await window.about();
+    await window.close();
+    return seen;
+  }
+  writeFileSync(notesOf(await connect(launcher).about()), "from npx");
+  const first = await once();
+  writeFileSync(notesOf(first), "from the first install");
+
+  appendFileSync(join(root, ".npmrc"), "\nfund = false\ninit.author.name=A");
+  expect(await cli("update")).toMatchObject({ code: 0, stdout: expect.stringContaining("1.0.0 is the newest") });
+  writeFileSync(join(cwd, "package.json"), "{}");
+  writeFileSync(join(cwd, ".npmrc"), "save-exact=true");
+  expect((await once({ env: { NPM_CONFIG_FETCH_RETRIES: "3" } })).file).toBe(first.file);
+
+  appendFileSync(join(root, ".npmrc"), "\nlegacy-peer-deps=true");
+  const second = await once();
+  expect(second.file).not.toBe(first.file);
+  expect(readFileSync(notesOf(second), "utf8")).toBe("from the first install");
+  writeFileSync(notesOf(second), "from the second install");
+
+  appendFileSync(join(root, ".npmrc"), "\nignore-scripts=true");
+  expect(await cli("update")).toMatchObject({ code: 1, stdout: expect.stringContaining("upkeep restart demo") });
+  expect(readFileSync(notesOf(await once()), "utf8")).toBe("from the second install");
+  // The launcher keeps a copy for each spec.
+  const pinned = await once({ words: ["npx", "-y", "demo@1.0.0"] });
+  expect(() => readFileSync(notesOf(pinned))).toThrow("ENOENT");
+});
