@@ -24,10 +24,17 @@ export interface Installs<I extends Install = Install> {
   readonly checkedAt: number;
 }
 
+interface Worked {
+  readonly id: string;
+  readonly startMs: number;
+  /** It has started, but has yet to answer a call or to last `stableAfter`. */
+  readonly isUnproven?: true;
+}
+
 /** What one entry has learned of the installs. Entries differ, since a release may drop a flag that only one uses. */
 export interface StartRecord {
   /** The latest to have started comes first. */
-  readonly worked: readonly { readonly id: string; readonly startMs: number }[];
+  readonly worked: readonly Worked[];
   readonly heldBack?: { readonly id: string; readonly cause: Cause };
   /** The user wants the release that was held back tried again, with no limit but `startTimeout`. */
   readonly retries?: boolean;
@@ -76,6 +83,9 @@ export const NO_STARTS: StartRecord = { worked: [] };
 
 export const hasWorked = ({ worked }: StartRecord, install: Install): boolean =>
   worked.some(({ id }) => id === install.id);
+
+export const isProven = ({ worked }: StartRecord, install: Install): boolean =>
+  worked.some(({ id, isUnproven }) => id === install.id && !isUnproven);
 
 /** The installs that a start may run, in the order to try them. */
 function candidatesOf<I extends Install>({ list }: Installs<I>, record: StartRecord): I[] {
@@ -151,8 +161,18 @@ export function afterStart(record: StartRecord, { list: [newest] }: Installs, st
   const heldBack = isToBlame ? { id: newest.id, cause: newestFailure } : stillHeld;
   const isKnown = !install || install.id === record.worked[0]?.id;
   if (isKnown && heldBack === record.heldBack) return record;
-  const others = record.worked.filter(({ id }) => id !== install?.id);
-  return { worked: isKnown ? record.worked : [{ id: install.id, startMs }, ...others].slice(0, WORKED_KEPT), heldBack };
+  if (isKnown) return { worked: record.worked, heldBack };
+  const latest: Worked = { id: install.id, startMs, ...(!isProven(record, install) && { isUnproven: true }) };
+  const others = record.worked.filter(({ id }) => id !== install.id);
+  const proven = others.filter(({ isUnproven }) => !isUnproven);
+  return { worked: [latest, ...(proven.length > 0 ? proven : others)].slice(0, WORKED_KEPT), heldBack };
+}
+
+/** The install has answered a call, or has lasted `stableAfter`. From now on, a crash is not blamed on its release. */
+export function afterProof(record: StartRecord, install: Install): StartRecord {
+  if (isProven(record, install) || !hasWorked(record, install)) return record;
+  const worked = record.worked.map((each) => (each.id === install.id ? { id: each.id, startMs: each.startMs } : each));
+  return { ...record, worked };
 }
 
 /** What stood in for a release has failed too, so the release may not be to blame. The next start finds out. */
@@ -161,7 +181,7 @@ export const withoutHold = (record: StartRecord): StartRecord =>
 
 export interface Crash {
   readonly cause: Cause;
-  /** The install had never worked before this connection. */
+  /** The install was not proven before this connection. */
   readonly wasNew: boolean;
   /** The connection had lasted `stableAfter`, or had answered a caller. */
   readonly wasStable: boolean;

@@ -2,8 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import {
   afterCrash,
+  afterProof,
   afterStart,
   isCheckDue,
+  isProven,
   keptInstalls,
   NO_STARTS,
   nextStep,
@@ -117,6 +119,18 @@ test("only an early crash of a new release holds it back, and a fallback that cr
     expect(afterCrash(record, install("b"), { ...crash, ...other })).toBe(record);
   expect(afterCrash(worked("a"), install("a"), crash)).toEqual(worked("a"));
   expect(afterCrash(held, install("a"), { ...crash, wasNew: false }).heldBack).toBeUndefined();
+});
+
+test("a release that has only started is not proven, and does not displace a fallback that is", () => {
+  const { record } = start(["b", "a"], worked("a"));
+  const again = start(["b", "a"], record);
+  expect([again.steps, isProven(again.record, install("b"))]).toEqual(["run b", false]);
+  expect(afterProof(record, install("b"))).toEqual(worked("b", "a"));
+  expect(start(["c", "b", "a"], record).record.worked.map(({ id }) => id)).toEqual(["c", "a"]);
+  const fallenBack = start(["c", "b", "a"], worked("b", "a"), { c: "failed", b: "damaged", repair: "failed" }).record;
+  expect(isProven(fallenBack, install("a"))).toBe(true);
+  const held = holding("b", worked("a"));
+  expect(afterProof(held, install("b"))).toBe(held);
 });
 
 test("a check is due as often as the spec asks", () => {

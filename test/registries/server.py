@@ -27,7 +27,7 @@ def main():
     for line in sys.stdin:
         message = json.loads(line)
         method = message["method"]
-        if (fault, method) in [("crash", "notifications/initialized"), ("crash-on-call", "tools/call")]:
+        if (fault or os.environ.get("KEY"), method) in [("crash", "notifications/initialized"), ("crash-on-call", "tools/call")]:
             sys.exit(4)
         if fault != "hang" and "id" in message:
             answer = {"result": results[method]} if method in results else {"error": {"code": -32601, "message": "No"}}

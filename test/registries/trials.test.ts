@@ -38,6 +38,31 @@ test("a release that hangs, crashes or can't list is held back, but not for a mi
   expect((await status()).package).toEqual({ name: "demo", version: "4.0.0" });
 });
 
+test("a window that makes no call does not prove a release, and one that does is remembered", async () => {
+  const { registry, cli, wrap, status } = await machineWith("uv");
+  const first = wrap();
+  await first.about();
+  await first.close();
+  registry.publish("demo", "2.0.0", "crash-on-call");
+  await cli("update");
+  const brief = wrap({ flags: ["--stable-after", "1h"] });
+  await expect.poll(status, { timeout: 60_000 }).toMatchObject({ state: "ready", package: { version: "2.0.0" } });
+  await brief.close();
+  const window = wrap();
+  await expect(window.about()).rejects.toThrow("code 4");
+  expect(await window.about()).toMatchObject({ version: "1.0.0" });
+
+  registry.publish("demo", "3.0.0");
+  await cli("update");
+  await cli("restart", "demo");
+  await window.about();
+  await window.close();
+  const crashing = wrap({ env: { KEY: "crash-on-call" } });
+  await expect(crashing.about()).rejects.toThrow("code 4");
+  await expect.poll(status).toMatchObject({ state: "ready", restarts: 1 });
+  expect((await status()).package).toEqual({ name: "demo", version: "3.0.0" });
+});
+
 test("a release whose install script fails is shown as held back", async () => {
   const { registry, cli, wrap, status } = await machineWith("npm");
   const window = wrap();

@@ -193,7 +193,7 @@ export class Connection implements ResultsOwner {
     const cutShort = timeoutFault("The server was stopped, and the call did not end", "drainTimeout", drainTimeout);
     const closed = this.rpc.close(requested && !this.ending, requested ? cutShort : (this.ending?.fault ?? cutShort));
     this.serverRequests.stop();
-    return this.#startup.managed?.close(closed) ?? closed;
+    return this.#startup.managed?.close(closed, this.hasServed) ?? closed;
   }
 
   #handOverSession(): void {

@@ -8,11 +8,12 @@ import { type Cause, type Fault, FaultError, faultOf } from "../../lifecycle/cau
 import { errorLine } from "../../lifecycle/error-lines.ts";
 import {
   afterCrash,
+  afterProof,
   afterStart,
   type Failure,
-  hasWorked,
   isCheckDue,
   isOwnFault,
+  isProven,
   nextStep,
   registryLimit,
   SETTLE_MS,
@@ -64,6 +65,7 @@ export class ManagedStart {
   #package: ManagedPackage | undefined;
   #serving: { readonly install: StoredInstall; readonly wasNew: boolean; readonly since: number } | undefined;
   #checkTimer: Timer | undefined;
+  #proofTimer: Timer | undefined;
   /** Settles once no installer is running. */
   #work: Promise<unknown> = Promise.resolve();
 
@@ -88,6 +90,7 @@ export class ManagedStart {
     const [managed, serving] = [this.#package, this.#serving];
     if (!managed || !serving) return;
     const { install, wasNew, since } = serving;
+    this.#proofTimer?.cancel();
     // A server may load a damaged file only when a call needs it.
     traits.doubtsInstall = cause.kind === "exited" && isOwnFault(cause);
     const wasStable = hasServed || aliveUntil - since >= settings.stableAfter;
@@ -95,9 +98,11 @@ export class ManagedStart {
   }
 
   /** Ends any installer. The lease lasts until `processEnded` settles. */
-  async close(processEnded: Promise<void>): Promise<void> {
+  async close(processEnded: Promise<void>, hasServed: boolean): Promise<void> {
     this.#abort.abort();
     this.#checkTimer?.cancel();
+    this.#proofTimer?.cancel();
+    if (hasServed) this.#prove();
     await Promise.all([processEnded, this.#work]);
     this.#package?.release();
   }
@@ -233,15 +238,16 @@ export class ManagedStart {
   }
 
   #started(managed: ManagedPackage, install: StoredInstall | undefined, startMs: number): void {
-    const { clock, log } = this.#context;
+    const { clock, log, settings } = this.#context;
     const { installs, job } = managed;
     const [newest] = installs.list;
     const isIntact = newest && this.#failures.get(newest.folder) !== "damaged";
     const newestFailure = isIntact ? this.#faults.get(newest.folder)?.cause : undefined;
-    const wasNew = install !== undefined && !hasWorked(managed.record, install);
+    const wasNew = install !== undefined && !isProven(managed.record, install);
     managed.update((record) => afterStart(record, installs, { install, startMs, newestFailure }));
     this.#serving = install && { install, wasNew, since: clock.now() };
     this.status = install && managed.statusOf(install);
+    if (wasNew) this.#proofTimer = clock.after(settings.stableAfter, () => this.#prove());
 
     const cause = managed.record.heldBack?.cause;
     if (newest && cause) {
@@ -253,6 +259,11 @@ export class ManagedStart {
     this.#checkTimer = clock.after(CHECK_DELAY_MS, () => {
       this.#work = this.#checkInBackground(managed, install);
     });
+  }
+
+  #prove(): void {
+    const serving = this.#serving;
+    if (serving?.wasNew) this.#package?.update((record) => afterProof(record, serving.install));
   }
 
   async #checkInBackground(managed: ManagedPackage, install: StoredInstall | undefined): Promise<void> {
