@@ -9,7 +9,7 @@ import { withFileLock } from "../store/file-lock.ts";
 import { PRIVATE_FOLDER } from "../store/home.ts";
 import { statOf } from "../transports/stdio/system.ts";
 import { loadInstaller, type ManagedEntry } from "./entry.ts";
-import { copyMissing, listFiles } from "./files.ts";
+import { copyChanged, copyMissing, listFiles } from "./files.ts";
 import type { Job, Order } from "./installer.ts";
 import {
   INSTALL_PREFIX,
@@ -133,6 +133,8 @@ async function make(job: Job, entry: ManagedEntry, name: string, wanted: Order["
   await listFiles(folder);
   // A damaged install may have lost the whole folder.
   if (data) await copyMissing(data.from, data.to, job.signal).catch(() => job.signal.throwIfAborted());
+  const replaced = typeof wanted === "object" ? wanted.damagedFolder : earlier;
+  if (data && replaced) await copyChanged(replaced, data.from, data.to);
   return { ...installed, id: sha256([installed.version, ...packages.toSorted()]), folder: name, spec };
 }
 

@@ -1,6 +1,6 @@
 // The files of an install: listing them, to tell later whether they are damaged, copying and removing them. Each takes one
 // folder at a time, because V8 would keep the heap that a whole tree needs for as long as the process lives.
-import { constants, type Dirent, lstatSync, readdirSync, unlinkSync } from "node:fs";
+import { constants, type Dirent, lstatSync, readdirSync, readFileSync, unlinkSync } from "node:fs";
 import { copyFile, mkdir, readlink, symlink, writeFile } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { mapInSlices } from "../base/slices.ts";
@@ -9,7 +9,7 @@ import { statOf } from "../transports/stdio/system.ts";
 import { readRecord } from "./layout.ts";
 
 const LIST_FILE = "files.json";
-/** Of other files only the loss counts as damage, because some servers keep their data beside their code. */
+/** Any change of these is damage. Other files may be data, which some servers keep beside their code. */
 const CODE = /\.(?:[cm]?js|node|wasm|py|pyd|so|dll|exe|cmd)$|package\.json$|[\\/][^.\\/]+$/;
 /** What one `stat` costs, in the unit of `mapInSlices`. */
 const STAT_COST = 256;
@@ -57,14 +57,38 @@ export async function listFiles(root: string): Promise<void> {
   await writeFile(join(root, LIST_FILE), `{${members.filter(Boolean).join()}}`, { mode: PRIVATE_FILE });
 }
 
-export async function isDamaged(root: string): Promise<boolean> {
+export interface FileCheck {
+  readonly isDamaged: boolean;
+  /** The files that differ from their record in a way that the server may have caused itself. */
+  readonly changed: readonly string[];
+}
+
+export async function checkFiles(root: string): Promise<FileCheck> {
   const listed = readRecord(join(root, LIST_FILE));
-  const isHarmed = (path: string) => {
-    const now = stampOf(root, path);
-    return now === undefined || (now !== listed[path] && CODE.test(path));
-  };
-  const harmed = await mapInSlices(Object.keys(listed), () => STAT_COST, isHarmed);
-  return harmed.length === 0 || harmed.includes(true);
+  const paths = Object.keys(listed);
+  const isIntact = await mapInSlices(
+    paths,
+    () => STAT_COST,
+    (path) => stampOf(root, path) === listed[path],
+  );
+  const different = paths.filter((_, index) => !isIntact[index]);
+  const changed = different
+    .filter((path) => !CODE.test(path) && !isLost(root + sep + path, Number.parseInt(String(listed[path]), 10)))
+    .map((path) => join(root, path));
+  return { isDamaged: paths.length === 0 || changed.length < different.length, changed };
+}
+
+/** Whether a file is gone, emptied or cut short, so that making it anew loses nothing that a server could read. */
+function isLost(file: string, listedSize: number): boolean {
+  const size = statOf(file)?.size;
+  if (size === undefined || size === 0) return size !== listedSize;
+  if (size > listedSize || !file.endsWith(".json")) return false;
+  try {
+    JSON.parse(readFileSync(file, "utf8"));
+    return false;
+  } catch {
+    return true;
+  }
 }
 
 /** Whether a server has added or changed files in its install. */
@@ -80,6 +104,12 @@ export async function removeFiles(root: string): Promise<void> {
   await mapFolders(root, (paths) => {
     for (const path of paths) unlinkSync(root + sep + path);
   });
+}
+
+/** Copies what a server has changed in the folder `from` of an install to the same folder of another. */
+export async function copyChanged(root: string, from: string, to: string): Promise<void> {
+  for (const file of (await checkFiles(root)).changed)
+    if (file.startsWith(from + sep)) await copyFile(file, to + file.slice(from.length));
 }
 
 /** Copies the files that `to` lacks. Node's `cp` takes one at a time, which is several times slower. */

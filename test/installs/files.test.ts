@@ -1,8 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { copyMissing, holdsData, isDamaged, listFiles, removeFiles } from "../../src/installs/files.ts";
+import { checkFiles, copyMissing, holdsData, listFiles, removeFiles } from "../../src/installs/files.ts";
 import { scratchFolder } from "../support/scratch.ts";
+
+const isDamaged = async (root) => (await checkFiles(root)).isDamaged;
 
 function treeOf(...paths) {
   const root = scratchFolder();
@@ -24,6 +26,23 @@ test("a copy adds what is missing, and its list tells data from damage", async (
   expect([await isDamaged(to), await holdsData(to)]).toEqual([false, true]);
   rmSync(join(to, "a/b/c/deep.js"));
   expect(await isDamaged(to)).toBe(true);
+});
+
+test.for([
+  ["schema.json", '{"a":', true],
+  ["schema.json", "\0".repeat(11), true],
+  ["prompt.md", "", true],
+  ["state.json", "[]", false],
+  ["state.json", '{"a":1}\n{"b":2}\n', false],
+  ["notes.md", "less", false],
+])("a shipped %s that now holds %j is damage: %s", async ([name, text, expected]) => {
+  const root = scratchFolder();
+  const file = join(root, name);
+  writeFileSync(file, '{"a":[1,2]}');
+  utimesSync(file, 1, 1);
+  await listFiles(root);
+  writeFileSync(file, text);
+  expect(await checkFiles(root)).toEqual({ isDamaged: expected, changed: expected ? [] : [file] });
 });
 
 test("removing an install's files follows no link, such as the one to npm's cache", async () => {

@@ -31,7 +31,12 @@ function npmPackage(name, version, fault) {
     name === "demo"
       ? source("server.cjs").replace("FAULT", fault).replace("VERSION", version)
       : `${fault && 'throw new Error("the dependency is broken");'} module.exports = "${version}";`;
-  const folder = folderOf({ "package/package.json": JSON.stringify(manifest), "package/index.js": code });
+  const folder = folderOf({
+    "package/package.json": JSON.stringify(manifest),
+    "package/index.js": code,
+    "package/schema.json": '{"type":"object"}',
+    "package/state.json": "{}",
+  });
   return {
     manifest,
     file: `${name}-${version}.tgz`,

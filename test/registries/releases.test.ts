@@ -1,4 +1,5 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { machineWith, processesIn } from "./machine.ts";
 
@@ -58,4 +59,23 @@ describe.for(["npm", "uv"] as const)("with %s", (installer) => {
     expect((await status()).package).toEqual({ name: "demo", version: "3.0.0" });
     expect(installFolders()).toHaveLength(2);
   });
+});
+
+test("a data file that is cut short is repaired, and one that may be the server's own is named", async () => {
+  const { cli, wrap } = await machineWith("npm");
+  const window = wrap({ flags: ["--max-failures", "1"] });
+  const schema = async () => join(dirname((await window.about()).file), "schema.json");
+  const state = async () => join(dirname(await schema()), "state.json");
+  writeFileSync(await state(), '{"saved":true}');
+  writeFileSync(await schema(), '{"ty');
+  expect(await cli("restart", "demo")).toMatchObject({ code: 0 });
+
+  const file = await schema();
+  writeFileSync(file, "what the server may have written");
+  expect(await cli("restart", "demo")).toMatchObject({ code: 1 });
+  await expect.poll(() => window.log).toContain(`Changed since it was installed: ${file}`);
+  rmSync(file);
+  expect(await cli("restart", "demo")).toMatchObject({ code: 0 });
+  expect(await schema()).not.toBe(file);
+  expect(readFileSync(await state(), "utf8")).toBe('{"saved":true}');
 });

@@ -9,7 +9,7 @@ const { argv, env, ppid } = process;
 const seen = { version, dependency, file: __filename, args: argv.slice(2), cwd: process.cwd(), env, ppid };
 const results = {
   initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo: { name: "demo", version } },
-  "tools/list": { tools: [{ name: "about", inputSchema: { type: "object" } }] },
+  "tools/list": { tools: [{ name: "about", inputSchema: require("./schema.json") }] },
   "tools/call": { content: [{ type: "text", text: JSON.stringify(seen) }] },
   ping: {},
 };

@@ -1,5 +1,6 @@
 import { utimesSync } from "node:fs";
 import { join } from "node:path";
+import { oneLine } from "../../base/text.ts";
 import type { CommandLaunch } from "../../config/settings.ts";
 import { launchOf, type ManagedEntry } from "../../installs/entry.ts";
 import type { Job } from "../../installs/installer.ts";
@@ -19,6 +20,8 @@ import type { PoolContext } from "../pool/context.ts";
 import type { PackageStatus } from "../status.ts";
 
 type Changes = typeof import("../../installs/changes.ts");
+
+const NAMED_FILES = 3;
 
 /** One entry's stored installs, as one connection uses them. What goes wrong with them is logged, and fails no start. */
 export class ManagedPackage {
@@ -56,8 +59,16 @@ export class ManagedPackage {
     this.#lease = undefined;
   }
 
-  async isDamaged({ folder }: StoredInstall): Promise<boolean> {
-    return (await import("../../installs/files.ts")).isDamaged(join(this.#entry.packageFolder, folder));
+  /** After a failed start, it also tells of a change that may be damage, since nothing else would repair that. */
+  async isDamaged({ folder }: StoredInstall, hasFailed: boolean): Promise<boolean> {
+    const { checkFiles } = await import("../../installs/files.ts");
+    const { isDamaged, changed } = await checkFiles(join(this.#entry.packageFolder, folder));
+    if (hasFailed && !isDamaged && changed.length > 0) {
+      const files = `${changed.slice(0, NAMED_FILES).join(", ")}${changed.length > NAMED_FILES ? " and more" : ""}`;
+      const advice = "If that is not the server's own data, delete it, and the install is made anew";
+      this.#context.log.warn(oneLine(this.job.redact(`Changed since it was installed: ${files}. ${advice}`), 2_000));
+    }
+    return isDamaged;
   }
 
   /** Applies a rule to the latest record, which other windows write too. */

@@ -176,7 +176,7 @@ export class ManagedStart {
     const { traits } = this.#context;
     const isDoubted = traits.doubtsInstall;
     traits.doubtsInstall = false;
-    if (isDoubted && (await managed.isDamaged(install))) {
+    if (isDoubted && (await managed.isDamaged(install, false))) {
       this.#failures.set(install.folder, "damaged");
       return undefined;
     }
@@ -185,7 +185,7 @@ export class ManagedStart {
     if ("identity" in outcome) return outcome.identity;
     await this.#discard(install.folder, outcome.fault);
     if (!this.#hasEnded)
-      this.#failures.set(install.folder, (await managed.isDamaged(install)) ? "damaged" : outcome.failure);
+      this.#failures.set(install.folder, (await managed.isDamaged(install, true)) ? "damaged" : outcome.failure);
     return undefined;
   }
 
