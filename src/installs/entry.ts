@@ -115,11 +115,13 @@ export function launchOf(
   const PATH = [bins, ...setup.path, ...(given === undefined ? [] : [given])].join(delimiter);
   const ofNpm = { npm_lifecycle_script: bin, ...(request.bin && { npm_config_package: request.spec }) };
   const added = { ...setup.env, ...(request.installer === "npm" && ofNpm), PATH };
-  return {
+  const result = {
     ...launch,
-    command: locate(bin, launch, THIS_SYSTEM, [bins]) ?? join(bins, bin),
     args: request.args,
     env: overlaid(launch.env, added, THIS_SYSTEM),
     cwd: setup.cwd ?? launch.cwd,
   };
+  // With `--package`, npm runs any program on PATH, as in `npx -p PKG node script.js`.
+  const folders = request.installer === "npm" && request.bin ? PATH.split(delimiter) : [bins];
+  return { ...result, command: locate(bin, result, THIS_SYSTEM, folders) ?? join(bins, bin) };
 }

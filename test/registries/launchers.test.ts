@@ -78,3 +78,10 @@ test("the launcher gets its turn if upkeep can't install, and its error is the c
     stderr: expect.stringContaining('No server is named "nobody"'),
   });
 });
+
+test("npx --package runs a program that is not the package's own", async () => {
+  const { wrap } = await machineWith("npm");
+  const window = wrap({ words: ["npx", "-y", "-p", "demo", "env", "MODE=other", "demo"] });
+  expect(await window.about()).toMatchObject({ ppid: window.pid(), env: { MODE: "other" } });
+  expect(window.log).not.toContain("held back");
+});
