@@ -64,7 +64,9 @@ export async function manageEntry(home: string, server: string, job: Job): Promi
   const { setup } = record;
   if (typeof setup === "string") return setup;
   const packageFolder = folderOf(setup);
-  const starts = `${shortDigest(JSON.stringify([server, request.bin, request.args]))}.json`;
+  // A secret among the arguments may be new at each start.
+  const args = request.args.map((arg) => job.redact(arg));
+  const starts = `${shortDigest(JSON.stringify([server, request.bin, args]))}.json`;
   return { setup, variables: record.variables, packageFolder, startsFile: join(startsFolder(packageFolder), starts) };
 }
 

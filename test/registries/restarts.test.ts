@@ -47,3 +47,26 @@ test("a managed install works with overlap, a script that changes and a token fr
     [],
   );
 });
+
+test("a new secret among the arguments does not bring back a release that is held back", async () => {
+  const { registry, root, cwd, cli, connect, status } = await machineWith("npm");
+  const [config, vault] = ["mcp.json", "vault"].map((name) => join(cwd, name));
+  const env = { INSTALL_JOURNAL: join(root, "journal") };
+  const demo = { command: "npx", args: ["-y", "demo@latest", `--key=\${cmd:cat ${vault}}`], cwd, env };
+  writeFileSync(config, JSON.stringify({ mcpServers: { demo } }));
+  writeFileSync(vault, "first-token-0123");
+  const window = connect([process.execPath, UPKEEP_BIN, "serve", "--stdio", "--config", config], {
+    tool: "demo__about",
+  });
+  await window.about();
+  registry.publish("demo", "2.0.0", "exit");
+  await cli("update", "--config", config);
+  await cli("restart", "demo");
+  const { heldBack } = (await status()).package;
+  expect(heldBack.version).toBe("2.0.0");
+
+  writeFileSync(vault, "second-token-0123");
+  await cli("restart", "demo");
+  expect(await window.about()).toMatchObject({ version: "1.0.0", args: ["--key=second-token-0123"] });
+  expect((await status()).package.heldBack).toEqual(heldBack);
+});
