@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, renameSync, utimesSync, writeFileSync } from "
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { systemClock } from "../../src/base/clock.ts";
 import { readEntry } from "../../src/config/entry.ts";
 import { afterChange, type FileRecord, isOwnOutput } from "../../src/lifecycle/watch.ts";
 import { watchFiles } from "../../src/supervisor/pool/file-watcher.ts";
@@ -117,7 +118,7 @@ describe("watch", () => {
     onTestFinished(() => stop.abort());
     const changed = ({ name }) => seen.add(name.slice(folder.length + 1).replaceAll("\\", "/"));
     const patterns = ["src", "lib/**/*.py", "one.json", "!src/out"];
-    watchFiles({ patterns, folder }, { since: 2_000, signal: stop.signal, changed, warn() {} });
+    watchFiles({ patterns, folder }, { since: 2_000, clock: systemClock, signal: stop.signal, changed, warn() {} });
     const skipped = ["src/node_modules/a/x.js", "src/a.log", "src/.a.js.swp", "src/out/x.js", "lib/a.txt", "two.json"];
     for (const path of [...skipped, "lib/deep/new.py"]) write(path);
     await eventually(() => [...seen]).toEqual(["lib/deep/new.py"]);

@@ -72,10 +72,12 @@ export class FileWatch {
 
   async #watch(target: WatchTarget, signal: AbortSignal): Promise<void> {
     const since = Date.now();
+    const { clock } = this.#context;
+    const changed = (file: ChangedFile) => this.#fileChanged(file);
     const warn = (problem: string) => this.#context.log.warn(this.#context.redact(`watch: ${problem}`));
     try {
       const { watchFiles } = await import("./file-watcher.ts");
-      if (!signal.aborted) watchFiles(target, { since, signal, warn, changed: (file) => this.#fileChanged(file) });
+      if (!signal.aborted) watchFiles(target, { since, clock, signal, warn, changed });
     } catch (error) {
       warn(String(error));
     }

@@ -1,9 +1,10 @@
 // Reports changes to the files that paths and globs name. This module is loaded lazily.
 import { existsSync, type Stats } from "node:fs";
 import { dirname, extname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { watch } from "chokidar";
 import picomatch from "picomatch";
+import type { Clock } from "../../base/clock.ts";
 import { upkeepHome } from "../../store/home.ts";
+import { TreeWatcher } from "./tree-watcher.ts";
 
 export interface WatchTarget {
   /** Paths and globs. One that begins with "!" leaves files out. */
@@ -20,6 +21,7 @@ export interface ChangedFile {
 export interface WatchListener {
   /** A file that was changed after this time counts, even if the watch had not begun by then. */
   readonly since: number;
+  readonly clock: Clock;
   readonly signal: AbortSignal;
   changed(file: ChangedFile): void;
   warn(problem: string): void;
@@ -28,7 +30,6 @@ export interface WatchListener {
 /** Dependencies, hidden files, caches, logs and editors' temporary files. They count only below a pattern's base. */
 const SKIPPED = /(?:^|\/)(?:node_modules|__pycache__|venv|\.[^/]+)(?:\/|$)|(?:\.(?:log|pyc|pid|tmp|sw[a-p])|[~#])$/;
 const SOURCE = /\.(?:[cm]?[jt]sx?|py|rb|php|go|rs|java|kt|cs|swift|lua|sh)$/i;
-const MAX_NEW_FILES = 10_000;
 
 /** One path or glob: the folder or file at which it begins, and what it matches below that. */
 interface Pattern {
@@ -58,12 +59,6 @@ function pathWithin(base: string, path: string): string | undefined {
   return /^\.\.(?:\/|$)/.test(route) || isAbsolute(route) ? undefined : route;
 }
 
-/** The nearest folder above a path that exists. Watching it shows the path being made, replaced or removed. */
-function existingParent(path: string): string {
-  const parent = dirname(path);
-  return parent === path || existsSync(parent) ? parent : existingParent(parent);
-}
-
 export function watchFiles({ patterns, folder }: WatchTarget, listener: WatchListener): void {
   const included = patterns.filter((text) => !text.startsWith("!")).map((text) => parsePattern(text, folder));
   const excluded = patterns.filter((text) => text.startsWith("!")).map((text) => parsePattern(text.slice(1), folder));
@@ -86,28 +81,21 @@ export function watchFiles({ patterns, folder }: WatchTarget, listener: WatchLis
     covers(path, ({ depth }, route) => route.split("/").length <= depth);
 
   for (const { base } of included) if (!existsSync(base)) listener.warn(`${base} does not exist yet`);
-  // The folder above the server's own may be a large and busy one, such as the home folder.
-  const roots = included.map(({ base }) => (base === folder && existsSync(base) ? base : existingParent(base)));
-  const watcher = watch([...new Set(roots)], {
-    ignored: (path, stats) => !(stats?.isFile() ? isWanted(resolve(path)) : mayHoldWanted(resolve(path))),
-    alwaysStat: true,
-    ignorePermissionErrors: true,
-  });
-  const newFiles = new Set<string>();
-  let isScanning = true;
-  watcher.once("ready", () => {
-    isScanning = false;
-  });
-  watcher.on("error", (error) => listener.warn(String(error)));
-  watcher.on("all", (event, given, stats?: Stats) => {
-    const path = resolve(given);
-    if (event.endsWith("Dir") || listener.signal.aborted || !isWanted(path)) return;
-    const changedAt = Math.floor(stats?.mtimeMs ?? 0);
-    if (isScanning && event === "add" && (changedAt <= listener.since || changedAt > Date.now())) return;
-    const isSource = SOURCE.test(path) || included.some(({ base }) => base === path);
-    if (newFiles.size >= MAX_NEW_FILES) newFiles.clear();
-    if (event === "add" && !isSource) newFiles.add(path);
-    listener.changed({ name: newFiles.has(path) ? join(dirname(path), `*${extname(path)}`) : path, isSource });
-  });
-  listener.signal.addEventListener("abort", () => void watcher.close());
+  // Only the folders on the way to a pattern are watched. The one above the server's own may be large and busy.
+  const roots = included.map(({ base }) => (pathWithin(folder, base) === undefined ? dirname(base) : folder));
+  // Files that were there at first and are not source code. They keep their names even if they are made anew.
+  const oldFiles = new Set<string>();
+  const isSource = (path: string) => SOURCE.test(path) || included.some(({ base }) => base === path);
+  const changed = (path: string) => {
+    const name = isSource(path) || oldFiles.has(path) ? path : join(dirname(path), `*${extname(path)}`);
+    listener.changed({ name, isSource: isSource(path) });
+  };
+  const found = (path: string, { mtimeMs }: Stats) => {
+    const changedAt = Math.floor(mtimeMs);
+    if (changedAt > listener.since && changedAt <= Date.now()) changed(path);
+    else if (!isSource(path)) oldFiles.add(path);
+  };
+  const { clock, warn, signal } = listener;
+  const tree = new TreeWatcher(roots, { clock, warn, found, changed, wantsFile: isWanted, wantsFolder: mayHoldWanted });
+  signal.addEventListener("abort", () => tree.close());
 }
