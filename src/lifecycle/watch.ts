@@ -1,5 +1,6 @@
 // Tells a person's edit from a server's own output, which would restart it for ever. No system says who wrote a file,
-// so it goes by timing: a server writes as it starts, as it serves a call, or on a timer.
+// so it goes by timing: a server writes as it starts, as it serves a call, or on a timer. A person's quick saves can
+// look the same, so no file is ignored for good: after a pause, a change that fits none of these counts again.
 
 export interface FileChange {
   /** The file is source code, or `watch` names it exactly. */
@@ -14,7 +15,10 @@ export interface FileChange {
 export interface FileRecord {
   /** Grows with each change in a row that the server may have made. */
   readonly suspicion: number;
-  readonly uptimeMs: number;
+  /** The uptime at its last change outside any start or call, before it was ignored. */
+  readonly idleUptimeMs: number | undefined;
+  /** How long it must be left alone, once it is ignored, before a change counts again. */
+  readonly quietMs: number;
   readonly changedAt: number;
 }
 
@@ -22,18 +26,28 @@ const IGNORED_AT = 10;
 const SOON_AFTER_START_MS = 2_000;
 /** A timer of the server's fires at the same uptime after each restart, give or take this much. */
 const TIMER_TOLERANCE_MS = 500;
-/** A source file that was taken for output is watched again once it has been left alone for this long. */
-const QUIET_MS = 10_000;
+const FIRST_QUIET_MS = 2_000;
+/** The pause grows by this factor each time it is met, so that it soon exceeds any pause between a server's writes. */
+const QUIET_GROWTH = 4;
+
+const UNSUSPECTED: FileRecord = { suspicion: 0, idleUptimeMs: undefined, quietMs: FIRST_QUIET_MS, changedAt: 0 };
 
 export const isOwnOutput = (record: FileRecord | undefined): boolean => (record?.suspicion ?? 0) >= IGNORED_AT;
 
 /** Source code is given the most benefit of the doubt, since an editor may save it again at any moment. */
 export function afterChange(before: FileRecord | undefined, change: FileChange): FileRecord {
   const { isSource, duringStart, duringCall, uptimeMs, now } = change;
-  const record = (suspicion: number) => ({ suspicion, uptimeMs, changedAt: now });
-  if (before && isOwnOutput(before))
-    return record(isSource && !duringStart && now - before.changedAt >= QUIET_MS ? 0 : IGNORED_AT);
-  const onTimer = before !== undefined && Math.abs(uptimeMs - before.uptimeMs) <= TIMER_TOLERANCE_MS;
-  if (!duringStart && !duringCall && !onTimer && uptimeMs > SOON_AFTER_START_MS) return record(0);
-  return record((before?.suspicion ?? 0) + (isSource ? 1 : duringStart ? 5 : 2));
+  const { suspicion, idleUptimeMs, quietMs, changedAt } = before ?? UNSUSPECTED;
+  const record = { suspicion, idleUptimeMs, quietMs, changedAt: now };
+  const nearStart = duringStart || uptimeMs <= SOON_AFTER_START_MS;
+  const onTimer = idleUptimeMs !== undefined && Math.abs(uptimeMs - idleUptimeMs) <= TIMER_TOLERANCE_MS;
+  if (isOwnOutput(before)) {
+    const mayBeEdit = !nearStart && !onTimer && (isSource || !duringCall) && now - changedAt >= quietMs;
+    return mayBeEdit ? { ...record, suspicion: 0, quietMs: quietMs * QUIET_GROWTH } : record;
+  }
+  const suspected = { ...record, suspicion: suspicion + (isSource ? 1 : duringStart ? 5 : 2) };
+  if (nearStart || duringCall) return suspected;
+  // The pause between two ticks of the timer must not pass for quiet.
+  if (onTimer) return { ...suspected, idleUptimeMs: uptimeMs, quietMs: Math.max(quietMs, 2 * uptimeMs) };
+  return { ...UNSUSPECTED, idleUptimeMs: uptimeMs, changedAt: now };
 }

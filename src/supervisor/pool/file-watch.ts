@@ -97,7 +97,7 @@ export class FileWatch {
       });
       setCapped(this.#records, name, record, MAX_RECORDS);
       if (isOwnOutput(record) && !isOwnOutput(before))
-        log.warn(redact(`watch: ignoring ${name}, which the server seems to write itself. Leave it out with "!".`));
+        log.warn(redact(`watch: ignoring ${name} for now. If the server writes it, leave it out with "!".`));
       if (isOwnOutput(record)) return;
       if (this.#changed.size < MAX_RECORDS) this.#changed.add(name);
     }
