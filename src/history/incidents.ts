@@ -65,8 +65,6 @@ export class Incidents {
   #awaitsSuccess = false;
   /** A call has timed out, and none has been answered since. */
   #hasTimedOut = false;
-  /** For each instance, the epoch of a process that serves on only because its successor has failed. */
-  #unreplaced: readonly (number | undefined)[] = [];
   /** As of the previous status. */
   #instances: readonly InstanceStatus[];
 
@@ -113,10 +111,6 @@ export class Incidents {
     this.#restarts = restarts;
     this.#instances = instances;
     this.#isFailing = failing !== undefined;
-    // `restartFailed` is cleared as soon as the next try begins, which proves nothing yet.
-    this.#unreplaced = instances.map(({ state, epoch, restartFailed }, index) =>
-      restartFailed || (state === "ready" && this.#unreplaced[index] === epoch) ? epoch : undefined,
-    );
     const open = this.#open;
     if (!open) return;
     open.attempts += attempts;
@@ -124,7 +118,7 @@ export class Incidents {
     const isTimeout = isFault && cause.kind === "timeout" && cause.phase === "ready";
     this.#awaitsSuccess ||= (isFault && needsSuccessfulCall(cause)) || (isTimeout && this.#hasTimedOut);
     this.#hasTimedOut ||= isTimeout;
-    const lacksInstance = instances.some(isDown) || this.#unreplaced.some((epoch) => epoch !== undefined);
+    const lacksInstance = instances.some((instance) => isDown(instance) || instance.restartFailed);
     if (lacksInstance || (instances.some(isTransitioning) && (isFault || this.#lostConnection))) {
       this.#lostConnection = true;
       this.#awaitsSuccess = false;

@@ -114,7 +114,7 @@ function startAttempt(state: State, renewal = false): Step {
 function startSuccessor(state: State, stage: Ready): Step {
   const successor = nextEpoch(state);
   const next = { ...state, lastSuccessor: successor, restarts: state.restarts + 1 };
-  return enter(next, { ...stage, successor, restartFailed: false }, "connect-successor");
+  return enter(next, { ...stage, successor }, "connect-successor");
 }
 
 function successorReported(state: State, { successor, ...stage }: Ready, event: Event & { epoch: number }): Step {

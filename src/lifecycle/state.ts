@@ -31,7 +31,7 @@ export interface Ready {
   readonly silence?: Silence;
   /** The epoch of the attempt that is starting beside this connection, to replace it. */
   readonly successor?: number;
-  /** The last such attempt has failed. */
+  /** Such an attempt has failed. A later one proves nothing until it has taken over, so this stays set meanwhile. */
   readonly restartFailed?: boolean;
 }
 

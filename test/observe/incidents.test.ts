@@ -2,9 +2,18 @@ import { expect, test } from "vitest";
 import { History } from "../../src/history/history.ts";
 import { BUCKET_MS, Traffic } from "../../src/history/traffic.ts";
 import { availability } from "../../web/data/timeline.ts";
-import { eventually, MINUTE, readyHttp, readyStdio, refusing, SECOND, supervise } from "../supervisor/harness.ts";
+import {
+  CLIENT,
+  eventually,
+  MINUTE,
+  readyHttp,
+  readyStdio,
+  refusing,
+  SECOND,
+  supervise,
+} from "../supervisor/harness.ts";
 import { needsPosix } from "../support/posix.ts";
-import { scriptedHttp } from "../support/scripted.ts";
+import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 
 function watched(supervised, storage) {
   const observer = new History(supervised.fleet, storage);
@@ -93,9 +102,26 @@ test("a restart that fails beside the old process is one incident, until a new p
   }
   peer.rescript({});
   const restarted = server.restart();
+  expect(server.status.restartFailed).toBe(true);
   expect(await incidents()).toMatchObject([{ outcome: "open" }]);
   await restarted;
   expect(await incidents()).toMatchObject([{ outcome: "recovered", faults: 2 }]);
+});
+
+test("a failed restart's incident ends when its client leaves, though another's instance has the same epoch", async () => {
+  const settings = { overlap: true, isolation: "client" };
+  const { server, peer, reaches, incidents } = watched(await supervise(scriptedStdio(), settings));
+  const join = (id) => server.poolFor({ ...CLIENT, id }).command("start");
+  join("leaves");
+  await reaches({ instances: [{ state: "ready", epoch: 1 }] });
+  peer.rescript({ exitCode: 4 });
+  await server.restart();
+  peer.rescript({});
+  join("stays");
+  await reaches({ instances: [{ restartFailed: true }, { state: "ready", epoch: 1 }] });
+  expect(await incidents()).toMatchObject([{ outcome: "open" }]);
+  server.release("leaves");
+  await eventually(incidents).toMatchObject([{ outcome: "recovered" }]);
 });
 
 test("after a 503, neither time, a probe nor a tool's error ends an incident, but a call that succeeds does", async () => {

@@ -12,7 +12,7 @@ import { VirtualClock } from "../support/virtual-clock.ts";
 export const SECOND = 1_000;
 export const MINUTE = 60 * SECOND;
 
-const CLIENT = {
+export const CLIENT = {
   id: "client",
   profile: { protocolVersion: "2025-11-25", info: undefined, capabilities: EMPTY_OBJECT },
   notified() {},

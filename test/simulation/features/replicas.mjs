@@ -149,7 +149,8 @@ class Run {
         ({ openedAt, version }) => openedAt >= this.orderedAt && version === this.version,
       );
       // With `overlap`, the old process serves on if its successor has failed.
-      return hasTried && (server.status.restartFailed || open.every(({ version }) => version === this.version));
+      const hasFailed = server.defaultPool.instances.some(({ status, attempt }) => status.restartFailed && !attempt);
+      return hasTried && (hasFailed || open.every(({ version }) => version === this.version));
     };
     return this.live.find((host) => !host.isReady || host.turn || !isDone(host));
   }
