@@ -17,7 +17,7 @@ const MAX_STDERR = 64 * 1024;
 /** What the command reads. `skipped` counts the openings and closings before this one for which it was not run. */
 export type IncidentReport = Incident & { readonly skipped: number };
 
-/** Resolves once the command and all that it has started are gone. A failure is logged, and never thrown. */
+/** Resolves once the command and its process group are gone. A failure is logged, and never thrown. */
 export async function runIncidentCommand(
   server: Server,
   report: IncidentReport,

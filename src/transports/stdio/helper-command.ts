@@ -8,6 +8,12 @@ import { windowsTree } from "./terminate/windows/tree.ts";
 
 /** The wait after KILL is limited, because a process that is stuck in the kernel survives KILL. */
 const REAP_WAIT_MS = 100;
+/**
+ * After the exit, a pipe stays open only if a process outside the group holds it, such as a vault's agent. That process
+ * may be relaying the last output, and stdout is given longer since half of it would be a wrong result.
+ */
+const STDOUT_WAIT_MS = 1_000;
+const STDERR_WAIT_MS = 50;
 
 /** A short run of a program that is not a server. */
 export interface HelperCommand {
@@ -29,7 +35,7 @@ export interface HelperCommand {
   readonly ended?: (failure: string | undefined) => void;
 }
 
-/** Resolves once the program, and all that it has started, is gone. Never rejects. */
+/** Resolves once the program and its process group are gone, and its output has been read. Never rejects. */
 export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"over" | "timed-out"> {
   const child = start(helper);
   if (child?.pid === undefined) {
@@ -51,10 +57,12 @@ export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"o
     finish = () => resolve("over");
   });
   child.once("close", finish);
+  void outputRead(child, over, clock).then(finish);
   child.stdout?.setEncoding("utf8").on("error", finish);
   child.stdout?.on("data", (text: string) => helper.read?.(text) && finish());
   helper.signal?.addEventListener("abort", finish);
   const outcome = await within(clock, helper.limitMs, over);
+  finish();
   helper.signal?.removeEventListener("abort", finish);
   group.kill();
   child.kill("SIGKILL");
@@ -62,6 +70,20 @@ export async function runHelper(helper: HelperCommand, clock: Clock): Promise<"o
   await within(clock, REAP_WAIT_MS, exited);
   child.unref();
   return outcome ?? "timed-out";
+}
+
+/** Resolves once the program has exited and its output has been read, even if its pipes stay open. `over` ends each wait. */
+async function outputRead(child: ChildProcess, over: Promise<unknown>, clock: Clock): Promise<void> {
+  const { stdout } = child;
+  const closed = stdout && Promise.race([over, new Promise((resolve) => stdout.once("close", resolve))]);
+  const printed = new Promise((resolve) => stdout?.once("data", resolve));
+  const code = await Promise.race([over, new Promise((resolve) => child.once("exit", resolve))]);
+  // A program that succeeds in silence may have left the printing to another process.
+  if (closed && code === 0) await Promise.race([closed, printed]);
+  if (closed) await within(clock, STDOUT_WAIT_MS, closed);
+  await within(clock, STDERR_WAIT_MS, over);
+  // A busy event loop runs late timers before it reads, so this allows one more read.
+  await setImmediate();
 }
 
 function start(helper: HelperCommand): ChildProcess | undefined {
