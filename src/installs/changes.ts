@@ -8,8 +8,9 @@ import { hasWorked, keptInstalls } from "../lifecycle/installs.ts";
 import { withFileLock } from "../store/file-lock.ts";
 import { PRIVATE_FOLDER } from "../store/home.ts";
 import { statOf } from "../transports/stdio/system.ts";
+import { carryData } from "./data.ts";
 import { loadInstaller, type ManagedEntry } from "./entry.ts";
-import { copyChanged, copyMissing, listFiles } from "./files.ts";
+import { copyMissing, listFiles } from "./files.ts";
 import type { Job, Order } from "./installer.ts";
 import {
   INSTALL_PREFIX,
@@ -128,20 +129,27 @@ async function make(job: Job, entry: ManagedEntry, name: string, wanted: Order["
   await mkdir(folder, { mode: PRIVATE_FOLDER });
   const installer = await loadInstaller(job.request);
   const { spec } = job.request;
-  const earlier = wanted === "first" ? lastUsedInstall(dirname(entry.packageFolder), spec) : undefined;
-  const { packages, data, ...installed } = await installer.install(job, entry.setup, { folder, wanted, earlier });
+  const isRepair = typeof wanted === "object";
+  const previous = isRepair ? wanted.damagedFolder : wanted === "first" ? lastUsedInstall(entry, spec) : undefined;
+  const { packages, data, ...installed } = await installer.install(job, entry.setup, { folder, wanted, previous });
   await listFiles(folder);
-  // A damaged install may have lost the whole folder.
-  if (data) await copyMissing(data.from, data.to, job.signal).catch(() => job.signal.throwIfAborted());
-  const replaced = typeof wanted === "object" ? wanted.damagedFolder : earlier;
-  if (data && replaced) await copyChanged(replaced, data.from, data.to);
+  if (data && previous) {
+    const copied = await carryData({ ...data, previous, isRepair }, job.signal);
+    if (copied > 0 && !isRepair)
+      job.onOutput?.(`[the server's data was copied from ${data.from}, which keeps its own for the earlier settings]`);
+  } else if (data) {
+    await copyMissing(data.from, data.to, job.signal).catch(() => job.signal.throwIfAborted());
+  }
   return { ...installed, id: sha256([installed.version, ...packages.toSorted()]), folder: name, spec };
 }
 
 /** The folder of the install that has most recently started for a spec, under any settings. */
-function lastUsedInstall(packages: string, spec: string): string | undefined {
-  const uses = pathsIn(packages).flatMap((packageFolder) => {
-    const installs = readInstalls(packageFolder).list.filter((install) => install.spec === spec);
+function lastUsedInstall(entry: ManagedEntry, spec: string): string | undefined {
+  const withoutKey = (folder: string) => folder.slice(0, -entry.setup.key.length);
+  const siblings = pathsIn(dirname(entry.packageFolder));
+  const namesakes = siblings.filter((folder) => withoutKey(folder) === withoutKey(entry.packageFolder));
+  const uses = namesakes.flatMap((packageFolder) => {
+    const installs = readInstalls(packageFolder).list.filter((install) => (install.spec ?? spec) === spec);
     return [...readAllStarts(packageFolder)].flatMap(([file, { worked }]) => {
       const install = installs.find(({ id }) => id === worked[0]?.id);
       return install ? { folder: join(packageFolder, install.folder), at: statOf(file)?.mtimeMs ?? 0 } : [];

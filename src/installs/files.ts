@@ -1,16 +1,19 @@
 // The files of an install: listing them, to tell later whether they are damaged, copying and removing them. Each takes one
 // folder at a time, because V8 would keep the heap that a whole tree needs for as long as the process lives.
-import { constants, type Dirent, lstatSync, readdirSync, readFileSync, unlinkSync } from "node:fs";
+import { constants, type Dirent, lstatSync, readdirSync, unlinkSync } from "node:fs";
 import { copyFile, mkdir, readlink, symlink, writeFile } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { mapInSlices } from "../base/slices.ts";
+import type { JsonObject } from "../protocol/json.ts";
 import { errorCode, PRIVATE_FILE } from "../store/home.ts";
 import { statOf } from "../transports/stdio/system.ts";
 import { readRecord } from "./layout.ts";
+import { linesOf } from "./settings.ts";
 
 const LIST_FILE = "files.json";
 /** Any change of these is damage. Other files may be data, which some servers keep beside their code. */
 const CODE = /\.(?:[cm]?js|node|wasm|py|pyd|so|dll|exe|cmd)$|package\.json$|[\\/][^.\\/]+$/;
+const MAX_CHECKED_SIZE = 16 * 2 ** 20;
 /** What one `stat` costs, in the unit of `mapInSlices`. */
 const STAT_COST = 256;
 /** How many folders are copied at once, which is as many as Node has threads for. */
@@ -23,7 +26,7 @@ interface Folder {
 }
 
 /** Links are not followed, and Python's caches are left out. */
-function* foldersIn(root: string): Generator<Folder> {
+export function* foldersIn(root: string): Generator<Folder> {
   const pending = [""];
   for (let prefix = pending.pop(); prefix !== undefined; prefix = pending.pop()) {
     const entries = readdirSync(root + sep + prefix, { withFileTypes: true });
@@ -57,43 +60,49 @@ export async function listFiles(root: string): Promise<void> {
   await writeFile(join(root, LIST_FILE), `{${members.filter(Boolean).join()}}`, { mode: PRIVATE_FILE });
 }
 
+export const listedFiles = (root: string): JsonObject => readRecord(join(root, LIST_FILE));
+
+export const isCode = (path: string): boolean => CODE.test(path);
+
 export interface FileCheck {
+  /** A file is gone, or code has changed. */
   readonly isDamaged: boolean;
-  /** The files that differ from their record in a way that the server may have caused itself. */
+  /** The other files that have changed, which the server may have written itself. */
   readonly changed: readonly string[];
+  /** Those of them that are named as JSON, and no longer hold any. */
+  readonly unreadable: readonly string[];
 }
 
 export async function checkFiles(root: string): Promise<FileCheck> {
-  const listed = readRecord(join(root, LIST_FILE));
+  const listed = listedFiles(root);
   const paths = Object.keys(listed);
-  const isIntact = await mapInSlices(
-    paths,
-    () => STAT_COST,
-    (path) => stampOf(root, path) === listed[path],
-  );
-  const different = paths.filter((_, index) => !isIntact[index]);
-  const changed = different
-    .filter((path) => !CODE.test(path) && !isLost(root + sep + path, Number.parseInt(String(listed[path]), 10)))
-    .map((path) => join(root, path));
-  return { isDamaged: paths.length === 0 || changed.length < different.length, changed };
+  const isIntact = (path: string) => stampOf(root, path) === listed[path];
+  const intact = await mapInSlices(paths, () => STAT_COST, isIntact);
+  const different = paths.filter((_, index) => !intact[index]).map((path) => join(root, path));
+  const changed = different.filter((file) => !isCode(file) && statOf(file));
+  const unreadable = changed.filter((file) => file.endsWith(".json") && lacksJson(file));
+  return { isDamaged: paths.length === 0 || changed.length < different.length, changed, unreadable };
 }
 
-/** Whether a file is gone, emptied or cut short, so that making it anew loses nothing that a server could read. */
-function isLost(file: string, listedSize: number): boolean {
-  const size = statOf(file)?.size;
-  if (size === undefined || size === 0) return size !== listedSize;
-  if (size > listedSize || !file.endsWith(".json")) return false;
+/** Some servers write one value a line under that name, so a first line of JSON is enough. */
+function lacksJson(file: string): boolean {
+  if ((statOf(file)?.size ?? Infinity) > MAX_CHECKED_SIZE) return false;
+  const lines = linesOf(file).filter((line) => line.trim() !== "");
+  return !isJson(lines[0] ?? "") && !isJson(lines.join("\n"));
+}
+
+function isJson(text: string): boolean {
   try {
-    JSON.parse(readFileSync(file, "utf8"));
-    return false;
-  } catch {
+    JSON.parse(text);
     return true;
+  } catch {
+    return false;
   }
 }
 
 /** Whether a server has added or changed files in its install. */
 export async function holdsData(root: string): Promise<boolean> {
-  const listed = readRecord(join(root, LIST_FILE));
+  const listed = listedFiles(root);
   const isData = (path: string) => path !== LIST_FILE && stampOf(root, path) !== listed[path];
   return (await mapFolders(root, (paths) => paths.some(isData)).catch((): boolean[] => [])).includes(true);
 }
@@ -104,12 +113,6 @@ export async function removeFiles(root: string): Promise<void> {
   await mapFolders(root, (paths) => {
     for (const path of paths) unlinkSync(root + sep + path);
   });
-}
-
-/** Copies what a server has changed in the folder `from` of an install to the same folder of another. */
-export async function copyChanged(root: string, from: string, to: string): Promise<void> {
-  for (const file of (await checkFiles(root)).changed)
-    if (file.startsWith(from + sep)) await copyFile(file, to + file.slice(from.length));
 }
 
 /** Copies the files that `to` lacks. Node's `cp` takes one at a time, which is several times slower. */
@@ -127,7 +130,7 @@ export async function copyMissing(from: string, to: string, signal: AbortSignal)
   await Promise.all(Array.from({ length: COPIERS }, copier));
 }
 
-async function copyUnlessPresent(source: string, target: string, isLink: boolean): Promise<void> {
+export async function copyUnlessPresent(source: string, target: string, isLink: boolean): Promise<void> {
   try {
     if (isLink) await symlink(await readlink(source), target);
     else await copyFile(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);

@@ -45,8 +45,8 @@ export interface Order {
   readonly folder: string;
   /** `first` takes what the launcher would run now, and `newest` asks the registry afresh. */
   readonly wanted: "first" | "newest" | { readonly version: string; readonly damagedFolder: string };
-  /** For a first install, the one that last served this spec under other settings or another Node. */
-  readonly earlier?: string | undefined;
+  /** The install whose data this one takes over: the damaged one, or else one that has served under other settings. */
+  readonly previous: string | undefined;
 }
 
 export interface Installed extends Pick<StoredInstall, "version" | "bins" | "bin"> {

@@ -23,7 +23,7 @@ export interface StoredInstall extends Install {
   readonly bins: string;
   /** The program that npm would choose, if it can choose one. */
   readonly bin?: string;
-  /** What was asked for, as it was written. */
+  /** What was asked for, as it was written. An install without it is taken to match. */
   readonly spec?: string;
 }
 

@@ -124,7 +124,7 @@ function copiesOf({ name }: PackageRequest, folders: readonly string[], prefix: 
 /** Whether a project is the package, has a program of its name, or has it anywhere among its dependencies. */
 function provides(project: string, { name }: PackageRequest): boolean {
   const manifest = readRecord(join(project, "package.json"));
-  const installed = Object.keys(asObject(readRecord(join(project, INSTALLED_LIST)).packages));
+  const installed = Object.keys(packagesIn(project));
   return (
     manifest.name === name ||
     name in binsOf(manifest) ||
@@ -148,17 +148,20 @@ export function defaultBin(manifest: JsonObject): string | undefined {
 const treeIn = (cache: string, spec: string) =>
   join(cache, "_npx", createHash("sha512").update(spec).digest("hex").slice(0, 16));
 
-const treeOf = (install: string | undefined) => (install ? pathsIn(join(install, "_npx"))[0] : undefined);
+const packagesIn = (tree: string) => asObject(readRecord(join(tree, INSTALLED_LIST)).packages);
+
+/** Another registry may have another package under the same name and version. */
+const integrityIn = (tree: string, name: string) => asObject(packagesIn(tree)[`node_modules/${name}`]).integrity;
 
 const manifestIn = (tree: string, name: string) => readRecord(join(tree, "node_modules", name, "package.json"));
 
-async function install(job: Job, setup: Setup, { folder, wanted, earlier }: Order): Promise<Installed> {
+async function install(job: Job, setup: Setup, { folder, wanted, previous }: Order): Promise<Installed> {
   const { name, options } = job.request;
   const cache = setup.env.npm_config_cache ?? "";
   const isRepair = typeof wanted === "object";
   const spec = isRepair ? `${name}@${wanted.version}` : job.request.spec;
   const tree = treeIn(folder, spec);
-  const ownTree = treeOf(isRepair ? wanted.damagedFolder : earlier);
+  const ownTree = previous && pathsIn(join(previous, "_npx"))[0];
   // Once upkeep has run the package, the data in the launcher's copy is out of date.
   const source = ownTree ?? (wanted === "first" ? treeIn(cache, spec) : undefined);
   await mkdir(tree, { recursive: true });
@@ -180,8 +183,10 @@ async function install(job: Job, setup: Setup, { folder, wanted, earlier }: Orde
   const manifest = manifestIn(tree, name);
   const { version } = manifest;
   if (typeof version !== "string") throw unexpected(`npm did not install ${name} where upkeep expected it`);
-  const packages = Object.entries(asObject(readRecord(join(tree, INSTALLED_LIST)).packages));
-  const hasData = source && (isRepair || manifestIn(source, name).version === version);
+  const packages = Object.entries(packagesIn(tree));
+  const isSameRelease = (other: string) =>
+    manifestIn(other, name).version === version && integrityIn(other, name) === integrityIn(tree, name);
+  const hasData = source && (isRepair || isSameRelease(source));
   return {
     version,
     packages: packages.map(([path, entry]) => `${path} ${asObject(entry).version}`),

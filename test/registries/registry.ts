@@ -78,7 +78,7 @@ export async function startRegistry(installer: "npm" | "uv") {
   };
 
   function answer(path) {
-    const download = releases.find(({ file }) => path === `/files/${file}`);
+    const download = releases.findLast(({ file }) => path === `/files/${file}`);
     if (download) return ["application/octet-stream", download.body];
     const name = path.replace(/^\/(?:simple\/)?|\/$/g, "");
     const own = releases.filter(({ manifest }) => manifest.name === name);

@@ -71,7 +71,7 @@ test("a data file that is cut short is repaired, and one that may be the server'
   expect(await cli("restart", "demo")).toMatchObject({ code: 0 });
 
   const file = await schema();
-  writeFileSync(file, "what the server may have written");
+  writeFileSync(file, '{}\n{"the server":"may have written this"}');
   expect(await cli("restart", "demo")).toMatchObject({ code: 1 });
   await expect.poll(() => window.log).toContain(`Changed since it was installed: ${file}`);
   rmSync(file);

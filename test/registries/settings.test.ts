@@ -2,6 +2,7 @@ import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { machineWith } from "./machine.ts";
+import { startRegistry } from "./registry.ts";
 
 const notesOf = ({ file }) => join(dirname(file), "notes.txt");
 
@@ -32,6 +33,10 @@ test("an install outlasts settings that can't change it, and its data outlasts t
   appendFileSync(join(root, ".npmrc"), "\nignore-scripts=true");
   expect(await cli("update")).toMatchObject({ code: 1, stdout: expect.stringContaining("upkeep restart demo") });
   expect(readFileSync(notesOf(await once()), "utf8")).toBe("from the second install");
+  const other = await startRegistry("npm");
+  other.publish("demo", "1.0.0", "another package");
+  const namesake = await once({ words: ["npx", "-y", "--registry", other.url, "demo@latest"] });
+  expect(() => readFileSync(notesOf(namesake))).toThrow("ENOENT");
   // The launcher keeps a copy for each spec.
   const pinned = await once({ words: ["npx", "-y", "demo@1.0.0"] });
   expect(() => readFileSync(notesOf(pinned))).toThrow("ENOENT");

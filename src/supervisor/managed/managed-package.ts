@@ -59,16 +59,17 @@ export class ManagedPackage {
     this.#lease = undefined;
   }
 
-  /** After a failed start, it also tells of a change that may be damage, since nothing else would repair that. */
+  /** Data is suspected only after a failed start. The log names a change that upkeep can't judge. */
   async isDamaged({ folder }: StoredInstall, hasFailed: boolean): Promise<boolean> {
     const { checkFiles } = await import("../../installs/files.ts");
-    const { isDamaged, changed } = await checkFiles(join(this.#entry.packageFolder, folder));
-    if (hasFailed && !isDamaged && changed.length > 0) {
+    const { isDamaged, changed, unreadable } = await checkFiles(join(this.#entry.packageFolder, folder));
+    if (isDamaged || (hasFailed && unreadable.length > 0)) return true;
+    if (hasFailed && changed.length > 0) {
       const files = `${changed.slice(0, NAMED_FILES).join(", ")}${changed.length > NAMED_FILES ? " and more" : ""}`;
       const advice = "If that is not the server's own data, delete it, and the install is made anew";
       this.#context.log.warn(oneLine(this.job.redact(`Changed since it was installed: ${files}. ${advice}`), 2_000));
     }
-    return isDamaged;
+    return false;
   }
 
   /** Applies a rule to the latest record, which other windows write too. */
