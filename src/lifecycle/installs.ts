@@ -4,7 +4,7 @@
  * A start goes through steps until one of them serves. It begins with the newest install. One that has never worked
  * for this entry is on *trial* if another can stand in for it, and is *held back* once that other has started where it
  * failed. A failure that both share, such as a missing key, says nothing about the release, and holds nothing back.
- * An install that has worked is never given up for an older one, unless its files are damaged.
+ * An install is *proven* once it has answered a call, and is then never given up for an older one, unless it is damaged.
  */
 import type { Cause } from "./cause.ts";
 
@@ -27,7 +27,7 @@ export interface Installs<I extends Install = Install> {
 interface Worked {
   readonly id: string;
   readonly startMs: number;
-  /** It has started, but has yet to answer a call or to last `stableAfter`. */
+  /** It has started, but has yet to answer a call. */
   readonly isUnproven?: true;
 }
 
@@ -103,7 +103,8 @@ export function nextStep<I extends Install>(facts: StartFacts<I>, limits: StartL
 
   const candidates = candidatesOf(installs, record);
   const failedIntact = (install: I) => (failures.get(install.folder) ?? "damaged") !== "damaged";
-  const lastResort = candidates.findIndex((install) => hasWorked(record, install) && failedIntact(install));
+  const isTrusted = candidates.some((install) => isProven(record, install)) ? isProven : hasWorked;
+  const lastResort = candidates.findIndex((install) => isTrusted(record, install) && failedIntact(install));
   const usable = lastResort < 0 ? candidates : candidates.slice(0, lastResort + 1);
   for (const [index, install] of usable.entries()) {
     const failure = failures.get(install.folder);
@@ -168,7 +169,7 @@ export function afterStart(record: StartRecord, { list: [newest] }: Installs, st
   return { worked: [latest, ...(proven.length > 0 ? proven : others)].slice(0, WORKED_KEPT), heldBack };
 }
 
-/** The install has answered a call, or has lasted `stableAfter`. From now on, a crash is not blamed on its release. */
+/** The install has answered a call. From now on, a crash is not blamed on its release. */
 export function afterProof(record: StartRecord, install: Install): StartRecord {
   if (isProven(record, install) || !hasWorked(record, install)) return record;
   const worked = record.worked.map((each) => (each.id === install.id ? { id: each.id, startMs: each.startMs } : each));
@@ -181,8 +182,6 @@ export const withoutHold = (record: StartRecord): StartRecord =>
 
 export interface Crash {
   readonly cause: Cause;
-  /** The install was not proven before this connection. */
-  readonly wasNew: boolean;
   /** The connection had lasted `stableAfter`, or had answered a caller. */
   readonly wasStable: boolean;
 }
@@ -193,11 +192,11 @@ export function isOwnFault(cause: Cause): boolean {
 }
 
 /** A new release that crashes soon after its start has not worked after all. */
-export function afterCrash(record: StartRecord, install: Install, { cause, wasNew, wasStable }: Crash): StartRecord {
+export function afterCrash(record: StartRecord, install: Install, { cause, wasStable }: Crash): StartRecord {
   if (wasStable || !isOwnFault(cause)) return record;
   if (record.heldBack) return record.heldBack.id === install.id ? record : withoutHold(record);
   const worked = record.worked.filter(({ id }) => id !== install.id);
-  return wasNew && worked.length > 0 ? { worked, heldBack: { id: install.id, cause } } : record;
+  return isProven(record, install) || worked.length === 0 ? record : { worked, heldBack: { id: install.id, cause } };
 }
 
 /** The installs that are worth keeping: the newest, and those that some entry can fall back on. */

@@ -18,6 +18,7 @@ const CAUSE = { kind: "exited", exitCode: 1, signal: null };
 const install = (id) => ({ id, version: id, folder: id });
 const installsOf = (ids, checkedAt = 0) => ({ list: ids.map(install), checkedAt });
 const worked = (...ids) => ({ worked: ids.map((id) => ({ id, startMs: 500 })) });
+const unproven = (id, { worked }) => ({ worked: [{ id, startMs: 500, isUnproven: true }, ...worked] });
 const holding = (id, record) => ({ ...record, heldBack: { id, cause: CAUSE } });
 
 /** Plays one start. `world` says how each folder fails, and which release an install or a check would bring. */
@@ -70,6 +71,8 @@ test.for([
   ["a listing that both fail", ["b", "a"], worked("a"), { a: "unlisted", b: "unlisted" }, "test b, test a, run b", undefined],
   ["a fallback that fails", ["b", "a"], holding("b", worked("a")), { a: "failed" }, "run a, give-up", undefined],
   ["an install that has worked", ["b", "a"], worked("b", "a"), { b: "failed" }, "run b, give-up", undefined],
+  ["one that has only started", ["b", "a"], unproven("b", worked("a")), { b: "failed" }, "run b, test a", "b"],
+  ["that, with no proven one", ["a"], unproven("a", NO_STARTS), { a: "failed" }, "run a, give-up", undefined],
   ["one that a release fixes", ["a"], worked("a"), { a: "failed", offers: "b", date: HOUR }, "run a, check, run b", undefined],
   ["damage", ["b", "a"], worked("b", "a"), { b: "damaged" }, "run b, repair b, run new", undefined],
   ["damage beyond repair", ["b", "a"], worked("b", "a"), { b: "damaged", repair: "failed" }, "run b, repair b, run a", undefined],
@@ -111,14 +114,15 @@ test("a release that hangs leaves time for the fallback, unless it is retried on
 });
 
 test("only an early crash of a new release holds it back, and a fallback that crashes too lets it go", () => {
-  const crash = { cause: CAUSE, wasNew: true, wasStable: false };
-  const record = worked("b", "a");
+  const crash = { cause: CAUSE, wasStable: false };
+  const record = unproven("b", worked("a"));
   const held = afterCrash(record, install("b"), crash);
   expect(held).toEqual(holding("b", worked("a")));
-  for (const other of [{ wasNew: false }, { wasStable: true }, { cause: { ...CAUSE, signal: "SIGKILL" } }])
+  for (const other of [{ wasStable: true }, { cause: { ...CAUSE, signal: "SIGKILL" } }])
     expect(afterCrash(record, install("b"), { ...crash, ...other })).toBe(record);
-  expect(afterCrash(worked("a"), install("a"), crash)).toEqual(worked("a"));
-  expect(afterCrash(held, install("a"), { ...crash, wasNew: false }).heldBack).toBeUndefined();
+  expect(afterCrash(worked("b", "a"), install("b"), crash)).toEqual(worked("b", "a"));
+  expect(afterCrash(unproven("a", NO_STARTS), install("a"), crash)).toEqual(unproven("a", NO_STARTS));
+  expect(afterCrash(held, install("a"), crash).heldBack).toBeUndefined();
 });
 
 test("a release that has only started is not proven, and does not displace a fallback that is", () => {

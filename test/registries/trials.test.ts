@@ -45,7 +45,7 @@ test("a window that makes no call does not prove a release, and one that does is
   await first.close();
   registry.publish("demo", "2.0.0", "crash-on-call");
   await cli("update");
-  const brief = wrap({ flags: ["--stable-after", "1h"] });
+  const brief = wrap();
   await expect.poll(status, { timeout: 60_000 }).toMatchObject({ state: "ready", package: { version: "2.0.0" } });
   await brief.close();
   const window = wrap();
@@ -56,9 +56,9 @@ test("a window that makes no call does not prove a release, and one that does is
   await cli("update");
   await cli("restart", "demo");
   await window.about();
-  await window.close();
   const crashing = wrap({ env: { KEY: "crash-on-call" } });
   await expect(crashing.about()).rejects.toThrow("code 4");
+  await window.close();
   await expect.poll(status).toMatchObject({ state: "ready", restarts: 1 });
   expect((await status()).package).toEqual({ name: "demo", version: "3.0.0" });
 });

@@ -31,6 +31,7 @@ export interface ResultsOwner {
   readonly ending: { readonly fault: Fault; readonly cause: Cause } | undefined;
   readonly isReplaced: boolean;
   causeOf(fault: Fault): Cause;
+  firstAnswered(): void;
   reportCallFailure(fault: Fault): Cause;
   end(type: "failed", fault: Fault): Cause;
   expire(failure: RpcFailure): Cause;
@@ -94,6 +95,7 @@ export class CallResults implements PendingCallEvents {
   answered(pending: PendingCall, given: ResponseBody): void {
     const answer = repairAnswer(pending.call.request.method, given, this.#connection.rpc.era === "modern");
     const { call, tool } = pending;
+    if (!this.lastAnswered) this.#connection.firstAnswered();
     if (!this.lastAnswered || this.lastAnswered.tool !== tool) this.lastAnswered = { tool: tool && detached(tool) };
     call.crash = undefined;
     if (answer.result) this.#connection.serverRequests.noteTask(pending, answer.result);

@@ -193,7 +193,7 @@ export class Connection implements ResultsOwner {
     const cutShort = timeoutFault("The server was stopped, and the call did not end", "drainTimeout", drainTimeout);
     const closed = this.rpc.close(requested && !this.ending, requested ? cutShort : (this.ending?.fault ?? cutShort));
     this.serverRequests.stop();
-    return this.#startup.managed?.close(closed, this.hasServed) ?? closed;
+    return this.#startup.managed?.close(closed) ?? closed;
   }
 
   #handOverSession(): void {
@@ -227,6 +227,10 @@ export class Connection implements ResultsOwner {
     if (fault === this.ending?.fault) return this.ending.cause;
     if (!this.#connected) return this.#startup.causeOf(fault);
     return toCause(this.#context, fault, this.phase, this.number, previous);
+  }
+
+  firstAnswered(): void {
+    this.#startup.managed?.served();
   }
 
   reportCallFailure(fault: Fault): Cause {

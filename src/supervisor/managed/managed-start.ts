@@ -63,9 +63,8 @@ export class ManagedStart {
   /** By folder, and the launcher's under the empty name. */
   readonly #faults = new Map<string, { readonly fault: Fault; readonly cause: Cause }>();
   #package: ManagedPackage | undefined;
-  #serving: { readonly install: StoredInstall; readonly wasNew: boolean; readonly since: number } | undefined;
+  #serving: { readonly install: StoredInstall; readonly since: number } | undefined;
   #checkTimer: Timer | undefined;
-  #proofTimer: Timer | undefined;
   /** Settles once no installer is running. */
   #work: Promise<unknown> = Promise.resolve();
 
@@ -84,25 +83,28 @@ export class ManagedStart {
     return started;
   }
 
+  /** The connection has answered its first call. */
+  served(): void {
+    const [managed, install] = [this.#package, this.#serving?.install];
+    if (managed && install && !isProven(managed.record, install)) managed.update((each) => afterProof(each, install));
+  }
+
   /** The connection has failed, in its start or after it. `aliveUntil` is the server's last sign of life. */
   failed(cause: Cause, hasServed: boolean, aliveUntil: number): void {
     const { traits, settings } = this.#context;
     const [managed, serving] = [this.#package, this.#serving];
     if (!managed || !serving) return;
-    const { install, wasNew, since } = serving;
-    this.#proofTimer?.cancel();
+    const { install, since } = serving;
     // A server may load a damaged file only when a call needs it.
     traits.doubtsInstall = cause.kind === "exited" && isOwnFault(cause);
     const wasStable = hasServed || aliveUntil - since >= settings.stableAfter;
-    managed.update((record) => afterCrash(record, install, { cause, wasNew, wasStable }));
+    managed.update((record) => afterCrash(record, install, { cause, wasStable }));
   }
 
   /** Ends any installer. The lease lasts until `processEnded` settles. */
-  async close(processEnded: Promise<void>, hasServed: boolean): Promise<void> {
+  async close(processEnded: Promise<void>): Promise<void> {
     this.#abort.abort();
     this.#checkTimer?.cancel();
-    this.#proofTimer?.cancel();
-    if (hasServed) this.#prove();
     await Promise.all([processEnded, this.#work]);
     this.#package?.release();
   }
@@ -238,16 +240,14 @@ export class ManagedStart {
   }
 
   #started(managed: ManagedPackage, install: StoredInstall | undefined, startMs: number): void {
-    const { clock, log, settings } = this.#context;
+    const { clock, log } = this.#context;
     const { installs, job } = managed;
     const [newest] = installs.list;
     const isIntact = newest && this.#failures.get(newest.folder) !== "damaged";
     const newestFailure = isIntact ? this.#faults.get(newest.folder)?.cause : undefined;
-    const wasNew = install !== undefined && !isProven(managed.record, install);
     managed.update((record) => afterStart(record, installs, { install, startMs, newestFailure }));
-    this.#serving = install && { install, wasNew, since: clock.now() };
+    this.#serving = install && { install, since: clock.now() };
     this.status = install && managed.statusOf(install);
-    if (wasNew) this.#proofTimer = clock.after(settings.stableAfter, () => this.#prove());
 
     const cause = managed.record.heldBack?.cause;
     if (newest && cause) {
@@ -259,11 +259,6 @@ export class ManagedStart {
     this.#checkTimer = clock.after(CHECK_DELAY_MS, () => {
       this.#work = this.#checkInBackground(managed, install);
     });
-  }
-
-  #prove(): void {
-    const serving = this.#serving;
-    if (serving?.wasNew) this.#package?.update((record) => afterProof(record, serving.install));
   }
 
   async #checkInBackground(managed: ManagedPackage, install: StoredInstall | undefined): Promise<void> {
