@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { watchFiles } from "../../src/supervisor/pool/file-watcher.ts";
@@ -7,13 +7,11 @@ import { scratchFolder } from "../support/scratch.ts";
 import { VirtualClock } from "../support/virtual-clock.ts";
 import { eventually, SECOND } from "./harness.ts";
 
-const sizeOf = (file: string) => statSync(file, { throwIfNoEntry: false })?.size ?? "gone";
-
 function project() {
   const folder = join(scratchFolder(), "project");
   const at = (path: string) => join(folder, path);
   let writes = 0;
-  /** Each write is larger than the last, since two may share a time. */
+  /** Each write has another size, since two may share a time. */
   const write = (path: string) => {
     mkdirSync(dirname(at(path)), { recursive: true });
     writeFileSync(at(path), "x".repeat(++writes));
@@ -21,25 +19,32 @@ function project() {
   const watch = (...patterns: string[]) => {
     const clock = new VirtualClock();
     const stop = new AbortController();
-    /** The size of each file when it was last reported. */
-    const reported = new Map();
-    const changed = ({ name }) => reported.set(relative(folder, name).replaceAll("\\", "/"), sizeOf(name));
+    const names = new Set<string>();
+    /** What each file held when it was last reported, which is what a restart would load. */
+    const loaded = new Map<string, string | undefined>();
+    const changed = ({ name }) => {
+      names.add(relative(folder, name).replaceAll("\\", "/"));
+      loaded.set(name, contentOf(name));
+    };
     watchFiles({ patterns, folder }, { since: 2_000, clock, signal: stop.signal, changed, warn() {} });
     onTestFinished(() => {
       stop.abort();
       expect(clock.pendingTimers).toBe(0);
     });
     const passing = (read) => eventually(() => clock.advance(SECOND).then(read));
-    const sees = (path: string) => passing(() => reported.get(path)).toBe(sizeOf(at(path)));
-    /** A save within moments of a report is not reported, since the restart will load it. So this saves until one is. */
-    const seesSave = (path: string, written = path) => {
-      const before = writes;
-      const isSeen = () => reported.get(path) > before;
-      return passing(() => isSeen() || write(written)).toBe(true);
-    };
-    return { reported, sees, seesSave };
+    const sees = (path: string) =>
+      passing(() => (loaded.has(at(path)) ? loaded.get(at(path)) : "unreported")).toBe(contentOf(at(path)));
+    return { names, sees };
   };
   return { at, write, watch, remove: (path: string) => rmSync(at(path), { recursive: true }) };
+}
+
+function contentOf(file: string): string | undefined {
+  try {
+    return readFileSync(file, "utf8");
+  } catch {
+    return undefined;
+  }
 }
 
 const FILE = "dist/lib/main.js";
@@ -54,9 +59,7 @@ describe.each([".", "dist", FILE, "dist/lib/*.js", "**/*.js"])("a watch of %s", 
       // Two servers may watch the same files.
       const watches = [watch(pattern), watch(pattern)];
       const seen = () => Promise.all(watches.map(({ sees }) => sees(FILE)));
-      const saved = () => Promise.all(watches.map(({ seesSave }) => seesSave(FILE)));
       await seen();
-      await saved();
       for (const round of [1, 2]) {
         if (how === "is swapped for another") {
           write(join("../next", relative(folder, FILE)));
@@ -68,36 +71,45 @@ describe.each([".", "dist", FILE, "dist/lib/*.js", "**/*.js"])("a watch of %s", 
           write(FILE);
         }
         await seen();
-        await saved();
+        write(FILE);
+        await seen();
       }
     });
   });
 });
 
-test("links are followed, even beside one that leads in a circle", async () => {
+test("links are followed to a target that is made anew, but not in a circle", async () => {
   needsPosix("symbolic links");
-  const { at, write, watch } = project();
+  const { at, write, watch, remove } = project();
   for (const path of ["src/main.js", "../shared/a.js"]) write(path);
   symlinkSync(at("../shared"), at("src/shared"));
+  symlinkSync(at("../shared/a.js"), at("src/b.js"));
   symlinkSync(at("src"), at("src/circle"));
-  const { sees, seesSave } = watch("src");
-  await sees("src/shared/a.js");
-  await seesSave("src/shared/a.js", "../shared/a.js");
+  const { names, sees } = watch("src");
+  const seen = () => Promise.all(["src/main.js", "src/shared/a.js", "src/b.js"].map(sees));
+  await seen();
+  remove("../shared");
+  await seen();
+  for (const _ of ["made", "saved"]) {
+    write("../shared/a.js");
+    await seen();
+  }
+  expect(names.size).toBe(3);
 });
 
 test("a folder that is made anew reports only what differs, and its data files keep their names", async () => {
   const { at, write, watch, remove } = project();
-  for (const path of ["app/data/prompt.md", "app/same.js"]) {
-    write(path);
-    utimesSync(at(path), 1, 1);
-  }
-  write("app/data/new.js");
-  const { reported, sees, seesSave } = watch("app");
-  await sees("app/data/new.js");
-  await seesSave("app/data/new.js");
+  for (const path of ["app/data/prompt.md", "app/same.js", "app/main.js"]) write(path);
+  for (const path of ["app/data/prompt.md", "app/same.js"]) utimesSync(at(path), 1, 1);
+  const { names, sees } = watch("app");
+  await sees("app/main.js");
+  // The second report of a file comes after the first reading of the folder has ended.
+  write("app/main.js");
+  await sees("app/main.js");
   remove("app/data");
   await sees("app/data/prompt.md");
   write("app/data/prompt.md");
+  utimesSync(at("app"), 1, 1);
   await sees("app/data/prompt.md");
-  expect([...reported.keys()]).toEqual(["app/data/new.js", "app/data/prompt.md"]);
+  expect([...names]).toEqual(["app/main.js", "app/data/prompt.md"]);
 });

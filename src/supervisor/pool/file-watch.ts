@@ -12,7 +12,7 @@ import type { Instance } from "./instance.ts";
 const DEBOUNCE_MS = 250;
 const MAX_WAIT_MS = 3_000;
 /** A change is reported this much later than it was made, at most. */
-const REPORT_DELAY_MS = 150;
+const REPORT_DELAY_MS = 300;
 const MAX_RECORDS = 10_000;
 
 const FILES_CHANGED: Fault = { kind: "stopped", message: "Its files changed", hint: "Nothing needs fixing." };

@@ -77,12 +77,9 @@ export function watchFiles({ patterns, folder }: WatchTarget, listener: WatchLis
     }) && !isExcluded(path);
   const isWanted = (path: string) => covers(path, ({ matches }, route) => matches(route));
   const mayHoldWanted = (path: string) =>
-    included.some(({ base }) => pathWithin(path, base) !== undefined) ||
-    covers(path, ({ depth }, route) => route.split("/").length <= depth);
+    covers(path, ({ depth }, route) => route === "" || route.split("/").length < depth);
 
   for (const { base } of included) if (!existsSync(base)) listener.warn(`${base} does not exist yet`);
-  // Only the folders on the way to a pattern are watched. The one above the server's own may be large and busy.
-  const roots = included.map(({ base }) => (pathWithin(folder, base) === undefined ? dirname(base) : folder));
   // Files that were there at first and are not source code. They keep their names even if they are made anew.
   const oldFiles = new Set<string>();
   const isSource = (path: string) => SOURCE.test(path) || included.some(({ base }) => base === path);
@@ -95,7 +92,10 @@ export function watchFiles({ patterns, folder }: WatchTarget, listener: WatchLis
     if (changedAt > listener.since && changedAt <= Date.now()) changed(path);
     else if (!isSource(path)) oldFiles.add(path);
   };
-  const { clock, warn, signal } = listener;
-  const tree = new TreeWatcher(roots, { clock, warn, found, changed, wantsFile: isWanted, wantsFolder: mayHoldWanted });
-  signal.addEventListener("abort", () => tree.close());
+  const { clock, signal, warn } = listener;
+  const owner = { clock, warn, found, changed, wantsFile: isWanted, wantsFolder: mayHoldWanted };
+  const trees = [...new Set(included.map(({ base }) => base))].map((base) => new TreeWatcher(base, owner));
+  signal.addEventListener("abort", () => {
+    for (const tree of trees) tree.close();
+  });
 }
