@@ -7,6 +7,8 @@ export interface FileChange {
   readonly isSource: boolean;
   readonly duringStart: boolean;
   readonly duringCall: boolean;
+  /** The time since a call last ended. */
+  readonly sinceCallMs: number;
   /** How long the server had been running. */
   readonly uptimeMs: number;
   readonly now: number;
@@ -24,10 +26,15 @@ export interface FileRecord {
 
 const IGNORED_AT = 10;
 const SOON_AFTER_START_MS = 2_000;
+/** A server may save what a call has changed a moment later. */
+const SOON_AFTER_CALL_MS = 2_000;
 /** A timer of the server's fires at the same uptime after each restart, give or take this much. */
 const TIMER_TOLERANCE_MS = 500;
-const FIRST_QUIET_MS = 2_000;
-/** The pause grows by this factor each time it is met, so that it soon exceeds any pause between a server's writes. */
+const FIRST_QUIET_MS = 10_000;
+/**
+ * The pause grows by this factor each time it is met, so that it soon exceeds any pause between a server's writes. For
+ * source code it does not, since an editor that saves by itself meets it again and again.
+ */
 const QUIET_GROWTH = 4;
 
 const UNSUSPECTED: FileRecord = { suspicion: 0, idleUptimeMs: undefined, quietMs: FIRST_QUIET_MS, changedAt: 0 };
@@ -36,14 +43,15 @@ export const isOwnOutput = (record: FileRecord | undefined): boolean => (record?
 
 /** Source code is given the most benefit of the doubt, since an editor may save it again at any moment. */
 export function afterChange(before: FileRecord | undefined, change: FileChange): FileRecord {
-  const { isSource, duringStart, duringCall, uptimeMs, now } = change;
+  const { isSource, duringStart, duringCall, sinceCallMs, uptimeMs, now } = change;
   const { suspicion, idleUptimeMs, quietMs, changedAt } = before ?? UNSUSPECTED;
   const record = { suspicion, idleUptimeMs, quietMs, changedAt: now };
   const nearStart = duringStart || uptimeMs <= SOON_AFTER_START_MS;
   const onTimer = idleUptimeMs !== undefined && Math.abs(uptimeMs - idleUptimeMs) <= TIMER_TOLERANCE_MS;
   if (isOwnOutput(before)) {
-    const mayBeEdit = !nearStart && !onTimer && (isSource || !duringCall) && now - changedAt >= quietMs;
-    return mayBeEdit ? { ...record, suspicion: 0, quietMs: quietMs * QUIET_GROWTH } : record;
+    if (nearStart || onTimer || now - changedAt < quietMs) return record;
+    if (isSource) return { ...record, suspicion: 0 };
+    return sinceCallMs > SOON_AFTER_CALL_MS ? { ...record, suspicion: 0, quietMs: quietMs * QUIET_GROWTH } : record;
   }
   const suspected = { ...record, suspicion: suspicion + (isSource ? 1 : duringStart ? 5 : 2) };
   if (nearStart || duringCall) return suspected;

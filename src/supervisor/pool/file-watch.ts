@@ -92,6 +92,7 @@ export class FileWatch {
         isSource,
         duringStart: now - REPORT_DELAY_MS <= this.#startEndedAt,
         duringCall: now - REPORT_DELAY_MS <= this.#owner.lastCallAt(),
+        sinceCallMs: now - this.#owner.lastCallAt(),
         uptimeMs: now - this.#startedAt,
         now,
       });
