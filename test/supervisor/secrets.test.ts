@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { needsPosix } from "../support/posix.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scriptedHttp, scriptedStdio } from "../support/scripted.ts";
 import { eventually, isAlive, SECOND, supervise } from "./harness.ts";
@@ -61,4 +62,19 @@ test("a command that hangs is ended", async () => {
   await clock.advance(30 * SECOND);
   await reaches({ cause: { message: expect.stringContaining("did not end within 30s") } });
   await eventually(() => isAlive(Number(readFileSync(file, "utf8")))).toBe(false);
+});
+
+test("a command that prints nothing is not called hung because its agent holds stdout", async () => {
+  needsPosix("sessions");
+  const file = join(scratchFolder(), "pids");
+  const agent = "child_process.spawn('sleep',['60'],Object.fromEntries([['detached',true],['stdio','inherit']]))";
+  const silent = node(`const a=${agent};a.unref();fs.writeFileSync(process.argv[1],[a.pid,process.pid].join())`, file);
+  const { clock, reaches } = await supervise(scriptedStdio(), { env: { KEY: `\${cmd:${silent}}` } });
+  await eventually(() => existsSync(file) && readFileSync(file, "utf8")).toBeTruthy();
+  const [agentPid, commandPid] = readFileSync(file, "utf8").split(",").map(Number);
+  onTestFinished(() => void process.kill(agentPid));
+  // A process that has been reaped refuses a signal, and its exit is known by then.
+  await vi.waitFor(() => expect(() => process.kill(commandPid, 0)).toThrow("ESRCH"), { timeout: 15 * SECOND });
+  await clock.advance(30 * SECOND);
+  await reaches({ cause: { message: expect.stringContaining("printed nothing") } });
 });

@@ -73,7 +73,8 @@ async function run(command: SecretCommand, { clock, signal, limitMs: leftMs }: S
     clock,
   );
   if (output.length > MAX_OUTPUT) throw failure(command, `printed more than ${formatSize(MAX_OUTPUT)}`);
-  if (outcome === "timed-out") problem = `did not end within ${formatDuration(limitMs)}`;
+  // A command that has succeeded in silence is waited for only because another process holds its stdout.
+  if (outcome === "timed-out" && problem !== undefined) problem = `did not end within ${formatDuration(limitMs)}`;
   if (problem === undefined && output.trim() !== "") return output.trim();
   const lastLine = redactor([output.trim()])(errors, "unfinished").trim().split("\n").at(-1);
   throw failure(command, `${problem ?? "printed nothing"}${lastLine ? `: ${lastLine}` : ""}`);
