@@ -94,9 +94,9 @@ describe("watch", () => {
     expect(server.status).toMatchObject({ state: "stopped", epoch: 3 });
   });
 
-  test("without it, a newer script makes the server stale", async () => {
+  test.for([{}, { watch: "*.json" }])("a newer script that restarts nothing is stale: %j", async (settings) => {
     const { file, entry } = script();
-    const { server, clock, reaches } = await supervise({ entry });
+    const { server, clock, reaches } = await supervise({ entry }, settings);
     await reaches("ready");
     await server.measure();
     expect(server.status.stale).toBeUndefined();

@@ -149,12 +149,9 @@ export class Instance {
     if (next) status.retryAt = next;
     if (this.#silentSince) status.silentSince = this.#silentSince;
     const monitor = this.ready && this.monitor?.epoch === state.epoch ? this.monitor : undefined;
-    const restartFailed = hasFailedRestart(state);
-    // With `watch`, a change is about to restart the server anyway.
-    const expectsRestart = Boolean(this.#context.settings.watch?.length) && !restartFailed;
     if (monitor?.memoryBytes) status.memoryBytes = monitor.memoryBytes;
-    if (this.isOutdated || (monitor?.hasNewerScript && !expectsRestart)) status.stale = true;
-    if (restartFailed) status.restartFailed = true;
+    if (this.isOutdated || monitor?.hasNewerScript) status.stale = true;
+    if (hasFailedRestart(state)) status.restartFailed = true;
     return status;
   }
 
