@@ -1,48 +1,42 @@
 // Some servers keep their data beside their code. It follows them to a new install of the same release.
-import { createHash } from "node:crypto";
-import { createReadStream, existsSync } from "node:fs";
-import { copyFile, mkdir } from "node:fs/promises";
-import { dirname, join, relative, sep } from "node:path";
-import { pipeline } from "node:stream/promises";
-import { checkFiles, copyUnlessPresent, foldersIn, isCode, listedFiles } from "./files.ts";
+import { existsSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
+import { extname, join, relative } from "node:path";
+import { statOf } from "../transports/stdio/system.ts";
+import { copyMissing, isCode, isCutShort, mapFiles, unrecordedIn } from "./files.ts";
 
-export interface DataMove {
-  /** The install that is replaced. */
-  readonly previous: string;
-  /** The package's own folder in that install, and in the new one. */
+export interface Data {
+  /** The package's own folder where the server has run, and in the new install. */
   readonly from: string;
   readonly to: string;
-  /** Otherwise the settings have changed, and what the installer made under the old ones must stay behind. */
-  readonly isRepair: boolean;
 }
 
-/** Resolves to the number of files that were copied. A damaged file is kept too, under another name. */
-export async function carryData({ previous, from, to, isRepair }: DataMove, signal: AbortSignal): Promise<number> {
-  if (!existsSync(from)) return 0;
-  const listed = listedFiles(previous);
-  const unreadable = isRepair ? (await checkFiles(previous)).unreadable : [];
-  let copied = 0;
-  for (const { prefix, files } of foldersIn(from)) {
-    if (!isRepair && prefix.split(sep).includes("node_modules")) continue;
-    for (const file of files.filter((each) => each.isFile() || each.isSymbolicLink())) {
-      signal.throwIfAborted();
-      const [source, target] = [join(from, prefix, file.name), join(to, prefix, file.name)];
-      if (!existsSync(target)) {
-        if (!isRepair && isCode(source) && relative(previous, source) in listed) continue;
-        await mkdir(dirname(target), { recursive: true });
-        await copyUnlessPresent(source, target, file.isSymbolicLink());
-      } else {
-        if (!file.isFile() || isCode(source) || (await digestOf(source)) === (await digestOf(target))) continue;
-        await copyFile(source, unreadable.includes(source) ? `${target}.damaged` : target);
-      }
-      copied++;
+/** The files in `to` that are copies of what was written in `from` after a time, and so are not the installer's. */
+export async function writtenSince(time: number, { from, to }: Data): Promise<string[]> {
+  const paths = await mapFiles(from, (path) => ((statOf(join(from, path))?.mtimeMs ?? 0) > time ? [path] : []));
+  // A restored backup may have dated every file anew, and damage to a script must still be seen.
+  return paths.filter((path) => !(isCode(path) && extname(path))).map((path) => join(to, path));
+}
+
+/**
+ * Copies what a server has added to the install `previous`, or changed in it. After damage, a file that is empty or cut
+ * short may be part of that, so it is set aside. Resolves to the paths of the copies.
+ */
+export async function carryData(previous: string, { from, to }: Data, afterDamage: boolean, signal: AbortSignal) {
+  const copies = { carried: [] as string[], setAside: [] as string[] };
+  // A damaged install may have lost the whole folder.
+  if (!existsSync(from)) return copies;
+  for (const file of await unrecordedIn(previous, from)) {
+    const target = join(to, relative(from, file));
+    if (!existsSync(target)) {
+      copies.carried.push(target);
+    } else if (!isCode(file)) {
+      const isSuspect = afterDamage && (statOf(file)?.size === 0 || isCutShort(file));
+      const copy = isSuspect ? `${target}.damaged` : target;
+      await copyFile(file, copy);
+      (isSuspect ? copies.setAside : copies.carried).push(copy);
     }
   }
-  return copied;
-}
-
-async function digestOf(file: string): Promise<string> {
-  const hash = createHash("sha256");
-  await pipeline(createReadStream(file), hash);
-  return hash.digest("hex");
+  await copyMissing(from, to, signal);
+  return copies;
 }

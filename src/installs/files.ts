@@ -2,7 +2,7 @@
 // folder at a time, because V8 would keep the heap that a whole tree needs for as long as the process lives.
 import { constants, type Dirent, lstatSync, readdirSync, unlinkSync } from "node:fs";
 import { copyFile, mkdir, readlink, symlink, writeFile } from "node:fs/promises";
-import { join, sep } from "node:path";
+import { join, relative, sep } from "node:path";
 import { mapInSlices } from "../base/slices.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { errorCode, PRIVATE_FILE } from "../store/home.ts";
@@ -26,7 +26,7 @@ interface Folder {
 }
 
 /** Links are not followed, and Python's caches are left out. */
-export function* foldersIn(root: string): Generator<Folder> {
+function* foldersIn(root: string): Generator<Folder> {
   const pending = [""];
   for (let prefix = pending.pop(); prefix !== undefined; prefix = pending.pop()) {
     const entries = readdirSync(root + sep + prefix, { withFileTypes: true });
@@ -44,15 +44,19 @@ const mapFolders = <T>(root: string, map: (paths: string[]) => T): Promise<T[]> 
     ({ prefix, files }) => map(files.map(({ name }) => prefix + name)),
   );
 
+export const mapFiles = async <T>(root: string, map: (path: string) => T[]): Promise<T[]> =>
+  (await mapFolders(root, (paths) => paths.flatMap(map))).flat();
+
 function stampOf(root: string, path: string): string | undefined {
   const stats = statOf(root + sep + path);
   return stats && `${stats.size} ${Math.trunc(stats.mtimeMs)}`;
 }
 
-/** Records the files of an install that has just been made, as one JSON object of paths and stamps. */
-export async function listFiles(root: string): Promise<void> {
+/** Records the files of an install that has just been made, apart from `data`, as one JSON object of paths and stamps. */
+export async function listFiles(root: string, data: readonly string[] = []): Promise<void> {
+  const leftOut = new Set(data.map((file) => relative(root, file)));
   const membersOf = (path: string) => {
-    const stamp = stampOf(root, path);
+    const stamp = leftOut.has(path) ? undefined : stampOf(root, path);
     // A link to nothing has no stamp.
     return stamp === undefined ? [] : `${JSON.stringify(path)}:"${stamp}"`;
   };
@@ -60,7 +64,7 @@ export async function listFiles(root: string): Promise<void> {
   await writeFile(join(root, LIST_FILE), `{${members.filter(Boolean).join()}}`, { mode: PRIVATE_FILE });
 }
 
-export const listedFiles = (root: string): JsonObject => readRecord(join(root, LIST_FILE));
+const listedFiles = (root: string): JsonObject => readRecord(join(root, LIST_FILE));
 
 export const isCode = (path: string): boolean => CODE.test(path);
 
@@ -69,8 +73,6 @@ export interface FileCheck {
   readonly isDamaged: boolean;
   /** The other files that have changed, which the server may have written itself. */
   readonly changed: readonly string[];
-  /** Those of them that are named as JSON, and no longer hold any. */
-  readonly unreadable: readonly string[];
 }
 
 export async function checkFiles(root: string): Promise<FileCheck> {
@@ -80,15 +82,14 @@ export async function checkFiles(root: string): Promise<FileCheck> {
   const intact = await mapInSlices(paths, () => STAT_COST, isIntact);
   const different = paths.filter((_, index) => !intact[index]).map((path) => join(root, path));
   const changed = different.filter((file) => !isCode(file) && statOf(file));
-  const unreadable = changed.filter((file) => file.endsWith(".json") && lacksJson(file));
-  return { isDamaged: paths.length === 0 || changed.length < different.length, changed, unreadable };
+  return { isDamaged: paths.length === 0 || changed.length < different.length, changed };
 }
 
-/** Some servers write one value a line under that name, so a first line of JSON is enough. */
-function lacksJson(file: string): boolean {
-  if ((statOf(file)?.size ?? Infinity) > MAX_CHECKED_SIZE) return false;
-  const lines = linesOf(file).filter((line) => line.trim() !== "");
-  return !isJson(lines[0] ?? "") && !isJson(lines.join("\n"));
+/** Whether a file is named as JSON, and ends too soon. Its syntax is not judged, since servers also write JSON Lines. */
+export function isCutShort(file: string): boolean {
+  if (!file.endsWith(".json") || (statOf(file)?.size ?? Infinity) > MAX_CHECKED_SIZE) return false;
+  const text = linesOf(file).join("\n").trim();
+  return !/[}\]]$/.test(text) && !isJson(text);
 }
 
 function isJson(text: string): boolean {
@@ -100,12 +101,16 @@ function isJson(text: string): boolean {
   }
 }
 
-/** Whether a server has added or changed files in its install. */
-export async function holdsData(root: string): Promise<boolean> {
+/** The files in a folder of an install that a server has added or changed. */
+export function unrecordedIn(root: string, folder = root): Promise<string[]> {
   const listed = listedFiles(root);
-  const isData = (path: string) => path !== LIST_FILE && stampOf(root, path) !== listed[path];
-  return (await mapFolders(root, (paths) => paths.some(isData)).catch((): boolean[] => [])).includes(true);
+  const prefix = folder === root ? "" : relative(root, folder) + sep;
+  const isRecorded = (path: string) => path === LIST_FILE || stampOf(root, path) === listed[path];
+  return mapFiles(folder, (path) => (isRecorded(prefix + path) ? [] : [join(folder, path)]));
 }
+
+export const holdsData = async (root: string): Promise<boolean> =>
+  (await unrecordedIn(root).catch(() => [])).length > 0;
 
 /** Leaves only the folders. Node's `rm` takes all files at once, and a check by uv discards a whole tree each time. */
 export async function removeFiles(root: string): Promise<void> {
@@ -120,7 +125,7 @@ export async function copyMissing(from: string, to: string, signal: AbortSignal)
   const folders = foldersIn(from);
   const copier = async () => {
     for (const { prefix, files } of folders) {
-      if (files.length > 0) await mkdir(to + sep + prefix, { recursive: true });
+      await mkdir(to + sep + prefix, { recursive: true });
       for (const file of files) {
         signal.throwIfAborted();
         await copyUnlessPresent(from + sep + prefix + file.name, to + sep + prefix + file.name, file.isSymbolicLink());
@@ -130,7 +135,7 @@ export async function copyMissing(from: string, to: string, signal: AbortSignal)
   await Promise.all(Array.from({ length: COPIERS }, copier));
 }
 
-export async function copyUnlessPresent(source: string, target: string, isLink: boolean): Promise<void> {
+async function copyUnlessPresent(source: string, target: string, isLink: boolean): Promise<void> {
   try {
     if (isLink) await symlink(await readlink(source), target);
     else await copyFile(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);

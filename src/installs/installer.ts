@@ -4,6 +4,7 @@ import type { Redact } from "../base/redact.ts";
 import type { CommandLaunch } from "../config/settings.ts";
 import { locate, type Variables } from "../transports/stdio/launch/program.ts";
 import { THIS_SYSTEM } from "../transports/stdio/system.ts";
+import type { Data } from "./data.ts";
 import type { StoredInstall } from "./layout.ts";
 import type { PackageRequest } from "./request.ts";
 
@@ -53,7 +54,10 @@ export interface Installed extends Pick<StoredInstall, "version" | "bins" | "bin
   /** Every package that was installed, with its version. */
   readonly packages: readonly string[];
   /** A folder of files that a server has written among its code, and the folder where it will look for them. */
-  readonly data?: { readonly from: string; readonly to: string };
+  readonly data?: Data & {
+    /** Set if the install began as a copy of the launcher's: when that one was made, in milliseconds since 1970. */
+    readonly installedAt?: number;
+  };
 }
 
 /** Each method throws `FaultError` if a command fails. */

@@ -8,7 +8,7 @@ import { FaultError } from "../lifecycle/cause.ts";
 import { asObject, type JsonObject } from "../protocol/json.ts";
 import { environmentOf, foldersOnPath, type Variables, variableOf } from "../transports/stdio/launch/program.ts";
 import { ON_WINDOWS } from "../transports/stdio/launch/spawn.ts";
-import { THIS_SYSTEM } from "../transports/stdio/system.ts";
+import { statOf, THIS_SYSTEM } from "../transports/stdio/system.ts";
 import { copyMissing } from "./files.ts";
 import type { Inspection, Installed, Installer, Job, Order, Setup } from "./installer.ts";
 import { pathsIn, readRecord } from "./layout.ts";
@@ -185,14 +185,18 @@ async function install(job: Job, setup: Setup, { folder, wanted, previous }: Ord
   if (typeof version !== "string") throw unexpected(`npm did not install ${name} where upkeep expected it`);
   const packages = Object.entries(packagesIn(tree));
   const isSameRelease = (other: string) =>
-    manifestIn(other, name).version === version && integrityIn(other, name) === integrityIn(tree, name);
-  const hasData = source && (isRepair || isSameRelease(source));
+    manifestIn(other, name).version === version && (!ownTree || integrityIn(other, name) === integrityIn(tree, name));
+  const dataIn = (other: string) => ({
+    from: join(other, "node_modules", name),
+    to: join(tree, "node_modules", name),
+    installedAt: ownTree ? undefined : statOf(join(other, INSTALLED_LIST))?.mtimeMs,
+  });
   return {
     version,
     packages: packages.map(([path, entry]) => `${path} ${asObject(entry).version}`),
     bins: relative(folder, join(tree, "node_modules", ".bin")),
     bin: defaultBin(manifest),
-    data: hasData ? { from: join(source, "node_modules", name), to: join(tree, "node_modules", name) } : undefined,
+    data: source && (isRepair || isSameRelease(source)) ? dataIn(source) : undefined,
   };
 }
 

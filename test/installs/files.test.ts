@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
 import { expect, test } from "vitest";
 import { carryData } from "../../src/installs/data.ts";
-import { checkFiles, copyMissing, holdsData, listFiles, removeFiles } from "../../src/installs/files.ts";
+import { checkFiles, copyMissing, holdsData, isCutShort, listFiles, removeFiles } from "../../src/installs/files.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const isDamaged = async (root) => (await checkFiles(root)).isDamaged;
@@ -33,32 +33,40 @@ test.for([
   ["schema.json", '{"a":', true],
   ["schema.json", "\0".repeat(11), true],
   ["schema.json", "", true],
-  ["state.json", "[\n]", false],
+  ["state.json", "7", false],
+  ["state.json", "\uFEFF// A comment.\n[]\n", false],
   ["state.json", "{}\n{}\n", false],
   ["todo.txt", "", false],
-])("a shipped %s that now holds %j is unreadable: %s", async ([name, text, isUnreadable]) => {
-  const root = scratchFolder();
-  const file = join(root, name);
-  writeFileSync(file, '{"a":[1,2]}');
-  await listFiles(root);
+])("%s with %j is cut short: %s", ([name, text, expected]) => {
+  const file = join(scratchFolder(), name);
   writeFileSync(file, text);
-  utimesSync(file, 2, 2);
-  expect(await checkFiles(root)).toEqual({ isDamaged: false, changed: [file], unreadable: isUnreadable ? [file] : [] });
+  expect(isCutShort(file)).toBe(expected);
 });
 
-test.for([true, false])("data follows to a new install, and what was built only to a repair: %s", async (isRepair) => {
-  // A file that came filled from the launcher's cache is listed as it was then.
-  const shipped = ["index.js", "filled.txt", "schema.json"];
-  const [from, to] = [treeOf(...shipped, "built.js", "node_modules/dep/a.txt"), treeOf(...shipped)];
-  await listFiles(from);
-  writeFileSync(join(from, "plugin.js"), from);
-  writeFileSync(join(from, "schema.json"), "{");
-  await carryData({ previous: from, from, to, isRepair }, new AbortController().signal);
-  const read = (path) => (existsSync(join(to, path)) ? readFileSync(join(to, path), "utf8") : undefined);
-  expect(["index.js", "filled.txt", "plugin.js"].map(read)).toEqual([to, from, from]);
-  expect(["built.js", "node_modules/dep/a.txt", "schema.json", "schema.json.damaged"].map(read)).toEqual(
-    isRepair ? [from, from, to, "{"] : [undefined, undefined, "{", undefined],
+test.for([true, false])("a server's files follow it, and the installer's are made anew; damage: %s", async (damage) => {
+  const installed = ["index.js", "built.txt", "filled.txt", "saved.txt", "emptied.txt", "cut.json"];
+  const added = ["db/CURRENT", "plugins/node_modules/a.js"];
+  const [from, to] = [treeOf(...installed, ...added), treeOf(...installed)];
+  await listFiles(
+    from,
+    ["filled.txt", ...added].map((path) => join(from, path)),
   );
+  const writes = { "index.js": "?", "saved.txt": "mine", "emptied.txt": "", "cut.json": "{" };
+  for (const [path, text] of Object.entries(writes)) writeFileSync(join(from, path), text);
+  mkdirSync(join(from, "uploads"));
+  const { setAside } = await carryData(from, { from, to }, damage, new AbortController().signal);
+  const read = (path) => readFileSync(resolve(to, path), "utf8");
+  expect([...installed, ...added].map(read)).toEqual([
+    to,
+    to,
+    from,
+    "mine",
+    ...(damage ? [to, to] : ["", "{"]),
+    from,
+    from,
+  ]);
+  expect(setAside.map(read).sort()).toEqual(damage ? ["", "{"] : []);
+  expect(existsSync(join(to, "uploads"))).toBe(true);
 });
 
 test("removing an install's files follows no link, such as the one to npm's cache", async () => {

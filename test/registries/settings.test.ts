@@ -5,6 +5,8 @@ import { machineWith } from "./machine.ts";
 import { startRegistry } from "./registry.ts";
 
 const notesOf = ({ file }) => join(dirname(file), "notes.txt");
+/** The package ships this one. */
+const stateOf = ({ file }) => join(dirname(file), "state.json");
 
 test("an install outlasts settings that can't change it, and its data outlasts those that can", async () => {
   const { connect, wrap, launcher, cli, root, cwd } = await machineWith("npm");
@@ -14,7 +16,8 @@ test("an install outlasts settings that can't change it, and its data outlasts t
     await window.close();
     return seen;
   }
-  writeFileSync(notesOf(await connect(launcher).about()), "from npx");
+  const direct = await connect(launcher).about();
+  for (const file of [notesOf(direct), stateOf(direct)]) writeFileSync(file, "from npx");
   const first = await once();
   writeFileSync(notesOf(first), "from the first install");
 
@@ -28,6 +31,7 @@ test("an install outlasts settings that can't change it, and its data outlasts t
   const second = await once();
   expect(second.file).not.toBe(first.file);
   expect(readFileSync(notesOf(second), "utf8")).toBe("from the first install");
+  expect(readFileSync(stateOf(second), "utf8")).toBe("from npx");
   writeFileSync(notesOf(second), "from the second install");
 
   appendFileSync(join(root, ".npmrc"), "\nignore-scripts=true");

@@ -61,9 +61,9 @@ export class ManagedPackage {
 
   /** Data is suspected only after a failed start. The log names a change that upkeep can't judge. */
   async isDamaged({ folder }: StoredInstall, hasFailed: boolean): Promise<boolean> {
-    const { checkFiles } = await import("../../installs/files.ts");
-    const { isDamaged, changed, unreadable } = await checkFiles(join(this.#entry.packageFolder, folder));
-    if (isDamaged || (hasFailed && unreadable.length > 0)) return true;
+    const { checkFiles, isCutShort } = await import("../../installs/files.ts");
+    const { isDamaged, changed } = await checkFiles(join(this.#entry.packageFolder, folder));
+    if (isDamaged || (hasFailed && changed.some(isCutShort))) return true;
     if (hasFailed && changed.length > 0) {
       const files = `${changed.slice(0, NAMED_FILES).join(", ")}${changed.length > NAMED_FILES ? " and more" : ""}`;
       const advice = "If that is not the server's own data, delete it, and the install is made anew";
