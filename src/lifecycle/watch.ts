@@ -49,7 +49,7 @@ export function afterChange(before: FileRecord | undefined, change: FileChange):
   const nearStart = duringStart || uptimeMs <= SOON_AFTER_START_MS;
   const onTimer = idleUptimeMs !== undefined && Math.abs(uptimeMs - idleUptimeMs) <= TIMER_TOLERANCE_MS;
   if (isOwnOutput(before)) {
-    if (nearStart || onTimer || now - changedAt < quietMs) return record;
+    if (nearStart || duringCall || onTimer || now - changedAt < quietMs) return record;
     if (isSource) return { ...record, suspicion: 0 };
     return sinceCallMs > SOON_AFTER_CALL_MS ? { ...record, suspicion: 0, quietMs: quietMs * QUIET_GROWTH } : record;
   }

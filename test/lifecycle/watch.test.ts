@@ -94,7 +94,8 @@ test.each(WRITERS)("a server that writes a data file itself comes to rest: %j", 
 test.each<Habits>([
   { atStart: true },
   { callEveryMs: 7 * SECOND },
+  { callEveryMs: 10 * MINUTE },
   ...[SECOND, 30 * SECOND, 10 * MINUTE].map((ms): Habits => ({ timer: [ms, ms] })),
-])("a server that generates source code at even times comes to rest: %j", (habits) => {
+])("a server that generates source code as it starts, serves or ticks comes to rest: %j", (habits) => {
   expect(restartsInADay(habits, true).length).toBeLessThanOrEqual(11);
 });
