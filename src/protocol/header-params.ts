@@ -102,7 +102,7 @@ export function argumentMismatch(
 
 function nameOf(method: string, params: Body): string | undefined {
   const key = NAMED_BY.get(method);
-  return key && params.string(key);
+  return key === "name" ? params.name : key && params.string(key);
 }
 
 /** A string, number or boolean among the arguments. */

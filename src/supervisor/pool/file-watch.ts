@@ -88,11 +88,12 @@ export class FileWatch {
     const now = clock.now();
     if (!this.#changed.has(name)) {
       const before = this.#records.get(name);
+      const sinceCallMs = now - this.#owner.lastCallAt();
       const record = afterChange(before, {
         isSource,
         duringStart: now - REPORT_DELAY_MS <= this.#startEndedAt,
-        duringCall: now - REPORT_DELAY_MS <= this.#owner.lastCallAt(),
-        sinceCallMs: now - this.#owner.lastCallAt(),
+        duringCall: sinceCallMs <= REPORT_DELAY_MS,
+        sinceCallMs,
         uptimeMs: now - this.#startedAt,
         now,
       });
