@@ -81,17 +81,17 @@ describe.each([".", "dist", FILE, "dist/lib/*.js", "**/*.js"])("a watch of %s", 
 test("links are followed to a target that is made anew, but not in a circle", async () => {
   needsPosix("symbolic links");
   const { at, write, watch, remove } = project();
-  for (const path of ["src/main.js", "../shared/a.js"]) write(path);
-  symlinkSync(at("../shared"), at("src/shared"));
-  symlinkSync(at("../shared/a.js"), at("src/b.js"));
+  for (const path of ["src/main.js", "../linked/a.js"]) write(path);
+  symlinkSync(at("../linked"), at("src/linked"));
+  symlinkSync(at("../linked/a.js"), at("src/b.js"));
   symlinkSync(at("src"), at("src/circle"));
   const { names, sees } = watch("src");
-  const seen = () => Promise.all(["src/main.js", "src/shared/a.js", "src/b.js"].map(sees));
+  const seen = () => Promise.all(["src/main.js", "src/linked/a.js", "src/b.js"].map(sees));
   await seen();
-  remove("../shared");
+  remove("../linked");
   await seen();
   for (const _ of ["made", "saved"]) {
-    write("../shared/a.js");
+    write("../linked/a.js");
     await seen();
   }
   expect(names.size).toBe(3);
