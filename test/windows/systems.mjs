@@ -39,6 +39,10 @@ export class Native {
   async stop() {}
 }
 
+const INSTALL_WINE = "Install it: `apt-get install --no-install-recommends wine wine64 wine64-preloader`.";
+/** Debian packages this loader's preloader separately, and nothing else keeps the heap off Windows' fixed addresses. */
+const DEBIAN_LOADER = "/usr/lib/wine/wine64";
+
 const windowsPath = (path) => `Z:${path.replaceAll("/", "\\")}`;
 
 /** It has a prefix of its own, and so a wineserver of its own. */
@@ -62,8 +66,11 @@ export class Wine {
 
   async start() {
     await run(["wine", "--version"], { env: this.#env }).catch(() => {
-      throw new Error("Wine was not found. Install it: `apt-get install --no-install-recommends wine wine64`.");
+      throw new Error(`Wine was not found. ${INSTALL_WINE}`);
     });
+    if (existsSync(DEBIAN_LOADER) && !existsSync(`${DEBIAN_LOADER}-preloader`)) {
+      throw new Error(`Wine's preloader was not found, so programs would fail to start at random. ${INSTALL_WINE}`);
+    }
     await installWindowsNode();
     const { code, output } = await this.#wine(["winecfg", "-v", "win10"]);
     if (code !== 0) throw new Error(`Wine could not make a prefix: ${output}`);
