@@ -150,8 +150,15 @@ const treeIn = (cache: string, spec: string) =>
 
 const packagesIn = (tree: string) => asObject(readRecord(join(tree, INSTALLED_LIST)).packages);
 
-/** Another registry may have another package under the same name and version. */
-const integrityIn = (tree: string, name: string) => asObject(packagesIn(tree)[`node_modules/${name}`]).integrity;
+/** Another registry may have another package under the same name and version. Only hashes of one kind can show that. */
+function hashesDiffer(trees: readonly string[], name: string): boolean {
+  const [ours, theirs] = trees.map((tree) => {
+    const { integrity } = asObject(packagesIn(tree)[`node_modules/${name}`]);
+    const [algorithm, digest] = String(integrity).split(/[- ]/);
+    return { algorithm, digest };
+  });
+  return ours?.algorithm === theirs?.algorithm && ours?.digest !== theirs?.digest;
+}
 
 const manifestIn = (tree: string, name: string) => readRecord(join(tree, "node_modules", name, "package.json"));
 
@@ -185,7 +192,7 @@ async function install(job: Job, setup: Setup, { folder, wanted, previous }: Ord
   if (typeof version !== "string") throw unexpected(`npm did not install ${name} where upkeep expected it`);
   const packages = Object.entries(packagesIn(tree));
   const isSameRelease = (other: string) =>
-    manifestIn(other, name).version === version && (!ownTree || integrityIn(other, name) === integrityIn(tree, name));
+    manifestIn(other, name).version === version && !(ownTree && hashesDiffer([tree, other], name));
   const dataIn = (other: string) => ({
     from: join(other, "node_modules", name),
     to: join(tree, "node_modules", name),

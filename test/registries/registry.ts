@@ -62,8 +62,9 @@ function wheel(name, version, fault) {
   return { manifest: { name, version }, file, body: readFileSync(join(folder, file)) };
 }
 
-export async function startRegistry(installer: "npm" | "uv") {
-  const releases = [];
+/** A mirror starts with the releases of the registry `mirrors`. */
+export async function startRegistry(installer: "npm" | "uv", { mirrors = undefined, hash = "sha512" } = {}) {
+  const releases = [...(mirrors?.releases ?? [])];
   const registry = {
     url: "",
     /** The path of every request. */
@@ -75,6 +76,7 @@ export async function startRegistry(installer: "npm" | "uv") {
     publish(name, version, fault = "") {
       releases.push((installer === "npm" ? npmPackage : wheel)(name, version, fault));
     },
+    releases,
   };
 
   function answer(path) {
@@ -86,7 +88,7 @@ export async function startRegistry(installer: "npm" | "uv") {
     if (installer === "uv")
       return ["text/html", own.map(({ file }) => `<a href="/files/${file}">${file}</a>`).join("")];
     const versions = own.map(({ manifest, file, body }) => {
-      const integrity = `sha512-${createHash("sha512").update(body).digest("base64")}`;
+      const integrity = `${hash}-${createHash(hash).update(body).digest("base64")}`;
       return [manifest.version, { ...manifest, dist: { tarball: `${registry.url}/files/${file}`, integrity } }];
     });
     const document = { name, "dist-tags": { latest: versions.at(-1)[0] }, versions: Object.fromEntries(versions) };
@@ -108,6 +110,7 @@ export async function startRegistry(installer: "npm" | "uv") {
     server.closeAllConnections();
   });
   registry.url = `http://127.0.0.1:${server.address().port}`;
+  if (mirrors) return registry;
   registry.publish("demo-dep", "1.0.0");
   registry.publish("demo", "1.0.0");
   return registry;

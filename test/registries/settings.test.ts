@@ -45,3 +45,16 @@ test("an install outlasts settings that can't change it, and its data outlasts t
   const pinned = await once({ words: ["npx", "-y", "demo@1.0.0"] });
   expect(() => readFileSync(notesOf(pinned))).toThrow("ENOENT");
 });
+
+test("a server's data follows it to a mirror that gives another kind of hash", async () => {
+  const { wrap, registry } = await machineWith("npm");
+  const window = wrap();
+  const first = await window.about();
+  writeFileSync(notesOf(first), "kept");
+  await window.close();
+
+  const mirror = await startRegistry("npm", { mirrors: registry, hash: "sha1" });
+  const second = await wrap({ words: ["npx", "-y", "--registry", mirror.url, "demo@latest"] }).about();
+  expect(second.file).not.toBe(first.file);
+  expect(readFileSync(notesOf(second), "utf8")).toBe("kept");
+});
