@@ -48,13 +48,15 @@ export function afterChange(before: FileRecord | undefined, change: FileChange):
   const record = { suspicion, idleUptimeMs, quietMs, changedAt: now };
   const nearStart = duringStart || uptimeMs <= SOON_AFTER_START_MS;
   const onTimer = idleUptimeMs !== undefined && Math.abs(uptimeMs - idleUptimeMs) <= TIMER_TOLERANCE_MS;
+  const isAfterPause = now - changedAt >= quietMs;
   if (isOwnOutput(before)) {
-    if (nearStart || duringCall || onTimer || now - changedAt < quietMs) return record;
+    if (nearStart || onTimer || !isAfterPause) return record;
     if (isSource) return { ...record, suspicion: 0 };
     return sinceCallMs > SOON_AFTER_CALL_MS ? { ...record, suspicion: 0, quietMs: quietMs * QUIET_GROWTH } : record;
   }
   const suspected = { ...record, suspicion: suspicion + (isSource ? 1 : duringStart ? 5 : 2) };
-  if (nearStart || duringCall) return suspected;
+  // Under steady traffic every edit falls in a call. A needless restart does less harm than old code that runs on.
+  if (nearStart || (duringCall && !(isSource && isAfterPause))) return suspected;
   // The pause between two ticks of the timer must not pass for quiet.
   if (onTimer) return { ...suspected, idleUptimeMs: uptimeMs, quietMs: Math.max(quietMs, 2 * uptimeMs) };
   return { ...UNSUSPECTED, idleUptimeMs: uptimeMs, changedAt: now };

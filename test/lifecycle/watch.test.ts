@@ -51,6 +51,14 @@ test("a source file that an editor saves in bursts is followed again after each 
   }
 });
 
+test("edits of source code that fall in calls count after each pause, even after a burst", () => {
+  const { change } = server(true);
+  const edits = (from) => Array.from({ length: 30 }, (_, index) => change(from + (15 + index) * index * SECOND, 0));
+  expect(edits(MINUTE)).not.toContain(false);
+  expect(Array.from({ length: 12 }, (_, index) => change(HOUR + index * 900)).at(-1)).toBe(false);
+  expect(edits(HOUR + MINUTE)).not.toContain(false);
+});
+
 interface Habits {
   readonly atStart?: boolean;
   readonly callEveryMs?: number;
