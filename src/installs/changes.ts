@@ -8,9 +8,9 @@ import { hasWorked, keptInstalls } from "../lifecycle/installs.ts";
 import { withFileLock } from "../store/file-lock.ts";
 import { PRIVATE_FOLDER } from "../store/home.ts";
 import { statOf } from "../transports/stdio/system.ts";
-import { carryData, writtenSince } from "./data.ts";
+import { carryData } from "./data.ts";
 import { loadInstaller, type ManagedEntry } from "./entry.ts";
-import { copyMissing, listFiles } from "./files.ts";
+import { listFiles } from "./files.ts";
 import type { Job, Order } from "./installer.ts";
 import {
   INSTALL_PREFIX,
@@ -131,15 +131,14 @@ async function make(job: Job, entry: ManagedEntry, name: string, wanted: Order["
   const { spec } = job.request;
   const isRepair = typeof wanted === "object";
   const previous = isRepair ? wanted.damagedFolder : wanted === "first" ? lastUsedInstall(entry, spec) : undefined;
-  const { packages, data, ...installed } = await installer.install(job, entry.setup, { folder, wanted, previous });
-  await listFiles(folder, data?.installedAt === undefined ? [] : await writtenSince(data.installedAt, data));
+  const order = { folder, wanted, previous };
+  const { packages, data, copiedData, ...installed } = await installer.install(job, entry.setup, order);
+  await listFiles(folder, copiedData);
   if (data && previous) {
     const { carried, setAside } = await carryData(previous, data, isRepair, job.signal);
     for (const file of setAside) job.onOutput?.(`[a file that may be damaged was made anew, and is kept as ${file}]`);
     if (carried.length > 0 && !isRepair)
       job.onOutput?.(`[the server's data was copied from ${data.from}, which keeps its own for the earlier settings]`);
-  } else if (data) {
-    await copyMissing(data.from, data.to, job.signal).catch(() => job.signal.throwIfAborted());
   }
   return { ...installed, id: sha256([installed.version, ...packages.toSorted()]), folder: name, spec };
 }

@@ -2,7 +2,8 @@
 // folder at a time, because V8 would keep the heap that a whole tree needs for as long as the process lives.
 import { constants, type Dirent, lstatSync, readdirSync, unlinkSync } from "node:fs";
 import { copyFile, mkdir, readlink, symlink, writeFile } from "node:fs/promises";
-import { join, relative, sep } from "node:path";
+import { extname, join, relative, sep } from "node:path";
+import { type ParseError, parse } from "jsonc-parser";
 import { mapInSlices } from "../base/slices.ts";
 import type { JsonObject } from "../protocol/json.ts";
 import { errorCode, PRIVATE_FILE } from "../store/home.ts";
@@ -11,9 +12,8 @@ import { readRecord } from "./layout.ts";
 import { linesOf } from "./settings.ts";
 
 const LIST_FILE = "files.json";
-/** Any change of these is damage. Other files may be data, which some servers keep beside their code. */
-const CODE = /\.(?:[cm]?js|node|wasm|py|pyd|so|dll|exe|cmd)$|package\.json$|[\\/][^.\\/]+$/;
-const MAX_CHECKED_SIZE = 16 * 2 ** 20;
+const CODE = /\.(?:[cm]?js|node|wasm|py|pyd|so|dll|exe|cmd)$|package\.json$/;
+export const MAX_READ_SIZE = 16 * 2 ** 20;
 /** What one `stat` costs, in the unit of `mapInSlices`. */
 const STAT_COST = 256;
 /** How many folders are copied at once, which is as many as Node has threads for. */
@@ -26,7 +26,7 @@ interface Folder {
 }
 
 /** Links are not followed, and Python's caches are left out. */
-function* foldersIn(root: string): Generator<Folder> {
+export function* foldersIn(root: string): Generator<Folder> {
   const pending = [""];
   for (let prefix = pending.pop(); prefix !== undefined; prefix = pending.pop()) {
     const entries = readdirSync(root + sep + prefix, { withFileTypes: true });
@@ -66,7 +66,12 @@ export async function listFiles(root: string, data: readonly string[] = []): Pro
 
 const listedFiles = (root: string): JsonObject => readRecord(join(root, LIST_FILE));
 
-export const isCode = (path: string): boolean => CODE.test(path);
+/** Any change of code is damage. Other files may be data, which some servers keep beside their code. */
+export function isCode(file: string): boolean {
+  if (extname(file)) return CODE.test(file);
+  const stats = statOf(file);
+  return stats?.isFile() === true && (stats.mode & constants.S_IXUSR) !== 0;
+}
 
 export interface FileCheck {
   /** A file is gone, or code has changed. */
@@ -87,30 +92,31 @@ export async function checkFiles(root: string): Promise<FileCheck> {
 
 /** Whether a file is named as JSON, and ends too soon. Its syntax is not judged, since servers also write JSON Lines. */
 export function isCutShort(file: string): boolean {
-  if (!file.endsWith(".json") || (statOf(file)?.size ?? Infinity) > MAX_CHECKED_SIZE) return false;
+  if (!file.endsWith(".json") || (statOf(file)?.size ?? Infinity) > MAX_READ_SIZE) return false;
   const text = linesOf(file).join("\n").trim();
-  return !/[}\]]$/.test(text) && !isJson(text);
+  const errors: ParseError[] = [];
+  parse(text, errors);
+  const [first] = errors;
+  return first !== undefined && (first.offset >= text.length || !/[}\]]$/.test(text));
 }
 
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/** The files in a folder of an install that a server has added or changed. */
-export function unrecordedIn(root: string, folder = root): Promise<string[]> {
+/** Returns a test of whether a file of an install is still as its record has it. */
+export function recordOf(root: string): (file: string) => boolean {
   const listed = listedFiles(root);
-  const prefix = folder === root ? "" : relative(root, folder) + sep;
-  const isRecorded = (path: string) => path === LIST_FILE || stampOf(root, path) === listed[path];
-  return mapFiles(folder, (path) => (isRecorded(prefix + path) ? [] : [join(folder, path)]));
+  return (file) => {
+    const path = relative(root, file);
+    return path === LIST_FILE || (path in listed && stampOf(root, path) === listed[path]);
+  };
 }
 
-export const holdsData = async (root: string): Promise<boolean> =>
-  (await unrecordedIn(root).catch(() => [])).length > 0;
+/** Whether a server has added or changed files in its install. */
+export async function holdsData(root: string): Promise<boolean> {
+  const isRecorded = recordOf(root);
+  // The record has no link to nothing, even if the installer made it.
+  const isData = (file: string) => !isRecorded(file) && statOf(file) !== undefined;
+  const haveData = mapFolders(root, (paths) => paths.some((path) => isData(join(root, path))));
+  return (await haveData.catch((): boolean[] => [])).includes(true);
+}
 
 /** Leaves only the folders. Node's `rm` takes all files at once, and a check by uv discards a whole tree each time. */
 export async function removeFiles(root: string): Promise<void> {
@@ -128,17 +134,18 @@ export async function copyMissing(from: string, to: string, signal: AbortSignal)
       await mkdir(to + sep + prefix, { recursive: true });
       for (const file of files) {
         signal.throwIfAborted();
-        await copyUnlessPresent(from + sep + prefix + file.name, to + sep + prefix + file.name, file.isSymbolicLink());
+        await copyUnlessPresent(from + sep + prefix + file.name, to + sep + prefix + file.name, file);
       }
     }
   };
   await Promise.all(Array.from({ length: COPIERS }, copier));
 }
 
-async function copyUnlessPresent(source: string, target: string, isLink: boolean): Promise<void> {
+/** A socket or a named pipe has no content, and is left out. */
+export async function copyUnlessPresent(source: string, target: string, file: Dirent): Promise<void> {
   try {
-    if (isLink) await symlink(await readlink(source), target);
-    else await copyFile(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    if (file.isSymbolicLink()) await symlink(await readlink(source), target);
+    else if (file.isFile()) await copyFile(source, target, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
   } catch (error) {
     if (errorCode(error) !== "EEXIST") throw error;
   }

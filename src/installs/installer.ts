@@ -53,11 +53,10 @@ export interface Order {
 export interface Installed extends Pick<StoredInstall, "version" | "bins" | "bin"> {
   /** Every package that was installed, with its version. */
   readonly packages: readonly string[];
-  /** A folder of files that a server has written among its code, and the folder where it will look for them. */
-  readonly data?: Data & {
-    /** Set if the install began as a copy of the launcher's: when that one was made, in milliseconds since 1970. */
-    readonly installedAt?: number;
-  };
+  /** Where the server may have written data in `previous`, if that is the same release. */
+  readonly data?: Data;
+  /** The files that are the server's data, in an install that began as a copy of the launcher's. */
+  readonly copiedData?: readonly string[];
 }
 
 /** Each method throws `FaultError` if a command fails. */

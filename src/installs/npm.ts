@@ -9,6 +9,7 @@ import { asObject, type JsonObject } from "../protocol/json.ts";
 import { environmentOf, foldersOnPath, type Variables, variableOf } from "../transports/stdio/launch/program.ts";
 import { ON_WINDOWS } from "../transports/stdio/launch/spawn.ts";
 import { statOf, THIS_SYSTEM } from "../transports/stdio/system.ts";
+import { type Data, writtenSince } from "./data.ts";
 import { copyMissing } from "./files.ts";
 import type { Inspection, Installed, Installer, Job, Order, Setup } from "./installer.ts";
 import { pathsIn, readRecord } from "./layout.ts";
@@ -170,10 +171,10 @@ async function install(job: Job, setup: Setup, { folder, wanted, previous }: Ord
   const tree = treeIn(folder, spec);
   const ownTree = previous && pathsIn(join(previous, "_npx"))[0];
   // Once upkeep has run the package, the data in the launcher's copy is out of date.
-  const source = ownTree ?? (wanted === "first" ? treeIn(cache, spec) : undefined);
+  const npxTree = !ownTree && wanted === "first" && treeIn(cache, spec);
   await mkdir(tree, { recursive: true });
-  if (source && isRepair) await copyLock(source, tree);
-  if (source && !ownTree) await copyTree(source, tree, job.signal);
+  if (ownTree && isRepair) await copyLock(ownTree, tree);
+  if (npxTree) await copyTree(npxTree, tree, job.signal);
 
   const downloads = join(folder, "_cacache");
   await shareDownloads(join(cache, "_cacache"), downloads);
@@ -190,21 +191,41 @@ async function install(job: Job, setup: Setup, { folder, wanted, previous }: Ord
   const manifest = manifestIn(tree, name);
   const { version } = manifest;
   if (typeof version !== "string") throw unexpected(`npm did not install ${name} where upkeep expected it`);
-  const packages = Object.entries(packagesIn(tree));
+  const isCopy = npxTree && manifestIn(npxTree, name).version === version;
+  const copiedData = isCopy ? await copyData(npxTree, tree, job) : [];
   const isSameRelease = (other: string) =>
-    manifestIn(other, name).version === version && !(ownTree && hashesDiffer([tree, other], name));
-  const dataIn = (other: string) => ({
-    from: join(other, "node_modules", name),
-    to: join(tree, "node_modules", name),
-    installedAt: ownTree ? undefined : statOf(join(other, INSTALLED_LIST))?.mtimeMs,
-  });
+    manifestIn(other, name).version === version && !hashesDiffer([tree, other], name);
   return {
     version,
-    packages: packages.map(([path, entry]) => `${path} ${asObject(entry).version}`),
+    packages: Object.entries(packagesIn(tree)).map(([path, entry]) => `${path} ${asObject(entry).version}`),
     bins: relative(folder, join(tree, "node_modules", ".bin")),
     bin: defaultBin(manifest),
-    data: source && (isRepair || isSameRelease(source)) ? dataIn(source) : undefined,
+    data: ownTree && (isRepair || isSameRelease(ownTree)) ? dataBetween(ownTree, tree, name) : undefined,
+    copiedData,
   };
+}
+
+/** Resolves to the copies of what the server has written since `npx` installed it. */
+async function copyData(npxTree: string, tree: string, { request: { name }, signal }: Job): Promise<string[]> {
+  const data = dataBetween(npxTree, tree, name);
+  // The whole tree was not copied if `npx` was busy with it.
+  await copyMissing(join(data.from, name), join(data.to, name), signal).catch(() => signal.throwIfAborted());
+  // npm writes these after the install scripts, and may write some of them again at a later start.
+  const records = ["package.json", "package-lock.json", INSTALLED_LIST];
+  const installedAt = Math.min(...records.map((file) => statOf(join(npxTree, file))?.mtimeMs ?? Infinity));
+  return writtenSince(installedAt, data);
+}
+
+/** A server may keep its data in any of its packages. That of one which has changed or gone stays behind. */
+function dataBetween(earlier: string, tree: string, name: string): Data {
+  const versionIn = (root: string, path: string) => readRecord(join(root, path, "package.json")).version;
+  const paths = Object.keys({ ...packagesIn(earlier), ...packagesIn(tree) });
+  // Damage may have taken a manifest, so only another version counts.
+  const changed = paths.filter((path) => ![undefined, versionIn(tree, path)].includes(versionIn(earlier, path)));
+  const except = [...changed, INSTALLED_LIST, join("node_modules", ".bin")].map((path) =>
+    relative("node_modules", path),
+  );
+  return { from: join(earlier, "node_modules"), to: join(tree, "node_modules"), own: join(name), except };
 }
 
 /** The lock file brings back the same dependencies. npm passes over one that is damaged too. */

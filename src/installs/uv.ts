@@ -100,14 +100,25 @@ async function install(job: Job, setup: Setup, { folder, wanted }: Order): Promi
     throw new FaultError({ kind: "config", message: `uv did not install ${name} where upkeep expected it` });
   const lines = [...packages].map((pair) => pair.join("=="));
   await writeFile(pins, lines.join("\n"));
-  return { version, packages: lines, bins: relative(folder, join(environment, ON_WINDOWS ? "Scripts" : "bin")) };
+  const [from] = typeof wanted === "object" ? siteFoldersIn(join(wanted.damagedFolder, normalized(name))) : [];
+  const [to] = siteFoldersIn(environment);
+  return {
+    version,
+    packages: lines,
+    bins: relative(folder, join(environment, ON_WINDOWS ? "Scripts" : "bin")),
+    data: from && to ? { from, to, except: [] } : undefined,
+  };
+}
+
+function siteFoldersIn(environment: string): string[] {
+  const libraries = ON_WINDOWS ? [join(environment, "Lib")] : pathsIn(join(environment, "lib"));
+  return libraries.map((library) => join(library, "site-packages"));
 }
 
 /** The version of each package in a virtual environment. */
 function packagesIn(environment: string): Map<string, string> {
-  const libraries = ON_WINDOWS ? [join(environment, "Lib")] : pathsIn(join(environment, "lib"));
-  const found = libraries
-    .flatMap((library) => pathsIn(join(library, "site-packages")))
+  const found = siteFoldersIn(environment)
+    .flatMap((site) => pathsIn(site))
     .map((path) => /^(.+)-([^-]+)\.dist-info$/.exec(basename(path)) ?? []);
   return new Map(found.flatMap(([, name, version]) => (name && version ? [[normalized(name), version]] : [])));
 }

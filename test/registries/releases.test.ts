@@ -61,6 +61,22 @@ describe.for(["npm", "uv"] as const)("with %s", (installer) => {
   });
 });
 
+test.for(["npm", "uv"] as const)("with %s, a repair keeps data that lies in a dependency", async (installer) => {
+  const { cli, wrap } = await machineWith(installer);
+  const window = wrap();
+  const notesOf = ({ file }) => join(dirname(file), installer === "npm" ? "../demo-dep" : "", "notes");
+  const before = await window.about();
+  writeFileSync(notesOf(before), "kept");
+  writeFileSync(before.file, "cut sho");
+  expect(await cli("restart", "demo")).toMatchObject({ code: 0 });
+  const after = await window.about();
+  expect([notesOf(after), `${after.file}.damaged`].map((file) => readFileSync(file, "utf8"))).toEqual([
+    "kept",
+    "cut sho",
+  ]);
+  expect(window.log).toContain(`is kept as ${after.file}.damaged`);
+});
+
 test("a data file that is cut short is repaired, and one that may be the server's own is named", async () => {
   const { cli, wrap } = await machineWith("npm");
   const window = wrap({ flags: ["--max-failures", "1"] });

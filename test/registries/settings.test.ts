@@ -1,10 +1,12 @@
 import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { holdsData } from "../../src/installs/files.ts";
 import { machineWith } from "./machine.ts";
 import { startRegistry } from "./registry.ts";
 
 const notesOf = ({ file }) => join(dirname(file), "notes.txt");
+const installOf = ({ file }) => file.slice(0, file.indexOf("_npx") - 1);
 /** The package ships this one. */
 const stateOf = ({ file }) => join(dirname(file), "state.json");
 
@@ -18,7 +20,10 @@ test("an install outlasts settings that can't change it, and its data outlasts t
   }
   const direct = await connect(launcher).about();
   for (const file of [notesOf(direct), stateOf(direct)]) writeFileSync(file, "from npx");
+  // Having seen the new file, npx writes its own list of packages again.
+  await connect(launcher).about();
   const first = await once();
+  expect(await holdsData(installOf(first))).toBe(true);
   writeFileSync(notesOf(first), "from the first install");
 
   appendFileSync(join(root, ".npmrc"), "\nfund = false\ninit.author.name=A");
@@ -47,9 +52,11 @@ test("an install outlasts settings that can't change it, and its data outlasts t
 });
 
 test("a server's data follows it to a mirror that gives another kind of hash", async () => {
-  const { wrap, registry } = await machineWith("npm");
+  const { connect, launcher, wrap, registry } = await machineWith("npm");
+  await connect(launcher).about();
   const window = wrap();
   const first = await window.about();
+  expect(await holdsData(installOf(first))).toBe(false);
   writeFileSync(notesOf(first), "kept");
   await window.close();
 
