@@ -9,7 +9,7 @@ import type { JsonObject } from "../protocol/json.ts";
 import { errorCode, PRIVATE_FILE } from "../store/home.ts";
 import { statOf } from "../transports/stdio/system.ts";
 import { readRecord } from "./layout.ts";
-import { linesOf } from "./settings.ts";
+import { textOf } from "./settings.ts";
 
 const LIST_FILE = "files.json";
 const CODE = /\.(?:[cm]?js|node|wasm|py|pyd|so|dll|exe|cmd)$|package\.json$/;
@@ -90,10 +90,10 @@ export async function checkFiles(root: string): Promise<FileCheck> {
   return { isDamaged: paths.length === 0 || changed.length < different.length, changed };
 }
 
-/** Whether a file is named as JSON, and ends too soon. Its syntax is not judged, since servers also write JSON Lines. */
+/** Whether a file is named as JSON, and ends too soon. Other syntax errors pass, since servers also write JSON Lines. */
 export function isCutShort(file: string): boolean {
   if (!file.endsWith(".json") || (statOf(file)?.size ?? Infinity) > MAX_READ_SIZE) return false;
-  const text = linesOf(file).join("\n").trim();
+  const text = textOf(file).trim();
   const errors: ParseError[] = [];
   parse(text, errors);
   const [first] = errors;

@@ -3,7 +3,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, realpathSync } from "node:fs";
 import { copyFile, mkdir, rm, symlink, utimes } from "node:fs/promises";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, join, normalize, relative, resolve } from "node:path";
 import { FaultError } from "../lifecycle/cause.ts";
 import { asObject, type JsonObject } from "../protocol/json.ts";
 import { environmentOf, foldersOnPath, type Variables, variableOf } from "../transports/stdio/launch/program.ts";
@@ -124,7 +124,7 @@ function copiesOf({ name }: PackageRequest, folders: readonly string[], prefix: 
 
 /** Whether a project is the package, has a program of its name, or has it anywhere among its dependencies. */
 function provides(project: string, { name }: PackageRequest): boolean {
-  const manifest = readRecord(join(project, "package.json"));
+  const manifest = manifestAt(project);
   const installed = Object.keys(packagesIn(project));
   return (
     manifest.name === name ||
@@ -161,7 +161,8 @@ function hashesDiffer(trees: readonly string[], name: string): boolean {
   return ours?.algorithm === theirs?.algorithm && ours?.digest !== theirs?.digest;
 }
 
-const manifestIn = (tree: string, name: string) => readRecord(join(tree, "node_modules", name, "package.json"));
+const manifestAt = (folder: string) => readRecord(join(folder, "package.json"));
+const manifestIn = (tree: string, name: string) => manifestAt(join(tree, "node_modules", name));
 
 async function install(job: Job, setup: Setup, { folder, wanted, previous }: Order): Promise<Installed> {
   const { name, options } = job.request;
@@ -218,19 +219,19 @@ async function copyData(npxTree: string, tree: string, { request: { name }, sign
 
 /** A server may keep its data in any of its packages. That of one which has changed or gone stays behind. */
 function dataBetween(earlier: string, tree: string, name: string): Data {
-  const versionIn = (root: string, path: string) => readRecord(join(root, path, "package.json")).version;
+  const versionIn = (root: string, path: string) => manifestAt(join(root, path)).version;
   const paths = Object.keys({ ...packagesIn(earlier), ...packagesIn(tree) });
   // Damage may have taken a manifest, so only another version counts.
   const changed = paths.filter((path) => ![undefined, versionIn(tree, path)].includes(versionIn(earlier, path)));
   const except = [...changed, INSTALLED_LIST, join("node_modules", ".bin")].map((path) =>
     relative("node_modules", path),
   );
-  return { from: join(earlier, "node_modules"), to: join(tree, "node_modules"), own: join(name), except };
+  return { from: join(earlier, "node_modules"), to: join(tree, "node_modules"), own: normalize(name), except };
 }
 
 /** The lock file brings back the same dependencies. npm passes over one that is damaged too. */
 async function copyLock(from: string, to: string): Promise<void> {
-  const { dependencies } = readRecord(join(from, "package.json"));
+  const { dependencies } = manifestAt(from);
   for (const file of dependencies ? ["package.json", "package-lock.json"] : [])
     await copyFile(join(from, file), join(to, file)).catch(() => {});
 }

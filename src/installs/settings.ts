@@ -27,14 +27,16 @@ export const affectsNpmInstall = (setting: string): boolean =>
 
 export const hasUserInfo = (text: string): boolean => text.search(USER_INFO) >= 0;
 
-/** The lines of a settings file, which need not exist. */
-export function linesOf(file: string): string[] {
+/** The text of a file, which need not exist. */
+export function textOf(file: string): string {
   try {
-    return readFileSync(file, "utf8").split(/\r?\n/);
+    return readFileSync(file, "utf8");
   } catch {
-    return [];
+    return "";
   }
 }
+
+export const linesOf = (file: string): string[] => textOf(file).split(/\r?\n/);
 
 /** A digest of settings, each of the form `NAME=value` or a line of a file. */
 export function digestOfSettings(settings: readonly string[]): string {
